@@ -1,0 +1,3 @@
+//! Benchmarks of closures.
+
+pub fn register(_: &mut criterion::Criterion) {}

@@ -1,0 +1,3 @@
+//! Benchmarks of functions.
+
+pub fn register(_: &mut criterion::Criterion) {}

@@ -1,0 +1,3 @@
+//! Benchmarks of kernels.
+
+pub fn register(_: &mut criterion::Criterion) {}

@@ -1,0 +1,3 @@
+//! Benchmarks of structure.
+
+pub fn register(_: &mut criterion::Criterion) {}

@@ -1,0 +1,3 @@
+//! Benchmarks of training.
+
+pub fn register(_: &mut criterion::Criterion) {}

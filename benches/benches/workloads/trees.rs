@@ -1,0 +1,3 @@
+//! Benchmarks of trees.
+
+pub fn register(_: &mut criterion::Criterion) {}

@@ -1,0 +1,1 @@
+//! Columns and frames of features for Sinew.

@@ -1,0 +1,1 @@
+//! Graph structure for Sinew: queries, transforms, traversals, generators and sampling.

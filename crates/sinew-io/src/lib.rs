@@ -1,0 +1,1 @@
+//! Sinew's native container, and readers of graph and tensor formats.

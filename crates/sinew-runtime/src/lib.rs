@@ -1,0 +1,1 @@
+//! Recorded and compiled functions for Sinew.

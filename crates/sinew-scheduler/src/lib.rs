@@ -1,0 +1,1 @@
+//! Graphs with fields, and message passing on them, for Sinew.

@@ -1,0 +1,1 @@
+//! Data sets, training and trained models for Sinew.

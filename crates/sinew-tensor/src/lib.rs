@@ -1,0 +1,1 @@
+//! Tensors, topologies, fused message expressions and gradients for Sinew.

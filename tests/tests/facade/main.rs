@@ -1,0 +1,17 @@
+//! Tests that use the facade only.
+
+mod functions;
+mod graphs;
+mod io;
+mod nn;
+mod onnx;
+mod tasks;
+
+mod oracles {
+    mod layers;
+    mod onnx;
+    mod ops;
+    mod scheduler;
+    mod sparse;
+    mod tree_conv;
+}
