@@ -1,1 +1,28 @@
 //! Graph structure for Sinew: queries, transforms, traversals, generators and sampling.
+//!
+//! Use these through the `sinew` crate.
+
+#![forbid(unsafe_code)]
+
+mod adjacency;
+mod cache;
+mod id_buffer;
+mod ids;
+mod index;
+mod rows;
+#[cfg(test)]
+mod testing;
+mod wire;
+
+pub use ids::{Ids, IdsIter, IntoIds};
+pub use index::GraphIndex;
+
+/// What Sinew's crates offer only to each other. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::adjacency::Adjacency;
+    pub use crate::cache::cached;
+    pub use crate::ids::{checked_ids, ids_from_u32};
+    pub use crate::index::{End, ends, from_parts, parent, same_index, with_parent};
+    pub use crate::rows::adjacency;
+}

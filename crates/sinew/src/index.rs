@@ -1,1 +1,3 @@
 //! Graph structure.
+
+pub use sinew_index::{GraphIndex, Ids, IdsIter, IntoIds};

@@ -1,0 +1,167 @@
+//! Edges sorted by one end.
+
+mod buckets;
+
+use sinew_storage::Result;
+use sinew_storage::internal::{Pooled, for_each};
+
+/// Up to this many edges, the output of one plain counting sort stays in the cache.
+const SMALL: usize = 1 << 16;
+
+/// Edges stably sorted by one end, so that ids ascend within a node's row.
+#[derive(Debug)]
+pub struct Adjacency {
+    offsets: Pooled<usize>,
+    neighbours: Pooled<u32>,
+    edges: Pooled<u32>,
+    in_id_order: bool,
+}
+
+impl Adjacency {
+    /// Where each node's row starts, and then the edge count.
+    #[inline]
+    pub fn offsets(&self) -> &[usize] {
+        &self.offsets
+    }
+
+    /// The other end of each edge.
+    #[inline]
+    pub fn neighbours(&self) -> &[u32] {
+        &self.neighbours
+    }
+
+    /// The id of each edge.
+    #[inline]
+    pub fn edges(&self) -> &[u32] {
+        &self.edges
+    }
+
+    /// Whether sorting moved nothing, so that [`edges`](Self::edges) counts up from 0.
+    pub fn in_id_order(&self) -> bool {
+        self.in_id_order
+    }
+
+    /// Sorts the positions of `keys`, which are below `count`, and carries `others` along.
+    pub(crate) fn sort(count: usize, keys: &[u32], others: &[u32]) -> Result<Self> {
+        let mut sorted = Self {
+            offsets: Pooled::dirty(count + 1)?,
+            neighbours: Pooled::dirty(keys.len())?,
+            edges: Pooled::dirty(keys.len())?,
+            in_id_order: keys.is_sorted(),
+        };
+        let (offsets, neighbours, edges) =
+            (&mut *sorted.offsets, &mut *sorted.neighbours, &mut *sorted.edges);
+        offsets[0] = 0;
+        let output = Output { first: 0, row_ends: &mut offsets[1..], neighbours, edges };
+        if sorted.in_id_order {
+            output.copy(keys, others);
+        } else if keys.len() <= SMALL {
+            let records =
+                keys.iter().zip(others).zip(0..).map(|((&key, &other), id)| (key as usize, other, id));
+            output.counting_sort(records);
+        } else {
+            buckets::sort(keys, others, output)?;
+        }
+        Ok(sorted)
+    }
+}
+
+/// The rows of some consecutive nodes, to be filled.
+struct Output<'a> {
+    /// The position of their first edge among all edges.
+    first: usize,
+    row_ends: &'a mut [usize],
+    neighbours: &'a mut [u32],
+    edges: &'a mut [u32],
+}
+
+impl Output<'_> {
+    /// Takes records of a row, a neighbour and an edge id.
+    fn counting_sort(self, records: impl Iterator<Item = (usize, u32, u32)> + Clone) {
+        let Self { first, row_ends: cursors, neighbours, edges } = self;
+        cursors.fill(0);
+        records.clone().for_each(|(row, ..)| cursors[row] += 1);
+        let mut total = 0;
+        for cursor in &mut *cursors {
+            total += std::mem::replace(cursor, total);
+        }
+        records.for_each(|(row, neighbour, edge)| {
+            let position = cursors[row];
+            cursors[row] = position + 1;
+            neighbours[position] = neighbour;
+            edges[position] = edge;
+        });
+        cursors.iter_mut().for_each(|end| *end += first);
+    }
+
+    /// For keys that are in order already.
+    fn copy(self, keys: &[u32], others: &[u32]) {
+        const ROWS: usize = 1 << 12;
+        for_each(keys.len(), self.row_ends.chunks_mut(ROWS).enumerate(), |(piece, row_ends)| {
+            let first_row = piece * ROWS;
+            let [start, end] = [first_row, first_row + row_ends.len()]
+                .map(|row| keys.partition_point(|&key| (key as usize) < row));
+            // The last edge of a row writes its end, and an empty row ends where the one before it does.
+            row_ends.fill(start);
+            keys[start..end]
+                .iter()
+                .zip(start + 1..)
+                .for_each(|(&key, end)| row_ends[key as usize - first_row] = end);
+            let mut latest = start;
+            for end in row_ends {
+                latest = latest.max(*end);
+                *end = latest;
+            }
+        });
+        let pieces = self.neighbours.chunks_mut(SMALL).zip(self.edges.chunks_mut(SMALL)).enumerate();
+        for_each(keys.len(), pieces, |(piece, (neighbours, edges))| {
+            let first = piece * SMALL;
+            neighbours.copy_from_slice(&others[first..][..edges.len()]);
+            edges.iter_mut().enumerate().for_each(|(at, edge)| *edge = (first + at) as u32);
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use sinew_storage::internal::Stream;
+
+    use super::*;
+    use crate::testing::config;
+
+    fn check(count: usize, keys: &[u32]) {
+        let others: Vec<u32> = (0..keys.len() as u32).map(|id| id.wrapping_mul(2_654_435_761)).collect();
+        let sorted = Adjacency::sort(count, keys, &others).unwrap();
+        let mut order: Vec<u32> = (0..keys.len() as u32).collect();
+        order.sort_by_key(|&id| keys[id as usize]);
+        let start = |row| order.partition_point(|&id| (keys[id as usize] as usize) < row);
+        assert!(sorted.edges() == order);
+        assert!(sorted.neighbours().iter().eq(order.iter().map(|&id| &others[id as usize])));
+        assert!(sorted.offsets().iter().copied().eq((0..=count).map(start)));
+        assert_eq!(sorted.in_id_order(), order.is_sorted());
+    }
+
+    proptest! {
+        #![proptest_config(config())]
+        #[test]
+        fn small_graphs_sort_stably(mut keys in prop::collection::vec(0..9u32, 0..40)) {
+            check(10, &keys);
+            keys.sort();
+            check(10, &keys);
+        }
+    }
+
+    #[test]
+    fn large_graphs_sort_stably_with_and_without_a_giant_hub() {
+        let mut random = Stream::new(0, 0);
+        for (count, edges, hub_share) in [(2, 70_000, 0.0), (5000, 400_000, 0.8), (300_001, 140_000, 0.0)] {
+            let mut key = |_| if random.uniform() < hub_share { 77 } else { random.below(count) as u32 };
+            let mut keys: Vec<u32> = (0..edges).map(&mut key).collect();
+            check(count, &keys);
+            keys.sort();
+            check(count, &keys);
+        }
+        check(0, &[]);
+    }
+}

@@ -1,0 +1,411 @@
+//! The graph index: its counts and edges, and how it grows.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use sinew_storage::Result;
+use sinew_storage::internal::ensure;
+
+use crate::cache::Cache;
+use crate::id_buffer::{IdBuffer, NONE};
+use crate::ids::{Ids, IntoIds, Repr, ids_from_u32, pair_count};
+use crate::rows::RowsCell;
+
+/// The structure of a directed multigraph, without any features.
+///
+/// Nodes are numbered from 0, and an edge's id is its place in the order of insertion. An ordinary graph
+/// has one set of nodes; a [bipartite](Self::bipartite) one numbers its sources and its destinations
+/// separately. There can be up to 2³² − 1 nodes on each side, and as many edges.
+///
+/// Cloning is O(1), and a clone is a snapshot: changing one never changes the other. The edges are sorted by
+/// source or by destination when a call first needs that, and the result is kept. Two indexes are equal
+/// if they have the same counts and the same edges in the same order.
+///
+/// ```
+/// # use sinew_index::GraphIndex;
+/// let mut graph = GraphIndex::from_edges(3, [0, 1], [1, 2])?;
+/// graph.add_nodes(1)?;
+/// graph.add_edges(3, 0..3)?; // from node 3 to each of the others
+/// assert_eq!((graph.num_nodes(), graph.num_edges()), (4, 5));
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct GraphIndex(pub(crate) Arc<Inner>);
+
+#[derive(Clone)]
+pub(crate) struct Inner {
+    nodes: Nodes,
+    ends: [Arc<IdBuffer>; 2],
+    pub(crate) rows: [RowsCell; 2],
+    pub(crate) cache: Cache,
+    parent: Option<(GraphIndex, Arc<IdBuffer>)>,
+}
+
+/// The node sets of an index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Nodes {
+    Ordinary(usize),
+    Bipartite(usize, usize),
+}
+
+/// One end of an edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum End {
+    /// Where it starts.
+    Src,
+    /// Where it points.
+    Dst,
+}
+
+impl End {
+    pub(crate) const BOTH: [Self; 2] = [Self::Src, Self::Dst];
+
+    /// The opposite end.
+    #[must_use]
+    pub fn other(self) -> Self {
+        match self {
+            Self::Src => Self::Dst,
+            Self::Dst => Self::Src,
+        }
+    }
+}
+
+impl Nodes {
+    pub(crate) fn count(self, end: End) -> usize {
+        match (self, end) {
+            (Self::Ordinary(count), _)
+            | (Self::Bipartite(count, _), End::Src)
+            | (Self::Bipartite(_, count), End::Dst) => count,
+        }
+    }
+
+    /// What an error calls a node at this end.
+    pub(crate) fn noun(self, end: End) -> &'static str {
+        match (self, end) {
+            (Self::Ordinary(_), _) => "node",
+            (_, End::Src) => "source node",
+            (_, End::Dst) => "destination node",
+        }
+    }
+
+    pub(crate) fn check_limit(self) -> Result<()> {
+        End::BOTH.into_iter().try_for_each(|end| check_limit("nodes", self.count(end)))
+    }
+
+    /// The number of pairs that the lists make, once every id is known to be a node.
+    pub(crate) fn check_pairs(self, src: &Ids, dst: &Ids) -> Result<usize> {
+        src.check(self.noun(End::Src), self.count(End::Src))?;
+        dst.check(self.noun(End::Dst), self.count(End::Dst))?;
+        pair_count(src, dst)
+    }
+}
+
+pub(crate) fn check_limit(what: &str, count: usize) -> Result<()> {
+    ensure!(count <= NONE as usize, Limit, "a graph holds at most {NONE} {what}, not {count}");
+    Ok(())
+}
+
+impl GraphIndex {
+    /// An ordinary graph without nodes.
+    pub fn new() -> Self {
+        Self::from_valid(Nodes::Ordinary(0), Vec::new(), Vec::new())
+    }
+
+    /// An ordinary graph in which edge `i` runs from `src[i]` to `dst[i]`. A list of one id repeats against
+    /// the other. The node count is kept as given, whatever the largest id.
+    ///
+    /// # Errors
+    /// If an id is not below `num_nodes`, or the lists differ in length.
+    pub fn from_edges(num_nodes: usize, src: impl IntoIds, dst: impl IntoIds) -> Result<Self> {
+        Self::from_ids(Nodes::Ordinary(num_nodes), &src.into_ids()?, &dst.into_ids()?)
+    }
+
+    /// A graph whose edges run from one set of nodes to another; otherwise as [`from_edges`](Self::from_edges).
+    /// Source 3 and destination 3 are different nodes, even if the two counts are equal.
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let bought = GraphIndex::bipartite(2, 100, [0, 0, 1], [17, 99, 17])?; // customers to products
+    /// assert_eq!((bought.num_src(), bought.num_dst()), (2, 100));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn bipartite(num_src: usize, num_dst: usize, src: impl IntoIds, dst: impl IntoIds) -> Result<Self> {
+        Self::from_ids(Nodes::Bipartite(num_src, num_dst), &src.into_ids()?, &dst.into_ids()?)
+    }
+
+    pub(crate) fn from_ids(nodes: Nodes, src: &Ids, dst: &Ids) -> Result<Self> {
+        nodes.check_limit()?;
+        let count = nodes.check_pairs(src, dst)?;
+        check_limit("edges", count)?;
+        let buffer = |ids: &Ids, end| ids.to_buffer(nodes.noun(end), nodes.count(end), count);
+        Ok(Self::from_buffers(nodes, [buffer(src, End::Src)?, buffer(dst, End::Dst)?]))
+    }
+
+    /// For edges that are within the counts and the limits by construction.
+    pub(crate) fn from_valid(nodes: Nodes, src: Vec<u32>, dst: Vec<u32>) -> Self {
+        Self::from_buffers(nodes, [src, dst].map(|ids| Arc::new(IdBuffer::Growable(ids))))
+    }
+
+    pub(crate) fn from_buffers(nodes: Nodes, ends: [Arc<IdBuffer>; 2]) -> Self {
+        Self(Arc::new(Inner { nodes, ends, rows: Default::default(), cache: Cache::default(), parent: None }))
+    }
+
+    /// Whether sources and destinations are two sets of nodes.
+    pub fn is_bipartite(&self) -> bool {
+        matches!(self.nodes(), Nodes::Bipartite(..))
+    }
+
+    /// The number of nodes; in a bipartite graph, of both sets together.
+    pub fn num_nodes(&self) -> usize {
+        match self.nodes() {
+            Nodes::Ordinary(count) => count,
+            Nodes::Bipartite(src, dst) => src + dst,
+        }
+    }
+
+    /// The number of nodes that an edge can start at: all nodes, in an ordinary graph.
+    pub fn num_src(&self) -> usize {
+        self.nodes().count(End::Src)
+    }
+
+    /// The number of nodes that an edge can point to: all nodes, in an ordinary graph.
+    pub fn num_dst(&self) -> usize {
+        self.nodes().count(End::Dst)
+    }
+
+    /// The number of edges.
+    pub fn num_edges(&self) -> usize {
+        ends(self, End::Src).len()
+    }
+
+    /// The source of every edge, in the order of edge ids. O(1).
+    pub fn src(&self) -> Ids {
+        self.end_ids(End::Src)
+    }
+
+    /// The destination of every edge, in the order of edge ids. O(1).
+    pub fn dst(&self) -> Ids {
+        self.end_ids(End::Dst)
+    }
+
+    /// Adds `count` nodes to an ordinary graph, and returns their ids. O(1).
+    ///
+    /// # Errors
+    /// If the graph is bipartite: see [`add_bipartite_nodes`](Self::add_bipartite_nodes).
+    pub fn add_nodes(&mut self, count: usize) -> Result<Range<usize>> {
+        let first = self.ordinary_count("add_nodes")?;
+        self.set_nodes(Nodes::Ordinary(first.saturating_add(count)))?;
+        Ok(first..first + count)
+    }
+
+    /// Adds sources and destinations to a bipartite graph. O(1).
+    ///
+    /// # Errors
+    /// If the graph is ordinary.
+    pub fn add_bipartite_nodes(&mut self, sources: usize, destinations: usize) -> Result<()> {
+        ensure!(self.is_bipartite(), Input, "this graph has one set of nodes: use add_nodes");
+        let (src, dst) =
+            (self.num_src().saturating_add(sources), self.num_dst().saturating_add(destinations));
+        self.set_nodes(Nodes::Bipartite(src, dst))
+    }
+
+    fn set_nodes(&mut self, nodes: Nodes) -> Result<()> {
+        nodes.check_limit()?;
+        if nodes != self.nodes() {
+            Arc::make_mut(&mut self.0).forget_derived().nodes = nodes;
+        }
+        Ok(())
+    }
+
+    /// Adds an edge from `src[i]` to `dst[i]` for each `i`, and returns their ids. A list of one id repeats
+    /// against the other.
+    ///
+    /// Costs amortised O(1) per edge, and one copy of the edges if a clone shares them.
+    ///
+    /// # Errors
+    /// If an id is no node, or the lists differ in length. No edge is added then.
+    pub fn add_edges(&mut self, src: impl IntoIds, dst: impl IntoIds) -> Result<Range<usize>> {
+        self.append_edges(&src.into_ids()?, &dst.into_ids()?)
+    }
+
+    fn append_edges(&mut self, src: &Ids, dst: &Ids) -> Result<Range<usize>> {
+        let (first, count) = (self.num_edges(), self.nodes().check_pairs(src, dst)?);
+        check_limit("edges", first.saturating_add(count))?;
+        if count > 0 {
+            let inner = Arc::make_mut(&mut self.0);
+            let [all_src, all_dst] = &mut inner.ends;
+            let (all_src, all_dst) = (IdBuffer::reserve(all_src, count)?, IdBuffer::reserve(all_dst, count)?);
+            for ((all, new), rows) in [(all_src, src), (all_dst, dst)].into_iter().zip(&mut inner.rows) {
+                match &new.0 {
+                    Repr::List { ids, .. } if ids.len() == count => all.extend_from_slice(ids),
+                    _ => all.extend(new.iter().cycle().take(count).map(|id| id as u32)),
+                }
+                rows.note_edges(first, &all[first..]);
+            }
+            inner.forget_derived();
+        }
+        Ok(first..first + count)
+    }
+
+    pub(crate) fn nodes(&self) -> Nodes {
+        self.0.nodes
+    }
+
+    pub(crate) fn end_buffer(&self, end: End) -> Arc<IdBuffer> {
+        self.0.ends[end as usize].clone()
+    }
+
+    fn end_ids(&self, end: End) -> Ids {
+        Ids(Repr::List { ids: self.end_buffer(end), bound: self.nodes().count(end) })
+    }
+
+    /// The node count, for an `operation` that makes no sense with two sets of nodes.
+    pub(crate) fn ordinary_count(&self, operation: &str) -> Result<usize> {
+        ensure!(
+            !self.is_bipartite(),
+            Input,
+            "{operation} needs one set of nodes, but the graph is bipartite"
+        );
+        Ok(self.num_src())
+    }
+}
+
+impl Inner {
+    fn forget_derived(&mut self) -> &mut Self {
+        self.cache = Cache::default();
+        self.parent = None;
+        self
+    }
+}
+
+impl Default for GraphIndex {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl PartialEq for GraphIndex {
+    fn eq(&self, other: &Self) -> bool {
+        let same_edges = || End::BOTH.into_iter().all(|end| ends(self, end) == ends(other, end));
+        same_index(self, other) || (self.nodes() == other.nodes() && same_edges())
+    }
+}
+
+impl Eq for GraphIndex {}
+
+impl fmt::Debug for GraphIndex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("GraphIndex");
+        match self.nodes() {
+            Nodes::Ordinary(count) => fields.field("num_nodes", &count),
+            Nodes::Bipartite(src, dst) => fields.field("num_src", &src).field("num_dst", &dst),
+        };
+        fields.field("src", &self.src()).field("dst", &self.dst()).finish()
+    }
+}
+
+/// One end of every edge, in the order of edge ids.
+#[inline]
+pub fn ends(index: &GraphIndex, end: End) -> &[u32] {
+    &index.0.ends[end as usize]
+}
+
+/// Whether one is an unchanged clone of the other.
+pub fn same_index(a: &GraphIndex, b: &GraphIndex) -> bool {
+    Arc::ptr_eq(&a.0, &b.0)
+}
+
+/// An index that takes over two lists of equal length, after checking them.
+pub fn from_parts(
+    num_src: usize,
+    num_dst: usize,
+    bipartite: bool,
+    src: Vec<u32>,
+    dst: Vec<u32>,
+) -> Result<GraphIndex> {
+    ensure!(
+        src.len() == dst.len(),
+        Shape,
+        "{} sources do not pair with {} destinations",
+        src.len(),
+        dst.len()
+    );
+    ensure!(
+        (bipartite || num_src == num_dst),
+        Shape,
+        "one set of nodes cannot be {num_src} sources and {num_dst} destinations"
+    );
+    let nodes = if bipartite { Nodes::Bipartite(num_src, num_dst) } else { Nodes::Ordinary(num_src) };
+    GraphIndex::from_ids(nodes, &ids_from_u32(src), &ids_from_u32(dst))
+}
+
+/// For a sampled block: the graph it came from, and that graph's id of each source. The destinations are
+/// the first sources, and a self-loop of the parent at destination `i` is the edge `(i, i)`.
+pub fn parent(index: &GraphIndex) -> Option<(&GraphIndex, &[u32])> {
+    index.0.parent.as_ref().map(|(parent, source_ids)| (parent, &source_ids[..]))
+}
+
+/// Makes `block` remember what [`parent`] returns, until it is changed.
+pub fn with_parent(block: GraphIndex, parent: GraphIndex, source_ids: Vec<u32>) -> GraphIndex {
+    with_shared_parent(block, parent, Arc::new(IdBuffer::Growable(source_ids)))
+}
+
+pub(crate) fn with_shared_parent(
+    mut block: GraphIndex,
+    parent: GraphIndex,
+    ids: Arc<IdBuffer>,
+) -> GraphIndex {
+    debug_assert_eq!(ids.len(), block.num_src());
+    Arc::make_mut(&mut block.0).forget_derived().parent = Some((parent, ids));
+    block
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_of_one_repeats_against_the_other() {
+        let mut graph = GraphIndex::from_edges(4, 0, [1, 2]).unwrap();
+        assert_eq!(graph.add_edges(1..3, [3]).unwrap(), 2..4);
+        assert_eq!(graph.add_edges(0, []).unwrap(), 4..4);
+        assert_eq!(graph, GraphIndex::from_edges(4, [0, 0, 1, 2], [1, 2, 3, 3]).unwrap());
+    }
+
+    #[test]
+    fn a_node_count_that_was_given_is_kept() {
+        assert_eq!(GraphIndex::from_edges(10, [0], [1]).unwrap().num_nodes(), 10);
+        assert_eq!(GraphIndex::from_edges(10, [], []).unwrap().num_nodes(), 10);
+    }
+
+    #[test]
+    fn a_call_that_fails_changes_nothing() {
+        let mut graph = GraphIndex::from_edges(3, [0], [1]).unwrap();
+        let before = graph.clone();
+        let error = graph.add_edges([0, 1], [2, 3]).unwrap_err();
+        assert_eq!(error.to_string(), "node 3 is out of range: the count is 3");
+        assert!(graph.add_edges([0, 1], [0, 1, 2]).is_err() && graph.add_edges(0, 0..usize::MAX).is_err());
+        assert!(graph.add_nodes(usize::MAX).is_err() && graph.add_bipartite_nodes(1, 1).is_err());
+        assert!(same_index(&graph, &before));
+    }
+
+    #[test]
+    fn a_clone_is_a_snapshot() {
+        let mut graph = GraphIndex::from_edges(2, [0], [1]).unwrap();
+        let (snapshot, sources) = (graph.clone(), graph.src());
+        graph.add_nodes(1).unwrap();
+        graph.add_edges(2, 0).unwrap();
+        assert_eq!((snapshot.num_nodes(), snapshot.num_edges(), sources.len()), (2, 1, 1));
+    }
+
+    #[test]
+    fn a_bipartite_graph_keeps_its_sides_apart() {
+        let mut graph = GraphIndex::bipartite(2, 2, [0], [1]).unwrap();
+        assert_ne!(graph, GraphIndex::from_edges(2, [0], [1]).unwrap());
+        graph.add_bipartite_nodes(0, 3).unwrap();
+        graph.add_edges(1, 4).unwrap();
+        let error = graph.add_edges(4, 1).unwrap_err();
+        assert_eq!(error.to_string(), "source node 4 is out of range: the count is 2");
+    }
+}
