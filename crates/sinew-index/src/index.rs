@@ -1,5 +1,6 @@
 //! The graph index: its counts and edges, and how it grows.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use sinew_storage::internal::ensure;
 
 use crate::cache::Cache;
 use crate::id_buffer::{IdBuffer, NONE};
-use crate::ids::{Ids, IntoIds, Repr, ids_from_u32, pair_count};
+use crate::ids::{Ids, IntoIds, Repr, checked_ids, ids_from_u32, pair_count};
 use crate::rows::RowsCell;
 
 /// The structure of a directed multigraph, without any features.
@@ -248,6 +249,17 @@ impl GraphIndex {
         Ok(first..first + count)
     }
 
+    /// Shares the edges and whatever is sorted already.
+    pub(crate) fn turned_around(&self) -> Self {
+        let nodes = match self.nodes() {
+            Nodes::Bipartite(src, dst) => Nodes::Bipartite(dst, src),
+            ordinary => ordinary,
+        };
+        let ([src, dst], [by_src, by_dst]) = (self.0.ends.clone(), self.0.rows.clone());
+        let (ends, rows) = ([dst, src], [by_dst, by_src]);
+        Self(Arc::new(Inner { nodes, ends, rows, cache: Cache::default(), parent: None }))
+    }
+
     pub(crate) fn nodes(&self) -> Nodes {
         self.0.nodes
     }
@@ -268,6 +280,14 @@ impl GraphIndex {
             "{operation} needs one set of nodes, but the graph is bipartite"
         );
         Ok(self.num_src())
+    }
+
+    pub(crate) fn checked_nodes<'a>(&self, ids: &'a Ids, end: End) -> Result<Cow<'a, [u32]>> {
+        checked_ids(ids, self.nodes().noun(end), self.nodes().count(end))
+    }
+
+    pub(crate) fn checked_edges<'a>(&self, ids: &'a Ids) -> Result<Cow<'a, [u32]>> {
+        checked_ids(ids, "edge", self.num_edges())
     }
 }
 

@@ -5,17 +5,26 @@
 #![forbid(unsafe_code)]
 
 mod adjacency;
+mod batch;
 mod cache;
+pub mod generate;
 mod id_buffer;
 mod ids;
 mod index;
+mod numbering;
+mod pairs;
+mod query;
 mod rows;
+mod subgraph;
 #[cfg(test)]
 mod testing;
+mod transform;
+mod traverse;
 mod wire;
 
 pub use ids::{Ids, IdsIter, IntoIds};
 pub use index::GraphIndex;
+pub use transform::Transformed;
 
 /// What Sinew's crates offer only to each other. It may change in any release.
 #[doc(hidden)]

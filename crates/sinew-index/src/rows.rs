@@ -3,6 +3,7 @@
 //! Edges added after a sort wait in a hash table beside it, so a query sees them without a new sort. Once
 //! they rival the sorted part in number both are dropped, and the sort that follows has been paid for.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
@@ -12,15 +13,14 @@ use crate::adjacency::Adjacency;
 use crate::cache::lock;
 use crate::index::{End, GraphIndex, ends};
 
-/// The edges of every node at one end.
 #[derive(Clone)]
-pub(crate) struct Rows {
+struct Stored {
     sorted: Arc<Adjacency>,
     recent: Option<Arc<HashMap<u32, Vec<u32>>>>,
 }
 
 #[derive(Default)]
-pub(crate) struct RowsCell(Mutex<Option<Rows>>);
+pub(crate) struct RowsCell(Mutex<Option<Stored>>);
 
 impl RowsCell {
     /// Records that the edges from id `first` on have these `nodes` at this end.
@@ -38,7 +38,7 @@ impl RowsCell {
         }
     }
 
-    fn complete(rows: &Option<Rows>, count: usize) -> Option<Arc<Adjacency>> {
+    fn complete(rows: &Option<Stored>, count: usize) -> Option<Arc<Adjacency>> {
         let rows = rows.as_ref()?;
         (rows.recent.is_none() && rows.sorted.offsets().len() == count + 1).then(|| rows.sorted.clone())
     }
@@ -47,6 +47,48 @@ impl RowsCell {
 impl Clone for RowsCell {
     fn clone(&self) -> Self {
         Self(Mutex::new(lock(&self.0).clone()))
+    }
+}
+
+/// The edges of every node at one end, for a caller that reads only some nodes.
+pub(crate) struct Rows<'a> {
+    stored: Stored,
+    other_ends: &'a [u32],
+}
+
+impl<'a> Rows<'a> {
+    pub(crate) fn of(index: &'a GraphIndex, by: End) -> Result<Self> {
+        let stored = lock(&index.0.rows[by as usize].0).clone();
+        let stored = match stored {
+            Some(stored) => stored,
+            None => Stored { sorted: adjacency(index, by)?, recent: None },
+        };
+        Ok(Self { stored, other_ends: ends(index, by.other()) })
+    }
+
+    #[inline]
+    fn parts(&self, node: u32) -> (Range<usize>, &[u32]) {
+        let sorted = match self.stored.sorted.offsets().get(node as usize..) {
+            Some(&[start, end, ..]) => start..end,
+            _ => 0..0,
+        };
+        let recent = self.stored.recent.as_ref().and_then(|recent| recent.get(&node));
+        (sorted, recent.map_or(&[], Vec::as_slice))
+    }
+
+    #[inline]
+    pub(crate) fn degree(&self, node: u32) -> usize {
+        let (sorted, recent) = self.parts(node);
+        sorted.len() + recent.len()
+    }
+
+    /// The other end and the id of each of a node's edges, by ascending id.
+    #[inline]
+    pub(crate) fn entries(&self, node: u32) -> impl Iterator<Item = (u32, u32)> {
+        let ((row, recent), sorted) = (self.parts(node), &self.stored.sorted);
+        let neighbours = sorted.neighbours()[row.clone()].iter().copied();
+        let recent = recent.iter().map(|&edge| (self.other_ends[edge as usize], edge));
+        neighbours.zip(sorted.edges()[row].iter().copied()).chain(recent)
     }
 }
 
@@ -59,7 +101,7 @@ pub fn adjacency(index: &GraphIndex, by: End) -> Result<Arc<Adjacency>> {
     let sorted = Arc::new(Adjacency::sort(count, ends(index, by), ends(index, by.other()))?);
     let mut rows = lock(cell);
     Ok(RowsCell::complete(&rows, count).unwrap_or_else(|| {
-        *rows = Some(Rows { sorted: sorted.clone(), recent: None });
+        *rows = Some(Stored { sorted: sorted.clone(), recent: None });
         sorted
     }))
 }
@@ -70,5 +112,35 @@ impl GraphIndex {
     /// Costs O(nodes + edges), on all threads.
     pub fn prepare(&self) -> Result<()> {
         End::BOTH.into_iter().try_for_each(|end| adjacency(self, end).map(drop))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn alternating_small_additions_and_queries_do_not_sort_the_graph_each_time() {
+        let (mut graph, mut sorts) = (GraphIndex::from_edges(1, [], []).unwrap(), 0);
+        let mut latest = adjacency(&graph, End::Dst).unwrap();
+        for node in 1..20_000 {
+            graph.add_nodes(1).unwrap();
+            graph.add_edges(node - 1, node).unwrap();
+            assert_eq!(graph.in_edges(node).unwrap(), [node - 1]);
+            let sorted = Rows::of(&graph, End::Dst).unwrap().stored.sorted;
+            sorts += usize::from(!Arc::ptr_eq(&sorted, &latest));
+            latest = sorted;
+        }
+        assert!(sorts < 30, "{sorts} sorts");
+    }
+
+    #[test]
+    fn the_complete_form_holds_what_was_added_since_the_last_sort() {
+        let mut graph = GraphIndex::from_edges(50, 0..50, 0..50).unwrap();
+        graph.prepare().unwrap();
+        graph.add_nodes(1).unwrap();
+        assert_eq!(adjacency(&graph, End::Dst).unwrap().offsets().len(), 52);
+        graph.add_edges(50, 0).unwrap();
+        assert_eq!(adjacency(&graph, End::Dst).unwrap().neighbours()[..3], [0, 50, 1]);
     }
 }

@@ -1,3 +1,8 @@
-//! Graph structure.
+//! Graph structure without features: queries, transforms, traversals, generators and sampling.
 
-pub use sinew_index::{GraphIndex, Ids, IdsIter, IntoIds};
+pub use sinew_index::{GraphIndex, Ids, IdsIter, IntoIds, Transformed};
+
+/// Graphs to test and to learn with. An undirected graph has each of its edges in both directions.
+pub mod generate {
+    pub use sinew_index::generate::{karate_club, power_law, random_tree, stochastic_block_model};
+}

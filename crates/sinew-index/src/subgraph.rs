@@ -1,0 +1,177 @@
+//! Graphs of some of the nodes.
+
+use sinew_storage::Result;
+
+use crate::ids::{Ids, IntoIds};
+use crate::index::{End, GraphIndex, Nodes};
+use crate::numbering::Numbering;
+use crate::rows::Rows;
+use crate::transform::{Transformed, all_but};
+
+/// Subgraphs, whose nodes are numbered anew. A repeated id counts once, and the cost follows the chosen nodes
+/// and their edges. All but [`edge_subgraph`](Self::edge_subgraph) fail on a bipartite graph.
+impl GraphIndex {
+    /// The nodes in the order listed, and the edges among them in their old order.
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let path = GraphIndex::from_edges(4, [0, 1, 2], [1, 2, 3])?;
+    /// let part = path.node_subgraph([3, 2])?;
+    /// assert!(part.index().edges().eq([(1, 0)]) && *part.edge_ids() == [2]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn node_subgraph(&self, nodes: impl IntoIds) -> Result<Transformed> {
+        self.khop_subgraph(nodes, 0)
+    }
+
+    /// The listed nodes, all nodes with a path of at most `hops` edges to one of them, and the edges among
+    /// those: all that `hops` rounds of message passing read. The listed nodes come first, then the others
+    /// by distance.
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let path = GraphIndex::from_edges(5, 0..4, 1..5)?;
+    /// assert_eq!(*path.khop_subgraph(3, 2)?.node_ids(), [3, 2, 1]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn khop_subgraph(&self, nodes: impl IntoIds, hops: usize) -> Result<Transformed> {
+        self.subgraph_around(&nodes.into_ids()?, hops)
+    }
+
+    fn subgraph_around(&self, seeds: &Ids, hops: usize) -> Result<Transformed> {
+        let count = self.ordinary_count("a subgraph of nodes")?;
+        let mut nodes = Numbering::new(count, &self.checked_nodes(seeds, End::Dst)?)?;
+        let (incoming, mut expanded) = (Rows::of(self, End::Dst)?, 0);
+        for _ in 0..hops {
+            let frontier = expanded..nodes.old_ids().len();
+            if frontier.is_empty() {
+                break;
+            }
+            expanded = frontier.end;
+            for at in frontier {
+                for (src, _) in incoming.entries(nodes.old_ids()[at]) {
+                    nodes.insert(src);
+                }
+            }
+        }
+        let mut edges = Vec::new();
+        for &node in nodes.old_ids() {
+            edges.extend(incoming.entries(node).filter_map(|(src, edge)| nodes.get(src).map(|_| edge)));
+        }
+        edges.sort_unstable();
+        Ok(self.renumbered(nodes, None, edges))
+    }
+
+    /// Removes the listed nodes and their edges. The others keep their order. O(nodes + edges).
+    pub fn without_nodes(&self, nodes: impl IntoIds) -> Result<Transformed> {
+        self.subgraph_without(&nodes.into_ids()?)
+    }
+
+    fn subgraph_without(&self, removed: &Ids) -> Result<Transformed> {
+        let count = self.ordinary_count("removing nodes")?;
+        let nodes = Numbering::new(count, &all_but(count, &self.checked_nodes(removed, End::Dst)?)?)?;
+        let stays = |node: usize| nodes.get(node as u32).is_some();
+        let edges = self.edges().enumerate().filter(|&(_, (src, dst))| stays(src) && stays(dst));
+        let edges = edges.map(|(edge, _)| edge as u32).collect();
+        Ok(self.renumbered(nodes, None, edges))
+    }
+
+    /// The edges in the order listed, and the nodes that they touch in their old order. To keep all nodes,
+    /// use [`without_edges`](Self::without_edges).
+    pub fn edge_subgraph(&self, edges: impl IntoIds) -> Result<Transformed> {
+        self.subgraph_of_edges(&edges.into_ids()?)
+    }
+
+    fn subgraph_of_edges(&self, edges: &Ids) -> Result<Transformed> {
+        let edges = Numbering::new(self.num_edges(), &self.checked_edges(edges)?)?.into_old_ids();
+        let ascending = |bound, mut nodes: Vec<u32>| {
+            nodes.sort_unstable();
+            Numbering::new(bound, &nodes)
+        };
+        let [src, dst] = End::BOTH.map(|end| self.ends_of(&edges, end));
+        Ok(match self.nodes() {
+            Nodes::Ordinary(count) => self.renumbered(ascending(count, [src, dst].concat())?, None, edges),
+            Nodes::Bipartite(num_src, num_dst) => {
+                self.renumbered(ascending(num_src, src)?, Some(ascending(num_dst, dst)?), edges)
+            }
+        })
+    }
+
+    /// The graph of `edges`, whose ends are all numbered; only a bipartite one has `destinations` of its own.
+    fn renumbered(
+        &self,
+        sources: Numbering,
+        destinations: Option<Numbering>,
+        edges: Vec<u32>,
+    ) -> Transformed {
+        let sides = [(End::Src, &sources), (End::Dst, destinations.as_ref().unwrap_or(&sources))];
+        let [src, dst] = sides.map(|(end, nodes)| {
+            let old_ends = self.ends_of(&edges, end).into_iter();
+            old_ends.map(|node| nodes.get(node).expect("both ends were numbered")).collect()
+        });
+        let src_ids = Ids::below(self.num_src(), sources.into_old_ids());
+        let (nodes, dst_ids) = match destinations.map(Numbering::into_old_ids) {
+            Some(ids) => (Nodes::Bipartite(src_ids.len(), ids.len()), Ids::below(self.num_dst(), ids)),
+            None => (Nodes::Ordinary(src_ids.len()), src_ids.clone()),
+        };
+        let edge_ids = Ids::below(self.num_edges(), edges);
+        Transformed::new(Self::from_valid(nodes, src, dst), [src_ids, dst_ids], edge_ids)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{NODES, config, distinct, edges_where, graphs, node_lists, pairs};
+
+    /// Every new edge, under the old ids of its ends, is the old edge that it maps to.
+    fn check_mapping(old: &GraphIndex, new: &Transformed) {
+        let (src_ids, dst_ids, all) = (new.node_ids().to_vec(), new.dst_ids().to_vec(), pairs(old));
+        assert_eq!((new.index().num_src(), new.index().num_dst()), (src_ids.len(), dst_ids.len()));
+        let mapped = new.index().edges().map(|(src, dst)| (src_ids[src], dst_ids[dst]));
+        assert!(mapped.eq(new.edge_ids().iter().map(|id| all[id])));
+    }
+
+    proptest! {
+        #![proptest_config(config())]
+        #[test]
+        fn a_node_subgraph_maps_to_the_old_ids(graph in graphs(), nodes in node_lists()) {
+            let part = graph.node_subgraph(&nodes)?;
+            check_mapping(&graph, &part);
+            prop_assert_eq!(part.node_ids().to_vec(), distinct(&nodes));
+            let among = edges_where(&graph, |src, dst| nodes.contains(&src) && nodes.contains(&dst));
+            prop_assert_eq!(part.edge_ids().to_vec(), among);
+            let rest: Vec<usize> = (0..NODES).filter(|node| !nodes.contains(node)).collect();
+            prop_assert_eq!(graph.without_nodes(&nodes)?, graph.node_subgraph(rest)?);
+        }
+
+        #[test]
+        fn a_khop_subgraph_holds_what_reaches_its_seeds(graph in graphs(), mut nodes in node_lists()) {
+            let seeds = nodes.clone();
+            for hops in 0..NODES {
+                let part = graph.khop_subgraph(&seeds, hops)?;
+                prop_assert_eq!(&part, &graph.node_subgraph(&nodes)?);
+                nodes = part.node_ids().to_vec();
+                nodes.extend(graph.edge_ends(graph.in_edges(&nodes)?)?.0);
+            }
+            prop_assert_eq!(graph.khop_subgraph(&seeds, usize::MAX)?, graph.node_subgraph(&nodes)?);
+        }
+
+        #[test]
+        fn an_edge_subgraph_holds_the_nodes_it_touches(graph in graphs(), mut edges in node_lists()) {
+            edges.retain(|&edge| edge < graph.num_edges());
+            let (src, dst) = graph.edge_ends(&edges)?;
+            let touched = |ends: &[&Ids]| Ids::from_iter((0..NODES).filter(|&node| ends.iter().any(|ids| ids.iter().any(|id| id == node))));
+            let part = graph.edge_subgraph(&edges)?;
+            check_mapping(&graph, &part);
+            prop_assert_eq!(part.edge_ids().to_vec(), distinct(&edges));
+            prop_assert_eq!(part.node_ids(), &touched(&[&src, &dst]));
+
+            let part = GraphIndex::bipartite(NODES, NODES, graph.src(), graph.dst())?.edge_subgraph(&edges)?;
+            check_mapping(&graph, &part);
+            prop_assert_eq!((part.node_ids(), part.dst_ids()), (&touched(&[&src]), &touched(&[&dst])));
+        }
+    }
+}
