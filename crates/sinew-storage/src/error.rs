@@ -168,7 +168,10 @@ macro_rules! bail {
 #[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
-        let true = $condition else { $crate::bail!($($error)+) };
+        match $condition {
+            true => {}
+            false => $crate::bail!($($error)+),
+        }
     };
 }
 
