@@ -93,7 +93,12 @@ impl Ids {
 
     /// A list whose ids the caller knows to be below `bound`.
     pub(crate) fn below(bound: usize, ids: Vec<u32>) -> Self {
-        Self(Repr::List { ids: Arc::new(IdBuffer::Growable(ids)), bound })
+        Self::shared(bound, Arc::new(IdBuffer::Growable(ids)))
+    }
+
+    /// As [`below`](Self::below), without a copy of ids that are held elsewhere too.
+    pub(crate) fn shared(bound: usize, ids: Arc<IdBuffer>) -> Self {
+        Self(Repr::List { ids, bound })
     }
 
     /// Names the first id that is not below `bound`.
@@ -184,7 +189,7 @@ fn narrow<T: Copy + Sync>(ids: &[T], widen: impl Fn(T) -> u64 + Sync) -> Option<
             (IdBuffer::Growable(buffer), bound)
         }
     };
-    Some(Ids(Repr::List { ids: Arc::new(buffer), bound }))
+    Some(Ids::shared(bound, Arc::new(buffer)))
 }
 
 fn from_signed<T: Copy + Sync + Into<i64>>(ids: &[T]) -> Result<Ids> {

@@ -264,12 +264,8 @@ impl GraphIndex {
         self.0.nodes
     }
 
-    pub(crate) fn end_buffer(&self, end: End) -> Arc<IdBuffer> {
-        self.0.ends[end as usize].clone()
-    }
-
     fn end_ids(&self, end: End) -> Ids {
-        Ids(Repr::List { ids: self.end_buffer(end), bound: self.nodes().count(end) })
+        Ids::shared(self.nodes().count(end), self.0.ends[end as usize].clone())
     }
 
     /// The node count, for an `operation` that makes no sense with two sets of nodes.

@@ -15,6 +15,7 @@ mod numbering;
 mod pairs;
 mod query;
 mod rows;
+mod sample;
 mod subgraph;
 #[cfg(test)]
 mod testing;
@@ -24,6 +25,10 @@ mod wire;
 
 pub use ids::{Ids, IdsIter, IntoIds};
 pub use index::GraphIndex;
+pub use sample::block::{Block, LinkSample, Sample};
+pub use sample::loader::{LinkLoader, Loader, NodeLoader};
+pub use sample::negatives::NegativeSampler;
+pub use sample::neighbours::NeighbourSampler;
 pub use transform::Transformed;
 
 /// What Sinew's crates offer only to each other. It may change in any release.

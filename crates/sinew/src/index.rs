@@ -1,6 +1,9 @@
 //! Graph structure without features: queries, transforms, traversals, generators and sampling.
 
-pub use sinew_index::{GraphIndex, Ids, IdsIter, IntoIds, Transformed};
+pub use sinew_index::{
+    Block, GraphIndex, Ids, IdsIter, IntoIds, LinkLoader, LinkSample, Loader, NegativeSampler,
+    NeighbourSampler, NodeLoader, Sample, Transformed,
+};
 
 /// Graphs to test and to learn with. An undirected graph has each of its edges in both directions.
 pub mod generate {
