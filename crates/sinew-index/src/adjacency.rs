@@ -2,6 +2,8 @@
 
 mod buckets;
 
+use std::ops::AddAssign;
+
 use sinew_storage::Result;
 use sinew_storage::internal::{Pooled, for_each};
 
@@ -58,11 +60,38 @@ impl Adjacency {
         } else if keys.len() <= SMALL {
             let records =
                 keys.iter().zip(others).zip(0..).map(|((&key, &other), id)| (key as usize, other, id));
-            output.counting_sort(records);
+            counting_sort(output.row_ends, records, |position, neighbour, edge| {
+                (output.neighbours[position], output.edges[position]) = (neighbour, edge);
+            });
         } else {
             buckets::sort(keys, others, output)?;
         }
         Ok(sorted)
+    }
+}
+
+/// Takes records of a row, a neighbour and an edge id, and calls `put` with the position of each in place of its row.
+#[inline]
+fn counting_sort(
+    row_ends: &mut [usize],
+    records: impl Iterator<Item = (usize, u32, u32)> + Clone,
+    mut put: impl FnMut(usize, u32, u32),
+) {
+    let cursors = row_ends;
+    cursors.fill(0);
+    records.clone().for_each(|(row, ..)| cursors[row] += 1);
+    starts_from_counts(cursors);
+    records.for_each(|(row, neighbour, edge)| {
+        cursors[row] += 1;
+        put(cursors[row] - 1, neighbour, edge);
+    });
+}
+
+fn starts_from_counts<T: Copy + Default + AddAssign>(counts: &mut [T]) {
+    let mut total = T::default();
+    for count in counts {
+        let size = std::mem::replace(count, total);
+        total += size;
     }
 }
 
@@ -76,24 +105,6 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    /// Takes records of a row, a neighbour and an edge id.
-    fn counting_sort(self, records: impl Iterator<Item = (usize, u32, u32)> + Clone) {
-        let Self { first, row_ends: cursors, neighbours, edges } = self;
-        cursors.fill(0);
-        records.clone().for_each(|(row, ..)| cursors[row] += 1);
-        let mut total = 0;
-        for cursor in &mut *cursors {
-            total += std::mem::replace(cursor, total);
-        }
-        records.for_each(|(row, neighbour, edge)| {
-            let position = cursors[row];
-            cursors[row] = position + 1;
-            neighbours[position] = neighbour;
-            edges[position] = edge;
-        });
-        cursors.iter_mut().for_each(|end| *end += first);
-    }
-
     /// For keys that are in order already.
     fn copy(self, keys: &[u32], others: &[u32]) {
         const ROWS: usize = 1 << 12;

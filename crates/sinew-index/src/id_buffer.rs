@@ -43,3 +43,9 @@ impl Deref for IdBuffer {
         }
     }
 }
+
+/// Cuts the next `len` ids off an output that is being shared out.
+#[inline]
+pub(crate) fn take<'a>(rest: &mut &'a mut [u32], len: usize) -> &'a mut [u32] {
+    rest.split_off_mut(..len).expect("the counts add up to the length")
+}

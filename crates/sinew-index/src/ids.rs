@@ -86,7 +86,7 @@ impl Ids {
         self.clone().into_iter()
     }
 
-    /// The ids in a vector.
+    /// The ids in a vector. A range is spelled out, so check [`len`](Self::len) first if it came from a file.
     pub fn to_vec(&self) -> Vec<usize> {
         self.iter().collect()
     }

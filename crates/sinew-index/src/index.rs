@@ -348,7 +348,7 @@ pub fn from_parts(
         dst.len()
     );
     ensure!(
-        (bipartite || num_src == num_dst),
+        bipartite || num_src == num_dst,
         Shape,
         "one set of nodes cannot be {num_src} sources and {num_dst} destinations"
     );

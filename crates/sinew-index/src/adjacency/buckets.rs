@@ -6,28 +6,19 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use sinew_storage::Result;
-use sinew_storage::internal::{Pooled, for_each, map_pieces};
+use sinew_storage::internal::{Pooled, for_each, for_each_with, map_pieces};
 
-use super::Output;
+use super::{Output, counting_sort, starts_from_counts};
+use crate::id_buffer::take;
 
 /// Edges in a run: a position within it fits 16 bits.
 const RUN: usize = 1 << 16;
-/// Edges that a bucket should hold.
-const BUCKET: usize = 1 << 14;
-/// More buckets would leave each too few edges of a run to be read quickly.
-const MOST_BUCKETS: usize = 1 << 10;
 /// The least work that a thread takes from a large bucket.
 const SHARE: usize = 1 << 17;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Record {
-    neighbour: u32,
-    row_in_bucket: u16,
-    position_in_run: u16,
-}
+/// An edge's neighbour (32 bits), its row in its bucket (16) and its position in its run (16): one write.
+type Record = u64;
 
 /// The edges after the first pass.
 struct Runs<'a> {
@@ -42,6 +33,7 @@ impl Runs<'_> {
         0..self.records.len().div_ceil(RUN)
     }
 
+    #[inline]
     fn group(&self, run: usize, bucket: usize) -> &[Record] {
         let starts = &self.starts[run * (self.buckets + 1) + bucket..];
         &self.records[run * RUN..][starts[0] as usize..starts[1] as usize]
@@ -50,9 +42,9 @@ impl Runs<'_> {
     /// The row, neighbour and id of a bucket's edges in some runs.
     fn edges(&self, runs: Range<usize>, bucket: usize) -> impl Iterator<Item = (usize, u32, u32)> + Clone {
         runs.flat_map(move |run| {
-            self.group(run, bucket).iter().map(move |record| {
-                let edge = (run * RUN) as u32 + u32::from(record.position_in_run);
-                (usize::from(record.row_in_bucket), record.neighbour, edge)
+            self.group(run, bucket).iter().map(move |&record| {
+                let edge = (run * RUN) as u32 + (record >> 48) as u32;
+                (usize::from((record >> 32) as u16), record as u32, edge)
             })
         })
     }
@@ -60,7 +52,8 @@ impl Runs<'_> {
 
 pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<()> {
     let rows = output.row_ends.len();
-    let wanted = (keys.len() / BUCKET).min(MOST_BUCKETS);
+    // Few buckets keep the groups long enough to read quickly, and many keep each within the cache.
+    let wanted = (keys.len() >> 15).min(128).max((keys.len() >> 17).min(1024));
     let shift = rows.div_ceil(wanted).ilog2().min(u16::BITS);
     let buckets = rows.div_ceil(1 << shift);
 
@@ -69,6 +62,8 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
     let inputs = keys.chunks(RUN).zip(others.chunks(RUN));
     let pieces = inputs.zip(records.chunks_mut(RUN).zip(starts.chunks_mut(buckets + 1)));
     for_each(2 * keys.len(), pieces, |((keys, others), (records, starts))| {
+        // Writing in order brings the run into the cache much faster than scattered writes would.
+        records.fill(0);
         group_by_bucket(keys, others, shift, records, starts);
     });
 
@@ -85,13 +80,13 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
         let (neighbours, edges) = (take(&mut neighbours, size), take(&mut edges, size));
         Output { first: first - size, row_ends, neighbours, edges }
     });
-    let most = (2 * SHARE).max(keys.len() / 128);
+    let most = (2 * SHARE).max(keys.len() / 64);
     let (large, small): (Vec<_>, Vec<_>) =
         outputs.enumerate().partition(|(_, output)| output.edges.len() > most);
 
     let runs = Runs { records: &records, starts: &starts, buckets };
-    for_each(2 * keys.len(), small.into_iter(), |(bucket, output)| {
-        output.counting_sort(runs.edges(runs.all(), bucket));
+    for_each_with(2 * keys.len(), small.into_iter(), Vec::new, |pairs, (bucket, output)| {
+        sort_alone(&runs, bucket, output, pairs);
     });
     large.into_iter().for_each(|(bucket, output)| sort_in_shares(&runs, bucket, output));
     Ok(())
@@ -102,17 +97,28 @@ fn group_by_bucket(keys: &[u32], others: &[u32], shift: u32, records: &mut [Reco
     // Each cursor finishes at the end of its group, which is the start of the next.
     let cursors = &mut starts[1..];
     keys.iter().for_each(|&key| cursors[(key >> shift) as usize] += 1);
-    let mut total = 0;
-    for cursor in &mut *cursors {
-        total += std::mem::replace(cursor, total);
-    }
+    starts_from_counts(cursors);
     let mask = (1 << shift) - 1;
     for (position, (&key, &neighbour)) in keys.iter().zip(others).enumerate() {
         let cursor = &mut cursors[(key >> shift) as usize];
-        records[*cursor as usize] =
-            Record { neighbour, row_in_bucket: (key & mask) as u16, position_in_run: position as u16 };
         *cursor += 1;
+        records[*cursor as usize - 1] =
+            u64::from(neighbour) | u64::from(key & mask) << 32 | (position as u64) << 48;
     }
+}
+
+/// Scatters into `pairs`, which stays in the cache from one bucket to the next, and writes the output in order.
+fn sort_alone(runs: &Runs<'_>, bucket: usize, output: Output<'_>, pairs: &mut Vec<u64>) {
+    let Output { first, row_ends, neighbours, edges } = output;
+    pairs.resize(pairs.len().max(edges.len()), 0);
+    let pairs = &mut pairs[..edges.len()];
+    counting_sort(row_ends, runs.edges(runs.all(), bucket), |position, neighbour, edge| {
+        pairs[position] = u64::from(neighbour) | u64::from(edge) << 32;
+    });
+    for ((neighbour, edge), &pair) in neighbours.iter_mut().zip(edges).zip(&*pairs) {
+        (*neighbour, *edge) = (pair as u32, (pair >> 32) as u32);
+    }
+    row_ends.iter_mut().for_each(|end| *end += first);
 }
 
 /// Sorts one bucket on several threads: each counts its share of the runs, and gets that much of every row.
@@ -147,8 +153,4 @@ fn sort_in_shares(runs: &Runs<'_>, bucket: usize, output: Output<'_>) {
             (*slot.0, *slot.1) = (neighbour, edge);
         });
     });
-}
-
-fn take<'a>(rest: &mut &'a mut [u32], len: usize) -> &'a mut [u32] {
-    rest.split_off_mut(..len).expect("the counts add up to the length")
 }

@@ -6,13 +6,13 @@ use sinew_storage::Result;
 use sinew_storage::internal::{Pooled, for_each, map_pieces};
 
 use super::block::Block;
-use super::picker::{Picked, Picker};
-use crate::id_buffer::IdBuffer;
+use super::picker::Picker;
+use crate::id_buffer::{IdBuffer, take};
 use crate::ids::Ids;
 use crate::index::{GraphIndex, Nodes, check_limit, with_shared_parent};
 
 /// Destinations in one piece of work.
-const PIECE: usize = 512;
+const PIECE: usize = 256;
 /// An edge costs random numbers and cache misses: about as much as this many elements of a plain loop.
 const WORK_PER_EDGE: usize = 8;
 
@@ -21,7 +21,8 @@ const WORK_PER_EDGE: usize = 8;
 pub(super) struct Expansion<'a> {
     graph: &'a GraphIndex,
     nodes: Arc<IdBuffer>,
-    has_repeats: bool,
+    /// From this place on, no node is in `nodes` twice.
+    repeats_end: usize,
     /// One bit for each node of the graph: whether it is among `nodes`.
     reached: Pooled<u64>,
     /// For a node that is reached, its first place in `nodes`.
@@ -34,22 +35,33 @@ impl<'a> Expansion<'a> {
         let (mut reached, mut places) = (Pooled::zeroed(count.div_ceil(64))?, Pooled::dirty(count)?);
         mark(&mut reached, &seeds);
         seeds.iter().enumerate().rev().for_each(|(place, &seed)| places[seed as usize] = place as u32);
-        let has_repeats =
-            seeds.iter().enumerate().any(|(place, &seed)| places[seed as usize] != place as u32);
-        Ok(Self { graph, nodes: seeds, has_repeats, reached, places })
+        let is_repeat = |&place: &usize| places[seeds[place] as usize] as usize != place;
+        let repeats_end = (0..seeds.len()).rfind(is_repeat).map_or(0, |last| last + 1);
+        Ok(Self { graph, nodes: seeds, repeats_end, reached, places })
     }
 
     /// The block whose destinations are the nodes reached so far.
     pub(super) fn next_block(&mut self, picker: &Picker<'_>) -> Result<Block> {
         let destinations = self.nodes.clone();
-        let mean_degree = self.graph.num_edges() / self.graph.num_nodes().max(1);
-        let work = WORK_PER_EDGE * destinations.len() * (1 + picker.fanout.min(mean_degree));
-        let pieces = destinations.chunks(PIECE).enumerate();
-        let picked = map_pieces(work, pieces, |(piece, nodes)| picker.pick(piece * PIECE, nodes));
-        let picked = picked.into_iter().collect::<Result<Vec<_>>>()?;
-        self.reach(&picked)?;
+        let work_per_row = if picker.weights.is_some() { 4 * WORK_PER_EDGE } else { 4 };
+        let ranges = destinations.chunks(PIECE).enumerate();
+        let pieces = map_pieces(work_per_row * destinations.len(), ranges, |(at, nodes)| {
+            picker.plan(at * PIECE, nodes)
+        });
+        let count = pieces.iter().map(|piece| piece.count).sum();
+        check_limit("edges", count)?;
 
-        let [src, dst, edges] = self.join(&picked)?.map(|ids| Arc::new(IdBuffer::Pooled(ids)));
+        let mut lists = [Pooled::dirty(count)?, Pooled::dirty(count)?, Pooled::dirty(count)?];
+        let mut rest = lists.each_mut().map(|ids| &mut **ids);
+        let outputs = pieces.iter().map(|piece| (piece, rest.each_mut().map(|rest| take(rest, piece.count))));
+        for_each(WORK_PER_EDGE * count, outputs.enumerate(), |(at, (piece, output))| {
+            picker.pick(piece, at * PIECE < self.repeats_end, output);
+        });
+        let [src, dst, _] = &mut lists;
+        self.reach(src)?;
+        self.renumber(src, dst);
+
+        let [src, dst, edges] = lists.map(|ids| Arc::new(IdBuffer::Pooled(ids)));
         let index =
             GraphIndex::from_buffers(Nodes::Bipartite(self.nodes.len(), destinations.len()), [src, dst]);
         Ok(Block {
@@ -61,9 +73,9 @@ impl<'a> Expansion<'a> {
     }
 
     /// Appends the sources that are new.
-    fn reach(&mut self, picked: &[Picked]) -> Result<()> {
+    fn reach(&mut self, sources: &[u32]) -> Result<()> {
         let mut fresh = Pooled::zeroed(self.reached.len())?;
-        picked.iter().for_each(|piece| mark(&mut fresh, &piece.sources));
+        mark(&mut fresh, sources);
         let (mut place, mut count) = (self.nodes.len(), self.nodes.len());
         for (fresh, reached) in fresh.iter_mut().zip(&mut *self.reached) {
             (*fresh, *reached) = (*fresh & !*reached, *fresh | *reached);
@@ -86,32 +98,19 @@ impl<'a> Expansion<'a> {
         Ok(())
     }
 
-    /// The block's source and destination, and the parent's id, of each edge.
-    fn join(&self, picked: &[Picked]) -> Result<[Pooled<u32>; 3]> {
-        let count = picked.iter().map(|piece| piece.edges.len()).sum();
-        check_limit("edges", count)?;
-        let mut joined = [Pooled::dirty(count)?, Pooled::dirty(count)?, Pooled::dirty(count)?];
-        let mut rest = joined.each_mut().map(|ids| &mut **ids);
-        let pieces = picked.iter().map(|piece| {
-            (
-                piece,
-                rest.each_mut().map(|rest| rest.split_off_mut(..piece.edges.len()).expect("counted above")),
-            )
-        });
+    /// Turns each source from the parent's id into its place.
+    fn renumber(&self, src: &mut [u32], dst: &[u32]) {
+        const EDGES: usize = 1 << 13;
         let (nodes, places) = (&**self.nodes, &*self.places);
-        for_each(3 * count, pieces, |(piece, [src, dst, edges])| {
-            src.iter_mut().zip(&piece.sources).for_each(|(place, &node)| *place = places[node as usize]);
-            dst.copy_from_slice(&piece.rows);
-            edges.copy_from_slice(&piece.edges);
-            if self.has_repeats {
-                let loops = src
-                    .iter_mut()
-                    .zip(&*dst)
-                    .filter(|(src, dst)| nodes[**src as usize] == nodes[**dst as usize]);
-                loops.for_each(|(src, &dst)| *src = dst);
+        for_each(2 * src.len(), src.chunks_mut(EDGES).zip(dst.chunks(EDGES)), |(src, dst)| {
+            if self.repeats_end > 0 {
+                for (src, &dst) in src.iter_mut().zip(dst) {
+                    *src = if *src == nodes[dst as usize] { dst } else { places[*src as usize] };
+                }
+            } else {
+                src.iter_mut().for_each(|src| *src = places[*src as usize]);
             }
         });
-        Ok(joined)
     }
 }
 

@@ -1,14 +1,16 @@
 //! Chooses among the in-edges of nodes.
 
-use std::ops::Range;
+use std::hint::select_unpredictable;
 
-use sinew_storage::Result;
-use sinew_storage::internal::{Stream, try_filled};
+use sinew_storage::internal::Stream;
 
 use crate::adjacency::Adjacency;
+use crate::id_buffer::take;
 
 /// A short row is written as this many values whatever its length, which spares a branch that no CPU predicts.
 const LANES: usize = 16;
+/// Ranks below 64 that one random word gives. They use 30 of its bits, which leaves a bias below 2⁻³⁴.
+const RANKS_PER_WORD: usize = 5;
 
 /// Edges of one row that must not be taken: for each, how many edges before it may be.
 #[derive(Clone, Default)]
@@ -19,11 +21,11 @@ impl Barred {
     pub(super) fn push(&mut self, place: usize) {
         self.0.push((place - self.0.len()) as u32);
     }
-}
 
-/// The place in its row of the `rank`-th edge that is not barred.
-fn place_of(rank: u32, barred: &[u32]) -> u32 {
-    rank + barred.partition_point(|&free_before| free_before <= rank) as u32
+    /// How many barred edges come before the `rank`-th free one.
+    fn before(&self, rank: u32) -> u32 {
+        self.0.partition_point(|&free_before| free_before <= rank) as u32
+    }
 }
 
 /// The rule by which one layer takes edges.
@@ -36,115 +38,159 @@ pub(super) struct Picker<'a> {
     pub(super) key: u64,
 }
 
-/// The edges taken for some consecutive destinations.
-pub(super) struct Picked {
-    /// The place of each edge's destination among all destinations.
-    pub(super) rows: Vec<u32>,
-    pub(super) sources: Vec<u32>,
-    pub(super) edges: Vec<u32>,
+/// The in-edges of one destination.
+#[derive(Clone, Copy)]
+struct Row {
+    /// The position of the first among the sorted edges.
+    start: u32,
+    /// How many are not barred.
+    free: u32,
+    /// How many are taken.
+    count: u32,
+}
+
+/// Consecutive destinations, with the number of edges that each takes.
+pub(super) struct Piece<'a> {
+    /// The place of the first among all destinations.
+    first: usize,
+    nodes: &'a [u32],
+    rows: Vec<Row>,
+    pub(super) count: usize,
 }
 
 impl Picker<'_> {
-    /// Takes edges for `nodes`, the destinations from `first_row` on.
-    ///
-    /// The graph is read in loops of their own, without branches, so that the cache misses overlap.
-    pub(super) fn pick(&self, first_row: usize, nodes: &[u32]) -> Result<Picked> {
-        let (offsets, all_sources, all_edges) =
-            (self.incoming.offsets(), self.incoming.neighbours(), self.incoming.edges());
-        let spans: Vec<Range<u32>> = nodes
-            .iter()
-            .map(|&node| offsets[node as usize] as u32..offsets[node as usize + 1] as u32)
-            .collect();
-        let room = spans.iter().map(|span| span.len().min(self.fanout)).sum::<usize>() + LANES;
-        let (mut positions, mut rows, mut len) = (try_filled(room, 0)?, try_filled(room, 0)?, 0);
-        let (mut taken, mut races) = (Vec::new(), Vec::new());
-
-        for ((&node, span), row) in nodes.iter().zip(spans).zip(first_row..) {
-            let barred = self.barred.get(row).map_or(&[][..], |barred| &barred.0);
-            let (free, out) = (span.len() - barred.len(), &mut positions[len..]);
-            // Addressed by node, so that a repeated seed gets the same edges.
-            let random = || Stream::new(self.key, node.into());
-            let count = if let Some(weights) = self.weights {
-                let weight =
-                    |rank| weights[all_edges[(span.start + place_of(rank, barred)) as usize] as usize];
-                pick_by_weight(
-                    (0..free as u32).map(weight),
-                    self.fanout,
-                    random(),
-                    &mut races,
-                    span.start,
-                    out,
-                )
-            } else if free <= self.fanout {
-                write_row(out, free, |rank| span.start.wrapping_add(rank));
-                free
-            } else {
-                pick_evenly(free, random(), &mut taken, span.start, &mut out[..self.fanout]);
-                self.fanout
-            };
-            if !barred.is_empty() {
-                out[..count].iter_mut().for_each(|at| *at = span.start + place_of(*at - span.start, barred));
+    /// Counts the edges for `nodes`, the destinations from place `first` on.
+    pub(super) fn plan<'a>(&self, first: usize, nodes: &'a [u32]) -> Piece<'a> {
+        let (offsets, most) = (self.incoming.offsets(), u32::try_from(self.fanout).unwrap_or(u32::MAX));
+        let row = |start: u32, free: u32| Row { start, free, count: free.min(most) };
+        let bounds = nodes.iter().map(|&node| &offsets[node as usize..node as usize + 2]);
+        let mut rows: Vec<Row> = bounds.map(|ends| row(ends[0] as u32, (ends[1] - ends[0]) as u32)).collect();
+        for (all, barred) in rows.iter_mut().zip(self.barred.iter().skip(first)) {
+            *all = row(all.start, all.free - barred.0.len() as u32);
+        }
+        if let Some(weights) = self.weights {
+            for (row, place) in rows.iter_mut().zip(first..) {
+                row.count = self.candidates(*row, place, weights).take(self.fanout).count() as u32;
             }
-            write_row(&mut rows[len..], count, |_| row as u32);
-            len += count;
+        }
+        Piece { first, nodes, count: rows.iter().map(|row| row.count as usize).sum(), rows }
+    }
+
+    /// Writes the source, the place of the destination, and the id of each edge taken. If `by_node`, what a node
+    /// takes does not depend on its place, so a repeated one takes the same edges.
+    pub(super) fn pick(&self, piece: &Piece<'_>, by_node: bool, [sources, places, edges]: [&mut [u32]; 3]) {
+        // Until the last loop `edges` holds positions among the sorted edges.
+        let draw = |first: usize, rows: &[Row], counter: u64, out: &mut [u32]| {
+            let random = Stream::new(self.key, counter);
+            match self.weights {
+                Some(weights) => self.draw_by_weight(first, rows, weights, random, out),
+                None => draw_evenly(rows, random, out),
+            }
+        };
+        if by_node {
+            let mut rest = &mut *edges;
+            for ((&row, &node), place) in piece.rows.iter().zip(piece.nodes).zip(piece.first..) {
+                draw(place, &[row], node.into(), take(&mut rest, row.count as usize));
+            }
+        } else {
+            draw(piece.first, &piece.rows, !(piece.first as u64), edges);
         }
 
-        positions.truncate(len);
-        rows.truncate(len);
-        let mut sources = try_filled(len, 0)?;
-        for (source, position) in sources.iter_mut().zip(&mut positions) {
-            (*source, *position) = (all_sources[*position as usize], all_edges[*position as usize]);
+        let mut rest = &mut *edges;
+        for (row, barred) in piece.rows.iter().zip(self.barred.iter().skip(piece.first)) {
+            take(&mut rest, row.count as usize)
+                .iter_mut()
+                .for_each(|at| *at += barred.before(*at - row.start));
         }
-        Ok(Picked { rows, sources, edges: positions })
+        let mut len = 0;
+        for (row, place) in piece.rows.iter().zip(piece.first..) {
+            write_row(&mut places[len..], row.count as usize, |_| place as u32);
+            len += row.count as usize;
+        }
+        // A loop of its own, without branches, lets the cache misses overlap.
+        let all_sources = self.incoming.neighbours();
+        let all_edges = &self.incoming.edges()[..all_sources.len()];
+        for (source, edge) in sources.iter_mut().zip(edges) {
+            (*source, *edge) = (all_sources[*edge as usize], all_edges[*edge as usize]);
+        }
+    }
+
+    /// As drawing one edge after another in proportion to its weight: each edge runs for an exponentially
+    /// distributed time at the rate of its weight, and the first to finish win (Efraimidis and Spirakis).
+    fn draw_by_weight(
+        &self,
+        first: usize,
+        rows: &[Row],
+        weights: &[f32],
+        mut random: Stream,
+        mut out: &mut [u32],
+    ) {
+        let mut runners = Vec::new();
+        for (&row, place) in rows.iter().zip(first..) {
+            let count = row.count as usize;
+            runners.clear();
+            runners.extend(self.candidates(row, place, weights));
+            if runners.len() > count {
+                runners.iter_mut().for_each(|(rate, _)| *rate = -(1.0 - random.uniform()).ln() / *rate);
+                runners.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+                runners[..count].sort_unstable_by_key(|&(_, rank)| rank);
+            }
+            take(&mut out, count)
+                .iter_mut()
+                .zip(&runners)
+                .for_each(|(slot, &(_, rank))| *slot = row.start + rank);
+        }
+    }
+
+    /// The weight and rank of each free edge whose weight is not 0.
+    fn candidates(&self, row: Row, place: usize, weights: &[f32]) -> impl Iterator<Item = (f64, u32)> {
+        let (edges, barred) = (&self.incoming.edges()[row.start as usize..], self.barred.get(place));
+        (0..row.free).filter_map(move |rank| {
+            let edge = edges[(rank + barred.map_or(0, |barred| barred.before(rank))) as usize];
+            (weights[edge as usize] > 0.0).then(|| (weights[edge as usize].into(), rank))
+        })
     }
 }
 
-/// Writes `count` values, and may write up to [`LANES`] in all.
+/// Writes `start + rank` for different ranks below `free`, each subset equally likely (Floyd's algorithm).
+/// The set of ranks taken so far is one register for most rows, and `wide` for the others.
+fn draw_evenly(rows: &[Row], mut random: Stream, mut out: &mut [u32]) {
+    let mut wide = Vec::new();
+    for &Row { start, free, count } in rows {
+        if free == count {
+            write_row(out, count as usize, |rank| start.wrapping_add(rank));
+            take(&mut out, count as usize);
+        } else if free <= u64::BITS {
+            let (mut taken, mut top) = (0u64, free - count);
+            for slots in take(&mut out, count as usize).chunks_mut(RANKS_PER_WORD) {
+                let mut fraction = random.next_u64();
+                for slot in slots {
+                    let product = u128::from(fraction) * u128::from(top + 1);
+                    let drawn = (product >> 64) as u32;
+                    let rank = select_unpredictable(taken >> drawn & 1 == 1, top, drawn);
+                    (taken, top, fraction) = (taken | 1 << rank, top + 1, product as u64);
+                    *slot = start + rank;
+                }
+            }
+        } else {
+            wide.clear();
+            wide.resize(free.div_ceil(64) as usize, 0u64);
+            for (slot, top) in take(&mut out, count as usize).iter_mut().zip((free - count) as usize..) {
+                let drawn = random.below(top + 1);
+                let rank = if wide[drawn / 64] >> (drawn % 64) & 1 == 1 { top } else { drawn };
+                wide[rank / 64] |= 1 << (rank % 64);
+                *slot = start + rank as u32;
+            }
+        }
+    }
+}
+
+/// Writes `count` values, and perhaps more after them.
 #[inline]
 fn write_row(out: &mut [u32], count: usize, value: impl Fn(u32) -> u32) {
-    out[..LANES].iter_mut().zip(0..).for_each(|(slot, at)| *slot = value(at));
-    if count > LANES {
-        out[..count].iter_mut().zip(0..).for_each(|(slot, at)| *slot = value(at));
+    let write = |slots: &mut [u32]| slots.iter_mut().zip(0..).for_each(|(slot, at)| *slot = value(at));
+    match out.first_chunk_mut::<LANES>() {
+        Some(slots) if count <= LANES => write(slots),
+        _ => write(&mut out[..count]),
     }
-}
-
-/// Fills `out` with `first` plus different ranks below `free`, each subset equally likely (Floyd's algorithm).
-/// `taken` is all false before and after.
-#[inline]
-fn pick_evenly(free: usize, mut random: Stream, taken: &mut Vec<bool>, first: u32, out: &mut [u32]) {
-    if taken.len() < free {
-        *taken = vec![false; free.next_power_of_two()];
-    }
-    let (taken, lowest_top) = (&mut taken[..free], free - out.len());
-    for (slot, top) in out.iter_mut().zip(lowest_top..) {
-        let drawn = random.below(top + 1);
-        let rank = std::hint::select_unpredictable(taken[drawn], top, drawn);
-        taken[rank] = true;
-        *slot = first + rank as u32;
-    }
-    out.iter().for_each(|&position| taken[(position - first) as usize] = false);
-}
-
-/// As drawing one edge after another in proportion to its weight: each edge runs for an exponentially
-/// distributed time at the rate of its weight, and the first to finish win (Efraimidis and Spirakis).
-fn pick_by_weight(
-    weights: impl Iterator<Item = f32>,
-    fanout: usize,
-    mut random: Stream,
-    races: &mut Vec<(f64, u32)>,
-    first: u32,
-    out: &mut [u32],
-) -> usize {
-    races.clear();
-    races.extend(
-        weights.zip(0..).filter(|&(weight, _)| weight > 0.0).map(|(weight, rank)| (weight.into(), rank)),
-    );
-    if races.len() > fanout {
-        races.iter_mut().for_each(|(rate, _)| *rate = -(1.0 - random.uniform()).ln() / *rate);
-        races.select_nth_unstable_by(fanout, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        races.truncate(fanout);
-        races.sort_unstable_by_key(|&(_, rank)| rank);
-    }
-    out.iter_mut().zip(&*races).for_each(|(slot, &(_, rank))| *slot = first + rank);
-    races.len()
 }
