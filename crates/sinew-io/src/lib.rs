@@ -5,7 +5,28 @@
 #![forbid(unsafe_code)]
 
 mod atomic;
+#[cfg(feature = "formats")]
+mod data;
+#[cfg(feature = "formats")]
+mod formats;
+#[cfg(feature = "formats")]
+mod limits;
 mod native;
+#[cfg(all(test, feature = "formats"))]
+mod testing;
+#[cfg(feature = "formats")]
+mod text;
 
 pub use atomic::{check_writable, write_atomically};
 pub use native::{load, load_from, save, save_to, stored_type};
+#[cfg(feature = "formats")]
+pub use {
+    data::GraphData,
+    data::column::{ColumnKind, DataColumn, Role},
+    data::options::ReadOptions,
+    data::table::Table,
+    formats::csv_writer::CsvWriter,
+    formats::node_table::read_table,
+    formats::write::{WriteOptions, write_graphs},
+    formats::{Format, read_graphs},
+};

@@ -1,3 +1,11 @@
 //! Saving, loading and foreign formats.
+//!
+//! [`save`] and [`load`] store any serde value in Sinew's native format. With the `formats` feature, `read_graphs`
+//! reads other programs' graph files.
 
+#[cfg(feature = "formats")]
+pub use sinew_io::{
+    ColumnKind, CsvWriter, DataColumn, Format, GraphData, ReadOptions, Role, Table, WriteOptions, read_graphs,
+    read_table, write_graphs,
+};
 pub use sinew_io::{check_writable, load, load_from, save, save_to, stored_type, write_atomically};

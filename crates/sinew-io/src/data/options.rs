@@ -1,0 +1,98 @@
+//! How to read a data set.
+
+use std::path::PathBuf;
+
+use super::numbers::Notation;
+use crate::Format;
+
+/// How [`read_graphs`](crate::read_graphs) reads a data set. Each option is a flag of the `sinew` program, and
+/// errors name it by that flag.
+///
+/// A column is given by its name in any letter case, or by its position from 1.
+///
+/// ```
+/// # use sinew_io::ReadOptions;
+/// let options = ReadOptions::new().ends("from", "to").weight("amount").directed(true).nodes("users.csv");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ReadOptions {
+    pub(crate) format: Option<Format>,
+    pub(crate) ends: Option<[String; 2]>,
+    pub(crate) weight: Option<String>,
+    pub(crate) directed: Option<bool>,
+    pub(crate) as_listed: bool,
+    pub(crate) nodes: Option<PathBuf>,
+    pub(crate) id: Option<String>,
+    pub(crate) sparse: Option<PathBuf>,
+    pub(crate) edge_header: Option<bool>,
+    pub(crate) node_header: Option<bool>,
+    pub(crate) notation: Option<Notation>,
+}
+
+impl ReadOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The format (`--format`). By default it is [detected](Format::detect).
+    pub fn format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// The two id columns of an edge list (`--ends`). By default they are the first two.
+    pub fn ends(self, source: impl Into<String>, target: impl Into<String>) -> Self {
+        Self { ends: Some([source.into(), target.into()]), ..self }
+    }
+
+    /// The column of edge weights (`--weight`), which may have no blank. By default edges have no weight.
+    pub fn weight(self, column: impl Into<String>) -> Self {
+        Self { weight: Some(column.into()), ..self }
+    }
+
+    /// Keeps direction and parallel edges (`--directed`), or merges all edges between two nodes into one with their
+    /// mean weight (`--undirected`). The default is what the file declares, else undirected.
+    pub fn directed(self, directed: bool) -> Self {
+        Self { directed: Some(directed), ..self }
+    }
+
+    /// Keeps every edge as the file lists it, even in an undirected graph.
+    pub fn as_listed(self) -> Self {
+        Self { as_listed: true, ..self }
+    }
+
+    /// A table of nodes (`--nodes`), joined by id. The nodes are then its rows, in its order.
+    pub fn nodes(self, path: impl Into<PathBuf>) -> Self {
+        Self { nodes: Some(path.into()), ..self }
+    }
+
+    /// The id column of the node table (`--id`). By default it is the first.
+    pub fn id(self, column: impl Into<String>) -> Self {
+        Self { id: Some(column.into()), ..self }
+    }
+
+    /// Bags of node features (`--sparse`): JSON of id to list, or rows `id,feature[,value]`. They become the last
+    /// node column, `sparse`.
+    pub fn sparse(self, path: impl Into<PathBuf>) -> Self {
+        Self { sparse: Some(path.into()), ..self }
+    }
+
+    /// Whether the edge list has a header row (`--header=edges`, `--no-header=edges`). By default it has one if it
+    /// is a `.csv` or `.tsv` file whose first ids are not numbers.
+    pub fn edge_header(self, present: bool) -> Self {
+        Self { edge_header: Some(present), ..self }
+    }
+
+    /// Whether the node table has a header row (`--header=nodes`, `--no-header=nodes`). By default a `.csv` or `.tsv`
+    /// file has one unless its first row is all numbers, and any other has one unless that row holds a number.
+    pub fn node_header(self, present: bool) -> Self {
+        Self { node_header: Some(present), ..self }
+    }
+
+    /// Whether tables write `1.234,5` (`--decimal comma`) or `1,234.5` (`--decimal point`). By default each column
+    /// shows it, or is an error.
+    pub fn decimal_comma(self, comma: bool) -> Self {
+        Self { notation: Some(if comma { Notation::Comma } else { Notation::Point }), ..self }
+    }
+}

@@ -1,0 +1,195 @@
+//! Walking JSON entry by entry, with the line of each, so that no document is held whole.
+
+use std::cell::Cell;
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::rc::Rc;
+
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use sinew_storage::internal::{ensure, error};
+use sinew_storage::{Error, Result};
+
+use crate::limits::NESTING;
+
+/// A value as it was written, so that `7`, `7.0` and 20-digit numbers stay what they are.
+pub type Raw = Box<RawValue>;
+
+/// What a reader does with the entries of the outermost object.
+pub trait Entries {
+    /// Whether the value under `key` is a long list, to be given to [`Entries::item`] piece by piece.
+    fn is_list(&mut self, _key: &str) -> bool {
+        false
+    }
+
+    fn entry(&mut self, key: &str, value: &RawValue, line: u64) -> Result<()>;
+
+    fn item(&mut self, _key: &str, _item: &RawValue, _line: u64) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Gives `entries` the object that makes up the file.
+pub fn walk(path: &Path, entries: &mut dyn Entries) -> Result<()> {
+    let line = Rc::new(Cell::new(1));
+    let source = Counted { source: BufReader::new(crate::text::open(path)?), line: line.clone() };
+    let mut walker = Walker { entries, line, failure: None };
+    let mut parser = serde_json::Deserializer::from_reader(source);
+    let walked = parser.deserialize_map(&mut walker).and_then(|()| parser.end());
+    walked.map_err(|cause| walker.failure.unwrap_or_else(|| parse_error(cause, true)))
+}
+
+/// Parses a part of a document.
+pub fn parse<'a, T: Deserialize<'a>>(value: &'a RawValue) -> Result<T> {
+    serde_json::from_str(value.get()).map_err(|cause| parse_error(cause, false))
+}
+
+fn parse_error(cause: serde_json::Error, knows_line: bool) -> Error {
+    if cause.is_io() {
+        return io::Error::from(cause).into();
+    }
+    let (line, column) = (cause.line(), cause.column());
+    let text = cause.to_string();
+    let text = text.strip_suffix(&format!(" at line {line} column {column}")).unwrap_or(&text);
+    if knows_line {
+        error!(Format, "{text}, at column {column}").at_line(line as u64)
+    } else {
+        error!(Format, "{text}")
+    }
+}
+
+/// A value as a cell: a string's text, nothing for null, and anything else as written.
+pub fn cell(value: &RawValue) -> Result<std::borrow::Cow<'_, str>> {
+    Ok(match value.get() {
+        "null" => "".into(),
+        text if text.starts_with('"') => parse::<String>(value)?.into(),
+        text => text.into(),
+    })
+}
+
+/// The members of an object, in their order.
+pub struct Members<'a>(pub Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Object;
+
+        impl<'de> Visitor<'de> for Object {
+            type Value = Members<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Members)
+            }
+        }
+
+        deserializer.deserialize_map(Object)
+    }
+}
+
+/// Counts the lines that the parser, which takes one byte at a time, has seen.
+struct Counted {
+    source: BufReader<Box<dyn Read>>,
+    line: Rc<Cell<u64>>,
+}
+
+impl Read for Counted {
+    #[inline]
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (Some(slot), Some(&byte)) = (buffer.first_mut(), self.source.fill_buf()?.first()) else {
+            return Ok(0);
+        };
+        *slot = byte;
+        self.source.consume(1);
+        self.line.set(self.line.get() + u64::from(byte == b'\n'));
+        Ok(1)
+    }
+}
+
+struct Walker<'a> {
+    entries: &'a mut dyn Entries,
+    line: Rc<Cell<u64>>,
+    failure: Option<Error>,
+}
+
+impl Walker<'_> {
+    /// Runs a step on the value that was just parsed. Its error waits here, since serde's would lose the kind.
+    fn step<E: de::Error>(
+        &mut self,
+        value: &RawValue,
+        step: impl FnOnce(&mut dyn Entries, u64) -> Result<()>,
+    ) -> Result<(), E> {
+        let line = self.line.get() - value.get().matches('\n').count() as u64;
+        let done = check_nesting(value.get()).and_then(|()| step(self.entries, line));
+        self.failure = done.err().map(|error| error.at_line(line));
+        if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }
+    }
+}
+
+fn check_nesting(text: &str) -> Result<()> {
+    let (mut depth, mut in_string, mut escaped) = (0, false, false);
+    for byte in text.bytes() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth -= 1,
+            _ => {}
+        }
+        ensure!(depth <= NESTING, Limit, "a value is nested more than {NESTING} levels deep");
+    }
+    Ok(())
+}
+
+impl<'de> Visitor<'de> for &mut Walker<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            if self.entries.is_list(&key) {
+                map.next_value_seed(List { walker: self, key: &key })?;
+            } else {
+                let value: Raw = map.next_value()?;
+                self.step(&value, |entries, line| entries.entry(&key, &value, line))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct List<'a, 'b> {
+    walker: &'a mut Walker<'b>,
+    key: &'a str,
+}
+
+impl<'de> DeserializeSeed<'de> for List<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'de> Visitor<'de> for List<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a list under {:?}", self.key)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        while let Some(item) = list.next_element::<Raw>()? {
+            self.walker.step(&item, |entries, line| entries.item(self.key, &item, line))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! The limits on foreign files. `docs/formats.md` lists them; each keeps a small file from costing much.
+
+use sinew_storage::Result;
+use sinew_storage::internal::ensure;
+
+/// Bytes in a line, a quoted cell or an XML token.
+pub const LINE_BYTES: usize = 16 << 20;
+/// Levels of XML elements or JSON values.
+pub const NESTING: usize = 128;
+/// Columns of a table.
+pub const COLUMNS: usize = 1 << 17;
+/// Bytes that one archive may unpack to.
+pub const ARCHIVE_BYTES: u64 = 16 << 30;
+/// Bytes that a `.gz` file may unpack to however small it is.
+pub const FREE_EXPANSION: u64 = 256 << 20;
+/// Past that, the bytes that it may unpack to for each of its own.
+pub const EXPANSION: u64 = 500;
+
+const FREE_ITEMS: usize = 1 << 24;
+const ITEMS_PER_VALUE: usize = 64;
+
+/// Refuses a count of things that take memory but no room in the file, if it is out of all proportion to the
+/// number of values that the file does hold.
+pub fn check_implied(what: &str, count: usize, values: usize) -> Result<()> {
+    let most = values.saturating_mul(ITEMS_PER_VALUE).clamp(FREE_ITEMS, u32::MAX as usize - 1);
+    ensure!(
+        count <= most,
+        Limit,
+        "{count} {what} are past the limit of {most} for a file of {values} values"
+    );
+    Ok(())
+}
+
+/// The 32-bit number of the next node, edge or row, given how many there are.
+#[inline]
+pub fn next_number(count: usize) -> Result<u32> {
+    ensure!(count < u32::MAX as usize, Limit, "there are more than {} nodes, edges or rows", u32::MAX - 1);
+    Ok(count as u32)
+}

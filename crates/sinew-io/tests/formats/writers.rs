@@ -1,0 +1,104 @@
+//! What is written reads back.
+
+use sinew_io::{ColumnKind, WriteOptions, write_graphs};
+
+use super::*;
+
+fn converted(data: &GraphData, name: &str, options: ReadOptions) -> (GraphData, Vec<String>) {
+    let files = Files::new::<&str>(&[]);
+    let warnings = write_graphs(files.path(name), data, &WriteOptions::new()).unwrap();
+    (files.read(name, options).unwrap(), warnings)
+}
+
+/// Every column of every table, by name.
+fn contents(data: &GraphData) -> Vec<String> {
+    let mut lines = vec![format!("{} {}", edges(data), data.is_directed())];
+    for (level, table) in [("node", data.nodes()), ("edge", data.edges()), ("graph", data.graphs())] {
+        for column in table.columns() {
+            let name = if column.role() == Some(Role::Id) { "id" } else { column.name() };
+            lines.push(match column.kind() {
+                ColumnKind::Dense | ColumnKind::Sparse => {
+                    format!("{level} block {:?}", entries(table, column.name()))
+                }
+                _ => format!("{level} {name} {:?}", texts(table, column.name())),
+            });
+        }
+    }
+    lines.sort();
+    lines
+}
+
+pub fn samples() -> [GraphData; 5] {
+    [
+        read("g.graphml", documents::GRAPHML),
+        read("g.json", documents::NODE_LINK),
+        read("t.txt", documents::TREES),
+        Files::new(folders::TU).read("", ReadOptions::new()).unwrap(),
+        Files::new(folders::OGB).read("", ReadOptions::new()).unwrap(),
+    ]
+}
+
+#[test]
+fn native_graphml_and_npz_keep_edges_ids_and_columns() {
+    for data in samples() {
+        for name in ["g.sinew", "g.sinew.gz", "g.graphml", "g.graphml.gz", "g.npz"] {
+            let (back, warnings) = converted(&data, name, ReadOptions::new());
+            assert_eq!((contents(&back), warnings), (contents(&data), vec![]), "{name}");
+        }
+    }
+}
+
+#[test]
+fn native_and_npz_keep_labels_splits_and_sparse_features() {
+    let data = Files::new(&folders::planetoid()).read("", ReadOptions::new()).unwrap();
+    for name in ["g.sinew", "g.npz"] {
+        let back = converted(&data, name, ReadOptions::new()).0;
+        assert_eq!(contents(&back), contents(&data));
+        assert!(
+            [Role::Label, Role::Split, Role::Numeric]
+                .iter()
+                .all(|&role| named(back.nodes(), role).len() == 1)
+        );
+    }
+    assert_mentions(&converted(&data, "g.graphml", ReadOptions::new()).1[0], &["sparse"]);
+}
+
+#[test]
+fn an_edge_list_keeps_awkward_ids() {
+    let text = "s,t,w\n#a,\" b \",1.5\n\"c,\"\"d\",\"e\nf\",2\n(g),h;i j,3\n";
+    let data = read_with("e.csv", text, ReadOptions::new().directed(true));
+    for name in ["e.csv", "e.tsv", "e.txt", "e.txt.gz"] {
+        let back = converted(&data, name, ReadOptions::new().weight("3")).0;
+        assert_eq!(
+            (edges(&back), back.weights().unwrap().numbers().unwrap()),
+            (edges(&data), vec![1.5, 2.0, 3.0])
+        );
+        assert_eq!(back.is_directed(), name.contains("txt"));
+    }
+}
+
+#[test]
+fn an_edge_list_says_what_it_leaves_out_or_changes() {
+    let warnings = converted(&read("g.graphml", documents::GRAPHML), "e.csv", ReadOptions::new()).1;
+    assert_mentions(&warnings[0], &["nodes without edges", "columns of the nodes", "--directed"]);
+    let (back, warnings) = converted(&read("e.txt", "=1+1 -1"), "e.csv", ReadOptions::new());
+    assert_eq!(edges(&back), "'=1+1>-1");
+    assert_mentions(&warnings[0], &["--raw"]);
+}
+
+#[test]
+fn a_graph_without_edges_survives_every_format() {
+    let data = read("e.csv", "from,to\n");
+    for name in ["g.sinew", "g.graphml", "g.npz", "e.csv", "e.txt"] {
+        let back = converted(&data, name, ReadOptions::new()).0;
+        assert_eq!((back.num_graphs(), back.num_nodes(), back.num_edges()), (1, 0, 0), "{name}");
+    }
+}
+
+#[test]
+fn an_unknown_extension_writes_nothing() {
+    let files = Files::new::<&str>(&[]);
+    let error = write_graphs(files.path("g.gexf"), &read("e.txt", "1 2"), &WriteOptions::new()).unwrap_err();
+    assert_mentions(error.message(), &[".graphml"]);
+    assert_eq!(files.path("").read_dir().unwrap().count(), 0);
+}
