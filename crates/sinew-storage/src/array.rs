@@ -135,6 +135,12 @@ impl Array {
         bytemuck::cast_slice(&self.buffer[self.bytes.clone()])
     }
 
+    /// The elements and at least one more cache line of arbitrary ones.
+    #[inline]
+    pub fn padded<T: Pod>(&self) -> &[T] {
+        bytemuck::cast_slice(&self.buffer.padded()[self.bytes.start..])
+    }
+
     /// The elements, to write.
     ///
     /// # Panics

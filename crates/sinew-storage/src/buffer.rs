@@ -32,8 +32,14 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// The bytes and one more cache line of arbitrary ones, so that a kernel can end on a whole vector.
+    #[inline]
+    pub fn padded(&self) -> &[u8] {
+        &self.block[self.start..][..self.len + CACHE_LINE]
+    }
+
     fn acquire(len: usize) -> Result<(Self, bool)> {
-        let (block, is_zero) = pool::acquire(len.saturating_add(CACHE_LINE))?;
+        let (block, is_zero) = pool::acquire(len.saturating_add(2 * CACHE_LINE))?;
         let start = block.as_ptr().addr().wrapping_neg() % CACHE_LINE;
         Ok((Self { block, start, len }, is_zero))
     }
@@ -80,6 +86,12 @@ impl<T: Pod> Pooled<T> {
     /// `len` zeros.
     pub fn zeroed(len: usize) -> Result<Self> {
         Ok(Self(Buffer::zeroed(len.saturating_mul(size_of::<T>()))?, PhantomData))
+    }
+
+    /// As [`Buffer::padded`].
+    #[inline]
+    pub fn padded(&self) -> &[T] {
+        bytemuck::cast_slice(self.0.padded())
     }
 }
 

@@ -167,12 +167,12 @@ macro_rules! bail {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! ensure {
-    ($condition:expr, $($error:tt)+) => {
-        match $condition {
-            true => {}
-            false => $crate::bail!($($error)+),
+    ($condition:expr, $($error:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            $crate::bail!($($error)+);
         }
-    };
+    }};
 }
 
 #[cfg(test)]

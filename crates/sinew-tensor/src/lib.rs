@@ -1,1 +1,62 @@
-//! Tensors, topologies, fused message expressions and gradients for Sinew.
+//! Tensors, topologies, fused message expressions and gradients.
+//!
+//! Use these through the `sinew` crate.
+
+#![forbid(unsafe_code)]
+
+mod activation;
+mod apply;
+mod autograd;
+mod axes;
+mod create;
+mod defer;
+mod display;
+mod op;
+mod operand;
+mod record;
+mod sparse;
+mod tensor;
+mod topology;
+
+pub use autograd::{GradientCheck, GradientId, Gradients, grad};
+pub use axes::Axes;
+pub use create::Values;
+pub use op::gather::Combine;
+pub use op::structure::SelfLoops;
+pub use operand::Operand;
+pub use sparse::SparseMatrix;
+pub use tensor::Tensor;
+pub use topology::Topology;
+
+/// What Sinew's crates offer only to each other. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::apply::{Outputs, Type, apply, apply_one, type_of};
+    pub use crate::autograd::{Backward, Gradient, Reads, leaf, leaf_version, new_leaf_id, stored_gradient};
+    pub use crate::op::gather::{from_sparse_rows, sparse_rows};
+    pub use crate::op::matmul::prepack;
+    pub use crate::op::structure::whole_degrees;
+    pub use crate::op::{Custom, Op, Rule};
+    pub use crate::record::{Recorded, Source, constant, parameter, recorded};
+    pub use crate::tensor::{from_array, identity, is_deferred, to_array};
+    pub use crate::topology::{handle, topology_of};
+
+    /// The attributes of each [`Op`].
+    pub mod ops {
+        pub use sinew_ops::elementwise::{Binary, Dropout, Unary};
+        pub use sinew_ops::reduce::Reduction;
+
+        pub use crate::op::aggregate::{Aggregate, AtEnd, EdgeSoftmax, IsWinner};
+        pub use crate::op::broadcast::{Broadcast, SumTo, Target};
+        pub use crate::op::convert::Convert;
+        pub use crate::op::gather::{FlatIndex, Gather, Scatter, Survivors};
+        pub use crate::op::matmul::{MatMul, Outer};
+        pub use crate::op::reduce::{ArgExtreme, FirstExtreme, Reduce};
+        pub use crate::op::reshape::{Reshape, ReshapeTo, Transpose};
+        pub use crate::op::select::Select;
+        pub use crate::op::sizes::{NonZero, Range, ShapeOf};
+        pub use crate::op::slice::Slice;
+        pub use crate::op::split::{Concat, Parts, Split};
+        pub use crate::op::structure::{Degrees, EdgeEnds, FromEdges, LoopOrigins, Reverse};
+    }
+}

@@ -1,0 +1,59 @@
+//! The element-wise operations, and the types that each is defined for.
+
+use serde::{Deserialize, Serialize};
+use sinew_storage::DType;
+
+macro_rules! kinds {
+    ($(#[$doc:meta])+ $name:ident { $($($(#[$note:meta])* $variant:ident),+ => $supports:expr;)+ }) => {
+        $(#[$doc])+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[allow(missing_docs)]
+        pub enum $name {
+            $($($(#[$note])* $variant,)+)+
+        }
+
+        impl $name {
+            /// The variant's name.
+            pub fn label(self) -> &'static str {
+                match self { $($(Self::$variant => stringify!($variant),)+)+ }
+            }
+
+            /// Whether it is defined for operands of `dtype`.
+            pub fn supports(self, dtype: DType) -> bool {
+                match self { $($(Self::$variant)|+ => $supports(dtype),)+ }
+            }
+        }
+    };
+}
+
+fn is_number(dtype: DType) -> bool {
+    dtype != DType::Bool
+}
+
+kinds! {
+    /// A function of one element.
+    Unary {
+        Negate, Abs, Sign, Relu => is_number;
+        Sqrt, Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Sigmoid, Softplus, Erf, Floor, Ceil, Round => DType::is_float;
+        Not => |dtype| !is_number(dtype);
+    }
+}
+
+kinds! {
+    /// A function of two elements.
+    Binary {
+        Add, Subtract, Multiply, Divide, DivideTruncating, Power,
+        /// The first where the second is positive, else 0: the gradient of `Relu`.
+        Gate => is_number;
+        Maximum, Minimum, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual => |_| true;
+        And, Or => |dtype| !is_number(dtype);
+    }
+}
+
+impl Binary {
+    /// Whether the result is a `bool` whatever the operands are.
+    pub fn is_comparison(self) -> bool {
+        use Binary::*;
+        matches!(self, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual)
+    }
+}

@@ -1,0 +1,127 @@
+//! Element-wise operations. The inner loops here also serve the tile evaluator.
+
+mod dropout;
+mod exponential;
+pub(crate) mod float;
+pub(crate) mod integer;
+mod kinds;
+
+pub use dropout::{Dropout, dropout};
+pub use kinds::{Binary, Unary};
+use sinew_storage::internal::{Array, ensure, for_each_with};
+use sinew_storage::{DType, Result};
+
+use crate::arithmetic::{Arithmetic, widened, with_working_type, working_type};
+use crate::convert::convert;
+use crate::simd::with_simd;
+use crate::strided::View;
+
+const BLOCK: usize = 2048;
+const BLOCKS_PER_PIECE: usize = 8;
+
+type Kernel<'a, T> = &'a (dyn Fn(&[&[T]], &mut [T]) + Sync);
+
+/// Calls `kernel` on blocks of `inputs`, broadcast to `dims`, and of the result.
+fn zip_blocks<T: Arithmetic>(inputs: &[Array], dims: &[usize], kernel: Kernel<T>) -> Result<Array> {
+    let mut out = Array::dirty(T::DTYPE, dims)?;
+    let len = out.len();
+    let views: [_; 3] = std::array::from_fn(|input| {
+        inputs.get(input).filter(|x| x.len() != len).map(|x| View::of(x.dims()).broadcast(dims).merged())
+    });
+    let scratch =
+        || views.each_ref().map(|view| vec![T::zeroed(); if view.is_some() { len.min(BLOCK) } else { 0 }]);
+    let pieces = out.data_mut::<T>().chunks_mut(BLOCK * BLOCKS_PER_PIECE).enumerate();
+    for_each_with(len, pieces, scratch, |scratch, (piece, out)| {
+        for (block, out) in (piece * BLOCKS_PER_PIECE..).zip(out.chunks_mut(BLOCK)) {
+            let mut blocks: [&[T]; 3] = [&[]; 3];
+            for (((x, view), scratch), slot) in
+                inputs.iter().zip(&views).zip(scratch.iter_mut()).zip(&mut blocks)
+            {
+                *slot = match view {
+                    Some(view) => {
+                        view.read(x.data(), block * BLOCK, &mut scratch[..out.len()]);
+                        &scratch[..out.len()]
+                    }
+                    None => &x.data()[block * BLOCK..][..out.len()],
+                };
+            }
+            kernel(&blocks, out);
+        }
+    });
+    Ok(out)
+}
+
+/// `op` on each element.
+pub fn unary(op: Unary, x: &Array) -> Result<Array> {
+    let inputs = [widened(x)?];
+    let out =
+        with_working_type!(x.dtype(), T => zip_blocks(&inputs, x.dims(), &|x, out| T::unary(op, x[0], out)))?;
+    convert(&out, x.dtype())
+}
+
+/// `op` on each pair of elements, with both sides broadcast to `dims`.
+pub fn binary(op: Binary, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
+    let (dtype, inputs) = (a.dtype(), [widened(a)?, widened(b)?]);
+    if dtype.is_integer() && !dims.contains(&0) {
+        let divides = matches!(op, Binary::Divide | Binary::DivideTruncating);
+        ensure!(
+            !(divides && convert(b, DType::Bool)?.data::<u8>().contains(&0)),
+            Input,
+            "an integer is divided by 0"
+        );
+        let has_negative =
+            || inputs[1].dtype() == DType::I64 && inputs[1].data::<i64>().iter().any(|&b| b < 0);
+        ensure!(!(op == Binary::Power && has_negative()), Input, "an integer is raised to a negative power");
+    }
+    let out =
+        with_working_type!(dtype, T => zip_blocks(&inputs, dims, &|x, out| T::binary(op, x[0], x[1], out)))?;
+    convert(&out, if op.is_comparison() { DType::Bool } else { dtype })
+}
+
+/// `a` where `condition` holds and else `b`, all broadcast to `dims`.
+pub fn select(condition: &Array, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
+    let inputs = [convert(condition, working_type(a.dtype()))?, widened(a)?, widened(b)?];
+    let out = with_working_type!(a.dtype(), T => zip_blocks::<T>(&inputs, dims, &|x, out| choose(x[0], x[1], x[2], out)))?;
+    convert(&out, a.dtype())
+}
+
+pub(crate) fn choose<T: Arithmetic>(condition: &[T], a: &[T], b: &[T], out: &mut [T]) {
+    with_simd!(_ => for (((out, &condition), &a), &b) in out.iter_mut().zip(condition).zip(a).zip(b) {
+        *out = if condition == T::zeroed() { b } else { a };
+    });
+}
+
+#[inline(always)]
+fn map<T: Copy>(x: &[T], out: &mut [T], function: impl Fn(T) -> T) {
+    for (out, &x) in out.iter_mut().zip(x) {
+        *out = function(x);
+    }
+}
+
+#[inline(always)]
+fn map_pairs<T: Copy>(a: &[T], b: &[T], out: &mut [T], function: impl Fn(T, T) -> T) {
+    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+        *out = function(a, b);
+    }
+}
+
+/// The operations that are written the same for floats and integers.
+#[inline(always)]
+fn common_binary<T: Arithmetic>(op: Binary, a: &[T], b: &[T], out: &mut [T]) {
+    match op {
+        Binary::Add => map_pairs(a, b, out, T::plus),
+        Binary::Multiply | Binary::And => map_pairs(a, b, out, T::times),
+        Binary::Maximum | Binary::Or => map_pairs(a, b, out, T::larger),
+        Binary::Minimum => map_pairs(a, b, out, T::smaller),
+        Binary::Gate => map_pairs(a, b, out, |a, b| if b > T::zeroed() { a } else { T::zeroed() }),
+        Binary::Equal => map_pairs(a, b, out, |a, b| T::truth(a == b)),
+        Binary::NotEqual => map_pairs(a, b, out, |a, b| T::truth(a != b)),
+        Binary::Less => map_pairs(a, b, out, |a, b| T::truth(a < b)),
+        Binary::LessEqual => map_pairs(a, b, out, |a, b| T::truth(a <= b)),
+        Binary::Greater => map_pairs(a, b, out, |a, b| T::truth(a > b)),
+        Binary::GreaterEqual => map_pairs(a, b, out, |a, b| T::truth(a >= b)),
+        Binary::Subtract | Binary::Divide | Binary::DivideTruncating | Binary::Power => {
+            unreachable!("{op:?} differs between floats and integers")
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Reading and writing at listed positions.
+
+use sinew_storage::internal::{Array, Pooled, for_each, out_of_range};
+use sinew_storage::{DType, Result};
+
+use crate::arithmetic::{Arithmetic, widened, with_working_type};
+use crate::convert::convert;
+use crate::reduce::{Reduction, with_combiner};
+use crate::rows::{Source, copy_runs};
+
+const BLOCK_BYTES: usize = 1 << 16;
+/// A thread that scatters reads every index, so each must have this many bytes of its own to write for each.
+const BYTES_PER_INDEX: usize = 32;
+
+/// Integers of any type as `i64`.
+pub fn signed_ids(ids: &Array) -> Result<Array> {
+    if ids.dtype() == DType::U64
+        && let Some(id) = ids.data::<u64>().iter().find(|&&id| i64::try_from(id).is_err())
+    {
+        return Err(out_of_range("index", id, isize::MAX as usize));
+    }
+    convert(ids, DType::I64)
+}
+
+/// Indices as positions below `bound`. Negative ones count from the end.
+pub fn positions(ids: &Array, bound: usize) -> Result<Pooled<usize>> {
+    let mut positions = Pooled::dirty(ids.len())?;
+    for (position, &id) in positions.iter_mut().zip(signed_ids(ids)?.data::<i64>()) {
+        let wrapped = usize::try_from(if id < 0 { id + bound as i64 } else { id });
+        *position = wrapped.ok().filter(|&at| at < bound).ok_or_else(|| out_of_range("index", id, bound))?;
+    }
+    Ok(positions)
+}
+
+/// The number of elements at one position of `axis`, within one position of the axes before it.
+fn run_len(x: &Array, axis: usize) -> usize {
+    x.dims()[axis + 1..].iter().product()
+}
+
+/// The slices of `x` at `ids` along `axis`, as `dims`.
+pub fn gather(x: &Array, axis: usize, ids: &[usize], dims: &[usize]) -> Result<Array> {
+    let mut out = Array::dirty(x.dtype(), dims)?;
+    if out.is_empty() {
+        return Ok(out);
+    }
+    let (work, len) = (out.len(), run_len(x, axis) * x.dtype().size());
+    let per_block = BLOCK_BYTES.div_ceil(len);
+    let groups =
+        x.data::<u8>().chunks(x.dims()[axis] * len).zip(out.data_mut::<u8>().chunks_mut(ids.len() * len));
+    let blocks = groups.flat_map(|(from, out)| {
+        ids.chunks(per_block).zip(out.chunks_mut(per_block * len)).map(move |(ids, out)| (from, ids, out))
+    });
+    for_each(work, blocks, |(from, ids, out)| {
+        copy_runs(from, |run| ids[run] * len, out, len, len, ids.len())
+    });
+    Ok(out)
+}
+
+/// The rows of `source`, in its order.
+pub fn gather_rows(source: Source) -> Result<Array> {
+    let (Source { array, .. }, Some(rows)) = (source, source.rows) else { return Ok(source.array.clone()) };
+    let mut out = Array::dirty(array.dtype(), &[rows.len(), array.width()])?;
+    let len = (array.width() * array.dtype().size()).max(1);
+    let per_block = BLOCK_BYTES.div_ceil(len);
+    for_each(out.len() * 4, out.data_mut::<u8>().chunks_mut(per_block * len).enumerate(), |(block, out)| {
+        source.read(block * per_block..block * per_block + out.len() / len, out);
+    });
+    Ok(out)
+}
+
+/// Calls `write` with each run of `target` that `ids` names, and its run of `values`, in the order of `ids`.
+/// Each piece of work owns some positions, so that order holds at any number of threads.
+fn write_runs<T: Send + Sync>(
+    target: &mut [T],
+    size: usize,
+    ids: &[usize],
+    values: &[T],
+    len: usize,
+    write: impl Fn(&mut [T], &[T]) + Sync,
+) {
+    let pieces = (len * size_of::<T>() / BYTES_PER_INDEX).min(values.len() >> 16).clamp(1, 64);
+    let per_piece = size.div_ceil(pieces);
+    let groups = target.chunks_mut(size * len).zip(values.chunks(ids.len() * len));
+    let pieces = groups.flat_map(|(target, values)| {
+        target
+            .chunks_mut(per_piece * len)
+            .enumerate()
+            .map(move |(piece, owned)| (piece * per_piece, owned, values))
+    });
+    for_each(if len < BYTES_PER_INDEX { 0 } else { values.len() }, pieces, |(first, owned, values)| {
+        for (&id, value) in ids.iter().zip(values.chunks_exact(len)) {
+            if id.wrapping_sub(first) < per_piece {
+                write(&mut owned[(id - first) * len..][..len], value);
+            }
+        }
+    });
+}
+
+/// Writes `values` into `target` at `ids` along `axis`, replacing or else combining by `reduction`.
+/// `target` is copied first if it is shared, and is unchanged on failure.
+pub fn scatter(
+    target: &mut Array,
+    axis: usize,
+    ids: &[usize],
+    values: &Array,
+    reduction: Option<Reduction>,
+) -> Result<()> {
+    if values.is_empty() {
+        return Ok(());
+    }
+    let (dtype, size, len) = (target.dtype(), target.dims()[axis], run_len(target, axis));
+    let Some(reduction) = reduction else {
+        target.make_unique()?;
+        write_runs::<u8>(
+            target.data_mut(),
+            size,
+            ids,
+            values.data(),
+            len * dtype.size(),
+            <[u8]>::copy_from_slice,
+        );
+        return Ok(());
+    };
+    let values = widened(values)?;
+    if values.dtype() != dtype {
+        let mut wide = widened(target)?;
+        scatter(&mut wide, axis, ids, &values, Some(reduction))?;
+        *target = convert(&wide, dtype)?;
+        return Ok(());
+    }
+    target.make_unique()?;
+    with_working_type!(dtype, T => {
+        let write: fn(&mut [T], &[T]) = with_combiner!(reduction, combine => |old, new| {
+            old.iter_mut().zip(new).for_each(|(old, &new)| *old = combine(*old, new));
+        });
+        write_runs(target.data_mut(), size, ids, values.data(), len, write);
+    });
+    Ok(())
+}
+
+/// Steps `coordinates` to the next element of a row-major array of `dims`.
+fn advance(coordinates: &mut [usize], dims: &[usize]) {
+    for (coordinate, &size) in coordinates.iter_mut().zip(dims).rev() {
+        *coordinate += 1;
+        if *coordinate < size {
+            return;
+        }
+        *coordinate = 0;
+    }
+}
+
+/// For each of `ids`, the position in a flattened array of `dims` that has that id on `axis`, and the id's
+/// own coordinates elsewhere.
+pub fn flat_index(dims: &[usize], axis: usize, ids: &Array) -> Result<Array> {
+    let mut out = Array::dirty(DType::I64, ids.dims())?;
+    let mut coordinates = vec![0; dims.len()];
+    for (out, &id) in out.data_mut::<i64>().iter_mut().zip(positions(ids, dims[axis])?.iter()) {
+        let place = |at: usize| if at == axis { id } else { coordinates[at] };
+        *out = dims.iter().enumerate().fold(0, |flat, (at, size)| flat * size + place(at)) as i64;
+        advance(&mut coordinates, ids.dims());
+    }
+    Ok(out)
+}
+
+/// The coordinates of the elements that are not 0, as `i64 [count, rank]`.
+pub fn nonzero(x: &Array) -> Result<Array> {
+    let (flags, rank) = (convert(x, DType::Bool)?, x.dims().len());
+    let count = flags.data::<u8>().iter().filter(|&&flag| flag != 0).count();
+    let mut out = Array::dirty(DType::I64, &[count, rank])?;
+    let found = flags.data::<u8>().iter().enumerate().filter(|(_, flag)| **flag != 0);
+    for (coordinates, (mut flat, _)) in out.data_mut::<i64>().chunks_exact_mut(rank.max(1)).zip(found) {
+        for (coordinate, size) in coordinates.iter_mut().zip(x.dims()).skip(1).rev() {
+            (*coordinate, flat) = ((flat % size) as i64, flat / size);
+        }
+        coordinates[0] = flat as i64;
+    }
+    Ok(out)
+}

@@ -1,0 +1,67 @@
+//! Activations and normalisations that are composed of other operations, and so fuse like them.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use sinew_storage::internal::ensure;
+use sinew_storage::{DType, Result};
+
+use crate::axes::resolve_axis;
+use crate::tensor::Tensor;
+
+impl Tensor {
+    /// `x` where it is positive, else `slope * x`.
+    pub fn leaky_relu(&self, slope: f64) -> Result<Self> {
+        self.gt(0)?.select(self, self * slope)
+    }
+
+    /// `x` where it is positive, else `alpha * (exp(x) - 1)`.
+    pub fn elu(&self, alpha: f64) -> Result<Self> {
+        self.gt(0)?.select(self, self.minimum(0)?.expm1()? * alpha)
+    }
+
+    /// `x * sigmoid(x)`.
+    pub fn silu(&self) -> Result<Self> {
+        self * self.sigmoid()
+    }
+
+    /// `x` times the standard normal distribution function of `x`, exactly and not by `tanh`.
+    pub fn gelu(&self) -> Result<Self> {
+        (self * 0.5)? * ((self * FRAC_1_SQRT_2)?.erf()? + 1)
+    }
+
+    /// `exp(x)` divided by its sum along `axis`. Large inputs do not overflow.
+    ///
+    /// ```
+    /// # use sinew_tensor::Tensor;
+    /// let p = Tensor::new([[1000.0f32, 1000.0]])?.softmax(-1)?;
+    /// assert_eq!(p.to_vec::<f32>()?, [0.5, 0.5]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn softmax(&self, axis: isize) -> Result<Self> {
+        self.below_its_maximum(axis, |shifted| {
+            let weights = shifted.exp()?;
+            &weights / weights.sum_keepdim(axis)
+        })
+    }
+
+    /// The logarithm of [`Tensor::softmax`], finite wherever the input is.
+    pub fn log_softmax(&self, axis: isize) -> Result<Self> {
+        self.below_its_maximum(axis, |shifted| &shifted - shifted.exp()?.sum_keepdim(axis)?.log())
+    }
+
+    fn below_its_maximum(&self, axis: isize, finish: impl FnOnce(Self) -> Result<Self>) -> Result<Self> {
+        ensure!(self.dtype().is_float(), DType, "softmax needs floats, not {}", self.dtype());
+        if self.shape().dims()[resolve_axis(axis, self.rank())?] == 0 {
+            return Ok(self.clone());
+        }
+        self.at_full_precision(|x| finish((x - x.detach().max_keepdim(axis))?))
+    }
+
+    /// Runs `compute` in `f32` if this tensor holds halves, so that they are rounded once.
+    pub(crate) fn at_full_precision(&self, compute: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
+        match self.dtype() {
+            half @ (DType::F16 | DType::BF16) => compute(&self.convert(DType::F32)?)?.convert(half),
+            _ => compute(self),
+        }
+    }
+}

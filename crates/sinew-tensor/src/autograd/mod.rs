@@ -1,0 +1,12 @@
+//! Reverse-mode differentiation.
+
+mod backward;
+mod check;
+mod gradients;
+mod tape;
+
+pub use backward::{Backward, Gradient, grad};
+pub use check::GradientCheck;
+pub use gradients::{GradientId, Gradients, stored_gradient};
+pub(crate) use tape::{Link, extend_tape};
+pub use tape::{Reads, leaf, leaf_version, new_leaf_id};

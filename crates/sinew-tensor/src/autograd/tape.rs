@@ -1,0 +1,153 @@
+//! The record of tracked operations, holding only the values that their gradient rules read.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use sinew_storage::Result;
+use sinew_storage::internal::ensure;
+use smallvec::SmallVec;
+
+use super::GradientId;
+use crate::apply::Outputs;
+use crate::op::Op;
+use crate::tensor::{Tensor, Value};
+
+/// Which of an operation's values a gradient rule reads.
+#[derive(Clone, Copy, Debug)]
+pub struct Reads {
+    /// One bit for each input; the last stands for all later ones too.
+    inputs: u8,
+    outputs: bool,
+}
+
+impl Reads {
+    /// Only types and shapes.
+    pub const NOTHING: Self = Self { inputs: 0, outputs: false };
+    /// Every input.
+    pub const INPUTS: Self = Self { inputs: u8::MAX, outputs: false };
+    /// Every output.
+    pub const OUTPUTS: Self = Self { inputs: 0, outputs: true };
+
+    /// One input.
+    pub fn input(position: usize) -> Self {
+        Self { inputs: 1 << position.min(7), outputs: false }
+    }
+
+    /// What either reads.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        Self { inputs: self.inputs | other.inputs, outputs: self.outputs | other.outputs }
+    }
+}
+
+/// One output of a step.
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub(super) step: Arc<Step>,
+    pub(super) output: usize,
+}
+
+pub(super) struct Step {
+    pub(super) origin: Origin,
+    pub(super) inputs: SmallVec<[Tensor; 2]>,
+    /// Without their links, which would point back here.
+    pub(super) outputs: Outputs,
+}
+
+pub(super) enum Origin {
+    Leaf { id: GradientId, version: u64 },
+    Op(Op),
+}
+
+// A loop, because a tape can be far deeper than the stack.
+impl Drop for Step {
+    fn drop(&mut self) {
+        let mut orphans = mem::take(&mut self.inputs);
+        while let Some(tensor) = orphans.pop() {
+            if let Some(mut step) = tensor.link.and_then(|link| Arc::into_inner(link.step)) {
+                orphans.append(&mut step.inputs);
+            }
+        }
+    }
+}
+
+/// Links `outputs` to a new step, if any input is tracked.
+pub(crate) fn extend_tape(op: Op, inputs: &[&Tensor], outputs: &mut Outputs) {
+    let tracked = (0..inputs.len()).filter(|&input| inputs[input].is_tracked());
+    let Some(reads) = tracked.map(|input| op.rule().reads(input)).reduce(Reads::and) else { return };
+    if !outputs.iter().any(|output| output.dtype().is_float()) {
+        return;
+    }
+    let keep = |tensor: &Tensor, is_read: bool| if is_read { tensor.clone() } else { tensor.hollow() };
+    let is_read = |input| reads.inputs & Reads::input(input).inputs != 0;
+    let step = Arc::new(Step {
+        origin: Origin::Op(op),
+        inputs: inputs.iter().enumerate().map(|(position, input)| keep(input, is_read(position))).collect(),
+        outputs: outputs.iter().map(|output| keep(output, reads.outputs)).collect(),
+    });
+    for (position, output) in outputs.iter_mut().enumerate().filter(|(_, output)| output.dtype().is_float()) {
+        output.link = Some(Link { step: step.clone(), output: position });
+    }
+}
+
+/// An id that no other leaf has.
+pub fn new_leaf_id() -> GradientId {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    GradientId(NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// `value` as a tracked leaf. A parameter keeps its `id` through updates and counts them in `version`.
+pub fn leaf(value: &Tensor, id: GradientId, version: u64) -> Result<Tensor> {
+    ensure!(value.dtype().is_float(), DType, "only floats have gradients, not {}", value.dtype());
+    let outputs = [value.detach().hollow()].into();
+    let step = Step { origin: Origin::Leaf { id, version }, inputs: SmallVec::new(), outputs };
+    Ok(Tensor { data: value.data.clone(), link: Some(Link { step: Arc::new(step), output: 0 }) })
+}
+
+/// The id and version of a tracked leaf.
+pub fn leaf_version(tensor: &Tensor) -> Option<(GradientId, u64)> {
+    match tensor.link.as_ref()?.step.origin {
+        Origin::Leaf { id, version } => Some((id, version)),
+        Origin::Op(_) => None,
+    }
+}
+
+impl Tensor {
+    /// These floats as a new starting point for gradients: [`Tensor::backward`] will return one for it.
+    ///
+    /// ```
+    /// # use sinew_tensor::Tensor;
+    /// let x = Tensor::new([1.0f32, 2.0])?.tracked()?;
+    /// let grads = (&x * &x)?.sum(..)?.backward()?;
+    /// assert_eq!(grads.get(&x).unwrap().to_vec::<f32>()?, [2.0, 4.0]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn tracked(&self) -> Result<Self> {
+        leaf(self, new_leaf_id(), 0)
+    }
+
+    /// Whether gradients flow through this tensor.
+    pub fn is_tracked(&self) -> bool {
+        self.link.is_some()
+    }
+
+    /// The same values, through which no gradient flows.
+    #[must_use]
+    pub fn detach(&self) -> Self {
+        Self { data: self.data.clone(), link: None }
+    }
+
+    /// The key of its gradient in [`Gradients`](super::Gradients), if it came from [`Tensor::tracked`].
+    pub fn gradient_id(&self) -> Option<GradientId> {
+        leaf_version(self).map(|(id, _)| id)
+    }
+
+    /// This tensor without its elements. A symbolic one stays, as its sizes may be needed as values.
+    pub(crate) fn hollow(&self) -> Self {
+        if self.is_symbolic() {
+            return self.clone();
+        }
+        Self { link: self.link.clone(), ..Self::from_value(self.ty().clone(), Value::Hollow) }
+    }
+}

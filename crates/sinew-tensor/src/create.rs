@@ -1,0 +1,151 @@
+//! Making tensors.
+
+use sinew_ops::convert::{self, Number};
+use sinew_ops::{layout, random};
+use sinew_storage::internal::Array;
+use sinew_storage::{DType, Element, Result, Rng, Shape, bf16, f16};
+
+use crate::operand::Operand;
+use crate::tensor::{Tensor, from_array};
+
+mod sealed {
+    use sinew_storage::Element;
+
+    /// An element, or an array of them nested to any depth.
+    pub trait Block: Sized {
+        type Element: Element;
+        fn push_dims(dims: &mut Vec<usize>);
+        fn flatten(blocks: &[Self]) -> &[Self::Element];
+    }
+
+    pub trait Blocks {
+        type Block: Block;
+        fn blocks(&self) -> &[Self::Block];
+    }
+}
+
+use sealed::{Block, Blocks};
+
+/// What [`Tensor::new`] takes: an array, a slice or a `Vec`, of elements or of nested arrays.
+pub trait Values: Blocks {}
+
+impl<V: Blocks + ?Sized> Values for V {}
+
+macro_rules! elements_are_blocks {
+    ($($type:ty),+) => {$(
+        impl Block for $type {
+            type Element = Self;
+            fn push_dims(_: &mut Vec<usize>) {}
+            fn flatten(blocks: &[Self]) -> &[Self] {
+                blocks
+            }
+        }
+    )+};
+}
+
+elements_are_blocks!(bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64);
+
+impl<B: Block, const LEN: usize> Block for [B; LEN] {
+    type Element = B::Element;
+    fn push_dims(dims: &mut Vec<usize>) {
+        dims.push(LEN);
+        B::push_dims(dims);
+    }
+    fn flatten(blocks: &[Self]) -> &[B::Element] {
+        B::flatten(blocks.as_flattened())
+    }
+}
+
+macro_rules! lists_are_values {
+    ($($type:ty $(, $len:ident)?;)+) => {$(
+        impl<B: Block $(, const $len: usize)?> Blocks for $type {
+            type Block = B;
+            fn blocks(&self) -> &[B] {
+                self
+            }
+        }
+    )+};
+}
+
+lists_are_values!([B]; Vec<B>; [B; LEN], LEN;);
+
+impl<V: Blocks + ?Sized> Blocks for &V {
+    type Block = V::Block;
+    fn blocks(&self) -> &[V::Block] {
+        (**self).blocks()
+    }
+}
+
+impl Tensor {
+    /// A tensor with the type and nesting of `values`. A bare `1.0` is an `f64`; layers expect `f32`.
+    ///
+    /// ```
+    /// # use sinew_tensor::Tensor;
+    /// let x = Tensor::new([[1.0f32, 2.0, 3.0], [4.0, 5.0, 6.0]])?;
+    /// assert_eq!(x.shape(), [2, 3]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn new<V: Values>(values: V) -> Result<Self> {
+        let mut dims = vec![values.blocks().len()];
+        V::Block::push_dims(&mut dims);
+        Self::from_slice(V::Block::flatten(values.blocks()), dims)
+    }
+
+    /// A tensor of `shape` that holds `values` in row-major order.
+    pub fn from_slice<T: Element>(values: &[T], shape: impl Into<Shape>) -> Result<Self> {
+        Array::from_slice(values, shape.into().sizes()?).map(from_array)
+    }
+
+    /// A tensor without axes.
+    pub fn scalar<T: Element>(value: T) -> Result<Self> {
+        Self::from_slice(&[value], [])
+    }
+
+    /// A tensor with `value` everywhere.
+    pub fn full<T: Element>(shape: impl Into<Shape>, value: T) -> Result<Self> {
+        layout::broadcast(&Array::from_slice(&[value], &[])?, shape.into().sizes()?).map(from_array)
+    }
+
+    /// A tensor of zeros.
+    pub fn zeros(shape: impl Into<Shape>, dtype: DType) -> Result<Self> {
+        Array::zeros(dtype, shape.into().sizes()?).map(from_array)
+    }
+
+    /// A tensor of ones.
+    pub fn ones(shape: impl Into<Shape>, dtype: DType) -> Result<Self> {
+        layout::broadcast(&convert::scalar(Number::Integer(1), dtype)?, shape.into().sizes()?).map(from_array)
+    }
+
+    /// Zeros of this tensor's type and shape, which may be symbolic.
+    pub fn zeros_like(&self) -> Result<Self> {
+        self.full_like(0)
+    }
+
+    /// Ones of this tensor's type and shape, which may be symbolic.
+    pub fn ones_like(&self) -> Result<Self> {
+        self.full_like(1)
+    }
+
+    /// `value` everywhere, in this tensor's type and shape, which may be symbolic.
+    pub fn full_like(&self, value: impl Operand) -> Result<Self> {
+        value.into_tensor(self.dtype())?.broadcast_like(self)
+    }
+
+    /// `f32` numbers drawn evenly from 0 up to but not including 1.
+    pub fn rand(shape: impl Into<Shape>, rng: &mut Rng) -> Result<Self> {
+        random::uniform(shape.into().sizes()?, rng).map(from_array)
+    }
+
+    /// `f32` numbers from the standard normal distribution.
+    ///
+    /// ```
+    /// # use sinew_storage::Rng;
+    /// # use sinew_tensor::Tensor;
+    /// let draw = |seed| Tensor::randn([2, 3], &mut Rng::new(seed))?.to_vec::<f32>();
+    /// assert_eq!(draw(1)?, draw(1)?);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn randn(shape: impl Into<Shape>, rng: &mut Rng) -> Result<Self> {
+        random::normal(shape.into().sizes()?, rng).map(from_array)
+    }
+}

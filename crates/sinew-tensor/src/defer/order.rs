@@ -1,0 +1,128 @@
+//! The orders in which a pass visits edges, and where each kind of operand keeps its row for an edge.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use sinew_index::GraphIndex;
+use sinew_index::internal::{Adjacency, End, adjacency, cached, ends};
+use sinew_ops::gather::gather_rows;
+use sinew_ops::rows::Source;
+use sinew_ops::segments::{self, Piece, Segments};
+use sinew_storage::Result;
+use sinew_storage::internal::{Array, Pooled, WeakArray};
+
+/// Edges sorted by one end, and cut into pieces of work.
+#[derive(Clone)]
+pub(super) struct Sorted {
+    by: End,
+    adjacency: Arc<Adjacency>,
+    pieces: Arc<[Piece]>,
+}
+
+impl Sorted {
+    pub(super) fn of(index: &GraphIndex, by: End) -> Result<Self> {
+        cached(index, ("pieces", by as u64), || {
+            let adjacency = adjacency(index, by)?;
+            Ok(Self { by, pieces: segments::cut(adjacency.offsets()).into(), adjacency })
+        })
+    }
+
+    pub(super) fn segments(&self) -> Segments<'_> {
+        Segments { offsets: self.adjacency.offsets(), pieces: &self.pieces }
+    }
+}
+
+/// For each position in a pass, the row of an operand.
+pub(super) enum RowMap {
+    Same,
+    Ends(GraphIndex, End),
+    Neighbours(Arc<Adjacency>),
+    Edges(Arc<Adjacency>),
+    /// The node whose edges are being visited. It ascends, so its rows need no prefetching.
+    Owners(Arc<Pooled<u32>>),
+    Table(Arc<Pooled<u32>>),
+}
+
+impl RowMap {
+    pub(super) fn rows(&self) -> Option<&[u32]> {
+        match self {
+            Self::Same => None,
+            Self::Ends(index, end) => Some(ends(index, *end)),
+            Self::Neighbours(adjacency) => Some(adjacency.neighbours()),
+            Self::Edges(adjacency) => Some(adjacency.edges()),
+            Self::Owners(rows) | Self::Table(rows) => Some(rows),
+        }
+    }
+
+    pub(super) fn source<'a>(&'a self, array: &'a Array) -> Source<'a> {
+        Source { array, rows: self.rows(), is_scattered: !matches!(self, Self::Same | Self::Owners(_)) }
+    }
+}
+
+/// How a pass visits the edges of a graph: sorted by one end, or else by id.
+#[derive(Clone, Copy)]
+pub(super) struct Order<'a> {
+    pub(super) index: &'a GraphIndex,
+    pub(super) sorted: Option<&'a Sorted>,
+}
+
+/// Fewer weights than this stay in the cache, and can be read in any order.
+const FEWEST_WEIGHTS_TO_SORT: usize = 1 << 16;
+const MOST_SORTED_WEIGHTS: usize = 4;
+
+type SortedWeights = Arc<Mutex<Vec<(WeakArray, Array)>>>;
+
+impl Order<'_> {
+    pub(super) fn by(self) -> Option<End> {
+        self.sorted.map(|sorted| sorted.by)
+    }
+
+    /// Into rows by edge id.
+    pub(super) fn ids(self) -> RowMap {
+        match self.sorted {
+            Some(Sorted { adjacency, .. }) if !adjacency.in_id_order() => RowMap::Edges(adjacency.clone()),
+            _ => RowMap::Same,
+        }
+    }
+
+    /// Into the rows of the nodes at `end`.
+    pub(super) fn nodes(self, end: End) -> Result<RowMap> {
+        Ok(match self.sorted {
+            None => RowMap::Ends(self.index.clone(), end),
+            Some(sorted) if sorted.by != end => RowMap::Neighbours(sorted.adjacency.clone()),
+            Some(sorted) => RowMap::Owners(cached(self.index, ("owners", end as u64), || {
+                segments::owners(sorted.segments()).map(Arc::new)
+            })?),
+        })
+    }
+
+    /// Into rows that another pass stored in its order.
+    pub(super) fn stored(self, by: Option<End>) -> Result<RowMap> {
+        let Some(by) = by else { return Ok(self.ids()) };
+        if Some(by) == self.by() {
+            return Ok(RowMap::Same);
+        }
+        let key = ("positions", 2 * by as u64 + u64::from(self.sorted.is_some()));
+        let positions =
+            || segments::positions(adjacency(self.index, by)?.edges(), self.ids().rows()).map(Arc::new);
+        cached(self.index, key, positions).map(RowMap::Table)
+    }
+
+    /// One weight per edge, by id, in this order. The copy is kept for as long as the weights live, since
+    /// they are often constant, and fetching them by id can cost more than the sum that they weigh.
+    pub(super) fn weights(self, weights: Array) -> Result<(Array, RowMap)> {
+        let (map, Some(by)) = (self.ids(), self.by()) else { return Ok((weights, RowMap::Same)) };
+        if map.rows().is_none() || weights.width() != 1 || weights.len() < FEWEST_WEIGHTS_TO_SORT {
+            return Ok((weights, map));
+        }
+        let cache = cached(self.index, ("weights", by as u64), || Ok(SortedWeights::default()))?;
+        let entries = || cache.lock().unwrap_or_else(PoisonError::into_inner);
+        entries().retain(|(key, _)| key.is_alive());
+        if let Some((_, sorted)) = entries().iter().find(|(key, _)| key.is(&weights)) {
+            return Ok((sorted.clone(), RowMap::Same));
+        }
+        let (sorted, mut entries) = (gather_rows(map.source(&weights))?, entries());
+        entries.insert(0, (weights.downgrade(), sorted.clone()));
+        entries.truncate(MOST_SORTED_WEIGHTS);
+        Ok((sorted, RowMap::Same))
+    }
+}

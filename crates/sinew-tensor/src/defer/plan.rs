@@ -1,0 +1,186 @@
+//! One pass over the rows: which steps it takes, and which of their values it keeps for later.
+
+use sinew_index::internal::End;
+use sinew_ops::tile::{Operation, Program, Sink, Slot};
+use sinew_storage::Result;
+use sinew_storage::internal::Array;
+use smallvec::SmallVec;
+
+use super::expr::{Expr, Formula, State};
+use super::order::{Order, RowMap, Sorted};
+
+/// A row of at most this many elements, or this many times less than the widest, is cheap to store per edge.
+const NARROW: usize = 8;
+
+pub(super) struct Step {
+    pub(super) expr: Expr,
+    pub(super) state: State,
+    pub(super) operands: SmallVec<[usize; 3]>,
+    /// How many handles to `expr` belong to this pass. Any more mean that it may be wanted again.
+    uses: usize,
+    pub(super) is_kept: bool,
+}
+
+/// What to do with the expressions that a pass is run for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Roots {
+    Keep,
+    /// They are kept like any other value, if that pays.
+    Weigh,
+    /// They are mostly made for this one use, so only a matrix product is worth keeping.
+    WeighProducts,
+    Discard,
+}
+
+/// The steps of a pass, each after its operands.
+pub(super) struct Plan {
+    pub(super) steps: Vec<Step>,
+    roots: SmallVec<[usize; 2]>,
+    is_per_edge: bool,
+}
+
+/// What computing a value again would take.
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    /// A bit for each step that reads memory; the last stands for all later ones.
+    loads: u128,
+    has_product: bool,
+}
+
+impl Plan {
+    pub(super) fn new(roots: &[&Expr], is_per_edge: bool, treatment: Roots) -> Self {
+        let mut plan = Self { steps: Vec::with_capacity(8), roots: SmallVec::new(), is_per_edge };
+        plan.roots = roots.iter().map(|root| plan.visit(root)).collect();
+        plan.choose_what_to_keep(treatment);
+        plan
+    }
+
+    fn visit(&mut self, expr: &Expr) -> usize {
+        if let Some(known) = self.steps.iter().position(|step| step.expr.is(expr)) {
+            self.steps[known].uses += 1;
+            return known;
+        }
+        let state = expr.state();
+        let operands = match &state {
+            State::Pending(formula) => formula.operands().iter().map(|operand| self.visit(operand)).collect(),
+            State::Stored(..) => SmallVec::new(),
+        };
+        self.steps.push(Step { expr: expr.clone(), state, operands, uses: 2, is_kept: false });
+        self.steps.len() - 1
+    }
+
+    /// A value that something else holds is kept if it is dear to compute again and, per edge, narrow.
+    fn choose_what_to_keep(&mut self, treatment: Roots) {
+        let widest = self.steps.iter().map(|step| step.expr.width).max().unwrap_or(0);
+        let mut costs: SmallVec<[Cost; 16]> = SmallVec::new();
+        for place in 0..self.steps.len() {
+            let step = &self.steps[place];
+            let load = Cost { loads: 1 << place.min(127), has_product: false };
+            let mut cost = load;
+            if let State::Pending(formula) = &step.state
+                && matches!(**formula, Formula::Constant(_) | Formula::Apply(..))
+            {
+                let has_product = matches!(**formula, Formula::Apply(Operation::Product(_), _));
+                cost = step.operands.iter().fold(Cost { loads: 0, has_product }, |sum, &operand| Cost {
+                    loads: sum.loads | costs[operand].loads,
+                    has_product: sum.has_product || costs[operand].has_product,
+                });
+            }
+            let (width, is_root) = (step.expr.width, self.roots.contains(&place));
+            let elements_read = || -> usize {
+                let loads =
+                    self.steps.iter().take(128).enumerate().filter(|(at, _)| cost.loads >> at & 1 == 1);
+                loads.map(|(_, load)| load.expr.width).sum()
+            };
+            let is_kept = match treatment {
+                Roots::Keep if is_root => true,
+                Roots::Discard if is_root => false,
+                _ if step.expr.holders() <= step.uses => false,
+                _ if self.is_per_edge => {
+                    let is_narrow = width <= NARROW || width * NARROW <= widest;
+                    step.expr.is_per_edge() && is_narrow && (cost.has_product || elements_read() >= 3 * width)
+                }
+                Roots::WeighProducts if is_root => cost.has_product,
+                _ => cost.has_product || 2 * elements_read() > 3 * width,
+            };
+            self.steps[place].is_kept = is_kept;
+            costs.push(if is_kept { load } else { cost });
+        }
+    }
+
+    /// Runs the pass into the sink that `sink` makes of the roots. Returns the sink's results.
+    pub(super) fn run<'s>(
+        &self,
+        order: Option<Order>,
+        sink: impl FnOnce(&[Slot]) -> Sink<'s>,
+    ) -> Result<Vec<Array>> {
+        let loads = self.steps.iter().map(|step| load(&step.state, order)).collect::<Result<Vec<_>>>()?;
+        let (ids, domain) = (order.map_or(RowMap::Same, Order::ids), &self.steps[self.roots[0]].expr.domain);
+        let mut program = Program::new(domain.lane, domain.rows, ids.rows());
+        let mut slots: SmallVec<[Slot; 16]> = SmallVec::new();
+        for (step, load) in self.steps.iter().zip(&loads) {
+            let formula = if let State::Pending(formula) = &step.state { Some(&**formula) } else { None };
+            let slot = match (formula, load) {
+                (Some(Formula::IsWinner(..)), Some((array, map))) => program.is_winner(map.source(array)),
+                (_, Some((array, map))) => program.load(map.source(array)),
+                (Some(Formula::Constant(row)), None) => program.constant(row, step.expr.width),
+                (Some(Formula::Apply(operation, _)), None) => program.apply(
+                    operation,
+                    step.operands.iter().map(|&operand| slots[operand]),
+                    step.expr.width,
+                ),
+                _ => unreachable!("every other state is a load"),
+            };
+            if step.is_kept {
+                program.keep(slot, step.expr.dtype);
+            }
+            slots.push(slot);
+        }
+        let roots: SmallVec<[Slot; 2]> = self.roots.iter().map(|&root| slots[root]).collect();
+        let (results, kept) = program.run(&sink(&roots))?;
+        for (step, array) in self.steps.iter().filter(|step| step.is_kept).zip(kept) {
+            step.expr.set_stored(array, order.and_then(Order::by));
+        }
+        Ok(results)
+    }
+}
+
+/// The memory that a step reads, if it is one that only reads, and which row for each position.
+pub(super) fn load(state: &State, order: Option<Order>) -> Result<Option<(Array, RowMap)>> {
+    Ok(match (state, order) {
+        (State::Stored(array, _), None) => Some((array.clone(), RowMap::Same)),
+        (State::Stored(array, by), Some(order)) => Some((array.clone(), order.stored(*by)?)),
+        (State::Pending(formula), Some(order)) => match &**formula {
+            Formula::AtEnd(end, nodes) => Some((read(nodes)?, order.nodes(*end)?)),
+            Formula::IsWinner(end, winners) => Some((winners.clone(), order.nodes(*end)?)),
+            Formula::Constant(_) | Formula::Apply(..) => None,
+        },
+        (State::Pending(_), None) => None,
+    })
+}
+
+/// Computes and keeps `expr`, in `order` if it is per edge.
+pub(super) fn store_in(expr: &Expr, order: Option<Order>) -> Result<()> {
+    let order = order.filter(|_| expr.is_per_edge());
+    Plan::new(&[expr], order.is_some(), Roots::Keep).run(order, |_| Sink::Nothing).map(drop)
+}
+
+/// Computes and keeps `expr`; if it is per edge, sorted by destination as most passes will want it.
+pub(crate) fn store(expr: &Expr) -> Result<()> {
+    match &expr.domain.index {
+        _ if !expr.is_pending() => Ok(()),
+        Some(index) => store_in(expr, Some(Order { index, sorted: Some(&Sorted::of(index, End::Dst)?) })),
+        None => store_in(expr, None),
+    }
+}
+
+/// The rows in the order of their ids.
+pub(crate) fn read(expr: &Expr) -> Result<Array> {
+    // A second round happens only if another thread stored it in another order meanwhile.
+    loop {
+        if let State::Stored(array, None) = expr.state() {
+            return Ok(array);
+        }
+        store_in(expr, expr.domain.index.as_ref().map(|index| Order { index, sorted: None }))?;
+    }
+}

@@ -1,0 +1,165 @@
+//! Building expressions from tensors, and deciding when that pays.
+
+use sinew_index::GraphIndex;
+use sinew_index::internal::{End, same_index};
+use sinew_ops::layout;
+use sinew_ops::strided::View;
+use sinew_ops::tile::Operation;
+use sinew_storage::internal::{Array, element_count};
+use sinew_storage::{DType, Result};
+use smallvec::{SmallVec, smallvec};
+
+use super::expr::{Domain, Expr, Formula};
+use super::{plan, rewrite};
+use crate::apply::{Outputs, Type};
+use crate::tensor::{Tensor, Value};
+
+/// A smaller plain tensor stays in the cache between operations, so fusing them gains nothing.
+const FEWEST_ELEMENTS: usize = 1 << 13;
+/// A tile holds at least one row, and wider rows would not stay in the cache.
+const WIDEST_PLAIN_ROW: usize = 1 << 14;
+
+/// Whether expressions are computed in this type.
+pub(crate) fn is_lane(dtype: DType) -> bool {
+    matches!(dtype, DType::F32 | DType::F64)
+}
+
+pub(super) fn expr_of(tensor: &Tensor) -> Option<&Expr> {
+    if let Value::Deferred(expr) = tensor.value() { Some(expr) } else { None }
+}
+
+pub(super) fn to_tensor(expr: Expr, ty: &Type) -> Tensor {
+    Tensor::from_value(ty.clone(), Value::Deferred(expr))
+}
+
+impl Domain {
+    /// `tensor`, which has these rows, as an expression. One over other edges or in another lane is stored.
+    pub(super) fn operand(&self, tensor: &Tensor) -> Result<Expr> {
+        let fits = |expr: &&Expr| {
+            let same_edges = |own| self.index.as_ref().is_some_and(|index| same_index(own, index));
+            expr.domain.lane == self.lane && expr.domain.index.as_ref().is_none_or(same_edges)
+        };
+        match expr_of(tensor).filter(fits) {
+            Some(expr) => Ok(expr.clone()),
+            None => Ok(Expr::stored(Self::plain(self.rows, self.lane), tensor.array()?, None)),
+        }
+    }
+}
+
+/// The result of one row-wise operation that is to be deferred.
+pub(crate) struct Rows<'a> {
+    domain: Domain,
+    ty: &'a Type,
+    dims: &'a [usize],
+}
+
+impl<'a> Rows<'a> {
+    /// For an operation whose `inputs` all have the result's rows; `None` if it should run now.
+    pub(crate) fn of(inputs: &[&Tensor], ty: &'a Type) -> Option<Self> {
+        Self::choose(inputs, ty, false)
+    }
+
+    /// As [`Rows::of`], where an input may also be the same for all rows.
+    pub(crate) fn broadcasting(inputs: &[&Tensor], ty: &'a Type) -> Option<Self> {
+        Self::choose(inputs, ty, true)
+    }
+
+    fn choose(inputs: &[&Tensor], ty: &'a Type, broadcasts: bool) -> Option<Self> {
+        let dims = ty.dims().ok()?;
+        let (&rows, elements) = (dims.first()?, element_count(dims).ok()?);
+        let with_rows = || inputs.iter().filter(|input| !broadcasts || has_rows(input, dims));
+        let exprs = || with_rows().filter_map(|input| expr_of(input));
+        let index = exprs().find_map(|expr| expr.domain.index.as_ref());
+        if elements == 0 || (index.is_none() && elements < FEWEST_ELEMENTS && !exprs().any(Expr::is_pending))
+        {
+            return None;
+        }
+        let widest = if index.is_some() { usize::MAX } else { WIDEST_PLAIN_ROW };
+        let has_tiles = |dims: &[usize]| (1..=widest).contains(&dims[1..].iter().product());
+        let dtypes = || inputs.iter().map(|input| input.dtype()).chain([ty.dtype]);
+        let lane = dtypes().find(|&dtype| is_lane(dtype)).or_else(|| Some(exprs().next()?.domain.lane))?;
+        let is_deferrable = dtypes().all(|dtype| dtype == lane || dtype == DType::Bool)
+            && has_tiles(dims)
+            && with_rows().all(|input| input.dims().is_ok_and(has_tiles));
+        is_deferrable.then(|| Self { domain: Domain { rows, index: index.cloned(), lane }, ty, dims })
+    }
+
+    fn width(&self) -> usize {
+        self.dims[1..].iter().product()
+    }
+
+    /// `tensor`, broadcast to the result's shape.
+    pub(crate) fn stretch(&self, tensor: &Tensor) -> Result<Expr> {
+        let (own, width, dtype) = (tensor.dims()?, self.width(), tensor.dtype());
+        if !has_rows(tensor, self.dims) {
+            let mut row = tensor.array()?;
+            if row.len() != 1 && row.len() != width {
+                row = layout::broadcast(&row, &[&[1], &self.dims[1..]].concat())?;
+            }
+            let domain = Domain::plain(self.domain.rows, self.domain.lane);
+            return Ok(Expr::pending(domain, width, dtype, Formula::Constant(row)));
+        }
+        let expr = self.domain.operand(tensor)?;
+        let same_axes = own.iter().zip(self.dims).take_while(|(own, wanted)| own == wanted).count();
+        let operation = match &own[same_axes..] {
+            [] => return Ok(expr),
+            rest if rest.iter().all(|&size| size == 1) => Operation::Repeat(width / expr.width),
+            _ => Operation::View(View::of(own).broadcast(self.dims)),
+        };
+        Ok(Expr::pending(expr.domain.clone(), width, dtype, Formula::Apply(operation, smallvec![expr])))
+    }
+
+    /// The result of `operation` on `inputs`, which all have the result's rows.
+    pub(crate) fn apply(&self, operation: Operation, inputs: &[&Tensor]) -> Result<Tensor> {
+        self.combine(operation, inputs.iter().map(|input| self.domain.operand(input)).collect::<Result<_>>()?)
+    }
+
+    fn combine(&self, operation: Operation, operands: SmallVec<[Expr; 2]>) -> Result<Tensor> {
+        let expr = rewrite::apply(&self.domain, self.width(), self.ty.dtype, operation, operands)?;
+        if expr.is_too_large() {
+            plan::store(&expr)?;
+        }
+        Ok(self.finish(expr))
+    }
+
+    pub(crate) fn finish(&self, expr: Expr) -> Tensor {
+        to_tensor(expr, self.ty)
+    }
+}
+
+fn has_rows(tensor: &Tensor, dims: &[usize]) -> bool {
+    tensor.rank() == dims.len() && tensor.shape().dims()[0] == dims[0]
+}
+
+/// An element-wise operation on inputs that broadcast, if it should be deferred.
+pub(crate) fn elementwise(operation: Operation, inputs: &[&Tensor], ty: &Type) -> Result<Option<Outputs>> {
+    let Some(rows) = Rows::broadcasting(inputs, ty) else { return Ok(None) };
+    let operands = inputs.iter().map(|input| rows.stretch(input)).collect::<Result<_>>()?;
+    Ok(Some(smallvec![rows.combine(operation, operands)?]))
+}
+
+/// An expression under another shape with the same rows.
+pub(crate) fn reshaped(tensor: &Tensor, ty: &Type) -> Option<Tensor> {
+    let expr = expr_of(tensor)
+        .filter(|expr| ty.shape.dims().first().is_some_and(|&rows| rows == expr.domain.rows))?;
+    Some(to_tensor(expr.clone(), ty))
+}
+
+/// The rows of `nodes` at one end of each edge, if they are of a type that is deferred.
+pub(crate) fn at_end(index: &GraphIndex, end: End, nodes: &Tensor, ty: &Type) -> Result<Option<Tensor>> {
+    if !is_lane(ty.dtype) || element_count(ty.dims()?)? == 0 {
+        return Ok(None);
+    }
+    let nodes = Domain::plain(nodes.dims()?[0], ty.dtype).operand(nodes)?;
+    let expr =
+        Expr::pending(Domain::edges(index, ty.dtype), nodes.width, ty.dtype, Formula::AtEnd(end, nodes));
+    Ok(Some(to_tensor(expr, ty)))
+}
+
+pub(crate) fn is_winner(index: &GraphIndex, end: End, winners: Array, lane: DType, ty: &Type) -> Tensor {
+    let width = winners.width();
+    to_tensor(
+        Expr::pending(Domain::edges(index, lane), width, DType::Bool, Formula::IsWinner(end, winners)),
+        ty,
+    )
+}

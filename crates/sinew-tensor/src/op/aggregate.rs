@@ -1,0 +1,216 @@
+//! From nodes to edges and back. The first input of each operation here is a topology.
+
+use serde::{Deserialize, Serialize};
+use sinew_index::internal::ends;
+use sinew_ops::gather;
+use sinew_ops::reduce::Reduction;
+use sinew_storage::internal::{Array, ensure};
+use sinew_storage::{DType, Result, Shape};
+use smallvec::smallvec;
+
+use super::structure::topology_first;
+use super::{Rule, no_gradient, operands, splice};
+use crate::apply::{Outputs, Type, apply, apply_one, one_array, one_type};
+use crate::autograd::{Backward, Gradient, Reads};
+use crate::defer;
+use crate::tensor::{Tensor, from_array};
+use crate::topology::{Count, Edges, Topology};
+
+/// The shape of `x`, which has a row for each of `from`, with a row for each of `to` instead.
+fn with_rows_of(g: &Tensor, x: &Tensor, from: Count, to: Count) -> Result<Shape> {
+    from.check_rows(g, x)?;
+    Ok(splice(x.shape(), 0..1, &[to.of(g)]))
+}
+
+fn positions(ids: &[u32]) -> Vec<usize> {
+    ids.iter().map(|&id| id as usize).collect()
+}
+
+/// For each edge, the row of the node at one of its ends.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AtEnd {
+    /// Where the edge starts.
+    Source,
+    /// Where the edge arrives.
+    Destination,
+}
+
+impl Rule for AtEnd {
+    fn name(&self) -> &'static str {
+        if *self == Self::Source { "Source" } else { "Destination" }
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g, x] = operands(inputs)?;
+        let nodes = if *self == Self::Source { Count::Sources } else { Count::Destinations };
+        one_type(x.dtype(), with_rows_of(g, x, nodes, Count::Edges)?)
+    }
+
+    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+        let edges = Edges::of(inputs[0])?;
+        Ok(defer::at_end(&edges.index, edges.end(*self), inputs[1], &types[0])?.map(|rows| smallvec![rows]))
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let edges = Edges::of(inputs[0])?;
+        let ids = positions(ends(&edges.index, edges.end(*self)));
+        one_array(gather::gather(&inputs[1].array()?, 0, &ids, types[0].dims()?)?)
+    }
+
+    fn reads(&self, _: usize) -> Reads {
+        Reads::input(0)
+    }
+
+    fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
+        let g = Topology(step.input(0).clone());
+        let g = if *self == Self::Source { g.reversed()? } else { g };
+        g.sum(step.upstream()?).map(Gradient::Dense)
+    }
+}
+
+/// Reduces the rows of each destination's edges; a destination without edges gets 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Aggregate {
+    /// A sum, a maximum or a minimum.
+    pub reduction: Reduction,
+    /// Whether a second output holds, as `u32`, the edge that each extreme came from.
+    pub winners: bool,
+}
+
+impl Rule for Aggregate {
+    fn name(&self) -> &'static str {
+        match self.reduction {
+            Reduction::Max => "AggregateMax",
+            Reduction::Min => "AggregateMin",
+            Reduction::Sum | Reduction::Product => "AggregateSum",
+        }
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g, messages] = operands(inputs)?;
+        let dtype = messages.dtype();
+        ensure!(self.reduction != Reduction::Product, Unsupported, "messages cannot be multiplied together");
+        let is_defined = match self.reduction.is_extreme() {
+            true => !self.winners || defer::is_lane(dtype),
+            false => !self.winners && dtype != DType::Bool,
+        };
+        ensure!(is_defined, DType, "it is not defined for {dtype}");
+        let shape = with_rows_of(g, messages, Count::Edges, Count::Destinations)?;
+        let mut types = one_type(dtype, &shape)?;
+        types.extend(self.winners.then(|| Type::new(DType::U32, shape)));
+        Ok(types)
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let (edges, messages) = (Edges::of(inputs[0])?, inputs[1]);
+        let (index, by) = (&edges.index, edges.end(AtEnd::Destination));
+        if messages.dims()?.contains(&0) {
+            return types.iter().map(|ty| Array::zeros(ty.dtype, ty.dims()?).map(from_array)).collect();
+        }
+        if defer::is_lane(messages.dtype()) {
+            return defer::aggregate(index, by, messages, self.reduction, types);
+        }
+        let mut result = Array::zeros(messages.dtype(), types[0].dims()?)?;
+        let (ids, messages) = (positions(ends(index, by)), messages.array()?);
+        if self.reduction.is_extreme() {
+            // Any one of a node's messages is a right start for its extreme, which 0 is not.
+            gather::scatter(&mut result, 0, &ids, &messages, None)?;
+        }
+        gather::scatter(&mut result, 0, &ids, &messages, Some(self.reduction))?;
+        one_array(result)
+    }
+
+    fn reads(&self, _: usize) -> Reads {
+        match self.reduction {
+            Reduction::Sum => Reads::input(0),
+            _ if self.winners => Reads::input(0).and(Reads::OUTPUTS),
+            _ => Reads::INPUTS,
+        }
+    }
+
+    fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
+        let g = step.input(0);
+        let at_edges = apply_one(AtEnd::Destination, &[g, step.upstream()?])?;
+        let winners = match self.reduction {
+            Reduction::Sum => return Ok(Gradient::Dense(at_edges)),
+            _ if self.winners => step.output(1).clone(),
+            _ => apply(Self { winners: true, ..*self }, &[g, &step.input(1).detach()])?.swap_remove(1),
+        };
+        apply_one(IsWinner { beside: at_edges.dtype() }, &[g, &winners])?
+            .select(at_edges, 0)
+            .map(Gradient::Dense)
+    }
+}
+
+/// For each edge, whether it is the one that its destination's row of winners names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IsWinner {
+    /// The type of the values that the answer will choose between, so that it fuses with them.
+    pub beside: DType,
+}
+
+impl Rule for IsWinner {
+    fn name(&self) -> &'static str {
+        "IsWinner"
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g, winners] = operands(inputs)?;
+        let is_defined = winners.dtype() == DType::U32 && defer::is_lane(self.beside);
+        ensure!(is_defined, DType, "it is not defined for {} beside {}", winners.dtype(), self.beside);
+        one_type(DType::Bool, with_rows_of(g, winners, Count::Destinations, Count::Edges)?)
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        if types[0].dims()?.contains(&0) {
+            return one_array(Array::zeros(DType::Bool, types[0].dims()?)?);
+        }
+        let edges = Edges::of(inputs[0])?;
+        let end = edges.end(AtEnd::Destination);
+        Ok(smallvec![defer::is_winner(&edges.index, end, inputs[1].array()?, self.beside, &types[0])])
+    }
+
+    no_gradient!();
+}
+
+/// A softmax over each destination's edges.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EdgeSoftmax;
+
+impl Rule for EdgeSoftmax {
+    fn name(&self) -> &'static str {
+        "EdgeSoftmax"
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g, scores] = operands(inputs)?;
+        ensure!(defer::is_lane(scores.dtype()), DType, "it is not defined for {}", scores.dtype());
+        one_type(scores.dtype(), with_rows_of(g, scores, Count::Edges, Count::Edges)?)
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        if inputs[1].dims()?.contains(&0) {
+            return Ok(smallvec![inputs[1].detach()]);
+        }
+        let edges = Edges::of(inputs[0])?;
+        Ok(smallvec![defer::softmax(&edges.index, edges.end(AtEnd::Destination), inputs[1], &types[0])?])
+    }
+
+    fn reads(&self, _: usize) -> Reads {
+        Reads::input(0).and(Reads::OUTPUTS)
+    }
+
+    fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
+        let (g, upstream, weights) = (Topology(step.input(0).clone()), step.upstream()?, step.output(0));
+        let expected = g.sum(&(weights * upstream)?)?;
+        (weights * (upstream - g.dst(&expected))).map(Gradient::Dense)
+    }
+}

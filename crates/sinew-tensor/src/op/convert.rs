@@ -1,0 +1,66 @@
+//! Changing the element type.
+
+use serde::{Deserialize, Serialize};
+use sinew_ops::convert::convert;
+use sinew_ops::tile::Operation;
+use sinew_storage::{DType, Result};
+use smallvec::smallvec;
+
+use super::{Rule, operands};
+use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::autograd::{Backward, Gradient};
+use crate::defer;
+use crate::tensor::Tensor;
+
+/// Converts its input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Convert {
+    /// The type of the result.
+    pub to: DType,
+}
+
+impl Rule for Convert {
+    fn name(&self) -> &'static str {
+        "Convert"
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [x] = operands(inputs)?;
+        one_type(self.to, x.shape())
+    }
+
+    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+        match (inputs[0].dtype(), self.to) {
+            (from, to) if from == to => Ok(Some(smallvec![inputs[0].detach()])),
+            (DType::Bool, _) => defer::elementwise(Operation::Copy, inputs, &types[0]),
+            (_, DType::Bool) => Ok(Some(smallvec![inputs[0].detach().ne(0)?])),
+            _ => Ok(None),
+        }
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        one_array(convert(&inputs[0].array()?, self.to)?)
+    }
+
+    fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
+        step.upstream()?.convert(step.input(0).dtype()).map(Gradient::Dense)
+    }
+}
+
+impl Tensor {
+    /// The elements as another type.
+    ///
+    /// A float becomes an integer by rounding toward zero and saturating, NaN giving 0. An integer that does
+    /// not fit another wraps. Floats round to the nearest. Anything but 0 is true.
+    ///
+    /// ```
+    /// # use sinew_storage::DType;
+    /// # use sinew_tensor::Tensor;
+    /// let small = Tensor::new([1.7f32, -1.7, 300.0])?.convert(DType::I8)?;
+    /// assert_eq!(small.to_vec::<i8>()?, [1, -1, 127]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn convert(&self, to: DType) -> Result<Self> {
+        if to == self.dtype() { Ok(self.clone()) } else { apply_one(Convert { to }, &[self]) }
+    }
+}

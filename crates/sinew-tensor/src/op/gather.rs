@@ -1,0 +1,333 @@
+//! Reading and writing at listed positions.
+
+use std::mem;
+
+use serde::{Deserialize, Serialize};
+use sinew_ops::gather;
+use sinew_ops::reduce::Reduction;
+use sinew_storage::internal::{Array, bail, ensure};
+use sinew_storage::{DType, Result};
+use smallvec::smallvec;
+
+use super::{Op, Rule, all_may_equal, no_gradient, operands, same_dtype, splice};
+use crate::apply::{Outputs, Type, apply_one, infer, one_array, one_type};
+use crate::autograd::{self, Backward, Gradient, Reads};
+use crate::axes::{check_axis, resolve_axis};
+use crate::tensor::{Tensor, Value, from_array};
+
+fn check_positions(x: &Tensor, axis: usize, ids: &Tensor) -> Result<()> {
+    ensure!(ids.dtype().is_integer(), DType, "indices are integers, not {}", ids.dtype());
+    check_axis(axis, x.rank())
+}
+
+/// Inputs: a tensor, and indices of any shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gather {
+    /// The axis that the indices replace.
+    pub axis: usize,
+}
+
+impl Rule for Gather {
+    fn name(&self) -> &'static str {
+        "Gather"
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [x, ids] = operands(inputs)?;
+        check_positions(x, self.axis, ids)?;
+        one_type(x.dtype(), splice(x.shape(), self.axis..self.axis + 1, ids.shape().dims()))
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let x = inputs[0].array()?;
+        let ids = gather::positions(&inputs[1].array()?, x.dims()[self.axis])?;
+        one_array(gather::gather(&x, self.axis, &ids, types[0].dims()?)?)
+    }
+
+    fn reads(&self, _: usize) -> Reads {
+        Reads::input(1)
+    }
+
+    fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
+        gradient_of_positions(step.input(0), self.axis, step.input(1), step.upstream()?)
+    }
+}
+
+/// The gradient of `x`, given that of its positions `ids` along `axis`.
+pub(super) fn gradient_of_positions(x: &Tensor, axis: usize, ids: &Tensor, g: &Tensor) -> Result<Gradient> {
+    if axis == 0 {
+        return Ok(Gradient::Rows { ids: ids.flatten(0)?, rows: g.regroup(0..ids.rank(), &[-1])? });
+    }
+    x.zeros_like()?.scatter(axis as isize, ids, g, Combine::Add).map(Gradient::Dense)
+}
+
+/// How [`Tensor::scatter`] joins a new value to the one in its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Combine {
+    /// The new value replaces it; of repeated indices, the last wins.
+    Replace,
+    /// They are added.
+    Add,
+    /// They are multiplied. This has no gradient.
+    Multiply,
+    /// The larger stays. This has no gradient; [`Topology::max`](crate::Topology::max) has.
+    Max,
+    /// The smaller stays. This has no gradient; [`Topology::min`](crate::Topology::min) has.
+    Min,
+}
+
+/// Inputs: a tensor, indices, and values shaped as a [`Gather`] by those indices would be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scatter {
+    /// The axis that the indices address.
+    pub axis: usize,
+    /// What happens at each index.
+    pub combine: Combine,
+}
+
+impl Scatter {
+    /// Leaves `target` as it was if it fails.
+    fn write(&self, target: &mut Array, ids: &Tensor, values: &Tensor) -> Result<()> {
+        let reduction = match self.combine {
+            Combine::Replace => None,
+            Combine::Add => Some(Reduction::Sum),
+            Combine::Multiply => Some(Reduction::Product),
+            Combine::Max => Some(Reduction::Max),
+            Combine::Min => Some(Reduction::Min),
+        };
+        let ids = gather::positions(&ids.array()?, target.dims()[self.axis])?;
+        gather::scatter(target, self.axis, &ids, &values.array()?, reduction)
+    }
+}
+
+impl Rule for Scatter {
+    fn name(&self) -> &'static str {
+        "Scatter"
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [x, ids, values] = operands(inputs)?;
+        check_positions(x, self.axis, ids)?;
+        let (needed, given) =
+            (splice(x.shape(), self.axis..self.axis + 1, ids.shape().dims()), values.shape());
+        ensure!(all_may_equal(needed.dims(), given.dims()), Shape, "the values are {given}, not {needed}");
+        let is_arithmetic = matches!(self.combine, Combine::Add | Combine::Multiply);
+        ensure!(
+            !is_arithmetic || x.dtype() != DType::Bool,
+            DType,
+            "{:?} is not defined for bool",
+            self.combine
+        );
+        one_type(same_dtype(x, values)?, x.shape())
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        let mut target = inputs[0].array()?;
+        self.write(&mut target, inputs[1], inputs[2])?;
+        one_array(target)
+    }
+
+    fn reads(&self, _: usize) -> Reads {
+        Reads::input(1)
+    }
+
+    fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
+        let (axis, ids) = (self.axis as isize, step.input(1).clone());
+        match (self.combine, input) {
+            (Combine::Add, 0) => step.take_upstream(),
+            (Combine::Add, _) => step.upstream()?.gather(axis, &ids),
+            (Combine::Replace, 0) => {
+                // Taking the gradient lets this write happen in place, so a chain of small writes stays linear.
+                let mut g = step.take_upstream()?;
+                g.scatter_in_place(axis, &ids, &step.input(2).zeros_like()?, Combine::Replace).map(|()| g)
+            }
+            (Combine::Replace, _) => {
+                let g = step.upstream()?;
+                let survivors = apply_one(Survivors { axis: self.axis }, &[g, &ids])?;
+                let trailing = vec![1; g.rank() - self.axis - 1];
+                survivors.regroup(ids.rank()..ids.rank(), &trailing)?.select(g.gather(axis, &ids), 0)
+            }
+            (other, _) => bail!(Unsupported, "a scatter by {other:?} has no gradient"),
+        }
+        .map(Gradient::Dense)
+    }
+}
+
+/// True for each index that no later one repeats. Inputs: the tensor addressed, and the indices.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Survivors {
+    /// The axis that the indices address.
+    pub axis: usize,
+}
+
+impl Rule for Survivors {
+    fn name(&self) -> &'static str {
+        "Survivors"
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [x, ids] = operands(inputs)?;
+        check_positions(x, self.axis, ids)?;
+        one_type(DType::Bool, ids.shape())
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let ids = gather::positions(&inputs[1].array()?, inputs[0].dims()?[self.axis])?;
+        let mut seen = foldhash::HashSet::default();
+        let mut is_last: Vec<bool> = ids.iter().rev().map(|&id| seen.insert(id)).collect();
+        is_last.reverse();
+        one_array(Array::from_slice(&is_last, types[0].dims()?)?)
+    }
+
+    no_gradient!();
+}
+
+/// Turns indices along one axis, one for each element, into positions in the flattened tensor.
+/// Inputs: the tensor addressed, and the indices.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FlatIndex {
+    /// The axis that the indices address.
+    pub axis: usize,
+}
+
+impl Rule for FlatIndex {
+    fn name(&self) -> &'static str {
+        "FlatIndex"
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [x, ids] = operands(inputs)?;
+        check_positions(x, self.axis, ids)?;
+        let mut sizes =
+            ids.shape().dims().iter().zip(x.shape().dims()).map(|(a, b)| a.size().zip(b.size())).enumerate();
+        let fits = sizes.all(|(axis, pair)| axis == self.axis || pair.is_none_or(|(ids, x)| ids <= x));
+        ensure!(ids.rank() == x.rank() && fits, Shape, "indices {} do not fit in {}", ids.shape(), x.shape());
+        one_type(DType::I64, ids.shape())
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        one_array(gather::flat_index(inputs[0].dims()?, self.axis, &inputs[1].array()?)?)
+    }
+
+    no_gradient!();
+}
+
+/// The rows of a tensor that is zero elsewhere. Ids may repeat, and their rows then add up.
+pub(crate) struct SparseRows {
+    ids: Tensor,
+    rows: Tensor,
+}
+
+impl SparseRows {
+    pub(crate) fn to_dense(&self, dims: &[usize]) -> Result<Array> {
+        let mut dense = Array::zeros(self.rows.dtype(), dims)?;
+        Scatter { axis: 0, combine: Combine::Add }.write(&mut dense, &self.ids, &self.rows)?;
+        Ok(dense)
+    }
+}
+
+/// A tensor of the type of `like` that is zero but for `rows` at `ids`, and costs only those until it is read.
+pub fn from_sparse_rows(like: &Tensor, ids: &Tensor, rows: &Tensor) -> Result<Tensor> {
+    infer(&Scatter { axis: 0, combine: Combine::Add }.into(), &[like, ids, rows])?;
+    let rows = SparseRows { ids: from_array(ids.array()?), rows: from_array(rows.array()?) };
+    Ok(Tensor::from_value(like.ty().clone(), Value::Sparse(rows)))
+}
+
+/// If `gradient` is zero but for some rows: their distinct ids, ascending, and those rows.
+pub fn sparse_rows(gradient: &Tensor) -> Result<Option<(Tensor, Tensor)>> {
+    let Value::Sparse(SparseRows { ids, rows }) = gradient.value() else { return Ok(None) };
+    let ids = gather::positions(&ids.array()?, gradient.size(0)?)?;
+    let mut distinct = ids.to_vec();
+    distinct.sort_unstable();
+    distinct.dedup();
+    let places: Vec<usize> = ids.iter().map(|id| distinct.partition_point(|other| other < id)).collect();
+    let mut sums = Array::zeros(rows.dtype(), splice(rows.shape(), 0..1, &[distinct.len().into()]).sizes()?)?;
+    gather::scatter(&mut sums, 0, &places, &rows.array()?, Some(Reduction::Sum))?;
+    Ok(Some((Tensor::new(distinct.iter().map(|&id| id as i64).collect::<Vec<_>>())?, from_array(sums))))
+}
+
+impl Tensor {
+    /// The slices at `indices` along `axis`, whose place the indices' axes take. Negative indices count from
+    /// the end. Along axis 0 the gradient costs only the rows that were read.
+    ///
+    /// ```
+    /// # use sinew_tensor::Tensor;
+    /// let x = Tensor::new([[1, 2], [3, 4], [5, 6]])?;
+    /// assert_eq!(x.gather(0, &Tensor::new([2, 0])?)?.to_vec::<i32>()?, [5, 6, 1, 2]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn gather(&self, axis: isize, indices: &Self) -> Result<Self> {
+        apply_one(Gather { axis: resolve_axis(axis, self.rank())? }, &[self, indices])
+    }
+
+    /// This tensor with `values` written at `indices` along `axis`, in their order: the inverse of
+    /// [`Tensor::gather`].
+    ///
+    /// ```
+    /// # use sinew_tensor::{Combine, Tensor};
+    /// let (x, at) = (Tensor::new([0, 0, 0])?, Tensor::new([2, 2])?);
+    /// assert_eq!(x.scatter(0, &at, &Tensor::new([3, 4])?, Combine::Add)?.to_vec::<i32>()?, [0, 0, 7]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn scatter(&self, axis: isize, indices: &Self, values: &Self, combine: Combine) -> Result<Self> {
+        apply_one(Scatter { axis: resolve_axis(axis, self.rank())?, combine }, &[self, indices, values])
+    }
+
+    /// Replaces this handle by the result of [`Tensor::scatter`]. If nothing else holds the elements, that
+    /// costs only the values written. Clones are unchanged, and so is this tensor if the call fails.
+    pub fn scatter_in_place(
+        &mut self,
+        axis: isize,
+        indices: &Self,
+        values: &Self,
+        combine: Combine,
+    ) -> Result<()> {
+        if [self, indices, values].iter().any(|input| input.is_symbolic()) {
+            *self = self.scatter(axis, indices, values, combine)?;
+            return Ok(());
+        }
+        let scatter = Scatter { axis: resolve_axis(axis, self.rank())?, combine };
+        let op = Op::from(scatter.clone());
+        let in_context = |error: sinew_storage::Error| error.context(op.name());
+        infer(&op, &[self, indices, values]).map_err(in_context)?;
+        let mut target = self.array()?;
+        // Letting go of our own hold is what leaves the elements unshared.
+        let hollow = self.hollow();
+        drop(mem::replace(&mut self.data, hollow.data));
+        let written = scatter.write(&mut target, indices, values);
+        self.data = from_array(target).data;
+        written.map_err(in_context)?;
+        let mut outputs = smallvec![self.detach()];
+        autograd::extend_tape(op, &[self, indices, values], &mut outputs);
+        *self = outputs.swap_remove(0);
+        Ok(())
+    }
+
+    /// One element for each index: along `axis` it is at the index, along other axes where the index is.
+    ///
+    /// ```
+    /// # use sinew_tensor::Tensor;
+    /// let x = Tensor::new([[1, 2], [3, 4]])?;
+    /// assert_eq!(x.gather_elements(1, &Tensor::new([[1], [0]])?)?.to_vec::<i32>()?, [2, 3]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn gather_elements(&self, axis: isize, indices: &Self) -> Result<Self> {
+        self.flatten(0)?.gather(0, &self.flat_index(axis, indices)?)
+    }
+
+    /// The inverse of [`Tensor::gather_elements`]; `values` has the shape of `indices`.
+    pub fn scatter_elements(
+        &self,
+        axis: isize,
+        indices: &Self,
+        values: &Self,
+        combine: Combine,
+    ) -> Result<Self> {
+        self.flatten(0)?.scatter(0, &self.flat_index(axis, indices)?, values, combine)?.reshape_like(self)
+    }
+
+    fn flat_index(&self, axis: isize, indices: &Self) -> Result<Self> {
+        apply_one(FlatIndex { axis: resolve_axis(axis, self.rank())? }, &[self, indices])
+    }
+}

@@ -1,0 +1,68 @@
+//! Choosing between two tensors, element by element.
+
+use serde::{Deserialize, Serialize};
+use sinew_ops::elementwise;
+use sinew_ops::tile::Operation;
+use sinew_storage::internal::ensure;
+use sinew_storage::{DType, Result};
+
+use super::broadcast::broadcast_shapes;
+use super::{Rule, operands, same_dtype};
+use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::autograd::{Backward, Gradient, Reads};
+use crate::defer;
+use crate::operand::Operand;
+use crate::tensor::Tensor;
+
+/// Inputs: the condition, the value where it holds, the value elsewhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Select;
+
+impl Rule for Select {
+    fn name(&self) -> &'static str {
+        "Select"
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [condition, a, b] = operands(inputs)?;
+        ensure!(condition.dtype() == DType::Bool, DType, "the condition is {}, not bool", condition.dtype());
+        one_type(
+            same_dtype(a, b)?,
+            broadcast_shapes(condition.shape(), &broadcast_shapes(a.shape(), b.shape())?)?,
+        )
+    }
+
+    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+        defer::elementwise(Operation::Select, inputs, &types[0])
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let [condition, a, b] = operands(inputs)?.map(Tensor::array);
+        one_array(elementwise::select(&condition?, &a?, &b?, types[0].dims()?)?)
+    }
+
+    fn reads(&self, _: usize) -> Reads {
+        Reads::input(0)
+    }
+
+    fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
+        let (g, condition) = (step.upstream()?, step.input(0));
+        let full = if input == 1 { condition.select(g, 0) } else { condition.select(0, g) };
+        full?.sum_like(step.input(input)).map(Gradient::Dense)
+    }
+}
+
+impl Tensor {
+    /// `if_true` where this `bool` tensor is true, else `if_false`. Two plain numbers give `f32`.
+    ///
+    /// ```
+    /// # use sinew_tensor::Tensor;
+    /// let x = Tensor::new([-1.0f32, 2.0])?;
+    /// assert_eq!(x.lt(0)?.select(9, &x)?.to_vec::<f32>()?, [9.0, 2.0]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn select(&self, if_true: impl Operand, if_false: impl Operand) -> Result<Self> {
+        let dtype = if_true.own_dtype().or(if_false.own_dtype()).unwrap_or(DType::F32);
+        apply_one(Select, &[self, &if_true.into_tensor(dtype)?, &if_false.into_tensor(dtype)?])
+    }
+}

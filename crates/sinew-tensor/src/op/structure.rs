@@ -1,0 +1,324 @@
+//! Operations that make topologies, or read their structure. Results are cached on the index.
+
+use serde::{Deserialize, Serialize};
+use sinew_index::GraphIndex;
+use sinew_index::internal::{End, cached, ends, from_parts, parent, with_parent};
+use sinew_ops::convert::convert;
+use sinew_ops::gather::{positions, signed_ids};
+use sinew_storage::internal::{Array, ensure, fresh_dim, out_of_range, try_filled};
+use sinew_storage::{DType, Result, Shape};
+use smallvec::smallvec;
+
+use super::aggregate::AtEnd;
+use super::sizes::read_sizes;
+use super::{Rule, all_may_equal, no_gradient, operands};
+use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::tensor::Tensor;
+use crate::topology::{Count, Edges, Topology};
+
+/// Says that an operation's first input is a topology, and its others are tensors.
+macro_rules! topology_first {
+    () => {
+        fn accepts(&self, position: usize, is_topology: bool) -> bool {
+            is_topology == (position == 0)
+        }
+    };
+}
+pub(super) use topology_first;
+
+fn id_list(ids: impl Iterator<Item = usize>) -> Result<Array> {
+    let ids: Vec<i64> = ids.map(|id| id as i64).collect();
+    Array::from_slice(&ids, &[ids.len()])
+}
+
+/// Builds a topology. Inputs: the sources, the destinations, and a list of one node count, or of two if
+/// the topology is bipartite.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FromEdges {
+    /// Whether negative ids count from the end, and are no error.
+    pub wrap_negative: bool,
+}
+
+impl FromEdges {
+    fn ids(&self, ids: &Tensor, count: usize) -> Result<Vec<u32>> {
+        let ids = signed_ids(&ids.array()?)?;
+        if let Some(id) = ids.data::<i64>().iter().find(|&&id| id < 0 && !self.wrap_negative) {
+            return Err(out_of_range("node", id, count));
+        }
+        // An id that does not fit needs a count that does not either, which the index refuses.
+        Ok(positions(&ids, count)?.iter().map(|&id| id as u32).collect())
+    }
+}
+
+impl Rule for FromEdges {
+    fn name(&self) -> &'static str {
+        "FromEdges"
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [src, dst, counts] = operands(inputs)?;
+        for list in inputs {
+            ensure!(
+                list.dtype().is_integer() && list.rank() == 1,
+                DType,
+                "{} is no list of integers",
+                list.ty()
+            );
+        }
+        let (sources, destinations) = (src.shape(), dst.shape());
+        ensure!(
+            all_may_equal(sources.dims(), destinations.dims()),
+            Shape,
+            "the ends are {sources} and {destinations}"
+        );
+        let sides = counts.size(0)?;
+        ensure!(sides == 1 || sides == 2, Shape, "there are {sides} node counts, not one or two");
+        let nodes: Shape = match counts.is_symbolic() {
+            true => (0..sides).map(|_| fresh_dim()).collect(),
+            false => read_sizes(counts)?.as_slice().into(),
+        };
+        Ok(smallvec![Type::topology(nodes.dims()[0], nodes.dims()[sides - 1], sources.dims()[0])])
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let (sources, destinations) = (types[0].dims()?[0], types[0].dims()?[1]);
+        let (src, dst) = (self.ids(inputs[0], sources)?, self.ids(inputs[1], destinations)?);
+        let index = from_parts(sources, destinations, inputs[2].size(0)? == 2, src, dst)?;
+        Ok(smallvec![Edges { index, reversed: false }.into_handle()])
+    }
+
+    no_gradient!();
+}
+
+/// The same edges, each pointing the other way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reverse;
+
+impl Rule for Reverse {
+    fn name(&self) -> &'static str {
+        "Reverse"
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g] = operands(inputs)?;
+        Ok(smallvec![Type::topology(Count::Destinations.of(g), Count::Sources.of(g), Count::Edges.of(g))])
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        let Edges { index, reversed } = Edges::of(inputs[0])?;
+        Ok(smallvec![Edges { index: index.clone(), reversed: !reversed }.into_handle()])
+    }
+
+    no_gradient!();
+}
+
+/// The node at one end of each edge, as `i64`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EdgeEnds(pub AtEnd);
+
+impl Rule for EdgeEnds {
+    fn name(&self) -> &'static str {
+        "EdgeEnds"
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g] = operands(inputs)?;
+        one_type(DType::I64, Shape::from_iter([Count::Edges.of(g)]))
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        let edges = Edges::of(inputs[0])?;
+        one_array(id_list(ends(&edges.index, edges.end(self.0)).iter().map(|&id| id as usize))?)
+    }
+
+    no_gradient!();
+}
+
+/// What [`Topology::with_self_loops`] does. Edges that stay keep their order, and new loops follow them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum SelfLoops {
+    /// Adds a loop to every node.
+    Add,
+    /// Adds a loop to each node that has none.
+    AddMissing,
+    /// Removes all loops, then adds one to every node.
+    Replace,
+    /// Removes all loops.
+    Remove,
+}
+
+/// The number of nodes that are on both sides: all of an ordinary graph's, and a block's destinations.
+fn shared_nodes(index: &GraphIndex) -> Option<usize> {
+    (!index.is_bipartite() || parent(index).is_some()).then(|| index.num_dst())
+}
+
+fn pairs(index: &GraphIndex) -> impl Iterator<Item = (u32, u32)> {
+    ends(index, End::Src).iter().copied().zip(ends(index, End::Dst).iter().copied())
+}
+
+fn has_loop(index: &GraphIndex) -> Result<Vec<bool>> {
+    let mut has_loop = try_filled(index.num_dst(), false)?;
+    pairs(index).filter(|(src, dst)| src == dst).for_each(|(_, node)| has_loop[node as usize] = true);
+    Ok(has_loop)
+}
+
+impl SelfLoops {
+    /// For each edge of the result: its old id, or for a new loop the old edge count plus its node.
+    fn origins(self, index: &GraphIndex) -> Result<impl Iterator<Item = usize>> {
+        let nodes = shared_nodes(index);
+        ensure!(nodes.is_some() || self == Self::Remove, Input, "a bipartite graph cannot have self-loops");
+        let drops_loops = nodes.is_some() && matches!(self, Self::Replace | Self::Remove);
+        let kept = pairs(index).enumerate().filter(move |(_, (src, dst))| !drops_loops || src != dst);
+        let has_loop = has_loop(index)?;
+        let gets_loop =
+            move |&node: &usize| self != Self::Remove && !(self == Self::AddMissing && has_loop[node]);
+        let added = (0..nodes.unwrap_or(0)).filter(gets_loop).map(|node| index.num_edges() + node);
+        Ok(kept.map(|(id, _)| id).chain(added))
+    }
+
+    /// `None` if nothing changes, since an index that cached itself would never be freed.
+    fn derive(self, index: &GraphIndex) -> Result<Option<GraphIndex>> {
+        let count = index.num_edges();
+        if self.origins(index)?.eq(0..count) {
+            return Ok(None);
+        }
+        let new_ends = |end| -> Result<Vec<u32>> {
+            let old = ends(index, end);
+            Ok(self
+                .origins(index)?
+                .map(|id| old.get(id).copied().unwrap_or_else(|| (id - count) as u32))
+                .collect())
+        };
+        let (src, dst) = (new_ends(End::Src)?, new_ends(End::Dst)?);
+        let derived = from_parts(index.num_src(), index.num_dst(), index.is_bipartite(), src, dst)?;
+        Ok(Some(match parent(index) {
+            Some((whole, sources)) => with_parent(derived, whole.clone(), sources.to_vec()),
+            None => derived,
+        }))
+    }
+}
+
+impl Rule for SelfLoops {
+    fn name(&self) -> &'static str {
+        "SelfLoops"
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g] = operands(inputs)?;
+        Ok(smallvec![Type::topology(Count::Sources.of(g), Count::Destinations.of(g), fresh_dim())])
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        let Edges { index, reversed } = Edges::of(inputs[0])?;
+        let derived = cached(index, ("self-loops", *self as u64), || self.derive(index))?;
+        Ok(smallvec![
+            Edges { index: derived.unwrap_or_else(|| index.clone()), reversed: *reversed }.into_handle()
+        ])
+    }
+
+    no_gradient!();
+}
+
+/// For each edge after a change of loops: its old id, or for a new loop the old edge count plus its node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LoopOrigins(pub SelfLoops);
+
+impl Rule for LoopOrigins {
+    fn name(&self) -> &'static str {
+        "LoopOrigins"
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        operands::<1>(inputs)?;
+        one_type(DType::I64, Shape::from_iter([fresh_dim()]))
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        let index = &Edges::of(inputs[0])?.index;
+        one_array(cached(index, ("loop origins", self.0 as u64), || id_list(self.0.origins(index)?))?)
+    }
+
+    no_gradient!();
+}
+
+/// Numbers of arriving edges.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Degrees {
+    /// The type of the result.
+    pub dtype: DType,
+    /// Whether to give, for each source, its degree in the whole graph that a block was sampled from.
+    /// Otherwise each destination's degree here.
+    pub whole: bool,
+    /// Whether a node without a self-loop counts one more.
+    pub missing_loops: bool,
+}
+
+impl Degrees {
+    fn count(&self, index: &GraphIndex, end: End) -> Result<Array> {
+        let key = (self.dtype as u64) << 2 | (end as u64) << 1 | u64::from(self.missing_loops);
+        cached(index, ("degrees", key), || {
+            let nodes = if end == End::Src { index.num_src() } else { index.num_dst() };
+            let mut degrees = Array::zeros(DType::U32, &[nodes])?;
+            let counts = degrees.data_mut::<u32>();
+            ends(index, end).iter().for_each(|&node| counts[node as usize] += 1);
+            if self.missing_loops {
+                counts.iter_mut().zip(has_loop(index)?).for_each(|(count, has)| *count += u32::from(!has));
+            }
+            convert(&degrees, self.dtype)
+        })
+    }
+}
+
+impl Rule for Degrees {
+    fn name(&self) -> &'static str {
+        "Degrees"
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g] = operands(inputs)?;
+        one_type(
+            self.dtype,
+            Shape::from_iter([if self.whole { Count::Sources } else { Count::Destinations }.of(g)]),
+        )
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let edges = Edges::of(inputs[0])?;
+        let (index, end) = (&edges.index, edges.end(AtEnd::Destination));
+        if let Some((whole, sources)) = parent(index).filter(|_| self.whole && !edges.reversed) {
+            let sources: Vec<usize> = sources.iter().map(|&id| id as usize).collect();
+            return one_array(sinew_ops::gather::gather(
+                &self.count(whole, end)?,
+                0,
+                &sources,
+                types[0].dims()?,
+            )?);
+        }
+        let needs_one_node_set = self.whole || self.missing_loops;
+        ensure!(
+            !(needs_one_node_set && index.is_bipartite()),
+            Input,
+            "this needs one node set, not a bipartite graph"
+        );
+        one_array(self.count(index, end)?)
+    }
+
+    no_gradient!();
+}
+
+/// Each source's in-degree in the whole graph: `g` itself, or the graph that the block `g` was sampled from.
+/// With `missing_loops`, as it would be after [`SelfLoops::AddMissing`].
+pub fn whole_degrees(g: &Topology, dtype: DType, missing_loops: bool) -> Result<Tensor> {
+    apply_one(Degrees { dtype, whole: true, missing_loops }, &[&g.0])
+}
