@@ -5,7 +5,7 @@
 
 #[cfg(feature = "formats")]
 pub use sinew_io::{
-    ColumnKind, CsvWriter, DataColumn, Format, GraphData, ReadOptions, Role, Table, WriteOptions, read_graphs,
-    read_table, write_graphs,
+    ColumnKind, CsvWriter, DataColumn, Format, GraphData, ReadOptions, Role, Table, WriteOptions,
+    read_graphs, read_table, write_graphs,
 };
 pub use sinew_io::{check_writable, load, load_from, save, save_to, stored_type, write_atomically};
