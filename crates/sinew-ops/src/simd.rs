@@ -72,10 +72,30 @@ pub(crate) fn is_f32(dtype: DType) -> bool {
 }
 
 /// Evaluates `$body` compiled for the best instruction set of this CPU.
+#[cfg(not(target_arch = "x86_64"))]
 macro_rules! with_simd {
     ($simd:pat => $body:expr) => {
         fearless_simd::dispatch!($crate::simd::level(), $simd => $body)
     };
+}
+
+/// As `dispatch!`, but SSE4.2 shares the baseline's code: few such CPUs are left, and it builds slowly.
+#[cfg(target_arch = "x86_64")]
+macro_rules! with_simd {
+    ($simd:pat => $body:expr) => {
+        match $crate::simd::level() {
+            fearless_simd::Level::Avx512(simd) => with_simd!(simd, $simd => $body),
+            fearless_simd::Level::Avx2(simd) => with_simd!(simd, $simd => $body),
+            #[cfg(test)]
+            fearless_simd::Level::Fallback(simd) => with_simd!(simd, $simd => $body),
+            level => with_simd!(level.as_sse2().expect("x86-64 has SSE2"), $simd => $body),
+        }
+    };
+    ($token:expr, $simd:pat => $body:expr) => {{
+        let token = $token;
+        let $simd = token;
+        fearless_simd::Simd::vectorize(token, #[inline(always)] || $body)
+    }};
 }
 pub(crate) use with_simd;
 
@@ -141,12 +161,11 @@ pub(crate) mod testing {
         let best = Level::new();
         let mut levels = vec![best, Level::fallback()];
         #[cfg(target_arch = "x86_64")]
-        {
-            let lower = [best.as_sse2().map(Level::Sse2), best.as_sse4_2().map(Level::Sse4_2)];
-            levels.extend(
-                lower.into_iter().chain([best.as_avx512().and(best.as_avx2()).map(Level::Avx2)]).flatten(),
-            );
-        }
+        levels.extend(
+            [best.as_sse2().map(Level::Sse2), best.as_avx512().and(best.as_avx2()).map(Level::Avx2)]
+                .into_iter()
+                .flatten(),
+        );
         for level in levels {
             let pool =
                 rayon::ThreadPoolBuilder::new().num_threads(2).start_handler(move |_| LEVEL.set(Some(level)));

@@ -1,8 +1,9 @@
 //! Making tensors.
 
+use sinew_index::IntoIds;
 use sinew_ops::convert::{self, Number};
 use sinew_ops::{layout, random};
-use sinew_storage::internal::Array;
+use sinew_storage::internal::{Array, error};
 use sinew_storage::{DType, Element, Result, Rng, Shape, bf16, f16};
 
 use crate::operand::Operand;
@@ -94,6 +95,16 @@ impl Tensor {
     /// A tensor of `shape` that holds `values` in row-major order.
     pub fn from_slice<T: Element>(values: &[T], shape: impl Into<Shape>) -> Result<Self> {
         Array::from_slice(values, shape.into().sizes()?).map(from_array)
+    }
+
+    /// A list of ids as `i64`, to [`gather`](Tensor::gather) by or to use as labels.
+    pub fn from_ids(ids: impl IntoIds) -> Result<Self> {
+        let ids = ids.into_ids()?;
+        let mut list = Array::dirty(DType::I64, &[ids.len()])?;
+        for (slot, id) in list.data_mut::<i64>().iter_mut().zip(ids.iter()) {
+            *slot = i64::try_from(id).map_err(|_| error!(OutOfRange, "the id {id} does not fit in i64"))?;
+        }
+        Ok(from_array(list))
     }
 
     /// A tensor without axes.

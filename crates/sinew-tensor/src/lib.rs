@@ -32,7 +32,9 @@ pub use topology::Topology;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::apply::{Outputs, Type, apply, apply_one, type_of};
-    pub use crate::autograd::{Backward, Gradient, Reads, leaf, leaf_version, new_leaf_id, stored_gradient};
+    pub use crate::autograd::{
+        Backward, Gradient, Reads, leaf, leaf_version, new_leaf_id, stored_gradient, untracked,
+    };
     pub use crate::op::gather::{from_sparse_rows, sparse_rows};
     pub use crate::op::matmul::prepack;
     pub use crate::op::structure::whole_degrees;
@@ -49,6 +51,7 @@ pub mod internal {
         pub use crate::op::aggregate::{Aggregate, AtEnd, EdgeSoftmax, IsWinner};
         pub use crate::op::broadcast::{Broadcast, SumTo, Target};
         pub use crate::op::convert::Convert;
+        pub use crate::op::detach::Detach;
         pub use crate::op::gather::{FlatIndex, Gather, Scatter, Survivors};
         pub use crate::op::matmul::{MatMul, Outer};
         pub use crate::op::reduce::{ArgExtreme, FirstExtreme, Reduce};

@@ -60,13 +60,14 @@ impl Drop for Recorded {
     }
 }
 
-fn leaf(source: Source, ty: Type) -> Tensor {
-    Recorded { source, inputs: Vec::new(), outputs: smallvec![ty] }.into_tensors().swap_remove(0)
+/// A node with one output.
+pub(crate) fn single(source: Source, inputs: Vec<Tensor>, ty: Type) -> Tensor {
+    Recorded { source, inputs, outputs: smallvec![ty] }.into_tensors().swap_remove(0)
 }
 
 /// A value that a function will be given. With [`Type::topology`], the handle of a symbolic topology.
 pub fn parameter(name: &str, ty: Type) -> Tensor {
-    leaf(Source::Parameter(name.to_owned()), ty)
+    single(Source::Parameter(name.to_owned()), Vec::new(), ty)
 }
 
 /// `value` as a leaf of a recording, so that operations on it are recorded and not run.
@@ -74,7 +75,7 @@ pub fn constant(value: &Tensor) -> Result<Tensor> {
     if value.is_symbolic() {
         return Ok(value.clone());
     }
-    Ok(leaf(Source::Constant(value.detach().store()?), value.ty().clone()))
+    Ok(single(Source::Constant(value.unlinked().store()?), Vec::new(), value.ty().clone()))
 }
 
 /// The node that makes a symbolic tensor, and which of its outputs the tensor is.
@@ -88,7 +89,7 @@ pub fn recorded(tensor: &Tensor) -> Option<(&Arc<Recorded>, usize)> {
 pub(crate) fn record(op: &Op, inputs: &[&Tensor], outputs: Outputs<Type>) -> Result<Outputs> {
     let capture = |input: &&Tensor| match input.value() {
         Value::Hollow => constant(&Tensor::zeros([], input.dtype())?)?.broadcast(input.shape()),
-        _ => Ok(input.detach()),
+        _ => Ok(input.unlinked()),
     };
     let inputs = inputs.iter().map(capture).collect::<Result<_>>()?;
     Ok(Recorded { source: Source::Op(op.clone()), inputs, outputs }.into_tensors())

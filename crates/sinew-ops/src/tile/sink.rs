@@ -73,7 +73,10 @@ impl<'a> Pass<'a> {
         Ok(match *sink {
             Sink::Nothing => {
                 let pieces = self.split(self.rows_per_piece()).map(|rows| (rows, ()));
-                self.for_each_piece::<T, _>(0, pieces, |(), tiles| Ok(tiles(&mut |_| {})))?;
+                self.for_each_piece::<T, _>(0, pieces, |(), tiles| {
+                    tiles(&mut |_| {});
+                    Ok(())
+                })?;
                 Vec::new()
             }
             Sink::Total(values) => vec![self.total::<T>(values)?],

@@ -185,7 +185,7 @@ impl<'a> Walk<'a> {
             inputs: step
                 .inputs
                 .iter()
-                .map(|input| if tracked { input.clone() } else { input.detach() })
+                .map(|input| if tracked { input.clone() } else { input.unlinked() })
                 .collect(),
             outputs: step.outputs.iter().enumerate().map(relink).collect(),
             upstreams,
@@ -225,7 +225,7 @@ impl Tensor {
         ensure!(fits, Shape, "the upstream gradient is {given}, but the tensor is {own}");
         let mut gradients = Gradients::default();
         let Some(root) = &self.link else { return Ok(gradients) };
-        let mut walk = Walk::from(root, upstream.detach());
+        let mut walk = Walk::from(root, upstream.unlinked());
         for place in (0..walk.steps.len()).rev() {
             let step = walk.steps[place];
             if let Origin::Leaf { id, version } = step.origin {

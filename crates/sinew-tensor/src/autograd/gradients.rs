@@ -50,8 +50,8 @@ impl Gradients {
         ensure!(of.ty() == gradient.ty(), Shape, "the gradient is {}, not {}", gradient.ty(), of.ty());
         match self.places.get(&id) {
             // It was most likely made from the old one, so it is no fresher.
-            Some(&place) => self.entries[place].gradient = gradient.detach(),
-            None => self.accumulate(id, version, gradient.detach())?,
+            Some(&place) => self.entries[place].gradient = gradient.unlinked(),
+            None => self.accumulate(id, version, gradient.unlinked())?,
         }
         Ok(())
     }
@@ -78,7 +78,7 @@ impl Gradients {
         for Entry { gradient, .. } in &mut changed.entries {
             let new = change(gradient)?;
             ensure!(new.ty() == gradient.ty(), Shape, "the gradient {} became {}", gradient.ty(), new.ty());
-            *gradient = new.detach();
+            *gradient = new.unlinked();
         }
         Ok(changed)
     }

@@ -100,9 +100,14 @@ pub fn new_leaf_id() -> GradientId {
 /// `value` as a tracked leaf. A parameter keeps its `id` through updates and counts them in `version`.
 pub fn leaf(value: &Tensor, id: GradientId, version: u64) -> Result<Tensor> {
     ensure!(value.dtype().is_float(), DType, "only floats have gradients, not {}", value.dtype());
-    let outputs = [value.detach().hollow()].into();
+    let outputs = [value.unlinked().hollow()].into();
     let step = Step { origin: Origin::Leaf { id, version }, inputs: SmallVec::new(), outputs };
     Ok(Tensor { data: value.data.clone(), link: Some(Link { step: Arc::new(step), output: 0 }) })
+}
+
+/// `tensor` off the tape. Unlike [`Tensor::detach`], this leaves no trace in a recording.
+pub fn untracked(tensor: &Tensor) -> Tensor {
+    tensor.unlinked()
 }
 
 /// The id and version of a tracked leaf.
@@ -132,9 +137,8 @@ impl Tensor {
         self.link.is_some()
     }
 
-    /// The same values, through which no gradient flows.
-    #[must_use]
-    pub fn detach(&self) -> Self {
+    /// As [`Tensor::detach`], leaving no trace in a recording.
+    pub(crate) fn unlinked(&self) -> Self {
         Self { data: self.data.clone(), link: None }
     }
 

@@ -138,7 +138,7 @@ impl Rule for Aggregate {
         let winners = match self.reduction {
             Reduction::Sum => return Ok(Gradient::Dense(at_edges)),
             _ if self.winners => step.output(1).clone(),
-            _ => apply(Self { winners: true, ..*self }, &[g, &step.input(1).detach()])?.swap_remove(1),
+            _ => apply(Self { winners: true, ..*self }, &[g, &step.input(1).unlinked()])?.swap_remove(1),
         };
         apply_one(IsWinner { beside: at_edges.dtype() }, &[g, &winners])?
             .select(at_edges, 0)
@@ -198,7 +198,7 @@ impl Rule for EdgeSoftmax {
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         if inputs[1].dims()?.contains(&0) {
-            return Ok(smallvec![inputs[1].detach()]);
+            return Ok(smallvec![inputs[1].unlinked()]);
         }
         let edges = Edges::of(inputs[0])?;
         Ok(smallvec![defer::softmax(&edges.index, edges.end(AtEnd::Destination), inputs[1], &types[0])?])

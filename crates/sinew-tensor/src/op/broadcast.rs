@@ -80,7 +80,7 @@ impl Rule for Broadcast {
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         if inputs[0].shape() == &types[0].shape {
-            return Ok(Some(smallvec![inputs[0].detach()]));
+            return Ok(Some(smallvec![inputs[0].unlinked()]));
         }
         let Some(rows) = Rows::broadcasting(&inputs[..1], &types[0]) else { return Ok(None) };
         Ok(Some(smallvec![rows.finish(rows.stretch(inputs[0])?)]))
@@ -115,7 +115,7 @@ impl Rule for SumTo {
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        Ok(smallvec![inputs[0].detach().sum_like(inputs[1])?])
+        Ok(smallvec![inputs[0].unlinked().sum_like(inputs[1])?])
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
@@ -164,7 +164,7 @@ impl Tensor {
         if like.shape().is_concrete() {
             return self.broadcast(like.shape());
         }
-        apply_one(Broadcast { target: Target::Like, bidirectional: false }, &[self, &like.detach()])
+        apply_one(Broadcast { target: Target::Like, bidirectional: false }, &[self, &like.unlinked()])
     }
 
     /// As [`Tensor::broadcast_bidirectional`], with the shape given as a list of integers.
@@ -198,7 +198,7 @@ impl Tensor {
                 _ if dim == self.shape().dims()[axis] => {}
                 Some(1) => axes.push(axis),
                 Some(_) => {}
-                None => return apply_one(SumTo, &[self, &like.detach()]),
+                None => return apply_one(SumTo, &[self, &like.unlinked()]),
             }
         }
         if axes.is_empty() {

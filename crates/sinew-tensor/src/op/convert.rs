@@ -31,9 +31,9 @@ impl Rule for Convert {
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         match (inputs[0].dtype(), self.to) {
-            (from, to) if from == to => Ok(Some(smallvec![inputs[0].detach()])),
+            (from, to) if from == to => Ok(Some(smallvec![inputs[0].unlinked()])),
             (DType::Bool, _) => defer::elementwise(Operation::Copy, inputs, &types[0]),
-            (_, DType::Bool) => Ok(Some(smallvec![inputs[0].detach().ne(0)?])),
+            (_, DType::Bool) => Ok(Some(smallvec![inputs[0].unlinked().ne(0)?])),
             _ => Ok(None),
         }
     }

@@ -298,7 +298,7 @@ impl Tensor {
         let written = scatter.write(&mut target, indices, values);
         self.data = from_array(target).data;
         written.map_err(in_context)?;
-        let mut outputs = smallvec![self.detach()];
+        let mut outputs = smallvec![self.unlinked()];
         autograd::extend_tape(op, &[self, indices, values], &mut outputs);
         *self = outputs.swap_remove(0);
         Ok(())

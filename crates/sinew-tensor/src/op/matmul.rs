@@ -131,7 +131,7 @@ impl Rule for Outer {
         if let Some(product) = defer::outer(inputs[0], inputs[1])? {
             return one_array(product);
         }
-        let [a, b] = operands(inputs)?.map(|x| x.detach().regroup(0..x.rank() - 1, &[-1]));
+        let [a, b] = operands(inputs)?.map(|x| x.unlinked().regroup(0..x.rank() - 1, &[-1]));
         Ok(smallvec![a?.transpose(0, 1)?.matmul(&b?)?])
     }
 

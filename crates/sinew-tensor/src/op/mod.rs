@@ -5,6 +5,7 @@ pub(crate) mod aggregate;
 mod binary;
 pub(crate) mod broadcast;
 pub(crate) mod convert;
+pub(crate) mod detach;
 mod dropout;
 pub(crate) mod gather;
 pub(crate) mod matmul;
@@ -109,6 +110,7 @@ ops! {
     Concat(split::Concat),
     Convert(convert::Convert),
     Degrees(structure::Degrees),
+    Detach(detach::Detach),
     Dropout(Dropout),
     EdgeEnds(structure::EdgeEnds),
     EdgeSoftmax(aggregate::EdgeSoftmax),

@@ -189,7 +189,7 @@ impl Tensor {
         match like.dims() {
             _ if self.shape() == like.shape() => Ok(self.clone()),
             Ok(sizes) => self.reshape(sizes.iter().map(|&size| size as isize).collect::<SmallVec<[_; 4]>>()),
-            Err(_) => apply_one(ReshapeTo::Like, &[self, &like.detach()]),
+            Err(_) => apply_one(ReshapeTo::Like, &[self, &like.unlinked()]),
         }
     }
 

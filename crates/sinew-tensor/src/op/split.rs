@@ -98,7 +98,7 @@ impl Rule for Split {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (x, mut end) = (inputs[0].detach(), 0);
+        let (x, mut end) = (inputs[0].unlinked(), 0);
         let part = |ty: &Type| {
             let start = end;
             end += ty.dims()?[self.axis];
@@ -173,7 +173,7 @@ impl Rule for Concat {
             if let Some(lengths) = known.collect() {
                 return apply(Split { axis: self.axis, parts: Parts::Lengths(lengths) }, &[g]);
             }
-            let likes: Vec<_> = parts.iter().map(Tensor::detach).collect();
+            let likes: Vec<_> = parts.iter().map(Tensor::unlinked).collect();
             apply(
                 Split { axis: self.axis, parts: Parts::Like },
                 &[g].into_iter().chain(&likes).collect::<Vec<_>>(),
