@@ -1,3 +1,29 @@
-//! Benchmarks of structure.
+//! Building an index, and sampling from it.
 
-pub fn register(_: &mut criterion::Criterion) {}
+use criterion::Criterion;
+use sinew::Rng;
+use sinew::index::{GraphIndex, NeighbourSampler};
+use sinew_benches::{GRAPHS, graph};
+
+pub fn register(criterion: &mut Criterion) {
+    for name in GRAPHS {
+        let mut edge_list = None;
+        criterion.bench_function(&format!("index/{name}"), |bencher| {
+            let graph = graph(name);
+            let (src, dst) = &*edge_list.get_or_insert_with(|| (graph.src().to_vec(), graph.dst().to_vec()));
+            bencher.iter(|| {
+                let index = GraphIndex::from_edges(graph.num_nodes(), src, dst).unwrap();
+                index.prepare().unwrap();
+                index
+            });
+        });
+    }
+
+    criterion.bench_function("sample/citation", |bencher| {
+        let (graph, sampler, mut rng) = (graph("citation"), NeighbourSampler::new([15, 10, 5]), Rng::new(0));
+        graph.prepare().unwrap();
+        let mut nodes = Vec::from_iter(0..graph.num_nodes());
+        rng.shuffle(&mut nodes);
+        bencher.iter(|| sampler.sample(graph, &nodes[..1024], &mut rng).unwrap());
+    });
+}
