@@ -1,0 +1,141 @@
+//! What a forward pass needs besides its inputs.
+
+use sinew_storage::internal::ensure;
+use sinew_storage::{Result, Rng};
+use sinew_tensor::{GradientId, Tensor};
+
+use crate::features::Features;
+use crate::module::Module;
+use crate::parameter::{Parameter, concrete};
+
+/// The mode of one forward pass, its random numbers, and the running statistics that it computed.
+///
+/// ```
+/// # use sinew_nn::Context;
+/// # use sinew_storage::Rng;
+/// # use sinew_tensor::Tensor;
+/// let x = Tensor::full([100], 1.0f32)?;
+/// let dropped = Context::training(&mut Rng::new(0)).dropout(&x, 0.5)?;
+/// assert!(dropped.to_vec::<f32>()?.contains(&0.0));
+/// assert_eq!(Context::inference().dropout(&x, 0.5)?.to_vec::<f32>()?, [1.0; 100]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Context {
+    /// Present in training.
+    rng: Option<Rng>,
+    gradients: bool,
+    updates: Vec<(GradientId, Tensor)>,
+}
+
+impl Context {
+    /// Dropout is on, batch norms use the batch, and parameters get gradients. It forks `rng`.
+    ///
+    /// [`Optimizer::minimize`](crate::Optimizer::minimize) makes one for each step. If you make your own and the
+    /// model has a batch norm, end the step with [`Context::commit`].
+    pub fn training(rng: &mut Rng) -> Self {
+        Self { rng: Some(rng.fork()), gradients: true, updates: Vec::new() }
+    }
+
+    /// Dropout is off, batch norms use their running statistics, and nothing is kept for gradients.
+    pub fn inference() -> Self {
+        Self { rng: None, gradients: false, updates: Vec::new() }
+    }
+
+    /// Sets whether parameters get gradients, whatever the mode.
+    #[must_use]
+    pub fn with_gradients(self, gradients: bool) -> Self {
+        Self { gradients, ..self }
+    }
+
+    /// Whether this pass is in training mode.
+    pub fn is_training(&self) -> bool {
+        self.rng.is_some()
+    }
+
+    /// The generator of a pass in training mode.
+    pub fn rng(&mut self) -> Option<&mut Rng> {
+        self.rng.as_mut()
+    }
+
+    /// The value of `parameter` in this pass: tracked if the pass takes gradients and it is trainable.
+    pub fn read(&self, parameter: &Parameter) -> Tensor {
+        match self.updated(parameter) {
+            Some(value) => value.clone(),
+            None if self.gradients && parameter.is_trainable() => parameter.as_ref().clone(),
+            None => parameter.value(),
+        }
+    }
+
+    /// In training, sets each element to 0 with probability `rate` and scales up the others. Sparse features
+    /// stay sparse.
+    pub fn dropout<F: Features + Clone>(&mut self, x: &F, rate: f64) -> Result<F> {
+        ensure!((0.0..=1.0).contains(&rate), Input, "the dropout rate {rate} is not between 0 and 1");
+        match &mut self.rng {
+            Some(rng) if rate > 0.0 => x.dropped(rate, rng),
+            _ => Ok(x.clone()),
+        }
+    }
+
+    /// Gives `parameter` another value for the rest of this pass, and for good at [`Context::commit`].
+    ///
+    /// Batch norm keeps its running statistics this way. Gradients flow into `value`, so it also lets a
+    /// [`GradientCheck`](sinew_tensor::GradientCheck) vary a parameter.
+    pub fn update(&mut self, parameter: &Parameter, value: Tensor) -> Result<()> {
+        parameter.check_fits(&value)?;
+        self.updates.retain(|(id, _)| *id != parameter.id());
+        self.updates.push((parameter.id(), value));
+        Ok(())
+    }
+
+    /// Writes this pass's updates into the parameters of `model` that they belong to.
+    pub fn commit(&self, model: &mut (impl Module + ?Sized)) -> Result<()> {
+        if self.updates.is_empty() { Ok(()) } else { self.write(model.parameters_mut()) }
+    }
+
+    fn write(&self, parameters: Vec<(String, &mut Parameter)>) -> Result<()> {
+        let mut changes = Vec::new();
+        for (name, parameter) in parameters {
+            if let Some(value) = self.updated(parameter) {
+                parameter.check_fits(value).map_err(|error| error.context(name))?;
+                changes.push((concrete(value)?, parameter));
+            }
+        }
+        changes.into_iter().try_for_each(|(value, parameter)| parameter.replace(&value))
+    }
+
+    fn updated(&self, parameter: &Parameter) -> Option<&Tensor> {
+        self.updates.iter().find(|(id, _)| *id == parameter.id()).map(|(_, value)| value)
+    }
+
+    /// `x` plus a bias that may be absent.
+    pub(crate) fn add_bias(&self, x: Tensor, bias: Option<&Parameter>) -> Result<Tensor> {
+        match bias {
+            Some(bias) => x + self.read(bias),
+            None => Ok(x),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_trainable_parameters_in_a_pass_with_gradients_are_tracked() -> Result<()> {
+        let (mut parameter, training) = (Parameter::zeros([2])?, Context::training(&mut Rng::new(0)));
+        assert!(training.read(&parameter).is_tracked());
+        assert!(!Context::inference().read(&parameter).is_tracked());
+        assert!(Context::inference().with_gradients(true).read(&parameter).is_tracked());
+        parameter.set_trainable(false);
+        assert!(!training.read(&parameter).is_tracked());
+        Ok(())
+    }
+
+    #[test]
+    fn a_bad_dropout_rate_is_refused_in_either_mode() -> Result<()> {
+        assert!(Context::inference().dropout(&Tensor::scalar(1.0f32)?, 1.5).is_err());
+        assert!(Context::training(&mut Rng::new(0)).dropout(&Tensor::scalar(1.0f32)?, f64::NAN).is_err());
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! The graph attention network's layer.
+
+use sinew_storage::{Result, Rng};
+use sinew_tensor::{SelfLoops, Tensor, Topology};
+
+use super::attention::{Heads, edge_input, with_mean_loops};
+use crate::features::check_rank;
+use crate::{Context, Features, Linear, Parameter, module};
+
+/// For each head, `Σ softmax(leaky_relu(a_src · z_j + a_dst · z_i)) z_j` with `z = x Wᵀ`, over the neighbours
+/// `j` that send to node `i`; then a bias.
+///
+/// From Veličković et al., "Graph Attention Networks" (2018). Parameters: `lin.weight`, `att_src` and `att_dst`
+/// `[1, heads, width]`, and `bias`; with edge features, `lin_edge.weight` and `att_edge`.
+///
+/// ```
+/// # use sinew_nn::{Context, GatConv};
+/// # use sinew_storage::Rng;
+/// # use sinew_tensor::{Tensor, Topology};
+/// let rng = &mut Rng::new(0);
+/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let conv = GatConv::new(8, 4, 2, rng)?.dropout(0.6);
+/// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 2 * 4]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct GatConv {
+    att_src: Parameter,
+    att_dst: Parameter,
+    att_edge: Option<Parameter>,
+    bias: Option<Parameter>,
+    lin: Linear,
+    lin_edge: Option<Linear>,
+    heads: Heads,
+    negative_slope: f64,
+    self_loops: bool,
+}
+
+module!(GatConv { att_src, att_dst, att_edge, bias, lin, lin_edge, .. });
+
+impl GatConv {
+    /// A layer of `heads` heads, each `width` wide.
+    pub fn new(inputs: usize, width: usize, heads: usize, rng: &mut Rng) -> Result<Self> {
+        let heads = Heads::new(heads, width)?;
+        Ok(Self {
+            lin: Linear::glorot(inputs, heads.total(), rng)?.without_bias(),
+            att_src: heads.vectors(rng)?,
+            att_dst: heads.vectors(rng)?,
+            att_edge: None,
+            bias: Some(Parameter::zeros([heads.total()])?),
+            lin_edge: None,
+            heads,
+            negative_slope: 0.2,
+            self_loops: true,
+        })
+    }
+
+    /// Adds a third term to each score, from edge features of this width.
+    pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
+        let lin_edge = Linear::glorot(width, self.heads.total(), rng)?.without_bias();
+        Ok(Self { lin_edge: Some(lin_edge), att_edge: Some(self.heads.vectors(rng)?), ..self })
+    }
+
+    /// Removes the bias.
+    #[must_use]
+    pub fn without_bias(self) -> Self {
+        Self { bias: None, ..self }
+    }
+
+    /// Averages the heads, instead of putting them side by side.
+    pub fn with_averaged_heads(mut self) -> Result<Self> {
+        self.heads.averaged = true;
+        self.bias = self.bias.map(|_| Parameter::zeros([self.heads.width])).transpose()?;
+        Ok(self)
+    }
+
+    /// Sets the rate of dropout on the attention weights.
+    #[must_use]
+    pub fn dropout(mut self, dropout: f64) -> Self {
+        self.heads.dropout = dropout;
+        self
+    }
+
+    /// Sets the slope of the leaky ReLU, 0.2 until then.
+    #[must_use]
+    pub fn negative_slope(self, negative_slope: f64) -> Self {
+        Self { negative_slope, ..self }
+    }
+
+    /// Attends over the edges as they are. Otherwise each node has exactly one self-loop.
+    #[must_use]
+    pub fn without_self_loops(self) -> Self {
+        Self { self_loops: false, ..self }
+    }
+
+    /// From `x` `[sources, inputs]` to `[destinations, heads * width]`, or `width` with averaged heads.
+    pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
+        self.convolve(g, x, None, cx)
+    }
+
+    /// As [`Self::forward`], with a row of `edges` for each edge. A self-loop gets the mean of its node's others.
+    pub fn forward_with_edges(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        edges: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        self.convolve(g, x, Some(edges), cx)
+    }
+
+    fn convolve(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        edges: Option<&Tensor>,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        check_rank(x)?;
+        let mut projected = None;
+        if let Some((lin, edges)) = edge_input(g, self.lin_edge.as_ref(), edges)? {
+            let edges = if self.self_loops { with_mean_loops(g, edges)? } else { edges.clone() };
+            projected = Some(self.heads.split(lin.forward(&edges, cx)?)?);
+        }
+        let g = if self.self_loops { &g.with_self_loops(SelfLoops::Replace)? } else { g };
+        let z = self.heads.split(self.lin.forward(x, cx)?)?.store()?;
+        let score = |z: &Tensor, vectors| (z * cx.read(vectors))?.sum_keepdim(2);
+        let mut scores =
+            (g.src(&score(&z, &self.att_src)?)? + g.dst(&score(&g.dst_rows(&z)?, &self.att_dst)?))?;
+        if let (Some(edges), Some(vectors)) = (&projected, &self.att_edge) {
+            scores = (scores + score(edges, vectors))?;
+        }
+        let out = self.heads.attend(g, &scores.leaky_relu(self.negative_slope)?, &g.src(&z)?, cx)?;
+        cx.add_bias(out, self.bias.as_ref())
+    }
+}

@@ -1,0 +1,132 @@
+//! Graph attention whose ranking of neighbours depends on who asks.
+
+use sinew_storage::{Result, Rng};
+use sinew_tensor::{SelfLoops, Tensor, Topology};
+
+use super::attention::{Heads, edge_input, with_mean_loops};
+use crate::features::check_rank;
+use crate::{Context, Features, Linear, Parameter, module};
+
+/// For each head, `Σ softmax(a · leaky_relu(W_l x_j + W_r x_i)) W_l x_j`, over the neighbours `j` that send to
+/// node `i`; then a bias.
+///
+/// From Brody, Alon and Yahav, "How Attentive are Graph Attention Networks?" (2022). Parameters: `lin_l.*`,
+/// `lin_r.*`, `att` `[1, heads, width]` and `bias`; with edge features, `lin_edge.weight`.
+///
+/// ```
+/// # use sinew_nn::{Context, GatV2Conv};
+/// # use sinew_storage::Rng;
+/// # use sinew_tensor::{Tensor, Topology};
+/// let rng = &mut Rng::new(0);
+/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let conv = GatV2Conv::new(8, 4, 2, rng)?.with_averaged_heads()?;
+/// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 4]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct GatV2Conv {
+    att: Parameter,
+    bias: Option<Parameter>,
+    lin_l: Linear,
+    lin_r: Linear,
+    lin_edge: Option<Linear>,
+    heads: Heads,
+    negative_slope: f64,
+    self_loops: bool,
+}
+
+module!(GatV2Conv { att, bias, lin_l, lin_r, lin_edge, .. });
+
+impl GatV2Conv {
+    /// A layer of `heads` heads, each `width` wide.
+    pub fn new(inputs: usize, width: usize, heads: usize, rng: &mut Rng) -> Result<Self> {
+        let heads = Heads::new(heads, width)?;
+        Ok(Self {
+            lin_l: Linear::glorot(inputs, heads.total(), rng)?,
+            lin_r: Linear::glorot(inputs, heads.total(), rng)?,
+            att: heads.vectors(rng)?,
+            bias: Some(Parameter::zeros([heads.total()])?),
+            lin_edge: None,
+            heads,
+            negative_slope: 0.2,
+            self_loops: true,
+        })
+    }
+
+    /// Adds a projection of edge features of this width inside the leaky ReLU.
+    pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
+        Ok(Self { lin_edge: Some(Linear::glorot(width, self.heads.total(), rng)?.without_bias()), ..self })
+    }
+
+    /// Removes all three biases.
+    #[must_use]
+    pub fn without_bias(self) -> Self {
+        Self { bias: None, lin_l: self.lin_l.without_bias(), lin_r: self.lin_r.without_bias(), ..self }
+    }
+
+    /// Averages the heads, instead of putting them side by side.
+    pub fn with_averaged_heads(mut self) -> Result<Self> {
+        self.heads.averaged = true;
+        self.bias = self.bias.map(|_| Parameter::zeros([self.heads.width])).transpose()?;
+        Ok(self)
+    }
+
+    /// Sets the rate of dropout on the attention weights.
+    #[must_use]
+    pub fn dropout(mut self, dropout: f64) -> Self {
+        self.heads.dropout = dropout;
+        self
+    }
+
+    /// Sets the slope of the leaky ReLU, 0.2 until then.
+    #[must_use]
+    pub fn negative_slope(self, negative_slope: f64) -> Self {
+        Self { negative_slope, ..self }
+    }
+
+    /// Attends over the edges as they are. Otherwise each node has exactly one self-loop.
+    #[must_use]
+    pub fn without_self_loops(self) -> Self {
+        Self { self_loops: false, ..self }
+    }
+
+    /// From `x` `[sources, inputs]` to `[destinations, heads * width]`, or `width` with averaged heads.
+    pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
+        self.convolve(g, x, None, cx)
+    }
+
+    /// As [`Self::forward`], with a row of `edges` for each edge. A self-loop gets the mean of its node's others.
+    pub fn forward_with_edges(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        edges: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        self.convolve(g, x, Some(edges), cx)
+    }
+
+    fn convolve(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        edges: Option<&Tensor>,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        check_rank(x)?;
+        let mut projected = None;
+        if let Some((lin, edges)) = edge_input(g, self.lin_edge.as_ref(), edges)? {
+            let edges = if self.self_loops { with_mean_loops(g, edges)? } else { edges.clone() };
+            projected = Some(self.heads.split(lin.forward(&edges, cx)?)?);
+        }
+        let g = if self.self_loops { &g.with_self_loops(SelfLoops::Replace)? } else { g };
+        let values = g.src(&self.heads.split(self.lin_l.forward(x, cx)?)?)?;
+        let mut pairs = (&values + g.dst(&self.heads.split(self.lin_r.at_destinations(g, x, cx)?)?))?;
+        if let Some(edges) = projected {
+            pairs = (pairs + edges)?;
+        }
+        let scores = (pairs.leaky_relu(self.negative_slope) * cx.read(&self.att))?.sum_keepdim(2)?;
+        let out = self.heads.attend(g, &scores, &values, cx)?;
+        cx.add_bias(out, self.bias.as_ref())
+    }
+}

@@ -1,0 +1,65 @@
+//! The graph isomorphism network's layer, with edge features.
+
+use sinew_storage::{Result, Rng};
+use sinew_tensor::{Tensor, Topology};
+
+use super::propagation::check_edge_rows;
+use crate::features::check_matrix;
+use crate::{Context, Linear, Mlp, Parameter, module};
+
+/// `mlp((1 + ε) x_i + Σ relu(x_j + e_ji))`, over the edges `ji` that arrive at node `i`.
+///
+/// From Hu et al., "Strategies for Pre-training Graph Neural Networks" (2020). Parameters: `eps` `[1]`, the
+/// [`Mlp`]'s under `nn`, and `lin.*` if edge features are projected.
+///
+/// ```
+/// # use sinew_nn::{Context, GineConv, Mlp};
+/// # use sinew_storage::Rng;
+/// # use sinew_tensor::{Tensor, Topology};
+/// let rng = &mut Rng::new(0);
+/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let conv = GineConv::new(Mlp::new(&[8, 16, 4], rng)?)?.with_edge_features(5, rng)?;
+/// let bonds = Tensor::randn([2, 5], rng)?;
+/// assert_eq!(conv.forward(&g, &x, &bonds, &mut Context::inference())?.shape(), [3, 4]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct GineConv {
+    eps: Parameter,
+    nn: Mlp,
+    lin: Option<Linear>,
+}
+
+module!(GineConv { eps, nn, lin });
+
+impl GineConv {
+    /// A layer around `mlp`, for edge features as wide as the nodes'.
+    pub fn new(mlp: Mlp) -> Result<Self> {
+        Ok(Self { eps: Parameter::buffer(Tensor::new([0.0f32])?)?, nn: mlp, lin: None })
+    }
+
+    /// Takes edge features of this width, and projects them to the nodes'.
+    pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
+        Ok(Self { lin: Some(Linear::new(width, self.nn.inputs(), rng)?), ..self })
+    }
+
+    /// Sets `ε`, 0 until then, and keeps it fixed.
+    pub fn with_epsilon(self, epsilon: f32) -> Result<Self> {
+        Ok(Self { eps: Parameter::buffer(Tensor::new([epsilon])?)?, ..self })
+    }
+
+    /// Learns `ε`, starting from this value.
+    pub fn with_learned_epsilon(self, epsilon: f32) -> Result<Self> {
+        Ok(Self { eps: Parameter::new(Tensor::new([epsilon])?)?, ..self })
+    }
+
+    /// From `x` `[sources, inputs]` and a row of `edges` for each edge to `[destinations, outputs]`.
+    pub fn forward(&self, g: &Topology, x: &Tensor, edges: &Tensor, cx: &mut Context) -> Result<Tensor> {
+        check_matrix("node features", x, self.nn.inputs())?;
+        check_matrix("edge features", edges, self.lin.as_ref().map_or(self.nn.inputs(), Linear::inputs))?;
+        check_edge_rows(g, edges)?;
+        let edges = self.lin.as_ref().map_or_else(|| Ok(edges.clone()), |lin| lin.forward(edges, cx))?;
+        let sum = g.sum(&(g.src(x) + edges)?.relu()?)? + g.dst_rows(x)? * (cx.read(&self.eps) + 1);
+        self.nn.forward(&sum?, cx)
+    }
+}

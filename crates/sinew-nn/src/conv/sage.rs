@@ -1,0 +1,84 @@
+//! GraphSAGE's layer.
+
+use sinew_storage::{Result, Rng};
+use sinew_tensor::{Tensor, Topology};
+
+use crate::features::{Form, check_rank};
+use crate::{Aggregation, Context, Features, Linear, module};
+
+/// `W_l mean(x_j) + b + W_r x_i`, over the neighbours `j` that send to node `i`.
+///
+/// From Hamilton, Ying and Leskovec, "Inductive Representation Learning on Large Graphs" (2017). Parameters:
+/// `lin_l.weight`, `lin_l.bias` and `lin_r.weight`.
+///
+/// ```
+/// # use sinew_nn::{Aggregation, Context, SageConv};
+/// # use sinew_storage::Rng;
+/// # use sinew_tensor::{Tensor, Topology};
+/// let rng = &mut Rng::new(0);
+/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let conv = SageConv::new(8, 4, rng)?.aggregation(Aggregation::Max);
+/// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 4]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct SageConv {
+    neighbours: Linear,
+    root: Option<Linear>,
+    aggregation: Aggregation,
+    unit_rows: bool,
+}
+
+module!(SageConv { neighbours as "lin_l", root as "lin_r", .. });
+
+impl SageConv {
+    /// A layer that takes the mean of the neighbours.
+    pub fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
+        let (neighbours, root) = (Linear::new(inputs, outputs, rng)?, Linear::new(inputs, outputs, rng)?);
+        Ok(Self {
+            neighbours,
+            root: Some(root.without_bias()),
+            aggregation: Aggregation::Mean,
+            unit_rows: false,
+        })
+    }
+
+    /// Sets what replaces the mean. A maximum or minimum makes sparse features dense first.
+    #[must_use]
+    pub fn aggregation(self, aggregation: Aggregation) -> Self {
+        Self { aggregation, ..self }
+    }
+
+    /// Removes the bias.
+    #[must_use]
+    pub fn without_bias(self) -> Self {
+        Self { neighbours: self.neighbours.without_bias(), ..self }
+    }
+
+    /// Leaves out the node's own features.
+    #[must_use]
+    pub fn without_root(self) -> Self {
+        Self { root: None, ..self }
+    }
+
+    /// Scales each output row to length 1, as PyG's `normalize` does.
+    #[must_use]
+    pub fn with_unit_rows(self) -> Self {
+        Self { unit_rows: true, ..self }
+    }
+
+    /// From `x` `[sources, inputs]` to `[destinations, outputs]`.
+    pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
+        check_rank(x)?;
+        let gather = |x: &Tensor| self.aggregation.reduce(g, &g.src(x)?);
+        let mut out = match x.form() {
+            _ if self.aggregation.is_linear() => self.neighbours.after(gather, x, cx)?,
+            Form::Dense(x) => self.neighbours.forward(&gather(x)?, cx)?,
+            Form::Sparse(x) => self.neighbours.forward(&gather(&x.to_dense()?)?, cx)?,
+        };
+        if let Some(root) = &self.root {
+            out = (out + root.at_destinations(g, x, cx))?;
+        }
+        if self.unit_rows { &out / (&out * &out)?.sum_keepdim(1)?.maximum(1e-24)?.sqrt() } else { Ok(out) }
+    }
+}

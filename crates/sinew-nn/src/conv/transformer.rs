@@ -1,0 +1,121 @@
+//! Dot-product attention over a graph's edges.
+
+use sinew_storage::{Result, Rng};
+use sinew_tensor::{Tensor, Topology};
+
+use super::attention::{Heads, edge_input};
+use crate::features::check_rank;
+use crate::{Context, Features, Linear, module};
+
+/// For each head, `Σ softmax(q_i · k_j / sqrt(width)) v_j` over the neighbours `j` that send to node `i`, plus
+/// a skip term from `x_i`. Queries, keys, values and the skip term are affine maps of `x`.
+///
+/// From Shi et al., "Masked Label Prediction: Unified Message Passing Model for Semi-Supervised Classification"
+/// (2021). Parameters: `lin_{key, query, value, skip}.*`; if asked for, `lin_edge.weight` and `lin_beta.weight`.
+///
+/// ```
+/// # use sinew_nn::{Context, TransformerConv};
+/// # use sinew_storage::Rng;
+/// # use sinew_tensor::{Tensor, Topology};
+/// let rng = &mut Rng::new(0);
+/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let conv = TransformerConv::new(8, 4, 2, rng)?.with_gate(rng)?;
+/// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 2 * 4]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct TransformerConv {
+    lin_key: Linear,
+    lin_query: Linear,
+    lin_value: Linear,
+    lin_edge: Option<Linear>,
+    lin_skip: Linear,
+    lin_beta: Option<Linear>,
+    heads: Heads,
+}
+
+module!(TransformerConv { lin_key, lin_query, lin_value, lin_edge, lin_skip, lin_beta, .. });
+
+impl TransformerConv {
+    /// A layer of `heads` heads, each `width` wide.
+    pub fn new(inputs: usize, width: usize, heads: usize, rng: &mut Rng) -> Result<Self> {
+        let heads = Heads::new(heads, width)?;
+        let mut linear = || Linear::new(inputs, heads.total(), rng);
+        let (lin_key, lin_query, lin_value, lin_skip) = (linear()?, linear()?, linear()?, linear()?);
+        Ok(Self { lin_key, lin_query, lin_value, lin_edge: None, lin_skip, lin_beta: None, heads })
+    }
+
+    /// Adds a projection of edge features of this width to keys and values.
+    pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
+        Ok(Self { lin_edge: Some(Linear::new(width, self.heads.total(), rng)?.without_bias()), ..self })
+    }
+
+    /// Mixes the skip term `s` and the attention's result `m` as `β s + (1 - β) m`, where `β` is the sigmoid of
+    /// a linear map of `[m, s, m - s]`.
+    pub fn with_gate(self, rng: &mut Rng) -> Result<Self> {
+        Ok(Self { lin_beta: Some(Linear::new(3 * self.lin_skip.outputs(), 1, rng)?.without_bias()), ..self })
+    }
+
+    /// Averages the heads, instead of putting them side by side. The narrower skip term is drawn afresh.
+    pub fn with_averaged_heads(mut self, rng: &mut Rng) -> Result<Self> {
+        let skip = Linear::new(self.lin_skip.inputs(), self.heads.width, rng)?;
+        self.lin_skip = if self.lin_skip.bias().is_some() { skip } else { skip.without_bias() };
+        self.heads.averaged = true;
+        if self.lin_beta.is_some() { self.with_gate(rng) } else { Ok(self) }
+    }
+
+    /// Removes all four biases.
+    #[must_use]
+    pub fn without_bias(self) -> Self {
+        let [lin_key, lin_query, lin_value, lin_skip] =
+            [self.lin_key, self.lin_query, self.lin_value, self.lin_skip].map(Linear::without_bias);
+        Self { lin_key, lin_query, lin_value, lin_skip, ..self }
+    }
+
+    /// Sets the rate of dropout on the attention weights.
+    #[must_use]
+    pub fn dropout(mut self, dropout: f64) -> Self {
+        self.heads.dropout = dropout;
+        self
+    }
+
+    /// From `x` `[sources, inputs]` to `[destinations, heads * width]`, or `width` with averaged heads.
+    pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
+        self.convolve(g, x, None, cx)
+    }
+
+    /// As [`TransformerConv::forward`], with a row of `edges` for each edge.
+    pub fn forward_with_edges(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        edges: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        self.convolve(g, x, Some(edges), cx)
+    }
+
+    fn convolve(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        edges: Option<&Tensor>,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        check_rank(x)?;
+        let heads = self.heads;
+        let queries = (self.lin_query.at_destinations(g, x, cx)? / (heads.width as f64).sqrt())?;
+        let mut keys = g.src(&heads.split(self.lin_key.forward(x, cx)?)?)?;
+        let mut values = g.src(&heads.split(self.lin_value.forward(x, cx)?)?)?;
+        if let Some((lin, edges)) = edge_input(g, self.lin_edge.as_ref(), edges)? {
+            let edges = heads.split(lin.forward(edges, cx)?)?;
+            (keys, values) = ((keys + &edges)?, (values + &edges)?);
+        }
+        let scores = (g.dst(&heads.split(queries)?) * keys)?.sum_keepdim(2)?;
+        let (out, skip) = (heads.attend(g, &scores, &values, cx)?, self.lin_skip.at_destinations(g, x, cx)?);
+        let Some(lin_beta) = &self.lin_beta else { return out + skip };
+        let difference = (&out - &skip)?;
+        let beta = lin_beta.forward(&Tensor::concat(&[&out, &skip, &difference], 1)?, cx)?.sigmoid()?;
+        out - beta * difference
+    }
+}

@@ -1,0 +1,61 @@
+//! Inference in bounded memory.
+
+use sinew_index::GraphIndex;
+use sinew_storage::Result;
+use sinew_storage::internal::ensure;
+use sinew_tensor::{Combine, Tensor, Topology};
+
+/// Applies a one-hop `layer` to a whole graph, `block_size` destinations at a time.
+///
+/// The result is that of `layer` on the whole graph, without gradients. Beside `x` and the result, only one
+/// block's rows are in memory. Call it once for each layer of a model that was trained on sampled blocks.
+///
+/// ```
+/// # use sinew_index::generate::karate_club;
+/// # use sinew_nn::{Context, SageConv, apply_in_blocks};
+/// # use sinew_storage::Rng;
+/// # use sinew_tensor::Tensor;
+/// let rng = &mut Rng::new(0);
+/// let (graph, x, conv) = (karate_club().0, Tensor::randn([34, 8], rng)?, SageConv::new(8, 4, rng)?);
+/// let h = apply_in_blocks(&graph, &x, 10, |block, x| conv.forward(block, x, &mut Context::inference())?.relu())?;
+/// assert_eq!(h.shape(), [34, 4]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+pub fn apply_in_blocks(
+    graph: &GraphIndex,
+    x: &Tensor,
+    block_size: usize,
+    mut layer: impl FnMut(&Topology, &Tensor) -> Result<Tensor>,
+) -> Result<Tensor> {
+    apply(graph, &x.detach(), block_size, &mut layer)
+}
+
+fn apply(
+    graph: &GraphIndex,
+    x: &Tensor,
+    block_size: usize,
+    layer: &mut dyn FnMut(&Topology, &Tensor) -> Result<Tensor>,
+) -> Result<Tensor> {
+    let nodes = graph.num_src();
+    ensure!(
+        x.size(0)? == nodes,
+        Shape,
+        "the shape {} does not have one row for each of {nodes} nodes",
+        x.shape()
+    );
+    let mut whole = None;
+    for block in graph.full_blocks(block_size)? {
+        let block = block?;
+        let rows = layer(&block.index().into(), &x.gather(0, &Tensor::from_ids(block.src_ids())?)?)?.detach();
+        let count = block.dst_ids().len();
+        ensure!(rows.size(0)? == count, Shape, "the layer gave {} for {count} destinations", rows.shape());
+        let whole = match &mut whole {
+            Some(whole) => whole,
+            None => {
+                whole.insert(Tensor::zeros([&[graph.num_dst()], &rows.dims()?[1..]].concat(), rows.dtype())?)
+            }
+        };
+        whole.scatter_in_place(0, &Tensor::from_ids(block.dst_ids())?, &rows, Combine::Replace)?;
+    }
+    whole.map_or_else(|| Ok(layer(&graph.into(), x)?.detach()), Ok)
+}

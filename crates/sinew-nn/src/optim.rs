@@ -1,0 +1,266 @@
+//! Changing parameters by their gradients.
+
+pub(crate) mod clip;
+mod rule;
+pub(crate) mod schedule;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sinew_storage::internal::ensure;
+use sinew_storage::{Result, Rng};
+use sinew_tensor::internal::sparse_rows;
+use sinew_tensor::{Combine, Gradients, Tensor};
+
+use self::rule::{Method, Settings};
+use self::schedule::Schedule;
+use crate::{Context, Module, Parameter};
+
+/// SGD, Adam, AdamW or Adagrad, with PyTorch's formulas and defaults.
+///
+/// It keeps its state by parameter name, so it serves one model, and can be saved. A setting that is out of
+/// range, or that the method lacks, is an error at the first step.
+///
+/// ```
+/// # use sinew_nn::{Linear, Optimizer, loss};
+/// # use sinew_storage::Rng;
+/// # use sinew_tensor::Tensor;
+/// let rng = &mut Rng::new(0);
+/// let (x, y) = (Tensor::new([[0.0f32], [1.0]])?, Tensor::new([[1.0f32], [3.0]])?);
+/// let (mut line, mut optimizer) = (Linear::new(1, 1, rng)?, Optimizer::sgd(0.3).momentum(0.5));
+/// for _ in 0..100 {
+///     optimizer.minimize(&mut line, rng, |line, cx| loss::mse(&line.forward(&x, cx)?, &y))?;
+/// }
+/// assert!((line.weight().value().to_scalar::<f32>()? - 2.0).abs() < 1e-3);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename = "Optimizer")]
+pub struct Optimizer {
+    #[serde(deserialize_with = "Settings::deserialize_checked")]
+    settings: Settings,
+    steps: usize,
+    states: BTreeMap<String, State>,
+}
+
+/// What is remembered of one parameter.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct State {
+    steps: u64,
+    /// Running sums or averages, each shaped as the parameter.
+    moments: Vec<Tensor>,
+}
+
+/// A parameter's new value and moments, whole or at some rows.
+struct Change {
+    rows: Option<Tensor>,
+    value: Tensor,
+    moments: Vec<Tensor>,
+}
+
+impl Optimizer {
+    fn new(method: Method, rate: f64) -> Self {
+        Self { settings: Settings::new(method, rate), steps: 0, states: BTreeMap::new() }
+    }
+
+    /// Gradient descent, without momentum until it is set.
+    pub fn sgd(rate: f64) -> Self {
+        Self::new(Method::Sgd, rate)
+    }
+
+    /// Adam (Kingma and Ba, 2015), with betas of 0.9 and 0.999 and an ε of 10⁻⁸.
+    pub fn adam(rate: f64) -> Self {
+        Self::new(Method::Adam, rate)
+    }
+
+    /// Adam whose weight decay, 0.01 until it is set, shrinks the weights directly (Loshchilov and Hutter, 2019).
+    pub fn adamw(rate: f64) -> Self {
+        Self::new(Method::AdamW, rate).weight_decay(0.01)
+    }
+
+    /// Adagrad (Duchi, Hazan and Singer, 2011), with an ε of 10⁻¹⁰.
+    pub fn adagrad(rate: f64) -> Self {
+        Self::new(Method::Adagrad, rate)
+    }
+
+    /// Adds `decay` times each parameter to its gradient; but see [`Optimizer::adamw`].
+    #[must_use]
+    pub fn weight_decay(mut self, decay: f64) -> Self {
+        self.settings.weight_decay = decay;
+        self
+    }
+
+    /// Sets another weight decay for one parameter or one part of the model, by name: `conv1` covers
+    /// `conv1.bias`. The last call that covers a parameter wins.
+    #[must_use]
+    pub fn weight_decay_of(mut self, name: &str, decay: f64) -> Self {
+        self.settings.decays.push((name.to_owned(), decay));
+        self
+    }
+
+    /// Sets SGD's momentum.
+    #[must_use]
+    pub fn momentum(mut self, momentum: f64) -> Self {
+        (self.settings.momentum, self.settings.nesterov) = (Some(momentum), false);
+        self
+    }
+
+    /// Sets SGD's momentum, in Nesterov's form.
+    #[must_use]
+    pub fn nesterov(mut self, momentum: f64) -> Self {
+        (self.settings.momentum, self.settings.nesterov) = (Some(momentum), true);
+        self
+    }
+
+    /// Sets how slowly Adam's averages of the gradient and of its square move.
+    #[must_use]
+    pub fn betas(mut self, first: f64, second: f64) -> Self {
+        self.settings.betas = Some([first, second]);
+        self
+    }
+
+    /// Sets the ε that Adam and Adagrad add to their divisor.
+    #[must_use]
+    pub fn epsilon(mut self, epsilon: f64) -> Self {
+        self.settings.epsilon = Some(epsilon);
+        self
+    }
+
+    /// Scales the model's gradients down in each step, so that their joint norm is at most `limit`.
+    #[must_use]
+    pub fn clip_norm(mut self, limit: f64) -> Self {
+        self.settings.clip_norm = Some(limit);
+        self
+    }
+
+    /// Varies the rate with the number of steps taken.
+    #[must_use]
+    pub fn schedule(mut self, schedule: Schedule) -> Self {
+        self.settings.schedule = schedule;
+        self
+    }
+
+    /// The learning rate of the next step.
+    pub fn rate(&self) -> f64 {
+        self.settings.rate * self.settings.schedule.factor(self.steps)
+    }
+
+    /// Sets the learning rate, which a schedule then scales.
+    pub fn set_rate(&mut self, rate: f64) {
+        self.settings.rate = rate;
+    }
+
+    /// The number of steps taken.
+    pub fn steps(&self) -> usize {
+        self.steps
+    }
+
+    /// One whole training step: computes `loss` in a training [`Context`], takes a [step](Optimizer::step) on its
+    /// gradients, and [commits](Context::commit) the running statistics. Returns the loss before the step.
+    pub fn minimize<M: Module + ?Sized>(
+        &mut self,
+        model: &mut M,
+        rng: &mut Rng,
+        loss: impl FnOnce(&M, &mut Context) -> Result<Tensor>,
+    ) -> Result<Tensor> {
+        let mut advanced = rng.clone();
+        let mut cx = Context::training(&mut advanced);
+        // The tape ends here, so that the step is alone with the parameters and can write rows in place.
+        let (value, gradients) =
+            loss(model, &mut cx).and_then(|loss| Ok((loss.detach().store()?, loss.backward()?)))?;
+        self.step(model, &gradients)?;
+        cx.commit(model)?;
+        *rng = advanced;
+        Ok(value)
+    }
+
+    /// Moves each trainable parameter of `model` that has a gradient.
+    ///
+    /// Gradients taken before the last step are an error, and so is having none for any parameter. After an
+    /// error, the model and the optimiser are unchanged.
+    pub fn step(&mut self, model: &mut (impl Module + ?Sized), gradients: &Gradients) -> Result<()> {
+        self.move_parameters(model.parameters_mut(), gradients)
+    }
+
+    fn move_parameters(
+        &mut self,
+        parameters: Vec<(String, &mut Parameter)>,
+        gradients: &Gradients,
+    ) -> Result<()> {
+        self.settings.check()?;
+        self.settings.check_names(parameters.iter().map(|(name, _)| name.as_str()))?;
+        let mut moving = Vec::with_capacity(parameters.len());
+        for (name, parameter) in parameters {
+            if let Some(gradient) =
+                parameter.fresh_gradient(gradients).map_err(|error| error.context(&name))?
+            {
+                moving.push((name, parameter, gradient));
+            }
+        }
+        ensure!(
+            !moving.is_empty(),
+            Input,
+            "no parameter of the model has a gradient; was the context for training?"
+        );
+
+        let mut scale = 1.0;
+        if let Some(limit) = self.settings.clip_norm {
+            let mut seen = std::collections::HashSet::new();
+            let distinct = moving.iter().filter(|(_, parameter, _)| seen.insert(parameter.id()));
+            scale = clip::factor(clip::norm(distinct.map(|(_, _, gradient)| *gradient))?, limit)?;
+        }
+        let changes = moving.iter().map(|(name, parameter, gradient)| {
+            self.change(name, parameter, gradient, scale).map_err(|error| error.context(name))
+        });
+        let changes = changes.collect::<Result<Vec<_>>>()?;
+        for ((name, parameter, _), change) in moving.into_iter().zip(changes) {
+            change.apply(parameter, self.states.entry(name).or_default())?;
+        }
+        self.steps = self.steps.saturating_add(1);
+        Ok(())
+    }
+
+    fn change(&self, name: &str, parameter: &Parameter, gradient: &Tensor, scale: f64) -> Result<Change> {
+        let sparse = if parameter.is_updated_by_rows() { sparse_rows(gradient)? } else { None };
+        let (rows, gradient) =
+            sparse.map_or_else(|| (None, gradient.clone()), |(ids, rows)| (Some(ids), rows));
+        let gradient = if scale == 1.0 { gradient } else { (gradient * scale)? };
+        let select =
+            |whole: &Tensor| rows.as_ref().map_or_else(|| Ok(whole.clone()), |ids| whole.gather(0, ids));
+
+        let (value, state) = (select(&parameter.value())?, self.states.get(name));
+        let mut moments = Vec::with_capacity(2);
+        for position in 0..self.settings.num_moments() {
+            moments.push(match state.and_then(|state| state.moments.get(position)) {
+                Some(moment) => {
+                    let fits = parameter.check_fits(moment);
+                    fits.map_err(|error| error.context("the optimiser's state is from another model"))?;
+                    select(moment)?
+                }
+                None => value.zeros_like()?,
+            });
+        }
+        let step = state.map_or(0, |state| state.steps).saturating_add(1);
+        let value = self.settings.update(name, self.rate(), step, value, gradient, &mut moments)?.store()?;
+        Ok(Change { rows, value, moments })
+    }
+}
+
+impl Change {
+    fn apply(self, parameter: &mut Parameter, state: &mut State) -> Result<()> {
+        state.steps = state.steps.saturating_add(1);
+        let Some(ids) = self.rows else {
+            state.moments = self.moments;
+            return parameter.replace(&self.value);
+        };
+        for (position, rows) in self.moments.iter().enumerate() {
+            if position == state.moments.len() {
+                state.moments.push(parameter.value().zeros_like()?.store()?);
+            }
+            state.moments[position].scatter_in_place(0, &ids, rows, Combine::Replace)?;
+        }
+        parameter.write_rows(&ids, &self.value)
+    }
+}
