@@ -26,5 +26,6 @@ pub mod memory {
 
 /// The names that nearly every program uses.
 pub mod prelude {
+    pub use crate::nn::{Context, Module, module};
     pub use crate::{DType, Result, Rng, Tensor, Topology};
 }
