@@ -1,1 +1,9 @@
-//! Graphs with fields, and message passing on them.
+//! Graphs with named fields, message passing on them, and batches.
+//!
+//! Start at [`Graph`]. Its calls take a [`Message`] and a [`Reduce`], and its fields live in two [`Frame`]s.
+
+pub use sinew_frame::{Bindable, Column, Fields, Frame, Initializer, Registry, Scheme};
+pub use sinew_scheduler::{
+    All, Apply, Batch, Builtin, BuiltinKind, DenseMailbox, EdgeSelection, Edges, Field, Graph, Mailbox,
+    Message, NodeSelection, Nodes, OrRegistered, Pairs, PerMessage, Reduce, Registered,
+};

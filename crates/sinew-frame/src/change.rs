@@ -1,0 +1,131 @@
+//! Changing a frame in two steps, so that a call that fails changes nothing.
+//!
+//! The first step checks everything, finishes deferred work and runs the initialisers, and only reads the frame.
+//! The second moves rows.
+
+use std::sync::Arc;
+
+use sinew_index::Ids;
+use sinew_storage::Result;
+use sinew_storage::internal::error;
+use sinew_tensor::Tensor;
+
+use crate::column::{Column, check_rows, check_scheme};
+use crate::fields::{FieldList, Name, field_list, find, in_field};
+use crate::frame::Frame;
+use crate::rows::Rows;
+
+/// A checked change to the frame that it was planned for.
+#[derive(Debug)]
+#[must_use]
+pub struct Change {
+    num_rows: usize,
+    steps: Vec<Step>,
+}
+
+#[derive(Debug)]
+enum Step {
+    Set(Name, Column),
+    Write(usize, Rows, Tensor),
+    FillSpareRows(usize, Tensor),
+}
+
+impl Change {
+    fn plan(
+        num_rows: usize,
+        fields: FieldList,
+        step: impl Fn(Name, &Tensor) -> Result<Step>,
+    ) -> Result<Self> {
+        let steps = fields.iter().map(|(name, values)| step(name.clone(), values).map_err(in_field(name)));
+        Ok(Self { num_rows, steps: steps.collect::<Result<_>>()? })
+    }
+
+    /// Makes the change. It fails only if there is no memory to copy a column that something else holds.
+    pub fn commit(self, frame: &mut Frame) -> Result<()> {
+        for step in self.steps {
+            let columns = Arc::make_mut(&mut frame.columns);
+            match step {
+                Step::Set(name, column) => match columns.iter_mut().find(|(own, _)| *own == name) {
+                    Some((_, old)) => *old = column,
+                    None => columns.push((name, column)),
+                },
+                Step::Write(place, rows, values) => columns[place].1.write(&rows, &values)?,
+                Step::FillSpareRows(place, values) => columns[place].1.fill_spare_rows(&values)?,
+            }
+        }
+        frame.num_rows = self.num_rows;
+        Ok(())
+    }
+}
+
+/// Plans to set whole columns of `num_rows` rows, of any scheme.
+pub fn replace(num_rows: usize, fields: FieldList) -> Result<Change> {
+    Change::plan(num_rows, fields, |name, values| {
+        check_rows(values, num_rows)?;
+        Ok(Step::Set(name, Column::new(values)?))
+    })
+}
+
+/// Plans to write `rows`. Columns keep their schemes, even if those are all the rows.
+pub fn overwrite(frame: &Frame, rows: &Rows, fields: FieldList) -> Result<Change> {
+    Change::plan(frame.num_rows, fields, |name, values| {
+        check_rows(values, rows.count())?;
+        let place = frame.place(&name);
+        place.map_or(Ok(()), |place| check_scheme(frame.columns[place].1.tensor(), values))?;
+        Ok(match place {
+            _ if rows.is_all() => Step::Set(name, Column::new(values)?),
+            Some(place) => Step::Write(place, rows.clone(), values.store()?),
+            None => {
+                let mut column = initial_column(frame, &name, values)?;
+                column.write(rows, values)?;
+                Step::Set(name, column)
+            }
+        })
+    })
+}
+
+/// Plans to add `count` rows, of which `fields` gives some columns.
+pub fn append(frame: &Frame, count: usize, mut fields: FieldList) -> Result<Change> {
+    let num_rows = frame.num_rows.checked_add(count).ok_or_else(|| error!(Limit, "that is too many rows"))?;
+    let new_ids = Ids::from(frame.num_rows..num_rows);
+    for (name, column) in frame.columns.iter() {
+        if count > 0 && find(&fields, name).is_none() {
+            let values =
+                frame.initializers.of(name).rows(&new_ids, column.tensor()).map_err(in_field(name))?;
+            fields.push((name.clone(), values));
+        }
+    }
+    Change::plan(num_rows, fields, |name, values| {
+        check_rows(values, count)?;
+        let Some(place) = frame.place(&name) else {
+            if frame.num_rows == 0 {
+                return Ok(Step::Set(name, Column::new(values)?));
+            }
+            let mut column = initial_column(frame, &name, values)?;
+            column.append(values)?;
+            return Ok(Step::Set(name, column));
+        };
+        let column = &frame.columns[place].1;
+        check_scheme(column.tensor(), values)?;
+        Ok(match column.regrown(values)? {
+            Some(grown) => Step::Set(name, grown),
+            None => Step::FillSpareRows(place, values.store()?),
+        })
+    })
+}
+
+fn initial_column(frame: &Frame, name: &str, like: &Tensor) -> Result<Column> {
+    Column::new(frame.initializers.of(name).rows(&(0..frame.num_rows).into(), like)?)
+}
+
+/// Undoes writes to `rows`, given a `backup` of those rows from before them.
+pub fn restore(frame: &mut Frame, rows: &Rows, backup: &Frame) -> Result<()> {
+    Arc::make_mut(&mut frame.columns).truncate(backup.num_columns());
+    overwrite(frame, rows, field_list(backup)?)?.commit(frame)?;
+    for ((_, column), (_, old)) in Arc::make_mut(&mut frame.columns).iter_mut().zip(backup.iter()) {
+        if !old.is_tracked() {
+            column.detach();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! The part of a graph that one call works on.
+
+use std::sync::Arc;
+
+use sinew_frame::internal::Rows;
+use sinew_index::GraphIndex;
+use sinew_index::internal::{End, cached, ends, from_parts};
+use sinew_storage::Result;
+use sinew_storage::internal::try_filled;
+use sinew_tensor::Topology;
+
+use crate::selection::Numbering;
+
+/// Some edges as a topology of their own, and the graph's row for each of its sources, targets and edges.
+/// Its edge order is the order of the mailboxes.
+#[derive(Clone, Debug)]
+pub(crate) struct Block {
+    pub(crate) topology: Topology,
+    pub(crate) sources: Rows,
+    pub(crate) targets: Rows,
+    pub(crate) edges: Rows,
+}
+
+/// Which of a block's targets have in-edges and which have none, by their places among the targets.
+#[derive(Debug)]
+pub(crate) struct Coverage {
+    pub(crate) reached: Rows,
+    pub(crate) missed: Rows,
+}
+
+impl Block {
+    pub(crate) fn whole(index: &GraphIndex) -> Self {
+        let (nodes, edges) = (Rows::all(index.num_nodes()), Rows::all(index.num_edges()));
+        Self { topology: index.into(), sources: nodes.clone(), targets: nodes, edges }
+    }
+
+    /// Distinct `edges`, for a call that makes one row per edge.
+    pub(crate) fn of_edges(index: &GraphIndex, edges: Rows) -> Result<Self> {
+        if edges.is_all() { Ok(Self::whole(index)) } else { Self::compact(index, edges, None) }
+    }
+
+    /// Distinct `targets` and all their in-edges.
+    pub(crate) fn into_nodes(index: &GraphIndex, targets: Rows) -> Result<Self> {
+        if targets.is_all() {
+            return Ok(Self::whole(index));
+        }
+        let edges = Rows::listed(index.in_edges(targets.ids())?, "edge", index.num_edges())?;
+        Self::compact(index, edges, Some(targets))
+    }
+
+    /// Distinct `edges` that point to distinct `targets`; without those, the targets are the edges' destinations.
+    pub(crate) fn compact(index: &GraphIndex, edges: Rows, targets: Option<Rows>) -> Result<Self> {
+        let mut sources = Numbering::default();
+        let mut destinations: Numbering = targets.iter().flat_map(Rows::ids).collect();
+        let [src, dst] = [(End::Src, &mut sources), (End::Dst, &mut destinations)].map(|(end, nodes)| {
+            let ends = ends(index, end);
+            edges.ids().iter().map(|edge| nodes.number(ends[edge])).collect()
+        });
+        let rows = |nodes: Numbering| Rows::listed(nodes.into_ids(), "node", index.num_nodes());
+        let (sources, targets) = (rows(sources)?, targets.map_or_else(|| rows(destinations), Ok)?);
+        let topology = from_parts(sources.count(), targets.count(), true, src, dst)?.into();
+        Ok(Self { topology, sources, targets, edges })
+    }
+
+    /// `None` if every target has an in-edge.
+    pub(crate) fn coverage(&self) -> Result<Option<Arc<Coverage>>> {
+        let (index, count) = (self.topology.index()?, self.targets.count());
+        let find = || {
+            let mut is_reached = try_filled(count, false)?;
+            ends(&index, End::Dst).iter().for_each(|&target| is_reached[target as usize] = true);
+            if !is_reached.contains(&false) {
+                return Ok(None);
+            }
+            let rows = |wanted| {
+                let places = (0..count as u32).filter(|&place| is_reached[place as usize] == wanted);
+                Rows::listed(places.collect::<Vec<_>>().into(), "node", count)
+            };
+            Ok(Some(Arc::new(Coverage { reached: rows(true)?, missed: rows(false)? })))
+        };
+        // A compact block lives for one call.
+        if index.is_bipartite() { find() } else { cached(&index, ("coverage", 0), find) }
+    }
+}
