@@ -1,1 +1,4 @@
-//! Tests of `graphs`.
+//! Graphs with fields: conversion and saving.
+
+mod conversion;
+mod saving;
