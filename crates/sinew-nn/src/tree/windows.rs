@@ -1,0 +1,139 @@
+//! The windows of a tree convolution, as a weighted topology.
+
+use std::sync::Arc;
+
+use sinew_index::internal::{Adjacency, End, adjacency, cached, from_parts};
+use sinew_storage::internal::{bail, ensure, error, fresh_dim, try_with_capacity};
+use sinew_storage::{DType, Result, Shape};
+use sinew_tensor::internal::{
+    Backward, Custom, Gradient, Op, Outputs, Rule, Type, apply, handle, topology_of,
+};
+use sinew_tensor::{Tensor, Topology};
+
+use super::forest::Forest;
+
+/// A filter has one matrix for each of right, left and top.
+pub(super) const PARTS: usize = 3;
+
+/// Destination `3 r + k` sums the members of `r`'s window for part `k` of the filter.
+///
+/// Three destinations with one weight per edge run on the tuned kernel, which three weights per edge would not,
+/// and zero weights can be left out.
+#[derive(Clone)]
+pub(super) struct Windows {
+    pub(super) topology: Topology,
+    /// `f64`, one for each edge.
+    pub(super) weights: Tensor,
+}
+
+pub(super) fn check_depth(max_depth: usize) -> Result<()> {
+    ensure!(max_depth > 0, Input, "max_depth must be at least 1, which is a window of one node");
+    Ok(())
+}
+
+impl Windows {
+    /// The windows of `trees`, which may be symbolic. They are cached on its index.
+    pub(super) fn of(trees: &Topology, max_depth: usize) -> Result<Self> {
+        let outputs = apply(Op::Custom(Custom(Arc::new(FindWindows { max_depth }))), &[handle(trees)])?;
+        Ok(Self { topology: as_topology(&outputs[0])?, weights: outputs[1].clone() })
+    }
+
+    /// The nodes that `is_absent` picks get empty windows.
+    pub(super) fn build(
+        forest: &Forest,
+        max_depth: usize,
+        is_absent: &dyn Fn(usize) -> bool,
+    ) -> Result<Self> {
+        check_depth(max_depth)?;
+        // A node is in its own window, with one weight, and in those of its nearest ancestors.
+        let entries = |&depth: &u32| 1 + PARTS as u64 * u64::from(depth).min(max_depth as u64 - 1);
+        let most = forest.depths.iter().map(entries).fold(0, u64::saturating_add);
+        let (nodes, limit) = (forest.depths.len(), u64::from(u32::MAX));
+        ensure!(
+            most.max(PARTS as u64 * nodes as u64) <= limit,
+            Limit,
+            "windows of depth {max_depth} on these {nodes} nodes need more than {limit} weights"
+        );
+
+        let most = most as usize;
+        let (mut src, mut dst) = (try_with_capacity(most)?, try_with_capacity(most)?);
+        let mut weights = try_with_capacity(most)?;
+        let (children, mut members) = (adjacency(&forest.index, End::Src)?, try_with_capacity(nodes)?);
+        for root in (0..nodes).filter(|&root| !is_absent(root)) {
+            list_members(&children, root as u32, max_depth, &mut members);
+            for part in 0..PARTS {
+                for member in members.iter().filter(|member| member.weights[part] != 0.0) {
+                    src.push(member.node);
+                    dst.push((PARTS * root + part) as u32);
+                    weights.push(member.weights[part]);
+                }
+            }
+        }
+        let topology = from_parts(nodes, PARTS * nodes, true, src, dst)?.into();
+        Ok(Self { topology, weights: Tensor::new(weights)? })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    node: u32,
+    depth: u32,
+    weights: [f64; PARTS],
+}
+
+/// Replaces `members` by the window of `root`, breadth first.
+fn list_members(children: &Adjacency, root: u32, max_depth: usize, members: &mut Vec<Member>) {
+    members.clear();
+    members.push(Member { node: root, depth: 0, weights: [0.0, 0.0, 1.0] });
+    let mut next = 0;
+    while let Some(&parent) = members.get(next).filter(|parent| parent.depth as usize + 1 < max_depth) {
+        let (row, depth) = (&children.offsets()[parent.node as usize..], parent.depth + 1);
+        let (siblings, down) = (&children.neighbours()[row[0]..row[1]], f64::from(depth) / max_depth as f64);
+        members.extend(siblings.iter().enumerate().map(|(rank, &node)| {
+            let across = if siblings.len() == 1 { 0.5 } else { rank as f64 / (siblings.len() - 1) as f64 };
+            Member { node, depth, weights: [down * across, down * (1.0 - down * across), 1.0 - down] }
+        }));
+        next += 1;
+    }
+}
+
+fn as_topology(handle: &Tensor) -> Result<Topology> {
+    topology_of(handle).ok_or_else(|| error!(Input, "a tensor was given in place of a topology"))
+}
+
+/// From trees to their windows and weights. As an operation, it can be recorded for trees that come later.
+#[derive(Debug)]
+struct FindWindows {
+    max_depth: usize,
+}
+
+impl Rule for FindWindows {
+    fn name(&self) -> &'static str {
+        "TreeWindows"
+    }
+
+    fn accepts(&self, _: usize, is_topology: bool) -> bool {
+        is_topology
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        check_depth(self.max_depth)?;
+        let [trees] = inputs else { bail!(Input, "it takes 1 input, not {}", inputs.len()) };
+        let (nodes, entries) = (trees.shape().dims()[0], fresh_dim());
+        let sums = nodes.size().map_or_else(fresh_dim, |nodes| nodes.saturating_mul(PARTS).into());
+        let weights = Type::new(DType::F64, Shape::from_iter([entries]));
+        Ok([Type::topology(nodes, sums, entries), weights].into_iter().collect())
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        let index = as_topology(inputs[0])?.index()?;
+        let Windows { topology, weights } = cached(&index, ("tree windows", self.max_depth as u64), || {
+            Windows::build(&Forest::new(index.clone())?, self.max_depth, &|_| false)
+        })?;
+        Ok([handle(&topology).clone(), weights].into_iter().collect())
+    }
+
+    fn gradient(&self, _: usize, _: &mut Backward) -> Result<Gradient> {
+        Ok(Gradient::Zero)
+    }
+}
