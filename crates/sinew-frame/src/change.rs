@@ -1,7 +1,7 @@
 //! Changing a frame in two steps, so that a call that fails changes nothing.
 //!
-//! The first step checks everything, finishes deferred work and runs the initialisers, and only reads the frame.
-//! The second moves rows.
+//! The first step checks everything, finishes deferred work and runs the initialisers, and changes nothing
+//! that can be seen. The second moves rows.
 
 use std::sync::Arc;
 
@@ -27,20 +27,21 @@ pub struct Change {
 enum Step {
     Set(Name, Column),
     Write(usize, Rows, Tensor),
-    FillSpareRows(usize, Tensor),
+    /// The column's spare rows hold the new values already.
+    Lengthen(usize),
 }
 
 impl Change {
     fn plan(
         num_rows: usize,
         fields: FieldList,
-        step: impl Fn(Name, &Tensor) -> Result<Step>,
+        mut step: impl FnMut(Name, &Tensor) -> Result<Step>,
     ) -> Result<Self> {
         let steps = fields.iter().map(|(name, values)| step(name.clone(), values).map_err(in_field(name)));
         Ok(Self { num_rows, steps: steps.collect::<Result<_>>()? })
     }
 
-    /// Makes the change. It fails only if there is no memory to copy a column that something else holds.
+    /// Makes the change. Only a write of listed rows can fail, for want of memory to copy a shared column.
     pub fn commit(self, frame: &mut Frame) -> Result<()> {
         for step in self.steps {
             let columns = Arc::make_mut(&mut frame.columns);
@@ -50,7 +51,7 @@ impl Change {
                     None => columns.push((name, column)),
                 },
                 Step::Write(place, rows, values) => columns[place].1.write(&rows, &values)?,
-                Step::FillSpareRows(place, values) => columns[place].1.fill_spare_rows(&values)?,
+                Step::Lengthen(place) => columns[place].1.set_len(self.num_rows)?,
             }
         }
         frame.num_rows = self.num_rows;
@@ -85,7 +86,7 @@ pub fn overwrite(frame: &Frame, rows: &Rows, fields: FieldList) -> Result<Change
 }
 
 /// Plans to add `count` rows, of which `fields` gives some columns.
-pub fn append(frame: &Frame, count: usize, mut fields: FieldList) -> Result<Change> {
+pub fn append(frame: &mut Frame, count: usize, mut fields: FieldList) -> Result<Change> {
     let num_rows = frame.num_rows.checked_add(count).ok_or_else(|| error!(Limit, "that is too many rows"))?;
     let new_ids = Ids::from(frame.num_rows..num_rows);
     for (name, column) in frame.columns.iter() {
@@ -109,7 +110,10 @@ pub fn append(frame: &Frame, count: usize, mut fields: FieldList) -> Result<Chan
         check_scheme(column.tensor(), values)?;
         Ok(match column.regrown(values)? {
             Some(grown) => Step::Set(name, grown),
-            None => Step::FillSpareRows(place, values.store()?),
+            None => {
+                Arc::make_mut(&mut frame.columns)[place].1.fill_spare_rows(values)?;
+                Step::Lengthen(place)
+            }
         })
     })
 }

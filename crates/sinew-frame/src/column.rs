@@ -140,11 +140,12 @@ impl Column {
     pub fn append(&mut self, values: impl AsRef<Tensor>) -> Result<()> {
         let values = values.as_ref();
         check_scheme(&self.buffer, values)?;
+        let len = self.len.saturating_add(row_count(values)?);
         match self.regrown(values)? {
             Some(grown) => *self = grown,
             None => self.fill_spare_rows(values)?,
         }
-        Ok(())
+        self.set_len(len)
     }
 
     pub(crate) fn read(&self, rows: &Rows) -> Result<Tensor> {
@@ -173,12 +174,17 @@ impl Column {
         Ok(Some(grown))
     }
 
+    /// Writes `values` after the last row, where nobody sees them before [`set_len`](Self::set_len).
     pub(crate) fn fill_spare_rows(&mut self, values: &Tensor) -> Result<()> {
-        let len = self.len + row_count(values)?;
-        if len > self.len {
-            self.write(&Rows::listed((self.len..len).into(), "row", len)?, values)?;
-            self.len = len;
+        let end = self.len + row_count(values)?;
+        if end > self.len {
+            self.write(&Rows::listed((self.len..end).into(), "row", end)?, values)?;
         }
+        Ok(())
+    }
+
+    pub(crate) fn set_len(&mut self, len: usize) -> Result<()> {
+        self.len = len;
         self.trim()
     }
 

@@ -205,3 +205,15 @@ fn loading_checks_the_row_count() {
     stored[0] = 2;
     assert!(postcard::from_bytes::<Frame>(&stored).is_err());
 }
+
+#[test]
+fn an_append_that_fails_after_filling_spare_rows_changes_nothing() -> Result<()> {
+    let mut frame = frame(&[("a", &[1.0; 8]), ("b", &[2.0; 8])]);
+    frame.add_rows(1)?;
+    let before = bytes(&frame);
+    assert!(frame.append([("a", floats(&[5.0])), ("b", Tensor::new([5])?)]).is_err());
+    assert_eq!(bytes(&frame), before);
+    frame.add_rows(1)?;
+    assert_eq!(values(&frame, "a")[7..], [1.0, 0.0, 0.0]);
+    Ok(())
+}

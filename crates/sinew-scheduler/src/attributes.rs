@@ -16,7 +16,7 @@ pub(crate) type Attributes = BTreeMap<String, ByteBuf>;
 
 /// Attributes: any serde values under names, which are saved with the graph.
 impl Graph {
-    /// Stores a copy of `value` under `name`.
+    /// Stores a copy of `value` under `name`. It may nest 256 levels deep, and `Some(None)` comes back as `None`.
     ///
     /// ```
     /// # use sinew_scheduler::Graph;
@@ -43,6 +43,8 @@ impl Graph {
         })?;
         // The decoder refuses a string of bytes, such as a tensor's, that is longer than its buffer.
         ciborium::de::from_reader_with_buffer(&bytes[..], &mut vec![0; bytes.len()]).map_err(|cause| {
+            let cause =
+                if let ciborium::de::Error::Semantic(_, words) = cause { words } else { cause.to_string() };
             error!(Format, "the attribute {name:?} is no {}: {cause}", std::any::type_name::<T>())
         })
     }

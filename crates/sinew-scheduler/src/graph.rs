@@ -120,7 +120,7 @@ impl Graph {
     }
 
     fn append_nodes(&mut self, count: usize, fields: FieldList) -> Result<Range<usize>> {
-        let change = append(&self.nodes, count, fields)?;
+        let change = append(&mut self.nodes, count, fields)?;
         let ids = self.index.add_nodes(count)?;
         change.commit(&mut self.nodes)?;
         if let Some(parts) = &mut self.parts {
@@ -159,7 +159,7 @@ impl Graph {
         // A bad id is reported before any rows are made for it.
         [&src, &dst].into_iter().try_for_each(|ids| checked_ids(ids, "node", self.num_nodes()).map(drop))?;
         let count = if src.len() == 1 { dst.len() } else { src.len() };
-        let change = append(&self.edges, count, fields)?;
+        let change = append(&mut self.edges, count, fields)?;
         let ids = self.index.add_edges(src, dst)?;
         change.commit(&mut self.edges)?;
         if let Some(parts) = &mut self.parts {

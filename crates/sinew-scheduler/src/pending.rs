@@ -105,9 +105,12 @@ impl Pending {
 
     /// Ascending.
     pub(crate) fn edges(&self) -> Ids {
-        let mut edges: Vec<_> = self.fields.iter().flat_map(|(_, sent)| sent.edges()).collect();
-        edges.sort();
-        edges.dedup();
+        let mut edges = Vec::new();
+        for (_, sent) in &self.fields {
+            edges.extend(sent.edges());
+            edges.sort();
+            edges.dedup();
+        }
         edges.into()
     }
 

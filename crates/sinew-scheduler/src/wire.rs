@@ -20,18 +20,22 @@ struct GraphWire {
     index: GraphIndex,
     nodes: Frame,
     edges: Frame,
-    /// For each message field, the edges that hold it and their rows.
-    pending: Vec<(Name, Ids, Tensor)>,
+    pending: Vec<SentWire>,
     registered: Arc<Defaults>,
     attributes: Arc<Attributes>,
 }
+
+/// A message field's name, the edge of each of its rows, and the rows. Without a list, row `i` is edge `i`'s.
+/// Unlike a range of ids, neither form can make loading allocate more than the file holds.
+type SentWire = (Name, Option<Vec<usize>>, Tensor);
 
 impl GraphWire {
     fn of(graph: &Graph) -> Result<Self> {
         let Graph { index, nodes, edges, pending, defaults, attributes, parts: _ } = graph.clone();
         let field = |(name, sent): &(Name, Sent)| {
             let edges = sent.edges();
-            sent.read(&edges).map(|values| (name.clone(), edges, values))
+            let listed = (edges != Ids::from(0..edges.len())).then(|| edges.to_vec());
+            sent.read(&edges).map(|values| (name.clone(), listed, values))
         };
         let pending = pending.fields.iter().map(field).collect::<Result<_>>()?;
         Ok(Self { index, nodes, edges, pending, registered: defaults, attributes })
@@ -39,10 +43,13 @@ impl GraphWire {
 
     fn into_graph(self) -> Result<Graph> {
         let graph = Graph::from_frames(self.index, self.nodes, self.edges)?;
-        let field = |(name, edges, values): &(Name, Ids, Tensor)| {
-            Ok((name.clone(), Sent::new(edges, values, graph.num_edges()).map_err(in_field(name))?))
+        let sent = |edges: Option<Vec<usize>>, values: Tensor| {
+            Sent::new(&edges.map_or(Ids::from(0..values.size(0)?), Ids::from), &values, graph.num_edges())
         };
-        let mut pending = Pending { fields: self.pending.iter().map(field).collect::<Result<_>>()? };
+        let field = |(name, edges, values): SentWire| {
+            Ok((name.clone(), sent(edges, values).map_err(in_field(&name))?))
+        };
+        let mut pending = Pending { fields: self.pending.into_iter().map(field).collect::<Result<_>>()? };
         check_distinct(&pending.fields)?;
         pending.drop_if_received();
         Ok(Graph {

@@ -10,7 +10,7 @@ use sinew::{Result, Rng, Tensor};
 /// The distance from `start` to every node, along the edge field `length`.
 fn distances(mut g: Graph, start: usize) -> Result<Vec<f32>> {
     g.set_node_field("distance", Tensor::full([g.num_nodes()], f32::INFINITY)?)?;
-    g.write_nodes(start, [("distance", Tensor::new([0.0f32])?)])?;
+    g.write_nodes(start, [("distance", Tensor::new([0.0f32])?), ("fell", Tensor::new([true])?)])?;
 
     let offer = Message::add(Field::src("distance"), Field::edge("length"), "offer");
     let keep_best = Reduce::new(|mail| {
@@ -21,8 +21,7 @@ fn distances(mut g: Graph, start: usize) -> Result<Vec<f32>> {
     while !frontier.is_empty() {
         g.push(&frontier, &offer, &keep_best)?;
         let (_, reached) = g.index().edge_ends(g.index().out_edges(frontier)?)?;
-        frontier =
-            if reached.is_empty() { reached } else { g.filter_nodes(reached, |nodes| nodes.get("fell"))? };
+        frontier = g.filter_nodes(reached, |nodes| nodes.get("fell"))?;
     }
     g.node_field("distance")?.to_vec()
 }
