@@ -14,6 +14,7 @@ mod npy;
 mod npz;
 mod npz_graph;
 mod numeric;
+pub(crate) mod numpy;
 mod ogb;
 mod pickle;
 mod planetoid;

@@ -5,8 +5,10 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use sinew_storage::internal::{error, out_of_range};
-use sinew_storage::{Error, Result};
+use sinew_storage::internal::{Array, error, out_of_range};
+use sinew_storage::{DType, Error, Result};
+use sinew_tensor::Tensor;
+use sinew_tensor::internal::from_array;
 
 use super::blocks::{Dense, Sparse};
 use super::numbers::{self, Notation};
@@ -273,6 +275,23 @@ impl DataColumn {
         };
         let dense = dense.iter().copied().enumerate().filter(|&(_, value)| value != 0.0);
         Ok(dense.chain(sparse.iter().map(|&(feature, value)| (feature as usize, value))))
+    }
+
+    /// The column as an `f32` tensor of the shape `[rows, width]`, with NaN where it is blank.
+    ///
+    /// # Errors
+    /// As [`numbers`](Self::numbers), but a block is welcome; or if a sparse one is too large to fill in.
+    pub fn to_tensor(&self) -> Result<Tensor> {
+        let mut array = Array::zeros(DType::F32, &[self.num_rows(), self.width()])?;
+        let values = array.data_mut::<f32>();
+        if self.is_block() {
+            for row in 0..self.num_rows() {
+                self.entries(row)?.for_each(|(feature, value)| values[row * self.width() + feature] = value);
+            }
+        } else {
+            values.iter_mut().zip(self.numbers()?).for_each(|(value, number)| *value = number as f32);
+        }
+        Ok(from_array(array))
     }
 
     /// The name of each of a block's features: as written in a file of bags, otherwise its number from 0.

@@ -159,7 +159,11 @@ impl Draft {
     /// Makes the rows of `table` the nodes. Its columns come first, so their positions stay those of its file.
     fn join(&mut self, mut table: Table, has_header: bool, options: &ReadOptions) -> Result<()> {
         ensure!(self.graphs.rows == 1, Unsupported, "a node table can only be joined to a single graph");
-        let rows_by_id = table.assign(Role::Id, options.id.as_deref())?.unique_ids()?;
+        let chosen = table.assign(Role::Id, options.id.as_deref()).map_err(|error| error.context("--id"))?;
+        let rows_by_id = chosen.unique_ids().map_err(|error| match options.id {
+            None => error.context("the ids are the first column, unless --id names another"),
+            Some(_) => error,
+        })?;
         let id_name = has_header.then(|| ids(&table).name());
         let own_ids = ids(&self.nodes);
         let mut new_of = Vec::with_capacity(self.nodes.rows);

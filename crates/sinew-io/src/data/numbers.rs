@@ -36,9 +36,14 @@ pub fn is_code(cell: &str) -> bool {
     is_digits && (cell.len() > 15 || (cell.len() > 1 && cell.starts_with('0')))
 }
 
-/// A finite number with the decimal `mark`. The other mark may group the whole part in threes.
+/// A finite number with the decimal `mark`. The other mark, or a no-break space, may group the whole part in threes.
 fn parse(cell: &str, mark: char) -> Option<f64> {
-    let (cell, group) = (cell.trim(), if mark == '.' { ',' } else { '.' });
+    let cell = cell.trim();
+    let other = if mark == '.' { ',' } else { '.' };
+    let group = cell.chars().find(|c| matches!(c, '\u{a0}' | '\u{202f}')).unwrap_or(other);
+    if group != other && cell.contains(other) {
+        return None;
+    }
     let number: f64 = if mark == '.' && !cell.contains(group) {
         cell.parse().ok()?
     } else {
@@ -111,6 +116,7 @@ mod tests {
         );
         assert_eq!(read(&["1,250", "0.5", "1,000,000"], Notation::Unknown).unwrap(), [1250.0, 0.5, 1e6]);
         assert_eq!(read(&["1,250"], Notation::LikelyComma).unwrap(), [1.25]);
+        assert_eq!(read(&["1\u{a0}200,500", "3\u{202f}000"], Notation::Unknown).unwrap(), [1200.5, 3000.0]);
         assert_eq!(read(&["1.250"], Notation::LikelyComma).unwrap(), [1.25]);
     }
 

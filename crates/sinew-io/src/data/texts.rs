@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::BuildHasher;
 
-use hashbrown::hash_table::{Entry, HashTable};
+use hashbrown::HashTable;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sinew_storage::Result;
@@ -87,8 +87,34 @@ impl<'de> Deserialize<'de> for Texts {
 #[derive(Default)]
 pub struct Interner {
     pub texts: Texts,
-    numbers: HashTable<u32>,
+    numbers: HashTable<(Key, u32)>,
     hasher: foldhash::fast::RandomState,
+}
+
+/// The length and the last bytes of a string. Most ids fit whole, which spares a lookup two cache misses.
+#[derive(Clone, Copy, PartialEq)]
+struct Key([u8; Key::TAIL + 1]);
+
+impl Key {
+    const TAIL: usize = 19;
+
+    #[inline]
+    fn of(text: &str) -> Self {
+        let tail = &text.as_bytes()[text.len().saturating_sub(Self::TAIL)..];
+        let mut key = [0; Self::TAIL + 1];
+        key[..tail.len()].copy_from_slice(tail);
+        key[Self::TAIL] = text.len().min(Self::TAIL + 1) as u8;
+        Self(key)
+    }
+
+    /// Tells whether an entry is that of `text`.
+    #[inline]
+    fn matcher(text: &str, texts: &Texts) -> impl Fn(&(Key, u32)) -> bool {
+        let key = Self::of(text);
+        move |&(known, number)| {
+            known == key && (text.len() <= Self::TAIL || texts.get(number as usize) == text)
+        }
+    }
 }
 
 impl Interner {
@@ -99,27 +125,36 @@ impl Interner {
     #[inline]
     pub fn find(&self, text: &str) -> Option<u32> {
         self.numbers
-            .find(self.hasher.hash_one(text), |&number| self.texts.get(number as usize) == text)
-            .copied()
+            .find(self.hasher.hash_one(text), Key::matcher(text, &self.texts))
+            .map(|&(_, number)| number)
     }
 
     /// The number of `text`, and whether it is new.
     #[inline]
     pub fn intern(&mut self, text: &str) -> Result<(u32, bool)> {
+        if let Some(number) = self.find(text) {
+            return Ok((number, false));
+        }
         let Self { texts, numbers, hasher } = self;
-        let stored = |number: &u32| texts.get(*number as usize);
-        match numbers.entry(
-            hasher.hash_one(text),
-            |known| stored(known) == text,
-            |known| hasher.hash_one(stored(known)),
-        ) {
-            Entry::Occupied(known) => Ok((*known.get(), false)),
-            Entry::Vacant(free) => {
-                let number = next_number(texts.len())?;
-                free.insert(number);
-                texts.push(text);
-                Ok((number, true))
-            }
+        let number = next_number(texts.len())?;
+        texts.push(text);
+        numbers.insert_unique(hasher.hash_one(text), (Key::of(text), number), |&(_, known)| {
+            hasher.hash_one(texts.get(known as usize))
+        });
+        Ok((number, true))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strings_that_share_their_last_bytes_get_different_numbers() {
+        let texts: Vec<_> = (0..2000).map(|at| format!("{}{}", at / 40, "x".repeat(at % 40))).collect();
+        let mut interner = Interner::default();
+        for is_new in [true, false] {
+            (0..).zip(&texts).for_each(|(at, text)| assert_eq!(interner.intern(text).unwrap(), (at, is_new)));
         }
     }
 }

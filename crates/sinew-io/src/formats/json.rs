@@ -2,19 +2,19 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 use std::rc::Rc;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-use sinew_storage::internal::{ensure, error};
+use sinew_storage::internal::error;
 use sinew_storage::{Error, Result};
 
 use crate::limits::NESTING;
 
 /// A value as it was written, so that `7`, `7.0` and 20-digit numbers stay what they are.
-pub type Raw = Box<RawValue>;
+type Raw = Box<RawValue>;
 
 /// What a reader does with the entries of the outermost object.
 pub trait Entries {
@@ -33,7 +33,9 @@ pub trait Entries {
 /// Gives `entries` the object that makes up the file.
 pub fn walk(path: &Path, entries: &mut dyn Entries) -> Result<()> {
     let line = Rc::new(Cell::new(1));
-    let source = Counted { source: BufReader::new(crate::text::open(path)?), line: line.clone() };
+    let bytes = BufReader::new(crate::text::open(path)?).bytes();
+    let source =
+        Scanner { bytes, line: line.clone(), pending: &[], depth: 0, in_string: false, escaped: false };
     let mut walker = Walker { entries, line, failure: None };
     let mut parser = serde_json::Deserializer::from_reader(source);
     let walked = parser.deserialize_map(&mut walker).and_then(|()| parser.end());
@@ -91,22 +93,51 @@ impl<'de> Deserialize<'de> for Members<'de> {
     }
 }
 
-/// Counts the lines that the parser, which takes one byte at a time, has seen.
-struct Counted {
-    source: BufReader<Box<dyn Read>>,
+/// What the parser reads, one byte at a time. It counts lines, bounds the nesting, and turns the `NaN` that Python
+/// writes for a missing number into `null`.
+struct Scanner {
+    bytes: io::Bytes<BufReader<Box<dyn Read>>>,
     line: Rc<Cell<u64>>,
+    pending: &'static [u8],
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
 }
 
-impl Read for Counted {
+impl Scanner {
+    #[inline]
+    fn next(&mut self) -> io::Result<Option<u8>> {
+        if let Some(&byte) = self.pending.split_off_first() {
+            return Ok(Some(byte));
+        }
+        let Some(byte) = self.bytes.next().transpose()? else { return Ok(None) };
+        match byte {
+            b'\n' => self.line.set(self.line.get() + 1),
+            _ if self.escaped => self.escaped = false,
+            b'\\' => self.escaped = true,
+            b'"' => self.in_string = !self.in_string,
+            _ if self.in_string => {}
+            b'[' | b'{' if self.depth == NESTING => {
+                let error = error!(Limit, "a value is nested more than {NESTING} levels deep");
+                return Err(io::Error::other(error.at_line(self.line.get())));
+            }
+            b'[' | b'{' => self.depth += 1,
+            b']' | b'}' => self.depth = self.depth.saturating_sub(1),
+            b'N' if self.bytes.by_ref().take(2).collect::<io::Result<Vec<_>>>()? == b"aN" => {
+                self.pending = b"null";
+                return self.next();
+            }
+            _ => {}
+        }
+        Ok(Some(byte))
+    }
+}
+
+impl Read for Scanner {
     #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (Some(slot), Some(&byte)) = (buffer.first_mut(), self.source.fill_buf()?.first()) else {
-            return Ok(0);
-        };
-        *slot = byte;
-        self.source.consume(1);
-        self.line.set(self.line.get() + u64::from(byte == b'\n'));
-        Ok(1)
+        let Some(slot) = buffer.first_mut() else { return Ok(0) };
+        Ok(self.next()?.map(|byte| *slot = byte).map_or(0, |()| 1))
     }
 }
 
@@ -124,26 +155,9 @@ impl Walker<'_> {
         step: impl FnOnce(&mut dyn Entries, u64) -> Result<()>,
     ) -> Result<(), E> {
         let line = self.line.get() - value.get().matches('\n').count() as u64;
-        let done = check_nesting(value.get()).and_then(|()| step(self.entries, line));
-        self.failure = done.err().map(|error| error.at_line(line));
+        self.failure = step(self.entries, line).err().map(|error| error.at_line(line));
         if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }
     }
-}
-
-fn check_nesting(text: &str) -> Result<()> {
-    let (mut depth, mut in_string, mut escaped) = (0, false, false);
-    for byte in text.bytes() {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth -= 1,
-            _ => {}
-        }
-        ensure!(depth <= NESTING, Limit, "a value is nested more than {NESTING} levels deep");
-    }
-    Ok(())
 }
 
 impl<'de> Visitor<'de> for &mut Walker<'_> {

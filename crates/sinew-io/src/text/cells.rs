@@ -17,6 +17,8 @@ pub struct Rows {
     pub lines: Lines,
     pub separator: u8,
     pub skips_comments: bool,
+    /// The number of empty columns to the left of the table, which are left out.
+    pub margin: usize,
     /// The current row: quotes removed, other cells trimmed.
     pub cells: Texts,
     /// The line on which it starts.
@@ -25,7 +27,7 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(lines: Lines, separator: u8) -> Self {
-        Self { lines, separator, skips_comments: true, cells: Texts::default(), line: 0 }
+        Self { lines, separator, skips_comments: true, margin: 0, cells: Texts::default(), line: 0 }
     }
 
     /// Moves to the next row with something in it, if there is one.
@@ -40,6 +42,12 @@ impl Rows {
             let open = split(line, self.separator, &mut self.cells).map_err(|error| error.at_line(number))?;
             if let Some(cell) = open {
                 self.finish_quoted(cell).map_err(|error| error.at_line(number))?;
+            }
+            if self.margin > 0 {
+                if self.cells.iter().take(self.margin).any(|cell| !cell.is_empty()) {
+                    return Err(error!(Format, "the row has a cell to the left of the table").at_line(number));
+                }
+                self.cells = self.cells.iter().skip(self.margin).collect();
             }
             if !self.cells.all_blank() {
                 return Ok(true);

@@ -116,6 +116,15 @@ impl Layout {
         first.unwrap_or(0)
     }
 
+    /// Removes the empty columns to the left of the table, and returns their number.
+    pub fn drop_margin(&mut self, titles: usize) -> usize {
+        let table = &mut self.rows[titles..];
+        let indent = |row: &Row| row.cells.iter().take_while(|cell| cell.is_empty()).count();
+        let margin = table.iter().map(indent).min().filter(|_| table.len() > 1).unwrap_or(0);
+        table.iter_mut().for_each(|row| row.cells = row.cells.iter().skip(margin).collect());
+        margin
+    }
+
     /// Between spaces, a title is any number of cells.
     fn words_above_numbers(&self, above: &[Row], table: &[Row]) -> bool {
         let is_title = |row: &Row| !is_number(row.cells.get(0)) && row.extent() != table[0].extent();

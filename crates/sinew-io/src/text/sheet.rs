@@ -47,12 +47,13 @@ impl Sheet {
         };
         let mut lines = Lines::open(path)?;
         let head = lines.head()?;
-        let (layout, comments) = (Layout::of(head, named, needs_two_columns), leading_comments(head));
+        let (mut layout, comments) = (Layout::of(head, named, needs_two_columns), leading_comments(head));
         let is_header = |row: &Row| has_header(row, named.is_some());
         // Without a header or numbers below it, a title cannot be told from a row that lacks cells.
         let starts_table =
             |&at: &usize| layout.rows.get(at).is_some_and(|row| is_header(row) || row.numbers_at([0, 1]));
         let titles = Some(layout.titles()).filter(starts_table).unwrap_or(0);
+        let margin = layout.drop_margin(titles);
         let Layout { separator, rows: mut sample } = layout;
 
         let mut warnings = Vec::new();
@@ -70,6 +71,7 @@ impl Sheet {
         }
 
         let mut rows = Rows::new(lines, separator);
+        rows.margin = margin;
         let has_header = sample.first().is_some_and(is_header);
         let mut names = Vec::new();
         if has_header {

@@ -122,6 +122,13 @@ fn node_link_ids_and_attributes_stay_as_written() {
 }
 
 #[test]
+fn pythons_nan_is_a_blank_in_json() {
+    let data =
+        read("g.json", r#"{"nodes": [{"id": "NaN", "w": NaN}, {"id": "\"NaN", "w": 1}], "links": []}"#);
+    assert_eq!([texts(data.nodes(), "id"), texts(data.nodes(), "w")], [["NaN", "\"NaN"], ["", "1"]]);
+}
+
+#[test]
 fn bad_node_link_json_is_named_by_its_line() {
     assert_mentions(
         &refusal("g.json", NODE_LINK.replace(r#"{"id": "007""#, r#"{"id": 7"#)),

@@ -3,6 +3,8 @@
 mod data_sets;
 mod documents;
 mod folders;
+mod mutations;
+mod numpy;
 mod tables;
 mod writers;
 

@@ -45,7 +45,8 @@ fn a_doubtful_first_row_gets_a_warning_that_names_the_flag() {
 #[test]
 fn tables_work_as_spreadsheets_and_windows_save_them() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    let forms: [Vec<u8>; 14] = [
+    let forms: [Vec<u8>; 15] = [
+        ",Calls,,\n,from,to,w\n,Zoë A,bo,1.5\n,bo,cy,2\n".into(),
         "from,to,w\nZoë A,bo,1.5\nbo,cy,2\n".into(),
         "\u{feff}from,to,w\r\nZoë A,bo,1.5\r\nbo,cy,2".into(),
         utf16("\u{feff}from\tto\tw\r\nZoë A\tbo\t1,5\r\nbo\tcy\t2\r\n"),
@@ -83,6 +84,13 @@ fn typed_edge_lists_may_mix_spaces_and_tabs() {
     assert_eq!(edges(&read("e.edgelist", "1 2 {'a': 1, 'b': 2}\n2 3 {'a': 0, 'b': 0}")), "1>2 2>3");
     assert_eq!(edges(&read("e.txt", "New York\tRome, Italy\nOslo\tBonn")), "New York>Rome, Italy Oslo>Bonn");
     assert_eq!(edges(&read("e.csv.gz", gzip(b"a,b\n1,2\n"))), "1>2");
+}
+
+#[test]
+fn a_table_may_start_in_a_later_column() {
+    assert_eq!(edges(&read("e.csv", ";;from;to\n;;a;b\n")), "a>b");
+    let stray = format!(",from,to\n{}x,a,b", ",a,b\n".repeat(300));
+    assert_mentions(&refusal("e.csv", stray), &["line 302", "left of the table"]);
 }
 
 #[test]
@@ -194,7 +202,9 @@ fn bags_are_the_same_from_json_and_from_rows() {
             [vec![(0, 1.0)], vec![], vec![(0, 1.0), (1, 2.0)]],
             "{name}"
         );
-        assert!(data.nodes().column("sparse").unwrap().feature_names().eq(["2", "10"]));
+        let bags = data.nodes().column("sparse").unwrap();
+        assert!(bags.feature_names().eq(["2", "10"]));
+        assert_eq!(bags.to_tensor().unwrap().to_vec::<f32>().unwrap(), [1.0, 0.0, 0.0, 0.0, 1.0, 2.0]);
     }
 }
 
