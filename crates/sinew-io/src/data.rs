@@ -60,6 +60,8 @@ pub(crate) struct Parts {
     declared: Option<bool>,
     trees: bool,
     #[serde(skip)]
+    end_names: Option<[String; 2]>,
+    #[serde(skip)]
     merged: usize,
     #[serde(skip)]
     warnings: Vec<String>,
@@ -79,6 +81,7 @@ impl GraphData {
             listed.push(&from, &to, 0).map_err(|error| source.origin.locate(row, error))?;
         }
         let mut draft = listed.into_draft();
+        draft.end_names = Some([source.name.clone(), target.name.clone()]);
         draft.edges.columns.extend(layout.others().map(|at| layout.with_role(at, edges.columns[at].clone())));
         draft.finish(nodes.cloned(), options)
     }
@@ -158,6 +161,11 @@ impl GraphData {
     /// The id of each node, as written.
     pub fn node_ids(&self) -> &DataColumn {
         ids(&self.0.nodes)
+    }
+
+    /// The names of the two id columns, if the edges came from a table with a header. They are not saved.
+    pub fn end_names(&self) -> Option<[&str; 2]> {
+        self.0.end_names.as_ref().map(|[source, target]| [source.as_str(), target])
     }
 
     /// The id of each graph.

@@ -69,3 +69,21 @@ impl Read for Unpacked {
         Ok(count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_unpacks_past_its_limit_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        flate2::write::GzEncoder::new(&file, flate2::Compression::fast()).write_all(&[b'0'; 1000]).unwrap();
+        let unpack = |left| {
+            Unpacked { gzip: MultiGzDecoder::new(file.reopen().unwrap()), left }.read_to_end(&mut Vec::new())
+        };
+        assert_eq!(unpack(1000).unwrap(), 1000);
+        assert_eq!(Error::from(unpack(999).unwrap_err()).kind(), sinew_storage::ErrorKind::Limit);
+    }
+}

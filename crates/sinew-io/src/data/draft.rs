@@ -10,7 +10,7 @@ use sinew_storage::{Error, Result};
 use super::column::{DataColumn, Role, Values};
 use super::merge::Merged;
 use super::options::ReadOptions;
-use super::table::Table;
+use super::table::{Table, position_by_name};
 use super::texts::Interner;
 use super::{GraphData, Parts, ids};
 use crate::limits::next_number;
@@ -26,6 +26,7 @@ pub struct Draft {
     pub starts: Option<Vec<[usize; 2]>>,
     pub declared: Option<bool>,
     pub trees: bool,
+    pub end_names: Option<[String; 2]>,
     /// Whether this is a plain list of edges, whose only nodes are those that it mentions.
     pub is_edge_list: bool,
     pub warnings: Vec<String>,
@@ -43,6 +44,7 @@ impl Draft {
             starts: None,
             declared: None,
             trees: false,
+            end_names: None,
             is_edge_list: false,
             warnings: Vec::new(),
         }
@@ -134,10 +136,22 @@ impl Draft {
     }
 
     pub(super) fn into_parts(self, directed: bool) -> Result<Parts> {
-        let Self { src, dst, nodes, edges, graphs, starts, declared, trees, warnings, .. } = self;
+        let Self { src, dst, nodes, edges, graphs, starts, declared, trees, end_names, warnings, .. } = self;
         let starts = starts.unwrap_or_else(|| vec![[0, 0], [nodes.rows, edges.rows]]);
         let index = from_parts(nodes.rows, nodes.rows, false, src, dst)?;
-        Ok(Parts { index, nodes, edges, graphs, starts, directed, declared, trees, merged: 0, warnings })
+        Ok(Parts {
+            index,
+            nodes,
+            edges,
+            graphs,
+            starts,
+            directed,
+            declared,
+            trees,
+            end_names,
+            merged: 0,
+            warnings,
+        })
     }
 
     /// The position and the numbers of the weight column.
@@ -159,8 +173,12 @@ impl Draft {
     /// Makes the rows of `table` the nodes. Its columns come first, so their positions stay those of its file.
     fn join(&mut self, mut table: Table, has_header: bool, options: &ReadOptions) -> Result<()> {
         ensure!(self.graphs.rows == 1, Unsupported, "a node table can only be joined to a single graph");
-        let chosen = table.assign(Role::Id, options.id.as_deref()).map_err(|error| error.context("--id"))?;
-        let rows_by_id = chosen.unique_ids().map_err(|error| match options.id {
+        let names: Vec<_> = table.columns.iter().map(DataColumn::name).collect();
+        let preferred =
+            options.preferred_id.as_deref().filter(|name| position_by_name(&names, name).is_some());
+        let id = options.id.as_deref().or(preferred);
+        let chosen = table.assign(Role::Id, id).map_err(|error| error.context("--id"))?;
+        let rows_by_id = chosen.unique_ids().map_err(|error| match id {
             None => error.context("the ids are the first column, unless --id names another"),
             Some(_) => error,
         })?;
@@ -213,13 +231,14 @@ impl Draft {
 impl From<GraphData> for Draft {
     fn from(data: GraphData) -> Self {
         let [src, dst] = data.ends().map(<[u32]>::to_vec);
-        let Parts { nodes, edges, graphs, starts, directed, trees, warnings, .. } = data.0;
+        let Parts { nodes, edges, graphs, starts, directed, trees, end_names, warnings, .. } = data.0;
         Self {
             edges,
             graphs,
             starts: Some(starts),
             declared: Some(directed),
             trees,
+            end_names,
             warnings,
             ..Self::new(nodes, src, dst)
         }

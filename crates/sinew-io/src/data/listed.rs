@@ -8,7 +8,7 @@ use super::draft::Draft;
 use super::numbers::Notation;
 use super::options::ReadOptions;
 use super::origin::Origin;
-use super::table::{Table, position};
+use super::table::{Table, position, position_by_name};
 use super::texts::Interner;
 
 /// The ends of the edges. A node's line is that of the first edge that mentions it.
@@ -63,9 +63,10 @@ impl EdgeColumns {
             Format,
             "an edge list needs two columns of ids, set apart by commas, semicolons, tabs or spaces"
         );
+        let by_name = |[a, b]: &[String; 2]| Some([position_by_name(names, a)?, position_by_name(names, b)?]);
         let ends = match &options.ends {
             Some([source, target]) => [find(source, "--ends")?, find(target, "--ends")?],
-            None => [0, 1],
+            None => options.preferred_ends.as_ref().and_then(by_name).unwrap_or([0, 1]),
         };
         ensure!(ends[0] != ends[1], Input, "--ends names the column {:?} twice", names[ends[0]]);
         let weight = options.weight.as_ref().map(|name| find(name, "--weight")).transpose()?;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::numbers::Notation;
 use crate::Format;
 
-/// How [`read_graphs`](crate::read_graphs) reads a data set. Each option is a flag of the `sinew` program, and
-/// errors name it by that flag.
+/// How [`read_graphs`](crate::read_graphs) reads a data set. Errors name an option by its flag in
+/// the `sinew` program.
 ///
 /// A column is given by its name in any letter case, or by its position from 1.
 ///
@@ -19,11 +19,13 @@ use crate::Format;
 pub struct ReadOptions {
     pub(crate) format: Option<Format>,
     pub(crate) ends: Option<[String; 2]>,
+    pub(crate) preferred_ends: Option<[String; 2]>,
     pub(crate) weight: Option<String>,
     pub(crate) directed: Option<bool>,
     pub(crate) as_listed: bool,
     pub(crate) nodes: Option<PathBuf>,
     pub(crate) id: Option<String>,
+    pub(crate) preferred_id: Option<String>,
     pub(crate) sparse: Option<PathBuf>,
     pub(crate) edge_header: Option<bool>,
     pub(crate) node_header: Option<bool>,
@@ -44,6 +46,12 @@ impl ReadOptions {
     /// The two id columns of an edge list (`--ends`). By default they are the first two.
     pub fn ends(self, source: impl Into<String>, target: impl Into<String>) -> Self {
         Self { ends: Some([source.into(), target.into()]), ..self }
+    }
+
+    /// The id columns to use if [`ends`](Self::ends) is not set and the edge list's header has both names. It lets a
+    /// model find the columns that it was trained on, wherever they stand.
+    pub fn prefer_ends(self, source: impl Into<String>, target: impl Into<String>) -> Self {
+        Self { preferred_ends: Some([source.into(), target.into()]), ..self }
     }
 
     /// The column of edge weights (`--weight`), which may have no blank. By default edges have no weight.
@@ -70,6 +78,11 @@ impl ReadOptions {
     /// The id column of the node table (`--id`). By default it is the first.
     pub fn id(self, column: impl Into<String>) -> Self {
         Self { id: Some(column.into()), ..self }
+    }
+
+    /// The id column to use if [`id`](Self::id) is not set and the node table has a column of this name.
+    pub fn prefer_id(self, name: impl Into<String>) -> Self {
+        Self { preferred_id: Some(name.into()), ..self }
     }
 
     /// Bags of node features (`--sparse`): JSON of id to list, or rows `id,feature[,value]`. They become the last

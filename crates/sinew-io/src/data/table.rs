@@ -173,6 +173,11 @@ pub(crate) fn position(names: &[&str], wanted: &str) -> Result<usize> {
     }
 }
 
+/// As [`position`], by name alone.
+pub(crate) fn position_by_name(names: &[&str], wanted: &str) -> Option<usize> {
+    position(names, wanted).ok().filter(|&at| same_name(names[at], wanted))
+}
+
 fn describe(names: &[&str]) -> String {
     const SHOWN: usize = 20;
     let numbered = |(name, next): (&&str, usize)| name.parse() == Ok(next);

@@ -45,7 +45,8 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
         let advice = "if the first row is an edge, pass --no-header=edges";
         warnings.push(format!("{}: the header cell {name:?} also occurs as an id; {advice}", path.display()));
     }
-    Ok(Draft { edges, declared, warnings, ..listed.into_draft() })
+    let end_names = has_header.then(|| columns.ends.map(|at| names[at].clone()));
+    Ok(Draft { edges, declared, end_names, warnings, ..listed.into_draft() })
 }
 
 fn starts_with_numbers(first: &Row, options: &ReadOptions) -> bool {
@@ -75,7 +76,7 @@ fn doubt(sheet: &Sheet, ends: [usize; 2], options: &ReadOptions) -> Option<Strin
         |cells: [&str; 2]| USUAL_NAMES.contains(&cells.map(str::to_lowercase).each_ref().map(String::as_str));
 
     let [first, rest @ ..] = &sheet.sample[..] else { return None };
-    if options.ends.is_none() && !are_usual([&sheet.names[0], &sheet.names[1]]) {
+    if options.ends.is_none() && ends == [0, 1] && !are_usual([&sheet.names[0], &sheet.names[1]]) {
         let usual = sheet.names.windows(2).find(|pair| are_usual([&pair[0], &pair[1]]));
         if let Some([source, target]) = usual {
             return Some(format!(

@@ -21,19 +21,20 @@ pub fn read_arrays(path: &Path) -> Result<Vec<(String, Npy)>> {
         "a NumPy archive cannot be read through gzip; unpack it first"
     );
     let mut archive = ZipArchive::new(BufReader::new(File::open(path)?)).map_err(damaged)?;
-    let (mut arrays, mut unpacked) = (Vec::new(), 0u64);
+    let sizes = (0..archive.len()).map(|at| archive.by_index_raw(at).map(|entry| u128::from(entry.size())));
+    let unpacked = sizes.sum::<Result<u128, _>>().map_err(damaged)?;
+    ensure!(
+        unpacked <= ARCHIVE_BYTES.into(),
+        Limit,
+        "the archive unpacks to more than {} GiB",
+        ARCHIVE_BYTES >> 30
+    );
+    let mut arrays = Vec::new();
     for at in 0..archive.len() {
         let entry = archive.by_index(at).map_err(damaged)?;
         let Some(name) = entry.name().map_err(damaged)?.strip_suffix(".npy").map(str::to_owned) else {
             continue;
         };
-        unpacked = unpacked.saturating_add(entry.size());
-        ensure!(
-            unpacked <= ARCHIVE_BYTES,
-            Limit,
-            "the archive unpacks to more than {} GiB",
-            ARCHIVE_BYTES >> 30
-        );
         // One byte more than declared lets the archive notice its end, and no more is trusted.
         let declared = entry.size();
         let array = npy::read(&mut io::Read::take(entry, declared + 1));

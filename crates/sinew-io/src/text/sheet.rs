@@ -84,7 +84,9 @@ impl Sheet {
             names.resize(sample.iter().map(Row::extent).max().unwrap_or(0), String::new());
         }
         if names.is_empty() && rows.advance()? {
-            return Err(error!(Limit, "there are too many comments above the table").at_line(rows.line));
+            return Err(
+                error!(Limit, "the table must start within the first 256 KiB of the file").at_line(rows.line)
+            );
         }
         (1..)
             .zip(&mut names)

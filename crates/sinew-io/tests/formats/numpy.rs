@@ -104,6 +104,19 @@ fn a_false_shape_or_a_changed_archive_is_an_error() {
 }
 
 #[test]
+fn an_archive_that_declares_too_much_is_refused_before_it_is_unpacked() {
+    let mut archive = npz(Deflated, &pyg_arrays());
+    // Each entry of the directory gives its unpacked size 24 bytes after its signature.
+    for at in 0..archive.len() {
+        if archive[at..].starts_with(b"PK\x01\x02") {
+            archive[at + 27] = 0xf0;
+        }
+    }
+    let files = Files::new(&[("a.npz", archive)]);
+    assert_eq!(read_npz(files.path("a.npz")).unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
 fn every_element_type_of_numpy_round_trips() {
     let files = Files::new::<&str>(&[]);
     let numbers = Tensor::from_slice(&[0u8, 1, 1, 0, 0, 1], [2, 3]).unwrap();

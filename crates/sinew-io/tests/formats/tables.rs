@@ -105,6 +105,7 @@ fn a_bad_row_is_an_error_that_names_file_and_line() {
     assert_mentions(&refusal("e.csv", "a,b\n1,2\n3,4,5\n"), &["line 3", "3 cells"]);
     assert_mentions(&refusal("e.csv", b"a,b\n1,2\nZo\xeb,4\n"), &["line 3", "UTF-8"]);
     assert_mentions(&refusal("e.csv", "a,b\n\"1,2\n3,4\n"), &["line 2", "quote"]);
+    assert_mentions(&refusal("e.csv", format!("a,b\n{}", ",".repeat(1 << 17))), &["line 2", "131072 cells"]);
     assert_mentions(&refusal("e.csv", ""), &["no edges"]);
     assert_mentions(&refusal("e.txt.gz", &gzip(b"1 2\n3 4\n")[..15]), &["e.txt.gz", "cut short"]);
 }
@@ -147,6 +148,18 @@ fn a_node_table_joins_by_id_and_keeps_nodes_without_edges() {
     assert_eq!(texts(data.nodes(), "2"), ["lonely", "007", "7"]);
     assert_eq!((data.index().src().to_vec(), data.index().dst().to_vec()), (vec![2], vec![1]));
     assert_eq!(data.find_nodes(&DataColumn::from_numbers("wanted", [7])).unwrap(), [2]);
+}
+
+#[test]
+fn preferred_columns_are_used_only_where_their_names_exist() {
+    let read = |listed, nodes| {
+        let (files, options) = joined(listed, nodes);
+        let data = files.read("e.csv", options.prefer_ends("from", "to").prefer_id("2")).unwrap();
+        format!("{} {:?} {}", edges(&data), data.end_names(), data.node_ids().name())
+    };
+    assert_eq!(read("w,To,From\n1,b,a", "x,y,2\n,,a\n,,b"), r#"a>b Some(["From", "To"]) 2"#);
+    assert_eq!(read("to,v\nb,a", "x,y\na,\nb,"), r#"b>a Some(["to", "v"]) x"#);
+    assert_eq!(read("1,2", "x\n1\n2"), "1>2 None x");
 }
 
 #[test]
