@@ -26,6 +26,7 @@ pub mod memory {
 
 /// The names that nearly every program uses.
 pub mod prelude {
+    pub use crate::graph::{Apply, Graph, Message, Reduce};
     pub use crate::nn::{Context, Module, module};
     pub use crate::{DType, Result, Rng, Tensor, Topology};
 }
