@@ -1,0 +1,5 @@
+//! Sentiment of parse trees.
+
+use crate::Row;
+
+pub const ROWS: &[Row] = &[];

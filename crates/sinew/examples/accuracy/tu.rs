@@ -1,0 +1,137 @@
+//! Classes of whole graphs in MUTAG and PROTEINS, by ten stratified folds.
+
+use std::path::Path;
+
+use sinew::Error;
+use sinew::graph::Batch;
+use sinew::index::Loader;
+use sinew::io::{DataColumn, ReadOptions, Role, read_graphs};
+use sinew::nn::{GinConv, Mlp, Optimizer, loss, metrics};
+use sinew::prelude::*;
+
+use crate::Row;
+
+const FOLDS: usize = 10;
+const EPOCHS: usize = 60;
+
+pub const ROWS: &[Row] = &[
+    Row { name: "gin mutag", target: 82.0, run: |folder| cross_validate(&folder.join("tu/MUTAG")) },
+    Row { name: "gin proteins", target: 72.0, run: |folder| cross_validate(&folder.join("tu/PROTEINS")) },
+];
+
+struct Data {
+    graphs: Vec<Graph>,
+    labels: Vec<i64>,
+    width: usize,
+}
+
+/// Each cell's place among the column's distinct values, and how many there are.
+fn codes(column: &DataColumn) -> Result<(Vec<i64>, usize)> {
+    let cells = column.numbers()?;
+    let mut distinct = cells.clone();
+    distinct.sort_by(f64::total_cmp);
+    distinct.dedup();
+    Ok((
+        cells.iter().map(|cell| distinct.partition_point(|other| other < cell) as i64).collect(),
+        distinct.len(),
+    ))
+}
+
+/// A node's features are its attributes, then its label one-hot.
+fn read(folder: &Path) -> Result<Data> {
+    let data = read_graphs(folder, &ReadOptions::new().directed(true))?;
+    let mut parts = Vec::new();
+    if let Ok(column) = data.nodes().column("node_attributes") {
+        let mut values = vec![0.0f32; data.num_nodes() * column.width()];
+        for (node, row) in values.chunks_mut(column.width()).enumerate() {
+            column.entries(node)?.for_each(|(feature, value)| row[feature] = value);
+        }
+        parts.push(Tensor::from_slice(&values, [data.num_nodes(), column.width()])?);
+    }
+    for column in data.nodes().with_role(Role::Categorical) {
+        let (codes, count) = codes(column)?;
+        parts.push(Tensor::new(codes)?.unsqueeze(1)?.eq(Tensor::arange(count))?.convert(DType::F32)?);
+    }
+    let x = Tensor::concat(&parts, 1)?;
+
+    let spans = (0..data.num_graphs()).map(|graph| data.graph_nodes(graph)).collect::<Result<Vec<_>>>()?;
+    let mut graphs = Vec::new();
+    for (part, span) in
+        data.index().split(&spans.iter().map(|span| span.len()).collect::<Vec<_>>())?.into_iter().zip(spans)
+    {
+        let mut graph = Graph::from_index(part.into_index())?;
+        graph.set_node_field("x", &x.slice(0, span)?)?;
+        graphs.push(graph);
+    }
+    let labels = data.graphs().with_role(Role::Label).next();
+    let labels = labels.ok_or_else(|| Error::custom("the graphs have no labels").in_file(folder))?;
+    Ok(Data { graphs, labels: codes(labels)?.0, width: x.size(1)? })
+}
+
+impl Data {
+    fn batch(&self, ids: &[usize]) -> Result<(Batch, Tensor)> {
+        let labels: Vec<i64> = ids.iter().map(|&id| self.labels[id]).collect();
+        Ok((Batch::new(ids.iter().map(|&id| &self.graphs[id]))?, Tensor::new(labels)?))
+    }
+}
+
+#[derive(Clone)]
+struct Gin {
+    convs: Vec<GinConv>,
+    head: Mlp,
+}
+
+module!(Gin { convs, head });
+
+impl Gin {
+    fn new(width: usize, rng: &mut Rng) -> Result<Self> {
+        let convs =
+            [width, 32, 32].map(|inputs| GinConv::new(Mlp::new(&[inputs, 32, 32], rng)?.with_batch_norm()?));
+        Ok(Self {
+            convs: convs.into_iter().collect::<Result<_>>()?,
+            head: Mlp::new(&[32, 32, 2], rng)?.dropout(0.5),
+        })
+    }
+
+    fn forward(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {
+        let mut h = batch.node_field("x")?;
+        for conv in &self.convs {
+            h = conv.forward(&batch.topology(), &h, cx)?.relu()?;
+        }
+        self.head.forward(&batch.node_readout()?.sum(&h)?, cx)
+    }
+}
+
+/// Each fold is tested once, on the epoch with the lowest loss on the next fold; the other eight train.
+fn cross_validate(folder: &Path) -> Result<Vec<f64>> {
+    let data = read(folder)?;
+    let mut order: Vec<usize> = (0..data.graphs.len()).collect();
+    Rng::new(0).shuffle(&mut order);
+    order.sort_by_key(|&id| data.labels[id]);
+    let fold = |fold: usize| order.iter().copied().skip(fold % FOLDS).step_by(FOLDS).collect::<Vec<_>>();
+
+    let score = |first: usize| {
+        let train: Vec<usize> = (first + 2..first + FOLDS).flat_map(fold).collect();
+        let even_size = train.len().div_ceil(train.len().div_ceil(128).max(1));
+        let (loader, valid) = (Loader::new(train, even_size)?.shuffle(true), data.batch(&fold(first + 1))?);
+        let rng = &mut Rng::new(first as u64);
+        let mut model = Gin::new(data.width, rng)?;
+        let (mut adam, mut best) = (Optimizer::adam(0.01), (f32::INFINITY, model.clone()));
+        for _ in 0..EPOCHS {
+            for ids in loader.epoch(rng)? {
+                let (batch, labels) = data.batch(&ids.to_vec())?;
+                adam.minimize(&mut model, rng, |model, cx| {
+                    loss::cross_entropy(&model.forward(&batch, cx)?, &labels)
+                })?;
+            }
+            let loss = loss::cross_entropy(&model.forward(&valid.0, &mut Context::inference())?, &valid.1)?
+                .to_scalar()?;
+            if loss < best.0 {
+                best = (loss, model.clone());
+            }
+        }
+        let (test, labels) = data.batch(&fold(first))?;
+        metrics::accuracy(&best.1.forward(&test, &mut Context::inference())?, &labels)
+    };
+    (0..FOLDS).map(score).collect()
+}
