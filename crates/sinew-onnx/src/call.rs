@@ -1,0 +1,164 @@
+//! A node as the rule for its op sees it: inputs and attributes.
+
+use std::cell::Cell;
+
+use sinew_storage::internal::{bail, ensure, error};
+use sinew_storage::{DType, Result};
+use sinew_tensor::Tensor;
+
+use crate::MOST_AXES;
+use crate::ops::Rule;
+use crate::proto::{Attribute, Kind, Node};
+use crate::scope::{Scope, Values, look_up};
+
+/// It notes what the rule reads. Anything left over might change the result, so it is an error.
+pub(crate) struct Call<'a> {
+    pub(crate) scope: &'a Scope<'a>,
+    pub(crate) values: &'a Values<'a>,
+    node: &'a Node,
+    inputs: Vec<Option<&'a Tensor>>,
+    inputs_read: Cell<usize>,
+    attributes_read: Vec<Cell<bool>>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(scope: &'a Scope<'a>, node: &'a Node, values: &'a Values<'a>) -> Result<Self> {
+        let input = |name: &String| (!name.is_empty()).then(|| look_up(values, name)).transpose();
+        let inputs = node.input.iter().map(input).collect::<Result<_>>()?;
+        let attributes_read = vec![Cell::new(false); node.attribute.len()];
+        Ok(Self { scope, values, node, inputs, inputs_read: Cell::new(0), attributes_read })
+    }
+
+    pub(crate) fn import(&self, rule: Rule) -> Result<Vec<Tensor>> {
+        let outputs = match rule {
+            Rule::Unary(rule) => vec![rule(self.input(0)?)?],
+            Rule::Binary(rule) => vec![rule(self.input(0)?, self.input(1)?)?],
+            Rule::One(rule) => vec![rule(self)?],
+            Rule::Many(rule) => rule(self)?,
+        };
+        let (opset, read) = (self.opset(), self.inputs_read.get());
+        let has_more = self.inputs.iter().skip(read).any(Option::is_some);
+        ensure!(!has_more, Format, "it has {} inputs, but takes {read} in opset {opset}", self.inputs.len());
+        match self.node.attribute.iter().zip(&self.attributes_read).find(|(_, is_read)| !is_read.get()) {
+            Some((unread, _)) => {
+                bail!(Unsupported, "the attribute {:?} is not supported in opset {opset}", unread.name)
+            }
+            None => Ok(outputs),
+        }
+    }
+
+    pub(crate) fn opset(&self) -> i64 {
+        self.scope.importer.opset
+    }
+
+    pub(crate) fn num_outputs(&self) -> usize {
+        self.node.output.len()
+    }
+
+    pub(crate) fn optional(&self, position: usize) -> Option<&'a Tensor> {
+        self.inputs_read.set(self.inputs_read.get().max(position + 1));
+        *self.inputs.get(position)?
+    }
+
+    pub(crate) fn input(&self, position: usize) -> Result<&'a Tensor> {
+        self.optional(position).ok_or_else(|| error!(Format, "input {position} is missing"))
+    }
+
+    /// Every input; there is at least one.
+    pub(crate) fn inputs(&self) -> Result<Vec<&'a Tensor>> {
+        (0..self.inputs.len().max(1)).map(|position| self.input(position)).collect()
+    }
+
+    pub(crate) fn attribute(&self, name: &str, kind: Kind) -> Result<Option<&'a Attribute>> {
+        let Some(at) = self.node.attribute.iter().position(|attribute| attribute.name == name) else {
+            return Ok(None);
+        };
+        self.attributes_read[at].set(true);
+        let attribute = &self.node.attribute[at];
+        ensure!(attribute.kind == kind as i32, Format, "the attribute {name:?} must be of the kind {kind:?}");
+        Ok(Some(attribute))
+    }
+
+    pub(crate) fn required(&self, name: &str, kind: Kind) -> Result<&'a Attribute> {
+        self.attribute(name, kind)?.ok_or_else(|| error!(Format, "the attribute {name:?} is missing"))
+    }
+
+    /// Accepts attributes that have no bearing on inference with the supported types.
+    pub(crate) fn ignore(&self, names: &[&str]) {
+        let attributes = self.node.attribute.iter().zip(&self.attributes_read);
+        attributes
+            .filter(|(attribute, _)| names.contains(&&*attribute.name))
+            .for_each(|(_, read)| read.set(true));
+    }
+
+    pub(crate) fn int(&self, name: &str, default: i64) -> Result<i64> {
+        Ok(self.attribute(name, Kind::Int)?.map_or(default, |attribute| attribute.i))
+    }
+
+    pub(crate) fn flag(&self, name: &str, default: bool) -> Result<bool> {
+        Ok(self.int(name, default.into())? != 0)
+    }
+
+    pub(crate) fn float(&self, name: &str, default: f32) -> Result<f64> {
+        Ok(self.attribute(name, Kind::Float)?.map_or(default, |attribute| attribute.f).into())
+    }
+
+    pub(crate) fn ints(&self, name: &str) -> Result<Option<&'a [i64]>> {
+        Ok(self.attribute(name, Kind::Ints)?.map(|attribute| &*attribute.ints))
+    }
+
+    /// What the text of an attribute stands for. The first of `choices` is the default.
+    pub(crate) fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<T> {
+        let Some(Attribute { s: text, .. }) = self.attribute(name, Kind::String)? else {
+            return Ok(choices[0].1);
+        };
+        match choices.iter().find(|(own, _)| own.as_bytes() == text) {
+            Some(&(_, meaning)) => Ok(meaning),
+            None => bail!(Unsupported, "the {name} {:?} is not supported", String::from_utf8_lossy(text)),
+        }
+    }
+
+    /// The attribute `axis`, as a position in the first input.
+    pub(crate) fn axis(&self, default: i64) -> Result<isize> {
+        Ok(position(self.int("axis", default)?, self.input(0)?.rank())? as isize)
+    }
+
+    /// An input that decides ranks or axes, and so must be the same in every call.
+    pub(crate) fn known_ints(&self, position: usize, what: &str) -> Result<Option<Vec<i64>>> {
+        let Some(input) = self.optional(position) else { return Ok(None) };
+        ensure!(input.dtype().is_integer(), DType, "the {what} are {}, not integers", input.dtype());
+        let Some(value) = self.scope.known_value(input) else {
+            bail!(Unsupported, "the {what} must not depend on the model's inputs")
+        };
+        value.convert(DType::I64)?.to_vec().map(Some)
+    }
+
+    /// `axes`, which is an attribute at first and the second input from `input_since` on.
+    pub(crate) fn axes(&self, input_since: i64) -> Result<Option<Vec<i64>>> {
+        if self.opset() < input_since {
+            Ok(self.ints("axes")?.map(Vec::from))
+        } else {
+            self.known_ints(1, "axes")
+        }
+    }
+}
+
+/// `axis` counted from the start.
+pub(crate) fn position(axis: i64, rank: usize) -> Result<usize> {
+    let position = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
+    position
+        .filter(|&at| at < rank)
+        .ok_or_else(|| error!(OutOfRange, "axis {axis} is out of range for {rank} axes"))
+}
+
+/// Each of `axes` counted from the start, in their order.
+pub(crate) fn positions(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+    ensure!(rank <= MOST_AXES, Limit, "a tensor has at most {MOST_AXES} axes, not {rank}");
+    let mut found = Vec::new();
+    for &axis in axes {
+        let at = position(axis, rank)?;
+        ensure!(!found.contains(&at), Input, "axis {at} is named twice");
+        found.push(at);
+    }
+    Ok(found)
+}

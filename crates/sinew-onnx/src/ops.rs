@@ -1,0 +1,100 @@
+//! The supported ops. Each family's file has a table of rules, which write an op with tensor operations.
+
+mod activation;
+mod arithmetic;
+mod control;
+mod create;
+mod index;
+mod linear;
+mod reduce;
+mod reshape;
+mod slice;
+
+use std::ops::Range;
+
+use sinew_storage::{DType, Result};
+use sinew_tensor::Tensor;
+use sinew_tensor::internal::apply_one;
+use sinew_tensor::internal::ops::Reshape;
+
+use crate::call::Call;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Rule {
+    /// One input and no attributes.
+    Unary(fn(&Tensor) -> Result<Tensor>),
+    /// Two inputs and no attributes.
+    Binary(fn(&Tensor, &Tensor) -> Result<Tensor>),
+    /// One output.
+    One(fn(&Call) -> Result<Tensor>),
+    /// Several outputs.
+    Many(fn(&Call) -> Result<Vec<Tensor>>),
+}
+
+type Table = &'static [(&'static str, Rule)];
+
+const FAMILIES: [Table; 9] = [
+    activation::OPS,
+    arithmetic::OPS,
+    control::OPS,
+    create::OPS,
+    index::OPS,
+    linear::OPS,
+    reduce::OPS,
+    reshape::OPS,
+    slice::OPS,
+];
+
+/// The names of the ONNX ops that can be imported, in alphabetical order.
+///
+/// ```
+/// # use sinew_onnx::supported_ops;
+/// assert!(supported_ops().contains(&"ScatterElements"));
+/// ```
+pub fn supported_ops() -> Vec<&'static str> {
+    let mut names = Vec::from_iter(FAMILIES.into_iter().flatten().map(|&(name, _)| name));
+    names.sort_unstable();
+    names
+}
+
+pub(crate) fn find(op: &str) -> Option<Rule> {
+    FAMILIES.into_iter().flatten().find(|(name, _)| *name == op).map(|&(_, rule)| rule)
+}
+
+/// The type in which a formula of several steps is worked out, so that its result is rounded once.
+fn working_type(dtype: DType) -> DType {
+    match dtype {
+        DType::F16 | DType::BF16 | DType::F32 => DType::F32,
+        _ => DType::F64,
+    }
+}
+
+/// `formula` of `x` in its [`working_type`], converted back.
+fn precisely(x: &Tensor, formula: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
+    formula(&x.convert(working_type(x.dtype()))?)?.convert(x.dtype())
+}
+
+/// The size of one axis as an `i64` scalar, which is symbolic only if that size is.
+fn size(x: &Tensor, axis: usize) -> Result<Tensor> {
+    match x.shape().dims()[axis].size() {
+        Some(size) => Tensor::scalar(size as i64),
+        None => x.shape_tensor()?.slice(0, axis..=axis)?.squeeze(0),
+    }
+}
+
+/// The number of elements that `axes` span, as an `i64` scalar.
+fn count(x: &Tensor, axes: impl IntoIterator<Item = usize>) -> Result<Tensor> {
+    let sizes = axes.into_iter().map(|axis| size(x, axis));
+    sizes.reduce(|product, size| product * size?).unwrap_or_else(|| Tensor::scalar(1i64))
+}
+
+/// `x` with neighbouring axes made one.
+fn merge(x: &Tensor, axes: Range<usize>) -> Result<Tensor> {
+    if axes.len() == 1 { Ok(x.clone()) } else { apply_one(Reshape { axes, sizes: vec![-1] }, &[x]) }
+}
+
+/// A shape of `rank` ones, but for the `i64` scalar `size` at `axis`.
+fn ones_but(rank: usize, axis: usize, size: &Tensor) -> Result<Tensor> {
+    let ones = |count| Tensor::ones([count], DType::I64);
+    Tensor::concat(&[ones(axis)?, size.unsqueeze(0)?, ones(rank - axis - 1)?], 0)
+}
