@@ -69,3 +69,19 @@ impl Function {
         labelled_function(&name, &borrowed(&parameters), &borrowed(&gradients), &[])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Runtime;
+    use crate::testing::floats;
+
+    #[test]
+    fn a_detached_value_stays_detached_after_storing_and_compiling() -> Result<()> {
+        let x = crate::parameter("x", []);
+        let function = Function::from_json(&Function::new("f", &[&x], &[&(&x * x.detach())?])?.to_json()?)?;
+        let slope = Runtime::new().compile(&function)?.function().gradient(&["x"])?;
+        assert_eq!(floats(&slope.call(&[&Tensor::scalar(3f32)?])?[0]), [3.0]);
+        Ok(())
+    }
+}

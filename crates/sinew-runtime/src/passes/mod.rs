@@ -6,6 +6,7 @@ pub(crate) mod fusion;
 mod identities;
 pub(crate) mod liveness;
 mod messages;
+mod narrow;
 mod rewriter;
 mod scatter;
 mod share;
@@ -66,10 +67,12 @@ impl Passes {
 /// Runs the passes that change the list of operations. Fusion and liveness only plan how it is run.
 pub(crate) fn optimise(function: &Function, passes: Passes) -> Result<Function> {
     let mut function = dead::remove(&Rewriter::sweep(function, passes, |_, _, _| Ok(None))?)?;
-    if passes.has(Pass::FuseMessages)
-        && let Some(fused) = messages::fuse(&function, passes)?
-    {
-        function = dead::remove(&fused)?;
+    if passes.has(Pass::FuseMessages) {
+        for pass in [messages::fuse, narrow::sum_before_widening] {
+            if let Some(changed) = pass(&function, passes)? {
+                function = dead::remove(&changed)?;
+            }
+        }
     }
     let mut steps = function.steps().to_vec();
     if passes.has(Pass::PackWeights) {

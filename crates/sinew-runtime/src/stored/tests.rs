@@ -1,9 +1,11 @@
+use serde_json::Value;
 use sinew_storage::{DType, Result, bf16, f16};
 use sinew_tensor::internal::to_array;
-use sinew_tensor::{Tensor, Topology};
+use sinew_tensor::{Combine, Tensor, Topology};
 
+use crate::slice::slice_by;
 use crate::testing::floats;
-use crate::{Function, Runtime, constant, parameter, shape};
+use crate::{Function, Runtime, branch, constant, parameter, shape, typed_parameter};
 
 fn round_trips(function: &Function) -> Result<[Function; 2]> {
     let native = postcard::from_bytes(&postcard::to_stdvec(function).unwrap()).unwrap();
@@ -71,8 +73,7 @@ fn sample() -> Result<String> {
 #[test]
 fn json_as_editors_save_it_is_read() -> Result<()> {
     let text = sample()?;
-    let pretty =
-        serde_json::to_string_pretty(&serde_json::from_str::<serde_json::Value>(&text).unwrap()).unwrap();
+    let pretty = serde_json::to_string_pretty(&serde_json::from_str::<Value>(&text).unwrap()).unwrap();
     for variant in [format!("\u{feff}{text}"), text.replace('\n', "\r\n"), format!("\n\n{pretty}\n")] {
         assert_eq!(Function::from_json(&variant)?.to_json()?, text);
     }
@@ -102,5 +103,60 @@ fn a_damaged_document_is_refused_with_the_cause() -> Result<()> {
         assert!(error.message().contains(cause), "{error}");
     }
     assert!((0..text.trim_end().len()).all(|length| Function::from_json(&text[..length]).is_err()));
+    Ok(())
+}
+
+/// A function with shape arithmetic, messages, a slice by values and a branch.
+fn rich_sample() -> Result<Function> {
+    let (x, edges) = (parameter("x", shape!["n", 2]), typed_parameter("edges", DType::I64, shape![2, "e"]));
+    let [src, dst] = [0i64, 1].map(|row| edges.gather(0, &Tensor::scalar(row)?));
+    let messages = x.matmul(&Tensor::ones([2, 3], DType::F32)?)?.gather(0, &src?)?;
+    let indices = dst?.unsqueeze(1)?.broadcast_dynamic(&messages.shape_tensor()?)?;
+    let (rows, one) = (x.shape_tensor()?.slice(0, ..1)?, Tensor::new([1i64])?);
+    let zeros =
+        Tensor::scalar(0f32)?.broadcast_dynamic(&Tensor::concat(&[&rows, &Tensor::new([3i64])?], 0)?)?;
+    let sums =
+        slice_by(&zeros.scatter_elements(0, &indices, &messages, Combine::Add)?, 0, &one, &rows, &one)?;
+    let y = parameter("y", shape!["rows", 3]);
+    let side = Function::new("side", &[&y], &[&y.transpose(0, 1)?.max(0)?])?;
+    Function::new("f", &[&x, &edges], &[&branch(&rows.gt(1)?, &side, &side, &[&sums])?[0]])
+}
+
+#[test]
+fn a_document_with_any_one_number_or_input_changed_fails_cleanly_or_runs() -> Result<()> {
+    fn changes(value: &Value, path: String, names: &[Value], found: &mut Vec<(String, Value)>) {
+        let numbers = [0.into(), 2.into(), (-1).into(), i64::MAX.into(), u64::MAX.into()];
+        match value {
+            Value::Array(items) => {
+                (0..).zip(items).for_each(|(at, item)| changes(item, format!("{path}/{at}"), names, found));
+            }
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, item)| changes(item, format!("{path}/{key}"), names, found));
+            }
+            Value::Number(_) => found.extend(numbers.map(|number| (path.clone(), number))),
+            _ if path.contains("inputs") => {
+                found.extend(names.iter().map(|name| (path.clone(), name.clone())))
+            }
+            _ => {}
+        }
+    }
+    let document: Value = serde_json::from_str(&rich_sample()?.to_json()?).unwrap();
+    let names: Vec<_> = document["ops"].as_array().unwrap().iter().map(|op| op["name"].clone()).collect();
+    let mut found = Vec::new();
+    changes(&document, String::new(), &names, &mut found);
+    let (x, edges) = (Tensor::ones([3, 2], DType::F32)?, Tensor::new([[0i64, 1], [1, 2]])?);
+    let mut ran = 0;
+    for (path, value) in &found {
+        let mut changed = document.clone();
+        *changed.pointer_mut(path).unwrap() = value.clone();
+        let Ok(function) = Function::from_json(&changed.to_string()) else { continue };
+        let compiled = Runtime::new().compile(&function).and_then(|compiled| compiled.call(&[&x, &edges]));
+        if let Ok(plain) = function.call(&[&x, &edges]) {
+            let shown = compiled.map(|results| results[0].to_string());
+            assert_eq!(shown.ok(), Some(plain[0].to_string()), "{path} = {value}");
+            ran += 1;
+        }
+    }
+    assert!(ran > 50 && ran < found.len(), "{ran} of {} ran", found.len());
     Ok(())
 }
