@@ -29,7 +29,8 @@ pub(super) enum Fold {
     OwnPlusSum(Name),
     /// The sum of the messages times their places, from 1.
     Ranked,
-    Fail,
+    /// The sum, but an error at node 3, so that a propagation can fail midway.
+    Picky,
 }
 
 /// A message function, and its output.
@@ -231,7 +232,7 @@ impl Model {
                             Some(values.chain(self.nodes.columns.get(own)?.1[node].clone()).sum())
                         }
                         Fold::Ranked => Some(values.zip(1..).map(|(value, place)| value * place).sum()),
-                        Fold::Fail => None,
+                        Fold::Picky => (node != 3).then(|| values.sum()),
                     }
                 };
                 (0..width).map(element).collect()

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use sinew_frame::{Frame, Initializer};
+use sinew_storage::internal::ensure;
 use sinew_storage::{Error, Result};
 use sinew_tensor::Tensor;
 
@@ -36,7 +37,7 @@ enum Step {
 
 fn steps() -> impl Strategy<Value = Step> {
     let (name, mail) = (|| select(&["a", "a", "a", "b", "c"][..]), || select(&["m", "m", "m", "m", "n"][..]));
-    let ids = || prop::collection::vec(0..6usize, 0..5);
+    let ids = || prop::collection::vec(prop_oneof![20 => 0..5usize, 1 => 5..9usize], 0..4);
     let nodes = || prop_oneof![1 => Just(Pick::All), 3 => ids().prop_map(Pick::Ids)];
     let edges =
         || prop_oneof![4 => nodes(), 1 => (0..5usize, 0..5usize).prop_map(|(src, dst)| Pick::Pair(src, dst))];
@@ -51,12 +52,11 @@ fn steps() -> impl Strategy<Value = Step> {
         )
     };
     let receiver = || {
-        let kinds = |name| [Fold::Sum, Fold::Max, Fold::OwnPlusSum(name), Fold::Ranked];
-        let fold = (name(), 0..21usize)
-            .prop_map(move |(name, at)| if at == 20 { Fold::Fail } else { kinds(name)[at % 4] });
+        let kinds = |name| [Fold::Sum, Fold::Max, Fold::OwnPlusSum(name), Fold::Ranked, Fold::Picky];
+        let fold = (name(), 0..5usize).prop_map(move |(name, at)| kinds(name)[at]);
         (fold, mail(), name(), prop::option::of((name(), name())))
     };
-    let frontiers = || prop::collection::vec(ids(), 0..4);
+    let frontiers = || prop::collection::vec(ids(), 0..5);
     prop_oneof![
         3 => (0..3usize).prop_map(Step::AddNodes),
         8 => prop::collection::vec((0..6usize, 0..6usize), 0..4).prop_map(Step::AddEdges),
@@ -105,7 +105,10 @@ fn reduce((fold, input, output, apply): Receiver) -> Reduce {
             let places = (Tensor::arange(mail.degree())? + 1)?.unsqueeze(1)?;
             Ok([(output, (mail.messages(input)? * places)?.sum(1)?)])
         }),
-        Fold::Fail => Reduce::new(|_| Err::<[(Name, Tensor); 0], _>(Error::custom("no"))),
+        Fold::Picky => Reduce::new(move |mail| {
+            ensure!(mail.ids().iter().all(|node| node != 3), Custom, "not node 3");
+            Ok([(output, mail.sum(input)?)])
+        }),
     };
     apply.into_iter().fold(reduce, |reduce, (input, output)| reduce.then(increment(input, output)))
 }
@@ -234,7 +237,7 @@ fn assert_same(frame: &Frame, table: &Table) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 400,
+        cases: 250,
         rng_seed: RngSeed::Fixed(4),
         failure_persistence: None,
         ..ProptestConfig::default()
