@@ -262,7 +262,7 @@ fn aggregate_as<T: Float>(
 
 /// Whether to copy a few columns at a time into a slab that fits the cache: the rows must not fit it
 /// whole, and must be read often enough to repay the copy.
-fn slabs_pay(values: Source, edges: usize) -> bool {
+pub(crate) fn slabs_pay(values: Source, edges: usize) -> bool {
     let (rows, bytes) = (values.array.dims()[0], values.array.data::<u8>().len());
     let slab_bytes = rows * SLAB_LINES * CACHE_LINE;
     values.is_scattered

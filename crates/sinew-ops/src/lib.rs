@@ -18,4 +18,6 @@ pub mod sequence;
 mod simd;
 mod softmax;
 pub mod strided;
+#[cfg(test)]
+mod tests;
 pub mod tile;

@@ -1,0 +1,84 @@
+//! Fused messages allocate nothing of the size of edges times width. This is a binary of its own, with one
+//! test, because it counts every allocation of the process.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use sinew::index::generate::power_law;
+use sinew::prelude::*;
+
+struct Counting;
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+const NODES: usize = 1000;
+const WIDTH: usize = 64;
+
+/// How far the memory in use rises during `model` and its backward pass, starting from an empty pool.
+fn peak_rise(inputs: &[&Tensor], model: impl FnOnce() -> Result<Tensor>) -> Result<usize> {
+    sinew::memory::release_pool();
+    let before = LIVE.load(Relaxed);
+    PEAK.store(before, Relaxed);
+    let gradients = model()?.tanh()?.sum(..)?.backward()?;
+    for input in inputs {
+        assert!(gradients.get(input).unwrap().abs()?.sum(..)?.to_scalar::<f32>()? > 0.0);
+    }
+    Ok(PEAK.load(Relaxed) - before)
+}
+
+#[test]
+fn forward_and_backward_allocate_nothing_of_size_edges_times_width() -> Result<()> {
+    // Each thread has scratch space of its own, so the bound needs a fixed number of them.
+    sinew_tests::on_threads(2, || {
+        let rng = &mut Rng::new(0);
+        let g = Topology::from(power_law(NODES, 100_000, rng)?);
+        let one_wide_array = g.num_edges()? * WIDTH * size_of::<f32>();
+        let mut random = |shape: &[usize]| (Tensor::randn(shape, rng)? * 0.1)?.store()?.tracked();
+        let (h, a, b) = (random(&[NODES, WIDTH])?, random(&[4, WIDTH / 4])?, random(&[4, WIDTH / 4])?);
+        let (w1, b1, w2) = (random(&[WIDTH, 2 * WIDTH])?, random(&[WIDTH])?, random(&[WIDTH, WIDTH])?);
+
+        let gated = peak_rise(&[&h], || g.sum(&((g.src(&h)? + g.dst(&h))?.sigmoid()? * g.src(&h))?))?;
+        let attention = peak_rise(&[&h, &a, &b], || {
+            let z = h.unflatten(1, [4, -1])?;
+            let (from, to) = ((&z * &a)?.sum_keepdim(-1)?, (&z * &b)?.sum_keepdim(-1)?);
+            let score = (g.src(&from)? + g.dst(&to))?.leaky_relu(0.2)?;
+            g.sum(&(g.softmax(&score)? * g.src(&z))?)
+        })?;
+        let network = peak_rise(&[&h, &w1, &b1, &w2], || {
+            let (src, dst) = (g.src(&h)?, g.dst(&h)?);
+            let pair = Tensor::concat(&[&dst, &(&src - &dst)?], 1)?;
+            g.max(&(pair.matmul_transposed(&w1)? + &b1)?.relu()?.matmul_transposed(&w2)?)
+        })?;
+        for (name, rise) in [("gated", gated), ("attention", attention), ("network", network)] {
+            assert!(
+                rise < one_wide_array / 2,
+                "{name} took {rise} bytes; all messages would take {one_wide_array}"
+            );
+        }
+        let stored = peak_rise(&[&h], || g.sum(&(g.src(&h)? * g.dst(&h))?.store()?))?;
+        assert!(stored >= one_wide_array, "the count missed stored messages");
+        Ok(())
+    })
+}
