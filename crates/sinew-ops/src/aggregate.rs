@@ -8,8 +8,8 @@ use sinew_storage::{DType, Result};
 
 use crate::memory::{CACHE_LINE, Stream, prefetch};
 use crate::reduce::Reduction;
-use crate::rows::{Source, copy_strided};
-use crate::segments::{PIECE, Piece, Segments};
+use crate::rows::{IN_ORDER, Source, copy_strided};
+use crate::segments::{Piece, Segments};
 use crate::simd::{Float, load, load_up_to, splat, store_up_to, with_float, with_simd};
 
 /// Lines that are accumulated at once: 8 of AVX2's 16 registers.
@@ -20,16 +20,6 @@ const LINES_AHEAD: usize = 48;
 const CACHE_BYTES: usize = 24 << 20;
 /// Lines in each row of a slab. Processors fetch lines in pairs.
 const SLAB_LINES: usize = 2;
-
-/// The rows of a block that is already in order.
-pub(crate) static IN_ORDER: [u32; PIECE] = {
-    let (mut rows, mut row) = ([0; PIECE], 0);
-    while row < PIECE {
-        rows[row] = row as u32;
-        row += 1;
-    }
-    rows
-};
 
 /// Whether rows of `width` can be scaled by `heads` weights each: no line may span two heads.
 pub fn can_weigh(dtype: DType, width: usize, heads: usize) -> bool {

@@ -6,7 +6,7 @@ use sinew_storage::{DType, Result};
 use crate::arithmetic::{Arithmetic, widened, with_working_type};
 use crate::convert::convert;
 use crate::reduce::{Reduction, with_combiner};
-use crate::rows::{Source, copy_runs};
+use crate::rows::{MOST_POSITIONS, Source, copy_runs};
 
 const BLOCK_BYTES: usize = 1 << 16;
 /// A thread that scatters reads every index, so each must have this many bytes of its own to write for each.
@@ -61,7 +61,7 @@ pub fn gather_rows(source: Source) -> Result<Array> {
     let (Source { array, .. }, Some(rows)) = (source, source.rows) else { return Ok(source.array.clone()) };
     let mut out = Array::dirty(array.dtype(), &[rows.len(), array.width()])?;
     let len = (array.width() * array.dtype().size()).max(1);
-    let per_block = BLOCK_BYTES.div_ceil(len);
+    let per_block = BLOCK_BYTES.div_ceil(len).min(MOST_POSITIONS);
     for_each(out.len() * 4, out.data_mut::<u8>().chunks_mut(per_block * len).enumerate(), |(block, out)| {
         source.read(block * per_block..block * per_block + out.len() / len, out);
     });

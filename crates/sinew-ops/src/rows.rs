@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
 use sinew_storage::internal::Array;
 
 use crate::memory::{CACHE_LINE, prefetch};
@@ -67,57 +68,85 @@ pub struct Source<'a> {
     pub is_scattered: bool,
 }
 
-/// Finds the rows of a [`Source`] from some position on, fetching later ones meanwhile.
+/// The most positions that one [`Cursor`] covers.
+pub(crate) const MOST_POSITIONS: usize = 4096;
+
+/// The rows of a block that is already in order.
+pub(crate) static IN_ORDER: [u32; MOST_POSITIONS] = {
+    let (mut rows, mut row) = ([0; MOST_POSITIONS], 0);
+    while row < MOST_POSITIONS {
+        rows[row] = row as u32;
+        row += 1;
+    }
+    rows
+};
+
+/// The rows of a [`Source`] for some consecutive positions, as elements of type `T`.
 #[derive(Clone, Copy)]
-pub(crate) struct Cursor<'a> {
-    bytes: &'a [u8],
-    row_bytes: usize,
-    first: usize,
-    rows: Option<&'a [u32]>,
+pub(crate) struct Cursor<'a, T> {
+    /// With a line to spare at the end.
+    pub(crate) data: &'a [T],
+    pub(crate) width: usize,
+    pub(crate) rows: &'a [u32],
     later_rows: &'a [u32],
+    /// Walking back through a row by lines, an element before this one leads into the row's first line.
+    second_line_end: usize,
 }
 
-impl Cursor<'_> {
-    /// The row that is `step` positions on.
+impl<T> Cursor<'_, T> {
+    /// Starts fetching a row that is needed some time after position `step`.
     #[inline(always)]
-    pub(crate) fn row(&self, step: usize) -> usize {
-        if let Some(&later) = self.later_rows.get(step) {
-            let (mut at, last) = (later as usize * self.row_bytes, (later as usize + 1) * self.row_bytes - 1);
-            while at + CACHE_LINE <= last {
-                prefetch(self.bytes, at);
-                at += CACHE_LINE;
-            }
-            prefetch(self.bytes, at);
-            if !self.row_bytes.is_power_of_two() {
-                prefetch(self.bytes, last);
+    pub(crate) fn fetch_ahead(&self, step: usize) {
+        let Some(&later) = self.later_rows.get(step) else { return };
+        let (start, line) = (later as usize * self.width, CACHE_LINE / size_of::<T>());
+        prefetch(self.data, start);
+        if self.width > line || !self.width.is_power_of_two() {
+            // From the last element back, so that a row that straddles lines is covered too.
+            let mut at = self.width - 1;
+            prefetch(self.data, start + at);
+            while at >= self.second_line_end {
+                at -= line;
+                prefetch(self.data, start + at);
             }
         }
-        self.rows.map_or(self.first + step, |rows| rows[step] as usize)
+    }
+
+    /// Where the row for position `step` starts. Later rows are fetched meanwhile.
+    #[inline(always)]
+    pub(crate) fn start(&self, step: usize) -> usize {
+        self.fetch_ahead(step);
+        self.rows[step] as usize * self.width
     }
 }
 
 impl<'a> Source<'a> {
-    pub(crate) fn cursor(&self, first: usize) -> Cursor<'a> {
+    /// There may be at most [`MOST_POSITIONS`].
+    pub(crate) fn cursor<T: Pod>(&self, positions: Range<usize>) -> Cursor<'a, T> {
         let row_bytes = self.array.width() * self.array.dtype().size();
+        let (data, width) = (self.array.padded(), row_bytes / size_of::<T>());
+        let Some(rows) = self.rows else {
+            let rows = &IN_ORDER[..positions.len()];
+            return Cursor {
+                data: &data[positions.start * width..],
+                width,
+                rows,
+                later_rows: &[],
+                second_line_end: 0,
+            };
+        };
         let ahead = (4096 / row_bytes.max(1)).clamp(2, 32);
-        let later_rows = self.rows.filter(|_| self.is_scattered).and_then(|rows| rows.get(first + ahead..));
-        let rows = self.rows.map(|rows| &rows[first..]);
-        Cursor {
-            bytes: self.array.data(),
-            row_bytes,
-            first,
-            rows,
-            later_rows: later_rows.unwrap_or_default(),
-        }
+        let later_rows =
+            rows.get(positions.start + ahead..).filter(|_| self.is_scattered).unwrap_or_default();
+        let second_line_end =
+            if row_bytes.is_multiple_of(CACHE_LINE) { 2 } else { 1 } * CACHE_LINE / size_of::<T>();
+        Cursor { data, width, rows: &rows[positions], later_rows, second_line_end }
     }
 
     /// Copies the rows for `positions` to the start of `out`.
     pub(crate) fn read(&self, positions: Range<usize>, out: &mut [u8]) {
-        let cursor = self.cursor(positions.start);
-        let Cursor { bytes, row_bytes, .. } = cursor;
-        with_simd!(_ => {
-            copy_runs(bytes, #[inline(always)] move |step| cursor.row(step) * row_bytes, out, row_bytes, row_bytes, positions.len())
-        });
+        let cursor = self.cursor::<u8>(positions);
+        let Cursor { data, width, rows, .. } = cursor;
+        with_simd!(_ => copy_runs(data, #[inline(always)] move |step| cursor.start(step), out, width, width, rows.len()));
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {

@@ -50,7 +50,7 @@ fn split<T: Float, S: Simd>(simd: S, x: T::Line<S>, lowered: f64) -> (T::Line<S>
         splat::<T, S>(simd, (lowered - bias::<T>()) / LOG2_E),
         splat::<T, S>(simd, (lowered + bias::<T>() + 1.0) / LOG2_E),
     );
-    // Written so that NaN passes.
+    // Not `min` and `max`, which drop NaN on some instruction sets.
     let x = x.simd_lt(low).select(low, x);
     let x = x.simd_gt(high).select(high, x);
     // Adding this rounds to a whole number, and leaves the biased exponent in the lowest bits.
@@ -61,11 +61,15 @@ fn split<T: Float, S: Simd>(simd: S, x: T::Line<S>, lowered: f64) -> (T::Line<S>
     let r = n.mul_add(splat::<T, S>(simd, -0.693_145_751_953_125), x);
     let r = n.mul_add(splat::<T, S>(simd, -1.428_606_820_309_417_3e-6), r);
     let degree = if T::MANTISSA_BITS == 23 { 7 } else { 13 };
-    let mut series = splat::<T, S>(simd, INVERSE_FACTORIALS[degree]);
-    for power in (1..degree).rev() {
-        series = series.mul_add(r, splat::<T, S>(simd, INVERSE_FACTORIALS[power]));
+    // Odd and even powers apart, which halves the chain of dependent operations.
+    let square = r * r;
+    let mut odd = splat::<T, S>(simd, INVERSE_FACTORIALS[degree]);
+    let mut even = splat::<T, S>(simd, INVERSE_FACTORIALS[degree - 1]);
+    for pair in (1..degree / 2).rev() {
+        odd = odd.mul_add(square, splat::<T, S>(simd, INVERSE_FACTORIALS[2 * pair + 1]));
+        even = even.mul_add(square, splat::<T, S>(simd, INVERSE_FACTORIALS[2 * pair]));
     }
-    (T::Line::from_bits(shifted.to_bits() << T::MANTISSA_BITS), series * r)
+    (T::Line::from_bits(shifted.to_bits() << T::MANTISSA_BITS), odd.mul_add(r, even).mul_add(square, r))
 }
 
 const INVERSE_FACTORIALS: [f64; 14] = {

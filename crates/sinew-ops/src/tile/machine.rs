@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
-use fearless_simd::prelude::*;
 use sinew_storage::internal::{Array, Pooled};
 use sinew_storage::{DType, Result};
 use smallvec::SmallVec;
 
+use super::dot::dot;
 use super::program::{Instruction, Layout, Place, Program, Slot};
 use crate::memory::Stream;
 use crate::rows::Source;
-use crate::simd::{Float, load, splat, with_simd};
+use crate::simd::{Float, with_simd};
 
 pub(super) struct Machine<'a, T> {
     program: &'a Program<'a>,
@@ -85,7 +85,9 @@ impl<'a, T: Float> Machine<'a, T> {
                         winner == program.ids.map_or(row as u32, |ids| ids[row])
                     });
                 }
-                Instruction::Dot { a, b, len } => dot(a, b, rows.clone(), *len, out),
+                Instruction::Dot { a, b, len } => {
+                    dot(a.cursor(rows.clone()), b.cursor(rows.clone()), *len, out)
+                }
                 Instruction::Apply(operation, operands) => {
                     let register = |other: Range<usize>| match other.start.checked_sub(span.end) {
                         Some(start) => &after[start..],
@@ -150,33 +152,10 @@ fn compare<T: Float, U: bytemuck::Pod>(
     out: &mut [T],
     holds: impl Fn(usize, U) -> bool,
 ) {
-    let (cursor, data, width) = (source.cursor(rows.start), source.array.data::<U>(), source.array.width());
-    with_simd!(_ => for (step, out) in out.chunks_exact_mut(width).enumerate() {
-        for (out, &value) in out.iter_mut().zip(&data[cursor.row(step) * width..][..width]) {
+    let cursor = source.cursor::<U>(rows.clone());
+    with_simd!(_ => for (step, out) in out.chunks_exact_mut(cursor.width).enumerate() {
+        for (out, &value) in out.iter_mut().zip(&cursor.data[cursor.start(step)..][..cursor.width]) {
             *out = T::truth(holds(rows.start + step, value));
-        }
-    });
-}
-
-fn dot<T: Float>(a: &Source, b: &Source, rows: Range<usize>, len: usize, out: &mut [T]) {
-    let (width, whole) = (a.array.width(), len - len % T::LANES);
-    let (a_rows, b_rows) = (a.cursor(rows.start), b.cursor(rows.start));
-    let (a, b) = (a.array.padded::<T>(), b.array.padded::<T>());
-    with_simd!(simd => {
-        let zero = splat::<T, _>(simd, 0.0);
-        let is_in_tail = T::Line::from_fn(simd, |lane| T::of(lane as f64)).simd_lt(T::of((len - whole) as f64));
-        for (step, out) in out.chunks_exact_mut(width / len).enumerate() {
-            let (mut a, mut b) = (&a[a_rows.row(step) * width..], &b[b_rows.row(step) * width..]);
-            for out in out {
-                let mut sum = zero;
-                if whole < len {
-                    sum = is_in_tail.select(load(simd, &a[whole..]) * load(simd, &b[whole..]), zero);
-                }
-                for (a, b) in a[..whole].chunks_exact(T::LANES).zip(b[..whole].chunks_exact(T::LANES)) {
-                    sum = load(simd, a).mul_add(load(simd, b), sum);
-                }
-                (*out, a, b) = (sum.reduce_sum(), &a[len..], &b[len..]);
-            }
         }
     });
 }
