@@ -155,7 +155,7 @@ impl<'a, T: Float> Fold<'a, T> {
                     *sum = step(*sum, load(simd, &row[line * T::LANES..]), edge, line);
                 }
             }
-            for (line, sum) in sums.into_iter().enumerate() {
+            for (line, &sum) in sums.iter().enumerate() {
                 match stream {
                     Some(stream) => stream.line(sum.as_slice(), &mut out[line * T::LANES..]),
                     None => store_up_to::<T, S>(sum, &mut out[line * T::LANES..]),

@@ -66,9 +66,15 @@ impl Packed {
                 for (step, line) in (0..depth).zip(panel.chunks_exact(T::LANES)) {
                     accumulate(simd, &mut sums, #[inline(always)] |row| left[row][step], line);
                 }
-                for (row, sum) in (first..).zip(sums) {
-                    if row < rows {
-                        store_up_to::<T, _>(sum, &mut out[row * columns + column..(row + 1) * columns]);
+                // By reference: an iterator that owned the sums would move them through memory.
+                let out = &mut out[first * columns + column..];
+                if first + KERNEL_ROWS <= rows && column + T::LANES <= columns {
+                    for (row, sum) in sums.iter().enumerate() {
+                        sum.store_slice(&mut out[row * columns..][..T::LANES]);
+                    }
+                } else {
+                    for (sum, out) in sums.iter().zip(out.chunks_mut(columns)) {
+                        store_up_to::<T, _>(*sum, &mut out[..columns - column]);
                     }
                 }
             }
@@ -159,7 +165,7 @@ impl OuterSum {
                 for (values, line) in strip.iter().zip(panel.chunks_exact(T::LANES)) {
                     accumulate(simd, &mut sums, #[inline(always)] |row| values[row], line);
                 }
-                for (row, new) in sums.into_iter().enumerate() {
+                for (row, &new) in sums.iter().enumerate() {
                     let sum = &mut sum[row * stride + column..][..T::LANES];
                     (if is_first { new } else { new + load(simd, sum) }).store_slice(sum);
                 }

@@ -8,8 +8,8 @@ use crate::{Result, error};
 const SMALLEST: usize = 16 << 10;
 /// Keeps the search short.
 const MOST_BLOCKS: usize = 256;
-/// A block that this many later requests passed over is of a size that the program no longer uses.
-const PATIENCE: u64 = 1024;
+/// A block that stayed idle while this many bytes were asked for is of a size that is no longer used.
+const PATIENCE: u64 = 16 << 30;
 
 struct Idle {
     block: Vec<u8>,
@@ -21,7 +21,7 @@ struct Pool {
     idle: Vec<Idle>,
     bytes: usize,
     limit: usize,
-    requests: u64,
+    requested: u64,
 }
 
 static POOL: Mutex<Pool> = Mutex::new(Pool::new(1 << 30));
@@ -32,12 +32,12 @@ fn pool() -> MutexGuard<'static, Pool> {
 
 impl Pool {
     const fn new(limit: usize) -> Self {
-        Self { idle: Vec::new(), bytes: 0, limit, requests: 0 }
+        Self { idle: Vec::new(), bytes: 0, limit, requested: 0 }
     }
 
     /// The smallest idle block that wastes at most half as much again; of those the newest, which is warm.
     fn take(&mut self, bytes: usize) -> Option<Vec<u8>> {
-        self.requests += 1;
+        self.requested = self.requested.wrapping_add(bytes as u64);
         let fits =
             |(_, idle): &(usize, &Idle)| idle.block.len().checked_sub(bytes).is_some_and(|w| w <= bytes / 2);
         let (at, _) =
@@ -49,7 +49,7 @@ impl Pool {
 
     fn put(&mut self, block: Vec<u8>) {
         self.bytes += block.len();
-        self.idle.push(Idle { block, since: self.requests });
+        self.idle.push(Idle { block, since: self.requested });
     }
 
     /// Removes what is past the limits or older than `patience`, for the caller to free outside the lock.
@@ -59,7 +59,7 @@ impl Pool {
         while let Some(oldest) = self.idle.get(count)
             && (self.bytes > self.limit
                 || self.idle.len() - count > MOST_BLOCKS
-                || self.requests - oldest.since >= patience)
+                || self.requested.wrapping_sub(oldest.since) >= patience)
         {
             self.bytes -= oldest.block.len();
             count += 1;
@@ -158,7 +158,7 @@ mod tests {
         let mut pool = Pool::new(usize::MAX);
         pool.put(vec![0; 1000]);
         assert!(pool.trim(PATIENCE).is_empty());
-        (0..PATIENCE).for_each(|_| assert!(pool.take(10).is_none()));
+        (0..PATIENCE >> 30).for_each(|_| assert!(pool.take(1 << 30).is_none()));
         assert_eq!(pool.trim(PATIENCE).len(), 1);
     }
 }

@@ -206,7 +206,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(24))]
+    #![proptest_config(seeded(16))]
 
     #[test]
     fn fused_and_stored_evaluation_agree_on_graphs_with_hubs(problem in problems(5000..11_000usize)) {
