@@ -1,1 +1,40 @@
 //! Data sets, training and trained models for Sinew.
+//!
+//! Use these through the `sinew` crate.
+
+#![forbid(unsafe_code)]
+
+mod baselines;
+mod checkpoint;
+mod data_sets;
+mod declare;
+mod describe;
+mod encode;
+mod fit;
+mod inputs;
+mod links;
+mod map;
+mod model;
+mod names;
+mod network;
+mod options;
+mod predictions;
+mod problem;
+mod report;
+mod roles;
+mod score;
+mod split;
+mod target;
+mod train;
+mod verdict;
+
+pub use data_sets::{DataSets, Download};
+pub use describe::{ColumnSummary, Degrees, Description, describe};
+pub use encode::Feature;
+pub use model::Model;
+pub use names::{Architecture, Baseline, Level, Metric, Part, Task, Verdict};
+pub use options::{Settings, TrainOptions};
+pub use predictions::{Embeddings, Links, Predictions};
+pub use report::{Comparison, Epoch, Evaluation, MapPoint, Progress, Report, Run, Scores};
+pub use roles::Roles;
+pub use train::train;

@@ -1,1 +1,10 @@
 //! From tables to a trained model.
+//!
+//! [`DataSets`] opens files and named data sets, [`describe`] says what they hold, and [`train`] gives a [`Model`]
+//! with a [`Report`] on how good it is.
+
+pub use sinew_tasks::{
+    Architecture, Baseline, ColumnSummary, Comparison, DataSets, Degrees, Description, Download, Embeddings,
+    Epoch, Evaluation, Feature, Level, Links, MapPoint, Metric, Model, Part, Predictions, Progress, Report,
+    Roles, Run, Scores, Settings, Task, TrainOptions, Verdict, describe, train,
+};

@@ -1,0 +1,147 @@
+//! Which column is the label, which are features, and which splits the rows.
+
+use std::collections::HashMap;
+use std::ptr;
+
+use sinew_io::{DataColumn, GraphData, Role, Table};
+use sinew_storage::Result;
+use sinew_storage::internal::{bail, ensure};
+
+use crate::names::Level;
+
+/// The column that `--sparse` adds to the nodes.
+pub const BAGS: &str = "sparse";
+
+/// What the columns of a data set are for. Whatever is not set is the format's own.
+///
+/// A column is given by its name in any letter case, or by its position from 1. A list is such as `age,3,f1..f9`.
+///
+/// ```
+/// # use sinew_tasks::Roles;
+/// let roles = Roles::new().label("churned").numeric("age,spend").categorical("plan");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Roles {
+    pub(crate) label: Option<String>,
+    features: Vec<(String, Role)>,
+    pub(crate) split: Option<String>,
+}
+
+impl Roles {
+    /// The format's own roles.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What to predict (`--label`): a column of the graphs, if there are several, or else of the nodes. Rows where
+    /// it is blank are unlabelled.
+    pub fn label(self, column: impl Into<String>) -> Self {
+        Self { label: Some(column.into()), ..self }
+    }
+
+    /// Adds node columns that hold quantities (`--numeric`). Naming any feature drops the format's own.
+    pub fn numeric(mut self, columns: impl Into<String>) -> Self {
+        self.features.push((columns.into(), Role::Numeric));
+        self
+    }
+
+    /// Adds node columns that name categories (`--categorical`).
+    pub fn categorical(mut self, columns: impl Into<String>) -> Self {
+        self.features.push((columns.into(), Role::Categorical));
+        self
+    }
+
+    /// The column that says `train`, `valid` or `test` (`--split`). Rows where it is blank are in no part.
+    pub fn split(self, column: impl Into<String>) -> Self {
+        Self { split: Some(column.into()), ..self }
+    }
+
+    /// The label, and whose it is.
+    pub(crate) fn find_label<'a>(&self, data: &'a GraphData) -> Result<Option<(Level, &'a DataColumn)>> {
+        let levels = if data.num_graphs() > 1 { &[Level::Graph, Level::Node][..] } else { &[Level::Node] };
+        let Some(name) = &self.label else {
+            let own = |&level| Some((level, table(data, level).with_role(Role::Label).next()?));
+            return Ok(levels.iter().find_map(own));
+        };
+        let named = |level| table(data, level).column(name).map(|column| Some((level, column)));
+        let first = named(levels[0]).map_err(|error| error.context("--label"));
+        first.or_else(|error| named(Level::Node).map_err(|_| error))
+    }
+
+    pub(crate) fn find_split<'a>(&self, rows: &'a Table) -> Result<Option<&'a DataColumn>> {
+        match &self.split {
+            Some(name) => rows.column(name).map(Some).map_err(|error| error.context("--split")),
+            None => Ok(rows.with_role(Role::Split).next()),
+        }
+    }
+
+    /// The columns for a task with this label, or with none.
+    pub(crate) fn columns<'a>(
+        &self,
+        data: &'a GraphData,
+        label: Option<(Level, &'a DataColumn)>,
+    ) -> Result<Columns<'a>> {
+        let split = self.find_split(table(data, label.map_or(Level::Node, |label| label.0)))?;
+        let label = label.map(|label| label.1);
+        let other_use = |column| {
+            let uses = [(label, "the label"), (split, "the split")];
+            uses.into_iter()
+                .find(|(used, _)| used.is_some_and(|used| ptr::eq(used, column)))
+                .map(|found| found.1)
+        };
+        let mut features = own_features(data.nodes());
+        features.retain(|&(column, _)| {
+            other_use(column).is_none() && (self.features.is_empty() || column.name() == BAGS)
+        });
+        let mut roles: HashMap<_, _> =
+            features.iter().map(|&(column, role)| (ptr::from_ref(column), role)).collect();
+        for (list, role) in &self.features {
+            let flag = if *role == Role::Numeric { "--numeric" } else { "--categorical" };
+            for column in data.nodes().select(list).map_err(|error| error.context(flag))? {
+                let name = column.name();
+                if let Some(other) = other_use(column) {
+                    bail!(Input, "{flag}: the column {name:?} is {other}, so it cannot be a feature too");
+                }
+                match roles.insert(column, *role) {
+                    None => features.push((column, *role)),
+                    Some(earlier) => ensure!(
+                        earlier == *role,
+                        Input,
+                        "the column {name:?} is both numeric and categorical"
+                    ),
+                }
+            }
+        }
+        Ok(Columns { label, split, features, edge_features: own_features(data.edges()) })
+    }
+}
+
+/// The columns in force.
+pub struct Columns<'a> {
+    pub label: Option<&'a DataColumn>,
+    pub split: Option<&'a DataColumn>,
+    pub features: Vec<(&'a DataColumn, Role)>,
+    pub edge_features: Vec<(&'a DataColumn, Role)>,
+}
+
+impl Columns<'_> {
+    /// The label, the split and the node features.
+    pub fn in_use(&self) -> impl Iterator<Item = (&DataColumn, Role)> {
+        let singles = [self.label.zip(Some(Role::Label)), self.split.zip(Some(Role::Split))];
+        singles.into_iter().flatten().chain(self.features.iter().copied())
+    }
+}
+
+pub fn table(data: &GraphData, level: Level) -> &Table {
+    match level {
+        Level::Node => data.nodes(),
+        Level::Graph => data.graphs(),
+        Level::Link => data.edges(),
+    }
+}
+
+fn own_features(table: &Table) -> Vec<(&DataColumn, Role)> {
+    let with_roles = table.columns().iter().filter_map(|column| Some((column, column.role()?)));
+    with_roles.filter(|(_, role)| matches!(role, Role::Numeric | Role::Categorical)).collect()
+}

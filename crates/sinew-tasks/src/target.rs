@@ -1,0 +1,101 @@
+//! What is predicted, and labels as numbers.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use sinew_io::DataColumn;
+use sinew_storage::Result;
+use sinew_storage::internal::ensure;
+
+use crate::encode::Scale;
+use crate::names::{Metric, Task};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Target {
+    Classes(Vec<String>),
+    /// The network learns the scaled number.
+    Number(Scale),
+    Links,
+}
+
+impl Target {
+    /// The target of a label column. A number is not scaled yet, since that depends on the split.
+    pub fn of(label: &DataColumn, task: Option<Task>, warnings: &mut Vec<String>) -> Result<Self> {
+        let (name, labelled) = (label.name(), label.labels()?.flatten().count());
+        ensure!(labelled > 0, Input, "the label {name:?} is blank in every row");
+        if task.map_or_else(|| has_fraction(label), |task| task == Task::Regress) {
+            return Ok(Self::Number(Scale::NONE));
+        }
+        let classes = classes(label)?;
+        let count = classes.len();
+        ensure!(
+            count > 1,
+            Input,
+            "the label {name:?} has one class, {:?}, so there is nothing to learn",
+            classes[0]
+        );
+        ensure!(
+            !nearly_all_different(count, labelled),
+            Input,
+            "the label {name:?} has {count} classes in {labelled} rows; if it is a quantity, pass --task regress"
+        );
+        if task.is_none() && count > 20 && label.numbers().is_ok() {
+            warnings.push(format!(
+                "the {count} numbers of {name:?} are taken as classes; if they are a quantity, pass --task regress"
+            ));
+        }
+        Ok(Self::Classes(classes))
+    }
+
+    pub fn task(&self) -> Task {
+        match self {
+            Self::Classes(_) => Task::Classify,
+            Self::Number(_) => Task::Regress,
+            Self::Links => Task::Link,
+        }
+    }
+
+    pub fn classes(&self) -> &[String] {
+        if let Self::Classes(classes) = self { classes } else { &[] }
+    }
+
+    /// The metrics that apply. The first is the default.
+    pub fn metrics(&self) -> &'static [Metric] {
+        match self {
+            Self::Classes(classes) if classes.len() == 2 => {
+                &[Metric::RocAuc, Metric::Accuracy, Metric::MacroF1]
+            }
+            Self::Classes(_) => &[Metric::Accuracy, Metric::MacroF1],
+            Self::Number(_) => &[Metric::Rmse, Metric::Mae],
+            Self::Links => &[Metric::RocAuc],
+        }
+    }
+
+    /// Each row's number or the position of its class, NaN if it is blank. An unknown class is one past the last.
+    pub fn truth(&self, label: &DataColumn) -> Result<Vec<f64>> {
+        let Self::Classes(classes) = self else { return label.numbers() };
+        let positions: HashMap<&str, usize> = classes.iter().map(String::as_str).zip(0..).collect();
+        let position = |class: &str| positions.get(class).copied().unwrap_or(classes.len()) as f64;
+        Ok(label.labels()?.map(|class| class.map_or(f64::NAN, |class| position(&class))).collect())
+    }
+}
+
+pub fn has_fraction(label: &DataColumn) -> bool {
+    label.numbers().is_ok_and(|numbers| numbers.iter().any(|number| number.fract().abs() > 0.0))
+}
+
+pub fn nearly_all_different(values: usize, rows: usize) -> bool {
+    values > 4 && values * 2 > rows
+}
+
+/// The classes as written: in numeric order if they are all numbers, else in that of their bytes.
+pub fn classes(label: &DataColumn) -> Result<Vec<String>> {
+    let distinct: BTreeSet<_> = label.labels()?.flatten().collect();
+    let mut classes: Vec<String> = distinct.into_iter().map(Into::into).collect();
+    if let Ok(numbers) = DataColumn::from_texts("", &classes).numbers() {
+        let mut numbered: Vec<_> = numbers.into_iter().zip(classes).collect();
+        numbered.sort_by(|a, b| a.0.total_cmp(&b.0));
+        classes = numbered.into_iter().map(|(_, class)| class).collect();
+    }
+    Ok(classes)
+}
