@@ -148,6 +148,7 @@ impl Description {
             ));
             return Ok(());
         }
+        self.warnings.extend(target::two_spellings(label.name(), &classes));
         self.classes = classes.into_iter().zip(counts).collect();
         if level == Level::Node {
             let gaps = data.index().edges().filter(|(a, b)| a != b).map(|(a, b)| truth[a] - truth[b]);

@@ -17,6 +17,7 @@ use self::coding::{Coding, Gaps};
 pub use self::scale::Scale;
 use crate::declare::record;
 use crate::names::Level;
+use crate::target::two_spellings;
 
 /// Features are held sparse if at most this share of them is set.
 const SPARSE_SHARE: f64 = 0.1;
@@ -99,6 +100,14 @@ impl Encoder {
         self.columns.iter().map(|(_, coding)| coding.width()).sum()
     }
 
+    pub fn doubtful_spellings(&self) -> impl Iterator<Item = String> {
+        let doubt = |(name, coding): &(String, Coding)| match coding {
+            Coding::Categories(values) => two_spellings(name, values),
+            _ => None,
+        };
+        self.columns.iter().filter_map(doubt).take(WARNED_COLUMNS)
+    }
+
     pub fn features(&self, level: Level) -> impl Iterator<Item = Feature> {
         self.columns.iter().map(move |(name, coding)| Feature {
             name: name.clone(),
@@ -139,9 +148,13 @@ impl Encoder {
         entry: &mut dyn FnMut(usize, usize, f32),
     ) -> Result<()> {
         let (by_name, mut first, mut gaps) = (by_name(table), 0, Vec::new());
+        let mut by_position = None;
         for (name, coding) in &self.columns {
             let column =
                 by_name.get(name.as_str()).map_or_else(|| find(table, name, coding), |&column| Ok(column))?;
+            if name.parse::<usize>().is_ok() && column.name() != name {
+                by_position.get_or_insert((name, column.name()));
+            }
             let found = coding.encode(column, &mut |row, feature, value| {
                 if !value.is_finite() {
                     return Err(column.error_at(row, "the number is too large"));
@@ -153,6 +166,11 @@ impl Encoder {
             })?;
             gaps.extend(Some(found).filter(|found| found.count > 0).map(|found| (name, coding, found)));
             first += coding.width();
+        }
+        if let Some((wanted, found)) = by_position {
+            warnings.push(format!(
+                "no column is called {wanted:?}, so the model read {found:?}, which is at that position"
+            ));
         }
         warnings.extend(
             gaps.iter().take(WARNED_COLUMNS).map(|(name, coding, found)| coding.warning(name, found)),
@@ -183,7 +201,9 @@ fn find<'a>(table: &'a Table, name: &str, coding: &Coding) -> Result<&'a DataCol
         Coding::Bags { .. } if name == crate::roles::BAGS => {
             error!(NotFound, "the model reads bags of features; pass their file with --sparse")
         }
-        _ if error.kind() == ErrorKind::NotFound && table.columns().len() == 1 => {
+        _ if error.kind() == ErrorKind::NotFound
+            && table.columns().iter().all(|column| column.role() == Some(Role::Id)) =>
+        {
             error!(NotFound, "the model reads the column {name:?}; pass the table that has it with --nodes")
         }
         _ => error.context("the model needs every feature that it was trained on"),

@@ -47,8 +47,11 @@ impl Schema {
                 .push(format!("--model {model} does not read edge columns such as {name:?}; gin and gat do"));
             edge_features.clear();
         }
+        let nodes = Encoder::fit(data.nodes(), &columns.features, nodes)?;
+        // The words of a sentence differ in case for a reason.
+        warnings.extend(nodes.doubtful_spellings().filter(|_| !data.is_trees()));
         Ok(Self {
-            nodes: Encoder::fit(data.nodes(), &columns.features, nodes)?,
+            nodes,
             edges: Encoder::fit(data.edges(), &edge_features, edges)?,
             weight: data.weights().filter(|_| model != Tree).map(|weights| weights.name().to_owned()),
             directed: data.is_directed(),

@@ -33,8 +33,8 @@ impl Negatives {
 pub fn split(data: &GraphData, rng: &mut Rng) -> Result<LinkSplit> {
     let graphs = data.num_graphs();
     ensure!(graphs == 1, Unsupported, "links are predicted within one graph, and this data has {graphs}");
-    let edges = data.index().edges().zip(0..).map(|((a, b), id)| ((a as u32, b as u32), id));
-    let (loops, mut edges): (Vec<((u32, u32), u32)>, Vec<_>) = edges.partition(|((a, b), _)| a == b);
+    let edges = data.index().edges().zip(0u32..).map(|((a, b), id)| ((a as u32, b as u32), id));
+    let (loops, mut edges): (Vec<_>, Vec<_>) = edges.partition(|((a, b), _)| a == b);
     let unordered = |(a, b): (u32, u32)| (a.min(b), a.max(b));
     edges.sort_unstable_by_key(|&(ends, id)| (unordered(ends), ends, id));
     let mut bundles: Vec<_> = edges.chunk_by(|a, b| unordered(a.0) == unordered(b.0)).collect();

@@ -44,6 +44,7 @@ impl Target {
                 "the {count} numbers of {name:?} are taken as classes; if they are a quantity, pass --task regress"
             ));
         }
+        warnings.extend(two_spellings(name, &classes));
         Ok(Self::Classes(classes))
     }
 
@@ -98,4 +99,15 @@ pub fn classes(label: &DataColumn) -> Result<Vec<String>> {
         classes = numbered.into_iter().map(|(_, class)| class).collect();
     }
     Ok(classes)
+}
+
+/// A warning if two of a column's distinct values differ only in letter case, outer spaces or how a number is written.
+pub fn two_spellings(column: &str, values: &[String]) -> Option<String> {
+    let plain =
+        |value: &str| value.parse().map_or_else(|_| value.to_lowercase(), |number: f64| number.to_string());
+    let mut seen = HashMap::new();
+    let (a, b) = values.iter().find_map(|value| seen.insert(plain(value.trim()), value).zip(Some(value)))?;
+    Some(format!(
+        "column {column:?}: {a:?} and {b:?} count as different; if they are the same, write them alike"
+    ))
 }
