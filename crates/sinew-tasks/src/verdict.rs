@@ -29,11 +29,12 @@ pub fn compare(metric: Metric, runs: &[[&[Outcome]; 2]], rng: &mut Rng) -> Resul
         });
         mean_gain(metric, resampled)
     });
-    // A resample that lost a class shows no gain either way.
-    let mut gains = gains.into_iter().map(|gain| Ok(gain?.unwrap_or(0.0))).collect::<Result<Vec<f64>>>()?;
+    // A resample that lost a class has no ROC-AUC, and is left out.
+    let mut gains = gains.into_iter().filter_map(Result::transpose).collect::<Result<Vec<f64>>>()?;
     gains.sort_by(f64::total_cmp);
-    let tail = resamples / 40;
-    let interval = (gains[tail], gains[resamples - 1 - tail]);
+    let tail = gains.len() / 40;
+    let Some((&low, &high)) = gains.get(tail).zip(gains.iter().nth_back(tail)) else { return Ok(None) };
+    let interval = (low, high);
     let verdict = match interval {
         (low, _) if low > 0.0 => Verdict::Helped,
         (_, high) if high < 0.0 => Verdict::Hurt,
@@ -86,5 +87,14 @@ mod tests {
             [1, 3].map(|runs| compared(Metric::Mae, &missing(110..200), &missing(0..100), runs));
         assert_eq!([once.verdict, thrice.verdict], [Verdict::Unclear; 2]);
         assert!((once.interval.0 - thrice.interval.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn a_rare_class_does_not_hide_a_gain() {
+        let ranked = |sign: f64| {
+            let outcome = |truth: f64| Outcome { truth, guess: 0.0, rank: sign * truth };
+            (0..100).map(|row| outcome(f64::from(row < 3))).collect::<Vec<_>>()
+        };
+        assert_eq!(compared(Metric::RocAuc, &ranked(1.0), &ranked(0.0), 1).interval, (0.5, 0.5));
     }
 }
