@@ -1,0 +1,269 @@
+//! The command line. The comments on fields are the text of `--help`.
+
+mod data;
+mod training;
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use sinew::tasks::Part;
+
+pub use self::data::{FeatureFlags, LabelFlags, ReadFlags};
+pub use self::training::TrainingFlags;
+
+const EXAMPLES: &str = "\
+Examples:
+  sinew train karate
+  sinew info edges.csv --nodes users.csv
+  sinew train edges.csv --nodes users.csv --label churned --numeric age,spend -o churn.sinew
+  sinew predict churn.sinew new_edges.csv --nodes new_users.csv -o scores.csv";
+
+const DATA: &str = "A file, a folder, or a name: karate, cora, citeseer, pubmed, tu:NAME, ogb:NAME";
+
+/// Train graph neural networks on your own files, see whether the graph helped, and predict
+#[derive(Debug, Parser)]
+#[command(name = "sinew", bin_name = "sinew", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the result, or the failure, as one JSON object
+    #[arg(long, global = true, help_heading = "General")]
+    pub json: bool,
+    /// Print no progress and no warnings
+    #[arg(short, long, global = true, help_heading = "General")]
+    pub quiet: bool,
+    /// Threads to use; results do not depend on it [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Describe a data set, a model or an ONNX file
+    #[command(after_help = "Example:\n  sinew info edges.csv --nodes users.csv --label churned")]
+    Info(Info),
+    /// Split, train with early stopping, compare with baselines, and report
+    #[command(after_help = "Examples:\n  sinew train karate --report karate.html\n  \
+        sinew train edges.csv --nodes users.csv --label churned --numeric age,spend -o churn.sinew\n  \
+        sinew train edges.csv --task link -o links.sinew")]
+    #[command(allow_negative_numbers = true)]
+    Train(Box<Train>),
+    /// Score a model on labelled data
+    #[command(after_help = "Example:\n  sinew eval churn.sinew may_edges.csv --nodes may_users.csv")]
+    Eval(Eval),
+    /// Write a prediction for each node, graph or pair of nodes
+    #[command(after_help = "Examples:\n  \
+        sinew predict churn.sinew new_edges.csv --nodes new_users.csv -o scores.csv\n  \
+        sinew predict links.sinew edges.csv --top 5")]
+    Predict(Predict),
+    /// Write the last hidden layer of each node or graph
+    #[command(after_help = "Example:\n  sinew embed churn.sinew edges.csv --nodes users.csv -o users.npy")]
+    Embed(Embed),
+    /// Write a graph in another format
+    #[command(after_help = "Example:\n  sinew convert edges.csv --nodes users.csv -o users.graphml")]
+    Convert(Convert),
+    /// Run an ONNX model, and compare its outputs if asked
+    #[command(after_help = "Example:\n  sinew run gcn.onnx inputs.safetensors --expect outputs.safetensors")]
+    Run(Run),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(sinew completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Info {
+    /// A data set, as `train` takes it; a model; or an .onnx file
+    pub path: PathBuf,
+    #[command(flatten)]
+    pub read: ReadFlags,
+    #[command(flatten)]
+    pub labels: LabelFlags,
+    #[command(flatten)]
+    pub features: FeatureFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct Train {
+    #[arg(help = DATA)]
+    pub data: PathBuf,
+    /// Save the model
+    #[arg(short, long, value_name = "MODEL")]
+    pub output: Option<PathBuf>,
+    /// Write one self-contained page with curves, baselines and a map of the embeddings
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+    #[command(flatten)]
+    pub labels: LabelFlags,
+    #[command(flatten)]
+    pub features: FeatureFlags,
+    #[command(flatten)]
+    pub read: ReadFlags,
+    #[command(flatten)]
+    pub training: TrainingFlags,
+}
+
+/// A trained model and the data to apply it to.
+#[derive(Debug, Args)]
+pub struct ModelAndData {
+    /// A model that `sinew train -o` saved
+    pub model: PathBuf,
+    #[arg(help = DATA)]
+    pub data: PathBuf,
+    #[command(flatten)]
+    pub read: ReadFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct Eval {
+    /// Score one part of the split [default: every labelled row]
+    #[arg(long, value_parser = one_of(Part::ALL, Part::name), ignore_case = true)]
+    pub part: Option<Part>,
+    #[command(flatten)]
+    pub inputs: ModelAndData,
+    #[command(flatten)]
+    pub labels: LabelFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct Predict {
+    /// A .csv or .tsv file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// For a link model: score the pairs of nodes in this edge list
+    #[arg(long, value_name = "FILE", conflicts_with = "top")]
+    pub pairs: Option<PathBuf>,
+    /// For a link model: the K likeliest new links of each node
+    #[arg(long, value_name = "K", value_parser = positive())]
+    pub top: Option<usize>,
+    /// Write every cell as it came, even text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub raw: bool,
+    #[command(flatten)]
+    pub inputs: ModelAndData,
+}
+
+#[derive(Debug, Args)]
+pub struct Embed {
+    /// A .csv, .tsv or .npy file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Write every cell as it came, even text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub raw: bool,
+    #[command(flatten)]
+    pub inputs: ModelAndData,
+}
+
+#[derive(Debug, Args)]
+pub struct Convert {
+    #[arg(help = DATA)]
+    pub data: PathBuf,
+    /// The extension picks the format: .sinew, .graphml, .npz, or an edge list as .csv, .tsv or .txt
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Write every cell as it came, even text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub raw: bool,
+    #[command(flatten)]
+    pub read: ReadFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct Run {
+    /// An .onnx file
+    pub model: PathBuf,
+    /// A .safetensors or .npz file with a tensor for each input, by name
+    pub inputs: PathBuf,
+    /// Save the outputs as .safetensors or .npz, or a single one as .npy
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Compare with the outputs in this file, and exit with 3 if they differ
+    #[arg(long, value_name = "FILE")]
+    pub expect: Option<PathBuf>,
+    /// A float matches if it is within ATOL + RTOL * |expected|
+    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = tolerance)]
+    pub atol: f64,
+    /// See --atol
+    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = tolerance)]
+    pub rtol: f64,
+}
+
+impl Arguments {
+    /// Parses the program's arguments. Asking for help is an error too, as in clap.
+    pub fn from_command_line() -> Result<Self, clap::Error> {
+        let arguments = Self::try_parse()?;
+        let Some(conflict) = arguments.conflict() else { return Ok(arguments) };
+        let mut program = Self::command();
+        program.build();
+        let command = program.find_subcommand_mut(arguments.command.name()).expect("it has just been parsed");
+        Err(command.error(ErrorKind::ArgumentConflict, conflict))
+    }
+
+    /// What clap's own rules cannot express.
+    fn conflict(&self) -> Option<&'static str> {
+        match &self.command {
+            Command::Predict(Predict { output: None, .. }) | Command::Embed(Embed { output: None, .. })
+                if self.json =>
+            {
+                Some("with --json, standard output holds one JSON object; name a file for the rows with -o")
+            }
+            Command::Info(Info { read, .. }) | Command::Convert(Convert { read, .. }) => read.conflict(),
+            Command::Train(train) => train.read.conflict(),
+            Command::Eval(Eval { inputs, .. })
+            | Command::Predict(Predict { inputs, .. })
+            | Command::Embed(Embed { inputs, .. }) => inputs.read.conflict(),
+            Command::Run(_) | Command::Completions { .. } => None,
+        }
+    }
+}
+
+impl Command {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Info(_) => "info",
+            Self::Train(_) => "train",
+            Self::Eval(_) => "eval",
+            Self::Predict(_) => "predict",
+            Self::Embed(_) => "embed",
+            Self::Convert(_) => "convert",
+            Self::Run(_) => "run",
+            Self::Completions { .. } => "completions",
+        }
+    }
+}
+
+/// Parses one of the library's named choices, so that help and completions list them all.
+fn one_of<T>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T> + use<T>
+where
+    T: Copy + FromStr<Err = sinew::Error> + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|text| text.parse::<T>())
+}
+
+fn positive() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=u64::from(u32::MAX))
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..f64::INFINITY).contains(value))
+        .ok_or("expected a number from 0 up")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Arguments::command().debug_assert();
+    }
+}

@@ -1,0 +1,43 @@
+//! `sinew embed`
+
+use sinew::Result;
+use sinew::io::write_npy;
+use sinew::tasks::Embeddings;
+
+use crate::args::Embed;
+use crate::console::{Console, Outcome};
+use crate::files::{self, RowSink};
+use crate::text::number;
+use crate::{interrupt, json};
+
+pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
+    let output = args.output.as_deref();
+    let array = output.filter(|path| files::extension(path) == "npy");
+    let sink = RowSink::new(output.filter(|_| array.is_none()), args.raw, ".csv, .tsv or .npy")?;
+    files::check_outputs(&args.output, args.inputs.files())?;
+    let model = args.inputs.open_model()?;
+    let embeddings = model.embed(&args.inputs.open_data(&model, console)?)?;
+    console.warn(embeddings.warnings());
+
+    let (rows, width) = (embeddings.values().size(0)?, embeddings.values().size(1)?);
+    match array {
+        Some(path) => interrupt::deferred(|| write_npy(path, embeddings.values()))?,
+        None => write_rows(&sink, &embeddings, width)?,
+    }
+    if let Some(path) = output {
+        let (rows, width) = (number::counted(rows, "row"), number::counted(width, "number"));
+        console.note(format_args!("Wrote {rows} of {width} to {}", path.display()));
+    }
+    Ok(Outcome::new(String::new(), json::embeddings(rows, width, output)))
+}
+
+fn write_rows(sink: &RowSink, embeddings: &Embeddings, width: usize) -> Result<()> {
+    let header: Vec<_> = ["id".into()].into_iter().chain((0..width).map(|at| format!("e{at}"))).collect();
+    let values = embeddings.values().to_vec::<f32>()?;
+    sink.write(&header, |rows| {
+        embeddings.ids().texts()?.zip(values.chunks(width.max(1))).try_for_each(|(id, row)| {
+            rows.push([id].into_iter().chain(row.iter().map(|value| number::exact(value).into())))
+        })
+    })
+    .map(drop)
+}

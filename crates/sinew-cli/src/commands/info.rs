@@ -1,0 +1,51 @@
+//! `sinew info`
+
+use sinew::io::{GraphData, ReadOptions, Role, load, stored_type};
+use sinew::onnx::OnnxModel;
+use sinew::tasks::{Description, Level, Model, describe};
+use sinew::{Error, ErrorKind, Result};
+
+use crate::args::Info;
+use crate::console::{Console, Outcome};
+use crate::{files, json, text};
+
+pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
+    let path = &args.path;
+    // Peeking into a pipe would take its first bytes from the reader.
+    if args.read.names_format() || !path.is_file() {
+        return data(args, console);
+    }
+    if files::extension(path) == "onnx" {
+        let model = OnnxModel::read(path)?;
+        return Ok(Outcome::new(text::onnx::model(&model), json::onnx(&model)));
+    }
+    match stored_type(path).as_deref() {
+        Ok("GraphData") | Err(_) => data(args, console),
+        Ok("Model") => {
+            let model: Model = load(path)?;
+            Ok(Outcome::new(text::model::summary(&model), json::model(&model)))
+        }
+        Ok(other) => {
+            let message =
+                format!("the file holds a {other}, which is neither a data set nor a trained model");
+            Err(Error::new(ErrorKind::Unsupported, message).in_file(path))
+        }
+    }
+}
+
+fn data(args: &Info, console: &Console) -> Result<Outcome> {
+    let data = files::open_data(&args.path, &args.read.over(ReadOptions::new()), console)?;
+    let description = describe(&data, &args.features.over(args.labels.roles()))?;
+    console.warn(description.warnings());
+    console.warn(&bad_numbers(&data, &description));
+    Ok(Outcome::new(text::data::summary(&data, &description), json::description(&description)))
+}
+
+/// The cells that `train` would refuse, since their column is numeric.
+fn bad_numbers(data: &GraphData, description: &Description) -> Vec<String> {
+    let of_nodes = description.columns().iter().filter(|summary| summary.level() == Level::Node);
+    let columns = of_nodes.zip(data.nodes().columns());
+    let suspects =
+        columns.filter(|(it, _)| it.role() == Some(Role::Numeric) && text::names::content(it) == "text");
+    suspects.filter_map(|(_, column)| Some(column.numbers().err()?.to_string())).collect()
+}

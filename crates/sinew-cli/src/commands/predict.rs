@@ -1,0 +1,104 @@
+//! `sinew predict`
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use sinew::io::{DataColumn, Format, GraphData, ReadOptions, read_graphs};
+use sinew::tasks::{Model, Task};
+use sinew::{Error, ErrorKind, Result};
+
+use crate::args::Predict;
+use crate::console::{Console, Outcome};
+use crate::files::{self, RowSink};
+use crate::json;
+use crate::text::number;
+
+pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
+    let sink = RowSink::new(args.output.as_deref(), args.raw, ".csv or .tsv")?;
+    files::check_outputs(&args.output, args.inputs.files().chain(args.pairs.as_deref()))?;
+    let model = args.inputs.open_model()?;
+    let asks_for_links = args.pairs.is_some() || args.top.is_some();
+    if asks_for_links != (model.task() == Task::Link) {
+        let advice = match asks_for_links {
+            true => "--pairs and --top need a model that was trained with --task link",
+            false => "this model scores links: pass --pairs FILE, or --top K for the likeliest of each node",
+        };
+        return Err(Error::new(ErrorKind::Input, advice).in_file(&args.inputs.model));
+    }
+
+    let data = args.inputs.open_data(&model, console)?;
+    let rows = match asks_for_links {
+        true => write_links(args, &model, &data, &sink, console)?,
+        false => write_predictions(&model, &data, &sink, console)?,
+    };
+    if let Some(path) = &args.output {
+        console.note(format_args!("Wrote {} to {}", number::counted(rows, "row"), path.display()));
+    }
+    Ok(Outcome::new(String::new(), json::predictions(&model, rows, args.output.as_deref())))
+}
+
+fn write_predictions(model: &Model, data: &GraphData, sink: &RowSink, console: &Console) -> Result<usize> {
+    let predictions = model.predict(data)?;
+    console.warn(predictions.warnings());
+    let mut header = vec!["id".to_owned(), "prediction".to_owned()];
+    header.extend(predictions.classes().iter().map(|class| format!("p_{class}")));
+    sink.write(&header, |rows| {
+        predictions.ids().texts()?.enumerate().try_for_each(|(row, id)| {
+            let class = predictions.class(row).map(Cow::from);
+            let value = predictions.value(row).map(|value| number::exact(value).into());
+            let probabilities = predictions.probabilities(row).unwrap_or_default();
+            let probabilities = probabilities.iter().map(|probability| number::exact(probability).into());
+            rows.push([id].into_iter().chain(class.or(value)).chain(probabilities))
+        })
+    })
+}
+
+type Scored<'a> = Box<dyn Iterator<Item = Result<(usize, usize, f32)>> + 'a>;
+
+fn write_links(
+    args: &Predict,
+    model: &Model,
+    data: &GraphData,
+    sink: &RowSink,
+    console: &Console,
+) -> Result<usize> {
+    let header = args.inputs.read.edge_header();
+    let pairs = args.pairs.as_deref().map(|path| read_pairs(path, data, header, console)).transpose()?;
+    let links = model.links(data)?;
+    console.warn(links.warnings());
+    let scored: Scored = match args.top {
+        Some(k) => Box::new(links.top(k)),
+        None => Box::new(pairs.into_iter().flatten().map(|(a, b)| Ok((a, b, links.score(a, b)?)))),
+    };
+    let ids = data.node_ids();
+    sink.write(&["source", "target", "score"].map(String::from), |rows| {
+        scored.into_iter().try_for_each(|link| {
+            let (source, target, score) = link?;
+            rows.push([ids.text(source)?, ids.text(target)?, number::exact(score).into()])
+        })
+    })
+}
+
+/// Reads an edge list whose ends are nodes of `data`, with its order and its repeats.
+fn read_pairs(
+    path: &Path,
+    data: &GraphData,
+    header: Option<bool>,
+    console: &Console,
+) -> Result<Vec<(usize, usize)>> {
+    let mut options = ReadOptions::new().format(Format::EdgeList).directed(true);
+    options = header.into_iter().fold(options, ReadOptions::edge_header);
+    if let Some([source, target]) = data.end_names() {
+        options = options.prefer_ends(source, target);
+    }
+    let mut pairs = read_graphs(path, &options)?;
+    // Unlike any other edge list, this one can be checked: a first row of two nodes is a pair.
+    let are_nodes = |cells| data.find_nodes(&DataColumn::from_texts("header", cells)).is_ok();
+    if header.is_none() && pairs.end_names().is_some_and(are_nodes) {
+        pairs = read_graphs(path, &options.edge_header(false))?;
+    }
+    console.warn(pairs.warnings());
+    let nodes = data.find_nodes(pairs.node_ids())?;
+    let (sources, targets) = (pairs.index().src(), pairs.index().dst());
+    Ok(sources.iter().zip(targets.iter()).map(|(source, target)| (nodes[source], nodes[target])).collect())
+}

@@ -1,0 +1,239 @@
+//! Every object that `--json` prints. Scripts rely on these keys: add some, but change none without a new schema.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use sinew::io::GraphData;
+use sinew::onnx::{OnnxModel, Port};
+use sinew::tasks::{ColumnSummary, Description, Evaluation, Model, Part, Report, Scores, Settings};
+use sinew::{Dim, Error, ErrorKind, Result};
+
+use crate::compare::{Comparison, Output};
+use crate::text::{is_control, names};
+
+const SCHEMA: u32 = 1;
+
+/// The one line that is printed: `fields`, and the keys that all commands share.
+pub fn document(command: Option<&str>, warnings: &[String], mut fields: Value) -> String {
+    fields["schema"] = json!(SCHEMA);
+    fields["command"] = json!(command);
+    fields["warnings"] = json!(warnings);
+    // JSON lets some characters stand that a terminal would obey.
+    let mut line = String::new();
+    for character in fields.to_string().chars() {
+        match is_control(character) {
+            true => line += &format!("\\u{:04x}", u32::from(character)),
+            false => line.push(character),
+        }
+    }
+    line + "\n"
+}
+
+pub fn failure(error: &Error) -> Value {
+    let kind = match error.kind() {
+        ErrorKind::Input => "input",
+        ErrorKind::Shape => "shape",
+        ErrorKind::DType => "dtype",
+        ErrorKind::OutOfRange => "out_of_range",
+        ErrorKind::NotFound => "not_found",
+        ErrorKind::Format => "format",
+        ErrorKind::Unsupported => "unsupported",
+        ErrorKind::Limit => "limit",
+        ErrorKind::OutOfMemory => "out_of_memory",
+        ErrorKind::Io => "io",
+        ErrorKind::Interrupted => "interrupted",
+        _ => "other",
+    };
+    json!({ "error": { "kind": kind, "message": error.message(), "file": path(error.file()), "line": error.line() } })
+}
+
+pub fn usage(error: &clap::Error) -> Value {
+    let text = error.to_string();
+    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    let message = cause.split_whitespace().collect::<Vec<_>>().join(" ");
+    json!({ "error": { "kind": "usage", "message": message, "file": null, "line": null } })
+}
+
+pub fn description(data: &Description) -> Value {
+    let degree = data.degree();
+    json!({
+        "kind": "data",
+        "graphs": data.graphs(),
+        "nodes": data.nodes(),
+        "edges": data.edges(),
+        "directed": data.directed(),
+        "self_loops": data.self_loops(),
+        "duplicates": data.duplicates(),
+        "isolated": data.isolated(),
+        "components": data.components(),
+        "degree": { "min": degree.min(), "median": degree.median(), "mean": degree.mean(), "max": degree.max() },
+        "columns": list(data.columns(), column),
+        "label": data.label(),
+        "classes": Value::from_iter(data.classes().iter().cloned()),
+        "homophily": data.homophily(),
+    })
+}
+
+fn column(column: &ColumnSummary) -> Value {
+    json!({
+        "name": column.name(),
+        "table": names::table(column.level()),
+        "kind": names::content(column),
+        "width": column.width(),
+        "blanks": column.blanks(),
+        "distinct": column.distinct(),
+        "range": column.range(),
+        "examples": column.examples(),
+        "role": column.role().map(names::role),
+        "suggested": column.suggested().map(names::role),
+    })
+}
+
+pub fn model(model: &Model) -> Value {
+    let features = list(model.features(), |feature| {
+        let (table, role) = (names::table(feature.level()), names::role(feature.role()));
+        json!({ "name": feature.name(), "table": table, "role": role, "width": feature.width() })
+    });
+    json!({
+        "kind": "model",
+        "task": model.task().name(),
+        "level": model.level().name(),
+        "options": options(model.settings()),
+        "label": model.label(),
+        "classes": model.classes(),
+        "features": features,
+        "directed": model.is_directed(),
+        "weight": model.weight(),
+        "parameters": model.num_parameters(),
+    })
+}
+
+/// Each key is the name of a flag.
+fn options(settings: &Settings) -> Value {
+    json!({
+        "task": settings.task().name(),
+        "model": settings.model().name(),
+        "layers": settings.layers(),
+        "hidden": settings.hidden(),
+        "lr": settings.learning_rate(),
+        "dropout": settings.dropout(),
+        "weight_decay": settings.weight_decay(),
+        "batch_size": settings.batch_size(),
+        "fanout": Some(settings.fanout()).filter(|fanout| !fanout.is_empty()),
+        "epochs": settings.epochs(),
+        "patience": settings.patience(),
+        "seed": settings.seed(),
+        "runs": settings.runs(),
+        "metric": settings.metric().name(),
+        "baselines": settings.baselines(),
+    })
+}
+
+pub fn training(model: &Model, report: &Report, output: Option<&Path>, page: Option<&Path>) -> Value {
+    let splits = Part::ALL.iter().map(|&part| (part.name(), scores(report.scores(part))));
+    let baselines = report.baselines().iter().map(|(baseline, test)| (baseline.name(), scores(test)));
+    let runs = list(report.runs(), |run| {
+        let (best, epochs) = (run.best_epoch(), run.curve().len());
+        json!({ "seed": run.seed(), "best_epoch": best, "epochs": epochs, "test": scores(run.test()) })
+    });
+    json!({
+        "task": report.task().name(),
+        "level": report.level().name(),
+        "options": options(report.settings()),
+        "metric": report.metric().name(),
+        "classes": model.classes(),
+        "best_epoch": report.best_epoch(),
+        "splits": Value::from_iter(splits),
+        "runs": runs,
+        "baselines": Value::from_iter(baselines),
+        "verdict": report.comparison().map(|comparison| comparison.verdict().name()),
+        "gain": report.comparison().map(|it| json!({ "value": it.gain(), "interval": it.interval() })),
+        "seconds": report.seconds(),
+        "output": path(output),
+        "report": path(page),
+    })
+}
+
+fn scores(scores: &Scores) -> Value {
+    let metrics = scores.metrics().map(|(metric, value)| (metric.name(), value));
+    let deviations =
+        scores.metrics().filter_map(|(metric, _)| Some((metric.name(), scores.deviation(metric)?)));
+    json!({ "count": scores.count(), "metrics": Value::from_iter(metrics), "deviations": Value::from_iter(deviations) })
+}
+
+pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) -> Value {
+    let (classes, scores) = (model.classes(), scores(evaluation.scores()));
+    let confusion = list(
+        evaluation.confusion(),
+        |&(label, prediction, count)| json!({ "label": classes.get(label), "prediction": classes.get(prediction), "count": count }),
+    );
+    json!({
+        "task": model.task().name(),
+        "level": model.level().name(),
+        "part": part.map(Part::name),
+        "count": scores["count"],
+        "metrics": scores["metrics"],
+        "confusion": confusion,
+    })
+}
+
+pub fn predictions(model: &Model, rows: usize, output: Option<&Path>) -> Value {
+    let (task, level) = (model.task().name(), model.level().name());
+    json!({ "task": task, "level": level, "classes": model.classes(), "rows": rows, "output": path(output) })
+}
+
+pub fn embeddings(rows: usize, width: usize, output: Option<&Path>) -> Value {
+    json!({ "rows": rows, "width": width, "output": path(output) })
+}
+
+pub fn conversion(data: &GraphData, output: &Path) -> Value {
+    json!({
+        "graphs": data.num_graphs(),
+        "nodes": data.num_nodes(),
+        "edges": data.num_edges(),
+        "directed": data.is_directed(),
+        "output": path(Some(output)),
+    })
+}
+
+pub fn onnx(model: &OnnxModel) -> Value {
+    json!({
+        "kind": "onnx",
+        "name": model.name(),
+        "producer": model.producer(),
+        "opset": model.opset(),
+        "inputs": list(&model.inputs(), port),
+        "outputs": list(&model.outputs(), port),
+        "parameters": model.num_weights(),
+        "ops": model.op_counts(),
+        "unsupported": model.unsupported_ops(),
+    })
+}
+
+fn port(port: &Port) -> Value {
+    let size = |dim: &Dim| dim.size().map_or_else(|| json!(dim.name()), Value::from);
+    let shape = port.shape().map(|shape| list(shape.dims(), size));
+    json!({ "name": port.name(), "dtype": port.dtype().map(|dtype| dtype.name()), "shape": shape })
+}
+
+pub fn run(outputs: &[Output], matches: Option<bool>, seconds: f64, file: Option<&Path>) -> Result<Value> {
+    let output = |Output { name, value, comparison }: &Output| {
+        let mut fields = json!({ "name": name, "dtype": value.dtype().name(), "shape": value.dims()? });
+        fields["matches"] = json!(comparison.as_ref().map(Comparison::matches));
+        if let Some(Comparison::Alike { differing, largest, .. }) = comparison {
+            fields["differing"] = json!(differing);
+            fields["largest_difference"] = json!(largest);
+        }
+        Ok(fields)
+    };
+    let outputs = outputs.iter().map(output).collect::<Result<Vec<_>>>()?;
+    Ok(json!({ "outputs": outputs, "matches": matches, "seconds": seconds, "output": path(file) }))
+}
+
+fn path(path: Option<&Path>) -> Value {
+    json!(path.map(Path::to_string_lossy))
+}
+
+fn list<T>(items: impl IntoIterator<Item = T>, value: impl Fn(T) -> Value) -> Value {
+    items.into_iter().map(value).collect()
+}

@@ -1,0 +1,68 @@
+//! Results in words and tables, for people. Users' text passes through [`escape`] on its way to a terminal.
+
+pub mod data;
+mod layout;
+pub mod model;
+pub mod names;
+pub mod number;
+pub mod onnx;
+pub mod training;
+
+use std::borrow::Cow;
+
+pub use self::layout::{Facts, Grid};
+
+/// Whether a terminal would obey the character, or reorder the line for it, instead of showing it.
+pub fn is_control(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out control characters, as `\n` or `\u{1b}`.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_control) {
+        return text.into();
+    }
+    let spell = |c: char| if is_control(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(spell).collect()
+}
+
+/// The start of a name or a cell, so that one long text does not stretch a table.
+pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
+    match text.chars().nth(most) {
+        Some(_) => text.chars().take(most - 1).chain(['…']).collect(),
+        None => text.into(),
+    }
+}
+
+/// The first items between commas, and how many more there are.
+pub fn list(items: impl IntoIterator<Item = String, IntoIter: ExactSizeIterator>) -> String {
+    const SHOWN: usize = 12;
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(SHOWN).collect();
+    match items.len() {
+        0 if shown.is_empty() => "none".into(),
+        0 => shown.join(", "),
+        more => format!("{}, and {} more", shown.join(", "), number::count(more)),
+    }
+}
+
+pub fn quoted_list(names: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>) -> String {
+    list(names.into_iter().map(|name| format!("{:?}", name.as_ref())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelt_out_and_other_text_is_kept() {
+        assert_eq!(escape("a\x1b[2J\n\u{9b}\u{202e}"), r"a\u{1b}[2J\n\u{9b}\u{202e}");
+        assert_eq!(escape(r#"Größe 東京 "C:\x""#), r#"Größe 東京 "C:\x""#);
+    }
+
+    #[test]
+    fn long_texts_and_lists_are_cut() {
+        assert_eq!([shorten("äöü", 3), shorten("äöüß", 3)], ["äöü", "äö…"]);
+        assert!(list((1..15).map(|n| n.to_string())).ends_with("11, 12, and 2 more"));
+    }
+}

@@ -1,0 +1,150 @@
+//! Describing a data set.
+
+use sinew::io::{GraphData, Role};
+use sinew::tasks::{ColumnSummary, Description, Level};
+
+use super::number::{brief, count, counted, measure};
+use super::{Facts, Grid, escape, list, names, shorten};
+
+const MOST_COLUMNS: usize = 40;
+const SHOWN_AT_EACH_END: usize = 8;
+
+/// Such as `34 nodes, 78 undirected edges`.
+pub fn size(data: &GraphData) -> String {
+    let edge = if data.is_directed() { "directed edge" } else { "undirected edge" };
+    let size = format!("{}, {}", counted(data.num_nodes(), "node"), counted(data.num_edges(), edge));
+    match data.num_graphs() {
+        1 => size,
+        graphs => format!("{}, {size}", counted(graphs, if data.is_trees() { "tree" } else { "graph" })),
+    }
+}
+
+pub fn summary(data: &GraphData, description: &Description) -> String {
+    let mut text = format!("{}\n{}", facts(data, description), columns(description.columns()));
+    if let Some(flags) = suggested_flags(description.columns()) {
+        text += &format!(
+            "\nA column is used only if it has a role. Those marked ? are guesses:\n  {}\n",
+            escape(&flags)
+        );
+    }
+    text
+}
+
+fn facts(data: &GraphData, description: &Description) -> Facts {
+    let mut facts = Facts::default();
+    facts.add("Size", size(data));
+    let (loops, duplicates) = (description.self_loops(), description.duplicates());
+    let merged = if duplicates > 0 && !description.directed() { " (merged)" } else { "" };
+    facts.add(
+        "Edges",
+        format!("{}, {}{merged}", counted(loops, "self-loop"), counted(duplicates, "duplicate")),
+    );
+    let degree = description.degree();
+    let (least, most) = (count(degree.min()), count(degree.max()));
+    facts.add("Degree", format!("{least} to {most}, median {}, mean {:.1}", degree.median(), degree.mean()));
+    let isolated = counted(description.isolated(), "isolated node");
+    facts.add("Components", format!("{}, with {isolated}", count(description.components())));
+    facts.add("Label", description.label().unwrap_or("none; name the column to predict with --label"));
+    if !description.classes().is_empty() {
+        let classes = description.classes().iter();
+        facts.add(
+            "Classes",
+            list(classes.map(|(name, rows)| format!("{} ({})", shorten(name, 30), count(*rows)))),
+        );
+    }
+    if let Some(share) = description.homophily() {
+        facts.add(
+            "Homophily",
+            format!("{} of the edges between labelled nodes stay within a class", measure(share)),
+        );
+    }
+    facts
+}
+
+fn columns(columns: &[ColumnSummary]) -> Grid {
+    let row = |column: &ColumnSummary| {
+        let guess = column.suggested().map(|role| format!("{}?", names::role(role)));
+        let role = column.role().map(|role| names::role(role).to_owned()).or(guess).unwrap_or_default();
+        vec![shorten(column.name(), 30).into(), names::table(column.level()).into(), role, content(column)]
+    };
+    let mut rows: Vec<_> = columns.iter().map(row).collect();
+    if rows.len() > MOST_COLUMNS {
+        // In a wide table the label is often last.
+        let hidden = SHOWN_AT_EACH_END..rows.len() - SHOWN_AT_EACH_END;
+        let gap = format!("{}, which --json lists", counted(hidden.len(), "more column"));
+        rows.splice(hidden, [vec!["…".into(), String::new(), String::new(), gap]]);
+    }
+    rows.insert(0, ["Column", "Table", "Role", "Holds"].map(String::from).to_vec());
+    Grid { rows, words: 4 }
+}
+
+fn content(column: &ColumnSummary) -> String {
+    let held = match (column.distinct(), column.range()) {
+        (None, _) => counted(column.width(), &format!("{} feature", names::content(column))),
+        (Some(0), _) => return "nothing".into(),
+        (Some(_), Some((least, most))) if least == most => format!("only {}", brief(least)),
+        (Some(distinct), Some((least, most))) => {
+            format!("{} from {} to {}", counted(distinct, "number"), brief(least), brief(most))
+        }
+        (Some(distinct), None) => {
+            let examples = list(column.examples().iter().map(|example| shorten(example, 16).into()));
+            let more = if distinct > column.examples().len() { ", …" } else { "" };
+            format!("{}: {examples}{more}", counted(distinct, "text"))
+        }
+    };
+    match column.blanks() {
+        0 => held,
+        blanks => format!("{held}; {} blank", count(blanks)),
+    }
+}
+
+/// The flags that give columns their suggested roles, ready to paste into a shell.
+fn suggested_flags(columns: &[ColumnSummary]) -> Option<String> {
+    let mut flags = Vec::new();
+    for role in [Role::Label, Role::Split, Role::Weight, Role::Numeric, Role::Categorical] {
+        let fits = |column: &ColumnSummary| {
+            column.suggested() == Some(role) && (column.level() != Level::Link || role == Role::Weight)
+        };
+        let runs = columns.chunk_by(|a, b| fits(a) == fits(b)).filter(|run| fits(&run[0]));
+        let items: Vec<_> = match role {
+            Role::Numeric | Role::Categorical => runs.flat_map(abbreviate).collect(),
+            _ => runs.take(1).map(|run| run[0].name().to_owned()).collect(),
+        };
+        // A name with a comma needs a flag to itself.
+        let (mut values, plain): (Vec<_>, Vec<_>) = items.into_iter().partition(|name| name.contains(','));
+        values.extend((!plain.is_empty()).then(|| plain.join(",")));
+        flags.extend(values.iter().map(|value| flag(names::role(role), value)));
+    }
+    (!flags.is_empty()).then(|| flags.join(" "))
+}
+
+/// The names of neighbouring columns, as a range if they are many.
+fn abbreviate(run: &[ColumnSummary]) -> Vec<String> {
+    let is_plain = |column: &ColumnSummary| !column.name().contains([',', '.']);
+    match run {
+        [first, _, _, _, .., last] if is_plain(first) && is_plain(last) => {
+            vec![format!("{}..{}", first.name(), last.name())]
+        }
+        _ => run.iter().map(|column| column.name().to_owned()).collect(),
+    }
+}
+
+fn flag(name: &str, value: &str) -> String {
+    let gap = if value.starts_with('-') { '=' } else { ' ' };
+    match value.chars().all(|c| c.is_alphanumeric() || "_-.,".contains(c)) {
+        true => format!("--{name}{gap}{value}"),
+        false => format!("--{name}{gap}'{}'", value.replace('\'', r"'\''")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suggested_flag_is_one_word_to_a_shell() {
+        assert_eq!(flag("numeric", "age,f1..f9"), "--numeric age,f1..f9");
+        assert_eq!(flag("label", "it's $(x)"), r"--label 'it'\''s $(x)'");
+        assert_eq!(flag("label", "-y"), "--label=-y");
+    }
+}

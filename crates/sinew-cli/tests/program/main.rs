@@ -1,0 +1,14 @@
+//! Each rule of the `sinew` program, checked by running the real binary on small files.
+
+mod commands;
+mod downloads;
+mod features;
+mod fixtures;
+mod formats;
+mod links;
+mod onnx;
+mod output;
+mod sandbox;
+mod spreadsheets;
+mod tables;
+mod training;
