@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod docs;
 pub mod oracle;
 
 use std::path::PathBuf;

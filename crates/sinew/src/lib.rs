@@ -1,4 +1,22 @@
 //! Graph neural networks in Rust.
+//!
+//! A message is plain [`Tensor`] code on the rows that a [`Topology`] gives for its edges. It runs in one pass
+//! over the edges, forward and backward, and gives the same bits at any number of threads.
+//!
+//! ```
+//! use sinew::prelude::*;
+//!
+//! let g = Topology::from_edges(3, [0, 1, 2], [1, 2, 0])?;
+//! let h = Tensor::randn([3, 8], &mut Rng::new(0))?.tracked()?;
+//! let gate = (g.src(&h)? + g.dst(&h)?)?.sigmoid()?;
+//! let out = g.sum(&(gate * g.src(&h)?)?)?;
+//! let grads = out.sum(..)?.backward()?;
+//! assert_eq!(grads.get(&h).unwrap().shape(), [3, 8]);
+//! # Ok::<(), sinew::Error>(())
+//! ```
+//!
+//! Layers and optimisers are in [`nn`], graphs with named fields in [`graph`], sampling in [`index`], compiled
+//! functions in [`function`], and files in [`io`].
 
 #![forbid(unsafe_code)]
 

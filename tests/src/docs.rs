@@ -1,0 +1,47 @@
+//! Every sample in the README and the manual is a doctest.
+
+macro_rules! pages {
+    ($($name:ident $path:literal)+) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )+
+
+        #[cfg(test)]
+        const PAGES: &[&str] = &[$($path),+];
+    };
+}
+
+pages! {
+    readme "README.md"
+    accuracy "docs/accuracy.md"
+    architecture "docs/architecture.md"
+    formats "docs/formats.md"
+    functions "docs/functions.md"
+    graph_structure "docs/graph-structure.md"
+    graphs "docs/graphs.md"
+    layers "docs/layers.md"
+    messages "docs/messages.md"
+    onnx "docs/onnx.md"
+    tasks "docs/tasks.md"
+    tensors "docs/tensors.md"
+    trees "docs/trees.md"
+}
+
+#[test]
+fn every_page_is_listed() {
+    for page in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap() {
+        let path = format!("docs/{}", page.unwrap().file_name().display());
+        assert!(
+            !path.ends_with(".md") || PAGES.contains(&path.as_str()),
+            "the samples in {path} are not tested"
+        );
+    }
+}
+
+#[test]
+fn the_readme_shows_the_karate_example_as_it_is() {
+    let (_, program) = include_str!("../../crates/sinew/examples/karate.rs").split_once("\n\n").unwrap();
+    assert!(include_str!("../../README.md").contains(program));
+}
