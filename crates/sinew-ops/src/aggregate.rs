@@ -130,6 +130,19 @@ impl<'a, T: Float> Fold<'a, T> {
         let later_rows = rows.get(LINES_AHEAD / LINES..).filter(|_| self.prefetches).unwrap_or_default();
         let is_aligned = stride.is_multiple_of(T::LANES);
         let stream = self.stream.filter(|_| width.is_multiple_of(T::LANES));
+        // Lanes past the last column hold the next row, and are never written.
+        let starts = (values.len() + 1).saturating_sub(LINES * T::LANES);
+        macro_rules! visit {
+            ($sums:ident, $edge:ident, $row:ident) => {
+                let start = $row as usize * stride;
+                // One comparison, from which the optimiser knows that the slices below fit.
+                assert!(start < starts);
+                let row = &values[start..][..LINES * T::LANES];
+                for (line, sum) in $sums.iter_mut().enumerate() {
+                    *sum = step(*sum, load(simd, &row[line * T::LANES..]), $edge, line);
+                }
+            };
+        }
         let mut resumes = self.resumes;
         for (node, out) in self.nodes.clone().zip(out.chunks_exact_mut(width)) {
             let (edges, out) = (self.segments.clip(node, &self.edges), &mut out[columns.clone()]);
@@ -140,20 +153,20 @@ impl<'a, T: Float> Fold<'a, T> {
                 }
             }
             let edges = edges.start - first_edge..edges.end - first_edge;
-            for (edge, &row) in edges.clone().zip(&rows[edges]) {
-                if let Some(&later) = later_rows.get(edge) {
-                    for line in 0..LINES {
-                        prefetch(values, later as usize * stride + line * T::LANES);
-                    }
-                    if !is_aligned {
-                        prefetch(values, later as usize * stride + LINES * T::LANES - 1);
-                    }
+            let (own, later) = (&rows[edges.clone()], later_rows.get(edges.clone()).unwrap_or_default());
+            // Two loops, so that neither asks for each edge whether there is a row to prefetch.
+            for ((edge, &row), &later) in edges.clone().zip(own).zip(later) {
+                let later = later as usize * stride;
+                for line in 0..LINES {
+                    prefetch(values, later + line * T::LANES);
                 }
-                // Lanes past the last column hold the next row, and are never written.
-                let row = &values[row as usize * stride..][..LINES * T::LANES];
-                for (line, sum) in sums.iter_mut().enumerate() {
-                    *sum = step(*sum, load(simd, &row[line * T::LANES..]), edge, line);
+                if !is_aligned {
+                    prefetch(values, later + LINES * T::LANES - 1);
                 }
+                visit!(sums, edge, row);
+            }
+            for (edge, &row) in edges.zip(own).skip(later.len()) {
+                visit!(sums, edge, row);
             }
             for (line, &sum) in sums.iter().enumerate() {
                 match stream {
