@@ -11,6 +11,7 @@ mod axes;
 mod create;
 mod defer;
 mod display;
+mod forest;
 mod op;
 mod operand;
 mod record;
@@ -35,9 +36,11 @@ pub mod internal {
     pub use crate::autograd::{
         Backward, Gradient, Reads, leaf, leaf_version, new_leaf_id, stored_gradient, untracked,
     };
+    pub use crate::forest::{Forest, Place};
     pub use crate::op::gather::{from_sparse_rows, sparse_rows};
     pub use crate::op::matmul::prepack;
     pub use crate::op::structure::whole_degrees;
+    pub use crate::op::windows::{PARTS, Windows, check_depth};
     pub use crate::op::{Custom, Op, Rule};
     pub use crate::record::{Recorded, Source, constant, parameter, recorded};
     pub use crate::tensor::{from_array, identity, is_deferred, to_array};
@@ -61,5 +64,6 @@ pub mod internal {
         pub use crate::op::slice::Slice;
         pub use crate::op::split::{Concat, Parts, Split};
         pub use crate::op::structure::{Degrees, EdgeEnds, FromEdges, LoopOrigins, Reverse};
+        pub use crate::op::windows::TreeWindows;
     }
 }

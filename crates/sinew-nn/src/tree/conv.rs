@@ -1,10 +1,10 @@
 //! The tree convolution layer.
 
 use sinew_storage::{Result, Rng};
+use sinew_tensor::internal::{PARTS, check_depth};
 use sinew_tensor::{Tensor, Topology};
 
 use super::convolve::{padded_tree_conv, tree_conv};
-use super::windows::{PARTS, check_depth};
 use crate::{Context, Parameter, module};
 
 /// `activation(tree_conv(x, weight) + bias)`, where the activation is `tanh` unless it is changed. See [`tree_conv`]

@@ -2,10 +2,10 @@
 
 use sinew_storage::Result;
 use sinew_storage::internal::{bail, element_count, ensure};
+use sinew_tensor::internal::{PARTS, Windows};
 use sinew_tensor::{Tensor, Topology};
 
 use super::padded::unpad;
-use super::windows::{PARTS, Windows};
 
 /// The convolution of Mou et al., "Convolutional Neural Networks over Tree Structures for Programming Language
 /// Processing" (2016), with Paddle's weights, on any number of trees of any sizes.

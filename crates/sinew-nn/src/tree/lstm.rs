@@ -3,9 +3,9 @@
 use sinew_scheduler::{Apply, Graph, Message, Reduce};
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
+use sinew_tensor::internal::Forest;
 use sinew_tensor::{Tensor, Topology};
 
-use super::forest::Forest;
 use crate::features::check_rank;
 use crate::{Context, Features, Linear, module};
 

@@ -4,8 +4,7 @@ use sinew_index::internal::from_parts;
 use sinew_storage::internal::{bail, ensure, try_filled, try_with_capacity};
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
-
-use super::forest::{Forest, Place};
+use sinew_tensor::internal::{Forest, Place};
 
 /// One forest with a node for each of the `trees * size` rows, and whether each row is padding.
 pub(super) fn unpad(edges: &Tensor, trees: usize, size: usize) -> Result<(Forest, Vec<bool>)> {

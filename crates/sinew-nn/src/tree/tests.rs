@@ -2,9 +2,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sinew_index::{GraphIndex, generate};
 use sinew_storage::{DType, ErrorKind, Result, Rng};
+use sinew_tensor::internal::Windows;
 use sinew_tensor::{GradientCheck, SparseMatrix, Tensor, Topology};
 
-use super::windows::Windows;
 use super::*;
 use crate::testing::{assert_close, values};
 use crate::{Context, Module};

@@ -17,6 +17,7 @@ pub(crate) mod slice;
 pub(crate) mod split;
 pub(crate) mod structure;
 mod unary;
+pub(crate) mod windows;
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -137,6 +138,7 @@ ops! {
     SumTo(broadcast::SumTo),
     Survivors(gather::Survivors),
     Transpose(reshape::Transpose),
+    TreeWindows(windows::TreeWindows),
     Unary(Unary),
 }
 

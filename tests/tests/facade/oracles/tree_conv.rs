@@ -59,12 +59,13 @@ fn a_batch_of_trees_of_different_sizes_gives_them_too() {
 }
 
 #[test]
-fn a_function_recorded_without_trees_gives_them_too() -> Result<()> {
+fn a_function_recorded_without_trees_and_stored_gives_them_too() -> Result<()> {
     for case in cases("tree_conv") {
         let (filter, (trees, rows)) = (case.tensor("filter"), without_padding(&case)?);
         let g = topology_parameter("trees", "nodes", "edges");
         let x = typed_parameter("x", filter.dtype(), shape!["nodes", filter.size(0)?]);
         let function = Function::new("conv", &[&g, &x], &[&tree_conv(&g, &x, &filter, max_depth(&case))?])?;
+        let function = Function::from_json(&function.to_json()?)?;
         let out =
             Runtime::new().compile(&function)?.call(&[&trees, &real_rows(&case.tensor("nodes"), &rows)?])?;
         assert_close(&case.name, &out[0], &real_rows(&case.tensor("out"), &rows)?, case.tolerance);

@@ -8,22 +8,28 @@ use sinew_storage::{Error, Result};
 const NO_EDGE: u32 = u32::MAX;
 
 /// How errors name an edge and its tree, and the number that they give node 0 of that tree.
-pub(super) struct Place {
-    pub(super) tree: usize,
-    pub(super) edge: usize,
-    pub(super) first_node: i64,
+#[derive(Debug)]
+pub struct Place {
+    /// The number of the tree.
+    pub tree: usize,
+    /// The number of the edge.
+    pub edge: usize,
+    /// What node 0 of the index is called.
+    pub first_node: i64,
 }
 
 /// A graph without cycles in which no node has two parents.
-pub(super) struct Forest {
-    pub(super) index: GraphIndex,
+#[derive(Debug)]
+pub struct Forest {
+    /// Edges from parent to child.
+    pub index: GraphIndex,
     /// How many ancestors each node has.
-    pub(super) depths: Vec<u32>,
+    pub depths: Vec<u32>,
 }
 
 impl Forest {
     /// Errors number the trees in the order of their lowest nodes, which in a batch is the order of its graphs.
-    pub(super) fn new(index: GraphIndex) -> Result<Self> {
+    pub fn new(index: GraphIndex) -> Result<Self> {
         Self::with_places(index, &|index, edge| {
             let parent = ends(index, End::Src)[edge] as usize;
             let tree = index.connected_components()?.get(parent).unwrap_or_default();
@@ -32,7 +38,7 @@ impl Forest {
     }
 
     /// `place` says where the caller's input holds an edge of `index`.
-    pub(super) fn with_places(
+    pub fn with_places(
         index: GraphIndex,
         place: &dyn Fn(&GraphIndex, usize) -> Result<Place>,
     ) -> Result<Self> {

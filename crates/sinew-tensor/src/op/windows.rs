@@ -1,49 +1,47 @@
 //! The windows of a tree convolution, as a weighted topology.
 
-use std::sync::Arc;
-
+use serde::{Deserialize, Serialize};
 use sinew_index::internal::{Adjacency, End, adjacency, cached, from_parts};
-use sinew_storage::internal::{bail, ensure, error, fresh_dim, try_with_capacity};
+use sinew_storage::internal::{ensure, fresh_dim, try_with_capacity};
 use sinew_storage::{DType, Result, Shape};
-use sinew_tensor::internal::{
-    Backward, Custom, Gradient, Op, Outputs, Rule, Type, apply, handle, topology_of,
-};
-use sinew_tensor::{Tensor, Topology};
 
-use super::forest::Forest;
+use super::structure::topology_first;
+use super::{Rule, no_gradient, operands};
+use crate::apply::{Outputs, Type, apply};
+use crate::forest::Forest;
+use crate::tensor::Tensor;
+use crate::topology::Topology;
 
 /// A filter has one matrix for each of right, left and top.
-pub(super) const PARTS: usize = 3;
+pub const PARTS: usize = 3;
 
 /// Destination `3 r + k` sums the members of `r`'s window for part `k` of the filter.
 ///
 /// Three destinations with one weight per edge run on the tuned kernel, which three weights per edge would not,
 /// and zero weights can be left out.
-#[derive(Clone)]
-pub(super) struct Windows {
-    pub(super) topology: Topology,
+#[derive(Clone, Debug)]
+pub struct Windows {
+    /// From members to the parts of windows.
+    pub topology: Topology,
     /// `f64`, one for each edge.
-    pub(super) weights: Tensor,
+    pub weights: Tensor,
 }
 
-pub(super) fn check_depth(max_depth: usize) -> Result<()> {
+/// Refuses a window of no nodes.
+pub fn check_depth(max_depth: usize) -> Result<()> {
     ensure!(max_depth > 0, Input, "max_depth must be at least 1, which is a window of one node");
     Ok(())
 }
 
 impl Windows {
     /// The windows of `trees`, which may be symbolic. They are cached on its index.
-    pub(super) fn of(trees: &Topology, max_depth: usize) -> Result<Self> {
-        let outputs = apply(Op::Custom(Custom(Arc::new(FindWindows { max_depth }))), &[handle(trees)])?;
-        Ok(Self { topology: as_topology(&outputs[0])?, weights: outputs[1].clone() })
+    pub fn of(trees: &Topology, max_depth: usize) -> Result<Self> {
+        let outputs = apply(TreeWindows { max_depth }, &[&trees.0])?;
+        Ok(Self { topology: Topology(outputs[0].clone()), weights: outputs[1].clone() })
     }
 
     /// The nodes that `is_absent` picks get empty windows.
-    pub(super) fn build(
-        forest: &Forest,
-        max_depth: usize,
-        is_absent: &dyn Fn(usize) -> bool,
-    ) -> Result<Self> {
+    pub fn build(forest: &Forest, max_depth: usize, is_absent: &dyn Fn(usize) -> bool) -> Result<Self> {
         check_depth(max_depth)?;
         // A node is in its own window, with one weight, and in those of its nearest ancestors.
         let entries = |&depth: &u32| 1 + PARTS as u64 * u64::from(depth).min(max_depth as u64 - 1);
@@ -97,28 +95,23 @@ fn list_members(children: &Adjacency, root: u32, max_depth: usize, members: &mut
     }
 }
 
-fn as_topology(handle: &Tensor) -> Result<Topology> {
-    topology_of(handle).ok_or_else(|| error!(Input, "a tensor was given in place of a topology"))
-}
-
 /// From trees to their windows and weights. As an operation, it can be recorded for trees that come later.
-#[derive(Debug)]
-struct FindWindows {
-    max_depth: usize,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TreeWindows {
+    /// How many levels a window has.
+    pub max_depth: usize,
 }
 
-impl Rule for FindWindows {
+impl Rule for TreeWindows {
     fn name(&self) -> &'static str {
         "TreeWindows"
     }
 
-    fn accepts(&self, _: usize, is_topology: bool) -> bool {
-        is_topology
-    }
+    topology_first!();
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         check_depth(self.max_depth)?;
-        let [trees] = inputs else { bail!(Input, "it takes 1 input, not {}", inputs.len()) };
+        let [trees] = operands(inputs)?;
         let (nodes, entries) = (trees.shape().dims()[0], fresh_dim());
         let sums = nodes.size().map_or_else(fresh_dim, |nodes| nodes.saturating_mul(PARTS).into());
         let weights = Type::new(DType::F64, Shape::from_iter([entries]));
@@ -126,14 +119,12 @@ impl Rule for FindWindows {
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        let index = as_topology(inputs[0])?.index()?;
+        let index = Topology(inputs[0].clone()).index()?;
         let Windows { topology, weights } = cached(&index, ("tree windows", self.max_depth as u64), || {
             Windows::build(&Forest::new(index.clone())?, self.max_depth, &|_| false)
         })?;
-        Ok([handle(&topology).clone(), weights].into_iter().collect())
+        Ok([topology.0, weights].into_iter().collect())
     }
 
-    fn gradient(&self, _: usize, _: &mut Backward) -> Result<Gradient> {
-        Ok(Gradient::Zero)
-    }
+    no_gradient!();
 }
