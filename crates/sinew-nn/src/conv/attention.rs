@@ -37,6 +37,23 @@ impl Heads {
         x.unflatten(1, [self.count as isize, self.width as isize])
     }
 
+    /// The graph to attend over, with one self-loop on each node if asked, and its edges' features by head.
+    pub fn edges(
+        self,
+        g: &Topology,
+        self_loops: bool,
+        projection: Option<&Linear>,
+        edges: Option<&Tensor>,
+        cx: &mut Context,
+    ) -> Result<(Topology, Option<Tensor>)> {
+        let mut projected = None;
+        if let Some((lin, edges)) = edge_input(g, projection, edges)? {
+            let edges = if self_loops { with_mean_loops(g, edges)? } else { edges.clone() };
+            projected = Some(self.split(lin.forward(&edges, cx)?)?);
+        }
+        Ok((if self_loops { g.with_self_loops(SelfLoops::Replace)? } else { g.clone() }, projected))
+    }
+
     /// The sum of `values` `[edges, count, width]` weighted by the softmax of `scores` `[edges, count, 1]`, with
     /// the heads joined.
     pub fn attend(self, g: &Topology, scores: &Tensor, values: &Tensor, cx: &mut Context) -> Result<Tensor> {
@@ -63,7 +80,7 @@ pub(super) fn edge_input<'a>(
 }
 
 /// The features of `g`'s edges after [`SelfLoops::Replace`]: a loop gets the mean of its node's other in-edges.
-pub(super) fn with_mean_loops(g: &Topology, edges: &Tensor) -> Result<Tensor> {
+fn with_mean_loops(g: &Topology, edges: &Tensor) -> Result<Tensor> {
     let is_other = g.src_ids()?.ne(g.dst_ids())?.unsqueeze(1)?;
     let counts = g.sum(&is_other.convert(edges.dtype())?)?.maximum(1)?;
     g.self_loop_values(SelfLoops::Replace, edges, &(g.sum(&is_other.select(edges, 0)?) / counts)?)

@@ -1,9 +1,9 @@
 //! The graph attention network's layer.
 
 use sinew_storage::{Result, Rng};
-use sinew_tensor::{SelfLoops, Tensor, Topology};
+use sinew_tensor::{Tensor, Topology};
 
-use super::attention::{Heads, edge_input, with_mean_loops};
+use super::attention::Heads;
 use crate::features::check_rank;
 use crate::{Context, Features, Linear, Parameter, module};
 
@@ -117,17 +117,12 @@ impl GatConv {
         cx: &mut Context,
     ) -> Result<Tensor> {
         check_rank(x)?;
-        let mut projected = None;
-        if let Some((lin, edges)) = edge_input(g, self.lin_edge.as_ref(), edges)? {
-            let edges = if self.self_loops { with_mean_loops(g, edges)? } else { edges.clone() };
-            projected = Some(self.heads.split(lin.forward(&edges, cx)?)?);
-        }
-        let g = if self.self_loops { &g.with_self_loops(SelfLoops::Replace)? } else { g };
+        let (g, projected) = &self.heads.edges(g, self.self_loops, self.lin_edge.as_ref(), edges, cx)?;
         let z = self.heads.split(self.lin.forward(x, cx)?)?.store()?;
         let score = |z: &Tensor, vectors| (z * cx.read(vectors))?.sum_keepdim(2);
         let mut scores =
             (g.src(&score(&z, &self.att_src)?)? + g.dst(&score(&g.dst_rows(&z)?, &self.att_dst)?))?;
-        if let (Some(edges), Some(vectors)) = (&projected, &self.att_edge) {
+        if let (Some(edges), Some(vectors)) = (projected, &self.att_edge) {
             scores = (scores + score(edges, vectors))?;
         }
         let out = self.heads.attend(g, &scores.leaky_relu(self.negative_slope)?, &g.src(&z)?, cx)?;

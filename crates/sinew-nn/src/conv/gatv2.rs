@@ -1,9 +1,9 @@
 //! Graph attention whose ranking of neighbours depends on who asks.
 
 use sinew_storage::{Result, Rng};
-use sinew_tensor::{SelfLoops, Tensor, Topology};
+use sinew_tensor::{Tensor, Topology};
 
-use super::attention::{Heads, edge_input, with_mean_loops};
+use super::attention::Heads;
 use crate::features::check_rank;
 use crate::{Context, Features, Linear, Parameter, module};
 
@@ -114,12 +114,7 @@ impl GatV2Conv {
         cx: &mut Context,
     ) -> Result<Tensor> {
         check_rank(x)?;
-        let mut projected = None;
-        if let Some((lin, edges)) = edge_input(g, self.lin_edge.as_ref(), edges)? {
-            let edges = if self.self_loops { with_mean_loops(g, edges)? } else { edges.clone() };
-            projected = Some(self.heads.split(lin.forward(&edges, cx)?)?);
-        }
-        let g = if self.self_loops { &g.with_self_loops(SelfLoops::Replace)? } else { g };
+        let (g, projected) = &self.heads.edges(g, self.self_loops, self.lin_edge.as_ref(), edges, cx)?;
         let values = g.src(&self.heads.split(self.lin_l.forward(x, cx)?)?)?;
         let mut pairs = (&values + g.dst(&self.heads.split(self.lin_r.at_destinations(g, x, cx)?)?))?;
         if let Some(edges) = projected {
