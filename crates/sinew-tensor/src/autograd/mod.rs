@@ -9,4 +9,4 @@ pub use backward::{Backward, Gradient, grad};
 pub use check::GradientCheck;
 pub use gradients::{GradientId, Gradients, stored_gradient};
 pub(crate) use tape::{Link, extend_tape};
-pub use tape::{Reads, leaf, leaf_version, new_leaf_id, untracked};
+pub use tape::{Reads, leaf, leaf_version, new_leaf_id};

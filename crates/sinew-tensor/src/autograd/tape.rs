@@ -105,11 +105,6 @@ pub fn leaf(value: &Tensor, id: GradientId, version: u64) -> Result<Tensor> {
     Ok(Tensor { data: value.data.clone(), link: Some(Link { step: Arc::new(step), output: 0 }) })
 }
 
-/// `tensor` off the tape. Unlike [`Tensor::detach`], this leaves no trace in a recording.
-pub fn untracked(tensor: &Tensor) -> Tensor {
-    tensor.unlinked()
-}
-
 /// The id and version of a tracked leaf.
 pub fn leaf_version(tensor: &Tensor) -> Option<(GradientId, u64)> {
     match tensor.link.as_ref()?.step.origin {

@@ -82,7 +82,7 @@ fn sum_by(index: &GraphIndex, by: End, messages: &Expr) -> Result<Expr> {
     if let Some(Formula::Apply(product @ Operation::Product(_), factor)) = messages.formula().as_deref()
         && nodes.rows <= index.num_edges()
     {
-        let formula = Formula::Apply(product.clone(), smallvec![sum_by(index, by, &factor[0].clone())?]);
+        let formula = Formula::Apply(product.clone(), smallvec![sum_by(index, by, &factor[0])?]);
         return Ok(Expr::pending(nodes, messages.width, messages.dtype, formula));
     }
     Ok(Expr::stored(nodes, reduce_by(index, by, messages, Reduction::Sum, false)?.swap_remove(0), None))

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use sinew_index::internal::ends;
 use sinew_ops::gather;
 use sinew_ops::reduce::Reduction;
+use sinew_ops::rows::Source;
 use sinew_storage::internal::{Array, ensure};
 use sinew_storage::{DType, Result, Shape};
 use smallvec::smallvec;
@@ -22,8 +23,10 @@ fn with_rows_of(g: &Tensor, x: &Tensor, from: Count, to: Count) -> Result<Shape>
     Ok(splice(x.shape(), 0..1, &[to.of(g)]))
 }
 
-fn positions(ids: &[u32]) -> Vec<usize> {
-    ids.iter().map(|&id| id as usize).collect()
+/// The rows `ids` of `array`, as `ty`.
+pub(super) fn rows_at(array: &Array, ids: &[u32], ty: &Type) -> Result<Outputs> {
+    let rows = gather::gather_rows(Source { array, rows: Some(ids), is_scattered: true })?;
+    one_array(rows.reshaped(ty.dims()?))
 }
 
 /// For each edge, the row of the node at one of its ends.
@@ -55,8 +58,7 @@ impl Rule for AtEnd {
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let edges = Edges::of(inputs[0])?;
-        let ids = positions(ends(&edges.index, edges.end(*self)));
-        one_array(gather::gather(&inputs[1].array()?, 0, &ids, types[0].dims()?)?)
+        rows_at(&inputs[1].array()?, ends(&edges.index, edges.end(*self)), &types[0])
     }
 
     fn reads(&self, _: usize) -> Reads {
@@ -115,7 +117,8 @@ impl Rule for Aggregate {
             return defer::aggregate(index, by, messages, self.reduction, types);
         }
         let mut result = Array::zeros(messages.dtype(), types[0].dims()?)?;
-        let (ids, messages) = (positions(ends(index, by)), messages.array()?);
+        let ids: Vec<usize> = ends(index, by).iter().map(|&id| id as usize).collect();
+        let messages = messages.array()?;
         if self.reduction.is_extreme() {
             // Any one of a node's messages is a right start for its extreme, which 0 is not.
             gather::scatter(&mut result, 0, &ids, &messages, None)?;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use sinew_ops::layout;
+use sinew_ops::reduce::Reduction;
 use sinew_storage::internal::{Dims, bail, ensure, fresh_dim};
 use sinew_storage::{Dim, Result, Shape};
 use smallvec::{SmallVec, smallvec};
@@ -204,6 +205,6 @@ impl Tensor {
         if axes.is_empty() {
             return Ok(self.clone());
         }
-        self.sum_keeping(axes)?.regroup(0..added, &[])
+        self.reduce(Reduction::Sum, &axes, true)?.regroup(0..added, &[])
     }
 }

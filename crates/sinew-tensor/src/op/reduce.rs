@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sinew_ops::reduce::{self, Reduction};
 use sinew_ops::tile::Operation;
-use sinew_storage::internal::{Dims, ensure};
+use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Dim, Result, Shape};
 use smallvec::smallvec;
 
@@ -214,10 +214,6 @@ impl Tensor {
         apply_one(ArgExtreme(Reduce { reduction, axes: axis..axis + 1 }), &[self])
     }
 
-    pub(crate) fn sum_keeping(&self, axes: Dims) -> Result<Self> {
-        self.reduce(Reduction::Sum, &axes, true)
-    }
-
     fn average(&self, axes: &[usize], keep: bool) -> Result<Self> {
         ensure!(
             self.dtype().is_float(),
@@ -232,7 +228,7 @@ impl Tensor {
     }
 
     /// One operation for each run of neighbouring axes, the last first so that ties go to the first element.
-    fn reduce(&self, reduction: Reduction, axes: &[usize], keep: bool) -> Result<Self> {
+    pub(super) fn reduce(&self, reduction: Reduction, axes: &[usize], keep: bool) -> Result<Self> {
         let mut runs = axes.chunk_by(|a, b| a + 1 == *b).rev().map(|run| run[0]..run[0] + run.len());
         self.at_full_precision(|x| {
             runs.try_fold(x.clone(), |x, axes| {

@@ -9,7 +9,7 @@ use sinew_storage::internal::{Array, ensure, fresh_dim, out_of_range, try_filled
 use sinew_storage::{DType, Result, Shape};
 use smallvec::smallvec;
 
-use super::aggregate::AtEnd;
+use super::aggregate::{AtEnd, rows_at};
 use super::sizes::read_sizes;
 use super::{Rule, all_may_equal, no_gradient, operands};
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
@@ -297,13 +297,7 @@ impl Rule for Degrees {
         let edges = Edges::of(inputs[0])?;
         let (index, end) = (&edges.index, edges.end(AtEnd::Destination));
         if let Some((whole, sources)) = parent(index).filter(|_| self.whole && !edges.reversed) {
-            let sources: Vec<usize> = sources.iter().map(|&id| id as usize).collect();
-            return one_array(sinew_ops::gather::gather(
-                &self.count(whole, end)?,
-                0,
-                &sources,
-                types[0].dims()?,
-            )?);
+            return rows_at(&self.count(whole, end)?, sources, &types[0]);
         }
         let needs_one_node_set = self.whole || self.missing_loops;
         ensure!(
