@@ -21,7 +21,7 @@ const FIRST_OPSET: i64 = 11;
 /// # use sinew_onnx::load;
 /// # use sinew_runtime::Runtime;
 /// # use sinew_tensor::Tensor;
-/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/oracles/onnx/gcn_dynamo.onnx");
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/gcn.onnx");
 /// let gcn = Runtime::new().compile(&load(path)?)?;
 /// let (x, edge_index) = (Tensor::full([3, 5], 1.0f32)?, Tensor::new([[0i64, 1], [1, 2]])?);
 /// assert_eq!(gcn.call(&[&x, &edge_index])?[0].shape(), [3, 4]);
@@ -37,7 +37,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Function> {
 ///
 /// ```
 /// # use sinew_onnx::OnnxModel;
-/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/oracles/onnx/gcn_dynamo.onnx");
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/gcn.onnx");
 /// let model = OnnxModel::read(path)?;
 /// assert_eq!(model.inputs()[0].to_string(), "x: f32 [num_nodes, 5]");
 /// assert_eq!(model.op_counts()["Gemm"], 2);
@@ -102,9 +102,15 @@ impl OnnxModel {
     }
 
     /// The number of elements in all its initialisers.
+    pub fn num_parameters(&self) -> usize {
+        let size = |&size: &i64| usize::try_from(size.max(0)).unwrap_or(usize::MAX);
+        let count = |dims: &[i64]| dims.iter().map(size).fold(1, usize::saturating_mul);
+        self.graph.initializer.iter().map(|weight| count(&weight.dims)).fold(0, usize::saturating_add)
+    }
+
+    #[doc(hidden)] // OLD-API
     pub fn num_weights(&self) -> u64 {
-        let count = |dims: &[i64]| dims.iter().map(|&size| size.max(0) as u64).fold(1, u64::saturating_mul);
-        self.graph.initializer.iter().map(|weight| count(&weight.dims)).fold(0, u64::saturating_add)
+        self.num_parameters() as u64
     }
 
     /// How many nodes have each op, those inside branches included. An op that is not standard is `domain.Name`.

@@ -317,14 +317,3 @@ fn no_op_panics_on_wrong_inputs() {
     }
     assert!(refusals > 0);
 }
-
-#[test]
-fn the_manual_lists_exactly_the_supported_ops() -> Result<()> {
-    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/onnx.md"))?;
-    let table = manual.lines().skip_while(|line| *line != "| Family | Ops |").skip(2);
-    let cells = table.map_while(|row| row.split('|').nth(2));
-    let mut listed = Vec::from_iter(cells.flat_map(|cell| cell.split(',').map(str::trim)));
-    listed.sort_unstable();
-    assert_eq!(listed, supported_ops());
-    Ok(())
-}

@@ -47,7 +47,7 @@ fn a_file_is_described_and_its_names_are_kept() -> Result<()> {
     assert_eq!(Vec::from_iter(function.parameter_names()), ["x", "edge_index"]);
     assert_eq!(function.results().next().unwrap().friendly_name(), "out");
     // Two layers of a matrix and a bias: 6 to 12 to 6 columns, with two attention vectors each.
-    assert_eq!(OnnxModel::read(path("gat_legacy"))?.num_weights(), (72 + 12 + 24) + (72 + 3 + 12));
+    assert_eq!(OnnxModel::read(path("gat_legacy"))?.num_parameters(), (72 + 12 + 24) + (72 + 3 + 12));
     Ok(())
 }
 
@@ -141,5 +141,16 @@ fn an_imported_function_survives_a_round_trip() -> Result<()> {
     let [x, edge_index] = random_graph(&function, 5, 9)?;
     let call = |function: &Function| compile(function, true)?.call(&[&x, &edge_index])?[0].to_vec::<f32>();
     assert_eq!(call(&sinew::io::load(&file)?)?, call(&function)?);
+    Ok(())
+}
+
+#[test]
+fn the_manual_lists_exactly_the_supported_ops() -> Result<()> {
+    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/onnx.md"))?;
+    let table = manual.lines().skip_while(|line| *line != "| Family | Ops |").skip(2);
+    let cells = table.map_while(|row| row.split('|').nth(2));
+    let mut listed = Vec::from_iter(cells.flat_map(|cell| cell.split(',').map(str::trim)));
+    listed.sort_unstable();
+    assert_eq!(listed, onnx::supported_ops());
     Ok(())
 }
