@@ -57,7 +57,6 @@ pub(crate) struct Parts {
     /// The first node and edge of each graph, and then the totals.
     starts: Vec<[usize; 2]>,
     directed: bool,
-    declared: Option<bool>,
     trees: bool,
     #[serde(skip)]
     end_names: Option<[String; 2]>,
@@ -95,10 +94,10 @@ impl GraphData {
         let mut graphs = graphs.clone();
         let ids = graphs.assign(Role::Id, None)?.unique_ids()?;
         let graph_of = draft::look_up(&ids, self.nodes().column(column)?, "the table of graphs")?;
-        let Parts { directed, declared, merged, .. } = self.0;
+        let Parts { directed, merged, .. } = self.0;
         let mut draft = Draft::from(self);
         draft.group(&graph_of, graphs)?;
-        Ok(Self(Parts { declared, merged, ..draft.into_parts(directed)? }))
+        Ok(Self(Parts { merged, ..draft.into_parts(directed)? }))
     }
 
     /// The number of graphs.
@@ -127,11 +126,6 @@ impl GraphData {
         self.0.directed
     }
 
-    /// Whether the file itself says that it is directed or undirected; `None` if it does not say.
-    pub fn declares_directed(&self) -> Option<bool> {
-        self.0.declared
-    }
-
     /// Whether the graphs were read as trees. Each root is then the first node of its graph, and edges lead from
     /// parent to child, in the order of the children.
     pub fn is_trees(&self) -> bool {
@@ -139,6 +133,11 @@ impl GraphData {
     }
 
     /// How many listed edges were merged into an earlier one between the same two nodes.
+    pub fn num_merged_edges(&self) -> usize {
+        self.0.merged
+    }
+
+    #[doc(hidden)] // OLD-API
     pub fn merged_edges(&self) -> usize {
         self.0.merged
     }
@@ -175,7 +174,7 @@ impl GraphData {
 
     /// The weight of each edge, if the options named a column for it.
     pub fn weights(&self) -> Option<&DataColumn> {
-        self.0.edges.with_role(Role::Weight).next()
+        self.0.edges.by_role(Role::Weight).next()
     }
 
     /// The nodes of one graph.
@@ -214,7 +213,7 @@ impl GraphData {
 }
 
 fn ids(table: &Table) -> &DataColumn {
-    table.with_role(Role::Id).next().expect("tables of nodes and graphs have ids")
+    table.by_role(Role::Id).next().expect("tables of nodes and graphs have ids")
 }
 
 fn checked<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Parts, D::Error> {
@@ -229,11 +228,7 @@ fn check(data: &GraphData) -> Result<()> {
     let fits = !index.is_bipartite() && [index.num_nodes(), index.num_edges()] == totals;
     ensure!(fits, Format, "the tables do not have a row for each node and edge");
     for table in [nodes, graphs] {
-        table
-            .with_role(Role::Id)
-            .next()
-            .ok_or_else(|| error!(Format, "a table has no ids"))?
-            .check_single()?;
+        table.by_role(Role::Id).next().ok_or_else(|| error!(Format, "a table has no ids"))?.check_single()?;
     }
     let spans = starts.len() == graphs.rows + 1 && starts[0] == [0, 0] && starts.last() == Some(&totals);
     let rises = starts.is_sorted_by(|a, b| a[0] <= b[0] && a[1] <= b[1]);

@@ -140,7 +140,10 @@ impl FromStr for Format {
     fn from_str(text: &str) -> Result<Self> {
         Self::ALL.iter().copied().find(|format| format.name().eq_ignore_ascii_case(text)).ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|format| format.name()).collect();
-            error!(Input, "{text:?} is no format; the formats are {}", names.join(", "))
+            match Self::of_extension(format!("file.{text}").as_ref()) {
+                Some(format) => error!(Input, "{text:?} is an extension; its format is called {format}"),
+                None => error!(Input, "{text:?} is no format; the formats are {}", names.join(", ")),
+            }
         })
     }
 }

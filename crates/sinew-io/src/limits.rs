@@ -1,5 +1,7 @@
 //! The limits on foreign files. `docs/formats.md` lists them; each keeps a small file from costing much.
 
+#![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
+
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 
@@ -16,7 +18,8 @@ pub const FREE_EXPANSION: u64 = 256 << 20;
 /// Past that, the bytes that it may unpack to for each of its own.
 pub const EXPANSION: u64 = 500;
 
-const FREE_ITEMS: usize = 1 << 24;
+/// A fuzzer would spend its time on inputs that come near it.
+const FREE_ITEMS: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 24 };
 const ITEMS_PER_VALUE: usize = 64;
 
 /// Refuses a count of things that take memory but no room in the file, if it is out of all proportion to the

@@ -1,8 +1,8 @@
 //! The native container: a header, a postcard body and a checksum. `docs/formats.md` gives the layout.
 //!
 //! Postcard's error type cannot carry a message, so [`encode`] and [`decode`] walk compound values themselves
-//! and leave the scalars to it. The bytes are postcard's. The walk also learns the name of the outermost type,
-//! and bounds the nesting.
+//! and leave the scalars to it. The bytes are postcard's, with each struct written as the list of its fields, so
+//! that it can gain some. The walk also learns the name of the outermost type, and bounds the nesting.
 
 mod decode;
 mod encode;
@@ -29,6 +29,7 @@ const MAX_DEPTH: usize = 512;
 /// Writes `value` to a file in the native format, atomically.
 ///
 /// The value is any serde type: a tensor, a graph, a function, a model, a list of them, or your own struct.
+/// Old files still load once a struct has gained fields, if those come last and have `#[serde(default)]`.
 ///
 /// # Errors
 /// If the file cannot be written, or the value refuses to be stored. The format has no field names, so serde's

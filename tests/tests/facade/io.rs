@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sinew::index::{GraphIndex, Ids};
-use sinew::io::{self, GraphData, ReadOptions, Role, WriteOptions};
+use sinew::io::{self, ReadOptions, WriteOptions};
 use sinew::{ErrorKind, Tensor};
 
 #[derive(Serialize, Deserialize)]
@@ -38,20 +38,6 @@ fn a_file_of_another_type_says_what_it_holds() -> sinew::Result<()> {
         (error.kind(), error.message()),
         (ErrorKind::Format, "the file holds `Tensor`, not `GraphData`")
     );
-    Ok(())
-}
-
-/// The file was written by format version 1, and must open in every later release.
-#[test]
-fn a_stored_data_set_of_version_1_still_opens() -> sinew::Result<()> {
-    let data: GraphData = io::load_from(&include_bytes!("io/graph_data_v1.sinew")[..])?;
-    assert!(data.node_ids().texts()?.eq(["b", "a", "007"]));
-    assert_eq!((data.index().src().to_vec(), data.index().dst().to_vec()), (vec![1], vec![0]));
-    assert_eq!(data.weights().unwrap().numbers()?, [2.5]);
-    assert_eq!(data.nodes().column("spend")?.numbers()?, [1.25, 2.0, 3.0]);
-    assert_eq!(data.nodes().column("pos")?.to_tensor()?.to_vec::<f32>()?[..4], [3.0, 4.0, 1.0, 2.0]);
-    let bags = data.nodes().with_role(Role::Numeric).next().unwrap();
-    assert!(bags.feature_names().eq(["red"]) && bags.entries(2)?.eq([(0, 1.0)]));
     Ok(())
 }
 

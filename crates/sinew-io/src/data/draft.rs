@@ -10,9 +10,10 @@ use sinew_storage::{Error, Result};
 use super::column::{DataColumn, Role, Values};
 use super::merge::Merged;
 use super::options::ReadOptions;
-use super::table::{Table, position_by_name};
+use super::table::Table;
 use super::texts::Interner;
 use super::{GraphData, Parts, ids};
+use crate::formats::{bags, node_table};
 use crate::limits::next_number;
 
 /// Graphs with their edges as listed. Every end is a row of `nodes`.
@@ -97,20 +98,15 @@ impl Draft {
             (Some(_), Some(_)) => bail!(Input, "a node table was given both in memory and as a file"),
             (Some(table), None) => self.join(table, false, options)?,
             (None, Some(path)) => {
-                let (table, has_header) =
-                    crate::formats::node_table::read(path, options, &mut self.warnings)?;
+                let (table, has_header) = node_table::read(path, options, &mut self.warnings)?;
+                let table =
+                    node_table::without_totals(table, path, ids(&self.nodes), options, &mut self.warnings)?;
                 self.join(table, has_header, options).map_err(|error| error.in_file(path))?;
             }
             (None, None) => {}
         }
         if let Some(path) = &options.sparse {
-            let bags = crate::formats::bags::read(
-                path,
-                ids(&self.nodes),
-                nodes_are_implied,
-                options,
-                &mut self.warnings,
-            );
+            let bags = bags::read(path, ids(&self.nodes), nodes_are_implied, options, &mut self.warnings);
             self.nodes.push(bags.map_err(|error| error.in_file(path))?)?;
         }
 
@@ -136,22 +132,10 @@ impl Draft {
     }
 
     pub(super) fn into_parts(self, directed: bool) -> Result<Parts> {
-        let Self { src, dst, nodes, edges, graphs, starts, declared, trees, end_names, warnings, .. } = self;
+        let Self { src, dst, nodes, edges, graphs, starts, trees, end_names, warnings, .. } = self;
         let starts = starts.unwrap_or_else(|| vec![[0, 0], [nodes.rows, edges.rows]]);
         let index = from_parts(nodes.rows, nodes.rows, false, src, dst)?;
-        Ok(Parts {
-            index,
-            nodes,
-            edges,
-            graphs,
-            starts,
-            directed,
-            declared,
-            trees,
-            end_names,
-            merged: 0,
-            warnings,
-        })
+        Ok(Parts { index, nodes, edges, graphs, starts, directed, trees, end_names, merged: 0, warnings })
     }
 
     /// The position and the numbers of the weight column.
@@ -173,10 +157,7 @@ impl Draft {
     /// Makes the rows of `table` the nodes. Its columns come first, so their positions stay those of its file.
     fn join(&mut self, mut table: Table, has_header: bool, options: &ReadOptions) -> Result<()> {
         ensure!(self.graphs.rows == 1, Unsupported, "a node table can only be joined to a single graph");
-        let names: Vec<_> = table.columns.iter().map(DataColumn::name).collect();
-        let preferred =
-            options.preferred_id.as_deref().filter(|name| position_by_name(&names, name).is_some());
-        let id = options.id.as_deref().or(preferred);
+        let id = options.id_name(&table);
         let chosen = table.assign(Role::Id, id).map_err(|error| error.context("--id"))?;
         let rows_by_id = chosen.unique_ids().map_err(|error| match id {
             None => error.context("the ids are the first column, unless --id names another"),

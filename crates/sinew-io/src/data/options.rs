@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::numbers::Notation;
-use crate::Format;
+use super::table::position_by_name;
+use crate::{DataColumn, Format, Table};
 
 /// How [`read_graphs`](crate::read_graphs) reads a data set. Errors name an option by its flag in
 /// the `sinew` program.
@@ -44,14 +45,14 @@ impl ReadOptions {
     }
 
     /// The two id columns of an edge list (`--ends`). By default they are the first two.
-    pub fn ends(self, source: impl Into<String>, target: impl Into<String>) -> Self {
-        Self { ends: Some([source.into(), target.into()]), ..self }
+    pub fn ends(self, src: impl Into<String>, dst: impl Into<String>) -> Self {
+        Self { ends: Some([src.into(), dst.into()]), ..self }
     }
 
     /// The id columns to use if [`ends`](Self::ends) is not set and the edge list's header has both names. It lets a
     /// model find the columns that it was trained on, wherever they stand.
-    pub fn prefer_ends(self, source: impl Into<String>, target: impl Into<String>) -> Self {
-        Self { preferred_ends: Some([source.into(), target.into()]), ..self }
+    pub fn prefer_ends(self, src: impl Into<String>, dst: impl Into<String>) -> Self {
+        Self { preferred_ends: Some([src.into(), dst.into()]), ..self }
     }
 
     /// The column of edge weights (`--weight`), which may have no blank. By default edges have no weight.
@@ -66,8 +67,8 @@ impl ReadOptions {
     }
 
     /// Keeps every edge as the file lists it, even in an undirected graph.
-    pub fn as_listed(self) -> Self {
-        Self { as_listed: true, ..self }
+    pub fn as_listed(self, as_listed: bool) -> Self {
+        Self { as_listed, ..self }
     }
 
     /// A table of nodes (`--nodes`), joined by id. The nodes are then its rows, in its order.
@@ -107,5 +108,12 @@ impl ReadOptions {
     /// shows it, or is an error.
     pub fn decimal_comma(self, comma: bool) -> Self {
         Self { notation: Some(if comma { Notation::Comma } else { Notation::Point }), ..self }
+    }
+
+    /// The id column of `table`, unless it is simply the first.
+    pub(crate) fn id_name(&self, table: &Table) -> Option<&str> {
+        let names: Vec<_> = table.columns.iter().map(DataColumn::name).collect();
+        let preferred = self.preferred_id.as_deref().filter(|name| position_by_name(&names, name).is_some());
+        self.id.as_deref().or(preferred)
     }
 }

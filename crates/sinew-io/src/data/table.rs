@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure, error};
-use sinew_storage::{Error, Result};
 
 use super::column::{DataColumn, Role};
 use super::origin::Origin;
@@ -22,11 +22,12 @@ use super::origin::Origin;
 /// assert_eq!(table.select("2..spend")?.len(), 2);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(try_from = "Stored")]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Table {
     pub(crate) rows: usize,
     pub(crate) columns: Vec<DataColumn>,
+    #[serde(skip)]
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -36,12 +37,10 @@ struct Stored {
     columns: Vec<DataColumn>,
 }
 
-impl TryFrom<Stored> for Table {
-    type Error = Error;
-
-    fn try_from(Stored { rows, columns }: Stored) -> Result<Self> {
-        columns.iter().try_for_each(|column| column.check_rows(rows))?;
-        Ok(Self { rows, columns })
+impl<'de> Deserialize<'de> for Table {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Stored { rows, columns } = Stored::deserialize(deserializer)?;
+        Self::checked(rows, columns).map_err(serde::de::Error::custom)
     }
 }
 
@@ -52,15 +51,20 @@ impl Table {
     /// If their numbers of rows differ.
     pub fn new(columns: impl IntoIterator<Item = DataColumn>) -> Result<Self> {
         let columns: Vec<_> = columns.into_iter().collect();
-        Stored { rows: columns.first().map_or(0, DataColumn::num_rows), columns }.try_into()
+        Self::checked(columns.first().map_or(0, DataColumn::num_rows), columns)
+    }
+
+    fn checked(rows: usize, columns: Vec<DataColumn>) -> Result<Self> {
+        columns.iter().try_for_each(|column| column.check_rows(rows))?;
+        Ok(Self { columns, ..Self::with_rows(rows) })
     }
 
     pub(crate) fn with_rows(rows: usize) -> Self {
-        Self { rows, columns: Vec::new() }
+        Self { rows, ..Self::default() }
     }
 
     pub(crate) fn of(column: DataColumn) -> Self {
-        Self { rows: column.num_rows(), columns: vec![column] }
+        Self { rows: column.num_rows(), columns: vec![column], warnings: Vec::new() }
     }
 
     pub(crate) fn push(&mut self, column: DataColumn) -> Result<()> {
@@ -80,8 +84,18 @@ impl Table {
     }
 
     /// The columns that the format, or an option, gives this role.
-    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &DataColumn> {
+    pub fn by_role(&self, role: Role) -> impl Iterator<Item = &DataColumn> {
         self.columns.iter().filter(move |column| column.role == Some(role))
+    }
+
+    #[doc(hidden)] // OLD-API
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &DataColumn> {
+        self.by_role(role)
+    }
+
+    /// What [`read_table`](crate::read_table) noticed and let pass, as sentences for the user. They are not saved.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// The column of this name, in any letter case; failing that, at this position, counted from 1.

@@ -6,18 +6,33 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 
 use crate::text::sheet::Sheet;
-use crate::{ReadOptions, Table};
+use crate::{DataColumn, ReadOptions, Table};
 
-/// Reads a table from a text file, as a node table is read, and returns it with the reader's warnings.
+/// What spreadsheets and people write at the start of a row of totals.
+const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"];
+
+/// Reads a table from a text file, as a node table is read.
 ///
 /// Cells may be set apart by commas, semicolons, tabs, bars or spaces. Of the options, those for the node table's
 /// header and for the decimal mark apply. Every column is text, which [`DataColumn::numbers`](crate::DataColumn::numbers) parses.
 ///
 /// # Errors
 /// If the file is empty or no text, a quote is not closed, or a row has more cells than the header.
-pub fn read_table(path: impl AsRef<Path>, options: &ReadOptions) -> Result<(Table, Vec<String>)> {
+///
+/// ```
+/// # use sinew_io::{ReadOptions, read_table};
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("prices.csv");
+/// std::fs::write(&path, "Spring list\n\nitem;price\ntea;2,5\n")?;
+/// let table = read_table(&path, &ReadOptions::new())?;
+/// assert_eq!(table.column("price")?.numbers()?, [2.5]);
+/// assert!(table.warnings()[0].contains("Spring list"));
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+pub fn read_table(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Table> {
     let mut warnings = Vec::new();
-    Ok((read(path.as_ref(), options, &mut warnings)?.0, warnings))
+    let (table, _) = read(path.as_ref(), options, &mut warnings)?;
+    Ok(Table { warnings, ..table })
 }
 
 /// The table, and whether it had a header.
@@ -33,4 +48,28 @@ pub fn read(path: &Path, options: &ReadOptions, warnings: &mut Vec<String>) -> R
         Ok((sheet.into_table(warnings)?, has_header))
     };
     read().map_err(|error: sinew_storage::Error| error.in_file(path))
+}
+
+/// The table without its last row, if that starts with a word such as `Total` and names none of `nodes`.
+pub fn without_totals(
+    table: Table,
+    path: &Path,
+    nodes: &DataColumn,
+    options: &ReadOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Table> {
+    let Some(last) = table.rows.checked_sub(1).filter(|&last| last > 0) else { return Ok(table) };
+    let is_total = |cell: &str| TOTALS.contains(&cell.trim_end_matches(':').to_lowercase().as_str());
+    let first = table.columns.iter().position(|column| !column.cell(last).is_empty()).unwrap_or(0);
+    let (column, word) = (&table.columns[first], table.columns[first].cell(last));
+    // The row may also be that of a company called Total, with its id in another column.
+    let ids = options.id_name(&table).and_then(|name| table.position(name).ok()).unwrap_or(0);
+    let id = table.columns[ids].cell(last);
+    if !is_total(&word) || !(id.is_empty() || id == word) || nodes.texts()?.any(|node| node == id) {
+        return Ok(table);
+    }
+    let (path, line) = (path.display(), column.origin.describe(last));
+    warnings
+        .push(format!("{path}, {line}: skipped {word:?} as a row of totals; if it is a node, move it up"));
+    table.take(&Vec::from_iter(0..last as u32))
 }

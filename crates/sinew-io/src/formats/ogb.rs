@@ -83,7 +83,7 @@ pub fn read(folder: &Path) -> Result<Draft> {
                 .push(format!("there are {count} labels; label_0 is the default, and --label picks another"));
         }
     }
-    let is_of_graphs = graphs > 1 || graph_table.with_role(Role::Label).next().is_some();
+    let is_of_graphs = graphs > 1 || graph_table.by_role(Role::Label).next().is_some();
     let splits = if raw == folder { folder.join("../split") } else { folder.join("split") };
     let table = if is_of_graphs { &mut graph_table } else { &mut draft.nodes };
     table.columns.extend(read_split(&splits, table.rows, &mut draft.warnings)?);

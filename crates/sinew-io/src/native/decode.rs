@@ -1,7 +1,7 @@
 //! A postcard body becomes a value.
 
 use serde::de::value::U32Deserializer;
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Error as _, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 use sinew_storage::Result;
 use sinew_storage::internal::{ensure, error};
 
@@ -68,6 +68,21 @@ impl<'de> Decoder<'de> {
             }
         }
         self.take()
+    }
+
+    /// The fields of a struct. Those that the file lacks are left to their `#[serde(default)]`.
+    fn fields<V: Visitor<'de>>(&mut self, visitor: V) -> Step<V::Value> {
+        let left = self.take()?;
+        let mut parts = Parts { decoder: self, left };
+        let value = visitor.visit_seq(&mut parts)?;
+        match parts.left {
+            0 => Ok(value),
+            more => Err(Failure(error!(
+                Unsupported,
+                "a struct in the stored `{}` has {more} more fields than this program knows; use a newer release",
+                self.holds
+            ))),
+        }
     }
 
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
@@ -156,11 +171,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         visitor.visit_map(Parts { decoder: self, left })
     }
 
-    fn deserialize_struct<V>(self, name: &'static str, fields: &[&str], visitor: V) -> Step<V::Value>
+    fn deserialize_struct<V>(self, name: &'static str, _: &[&str], visitor: V) -> Step<V::Value>
     where
         V: Visitor<'de>,
     {
-        self.deserialize_tuple_struct(name, fields.len(), visitor)
+        self.named(name)?.fields(visitor)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, name: &'static str, _: &[&str], visitor: V) -> Step<V::Value> {
@@ -207,7 +222,10 @@ impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Step<(S::Value, Self)> {
         let variant = seed.deserialize(U32Deserializer::<Failure>::new(self.take()?));
-        let unknown = |cause| Failure::custom(format_args!("the stored `{}` has an {cause}", self.holds));
+        let unknown = |cause| {
+            let holds = self.holds;
+            Failure(error!(Unsupported, "the stored `{holds}` may be of a newer release: it has an {cause}"))
+        };
         Ok((variant.map_err(unknown)?, self))
     }
 }
@@ -227,7 +245,7 @@ impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
         visitor.visit_seq(Parts { decoder: self, left: len })
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, fields: &[&str], visitor: V) -> Step<V::Value> {
-        self.tuple_variant(fields.len(), visitor)
+    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> Step<V::Value> {
+        self.fields(visitor)
     }
 }

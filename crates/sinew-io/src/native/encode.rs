@@ -150,8 +150,8 @@ impl Serializer for &mut Encoder {
         self.named("map").put_length(len)
     }
 
-    fn serialize_struct(self, name: &'static str, _: usize) -> Step<Self> {
-        Ok(self.named(name))
+    fn serialize_struct(self, name: &'static str, fields: usize) -> Step<Self> {
+        self.named(name).put_length(Some(fields))
     }
 
     fn serialize_struct_variant(
@@ -159,9 +159,9 @@ impl Serializer for &mut Encoder {
         name: &'static str,
         index: u32,
         _: &'static str,
-        _: usize,
+        fields: usize,
     ) -> Step<Self> {
-        self.variant(name, index)
+        self.variant(name, index)?.put_length(Some(fields))
     }
 }
 

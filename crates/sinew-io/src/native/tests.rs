@@ -55,9 +55,42 @@ fn the_layout_of_version_1_is_fixed() {
 }
 
 #[test]
-fn the_body_is_what_postcard_writes() {
-    let value = (sample(), Array::from_slice(&[1.5f32, 2.0], &[2]).unwrap());
-    assert_eq!(encode::encode(&value).unwrap().body, postcard::to_stdvec(&value).unwrap());
+fn the_body_is_what_postcard_writes_with_a_count_before_the_fields_of_a_struct() {
+    let Sample { names, rest, .. } = sample();
+    let plain = (names, rest, Tree::Pair(-300, 'é'));
+    assert_eq!(encode::encode(&plain).unwrap().body, postcard::to_stdvec(&plain).unwrap());
+    let tensor = Array::from_slice(&[7u8, 9], &[2]).unwrap();
+    assert_eq!(encode::encode(&tensor).unwrap().body, b"\x03\x02u8\x01\x02\x02\x07\x09");
+    assert_eq!(encode::encode(&Tree::Named { weight: 0.0 }).unwrap().body, [3, 1, 0, 0, 0, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+fn a_struct_may_gain_fields_and_an_enum_variants_at_the_end() {
+    #[derive(Debug, Serialize, Deserialize)]
+    #[serde(rename = "Step")]
+    enum Before {
+        Train { epochs: u8 },
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(rename = "Step")]
+    enum After {
+        Train {
+            epochs: u8,
+            #[serde(default)]
+            seed: u8,
+        },
+        Rest,
+    }
+    let old = stored(&vec![Before::Train { epochs: 4 }, Before::Train { epochs: 5 }]);
+    let expected = [After::Train { epochs: 4, seed: 0 }, After::Train { epochs: 5, seed: 0 }];
+    assert_eq!(load_from::<Vec<After>>(&old[..]).unwrap(), expected);
+    for newer in [After::Train { epochs: 4, seed: 1 }, After::Rest] {
+        let error = refusal::<Before>(&stored(&newer));
+        assert!(
+            error.kind() == ErrorKind::Unsupported && error.message().contains("newer release"),
+            "{error}"
+        );
+    }
 }
 
 #[test]
@@ -128,7 +161,7 @@ fn the_messages_of_serde_impls_reach_the_user() {
     }
     assert_eq!(save_to(Vec::new(), &vec![(1, Nameless)]).unwrap_err().message(), "give the closure a name");
 
-    let body = postcard::to_stdvec(&vec![("f32", vec![1usize << 40], vec![0u8; 4])]).unwrap();
+    let body = postcard::to_stdvec(&vec![(3u8, "f32", vec![1usize << 40], vec![0u8; 4])]).unwrap();
     assert!(
         refusal::<Vec<Array>>(&forged("list of Tensor", &body)).message().contains("1099511627776 values")
     );

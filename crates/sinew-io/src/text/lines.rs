@@ -61,6 +61,10 @@ impl Lines {
         let bytes = &self.buffer[span];
         match str::from_utf8(bytes) {
             Ok(line) if !bytes.contains(&0) => Ok(Some((line, number))),
+            _ if self.buffer.contains(&0) => Err(error!(
+                Format,
+                "this is a binary file of no known format, or UTF-16 without a byte-order mark; see --format"
+            )),
             _ => Err(super::not_utf8().at_line(number)),
         }
     }

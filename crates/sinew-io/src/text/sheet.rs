@@ -172,7 +172,10 @@ impl Sheet {
         let column = |(cells, &at): (Texts, &usize)| {
             DataColumn::written(&self.names[at], cells, self.notation).with_origin(origin.clone())
         };
-        Ok(Table { rows: self.count, columns: columns.into_iter().zip(kept).map(column).collect() })
+        Ok(Table {
+            columns: columns.into_iter().zip(kept).map(column).collect(),
+            ..Table::with_rows(self.count)
+        })
     }
 
     pub fn into_table(self, warnings: &mut Vec<String>) -> Result<Table> {

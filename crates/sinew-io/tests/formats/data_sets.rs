@@ -39,8 +39,8 @@ fn block_size(table: &Table, name: &str) -> (usize, usize) {
 #[test]
 #[ignore = "needs the data sets in SINEW_DATA"]
 fn every_file_has_its_published_nodes_edges_and_direction() {
-    const DIRECTED: Option<bool> = Some(true);
-    const UNDIRECTED: Option<bool> = Some(false);
+    const DIRECTED: bool = true;
+    const UNDIRECTED: bool = false;
     let expected = [
         ("formats/mtx/karate.mtx", 34, 78, UNDIRECTED),
         ("formats/mtx/west0067.mtx", 67, 294, DIRECTED),
@@ -54,7 +54,7 @@ fn every_file_has_its_published_nodes_edges_and_direction() {
         ("formats/snap/Wiki-Vote.txt", 7115, 103_689, DIRECTED),
         ("formats/snap/ca-GrQc.txt", 5242, 28_980, DIRECTED),
         ("formats/snap/as20graph.txt", 6474, 26_467, DIRECTED),
-        ("formats/snap/facebook_combined.txt.gz", 4039, 88_234, None),
+        ("formats/snap/facebook_combined.txt.gz", 4039, 88_234, UNDIRECTED),
         ("formats/graphml/karate_club.graphml", 34, 78, UNDIRECTED),
         ("formats/graphml/openflights_usa.graphml.gz", 546, 2781, UNDIRECTED),
         ("formats/graphml/ukf.graphml", 81, 817, DIRECTED),
@@ -66,13 +66,13 @@ fn every_file_has_its_published_nodes_edges_and_direction() {
         ("formats/node-link/germany50.json", 50, 88, UNDIRECTED),
         ("formats/node-link/Geant2012.json", 37, 58, UNDIRECTED),
         ("large/soc-Slashdot0902.txt.gz", 82_168, 948_464, DIRECTED),
-        ("large/tech-RL-caida.edges.gz", 190_914, 607_610, None),
-        ("large/ogbl_ddi", 4267, 1_067_911, None),
+        ("large/tech-RL-caida.edges.gz", 190_914, 607_610, UNDIRECTED),
+        ("large/ogbl_ddi", 4267, 1_067_911, UNDIRECTED),
     ];
     for (name, nodes, edges, direction) in expected {
         let data = load(name, ReadOptions::new());
         assert_eq!(
-            (data.num_nodes(), data.num_edges(), data.declares_directed()),
+            (data.num_nodes(), data.num_edges(), data.is_directed()),
             (nodes, edges, direction),
             "{name}"
         );
@@ -85,7 +85,7 @@ fn every_file_has_its_published_nodes_edges_and_direction() {
     }
     for (name, edges) in [("pa", 13_407), ("ps", 4019)] {
         assert_eq!(
-            load(&format!("hetero/acm/{name}.txt"), ReadOptions::new().as_listed()).num_edges(),
+            load(&format!("hetero/acm/{name}.txt"), ReadOptions::new().as_listed(true)).num_edges(),
             edges
         );
     }
@@ -101,7 +101,7 @@ fn planetoid_matches_pyg_but_for_self_loops_and_missing_labels() {
         let ours = load(&format!("planetoid/ind.{name}"), ReadOptions::new());
         let pyg = load(&format!("pyg/{name}.npz"), ReadOptions::new());
         assert_eq!(
-            (ours.num_edges(), ours.merged_edges(), self_loops(&ours)),
+            (ours.num_edges(), ours.num_merged_edges(), self_loops(&ours)),
             (kept + loops, listed - kept - loops, loops)
         );
         let pairs = |data: &GraphData| -> BTreeSet<_> {
@@ -148,7 +148,7 @@ fn csr_archives_have_their_features_and_classes() {
 #[ignore = "needs the data sets in SINEW_DATA"]
 fn tables_join_with_their_features_and_classes() {
     let cora = load("cora-linqs/cora.cites", ReadOptions::new().nodes(path("cora-linqs/cora.content")));
-    assert_eq!((cora.num_nodes(), cora.num_edges(), cora.merged_edges()), (2708, 5278, 5429 - 5278));
+    assert_eq!((cora.num_nodes(), cora.num_edges(), cora.num_merged_edges()), (2708, 5278, 5429 - 5278));
     assert_eq!((cora.nodes().select("2..1434").unwrap().len(), distinct(cora.nodes(), "1435")), (1433, 7));
 
     let with = |nodes, bags| ReadOptions::new().nodes(path(nodes)).sparse(path(bags));
@@ -173,7 +173,7 @@ fn tables_join_with_their_features_and_classes() {
 #[ignore = "needs the data sets in SINEW_DATA"]
 fn folders_of_many_graphs_have_their_published_counts() {
     let load = |name, graphs, nodes, edges| {
-        let data = load(name, ReadOptions::new().as_listed());
+        let data = load(name, ReadOptions::new().as_listed(true));
         assert_eq!((data.num_graphs(), data.num_nodes(), data.num_edges()), (graphs, nodes, edges), "{name}");
         data
     };

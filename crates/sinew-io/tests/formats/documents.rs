@@ -84,8 +84,8 @@ fn graphml_keeps_edgedefault_and_parallel_edges() {
     let data = read("g.graphml", GRAPHML);
     assert_eq!((edges(&data), numbers(data.edges(), "weight")), ("a>b& a>b&".into(), vec![1.5, 2.0]));
     let undirected = GRAPHML.replace("\"directed", "\"undirected");
-    let listed = read_with("g.graphml", undirected, ReadOptions::new().as_listed());
-    assert_eq!((listed.declares_directed(), listed.num_edges()), (Some(false), 2));
+    let listed = read_with("g.graphml", undirected, ReadOptions::new().as_listed(true));
+    assert_eq!((listed.is_directed(), listed.num_edges()), (false, 2));
     let mixed = read("g.graphml", GRAPHML.replacen("<edge ", "<edge directed=\"false\" ", 1));
     assert_eq!(edges(&mixed), "a>b& a>b& b&>a");
 }

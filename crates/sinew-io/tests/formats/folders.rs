@@ -117,7 +117,10 @@ fn ogb_integer_features_are_categories_and_a_molecule_may_have_no_bonds() {
 #[test]
 fn dgl_node_ids_are_local_to_their_graph() {
     let data = Files::new(DGL).read("", ReadOptions::new()).unwrap();
-    assert_eq!((data.index().src().to_vec(), data.index().dst().to_vec()), (vec![0, 2], vec![0, 1]));
+    assert_eq!(
+        (Vec::from_iter(&data.index().src()), Vec::from_iter(&data.index().dst())),
+        (vec![0, 2], vec![0, 1])
+    );
     assert_eq!(entries(data.nodes(), "feat"), [[(1, 2.0)], [(0, 1.0)], [(0, 3.0)]]);
     assert_eq!(texts(data.graphs(), "split"), ["train", "test"]);
     assert_eq!(named(data.graphs(), Role::Label), ["label"]);

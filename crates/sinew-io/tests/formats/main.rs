@@ -72,7 +72,7 @@ fn entries(table: &Table, name: &str) -> Vec<Vec<(usize, f32)>> {
 }
 
 fn named(table: &Table, role: Role) -> Vec<&str> {
-    table.with_role(role).map(|column| column.name()).collect()
+    table.by_role(role).map(|column| column.name()).collect()
 }
 
 #[track_caller]

@@ -116,9 +116,9 @@ fn undirected_edges_are_merged_with_their_mean_weight() {
     let options = || ReadOptions::new().ends("s", "3").weight("1");
     let merged = read_with("e.csv", text, options());
     assert_eq!((edges(&merged), numbers(merged.edges(), "w")), ("a>b b>b".into(), vec![3.0, 5.0]));
-    assert_eq!((merged.merged_edges(), merged.is_directed()), (2, false));
+    assert_eq!((merged.num_merged_edges(), merged.is_directed()), (2, false));
     assert_eq!(edges(&read_with("e.csv", text, options().directed(true))), "a>b b>b b>a a>b");
-    assert_eq!(read_with("e.csv", text, options().as_listed()).num_edges(), 4);
+    assert_eq!(read_with("e.csv", text, options().as_listed(true)).num_edges(), 4);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_snap_header_declares_direction_and_the_option_overrides_it() {
     let text = "# Directed graph: x.txt\n# FromNodeId\tToNodeId\n1\t2\n2\t1\n";
     assert_eq!(edges(&read("e.txt", text)), "1>2 2>1");
     let undirected = read_with("e.txt", text, ReadOptions::new().directed(false));
-    assert_eq!((undirected.num_edges(), undirected.declares_directed()), (1, Some(true)));
+    assert_eq!((undirected.num_edges(), undirected.is_directed()), (1, false));
 }
 
 #[test]
@@ -146,7 +146,10 @@ fn a_node_table_joins_by_id_and_keeps_nodes_without_edges() {
     let (files, options) = joined("s,t\n7,007\n", "age,ID\n1,lonely\n2,007\n3,7\n");
     let data = files.read("e.csv", options.id("id")).unwrap();
     assert_eq!(texts(data.nodes(), "2"), ["lonely", "007", "7"]);
-    assert_eq!((data.index().src().to_vec(), data.index().dst().to_vec()), (vec![2], vec![1]));
+    assert_eq!(
+        (Vec::from_iter(&data.index().src()), Vec::from_iter(&data.index().dst())),
+        (vec![2], vec![1])
+    );
     assert_eq!(data.find_nodes(&DataColumn::from_numbers("wanted", [7])).unwrap(), [2]);
 }
 
@@ -189,14 +192,14 @@ fn a_bad_cell_is_named_by_file_line_and_column_after_reading() {
 fn node_tables_may_have_one_column_an_unnamed_index_or_short_rows() {
     let table =
         |name, text: &str| read_table(Files::new(&[(name, text)]).path(name), &ReadOptions::new()).unwrap();
-    assert_eq!(texts(&table("n.csv", "name\nAnn Lee\nBo Li\n").0, "name"), ["Ann Lee", "Bo Li"]);
-    assert_eq!(texts(&table("n.csv", ",label\na,x\nb,y\n").0, "label"), ["x", "y"]);
-    assert_eq!(texts(&table("n.csv", "#,label\n1,x\n2,y\n").0, "#"), ["1", "2"]);
-    assert_eq!(texts(&table("n.content", "31\t0\tA\n32\t1\tB\n").0, "3"), ["A", "B"]);
-    assert_eq!(texts(&table("n.txt", "id label\n1 A\n").0, "label"), ["A"]);
-    let (short, warnings) = table("n.csv", "id,label\na,x\nb\n");
+    assert_eq!(texts(&table("n.csv", "name\nAnn Lee\nBo Li\n"), "name"), ["Ann Lee", "Bo Li"]);
+    assert_eq!(texts(&table("n.csv", ",label\na,x\nb,y\n"), "label"), ["x", "y"]);
+    assert_eq!(texts(&table("n.csv", "#,label\n1,x\n2,y\n"), "#"), ["1", "2"]);
+    assert_eq!(texts(&table("n.content", "31\t0\tA\n32\t1\tB\n"), "3"), ["A", "B"]);
+    assert_eq!(texts(&table("n.txt", "id label\n1 A\n"), "label"), ["A"]);
+    let short = table("n.csv", "id,label\na,x\nb\n");
     assert_eq!(texts(&short, "label"), ["x", ""]);
-    assert_mentions(&warnings[0], &["line 3"]);
+    assert_mentions(&short.warnings()[0], &["line 3"]);
 }
 
 #[test]
@@ -253,4 +256,30 @@ fn tables_in_memory_make_many_graphs() {
     assert_eq!([0, 1, 2].map(|graph| data.graph_nodes(graph).unwrap()), [0..2, 2..2, 2..4]);
     let cut = whole.into_graphs("id", &Table::new([column("name", "a b c d")]).unwrap());
     assert_mentions(cut.unwrap_err().message(), &["two different graphs"]);
+}
+
+#[test]
+fn a_last_row_of_totals_is_no_node() {
+    let nodes = |edges: &str, table: &str, options: ReadOptions| {
+        let files = Files::new(&[("e.txt", edges), ("n.csv", table)]);
+        let data = files.read("e.txt", options.nodes(files.path("n.csv"))).unwrap();
+        (texts(data.nodes(), "id").join(" "), data.warnings().concat())
+    };
+    for total in ["Total,3", "TOTAL:,3", "\nGrand Total,", "Summe,3"] {
+        let (ids, warning) = nodes("a b", &format!("id,spend\na,1\nb,2\n{total}\n"), ReadOptions::new());
+        assert_eq!(ids, "a b");
+        assert_mentions(&warning, &["n.csv, line", "row of totals"]);
+    }
+    let by_id = || ReadOptions::new().id("id");
+    assert_eq!(nodes("a b", "name,id,spend\nAnn,a,1\nBo,b,2\nTotal,,3", by_id()).0, "a b");
+    assert_eq!(nodes("a b", "name,id\nEsso,a\nAral,b\nTotal,c", by_id()), ("a b c".into(), String::new()));
+    assert_eq!(nodes("a Total", "id,spend\na,1\nTotal,1", by_id()), ("a Total".into(), String::new()));
+    assert_eq!(nodes("a b", "id,spend\na,1\nTotal,1\nb,2", by_id()).0, "a Total b");
+}
+
+#[test]
+fn a_binary_file_and_an_extension_given_as_a_format_are_named_as_such() {
+    assert_mentions(&refusal("g.bin", b"?\xa1\xb4\n\x96\0\0\0"), &["g.bin", "binary"]);
+    assert_mentions(&refusal("e.txt", b"caf\xe9 b"), &["e.txt, line 1", "UTF-8"]);
+    assert_mentions("CSV".parse::<Format>().unwrap_err().message(), &["called edges"]);
 }

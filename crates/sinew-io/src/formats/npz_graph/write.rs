@@ -92,7 +92,7 @@ pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) 
     arrays.add("num_nodes", &[data.num_nodes() as i64], &[])?;
     arrays.add("directed", &[data.is_directed()], &[])?;
     arrays.add_text("node_names", data.node_ids().texts()?);
-    let is_of_graphs = data.num_graphs() != 1 || data.graphs().with_role(Role::Label).next().is_some();
+    let is_of_graphs = data.num_graphs() != 1 || data.graphs().by_role(Role::Label).next().is_some();
     if is_of_graphs {
         let sizes = (0..data.num_graphs())
             .map(|graph| Ok(data.graph_nodes(graph)?.len()))
