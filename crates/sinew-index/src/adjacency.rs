@@ -5,7 +5,9 @@ mod buckets;
 use std::ops::AddAssign;
 
 use sinew_storage::Result;
-use sinew_storage::internal::{Pooled, for_each};
+use sinew_storage::internal::Pooled;
+
+use crate::pieces::{for_each, map_pieces, piece_len};
 
 /// Up to this many edges, the output of one plain counting sort stays in the cache.
 const SMALL: usize = 1 << 16;
@@ -49,7 +51,7 @@ impl Adjacency {
             offsets: Pooled::dirty(count + 1)?,
             neighbours: Pooled::dirty(keys.len())?,
             edges: Pooled::dirty(keys.len())?,
-            in_id_order: keys.is_sorted(),
+            in_id_order: is_sorted(keys),
         };
         let (offsets, neighbours, edges) =
             (&mut *sorted.offsets, &mut *sorted.neighbours, &mut *sorted.edges);
@@ -68,6 +70,14 @@ impl Adjacency {
         }
         Ok(sorted)
     }
+}
+
+fn is_sorted(keys: &[u32]) -> bool {
+    let (len, piece) = (keys.len(), piece_len(keys.len()));
+    let is_sorted_from = |start: usize| keys[start..len.min(start + piece + 1)].is_sorted();
+    // The first piece nearly always tells.
+    is_sorted_from(0)
+        && (len <= piece || !map_pieces(len, (0..len).step_by(piece), is_sorted_from).contains(&false))
 }
 
 /// Takes records of a row, a neighbour and an edge id, and calls `put` with the position of each in place of its row.
@@ -107,29 +117,38 @@ struct Output<'a> {
 impl Output<'_> {
     /// For keys that are in order already.
     fn copy(self, keys: &[u32], others: &[u32]) {
-        const ROWS: usize = 1 << 12;
-        for_each(keys.len(), self.row_ends.chunks_mut(ROWS).enumerate(), |(piece, row_ends)| {
-            let first_row = piece * ROWS;
-            let [start, end] = [first_row, first_row + row_ends.len()]
-                .map(|row| keys.partition_point(|&key| (key as usize) < row));
-            // The last edge of a row writes its end, and an empty row ends where the one before it does.
-            row_ends.fill(start);
-            keys[start..end]
-                .iter()
-                .zip(start + 1..)
-                .for_each(|(&key, end)| row_ends[key as usize - first_row] = end);
-            let mut latest = start;
-            for end in row_ends {
-                latest = latest.max(*end);
-                *end = latest;
-            }
+        let rows = piece_len(self.row_ends.len());
+        for_each(keys.len(), self.row_ends.chunks_mut(rows).enumerate(), |(at, row_ends)| {
+            find_row_ends(keys, at * rows, row_ends);
         });
-        let pieces = self.neighbours.chunks_mut(SMALL).zip(self.edges.chunks_mut(SMALL)).enumerate();
-        for_each(keys.len(), pieces, |(piece, (neighbours, edges))| {
-            let first = piece * SMALL;
+        let piece = piece_len(keys.len());
+        let pieces = self.neighbours.chunks_mut(piece).zip(self.edges.chunks_mut(piece)).enumerate();
+        for_each(keys.len(), pieces, |(at, (neighbours, edges))| {
+            let first = at * piece;
             neighbours.copy_from_slice(&others[first..][..edges.len()]);
             edges.iter_mut().enumerate().for_each(|(at, edge)| *edge = (first + at) as u32);
         });
+    }
+}
+
+/// Where the rows from `first_row` on end among sorted `keys`. The cost follows the rows, even if one is a hub.
+fn find_row_ends(keys: &[u32], first_row: usize, row_ends: &mut [usize]) {
+    /// How many keys are read in the time of one binary search.
+    const KEYS_PER_SEARCH: usize = 64;
+    let start_of = |keys: &[u32], row: usize| keys.partition_point(|&key| (key as usize) < row);
+    let start = start_of(keys, first_row);
+    let own = &keys[start..start_of(keys, first_row + row_ends.len())];
+    if own.len() > KEYS_PER_SEARCH * row_ends.len() {
+        row_ends.iter_mut().zip(first_row + 1..).for_each(|(end, next)| *end = start + start_of(own, next));
+        return;
+    }
+    // The last edge of a row writes its end, and an empty row ends where the one before it does.
+    row_ends.fill(start);
+    own.iter().zip(start + 1..).for_each(|(&key, end)| row_ends[key as usize - first_row] = end);
+    let mut latest = start;
+    for end in row_ends {
+        latest = latest.max(*end);
+        *end = latest;
     }
 }
 
@@ -174,5 +193,14 @@ mod tests {
             check(count, &keys);
         }
         check(0, &[]);
+    }
+
+    #[test]
+    fn several_hubs_and_disorder_between_two_pieces_are_sorted_too() {
+        check(
+            5000,
+            &Vec::from_iter((0..400_000).map(|edge| [4999, 7, edge % 5000, 2500][edge as usize % 4])),
+        );
+        check(1024, &Vec::from_iter((0..512).chain(0..1024)));
     }
 }

@@ -8,6 +8,7 @@ use sinew_storage::internal::{ensure, try_with_capacity};
 use crate::adjacency::Adjacency;
 use crate::ids::Ids;
 use crate::index::{End, GraphIndex, Nodes, check_limit, ends};
+use crate::lists::concat;
 use crate::transform::Transformed;
 
 impl GraphIndex {
@@ -30,22 +31,20 @@ impl GraphIndex {
     }
 
     fn join_all(graphs: &[&Self]) -> Result<Self> {
-        let (mut num_nodes, mut num_edges) = (0, 0);
+        let (mut num_nodes, mut num_edges, mut firsts) = (0usize, 0usize, Vec::with_capacity(graphs.len()));
         for (position, graph) in graphs.iter().enumerate() {
             ensure!(!graph.is_bipartite(), Input, "graph {position} is bipartite, and cannot be joined");
-            num_nodes += graph.num_nodes();
-            num_edges += graph.num_edges();
+            firsts.push(num_nodes as u32);
+            num_nodes = num_nodes.saturating_add(graph.num_nodes());
+            num_edges = num_edges.saturating_add(graph.num_edges());
             check_limit("nodes", num_nodes).and(check_limit("edges", num_edges))?;
         }
-        let joined = |end| -> Result<Vec<u32>> {
-            let (mut all, mut first) = (try_with_capacity(num_edges)?, 0);
-            for graph in graphs {
-                all.extend(ends(graph, end).iter().map(|node| first + node));
-                first += graph.num_nodes() as u32;
-            }
-            Ok(all)
+        let joined = |end| {
+            concat(&Vec::from_iter(
+                graphs.iter().zip(&firsts).map(|(graph, &first)| (ends(graph, end), first)),
+            ))
         };
-        Ok(Self::from_valid(Nodes::Ordinary(num_nodes), joined(End::Src)?, joined(End::Dst)?))
+        Ok(Self::from_buffers(Nodes::Ordinary(num_nodes), [joined(End::Src)?, joined(End::Dst)?]))
     }
 
     /// Undoes [`join`](Self::join): cuts the nodes into consecutive parts of these sizes. Each part has the
@@ -76,7 +75,8 @@ impl GraphIndex {
             let (nodes, rows) = (nodes[0]..nodes[1], rows[0]..rows[1]);
             let edges = &by_part.edges()[rows.clone()];
             let [src, dst] = End::BOTH.map(|end| {
-                self.ends_of(edges, end).into_iter().map(|node| node - nodes.start as u32).collect()
+                let all = ends(self, end);
+                edges.iter().map(|&edge| all[edge as usize] - nodes.start as u32).collect()
             });
             let edge_ids = if by_part.in_id_order() { Ids::from(rows) } else { Ids::from(edges) };
             let index = Self::from_valid(Nodes::Ordinary(nodes.len()), src, dst);

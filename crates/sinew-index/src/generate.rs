@@ -1,10 +1,15 @@
 //! Graphs to test and to learn with. An undirected graph has each of its edges in both directions.
 
+use std::sync::Arc;
+
 use sinew_storage::internal::{Stream, ensure, error, try_with_capacity};
 use sinew_storage::{Result, Rng};
 
+use crate::id_buffer::IdBuffer;
 use crate::ids::Ids;
 use crate::index::{GraphIndex, Nodes, check_limit};
+use crate::lists::counting;
+use crate::pieces::map_pieces;
 
 /// An undirected Chung-Lu graph whose degrees follow a power law with exponent 2.5.
 ///
@@ -23,7 +28,8 @@ pub fn power_law(nodes: usize, pairs: usize, rng: &mut Rng) -> Result<GraphIndex
     ensure!(nodes >= pairs.min(1), Input, "a graph without nodes cannot have {pairs} links");
     let num_edges = pairs.saturating_mul(2).saturating_add(nodes);
     check_limit("nodes", nodes).and(check_limit("edges", num_edges))?;
-    let (mut ids, mut edges) = (try_with_capacity(nodes)?, try_with_capacity(num_edges)?);
+    let (mut src, mut dst) = (IdBuffer::dirty(num_edges)?, IdBuffer::dirty(num_edges)?);
+    let mut ids = try_with_capacity(nodes)?;
     ids.extend(0..nodes as u32);
     rng.shuffle(&mut ids);
 
@@ -35,13 +41,19 @@ pub fn power_law(nodes: usize, pairs: usize, rng: &mut Rng) -> Result<GraphIndex
         let root = low + (high - low) * random.uniform();
         ids[((root * root * root - SHIFT) as usize).min(nodes - 1)]
     };
-    for _ in 0..pairs {
+    for (src, dst) in src.as_chunks_mut().0.iter_mut().zip(dst.as_chunks_mut().0).take(pairs) {
         let (a, b) = (draw(), draw());
-        edges.extend([(a, b), (b, a)]);
+        (*src, *dst) = ([a, b], [b, a]);
     }
-    edges.extend((0..nodes as u32).map(|node| (node, node)));
-    rng.shuffle(&mut edges);
-    Ok(from_pairs(nodes, edges))
+    // Equal generators put both ends in the same order.
+    let mut advanced = map_pieces(2 * num_edges, [&mut src, &mut dst].into_iter(), |ends| {
+        ends[2 * pairs..].iter_mut().zip(0..).for_each(|(end, node)| *end = node);
+        let mut rng = rng.clone();
+        rng.shuffle(ends);
+        rng
+    });
+    *rng = advanced.swap_remove(0);
+    Ok(GraphIndex::from_buffers(Nodes::Ordinary(nodes), [src, dst].map(Arc::new)))
 }
 
 /// An undirected graph of communities, and the community of each node.
@@ -82,7 +94,9 @@ fn block_model(sizes: &[usize], probabilities: &[&[f64]], rng: &mut Rng) -> Resu
         expected_edges += p * sizes[i] as f64 * sizes[j] as f64 * if i == j { 1.0 } else { 2.0 };
     }
     check_limit("edges", expected_edges as usize)?;
-    let (mut community, mut edges) = (try_with_capacity(nodes)?, try_with_capacity(expected_edges as usize)?);
+    let mut edges =
+        (try_with_capacity(expected_edges as usize)?, try_with_capacity(expected_edges as usize)?);
+    let mut community = try_with_capacity(nodes)?;
     let mut firsts = Vec::with_capacity(blocks);
     for (block, &size) in sizes.iter().enumerate() {
         firsts.push(community.len() as u32);
@@ -97,23 +111,36 @@ fn block_model(sizes: &[usize], probabilities: &[&[f64]], rng: &mut Rng) -> Resu
         while cell < sizes[i] as u64 * width {
             let (a, b) = (firsts[i] + (cell / width) as u32, firsts[j] + (cell % width) as u32);
             if a < b {
-                edges.try_reserve(2).map_err(|_| error!(OutOfMemory, "cannot allocate the edges"))?;
+                edges
+                    .0
+                    .try_reserve(2)
+                    .and(edges.1.try_reserve(2))
+                    .map_err(|_| error!(OutOfMemory, "cannot allocate the edges"))?;
                 edges.extend([(a, b), (b, a)]);
             }
             cell = (cell + 1).saturating_add(gap());
         }
     }
-    check_limit("edges", edges.len())?;
-    Ok((from_pairs(nodes, edges), Ids::below(blocks, community)))
+    check_limit("edges", edges.0.len())?;
+    Ok((from_ends(nodes, edges), Ids::below(blocks, community)))
 }
 
 /// A tree with its root at node 0, in which each later node picks its parent evenly among the nodes before
 /// it. Edge `i` runs from the parent of node `i + 1` to that node.
+///
+/// ```
+/// # use sinew_index::generate;
+/// # use sinew_storage::Rng;
+/// let tree = generate::random_tree(100, &mut Rng::new(0))?;
+/// assert_eq!(tree.topological_nodes()?[0], [0]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
 pub fn random_tree(nodes: usize, rng: &mut Rng) -> Result<GraphIndex> {
     check_limit("nodes", nodes)?;
-    let mut edges = try_with_capacity(nodes)?;
-    edges.extend((1..nodes).map(|child| (rng.below(child) as u32, child as u32)));
-    Ok(from_pairs(nodes, edges))
+    let edges = nodes.saturating_sub(1);
+    let (mut parents, children) = (IdBuffer::dirty(edges)?, counting(1, edges)?);
+    parents.iter_mut().zip(1..).for_each(|(parent, child)| *parent = rng.below(child) as u32);
+    Ok(GraphIndex::from_buffers(Nodes::Ordinary(nodes), [Arc::new(parents), children]))
 }
 
 /// Zachary's karate club (1977): 34 members, their 78 undirected friendships, and the faction that each
@@ -139,11 +166,10 @@ pub fn karate_club() -> (GraphIndex, Ids) {
     let friendships = FRIENDS.iter().zip(0..).flat_map(|(friends, a)| friends.iter().map(move |&b| (a, b)));
     let edges = friendships.flat_map(|(a, b)| [(a, b), (b, a)]).collect();
     let factions = (0..34).map(|member| u32::from(!WITH_INSTRUCTOR.contains(&member))).collect();
-    (from_pairs(FRIENDS.len(), edges), Ids::below(2, factions))
+    (from_ends(FRIENDS.len(), edges), Ids::below(2, factions))
 }
 
-fn from_pairs(nodes: usize, edges: Vec<(u32, u32)>) -> GraphIndex {
-    let (src, dst) = edges.into_iter().unzip();
+fn from_ends(nodes: usize, (src, dst): (Vec<u32>, Vec<u32>)) -> GraphIndex {
     GraphIndex::from_valid(Nodes::Ordinary(nodes), src, dst)
 }
 
@@ -154,7 +180,7 @@ mod tests {
 
     fn is_undirected(graph: &GraphIndex) -> bool {
         let sorted = |graph: &GraphIndex| graph.edge_ends(graph.edges_by_src().unwrap()).unwrap();
-        sorted(graph) == sorted(graph.reverse().index())
+        sorted(graph) == sorted(graph.reversed().index())
     }
 
     #[test]
@@ -168,6 +194,16 @@ mod tests {
             let share = (degrees[..top].iter().sum::<usize>() - top) as f64 / 200_000.0;
             assert!((share / (weight(top) / weight(2000)) - 1.0).abs() < 0.03, "{top}: {share}");
         }
+    }
+
+    #[test]
+    fn the_graphs_of_a_seed_are_pinned() {
+        let rng = &mut Rng::new(0);
+        let (hubs, tree) = (power_law(3, 2, rng).unwrap(), random_tree(5, rng).unwrap());
+        assert_eq!(
+            format!("{:?} {:?} {:?}", hubs.src(), hubs.dst(), tree.src()),
+            "[1, 1, 1, 0, 2, 1, 0] [1, 1, 1, 0, 2, 0, 1] [0, 1, 1, 2]"
+        );
     }
 
     #[test]

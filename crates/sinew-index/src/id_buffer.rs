@@ -1,6 +1,6 @@
 //! The memory behind every list of ids.
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use sinew_storage::Result;
@@ -17,6 +17,12 @@ pub(crate) enum IdBuffer {
 }
 
 impl IdBuffer {
+    /// `len` arbitrary ids, for a caller that overwrites them all.
+    pub(crate) fn dirty(len: usize) -> Result<Self> {
+        const FEW: usize = 1 << 12;
+        Ok(if len <= FEW { Self::Growable(vec![0; len]) } else { Self::Pooled(Pooled::dirty(len)?) })
+    }
+
     /// Makes room for `more` ids in `shared`, which moves to a vector of its own unless it is one.
     pub(crate) fn reserve(shared: &mut Arc<Self>, more: usize) -> Result<&mut Vec<u32>> {
         if !matches!(Arc::get_mut(shared), Some(Self::Growable(_))) {
@@ -37,6 +43,16 @@ impl Deref for IdBuffer {
 
     #[inline]
     fn deref(&self) -> &[u32] {
+        match self {
+            Self::Growable(ids) => ids,
+            Self::Pooled(ids) => ids,
+        }
+    }
+}
+
+impl DerefMut for IdBuffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u32] {
         match self {
             Self::Growable(ids) => ids,
             Self::Pooled(ids) => ids,

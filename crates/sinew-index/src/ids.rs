@@ -1,16 +1,17 @@
 //! Lists of node or edge ids, and what they can be made from.
 
+mod from;
+
 use std::borrow::Cow;
 use std::fmt;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::sync::Arc;
 
-use sinew_storage::internal::{
-    Pooled, bail, ensure, map_pieces, out_of_range, try_filled, try_with_capacity,
-};
+use sinew_storage::internal::{bail, ensure, out_of_range, try_with_capacity};
 use sinew_storage::{Error, Result};
 
 use crate::id_buffer::{IdBuffer, NONE};
+use crate::lists::{counting, tabulate};
 
 /// A list of node or edge ids. Cloning it is O(1).
 ///
@@ -115,12 +116,14 @@ impl Ids {
     /// The checked ids as `len` values, a single id repeating; a list is shared, not copied.
     pub(crate) fn to_buffer(&self, what: &str, bound: usize, len: usize) -> Result<Arc<IdBuffer>> {
         self.check(what, bound)?;
-        let ids = match &self.0 {
-            Repr::List { ids, .. } if ids.len() == len => return Ok(ids.clone()),
-            _ if self.len() == 1 => try_filled(len, checked_ids(self, what, bound)?[0])?,
-            _ => checked_ids(self, what, bound)?.into_owned(),
-        };
-        Ok(Arc::new(IdBuffer::Growable(ids)))
+        match &self.0 {
+            Repr::List { ids, .. } if ids.len() == len => Ok(ids.clone()),
+            Repr::Range(range) if range.len() == len => counting(range.start, len),
+            _ => {
+                let id = checked_ids(self, what, bound)?[0];
+                tabulate(len, |_, ids| ids.fill(id))
+            }
+        }
     }
 }
 
@@ -140,15 +143,6 @@ pub(crate) fn pair_count(src: &Ids, dst: &Ids) -> Result<usize> {
     }
 }
 
-/// A list of ids that are held as they are.
-pub fn ids_from_u32(ids: Vec<u32>) -> Ids {
-    Ids::below(bound_of(&ids), ids)
-}
-
-fn bound_of(ids: &[u32]) -> usize {
-    ids.iter().copied().max().map_or(0, |id| (id as usize).saturating_add(1))
-}
-
 /// The ids, all below `bound`; `what` is a singular noun for the error, such as "node".
 pub fn checked_ids<'a>(ids: &'a Ids, what: &str, bound: usize) -> Result<Cow<'a, [u32]>> {
     ids.check(what, bound)?;
@@ -164,122 +158,6 @@ pub fn checked_ids<'a>(ids: &'a Ids, what: &str, bound: usize) -> Result<Cow<'a,
         _ => listed.extend(ids.iter().map(|id| id as u32)),
     }
     Ok(Cow::Owned(listed))
-}
-
-/// Copies ids to 32 bits each; `None` if one does not fit, which a negative one never does once widened.
-fn narrow<T: Copy + Sync>(ids: &[T], widen: impl Fn(T) -> u64 + Sync) -> Option<Ids> {
-    const PIECE: usize = 1 << 16;
-    // Two plain loops vectorise; the second finds the piece in the cache.
-    let copy = |(from, to): (&[T], &mut [u32])| {
-        let mut all_bits = 0;
-        for (&id, narrow) in from.iter().zip(&mut *to) {
-            all_bits |= widen(id);
-            *narrow = widen(id) as u32;
-        }
-        u32::try_from(all_bits).ok().map(|_| bound_of(to))
-    };
-    let (buffer, bound) = match (ids.len() > PIECE).then(|| Pooled::dirty(ids.len())) {
-        Some(Ok(mut buffer)) => {
-            let bounds = map_pieces(ids.len(), ids.chunks(PIECE).zip(buffer.chunks_mut(PIECE)), copy);
-            (IdBuffer::Pooled(buffer), bounds.into_iter().try_fold(0, |all, bound| Some(bound?.max(all)))?)
-        }
-        _ => {
-            let mut buffer = vec![0; ids.len()];
-            let bound = copy((ids, &mut buffer))?;
-            (IdBuffer::Growable(buffer), bound)
-        }
-    };
-    Some(Ids::shared(bound, Arc::new(buffer)))
-}
-
-fn from_signed<T: Copy + Sync + Into<i64>>(ids: &[T]) -> Result<Ids> {
-    if let Some(ids) = narrow(ids, |id| id.into() as u64) {
-        return Ok(ids);
-    }
-    let unsigned = |(position, &id): (usize, &T)| {
-        let id = id.into();
-        ensure!(id >= 0, OutOfRange, "id {id} at position {position} is negative");
-        Ok(usize::try_from(id).unwrap_or(usize::MAX))
-    };
-    ids.iter().enumerate().map(unsigned).collect()
-}
-
-impl From<&[usize]> for Ids {
-    fn from(ids: &[usize]) -> Self {
-        narrow(ids, |id| id as u64).unwrap_or_else(|| Self(Repr::TooWide(ids.into())))
-    }
-}
-
-impl From<&[u32]> for Ids {
-    fn from(ids: &[u32]) -> Self {
-        narrow(ids, u64::from).expect("32 bits fit in 32 bits")
-    }
-}
-
-impl From<Vec<u32>> for Ids {
-    fn from(ids: Vec<u32>) -> Self {
-        ids_from_u32(ids)
-    }
-}
-
-macro_rules! through_slice {
-    ($($list:ty $(where $len:ident)?),*) => {$(
-        impl$(<const $len: usize>)? From<$list> for Ids {
-            fn from(ids: $list) -> Self {
-                Self::from(&ids[..])
-            }
-        }
-    )*};
-}
-through_slice!(Vec<usize>, &Vec<usize>, &Vec<u32>, [usize; N] where N, &[usize; N] where N);
-
-// `i32` is here because `vec![0, 1]` falls back to it.
-macro_rules! signed {
-    ($($list:ty),*) => {$(
-        impl TryFrom<$list> for Ids {
-            type Error = Error;
-
-            fn try_from(ids: $list) -> Result<Self> {
-                from_signed(&ids[..])
-            }
-        }
-    )*};
-}
-signed!(&[i64], Vec<i64>, &Vec<i64>, &[i32], Vec<i32>, &Vec<i32>);
-
-impl From<usize> for Ids {
-    fn from(id: usize) -> Self {
-        Self::from(id..=id)
-    }
-}
-
-impl From<Range<usize>> for Ids {
-    fn from(range: Range<usize>) -> Self {
-        Self(Repr::Range(if range.is_empty() { 0..0 } else { range }))
-    }
-}
-
-impl From<RangeInclusive<usize>> for Ids {
-    fn from(range: RangeInclusive<usize>) -> Self {
-        match (*range.start(), *range.end()) {
-            _ if range.is_empty() => Self::default(),
-            (usize::MAX, _) => Self::from([usize::MAX]),
-            // A range that loses `usize::MAX` here is past every bound without it.
-            (first, last) => Self::from(first..last.saturating_add(1)),
-        }
-    }
-}
-
-impl From<&Ids> for Ids {
-    fn from(ids: &Ids) -> Self {
-        ids.clone()
-    }
-}
-
-impl FromIterator<usize> for Ids {
-    fn from_iter<I: IntoIterator<Item = usize>>(ids: I) -> Self {
-        Self::from(Vec::from_iter(ids))
-    }
 }
 
 impl Default for Ids {
@@ -374,7 +252,7 @@ mod tests {
     use super::*;
 
     fn list(ids: impl IntoIds) -> Vec<usize> {
-        ids.into_ids().unwrap().to_vec()
+        ids.into_ids().unwrap().iter().collect()
     }
 
     fn refusal(ids: impl IntoIds, bound: usize) -> String {

@@ -10,7 +10,7 @@ use sinew_storage::internal::ensure;
 
 use crate::cache::Cache;
 use crate::id_buffer::{IdBuffer, NONE};
-use crate::ids::{Ids, IntoIds, Repr, checked_ids, ids_from_u32, pair_count};
+use crate::ids::{Ids, IntoIds, Repr, checked_ids, pair_count};
 use crate::rows::RowsCell;
 
 /// The structure of a directed multigraph, without any features.
@@ -102,7 +102,8 @@ impl Nodes {
     }
 }
 
-pub(crate) fn check_limit(what: &str, count: usize) -> Result<()> {
+/// Fails if a graph cannot hold `count` of `what`: "nodes" or "edges".
+pub fn check_limit(what: &str, count: usize) -> Result<()> {
     ensure!(count <= NONE as usize, Limit, "a graph holds at most {NONE} {what}, not {count}");
     Ok(())
 }
@@ -204,10 +205,9 @@ impl GraphIndex {
     ///
     /// # Errors
     /// If the graph is ordinary.
-    pub fn add_bipartite_nodes(&mut self, sources: usize, destinations: usize) -> Result<()> {
+    pub fn add_bipartite_nodes(&mut self, num_src: usize, num_dst: usize) -> Result<()> {
         ensure!(self.is_bipartite(), Input, "this graph has one set of nodes: use add_nodes");
-        let (src, dst) =
-            (self.num_src().saturating_add(sources), self.num_dst().saturating_add(destinations));
+        let (src, dst) = (self.num_src().saturating_add(num_src), self.num_dst().saturating_add(num_dst));
         self.set_nodes(Nodes::Bipartite(src, dst))
     }
 
@@ -226,6 +226,13 @@ impl GraphIndex {
     ///
     /// # Errors
     /// If an id is no node, or the lists differ in length. No edge is added then.
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let mut graph = GraphIndex::from_edges(3, 0, 1)?;
+    /// assert_eq!(graph.add_edges([0, 1], 2)?, 1..3);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn add_edges(&mut self, src: impl IntoIds, dst: impl IntoIds) -> Result<Range<usize>> {
         self.append_edges(&src.into_ids()?, &dst.into_ids()?)
     }
@@ -258,6 +265,14 @@ impl GraphIndex {
         let ([src, dst], [by_src, by_dst]) = (self.0.ends.clone(), self.0.rows.clone());
         let (ends, rows) = ([dst, src], [by_dst, by_src]);
         Self(Arc::new(Inner { nodes, ends, rows, cache: Cache::default(), parent: None }))
+    }
+
+    /// This new graph, remembering the parent of `block` if that has one. Both have the same sources.
+    pub(crate) fn with_parent_of(self, block: &Self) -> Self {
+        match block.0.parent.clone() {
+            Some((parent, source_ids)) => with_parent(self, parent, source_ids),
+            None => self,
+        }
     }
 
     pub(crate) fn nodes(&self) -> Nodes {
@@ -353,7 +368,7 @@ pub fn from_parts(
         "one set of nodes cannot be {num_src} sources and {num_dst} destinations"
     );
     let nodes = if bipartite { Nodes::Bipartite(num_src, num_dst) } else { Nodes::Ordinary(num_src) };
-    GraphIndex::from_ids(nodes, &ids_from_u32(src), &ids_from_u32(dst))
+    GraphIndex::from_ids(nodes, &src.into(), &dst.into())
 }
 
 /// For a sampled block: the graph it came from, and that graph's id of each source. The destinations are
@@ -363,65 +378,11 @@ pub fn parent(index: &GraphIndex) -> Option<(&GraphIndex, &[u32])> {
 }
 
 /// Makes `block` remember what [`parent`] returns, until it is changed.
-pub fn with_parent(block: GraphIndex, parent: GraphIndex, source_ids: Vec<u32>) -> GraphIndex {
-    with_shared_parent(block, parent, Arc::new(IdBuffer::Growable(source_ids)))
-}
-
-pub(crate) fn with_shared_parent(
-    mut block: GraphIndex,
-    parent: GraphIndex,
-    ids: Arc<IdBuffer>,
-) -> GraphIndex {
+pub(crate) fn with_parent(mut block: GraphIndex, parent: GraphIndex, ids: Arc<IdBuffer>) -> GraphIndex {
     debug_assert_eq!(ids.len(), block.num_src());
     Arc::make_mut(&mut block.0).forget_derived().parent = Some((parent, ids));
     block
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_list_of_one_repeats_against_the_other() {
-        let mut graph = GraphIndex::from_edges(4, 0, [1, 2]).unwrap();
-        assert_eq!(graph.add_edges(1..3, [3]).unwrap(), 2..4);
-        assert_eq!(graph.add_edges(0, []).unwrap(), 4..4);
-        assert_eq!(graph, GraphIndex::from_edges(4, [0, 0, 1, 2], [1, 2, 3, 3]).unwrap());
-    }
-
-    #[test]
-    fn a_node_count_that_was_given_is_kept() {
-        assert_eq!(GraphIndex::from_edges(10, [0], [1]).unwrap().num_nodes(), 10);
-        assert_eq!(GraphIndex::from_edges(10, [], []).unwrap().num_nodes(), 10);
-    }
-
-    #[test]
-    fn a_call_that_fails_changes_nothing() {
-        let mut graph = GraphIndex::from_edges(3, [0], [1]).unwrap();
-        let before = graph.clone();
-        let error = graph.add_edges([0, 1], [2, 3]).unwrap_err();
-        assert_eq!(error.to_string(), "node 3 is out of range: the count is 3");
-        assert!(graph.add_edges([0, 1], [0, 1, 2]).is_err() && graph.add_edges(0, 0..usize::MAX).is_err());
-        assert!(graph.add_nodes(usize::MAX).is_err() && graph.add_bipartite_nodes(1, 1).is_err());
-        assert!(same_index(&graph, &before));
-    }
-
-    #[test]
-    fn a_clone_is_a_snapshot() {
-        let mut graph = GraphIndex::from_edges(2, [0], [1]).unwrap();
-        let (snapshot, sources) = (graph.clone(), graph.src());
-        graph.add_nodes(1).unwrap();
-        graph.add_edges(2, 0).unwrap();
-        assert_eq!((snapshot.num_nodes(), snapshot.num_edges(), sources.len()), (2, 1, 1));
-    }
-
-    #[test]
-    fn a_bipartite_graph_keeps_its_sides_apart() {
-        let mut graph = GraphIndex::bipartite(2, 2, [0], [1]).unwrap();
-        assert_ne!(graph, GraphIndex::from_edges(2, [0], [1]).unwrap());
-        graph.add_bipartite_nodes(0, 3).unwrap();
-        graph.add_edges(1, 4).unwrap();
-        let error = graph.add_edges(4, 1).unwrap_err();
-        assert_eq!(error.to_string(), "source node 4 is out of range: the count is 2");
-    }
-}
+mod tests;

@@ -11,8 +11,11 @@ pub mod generate;
 mod id_buffer;
 mod ids;
 mod index;
+mod lists;
+mod loops;
 mod numbering;
 mod pairs;
+mod pieces;
 mod query;
 mod rows;
 mod sample;
@@ -25,6 +28,7 @@ mod wire;
 
 pub use ids::{Ids, IdsIter, IntoIds};
 pub use index::GraphIndex;
+pub use loops::SelfLoops;
 pub use sample::block::{Block, LinkSample, Sample};
 pub use sample::loader::{LinkLoader, Loader, NodeLoader};
 pub use sample::negatives::NegativeSampler;
@@ -36,7 +40,9 @@ pub use transform::Transformed;
 pub mod internal {
     pub use crate::adjacency::Adjacency;
     pub use crate::cache::cached;
-    pub use crate::ids::{checked_ids, ids_from_u32};
-    pub use crate::index::{End, ends, from_parts, parent, same_index, with_parent};
+    pub use crate::ids::checked_ids;
+    pub use crate::index::{End, check_limit, ends, from_parts, parent, same_index};
+    pub use crate::numbering::Numbering;
+    pub use crate::query::count_degrees;
     pub use crate::rows::adjacency;
 }

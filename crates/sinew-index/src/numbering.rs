@@ -3,18 +3,21 @@
 use sinew_storage::Result;
 use sinew_storage::internal::Pooled;
 
+use crate::ids::Ids;
+
 /// Numbers old ids in the order in which they arrive.
 ///
 /// The table is never cleared, so the cost follows the ids that arrive and not their bound: an entry counts
 /// only if the list agrees with it (Briggs and Torczon's sparse set).
-pub(crate) struct Numbering {
+#[derive(Debug)]
+pub struct Numbering {
     table: Pooled<u32>,
     old_ids: Vec<u32>,
 }
 
 impl Numbering {
     /// Starts with `ids`, each once. They and all later ids must be below `bound`.
-    pub(crate) fn new(bound: usize, ids: &[u32]) -> Result<Self> {
+    pub fn new(bound: usize, ids: &[u32]) -> Result<Self> {
         let mut numbering = Self { table: Pooled::dirty(bound)?, old_ids: Vec::with_capacity(ids.len()) };
         for &id in ids {
             numbering.insert(id);
@@ -39,11 +42,19 @@ impl Numbering {
         is_new
     }
 
+    /// The new id of `old`, which gets the next one if it has none.
+    #[inline]
+    pub fn number(&mut self, old: u32) -> u32 {
+        self.insert(old);
+        self.table[old as usize]
+    }
+
     pub(crate) fn old_ids(&self) -> &[u32] {
         &self.old_ids
     }
 
-    pub(crate) fn into_old_ids(self) -> Vec<u32> {
-        self.old_ids
+    /// The old ids, in the order of the new ones.
+    pub fn into_ids(self) -> Ids {
+        Ids::below(self.table.len(), self.old_ids)
     }
 }

@@ -56,6 +56,13 @@ impl GraphIndex {
     }
 
     /// For each `i`, whether an edge runs from `src[i]` to `dst[i]`. A list of one id repeats against the other.
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let graph = GraphIndex::from_edges(3, 0, 1)?;
+    /// assert_eq!(graph.has_edges(0, 0..3)?, [false, true, false]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn has_edges(&self, src: impl IntoIds, dst: impl IntoIds) -> Result<Vec<bool>> {
         Ok(self.match_pairs(&self.checked_pairs(&src.into_ids()?, &dst.into_ids()?)?)?.found)
     }

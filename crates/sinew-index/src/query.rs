@@ -1,11 +1,16 @@
 //! Questions about nodes and edges.
 
+use std::sync::Arc;
+
 use sinew_storage::Result;
-use sinew_storage::internal::try_with_capacity;
+use sinew_storage::internal::{try_filled, try_with_capacity};
 
 use crate::adjacency::Adjacency;
+use crate::id_buffer::IdBuffer;
 use crate::ids::{Ids, IntoIds};
 use crate::index::{End, GraphIndex, ends};
+use crate::lists::gather;
+use crate::pieces::fill_pieces;
 use crate::rows::{Rows, adjacency};
 
 /// Queries. Each costs what it returns, once the edges are sorted, and fails if an id is out of range.
@@ -27,13 +32,12 @@ impl GraphIndex {
     /// ```
     pub fn edge_ends(&self, edges: impl IntoIds) -> Result<(Ids, Ids)> {
         let edges = edges.into_ids()?;
-        let edges = self.checked_edges(&edges)?;
-        Ok(End::BOTH.map(|end| Ids::below(self.nodes().count(end), self.ends_of(&edges, end))).into())
+        let [src, dst] = self.ends_of(&self.checked_edges(&edges)?)?;
+        Ok((Ids::shared(self.num_src(), src), Ids::shared(self.num_dst(), dst)))
     }
 
-    pub(crate) fn ends_of(&self, edges: &[u32], end: End) -> Vec<u32> {
-        let all = ends(self, end);
-        edges.iter().map(|&edge| all[edge as usize]).collect()
+    pub(crate) fn ends_of(&self, edges: &[u32]) -> Result<[Arc<IdBuffer>; 2]> {
+        Ok([gather(ends(self, End::Src), edges)?, gather(ends(self, End::Dst), edges)?])
     }
 
     /// All edge ids, sorted by source, then destination, then id. O(nodes + edges).
@@ -71,8 +75,10 @@ impl GraphIndex {
 
     fn degrees(&self, nodes: &Ids, end: End) -> Result<Vec<usize>> {
         let (nodes, rows) = (self.checked_nodes(nodes, end)?, Rows::of(self, end)?);
-        let mut degrees = try_with_capacity(nodes.len())?;
-        degrees.extend(nodes.iter().map(|&node| rows.degree(node)));
+        let mut degrees = try_filled(nodes.len(), 0)?;
+        fill_pieces(&mut degrees, |start, degrees| {
+            degrees.iter_mut().zip(&nodes[start..]).for_each(|(degree, &node)| *degree = rows.degree(node));
+        });
         Ok(degrees)
     }
 
@@ -128,6 +134,20 @@ impl GraphIndex {
     }
 }
 
+/// Writes each node's number of edges at `end`. With `missing_loops`, a node without a self-loop counts one more;
+/// the graph must then have one set of nodes.
+pub fn count_degrees(index: &GraphIndex, end: End, missing_loops: bool, degrees: &mut [u32]) -> Result<()> {
+    let sorted = adjacency(index, end)?;
+    fill_pieces(degrees, |start, degrees| {
+        let rows = sorted.offsets()[start..].windows(2);
+        degrees.iter_mut().zip(rows).for_each(|(degree, row)| *degree = (row[1] - row[0]) as u32);
+    });
+    if missing_loops {
+        index.nodes_without_loop()?.iter().for_each(|&node| degrees[node as usize] += 1);
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -146,7 +166,10 @@ mod tests {
             prop_assert!(incoming.flatten().eq(graph.in_edges(&nodes)?));
             prop_assert!(outgoing.flatten().eq(graph.out_edges(&nodes)?));
             let all = pairs(&graph);
-            for node in 0..NODES {
+            let mut filled = [0; NODES];
+            count_degrees(&graph, End::Dst, true, &mut filled)?;
+            for (node, degree) in graph.in_degrees(0..NODES)?.into_iter().enumerate() {
+                prop_assert_eq!(filled[node] as usize, degree + usize::from(!all.contains(&(node, node))));
                 prop_assert!((0..NODES).filter(|&u| all.contains(&(u, node))).eq(graph.predecessors(node)?));
                 prop_assert!((0..NODES).filter(|&v| all.contains(&(node, v))).eq(graph.successors(node)?));
             }

@@ -1,12 +1,16 @@
 //! Graphs of some of the nodes.
 
+use std::sync::Arc;
+
 use sinew_storage::Result;
 
+use crate::id_buffer::IdBuffer;
 use crate::ids::{Ids, IntoIds};
-use crate::index::{End, GraphIndex, Nodes};
+use crate::index::{End, GraphIndex, Nodes, ends};
+use crate::lists::{all_but, ids_where, tabulate};
 use crate::numbering::Numbering;
 use crate::rows::Rows;
-use crate::transform::{Transformed, all_but};
+use crate::transform::Transformed;
 
 /// Subgraphs, whose nodes are numbered anew. A repeated id counts once, and the cost follows the chosen nodes
 /// and their edges. All but [`edge_subgraph`](Self::edge_subgraph) fail on a bipartite graph.
@@ -59,7 +63,7 @@ impl GraphIndex {
             edges.extend(incoming.entries(node).filter_map(|(src, edge)| nodes.get(src).map(|_| edge)));
         }
         edges.sort_unstable();
-        Ok(self.renumbered(nodes, None, edges))
+        self.renumbered(nodes, None, Arc::new(IdBuffer::Growable(edges)))
     }
 
     /// Removes the listed nodes and their edges. The others keep their order. O(nodes + edges).
@@ -70,31 +74,40 @@ impl GraphIndex {
     fn subgraph_without(&self, removed: &Ids) -> Result<Transformed> {
         let count = self.ordinary_count("removing nodes")?;
         let nodes = Numbering::new(count, &all_but(count, &self.checked_nodes(removed, End::Dst)?)?)?;
-        let stays = |node: usize| nodes.get(node as u32).is_some();
-        let edges = self.edges().enumerate().filter(|&(_, (src, dst))| stays(src) && stays(dst));
-        let edges = edges.map(|(edge, _)| edge as u32).collect();
-        Ok(self.renumbered(nodes, None, edges))
+        let (src, dst, stays) =
+            (ends(self, End::Src), ends(self, End::Dst), |node| nodes.get(node).is_some());
+        let edges = ids_where(src.len(), |edge| stays(src[edge]) && stays(dst[edge]))?;
+        self.renumbered(nodes, None, edges)
     }
 
     /// The edges in the order listed, and the nodes that they touch in their old order. To keep all nodes,
     /// use [`without_edges`](Self::without_edges).
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let part = GraphIndex::from_edges(4, 0..3, 1..4)?.edge_subgraph(2)?;
+    /// assert!(part.index().edges().eq([(0, 1)]) && *part.node_ids() == [2, 3]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn edge_subgraph(&self, edges: impl IntoIds) -> Result<Transformed> {
         self.subgraph_of_edges(&edges.into_ids()?)
     }
 
     fn subgraph_of_edges(&self, edges: &Ids) -> Result<Transformed> {
-        let edges = Numbering::new(self.num_edges(), &self.checked_edges(edges)?)?.into_old_ids();
-        let ascending = |bound, mut nodes: Vec<u32>| {
+        let edges = Numbering::new(self.num_edges(), &self.checked_edges(edges)?)?.into_ids();
+        let edges = edges.to_buffer("edge", self.num_edges(), edges.len())?;
+        let ascending = |bound, lists: &[&[u32]]| {
+            let mut nodes = lists.concat();
             nodes.sort_unstable();
             Numbering::new(bound, &nodes)
         };
-        let [src, dst] = End::BOTH.map(|end| self.ends_of(&edges, end));
-        Ok(match self.nodes() {
-            Nodes::Ordinary(count) => self.renumbered(ascending(count, [src, dst].concat())?, None, edges),
+        let [src, dst] = self.ends_of(&edges)?;
+        match self.nodes() {
+            Nodes::Ordinary(count) => self.renumbered(ascending(count, &[&src, &dst])?, None, edges),
             Nodes::Bipartite(num_src, num_dst) => {
-                self.renumbered(ascending(num_src, src)?, Some(ascending(num_dst, dst)?), edges)
+                self.renumbered(ascending(num_src, &[&src])?, Some(ascending(num_dst, &[&dst])?), edges)
             }
-        })
+        }
     }
 
     /// The graph of `edges`, whose ends are all numbered; only a bipartite one has `destinations` of its own.
@@ -102,20 +115,24 @@ impl GraphIndex {
         &self,
         sources: Numbering,
         destinations: Option<Numbering>,
-        edges: Vec<u32>,
-    ) -> Transformed {
-        let sides = [(End::Src, &sources), (End::Dst, destinations.as_ref().unwrap_or(&sources))];
-        let [src, dst] = sides.map(|(end, nodes)| {
-            let old_ends = self.ends_of(&edges, end).into_iter();
-            old_ends.map(|node| nodes.get(node).expect("both ends were numbered")).collect()
-        });
-        let src_ids = Ids::below(self.num_src(), sources.into_old_ids());
-        let (nodes, dst_ids) = match destinations.map(Numbering::into_old_ids) {
-            Some(ids) => (Nodes::Bipartite(src_ids.len(), ids.len()), Ids::below(self.num_dst(), ids)),
+        edges: Arc<IdBuffer>,
+    ) -> Result<Transformed> {
+        let new_ends = |old_ends: &[u32], nodes: &Numbering| {
+            tabulate(edges.len(), |start, new_ends| {
+                for (new, &edge) in new_ends.iter_mut().zip(&edges[start..]) {
+                    *new = nodes.get(old_ends[edge as usize]).expect("both ends were numbered");
+                }
+            })
+        };
+        let src = new_ends(ends(self, End::Src), &sources)?;
+        let dst = new_ends(ends(self, End::Dst), destinations.as_ref().unwrap_or(&sources))?;
+        let src_ids = sources.into_ids();
+        let (nodes, dst_ids) = match destinations.map(Numbering::into_ids) {
+            Some(ids) => (Nodes::Bipartite(src_ids.len(), ids.len()), ids),
             None => (Nodes::Ordinary(src_ids.len()), src_ids.clone()),
         };
-        let edge_ids = Ids::below(self.num_edges(), edges);
-        Transformed::new(Self::from_valid(nodes, src, dst), [src_ids, dst_ids], edge_ids)
+        let edge_ids = Ids::shared(self.num_edges(), edges);
+        Ok(Transformed::new(Self::from_buffers(nodes, [src, dst]), [src_ids, dst_ids], edge_ids))
     }
 }
 

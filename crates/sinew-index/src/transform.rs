@@ -1,10 +1,14 @@
 //! Graphs with the same nodes and other edges.
 
-use sinew_storage::Result;
-use sinew_storage::internal::{try_filled, try_with_capacity};
+use std::sync::Arc;
 
+use sinew_storage::Result;
+use sinew_storage::internal::try_filled;
+
+use crate::id_buffer::IdBuffer;
 use crate::ids::{Ids, IntoIds};
 use crate::index::{End, GraphIndex, check_limit, ends};
+use crate::lists::{all_but, concat, counting};
 
 /// A graph made from another, with the old ids of its nodes and edges: the rows to gather from features.
 ///
@@ -29,7 +33,7 @@ impl Transformed {
         Self { index, node_ids, edge_ids, merged_into: None }
     }
 
-    fn with_same_nodes(index: GraphIndex, edge_ids: Ids) -> Self {
+    pub(crate) fn with_same_nodes(index: GraphIndex, edge_ids: Ids) -> Self {
         let node_ids = End::BOTH.map(|end| (0..index.nodes().count(end)).into());
         Self::new(index, node_ids, edge_ids)
     }
@@ -59,23 +63,43 @@ impl Transformed {
         &self.edge_ids
     }
 
-    /// After [`GraphIndex::merge_parallel_edges`], the new id of each old edge, by which to sum their weights.
+    /// After [`GraphIndex::without_parallel_edges`], the new id of each old edge, by which to sum their weights.
     pub fn merged_into(&self) -> Option<&Ids> {
         self.merged_into.as_ref()
     }
 }
 
 /// Transforms that keep the nodes. Edges keep their order, and new ones come last. Each costs at most
-/// O(nodes + edges). Those that deal with reverse edges or self-loops fail on a bipartite graph.
+/// O(nodes + edges).
 impl GraphIndex {
     /// Every edge turned around, under the same id. A bipartite graph's sides change places. O(1).
-    pub fn reverse(&self) -> Transformed {
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let graph = GraphIndex::from_edges(3, 0, [1, 2])?;
+    /// assert!(graph.reversed().index().edges().eq([(1, 0), (2, 0)]));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn reversed(&self) -> Transformed {
         Transformed::with_same_nodes(self.turned_around(), (0..self.num_edges()).into())
+    }
+
+    #[doc(hidden)] // OLD-API
+    pub fn reverse(&self) -> Transformed {
+        self.reversed()
+    }
+
+    #[doc(hidden)] // OLD-API
+    pub fn merge_parallel_edges(&self) -> Result<Transformed> {
+        self.without_parallel_edges()
     }
 
     /// Adds the reverse of every edge but the self-loops. A new edge maps to the edge that it reverses.
     ///
-    /// If some edges have a reverse already, follow with [`merge_parallel_edges`](Self::merge_parallel_edges).
+    /// If some edges have a reverse already, follow with [`without_parallel_edges`](Self::without_parallel_edges).
+    ///
+    /// # Errors
+    /// If the graph is bipartite.
     ///
     /// ```
     /// # use sinew_index::GraphIndex;
@@ -86,52 +110,29 @@ impl GraphIndex {
     /// ```
     pub fn with_reverse_edges(&self) -> Result<Transformed> {
         self.ordinary_count("adding reverse edges")?;
-        let reversed = self.edges_between_different_nodes();
-        let [src, dst] = End::BOTH.map(|end| self.ends_of(&reversed, end.other()));
+        let reversed = self.edges_between_different_nodes()?;
+        let [dst, src] = self.ends_of(&reversed)?;
         let index = self.followed_by(&src, &dst)?;
-        let edge_ids = (0..self.num_edges() as u32).chain(reversed).collect();
-        Ok(Transformed::with_same_nodes(index, Ids::below(self.num_edges(), edge_ids)))
-    }
-
-    /// Adds a self-loop to every node, also to one that has one.
-    pub fn with_self_loops(&self) -> Result<Transformed> {
-        self.with_loops_unless(&try_filled(self.ordinary_count("adding self-loops")?, false)?)
-    }
-
-    /// Adds a self-loop to every node that has none.
-    pub fn with_missing_self_loops(&self) -> Result<Transformed> {
-        let mut has_loop = try_filled(self.ordinary_count("adding self-loops")?, false)?;
-        self.edges().filter(|(src, dst)| src == dst).for_each(|(node, _)| has_loop[node] = true);
-        self.with_loops_unless(&has_loop)
-    }
-
-    fn with_loops_unless(&self, skipped: &[bool]) -> Result<Transformed> {
-        let nodes = unmarked(skipped)?;
-        Ok(Transformed::with_same_nodes(self.followed_by(&nodes, &nodes)?, (0..self.num_edges()).into()))
-    }
-
-    /// Removes the self-loops.
-    pub fn without_self_loops(&self) -> Result<Transformed> {
-        self.ordinary_count("removing self-loops")?;
-        Ok(self.keeping_edges(self.edges_between_different_nodes()))
+        let edge_ids = concat(&[(&counting(0, self.num_edges())?, 0), (&reversed, 0)])?;
+        Ok(Transformed::with_same_nodes(index, Ids::shared(self.num_edges(), edge_ids)))
     }
 
     /// Removes the listed edges. All nodes stay.
     pub fn without_edges(&self, edges: impl IntoIds) -> Result<Transformed> {
         let edges = edges.into_ids()?;
-        Ok(self.keeping_edges(all_but(self.num_edges(), &self.checked_edges(&edges)?)?))
+        self.keeping_edges(all_but(self.num_edges(), &self.checked_edges(&edges)?)?)
     }
 
     /// Keeps the first edge of each pair of nodes; [`Transformed::merged_into`] says where the others went.
     ///
     /// ```
     /// # use sinew_index::GraphIndex;
-    /// let simple = GraphIndex::from_edges(3, 0, [2, 2, 1, 2])?.merge_parallel_edges()?;
+    /// let simple = GraphIndex::from_edges(3, 0, [2, 2, 1, 2])?.without_parallel_edges()?;
     /// assert_eq!(*simple.edge_ids(), [0, 2]);
     /// assert_eq!(*simple.merged_into().unwrap(), [0, 0, 1, 0]);
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn merge_parallel_edges(&self) -> Result<Transformed> {
+    pub fn without_parallel_edges(&self) -> Result<Transformed> {
         let (src, dst) = (ends(self, End::Src), ends(self, End::Dst));
         let pair = |edge: u32| (src[edge as usize], dst[edge as usize]);
         let mut merged_into = try_filled(self.num_edges(), 0)?;
@@ -149,37 +150,23 @@ impl GraphIndex {
                 merged_into[edge] = merged_into[first];
             }
         }
-        Ok(Transformed { merged_into: Some(Ids::below(kept.len(), merged_into)), ..self.keeping_edges(kept) })
+        let merged_into = Some(Ids::below(kept.len(), merged_into));
+        Ok(Transformed { merged_into, ..self.keeping_edges(Arc::new(IdBuffer::Growable(kept)))? })
     }
 
-    fn edges_between_different_nodes(&self) -> Vec<u32> {
-        self.edges().enumerate().filter(|(_, (src, dst))| src != dst).map(|(edge, _)| edge as u32).collect()
+    fn keeping_edges(&self, edges: Arc<IdBuffer>) -> Result<Transformed> {
+        Ok(Transformed::with_same_nodes(self.of_edges(&edges)?, Ids::shared(self.num_edges(), edges)))
     }
 
-    fn keeping_edges(&self, edges: Vec<u32>) -> Transformed {
-        let [src, dst] = End::BOTH.map(|end| self.ends_of(&edges, end));
-        let index = Self::from_valid(self.nodes(), src, dst);
-        Transformed::with_same_nodes(index, Ids::below(self.num_edges(), edges))
+    pub(crate) fn of_edges(&self, edges: &[u32]) -> Result<Self> {
+        Ok(Self::from_buffers(self.nodes(), self.ends_of(edges)?))
     }
 
-    fn followed_by(&self, src: &[u32], dst: &[u32]) -> Result<Self> {
-        check_limit("edges", self.num_edges() + src.len())?;
-        let [src, dst] = [(End::Src, src), (End::Dst, dst)].map(|(end, new)| [ends(self, end), new].concat());
-        Ok(Self::from_valid(self.nodes(), src, dst))
+    pub(crate) fn followed_by(&self, src: &[u32], dst: &[u32]) -> Result<Self> {
+        check_limit("edges", self.num_edges().saturating_add(src.len()))?;
+        let longer = |end, new| concat(&[(ends(self, end), 0), (new, 0)]);
+        Ok(Self::from_buffers(self.nodes(), [longer(End::Src, src)?, longer(End::Dst, dst)?]))
     }
-}
-
-/// The ids below `bound` that are not listed, ascending.
-pub(crate) fn all_but(bound: usize, listed: &[u32]) -> Result<Vec<u32>> {
-    let mut marks = try_filled(bound, false)?;
-    listed.iter().for_each(|&id| marks[id as usize] = true);
-    unmarked(&marks)
-}
-
-fn unmarked(marks: &[bool]) -> Result<Vec<u32>> {
-    let mut ids = try_with_capacity(marks.iter().filter(|&&marked| !marked).count())?;
-    ids.extend((0..marks.len() as u32).filter(|&id| !marks[id as usize]));
-    Ok(ids)
 }
 
 #[cfg(test)]
@@ -193,7 +180,7 @@ mod tests {
         #![proptest_config(config())]
         #[test]
         fn reversing_turns_every_edge_and_query_around(graph in graphs()) {
-            let reversed = graph.reverse().into_index();
+            let reversed = graph.reversed().into_index();
             prop_assert!(reversed.edges().eq(graph.edges().map(|(src, dst)| (dst, src))));
             prop_assert_eq!(reversed.in_edges(0..NODES)?, graph.out_edges(0..NODES)?);
         }
@@ -208,20 +195,15 @@ mod tests {
         }
 
         #[test]
-        fn self_loops_are_added_everywhere_or_where_missing_and_removed(graph in graphs()) {
-            let (all, loops) = (pairs(&graph), (0..NODES).map(|node| (node, node)));
-            prop_assert!(graph.with_self_loops()?.index().edges().eq(graph.edges().chain(loops.clone())));
-            let filled = graph.with_missing_self_loops()?;
-            prop_assert!(filled.index().edges().eq(graph.edges().chain(loops.filter(|pair| !all.contains(pair)))));
-            prop_assert!(filled.edge_ids().iter().eq(0..all.len()));
-            let without = graph.without_self_loops()?;
-            prop_assert_eq!(without.edge_ids().to_vec(), edges_where(&graph, |src, dst| src != dst));
-            prop_assert_eq!(graph.without_edges(edges_where(&graph, |src, dst| src == dst))?, without);
+        fn removing_edges_keeps_the_others_in_order(graph in graphs()) {
+            let (rest, all) = (graph.without_edges(edges_where(&graph, |src, dst| src < dst))?, pairs(&graph));
+            prop_assert!(rest.edge_ids().iter().eq(edges_where(&graph, |src, dst| src >= dst)));
+            prop_assert!(rest.index().edges().eq(rest.edge_ids().iter().map(|id| all[id])));
         }
 
         #[test]
         fn merging_keeps_the_first_of_parallel_edges(graph in graphs()) {
-            let (merged, all) = (graph.merge_parallel_edges()?, pairs(&graph));
+            let (merged, all) = (graph.without_parallel_edges()?, pairs(&graph));
             let simple = pairs(merged.index());
             prop_assert_eq!(&simple, &distinct(&all));
             let firsts = simple.iter().filter_map(|pair| all.iter().position(|old| old == pair));
@@ -235,14 +217,13 @@ mod tests {
         // The first two pairs are equal as 32-bit values of source * count + destination.
         let graph = from_pairs(1 << 17, &[(1 << 15, 5), (0, 5), (131_071, 131_071), (1 << 15, 5)]);
         assert_eq!(graph.edges_by_src().unwrap(), [1, 0, 3, 2]);
-        assert_eq!(*graph.merge_parallel_edges().unwrap().edge_ids(), [0, 1, 2]);
+        assert_eq!(*graph.without_parallel_edges().unwrap().edge_ids(), [0, 1, 2]);
     }
 
     #[test]
-    fn a_bipartite_graph_has_no_self_loops_and_reverses_its_sides() {
+    fn a_bipartite_graph_has_no_reverse_edges_and_reverses_its_sides() {
         let graph = GraphIndex::bipartite(4, 5, [3], [3]).unwrap();
-        assert!(graph.without_self_loops().unwrap_err().to_string().contains("bipartite"));
-        assert!(graph.with_self_loops().is_err() && graph.with_reverse_edges().is_err());
-        assert_eq!(graph.reverse().into_index(), GraphIndex::bipartite(5, 4, [3], [3]).unwrap());
+        assert!(graph.with_reverse_edges().unwrap_err().to_string().contains("bipartite"));
+        assert_eq!(graph.reversed().into_index(), GraphIndex::bipartite(5, 4, [3], [3]).unwrap());
     }
 }

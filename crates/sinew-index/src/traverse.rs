@@ -14,7 +14,7 @@ type Visit = (u32, Option<u32>);
 /// Traversals. They return frontiers: lists of ids that can be handled together, one list after the other.
 ///
 /// They follow edges from source to destination, lowest id first; to go the other way, traverse the
-/// [`reverse`](Self::reverse), which has the same ids. Each costs the nodes and edges that it reaches, and
+/// [`reversed`](Self::reversed) graph, which has the same ids. Each costs the nodes and edges that it reaches, and
 /// fails on a bipartite graph.
 impl GraphIndex {
     /// The nodes at distance 0, 1, 2 and so on from the nearest of `sources`.
@@ -37,6 +37,13 @@ impl GraphIndex {
 
     /// Depth-first preorder. There is one search for each source, and frontier `i` holds the `i`-th node of
     /// each. A node belongs to the first search that reaches it, and a source to its own.
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let tree = GraphIndex::from_edges(4, [0, 0, 1], [1, 2, 3])?;
+    /// assert!(tree.dfs_nodes(0)?.into_iter().flatten().eq([0, 1, 3, 2]));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn dfs_nodes(&self, sources: impl IntoIds) -> Result<Vec<Ids>> {
         Ok(self.node_frontiers(self.depth_first(&sources.into_ids()?)?))
     }

@@ -19,7 +19,7 @@ impl Serialize for Ids {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.0 {
             Repr::Range(range) => IdsWire::Range(range.start, range.end),
-            _ => IdsWire::List(self.to_vec()),
+            _ => IdsWire::List(self.iter().collect()),
         }
         .serialize(serializer)
     }

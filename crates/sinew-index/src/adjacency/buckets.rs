@@ -4,18 +4,21 @@
 //! bucket collects its groups from all runs and sorts them into its own part of the output. A bucket that a
 //! hub makes large is shared between threads by runs.
 
+use std::iter::Zip;
 use std::ops::Range;
+use std::slice::IterMut;
 
 use sinew_storage::Result;
-use sinew_storage::internal::{Pooled, for_each, for_each_with, map_pieces};
+use sinew_storage::internal::Pooled;
 
 use super::{Output, counting_sort, starts_from_counts};
 use crate::id_buffer::take;
+use crate::pieces::{for_each, for_each_with, map_pieces, piece_len};
 
-/// Edges in a run: a position within it fits 16 bits.
-const RUN: usize = 1 << 16;
-/// The least work that a thread takes from a large bucket.
-const SHARE: usize = 1 << 17;
+/// The most edges in a run: a position within it fits 16 bits.
+const LONGEST_RUN: usize = 1 << 16;
+/// Shorter runs would leave groups too short to read quickly.
+const SHORTEST_RUN: usize = 1 << 13;
 
 /// An edge's neighbour (32 bits), its row in its bucket (16) and its position in its run (16): one write.
 type Record = u64;
@@ -26,28 +29,50 @@ struct Runs<'a> {
     /// For each run, where each bucket's group starts, and then the run's length.
     starts: &'a [u32],
     buckets: usize,
+    /// The edges in each run but the last.
+    len: usize,
 }
 
 impl Runs<'_> {
     fn all(&self) -> Range<usize> {
-        0..self.records.len().div_ceil(RUN)
+        0..self.records.len().div_ceil(self.len)
     }
 
     #[inline]
     fn group(&self, run: usize, bucket: usize) -> &[Record] {
         let starts = &self.starts[run * (self.buckets + 1) + bucket..];
-        &self.records[run * RUN..][starts[0] as usize..starts[1] as usize]
+        &self.records[run * self.len..][starts[0] as usize..starts[1] as usize]
     }
 
     /// The row, neighbour and id of a bucket's edges in some runs.
     fn edges(&self, runs: Range<usize>, bucket: usize) -> impl Iterator<Item = (usize, u32, u32)> + Clone {
         runs.flat_map(move |run| {
+            let first = (run * self.len) as u32;
             self.group(run, bucket).iter().map(move |&record| {
-                let edge = (run * RUN) as u32 + (record >> 48) as u32;
-                (usize::from((record >> 32) as u16), record as u32, edge)
+                (usize::from((record >> 32) as u16), record as u32, first + (record >> 48) as u32)
             })
         })
     }
+
+    /// Cuts the runs so that each part has enough of a bucket's edges to repay a table of its `rows`.
+    fn shares(&self, bucket: usize, rows: usize) -> Vec<Share> {
+        let (mut shares, mut start, mut size) = (Vec::new(), 0, 0);
+        for run in self.all() {
+            size += self.group(run, bucket).len();
+            if size >= self.len.max(8 * rows) || run + 1 == self.all().end {
+                shares.push(Share { bucket, rows, runs: start..run + 1 });
+                (start, size) = (run + 1, 0);
+            }
+        }
+        shares
+    }
+}
+
+/// What one thread takes of a large bucket.
+struct Share {
+    bucket: usize,
+    rows: usize,
+    runs: Range<usize>,
 }
 
 pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<()> {
@@ -56,11 +81,12 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
     let wanted = (keys.len() >> 15).min(128).max((keys.len() >> 17).min(1024));
     let shift = rows.div_ceil(wanted).ilog2().min(u16::BITS);
     let buckets = rows.div_ceil(1 << shift);
+    let len = (2 * piece_len(keys.len())).clamp(SHORTEST_RUN, LONGEST_RUN);
 
     let mut records = Pooled::dirty(keys.len())?;
-    let mut starts = Pooled::dirty(keys.len().div_ceil(RUN) * (buckets + 1))?;
-    let inputs = keys.chunks(RUN).zip(others.chunks(RUN));
-    let pieces = inputs.zip(records.chunks_mut(RUN).zip(starts.chunks_mut(buckets + 1)));
+    let mut starts = Pooled::dirty(keys.len().div_ceil(len) * (buckets + 1))?;
+    let inputs = keys.chunks(len).zip(others.chunks(len));
+    let pieces = inputs.zip(records.chunks_mut(len).zip(starts.chunks_mut(buckets + 1)));
     for_each(2 * keys.len(), pieces, |((keys, others), (records, starts))| {
         // Writing in order brings the run into the cache much faster than scattered writes would.
         records.fill(0);
@@ -80,16 +106,20 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
         let (neighbours, edges) = (take(&mut neighbours, size), take(&mut edges, size));
         Output { first: first - size, row_ends, neighbours, edges }
     });
-    let most = (2 * SHARE).max(keys.len() / 64);
+    let most = LONGEST_RUN.max(keys.len() / 64);
     let (large, small): (Vec<_>, Vec<_>) =
         outputs.enumerate().partition(|(_, output)| output.edges.len() > most);
 
-    let runs = Runs { records: &records, starts: &starts, buckets };
-    for_each_with(2 * keys.len(), small.into_iter(), Vec::new, |pairs, (bucket, output)| {
+    let runs = Runs { records: &records, starts: &starts, buckets, len };
+    for_each_with(work_of(&small), small.into_iter(), Vec::new, |pairs, (bucket, output)| {
         sort_alone(&runs, bucket, output, pairs);
     });
-    large.into_iter().for_each(|(bucket, output)| sort_in_shares(&runs, bucket, output));
+    sort_in_shares(&runs, large);
     Ok(())
+}
+
+fn work_of(buckets: &[(usize, Output<'_>)]) -> usize {
+    buckets.iter().map(|(_, output)| 2 * output.edges.len() + output.row_ends.len()).sum()
 }
 
 fn group_by_bucket(keys: &[u32], others: &[u32], shift: u32, records: &mut [Record], starts: &mut [u32]) {
@@ -121,36 +151,42 @@ fn sort_alone(runs: &Runs<'_>, bucket: usize, output: Output<'_>, pairs: &mut Ve
     row_ends.iter_mut().for_each(|end| *end += first);
 }
 
-/// Sorts one bucket on several threads: each counts its share of the runs, and gets that much of every row.
-fn sort_in_shares(runs: &Runs<'_>, bucket: usize, output: Output<'_>) {
-    let Output { first, row_ends, mut neighbours, mut edges } = output;
-    let (rows, work) = (row_ends.len(), 2 * edges.len());
-    let (mut shares, mut start, mut size) = (Vec::new(), 0, 0);
-    for run in runs.all() {
-        size += runs.group(run, bucket).len();
-        if size >= SHARE.max(8 * rows) || run + 1 == runs.all().end {
-            shares.push(start..run + 1);
-            (start, size) = (run + 1, 0);
-        }
-    }
-    let counts = map_pieces(work, shares.iter().cloned(), |share| {
-        let mut counts = vec![0; rows];
-        runs.edges(share, bucket).for_each(|(row, ..)| counts[row] += 1);
+/// Sorts each bucket on several threads: each counts its share of the runs, and gets that much of every row.
+fn sort_in_shares(runs: &Runs<'_>, buckets: Vec<(usize, Output<'_>)>) {
+    let work = work_of(&buckets);
+    let shares = buckets.iter().flat_map(|(bucket, output)| runs.shares(*bucket, output.row_ends.len()));
+    let shares = Vec::from_iter(shares);
+    let counts = map_pieces(work, shares.iter(), |share| {
+        let mut counts = vec![0; share.rows];
+        runs.edges(share.runs.clone(), share.bucket).for_each(|(row, ..)| counts[row] += 1);
         counts
     });
-    let mut slots: Vec<_> = shares.iter().map(|_| Vec::with_capacity(rows)).collect();
-    let mut end = first;
+    let slots = map_pieces(counts.iter().map(Vec::len).sum(), buckets.into_iter(), |(bucket, output)| {
+        let [start, end] =
+            [bucket, bucket + 1].map(|next| shares.partition_point(|share| share.bucket < next));
+        deal_out(output, &counts[start..end])
+    });
+    for_each(work, shares.iter().zip(slots.into_iter().flatten()), |(share, mut slots)| {
+        runs.edges(share.runs.clone(), share.bucket).for_each(|(row, neighbour, edge)| {
+            let slot = slots[row].next().expect("the row was counted");
+            (*slot.0, *slot.1) = (neighbour, edge);
+        });
+    });
+}
+
+/// Where the next edges of one row go: their neighbours and their ids.
+type Slots<'a> = Zip<IterMut<'a, u32>, IterMut<'a, u32>>;
+
+/// For each share of a bucket, its part of each row.
+fn deal_out<'a>(output: Output<'a>, counts: &[Vec<usize>]) -> Vec<Vec<Slots<'a>>> {
+    let Output { first: mut end, row_ends, mut neighbours, mut edges } = output;
+    let mut slots = Vec::from_iter(counts.iter().map(|_| Vec::with_capacity(row_ends.len())));
     for (row, row_end) in row_ends.iter_mut().enumerate() {
-        for (slots, counts) in slots.iter_mut().zip(&counts) {
+        for (slots, counts) in slots.iter_mut().zip(counts) {
             slots.push(take(&mut neighbours, counts[row]).iter_mut().zip(take(&mut edges, counts[row])));
             end += counts[row];
         }
         *row_end = end;
     }
-    for_each(work, shares.into_iter().zip(slots), |(share, mut slots)| {
-        runs.edges(share, bucket).for_each(|(row, neighbour, edge)| {
-            let slot = slots[row].next().expect("the row was counted");
-            (*slot.0, *slot.1) = (neighbour, edge);
-        });
-    });
+    slots
 }

@@ -8,6 +8,17 @@ use crate::index::GraphIndex;
 /// The destinations are the nodes whose values the layer computes. They are also the first sources, in the same
 /// order; the other sources follow by ascending id. A self-loop of the parent at destination `i` is the edge
 /// `(i, i)`. Edges are sorted by destination.
+///
+/// ```
+/// # use sinew_index::{GraphIndex, NeighbourSampler};
+/// # use sinew_storage::Rng;
+/// let path = GraphIndex::from_edges(4, 0..3, 1..4)?;
+/// let sample = NeighbourSampler::new([5]).sample(&path, 3, &mut Rng::new(0))?;
+/// let block = &sample.blocks()[0];
+/// assert!(*block.src_ids() == [3, 2] && *block.edge_ids() == [2]);
+/// assert!(block.index().edges().eq([(1, 0)]));
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
     pub(super) index: GraphIndex,

@@ -1,23 +1,25 @@
 //! Grows a set of nodes outward from the seeds, one block at a time.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use sinew_storage::Result;
-use sinew_storage::internal::{Pooled, for_each, map_pieces};
+use sinew_storage::internal::Pooled;
 
 use super::block::Block;
 use super::picker::Picker;
+use crate::cache::lock;
 use crate::id_buffer::{IdBuffer, take};
 use crate::ids::Ids;
-use crate::index::{GraphIndex, Nodes, check_limit, with_shared_parent};
+use crate::index::{GraphIndex, Nodes, check_limit, with_parent};
+use crate::pieces::{for_each, map_pieces, piece_len};
 
 /// Destinations in one piece of work.
 const PIECE: usize = 256;
 /// An edge costs random numbers and cache misses: about as much as this many elements of a plain loop.
 const WORK_PER_EDGE: usize = 8;
 
-/// The nodes reached so far. A block's new sources are numbered from a bitmap, in ascending order: only the
-/// marking is serial then, and the features that they gather lie in order.
+/// The nodes reached so far. A block's new sources are numbered from a bitmap, in ascending order: threads
+/// can then share the work, and the features that are gathered lie in order.
 pub(super) struct Expansion<'a> {
     graph: &'a GraphIndex,
     nodes: Arc<IdBuffer>,
@@ -65,7 +67,7 @@ impl<'a> Expansion<'a> {
         let index =
             GraphIndex::from_buffers(Nodes::Bipartite(self.nodes.len(), destinations.len()), [src, dst]);
         Ok(Block {
-            index: with_shared_parent(index, self.graph.clone(), self.nodes.clone()),
+            index: with_parent(index, self.graph.clone(), self.nodes.clone()),
             src_ids: Ids::shared(self.graph.num_nodes(), self.nodes.clone()),
             dst_ids: Ids::shared(self.graph.num_nodes(), destinations),
             edge_ids: Ids::shared(self.graph.num_edges(), edges),
@@ -74,35 +76,52 @@ impl<'a> Expansion<'a> {
 
     /// Appends the sources that are new.
     fn reach(&mut self, sources: &[u32]) -> Result<()> {
-        let mut fresh = Pooled::zeroed(self.reached.len())?;
-        mark(&mut fresh, sources);
-        let (mut place, mut count) = (self.nodes.len(), self.nodes.len());
-        for (fresh, reached) in fresh.iter_mut().zip(&mut *self.reached) {
-            (*fresh, *reached) = (*fresh & !*reached, *fresh | *reached);
-            count += fresh.count_ones() as usize;
-        }
-        check_limit("nodes", count)?;
-
-        let mut buffer = Pooled::dirty(count)?;
-        let (nodes, places) = (&mut *buffer, &mut *self.places);
-        nodes[..place].copy_from_slice(&self.nodes);
-        for (word, mut bits) in fresh.iter().copied().enumerate() {
-            while bits != 0 {
-                let node = 64 * word + bits.trailing_zeros() as usize;
-                (nodes[place], places[node]) = (node as u32, place as u32);
-                place += 1;
-                bits &= bits - 1;
+        let mut marks = marks_of(self.reached.len(), sources)?;
+        let Some(mut fresh) = marks.pop() else { return Ok(()) };
+        let (words, piece) = (fresh.len(), piece_len(self.places.len()) / 16);
+        let pieces = fresh.chunks_mut(piece).zip(self.reached.chunks_mut(piece)).enumerate();
+        let counts = map_pieces(words * (2 + marks.len()), pieces, |(at, (fresh, reached))| {
+            for others in &marks {
+                fresh.iter_mut().zip(&others[at * piece..]).for_each(|(fresh, other)| *fresh |= other);
             }
-        }
-        self.nodes = Arc::new(IdBuffer::Pooled(buffer));
+            let mut count = 0;
+            for (fresh, reached) in fresh.iter_mut().zip(reached) {
+                (*fresh, *reached) = (*fresh & !*reached, *fresh | *reached);
+                count += fresh.count_ones() as usize;
+            }
+            count
+        });
+        let (known, new) = (self.nodes.len(), counts.iter().sum::<usize>());
+        check_limit("nodes", known + new)?;
+
+        let mut nodes = IdBuffer::dirty(known + new)?;
+        let (mut rest, mut end) = (&mut *nodes, known);
+        take(&mut rest, known).copy_from_slice(&self.nodes);
+        let outputs = counts.iter().map(|&count| {
+            end += count;
+            (end - count, take(&mut rest, count))
+        });
+        let pieces = fresh.chunks(piece).zip(self.places.chunks_mut(64 * piece)).zip(outputs).enumerate();
+        for_each(words + 4 * new, pieces, |(at, ((fresh, places), (first_place, nodes)))| {
+            let (first_node, mut count) = (64 * piece * at, 0);
+            for (word, mut bits) in fresh.iter().copied().enumerate() {
+                while bits != 0 {
+                    let offset = 64 * word + bits.trailing_zeros() as usize;
+                    (nodes[count], places[offset]) =
+                        ((first_node + offset) as u32, (first_place + count) as u32);
+                    count += 1;
+                    bits &= bits - 1;
+                }
+            }
+        });
+        self.nodes = Arc::new(nodes);
         Ok(())
     }
 
     /// Turns each source from the parent's id into its place.
     fn renumber(&self, src: &mut [u32], dst: &[u32]) {
-        const EDGES: usize = 1 << 13;
-        let (nodes, places) = (&**self.nodes, &*self.places);
-        for_each(2 * src.len(), src.chunks_mut(EDGES).zip(dst.chunks(EDGES)), |(src, dst)| {
+        let (nodes, places, piece) = (&**self.nodes, &*self.places, piece_len(src.len()).max(1 << 11));
+        for_each(2 * src.len(), src.chunks_mut(piece).zip(dst.chunks(piece)), |(src, dst)| {
             if self.repeats_end > 0 {
                 for (src, &dst) in src.iter_mut().zip(dst) {
                     *src = if *src == nodes[dst as usize] { dst } else { places[*src as usize] };
@@ -112,6 +131,22 @@ impl<'a> Expansion<'a> {
             }
         });
     }
+}
+
+/// Bitmaps of `words` words whose union is `nodes`: one for each thread that was at work at the same time.
+fn marks_of(words: usize, nodes: &[u32]) -> Result<Vec<Pooled<u64>>> {
+    let idle = Mutex::new(Vec::new());
+    // A piece is long enough to repay a bitmap of its own.
+    let pieces = nodes.chunks(piece_len(nodes.len()).max(words));
+    let outcomes = map_pieces(2 * nodes.len(), pieces, |nodes| {
+        let used = lock(&idle).pop();
+        let mut bits = used.map_or_else(|| Pooled::zeroed(words), Ok)?;
+        mark(&mut bits, nodes);
+        lock(&idle).push(bits);
+        Ok(())
+    });
+    outcomes.into_iter().collect::<Result<()>>()?;
+    Ok(std::mem::take(&mut lock(&idle)))
 }
 
 fn mark(bits: &mut [u64], nodes: &[u32]) {

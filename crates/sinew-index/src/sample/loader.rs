@@ -7,7 +7,7 @@ use super::block::{LinkSample, Sample};
 use super::negatives::NegativeSampler;
 use super::neighbours::NeighbourSampler;
 use crate::id_buffer::NONE;
-use crate::ids::{Ids, IntoIds, checked_ids, ids_from_u32};
+use crate::ids::{Ids, IntoIds, checked_ids};
 use crate::index::GraphIndex;
 
 /// Cuts a list of ids into batches: of graphs in a data set, of seeds for a [`NodeLoader`], or of links for a
@@ -57,10 +57,18 @@ impl Loader {
     ///
     /// # Errors
     /// Unless `shard` is below `shards`.
+    ///
+    /// ```
+    /// # use sinew_index::Loader;
+    /// # use sinew_storage::Rng;
+    /// let mut batches = Loader::new(0..10, 8)?.shard(1, 3)?.epoch(&mut Rng::new(0))?;
+    /// assert_eq!(batches.next().unwrap(), [1, 4, 7]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn shard(self, shard: usize, shards: usize) -> Result<Self> {
         Ids::from(shard).check("shard", shards)?;
-        let ids = self.listed()?.into_iter().skip(shard).step_by(shards).collect();
-        Ok(Self { ids: ids_from_u32(ids), ..self })
+        let ids: Vec<u32> = self.listed()?.into_iter().skip(shard).step_by(shards).collect();
+        Ok(Self { ids: ids.into(), ..self })
     }
 
     /// How many batches an epoch has.

@@ -74,6 +74,15 @@ impl NegativeSampler {
 
     /// A graph on the same nodes with `count` different pairs from each of `sources` in turn, against which to
     /// rank a true destination.
+    ///
+    /// ```
+    /// # use sinew_index::{GraphIndex, NegativeSampler};
+    /// # use sinew_storage::Rng;
+    /// let graph = GraphIndex::from_edges(3, [0, 1], [1, 2])?;
+    /// let negatives = NegativeSampler::new(&graph).sample_from([0, 1], 1, &mut Rng::new(0))?;
+    /// assert!(negatives.edges().eq([(0, 2), (1, 0)]));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn sample_from(&self, sources: impl IntoIds, count: usize, rng: &mut Rng) -> Result<GraphIndex> {
         self.sample_destinations(&sources.into_ids()?, count, rng)
     }

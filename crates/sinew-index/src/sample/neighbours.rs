@@ -34,6 +34,7 @@ const OPERATION: &str = "neighbour sampling";
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 #[derive(Clone)]
+#[doc(alias = "NeighborSampler")]
 pub struct NeighbourSampler {
     fanouts: Vec<usize>,
     weights: Option<Arc<[f32]>>,
@@ -150,8 +151,7 @@ impl NeighbourSampler {
             barred[place(node) as usize].push(row.partition_point(|&other| other < edge));
         }
 
-        let seeds = Ids::below(graph.num_nodes(), seeds.into_old_ids());
-        Ok(LinkSample { sample: self.around_nodes(graph, seeds, &barred, rng)?, links, link_ids })
+        Ok(LinkSample { sample: self.around_nodes(graph, seeds.into_ids(), &barred, rng)?, links, link_ids })
     }
 }
 

@@ -6,6 +6,7 @@ use sinew_storage::internal::Stream;
 
 use crate::adjacency::Adjacency;
 use crate::id_buffer::take;
+use crate::pieces::{for_each, piece_len};
 
 /// A short row is written as this many values whatever its length, which spares a branch that no CPU predicts.
 const LANES: usize = 16;
@@ -107,12 +108,14 @@ impl Picker<'_> {
             write_row(&mut places[len..], row.count as usize, |_| place as u32);
             len += row.count as usize;
         }
-        // A loop of its own, without branches, lets the cache misses overlap.
+        // A loop of its own, without branches, lets the cache misses overlap. Other threads help only with a hub.
         let all_sources = self.incoming.neighbours();
-        let all_edges = &self.incoming.edges()[..all_sources.len()];
-        for (source, edge) in sources.iter_mut().zip(edges) {
-            (*source, *edge) = (all_sources[*edge as usize], all_edges[*edge as usize]);
-        }
+        let (all_edges, piece) = (&self.incoming.edges()[..all_sources.len()], piece_len(len).max(1 << 13));
+        for_each(len, sources.chunks_mut(piece).zip(edges.chunks_mut(piece)), |(sources, edges)| {
+            for (source, edge) in sources.iter_mut().zip(edges) {
+                (*source, *edge) = (all_sources[*edge as usize], all_edges[*edge as usize]);
+            }
+        });
     }
 
     /// As drawing one edge after another in proportion to its weight: each edge runs for an exponentially

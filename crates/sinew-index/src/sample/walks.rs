@@ -1,10 +1,11 @@
 //! Random walks.
 
-use sinew_storage::internal::{Stream, error, map_pieces};
+use sinew_storage::internal::{Stream, error};
 use sinew_storage::{Result, Rng};
 
 use crate::ids::{Ids, IntoIds};
 use crate::index::{End, GraphIndex, check_limit};
+use crate::pieces::map_pieces;
 use crate::rows::adjacency;
 
 /// Walks that take their steps in turn, so that their cache misses overlap.

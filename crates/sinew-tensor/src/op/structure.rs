@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use sinew_index::GraphIndex;
-use sinew_index::internal::{End, cached, ends, from_parts, parent, with_parent};
+pub use sinew_index::SelfLoops;
+use sinew_index::internal::{End, cached, count_degrees, ends, from_parts, parent, same_index};
 use sinew_ops::convert::convert;
 use sinew_ops::gather::{positions, signed_ids};
-use sinew_storage::internal::{Array, ensure, fresh_dim, out_of_range, try_filled};
+use sinew_storage::internal::{Array, ensure, fresh_dim, out_of_range};
 use sinew_storage::{DType, Result, Shape};
 use smallvec::smallvec;
 
@@ -26,9 +27,10 @@ macro_rules! topology_first {
 }
 pub(super) use topology_first;
 
-fn id_list(ids: impl Iterator<Item = usize>) -> Result<Array> {
-    let ids: Vec<i64> = ids.map(|id| id as i64).collect();
-    Array::from_slice(&ids, &[ids.len()])
+fn id_list(len: usize, ids: impl Iterator<Item = usize>) -> Result<Array> {
+    let mut list = Array::dirty(DType::I64, &[len])?;
+    list.data_mut::<i64>().iter_mut().zip(ids).for_each(|(slot, id)| *slot = id as i64);
+    Ok(list)
 }
 
 /// Builds a topology. Inputs: the sources, the destinations, and a list of one node count, or of two if
@@ -132,75 +134,11 @@ impl Rule for EdgeEnds {
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let edges = Edges::of(inputs[0])?;
-        one_array(id_list(ends(&edges.index, edges.end(self.0)).iter().map(|&id| id as usize))?)
+        let ids = ends(&edges.index, edges.end(self.0));
+        one_array(id_list(ids.len(), ids.iter().map(|&id| id as usize))?)
     }
 
     no_gradient!();
-}
-
-/// What [`Topology::with_self_loops`] does. Edges that stay keep their order, and new loops follow them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum SelfLoops {
-    /// Adds a loop to every node.
-    Add,
-    /// Adds a loop to each node that has none.
-    AddMissing,
-    /// Removes all loops, then adds one to every node.
-    Replace,
-    /// Removes all loops.
-    Remove,
-}
-
-/// The number of nodes that are on both sides: all of an ordinary graph's, and a block's destinations.
-fn shared_nodes(index: &GraphIndex) -> Option<usize> {
-    (!index.is_bipartite() || parent(index).is_some()).then(|| index.num_dst())
-}
-
-fn pairs(index: &GraphIndex) -> impl Iterator<Item = (u32, u32)> {
-    ends(index, End::Src).iter().copied().zip(ends(index, End::Dst).iter().copied())
-}
-
-fn has_loop(index: &GraphIndex) -> Result<Vec<bool>> {
-    let mut has_loop = try_filled(index.num_dst(), false)?;
-    pairs(index).filter(|(src, dst)| src == dst).for_each(|(_, node)| has_loop[node as usize] = true);
-    Ok(has_loop)
-}
-
-impl SelfLoops {
-    /// For each edge of the result: its old id, or for a new loop the old edge count plus its node.
-    fn origins(self, index: &GraphIndex) -> Result<impl Iterator<Item = usize>> {
-        let nodes = shared_nodes(index);
-        ensure!(nodes.is_some() || self == Self::Remove, Input, "a bipartite graph cannot have self-loops");
-        let drops_loops = nodes.is_some() && matches!(self, Self::Replace | Self::Remove);
-        let kept = pairs(index).enumerate().filter(move |(_, (src, dst))| !drops_loops || src != dst);
-        let has_loop = has_loop(index)?;
-        let gets_loop =
-            move |&node: &usize| self != Self::Remove && !(self == Self::AddMissing && has_loop[node]);
-        let added = (0..nodes.unwrap_or(0)).filter(gets_loop).map(|node| index.num_edges() + node);
-        Ok(kept.map(|(id, _)| id).chain(added))
-    }
-
-    /// `None` if nothing changes, since an index that cached itself would never be freed.
-    fn derive(self, index: &GraphIndex) -> Result<Option<GraphIndex>> {
-        let count = index.num_edges();
-        if self.origins(index)?.eq(0..count) {
-            return Ok(None);
-        }
-        let new_ends = |end| -> Result<Vec<u32>> {
-            let old = ends(index, end);
-            Ok(self
-                .origins(index)?
-                .map(|id| old.get(id).copied().unwrap_or_else(|| (id - count) as u32))
-                .collect())
-        };
-        let (src, dst) = (new_ends(End::Src)?, new_ends(End::Dst)?);
-        let derived = from_parts(index.num_src(), index.num_dst(), index.is_bipartite(), src, dst)?;
-        Ok(Some(match parent(index) {
-            Some((whole, sources)) => with_parent(derived, whole.clone(), sources.to_vec()),
-            None => derived,
-        }))
-    }
 }
 
 impl Rule for SelfLoops {
@@ -217,7 +155,10 @@ impl Rule for SelfLoops {
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let Edges { index, reversed } = Edges::of(inputs[0])?;
-        let derived = cached(index, ("self-loops", *self as u64), || self.derive(index))?;
+        // An index that cached itself would never be freed.
+        let derive =
+            || Ok(Some(index.with_self_loops(*self)?.into_index()).filter(|new| !same_index(new, index)));
+        let derived = cached(index, ("self-loops", *self as u64), derive)?;
         Ok(smallvec![
             Edges { index: derived.unwrap_or_else(|| index.clone()), reversed: *reversed }.into_handle()
         ])
@@ -244,7 +185,12 @@ impl Rule for LoopOrigins {
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let index = &Edges::of(inputs[0])?.index;
-        one_array(cached(index, ("loop origins", self.0 as u64), || id_list(self.0.origins(index)?))?)
+        one_array(cached(index, ("loop origins", self.0 as u64), || {
+            let changed = index.with_self_loops(self.0)?;
+            let (kept, sources) = (changed.edge_ids(), ends(changed.index(), End::Src));
+            let added = sources[kept.len()..].iter().map(|&node| index.num_edges() + node as usize);
+            id_list(sources.len(), kept.iter().chain(added))
+        })?)
     }
 
     no_gradient!();
@@ -267,12 +213,8 @@ impl Degrees {
         let key = (self.dtype as u64) << 2 | (end as u64) << 1 | u64::from(self.missing_loops);
         cached(index, ("degrees", key), || {
             let nodes = if end == End::Src { index.num_src() } else { index.num_dst() };
-            let mut degrees = Array::zeros(DType::U32, &[nodes])?;
-            let counts = degrees.data_mut::<u32>();
-            ends(index, end).iter().for_each(|&node| counts[node as usize] += 1);
-            if self.missing_loops {
-                counts.iter_mut().zip(has_loop(index)?).for_each(|(count, has)| *count += u32::from(!has));
-            }
+            let mut degrees = Array::dirty(DType::U32, &[nodes])?;
+            count_degrees(index, end, self.missing_loops, degrees.data_mut())?;
             convert(&degrees, self.dtype)
         })
     }

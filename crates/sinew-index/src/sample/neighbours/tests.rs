@@ -158,7 +158,12 @@ fn the_same_seed_gives_the_same_blocks_at_any_thread_count() {
     let run = |threads, seed| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
             let graph = power_law(20_000, 100_000, &mut Rng::new(0)).unwrap();
-            NeighbourSampler::new([10, 10]).sample(&graph, 0..3000, &mut Rng::new(seed)).unwrap()
+            let sample =
+                NeighbourSampler::new([10, 10]).sample(&graph, 0..3000, &mut Rng::new(seed)).unwrap();
+            let (first, all) = (&sample.blocks()[0], pairs(&graph));
+            let old_sources = first.index().src().into_iter().map(|src| first.src_ids().get(src));
+            assert!(old_sources.eq(first.edge_ids().iter().map(|edge| Some(all[edge].0))));
+            sample
         })
     };
     let alone = run(1, 5);
