@@ -10,8 +10,8 @@ use sinew_storage::Result;
 use sinew_storage::internal::error;
 use sinew_tensor::Tensor;
 
-use crate::column::{Column, check_rows, check_scheme};
-use crate::fields::{FieldList, Name, field_list, find, in_field};
+use crate::column::{Column, check_rows, check_scheme, unshare};
+use crate::fields::{FieldList, Name, find, in_field};
 use crate::frame::Frame;
 use crate::rows::Rows;
 
@@ -41,8 +41,15 @@ impl Change {
         Ok(Self { num_rows, steps: steps.collect::<Result<_>>()? })
     }
 
-    /// Makes the change. Only a write of listed rows can fail, for want of memory to copy a shared column.
+    /// Makes the change. Only a write of listed rows can fail, for want of memory to copy a shared column, and
+    /// those copies come before any row is written.
     pub fn commit(self, frame: &mut Frame) -> Result<()> {
+        // The first step changes nothing if it fails.
+        for step in self.steps.iter().skip(1) {
+            if let Step::Write(place, ..) = step {
+                unshare(&mut Arc::make_mut(&mut frame.columns)[*place].1)?;
+            }
+        }
         for step in self.steps {
             let columns = Arc::make_mut(&mut frame.columns);
             match step {
@@ -120,16 +127,4 @@ pub fn append(frame: &mut Frame, count: usize, mut fields: FieldList) -> Result<
 
 fn initial_column(frame: &Frame, name: &str, like: &Tensor) -> Result<Column> {
     Column::new(frame.initializers.of(name).rows(&(0..frame.num_rows).into(), like)?)
-}
-
-/// Undoes writes to `rows`, given a `backup` of those rows from before them.
-pub fn restore(frame: &mut Frame, rows: &Rows, backup: &Frame) -> Result<()> {
-    Arc::make_mut(&mut frame.columns).truncate(backup.num_columns());
-    overwrite(frame, rows, field_list(backup)?)?.commit(frame)?;
-    for ((_, column), (_, old)) in Arc::make_mut(&mut frame.columns).iter_mut().zip(backup.iter()) {
-        if !old.is_tracked() {
-            column.detach();
-        }
-    }
-    Ok(())
 }

@@ -28,12 +28,10 @@ use sinew_storage::internal::{bail, error};
 pub struct Registry(BTreeMap<(Arc<str>, TypeId), Arc<dyn Any + Send + Sync>>);
 
 /// What a [`Registry`] takes: a message, reduce or apply function, or an initialiser.
-pub trait Bindable: Offer {}
-
-impl<T: Offer> Bindable for T {}
+pub trait Bindable: Sealed {}
 
 /// Seals [`Bindable`].
-pub trait Offer {
+pub trait Sealed {
     /// Adds every closure in this value.
     #[doc(hidden)]
     fn offer(&self, registry: &mut Registry) -> Result<()>;
@@ -99,10 +97,9 @@ impl<F: ?Sized + Send + Sync + 'static> Closure<F> {
         }
         Ok(())
     }
-}
 
-impl<F: ?Sized + Send + Sync + 'static> Offer for Closure<F> {
-    fn offer(&self, registry: &mut Registry) -> Result<()> {
+    /// Adds it to `registry`.
+    pub fn offer(&self, registry: &mut Registry) -> Result<()> {
         let Some(name) = self.name.clone() else {
             bail!(Input, "a closure needs a name to be in a registry: give it one with `named`")
         };

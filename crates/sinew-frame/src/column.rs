@@ -102,13 +102,8 @@ impl Column {
     }
 
     /// The number of rows.
-    pub fn len(&self) -> usize {
+    pub fn num_rows(&self) -> usize {
         self.len
-    }
-
-    /// Whether there are no rows.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
     }
 
     /// The element type and the shape of one row.
@@ -155,10 +150,14 @@ impl Column {
 
     /// Writes listed rows whose values have been checked.
     pub(crate) fn write(&mut self, rows: &Rows, values: &Tensor) -> Result<()> {
+        self.change_buffer(|buffer| rows.write(buffer, values))
+    }
+
+    fn change_buffer(&mut self, change: impl FnOnce(&mut Tensor) -> Result<()>) -> Result<()> {
         // Letting go of the trimmed tensor leaves the buffer unshared.
         self.trimmed = None;
-        let written = rows.write(&mut self.buffer, values);
-        self.trim().and(written)
+        let changed = change(&mut self.buffer);
+        self.trim().and(changed)
     }
 
     /// This column followed by `values`, in new memory; `None` if they fit in the spare rows.
@@ -167,7 +166,7 @@ impl Column {
         if len <= row_count(&self.buffer)? {
             return Ok(None);
         }
-        let spare = (self.len + self.len / 2).saturating_sub(len);
+        let spare = self.len.saturating_add(self.len / 2).saturating_sub(len);
         let spare = Tensor::zeros(shape_of_rows(spare, values), values.dtype())?;
         let mut grown = Self { len, ..Self::new(Tensor::concat(&[self.tensor(), values, &spare], 0)?)? };
         grown.trim()?;
@@ -198,6 +197,11 @@ impl Column {
         self.trimmed = has_spare.then(|| self.buffer.slice(0, ..self.len)).transpose()?;
         Ok(())
     }
+}
+
+/// Makes now the copy that the next write to `column` would need, if any. Nothing that can be seen changes.
+pub fn unshare(column: &mut Column) -> Result<()> {
+    column.change_buffer(sinew_tensor::internal::unshare)
 }
 
 impl AsRef<Tensor> for Column {

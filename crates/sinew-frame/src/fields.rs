@@ -30,7 +30,8 @@ mod sealed {
 /// a tensor, such as `[("h", h), ("c", c)]`.
 pub trait Fields: sealed::Sealed {}
 
-impl<T: sealed::Sealed> Fields for T {}
+impl<N: AsRef<str>, T: AsRef<Tensor>, I: IntoIterator<Item = (N, T)>> Fields for I {}
+impl Fields for &Frame {}
 
 impl<N: AsRef<str>, T: AsRef<Tensor>, I: IntoIterator<Item = (N, T)>> sealed::Sealed for I {
     fn into_list(self) -> FieldList {

@@ -120,6 +120,15 @@ impl Frame {
 
     /// Adds the rows of a frame or of named tensors at the end, in amortised constant time each. Where one side
     /// lacks a column of the other, this frame's initialiser fills it.
+    ///
+    /// ```
+    /// # use sinew_frame::Frame;
+    /// # use sinew_tensor::Tensor;
+    /// let mut frame = Frame::from_fields([("age", Tensor::new([30])?)])?;
+    /// frame.append([("height", Tensor::new([1.8f32])?)])?;
+    /// assert_eq!(frame.get("age")?.to_vec::<i32>()?, [30, 0]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn append(&mut self, fields: impl Fields) -> Result<()> {
         let (fields, count) = counted_list(fields)?;
         append(self, count, fields)?.commit(self)
@@ -130,14 +139,13 @@ impl Frame {
         append(self, count, Vec::new())?.commit(self)
     }
 
-    /// Sets the initialiser of one column, which need not exist yet.
-    pub fn set_initializer(&mut self, name: &str, initializer: Initializer) {
-        Arc::make_mut(&mut self.initializers).own.insert(name.into(), initializer);
-    }
-
-    /// Sets the initialiser of the columns that have none of their own.
-    pub fn set_default_initializer(&mut self, initializer: Initializer) {
-        Arc::make_mut(&mut self.initializers).default = initializer;
+    /// Sets the initialiser of a column, which need not exist yet; with `None`, of all that have no own one.
+    pub fn set_initializer<'a>(&mut self, name: impl Into<Option<&'a str>>, initializer: Initializer) {
+        let initializers = Arc::make_mut(&mut self.initializers);
+        match name.into() {
+            Some(name) => drop(initializers.own.insert(name.into(), initializer)),
+            None => initializers.default = initializer,
+        }
     }
 
     /// Gives the named closures of a loaded frame their code.

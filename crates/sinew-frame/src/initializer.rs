@@ -9,7 +9,7 @@ use sinew_storage::{DType, Element, Result};
 use sinew_tensor::Tensor;
 use sinew_tensor::internal::to_array;
 
-use crate::closure::{Closure, Offer, Registry};
+use crate::closure::{Bindable, Closure, Registry, Sealed};
 use crate::column::{check_rows, check_scheme, shape_of_rows};
 use crate::fields::Name;
 
@@ -110,7 +110,9 @@ impl Initializer {
     }
 }
 
-impl Offer for Initializer {
+impl Bindable for Initializer {}
+
+impl Sealed for Initializer {
     fn offer(&self, registry: &mut Registry) -> Result<()> {
         if let Fill::Closure(closure) = &self.0 { closure.offer(registry) } else { Ok(()) }
     }

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod backup;
 mod change;
 mod closure;
 mod column;
@@ -25,9 +26,10 @@ pub use initializer::Initializer;
 /// What Sinew's crates offer only to each other. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::change::{Change, append, overwrite, replace, restore};
-    pub use crate::closure::{Closure, Offer};
-    pub use crate::column::{check_rows, check_scheme};
+    pub use crate::backup::Backup;
+    pub use crate::change::{Change, append, overwrite, replace};
+    pub use crate::closure::{Closure, Sealed};
+    pub use crate::column::{check_rows, check_scheme, unshare};
     pub use crate::fields::{
         FieldList, Name, check_distinct, counted_list, field_list, find, in_field, no_field,
     };

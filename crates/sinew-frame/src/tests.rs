@@ -1,6 +1,6 @@
 use sinew_storage::{DType, Error, ErrorKind, Result};
 use sinew_tensor::Tensor;
-use sinew_tensor::internal::to_array;
+use sinew_tensor::internal::{Type, from_sparse_rows, parameter, to_array};
 
 use crate::{Column, Frame, Initializer, Registry};
 
@@ -147,7 +147,7 @@ fn a_frame_or_named_tensors_can_be_appended_also_to_an_empty_frame() -> Result<(
 #[test]
 fn initializers_fill_new_rows_missing_columns_and_the_rest_of_a_partial_write() -> Result<()> {
     let mut frame = frame(&[("a", &[9.0])]);
-    frame.set_default_initializer(Initializer::constant(-1));
+    frame.set_initializer(None, Initializer::constant(-1));
     frame.set_initializer("c", own_id());
     frame.append([("b", floats(&[5.0, 6.0]))])?;
     frame.write_rows(1, [("c", floats(&[7.0]))])?;
@@ -215,5 +215,29 @@ fn an_append_that_fails_after_filling_spare_rows_changes_nothing() -> Result<()>
     assert_eq!(bytes(&frame), before);
     frame.add_rows(1)?;
     assert_eq!(values(&frame, "a")[7..], [1.0, 0.0, 0.0]);
+    Ok(())
+}
+
+#[test]
+fn a_write_that_runs_out_of_memory_leaves_the_earlier_fields_unchanged() -> Result<()> {
+    // Zeros that take no memory until they are written to.
+    let vast = |rows: usize| {
+        let (like, none) = (parameter("", Type::new(DType::U8, [rows, 1 << 56])), Tensor::from_ids(0..0)?);
+        from_sparse_rows(&like, &none, &Tensor::zeros([0, 1 << 56], DType::U8)?)
+    };
+    let mut frame = Frame::from_fields([("a", floats(&[1.0, 2.0])), ("b", vast(2)?)])?;
+    let error = frame.write_rows(0, [("a", floats(&[9.0])), ("new", floats(&[9.0])), ("b", vast(1)?)]);
+    assert_eq!(error.unwrap_err().kind(), ErrorKind::OutOfMemory);
+    assert_eq!((names(&frame), values(&frame, "a")), (vec!["a", "b"], vec![1.0, 2.0]));
+    Ok(())
+}
+
+#[test]
+fn a_write_to_several_uniquely_held_columns_is_in_place_too() -> Result<()> {
+    let mut frame = frame(&[("a", &[0.0; 100]), ("b", &[0.0; 100])]);
+    frame.add_rows(1)?;
+    let before = address(&frame.get("b")?);
+    frame.write_rows(7, [("a", floats(&[1.0])), ("b", floats(&[2.0]))])?;
+    assert_eq!((address(&frame.get("b")?), values(&frame, "b")[7]), (before, 2.0));
     Ok(())
 }

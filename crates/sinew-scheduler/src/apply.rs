@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinew_frame::internal::{FieldList, Offer, Rows, field_list, find, read};
-use sinew_frame::{Fields, Frame, Registry};
+use sinew_frame::internal::{FieldList, Rows, Sealed, field_list, find, read};
+use sinew_frame::{Bindable, Fields, Frame, Registry};
 use sinew_index::Ids;
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
@@ -40,7 +40,9 @@ impl Apply {
     }
 }
 
-impl Offer for Apply {
+impl Bindable for Apply {}
+
+impl Sealed for Apply {
     fn offer(&self, registry: &mut Registry) -> Result<()> {
         self.0.offer(registry)
     }

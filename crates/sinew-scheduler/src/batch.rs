@@ -45,8 +45,12 @@ impl Parts {
 
     /// `kept` ascends.
     pub(crate) fn of_kept_nodes(&self, kept: &Ids) -> Self {
-        let kept = kept.to_vec();
-        Self::from_ends(self.ends.iter().map(|&end| kept.partition_point(|&node| node < end)).collect())
+        let (mut kept, mut count) = (kept.iter().peekable(), 0);
+        let new_end = |&end: &usize| {
+            count += std::iter::from_fn(|| kept.next_if(|&node| node < end)).count();
+            count
+        };
+        Self::from_ends(self.ends.iter().map(new_end).collect())
     }
 }
 

@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use sinew_frame::internal::Rows;
 use sinew_index::GraphIndex;
-use sinew_index::internal::{End, cached, ends, from_parts};
+use sinew_index::internal::{End, Numbering, cached, checked_ids, ends, from_parts};
 use sinew_storage::Result;
 use sinew_storage::internal::try_filled;
 use sinew_tensor::Topology;
-
-use crate::selection::Numbering;
 
 /// Some edges as a topology of their own, and the graph's row for each of its sources, targets and edges.
 /// Its edge order is the order of the mailboxes.
@@ -50,13 +48,15 @@ impl Block {
 
     /// Distinct `edges` that point to distinct `targets`; without those, the targets are the edges' destinations.
     pub(crate) fn compact(index: &GraphIndex, edges: Rows, targets: Option<Rows>) -> Result<Self> {
-        let mut sources = Numbering::default();
-        let mut destinations: Numbering = targets.iter().flat_map(Rows::ids).collect();
+        let count = index.num_nodes();
+        let listed = targets.as_ref().map(|rows| checked_ids(rows.ids(), "node", count)).transpose()?;
+        let (mut sources, mut destinations) =
+            (Numbering::new(count, &[])?, Numbering::new(count, &listed.unwrap_or_default())?);
         let [src, dst] = [(End::Src, &mut sources), (End::Dst, &mut destinations)].map(|(end, nodes)| {
             let ends = ends(index, end);
             edges.ids().iter().map(|edge| nodes.number(ends[edge])).collect()
         });
-        let rows = |nodes: Numbering| Rows::listed(nodes.into_ids(), "node", index.num_nodes());
+        let rows = |nodes: Numbering| Rows::listed(nodes.into_ids(), "node", count);
         let (sources, targets) = (rows(sources)?, targets.map_or_else(|| rows(destinations), Ok)?);
         let topology = from_parts(sources.count(), targets.count(), true, src, dst)?.into();
         Ok(Self { topology, sources, targets, edges })

@@ -1,5 +1,7 @@
 //! Message and reduce functions that are data.
 
+use std::fmt;
+
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sinew_frame::internal::Name;
@@ -8,41 +10,80 @@ use sinew_storage::internal::bail;
 use sinew_tensor::{Tensor, Topology};
 
 /// What a built-in function reads: a field, and whose it is.
+///
+/// ```
+/// # use sinew_scheduler::{Field, FieldOwner};
+/// let field = Field::src("h");
+/// assert_eq!((field.owner(), field.name()), (FieldOwner::Src, "h"));
+/// ```
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Field(Owned);
+
 // Variants are stored by position: new ones go last.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Field {
-    /// A field of each edge's source.
+#[serde(rename = "Field", rename_all = "snake_case")]
+enum Owned {
     Src(String),
-    /// A field of each edge's destination.
     Dst(String),
-    /// A field of the edges.
     Edge(String),
-    /// A field of the messages, which only a reduce function can read.
     Message(String),
+}
+
+/// Whose a [`Field`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FieldOwner {
+    /// Each edge's source.
+    Src,
+    /// Each edge's destination.
+    Dst,
+    /// The edges.
+    Edge,
+    /// The messages, which only a reduce function reads.
+    Message,
 }
 
 impl Field {
     /// A field of each edge's source.
     pub fn src(name: &str) -> Self {
-        Self::Src(name.into())
+        Self(Owned::Src(name.into()))
     }
 
     /// A field of each edge's destination.
     pub fn dst(name: &str) -> Self {
-        Self::Dst(name.into())
+        Self(Owned::Dst(name.into()))
     }
 
     /// A field of the edges.
     pub fn edge(name: &str) -> Self {
-        Self::Edge(name.into())
+        Self(Owned::Edge(name.into()))
+    }
+
+    pub(crate) fn message(name: &str) -> Self {
+        Self(Owned::Message(name.into()))
+    }
+
+    /// Whose field it is.
+    pub fn owner(&self) -> FieldOwner {
+        match self.0 {
+            Owned::Src(_) => FieldOwner::Src,
+            Owned::Dst(_) => FieldOwner::Dst,
+            Owned::Edge(_) => FieldOwner::Edge,
+            Owned::Message(_) => FieldOwner::Message,
+        }
     }
 
     /// The field's name.
     pub fn name(&self) -> &str {
-        let (Self::Src(name) | Self::Dst(name) | Self::Edge(name) | Self::Message(name)) = self;
+        let (Owned::Src(name) | Owned::Dst(name) | Owned::Edge(name) | Owned::Message(name)) = &self.0;
         name
+    }
+}
+
+impl fmt::Debug for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 
@@ -148,7 +189,7 @@ impl Builtin {
         topology: &Topology,
         read: impl Fn(&str) -> Result<Tensor>,
     ) -> Result<Tensor> {
-        let [Field::Message(name)] = &*self.inputs else { return self.misplaced("a reduce") };
+        let [Field(Owned::Message(name))] = &*self.inputs else { return self.misplaced("a reduce") };
         match self.kind {
             BuiltinKind::Sum => topology.sum(&read(name)?),
             BuiltinKind::Mean => topology.mean(&read(name)?),

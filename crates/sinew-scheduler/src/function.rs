@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sinew_frame::Registry;
-use sinew_frame::internal::{Closure, FieldList, Offer, check_distinct, check_rows, in_field};
+use sinew_frame::internal::{Closure, FieldList, check_distinct, check_rows, in_field};
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 

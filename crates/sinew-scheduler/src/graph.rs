@@ -8,7 +8,7 @@ use sinew_frame::internal::{
     Change, FieldList, Rows, append, counted_list, field_list, overwrite, read, replace,
 };
 use sinew_frame::{Column, Fields, Frame, Initializer};
-use sinew_index::internal::checked_ids;
+use sinew_index::internal::{check_limit, checked_ids};
 use sinew_index::{GraphIndex, Ids, IntoIds};
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
@@ -120,6 +120,8 @@ impl Graph {
     }
 
     fn append_nodes(&mut self, count: usize, fields: FieldList) -> Result<Range<usize>> {
+        // An initialiser must not be asked for more rows than a graph can hold.
+        check_limit("nodes", self.num_nodes().saturating_add(count))?;
         let change = append(&mut self.nodes, count, fields)?;
         let ids = self.index.add_nodes(count)?;
         change.commit(&mut self.nodes)?;
@@ -182,13 +184,6 @@ pub(crate) fn write(frame: &Frame, rows: &Rows, fields: FieldList) -> Result<Cha
     if rows.is_all() { replace(rows.count(), fields) } else { overwrite(frame, rows, fields) }
 }
 
-fn set_initializer(frame: &mut Frame, field: Option<&str>, initializer: Initializer) {
-    match field {
-        Some(field) => frame.set_initializer(field, initializer),
-        None => frame.set_default_initializer(initializer),
-    }
-}
-
 /// Fields.
 impl Graph {
     /// All node fields.
@@ -223,6 +218,15 @@ impl Graph {
 
     /// Writes a row of `fields` for each listed node, as [`Frame::write_rows`] does. With [`All`] it replaces the
     /// fields, whatever their schemes.
+    ///
+    /// ```
+    /// # use sinew_scheduler::Graph;
+    /// # use sinew_tensor::Tensor;
+    /// let mut g = Graph::from_edges(3, 0, 1)?;
+    /// g.write_nodes([2, 0], [("label", Tensor::new([7, 5])?)])?;
+    /// assert_eq!(g.node_field("label")?.to_vec::<i32>()?, [5, 0, 7]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn write_nodes(&mut self, nodes: impl NodeSelection, fields: impl Fields) -> Result<()> {
         let rows = Selected::nodes(&self.index, nodes)?.with_repeats()?;
         write(&self.nodes, &rows, field_list(fields)?)?.commit(&mut self.nodes)
@@ -246,12 +250,12 @@ impl Graph {
 
     /// Sets the initialiser of a node field, which need not exist yet; with `None`, of all that have no own one.
     pub fn set_node_initializer<'a>(&mut self, field: impl Into<Option<&'a str>>, initializer: Initializer) {
-        set_initializer(&mut self.nodes, field.into(), initializer);
+        self.nodes.set_initializer(field, initializer);
     }
 
     /// Sets the initialiser of an edge field, which need not exist yet; with `None`, of all that have no own one.
     pub fn set_edge_initializer<'a>(&mut self, field: impl Into<Option<&'a str>>, initializer: Initializer) {
-        set_initializer(&mut self.edges, field.into(), initializer);
+        self.edges.set_initializer(field, initializer);
     }
 }
 

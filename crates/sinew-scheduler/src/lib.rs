@@ -26,7 +26,7 @@ mod wire;
 
 pub use apply::{Apply, Nodes};
 pub use batch::Batch;
-pub use builtin::{Builtin, BuiltinKind, Field};
+pub use builtin::{Builtin, BuiltinKind, Field, FieldOwner};
 pub use graph::Graph;
 pub use mailbox::{DenseMailbox, Mailbox, PerMessage};
 pub use message::{Edges, Message};

@@ -86,7 +86,10 @@ mod sealed {
 /// What a [`Mailbox`] reduces: the name of a message field, or a tensor with one row for each message.
 pub trait PerMessage: sealed::Sealed {}
 
-impl<T: sealed::Sealed> PerMessage for T {}
+impl PerMessage for &str {}
+impl PerMessage for &String {}
+impl PerMessage for Tensor {}
+impl PerMessage for &Tensor {}
 
 /// The nodes that have messages, and those messages, as a [`Reduce::new`] closure sees them. It is a snapshot.
 ///

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinew_frame::internal::{Offer, field_list, read};
-use sinew_frame::{Fields, Frame, Registry};
+use sinew_frame::internal::{Sealed, field_list, read};
+use sinew_frame::{Bindable, Fields, Frame, Registry};
 use sinew_index::Ids;
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
 use crate::block::Block;
-use crate::builtin::{Builtin, BuiltinKind, Field};
+use crate::builtin::{Builtin, BuiltinKind, Field, FieldOwner};
 use crate::function::{Function, View};
 
 /// A function of the selected edges: built-ins, closures, or several of them. Cloning is O(1).
@@ -88,7 +88,9 @@ impl Message {
     }
 }
 
-impl Offer for Message {
+impl Bindable for Message {}
+
+impl Sealed for Message {
     fn offer(&self, registry: &mut Registry) -> Result<()> {
         self.0.offer(registry)
     }
@@ -133,11 +135,11 @@ impl View for Edges {
     }
 
     fn evaluate(&self, builtin: &Builtin) -> Result<Tensor> {
-        builtin.message(|field| match field {
-            Field::Src(name) => self.src(name),
-            Field::Dst(name) => self.dst(name),
-            Field::Edge(name) => self.edge(name),
-            Field::Message(_) => builtin.misplaced("a message"),
+        builtin.message(|field| match field.owner() {
+            FieldOwner::Src => self.src(field.name()),
+            FieldOwner::Dst => self.dst(field.name()),
+            FieldOwner::Edge => self.edge(field.name()),
+            FieldOwner::Message => builtin.misplaced("a message"),
         })
     }
 }

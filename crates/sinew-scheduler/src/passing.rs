@@ -47,6 +47,16 @@ impl Graph {
     }
 
     /// Sends along the in-edges of `nodes`, and reduces at `nodes`.
+    ///
+    /// ```
+    /// # use sinew_scheduler::{Graph, Message, Reduce};
+    /// # use sinew_tensor::Tensor;
+    /// let mut g = Graph::from_edges(3, [0, 0, 1], [1, 2, 2])?;
+    /// g.set_node_field("h", Tensor::new([1, 2, 4])?)?;
+    /// g.pull(2, Message::copy_src("h", "m"), Reduce::sum("m", "h"))?;
+    /// assert_eq!(g.node_field("h")?.to_vec::<i32>()?, [1, 2, 3]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn pull(
         &mut self,
         nodes: impl NodeSelection,
@@ -58,6 +68,16 @@ impl Graph {
     }
 
     /// Sends along the out-edges of `nodes`, and reduces at their destinations only.
+    ///
+    /// ```
+    /// # use sinew_scheduler::{Graph, Message, Reduce};
+    /// # use sinew_tensor::Tensor;
+    /// let mut g = Graph::from_edges(3, [0, 0, 1], [1, 2, 2])?;
+    /// g.set_node_field("h", Tensor::new([1, 2, 4])?)?;
+    /// g.push(0, Message::copy_src("h", "m"), Reduce::sum("m", "h"))?;
+    /// assert_eq!(g.node_field("h")?.to_vec::<i32>()?, [1, 1, 1]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn push(
         &mut self,
         nodes: impl NodeSelection,
@@ -70,6 +90,16 @@ impl Graph {
     }
 
     /// Sends along `edges`, and reduces those messages at their destinations only.
+    ///
+    /// ```
+    /// # use sinew_scheduler::{Graph, Message, Reduce};
+    /// # use sinew_tensor::Tensor;
+    /// let mut g = Graph::from_edges(3, [0, 0, 1], [1, 2, 2])?;
+    /// g.set_node_field("h", Tensor::new([1, 2, 4])?)?;
+    /// g.send_and_recv([2], Message::copy_src("h", "m"), Reduce::sum("m", "h"))?;
+    /// assert_eq!(g.node_field("h")?.to_vec::<i32>()?, [1, 2, 2]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn send_and_recv(
         &mut self,
         edges: impl EdgeSelection,
@@ -208,18 +238,23 @@ impl Graph {
     }
 
     /// Passes messages over `block`, and writes to its targets.
-    pub(crate) fn update(
-        &mut self,
+    fn update(&mut self, block: Block, message: Option<&Message>, reduce: Option<&Reduce>) -> Result<()> {
+        let targets = block.targets.clone();
+        let outputs = self.updates(block, message, reduce)?;
+        overwrite(&self.nodes, &targets, outputs)?.commit(&mut self.nodes)
+    }
+
+    /// What a partial call writes to the targets of `block`: nothing if there are none.
+    pub(crate) fn updates(
+        &self,
         block: Block,
         message: Option<&Message>,
         reduce: Option<&Reduce>,
-    ) -> Result<()> {
-        let targets = block.targets.clone();
-        if targets.count() == 0 {
-            return self.defaults.message(message).and(self.defaults.reduce(reduce)).map(drop);
+    ) -> Result<FieldList> {
+        if block.targets.count() == 0 {
+            return self.defaults.message(message).and(self.defaults.reduce(reduce)).map(|_| Vec::new());
         }
-        let outputs = self.fused(block, message, reduce)?;
-        overwrite(&self.nodes, &targets, outputs)?.commit(&mut self.nodes)
+        self.fused(block, message, reduce)
     }
 
     /// The outputs for the targets of `block`. The messages reach the reduction as expressions.

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use sinew_frame::Column;
-use sinew_frame::internal::{FieldList, Name, Rows, check_rows, check_scheme, find, in_field};
+use sinew_frame::internal::{FieldList, Name, Rows, check_rows, check_scheme, find, in_field, unshare};
 use sinew_index::Ids;
 use sinew_index::internal::checked_ids;
 use sinew_storage::Result;
@@ -58,7 +58,7 @@ impl Sent {
 
     /// The edges that hold this field, ascending.
     pub(crate) fn edges(&self) -> Ids {
-        if self.covers(self.values.len()) {
+        if self.covers(self.values.num_rows()) {
             return (0..self.leading).into();
         }
         let edges = (0..self.leading).chain(self.later_rows.keys().copied());
@@ -68,7 +68,7 @@ impl Sent {
     }
 
     pub(crate) fn read(&self, edges: &Ids) -> Result<Tensor> {
-        if self.covers(self.values.len()) && *edges == Ids::from(0..self.leading) {
+        if self.covers(self.values.num_rows()) && *edges == Ids::from(0..self.leading) {
             return Ok(self.values.tensor().clone());
         }
         let row = |edge| {
@@ -78,12 +78,17 @@ impl Sent {
         self.values.rows(edges.iter().map(row).collect::<Result<Ids>>()?)
     }
 
-    fn write(&mut self, edges: &Ids, values: &Tensor) -> Result<()> {
+    /// Gets the memory for a [`write`](Self::write). New rows count as received, so nothing can be seen of it.
+    fn make_room(&mut self, edges: &Ids, values: &Tensor) -> Result<()> {
         let new_edges: Vec<_> = edges.iter().filter(|&edge| self.own_row(edge).is_none()).collect();
-        let (first, count) = (self.values.len(), new_edges.len());
+        let (first, count) = (self.values.num_rows(), new_edges.len());
         self.values.append(Tensor::zeros([&[count], &values.dims()?[1..]].concat(), values.dtype())?)?;
         self.received.extend(&new_edges);
         self.later_rows.extend(new_edges.into_iter().zip(first..));
+        unshare(&mut self.values)
+    }
+
+    fn write(&mut self, edges: &Ids, values: &Tensor) -> Result<()> {
         let rows: Ids = edges.iter().filter_map(|edge| self.own_row(edge)).collect();
         self.values.write_rows(rows, values)?;
         for edge in edges {
@@ -127,8 +132,10 @@ impl Pending {
                 _ => replaced.push((name, Sent::new(edges.ids(), &values, num_edges)?)),
             }
         }
-        for (name, sent) in &mut self.fields {
-            find(&written, name).map_or(Ok(()), |values| sent.write(edges.ids(), values))?;
+        for step in [Sent::make_room, Sent::write] {
+            for (name, sent) in &mut self.fields {
+                find(&written, name).map_or(Ok(()), |values| step(sent, edges.ids(), values))?;
+            }
         }
         self.fields.retain(|(name, _)| find(&replaced, name).is_none());
         self.fields.extend(replaced);
@@ -160,7 +167,7 @@ impl Pending {
     }
 
     pub(crate) fn drop_if_received(&mut self) {
-        if self.fields.iter().all(|(_, sent)| sent.received.len() == sent.values.len()) {
+        if self.fields.iter().all(|(_, sent)| sent.received.len() == sent.values.num_rows()) {
             self.fields.clear();
         }
     }

@@ -1,11 +1,12 @@
 //! Message passing over one frontier after another.
 
-use sinew_frame::internal::{Rows, read_all, restore};
-use sinew_index::internal::{End, ends};
+use sinew_frame::internal::{Backup, Rows};
+use sinew_index::GraphIndex;
+use sinew_index::internal::{End, Numbering, ends};
 use sinew_storage::Result;
 
 use crate::block::Block;
-use crate::selection::{Numbering, Selected};
+use crate::selection::Selected;
 use crate::{EdgeSelection, Graph, Message, NodeSelection, OrRegistered, Reduce};
 
 /// Propagation. Time and memory follow the frontiers and not the whole graph, gradients included. If any step
@@ -32,10 +33,8 @@ impl Graph {
     ) -> Result<()> {
         let frontiers = frontiers.into_iter().map(|nodes| Selected::nodes(&self.index, nodes)?.distinct());
         let frontiers = frontiers.collect::<Result<Vec<_>>>()?;
-        let targets = frontiers.iter().flat_map(Rows::ids).collect();
-        self.propagate(frontiers, targets, &|graph, nodes| {
-            graph.update(Block::into_nodes(&graph.index, nodes)?, message.given(), reduce.given())
-        })
+        let targets = frontiers.iter().flat_map(Rows::ids).map(|node| node as u32).collect();
+        self.propagate(frontiers, targets, Block::into_nodes, message.given(), reduce.given())
     }
 
     /// A [`send_and_recv`](Self::send_and_recv) for each frontier in turn.
@@ -47,25 +46,29 @@ impl Graph {
     ) -> Result<()> {
         let frontiers = frontiers.into_iter().map(|edges| Selected::edges(&self.index, edges)?.distinct());
         let (frontiers, destinations) = (frontiers.collect::<Result<Vec<_>>>()?, ends(&self.index, End::Dst));
-        let targets = frontiers.iter().flat_map(Rows::ids).map(|edge| destinations[edge] as usize).collect();
-        self.propagate(frontiers, targets, &|graph, edges| {
-            graph.update(Block::compact(&graph.index, edges, None)?, message.given(), reduce.given())
-        })
+        let targets = frontiers.iter().flat_map(Rows::ids).map(|edge| destinations[edge]).collect();
+        let block_of = |index: &GraphIndex, edges| Block::compact(index, edges, None);
+        self.propagate(frontiers, targets, block_of, message.given(), reduce.given())
     }
 
     fn propagate(
         &mut self,
         frontiers: Vec<Rows>,
-        targets: Numbering,
-        step: &dyn Fn(&mut Self, Rows) -> Result<()>,
+        targets: Vec<u32>,
+        block_of: fn(&GraphIndex, Rows) -> Result<Block>,
+        message: Option<&Message>,
+        reduce: Option<&Reduce>,
     ) -> Result<()> {
-        // A clone of the frame would make the first write copy whole columns.
-        let targets = Rows::listed(targets.into_ids(), "node", self.num_nodes())?;
-        let backup = read_all(&self.nodes, &targets)?;
+        let targets = Numbering::new(self.num_nodes(), &targets)?.into_ids();
+        let mut backup = Backup::new(&self.nodes, Rows::listed(targets, "node", self.num_nodes())?);
         for (place, frontier) in frontiers.into_iter().enumerate() {
-            if let Err(error) = step(self, frontier) {
+            let stepped = block_of(&self.index, frontier).and_then(|block| {
+                let (targets, outputs) = (block.targets.clone(), self.updates(block, message, reduce)?);
+                backup.write(&mut self.nodes, &targets, outputs)
+            });
+            if let Err(error) = stepped {
                 if place > 0 {
-                    restore(&mut self.nodes, &targets, &backup)?;
+                    backup.restore(&mut self.nodes)?;
                 }
                 return Err(error.context(format_args!("frontier {place}")));
             }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinew_frame::internal::{Offer, field_list};
-use sinew_frame::{Fields, Registry};
+use sinew_frame::internal::{Sealed, field_list};
+use sinew_frame::{Bindable, Fields, Registry};
 use sinew_storage::Result;
 
 use crate::apply::Apply;
@@ -32,7 +32,7 @@ macro_rules! reductions {
     ($($method:ident $kind:ident $doc:literal;)+) => {$(
         #[doc = $doc]
         pub fn $method(message: &str, output: &str) -> Self {
-            let inputs = vec![Field::Message(message.into())];
+            let inputs = vec![Field::message(message)];
             Self::of(Function::builtin(Builtin::new(BuiltinKind::$kind, inputs, output)))
         }
     )+};
@@ -104,7 +104,9 @@ impl Reduce {
     }
 }
 
-impl Offer for Reduce {
+impl Bindable for Reduce {}
+
+impl Sealed for Reduce {
     fn offer(&self, registry: &mut Registry) -> Result<()> {
         self.function.offer(registry)?;
         self.applies.iter().try_for_each(|apply| apply.offer(registry))

@@ -34,7 +34,7 @@ mod sealed {
 /// A function of type `F`, a reference to one, or [`Registered`].
 pub trait OrRegistered<F>: sealed::Sealed<F> {}
 
-impl<F, T: sealed::Sealed<F>> OrRegistered<F> for T {}
+impl<F> OrRegistered<F> for Registered {}
 
 impl<F> sealed::Sealed<F> for Registered {
     fn given(&self) -> Option<&F> {
@@ -44,6 +44,9 @@ impl<F> sealed::Sealed<F> for Registered {
 
 macro_rules! given {
     ($($function:ty),+) => {$(
+        impl OrRegistered<$function> for $function {}
+        impl OrRegistered<$function> for &$function {}
+
         impl sealed::Sealed<$function> for $function {
             fn given(&self) -> Option<&$function> {
                 Some(self)

@@ -1,8 +1,7 @@
 //! How a call names its nodes or edges.
 
-use foldhash::HashMap;
 use sinew_frame::internal::Rows;
-use sinew_index::internal::checked_ids;
+use sinew_index::internal::{Numbering, checked_ids};
 use sinew_index::{GraphIndex, Ids, IntoIds};
 use sinew_storage::Result;
 
@@ -79,39 +78,9 @@ impl Selected {
         if let Some(ids) = &self.ids {
             let listed = checked_ids(ids, self.what, self.bound)?;
             if !listed.is_sorted_by(|a, b| a < b) {
-                self.ids = Some(listed.iter().map(|&id| id as usize).collect::<Numbering>().into_ids());
+                self.ids = Some(Numbering::new(self.bound, &listed)?.into_ids());
             }
         }
         self.with_repeats()
-    }
-}
-
-/// Numbers a graph's ids in the order of arrival, at a cost that follows them and not the graph.
-#[derive(Default)]
-pub(crate) struct Numbering {
-    numbers: HashMap<u32, u32>,
-    ids: Vec<u32>,
-}
-
-impl Numbering {
-    pub(crate) fn number(&mut self, id: u32) -> u32 {
-        *self.numbers.entry(id).or_insert_with(|| {
-            self.ids.push(id);
-            self.ids.len() as u32 - 1
-        })
-    }
-
-    pub(crate) fn into_ids(self) -> Ids {
-        self.ids.into()
-    }
-}
-
-impl FromIterator<usize> for Numbering {
-    fn from_iter<I: IntoIterator<Item = usize>>(ids: I) -> Self {
-        let mut numbering = Self::default();
-        for id in ids {
-            numbering.number(id as u32);
-        }
-        numbering
     }
 }

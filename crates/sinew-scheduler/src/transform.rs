@@ -55,6 +55,14 @@ impl Graph {
 
     /// Removes nodes and their edges, and returns the old ids of what is left. The other edges keep their pending
     /// messages. O(nodes + edges).
+    ///
+    /// ```
+    /// # use sinew_scheduler::Graph;
+    /// let mut path = Graph::from_edges(4, 0..3, 1..4)?;
+    /// assert_eq!(*path.remove_nodes(1)?.node_ids(), [0, 2, 3]);
+    /// assert!(path.index().edges().eq([(1, 2)]));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn remove_nodes(&mut self, nodes: impl IntoIds) -> Result<Transformed> {
         self.keep(self.index.without_nodes(nodes)?)
     }

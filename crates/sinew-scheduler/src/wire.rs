@@ -34,7 +34,7 @@ impl GraphWire {
         let Graph { index, nodes, edges, pending, defaults, attributes, parts: _ } = graph.clone();
         let field = |(name, sent): &(Name, Sent)| {
             let edges = sent.edges();
-            let listed = (edges != Ids::from(0..edges.len())).then(|| edges.to_vec());
+            let listed = (edges != Ids::from(0..edges.len())).then(|| edges.iter().collect());
             sent.read(&edges).map(|values| (name.clone(), listed, values))
         };
         let pending = pending.fields.iter().map(field).collect::<Result<_>>()?;

@@ -41,7 +41,7 @@ pub mod internal {
     pub use crate::op::windows::{PARTS, Windows, check_depth};
     pub use crate::op::{Custom, Op, Rule};
     pub use crate::record::{Recorded, Source, constant, parameter, recorded};
-    pub use crate::tensor::{from_array, identity, is_deferred, to_array};
+    pub use crate::tensor::{from_array, identity, is_deferred, to_array, unshare};
     pub use crate::topology::{handle, topology_of};
 
     /// The attributes of each [`Op`].

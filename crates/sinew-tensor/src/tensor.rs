@@ -156,6 +156,15 @@ pub fn to_array(tensor: &Tensor) -> Result<Array> {
     tensor.array()
 }
 
+/// Copies the elements of `tensor` if anything else holds them, so that a write in place needs no more memory.
+pub fn unshare(tensor: &mut Tensor) -> Result<()> {
+    let mut array = tensor.array()?;
+    tensor.data = tensor.hollow().data;
+    let copied = array.make_unique();
+    tensor.data = from_array(array).data;
+    copied
+}
+
 /// Whether reading `tensor` would compute something.
 pub fn is_deferred(tensor: &Tensor) -> bool {
     matches!(tensor.value(), Value::Deferred(expr) if expr.is_pending())

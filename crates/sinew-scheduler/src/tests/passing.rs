@@ -5,11 +5,11 @@ use sinew_frame::Initializer;
 use sinew_index::GraphIndex;
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, ErrorKind, Result, Rng};
-use sinew_tensor::internal::{is_deferred, to_array};
+use sinew_tensor::internal::{identity, is_deferred, to_array};
 use sinew_tensor::{GradientCheck, Tensor};
 
 use super::{bytes, field, floats, graph};
-use crate::{All, Apply, Field, Graph, Message, Pairs, Reduce, Registered};
+use crate::{All, Apply, BuiltinKind, Field, FieldOwner, Graph, Message, Pairs, Reduce, Registered};
 
 /// Node 0 has no in-edge, node 1 has one, and node 2 has three, two of them parallel.
 fn fan() -> Graph {
@@ -246,7 +246,10 @@ fn transforms_carry_fields() -> Result<()> {
     let part = g.node_subgraph([2, 0])?;
     assert_eq!((field(&part, "h"), weights(&part)), (vec![100.0, 1.0], vec![1.0, 4.0]));
     assert_eq!(field(&g.edge_subgraph(2)?, "h"), [10.0, 100.0]);
-    assert_eq!(weights(&g.transformed(&g.index().with_self_loops()?)?), [1.0, 2.0, 3.0, 4.0, 9.0, 9.0, 9.0]);
+    assert_eq!(
+        weights(&g.transformed(&g.index().with_self_loops(sinew_index::SelfLoops::Add)?)?),
+        [1.0, 2.0, 3.0, 4.0, 9.0, 9.0, 9.0]
+    );
     assert_eq!(*g.remove_nodes(0)?.edge_ids(), [2]);
     assert_eq!((field(&g, "h"), weights(&g)), (vec![10.0, 100.0], vec![3.0]));
     Ok(())
@@ -296,6 +299,38 @@ fn propagation_writes_in_place_and_gradients_pass_back_along_a_long_chain() -> R
         grads.get(&x).unwrap().to_vec::<f32>()?.into_iter().eq((1..=NODES).rev().map(|count| count as f32))
     );
     Ok(())
+}
+
+#[test]
+fn a_propagation_that_fails_copies_no_field_that_it_did_not_write() -> Result<()> {
+    let (mut g, x) = (fan(), floats(&[7.0; 3]));
+    g.set_node_field("x", &x)?;
+    let picky = Reduce::new(|mail| Ok([("h", mail.sum(if *mail.ids() == [2] { "absent" } else { "m" })?)]));
+    assert!(g.prop_nodes([1, 2], copy(), picky).is_err());
+    assert_eq!((identity(&g.node_field("x")?), field(&g, "h")), (identity(&x), vec![1.0, 10.0, 100.0]));
+    Ok(())
+}
+
+#[test]
+fn recv_without_any_send_is_no_error() -> Result<()> {
+    let mut g = fan();
+    g.recv(All, sum())?;
+    g.recv([2, 0], sum())?;
+    assert_eq!(bytes(&g), bytes(&fan()));
+    Ok(())
+}
+
+#[test]
+fn builtins_can_be_inspected() {
+    let (message, reduce) = (Message::dot(Field::dst("a"), Field::edge("b"), "m"), Reduce::min("m", "low"));
+    let described = message.builtins().chain(reduce.builtins()).map(|builtin| {
+        let inputs = Vec::from_iter(builtin.inputs().iter().map(|field| (field.owner(), field.name())));
+        (builtin.kind(), inputs, builtin.output())
+    });
+    assert!(described.eq([
+        (BuiltinKind::Dot, vec![(FieldOwner::Dst, "a"), (FieldOwner::Edge, "b")], "m"),
+        (BuiltinKind::Min, vec![(FieldOwner::Message, "m")], "low"),
+    ]));
 }
 
 #[test]

@@ -17,10 +17,11 @@
 //! ```
 
 use petgraph::EdgeType;
-use petgraph::graph::{DiGraph, IndexType, NodeIndex};
+use petgraph::graph::{DiGraph, IndexType, Node, NodeIndex};
 use sinew_frame::Frame;
 use sinew_frame::internal::in_field;
 use sinew_scheduler::Graph;
+use sinew_storage::internal::try_with_capacity;
 use sinew_storage::{Element, Result};
 use sinew_tensor::{Tensor, Values};
 
@@ -106,7 +107,9 @@ pub fn to_petgraph<N, E>(
     mut node: impl FnMut(Row<'_>) -> Result<N>,
     mut edge: impl FnMut(Row<'_>) -> Result<E>,
 ) -> Result<DiGraph<N, E>> {
-    let mut converted = DiGraph::new();
+    // Nodes without fields take no memory here, and petgraph aborts if it cannot hold them.
+    drop(try_with_capacity::<Node<N>>(graph.num_nodes())?);
+    let mut converted = DiGraph::with_capacity(graph.num_nodes(), graph.num_edges());
     for id in 0..graph.num_nodes() {
         converted.add_node(node(Row { frame: graph.node_frame(), id })?);
     }
