@@ -18,7 +18,8 @@ mod sealed {
 /// A [`Tensor`] or a [`Topology`]. A list may mix them: `&[&graph, &features]`.
 pub trait Argument: sealed::Sealed + Sync {}
 
-impl<T: sealed::Sealed + Sync> Argument for T {}
+impl Argument for Tensor {}
+impl Argument for Topology {}
 
 impl sealed::Sealed for Tensor {
     fn operand(&self) -> &Tensor {

@@ -31,6 +31,13 @@ fn statements(node: Node<'_>) -> Vec<String> {
 impl Function {
     /// The function in Graphviz's DOT language: a node for each op with its types, and an arrow for each input.
     /// A branch is one node; [`Node::branches`] gives its sides to draw.
+    ///
+    /// ```
+    /// # use sinew_runtime::{Function, parameter};
+    /// let x = parameter("x", [2]);
+    /// assert!(Function::new("rectify", &[&x], &[&x.relu()?])?.to_dot().contains("Parameter_0 -> Relu_1"));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn to_dot(&self) -> String {
         let body = self.ops().flat_map(statements).collect::<Vec<_>>().join(";\n  ");
         format!("digraph \"{}\" {{\n  {body};\n}}\n", escaped(self.name()))

@@ -40,19 +40,19 @@ pub fn typed_parameter(name: &str, dtype: DType, shape: impl Into<Shape>) -> Ten
 /// assert_eq!(messages.shape().to_string(), "[edges, 16]");
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-pub fn topology_parameter(name: &str, nodes: impl Into<Dim>, edges: impl Into<Dim>) -> Topology {
-    let nodes = nodes.into();
-    bipartite_parameter(name, nodes, nodes, edges)
+pub fn topology_parameter(name: &str, num_nodes: impl Into<Dim>, num_edges: impl Into<Dim>) -> Topology {
+    let num_nodes = num_nodes.into();
+    bipartite_parameter(name, num_nodes, num_nodes, num_edges)
 }
 
 /// As [`topology_parameter`], with a count for each side: a sampled block, or the groups of a pooling.
 pub fn bipartite_parameter(
     name: &str,
-    sources: impl Into<Dim>,
-    destinations: impl Into<Dim>,
-    edges: impl Into<Dim>,
+    num_src: impl Into<Dim>,
+    num_dst: impl Into<Dim>,
+    num_edges: impl Into<Dim>,
 ) -> Topology {
-    let handle = internal::parameter(name, Type::topology(sources.into(), destinations.into(), edges.into()));
+    let handle = internal::parameter(name, Type::topology(num_src.into(), num_dst.into(), num_edges.into()));
     topology_of(&handle).expect("the handle has a topology's type")
 }
 
@@ -60,6 +60,14 @@ pub fn bipartite_parameter(
 ///
 /// A tensor that meets a parameter becomes a constant by itself. This is for operations on constants alone
 /// that should appear in the function.
+///
+/// ```
+/// # use sinew_runtime::{Function, constant};
+/// # use sinew_tensor::Tensor;
+/// let root = constant(&Tensor::scalar(2f32)?)?.sqrt()?;
+/// assert!(Function::new("root", &[], &[&root])?.find("Sqrt_1").is_some());
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
 pub fn constant(value: &Tensor) -> Result<Tensor> {
     internal::constant(value)
 }

@@ -164,12 +164,18 @@ macro_rules! port_methods {
             }
 
             /// The sizes of the axes; an error if one is a symbol.
-            pub fn shape(self) -> Result<&'a [usize]> {
+            pub fn sizes(self) -> Result<&'a [usize]> {
                 self.ty().shape.sizes()
             }
 
-            /// The dimensions, numbers or symbols. A topology's are its counts of sources, destinations
-            /// and edges.
+            /// The shape, which is partial if it holds symbols. A topology's is its counts of sources,
+            /// destinations and edges.
+            #[doc(alias = "partial_shape")]
+            pub fn shape(self) -> &'a Shape {
+                &self.ty().shape
+            }
+
+            #[doc(hidden)] // OLD-API
             pub fn partial_shape(self) -> &'a Shape {
                 &self.ty().shape
             }

@@ -29,7 +29,7 @@ fn a_function_reports_its_ordered_ops_and_outputs() -> Result<()> {
     assert_eq!(type_names(&function), ["Parameter", "Parameter", "Parameter", "Add", "Multiply", "Result"]);
     let [output] = function.outputs().collect::<Vec<_>>()[..] else { panic!("there is one output") };
     assert_eq!((output.node().type_name(), output.dtype()), ("Result", Some(DType::F32)));
-    assert_eq!(output.shape()?, [2, 2]);
+    assert_eq!(output.sizes()?, [2, 2]);
     Ok(())
 }
 
@@ -58,7 +58,7 @@ fn an_input_knows_its_source_and_an_output_its_targets() -> Result<()> {
     assert_eq!(targets, [("Multiply_1".into(), 0), ("Multiply_1".into(), 1), ("Result_3".into(), 0)]);
     for input in product.inputs() {
         assert_eq!((input.source(), input.dtype()), (source, Some(DType::I32)));
-        assert!(input.partial_shape() == x.shape() && input.shape().is_err());
+        assert!(input.shape() == x.shape() && input.sizes().is_err());
     }
     assert!(product.input(2).is_none() && product.output(1).is_none() && product.value().is_none());
     Ok(())

@@ -1,6 +1,7 @@
 //! Common subexpressions: an operation on the same inputs, or a small constant with the same bits, is made once.
 
 use foldhash::HashMap;
+use sinew_storage::internal::element_count;
 use sinew_storage::{DType, Result, Shape};
 use sinew_tensor::Tensor;
 use sinew_tensor::internal::{Op, to_array, type_of};
@@ -25,7 +26,7 @@ impl Seen {
     }
 
     pub(super) fn contents(constant: &Tensor) -> Result<Option<Contents>> {
-        if type_of(constant).is_topology || constant.dims()?.iter().product::<usize>() > MOST_COMPARED {
+        if type_of(constant).is_topology || element_count(constant.dims()?)? > MOST_COMPARED {
             return Ok(None);
         }
         Ok(Some((constant.dtype(), constant.shape().clone(), to_array(constant)?.data().to_vec())))

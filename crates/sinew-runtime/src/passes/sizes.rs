@@ -295,7 +295,7 @@ mod tests {
             Tensor::range(&Tensor::scalar(0i64)?, &size(x, 0)?, &Tensor::scalar(1i64)?)?
                 .broadcast_dynamic(&sizes)
         })?;
-        assert_eq!(function.outputs().next().unwrap().partial_shape(), &shape![2, "n"]);
+        assert_eq!(function.outputs().next().unwrap().shape(), &shape![2, "n"]);
         Ok(())
     }
 
@@ -332,7 +332,7 @@ mod tests {
         let function = simplified(|x| {
             x.reshape_dynamic(&Tensor::concat(&[size(x, 0)?.unsqueeze(0)?, Tensor::new([2i64, -1])?], 0)?)
         })?;
-        assert_eq!(function.outputs().next().unwrap().partial_shape(), &shape!["n", 2, 3]);
+        assert_eq!(function.outputs().next().unwrap().shape(), &shape!["n", 2, 3]);
         Ok(())
     }
 }

@@ -59,7 +59,7 @@ fn names_and_symbols_survive_whether_or_not_the_symbols_have_names() -> Result<(
     function.set_friendly_name(3, "sum:1")?;
     for copy in round_trips(&function)? {
         assert_eq!(copy.to_json()?, function.to_json()?);
-        let shapes: Vec<_> = copy.parameters().map(|node| node.output(0).unwrap().partial_shape()).collect();
+        let shapes: Vec<_> = copy.parameters().map(|node| node.output(0).unwrap().shape()).collect();
         assert!(shapes[0] == shapes[1] && shapes[2] == c.shape());
     }
     Ok(())
