@@ -1,4 +1,6 @@
 //! Graphs with fields: conversion and saving.
 
 mod conversion;
+mod limits;
 mod saving;
+mod threads;

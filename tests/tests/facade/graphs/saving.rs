@@ -135,10 +135,10 @@ fn a_valid_checksum_does_not_pass_ids_out_of_range_or_absurd_lengths() -> Result
             &bytes(&Forged("Graph", &[&body[..position], with, &body[position + 1..]].concat()))?[..],
         )
     };
-    // The body starts with two node counts, a flag, the number of edges, and their sources.
-    assert!(forge(4, &[2]).is_ok());
-    assert!(forge(4, &[3]).unwrap_err().message().contains("node 3 is out of range"));
-    assert!(forge(3, &[0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f]).is_err());
+    // The body starts with two counts of fields, two node counts, a flag, the number of edges, and their sources.
+    assert!(forge(6, &[2]).is_ok());
+    assert!(forge(6, &[3]).unwrap_err().message().contains("node 3 is out of range"));
+    assert!(forge(5, &[0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f]).is_err());
     Ok(())
 }
 
