@@ -19,18 +19,18 @@ mod sealed {
         fn flatten(blocks: &[Self]) -> &[Self::Element];
     }
 
-    pub trait Blocks {
+    pub trait Sealed {
         type Block: Block;
         fn blocks(&self) -> &[Self::Block];
     }
 }
 
-use sealed::{Block, Blocks};
+use sealed::{Block, Sealed};
 
 /// What [`Tensor::new`] takes: an array, a slice or a `Vec`, of elements or of nested arrays.
-pub trait Values: Blocks {}
+pub trait Values: Sealed {}
 
-impl<V: Blocks + ?Sized> Values for V {}
+impl<V: Sealed + ?Sized> Values for V {}
 
 macro_rules! elements_are_blocks {
     ($($type:ty),+) => {$(
@@ -59,7 +59,7 @@ impl<B: Block, const LEN: usize> Block for [B; LEN] {
 
 macro_rules! lists_are_values {
     ($($type:ty $(, $len:ident)?;)+) => {$(
-        impl<B: Block $(, const $len: usize)?> Blocks for $type {
+        impl<B: Block $(, const $len: usize)?> Sealed for $type {
             type Block = B;
             fn blocks(&self) -> &[B] {
                 self
@@ -70,7 +70,7 @@ macro_rules! lists_are_values {
 
 lists_are_values!([B]; Vec<B>; [B; LEN], LEN;);
 
-impl<V: Blocks + ?Sized> Blocks for &V {
+impl<V: Sealed + ?Sized> Sealed for &V {
     type Block = V::Block;
     fn blocks(&self) -> &[V::Block] {
         (**self).blocks()

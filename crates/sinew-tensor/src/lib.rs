@@ -8,6 +8,7 @@ mod activation;
 mod apply;
 mod autograd;
 mod axes;
+mod compose;
 mod create;
 mod defer;
 mod display;
@@ -37,12 +38,13 @@ pub mod internal {
     pub use crate::forest::{Forest, Place};
     pub use crate::op::gather::{from_sparse_rows, sparse_rows};
     pub use crate::op::matmul::prepack;
+    pub use crate::op::require::require_non_negative;
     pub use crate::op::structure::whole_degrees;
     pub use crate::op::windows::{PARTS, Windows, check_depth};
     pub use crate::op::{Custom, Op, Rule};
     pub use crate::record::{Recorded, Source, constant, parameter, recorded};
     pub use crate::tensor::{from_array, identity, is_deferred, to_array, unshare};
-    pub use crate::topology::{handle, topology_of};
+    pub use crate::topology::{check_edge_rows, handle, topology_of};
 
     /// The attributes of each [`Op`].
     pub mod ops {
@@ -56,6 +58,7 @@ pub mod internal {
         pub use crate::op::gather::{FlatIndex, Gather, Scatter, Survivors};
         pub use crate::op::matmul::{MatMul, Outer};
         pub use crate::op::reduce::{ArgExtreme, FirstExtreme, Reduce};
+        pub use crate::op::require::NonNegative;
         pub use crate::op::reshape::{Reshape, ReshapeTo, Transpose};
         pub use crate::op::select::Select;
         pub use crate::op::sizes::{NonZero, Range, ShapeOf};

@@ -89,6 +89,11 @@ impl fmt::Display for Count {
     }
 }
 
+/// Refuses anything but a row for each edge: a single row too, which arithmetic would stretch over all edges.
+pub fn check_edge_rows(topology: &Topology, values: &Tensor) -> Result<()> {
+    Count::Edges.check_rows(&topology.0, values)
+}
+
 /// The topology as an operand.
 pub fn handle(topology: &Topology) -> &Tensor {
     &topology.0

@@ -10,6 +10,7 @@ mod dropout;
 pub(crate) mod gather;
 pub(crate) mod matmul;
 pub(crate) mod reduce;
+pub(crate) mod require;
 pub(crate) mod reshape;
 pub(crate) mod select;
 pub(crate) mod sizes;
@@ -122,6 +123,7 @@ ops! {
     IsWinner(aggregate::IsWinner),
     LoopOrigins(structure::LoopOrigins),
     MatMul(matmul::MatMul),
+    NonNegative(require::NonNegative),
     NonZero(sizes::NonZero),
     Outer(matmul::Outer),
     Range(sizes::Range),
