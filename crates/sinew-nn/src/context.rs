@@ -31,8 +31,8 @@ pub struct Context {
 impl Context {
     /// Dropout is on, batch norms use the batch, and parameters get gradients. It forks `rng`.
     ///
-    /// [`Optimizer::minimize`](crate::Optimizer::minimize) makes one for each step. If you make your own and the
-    /// model has a batch norm, end the step with [`Context::commit`].
+    /// [`Optimizer::minimize`](crate::Optimizer::minimize) makes one for each step. To add up the gradients of
+    /// several batches, run them all in one context, and hand it to [`Optimizer::step`](crate::Optimizer::step).
     pub fn training(rng: &mut Rng) -> Self {
         Self { rng: Some(rng.fork()), gradients: true, updates: Vec::new() }
     }
@@ -77,7 +77,8 @@ impl Context {
         }
     }
 
-    /// Gives `parameter` another value for the rest of this pass, and for good at [`Context::commit`].
+    /// Gives `parameter` another value for the rest of this pass, and for good at the next
+    /// [`Optimizer::step`](crate::Optimizer::step) or [`Context::commit`].
     ///
     /// Batch norm keeps its running statistics this way. Gradients flow into `value`, so it also lets a
     /// [`GradientCheck`](sinew_tensor::GradientCheck) vary a parameter.
@@ -88,20 +89,27 @@ impl Context {
         Ok(())
     }
 
-    /// Writes this pass's updates into the parameters of `model` that they belong to.
+    /// Writes this pass's updates into the parameters of `model` that they belong to. An optimiser's step does it
+    /// too; call this to measure a batch norm's statistics again without training.
     pub fn commit(&self, model: &mut (impl Module + ?Sized)) -> Result<()> {
-        if self.updates.is_empty() { Ok(()) } else { self.write(model.parameters_mut()) }
+        self.write(model.parameters_mut())
     }
 
     fn write(&self, parameters: Vec<(String, &mut Parameter)>) -> Result<()> {
         let mut changes = Vec::new();
         for (name, parameter) in parameters {
-            if let Some(value) = self.updated(parameter) {
-                parameter.check_fits(value).map_err(|error| error.context(name))?;
-                changes.push((concrete(value)?, parameter));
+            if let Some(value) = self.lasting_value(parameter).map_err(|error| error.context(name))? {
+                changes.push((value, parameter));
             }
         }
         changes.into_iter().try_for_each(|(value, parameter)| parameter.replace(&value))
+    }
+
+    /// The update of `parameter`, if it has one, ready to be written.
+    pub(crate) fn lasting_value(&self, parameter: &Parameter) -> Result<Option<Tensor>> {
+        self.updated(parameter)
+            .map(|value| parameter.check_fits(value).and_then(|()| concrete(value)))
+            .transpose()
     }
 
     fn updated(&self, parameter: &Parameter) -> Option<&Tensor> {

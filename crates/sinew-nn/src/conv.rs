@@ -1,26 +1,40 @@
 //! Graph convolutions, one in each file. None has a kernel of its own.
 
-pub mod appnp;
+mod appnp;
 mod attention;
-pub mod cheb;
-pub mod edge;
-pub mod gat;
-pub mod gated;
-pub mod gatv2;
-pub mod gcn;
-pub mod gin;
-pub mod gine;
-pub mod propagation;
-pub mod rgcn;
-pub mod sage;
-pub mod sgc;
+mod cheb;
+mod edge;
+mod gat;
+mod gated;
+mod gatv2;
+mod gcn;
+mod gin;
+mod gine;
+mod propagation;
+mod rgcn;
+mod sage;
+mod sgc;
 #[cfg(test)]
 mod tests;
-pub mod transformer;
+mod transformer;
 
+pub use appnp::Appnp;
+pub use cheb::ChebConv;
+pub use edge::EdgeConv;
+pub use gat::GatConv;
+pub use gated::GatedGraphConv;
+pub use gatv2::GatV2Conv;
+pub use gcn::GcnConv;
+pub use gin::GinConv;
+pub use gine::GineConv;
+pub use propagation::{gcn_propagate, gcn_weights};
+pub use rgcn::RgcnConv;
+pub use sage::SageConv;
+pub use sgc::SgConv;
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::Topology;
+pub use transformer::TransformerConv;
 
 /// A block holds the neighbours of its destinations only, so a second hop over it would be wrong.
 fn check_hops(g: &Topology, hops: usize) -> Result<()> {

@@ -36,13 +36,13 @@ impl Embedding {
     /// A table that starts as `rows`: pretrained vectors, or another initialiser.
     pub fn from_table(rows: Tensor) -> Result<Self> {
         ensure!(rows.rank() == 2, Shape, "a table is [count, width], not {}", rows.shape());
-        Ok(Self { weight: Parameter::new(rows)?.updated_by_rows(true) })
+        Ok(Self { weight: Parameter::new(rows)?.with_row_updates(true) })
     }
 
     /// Makes each step apply momentum and weight decay to the whole table, as PyTorch does by default.
     #[must_use]
     pub fn with_dense_updates(self) -> Self {
-        Self { weight: self.weight.updated_by_rows(false) }
+        Self { weight: self.weight.with_row_updates(false) }
     }
 
     /// The table, `[count, width]`.

@@ -5,7 +5,7 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::{Combine, Tensor, Topology};
 
-/// Applies a one-hop `layer` to a whole graph, `block_size` destinations at a time.
+/// Applies a one-hop `layer` to a whole graph, in blocks of at most `block_size` destinations and edges together.
 ///
 /// The result is that of `layer` on the whole graph, without gradients. Beside `x` and the result, only one
 /// block's rows are in memory. Call it once for each layer of a model that was trained on sampled blocks.

@@ -50,12 +50,12 @@ impl Linear {
     }
 
     /// The width that it takes.
-    pub fn inputs(&self) -> usize {
+    pub fn num_inputs(&self) -> usize {
         self.inputs
     }
 
     /// The width that it gives.
-    pub fn outputs(&self) -> usize {
+    pub fn num_outputs(&self) -> usize {
         self.outputs
     }
 

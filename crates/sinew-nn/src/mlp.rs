@@ -54,7 +54,7 @@ impl Mlp {
 
     /// Puts a batch norm before each activation.
     pub fn with_batch_norm(self) -> Result<Self> {
-        let norms = self.lins[..self.activated()].iter().map(|lin| BatchNorm::new(lin.outputs()));
+        let norms = self.lins[..self.activated()].iter().map(|lin| BatchNorm::new(lin.num_outputs()));
         Ok(Self { norms: Some(norms.collect::<Result<_>>()?), ..self })
     }
 
@@ -65,13 +65,13 @@ impl Mlp {
     }
 
     /// The width that it takes.
-    pub fn inputs(&self) -> usize {
-        self.lins[0].inputs()
+    pub fn num_inputs(&self) -> usize {
+        self.lins[0].num_inputs()
     }
 
     /// The width that it gives.
-    pub fn outputs(&self) -> usize {
-        self.lins[self.lins.len() - 1].outputs()
+    pub fn num_outputs(&self) -> usize {
+        self.lins[self.lins.len() - 1].num_outputs()
     }
 
     /// Applies the layers to each row of `x`.

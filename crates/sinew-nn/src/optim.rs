@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sinew_storage::internal::ensure;
-use sinew_storage::{Result, Rng};
+use sinew_storage::{Error, Result, Rng};
 use sinew_tensor::internal::sparse_rows;
 use sinew_tensor::{Combine, Gradients, Tensor};
 
@@ -147,18 +147,25 @@ impl Optimizer {
         self.settings.rate * self.settings.schedule.factor(self.steps)
     }
 
-    /// Sets the learning rate, which a schedule then scales.
+    /// Sets the learning rate, which a schedule then scales. This is for a rate that follows a validation score.
+    ///
+    /// ```
+    /// # use sinew_nn::Optimizer;
+    /// let mut adam = Optimizer::adam(0.5);
+    /// adam.set_rate(adam.rate() / 2.0);
+    /// assert_eq!(adam.rate(), 0.25);
+    /// ```
     pub fn set_rate(&mut self, rate: f64) {
         self.settings.rate = rate;
     }
 
     /// The number of steps taken.
-    pub fn steps(&self) -> usize {
+    pub fn num_steps(&self) -> usize {
         self.steps
     }
 
-    /// One whole training step: computes `loss` in a training [`Context`], takes a [step](Optimizer::step) on its
-    /// gradients, and [commits](Context::commit) the running statistics. Returns the loss before the step.
+    /// One whole training step: computes `loss` in a training [`Context`], and takes a [step](Optimizer::step) on
+    /// its gradients. Returns the loss before the step.
     pub fn minimize<M: Module + ?Sized>(
         &mut self,
         model: &mut M,
@@ -170,32 +177,49 @@ impl Optimizer {
         // The tape ends here, so that the step is alone with the parameters and can write rows in place.
         let (value, gradients) =
             loss(model, &mut cx).and_then(|loss| Ok((loss.detach().store()?, loss.backward()?)))?;
-        self.step(model, &gradients)?;
-        cx.commit(model)?;
+        self.step(model, &gradients, &cx)?;
         *rng = advanced;
         Ok(value)
     }
 
-    /// Moves each trainable parameter of `model` that has a gradient.
+    /// Moves each trainable parameter of `model` that has a gradient, and keeps the running statistics that the
+    /// forward pass left in `cx`.
     ///
     /// Gradients taken before the last step are an error, and so is having none for any parameter. After an
     /// error, the model and the optimiser are unchanged.
-    pub fn step(&mut self, model: &mut (impl Module + ?Sized), gradients: &Gradients) -> Result<()> {
-        self.move_parameters(model.parameters_mut(), gradients)
+    ///
+    /// ```
+    /// # use sinew_nn::{Context, Optimizer, Parameter};
+    /// # use sinew_storage::Rng;
+    /// let (mut weight, cx) = (Parameter::zeros([1])?, Context::training(&mut Rng::new(0)));
+    /// let grads = (cx.read(&weight) * 4)?.backward()?;
+    /// Optimizer::sgd(0.5).step(&mut weight, &grads, &cx)?;
+    /// assert_eq!(weight.value().to_scalar::<f32>()?, -2.0);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn step(
+        &mut self,
+        model: &mut (impl Module + ?Sized),
+        gradients: &Gradients,
+        cx: &Context,
+    ) -> Result<()> {
+        self.move_parameters(model.parameters_mut(), gradients, cx)
     }
 
     fn move_parameters(
         &mut self,
         parameters: Vec<(String, &mut Parameter)>,
         gradients: &Gradients,
+        cx: &Context,
     ) -> Result<()> {
         self.settings.check()?;
         self.settings.check_names(parameters.iter().map(|(name, _)| name.as_str()))?;
-        let mut moving = Vec::with_capacity(parameters.len());
+        let (mut moving, mut updated) = (Vec::with_capacity(parameters.len()), Vec::new());
         for (name, parameter) in parameters {
-            if let Some(gradient) =
-                parameter.fresh_gradient(gradients).map_err(|error| error.context(&name))?
-            {
+            let named = |error: Error| error.context(&name);
+            if let Some(value) = cx.lasting_value(parameter).map_err(named)? {
+                updated.push((parameter, value));
+            } else if let Some(gradient) = parameter.fresh_gradient(gradients).map_err(named)? {
                 moving.push((name, parameter, gradient));
             }
         }
@@ -218,6 +242,7 @@ impl Optimizer {
         for ((name, parameter, _), change) in moving.into_iter().zip(changes) {
             change.apply(parameter, self.states.entry(name).or_default())?;
         }
+        updated.into_iter().try_for_each(|(parameter, value)| parameter.replace(&value))?;
         self.steps = self.steps.saturating_add(1);
         Ok(())
     }

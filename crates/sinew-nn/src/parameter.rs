@@ -83,7 +83,7 @@ impl Parameter {
     /// Sets whether an optimiser's step touches only the rows that were gathered from this table. The others
     /// then get no momentum and no weight decay in that step.
     #[must_use]
-    pub fn updated_by_rows(self, by_rows: bool) -> Self {
+    pub fn with_row_updates(self, by_rows: bool) -> Self {
         Self { by_rows, ..self }
     }
 

@@ -43,8 +43,10 @@ impl AttentionPool {
 
     /// Pools `x`, `[nodes, width]`. `groups` joins each row to its graph, as [`Topology::from_groups`] does.
     pub fn forward(&self, groups: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        let (scores, width) =
-            (self.gate.outputs(), self.transform.as_ref().map_or(self.gate.inputs(), Mlp::outputs));
+        let (scores, width) = (
+            self.gate.num_outputs(),
+            self.transform.as_ref().map_or(self.gate.num_inputs(), Mlp::num_outputs),
+        );
         ensure!(scores == 1 || scores == width, Shape, "the gate gives {scores} scores, not 1 or {width}");
         let weights = groups.softmax(&self.gate.forward(x, cx)?)?;
         let rows =

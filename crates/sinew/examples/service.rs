@@ -1,13 +1,14 @@
 //! A service: one compiled model, shared by threads that each answer requests for graphs of any size.
 //!
-//! `cargo run --release --example service [MODEL.onnx]`. The model takes `x` `[nodes, 8]` and `edge_index`, as
-//! the one that docs/from-pyg.md exports.
+//! `cargo run --release --example service [MODEL.onnx]`. A model takes `x` `[nodes, 8]` and `edge_index`, as the
+//! one that docs/from-pyg.md exports. Without a file, an untrained GCN stands in.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-use sinew::function::{Compiled, Function, Runtime};
+use sinew::function::{Compiled, Function, Runtime, parameter, shape, typed_parameter};
+use sinew::nn::GcnConv;
 use sinew::prelude::*;
 
 const WIDTH: usize = 8;
@@ -32,8 +33,8 @@ fn ring(nodes: usize, closing: i64) -> Result<Tensor> {
 }
 
 fn main() -> Result<()> {
-    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/onnx/guide/gcn.onnx");
-    let model = Runtime::new().compile(&load(&std::env::args().nth(1).unwrap_or(sample.into()))?)?;
+    let function = std::env::args().nth(1).map_or_else(record, |path| load(&path))?;
+    let model = Runtime::new().compile(&function)?;
     let (requests, queue) = mpsc::channel::<Request>();
     let queue = Mutex::new(queue);
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
@@ -64,6 +65,14 @@ fn main() -> Result<()> {
         }
         Ok(())
     })
+}
+
+fn record() -> Result<Function> {
+    let x = parameter("x", shape!["nodes", WIDTH]);
+    let edge_index = typed_parameter("edge_index", DType::I64, shape![2, "edges"]);
+    let g = Topology::from_edge_index(&edge_index, &x)?;
+    let logits = GcnConv::new(WIDTH, 3, &mut Rng::new(0))?.forward(&g, &x, &mut Context::inference())?;
+    Function::new("gcn", &[&x, &edge_index], &[&logits])
 }
 
 fn load(path: &str) -> Result<Function> {

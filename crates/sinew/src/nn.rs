@@ -9,7 +9,7 @@ pub use sinew_nn::{
     Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, EdgeConv, Embedding,
     Features, GatConv, GatV2Conv, GatedGraphConv, GcnConv, GinConv, GineConv, GruCell, LayerNorm, Linear,
     Mlp, Module, Optimizer, Parameter, RgcnConv, SageConv, Schedule, SgConv, TransformerConv, Visitor,
-    VisitorMut, apply_in_blocks, clip_gradients, gcn_weights, gradient_norm, module,
+    VisitorMut, apply_in_blocks, gcn_propagate, gcn_weights, gradient_norm, module,
 };
 
 /// Losses: each is a mean over the labelled rows, and 0 if there are none.

@@ -3,6 +3,7 @@
 mod functions;
 mod graphs;
 mod io;
+mod models;
 mod nn;
 mod onnx;
 mod tasks;

@@ -18,6 +18,7 @@ use sinew_tests::oracle::{Tolerance, assert_close};
 
 const ROUNDING: Tolerance = Tolerance { atol: 1e-5, rtol: 1e-5 };
 
+#[derive(Clone)]
 struct Net {
     gcn: GcnConv,
     sage: SageConv,
@@ -118,6 +119,47 @@ fn training_gives_the_same_bits_at_any_thread_count() -> Result<()> {
         bits(&net)
     };
     assert!(on_threads(1, trained)? == on_threads(3, trained)?);
+    Ok(())
+}
+
+#[test]
+fn many_threads_on_one_model_graph_and_pool_neither_deadlock_nor_differ() -> Result<()> {
+    // Large enough to be cut into pieces. Each use gets a new graph, so that the threads race to fill its caches.
+    let start = || {
+        let rng = &mut Rng::new(0);
+        let (g, x) = (power_law(3000, 20_000, rng)?.into(), Tensor::randn([3000, 16], rng)?);
+        Ok::<_, sinew::Error>((Data { g, y: x.sum(1)?.gt(0)?.convert(DType::I64)?, x }, Net::new(16, rng)?))
+    };
+    let work = |(data, net): &(Data, Net)| {
+        let (logits, mut own) = (data.logits(net)?.to_vec::<f32>()?, net.clone());
+        data.train(&mut own, &mut Optimizer::adam(0.01), &mut Rng::new(1), 1)?;
+        Ok::<_, sinew::Error>((logits, bits(&own)?))
+    };
+    let (expected, shared) = (work(&start()?)?, start()?);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    std::thread::scope(|scope| {
+        // The pool's own threads call too, and steal each other's calls while they wait for pieces.
+        let pair = || pool.install(|| rayon::join(|| work(&shared), || work(&shared)));
+        for caller in [(); 4].map(|()| scope.spawn(pair)) {
+            let (first, second) = caller.join().unwrap();
+            assert!(first? == expected && second? == expected);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_negative_weighted_degree_is_an_error_in_a_compiled_and_stored_function_too() -> Result<()> {
+    let (conv, x) = (GcnConv::new(1, 1, &mut Rng::new(0))?, Tensor::ones([3, 1], DType::F32)?);
+    let forward = |g: &Topology, w: &Tensor| conv.forward_weighted(g, &x, w, &mut Context::inference());
+    let (g, w) = (topology_parameter("g", 3, "edges"), parameter("w", shape!["edges"]));
+    let stored = Function::new("gcn", &[&g, &w], &[&forward(&g, &w)?])?.to_json()?;
+    let compiled = Runtime::new().compile(&Function::from_json(&stored)?)?;
+
+    let (path, w) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::new([1.0f32, 3.0])?);
+    assert_close("rows", &compiled.call(&[&path, &w])?[0], &forward(&path, &w)?, ROUNDING);
+    let error = compiled.call(&[&path, &(-w)?]).unwrap_err().to_string();
+    assert!(error.contains("the weighted degree of node 2 is -2"), "{error}");
     Ok(())
 }
 

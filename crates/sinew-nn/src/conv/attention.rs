@@ -2,9 +2,9 @@
 
 use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{Result, Rng};
+use sinew_tensor::internal::check_edge_rows;
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
-use super::propagation::check_edge_rows;
 use crate::features::check_matrix;
 use crate::{Context, Linear, Parameter};
 
@@ -19,6 +19,7 @@ pub(super) struct Heads {
 impl Heads {
     pub fn new(count: usize, width: usize) -> Result<Self> {
         ensure!(count > 0, Input, "attention needs at least one head");
+        ensure!(isize::try_from(count).is_ok(), Limit, "{count} heads are more than a tensor can hold");
         Ok(Self { count, width, averaged: false, dropout: 0.0 })
     }
 
@@ -70,7 +71,7 @@ pub(super) fn edge_input<'a>(
 ) -> Result<Option<(&'a Linear, &'a Tensor)>> {
     match (projection, edges) {
         (Some(projection), Some(edges)) => {
-            check_matrix("edge features", edges, projection.inputs())?;
+            check_matrix("edge features", edges, projection.num_inputs())?;
             check_edge_rows(g, edges).map(|()| Some((projection, edges)))
         }
         (Some(_), None) => bail!(Input, "the layer was built for edge features; call `forward_with_edges`"),
@@ -85,3 +86,59 @@ fn with_mean_loops(g: &Topology, edges: &Tensor) -> Result<Tensor> {
     let counts = g.sum(&is_other.convert(edges.dtype())?)?.maximum(1)?;
     g.self_loop_values(SelfLoops::Replace, edges, &(g.sum(&is_other.select(edges, 0)?) / counts)?)
 }
+
+/// The methods of every attention layer. It needs the field `heads` and the method `convolve`.
+macro_rules! attention_methods {
+    () => {
+        /// Sets the rate of dropout on the attention weights.
+        #[must_use]
+        pub fn dropout(mut self, dropout: f64) -> Self {
+            self.heads.dropout = dropout;
+            self
+        }
+
+        /// From `x` `[sources, inputs]` to `[destinations, heads * width]`, or `width` with averaged heads.
+        pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
+            self.convolve(g, x, None, cx)
+        }
+
+        /// As [`Self::forward`], with a row of `edges` for each edge, for a layer built
+        /// [`with_edge_features`](Self::with_edge_features).
+        pub fn forward_with_edges(
+            &self,
+            g: &Topology,
+            x: &dyn Features,
+            edges: &Tensor,
+            cx: &mut Context,
+        ) -> Result<Tensor> {
+            self.convolve(g, x, Some(edges), cx)
+        }
+    };
+}
+pub(super) use attention_methods;
+
+/// The options of both GAT layers, on their fields `heads`, `bias`, `negative_slope` and `self_loops`.
+macro_rules! gat_options {
+    () => {
+        /// Averages the heads, instead of putting them side by side.
+        pub fn with_averaged_heads(mut self) -> Result<Self> {
+            self.heads.averaged = true;
+            self.bias = self.bias.map(|_| Parameter::zeros([self.heads.width])).transpose()?;
+            Ok(self)
+        }
+
+        /// Sets the slope of the leaky ReLU, 0.2 until then.
+        #[must_use]
+        pub fn negative_slope(self, negative_slope: f64) -> Self {
+            Self { negative_slope, ..self }
+        }
+
+        /// Attends over the edges as they are. Otherwise each node has exactly one self-loop, whose edge features
+        /// are the mean of those of the node's other in-edges.
+        #[must_use]
+        pub fn without_self_loops(self) -> Self {
+            Self { self_loops: false, ..self }
+        }
+    };
+}
+pub(super) use gat_options;

@@ -1,6 +1,6 @@
 //! The Chebyshev spectral convolution.
 
-use sinew_storage::internal::ensure;
+use sinew_storage::internal::{ensure, try_with_capacity};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::internal::whole_degrees;
 use sinew_tensor::{SelfLoops, Tensor, Topology};
@@ -37,8 +37,11 @@ impl ChebConv {
     /// A layer of `terms` polynomials, which reaches `terms - 1` edges far.
     pub fn new(inputs: usize, outputs: usize, terms: usize, rng: &mut Rng) -> Result<Self> {
         ensure!(terms > 0, Input, "a Chebyshev filter needs at least one term");
-        let lins = (0..terms).map(|_| Ok(Linear::glorot(inputs, outputs, rng)?.without_bias()));
-        Ok(Self { lins: lins.collect::<Result<_>>()?, bias: Some(Parameter::zeros([outputs])?) })
+        let mut lins = try_with_capacity(terms)?;
+        for _ in 0..terms {
+            lins.push(Linear::glorot(inputs, outputs, rng)?.without_bias());
+        }
+        Ok(Self { lins, bias: Some(Parameter::zeros([outputs])?) })
     }
 
     /// Removes the bias.

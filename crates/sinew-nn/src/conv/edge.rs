@@ -32,7 +32,7 @@ module!(EdgeConv { nn, .. });
 impl EdgeConv {
     /// A layer around `mlp`, which takes twice the nodes' width.
     pub fn new(mlp: Mlp) -> Result<Self> {
-        let width = mlp.inputs();
+        let width = mlp.num_inputs();
         ensure!(width.is_multiple_of(2), Shape, "the MLP must take twice the nodes' width, not {width}");
         Ok(Self { nn: mlp, aggregation: Aggregation::Max })
     }
@@ -45,7 +45,7 @@ impl EdgeConv {
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`.
     pub fn forward(&self, g: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        check_matrix("node features", x, self.nn.inputs() / 2)?;
+        check_matrix("node features", x, self.nn.num_inputs() / 2)?;
         // `[A, B] [x_i, x_j - x_i] = (A - B) x_i + B x_j`: the first product is taken per node, not per edge.
         let first = self.nn.first();
         let halves = cx.read(first.weight()).split(1, 2)?;

@@ -3,7 +3,7 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use super::attention::Heads;
+use super::attention::{Heads, attention_methods, gat_options};
 use crate::features::check_rank;
 use crate::{Context, Features, Linear, Parameter, module};
 
@@ -64,47 +64,8 @@ impl GatV2Conv {
         Self { bias: None, lin_l: self.lin_l.without_bias(), lin_r: self.lin_r.without_bias(), ..self }
     }
 
-    /// Averages the heads, instead of putting them side by side.
-    pub fn with_averaged_heads(mut self) -> Result<Self> {
-        self.heads.averaged = true;
-        self.bias = self.bias.map(|_| Parameter::zeros([self.heads.width])).transpose()?;
-        Ok(self)
-    }
-
-    /// Sets the rate of dropout on the attention weights.
-    #[must_use]
-    pub fn dropout(mut self, dropout: f64) -> Self {
-        self.heads.dropout = dropout;
-        self
-    }
-
-    /// Sets the slope of the leaky ReLU, 0.2 until then.
-    #[must_use]
-    pub fn negative_slope(self, negative_slope: f64) -> Self {
-        Self { negative_slope, ..self }
-    }
-
-    /// Attends over the edges as they are. Otherwise each node has exactly one self-loop.
-    #[must_use]
-    pub fn without_self_loops(self) -> Self {
-        Self { self_loops: false, ..self }
-    }
-
-    /// From `x` `[sources, inputs]` to `[destinations, heads * width]`, or `width` with averaged heads.
-    pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
-        self.convolve(g, x, None, cx)
-    }
-
-    /// As [`Self::forward`], with a row of `edges` for each edge. A self-loop gets the mean of its node's others.
-    pub fn forward_with_edges(
-        &self,
-        g: &Topology,
-        x: &dyn Features,
-        edges: &Tensor,
-        cx: &mut Context,
-    ) -> Result<Tensor> {
-        self.convolve(g, x, Some(edges), cx)
-    }
+    gat_options!();
+    attention_methods!();
 
     fn convolve(
         &self,

@@ -73,8 +73,7 @@ impl GcnConv {
 
     /// As [`GcnConv::forward`], with `weights` `[edges]` as the entries of `A`.
     ///
-    /// A negative degree is an error, or NaN in a compiled function. For blocks, see
-    /// [`gcn_weights`](crate::gcn_weights).
+    /// A negative degree is an error. For blocks, see [`gcn_weights`](crate::gcn_weights).
     pub fn forward_weighted(
         &self,
         g: &Topology,

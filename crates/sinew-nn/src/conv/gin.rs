@@ -36,13 +36,13 @@ impl GinConv {
     }
 
     /// Sets `ε`, 0 until then, and keeps it fixed.
-    pub fn with_epsilon(self, epsilon: f32) -> Result<Self> {
-        Ok(Self { eps: Parameter::buffer(Tensor::new([epsilon])?)?, ..self })
+    pub fn with_epsilon(self, epsilon: f64) -> Result<Self> {
+        Ok(Self { eps: Parameter::buffer(Tensor::new([epsilon as f32])?)?, ..self })
     }
 
     /// Learns `ε`, starting from this value.
-    pub fn with_learned_epsilon(self, epsilon: f32) -> Result<Self> {
-        Ok(Self { eps: Parameter::new(Tensor::new([epsilon])?)?, ..self })
+    pub fn with_learned_epsilon(self, epsilon: f64) -> Result<Self> {
+        Ok(Self { eps: Parameter::new(Tensor::new([epsilon as f32])?)?, ..self })
     }
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`, the widths being the MLP's.

@@ -1,12 +1,13 @@
 //! The normalised adjacency matrix that GCN, SGC and APPNP multiply by.
 
 use sinew_index::internal::parent;
-use sinew_storage::internal::{bail, ensure};
+use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
-use sinew_tensor::internal::whole_degrees;
+use sinew_tensor::internal::{check_edge_rows, require_non_negative, whole_degrees};
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
 use crate::Context;
+use crate::features::check_rank;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Options {
@@ -89,19 +90,6 @@ pub(super) fn edge_weights(g: &Topology, weights: &Tensor, dtype: DType) -> Resu
     if shape.rank() == 1 { weights.unsqueeze(1)?.convert(dtype) } else { weights.convert(dtype) }
 }
 
-/// Refuses a single row too, which arithmetic would stretch over all edges.
-pub(super) fn check_edge_rows(g: &Topology, values: &Tensor) -> Result<()> {
-    if let (Ok(edges), Ok(rows)) = (g.num_edges(), values.size(0)) {
-        ensure!(
-            rows == edges,
-            Shape,
-            "the shape {} does not have one row for each of {edges} edges",
-            values.shape()
-        );
-    }
-    Ok(())
-}
-
 fn ones(g: &Topology, dtype: DType) -> Result<Tensor> {
     g.src_ids()?.unsqueeze(1)?.ones_like()?.convert(dtype)
 }
@@ -147,14 +135,24 @@ pub(super) fn weighted_degrees(g: &Topology, weights: &Tensor) -> Result<Tensor>
             "normalising by degree needs one node set, not a bipartite graph"
         );
     }
-    let degrees = g.sum(weights)?.store()?;
-    if !degrees.is_symbolic() {
-        let values = degrees.detach().convert(DType::F64)?.to_vec::<f64>()?;
-        if let Some(node) = values.iter().position(|&degree| degree < 0.0) {
-            bail!(Input, "node {node} has the weighted degree {}, which has no square root", values[node]);
-        }
-    }
-    Ok(degrees)
+    require_non_negative(&g.sum(weights)?, "the weighted degree of node")
+}
+
+/// `D^-½ A D^-½ x`: what [`GcnConv`](crate::GcnConv) does without its weight and bias, for layers of your own such
+/// as GCNII or LightGCN. It takes `[sources, width]` to `[destinations, width]`, on sampled blocks too.
+///
+/// ```
+/// # use sinew_nn::gcn_propagate;
+/// # use sinew_tensor::{Tensor, Topology};
+/// let star = Topology::from_edges(4, 1..4, 0)?;
+/// let h = gcn_propagate(&star, &Tensor::new([[8.0f32], [1.0], [2.0], [3.0]])?)?;
+/// assert_eq!(h.to_vec::<f32>()?, [5.0, 1.0, 2.0, 3.0]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+pub fn gcn_propagate(g: &Topology, x: &Tensor) -> Result<Tensor> {
+    check_rank(x)?;
+    ensure!(x.dtype().is_float(), DType, "node features are floats, not {}; convert them first", x.dtype());
+    Propagation::new(g, None, Options::GCN, x.dtype())?.apply(x)
 }
 
 /// The graph with its missing self-loops, and on each of its edges the weight that [`GcnConv`](crate::GcnConv)

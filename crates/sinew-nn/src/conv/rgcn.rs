@@ -2,9 +2,9 @@
 
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result, Rng};
+use sinew_tensor::internal::check_edge_rows;
 use sinew_tensor::{Combine, Tensor, Topology};
 
-use super::propagation::check_edge_rows;
 use crate::embedding::rows_of;
 use crate::features::check_matrix;
 use crate::{Context, Parameter, module};

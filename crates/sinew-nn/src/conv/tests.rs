@@ -81,6 +81,7 @@ fn one_hop_layers() -> Result<Vec<Layer>> {
         plain!("widening gcn", GcnConv::new(WIDTH, 4, rng)?.without_self_loops()),
         plain!("improved gcn", GcnConv::new(WIDTH, 2, rng)?.self_loop_weight(2.0)),
         weighted!("unnormalised gcn", GcnConv::new(WIDTH, 2, rng)?.without_normalization()),
+        layer("propagation", None::<Linear>, |_, i, _| gcn_propagate(&i.g, &i.x)),
         plain!("sage", SageConv::new(WIDTH, 2, rng)?.with_unit_rows()),
         plain!("max sage", SageConv::new(WIDTH, 2, rng)?.aggregation(Aggregation::Max)),
         plain!("gat", GatConv::new(WIDTH, 2, 2, rng)?.dropout(0.3)),
@@ -247,7 +248,7 @@ fn a_gcn_with_a_negative_weighted_degree_is_an_error_and_degree_zero_gives_zero(
     let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::ones([3, 1], DType::F32)?);
     let (conv, cx) = (GcnConv::new(1, 1, &mut Rng::new(0))?, &mut Context::inference());
     let error = conv.forward_weighted(&g, &x, &Tensor::new([1.0f32, -3.0])?, cx).unwrap_err();
-    assert!(error.to_string().starts_with("node 2 has the weighted degree -2"), "{error}");
+    assert!(error.to_string().contains("the weighted degree of node 2 is -2"), "{error}");
 
     let weights = Tensor::new([1.0f32, 0.0])?.tracked()?;
     let out = conv.without_self_loops().forward_weighted(&g, &x, &weights, cx)?;
@@ -321,6 +322,37 @@ fn sparse_input_features_stay_sparse_through_the_first_layer_dropout_included() 
     assert_eq!(used(&gradient), used(&values(dropped.values())));
     assert!((30..70).contains(&used(&gradient).len()));
     Ok(())
+}
+
+#[test]
+fn a_size_that_cannot_be_allocated_is_an_error() {
+    type Build = fn(usize, usize, &mut Rng) -> Result<()>;
+    let builds: [Build; 17] = [
+        |a, b, rng| Linear::new(a, b, rng).map(drop),
+        |a, b, rng| Mlp::new(&[2, a, b], rng).map(drop),
+        |a, b, rng| Embedding::new(a, b, rng).map(drop),
+        |a, b, rng| GruCell::new(a, b, rng).map(drop),
+        |a, b, _| BatchNorm::new(a).and(LayerNorm::new(b)).map(drop),
+        |a, b, rng| GcnConv::new(a, b, rng).map(drop),
+        |a, b, rng| SageConv::new(a, b, rng).map(drop),
+        |a, b, rng| SgConv::new(a, b, 1, rng).map(drop),
+        |a, b, rng| GatConv::new(2, a, b, rng).map(drop),
+        |a, b, rng| GatV2Conv::new(a, 2, 2, rng)?.with_edge_features(b, rng).map(drop),
+        |a, b, rng| TransformerConv::new(2, a, b, rng).map(drop),
+        |a, b, rng| ChebConv::new(2, a, b, rng).map(drop),
+        |a, b, rng| GatedGraphConv::new(a, b, rng).map(drop),
+        |a, b, rng| RgcnConv::new(2, a, b, rng).map(drop),
+        |a, b, rng| RgcnConv::with_bases(2, 2, a, b, rng).map(drop),
+        |a, b, rng| tree::TreeConv::new(a, b, 2, rng).map(drop),
+        |a, b, rng| tree::TreeLstm::new(a, b, rng).map(drop),
+    ];
+    for (position, build) in builds.iter().enumerate() {
+        assert!(build(2, 2, &mut Rng::new(0)).is_ok());
+        for (a, b) in [1 << 40, usize::MAX].into_iter().flat_map(|huge| [(huge, 2), (2, huge), (huge, huge)])
+        {
+            assert!(build(a, b, &mut Rng::new(0)).is_err(), "layer {position} with {a} and {b}");
+        }
+    }
 }
 
 #[test]

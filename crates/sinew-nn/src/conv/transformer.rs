@@ -3,7 +3,7 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use super::attention::{Heads, edge_input};
+use super::attention::{Heads, attention_methods, edge_input};
 use crate::features::check_rank;
 use crate::{Context, Features, Linear, module};
 
@@ -53,12 +53,15 @@ impl TransformerConv {
     /// Mixes the skip term `s` and the attention's result `m` as `β s + (1 - β) m`, where `β` is the sigmoid of
     /// a linear map of `[m, s, m - s]`.
     pub fn with_gate(self, rng: &mut Rng) -> Result<Self> {
-        Ok(Self { lin_beta: Some(Linear::new(3 * self.lin_skip.outputs(), 1, rng)?.without_bias()), ..self })
+        Ok(Self {
+            lin_beta: Some(Linear::new(3 * self.lin_skip.num_outputs(), 1, rng)?.without_bias()),
+            ..self
+        })
     }
 
     /// Averages the heads, instead of putting them side by side. The narrower skip term is drawn afresh.
     pub fn with_averaged_heads(mut self, rng: &mut Rng) -> Result<Self> {
-        let skip = Linear::new(self.lin_skip.inputs(), self.heads.width, rng)?;
+        let skip = Linear::new(self.lin_skip.num_inputs(), self.heads.width, rng)?;
         self.lin_skip = if self.lin_skip.bias().is_some() { skip } else { skip.without_bias() };
         self.heads.averaged = true;
         if self.lin_beta.is_some() { self.with_gate(rng) } else { Ok(self) }
@@ -72,28 +75,7 @@ impl TransformerConv {
         Self { lin_key, lin_query, lin_value, lin_skip, ..self }
     }
 
-    /// Sets the rate of dropout on the attention weights.
-    #[must_use]
-    pub fn dropout(mut self, dropout: f64) -> Self {
-        self.heads.dropout = dropout;
-        self
-    }
-
-    /// From `x` `[sources, inputs]` to `[destinations, heads * width]`, or `width` with averaged heads.
-    pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
-        self.convolve(g, x, None, cx)
-    }
-
-    /// As [`TransformerConv::forward`], with a row of `edges` for each edge.
-    pub fn forward_with_edges(
-        &self,
-        g: &Topology,
-        x: &dyn Features,
-        edges: &Tensor,
-        cx: &mut Context,
-    ) -> Result<Tensor> {
-        self.convolve(g, x, Some(edges), cx)
-    }
+    attention_methods!();
 
     fn convolve(
         &self,

@@ -2,33 +2,21 @@
 
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
-use sinew_tensor::internal::{from_sparse_rows, sparse_rows};
+use sinew_tensor::internal::sparse_rows;
 use sinew_tensor::{Gradients, Tensor};
 
-/// The Euclidean norm of all the gradients together.
-pub fn gradient_norm(gradients: &Gradients) -> Result<f64> {
-    norm(gradients.iter().map(|(_, gradient)| gradient))
-}
-
-/// The gradients, scaled down together if their [norm](gradient_norm) is above `limit`. A norm that is not
-/// finite is an error. [`Optimizer::clip_norm`](crate::Optimizer::clip_norm) does this in every step.
+/// The Euclidean norm of all the gradients together, which [`Optimizer::clip_norm`](crate::Optimizer::clip_norm)
+/// limits. An embedding's gradient costs only the rows that were used.
 ///
 /// ```
-/// # use sinew_nn::clip_gradients;
+/// # use sinew_nn::gradient_norm;
 /// # use sinew_tensor::Tensor;
 /// let x = Tensor::new([1.0f32, 1.0])?.tracked()?;
-/// let grads = (&x * Tensor::new([6.0f32, 8.0])?)?.sum(..)?.backward()?;
-/// assert_eq!(clip_gradients(&grads, 5.0)?.get(&x).unwrap().to_vec::<f32>()?, [3.0, 4.0]);
+/// assert_eq!(gradient_norm(&(x * Tensor::new([6.0f32, 8.0])?)?.sum(..)?.backward()?)?, 10.0);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-pub fn clip_gradients(gradients: &Gradients, limit: f64) -> Result<Gradients> {
-    match factor(gradient_norm(gradients)?, limit)? {
-        1.0 => Ok(gradients.clone()),
-        scale => gradients.map(|gradient| match sparse_rows(gradient)? {
-            Some((ids, rows)) => from_sparse_rows(gradient, &ids, &(rows * scale)?),
-            None => gradient * scale,
-        }),
-    }
+pub fn gradient_norm(gradients: &Gradients) -> Result<f64> {
+    norm(gradients.iter().map(|(_, gradient)| gradient))
 }
 
 pub(super) fn norm<'a>(gradients: impl Iterator<Item = &'a Tensor>) -> Result<f64> {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::clip_gradients;
+use crate::BatchNorm;
 use crate::testing::{assert_close, bits, values};
 
 fn pair() -> Result<[Parameter; 2]> {
@@ -16,7 +16,7 @@ fn after(steps: usize, mut optimizer: Optimizer) -> Result<Tensor> {
     let mut model = pair()?;
     for _ in 0..steps {
         let gradients = gradients(&model)?;
-        optimizer.step(&mut model, &gradients)?;
+        optimizer.step(&mut model, &gradients, &Context::inference())?;
     }
     Tensor::concat(&model, 0)
 }
@@ -25,8 +25,8 @@ fn after(steps: usize, mut optimizer: Optimizer) -> Result<Tensor> {
 fn gradients_taken_before_the_last_step_are_refused() -> Result<()> {
     let (mut model, mut optimizer) = (pair()?, Optimizer::adam(0.1));
     let gradients = gradients(&model)?;
-    optimizer.step(&mut model, &gradients)?;
-    let error = optimizer.step(&mut model, &gradients).unwrap_err();
+    optimizer.step(&mut model, &gradients, &Context::inference())?;
+    let error = optimizer.step(&mut model, &gradients, &Context::inference()).unwrap_err();
     assert!(error.to_string().starts_with("0: the gradient is stale"), "{error}");
     Ok(())
 }
@@ -36,14 +36,15 @@ fn a_failed_step_changes_nothing() -> Result<()> {
     let (mut model, mut optimizer) = (pair()?, Optimizer::adam(0.1));
     let gradients = gradients(&model)?;
     model[1].set(&Tensor::new([2.0f64])?)?;
-    assert!(optimizer.step(&mut model, &gradients).is_err());
-    assert_eq!((bits(&model), optimizer.steps(), optimizer.states.len()), (bits(&pair()?), 0, 0));
+    assert!(optimizer.step(&mut model, &gradients, &Context::inference()).is_err());
+    assert_eq!((bits(&model), optimizer.num_steps(), optimizer.states.len()), (bits(&pair()?), 0, 0));
     Ok(())
 }
 
 #[test]
 fn a_step_without_any_gradient_is_an_error() -> Result<()> {
-    let error = Optimizer::sgd(0.1).step(&mut pair()?, &gradients(&pair()?)?).unwrap_err();
+    let error =
+        Optimizer::sgd(0.1).step(&mut pair()?, &gradients(&pair()?)?, &Context::inference()).unwrap_err();
     assert!(error.to_string().contains("no parameter of the model has a gradient"));
     Ok(())
 }
@@ -79,17 +80,34 @@ fn adagrad_divides_by_the_root_of_all_squares_so_far() -> Result<()> {
 fn clipping_scales_all_gradients_together_and_only_down() -> Result<()> {
     assert_close(&after(1, Optimizer::sgd(1.0).clip_norm(1.0))?, &Tensor::new([0.4, 1.2])?);
     assert_close(&after(1, Optimizer::sgd(1.0).clip_norm(9.0))?, &Tensor::new([-2.0, -2.0])?);
-    let huge = gradients(&pair()?)?.map(|gradient| gradient * f64::INFINITY)?;
-    assert!(clip_gradients(&huge, 1.0).is_err());
+    let mut model = pair()?;
+    let huge = gradients(&model)?.map(|gradient| gradient * f64::INFINITY)?;
+    let error =
+        Optimizer::sgd(1.0).clip_norm(1.0).step(&mut model, &huge, &Context::inference()).unwrap_err();
+    assert!(error.to_string().contains("their norm is inf"), "{error}");
     Ok(())
 }
 
 #[test]
-fn clipped_row_gradients_stay_sparse() -> Result<()> {
-    let table = Tensor::zeros([100, 1], sinew_storage::DType::F32)?.tracked()?;
-    let gradients = table.gather(0, &Tensor::new([7, 7])?)?.sum(..)?.backward()?;
-    let (ids, rows) = sparse_rows(clip_gradients(&gradients, 0.5)?.get(&table).unwrap())?.unwrap();
-    assert_eq!((values(&ids), values(&rows)), (vec![7.0], vec![0.5]));
+fn a_step_keeps_the_running_statistics_of_all_its_batches_unless_it_fails() -> Result<()> {
+    let (mut norm, mut cx) = (BatchNorm::new(1)?.momentum(0.5), Context::training(&mut Rng::new(0)));
+    let mut gradients = Gradients::default();
+    for _ in 0..2 {
+        gradients.add(&norm.forward(&Tensor::new([[7.0f32], [9.0]])?, &mut cx)?.sum(..)?.backward()?)?;
+    }
+    assert!(Optimizer::sgd(-1.0).step(&mut norm, &gradients, &cx).is_err());
+    assert_eq!(bits(&norm), bits(&BatchNorm::new(1)?));
+    Optimizer::sgd(1.0).step(&mut norm, &gradients, &cx)?;
+    assert_eq!(values(&norm.weights()["module.running_mean"]), [6.0]);
+    assert_eq!(values(&norm.weights()["module.bias"]), [-4.0]);
+    Ok(())
+}
+
+#[test]
+fn a_rate_set_by_hand_is_still_scaled_by_the_schedule() -> Result<()> {
+    let mut optimizer = Optimizer::sgd(9.0).schedule(Schedule::step(1, 0.5));
+    optimizer.set_rate(1.0);
+    assert_close(&after(2, optimizer)?, &Tensor::new([-3.5, -4.0])?);
     Ok(())
 }
 

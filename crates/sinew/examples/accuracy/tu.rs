@@ -48,7 +48,7 @@ fn read(folder: &Path) -> Result<Data> {
         }
         parts.push(Tensor::from_slice(&values, [data.num_nodes(), column.width()])?);
     }
-    for column in data.nodes().with_role(Role::Categorical) {
+    for column in data.nodes().by_role(Role::Categorical) {
         let (codes, count) = codes(column)?;
         parts.push(Tensor::new(codes)?.unsqueeze(1)?.eq(Tensor::arange(count))?.convert(DType::F32)?);
     }
@@ -63,7 +63,7 @@ fn read(folder: &Path) -> Result<Data> {
         graph.set_node_field("x", &x.slice(0, span)?)?;
         graphs.push(graph);
     }
-    let labels = data.graphs().with_role(Role::Label).next();
+    let labels = data.graphs().by_role(Role::Label).next();
     let labels = labels.ok_or_else(|| Error::custom("the graphs have no labels").in_file(folder))?;
     Ok(Data { graphs, labels: codes(labels)?.0, width: x.size(1)? })
 }
@@ -119,7 +119,7 @@ fn cross_validate(folder: &Path) -> Result<Vec<f64>> {
         let (mut adam, mut best) = (Optimizer::adam(0.01), (f32::INFINITY, model.clone()));
         for _ in 0..EPOCHS {
             for ids in loader.epoch(rng)? {
-                let (batch, labels) = data.batch(&ids.to_vec())?;
+                let (batch, labels) = data.batch(&Vec::from_iter(&ids))?;
                 adam.minimize(&mut model, rng, |model, cx| {
                     loss::cross_entropy(&model.forward(&batch, cx)?, &labels)
                 })?;

@@ -308,7 +308,7 @@ fn run_optimizer(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
     for gradient in given["step_grads"].split(0, given["step_grads"].size(0)?)? {
         let mut gradients = Gradients::default();
         gradients.insert(&parameter, gradient.squeeze(0)?)?;
-        optimizer.step(&mut parameter, &gradients)?;
+        optimizer.step(&mut parameter, &gradients, &Context::inference())?;
         values.push(parameter.value());
     }
     Ok(vec![Tensor::stack(&values, 0)?])
