@@ -17,6 +17,8 @@ pages! {
     readme "README.md"
     accuracy "docs/accuracy.md"
     architecture "docs/architecture.md"
+    compatibility "docs/compatibility.md"
+    dgl_and_pyg "docs/dgl-and-pyg.md"
     formats "docs/formats.md"
     from_pyg "docs/from-pyg.md"
     functions "docs/functions.md"
@@ -32,12 +34,24 @@ pages! {
     trees "docs/trees.md"
 }
 
+/// The tutorial's samples are parts of one program.
+#[cfg(doctest)]
+#[doc = concat!("```\n", include_str!("../../crates/sinew/examples/tutorial.rs"), "```")]
+mod tutorial {}
+
+#[test]
+fn the_tutorials_samples_make_up_its_example() {
+    let (_, program) = include_str!("../../crates/sinew/examples/tutorial.rs").split_once("\n\n").unwrap();
+    let blocks = include_str!("../../docs/tutorial.md").split("```rust\n").skip(1);
+    assert_eq!(Vec::from_iter(blocks.map(|block| block.split_once("```").unwrap().0)).join("\n"), program);
+}
+
 #[test]
 fn every_page_is_listed() {
     for page in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap() {
         let path = format!("docs/{}", page.unwrap().file_name().display());
         assert!(
-            !path.ends_with(".md") || PAGES.contains(&path.as_str()),
+            !path.ends_with(".md") || path == "docs/tutorial.md" || PAGES.contains(&path.as_str()),
             "the samples in {path} are not tested"
         );
     }

@@ -7,8 +7,7 @@ use sinew::prelude::*;
 fn main() -> Result<()> {
     let (club, sides) = karate_club();
     let (g, sides) = (Topology::from(club), Tensor::from_ids(sides)?);
-    let members = Tensor::arange(34)?;
-    let x = members.unsqueeze(1)?.eq(&members)?.convert(DType::F32)?; // one-hot
+    let (x, members) = (Tensor::eye(34, DType::F32)?, Tensor::arange(34)?);
     let known = members.eq(0)?.logical_or(members.eq(33))?.select(&sides, -1)?; // -1: no label
 
     let rng = &mut Rng::new(0);
