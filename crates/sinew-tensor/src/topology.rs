@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sinew_index::internal::{End, cached, ends, from_parts};
+use sinew_index::internal::{End, cached, from_parts};
 use sinew_index::{GraphIndex, IntoIds};
 use sinew_ops::reduce::Reduction;
 use sinew_storage::internal::{bail, ensure, try_with_capacity};
@@ -199,10 +199,7 @@ impl Topology {
         if !reversed {
             return Ok(index.clone());
         }
-        cached(index, ("reversed", 0), || {
-            let [src, dst] = [End::Dst, End::Src].map(|end| ends(index, end).to_vec());
-            from_parts(index.num_dst(), index.num_src(), index.is_bipartite(), src, dst)
-        })
+        cached(index, ("reversed", 0), || Ok(index.reversed().into_index()))
     }
 
     /// The source of each edge, as `i64`.

@@ -64,7 +64,7 @@ impl TreeLstm {
     /// A cycle or a node with two parents, named as in [`tree_conv`](super::tree_conv).
     pub fn forward(&self, trees: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
         check_rank(x)?;
-        let upward = Forest::new(trees.index()?)?.index.reverse().into_index();
+        let upward = Forest::new(trees.index()?)?.index.reversed().into_index();
         let (iou, forget) = (self.w_iou.forward(x, cx)?, self.w_f.forward(x, cx)?);
         let (rows, nodes) = (forget.size(0)?, upward.num_nodes());
         ensure!(rows == nodes, Shape, "the trees have {nodes} nodes, but the features have {rows} rows");
