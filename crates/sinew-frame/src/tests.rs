@@ -241,3 +241,14 @@ fn a_write_to_several_uniquely_held_columns_is_in_place_too() -> Result<()> {
     assert_eq!((address(&frame.get("b")?), values(&frame, "b")[7]), (before, 2.0));
     Ok(())
 }
+
+#[test]
+fn id_lists_come_from_integer_tensors() -> Result<()> {
+    let (frame, ids) = (frame(&[("a", &[1.0, 2.0, 3.0])]), Tensor::new([2, 0])?);
+    for dtype in [DType::U8, DType::I32, DType::U64] {
+        assert_eq!(values(&frame.rows(&ids.convert(dtype)?)?, "a"), [3.0, 1.0]);
+    }
+    assert_eq!(frame.rows(&floats(&[0.0])).unwrap_err().kind(), ErrorKind::DType);
+    assert_eq!(frame.rows(&Tensor::new([-1])?).unwrap_err().kind(), ErrorKind::OutOfRange);
+    Ok(())
+}

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use sinew_frame::internal::Rows;
 use sinew_index::GraphIndex;
-use sinew_index::internal::{End, Numbering, cached, checked_ids, ends, from_parts};
+use sinew_index::internal::{End, Numbering, adjacency, cached, checked_ids, ends, from_parts};
 use sinew_storage::Result;
-use sinew_storage::internal::try_filled;
 use sinew_tensor::Topology;
 
 /// Some edges as a topology of their own, and the graph's row for each of its sources, targets and edges.
@@ -66,13 +65,14 @@ impl Block {
     pub(crate) fn coverage(&self) -> Result<Option<Arc<Coverage>>> {
         let (index, count) = (self.topology.index()?, self.targets.count());
         let find = || {
-            let mut is_reached = try_filled(count, false)?;
-            ends(&index, End::Dst).iter().for_each(|&target| is_reached[target as usize] = true);
-            if !is_reached.contains(&false) {
+            // The reduction needs this sorted form anyway.
+            let sorted = adjacency(&index, End::Dst)?;
+            let is_reached = |place: usize| sorted.offsets()[place] < sorted.offsets()[place + 1];
+            if (0..count).all(is_reached) {
                 return Ok(None);
             }
             let rows = |wanted| {
-                let places = (0..count as u32).filter(|&place| is_reached[place as usize] == wanted);
+                let places = (0..count as u32).filter(|&place| is_reached(place as usize) == wanted);
                 Rows::listed(places.collect::<Vec<_>>().into(), "node", count)
             };
             Ok(Some(Arc::new(Coverage { reached: rows(true)?, missed: rows(false)? })))

@@ -1,12 +1,13 @@
 mod batches;
 mod model;
 mod passing;
+mod rules;
 mod saving;
 mod scripts;
 
 use sinew_tensor::Tensor;
 
-use crate::Graph;
+use crate::{Apply, Graph, Message, Reduce};
 
 fn floats(values: &[f32]) -> Tensor {
     Tensor::new(values).unwrap()
@@ -18,6 +19,23 @@ fn graph(h: &[f32], edges: &[(usize, usize)]) -> Graph {
     let mut graph = Graph::from_edges(h.len(), src, dst).unwrap();
     graph.set_node_field("h", floats(h)).unwrap();
     graph
+}
+
+/// Node 0 has no in-edge, node 1 has one, and node 2 has three, two of them parallel.
+fn fan() -> Graph {
+    graph(&[1.0, 10.0, 100.0], &[(0, 2), (0, 1), (1, 2), (0, 2)])
+}
+
+fn copy() -> Message {
+    Message::copy_src("h", "m")
+}
+
+fn sum() -> Reduce {
+    Reduce::sum("m", "h")
+}
+
+fn double() -> Apply {
+    Apply::new(|nodes| Ok([("h", (nodes.get("h")? * 2)?)]))
 }
 
 fn field(graph: &Graph, name: &str) -> Vec<f32> {

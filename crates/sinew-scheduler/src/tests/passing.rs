@@ -8,28 +8,11 @@ use sinew_storage::{DType, ErrorKind, Result, Rng};
 use sinew_tensor::internal::{identity, is_deferred, to_array};
 use sinew_tensor::{GradientCheck, Tensor};
 
-use super::{bytes, field, floats, graph};
+use super::{bytes, copy, double, fan, field, floats, graph, sum};
 use crate::{All, Apply, BuiltinKind, Field, FieldOwner, Graph, Message, Pairs, Reduce, Registered};
-
-/// Node 0 has no in-edge, node 1 has one, and node 2 has three, two of them parallel.
-fn fan() -> Graph {
-    graph(&[1.0, 10.0, 100.0], &[(0, 2), (0, 1), (1, 2), (0, 2)])
-}
-
-fn copy() -> Message {
-    Message::copy_src("h", "m")
-}
-
-fn sum() -> Reduce {
-    Reduce::sum("m", "h")
-}
 
 fn own_plus_sum() -> Reduce {
     Reduce::new(|mail| Ok([("h", (mail.node("h")? + mail.sum("m")?)?)]))
-}
-
-fn double() -> Apply {
-    Apply::new(|nodes| Ok([("h", (nodes.get("h")? * 2)?)]))
 }
 
 #[test]
