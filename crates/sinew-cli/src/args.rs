@@ -1,18 +1,19 @@
 //! The command line. The comments on fields are the text of `--help`.
 
 mod data;
+mod tips;
 mod training;
+mod values;
 
-use std::path::PathBuf;
-use std::str::FromStr;
+use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use sinew::tasks::Part;
 
 pub use self::data::{FeatureFlags, LabelFlags, ReadFlags};
 pub use self::training::TrainingFlags;
+use self::values::{count, count_up_to, not_negative, one_of};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,13 +38,13 @@ pub struct Arguments {
     pub quiet: bool,
     /// Threads to use; results do not depend on it [default: one for each core]
     #[arg(long, global = true, value_name = "N", help_heading = "General")]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
-    pub threads: Option<u16>,
+    #[arg(value_parser = count_up_to(1024))]
+    pub threads: Option<usize>,
 }
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Describe a data set, a model or an ONNX file
+    /// Describe a data set, a model, an ONNX file, or any other file that Sinew saved
     #[command(after_help = "Example:\n  sinew info edges.csv --nodes users.csv --label churned")]
     Info(Info),
     /// Split, train with early stopping, compare with baselines, and report
@@ -79,7 +80,7 @@ pub enum Command {
 
 #[derive(Debug, Args)]
 pub struct Info {
-    /// A data set, as `train` takes it; a model; or an .onnx file
+    /// A data set, as `train` takes it; an .onnx file; or a model or other file that Sinew saved
     pub path: PathBuf,
     #[command(flatten)]
     pub read: ReadFlags,
@@ -123,7 +124,7 @@ pub struct ModelAndData {
 #[derive(Debug, Args)]
 pub struct Eval {
     /// Score one part of the split [default: every labelled row]
-    #[arg(long, value_parser = one_of(Part::ALL, Part::name), ignore_case = true)]
+    #[arg(long, value_parser = one_of(Part::ALL, Part::name))]
     pub part: Option<Part>,
     #[command(flatten)]
     pub inputs: ModelAndData,
@@ -133,14 +134,14 @@ pub struct Eval {
 
 #[derive(Debug, Args)]
 pub struct Predict {
-    /// A .csv or .tsv file [default: standard output]
+    /// A .csv or .tsv file [default: -, standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// For a link model: score the pairs of nodes in this edge list
     #[arg(long, value_name = "FILE", conflicts_with = "top")]
     pub pairs: Option<PathBuf>,
     /// For a link model: the K likeliest new links of each node
-    #[arg(long, value_name = "K", value_parser = positive())]
+    #[arg(long, value_name = "K", value_parser = count)]
     pub top: Option<usize>,
     /// Write every cell as it came, even text that a spreadsheet would run as a formula
     #[arg(long)]
@@ -151,7 +152,7 @@ pub struct Predict {
 
 #[derive(Debug, Args)]
 pub struct Embed {
-    /// A .csv, .tsv or .npy file [default: standard output]
+    /// A .csv, .tsv or .npy file [default: -, standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Write every cell as it came, even text that a spreadsheet would run as a formula
@@ -188,17 +189,17 @@ pub struct Run {
     #[arg(long, value_name = "FILE")]
     pub expect: Option<PathBuf>,
     /// A float matches if it is within ATOL + RTOL * |expected|
-    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = tolerance)]
+    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = not_negative)]
     pub atol: f64,
     /// See --atol
-    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = tolerance)]
+    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = not_negative)]
     pub rtol: f64,
 }
 
 impl Arguments {
     /// Parses the program's arguments. Asking for help is an error too, as in clap.
     pub fn from_command_line() -> Result<Self, clap::Error> {
-        let arguments = Self::try_parse()?;
+        let arguments = Self::try_parse().map_err(tips::add)?;
         let Some(conflict) = arguments.conflict() else { return Ok(arguments) };
         let mut program = Self::command();
         program.build();
@@ -209,8 +210,8 @@ impl Arguments {
     /// What clap's own rules cannot express.
     fn conflict(&self) -> Option<&'static str> {
         match &self.command {
-            Command::Predict(Predict { output: None, .. }) | Command::Embed(Embed { output: None, .. })
-                if self.json =>
+            Command::Predict(Predict { output, .. }) | Command::Embed(Embed { output, .. })
+                if self.json && file_for_rows(output).is_none() =>
             {
                 Some("with --json, standard output holds one JSON object; name a file for the rows with -o")
             }
@@ -239,23 +240,9 @@ impl Command {
     }
 }
 
-/// Parses one of the library's named choices, so that help and completions list them all.
-fn one_of<T>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T> + use<T>
-where
-    T: Copy + FromStr<Err = sinew::Error> + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|text| text.parse::<T>())
-}
-
-fn positive() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=u64::from(u32::MAX))
-}
-
-fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|value| (0.0..f64::INFINITY).contains(value))
-        .ok_or("expected a number from 0 up")
+/// The file that `-o` names. `-` is standard output, as no `-o` is.
+pub fn file_for_rows(output: &Option<PathBuf>) -> Option<&Path> {
+    output.as_deref().filter(|path| path.as_os_str() != "-")
 }
 
 #[cfg(test)]

@@ -53,10 +53,15 @@ impl Console {
         Self { command: arguments.command.name(), json, quiet, warnings: Mutex::default() }
     }
 
-    /// Shows warnings now, and keeps them for the JSON object.
+    /// Shows each warning now, unless it has been shown, and keeps it for the JSON object.
     pub fn warn(&self, warnings: &[String]) {
-        warnings.iter().for_each(|warning| self.note(format_args!("warning: {warning}")));
-        self.warnings().extend_from_slice(warnings);
+        let mut shown = self.warnings();
+        for warning in warnings {
+            if !shown.contains(warning) {
+                self.note(format_args!("warning: {warning}"));
+                shown.push(warning.clone());
+            }
+        }
     }
 
     /// A line that `--quiet` leaves out.

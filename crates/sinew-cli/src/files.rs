@@ -1,18 +1,19 @@
-//! Opening what the commands read, and writing rows.
+//! Opening what the commands read, and checking where they write.
 
 use std::fs;
-use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use sinew::io::{CsvWriter, GraphData, ReadOptions, check_writable, write_atomically};
+use sinew::io::{GraphData, ReadOptions, check_writable, load, stored_type};
 use sinew::tasks::{DataSets, Model};
 use sinew::{Error, ErrorKind, Result};
 
 use crate::args::ModelAndData;
-use crate::console::{Console, Status};
+use crate::console::Console;
 use crate::interrupt;
 use crate::progress::Meter;
-use crate::text::escape;
+
+/// What a file of `--checkpoint` says that it holds.
+pub const CHECKPOINT: &str = "TrainingCheckpoint";
 
 /// The extension, in lower case.
 pub fn extension(path: &Path) -> String {
@@ -44,7 +45,19 @@ impl ModelAndData {
             let advice = "this command takes a model from `sinew train`; for an ONNX model use `sinew run`";
             return Err(Error::new(ErrorKind::Input, advice).in_file(&self.model));
         }
-        sinew::io::load(&self.model)
+        let is_model = |path: &Path| path.is_file() && stored_type(path).is_ok_and(|holds| holds == "Model");
+        load(&self.model).map_err(|error| {
+            let advice =
+                match self.model.is_file().then(|| stored_type(&self.model).ok()).flatten().as_deref() {
+                    Some("Model") => return error,
+                    Some(CHECKPOINT) => {
+                        "this is a checkpoint; finish its training with --resume, and save the model with -o"
+                    }
+                    _ if is_model(&self.data) => "this is no model; name the model first, and then the data",
+                    _ => return error,
+                };
+            Error::new(ErrorKind::Input, advice).in_file(&self.model)
+        })
     }
 
     /// Reads the data as the model's training data was read, unless flags say otherwise.
@@ -55,12 +68,18 @@ impl ModelAndData {
 
 /// Fails before any work if an output cannot be written, or would replace an input or another output.
 pub fn check_outputs<'a>(
-    outputs: impl IntoIterator<Item = &'a PathBuf>,
+    outputs: impl IntoIterator<Item = &'a Path>,
     inputs: impl IntoIterator<Item = &'a Path>,
 ) -> Result<()> {
     let inputs = inputs.into_iter().filter(|input| input.exists());
     let mut taken: Vec<_> = inputs.filter_map(identity).map(|file| (file, "an input")).collect();
     for output in outputs {
+        if output.as_os_str() == "-" {
+            return Err(Error::new(
+                ErrorKind::Input,
+                "only rows can go to standard output; name a file in place of -",
+            ));
+        }
         check_writable(output)?;
         let Some(file) = identity(output) else { continue };
         if let Some((_, holder)) = taken.iter().find(|(other, _)| *other == file) {
@@ -81,96 +100,14 @@ fn identity(path: &Path) -> Option<PathBuf> {
     Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
 }
 
-/// Where rows of CSV go: a file, or standard output.
-pub struct RowSink<'a> {
-    path: Option<&'a Path>,
-    raw: bool,
-}
-
-impl<'a> RowSink<'a> {
-    /// Refuses a name that promises another format. `formats` lists those that the command writes.
-    pub fn new(path: Option<&'a Path>, raw: bool, formats: &str) -> Result<Self> {
-        const NOT_TEXT_ROWS: [&str; 12] = [
-            "gz",
-            "zip",
-            "json",
-            "jsonl",
-            "npy",
-            "npz",
-            "safetensors",
-            "parquet",
-            "xls",
-            "xlsx",
-            "html",
-            "sinew",
-        ];
-        if let Some(path) = path.filter(|path| NOT_TEXT_ROWS.contains(&&*extension(path))) {
-            return Err(Error::new(ErrorKind::Input, format_args!("-o writes {formats}")).in_file(path));
-        }
-        Ok(Self { path, raw })
+/// Refuses a name that promises another format than one of `written`. Names that promise none are welcome.
+pub fn check_extension(flag: &str, path: Option<&Path>, written: &[&str]) -> Result<()> {
+    const FORMATS: &str = "csv tsv gz zip json jsonl npy npz safetensors onnx pt pth pkl parquet xls xlsx graphml \
+        html pdf png svg md sinew";
+    let Some((path, extension)) = path.map(|path| (path, extension(path))) else { return Ok(()) };
+    if FORMATS.split(' ').any(|format| format == extension) && !written.contains(&&*extension) {
+        let message = format!("{flag} writes .{}, not .{extension}", written.join(" or ."));
+        return Err(Error::new(ErrorKind::Input, message).in_file(path));
     }
-
-    /// Writes a header, and then what `fill` gives. Returns the number of rows below the header.
-    pub fn write(&self, header: &[String], fill: impl FnOnce(&mut Rows) -> Result<()>) -> Result<usize> {
-        let Some(path) = self.path else { return self.write_to(&mut io::stdout(), header, fill) };
-        let mut count = 0;
-        interrupt::deferred(|| {
-            write_atomically(path, |out| self.write_to(out, header, fill).map(|rows| count = rows))
-        })?;
-        Ok(count)
-    }
-
-    fn write_to(
-        &self,
-        out: &mut dyn Write,
-        header: &[String],
-        fill: impl FnOnce(&mut Rows) -> Result<()>,
-    ) -> Result<usize> {
-        let tabs = self.path.is_some_and(|path| extension(path) == "tsv");
-        let csv = CsvWriter::new(WhileRead(out)).tabs(tabs).raw(self.raw);
-        let escapes = !self.raw && self.path.is_none() && io::stdout().is_terminal();
-        let mut rows = Rows { csv, escapes, count: 0 };
-        rows.push(header)?;
-        fill(&mut rows)?;
-        rows.csv.finish()?;
-        Ok(rows.count - 1)
-    }
-}
-
-pub struct Rows<'a> {
-    csv: CsvWriter<WhileRead<'a>>,
-    escapes: bool,
-    count: usize,
-}
-
-impl Rows<'_> {
-    pub fn push(&mut self, cells: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
-        interrupt::check()?;
-        self.count += 1;
-        if self.escapes {
-            self.csv.write_row(cells.into_iter().map(|cell| escape(cell.as_ref()).into_owned()))
-        } else {
-            self.csv.write_row(cells)
-        }
-    }
-}
-
-/// Ends the program quietly when the reader of a pipe has left, so that no more rows are computed for nobody.
-struct WhileRead<'a>(&'a mut dyn Write);
-
-fn end_if_closed<T>(result: io::Result<T>) -> io::Result<T> {
-    if result.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
-        std::process::exit(Status::Success as i32);
-    }
-    result
-}
-
-impl Write for WhileRead<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        end_if_closed(self.0.write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        end_if_closed(self.0.flush())
-    }
+    Ok(())
 }

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use sinew::io::GraphData;
 use sinew::onnx::{OnnxModel, Port};
 use sinew::tasks::{ColumnSummary, Description, Evaluation, Model, Part, Report, Scores, Settings};
-use sinew::{Dim, Error, ErrorKind, Result};
+use sinew::{Error, ErrorKind, Result, Shape};
 
 use crate::compare::{Comparison, Output};
+use crate::stored::Contents;
 use crate::text::{is_control, names};
 
 const SCHEMA: u32 = 1;
@@ -54,23 +55,23 @@ pub fn usage(error: &clap::Error) -> Value {
     json!({ "error": { "kind": "usage", "message": message, "file": null, "line": null } })
 }
 
-pub fn description(data: &Description) -> Value {
-    let degree = data.degree();
+pub fn description(data: &GraphData, found: &Description) -> Value {
+    let degree = found.degrees();
     json!({
         "kind": "data",
-        "graphs": data.graphs(),
-        "nodes": data.nodes(),
-        "edges": data.edges(),
-        "directed": data.directed(),
-        "self_loops": data.self_loops(),
-        "duplicates": data.duplicates(),
-        "isolated": data.isolated(),
-        "components": data.components(),
+        "graphs": data.num_graphs(),
+        "nodes": data.num_nodes(),
+        "edges": data.num_edges(),
+        "directed": data.is_directed(),
+        "self_loops": found.num_self_loops(),
+        "duplicates": found.num_duplicates(),
+        "isolated": found.num_isolated(),
+        "components": found.num_components(),
         "degree": { "min": degree.min(), "median": degree.median(), "mean": degree.mean(), "max": degree.max() },
-        "columns": list(data.columns(), column),
-        "label": data.label(),
-        "classes": Value::from_iter(data.classes().iter().cloned()),
-        "homophily": data.homophily(),
+        "columns": list(found.columns(), column),
+        "label": found.label(),
+        "classes": Value::from_iter(found.classes().iter().zip(found.class_sizes().iter().copied())),
+        "homophily": found.homophily(),
     })
 }
 
@@ -80,8 +81,8 @@ fn column(column: &ColumnSummary) -> Value {
         "table": names::table(column.level()),
         "kind": names::content(column),
         "width": column.width(),
-        "blanks": column.blanks(),
-        "distinct": column.distinct(),
+        "blanks": column.num_blanks(),
+        "distinct": column.num_distinct(),
         "range": column.range(),
         "examples": column.examples(),
         "role": column.role().map(names::role),
@@ -112,14 +113,14 @@ pub fn model(model: &Model) -> Value {
 fn options(settings: &Settings) -> Value {
     json!({
         "task": settings.task().name(),
-        "model": settings.model().name(),
+        "model": settings.architecture().name(),
         "layers": settings.layers(),
         "hidden": settings.hidden(),
         "lr": settings.learning_rate(),
         "dropout": settings.dropout(),
         "weight_decay": settings.weight_decay(),
         "batch_size": settings.batch_size(),
-        "fanout": Some(settings.fanout()).filter(|fanout| !fanout.is_empty()),
+        "fanout": Some(settings.fanouts()).filter(|fanout| !fanout.is_empty()),
         "epochs": settings.epochs(),
         "patience": settings.patience(),
         "seed": settings.seed(),
@@ -131,18 +132,18 @@ fn options(settings: &Settings) -> Value {
 
 pub fn training(model: &Model, report: &Report, output: Option<&Path>, page: Option<&Path>) -> Value {
     let splits = Part::ALL.iter().map(|&part| (part.name(), scores(report.scores(part))));
-    let baselines = report.baselines().iter().map(|(baseline, test)| (baseline.name(), scores(test)));
+    let baselines = report.baselines().map(|(baseline, test)| (baseline.name(), scores(test)));
     let runs = list(report.runs(), |run| {
         let (best, epochs) = (run.best_epoch(), run.curve().len());
         json!({ "seed": run.seed(), "best_epoch": best, "epochs": epochs, "test": scores(run.test()) })
     });
     json!({
-        "task": report.task().name(),
-        "level": report.level().name(),
+        "task": report.settings().task().name(),
+        "level": report.settings().level().name(),
         "options": options(report.settings()),
-        "metric": report.metric().name(),
+        "metric": report.settings().metric().name(),
         "classes": model.classes(),
-        "best_epoch": report.best_epoch(),
+        "best_epoch": report.chosen().best_epoch(),
         "splits": Value::from_iter(splits),
         "runs": runs,
         "baselines": Value::from_iter(baselines),
@@ -165,7 +166,7 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
     let (classes, scores) = (model.classes(), scores(evaluation.scores()));
     let confusion = list(
         evaluation.confusion(),
-        |&(label, prediction, count)| json!({ "label": classes.get(label), "prediction": classes.get(prediction), "count": count }),
+        |((label, prediction), count)| json!({ "label": classes.get(label), "prediction": classes.get(prediction), "count": count }),
     );
     json!({
         "task": model.task().name(),
@@ -204,27 +205,52 @@ pub fn onnx(model: &OnnxModel) -> Value {
         "opset": model.opset(),
         "inputs": list(&model.inputs(), port),
         "outputs": list(&model.outputs(), port),
-        "parameters": model.num_weights(),
+        "parameters": model.num_parameters(),
         "ops": model.op_counts(),
         "unsupported": model.unsupported_ops(),
     })
 }
 
 fn port(port: &Port) -> Value {
-    let size = |dim: &Dim| dim.size().map_or_else(|| json!(dim.name()), Value::from);
-    let shape = port.shape().map(|shape| list(shape.dims(), size));
+    let shape = port.shape().map(shape);
     json!({ "name": port.name(), "dtype": port.dtype().map(|dtype| dtype.name()), "shape": shape })
+}
+
+/// A size that is not fixed is its name, or `null`.
+fn shape(shape: &Shape) -> Value {
+    list(shape.dims(), |dim| dim.size().map_or_else(|| json!(dim.name()), Value::from))
+}
+
+pub fn stored(contents: &Contents) -> Value {
+    let tensors = list(&contents.entries, |entry| {
+        let dtype = entry.dtype.map(|dtype| dtype.name());
+        json!({ "name": entry.name, "group": entry.group, "dtype": dtype, "shape": shape(&entry.shape) })
+    });
+    json!({
+        "kind": "stored",
+        "holds": contents.holds,
+        "bytes": contents.bytes,
+        "graphs": contents.size.map(|size| size.graphs),
+        "nodes": contents.size.map(|size| size.nodes),
+        "edges": contents.size.map(|size| size.edges),
+        "tensors": tensors,
+    })
 }
 
 pub fn run(outputs: &[Output], matches: Option<bool>, seconds: f64, file: Option<&Path>) -> Result<Value> {
     let output = |Output { name, value, comparison }: &Output| {
-        let mut fields = json!({ "name": name, "dtype": value.dtype().name(), "shape": value.dims()? });
-        fields["matches"] = json!(comparison.as_ref().map(Comparison::matches));
-        if let Some(Comparison::Alike { differing, largest, .. }) = comparison {
-            fields["differing"] = json!(differing);
-            fields["largest_difference"] = json!(largest);
-        }
-        Ok(fields)
+        let (differing, largest) = match comparison {
+            Some(Comparison::Alike { differing, largest, .. }) => (Some(differing), Some(largest)),
+            _ => (None, None),
+        };
+        Ok(json!({
+            "name": name,
+            "dtype": value.dtype().name(),
+            "shape": value.dims()?,
+            "matches": comparison.as_ref().map(Comparison::matches),
+            "differing": differing,
+            "largest_difference": largest,
+        }))
     };
     let outputs = outputs.iter().map(output).collect::<Result<Vec<_>>>()?;
     Ok(json!({ "outputs": outputs, "matches": matches, "seconds": seconds, "output": path(file) }))
@@ -236,4 +262,32 @@ fn path(path: Option<&Path>) -> Value {
 
 fn list<T>(items: impl IntoIterator<Item = T>, value: impl Fn(T) -> Value) -> Value {
     items.into_iter().map(value).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kinds_of_failure_keep_their_names() {
+        use ErrorKind::*;
+        let kinds = [
+            Input,
+            Shape,
+            DType,
+            OutOfRange,
+            NotFound,
+            Format,
+            Unsupported,
+            Limit,
+            OutOfMemory,
+            Io,
+            Interrupted,
+        ];
+        let names =
+            kinds.map(|kind| failure(&Error::new(kind, ""))["error"]["kind"].as_str().unwrap().to_owned());
+        let promised =
+            "input shape dtype out_of_range not_found format unsupported limit out_of_memory io interrupted";
+        assert_eq!(names.join(" "), promised);
+    }
 }

@@ -11,6 +11,8 @@ mod html;
 mod interrupt;
 mod json;
 mod progress;
+mod rows;
+mod stored;
 mod text;
 
 use std::process::ExitCode;
@@ -38,7 +40,7 @@ fn main() -> ExitCode {
 fn run(arguments: &Arguments, console: &Arc<Console>) -> Result<Outcome> {
     interrupt::listen(Arc::clone(console))?;
     if let Some(threads) = arguments.threads {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
         pool.map_err(|cause| Error::new(ErrorKind::Io, cause).context("--threads"))?;
     }
     commands::run(&arguments.command, console)

@@ -32,7 +32,7 @@ impl<'a> Meter<'a> {
 
     pub fn training(&mut self, progress: &Progress) {
         let settings = progress.settings();
-        let mut stage = format!("Training {}", settings.model());
+        let mut stage = format!("Training {}", settings.architecture());
         if let Some(baseline) = progress.baseline() {
             stage += &format!(" {}", names::baseline(baseline));
         }
@@ -40,8 +40,8 @@ impl<'a> Meter<'a> {
             stage += &format!(", run {} of {}", progress.run(), settings.runs());
         }
         let mut detail = format!("epoch {}", progress.epoch());
-        if progress.batches() > 1 {
-            detail += &format!(", batch {} of {}", progress.batch(), progress.batches());
+        if progress.num_batches() > 1 {
+            detail += &format!(", batch {} of {}", progress.batch(), progress.num_batches());
         }
         if let Some(best) = progress.best() {
             let (metric, value) = (names::metric(settings.metric()), number::measure(best.valid_metric()));

@@ -6,6 +6,7 @@ pub mod model;
 pub mod names;
 pub mod number;
 pub mod onnx;
+pub mod stored;
 pub mod training;
 
 use std::borrow::Cow;

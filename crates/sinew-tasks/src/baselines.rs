@@ -61,7 +61,7 @@ fn vote(target: &Target, labels: &[f64]) -> Outcome {
 /// The other nodes that share an edge with `node` in either direction, sorted.
 fn neighbours(index: &GraphIndex, node: u32, directed: bool) -> Result<Vec<usize>> {
     let node = node as usize;
-    let mut others = index.predecessors(node)?.to_vec();
+    let mut others = Vec::from_iter(&index.predecessors(node)?);
     if directed {
         others.extend(index.successors(node)?);
     }

@@ -29,8 +29,8 @@ record! {
 
 type Callback<'a> = dyn FnMut(&Download) -> ControlFlow<()> + 'a;
 
-/// Opens data sets by path or by name. `karate` is built in; with the feature `download`, the other
-/// [names](Self::NAMES) are fetched once, into a cache folder.
+/// Opens data sets by path or by name. `karate` is built in; with the feature `download`, `cora`, `citeseer`,
+/// `pubmed`, `tu:NAME` (the TU collection) and `ogb:NAME` (the Open Graph Benchmark) are fetched once, into a cache folder.
 ///
 /// ```
 /// # use std::ops::ControlFlow::Continue;
@@ -54,9 +54,6 @@ impl Default for DataSets {
 }
 
 impl DataSets {
-    /// The names of data sets. `NAME` is any set of the TU collection, or of the Open Graph Benchmark.
-    pub const NAMES: &[&str] = &["karate", "cora", "citeseer", "pubmed", "tu:NAME", "ogb:NAME"];
-
     /// With the cache and the mirror that the variables `SINEW_CACHE` and `SINEW_MIRROR` name, if they are set.
     pub fn new() -> Self {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
@@ -76,7 +73,8 @@ impl DataSets {
 
     /// Reads the file or folder `data`, or, if there is none, the data set of that name.
     ///
-    /// `progress` is called as a download goes, and can stop it. One that fails or is stopped leaves nothing behind.
+    /// `progress` is called as a download goes, and can stop it. One that fails, is stopped, or gets no byte
+    /// for 30 seconds leaves nothing behind.
     ///
     /// # Errors
     /// Those of [`read_graphs`]. A failed download names the URL, and the folder to put the file in by hand.
@@ -94,13 +92,14 @@ impl DataSets {
         let (family, member) =
             name.split_once(':').map_or((name, None), |(family, member)| (family, Some(member)));
         match (family.to_ascii_lowercase().as_str(), member) {
-            ("karate", None) => karate(options),
+            ("karate", None) => karate(options).map_err(|error| error.context("the built-in karate")),
             (set @ ("cora" | "citeseer" | "pubmed"), None) => {
                 read_graphs(self.fetch("planetoid", set, progress)?, options)
             }
             (family @ ("tu" | "ogb"), Some(set)) => read_graphs(self.fetch(family, set, progress)?, options),
             _ if !name.contains(['.', '/', '\\']) => {
-                let names = Self::NAMES.join(", ");
+                let names =
+                    "karate, cora, citeseer, pubmed, tu:NAME (as tu:MUTAG) and ogb:NAME (as ogb:arxiv)";
                 Err(error!(NotFound, "there is no such file, folder or data set; the names are {names}")
                     .in_file(path))
             }

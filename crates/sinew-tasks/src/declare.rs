@@ -6,7 +6,7 @@ macro_rules! named {
         $($(#[$variant_doc:meta])* $variant:ident = $text:literal $(| $alias:literal)*,)+
     }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum $name {
             $($(#[$variant_doc])* $variant,)+
@@ -41,19 +41,6 @@ macro_rules! named {
                         Err(sinew_storage::internal::error!(Input, "{text:?} is no {}; use one of {known}", $what))
                     }
                 }
-            }
-        }
-
-        // By name, so that stored files outlast new variants.
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(self.name())
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
             }
         }
     };

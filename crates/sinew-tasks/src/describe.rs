@@ -11,32 +11,26 @@ use crate::roles::{Roles, table};
 use crate::target::{self, Target};
 
 record! {
-    /// The sizes, structure and columns of a data set.
+    /// The structure and the columns of a data set, beyond the sizes that it knows itself.
     pub struct Description {
-        /// The number of graphs.
-        graphs: usize,
-        /// The number of nodes in all graphs.
-        nodes: usize,
-        /// The number of edges. An undirected one counts once, after merging.
-        edges: usize,
-        /// Whether edges have a direction.
-        directed: bool,
         /// The edges from a node to itself.
-        self_loops: usize,
+        num_self_loops: usize,
         /// The listed edges that repeat an earlier one: merged if the graph is undirected, else kept.
-        duplicates: usize,
+        num_duplicates: usize,
         /// The nodes with no neighbour but themselves.
-        isolated: usize,
+        num_isolated: usize,
         /// The connected components, whatever the direction of edges.
-        components: usize,
+        num_components: usize,
         /// The ends of edges at a node, arriving or leaving.
-        degree: Degrees => &Degrees,
+        degrees: DegreeSummary => &DegreeSummary,
         /// The columns of the nodes, the edges and, if there are several, the graphs.
         columns: Vec<ColumnSummary> => &[ColumnSummary],
         /// The name of the label, if there is one.
         label: Option<String> => Option<&str>,
-        /// Each class with its number of rows; none if the label is a quantity.
-        classes: Vec<(String, usize)> => &[(String, usize)],
+        /// The classes, as [`Model::classes`](crate::Model::classes) orders them; none if the label is a quantity.
+        classes: Vec<String> => &[String],
+        /// The number of rows in each class.
+        class_sizes: Vec<usize> => &[usize],
         /// Of the edges between two different nodes that both have a class, the share where it is the same.
         homophily: Option<f64>,
         /// What the user should know, as sentences.
@@ -46,7 +40,7 @@ record! {
 
 record! {
     /// A summary of the nodes' degrees; all 0 without nodes.
-    pub struct Degrees {
+    pub struct DegreeSummary {
         /// The least.
         min: usize,
         /// The median.
@@ -70,9 +64,9 @@ record! {
         /// The features of a block; otherwise 1.
         width: usize,
         /// The blank cells.
-        blanks: usize,
+        num_blanks: usize,
         /// The different values; `None` for a block.
-        distinct: Option<usize>,
+        num_distinct: Option<usize>,
         /// The least and the greatest, if its cells are numbers.
         range: Option<(f64, f64)>,
         /// The role in force.
@@ -95,7 +89,7 @@ record! {
 /// # use sinew_tasks::{DataSets, Roles, describe};
 /// let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
 /// let description = describe(&club, &Roles::new())?;
-/// assert_eq!((description.edges(), description.degree().max()), (78, 17));
+/// assert_eq!((description.num_components(), description.degrees().max()), (1, 17));
 /// assert_eq!(description.homophily(), Some(67.0 / 78.0));
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
@@ -114,18 +108,15 @@ pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
         0
     };
     let mut description = Description {
-        graphs: data.num_graphs(),
-        nodes: data.num_nodes(),
-        edges: data.num_edges(),
-        directed: data.is_directed(),
-        self_loops: index.edges().filter(|(a, b)| a == b).count(),
-        duplicates: data.merged_edges() + parallel,
-        isolated: has_neighbour.iter().filter(|&&has| !has).count(),
-        components: index.connected_components()?.iter().max().map_or(0, |last| last + 1),
-        degree: Degrees::of(degrees),
+        num_self_loops: index.edges().filter(|(a, b)| a == b).count(),
+        num_duplicates: data.num_merged_edges() + parallel,
+        num_isolated: has_neighbour.iter().filter(|&&has| !has).count(),
+        num_components: index.connected_components()?.iter().max().map_or(0, |last| last + 1),
+        degrees: DegreeSummary::of(degrees),
         columns: summaries(data, roles)?,
         label: label.map(|(_, label)| label.name().to_owned()),
         classes: Vec::new(),
+        class_sizes: Vec::new(),
         homophily: None,
         warnings: Vec::new(),
     };
@@ -149,7 +140,7 @@ impl Description {
             return Ok(());
         }
         self.warnings.extend(target::two_spellings(label.name(), &classes));
-        self.classes = classes.into_iter().zip(counts).collect();
+        (self.classes, self.class_sizes) = (classes, counts);
         if level == Level::Node {
             let gaps = data.index().edges().filter(|(a, b)| a != b).map(|(a, b)| truth[a] - truth[b]);
             let count = |(same, all): (usize, usize), gap: f64| (same + usize::from(gap == 0.0), all + 1);
@@ -160,7 +151,7 @@ impl Description {
     }
 }
 
-impl Degrees {
+impl DegreeSummary {
     fn of(mut degrees: Vec<usize>) -> Self {
         degrees.sort_unstable();
         let (Some(&min), Some(&max), count) = (degrees.first(), degrees.last(), degrees.len()) else {
@@ -196,8 +187,8 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
         level,
         kind: column.kind(),
         width: column.width(),
-        blanks: 0,
-        distinct: None,
+        num_blanks: 0,
+        num_distinct: None,
         range: None,
         role,
         suggested: None,
@@ -205,7 +196,7 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
     };
     if matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
         for row in 0..column.num_rows() {
-            summary.blanks += column.entries(row)?.filter(|(_, value)| value.is_nan()).count();
+            summary.num_blanks += column.entries(row)?.filter(|(_, value)| value.is_nan()).count();
         }
         summary.suggested = (role.is_none() && level == Level::Node).then_some(Role::Numeric);
         return Ok(summary);
@@ -214,12 +205,12 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
     for (cell, label) in column.texts()?.zip(column.labels()?) {
         // `NA` is a fine name for a node or a category.
         if cell.is_empty() || (label.is_none() && !matches!(role, Some(Role::Id | Role::Categorical))) {
-            summary.blanks += 1;
+            summary.num_blanks += 1;
         } else if seen.insert(cell.clone()) && seen.len() <= 3 {
             summary.examples.push(cell.into());
         }
     }
-    summary.distinct = Some(seen.len());
+    summary.num_distinct = Some(seen.len());
     let numbers = column.numbers().unwrap_or_default().into_iter().filter(|number| !number.is_nan());
     summary.range = numbers.map(|number| (number, number)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     if role.is_none() && seen.len() > 1 {
@@ -231,7 +222,7 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
 
 fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Option<Role> {
     let name = summary.name.to_lowercase();
-    let (distinct, filled) = (summary.distinct?, column.num_rows() - summary.blanks);
+    let (distinct, filled) = (summary.num_distinct?, column.num_rows() - summary.num_blanks);
     let is_named_as_id = name.rsplit(['_', ' ', '-', '.']).next() == Some("id");
     let counts_rows =
         summary.range.is_some_and(|(low, high)| high - low + 1.0 == filled as f64) && distinct == filled;

@@ -17,6 +17,7 @@ use self::coding::{Coding, Gaps};
 pub use self::scale::Scale;
 use crate::declare::record;
 use crate::names::Level;
+use crate::roles::{BAGS, has_only_ids};
 use crate::target::two_spellings;
 
 /// Features are held sparse if at most this share of them is set.
@@ -198,12 +199,10 @@ fn by_name(table: &Table) -> HashMap<&str, &DataColumn> {
 /// The column under another letter case, or the reason why there is none.
 fn find<'a>(table: &'a Table, name: &str, coding: &Coding) -> Result<&'a DataColumn> {
     table.column(name).map_err(|error| match coding {
-        Coding::Bags { .. } if name == crate::roles::BAGS => {
+        Coding::Bags { .. } if name == BAGS => {
             error!(NotFound, "the model reads bags of features; pass their file with --sparse")
         }
-        _ if error.kind() == ErrorKind::NotFound
-            && table.columns().iter().all(|column| column.role() == Some(Role::Id)) =>
-        {
+        _ if error.kind() == ErrorKind::NotFound && has_only_ids(table) => {
             error!(NotFound, "the model reads the column {name:?}; pass the table that has it with --nodes")
         }
         _ => error.context("the model needs every feature that it was trained on"),

@@ -59,6 +59,7 @@ pub fn fit(
     problem: &Problem,
     inputs: &Inputs,
     (run, baseline): (usize, Option<Baseline>),
+    warnings: &[String],
     journal: &mut Journal,
     callback: &mut Callback,
 ) -> Result<Fitted> {
@@ -82,14 +83,14 @@ pub fn fit(
 
     let better = |best: Epoch, next: Epoch| if beats(&next, &best, settings.metric) { next } else { best };
     let best = state.curve().into_iter().reduce(better);
-    let settings_shared = Arc::new(settings.clone());
     let mut progress = Progress {
         run,
-        settings: settings_shared,
+        settings: Arc::new(settings.clone()),
+        warnings: warnings.into(),
         baseline,
         epoch: done,
         batch: 0,
-        batches: 0,
+        num_batches: 0,
         finished: None,
         best,
     };
@@ -104,7 +105,7 @@ pub fn fit(
         progress = Progress {
             epoch: progress.epoch + 1,
             batch: 0,
-            batches: batches.len(),
+            num_batches: batches.len(),
             finished: None,
             ..progress
         };

@@ -10,8 +10,8 @@ use sinew_tensor::{Tensor, Topology};
 
 use crate::encode::{Encoder, Matrix, gather};
 use crate::names::Architecture::{Appnp, Gat, Gcn, Gin, Sage, Tree};
-use crate::options::Settings;
 use crate::roles::Columns;
+use crate::settings::Settings;
 
 /// All that a model knows about its data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl Schema {
         [nodes, edges]: [&[u32]; 2],
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let (model, mut edge_features) = (settings.model, columns.edge_features.clone());
+        let (model, mut edge_features) = (settings.architecture, columns.edge_features.clone());
         let reads_edges = matches!(model, Gat | Gin);
         edge_features
             .extend(data.weights().filter(|_| reads_edges || model == Tree).zip(Some(Role::Numeric)));
@@ -65,8 +65,8 @@ impl Schema {
 
     /// Whether messages are multiplied by a weight. A sampled GCN needs one to make up for the edges left out.
     pub fn weighs_messages(&self, settings: &Settings) -> bool {
-        (self.weight.is_some() && matches!(settings.model, Gcn | Sage | Appnp))
-            || (settings.model == Gcn && settings.samples())
+        (self.weight.is_some() && matches!(settings.architecture, Gcn | Sage | Appnp))
+            || (settings.architecture == Gcn && settings.samples())
     }
 
     pub fn encode(
@@ -103,8 +103,9 @@ fn weights(column: &DataColumn, settings: &Settings) -> Result<Tensor> {
     if let Some(row) = weights.iter().position(|weight| !weight.is_finite()) {
         return Err(column.error_at(row, "the weight is blank or too large"));
     }
-    if let (Gcn | Appnp, Some(row)) = (settings.model, weights.iter().position(|&weight| weight < 0.0)) {
-        let model = settings.model;
+    if let (Gcn | Appnp, Some(row)) = (settings.architecture, weights.iter().position(|&weight| weight < 0.0))
+    {
+        let model = settings.architecture;
         return Err(
             column.error_at(row, format!("--model {model} takes no negative weight; sage, gat and gin do"))
         );
@@ -166,7 +167,7 @@ impl<'a> Inputs<'a> {
             hop = hop.part(both_ways.index(), both_ways.edge_ids())?;
         }
         let x = nodes.clone().map_or_else(|| degree_features(&hop.g, data.is_directed()), Ok)?;
-        let sums_weights = matches!(settings.model, Gcn | Appnp);
+        let sums_weights = matches!(settings.architecture, Gcn | Appnp);
         if let (true, Some(weights)) = (sums_weights, &hop.weights) {
             let (g, weights) = gcn_weights(&hop.g, weights)?;
             hop = Hop { g, weights: Some(weights), features: None };

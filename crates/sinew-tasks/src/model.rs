@@ -5,23 +5,22 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sinew_io::{DataColumn, GraphData, ReadOptions};
 use sinew_nn::Module;
-use sinew_storage::internal::{ensure, error};
+use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
-use crate::checkpoint::Digest;
 use crate::encode::Feature;
 use crate::inputs::{Inputs, Schema};
-use crate::links;
 use crate::names::{Level, Part, Task};
 use crate::network::{Blueprint, Network, Pass};
-use crate::options::{Flags, Settings};
 use crate::predictions::{Embeddings, Links, Predictions};
 use crate::problem::{Problem, Seeds, outputs};
 use crate::report::Evaluation;
-use crate::roles::{Columns, Roles, table};
+use crate::roles::{Columns, Roles, column};
+use crate::settings::{Flags, Settings};
 use crate::split::{self, Examples};
 use crate::target::Target;
+use crate::{digest, links};
 
 /// A trained network with all that it needs to read new data: column roles, scaling, vocabularies, classes and
 /// direction. It finds columns by name, and works on graphs that it has never seen.
@@ -39,7 +38,7 @@ use crate::target::Target;
 /// save(&path, &model)?;
 ///
 /// let model: Model = load(&path)?;
-/// assert_eq!(model.predict(&club)?.len(), 34);
+/// assert_eq!(model.predict(&club)?.num_rows(), 34);
 /// assert_eq!(model.embed(&club)?.values().dims()?, [34, 64]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
@@ -73,7 +72,7 @@ impl Model {
             id: name(data.node_ids()),
             ends: data.end_names().map(|names| names.map(str::to_owned)),
             seed: problem.seed,
-            structure: structure(data),
+            structure: digest::of_structure(data),
         };
         let (settings, schema, target) =
             (problem.settings.clone(), problem.schema.clone(), problem.target.clone());
@@ -172,13 +171,19 @@ impl Model {
     /// so that the training data gives the report's scores again. Links are always split, and `None` is the test part.
     ///
     /// # Errors
-    /// If there is no labelled row, and as [`embed`](Self::embed).
+    /// If no row has a label that the model knows, and as [`embed`](Self::embed).
     pub fn evaluate(&self, data: &GraphData, roles: &Roles, part: Option<Part>) -> Result<Evaluation> {
         let mut warnings = Vec::new();
         let encoded = self.schema.encode(data, &self.settings, &mut warnings)?;
         let (examples, visible) = if self.level() == Level::Link {
+            let is_plain = roles.label.is_none() && roles.split.is_none();
+            ensure!(
+                is_plain,
+                Input,
+                "this model scores links, and splits them itself; leave out --label and --split"
+            );
             let split = links::split(data, &mut Seeds::new(self.source.seed).split)?;
-            if structure(data) != self.source.structure {
+            if digest::of_structure(data) != self.source.structure {
                 let risk = "the score is too high if the model was trained on some of its edges";
                 warnings.push(format!("this is not the training graph, so other edges are held out; {risk}"));
             }
@@ -198,18 +203,23 @@ impl Model {
         part: Option<Part>,
         warnings: &mut Vec<String>,
     ) -> Result<Examples> {
-        let rows = table(data, self.level());
         let name = roles.label.as_deref().or(self.label()).unwrap_or_default();
-        let label = rows.column(name).map_err(|error| error.context("--label"))?;
+        let label = column(data, self.level(), name).map_err(|error| error.context("--label"))?;
         let truth = self.target.truth(label)?;
         let examples = if let Some(part) = part {
             let remembered = self.source.split.as_ref().filter(|_| roles.split.is_none());
-            let column =
-                remembered.map_or_else(|| roles.find_split(rows), |name| rows.column(name).map(Some))?;
+            let column = remembered.map_or_else(
+                || roles.find_split(data, self.level()),
+                |name| column(data, self.level(), name).map(Some).map_err(|error| error.context("--split")),
+            )?;
+            if column.is_none() && digest::of_structure(data) != self.source.structure {
+                let risk = "rows that the model was trained on may be in any part";
+                warnings.push(format!("this is not the training graph, so it is split anew; {risk}"));
+            }
             let rng = &mut Seeds::new(self.source.seed).split;
             split::split(&truth, &self.target, column, rng, warnings)?[part as usize].clone()
         } else {
-            if structure(data) == self.source.structure {
+            if digest::of_structure(data) == self.source.structure {
                 warnings
                     .push("this is the training graph, so any training rows in it flatter the score".into());
             }
@@ -220,7 +230,14 @@ impl Model {
         let mut unknown =
             examples.rows.iter().filter(|&&row| classes > 0.0 && truth[row as usize] == classes);
         if let Some(&first) = unknown.next() {
-            let (rows, class) = (split::rows(1 + unknown.count()), label.text(first as usize)?);
+            let (count, class) = (1 + unknown.count(), label.text(first as usize)?);
+            ensure!(
+                count < examples.len(),
+                Input,
+                "no label in {name:?} is a class of the model: they are such as {class:?}, and its own such as {:?}",
+                self.classes()[0]
+            );
+            let rows = split::rows(count);
             warnings.push(format!(
                 "{rows} of a class that the model does not know, such as {class:?}, counted as wrong"
             ));
@@ -240,23 +257,28 @@ impl Model {
     }
 }
 
-fn structure(data: &GraphData) -> u64 {
-    let mut digest = Digest::new();
-    digest.add(data.num_nodes() as u64);
-    data.index().edges().flat_map(|(a, b)| [a, b]).for_each(|node| digest.add(node as u64));
-    digest.0
-}
-
-/// A later layout is a new variant.
+/// A later layout is a new variant, before `Newer`. So is any change in what `Blueprint::build` makes of the same
+/// settings, or in the split that a seed gives: the file holds neither. The enums within only ever grow at their end.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Model")]
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
 enum Stored {
-    V1 { flags: Flags, schema: Schema, target: Target, source: Source, weights: BTreeMap<String, Tensor> },
+    V1 {
+        flags: Flags,
+        schema: Schema,
+        target: Target,
+        source: Source,
+        weights: BTreeMap<String, Tensor>,
+    },
+    #[serde(other)]
+    Newer,
 }
 
 impl Stored {
     fn into_model(self) -> Result<Model> {
-        let Self::V1 { flags, schema, target, source, weights } = self;
+        let Self::V1 { flags, schema, target, source, weights } = self else {
+            bail!(Unsupported, "the model needs a newer release of Sinew");
+        };
         let settings = Settings::from_flags(&flags)?;
         settings.check(&target)?;
         let agree = settings.task == target.task()

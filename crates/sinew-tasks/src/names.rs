@@ -90,7 +90,7 @@ named! {
         /// The training rows' class shares or mean, for every row.
         Constant = "constant",
         /// The same network, trained on the same nodes with no edges.
-        WithoutEdges = "no_edges",
+        NoEdges = "no_edges",
         /// The class shares or mean among a node's neighbours in the training set.
         NeighbourVote = "neighbour_vote",
         /// The number of neighbours that two nodes share.

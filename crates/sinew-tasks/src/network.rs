@@ -5,13 +5,14 @@ use sinew_nn::{
     Appnp, Context, Features, GatConv, GcnConv, GinConv, GineConv, Linear, Mlp, Module, SageConv, Visitor,
     VisitorMut, module,
 };
+use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
 use crate::encode::gather;
 use crate::inputs::{Batch, Hop, Inputs, Schema};
 use crate::names::{Architecture, Level};
-use crate::options::Settings;
+use crate::settings::Settings;
 use crate::target::Target;
 
 const ATTENTION_HEADS: usize = 4;
@@ -19,6 +20,8 @@ const ATTENTION_HEADS: usize = 4;
 const WINDOW_DEPTH: usize = 2;
 const PAGERANK_ROUNDS: usize = 10;
 const PAGERANK_RESTART: f64 = 0.1;
+/// With their gradients and moments, so many take 16 GiB.
+const MOST_PARAMETERS: usize = 1 << 30;
 /// Graphs in one pass of inference.
 const GRAPHS_AT_ONCE: usize = 256;
 
@@ -42,7 +45,7 @@ impl Blueprint<'_> {
     /// Whether the layers lie between two linear ones.
     fn is_framed(&self) -> bool {
         self.settings.level == Level::Graph
-            || matches!(self.settings.model, Architecture::Gin | Architecture::Tree)
+            || matches!(self.settings.architecture, Architecture::Gin | Architecture::Tree)
     }
 
     /// The widths from the input to the output.
@@ -58,6 +61,18 @@ impl Blueprint<'_> {
         widths.windows(2).fold(of_edges, |sum, pair| sum.saturating_add(pair[0].saturating_mul(pair[1])))
     }
 
+    /// Layers are allocated one by one, so memory would run out before any of them failed.
+    pub fn check_size(&self) -> Result<()> {
+        let (least, inputs) = (self.least_parameters(), self.schema.width());
+        let Settings { layers, hidden, .. } = self.settings;
+        ensure!(
+            least <= MOST_PARAMETERS,
+            Limit,
+            "{inputs} features, --layers {layers} and --hidden {hidden} make {least} parameters or more, and the limit is 2^30"
+        );
+        Ok(())
+    }
+
     pub fn build(&self, rng: &mut Rng) -> Result<Network> {
         let (widths, framed) = (self.widths(), self.is_framed());
         let (last, ends) = (widths.len() - 2, usize::from(framed));
@@ -67,7 +82,7 @@ impl Blueprint<'_> {
         let input = linear(0, rng)?;
         let layers = (ends..=last - ends).map(|at| self.layer(widths[at], widths[at + 1], at == last, rng));
         let layers = layers.collect::<Result<_>>()?;
-        let Settings { model, dropout, .. } = *self.settings;
+        let Settings { architecture: model, dropout, .. } = *self.settings;
         let mut pagerank = (model == Architecture::Appnp)
             .then(|| Appnp::new(PAGERANK_ROUNDS, PAGERANK_RESTART))
             .transpose()?;
@@ -86,7 +101,7 @@ impl Blueprint<'_> {
 
     fn layer(&self, inputs: usize, outputs: usize, is_output: bool, rng: &mut Rng) -> Result<Layer> {
         let (weighted, edge_width) = (self.schema.weighs_messages(self.settings), self.schema.edges.width());
-        Ok(match self.settings.model {
+        Ok(match self.settings.architecture {
             Architecture::Gcn if weighted => {
                 Layer::Gcn(GcnConv::new(inputs, outputs, rng)?.without_self_loops().without_normalization())
             }

@@ -15,6 +15,19 @@ use crate::target::Target;
 const SCORES_AT_ONCE: usize = 1 << 22;
 
 /// A class or a number for each node or graph, in the order of the data.
+///
+/// ```
+/// # use std::ops::ControlFlow::Continue;
+/// # use sinew_io::ReadOptions;
+/// # use sinew_tasks::{DataSets, Roles, TrainOptions, train};
+/// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
+/// # let (model, _) = train(&club, &Roles::new(), &TrainOptions::new().epochs(20), |_| Continue(()))?;
+/// let predictions = model.predict(&club)?;
+/// assert_eq!(predictions.classes(), ["Mr. Hi", "Officer"]);
+/// assert_eq!((&*predictions.ids().text(33)?, predictions.class(33)), ("33", Some("Officer")));
+/// assert!(predictions.probabilities(33).unwrap()[1] > 0.5);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Predictions {
     ids: DataColumn,
@@ -41,13 +54,8 @@ impl Predictions {
     }
 
     /// The number of rows.
-    pub fn len(&self) -> usize {
+    pub fn num_rows(&self) -> usize {
         self.ids.num_rows()
-    }
-
-    /// Whether there are no rows.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 
     /// The classes, in the order of the probabilities; none in a regression.
@@ -87,6 +95,19 @@ record! {
         values: Tensor => &Tensor,
         /// What the user should know, such as blank cells and unseen categories.
         warnings: Vec<String> => &[String],
+    }
+}
+
+record! {
+    /// A pair of nodes that has no edge yet, and how likely one is.
+    #[derive(Copy, PartialEq)]
+    pub struct Link {
+        /// The node that it was found for.
+        source: usize,
+        /// The other node.
+        target: usize,
+        /// As [`Links::score`] gives it, but for rounding.
+        score: f32,
     }
 }
 
@@ -137,11 +158,11 @@ impl Links {
         Ok(sigmoid(source[..width].iter().zip(&target[target.len() - width..]).map(|(a, b)| a * b).sum()))
     }
 
-    /// `(source, target, score)` of the `k` likeliest new edges of each node: node by node, the best first. A node
+    /// The `k` likeliest new edges of each node: node by node, the best first. A node
     /// itself and its existing edges are left out.
     ///
     /// Time grows with the square of the nodes. Memory does not: a few million scores are held at a time.
-    pub fn top(&self, k: usize) -> impl Iterator<Item = Result<(usize, usize, f32)>> {
+    pub fn top(&self, k: usize) -> impl Iterator<Item = Result<Link>> {
         let nodes = self.known.num_nodes();
         let step = (SCORES_AT_ONCE / nodes.max(1)).max(1);
         (0..nodes).step_by(step).flat_map(move |first| {
@@ -153,7 +174,7 @@ impl Links {
         })
     }
 
-    fn top_of(&self, sources: std::ops::Range<usize>, k: usize) -> Result<Vec<Vec<(usize, usize, f32)>>> {
+    fn top_of(&self, sources: std::ops::Range<usize>, k: usize) -> Result<Vec<Vec<Link>>> {
         let mut logits =
             self.sources.slice(0, sources.clone())?.matmul_transposed(&self.targets)?.to_vec::<f32>()?;
         let work = logits.len();
@@ -163,15 +184,8 @@ impl Links {
                     if self.directed { Default::default() } else { self.known.predecessors(source)? };
                 let taken = self.known.successors(source)?.into_iter().chain(arriving).chain([source]);
                 taken.for_each(|target| logits[target] = f32::NAN);
-                let mut targets: Vec<usize> =
-                    (0..logits.len()).filter(|&target| !logits[target].is_nan()).collect();
-                let order = |&a: &usize, &b: &usize| logits[b].total_cmp(&logits[a]).then(a.cmp(&b));
-                if k < targets.len() {
-                    targets.select_nth_unstable_by(k, order);
-                    targets.truncate(k);
-                }
-                targets.sort_unstable_by(order);
-                Ok(targets.iter().map(|&target| (source, target, sigmoid(logits[target]))).collect())
+                let link = |target: usize| Link { source, target, score: sigmoid(logits[target]) };
+                Ok(largest(logits, k).into_iter().map(link).collect())
             });
         best.into_iter().collect()
     }
@@ -182,6 +196,42 @@ impl Links {
     }
 }
 
+/// The positions of the `k` largest values that are not NaN: the largest first, and of equals the earliest.
+fn largest(values: &[f32], k: usize) -> Vec<usize> {
+    let keep_largest = |kept: &mut Vec<usize>| {
+        kept.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+        kept.truncate(k);
+    };
+    let (mut kept, mut floor) = (Vec::new(), f32::NEG_INFINITY);
+    for (at, &value) in values.iter().enumerate() {
+        if value > floor {
+            kept.push(at);
+            if kept.len() / 2 >= k {
+                keep_largest(&mut kept);
+                floor = kept.last().map_or(f32::INFINITY, |&least| values[least]);
+            }
+        }
+    }
+    keep_largest(&mut kept);
+    kept
+}
+
 fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_values_are_those_of_a_full_sort_with_ties_in_order() {
+        let values: Vec<f32> =
+            (0..60).map(|at| if at % 9 == 0 { f32::NAN } else { (at * 7 % 13) as f32 }).collect();
+        let mut sorted: Vec<usize> = (0..60).filter(|at| at % 9 > 0).collect();
+        sorted.sort_by_key(|at| (13 - at * 7 % 13, *at));
+        for k in [0, 1, 2, 7, 53, usize::MAX] {
+            assert_eq!(largest(&values, k), sorted[..k.min(53)], "{k}");
+        }
+    }
 }

@@ -11,8 +11,8 @@ use crate::inputs::{Encoded, Inputs, Schema};
 use crate::links::{self, LinkSplit, Negatives};
 use crate::names::Level;
 use crate::network::{Blueprint, Network, link_logits};
-use crate::options::Settings;
 use crate::roles::Columns;
+use crate::settings::Settings;
 use crate::split::{self, Examples, Split};
 use crate::target::Target;
 
@@ -79,6 +79,7 @@ impl<'a> Problem<'a> {
             _ => (parts[0].rows.clone(), all(data.num_edges())),
         };
         let schema = Schema::fit(data, columns, settings, [&nodes, &edges], warnings)?;
+        Blueprint { settings, schema: &schema, target: &target }.check_size()?;
         let encoded = schema.encode(data, settings, warnings)?;
         let inputs = Inputs::new(data, &encoded, visible.as_deref(), settings)?;
         Ok(Self { settings, seed, schema, target, truth, parts, inputs, encoded, negatives })
@@ -116,7 +117,7 @@ impl<'a> Problem<'a> {
         }
         let (rows, partners, directed) = (&batch.rows[..], &batch.partners[..], self.schema.directed);
         let sampler =
-            self.settings.samples().then(|| NeighbourSampler::new(self.settings.fanout.iter().copied()));
+            self.settings.samples().then(|| NeighbourSampler::new(self.settings.fanouts.iter().copied()));
         let mut run = |batch| network.forward(&batch, cx).map(|pass| pass.output);
         let output = match (self.settings.level, sampler) {
             (Level::Graph, _) => run(inputs.of_graphs(rows)?)?,

@@ -1,8 +1,10 @@
 //! What training tells its caller, as it goes and at the end.
 
+use std::collections::BTreeMap;
+
 use crate::declare::record;
-use crate::names::{Baseline, Level, Metric, Part, Task, Verdict};
-use crate::options::Settings;
+use crate::names::{Baseline, Metric, Part, Verdict};
+use crate::settings::Settings;
 
 record! {
     /// Where [`train`](crate::train) stands. It is given after every batch and every epoch.
@@ -18,11 +20,13 @@ record! {
         /// The batches of this epoch that are done.
         batch: usize,
         /// The batches in an epoch.
-        batches: usize,
+        num_batches: usize,
         /// The epoch's scores, if it has just ended.
         finished: Option<Epoch> => Option<&Epoch>,
         /// The best epoch so far.
         best: Option<Epoch> => Option<&Epoch>,
+        /// What this run found doubtful in the data before it began, so that a long training can be stopped early.
+        warnings: std::sync::Arc<[String]> => &[String],
     }
 }
 
@@ -97,18 +101,35 @@ record! {
     }
 }
 
-record! {
-    /// Scores on labelled rows, and the detail behind them.
-    pub struct Evaluation {
-        /// The count and the metrics.
-        scores: Scores => &Scores,
-        /// For classes: `(label, prediction, rows)` of each cell of the confusion matrix that is not 0, in order.
-        /// Classes are positions in [`Model::classes`](crate::Model::classes).
-        confusion: Vec<(usize, usize, usize)> => &[(usize, usize, usize)],
-        /// For a regression: `(label, prediction)` of each row.
-        residuals: Vec<(f64, f64)> => &[(f64, f64)],
-        /// What the user should know, as sentences.
-        warnings: Vec<String> => &[String],
+/// Scores on labelled rows, and the detail behind them.
+#[derive(Clone, Debug)]
+pub struct Evaluation {
+    pub(crate) scores: Scores,
+    pub(crate) confusion: BTreeMap<(usize, usize), usize>,
+    pub(crate) residuals: Vec<(f64, f64)>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Evaluation {
+    /// The count and the metrics.
+    pub fn scores(&self) -> &Scores {
+        &self.scores
+    }
+
+    /// For classes: `((label, prediction), rows)` of each cell of the confusion matrix that is not 0, in order.
+    /// Classes are positions in [`Model::classes`](crate::Model::classes).
+    pub fn confusion(&self) -> impl Iterator<Item = ((usize, usize), usize)> {
+        self.confusion.iter().map(|(&cell, &rows)| (cell, rows))
+    }
+
+    /// For a regression: `(label, prediction)` of each row.
+    pub fn residuals(&self) -> impl ExactSizeIterator<Item = (f64, f64)> {
+        self.residuals.iter().copied()
+    }
+
+    /// What the user should know, as sentences.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 }
 
@@ -126,63 +147,92 @@ record! {
     }
 }
 
-record! {
-    /// How training went. Of several runs, the one with the best validation score gives the model.
-    pub struct Report {
-        /// The options in force, defaults filled in.
-        settings: Settings => &Settings,
-        /// The scores on the training rows.
-        train: Scores => &Scores,
-        /// The scores on the validation rows.
-        valid: Scores => &Scores,
-        /// The scores on the test rows.
-        test: Scores => &Scores,
-        /// Every run.
-        runs: Vec<Run> => &[Run],
-        /// The run that gave the model.
-        chosen: Run => &Run,
-        /// Each baseline's scores on the test rows; none if baselines were turned off.
-        baselines: Vec<(Baseline, Scores)> => &[(Baseline, Scores)],
-        /// Whether the graph helped; `None` without baselines or test rows.
-        comparison: Option<Comparison> => Option<&Comparison>,
-        /// The chosen run on its test rows: the confusion matrix, or the residuals.
-        evaluation: Evaluation => &Evaluation,
-        /// The chosen run's embeddings in two dimensions: at most 2,000 rows, evenly drawn.
-        map: Vec<MapPoint> => &[MapPoint],
-        /// What the user should know, as sentences. Those of the data's reader are not repeated.
-        warnings: Vec<String> => &[String],
-        /// How long this call took.
-        seconds: f64,
-    }
+/// How training went. Of several runs, the one with the best validation score gives the model.
+///
+/// ```
+/// # use std::ops::ControlFlow::Continue;
+/// # use sinew_io::ReadOptions;
+/// # use sinew_tasks::{Baseline, DataSets, Metric, Part, Roles, TrainOptions, train};
+/// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
+/// let (_, report) = train(&club, &Roles::new(), &TrainOptions::new().epochs(5), |_| Continue(()))?;
+/// assert_eq!((report.scores(Part::Train).count(), report.test().count()), (20, 7));
+/// assert_eq!(report.baseline(Baseline::Constant).unwrap().get(Metric::RocAuc), Some(0.5));
+/// assert_eq!(report.chosen().curve().len(), 5);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub(crate) settings: Settings,
+    /// Of each part.
+    pub(crate) scores: [Scores; 3],
+    pub(crate) runs: Vec<Run>,
+    pub(crate) chosen: usize,
+    pub(crate) baselines: Vec<(Baseline, Scores)>,
+    pub(crate) comparison: Option<Comparison>,
+    pub(crate) evaluation: Evaluation,
+    pub(crate) map: Vec<MapPoint>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) seconds: f64,
 }
 
 impl Report {
-    /// The task.
-    pub fn task(&self) -> Task {
-        self.settings.task
-    }
-
-    /// What each prediction is about.
-    pub fn level(&self) -> Level {
-        self.settings.level
-    }
-
-    /// The metric that picked the epoch.
-    pub fn metric(&self) -> Metric {
-        self.settings.metric
-    }
-
-    /// The epoch that gave the model, from 1.
-    pub fn best_epoch(&self) -> usize {
-        self.chosen.best_epoch
+    /// The options in force, defaults filled in.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// The scores on one part of the split.
     pub fn scores(&self, part: Part) -> &Scores {
-        match part {
-            Part::Train => &self.train,
-            Part::Valid => &self.valid,
-            Part::Test => &self.test,
-        }
+        &self.scores[part as usize]
+    }
+
+    /// The scores on the test rows.
+    pub fn test(&self) -> &Scores {
+        self.scores(Part::Test)
+    }
+
+    /// Every run.
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    /// The run that gave the model.
+    pub fn chosen(&self) -> &Run {
+        &self.runs[self.chosen]
+    }
+
+    /// Each baseline's scores on the test rows; none if baselines were turned off.
+    pub fn baselines(&self) -> impl ExactSizeIterator<Item = (Baseline, &Scores)> {
+        self.baselines.iter().map(|(baseline, scores)| (*baseline, scores))
+    }
+
+    /// One baseline's scores on the test rows, if it was scored.
+    pub fn baseline(&self, baseline: Baseline) -> Option<&Scores> {
+        self.baselines().find(|entry| entry.0 == baseline).map(|entry| entry.1)
+    }
+
+    /// Whether the graph helped; `None` without baselines or test rows.
+    pub fn comparison(&self) -> Option<&Comparison> {
+        self.comparison.as_ref()
+    }
+
+    /// The chosen run on its test rows: the confusion matrix, or the residuals.
+    pub fn evaluation(&self) -> &Evaluation {
+        &self.evaluation
+    }
+
+    /// The chosen run's embeddings in two dimensions: at most 2,000 rows, evenly drawn.
+    pub fn map(&self) -> &[MapPoint] {
+        &self.map
+    }
+
+    /// What the user should know, as sentences. Those of the data's reader are not repeated.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// How long this call took.
+    pub fn seconds(&self) -> f64 {
+        self.seconds
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ptr;
 
 use sinew_io::{DataColumn, GraphData, Role, Table};
-use sinew_storage::Result;
-use sinew_storage::internal::{bail, ensure};
+use sinew_storage::internal::{bail, ensure, error};
+use sinew_storage::{Error, ErrorKind, Result};
 
 use crate::names::Level;
 
@@ -61,18 +61,18 @@ impl Roles {
     pub(crate) fn find_label<'a>(&self, data: &'a GraphData) -> Result<Option<(Level, &'a DataColumn)>> {
         let levels = if data.num_graphs() > 1 { &[Level::Graph, Level::Node][..] } else { &[Level::Node] };
         let Some(name) = &self.label else {
-            let own = |&level| Some((level, table(data, level).with_role(Role::Label).next()?));
+            let own = |&level| Some((level, table(data, level).by_role(Role::Label).next()?));
             return Ok(levels.iter().find_map(own));
         };
-        let named = |level| table(data, level).column(name).map(|column| Some((level, column)));
+        let named = |level| column(data, level, name).map(|column| Some((level, column)));
         let first = named(levels[0]).map_err(|error| error.context("--label"));
         first.or_else(|error| named(Level::Node).map_err(|_| error))
     }
 
-    pub(crate) fn find_split<'a>(&self, rows: &'a Table) -> Result<Option<&'a DataColumn>> {
+    pub(crate) fn find_split<'a>(&self, data: &'a GraphData, level: Level) -> Result<Option<&'a DataColumn>> {
         match &self.split {
-            Some(name) => rows.column(name).map(Some).map_err(|error| error.context("--split")),
-            None => Ok(rows.with_role(Role::Split).next()),
+            Some(name) => column(data, level, name).map(Some).map_err(|error| error.context("--split")),
+            None => Ok(table(data, level).by_role(Role::Split).next()),
         }
     }
 
@@ -82,7 +82,7 @@ impl Roles {
         data: &'a GraphData,
         label: Option<(Level, &'a DataColumn)>,
     ) -> Result<Columns<'a>> {
-        let split = self.find_split(table(data, label.map_or(Level::Node, |label| label.0)))?;
+        let split = self.find_split(data, label.map_or(Level::Node, |label| label.0))?;
         let label = label.map(|label| label.1);
         let other_use = |column| {
             let uses = [(label, "the label"), (split, "the split")];
@@ -98,7 +98,8 @@ impl Roles {
             features.iter().map(|&(column, role)| (ptr::from_ref(column), role)).collect();
         for (list, role) in &self.features {
             let flag = if *role == Role::Numeric { "--numeric" } else { "--categorical" };
-            for column in data.nodes().select(list).map_err(|error| error.context(flag))? {
+            let explain = |error| explain_missing(data, list, error).context(flag);
+            for column in data.nodes().select(list).map_err(explain)? {
                 let name = column.name();
                 if let Some(other) = other_use(column) {
                     bail!(Input, "{flag}: the column {name:?} is {other}, so it cannot be a feature too");
@@ -139,6 +140,33 @@ pub fn table(data: &GraphData, level: Level) -> &Table {
         Level::Graph => data.graphs(),
         Level::Link => data.edges(),
     }
+}
+
+pub fn column<'a>(data: &'a GraphData, level: Level, name: &str) -> Result<&'a DataColumn> {
+    let found = table(data, level).column(name);
+    found.map_err(|error| if level == Level::Node { explain_missing(data, name, error) } else { error })
+}
+
+/// The usual reasons why the nodes lack some columns: their table was left out, or was given in place of the edges.
+fn explain_missing(data: &GraphData, list: &str, error: Error) -> Error {
+    let of_edges = || list.parse::<usize>().is_err() && data.edges().select(list).is_ok();
+    match (error.kind(), has_only_ids(data.nodes())) {
+        (ErrorKind::NotFound, true) if of_edges() => error!(
+            NotFound,
+            "{list:?} is in the edge list, but must be in the node table; name the edges first, and the nodes with --nodes"
+        ),
+        (ErrorKind::NotFound, true) => {
+            error!(
+                NotFound,
+                "the nodes have ids and no other columns; pass the table that has {list:?} with --nodes"
+            )
+        }
+        _ => error,
+    }
+}
+
+pub fn has_only_ids(table: &Table) -> bool {
+    table.columns().iter().all(|column| column.role() == Some(Role::Id))
 }
 
 fn own_features(table: &Table) -> Vec<(&DataColumn, Role)> {

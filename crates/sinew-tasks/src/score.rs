@@ -78,17 +78,16 @@ impl Target {
     }
 
     pub fn evaluation(&self, outcomes: &[Outcome], warnings: Vec<String>) -> Result<Evaluation> {
-        let (mut cells, mut residuals) = (BTreeMap::new(), Vec::new());
+        let (mut confusion, mut residuals) = (BTreeMap::new(), Vec::new());
         for &Outcome { truth, guess, .. } in outcomes {
             match self {
                 Self::Classes(classes) if truth < classes.len() as f64 => {
-                    *cells.entry((truth as usize, guess as usize)).or_insert(0) += 1;
+                    *confusion.entry((truth as usize, guess as usize)).or_insert(0) += 1;
                 }
                 Self::Number(_) => residuals.push((truth, guess)),
                 _ => {}
             }
         }
-        let confusion = cells.into_iter().map(|((label, guess), rows)| (label, guess, rows)).collect();
         Ok(Evaluation { scores: self.scores(outcomes)?, confusion, residuals, warnings })
     }
 }

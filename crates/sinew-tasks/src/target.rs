@@ -28,6 +28,13 @@ impl Target {
         }
         let classes = classes(label)?;
         let count = classes.len();
+        if let (None, Err(error)) = (task, label.numbers())
+            && are_mostly_quantities(&classes)
+        {
+            return Err(
+                error.context("most labels are numbers, and need --task classify if they are classes")
+            );
+        }
         ensure!(
             count > 1,
             Input,
@@ -83,6 +90,12 @@ impl Target {
 
 pub fn has_fraction(label: &DataColumn) -> bool {
     label.numbers().is_ok_and(|numbers| numbers.iter().any(|number| number.fract().abs() > 0.0))
+}
+
+/// Whether these are the values of a regression, but for a few slips such as `?`.
+fn are_mostly_quantities(values: &[String]) -> bool {
+    let numbers: Vec<f64> = values.iter().filter_map(|value| value.replace(',', ".").parse().ok()).collect();
+    numbers.len() * 2 > values.len() && numbers.iter().any(|number| number.fract().abs() > 0.0)
 }
 
 pub fn nearly_all_different(values: usize, rows: usize) -> bool {

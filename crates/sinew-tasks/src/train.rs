@@ -13,11 +13,12 @@ use crate::inputs::Inputs;
 use crate::model::Model;
 use crate::names::{Architecture, Baseline, Level, Task};
 use crate::network::Network;
-use crate::options::{Settings, TrainOptions};
+use crate::options::TrainOptions;
 use crate::problem::{Problem, Seeds, outputs};
 use crate::report::{Epoch, MapPoint, Progress, Report, Run, Scores};
 use crate::roles::{Columns, Roles};
 use crate::score::{Outcome, mean};
+use crate::settings::Settings;
 use crate::split::Examples;
 use crate::target::Target;
 use crate::{baselines, map, verdict};
@@ -81,7 +82,7 @@ fn train_all(
         let (seed, mut warnings) = (settings.seed.wrapping_add(position as u64), warnings.clone());
         let problem = Problem::new(data, &columns, target.clone(), &settings, seed, &mut warnings)?;
         let mut fit = |inputs: &Inputs, baseline| {
-            fit(&problem, inputs, (position + 1, baseline), &mut journal, callback)
+            fit(&problem, inputs, (position + 1, baseline), &warnings, &mut journal, callback)
         };
         let Fitted { network, curve, best } = fit(&problem.inputs, None)?;
         let [train, valid, test] =
@@ -92,12 +93,10 @@ fn train_all(
         let mut baselines = Vec::new();
         if settings.baselines && !test.is_empty() {
             let edgeless = problem.without_edges()?;
-            let rival = fit(&edgeless, Some(Baseline::WithoutEdges))?.network;
+            let rival = fit(&edgeless, Some(Baseline::NoEdges))?.network;
             baselines = baselines::untrained(&problem)?;
-            baselines.insert(
-                1,
-                (Baseline::WithoutEdges, outcomes(&problem, &rival, &edgeless, &problem.parts[2])?),
-            );
+            baselines
+                .insert(1, (Baseline::NoEdges, outcomes(&problem, &rival, &edgeless, &problem.parts[2])?));
         }
         let run = Run { seed, best_epoch: best.number, curve, test: scores[2].clone() };
         runs.push(Finished { run, scores, test, baselines });
@@ -112,6 +111,7 @@ fn train_all(
             });
         }
     }
+    journal.finish()?;
     let chosen = chosen.expect("there is at least one run");
     let model = chosen.model.clone();
     Ok((model, report(settings, &target, &runs, chosen, start)?))
@@ -138,13 +138,13 @@ fn plan<'a>(
         (roles.columns(data, Some((level, label)))?, level, Target::of(label, options.task, warnings)?)
     };
     let settings = options.resolve(data, level, &target)?;
-    let unused = data.nodes().columns().iter().filter(|column| column.role().is_none());
+    let mut unused = data.nodes().columns().iter().filter(|column| column.role().is_none());
     let in_use = |column| columns.in_use().any(|(used, _)| std::ptr::eq(used, column));
-    if columns.features.is_empty() && unused.into_iter().any(|column| !in_use(column)) {
+    if columns.features.is_empty() && unused.any(|column| !in_use(column)) {
         let advice = "name some with --numeric or --categorical";
         warnings.push(format!("no column is a feature, so nodes are known by their degree alone; {advice}"));
     }
-    if settings.model == Architecture::Gin && settings.samples() {
+    if settings.architecture == Architecture::Gin && settings.samples() {
         let advice = "sage and gcn suit sampling better";
         warnings.push(format!(
             "gin sums all neighbours when it predicts, but only a sample in training; {advice}"
@@ -176,8 +176,7 @@ fn report(
             "the validation rows are of one class, so the loss picked the epoch instead of {metric}"
         ));
     }
-    let [train, valid, test] =
-        [0, 1, 2].map(|part| mean(&runs.iter().map(|run| &run.scores[part]).collect::<Vec<_>>()));
+    let scores = [0, 1, 2].map(|part| mean(&runs.iter().map(|run| &run.scores[part]).collect::<Vec<_>>()));
     let mut baselines = Vec::new();
     for (at, &(baseline, _)) in runs[0].baselines.iter().enumerate() {
         let scores =
@@ -194,11 +193,9 @@ fn report(
     }
     Ok(Report {
         settings,
-        train,
-        valid,
-        test,
+        scores,
         runs: runs.iter().map(|finished| finished.run.clone()).collect(),
-        chosen: runs[position].run.clone(),
+        chosen: position,
         baselines,
         comparison,
         evaluation: target.evaluation(&runs[position].test, Vec::new())?,

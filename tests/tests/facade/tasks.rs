@@ -47,7 +47,7 @@ fn stored_models_open_and_predict_as_when_they_were_saved() {
     assert_close(model.predict(&data).unwrap().probabilities(5).unwrap()[1].into(), 0.474348);
 
     let (model, data) = stored("model-regress.sinew");
-    assert_eq!((model.task(), model.settings().model()), (Task::Regress, Architecture::Gin));
+    assert_eq!((model.task(), model.settings().architecture()), (Task::Regress, Architecture::Gin));
     assert_close(model.predict(&data).unwrap().value(5).unwrap(), 9.857198);
 
     let (model, data) = stored("model-link.sinew");

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use sinew::io::{Format, ReadOptions};
 use sinew::tasks::Roles;
 
-use super::one_of;
+use super::values::{one_of, two_columns};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reading")]
@@ -33,7 +33,7 @@ pub struct ReadFlags {
     #[arg(long)]
     undirected: bool,
     /// The format [default: by the extension, or by the folder's files]
-    #[arg(long, value_name = "NAME", value_parser = one_of(Format::ALL, Format::name), ignore_case = true)]
+    #[arg(long, value_name = "NAME", value_parser = one_of(Format::ALL, Format::name))]
     format: Option<Format>,
     /// The tables have a header row
     #[arg(long, value_name = "TABLE", num_args = 0..=1, require_equals = true, default_missing_value = "both")]
@@ -104,13 +104,6 @@ impl ReadFlags {
         let both = |table: Tables| table.is_among(&self.header) && table.is_among(&self.no_header);
         (both(Tables::Edges) || both(Tables::Nodes))
             .then_some("--header and --no-header name the same table; limit each with =edges or =nodes")
-    }
-}
-
-fn two_columns(text: &str) -> Result<(String, String), &'static str> {
-    match text.split(',').map(str::trim).collect::<Vec<_>>()[..] {
-        [source, target] if !source.is_empty() && !target.is_empty() => Ok((source.into(), target.into())),
-        _ => Err("expected two columns, such as from,to or 2,3"),
     }
 }
 

@@ -4,17 +4,17 @@ use sinew::Result;
 use sinew::io::write_npy;
 use sinew::tasks::Embeddings;
 
-use crate::args::Embed;
+use crate::args::{Embed, file_for_rows};
 use crate::console::{Console, Outcome};
-use crate::files::{self, RowSink};
+use crate::rows::RowSink;
 use crate::text::number;
-use crate::{interrupt, json};
+use crate::{files, interrupt, json};
 
 pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
-    let output = args.output.as_deref();
+    let output = file_for_rows(&args.output);
     let array = output.filter(|path| files::extension(path) == "npy");
-    let sink = RowSink::new(output.filter(|_| array.is_none()), args.raw, ".csv, .tsv or .npy")?;
-    files::check_outputs(&args.output, args.inputs.files())?;
+    files::check_extension("-o", output, &["csv", "tsv", "npy"])?;
+    files::check_outputs(output, args.inputs.files())?;
     let model = args.inputs.open_model()?;
     let embeddings = model.embed(&args.inputs.open_data(&model, console)?)?;
     console.warn(embeddings.warnings());
@@ -22,7 +22,7 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
     let (rows, width) = (embeddings.values().size(0)?, embeddings.values().size(1)?);
     match array {
         Some(path) => interrupt::deferred(|| write_npy(path, embeddings.values()))?,
-        None => write_rows(&sink, &embeddings, width)?,
+        None => write_rows(&RowSink::new(output, args.raw), &embeddings, width)?,
     }
     if let Some(path) = output {
         let (rows, width) = (number::counted(rows, "row"), number::counted(width, "number"));

@@ -1,12 +1,13 @@
 //! `sinew info`
 
+use sinew::Result;
 use sinew::io::{GraphData, ReadOptions, Role, load, stored_type};
 use sinew::onnx::OnnxModel;
 use sinew::tasks::{Description, Level, Model, describe};
-use sinew::{Error, ErrorKind, Result};
 
 use crate::args::Info;
 use crate::console::{Console, Outcome};
+use crate::stored::Contents;
 use crate::{files, json, text};
 
 pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
@@ -25,10 +26,9 @@ pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
             let model: Model = load(path)?;
             Ok(Outcome::new(text::model::summary(&model), json::model(&model)))
         }
-        Ok(other) => {
-            let message =
-                format!("the file holds a {other}, which is neither a data set nor a trained model");
-            Err(Error::new(ErrorKind::Unsupported, message).in_file(path))
+        Ok(holds) => {
+            let contents = Contents::read(path, holds)?;
+            Ok(Outcome::new(text::stored::summary(&contents), json::stored(&contents)))
         }
     }
 }
@@ -38,7 +38,7 @@ fn data(args: &Info, console: &Console) -> Result<Outcome> {
     let description = describe(&data, &args.features.over(args.labels.roles()))?;
     console.warn(description.warnings());
     console.warn(&bad_numbers(&data, &description));
-    Ok(Outcome::new(text::data::summary(&data, &description), json::description(&description)))
+    Ok(Outcome::new(text::data::summary(&data, &description), json::description(&data, &description)))
 }
 
 /// The cells that `train` would refuse, since their column is numeric.

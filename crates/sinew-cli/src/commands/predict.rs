@@ -7,15 +7,16 @@ use sinew::io::{DataColumn, Format, GraphData, ReadOptions, read_graphs};
 use sinew::tasks::{Model, Task};
 use sinew::{Error, ErrorKind, Result};
 
-use crate::args::Predict;
+use crate::args::{Predict, file_for_rows};
 use crate::console::{Console, Outcome};
-use crate::files::{self, RowSink};
-use crate::json;
+use crate::rows::RowSink;
 use crate::text::number;
+use crate::{files, json};
 
 pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
-    let sink = RowSink::new(args.output.as_deref(), args.raw, ".csv or .tsv")?;
-    files::check_outputs(&args.output, args.inputs.files().chain(args.pairs.as_deref()))?;
+    let output = file_for_rows(&args.output);
+    files::check_extension("-o", output, &["csv", "tsv"])?;
+    files::check_outputs(output, args.inputs.files().chain(args.pairs.as_deref()))?;
     let model = args.inputs.open_model()?;
     let asks_for_links = args.pairs.is_some() || args.top.is_some();
     if asks_for_links != (model.task() == Task::Link) {
@@ -27,14 +28,15 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
     }
 
     let data = args.inputs.open_data(&model, console)?;
+    let sink = RowSink::new(output, args.raw);
     let rows = match asks_for_links {
         true => write_links(args, &model, &data, &sink, console)?,
         false => write_predictions(&model, &data, &sink, console)?,
     };
-    if let Some(path) = &args.output {
+    if let Some(path) = output {
         console.note(format_args!("Wrote {} to {}", number::counted(rows, "row"), path.display()));
     }
-    Ok(Outcome::new(String::new(), json::predictions(&model, rows, args.output.as_deref())))
+    Ok(Outcome::new(String::new(), json::predictions(&model, rows, output)))
 }
 
 fn write_predictions(model: &Model, data: &GraphData, sink: &RowSink, console: &Console) -> Result<usize> {
@@ -67,7 +69,9 @@ fn write_links(
     let links = model.links(data)?;
     console.warn(links.warnings());
     let scored: Scored = match args.top {
-        Some(k) => Box::new(links.top(k)),
+        Some(k) => {
+            Box::new(links.top(k).map(|link| link.map(|link| (link.source(), link.target(), link.score()))))
+        }
         None => Box::new(pairs.into_iter().flatten().map(|(a, b)| Ok((a, b, links.score(a, b)?)))),
     };
     let ids = data.node_ids();

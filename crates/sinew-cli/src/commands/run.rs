@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use sinew::function::{Argument, Runtime};
-use sinew::io::{read_npy, read_npz, read_safetensors, write_npy, write_npz, write_safetensors};
+use sinew::io::{read_npy, read_npz, read_safetensors, stored_type, write_npy, write_npz, write_safetensors};
 use sinew::{Error, ErrorKind, Result, Tensor};
 
 use crate::args::Run;
@@ -17,12 +17,18 @@ type Tensors = BTreeMap<String, Tensor>;
 
 pub fn run(args: &Run, console: &Console) -> Result<Outcome> {
     files::check_outputs(
-        &args.output,
+        args.output.as_deref(),
         [&*args.model, &args.inputs].into_iter().chain(args.expect.as_deref()),
     )?;
+    if args.model.is_file() && stored_type(&args.model).is_ok_and(|holds| holds == "Model") {
+        let advice = "this command takes an ONNX model; for one from `sinew train` use `sinew predict`";
+        return Err(Error::new(ErrorKind::Input, advice).in_file(&args.model));
+    }
     let function = sinew::onnx::load(&args.model)?;
     let input_names: Vec<_> = function.parameter_names().map(String::from).collect();
     let output_names: Vec<_> = function.results().map(|result| result.friendly_name()).collect();
+    let written = &["safetensors", "npz", "npy"][..if output_names.len() == 1 { 3 } else { 2 }];
+    files::check_extension("-o", args.output.as_deref(), written)?;
 
     let inputs = pick(&read(&args.inputs)?, &input_names, "input").map_err(|e| e.in_file(&args.inputs))?;
     let expected =
@@ -69,11 +75,7 @@ fn write(path: &Path, outputs: &[Output]) -> Result<()> {
     match (files::extension(path).as_str(), outputs) {
         ("npz", _) => write_npz(path, named),
         ("npy", [only]) => write_npy(path, &only.value),
-        ("safetensors" | "", _) => write_safetensors(path, named),
-        _ => {
-            let advice = "-o writes .safetensors or .npz; or .npy, if the model has one output";
-            Err(Error::new(ErrorKind::Input, advice).in_file(path))
-        }
+        _ => write_safetensors(path, named),
     }
 }
 

@@ -11,8 +11,11 @@ use crate::text::training::Summary;
 use crate::{files, html, interrupt, json};
 
 pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
-    let outputs = [&args.output, &args.report, &args.training.checkpoint];
+    let outputs = [&args.output, &args.report, &args.training.checkpoint].map(Option::as_deref);
     files::check_outputs(outputs.into_iter().flatten(), args.read.files().chain([&*args.data]))?;
+    files::check_extension("-o", args.output.as_deref(), &["sinew"])?;
+    files::check_extension("--checkpoint", args.training.checkpoint.as_deref(), &["sinew"])?;
+    files::check_extension("--report", args.report.as_deref(), &["html"])?;
     let data = files::open_data(&args.data, &args.read.over(ReadOptions::new()), console)?;
 
     interrupt::deferred(|| {
@@ -22,6 +25,8 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
         if let Some(path) = &args.output {
             save(path, &model)?;
             console.note(format_args!("Wrote the model to {}", path.display()));
+        } else {
+            console.note("The model is not saved; -o FILE would keep it.");
         }
         let summary = Summary::new(&args.data, &data, &model, &report);
         if let Some(path) = &args.report {
@@ -38,6 +43,9 @@ fn train_with_meter(args: &Train, data: &GraphData, console: &Console) -> Result
     let (mut meter, mut epoch) = (Meter::new(console), 0);
     let trained =
         train(data, &args.features.over(args.labels.roles()), &args.training.options(), |progress| {
+            if epoch == 0 {
+                console.warn(progress.warnings());
+            }
             epoch = progress.epoch();
             meter.training(progress);
             interrupt::flow()

@@ -14,7 +14,7 @@ const MOST_RESIDUALS: usize = 2000;
 
 /// Those that apply, in the order of the page.
 pub fn all(summary: &Summary, model: &Model, report: &Report) -> Result<Vec<String>> {
-    let errors = match report.task() {
+    let errors = match report.settings().task() {
         _ if report.test().count() == 0 => None,
         Task::Classify => Some(confusion(model, report)),
         Task::Regress => Some(residuals(report)?),
@@ -44,10 +44,9 @@ fn scores(summary: &Summary) -> String {
 
 fn comparison(report: &Report) -> Option<String> {
     report.comparison()?;
-    let metric = report.metric();
-    let mut entries = vec![(report.settings().model().name(), report.test(), BLUE)];
-    entries
-        .extend(report.baselines().iter().map(|(baseline, test)| (names::baseline(*baseline), test, GREY)));
+    let metric = report.settings().metric();
+    let mut entries = vec![(report.settings().architecture().name(), report.test(), BLUE)];
+    entries.extend(report.baselines().map(|(baseline, test)| (names::baseline(baseline), test, GREY)));
     let least_scale = if metric.higher_is_better() { 1.0 } else { f64::MIN_POSITIVE };
     let scale = entries.iter().filter_map(|entry| entry.1.get(metric)).fold(least_scale, f64::max);
     let bars = entries.iter().map(|&(name, scores, colour)| {
@@ -71,7 +70,7 @@ fn curve(report: &Report, value: fn(&Epoch) -> f64) -> Vec<(f64, f64)> {
 }
 
 fn loss(report: &Report) -> Result<String> {
-    let chart = Chart::by_epoch("loss", report.best_epoch())
+    let chart = Chart::by_epoch("loss", report.chosen().best_epoch())
         .line(curve(report, Epoch::train_loss), ORANGE)
         .line(curve(report, Epoch::valid_loss), BLUE);
     let body = chart.svg()? + &legend([("training, with dropout", ORANGE), ("validation", BLUE)]);
@@ -79,7 +78,7 @@ fn loss(report: &Report) -> Result<String> {
 }
 
 fn metric(report: &Report) -> Result<String> {
-    let (name, best) = (names::metric(report.metric()), report.best_epoch());
+    let (name, best) = (names::metric(report.settings().metric()), report.chosen().best_epoch());
     let chart = Chart::by_epoch(name, best).line(curve(report, Epoch::valid_metric), BLUE);
     let remark = format!("The dashed line marks epoch {best}, which was kept.");
     Ok(figure(&format!("Validation {name}"), &remark, &chart.svg()?))
@@ -111,15 +110,15 @@ fn confusion(model: &Model, report: &Report) -> String {
 
 fn residuals(report: &Report) -> Result<String> {
     let all = report.evaluation().residuals();
-    let drawn = all.iter().step_by(all.len().div_ceil(MOST_RESIDUALS).max(1));
-    let dots = drawn.map(|&(label, prediction)| ((prediction, label - prediction), BLUE));
+    let step = all.len().div_ceil(MOST_RESIDUALS).max(1);
+    let dots = all.step_by(step).map(|(label, prediction)| ((prediction, label - prediction), BLUE));
     let chart = Chart::around_zero("prediction", "label − prediction").dots(dots.collect());
     Ok(figure("Residuals", "How far off each test prediction is.", &chart.svg()?))
 }
 
 fn map(model: &Model, report: &Report) -> Result<String> {
     let points = report.map();
-    let (colours, legend) = match report.task() {
+    let (colours, legend) = match report.settings().task() {
         Task::Classify => by_class(points, model.classes()),
         Task::Regress => by_value(points),
         _ => (vec![BLUE; points.len()], String::new()),
@@ -128,7 +127,7 @@ fn map(model: &Model, report: &Report) -> Result<String> {
     let mut dots: Vec<_> = places.zip(colours).collect();
     // Grey dots would hide the others.
     dots.sort_by_key(|dot| dot.1 != GREY);
-    let rows = if report.level() == Level::Graph { "graphs" } else { "nodes" };
+    let rows = if report.settings().level() == Level::Graph { "graphs" } else { "nodes" };
     let remark = format!("{} {rows}, by two principal components.", count(points.len()));
     Ok(figure("Map of the embeddings", &remark, &(Chart::without_axes().dots(dots).svg()? + &legend)))
 }

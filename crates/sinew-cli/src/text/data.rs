@@ -33,20 +33,20 @@ pub fn summary(data: &GraphData, description: &Description) -> String {
 fn facts(data: &GraphData, description: &Description) -> Facts {
     let mut facts = Facts::default();
     facts.add("Size", size(data));
-    let (loops, duplicates) = (description.self_loops(), description.duplicates());
-    let merged = if duplicates > 0 && !description.directed() { " (merged)" } else { "" };
+    let (loops, duplicates) = (description.num_self_loops(), description.num_duplicates());
+    let merged = if duplicates > 0 && !data.is_directed() { " (merged)" } else { "" };
     facts.add(
         "Edges",
         format!("{}, {}{merged}", counted(loops, "self-loop"), counted(duplicates, "duplicate")),
     );
-    let degree = description.degree();
+    let degree = description.degrees();
     let (least, most) = (count(degree.min()), count(degree.max()));
     facts.add("Degree", format!("{least} to {most}, median {}, mean {:.1}", degree.median(), degree.mean()));
-    let isolated = counted(description.isolated(), "isolated node");
-    facts.add("Components", format!("{}, with {isolated}", count(description.components())));
+    let isolated = counted(description.num_isolated(), "isolated node");
+    facts.add("Components", format!("{}, with {isolated}", count(description.num_components())));
     facts.add("Label", description.label().unwrap_or("none; name the column to predict with --label"));
     if !description.classes().is_empty() {
-        let classes = description.classes().iter();
+        let classes = description.classes().iter().zip(description.class_sizes());
         facts.add(
             "Classes",
             list(classes.map(|(name, rows)| format!("{} ({})", shorten(name, 30), count(*rows)))),
@@ -79,7 +79,7 @@ fn columns(columns: &[ColumnSummary]) -> Grid {
 }
 
 fn content(column: &ColumnSummary) -> String {
-    let held = match (column.distinct(), column.range()) {
+    let held = match (column.num_distinct(), column.range()) {
         (None, _) => counted(column.width(), &format!("{} feature", names::content(column))),
         (Some(0), _) => return "nothing".into(),
         (Some(_), Some((least, most))) if least == most => format!("only {}", brief(least)),
@@ -92,7 +92,7 @@ fn content(column: &ColumnSummary) -> String {
             format!("{}: {examples}{more}", counted(distinct, "text"))
         }
     };
-    match column.blanks() {
+    match column.num_blanks() {
         0 => held,
         blanks => format!("{held}; {} blank", count(blanks)),
     }

@@ -26,7 +26,11 @@ pub fn describe(model: &Model, facts: &mut Facts) {
     let (layers, parameters) = (counted(settings.layers(), "layer"), count(model.num_parameters()));
     facts.add(
         "Model",
-        format!("{}, {layers} of width {}, {parameters} parameters", settings.model(), settings.hidden()),
+        format!(
+            "{}, {layers} of width {}, {parameters} parameters",
+            settings.architecture(),
+            settings.hidden()
+        ),
     );
 }
 
@@ -69,7 +73,7 @@ pub fn options(settings: &Settings) -> String {
         format!("--weight-decay {}", settings.weight_decay()),
     ];
     flags.extend(settings.batch_size().map(|size| format!("--batch-size {size}")));
-    let fanout: Vec<_> = settings.fanout().iter().map(usize::to_string).collect();
+    let fanout: Vec<_> = settings.fanouts().iter().map(usize::to_string).collect();
     flags.extend((!fanout.is_empty()).then(|| format!("--fanout {}", fanout.join(","))));
     flags.push(format!("--epochs {} --patience {}", settings.epochs(), settings.patience()));
     flags.push(format!("--metric {} --seed {}", settings.metric(), settings.seed()));

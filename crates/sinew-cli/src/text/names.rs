@@ -15,7 +15,7 @@ pub fn metric(metric: Metric) -> &'static str {
 
 pub fn baseline(baseline: Baseline) -> &'static str {
     match baseline {
-        Baseline::WithoutEdges => "without edges",
+        Baseline::NoEdges => "without edges",
         Baseline::NeighbourVote => "neighbours' vote",
         Baseline::CommonNeighbours => "common neighbours",
         other => other.name(),

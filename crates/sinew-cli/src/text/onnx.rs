@@ -13,7 +13,7 @@ pub fn model(model: &OnnxModel) -> String {
     facts.add("ONNX", format!("opset {}, written by {producer}", model.opset()));
     model.inputs().iter().for_each(|port| facts.add("Input", port));
     model.outputs().iter().for_each(|port| facts.add("Output", port));
-    facts.add("Parameters", indicatif::HumanCount(model.num_weights()));
+    facts.add("Parameters", count(model.num_parameters()));
     let ops: Vec<_> = model.op_counts().iter().map(|(op, uses)| format!("{op} {}", count(*uses))).collect();
     for (line, ops) in ops.chunks(6).enumerate() {
         facts.add(if line == 0 { "Ops" } else { "" }, ops.join(", "));

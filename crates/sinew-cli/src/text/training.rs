@@ -31,10 +31,10 @@ impl Summary {
         facts.add("Training", course(report));
 
         let splits = Part::ALL.iter().map(|&part| (part.name(), report.scores(part)));
-        let splits = score_grid("Split", Some(report.task()), splits.collect());
-        let baselines = (!report.baselines().is_empty()).then(|| {
-            let mut rows = vec![(report.settings().model().name(), report.test())];
-            rows.extend(report.baselines().iter().map(|(baseline, test)| (names::baseline(*baseline), test)));
+        let splits = score_grid("Split", Some(report.settings().task()), splits.collect());
+        let baselines = (report.baselines().len() > 0).then(|| {
+            let mut rows = vec![(report.settings().architecture().name(), report.test())];
+            rows.extend(report.baselines().map(|(baseline, test)| (names::baseline(baseline), test)));
             score_grid("On the test split", None, rows)
         });
         Self { name, facts, splits, baselines, verdict: verdict(report) }
@@ -50,7 +50,7 @@ impl Display for Summary {
 }
 
 fn course(report: &Report) -> String {
-    let (chosen, metric) = (report.chosen(), names::metric(report.metric()));
+    let (chosen, metric) = (report.chosen(), names::metric(report.settings().metric()));
     let kept = format!("kept epoch {} of {}", chosen.best_epoch(), chosen.curve().len());
     let time = duration(report.seconds());
     match report.runs().len() {
@@ -88,7 +88,7 @@ pub fn score(scores: &Scores, metric: Metric) -> String {
 
 fn verdict(report: &Report) -> Vec<String> {
     let Some(comparison) = report.comparison() else { return Vec::new() };
-    let (metric, gain, (low, high)) = (report.metric(), comparison.gain(), comparison.interval());
+    let (metric, gain, (low, high)) = (report.settings().metric(), comparison.gain(), comparison.interval());
     let finding = match comparison.verdict() {
         Verdict::Helped => "The graph helped.",
         Verdict::Hurt => "The graph hurt.",
@@ -97,16 +97,28 @@ fn verdict(report: &Report) -> Vec<String> {
     let (direction, change) =
         if gain < 0.0 { ("worse", [-gain, -high, -low]) } else { ("better", [gain, low, high]) };
     let (name, [change, low, high]) = (names::metric(metric), change.map(measure));
-    let detail =
-        format!("With edges, the test {name} is {direction} by {change} (95% interval: {low} to {high}).");
+    let detail = match comparison.interval() {
+        (0.0, 0.0) => format!("The test {name} is the same with edges and without."),
+        _ => {
+            format!("With edges, the test {name} is {direction} by {change} (95% interval: {low} to {high}).")
+        }
+    };
     let mut lines = vec![finding.to_owned(), detail];
+    if comparison.verdict() == Verdict::Unclear {
+        let rows = counted(
+            report.test().count(),
+            if report.settings().task() == Task::Link { "test edge" } else { "test row" },
+        );
+        lines
+            .push(format!("On {rows}, chance alone could give that. Telling the two apart takes more data."));
+    }
 
     // The verdict is about the network. The user should also hear if no network is needed.
     let merit =
         |scores: &Scores| scores.get(metric).map(|it| if metric.higher_is_better() { it } else { -it });
-    let simple = report.baselines().iter().filter(|(baseline, _)| *baseline != Baseline::WithoutEdges);
+    let simple = report.baselines().filter(|(baseline, _)| *baseline != Baseline::NoEdges);
     let better = simple.filter(|(_, test)| merit(test) > merit(report.test()));
-    lines.extend(better.map(|(it, _)| format!("A baseline has a better {name}: {}.", names::baseline(*it))));
+    lines.extend(better.map(|(it, _)| format!("A baseline has a better {name}: {}.", names::baseline(it))));
     lines
 }
 
@@ -133,11 +145,11 @@ pub struct Confusion<'a> {
 impl<'a> Confusion<'a> {
     pub fn new(model: &'a Model, evaluation: &Evaluation, most: usize) -> Self {
         let all = model.classes();
-        let kept = commonest(all.len(), evaluation.confusion().iter().map(|cell| (cell.0, cell.2)), most);
+        let kept = commonest(all.len(), evaluation.confusion().map(|((label, _), rows)| (label, rows)), most);
         let mut counts = vec![vec![0; kept.len()]; kept.len()];
-        for (label, prediction, rows) in evaluation.confusion() {
-            if let (Ok(row), Ok(column)) = (kept.binary_search(label), kept.binary_search(prediction)) {
-                counts[row][column] = *rows;
+        for ((label, prediction), rows) in evaluation.confusion() {
+            if let (Ok(row), Ok(column)) = (kept.binary_search(&label), kept.binary_search(&prediction)) {
+                counts[row][column] = rows;
             }
         }
         let remark = (kept.len() < all.len())

@@ -1,11 +1,17 @@
 //! What each command does.
 
 use serde_json::json;
+use sinew::Rng;
+use sinew::function::{Function, parameter};
+use sinew::graph::{Batch, Graph};
+use sinew::io::{load, save, stored_type};
+use sinew::nn::{Checkpoint, Linear, Module, Optimizer};
 
-use crate::fixtures::{QUICK, USERS, edit_users, trained, users, with_shapes};
+use crate::fixtures::{QUICK, USERS, add_saved_graph, edit_users, table, trained, users, with_shapes};
 use crate::sandbox::{Sandbox, assert_has, assert_holds, column, test_score};
 
-const COMMANDS: [&str; 8] = ["info", "train", "eval", "predict", "embed", "convert", "run", "completions"];
+pub const COMMANDS: [&str; 8] =
+    ["info", "train", "eval", "predict", "embed", "convert", "run", "completions"];
 
 #[test]
 fn karate_is_built_in() {
@@ -13,6 +19,59 @@ fn karate_is_built_in() {
     let ran = sandbox.ok("train karate");
     assert_holds(&ran.stdout, &["34 nodes, 78 undirected edges", "without edges", "95% interval"]);
     assert!(sandbox.list("").is_empty());
+    assert_holds(&ran.stderr, &["not saved", "-o FILE"]);
+}
+
+#[test]
+fn an_unclear_verdict_says_why() {
+    let ran = Sandbox::with(&[
+        ("e.csv", "1,2\n"),
+        ("n.csv", &table("id,y,x", 40, |at| format!("{at},{0},{0}", at % 2))),
+    ])
+    .ok("train e.csv --nodes n.csv --label y --numeric x");
+    assert_holds(&ran.stdout, &["It is unclear", "the same with edges and without", "On 8 test rows"]);
+}
+
+#[test]
+fn info_describes_whatever_the_library_saved() {
+    let sandbox = Sandbox::new();
+    add_saved_graph(&sandbox);
+    let field = json!({ "name": "h", "group": "nodes", "dtype": "f32", "shape": [3, 4] });
+    assert_has(
+        &sandbox.json("info graph.sinew"),
+        json!({ "kind": "stored", "holds": "Graph", "nodes": 3, "edges": 2, "tensors": [field] }),
+    );
+    assert_holds(&sandbox.ok("info graph.sinew").stdout, &["3 nodes, 2 directed edges", "[3, 4]"]);
+
+    let graph: Graph = load(sandbox.path("graph.sinew")).unwrap();
+    let (file, h) = (sandbox.path("file"), graph.node_field("h").unwrap());
+    let x = parameter("x", [3, 4]);
+    let linear = Linear::new(4, 3, &mut Rng::new(0)).unwrap();
+    let check = |saved: sinew::Result<()>, pointer: &str, expected| {
+        saved.unwrap();
+        assert_eq!(sandbox.json("info file").pointer(pointer), Some(&expected), "{:?}", stored_type(&file));
+    };
+    check(save(&file, &Batch::new([&graph, &graph]).unwrap()), "/graphs", json!(2));
+    check(save(&file, &vec![&graph, &graph]), "/nodes", json!(6));
+    check(save(&file, graph.index()), "/nodes", json!(3));
+    check(save(&file, &h), "/tensors/0/shape", json!([3, 4]));
+    check(save(&file, graph.node_frame()), "/tensors/0/name", json!("h"));
+    check(save(&file, &linear.weights()), "/tensors/1/name", json!("weight"));
+    check(
+        save(&file, &Checkpoint::new(&linear, &Optimizer::adam(0.1), &Rng::new(0))),
+        "/tensors/1/shape",
+        json!([3, 4]),
+    );
+    check(
+        save(&file, &Function::new("f", &[&x], &[&x.relu().unwrap()]).unwrap()),
+        "/tensors/1/group",
+        json!("outputs"),
+    );
+    check(save(&file, &Rng::new(0)), "/holds", json!("Rng"));
+
+    sandbox.ok("train karate --epochs 1 --checkpoint state");
+    assert_holds(&sandbox.ok("info state").stdout, &["TrainingCheckpoint", "--resume"]);
+    sandbox.fails("predict state karate", 1, &["this is a checkpoint", "--resume"]);
 }
 
 #[test]
@@ -120,7 +179,8 @@ fn convert_writes_the_format_that_the_extension_names() {
 #[test]
 fn a_file_of_the_wrong_kind_is_named_as_such() {
     let sandbox = trained();
-    sandbox.fails("predict edges.csv model.sinew", 1, &["edges.csv"]);
+    sandbox.fails("predict edges.csv model.sinew", 1, &["edges.csv", "name the model first"]);
+    sandbox.fails("run model.sinew edges.csv", 1, &["sinew predict"]);
     sandbox.fails("predict gcn.onnx edges.csv", 1, &["sinew run"]);
     sandbox.fails("train model.sinew", 1, &["model.sinew", "Model"]);
 }

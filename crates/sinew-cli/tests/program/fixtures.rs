@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use sinew::Tensor;
+use sinew::graph::Graph;
+
 use crate::sandbox::Sandbox;
 
 /// The files of [`users`].
@@ -101,4 +104,11 @@ pub fn with_trees() -> Sandbox {
     let pair = "(1 (1 good) (0 film))\n(0 (0 bad) (0 film))\n";
     let [train, dev, test] = [6, 2, 3].map(|pairs| pair.repeat(pairs));
     Sandbox::with(&[("reviews/train.txt", &train), ("reviews/dev.txt", &dev), ("reviews/test.txt", &test)])
+}
+
+/// Saves a `Graph` of 3 nodes and 2 edges as `graph.sinew`. Its nodes have a field `h`, 4 wide.
+pub fn add_saved_graph(sandbox: &Sandbox) {
+    let mut graph = Graph::from_edges(3, [0, 1], [1, 2]).unwrap();
+    graph.set_node_field("h", Tensor::new([[0.5f32; 4]; 3]).unwrap()).unwrap();
+    sinew::io::save(sandbox.path("graph.sinew"), &graph).unwrap();
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::{QUICK, edge_file, edges, trained};
+use crate::fixtures::{QUICK, edge_file, edges, table, trained};
 use crate::sandbox::{Sandbox, assert_has, test_score};
 
 /// A graph of ten separate groups, and a link model `m` of it.
@@ -86,4 +86,44 @@ fn pairs_and_top_go_with_link_models_alone() {
     sandbox.fails("predict m e.csv", 1, &["--pairs", "--top"]);
     sandbox.fails("predict m e.csv --top 1 --pairs e.csv", 2, &["--pairs"]);
     trained().fails("predict model.sinew edges.csv --top 1", 1, &["--task link"]);
+}
+
+#[test]
+fn no_negative_is_a_true_edge() {
+    // In two cliques, half of all pairs are edges, and only those have neighbours in common.
+    let cliques: Vec<_> =
+        (0..40).flat_map(|a| (a + 1..40).map(move |b| (a, b))).filter(|(a, b)| a % 2 == b % 2).collect();
+    let sandbox = Sandbox::with(&[("e.csv", &edge_file(&cliques))]);
+    for direction in ["--undirected", "--directed"] {
+        let training = sandbox.json(&format!("train e.csv {direction} --task link --epochs 1 --hidden 2"));
+        assert_eq!(training["baselines"]["common_neighbours"]["metrics"]["roc_auc"], 1.0);
+    }
+}
+
+#[test]
+fn no_test_negative_is_trained_on() {
+    // The graph is random and dense, and the network can learn pairs by heart. Had it met the test negatives, it
+    // would tell them from the test edges, which it has not met.
+    let nodes = table("id", 60, |at| format!("u{at}"));
+    let sandbox = Sandbox::with(&[("e.csv", &edge_file(&edges(60, 885, 1))), ("n.csv", &nodes)]);
+    let flags =
+        "--model sage --layers 1 --dropout 0 --lr 0.05 --epochs 60 --patience 60 --runs 4 --no-baselines";
+    let training = sandbox.json(&format!("train e.csv --nodes n.csv --categorical id --task link {flags}"));
+    assert!(training["splits"]["train"]["metrics"]["roc_auc"].as_f64() > Some(0.8), "{training}");
+    assert!((test_score(&training, "roc_auc") - 0.5).abs() < 0.08, "{training}");
+}
+
+/// Only Linux counts mapped memory toward the limit on data.
+#[cfg(target_os = "linux")]
+#[test]
+fn top_runs_in_less_memory_than_all_scores_would_take() {
+    let ring = table("from,to", 6000, |at| format!("u{at},u{}", (at + 1) % 6000));
+    let sandbox = Sandbox::with(&[("e.csv", &ring)]);
+    sandbox.ok("train e.csv --task link --epochs 1 --hidden 2 --no-baselines -o m");
+    // All 6,000 by 6,000 scores are 144 MB.
+    let script = r#"ulimit -d 100000 && exec "$0" predict m e.csv --top 2 --threads 1"#;
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_sinew")]).current_dir(sandbox.path(""));
+    let ran = crate::sandbox::Ran::from(shell.output().unwrap());
+    assert_eq!((ran.status, ran.rows().len()), (Some(0), 1 + 2 * 6000), "{}", ran.stderr);
 }

@@ -37,7 +37,8 @@ fn classes_are_any_text_and_come_back_as_written() {
     assert_eq!([Part::Train, Part::Valid, Part::Test].map(|part| report.scores(part).count()), [12, 4, 4]);
     let predictions = model.predict(&data).unwrap();
     assert!(
-        predictions.len() == 40 && model.classes().iter().any(|class| Some(&**class) == predictions.class(3))
+        predictions.num_rows() == 40
+            && model.classes().iter().any(|class| Some(&**class) == predictions.class(3))
     );
 }
 
@@ -47,7 +48,7 @@ fn labels_that_cannot_be_classes_are_refused() {
         |label, options: TrainOptions| try_fit(&path(vec![label]), &Roles::new().label("y"), &options);
     let ages = numbers("y", 30, |row| (row.min(27) + 20) as f64);
     assert_fails(train_on(ages.clone(), quick()), "--task regress");
-    assert_eq!(train_on(ages, quick().task(Task::Regress)).unwrap().1.metric(), Metric::Rmse);
+    assert_eq!(train_on(ages, quick().task(Task::Regress)).unwrap().1.settings().metric(), Metric::Rmse);
     assert_fails(train_on(texts("y", 30, |_| "a"), quick()), "one class");
     assert_fails(train_on(texts("y", 30, |_| "NA"), quick()), "blank in every row");
     assert_fails(train_on(texts("y", 30, |row| ["1", "x"][row % 2]), quick().task(Task::Regress)), "row 2");
@@ -59,18 +60,22 @@ fn the_split_is_stratified_and_follows_the_seed() {
     let data = path(vec![numbers("y", 100, |row| f64::from(row >= 90))]);
     for seed in 0..3 {
         let (_, report) = fit(&data, &Roles::new().label("y"), &quick().seed(seed));
-        let of_class = |class| {
-            report.evaluation().confusion().iter().filter(|cell| cell.0 == class).map(|cell| cell.2).sum()
-        };
+        let of_class =
+            |class| report.evaluation().confusion().filter(|cell| cell.0.0 == class).map(|cell| cell.1).sum();
         assert_eq!(
-            [of_class(0), of_class(1), report.train().count(), report.valid().count()],
+            [
+                of_class(0),
+                of_class(1),
+                report.scores(Part::Train).count(),
+                report.scores(Part::Valid).count()
+            ],
             [18, 2, 60, 20]
         );
     }
     let data = path(vec![numbers("y", 100, |row| row as f64 + 0.5)]);
     let tested = |seed| {
         let (_, report) = fit(&data, &Roles::new().label("y"), &quick().seed(seed));
-        report.evaluation().residuals().iter().map(|pair| pair.0).collect::<Vec<_>>()
+        report.evaluation().residuals().map(|pair| pair.0).collect::<Vec<_>>()
     };
     assert!(tested(0) == tested(0) && tested(0) != tested(1));
 }
@@ -84,7 +89,10 @@ fn a_split_column_may_lack_a_part_but_holds_no_other_word() {
             .map(|(_, report)| report)
     };
     let report = with_parts(["train", "test"]).unwrap();
-    assert_eq!([report.train().count(), report.valid().count(), report.test().count()], [24, 6, 10]);
+    assert_eq!(
+        [report.scores(Part::Train).count(), report.scores(Part::Valid).count(), report.test().count()],
+        [24, 6, 10]
+    );
     assert_warns(report.warnings(), "no validation rows");
     let report = with_parts(["train", "valid"]).unwrap();
     assert!(report.test().metrics().len() == 0 && report.comparison().is_none());
@@ -156,15 +164,16 @@ fn a_description_counts_the_structure_and_suggests_roles() {
     let described = |read| describe(&graph(&edges, columns(), &read), &Roles::new().label("label")).unwrap();
     let found = described(ReadOptions::new());
     assert_eq!(
-        [found.edges(), found.duplicates(), found.self_loops(), found.isolated(), found.components()],
-        [4, 2, 1, 8, 9]
+        [found.num_duplicates(), found.num_self_loops(), found.num_isolated(), found.num_components()],
+        [2, 1, 8, 9]
     );
-    assert_eq!((found.degree().max(), found.homophily()), (2, Some(0.5)));
-    assert_eq!(found.classes(), [("a".to_owned(), 6), ("b".to_owned(), 3)]);
+    assert_eq!((found.degrees().max(), found.homophily()), (2, Some(0.5)));
+    assert_eq!(found.classes(), ["a", "b"]);
+    assert_eq!(found.class_sizes(), [6, 3]);
     let suggested: Vec<_> = found.columns()[2..7].iter().map(|column| column.suggested()).collect();
     assert_eq!(suggested, [Some(Role::Numeric), Some(Role::Categorical), None, None, Some(Role::Split)]);
     let directed = described(ReadOptions::new().directed(true));
-    assert_eq!((directed.edges(), directed.duplicates()), (6, 1));
+    assert_eq!(directed.num_duplicates(), 1);
 }
 
 #[test]

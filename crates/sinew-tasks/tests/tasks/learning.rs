@@ -1,12 +1,14 @@
 //! Each task learns what there is to learn, and the report says so.
 
+use std::ops::ControlFlow::Break;
+
 use sinew_tasks::Architecture::{Appnp, Gat, Gcn, Gin, Sage, Tree};
-use sinew_tasks::{Baseline, Level, Metric, Task, Verdict};
+use sinew_tasks::{Baseline, Level, Metric, Part, Progress, Task, Verdict};
 
 use super::*;
 
 fn baseline(report: &Report, wanted: Baseline, metric: Metric) -> f64 {
-    report.baselines().iter().find(|(baseline, _)| *baseline == wanted).unwrap().1.get(metric).unwrap()
+    report.baseline(wanted).unwrap().get(metric).unwrap()
 }
 
 #[test]
@@ -16,7 +18,15 @@ fn the_defaults_follow_the_level() {
     let settings = |data: &GraphData, options: TrainOptions| {
         let s = fit(data, &Roles::new(), &options).1.settings().clone();
         assert_eq!((s.hidden(), s.patience(), s.seed(), s.runs()), (64, 30, 0, 1));
-        (s.model(), s.layers(), s.learning_rate(), s.dropout(), s.weight_decay(), s.batch_size(), s.metric())
+        (
+            s.architecture(),
+            s.layers(),
+            s.learning_rate(),
+            s.dropout(),
+            s.weight_decay(),
+            s.batch_size(),
+            s.metric(),
+        )
     };
     assert_eq!(settings(&nodes, once.clone()), (Sage, 2, 0.01, 0.5, 0.0005, None, Metric::RocAuc));
     assert_eq!(
@@ -35,7 +45,7 @@ fn the_graph_helps_where_neighbours_are_alike() {
     assert_eq!(report.comparison().unwrap().verdict(), Verdict::Helped);
     assert_eq!(baseline(&report, Baseline::Constant, Metric::RocAuc), 0.5);
     assert_eq!(baseline(&report, Baseline::NeighbourVote, Metric::Accuracy), 1.0);
-    assert_eq!(report.evaluation().confusion().iter().map(|cell| cell.2).sum::<usize>(), 60);
+    assert_eq!(report.evaluation().confusion().map(|cell| cell.1).sum::<usize>(), 60);
     assert!(
         report.map().len() == 300 && report.map().iter().all(|point| point.class() == Some(point.row() % 2))
     );
@@ -44,7 +54,7 @@ fn the_graph_helps_where_neighbours_are_alike() {
 #[test]
 fn the_graph_hurts_where_it_blurs_a_clean_feature() {
     let data = groups(300, 0.1, false, &ReadOptions::new());
-    let (_, report) = fit(&data, &Roles::new(), &quick().model(Gcn).epochs(25).baselines(true));
+    let (_, report) = fit(&data, &Roles::new(), &quick().architecture(Gcn).epochs(25).baselines(true));
     assert_eq!(report.comparison().unwrap().verdict(), Verdict::Hurt);
 }
 
@@ -59,16 +69,16 @@ fn without_features_the_baseline_without_edges_does_not_know_the_degree() {
     let (model, report) = fit(&data, &Roles::new().label("kind"), &quick().epochs(20).baselines(true));
     assert!(model.features().is_empty());
     assert_eq!(report.test().get(Metric::RocAuc), Some(1.0));
-    assert_eq!(baseline(&report, Baseline::WithoutEdges, Metric::RocAuc), 0.5);
+    assert_eq!(baseline(&report, Baseline::NoEdges, Metric::RocAuc), 0.5);
 }
 
 #[test]
 fn every_model_learns_with_and_without_weights_direction_and_sampling() {
     for read in [ReadOptions::new(), ReadOptions::new().weight("w").directed(true)] {
         let data = groups(200, 0.7, true, &read);
-        let whole = [Gcn, Sage, Gat, Gin, Appnp].map(|model| quick().model(model).epochs(20));
-        let sampled =
-            [Gcn, Sage, Gat].map(|model| quick().model(model).fanout([4, 4]).batch_size(30).epochs(6));
+        let whole = [Gcn, Sage, Gat, Gin, Appnp].map(|model| quick().architecture(model).epochs(20));
+        let sampled = [Gcn, Sage, Gat]
+            .map(|model| quick().architecture(model).fanouts([4, 4]).batch_size(30).epochs(6));
         for options in whole.into_iter().chain(sampled) {
             let (_, report) = fit(&data, &Roles::new(), &options.learning_rate(0.03).dropout(0.1));
             // The feature alone gives 0.84.
@@ -88,7 +98,7 @@ fn a_regression_predicts_in_the_units_of_its_label() {
     let data = path(vec![numbers("x", 100, x), numbers("price", 100, |node| 1e6 + 0.5 + 100.0 * x(node))]);
     let options = quick().epochs(150).dropout(0.0).learning_rate(0.03).baselines(true);
     let (model, report) = fit(&data, &Roles::new().label("price").numeric("x"), &options);
-    assert_eq!(report.task(), Task::Regress);
+    assert_eq!(report.settings().task(), Task::Regress);
     let (error, of_constant) =
         (report.test().get(Metric::Rmse).unwrap(), baseline(&report, Baseline::Constant, Metric::Rmse));
     assert!(error < 300.0 && of_constant > 2500.0, "{error} {of_constant}");
@@ -101,10 +111,13 @@ fn whole_graphs_are_told_apart_by_their_bonds_and_may_have_none() {
     let data = molecules(100, |molecule| (molecule % 2) as f64);
     let (model, report) =
         fit(&data, &Roles::new(), &quick().layers(1).epochs(12).learning_rate(0.02).baselines(true));
-    assert_eq!((report.level(), report.test().get(Metric::RocAuc)), (Level::Graph, Some(1.0)));
-    assert_eq!(baseline(&report, Baseline::WithoutEdges, Metric::Accuracy), 0.5);
+    assert_eq!((report.settings().level(), report.test().get(Metric::RocAuc)), (Level::Graph, Some(1.0)));
+    assert_eq!(baseline(&report, Baseline::NoEdges, Metric::Accuracy), 0.5);
     assert_eq!(model.embed(&data).unwrap().values().dims().unwrap(), [100, 8]);
-    assert_warns(fit(&data, &Roles::new(), &quick().model(Gcn)).1.warnings(), "does not read edge columns");
+    assert_warns(
+        fit(&data, &Roles::new(), &quick().architecture(Gcn)).1.warnings(),
+        "does not read edge columns",
+    );
 }
 
 #[test]
@@ -114,7 +127,7 @@ fn trees_are_told_apart_by_the_order_of_children() {
     std::fs::write(&file, "(0 (2 dog) (2 bites))\n(1 (2 bites) (2 dog))\n".repeat(20)).unwrap();
     let data = sinew_io::read_graphs(file, &ReadOptions::new()).unwrap();
     let (_, report) = fit(&data, &Roles::new(), &quick().epochs(30).learning_rate(0.03));
-    assert_eq!((report.settings().model(), report.test().get(Metric::Accuracy)), (Tree, Some(1.0)));
+    assert_eq!((report.settings().architecture(), report.test().get(Metric::Accuracy)), (Tree, Some(1.0)));
 }
 
 #[test]
@@ -149,7 +162,11 @@ fn on_a_random_graph_links_cannot_be_predicted() {
         let options = quick().task(Task::Link).hidden(32).dropout(0.0).epochs(10);
         let (_, report) = fit(&data, &Roles::new().categorical("self"), &options);
         // Edges that carry messages score outside the band, as leaked test edges would.
-        assert!(report.train().get(Metric::RocAuc) > Some(0.57), "{:?}", report.train());
+        assert!(
+            report.scores(Part::Train).get(Metric::RocAuc) > Some(0.57),
+            "{:?}",
+            report.scores(Part::Train)
+        );
         assert!((report.test().get(Metric::RocAuc).unwrap() - 0.5).abs() < 0.07, "{:?}", report.test());
     }
 }
@@ -163,8 +180,8 @@ fn a_tie_on_the_metric_goes_to_the_lower_loss_and_patience_ends_the_run() {
     let tied: Vec<_> = curve.iter().filter(|epoch| epoch.valid_metric() == top).collect();
     let best = tied.iter().min_by(|a, b| a.valid_loss().total_cmp(&b.valid_loss())).unwrap();
     assert!(best.number() > tied[0].number());
-    assert_eq!((report.best_epoch(), curve.len()), (best.number(), best.number() + 4));
-    assert_eq!(report.valid().get(Metric::Accuracy), Some(top));
+    assert_eq!((report.chosen().best_epoch(), curve.len()), (best.number(), best.number() + 4));
+    assert_eq!(report.scores(Part::Valid).get(Metric::Accuracy), Some(top));
 }
 
 #[test]
@@ -185,6 +202,9 @@ fn an_option_that_makes_no_sense_is_named() {
         (quick().layers(0), "--layers"),
         (quick().layers(usize::MAX).batch_size(4), "--layers"),
         (quick().hidden(usize::MAX), "--hidden"),
+        (quick().hidden(1 << 40), "--hidden"),
+        (quick().layers(256).hidden(8192), "the limit is 2^30"),
+        (quick().fanouts([0]), "--fanout"),
         (quick().epochs(0), "--epochs"),
         (quick().runs(0), "--runs"),
         (quick().batch_size(0), "--batch-size"),
@@ -193,12 +213,27 @@ fn an_option_that_makes_no_sense_is_named() {
         (quick().dropout(1.0), "--dropout"),
         (quick().weight_decay(-1.0), "--weight-decay"),
         (quick().metric(Metric::Rmse), "use roc_auc"),
-        (quick().fanout([5, 5]).layers(3), "--fanout has 2"),
-        (quick().fanout([5]).model(Appnp), "whole graph"),
-        (quick().model(Tree), "parent to child"),
+        (quick().fanouts([5, 5]).layers(3), "--fanout has 2"),
+        (quick().fanouts([5]).architecture(Appnp), "whole graph"),
+        (quick().architecture(Tree), "parent to child"),
         (quick().resume(true), "--checkpoint"),
     ];
     for (options, words) in cases {
         assert_fails(try_fit(&data, &Roles::new(), &options), words);
+    }
+}
+
+#[test]
+fn a_count_far_beyond_the_data_allocates_nothing_for_itself() {
+    let (nodes, graphs) = (groups(20, 1.0, true, &ReadOptions::new()), molecules(20, |at| (at % 2) as f64));
+    for huge in [1 << 40, usize::MAX] {
+        let options = quick().batch_size(huge).epochs(huge).patience(huge).runs(huge).seed(u64::MAX);
+        let sampled = options.clone().fanouts([huge]);
+        for (data, options) in
+            [(&graphs, options), (&nodes, sampled.clone()), (&nodes, sampled.task(Task::Link))]
+        {
+            let stop = |progress: &Progress| if progress.epoch() < 3 { Continue(()) } else { Break(()) };
+            assert_fails(train(data, &Roles::new(), &options, stop), "interrupted");
+        }
     }
 }

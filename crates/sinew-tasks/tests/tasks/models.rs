@@ -32,7 +32,7 @@ fn every_kind_of_model_gives_its_report_again_after_loading() {
     let (nodes, graphs) =
         (groups(60, 1.0, true, &ReadOptions::new().weight("w")), molecules(30, |at| at as f64 / 4.0));
     let kinds = Architecture::ALL.iter().filter(|&&kind| kind != Architecture::Tree);
-    for options in kinds.map(|&kind| quick().model(kind).seed(3)) {
+    for options in kinds.map(|&kind| quick().architecture(kind).seed(3)) {
         for (data, options) in
             [(&nodes, options.clone()), (&graphs, options.clone()), (&nodes, options.task(Task::Link))]
         {
@@ -63,6 +63,7 @@ fn an_evaluation_warns_of_training_rows_and_counts_an_unknown_class_as_wrong() {
     assert_warns(evaluation.warnings(), "training graph");
     assert_warns(evaluation.warnings(), r#"10 rows of a class that the model does not know, such as "c""#);
     assert_fails(model.evaluate(&labelled([""; 4]), &Roles::new(), None), "no row to score");
+    assert_fails(model.evaluate(&labelled(["A", "B", "A", "B"]), &Roles::new(), None), r#"such as "A", and"#);
 }
 
 #[test]
@@ -78,7 +79,8 @@ fn the_top_links_are_the_best_scores_among_pairs_without_an_edge() {
             let mut scores: Vec<_> =
                 (0..30).filter(|&b| is_new(source, b)).map(|b| links.score(source, b).unwrap()).collect();
             scores.sort_by(|a, b| b.total_cmp(a));
-            for (&(a, b, score), expected) in found.iter().zip(scores) {
+            for (link, expected) in found.iter().zip(scores) {
+                let (a, b, score) = (link.source(), link.target(), link.score());
                 assert!(a == source && is_new(a, b));
                 assert!((score - expected).abs() < 1e-6 && (score - links.score(a, b).unwrap()).abs() < 1e-6);
             }
@@ -99,4 +101,28 @@ fn a_model_takes_a_graph_without_edges() {
     let predictions = model.predict(&lone).unwrap();
     assert!((predictions.probabilities(0).unwrap().iter().sum::<f32>() - 1.0).abs() < 1e-6);
     assert!(predictions.class(1).is_none() && predictions.value(0).is_none());
+}
+
+#[test]
+fn a_part_of_another_graph_is_drawn_anew_with_a_warning() {
+    let [known, other] = [30, 40].map(|nodes| groups(nodes, 1.0, true, &ReadOptions::new()));
+    let (model, _) = fit(&known, &Roles::new(), &quick());
+    let warnings = |data| model.evaluate(data, &Roles::new(), Some(Part::Test)).unwrap().warnings().to_vec();
+    assert!(warnings(&known).is_empty());
+    assert_warns(&warnings(&other), "split anew");
+}
+
+#[test]
+fn a_model_from_a_later_release_says_so() {
+    #[derive(serde::Serialize)]
+    #[serde(rename = "Model")]
+    #[allow(dead_code, reason = "only the place of the last variant matters")]
+    enum Later {
+        V1,
+        V2,
+        V3(String),
+    }
+    let mut bytes = Vec::new();
+    sinew_io::save_to(&mut bytes, &Later::V3("unknown".into())).unwrap();
+    assert_fails(load_from::<Model>(&bytes[..]), "newer release");
 }

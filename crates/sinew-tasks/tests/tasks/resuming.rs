@@ -42,7 +42,10 @@ fn a_resumed_training_has_the_bits_of_an_unbroken_one() {
         assert_eq!(epochs, [4; 4]);
         assert!(bits(&resumed) == bits(&unbroken));
         let all = |report: &Report| {
-            format!("{:?}", (report.runs(), report.baselines(), report.comparison(), report.map()))
+            format!(
+                "{:?}",
+                (report.runs(), report.baselines().collect::<Vec<_>>(), report.comparison(), report.map())
+            )
         };
         assert_eq!(all(&report), all(&expected));
     }
@@ -61,6 +64,38 @@ fn a_checkpoint_refuses_other_data_and_other_options_and_stays_as_it_was() {
     assert_fails(try_fit(&data, &Roles::new(), &options.clone().hidden(9)), "--hidden 8");
     assert_fails(try_fit(&data, &Roles::new(), &options.epochs(2)), "past --epochs 2");
     assert!(std::fs::read(&file).unwrap() == before);
+}
+
+#[test]
+fn a_checkpoint_knows_data_by_the_cells_that_training_reads() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = |sign: f64, note: &str| {
+        let x = numbers("x", 20, |row| if row < 2 { sign } else { row as f64 });
+        path(vec![texts("y", 20, |row| ["a", "b"][row % 2]), x, texts("note", 20, |_| note)])
+    };
+    let (roles, options) =
+        (Roles::new().label("y").numeric("x"), quick().checkpoint(folder.path().join("state")));
+    fit(&data(1.0, "old"), &roles, &options);
+    let options = options.resume(true);
+    fit(&data(1.0, "new"), &roles, &options);
+    assert_fails(try_fit(&data(-1.0, "old"), &roles, &options), "other data");
+}
+
+#[test]
+fn forgetting_to_resume_does_not_discard_an_unfinished_training() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, data) = (folder.path().join("state"), groups(20, 1.0, true, &ReadOptions::new()));
+    let options = quick().checkpoint(&file);
+    let stopped =
+        train(&data, &Roles::new(), &options, |at| if at.epoch() < 2 { Continue(()) } else { Break(()) });
+    assert_fails(stopped, "interrupted");
+    let before = std::fs::read(&file).unwrap();
+    assert_fails(try_fit(&data, &Roles::new(), &options), "pass --resume");
+    assert!(std::fs::read(&file).unwrap() == before);
+    // Another training may take the file, and a finished one may be repeated.
+    for _ in 0..2 {
+        fit(&data, &Roles::new(), &options.clone().seed(1));
+    }
 }
 
 #[test]
