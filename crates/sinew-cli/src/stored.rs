@@ -95,7 +95,7 @@ impl Contents {
                 name: node.friendly_name(),
                 group: Some(group),
                 dtype: value.dtype(),
-                shape: value.partial_shape().clone(),
+                shape: value.shape().clone(),
             }));
         }
     }

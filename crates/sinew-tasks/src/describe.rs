@@ -103,7 +103,7 @@ pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
         }
     }
     let parallel = if data.is_directed() {
-        data.num_edges() - index.merge_parallel_edges()?.index().num_edges()
+        data.num_edges() - index.without_parallel_edges()?.index().num_edges()
     } else {
         0
     };
