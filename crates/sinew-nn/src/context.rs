@@ -82,6 +82,16 @@ impl Context {
     ///
     /// Batch norm keeps its running statistics this way. Gradients flow into `value`, so it also lets a
     /// [`GradientCheck`](sinew_tensor::GradientCheck) vary a parameter.
+    ///
+    /// ```
+    /// # use sinew_nn::{Context, Parameter};
+    /// # use sinew_tensor::Tensor;
+    /// let (mut calls, mut cx) = (Parameter::buffer(Tensor::scalar(0i64)?)?, Context::inference());
+    /// cx.update(&calls, (cx.read(&calls) + 1)?)?;
+    /// cx.commit(&mut calls)?;
+    /// assert_eq!(calls.value().to_scalar::<i64>()?, 1);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn update(&mut self, parameter: &Parameter, value: Tensor) -> Result<()> {
         parameter.check_fits(&value)?;
         self.updates.retain(|(id, _)| *id != parameter.id());

@@ -3,7 +3,7 @@
 use sinew_index::Ids;
 use sinew_index::internal::checked_ids;
 use sinew_storage::internal::ensure;
-use sinew_storage::{Result, Rng};
+use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::Tensor;
 
 use crate::{Context, Parameter, module};
@@ -60,7 +60,7 @@ impl Embedding {
 pub(crate) fn rows_of(table: &Tensor, ids: &Tensor, what: &str) -> Result<Tensor> {
     let count = table.size(0)?;
     if ids.is_symbolic() {
-        let ids = ids.convert(sinew_storage::DType::I64)?;
+        let ids = ids.convert(DType::I64)?;
         return table.gather(0, &ids.lt(0)?.select(count, &ids)?);
     }
     checked_ids(&Ids::try_from(&ids.flatten(0)?)?, what, count)?;

@@ -92,6 +92,14 @@ pub fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Result<Tensor>
 }
 
 /// The mean squared error of predictions and targets of the same shape.
+///
+/// ```
+/// # use sinew_nn::loss::mse;
+/// # use sinew_tensor::Tensor;
+/// let loss = mse(&Tensor::new([1.0f32, 5.0])?, &Tensor::new([3.0, f32::NAN])?)?;
+/// assert_eq!(loss.to_scalar::<f32>()?, 4.0);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
 pub fn mse(predictions: &Tensor, targets: &Tensor) -> Result<Tensor> {
     labelled_mean(predictions, targets, |x, t| (x - t).and_then(|error| &error * &error))
 }

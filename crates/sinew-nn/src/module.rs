@@ -67,6 +67,17 @@ pub trait Module {
     /// Sets every parameter and buffer from `weights`. Floats are converted to the model's type.
     ///
     /// One error names all missing, unexpected and misshapen keys, and the model is then unchanged.
+    ///
+    /// ```
+    /// # use sinew_nn::{Linear, Module};
+    /// # use sinew_storage::Rng;
+    /// let rng = &mut Rng::new(0);
+    /// let (trained, mut fresh) = (Linear::new(3, 2, rng)?, Linear::new(3, 2, rng)?);
+    /// fresh.load_weights(&trained.weights())?;
+    /// let error = fresh.without_bias().load_weights(&trained.weights()).unwrap_err();
+    /// assert!(error.to_string().contains("unexpected bias"));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     fn load_weights(&mut self, weights: &BTreeMap<String, Tensor>) -> Result<()> {
         self.load_weights_renamed(weights, &[])
     }

@@ -160,3 +160,29 @@ impl Tensor {
         random::normal(shape.into().sizes()?, rng).map(from_array)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Topology;
+
+    #[test]
+    fn a_tensor_or_topology_too_large_to_make_is_an_error() -> Result<()> {
+        let (rng, id) = (&mut Rng::new(0), Tensor::new([0])?);
+        for huge in [1 << 40, usize::MAX] {
+            for shape in [[huge, 1], [huge, huge]] {
+                assert!(
+                    Tensor::zeros(shape, DType::F32).is_err() && Tensor::ones(shape, DType::F32).is_err()
+                );
+                assert!(Tensor::full(shape, 1u8).is_err() && Tensor::from_slice(&[1u8], shape).is_err());
+                assert!(Tensor::rand(shape, rng).is_err() && Tensor::randn(shape, rng).is_err());
+            }
+            assert!(Tensor::from_ids(0..huge).is_err() && id.one_hot(huge, DType::F32).is_err());
+            assert!(Topology::from_edges(huge, 0, 0).is_err() && Topology::bipartite(1, huge, 0, 0).is_err());
+            assert!(
+                Topology::from_groups(&id, huge).is_err() && Topology::from_segments(&[huge, huge]).is_err()
+            );
+        }
+        Ok(())
+    }
+}

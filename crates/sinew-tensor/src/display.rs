@@ -17,8 +17,8 @@ impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let decimals = f.precision().unwrap_or(4);
         let cells = self.array().and_then(|array| {
-            let shorten = array.dims().iter().map(|&size| size.max(1)).product::<usize>() > SHOWN_WHOLE;
-            Cell::of(array, shorten, decimals)
+            let count = array.dims().iter().fold(1usize, |count, &size| count.saturating_mul(size.max(1)));
+            Cell::of(array, count > SHOWN_WHOLE, decimals)
         });
         if let Ok(cells) = cells {
             cells.write(f, cells.width(), 1)?;

@@ -1,8 +1,9 @@
 //! Sparse matrices, as a bipartite topology with a value on each edge.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sinew_index::internal::{End, adjacency, checked_ids, from_parts};
 use sinew_index::{GraphIndex, IntoIds};
-use sinew_storage::internal::{bail, ensure};
+use sinew_storage::internal::{bail, ensure, try_with_capacity};
 use sinew_storage::{Result, Rng};
 
 use crate::op::gather::Combine;
@@ -80,14 +81,16 @@ impl SparseMatrix {
 
     /// The rows `ids`, which may repeat, in that order. The cost follows their entries.
     pub fn gather_rows(&self, ids: impl IntoIds) -> Result<Self> {
-        use sinew_index::internal::{End, adjacency, checked_ids, from_parts};
         let ids = ids.into_ids()?;
         let (ids, by_row) = (checked_ids(&ids, "row", self.num_rows())?, adjacency(&self.index, End::Dst)?);
-        let (mut columns, mut rows, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let span = |id: u32| by_row.offsets()[id as usize]..by_row.offsets()[id as usize + 1];
+        let count = ids.iter().fold(0usize, |count, &id| count.saturating_add(span(id).len()));
+        ensure!(count < u32::MAX as usize, Limit, "{count} entries are more than a sparse matrix can hold");
+        let (mut columns, mut rows) = (try_with_capacity(count)?, try_with_capacity(count)?);
+        let mut entries = try_with_capacity(count)?;
         for (&id, row) in ids.iter().zip(0..=u32::MAX) {
-            let span = by_row.offsets()[id as usize]..by_row.offsets()[id as usize + 1];
-            columns.extend_from_slice(&by_row.neighbours()[span.clone()]);
-            entries.extend_from_slice(&by_row.edges()[span]);
+            columns.extend_from_slice(&by_row.neighbours()[span(id)]);
+            entries.extend_from_slice(&by_row.edges()[span(id)]);
             rows.resize(columns.len(), row);
         }
         let index = from_parts(self.num_columns(), ids.len(), true, columns, rows)?;
@@ -129,5 +132,22 @@ impl<'de> Deserialize<'de> for SparseMatrix {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Wire { index, values } = Wire::deserialize(deserializer)?;
         Self::on(index, &values).map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sparse_matrix_too_large_to_make_is_an_error() -> Result<()> {
+        let (size, ones) = (1 << 20, Tensor::full([1 << 16], 1.0f32)?);
+        for huge in [1 << 40, usize::MAX] {
+            assert!(SparseMatrix::from_entries(huge, size, 0, 0..1 << 16, &ones).is_err());
+            assert!(SparseMatrix::from_entries(size, huge, 0, 0..1 << 16, &ones).is_err());
+        }
+        let one_long_row = SparseMatrix::from_entries(size, size, 0, 0..1 << 16, &ones)?;
+        assert!(one_long_row.to_dense().is_err() && one_long_row.gather_rows(vec![0usize; 1 << 17]).is_err());
+        Ok(())
     }
 }

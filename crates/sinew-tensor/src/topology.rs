@@ -138,6 +138,14 @@ impl Topology {
 
     /// A graph from PyG's `edge_index`, integers `[2, edges]` with the sources first, that has a node for each
     /// row of `nodes`. Both may be symbolic.
+    ///
+    /// ```
+    /// # use sinew_tensor::{Tensor, Topology};
+    /// let x = Tensor::new([1.0f32, 2.0, 4.0])?;
+    /// let g = Topology::from_edge_index(&Tensor::new([[0, 1], [2, 2]])?, &x)?;
+    /// assert_eq!(g.sum(&g.src(&x)?)?.to_vec::<f32>()?, [0.0, 0.0, 3.0]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn from_edge_index(edge_index: &Tensor, nodes: &Tensor) -> Result<Self> {
         let shape = edge_index.shape();
         ensure!(shape.rank() == 2 && shape.dims()[0] == 2, Shape, "an edge index is [2, edges], not {shape}");
@@ -148,6 +156,13 @@ impl Topology {
 
     /// Joins each row to its group, so that a reduction pools rows by group: `groups` holds one integer below
     /// `count` for each row, as PyG's `batch` does. Both may be symbolic.
+    ///
+    /// ```
+    /// # use sinew_tensor::{Tensor, Topology};
+    /// let groups = Topology::from_groups(&Tensor::new([1, 0, 1])?, 2)?;
+    /// assert_eq!(groups.mean(&Tensor::new([1.0f32, 7.0, 3.0])?)?.to_vec::<f32>()?, [7.0, 2.0]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn from_groups(groups: &Tensor, count: impl Operand) -> Result<Self> {
         ensure!(groups.rank() == 1, Shape, "groups are a list, not {}", groups.shape());
         Self::build(&groups.positions(0)?, groups, &[groups.size_tensor(0)?, count.into_tensor(DType::I64)?])
@@ -229,6 +244,13 @@ impl Topology {
     }
 
     /// This graph or sampled block with its self-loops changed. The result is cached with the graph.
+    ///
+    /// ```
+    /// # use sinew_tensor::{SelfLoops, Topology};
+    /// let g = Topology::from_edges(3, [0, 1], [0, 2])?;
+    /// assert_eq!(g.with_self_loops(SelfLoops::AddMissing)?.num_edges()?, 4);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn with_self_loops(&self, change: SelfLoops) -> Result<Self> {
         apply_one(change, &[&self.0]).map(Self)
     }
@@ -258,6 +280,13 @@ impl Topology {
 /// Messages. Reductions take one row per edge and give one per destination; a node without edges gets 0.
 impl Topology {
     /// For each edge, its source's row of `nodes`.
+    ///
+    /// ```
+    /// # use sinew_tensor::{Tensor, Topology};
+    /// let (g, x) = (Topology::from_edges(3, [2, 0], [1, 1])?, Tensor::new([10, 11, 12])?);
+    /// assert_eq!((g.src(&x)?.to_vec::<i32>()?, g.dst(&x)?.to_vec::<i32>()?), (vec![12, 10], vec![11, 11]));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn src(&self, nodes: &Tensor) -> Result<Tensor> {
         apply_one(AtEnd::Source, &[&self.0, nodes])
     }
@@ -282,6 +311,13 @@ impl Topology {
     }
 
     /// The largest of each destination's messages, element by element. The lowest edge id wins a tie.
+    ///
+    /// ```
+    /// # use sinew_tensor::{Tensor, Topology};
+    /// let g = Topology::from_edges(2, [0, 1], [1, 1])?;
+    /// assert_eq!(g.max(&Tensor::new([-3.0f32, -1.0])?)?.to_vec::<f32>()?, [0.0, -1.0]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
     pub fn max(&self, messages: &Tensor) -> Result<Tensor> {
         self.aggregate(Reduction::Max, messages)
     }

@@ -17,6 +17,14 @@
 //!
 //! Layers and optimisers are in [`nn`], graphs with named fields in [`graph`], sampling in [`index`], compiled
 //! functions in [`function`], and files in [`io`].
+//!
+//! | Feature | Adds | Default |
+//! | --- | --- | --- |
+//! | `formats` | readers and writers of other programs' graph and array files, in [`io`] | yes |
+//! | `onnx` | the module `onnx`, which imports models | yes |
+//! | `tasks` | the module `tasks`, from tables to a trained model | yes |
+//! | `download` | named data sets, fetched once | no |
+//! | `ndarray-0-17`, `petgraph-0-8`, `sprs-0-11` | conversions, in [`interop`] | no |
 
 #![forbid(unsafe_code)]
 
@@ -42,7 +50,7 @@ pub mod memory {
     pub use sinew_storage::{release_pool, set_pool_limit};
 }
 
-/// The names that nearly every program uses.
+/// The names that nearly every program uses. No release will add to them, so importing them all is safe.
 pub mod prelude {
     pub use crate::graph::{Apply, Graph, Message, Reduce};
     pub use crate::nn::{Context, Module, module};

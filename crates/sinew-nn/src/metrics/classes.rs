@@ -10,6 +10,14 @@ use super::{check_score, mean, numbers};
 use crate::loss::class_labels;
 
 /// The share of labelled rows whose highest logit is at their label; see [`Confusion::add`].
+///
+/// ```
+/// # use sinew_nn::metrics::accuracy;
+/// # use sinew_tensor::Tensor;
+/// let logits = Tensor::new([[2.0f32, 0.0], [1.0, 0.0], [0.0, 3.0]])?;
+/// assert_eq!(accuracy(&logits, &Tensor::new([0, 1, -1])?)?, 0.5);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
 pub fn accuracy(logits: &Tensor, labels: &Tensor) -> Result<f64> {
     let mut confusion = Confusion::new();
     confusion.add(logits, labels)?;
