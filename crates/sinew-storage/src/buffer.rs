@@ -12,7 +12,7 @@ const CACHE_LINE: usize = 64;
 
 /// Bytes that start on a cache line, and go back to the pool when dropped.
 pub struct Buffer {
-    block: Vec<u8>,
+    block: pool::Block,
     start: usize,
     len: usize,
 }
@@ -35,12 +35,12 @@ impl Buffer {
     /// The bytes and one more cache line of arbitrary ones, so that a kernel can end on a whole vector.
     #[inline]
     pub fn padded(&self) -> &[u8] {
-        &self.block[self.start..][..self.len + CACHE_LINE]
+        &self.block.bytes[self.start..][..self.len + CACHE_LINE]
     }
 
     fn acquire(len: usize) -> Result<(Self, bool)> {
         let (block, is_zero) = pool::acquire(len.saturating_add(2 * CACHE_LINE))?;
-        let start = block.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        let start = block.bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
         Ok((Self { block, start, len }, is_zero))
     }
 }
@@ -50,14 +50,14 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.block[self.start..][..self.len]
+        &self.block.bytes[self.start..][..self.len]
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.block[self.start..][..self.len]
+        &mut self.block.bytes[self.start..][..self.len]
     }
 }
 

@@ -8,6 +8,7 @@ mod dtype;
 mod error;
 mod parallel;
 mod pool;
+mod prefetch;
 mod rng;
 mod shape;
 
@@ -25,6 +26,7 @@ pub mod internal {
     pub use crate::buffer::{Buffer, Pooled, try_filled, try_with_capacity};
     pub use crate::error::out_of_range;
     pub use crate::parallel::{for_each, for_each_with, map_pieces};
+    pub use crate::prefetch::prefetch;
     pub use crate::rng::Stream;
     pub use crate::shape::fresh_dim;
     pub use crate::{bail, ensure, error};

@@ -6,8 +6,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use smallvec::SmallVec;
+
 /// The work, in elements touched, that repays waking one more thread.
 const WORK_PER_THREAD: usize = 1 << 16;
+/// A thread takes so few pieces that this many turns are left for each, which keeps the load even.
+const TURNS: usize = 8;
+const MOST_AT_ONCE: usize = 16;
 /// How long the caller polls for the last pieces before it sleeps; waking costs more than a piece often does.
 const SPINS: usize = 4096;
 
@@ -24,12 +29,20 @@ pub fn for_each_with<P: Send, S>(
     task: impl Fn(&mut S, P) + Sync,
 ) {
     let threads = (work / WORK_PER_THREAD).min(pieces.size_hint().1.unwrap_or(usize::MAX));
+    let threads = if threads > 1 { threads.min(rayon::current_num_threads()) } else { 1 };
     let queue = Mutex::new(pieces);
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     run_on(threads, &|| {
-        let mut state = None;
-        while let Some(piece) = next() {
-            task(state.get_or_insert_with(&scratch), piece);
+        let (mut state, mut taken) = (None, SmallVec::<[P; 1]>::new());
+        loop {
+            // Several at once while many are left, or dozens of threads would queue for the lock.
+            let mut pieces = queue.lock().unwrap_or_else(PoisonError::into_inner);
+            let count = (pieces.size_hint().0 / (TURNS * threads)).clamp(1, MOST_AT_ONCE);
+            taken.extend(pieces.by_ref().take(count));
+            drop(pieces);
+            if taken.is_empty() {
+                break;
+            }
+            taken.drain(..).for_each(|piece| task(state.get_or_insert_with(&scratch), piece));
         }
     });
 }
@@ -47,7 +60,7 @@ pub fn map_pieces<P: Send, R: Send>(
 
 /// The calling thread is one of the workers, so it starts at once while the others wake.
 fn run_on(threads: usize, worker: &(dyn Fn() + Sync)) {
-    let others = if threads > 1 { threads.min(rayon::current_num_threads()) - 1 } else { 0 };
+    let others = threads - 1;
     if others == 0 {
         return worker();
     }

@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use bytes::{Bytes, BytesMut};
+
 use crate::{Result, error};
 
 /// Smaller blocks are left to the allocator, which is quick at those sizes.
@@ -11,8 +13,33 @@ const MOST_BLOCKS: usize = 256;
 /// A block that stayed idle while this many bytes were asked for is of a size that is no longer used.
 const PATIENCE: u64 = 16 << 30;
 
+/// From this size on, a block may be cut from a larger one. Otherwise the pool would hold, for every size,
+/// as many blocks as were ever in use at once.
+const SMALLEST_PART: usize = 1 << 20;
+/// A part keeps its whole allocation alive, so that may be only this many times its size.
+const MOST_PARTS: usize = 8;
+
+/// An allocation, or a part of one.
+#[derive(Default)]
+pub(crate) struct Block {
+    pub(crate) bytes: BytesMut,
+    /// The size of the allocation.
+    whole: usize,
+}
+
+impl Block {
+    fn new(bytes: Vec<u8>) -> Self {
+        Self { whole: bytes.len(), bytes: Bytes::from(bytes).into() }
+    }
+
+    fn serves(&self, bytes: usize) -> bool {
+        let most = if bytes < SMALLEST_PART { bytes + bytes / 2 } else { bytes.saturating_mul(MOST_PARTS) };
+        bytes <= self.bytes.len() && self.whole <= most
+    }
+}
+
 struct Idle {
-    block: Vec<u8>,
+    block: Block,
     since: u64,
 }
 
@@ -35,20 +62,36 @@ impl Pool {
         Self { idle: Vec::new(), bytes: 0, limit, requested: 0 }
     }
 
-    /// The smallest idle block that wastes at most half as much again; of those the newest, which is warm.
-    fn take(&mut self, bytes: usize) -> Option<Vec<u8>> {
+    /// A block of `bytes`, from the smallest idle one that serves; of those the newest, which is warm.
+    fn take(&mut self, bytes: usize) -> Option<Block> {
         self.requested = self.requested.wrapping_add(bytes as u64);
-        let fits =
-            |(_, idle): &(usize, &Idle)| idle.block.len().checked_sub(bytes).is_some_and(|w| w <= bytes / 2);
-        let (at, _) =
-            self.idle.iter().enumerate().rev().filter(fits).min_by_key(|(_, idle)| idle.block.len())?;
-        let block = self.idle.remove(at).block;
-        self.bytes -= block.len();
+        let serving = self.idle.iter().enumerate().rev().filter(|(_, idle)| idle.block.serves(bytes));
+        let (at, _) = serving.min_by_key(|(_, idle)| idle.block.bytes.len())?;
+        let Block { bytes: found, whole } = &mut self.idle[at].block;
+        let block = match bytes >= SMALLEST_PART && found.len() - bytes >= *whole / MOST_PARTS {
+            true => Block { bytes: found.split_to(bytes), whole: *whole },
+            false => self.idle.remove(at).block,
+        };
+        self.bytes -= block.bytes.len();
         Some(block)
     }
 
-    fn put(&mut self, block: Vec<u8>) {
-        self.bytes += block.len();
+    /// Keeps `block`, joined with the idle parts on either side of it.
+    fn put(&mut self, mut block: Block) {
+        self.bytes += block.bytes.len();
+        let mut at = 0;
+        while block.bytes.len() < block.whole && at < self.idle.len() {
+            let (own, other) = (&mut block.bytes, &mut self.idle[at].block.bytes);
+            let (first, second) = if own.as_ptr() < other.as_ptr() { (own, other) } else { (other, own) };
+            if let Err(apart) = first.try_unsplit(std::mem::take(second)) {
+                (*second, at) = (apart, at + 1);
+                continue;
+            }
+            let other = self.idle.remove(at).block;
+            if block.bytes.is_empty() {
+                block = other;
+            }
+        }
         self.idle.push(Idle { block, since: self.requested });
     }
 
@@ -61,7 +104,7 @@ impl Pool {
                 || self.idle.len() - count > MOST_BLOCKS
                 || self.requested.wrapping_sub(oldest.since) >= patience)
         {
-            self.bytes -= oldest.block.len();
+            self.bytes -= oldest.block.bytes.len();
             count += 1;
         }
         self.idle.drain(..count).collect()
@@ -83,7 +126,7 @@ pub fn release_pool() {
 }
 
 /// A block of at least `bytes`, and whether it is known to hold zeros.
-pub(crate) fn acquire(bytes: usize) -> Result<(Vec<u8>, bool)> {
+pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
     let mut size = bytes;
     if bytes >= SMALLEST {
         let mut pool = pool();
@@ -102,13 +145,13 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Vec<u8>, bool)> {
         })
         .map_err(|()| error!(OutOfMemory, "cannot allocate {bytes} bytes"))?;
     prefer_huge_pages(&mut block);
-    Ok((block, true))
+    Ok((Block::new(block), true))
 }
 
-pub(crate) fn recycle(block: Vec<u8>) {
-    if block.len() >= SMALLEST {
+pub(crate) fn recycle(block: Block) {
+    if block.whole >= SMALLEST {
         let mut pool = pool();
-        if block.len() <= pool.limit {
+        if block.whole <= pool.limit {
             pool.put(block);
         }
         let freed = pool.trim(u64::MAX);
@@ -140,15 +183,36 @@ mod tests {
     #[test]
     fn the_smallest_block_that_fits_is_reused() {
         let mut pool = Pool::new(usize::MAX);
-        [140, 110, 90, 400].into_iter().for_each(|size| pool.put(vec![0; size]));
-        let taken: Vec<_> = (0..3).map(|_| pool.take(100).map(|block| block.len())).collect();
+        [140, 110, 90, 400].into_iter().for_each(|size| pool.put(Block::new(vec![0; size])));
+        let taken: Vec<_> = (0..3).map(|_| pool.take(100).map(|block| block.bytes.len())).collect();
         assert_eq!(taken, [Some(110), Some(140), None]);
+    }
+
+    #[test]
+    fn a_large_block_is_cut_into_parts_that_join_again_in_any_order() {
+        const PART: usize = SMALLEST_PART;
+        for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+            let mut pool = Pool::new(usize::MAX);
+            [4 * PART, 100].into_iter().for_each(|size| pool.put(Block::new(vec![0; size])));
+            let mut parts = [(); 3].map(|()| pool.take(PART).unwrap());
+            assert_eq!(pool.bytes, PART + 100);
+            order.into_iter().for_each(|part| pool.put(std::mem::take(&mut parts[part])));
+            assert_eq!(pool.take(4 * PART).unwrap().bytes.len(), 4 * PART);
+            assert_eq!((pool.bytes, pool.idle.len()), (100, 1));
+        }
+    }
+
+    #[test]
+    fn a_small_part_does_not_keep_a_huge_allocation_alive() {
+        let mut pool = Pool::new(usize::MAX);
+        pool.put(Block::new(vec![0; 20 * SMALLEST_PART]));
+        assert!(pool.take(2 * SMALLEST_PART).is_none() && pool.take(3 * SMALLEST_PART).is_some());
     }
 
     #[test]
     fn the_oldest_blocks_leave_when_the_cap_is_passed() {
         let mut pool = Pool::new(250);
-        [100, 110, 120].into_iter().for_each(|size| pool.put(vec![0; size]));
+        [100, 110, 120].into_iter().for_each(|size| pool.put(Block::new(vec![0; size])));
         assert_eq!(pool.trim(u64::MAX).len(), 1);
         assert_eq!(pool.bytes, 230);
     }
@@ -156,7 +220,7 @@ mod tests {
     #[test]
     fn a_size_that_is_no_longer_used_leaves() {
         let mut pool = Pool::new(usize::MAX);
-        pool.put(vec![0; 1000]);
+        pool.put(Block::new(vec![0; 1000]));
         assert!(pool.trim(PATIENCE).is_empty());
         (0..PATIENCE >> 30).for_each(|_| assert!(pool.take(1 << 30).is_none()));
         assert_eq!(pool.trim(PATIENCE).len(), 1);

@@ -2,7 +2,7 @@
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng as _, SeedableRng};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A seeded random number generator. The same seed gives the same numbers on every machine.
 ///
@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 /// assert!(for_sampling.below(10) < 10);
 /// assert!((0.0..1.0).contains(&rng.uniform()));
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Wire", into = "Wire")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rng(ChaCha8Rng);
 
 impl Rng {
@@ -118,17 +117,18 @@ struct Wire {
     position: u64,
 }
 
-impl From<Rng> for Wire {
-    fn from(rng: Rng) -> Self {
-        Self { key: rng.0.get_seed(), position: rng.0.get_word_pos() as u64 }
+impl Serialize for Rng {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Wire { key: self.0.get_seed(), position: self.0.get_word_pos() as u64 }.serialize(serializer)
     }
 }
 
-impl From<Wire> for Rng {
-    fn from(wire: Wire) -> Self {
+impl<'de> Deserialize<'de> for Rng {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let wire = Wire::deserialize(deserializer)?;
         let mut generator = ChaCha8Rng::from_seed(wire.key);
         generator.set_word_pos(wire.position.into());
-        Self(generator)
+        Ok(Self(generator))
     }
 }
 
