@@ -1,21 +1,17 @@
-//! The tuned reduction of rows by node: each node's row is accumulated in registers.
+//! The tuned reduction by node of rows that are in memory.
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
 use sinew_storage::internal::{Array, Pooled, for_each, map_pieces};
 use sinew_storage::{DType, Result};
 
-use crate::memory::{CACHE_LINE, Stream, prefetch};
+use crate::fold::Fold;
+use crate::memory::{CACHE_LINE, Stream};
 use crate::reduce::Reduction;
-use crate::rows::{IN_ORDER, Source, copy_strided};
-use crate::segments::{Piece, Segments};
-use crate::simd::{Float, load, load_up_to, splat, store_up_to, with_float, with_simd};
+use crate::rows::{Source, copy_strided};
+use crate::segments::Segments;
+use crate::simd::{Float, with_float};
 
-/// Lines that are accumulated at once: 8 of AVX2's 16 registers.
-const MOST_LINES: usize = 4;
-/// Cache lines that are kept on their way.
-const LINES_AHEAD: usize = 48;
 /// What a process can hope to hold of a shared last-level cache.
 const CACHE_BYTES: usize = 24 << 20;
 /// Lines in each row of a slab. Processors fetch lines in pairs.
@@ -24,158 +20,6 @@ const SLAB_LINES: usize = 2;
 /// Whether rows of `width` can be scaled by `heads` weights each: no line may span two heads.
 pub fn can_weigh(dtype: DType, width: usize, heads: usize) -> bool {
     heads == 1 || (width / heads * dtype.size()).is_multiple_of(CACHE_LINE)
-}
-
-/// The reduction of some consecutive edges into their nodes' rows.
-pub(crate) struct Fold<'a, T> {
-    pub(crate) reduction: Reduction,
-    pub(crate) segments: Segments<'a>,
-    pub(crate) nodes: Range<usize>,
-    pub(crate) edges: Range<usize>,
-    /// Rows `stride` apart, which hold the columns being reduced, with a line to spare at the end.
-    pub(crate) values: &'a [T],
-    pub(crate) stride: usize,
-    /// The row of each edge from the first on, and of later edges if those are to be prefetched.
-    pub(crate) rows: &'a [u32],
-    pub(crate) prefetches: bool,
-    /// For each edge from the first on, a weight for each head; or none.
-    pub(crate) weights: &'a [T],
-    pub(crate) heads: usize,
-    /// Whether the first node's row already holds the result of its earlier edges.
-    pub(crate) resumes: bool,
-    pub(crate) stream: Option<&'a Stream>,
-}
-
-impl<'a, T: Float> Fold<'a, T> {
-    /// For `values` that are the rows of `edges` in order.
-    pub(crate) fn in_order(
-        reduction: Reduction,
-        segments: Segments<'a>,
-        piece: &Piece,
-        values: &'a [T],
-        stride: usize,
-    ) -> Self {
-        Self {
-            reduction,
-            segments,
-            nodes: piece.nodes.clone(),
-            edges: piece.edges.clone(),
-            values,
-            stride,
-            rows: &IN_ORDER,
-            prefetches: false,
-            weights: &[],
-            heads: 0,
-            resumes: false,
-            stream: None,
-        }
-    }
-
-    /// Writes `columns` of the nodes' rows, which are `width` long. A node without edges gets 0.
-    pub(crate) fn run(&self, columns: Range<usize>, width: usize, out: &mut [T]) {
-        for first in columns.clone().step_by(MOST_LINES * T::LANES) {
-            let values = &self.values[first - columns.start..];
-            let block = first..columns.end.min(first + MOST_LINES * T::LANES);
-            match block.len().div_ceil(T::LANES) {
-                1 => self.block::<1>(values, block, width, out),
-                2 => self.block::<2>(values, block, width, out),
-                3 => self.block::<3>(values, block, width, out),
-                _ => self.block::<MOST_LINES>(values, block, width, out),
-            }
-        }
-    }
-
-    fn block<const LINES: usize>(&self, values: &[T], columns: Range<usize>, width: usize, out: &mut [T]) {
-        macro_rules! fold {
-            ($start:expr, |$simd:pat_param, $sum:ident, $new:ident, $edge:pat_param, $line:pat_param| $step:expr) => {
-                with_simd!(simd => {
-                    let $simd = simd;
-                    self.accumulate::<_, LINES>(simd, values, columns, width, out, $start, #[inline(always)] |$sum, $new, $edge, $line| $step)
-                })
-            };
-        }
-        match self.reduction {
-            Reduction::Max => fold!(f64::NEG_INFINITY, |_, best, new, _, _| (new.simd_gt(best)
-                | new.is_nan())
-            .select(new, best)),
-            Reduction::Min => fold!(f64::INFINITY, |_, best, new, _, _| (new.simd_lt(best) | new.is_nan())
-                .select(new, best)),
-            _ if self.heads == 0 => fold!(0.0, |_, sum, new, _, _| sum + new),
-            _ => {
-                let (weights, heads) = (self.weights, self.heads);
-                let head: [usize; LINES] =
-                    std::array::from_fn(|line| (columns.start + line * T::LANES) / (width / heads));
-                fold!(0.0, |simd, sum, new, edge, line| T::Line::splat(
-                    simd,
-                    weights[edge * heads + head[line]]
-                )
-                .mul_add(new, sum));
-            }
-        }
-    }
-
-    #[inline(always)]
-    #[allow(clippy::too_many_arguments)]
-    fn accumulate<S: Simd, const LINES: usize>(
-        &self,
-        simd: S,
-        values: &[T],
-        columns: Range<usize>,
-        width: usize,
-        out: &mut [T],
-        start: f64,
-        step: impl Fn(T::Line<S>, T::Line<S>, usize, usize) -> T::Line<S>,
-    ) {
-        let (stride, rows, first_edge) = (self.stride, self.rows, self.edges.start);
-        let later_rows = rows.get(LINES_AHEAD / LINES..).filter(|_| self.prefetches).unwrap_or_default();
-        let is_aligned = stride.is_multiple_of(T::LANES);
-        let stream = self.stream.filter(|_| width.is_multiple_of(T::LANES));
-        // Lanes past the last column hold the next row, and are never written.
-        let starts = (values.len() + 1).saturating_sub(LINES * T::LANES);
-        macro_rules! visit {
-            ($sums:ident, $edge:ident, $row:ident) => {
-                let start = $row as usize * stride;
-                // One comparison, from which the optimiser knows that the slices below fit.
-                assert!(start < starts);
-                let row = &values[start..][..LINES * T::LANES];
-                for (line, sum) in $sums.iter_mut().enumerate() {
-                    *sum = step(*sum, load(simd, &row[line * T::LANES..]), $edge, line);
-                }
-            };
-        }
-        let mut resumes = self.resumes;
-        for (node, out) in self.nodes.clone().zip(out.chunks_exact_mut(width)) {
-            let (edges, out) = (self.segments.clip(node, &self.edges), &mut out[columns.clone()]);
-            let mut sums = [splat::<T, S>(simd, if edges.is_empty() { 0.0 } else { start }); LINES];
-            if std::mem::take(&mut resumes) {
-                for (line, sum) in sums.iter_mut().enumerate() {
-                    *sum = load_up_to(simd, &out[line * T::LANES..]);
-                }
-            }
-            let edges = edges.start - first_edge..edges.end - first_edge;
-            let (own, later) = (&rows[edges.clone()], later_rows.get(edges.clone()).unwrap_or_default());
-            // Two loops, so that neither asks for each edge whether there is a row to prefetch.
-            for ((edge, &row), &later) in edges.clone().zip(own).zip(later) {
-                let later = later as usize * stride;
-                for line in 0..LINES {
-                    prefetch(values, later + line * T::LANES);
-                }
-                if !is_aligned {
-                    prefetch(values, later + LINES * T::LANES - 1);
-                }
-                visit!(sums, edge, row);
-            }
-            for (edge, &row) in edges.zip(own).skip(later.len()) {
-                visit!(sums, edge, row);
-            }
-            for (line, &sum) in sums.iter().enumerate() {
-                match stream {
-                    Some(stream) => stream.line(sum.as_slice(), &mut out[line * T::LANES..]),
-                    None => store_up_to::<T, S>(sum, &mut out[line * T::LANES..]),
-                }
-            }
-        }
-    }
 }
 
 /// Combines the parts of each hub, in order, into its row of `out`.

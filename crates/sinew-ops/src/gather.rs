@@ -1,16 +1,19 @@
 //! Reading and writing at listed positions.
 
-use sinew_storage::internal::{Array, Pooled, for_each, out_of_range};
+use sinew_storage::internal::{Array, Pooled, for_each, map_pieces, out_of_range, prefetch};
 use sinew_storage::{DType, Result};
 
 use crate::arithmetic::{Arithmetic, widened, with_working_type};
 use crate::convert::convert;
+use crate::memory::CACHE_LINE;
 use crate::reduce::{Reduction, with_combiner};
 use crate::rows::{MOST_POSITIONS, Source, copy_runs};
 
 const BLOCK_BYTES: usize = 1 << 16;
-/// A thread that scatters reads every index, so each must have this many bytes of its own to write for each.
-const BYTES_PER_INDEX: usize = 32;
+/// What finding a run by its index costs, in bytes copied.
+const BYTES_PER_INDEX: usize = 128;
+/// The most parts that the target of a scatter, and its indices, are cut into.
+const MOST_OWNERS: usize = 128;
 
 /// Integers of any type as `i64`.
 pub fn signed_ids(ids: &Array) -> Result<Array> {
@@ -43,15 +46,22 @@ pub fn gather(x: &Array, axis: usize, ids: &[usize], dims: &[usize]) -> Result<A
     if out.is_empty() {
         return Ok(out);
     }
-    let (work, len) = (out.len(), run_len(x, axis) * x.dtype().size());
-    let per_block = BLOCK_BYTES.div_ceil(len);
+    let len = run_len(x, axis) * x.dtype().size();
+    let (runs, per_block) = (out.len() / run_len(x, axis), BLOCK_BYTES.div_ceil(len + BYTES_PER_INDEX));
     let groups =
         x.data::<u8>().chunks(x.dims()[axis] * len).zip(out.data_mut::<u8>().chunks_mut(ids.len() * len));
     let blocks = groups.flat_map(|(from, out)| {
         ids.chunks(per_block).zip(out.chunks_mut(per_block * len)).map(move |(ids, out)| (from, ids, out))
     });
-    for_each(work, blocks, |(from, ids, out)| {
-        copy_runs(from, |run| ids[run] * len, out, len, len, ids.len())
+    let ahead = (4096 / len).clamp(2, 32);
+    for_each(runs * (len + BYTES_PER_INDEX) / 4, blocks, |(from, ids, out)| {
+        let start = |run: usize| {
+            if let Some(later) = ids.get(run + ahead) {
+                (0..len.min(1024)).step_by(CACHE_LINE).for_each(|at| prefetch(from, later * len + at));
+            }
+            ids[run] * len
+        };
+        copy_runs(from, start, out, len, len, ids.len());
     });
     Ok(out)
 }
@@ -77,23 +87,48 @@ fn write_runs<T: Send + Sync>(
     values: &[T],
     len: usize,
     write: impl Fn(&mut [T], &[T]) + Sync,
-) {
-    let pieces = (len * size_of::<T>() / BYTES_PER_INDEX).min(values.len() >> 16).clamp(1, 64);
-    let per_piece = size.div_ceil(pieces);
+) -> Result<()> {
     let groups = target.chunks_mut(size * len).zip(values.chunks(ids.len() * len));
-    let pieces = groups.flat_map(|(target, values)| {
-        target
-            .chunks_mut(per_piece * len)
-            .enumerate()
-            .map(move |(piece, owned)| (piece * per_piece, owned, values))
-    });
-    for_each(if len < BYTES_PER_INDEX { 0 } else { values.len() }, pieces, |(first, owned, values)| {
-        for (&id, value) in ids.iter().zip(values.chunks_exact(len)) {
-            if id.wrapping_sub(first) < per_piece {
-                write(&mut owned[(id - first) * len..][..len], value);
+    let cost = len * size_of::<T>() + BYTES_PER_INDEX;
+    let (work, owners) =
+        (values.len() / len * cost / 4, (ids.len() * cost / (4 * BLOCK_BYTES)).min(MOST_OWNERS));
+    if owners < 2 {
+        for_each(work, groups, |(target, values)| {
+            for (&id, value) in ids.iter().zip(values.chunks_exact(len)) {
+                write(&mut target[id * len..][..len], value);
             }
+        });
+        return Ok(());
+    }
+    let shift = size.div_ceil(owners.next_power_of_two()).next_power_of_two().ilog2();
+    let mut order = Pooled::dirty(ids.len())?;
+    let per_block = ids.len().div_ceil(owners);
+    let blocks = ids.chunks(per_block).zip(order.chunks_mut(per_block)).enumerate();
+    let sorted = map_pieces(8 * ids.len(), blocks, |(block, (ids, order))| {
+        (sort_by_owner(ids, shift, block * per_block, order), &*order)
+    });
+    let pieces = groups.flat_map(|(target, values)| {
+        target.chunks_mut(len << shift).enumerate().map(move |(owner, owned)| (owner, owned, values))
+    });
+    for_each(work, pieces, |(owner, owned, values)| {
+        for &at in sorted.iter().flat_map(|(starts, order)| &order[starts[owner]..starts[owner + 1]]) {
+            write(&mut owned[(ids[at] - (owner << shift)) * len..][..len], &values[at * len..][..len]);
         }
     });
+    Ok(())
+}
+
+/// Sorts the positions of `ids`, counted from `first`, stably by `id >> shift`. Returns where each owner's start.
+fn sort_by_owner(ids: &[usize], shift: u32, first: usize, order: &mut [usize]) -> [usize; MOST_OWNERS + 1] {
+    let mut starts = [0; MOST_OWNERS + 1];
+    ids.iter().for_each(|&id| starts[(id >> shift) + 1] += 1);
+    (0..MOST_OWNERS).for_each(|owner| starts[owner + 1] += starts[owner]);
+    let mut next = starts;
+    for (at, &id) in (first..).zip(ids) {
+        order[next[id >> shift]] = at;
+        next[id >> shift] += 1;
+    }
+    starts
 }
 
 /// Writes `values` into `target` at `ids` along `axis`, replacing or else combining by `reduction`.
@@ -111,15 +146,8 @@ pub fn scatter(
     let (dtype, size, len) = (target.dtype(), target.dims()[axis], run_len(target, axis));
     let Some(reduction) = reduction else {
         target.make_unique()?;
-        write_runs::<u8>(
-            target.data_mut(),
-            size,
-            ids,
-            values.data(),
-            len * dtype.size(),
-            <[u8]>::copy_from_slice,
-        );
-        return Ok(());
+        let bytes = len * dtype.size();
+        return write_runs::<u8>(target.data_mut(), size, ids, values.data(), bytes, <[u8]>::copy_from_slice);
     };
     let values = widened(values)?;
     if values.dtype() != dtype {
@@ -133,9 +161,8 @@ pub fn scatter(
         let write: fn(&mut [T], &[T]) = with_combiner!(reduction, combine => |old, new| {
             old.iter_mut().zip(new).for_each(|(old, &new)| *old = combine(*old, new));
         });
-        write_runs(target.data_mut(), size, ids, values.data(), len, write);
-    });
-    Ok(())
+        write_runs(target.data_mut(), size, ids, values.data(), len, write)
+    })
 }
 
 /// Steps `coordinates` to the next element of a row-major array of `dims`.

@@ -6,6 +6,7 @@ pub mod aggregate;
 mod arithmetic;
 pub mod convert;
 pub mod elementwise;
+mod fold;
 pub mod gather;
 pub mod layout;
 pub mod matmul;

@@ -3,7 +3,7 @@
 //! Each result is summed in the order of the shared axis, so it has the same bits however rows are split.
 
 use fearless_simd::prelude::*;
-use sinew_storage::internal::{Array, Pooled, for_each, map_pieces};
+use sinew_storage::internal::{Array, Pooled, for_each, map_pieces, prefetch};
 use sinew_storage::{DType, Result};
 
 use crate::arithmetic::{Arithmetic, widened, with_working_type};
@@ -155,6 +155,7 @@ impl OuterSum {
             let strip = &mut strip.as_chunks_mut::<KERNEL_ROWS>().0[..rows];
             let len = (self.left - first).min(KERNEL_ROWS);
             for (values, row) in strip.iter_mut().zip(a[first..].chunks(self.left)) {
+                prefetch(row, T::LANES + KERNEL_ROWS);
                 *values = match row.first_chunk() {
                     Some(values) if len == KERNEL_ROWS => *values,
                     _ => std::array::from_fn(|at| if at < len { row[at] } else { T::zeroed() }),
@@ -162,6 +163,7 @@ impl OuterSum {
             }
             with_simd!(simd => for (panel, column) in panels.chunks_exact(rows * T::LANES).zip((0..).step_by(T::LANES)) {
                 let mut sums = [splat::<T, _>(simd, 0.0); KERNEL_ROWS];
+                (0..KERNEL_ROWS).for_each(|row| prefetch(sum, row * stride + column));
                 for (values, line) in strip.iter().zip(panel.chunks_exact(T::LANES)) {
                     accumulate(simd, &mut sums, #[inline(always)] |row| values[row], line);
                 }

@@ -1,4 +1,4 @@
-//! Hints to the memory system. They change no value, and do nothing on other processors.
+//! The quickest ways to read and write memory, and with them all of this crate's `unsafe` code.
 
 #![allow(unsafe_code)]
 
@@ -12,20 +12,27 @@ pub(crate) const CACHE_LINE: usize = 64;
 /// A result larger than this leaves the cache before it is read again, so it is written past the cache.
 pub(crate) const STREAMING_BYTES: usize = 12 << 20;
 
-/// Starts fetching the cache line of `data[at]`, which need not exist.
-#[inline(always)]
-pub(crate) fn prefetch<T>(data: &[T], at: usize) {
-    let _address = data.as_ptr().wrapping_add(at);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing that a program can see, and never faults.
-    unsafe {
-        x86::_mm_prefetch::<{ x86::_MM_HINT_T0 }>(_address.cast())
-    };
-    #[cfg(all(target_arch = "aarch64", not(miri)))]
-    // SAFETY: a prefetch reads nothing that a program can see, and never faults.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags))
-    };
+/// The runs of `len` elements in a slice, each found with one comparison where slicing makes three.
+/// In the loops over edges, those would be a third of all instructions.
+#[derive(Clone, Copy)]
+pub(crate) struct Runs<'a, T> {
+    data: &'a [T],
+    len: usize,
+    starts: usize,
+}
+
+impl<'a, T> Runs<'a, T> {
+    #[inline(always)]
+    pub(crate) fn new(data: &'a [T], len: usize) -> Self {
+        Self { data, len, starts: (data.len() + 1).saturating_sub(len) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn at(self, start: usize) -> &'a [T] {
+        assert!(start < self.starts);
+        // SAFETY: `new` made `starts` such that a smaller `start` has `start + len <= data.len()`.
+        unsafe { self.data.get_unchecked(start..start + self.len) }
+    }
 }
 
 /// Writes that skip the cache, and so need not read what they replace.
@@ -80,6 +87,14 @@ impl Drop for Stream {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_run_past_the_end_is_refused() {
+        assert_eq!(Runs::new(&[1, 2, 3], 2).at(1), [2, 3]);
+        for (len, start) in [(2, 2), (4, 0), (1, usize::MAX), (usize::MAX, 1)] {
+            assert!(std::panic::catch_unwind(|| Runs::new(&[1, 2, 3], len).at(start)).is_err());
+        }
+    }
 
     #[test]
     fn a_streamed_copy_is_a_copy_at_any_alignment() {

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use sinew_storage::internal::Array;
+use sinew_storage::internal::{Array, prefetch};
 
-use crate::memory::{CACHE_LINE, prefetch};
+use crate::memory::CACHE_LINE;
 use crate::simd::with_simd;
 
 /// Copies `count` runs of `len` bytes; run `i` goes from `from[start(i)]` to `to[i * stride]`.
@@ -89,32 +89,22 @@ pub(crate) struct Cursor<'a, T> {
     pub(crate) width: usize,
     pub(crate) rows: &'a [u32],
     later_rows: &'a [u32],
-    /// Walking back through a row by lines, an element before this one leads into the row's first line.
-    second_line_end: usize,
+    /// The last element of a row that must be fetched to get all its lines.
+    last_fetched: usize,
 }
 
 impl<T> Cursor<'_, T> {
-    /// Starts fetching a row that is needed some time after position `step`.
-    #[inline(always)]
-    pub(crate) fn fetch_ahead(&self, step: usize) {
-        let Some(&later) = self.later_rows.get(step) else { return };
-        let (start, line) = (later as usize * self.width, CACHE_LINE / size_of::<T>());
-        prefetch(self.data, start);
-        if self.width > line || !self.width.is_power_of_two() {
-            // From the last element back, so that a row that straddles lines is covered too.
-            let mut at = self.width - 1;
-            prefetch(self.data, start + at);
-            while at >= self.second_line_end {
-                at -= line;
-                prefetch(self.data, start + at);
-            }
-        }
-    }
-
     /// Where the row for position `step` starts. Later rows are fetched meanwhile.
     #[inline(always)]
     pub(crate) fn start(&self, step: usize) -> usize {
-        self.fetch_ahead(step);
+        if let Some(&later) = self.later_rows.get(step) {
+            let (start, mut at) = (later as usize * self.width, self.last_fetched);
+            prefetch(self.data, start);
+            while at > 0 {
+                prefetch(self.data, start + at);
+                at = at.saturating_sub(CACHE_LINE / size_of::<T>());
+            }
+        }
         self.rows[step] as usize * self.width
     }
 }
@@ -131,15 +121,15 @@ impl<'a> Source<'a> {
                 width,
                 rows,
                 later_rows: &[],
-                second_line_end: 0,
+                last_fetched: 0,
             };
         };
         let ahead = (4096 / row_bytes.max(1)).clamp(2, 32);
         let later_rows =
             rows.get(positions.start + ahead..).filter(|_| self.is_scattered).unwrap_or_default();
-        let second_line_end =
-            if row_bytes.is_multiple_of(CACHE_LINE) { 2 } else { 1 } * CACHE_LINE / size_of::<T>();
-        Cursor { data, width, rows: &rows[positions], later_rows, second_line_end }
+        let straddles = !row_bytes.is_multiple_of(CACHE_LINE) && !row_bytes.is_power_of_two();
+        let last_fetched = width.saturating_sub(if straddles { 1 } else { CACHE_LINE / size_of::<T>() });
+        Cursor { data, width, rows: &rows[positions], later_rows, last_fetched }
     }
 
     /// Copies the rows for `positions` to the start of `out`.

@@ -113,6 +113,21 @@ pub(crate) fn splat<T: Float, S: Simd>(simd: S, value: f64) -> T::Line<S> {
     T::Line::splat(simd, T::of(value))
 }
 
+/// The sum of `coefficient(k) · x^k` for each `k` below `terms`.
+#[inline(always)]
+pub(crate) fn polynomial<T: Float, S: Simd>(
+    simd: S,
+    x: T::Line<S>,
+    terms: usize,
+    coefficient: impl Fn(usize) -> f64,
+) -> T::Line<S> {
+    let mut sum = splat::<T, S>(simd, coefficient(terms - 1));
+    for k in (0..terms - 1).rev() {
+        sum = sum.mul_add(x, splat::<T, S>(simd, coefficient(k)));
+    }
+    sum
+}
+
 /// The line at the start of `data`.
 #[inline(always)]
 pub(crate) fn load<T: Float, S: Simd>(simd: S, data: &[T]) -> T::Line<S> {

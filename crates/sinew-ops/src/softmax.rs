@@ -3,8 +3,8 @@
 use sinew_storage::Result;
 use sinew_storage::internal::{Array, Pooled, for_each};
 
-use crate::aggregate::Fold;
 use crate::elementwise::{Binary, Unary};
+use crate::fold::Fold;
 use crate::reduce::Reduction;
 use crate::rows::Source;
 use crate::segments::{Piece, Segments};

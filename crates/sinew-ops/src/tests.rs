@@ -15,7 +15,7 @@ use crate::rows::Source;
 use crate::segments::{self, PIECE, Segments};
 use crate::simd::testing::at_every_level;
 use crate::tile::{Operation, Program, Sink};
-use crate::{aggregate, layout};
+use crate::{aggregate, gather, layout};
 
 const FLOATS: [DType; 2] = [DType::F32, DType::F64];
 
@@ -51,15 +51,18 @@ fn reductions() -> impl Strategy<Value = Reduction> {
 fn graph(rows: usize, rng: &mut Rng) -> (Vec<usize>, Vec<u32>) {
     let mut offsets = vec![0];
     for node in 0..40 {
-        offsets.push(offsets[node] + if node == 11 { PIECE + 9 } else { rng.below(3) * rng.below(20) });
+        offsets.push(offsets[node] + if node == 11 { PIECE + 9 } else { rng.below(4) * rng.below(20) });
     }
     let ids = (0..offsets[40]).map(|_| rng.below(rows) as u32).collect();
     (offsets, ids)
 }
 
 #[test]
-fn exponentials_are_accurate_over_their_whole_range() {
-    let specials = [0.0, 1e-30, 1e-8, 88.7, 89.0, 709.7, 710.0, 1e30, f64::INFINITY, f64::NAN];
+fn transcendental_functions_are_accurate_over_their_whole_range() {
+    let specials = [0.0, 1e-310, 1e-42, 1e-30, 1e-8, 1.0, 88.7, 89.0, 709.7, 710.0, 1e30, 3.4e38, f64::MAX];
+    let turns = (0..6000).step_by(7).map(|turn| f64::from(turn) * std::f64::consts::FRAC_PI_2);
+    let near_one = (0..3000).map(|step| f64::from(step) * 0.001);
+    let specials = specials.into_iter().chain([f64::INFINITY, f64::NAN]).chain(turns).chain(near_one);
     let grid = (0..3000).map(|step| f64::from(step) * 0.0337).chain((0..800).map(f64::from)).chain(specials);
     let grid: Vec<f64> = grid.flat_map(|x| [x, -x]).collect();
     let sigmoid: fn(f64) -> f64 = |x| 1.0 / (1.0 + (-x).exp());
@@ -68,6 +71,12 @@ fn exponentials_are_accurate_over_their_whole_range() {
         (Unary::Exp, f64::exp),
         (Unary::Expm1, f64::exp_m1),
         (Unary::Tanh, f64::tanh),
+        (Unary::Erf, libm::erf),
+        (Unary::Log, f64::ln),
+        (Unary::Log1p, f64::ln_1p),
+        (Unary::Softplus, |x| if x > 0.0 { x + (-x).exp().ln_1p() } else { x.exp().ln_1p() }),
+        (Unary::Sin, f64::sin),
+        (Unary::Cos, f64::cos),
     ];
     at_every_level(|| {
         for (dtype, epsilon, tiny) in
@@ -119,7 +128,7 @@ proptest! {
     fn aggregation_matches_a_plain_loop(reduction in reductions(), width in 1..90usize, heads in 0..3usize, seed: u64) {
         let rng = &mut Rng::new(seed);
         let heads = if reduction == Reduction::Sum { heads } else { 0 };
-        let width = if heads == 2 { width.next_multiple_of(32) } else { width };
+        let width = if heads == 2 || seed % 3 == 0 { width.next_multiple_of(heads.max(1) * 16) } else { width };
         let (offsets, ids) = graph(30, rng);
         let segments = Segments { offsets: &offsets, pieces: &segments::cut(&offsets) };
         for dtype in FLOATS {
@@ -148,6 +157,22 @@ proptest! {
                     assert_eq!(floats(&results[0]), want);
                 }
             });
+        }
+    }
+
+    #[test]
+    fn scatters_match_a_plain_loop(groups in 1..3usize, size in 1..3000usize, count in 1..30_000usize, len in 1..12usize, seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let ids: Vec<usize> = (0..count).map(|_| rng.below(size)).collect();
+        let [target, values] = [size, count].map(|rows| whole_numbers(&[groups, rows, len], DType::F32, rng));
+        for reduction in [None, Some(Reduction::Sum)] {
+            let (mut got, mut want) = (target.clone(), floats(&target));
+            for (at, value) in floats(&values).into_iter().enumerate() {
+                let old = &mut want[(at / len / count * size + ids[at / len % count]) * len + at % len];
+                *old = if reduction.is_some() { *old + value } else { value };
+            }
+            gather::scatter(&mut got, 1, &ids, &values, reduction).unwrap();
+            assert!(floats(&got) == want);
         }
     }
 

@@ -43,7 +43,7 @@ kinds! {
     /// A function of two elements.
     Binary {
         Add, Subtract, Multiply, Divide, DivideTruncating, Power,
-        /// The first where the second is positive, else 0: the gradient of `Relu`.
+        /// 0 where the second is at most 0, else the first: the gradient of `Relu`.
         Gate => is_number;
         Maximum, Minimum, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual => |_| true;
         And, Or => |dtype| !is_number(dtype);

@@ -5,6 +5,8 @@ mod exponential;
 pub(crate) mod float;
 pub(crate) mod integer;
 mod kinds;
+mod logarithm;
+mod sine;
 
 pub use dropout::{Dropout, dropout};
 pub use kinds::{Binary, Unary};
@@ -113,7 +115,7 @@ fn common_binary<T: Arithmetic>(op: Binary, a: &[T], b: &[T], out: &mut [T]) {
         Binary::Multiply | Binary::And => map_pairs(a, b, out, T::times),
         Binary::Maximum | Binary::Or => map_pairs(a, b, out, T::larger),
         Binary::Minimum => map_pairs(a, b, out, T::smaller),
-        Binary::Gate => map_pairs(a, b, out, |a, b| if b > T::zeroed() { a } else { T::zeroed() }),
+        Binary::Gate => map_pairs(a, b, out, |a, b| if b <= T::zeroed() { T::zeroed() } else { a }),
         Binary::Equal => map_pairs(a, b, out, |a, b| T::truth(a == b)),
         Binary::NotEqual => map_pairs(a, b, out, |a, b| T::truth(a != b)),
         Binary::Less => map_pairs(a, b, out, |a, b| T::truth(a < b)),

@@ -56,9 +56,7 @@ impl<'a, T: Float> Machine<'a, T> {
                 let tile = self.tile(slot);
                 let out = crate::segments::take(out, tile.len() * dtype.size());
                 match stream {
-                    _ if dtype == DType::Bool => {
-                        out.iter_mut().zip(tile).for_each(|(out, &x)| *out = u8::from(x != T::zeroed()))
-                    }
+                    _ if dtype == DType::Bool => write_flags(tile, out),
                     Some(stream) => stream.copy(tile, cast_slice_mut(out)),
                     None => cast_slice_mut(out).copy_from_slice(tile),
                 }
@@ -128,6 +126,12 @@ fn find<'s, T: Float>(
         (_, Instruction::Load(source)) => &source.array.padded()[first_row * step.width..],
         _ => unreachable!("a value that is read has a place"),
     }
+}
+
+fn write_flags<T: Float>(tile: &[T], out: &mut [u8]) {
+    with_simd!(_ => for (out, &x) in out.iter_mut().zip(tile) {
+        *out = u8::from(x != T::zeroed());
+    });
 }
 
 fn repeat_row<T: Float>(row: &Array, out: &mut [T]) {

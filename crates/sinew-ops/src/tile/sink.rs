@@ -9,8 +9,9 @@ use smallvec::SmallVec;
 
 use super::machine::Machine;
 use super::program::{Layout, Program, Slot};
-use crate::aggregate::{Fold, merge_parts};
+use crate::aggregate::merge_parts;
 use crate::elementwise::Binary;
+use crate::fold::Fold;
 use crate::layout::materialise;
 use crate::matmul::{BLOCK_ROWS, OuterSum};
 use crate::reduce::{Reduction, reduce};
@@ -21,9 +22,10 @@ use crate::strided::View;
 
 /// The work in one piece of plain rows, in element-wise operations.
 const WORK_PER_PIECE: usize = 1 << 16;
-/// Each piece of an outer product has a result of its own, so there are few of them, and small in all.
-const MOST_OUTER_PIECES: usize = 64;
-const MOST_OUTER_ELEMENTS: usize = 8 << 20;
+/// Each piece of an outer product has a result of its own. Together they hold this many elements, or else
+/// a tenth of what the operands do.
+const OUTER_ELEMENTS: usize = 1 << 20;
+const MOST_OUTER_PIECES: usize = 256;
 
 /// What becomes of a program's values, besides those that it keeps.
 #[derive(Debug)]
@@ -162,7 +164,8 @@ impl<'a> Pass<'a> {
         let (dims, per_row, tile_rows) =
             (outer.dims::<T>(), self.width(a) / outer.left, self.layout.tile_rows);
         let len = dims[0] * dims[1];
-        let count = (MOST_OUTER_ELEMENTS / len).clamp(1, MOST_OUTER_PIECES);
+        let operands = self.program.rows.saturating_mul(self.width(a) + self.width(b));
+        let count = ((operands / 10).max(OUTER_ELEMENTS) / len).clamp(1, MOST_OUTER_PIECES);
         let pieces =
             self.split(self.program.rows.div_ceil(count).max(4 * BLOCK_ROWS).next_multiple_of(tile_rows));
         let (count, mut sums) = (pieces.len(), Array::dirty(T::DTYPE, &[pieces.len(), len])?);
