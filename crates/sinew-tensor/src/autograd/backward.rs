@@ -126,21 +126,22 @@ impl Sum {
 }
 
 /// The steps that a result depends on, each after its inputs, with the gradients found so far.
-struct Walk<'a> {
-    steps: Vec<&'a Arc<Step>>,
+/// It goes from the last step to the first, and lets go of each, so that a tape with no other holder shrinks.
+struct Walk {
+    steps: Vec<Arc<Step>>,
     places: HashMap<*const Step, usize>,
     sums: Vec<Outputs<Sum>>,
 }
 
-impl<'a> Walk<'a> {
+impl Walk {
     /// The order follows the tape's structure alone, so sums round the same way in every run.
-    fn from(root: &'a Link, upstream: Tensor) -> Self {
+    fn from(root: &Link, upstream: Tensor) -> Self {
         let (mut steps, mut places) = (Vec::new(), HashMap::default());
         let mut path = vec![(&root.step, 0)];
         while let Some((step, next)) = path.pop() {
             let Some(input) = step.inputs.get(next) else {
                 places.insert(Arc::as_ptr(step), steps.len());
-                steps.push(step);
+                steps.push(step.clone());
                 continue;
             };
             path.push((step, next + 1));
@@ -158,21 +159,19 @@ impl<'a> Walk<'a> {
         Some((*self.places.get(&Arc::as_ptr(&link.step))?, link.output))
     }
 
-    /// The finished gradients of the outputs of the step at `place`.
-    fn take(&mut self, place: usize) -> Result<Outputs<Option<Tensor>>> {
-        let sums = std::mem::take(&mut self.sums[place]);
-        sums.into_iter().zip(&self.steps[place].outputs).map(|(sum, like)| sum.into_dense(like)).collect()
+    /// The last step that is left, with the finished gradients of its outputs.
+    fn pop(&mut self) -> Option<(Arc<Step>, Outputs<Sum>)> {
+        self.steps.pop().zip(self.sums.pop())
     }
 
     /// Passes `upstreams` to those inputs whose steps are `wanted`. If `tracked`, that is itself recorded.
     fn propagate(
         &mut self,
-        place: usize,
+        step: &Arc<Step>,
         upstreams: Outputs<Option<Tensor>>,
         tracked: bool,
         wanted: impl Fn(usize) -> bool,
     ) -> Result<()> {
-        let step = self.steps[place];
         let Origin::Op(op) = &step.origin else { return Ok(()) };
         if upstreams.iter().all(Option::is_none) {
             return Ok(());
@@ -204,6 +203,33 @@ impl<'a> Walk<'a> {
     }
 }
 
+fn dense(sums: Outputs<Sum>, step: &Step) -> Result<Outputs<Option<Tensor>>> {
+    sums.into_iter().zip(&step.outputs).map(|(sum, like)| sum.into_dense(like)).collect()
+}
+
+/// As [`Tensor::backward`]. If nothing else holds the tape, each saved value is freed after its last use.
+pub fn into_gradients(result: Tensor) -> Result<Gradients> {
+    let ones = ones_for_scalar(&result)?;
+    walk_back(result, &ones)
+}
+
+fn walk_back(result: Tensor, upstream: &Tensor) -> Result<Gradients> {
+    let mut gradients = Gradients::default();
+    let Some(root) = &result.link else { return Ok(gradients) };
+    let mut walk = Walk::from(root, upstream.unlinked());
+    drop(result);
+    while let Some((step, mut sums)) = walk.pop() {
+        let Origin::Leaf { id, version } = step.origin else {
+            walk.propagate(&step, dense(sums, &step)?, false, |_| true)?;
+            continue;
+        };
+        if let Some(gradient) = sums.swap_remove(0).into_stored(&step.outputs[0])? {
+            gradients.accumulate(id, version, gradient)?;
+        }
+    }
+    Ok(gradients)
+}
+
 fn ones_for_scalar(result: &Tensor) -> Result<Tensor> {
     let is_single = result.shape().dims().iter().all(|&dim| dim == 1);
     ensure!(is_single, Shape, "a gradient starts from one number, not {}; sum it first", result.shape());
@@ -215,7 +241,7 @@ impl Tensor {
     ///
     /// The gradients are plain values; [`grad`] gives ones that can be differentiated again.
     pub fn backward(&self) -> Result<Gradients> {
-        self.backward_with(&ones_for_scalar(self)?)
+        into_gradients(self.clone())
     }
 
     /// As [`Tensor::backward`] of `sum(self * upstream)`.
@@ -223,23 +249,7 @@ impl Tensor {
         let (own, given) = (self.ty(), upstream.ty());
         let fits = own.dtype == given.dtype && crate::op::all_may_equal(own.shape.dims(), given.shape.dims());
         ensure!(fits, Shape, "the upstream gradient is {given}, but the tensor is {own}");
-        let mut gradients = Gradients::default();
-        let Some(root) = &self.link else { return Ok(gradients) };
-        let mut walk = Walk::from(root, upstream.unlinked());
-        for place in (0..walk.steps.len()).rev() {
-            let step = walk.steps[place];
-            if let Origin::Leaf { id, version } = step.origin {
-                if let Some(gradient) =
-                    std::mem::take(&mut walk.sums[place][0]).into_stored(&step.outputs[0])?
-                {
-                    gradients.accumulate(id, version, gradient)?;
-                }
-            } else {
-                let upstreams = walk.take(place)?;
-                walk.propagate(place, upstreams, false, |_| true)?;
-            }
-        }
-        Ok(gradients)
+        walk_back(self.clone(), upstream)
     }
 }
 
@@ -276,12 +286,12 @@ pub fn grad(result: &Tensor, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
             let mut earlier = step.inputs.iter().filter_map(|input| walk.place(input));
             leads_to_input[place] |= earlier.any(|(place, _)| leads_to_input[place]);
         }
-        for place in (0..walk.steps.len()).rev() {
-            let upstreams = walk.take(place)?;
+        while let Some((step, sums)) = walk.pop() {
+            let (place, upstreams) = (walk.steps.len(), dense(sums, &step)?);
             for (output, upstream) in upstreams.iter().enumerate() {
                 found.entry((place, output)).and_modify(|slot| slot.clone_from(upstream));
             }
-            walk.propagate(place, upstreams, true, |place| leads_to_input[place])?;
+            walk.propagate(&step, upstreams, true, |place| leads_to_input[place])?;
         }
     }
     let gradient = |(input, place): (&&Tensor, Option<_>)| match place.and_then(|place| found[&place].clone())

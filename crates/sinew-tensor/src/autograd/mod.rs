@@ -5,7 +5,8 @@ mod check;
 mod gradients;
 mod tape;
 
-pub use backward::{Backward, Gradient, grad};
+#[allow(unused_imports)]
+pub use backward::{Backward, Gradient, grad, into_gradients};
 pub use check::GradientCheck;
 pub use gradients::{GradientId, Gradients, stored_gradient};
 pub(crate) use tape::{Link, extend_tape};

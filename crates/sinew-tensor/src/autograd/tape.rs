@@ -147,6 +147,12 @@ impl Tensor {
         if self.is_symbolic() {
             return self.clone();
         }
+        // The step that made it often has one already.
+        if let Some(made) = self.link.as_ref().map(|link| &link.step.outputs[link.output])
+            && matches!(made.value(), Value::Hollow)
+        {
+            return Self { data: made.data.clone(), link: self.link.clone() };
+        }
         Self { link: self.link.clone(), ..Self::from_value(self.ty().clone(), Value::Hollow) }
     }
 }

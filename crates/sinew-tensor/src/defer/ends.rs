@@ -120,16 +120,17 @@ fn reduce_by(
         _ => {}
     }
     let sink = |roots: &[Slot]| Sink::Segments { values: roots[0], reduction, segments, winners };
-    Plan::new(&[messages], true, Roots::Weigh).run(Some(order), sink)
+    Plan::prepare(&[messages], Some(order), Roots::Weigh)?.run(Some(order), sink)
 }
 
 /// The softmax of `scores` over the edges of each node at `by`, stored in that order.
 pub(crate) fn softmax(index: &GraphIndex, by: End, scores: &Tensor, ty: &Type) -> Result<Tensor> {
     let (domain, sorted) = (Domain::edges(index, ty.dtype), Sorted::of(index, by)?);
-    let plan = Plan::new(&[&domain.operand(scores)?], true, Roots::Discard);
+    let order = Order { index, sorted: Some(&sorted) };
+    let plan = Plan::prepare(&[&domain.operand(scores)?], Some(order), Roots::Discard)?;
     let sink = |roots: &[Slot]| Sink::Softmax { scores: roots[0], segments: sorted.segments() };
-    let weights = plan.run(Some(Order { index, sorted: Some(&sorted) }), sink)?.swap_remove(0);
-    Ok(to_tensor(Expr::stored(domain, weights, Some(by)), ty))
+    let weights = plan.run(Some(order), sink)?.swap_remove(0);
+    Ok(to_tensor(Expr::stored(domain, weights, order.by()), ty))
 }
 
 /// Runs a pass whose result does not depend on which row is which.
@@ -141,7 +142,7 @@ fn over_all_rows(
     let index = roots.iter().find_map(|root| root.domain.index.as_ref());
     let sorted = index.map(|index| Sorted::of(index, End::Dst)).transpose()?;
     let order = index.map(|index| Order { index, sorted: sorted.as_ref() });
-    Ok(Plan::new(roots, index.is_some(), treatment).run(order, sink)?.swap_remove(0))
+    Ok(Plan::prepare(roots, order, treatment)?.run(order, sink)?.swap_remove(0))
 }
 
 /// A few rows with the same sum as those of `x`, unless `x` is simply an array.

@@ -31,7 +31,7 @@ impl Tensor {
         };
         let per = if expr.is_per_edge() { "edge" } else { "row" };
         let mut lines = vec![format!("{ty} is deferred, and runs in one pass. For each {per}:")];
-        let plan = Plan::new(&[&expr], expr.is_per_edge(), Roots::Weigh);
+        let plan = Plan::new(&[&expr], expr.domain.index.as_ref(), Roots::Weigh);
         for (place, step) in plan.steps.iter().enumerate() {
             let fate =
                 if step.is_kept { "stored, since it is wanted again and dear to recompute" } else { "fused" };
@@ -75,5 +75,5 @@ fn operations(expr: &Expr) -> String {
         },
         State::Stored(..) => None,
     };
-    Plan::new(&[expr], false, Roots::Keep).steps.iter().filter_map(label).collect::<Vec<_>>().join(", ")
+    Plan::new(&[expr], None, Roots::Keep).steps.iter().filter_map(label).collect::<Vec<_>>().join(", ")
 }

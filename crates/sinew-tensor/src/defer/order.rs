@@ -72,8 +72,9 @@ const MOST_SORTED_WEIGHTS: usize = 4;
 type SortedWeights = Arc<Mutex<Vec<(WeakArray, Array)>>>;
 
 impl Order<'_> {
+    /// The end that the edges are sorted by, unless that leaves them in the order of their ids.
     pub(super) fn by(self) -> Option<End> {
-        self.sorted.map(|sorted| sorted.by)
+        self.sorted.filter(|sorted| !sorted.adjacency.in_id_order()).map(|sorted| sorted.by)
     }
 
     /// Into rows by edge id.
@@ -101,7 +102,7 @@ impl Order<'_> {
         if Some(by) == self.by() {
             return Ok(RowMap::Same);
         }
-        let key = ("positions", 2 * by as u64 + u64::from(self.sorted.is_some()));
+        let key = ("positions", 2 * by as u64 + u64::from(self.by().is_some()));
         let positions =
             || segments::positions(adjacency(self.index, by)?.edges(), self.ids().rows()).map(Arc::new);
         cached(self.index, key, positions).map(RowMap::Table)
@@ -111,7 +112,7 @@ impl Order<'_> {
     /// they are often constant, and fetching them by id can cost more than the sum that they weigh.
     pub(super) fn weights(self, weights: Array) -> Result<(Array, RowMap)> {
         let (map, Some(by)) = (self.ids(), self.by()) else { return Ok((weights, RowMap::Same)) };
-        if map.rows().is_none() || weights.width() != 1 || weights.len() < FEWEST_WEIGHTS_TO_SORT {
+        if weights.width() != 1 || weights.len() < FEWEST_WEIGHTS_TO_SORT {
             return Ok((weights, map));
         }
         let cache = cached(self.index, ("weights", by as u64), || Ok(SortedWeights::default()))?;

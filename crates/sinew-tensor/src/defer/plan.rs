@@ -1,5 +1,6 @@
 //! One pass over the rows: which steps it takes, and which of their values it keeps for later.
 
+use sinew_index::GraphIndex;
 use sinew_index::internal::End;
 use sinew_ops::tile::{Operation, Program, Sink, Slot};
 use sinew_storage::Result;
@@ -36,7 +37,8 @@ pub(super) enum Roots {
 pub(super) struct Plan {
     pub(super) steps: Vec<Step>,
     roots: SmallVec<[usize; 2]>,
-    is_per_edge: bool,
+    /// Whether the rows are edges that outnumber the nodes, so that wide ones must not be stored.
+    is_frugal: bool,
 }
 
 /// What computing a value again would take.
@@ -48,11 +50,27 @@ struct Cost {
 }
 
 impl Plan {
-    pub(super) fn new(roots: &[&Expr], is_per_edge: bool, treatment: Roots) -> Self {
-        let mut plan = Self { steps: Vec::with_capacity(8), roots: SmallVec::new(), is_per_edge };
+    /// The pass for `roots` as things stand. `index` is the graph whose edges it visits.
+    pub(super) fn new(roots: &[&Expr], index: Option<&GraphIndex>, treatment: Roots) -> Self {
+        let is_frugal = index.is_some_and(|index| index.num_edges() > index.num_src().max(index.num_dst()));
+        let mut plan = Self { steps: Vec::with_capacity(8), roots: SmallVec::new(), is_frugal };
         plan.roots = roots.iter().map(|root| plan.visit(root)).collect();
         plan.choose_what_to_keep(treatment);
         plan
+    }
+
+    /// As [`Plan::new`]. Plain rows can be kept only in their own order, so that is done first if `order` differs.
+    pub(super) fn prepare(roots: &[&Expr], order: Option<Order>, treatment: Roots) -> Result<Self> {
+        let (index, is_permuted) = (order.map(|order| order.index), order.and_then(Order::by).is_some());
+        loop {
+            let plan = Self::new(roots, index, treatment);
+            let must_wait = |step: &&Step| is_permuted && step.is_kept && !step.expr.is_per_edge();
+            let Some(plain) = plan.steps.iter().rfind(must_wait).map(|step| step.expr.clone()) else {
+                return Ok(plan);
+            };
+            drop(plan);
+            Self::new(&[&plain], index, Roots::Keep).run(None, |_| Sink::Nothing)?;
+        }
     }
 
     fn visit(&mut self, expr: &Expr) -> usize {
@@ -69,7 +87,7 @@ impl Plan {
         self.steps.len() - 1
     }
 
-    /// A value that something else holds is kept if it is dear to compute again and, per edge, narrow.
+    /// A value that something else holds is kept if it is dear to compute again and, if need be, narrow.
     fn choose_what_to_keep(&mut self, treatment: Roots) {
         let widest = self.steps.iter().map(|step| step.expr.width).max().unwrap_or(0);
         let mut costs: SmallVec<[Cost; 16]> = SmallVec::new();
@@ -87,21 +105,24 @@ impl Plan {
                 });
             }
             let (width, is_root) = (step.expr.width, self.roots.contains(&place));
-            let elements_read = || -> usize {
-                let loads =
-                    self.steps.iter().take(128).enumerate().filter(|(at, _)| cost.loads >> at & 1 == 1);
-                loads.map(|(_, load)| load.expr.width).sum()
+            let loads = || {
+                let steps = self.steps.iter().take(128).enumerate();
+                steps.filter(|(at, _)| cost.loads >> at & 1 == 1).map(|(_, load)| &load.expr)
             };
+            let row_bytes = |expr: &Expr| expr.width * expr.dtype.size();
             let is_kept = match treatment {
                 Roots::Keep if is_root => true,
                 Roots::Discard if is_root => false,
                 _ if step.expr.holders() <= step.uses => false,
-                _ if self.is_per_edge => {
+                _ if self.is_frugal => {
                     let is_narrow = width <= NARROW || width * NARROW <= widest;
-                    step.expr.is_per_edge() && is_narrow && (cost.has_product || elements_read() >= 3 * width)
+                    let reads_much = || loads().map(|load| load.width).sum::<usize>() >= 3 * width;
+                    is_narrow && (cost.has_product || reads_much())
                 }
                 Roots::WeighProducts if is_root => cost.has_product,
-                _ => cost.has_product || 2 * elements_read() > 3 * width,
+                _ => {
+                    cost.has_product || 2 * loads().map(row_bytes).sum::<usize>() > 3 * row_bytes(&step.expr)
+                }
             };
             self.steps[place].is_kept = is_kept;
             costs.push(if is_kept { load } else { cost });
@@ -162,7 +183,7 @@ pub(super) fn load(state: &State, order: Option<Order>) -> Result<Option<(Array,
 /// Computes and keeps `expr`, in `order` if it is per edge.
 pub(super) fn store_in(expr: &Expr, order: Option<Order>) -> Result<()> {
     let order = order.filter(|_| expr.is_per_edge());
-    Plan::new(&[expr], order.is_some(), Roots::Keep).run(order, |_| Sink::Nothing).map(drop)
+    Plan::prepare(&[expr], order, Roots::Keep)?.run(order, |_| Sink::Nothing).map(drop)
 }
 
 /// Computes and keeps `expr`; if it is per edge, sorted by destination as most passes will want it.

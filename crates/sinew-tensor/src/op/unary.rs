@@ -100,14 +100,6 @@ methods! {
     sigmoid Sigmoid;
     /// `log(1 + exp(x))`, without overflow.
     softplus Softplus;
-    /// `max(x, 0)`. Its gradient at 0 is 0.
-    ///
-    /// ```
-    /// # use sinew_tensor::Tensor;
-    /// assert_eq!(Tensor::new([-1.0f32, 2.0])?.relu()?.to_vec::<f32>()?, [0.0, 2.0]);
-    /// # Ok::<(), sinew_storage::Error>(())
-    /// ```
-    relu Relu;
     /// The error function of each element.
     erf Erf;
     /// Each element rounded down.
@@ -120,7 +112,26 @@ methods! {
     logical_not Not;
 }
 
+/// From this many elements on, a tensor does not stay in the cache until its gradient is taken.
+const LARGE: usize = 1 << 20;
+
 impl Tensor {
+    /// `max(x, 0)`. Its gradient at 0 is 0.
+    ///
+    /// ```
+    /// # use sinew_tensor::Tensor;
+    /// assert_eq!(Tensor::new([-1.0f32, 2.0])?.relu()?.to_vec::<f32>()?, [0.0, 2.0]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn relu(&self) -> Result<Self> {
+        let is_large = self.dims().is_ok_and(|dims| dims.iter().product::<usize>() >= LARGE);
+        // As a choice, it has the tape keep one byte for each element in place of the result.
+        if is_large && self.is_tracked() && !self.is_symbolic() {
+            return self.le(0)?.select(0, self);
+        }
+        apply_one(Unary::Relu, &[self])
+    }
+
     /// `1 / x`.
     pub fn recip(&self) -> Result<Self> {
         Self::ones([], self.dtype())? / self
