@@ -32,7 +32,8 @@ fn serve_molecule(bencher: &mut Bencher) -> Result<()> {
     let compiled = Runtime::new().compile(&Function::new("gin", &[&g, &x], &[&hidden.sum_keepdim(0)?])?)?;
 
     let molecule = sinew_benches::molecule();
-    let (atoms, src, dst) = (molecule.num_nodes(), molecule.src().to_vec(), molecule.dst().to_vec());
+    let (atoms, src, dst) =
+        (molecule.num_nodes(), Vec::from_iter(&molecule.src()), Vec::from_iter(&molecule.dst()));
     let x = Tensor::randn([atoms, 64], rng)?;
     bencher.iter(|| compiled.call(&[&Topology::from_edges(atoms, &src, &dst).unwrap(), &x]).unwrap());
     Ok(())

@@ -4,21 +4,7 @@ use std::cell::LazyCell;
 
 use criterion::Criterion;
 use sinew::prelude::*;
-use sinew_benches::{GRAPHS, graph};
-
-/// Takes the graph, a row for each node, and a weight for each edge.
-type Kernel = fn(&Topology, &Tensor, &Tensor) -> Result<Tensor>;
-
-const KERNELS: [(&str, Kernel); 4] = [
-    ("copy_sum", |g, x, _| g.sum(&g.src(x)?)),
-    ("weighted_sum", |g, x, weights| g.sum(&(weights * g.src(x))?)),
-    ("max", |g, x, _| g.max(&g.src(x)?)),
-    ("dot", |g, x, _| (g.src(x)? * g.dst(x))?.sum(-1)),
-];
-
-fn random(rows: usize, width: usize) -> Tensor {
-    Tensor::randn([rows, width], &mut Rng::new(0)).unwrap()
-}
+use sinew_benches::{GRAPHS, KERNELS, graph, random};
 
 pub fn register(criterion: &mut Criterion) {
     for name in GRAPHS {

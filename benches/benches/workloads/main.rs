@@ -7,17 +7,8 @@ mod structure;
 mod training;
 mod trees;
 
-use std::time::Duration;
-
-use criterion::Criterion;
-
 fn main() {
-    let mut criterion = Criterion::default()
-        .sample_size(10)
-        .warm_up_time(Duration::from_millis(300))
-        .measurement_time(Duration::from_secs(1))
-        .nresamples(1001)
-        .configure_from_args();
+    let mut criterion = sinew_benches::criterion();
     kernels::register(&mut criterion);
     structure::register(&mut criterion);
     closures::register(&mut criterion);

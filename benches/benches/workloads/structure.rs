@@ -10,7 +10,8 @@ pub fn register(criterion: &mut Criterion) {
         let mut edge_list = None;
         criterion.bench_function(&format!("index/{name}"), |bencher| {
             let graph = graph(name);
-            let (src, dst) = &*edge_list.get_or_insert_with(|| (graph.src().to_vec(), graph.dst().to_vec()));
+            let (src, dst) = &*edge_list
+                .get_or_insert_with(|| (Vec::from_iter(&graph.src()), Vec::from_iter(&graph.dst())));
             bencher.iter(|| {
                 let index = GraphIndex::from_edges(graph.num_nodes(), src, dst).unwrap();
                 index.prepare().unwrap();

@@ -1,15 +1,14 @@
 //! Benchmarks of training.
 
-use std::path::PathBuf;
-
 use criterion::{Criterion, SamplingMode};
+use sinew::SparseMatrix;
 use sinew::graph::Batch;
 use sinew::index::Loader;
 use sinew::nn::{GatConv, GcnConv, GinConv, Mlp, Optimizer, SageConv, loss};
 use sinew::prelude::*;
-use sinew::{Error, SparseMatrix};
-use sinew_benches::{graph, molecule};
+use sinew_benches::{data_file, graph, molecule};
 
+const CORA: &str = "pyg/cora.npz";
 const WIDTHS: [(usize, usize); 3] = [(128, 256), (256, 256), (256, 40)];
 
 /// One step or epoch, with the model and the data that it trains.
@@ -28,7 +27,7 @@ pub fn register(criterion: &mut Criterion) {
     add("gcn", gcn);
     add("sage", sage);
     add("gat", gat);
-    match cora_file() {
+    match data_file(CORA) {
         Ok(_) => add("cora", cora),
         Err(error) => eprintln!("train/cora is left out: {error}"),
     }
@@ -77,13 +76,8 @@ fn full_graph<L: Module + 'static>(
     }))
 }
 
-fn cora_file() -> Result<PathBuf> {
-    let folder = std::env::var_os("SINEW_DATA").ok_or_else(|| Error::custom("SINEW_DATA is not set"))?;
-    Ok(PathBuf::from(folder).join("pyg/cora.npz"))
-}
-
 fn cora(mut rng: Rng) -> Result<Work> {
-    let arrays = sinew::io::read_npz(cora_file()?)?;
+    let arrays = sinew::io::read_npz(data_file(CORA)?)?;
     let x = SparseMatrix::from_dense(&(&arrays["x"] / arrays["x"].sum_keepdim(1))?)?;
     let g = Topology::from_edge_index(&arrays["edge_index"], &arrays["x"])?;
     let y = arrays["train_mask"].select(&arrays["y"], -1)?;
