@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sinew_storage::internal::ensure;
 use sinew_storage::{Error, Result, Rng};
-use sinew_tensor::internal::sparse_rows;
+use sinew_tensor::internal::{into_gradients, sparse_rows};
 use sinew_tensor::{Combine, Gradients, Tensor};
 
 use self::rule::{Method, Settings};
@@ -166,6 +166,9 @@ impl Optimizer {
 
     /// One whole training step: computes `loss` in a training [`Context`], and takes a [step](Optimizer::step) on
     /// its gradients. Returns the loss before the step.
+    ///
+    /// It frees each value of the forward pass after its last use, so it needs less memory than `backward` and
+    /// `step` do.
     pub fn minimize<M: Module + ?Sized>(
         &mut self,
         model: &mut M,
@@ -176,7 +179,7 @@ impl Optimizer {
         let mut cx = Context::training(&mut advanced);
         // The tape ends here, so that the step is alone with the parameters and can write rows in place.
         let (value, gradients) =
-            loss(model, &mut cx).and_then(|loss| Ok((loss.detach().store()?, loss.backward()?)))?;
+            loss(model, &mut cx).and_then(|loss| Ok((loss.detach().store()?, into_gradients(loss)?)))?;
         self.step(model, &gradients, &cx)?;
         *rng = advanced;
         Ok(value)

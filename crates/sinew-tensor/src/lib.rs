@@ -34,7 +34,9 @@ pub use topology::Topology;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::apply::{Outputs, Type, apply, apply_one, type_of};
-    pub use crate::autograd::{Backward, Gradient, Reads, leaf, leaf_version, new_leaf_id, stored_gradient};
+    pub use crate::autograd::{
+        Backward, Gradient, Reads, into_gradients, leaf, leaf_version, new_leaf_id, stored_gradient,
+    };
     pub use crate::forest::{Forest, Place};
     pub use crate::op::gather::{from_sparse_rows, sparse_rows};
     pub use crate::op::matmul::prepack;
