@@ -38,7 +38,7 @@ pub struct Arguments {
     pub quiet: bool,
     /// Threads to use; results do not depend on it [default: one for each core]
     #[arg(long, global = true, value_name = "N", help_heading = "General")]
-    #[arg(value_parser = count_up_to(1024))]
+    #[arg(value_parser = count_up_to(1024), allow_negative_numbers = true)]
     pub threads: Option<usize>,
 }
 
@@ -141,7 +141,7 @@ pub struct Predict {
     #[arg(long, value_name = "FILE", conflicts_with = "top")]
     pub pairs: Option<PathBuf>,
     /// For a link model: the K likeliest new links of each node
-    #[arg(long, value_name = "K", value_parser = count)]
+    #[arg(long, value_name = "K", value_parser = count, allow_negative_numbers = true)]
     pub top: Option<usize>,
     /// Write every cell as it came, even text that a spreadsheet would run as a formula
     #[arg(long)]
@@ -189,10 +189,10 @@ pub struct Run {
     #[arg(long, value_name = "FILE")]
     pub expect: Option<PathBuf>,
     /// A float matches if it is within ATOL + RTOL * |expected|
-    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = not_negative)]
+    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = not_negative, allow_negative_numbers = true)]
     pub atol: f64,
     /// See --atol
-    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = not_negative)]
+    #[arg(long, default_value = "1e-4", requires = "expect", value_parser = not_negative, allow_negative_numbers = true)]
     pub rtol: f64,
 }
 

@@ -32,7 +32,7 @@ impl Target {
             && are_mostly_quantities(&classes)
         {
             return Err(
-                error.context("most labels are numbers, and need --task classify if they are classes")
+                error.context("the labels look like numbers to regress (or else pass --task classify)")
             );
         }
         ensure!(

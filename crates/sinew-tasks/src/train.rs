@@ -21,7 +21,8 @@ use crate::score::{Outcome, mean};
 use crate::settings::Settings;
 use crate::split::Examples;
 use crate::target::Target;
-use crate::{baselines, map, verdict};
+use crate::verdict::{self, Trial};
+use crate::{baselines, map};
 
 /// Splits the data, trains with early stopping, and sets the result beside baselines.
 ///
@@ -55,6 +56,7 @@ pub fn train(
 struct Finished {
     run: Run,
     scores: [Scores; 3],
+    examples: Examples,
     test: Vec<Outcome>,
     baselines: Vec<(Baseline, Vec<Outcome>)>,
 }
@@ -99,7 +101,7 @@ fn train_all(
                 .insert(1, (Baseline::NoEdges, outcomes(&problem, &rival, &edgeless, &problem.parts[2])?));
         }
         let run = Run { seed, best_epoch: best.number, curve, test: scores[2].clone() };
-        runs.push(Finished { run, scores, test, baselines });
+        runs.push(Finished { run, scores, examples: problem.parts[2].clone(), test, baselines });
         if chosen.as_ref().is_none_or(|chosen| beats(&best, &chosen.best, settings.metric)) {
             let map = map::map(&problem, &network, &mut Seeds::new(seed).report)?;
             chosen = Some(Chosen {
@@ -185,8 +187,11 @@ fn report(
     }
     let mut comparison = None;
     if !baselines.is_empty() {
-        let pairs: Vec<_> = runs.iter().map(|run| [&run.test[..], &run.baselines[1].1[..]]).collect();
-        comparison = verdict::compare(metric, &pairs, &mut Seeds::new(settings.seed).report)?;
+        let trials: Vec<_> = runs
+            .iter()
+            .map(|run| Trial { examples: &run.examples, outcomes: [&run.test, &run.baselines[1].1] })
+            .collect();
+        comparison = verdict::compare(metric, &trials, &mut Seeds::new(settings.seed).report)?;
         if comparison.is_none() {
             warnings.push(format!("the test rows are of one class, so there is no {metric} and no verdict"));
         }

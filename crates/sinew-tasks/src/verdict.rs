@@ -1,30 +1,45 @@
 //! Whether the graph helped, by a paired bootstrap.
 
+use std::collections::HashMap;
+
 use sinew_storage::internal::{Stream, map_pieces};
 use sinew_storage::{Result, Rng};
 
 use crate::names::{Metric, Verdict};
 use crate::report::Comparison;
 use crate::score::{Outcome, measure};
+use crate::split::Examples;
 
 /// Past this many test rows in all, fewer resamples are drawn.
 const MANY_ROWS: usize = 20_000;
 
-/// `runs` holds the model's outcomes and its rival's, on the same test rows. `None` if the metric does not apply.
-pub fn compare(metric: Metric, runs: &[[&[Outcome]; 2]], rng: &mut Rng) -> Result<Option<Comparison>> {
-    let Some(gain) = mean_gain(metric, runs.iter().map(|pair| pair.map(<[Outcome]>::to_vec)))? else {
+/// One run's test rows.
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub examples: &'a Examples,
+    /// The model's outcomes, and its rival's.
+    pub outcomes: [&'a [Outcome]; 2],
+}
+
+/// `None` if the metric does not apply.
+pub fn compare(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Option<Comparison>> {
+    let Some(gain) = mean_gain(metric, runs.iter().map(|run| run.outcomes.map(<[Outcome]>::to_vec)))? else {
         return Ok(None);
     };
-    let rows: usize = runs.iter().map(|[model, _]| model.len()).sum();
+    let (distinct, places) = number_rows(runs);
+    let rows: usize = places.iter().map(Vec::len).sum();
     let resamples = if rows > MANY_ROWS { 200 } else { 1000 };
     let (runs_key, rows_key) = (rng.next_u64(), rng.next_u64());
     let gains = map_pieces(rows * resamples, 0..resamples, |resample| {
+        // A row is drawn for all runs at once: testing it again is no independent evidence.
+        let (mut of_rows, mut draws) = (Stream::new(rows_key, resample as u64), vec![0; distinct]);
+        (0..distinct).for_each(|_| draws[of_rows.below(distinct)] += 1);
         let mut of_runs = Stream::new(runs_key, resample as u64);
         let resampled = (0..runs.len()).map(|_| {
-            runs[of_runs.below(runs.len())].map(|outcomes| {
-                // All draw the same rows: runs that share a test set are no independent evidence about it.
-                let mut of_rows = Stream::new(rows_key, resample as u64);
-                (0..outcomes.len()).map(|_| outcomes[of_rows.below(outcomes.len())]).collect()
+            let run = of_runs.below(runs.len());
+            runs[run].outcomes.map(|outcomes| {
+                let drawn = outcomes.iter().zip(&places[run]);
+                drawn.flat_map(|(&outcome, &row)| std::iter::repeat_n(outcome, draws[row])).collect()
             })
         });
         mean_gain(metric, resampled)
@@ -43,15 +58,28 @@ pub fn compare(metric: Metric, runs: &[[&[Outcome]; 2]], rng: &mut Rng) -> Resul
     Ok(Some(Comparison { verdict, gain, interval }))
 }
 
-fn mean_gain(metric: Metric, runs: impl ExactSizeIterator<Item = [Vec<Outcome>; 2]>) -> Result<Option<f64>> {
-    let (count, mut sum) = (runs.len() as f64, 0.0);
+/// How many different rows were tested, and which of them each run has.
+fn number_rows(runs: &[Trial]) -> (usize, Vec<Vec<usize>>) {
+    let mut numbers = HashMap::new();
+    let mut number = |examples: &Examples, at: usize| {
+        let (row, next) = (examples.rows[at], numbers.len());
+        let partner = examples.partners.get(at).copied().unwrap_or(row);
+        *numbers.entry((row, partner)).or_insert(next)
+    };
+    let places =
+        runs.iter().map(|run| (0..run.examples.len()).map(|at| number(run.examples, at)).collect()).collect();
+    (numbers.len(), places)
+}
+
+/// The mean over the runs that the metric applies to.
+fn mean_gain(metric: Metric, runs: impl Iterator<Item = [Vec<Outcome>; 2]>) -> Result<Option<f64>> {
+    let (mut count, mut sum) = (0.0, 0.0);
     for [model, rival] in runs {
-        let Some((model, rival)) = measure(metric, &model)?.zip(measure(metric, &rival)?) else {
-            return Ok(None);
-        };
-        sum += metric.merit(model - rival);
+        if let Some((model, rival)) = measure(metric, &model)?.zip(measure(metric, &rival)?) {
+            (count, sum) = (count + 1.0, sum + metric.merit(model - rival));
+        }
     }
-    Ok(Some(sum / count))
+    Ok((count > 0.0).then(|| sum / count))
 }
 
 #[cfg(test)]
@@ -66,7 +94,30 @@ mod tests {
     }
 
     fn compared(metric: Metric, model: &[Outcome], rival: &[Outcome], runs: usize) -> Comparison {
-        compare(metric, &vec![[model, rival]; runs], &mut Rng::new(0)).unwrap().unwrap()
+        let examples = &Examples { rows: (0..model.len() as u32).collect(), ..Examples::default() };
+        compare(metric, &vec![Trial { examples, outcomes: [model, rival] }; runs], &mut Rng::new(0))
+            .unwrap()
+            .unwrap()
+    }
+
+    #[test]
+    fn many_splits_of_the_same_rows_know_no_more_than_all_those_rows() {
+        let (all, mut rng) = ([missing(110..200), missing(0..100)], Rng::new(0));
+        let split = |_| {
+            let mut rows: Vec<u32> = (0..200).collect();
+            rng.shuffle(&mut rows);
+            rows.truncate(40);
+            let outcomes =
+                all.each_ref().map(|all| rows.iter().map(|&row| all[row as usize]).collect::<Vec<_>>());
+            (Examples { rows, ..Examples::default() }, outcomes)
+        };
+        let splits: Vec<_> = (0..30).map(split).collect();
+        let runs: Vec<_> =
+            splits.iter().map(|(examples, [a, b])| Trial { examples, outcomes: [a, b] }).collect();
+        let width = |found: Comparison| found.interval.1 - found.interval.0;
+        let of_splits = width(compare(Metric::Mae, &runs, &mut rng).unwrap().unwrap());
+        let of_all = width(compared(Metric::Mae, &all[0], &all[1], 1));
+        assert!((of_all..1.5 * of_all).contains(&of_splits), "{of_splits} {of_all}");
     }
 
     #[test]
