@@ -6,8 +6,6 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use smallvec::SmallVec;
-
 /// The work, in elements touched, that repays waking one more thread.
 const WORK_PER_THREAD: usize = 1 << 16;
 /// A thread takes so few pieces that this many turns are left for each, which keeps the load even.
@@ -29,10 +27,14 @@ pub fn for_each_with<P: Send, S>(
     task: impl Fn(&mut S, P) + Sync,
 ) {
     let threads = (work / WORK_PER_THREAD).min(pieces.size_hint().1.unwrap_or(usize::MAX));
-    let threads = if threads > 1 { threads.min(rayon::current_num_threads()) } else { 1 };
+    if threads <= 1 {
+        let mut state = None;
+        return pieces.for_each(|piece| task(state.get_or_insert_with(&scratch), piece));
+    }
+    let threads = threads.min(rayon::current_num_threads());
     let queue = Mutex::new(pieces);
     run_on(threads, &|| {
-        let (mut state, mut taken) = (None, SmallVec::<[P; 1]>::new());
+        let (mut state, mut taken) = (None, Vec::new());
         loop {
             // Several at once while many are left, or dozens of threads would queue for the lock.
             let mut pieces = queue.lock().unwrap_or_else(PoisonError::into_inner);

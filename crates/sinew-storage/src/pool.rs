@@ -127,17 +127,17 @@ pub fn release_pool() {
 
 /// A block of at least `bytes`, and whether it is known to hold zeros.
 pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
-    let mut size = bytes;
-    if bytes >= SMALLEST {
-        let mut pool = pool();
-        if let Some(block) = pool.take(bytes) {
-            return Ok((block, false));
-        }
-        let freed = pool.trim(PATIENCE);
-        drop((pool, freed));
-        // Batches differ a little in size; rounding up lets them share blocks. Untouched pages cost nothing.
-        size = bytes.checked_next_multiple_of(1 << (bytes.ilog2() - 3)).unwrap_or(bytes);
+    if bytes < SMALLEST {
+        return Ok((Block { bytes: BytesMut::zeroed(bytes), whole: bytes }, true));
     }
+    let mut pool = pool();
+    if let Some(block) = pool.take(bytes) {
+        return Ok((block, false));
+    }
+    let freed = pool.trim(PATIENCE);
+    drop((pool, freed));
+    // Batches differ a little in size; rounding up lets them share blocks. Untouched pages cost nothing.
+    let size = bytes.checked_next_multiple_of(1 << (bytes.ilog2() - 3)).unwrap_or(bytes);
     let mut block = bytemuck::try_zeroed_vec(size)
         .or_else(|()| {
             release_pool();

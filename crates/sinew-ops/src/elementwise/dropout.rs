@@ -1,5 +1,6 @@
 //! Dropout by a hash of each element's position, so that it can be repeated without a mask.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -53,7 +54,8 @@ impl Dropout {
         for (out, &x) in out.iter_mut().zip(x) {
             let bits = (counter ^ (counter >> 16)).wrapping_mul(0x21f0_aaad);
             let bits = (bits ^ (bits >> 15) ^ (key >> 32) as u32).wrapping_mul(0x735a_2d97);
-            *out = if (bits >> 8) as i32 >= threshold { x * scale } else { T::zeroed() };
+            // An `if` would become a masked load, which some processors do not prefetch for.
+            *out = select_unpredictable((bits >> 8) as i32 >= threshold, x * scale, T::zeroed());
             counter = counter.wrapping_add(0x9e37_79b9);
         }
     }

@@ -8,6 +8,8 @@ mod kinds;
 mod logarithm;
 mod sine;
 
+use std::hint::select_unpredictable;
+
 pub use dropout::{Dropout, dropout};
 pub use kinds::{Binary, Unary};
 use sinew_storage::internal::{Array, ensure, for_each_with};
@@ -89,7 +91,7 @@ pub fn select(condition: &Array, a: &Array, b: &Array, dims: &[usize]) -> Result
 
 pub(crate) fn choose<T: Arithmetic>(condition: &[T], a: &[T], b: &[T], out: &mut [T]) {
     with_simd!(_ => for (((out, &condition), &a), &b) in out.iter_mut().zip(condition).zip(a).zip(b) {
-        *out = if condition == T::zeroed() { b } else { a };
+        *out = select_unpredictable(condition == T::zeroed(), b, a);
     });
 }
 
@@ -115,7 +117,7 @@ fn common_binary<T: Arithmetic>(op: Binary, a: &[T], b: &[T], out: &mut [T]) {
         Binary::Multiply | Binary::And => map_pairs(a, b, out, T::times),
         Binary::Maximum | Binary::Or => map_pairs(a, b, out, T::larger),
         Binary::Minimum => map_pairs(a, b, out, T::smaller),
-        Binary::Gate => map_pairs(a, b, out, |a, b| if b <= T::zeroed() { T::zeroed() } else { a }),
+        Binary::Gate => map_pairs(a, b, out, |a, b| select_unpredictable(b <= T::zeroed(), T::zeroed(), a)),
         Binary::Equal => map_pairs(a, b, out, |a, b| T::truth(a == b)),
         Binary::NotEqual => map_pairs(a, b, out, |a, b| T::truth(a != b)),
         Binary::Less => map_pairs(a, b, out, |a, b| T::truth(a < b)),

@@ -5,7 +5,6 @@ mod check;
 mod gradients;
 mod tape;
 
-#[allow(unused_imports)]
 pub use backward::{Backward, Gradient, grad, into_gradients};
 pub use check::GradientCheck;
 pub use gradients::{GradientId, Gradients, stored_gradient};
