@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+PEERS = HERE.parents[1] / "target/peers"
 SCRIPTS = {"dgl": "time_dgl.py", "pyg": "time_pyg.py", "old": "time_paddle.py"}
 # Huge pages halve the time of a DGL training step.
 TUNING = {"THP_MEM_ALLOC_ENABLE": "1", "DGLBACKEND": "pytorch", "ORT_DISABLE_TELEMETRY": "1"}
@@ -41,10 +42,14 @@ def fastest_peer(peers: Path, pattern: str) -> dict[str, tuple[float, str]]:
 
 
 def main() -> None:
+    if "SINEW_DATA" in os.environ:
+        os.environ["SINEW_DATA"] = os.path.abspath(os.environ["SINEW_DATA"])
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peers", type=Path, help="the folder that `install` made")
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for workloads")
+    parser.add_argument("--peers", type=Path, default=PEERS, help="where the peers are, or are to be installed (11 GB)")
     arguments = parser.parse_args()
+    if not all((arguments.peers / environment).is_dir() for environment in SCRIPTS):
+        output(str(HERE / "install"), str(arguments.peers.absolute()))
     families: dict[str, list[str]] = {}
     for name in re.findall(r"^(\S+): benchmark$", output(*BENCH, "--list", arguments.filter), re.MULTILINE):
         families.setdefault(name.split("/")[0], []).append(name)
@@ -54,7 +59,7 @@ def main() -> None:
         ours, theirs = sinew(pattern), fastest_peer(arguments.peers.absolute(), pattern)
         for name in filter(theirs.__contains__, names):
             ms, peer = theirs[name]
-            print(f"| `{name}` | {ours[name]:.4g} | {peer} | {ms:.4g} | {ms / ours[name]:.1f} |", flush=True)
+            print(f"| `{name}` | {ours[name]:.4g} | {peer} | {ms:.4g} | {ms / ours[name]:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
-//! Fused messages allocate nothing of the size of edges times width. This is a binary of its own, with one
-//! test, because it counts every allocation of the process.
+//! How much memory message passing and training take. This is a binary of its own, and its tests take turns,
+//! because it counts every allocation of the process.
 
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use sinew::index::generate::power_law;
+use sinew::nn::{GcnConv, Optimizer, loss};
 use sinew::prelude::*;
 
 struct Counting;
@@ -36,20 +38,57 @@ static ALLOCATOR: Counting = Counting;
 const NODES: usize = 1000;
 const WIDTH: usize = 64;
 
-/// How far the memory in use rises during `model` and its backward pass, starting from an empty pool.
-fn peak_rise(inputs: &[&Tensor], model: impl FnOnce() -> Result<Tensor>) -> Result<usize> {
+static TURN: Mutex<()> = Mutex::new(());
+
+/// How far the memory in use rises during `work`, starting from an empty pool.
+fn rise_during(work: impl FnOnce() -> Result<()>) -> Result<usize> {
     sinew::memory::release_pool();
     let before = LIVE.load(Relaxed);
     PEAK.store(before, Relaxed);
-    let gradients = model()?.tanh()?.sum(..)?.backward()?;
-    for input in inputs {
-        assert!(gradients.get(input).unwrap().abs()?.sum(..)?.to_scalar::<f32>()? > 0.0);
-    }
-    Ok(PEAK.load(Relaxed) - before)
+    work().map(|()| PEAK.load(Relaxed) - before)
+}
+
+/// The rise during `model` and its backward pass.
+fn peak_rise(inputs: &[&Tensor], model: impl FnOnce() -> Result<Tensor>) -> Result<usize> {
+    rise_during(|| {
+        let gradients = model()?.tanh()?.sum(..)?.backward()?;
+        for input in inputs {
+            assert!(gradients.get(input).unwrap().abs()?.sum(..)?.to_scalar::<f32>()? > 0.0);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn gcn_training_holds_three_hidden_layers_and_little_else() -> Result<()> {
+    const NODES: usize = 30_000;
+    let _turn = TURN.lock();
+    sinew_tests::on_threads(2, || {
+        let rng = &mut Rng::new(0);
+        let (g, x) = (Topology::from(power_law(NODES, NODES, rng)?), Tensor::randn([NODES, 128], rng)?);
+        let (labels, mut adam) = (Tensor::zeros([NODES], DType::I64)?, Optimizer::adam(0.01));
+        let mut layers =
+            [(128, 256), (256, 256), (256, 40)].map(|(from, to)| GcnConv::new(from, to, rng).unwrap());
+        let mut step = |_| {
+            adam.minimize(&mut layers, rng, |[first, rest @ ..], cx| {
+                let mut h = first.forward(&g, &x, cx)?;
+                for layer in rest {
+                    h = layer.forward(&g, &cx.dropout(&h.relu()?, 0.5)?, cx)?;
+                }
+                loss::cross_entropy(&h, &labels)
+            })
+        };
+        let rise = rise_during(|| (0..3).try_for_each(|count| step(count).map(drop)))?;
+        // Three hidden layers, and two arrays as large as the input.
+        let layers = rise as f64 / (NODES * 256 * size_of::<f32>()) as f64;
+        assert!(layers < 5.0, "training took the memory of {layers} hidden layers");
+        Ok(())
+    })
 }
 
 #[test]
 fn forward_and_backward_allocate_nothing_of_size_edges_times_width() -> Result<()> {
+    let _turn = TURN.lock();
     // Each thread has scratch space of its own, so the bound needs a fixed number of them.
     sinew_tests::on_threads(2, || {
         let rng = &mut Rng::new(0);

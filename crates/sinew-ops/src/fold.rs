@@ -7,15 +7,14 @@ use sinew_storage::internal::prefetch;
 
 use crate::memory::{Runs, Stream};
 use crate::reduce::Reduction;
-use crate::rows::IN_ORDER;
+use crate::rows::{IN_ORDER, POSITIONS_AHEAD};
 use crate::segments::{Piece, Segments};
 use crate::simd::{Float, load, load_up_to, splat, store_up_to, with_simd};
 
 /// Lines that are accumulated at once: 8 of AVX2's 16 registers.
 const MOST_LINES: usize = 4;
-/// How far ahead to fetch the lines that are read, the lists of ids and weights, and the rows that are written.
+/// How far ahead to fetch the lines that are read, and the rows that are written.
 const LINES_AHEAD: usize = 48;
-const EDGES_AHEAD: usize = 256;
 const ROWS_AHEAD: usize = 4;
 /// Edges in one turn of the loop, where a node has many and rows are narrow.
 const TURN: usize = 8;
@@ -88,7 +87,7 @@ impl<'a, T: Float> Fold<'a, T> {
                 })
             };
         }
-        // The bits of a NaN make one of anything that they are added to, and no number then beats it.
+        // The bits of a NaN make one of whatever they are set in, and no number then beats it.
         macro_rules! extreme {
             ($start:expr, $beats:ident) => {
                 fold!($start, false, |simd, best, new, _| {
@@ -126,9 +125,9 @@ impl<'a, T: Float> Fold<'a, T> {
             std::array::from_fn(|line| (columns.start + line * T::LANES) * heads / width);
         // Among so many scattered reads, the processor misses that these are in order.
         let fetch_lists = |edge: usize| {
-            prefetch(rows, edge + EDGES_AHEAD);
+            prefetch(rows, edge + POSITIONS_AHEAD);
             if IS_WEIGHTED {
-                prefetch(weights, (edge + EDGES_AHEAD) * heads);
+                prefetch(weights, (edge + POSITIONS_AHEAD) * heads);
             }
         };
         for (node, out) in self.nodes.clone().zip(out.chunks_exact_mut(width)) {

@@ -64,12 +64,15 @@ pub struct Source<'a> {
     pub array: &'a Array,
     /// The row for each position, unless they are the same.
     pub rows: Option<&'a [u32]>,
-    /// Whether the rows jump about, so that they should be fetched ahead.
+    /// Whether the rows jump about, or else ascend.
     pub is_scattered: bool,
 }
 
 /// The most positions that one [`Cursor`] covers.
 pub(crate) const MOST_POSITIONS: usize = 4096;
+
+/// How far ahead lists with an entry for each position are fetched.
+pub(crate) const POSITIONS_AHEAD: usize = 256;
 
 /// The rows of a block that is already in order.
 pub(crate) static IN_ORDER: [u32; MOST_POSITIONS] = {
@@ -124,6 +127,16 @@ impl<'a> Source<'a> {
                 last_fetched: 0,
             };
         };
+        // Among so many scattered reads, the processor misses those that are in order.
+        for position in positions.clone().step_by(CACHE_LINE / size_of::<u32>()) {
+            prefetch(rows, position + POSITIONS_AHEAD);
+        }
+        if !self.is_scattered
+            && let Some(&[first, .., last]) = rows.get(positions.end..positions.end + positions.len())
+        {
+            let next = first as usize * width..(last as usize + 1) * width;
+            next.step_by(CACHE_LINE / size_of::<T>()).take(32).for_each(|at| prefetch(data, at));
+        }
         let ahead = (4096 / row_bytes.max(1)).clamp(2, 32);
         let later_rows =
             rows.get(positions.start + ahead..).filter(|_| self.is_scattered).unwrap_or_default();

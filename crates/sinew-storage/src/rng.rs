@@ -105,8 +105,9 @@ impl Stream {
     /// A number from the standard normal distribution, by Box and Muller's method.
     #[inline]
     pub fn normal(&mut self) -> f64 {
-        let radius = (-2.0 * (1.0 - self.uniform()).ln()).sqrt();
-        radius * (std::f64::consts::TAU * self.uniform()).cos()
+        // The system's own functions round differently from one system to the next.
+        let radius = (-2.0 * libm::log(1.0 - self.uniform())).sqrt();
+        radius * libm::cos(std::f64::consts::TAU * self.uniform())
     }
 }
 

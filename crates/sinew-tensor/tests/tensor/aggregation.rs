@@ -1,5 +1,6 @@
 use sinew_storage::{DType, Result, Rng};
-use sinew_tensor::{SelfLoops, SparseMatrix, Tensor, Topology};
+use sinew_tensor::internal::is_deferred;
+use sinew_tensor::{Combine, SelfLoops, SparseMatrix, Tensor, Topology};
 
 use crate::{assert_close, floats, random};
 
@@ -143,5 +144,57 @@ fn explain_names_the_kernel_and_the_work_moved_to_nodes() -> Result<()> {
     let moved = g.src(&x)?.matmul(&random([16, 5], rng))?.relu()?.explain();
     assert!(moved.contains("stored per node after MatMul, Relu") && moved.contains("plain rows"), "{moved}");
     assert_eq!(x.explain(), "f64 [3, 2, 16] is stored");
+    Ok(())
+}
+
+#[test]
+fn a_product_still_in_use_is_kept_unless_it_is_wide_and_edges_outnumber_nodes() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let rows = random([600, 32], rng);
+    let (sorted, shuffled) =
+        (Vec::from_iter((0..600).map(|row| row / 6)), Vec::from_iter((0..600).map(|row| row % 100)));
+    let cases = [
+        (Topology::bipartite(600, 100, 0..600, &sorted)?, 32, true),
+        (Topology::bipartite(600, 100, 0..600, &shuffled)?, 32, true),
+        (Topology::from_edges(100, &sorted, &shuffled)?, 32, false),
+        (Topology::from_edges(100, &sorted, &shuffled)?, 2, true),
+    ];
+    for (g, width, is_kept) in cases {
+        let hidden = rows.tanh()?.matmul(&random([32, width], rng))?;
+        let pooled = g.sum(&hidden.exp()?)?;
+        assert_eq!(!is_deferred(&hidden), is_kept, "{g:?}, width {width}");
+        let expected = pooled.zeros_like()?.scatter(0, &g.dst_ids()?, &hidden.exp()?, Combine::Add)?;
+        assert_close(&pooled, &expected, 1e-12);
+    }
+    Ok(())
+}
+
+#[test]
+fn threads_that_share_one_unfinished_expression_neither_deadlock_nor_differ() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let mut ends = || Vec::from_iter((0..30_000).map(|_| rng.below(500)));
+    let (src, dst) = (ends(), ends());
+    // Whole numbers, since rounding may depend on whether another thread has stored the value yet.
+    let x = (random([500, 16], rng) * 4)?.round()?;
+    let prepare = || {
+        let g = Topology::from_edges(500, &src, &dst).unwrap();
+        ((g.src(&x).unwrap() * g.dst(&x)).unwrap(), g)
+    };
+    let solve = |(messages, g): &(Tensor, Topology), task: usize| match task % 4 {
+        0 => floats(&g.sum(messages).unwrap()),
+        1 => floats(messages),
+        2 => floats(&g.reversed().unwrap().max(messages).unwrap()),
+        _ => floats(&messages.store().unwrap().sum(0).unwrap()),
+    };
+    let alone = [0, 1, 2, 3].map(|task| solve(&prepare(), task));
+    for threads in [1, 2, 8] {
+        let (pool, shared) =
+            (rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap(), prepare());
+        let check = |task: usize| assert!(solve(&shared, task) == alone[task % 4]);
+        std::thread::scope(|outside| {
+            (0..4).for_each(|task| drop(outside.spawn(move || check(task))));
+            pool.scope(|inside| (0..16).for_each(|task| inside.spawn(move |_| check(task))));
+        });
+    }
     Ok(())
 }

@@ -147,6 +147,35 @@ fn the_tape_keeps_only_what_gradient_rules_read() -> Result<()> {
 }
 
 #[test]
+fn a_large_relu_keeps_only_flags_and_agrees_with_a_small_one() -> Result<()> {
+    let row = Tensor::new([[-1.0f32, -0.0, 0.0, 2.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e-40]])?;
+    let solve = |rows: usize| {
+        let x = row.broadcast([rows, 8])?.store()?.tracked()?;
+        let y = x.relu()?;
+        let (values, total) = (to_array(&y)?.downgrade(), y.sum(..)?);
+        let bits = |x: &Tensor| floats(&x.slice(0, rows - 1..).unwrap()).into_iter().map(f64::to_bits);
+        let mut found: Vec<u64> = bits(&y).collect();
+        drop(y);
+        found.extend(bits(total.backward()?.get(&x).unwrap()));
+        Result::<_>::Ok((found, values.is_alive()))
+    };
+    let (small, large) = (solve(1)?, solve(1 << 17)?);
+    assert_eq!(small.0, large.0);
+    assert!(small.1 && !large.1);
+    Ok(())
+}
+
+#[test]
+fn backward_can_be_called_twice() -> Result<()> {
+    let x = Tensor::new([1.0f32, 2.0])?.tracked()?;
+    let loss = (&x * &x * &x)?.sum(..)?;
+    for _ in 0..2 {
+        assert_eq!(floats(loss.backward()?.get(&x).unwrap()), [3.0, 12.0]);
+    }
+    Ok(())
+}
+
+#[test]
 fn grad_reaches_intermediate_tensors_and_gives_zeros_for_unused_ones() -> Result<()> {
     let (x, unused) = (Tensor::scalar(3.0f32)?.tracked()?, Tensor::scalar(1.0f32)?.tracked()?);
     let square = (&x * &x)?;
