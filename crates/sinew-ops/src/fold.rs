@@ -141,10 +141,10 @@ impl<'a, T: Float> Fold<'a, T> {
             let mut edges = edges.start - self.edges.start..edges.end - self.edges.start;
             macro_rules! visit {
                 ($edges:expr, $lines_ahead:expr, |$at:ident, $line:ident| $weight:expr) => {
-                    let own = &rows[$edges];
-                    let later = if $lines_ahead == 0 { own } else { &later_rows[$edges] };
+                    let (own, lines_ahead) = (&rows[$edges], $lines_ahead);
+                    let later = if lines_ahead == 0 { own } else { &later_rows[$edges] };
                     for $at in 0..own.len() {
-                        for line in 0..$lines_ahead {
+                        for line in 0..lines_ahead {
                             prefetch(values, later[$at] as usize * stride + line * T::LANES);
                         }
                         let row = runs.at(own[$at] as usize * stride);
