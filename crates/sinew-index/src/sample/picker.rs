@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use sinew_storage::internal::Stream;
+use sinew_storage::internal::{Stream, prefetch};
 
 use crate::adjacency::Adjacency;
 use crate::id_buffer::take;
@@ -81,11 +81,17 @@ impl Picker<'_> {
     /// takes does not depend on its place, so a repeated one takes the same edges.
     pub(super) fn pick(&self, piece: &Piece<'_>, by_node: bool, [sources, places, edges]: [&mut [u32]; 3]) {
         // Until the last loop `edges` holds positions among the sorted edges.
+        let (all_sources, all_edges) = (self.incoming.neighbours(), self.incoming.edges());
+        // The edges of one row arrive from memory while the next rows are drawn.
+        let fetch = |position: u32| {
+            prefetch(all_sources, position as usize);
+            prefetch(all_edges, position as usize);
+        };
         let draw = |first: usize, rows: &[Row], counter: u64, out: &mut [u32]| {
             let random = Stream::new(self.key, counter);
             match self.weights {
                 Some(weights) => self.draw_by_weight(first, rows, weights, random, out),
-                None => draw_evenly(rows, random, out),
+                None => draw_evenly(rows, random, out, fetch),
             }
         };
         if by_node {
@@ -109,8 +115,7 @@ impl Picker<'_> {
             len += row.count as usize;
         }
         // A loop of its own, without branches, lets the cache misses overlap. Other threads help only with a hub.
-        let all_sources = self.incoming.neighbours();
-        let (all_edges, piece) = (&self.incoming.edges()[..all_sources.len()], piece_len(len).max(1 << 13));
+        let (all_edges, piece) = (&all_edges[..all_sources.len()], piece_len(len).max(1 << 13));
         for_each(len, sources.chunks_mut(piece).zip(edges.chunks_mut(piece)), |(sources, edges)| {
             for (source, edge) in sources.iter_mut().zip(edges) {
                 (*source, *edge) = (all_sources[*edge as usize], all_edges[*edge as usize]);
@@ -156,13 +161,16 @@ impl Picker<'_> {
 }
 
 /// Writes `start + rank` for different ranks below `free`, each subset equally likely (Floyd's algorithm).
-/// The set of ranks taken so far is one register for most rows, and `wide` for the others.
-fn draw_evenly(rows: &[Row], mut random: Stream, mut out: &mut [u32]) {
+/// The set of ranks taken so far is one register for most rows, and `wide` for the others. `fetch` is told
+/// what will be read.
+fn draw_evenly(rows: &[Row], mut random: Stream, mut out: &mut [u32], fetch: impl Fn(u32)) {
     let mut wide = Vec::new();
     for &Row { start, free, count } in rows {
         if free == count {
             write_row(out, count as usize, |rank| start.wrapping_add(rank));
             take(&mut out, count as usize);
+            fetch(start);
+            fetch(start + count.saturating_sub(1));
         } else if free <= u64::BITS {
             let (mut taken, mut top) = (0u64, free - count);
             for slots in take(&mut out, count as usize).chunks_mut(RANKS_PER_WORD) {
@@ -173,6 +181,7 @@ fn draw_evenly(rows: &[Row], mut random: Stream, mut out: &mut [u32]) {
                     let rank = select_unpredictable(taken >> drawn & 1 == 1, top, drawn);
                     (taken, top, fraction) = (taken | 1 << rank, top + 1, product as u64);
                     *slot = start + rank;
+                    fetch(*slot);
                 }
             }
         } else {
@@ -183,6 +192,7 @@ fn draw_evenly(rows: &[Row], mut random: Stream, mut out: &mut [u32]) {
                 let rank = if wide[drawn / 64] >> (drawn % 64) & 1 == 1 { top } else { drawn };
                 wide[rank / 64] |= 1 << (rank % 64);
                 *slot = start + rank as u32;
+                fetch(*slot);
             }
         }
     }
