@@ -212,7 +212,7 @@ mod tests {
         let (graph, community) =
             stochastic_block_model(&[300, 200, 9], &probabilities, &mut Rng::new(1)).unwrap();
         assert!(is_undirected(&graph));
-        let community = community.to_vec();
+        let community = Vec::from_iter(community);
         let count = |i, j| edges_where(&graph, |a, b| (community[a], community[b]) == (i, j)).len() as f64;
         for (i, j, expected) in [(0, 0, 0.2 * 300.0 * 299.0), (0, 1, 1200.0), (1, 1, 0.5 * 200.0 * 199.0)] {
             assert!((count(i, j) - expected).abs() < 5.0 * f64::sqrt(expected));

@@ -87,9 +87,14 @@ impl Ids {
         self.clone().into_iter()
     }
 
-    /// The ids in a vector. A range is spelled out, so check [`len`](Self::len) first if it came from a file.
-    pub fn to_vec(&self) -> Vec<usize> {
-        self.iter().collect()
+    /// The ids in a vector.
+    ///
+    /// # Errors
+    /// If they are a range too long to spell out in memory.
+    pub fn to_vec(&self) -> Result<Vec<usize>> {
+        let mut ids = try_with_capacity(self.len())?;
+        ids.extend(self);
+        Ok(ids)
     }
 
     /// A list whose ids the caller knows to be below `bound`.
@@ -252,7 +257,7 @@ mod tests {
     use super::*;
 
     fn list(ids: impl IntoIds) -> Vec<usize> {
-        ids.into_ids().unwrap().iter().collect()
+        ids.into_ids().unwrap().to_vec().unwrap()
     }
 
     fn refusal(ids: impl IntoIds, bound: usize) -> String {

@@ -143,7 +143,7 @@ mod tests {
             prop_assert_eq!(&graph.has_edges(src, &dst)?, &found);
             prop_assert!(dst.iter().zip(&found).all(|(&dst, &found)| graph.has_edge(src, dst).unwrap() == found));
             let expected = distinct(&dst).into_iter().flat_map(|dst| edges_where(&graph, |u, v| (u, v) == (src, dst)));
-            let ids = graph.edge_ids(src, &dst).ok().map(|ids| ids.to_vec());
+            let ids = graph.edge_ids(src, &dst).ok().map(Vec::from_iter);
             prop_assert_eq!(ids, found.iter().all(|&found| found).then(|| expected.collect()));
         }
     }

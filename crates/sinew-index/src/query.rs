@@ -179,9 +179,9 @@ mod tests {
         fn edges_are_listed_sorted_with_ties_by_id(graph in graphs()) {
             let (all, mut order) = (pairs(&graph), Vec::from_iter(0..graph.num_edges()));
             order.sort_by_key(|&id| (all[id], id));
-            prop_assert_eq!(&graph.edges_by_src()?.to_vec(), &order);
+            prop_assert_eq!(&graph.edges_by_src()?.to_vec()?, &order);
             order.sort_by_key(|&id| (all[id].1, all[id].0, id));
-            prop_assert_eq!(&graph.edges_by_dst()?.to_vec(), &order);
+            prop_assert_eq!(&graph.edges_by_dst()?.to_vec()?, &order);
             let (src, dst) = graph.edge_ends(&order)?;
             prop_assert!(src.iter().zip(dst).eq(order.iter().map(|&id| all[id])));
         }

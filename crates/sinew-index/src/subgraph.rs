@@ -145,7 +145,8 @@ mod tests {
 
     /// Every new edge, under the old ids of its ends, is the old edge that it maps to.
     fn check_mapping(old: &GraphIndex, new: &Transformed) {
-        let (src_ids, dst_ids, all) = (new.node_ids().to_vec(), new.dst_ids().to_vec(), pairs(old));
+        let (src_ids, dst_ids, all) =
+            (Vec::from_iter(new.node_ids()), Vec::from_iter(new.dst_ids()), pairs(old));
         assert_eq!((new.index().num_src(), new.index().num_dst()), (src_ids.len(), dst_ids.len()));
         let mapped = new.index().edges().map(|(src, dst)| (src_ids[src], dst_ids[dst]));
         assert!(mapped.eq(new.edge_ids().iter().map(|id| all[id])));
@@ -157,9 +158,9 @@ mod tests {
         fn a_node_subgraph_maps_to_the_old_ids(graph in graphs(), nodes in node_lists()) {
             let part = graph.node_subgraph(&nodes)?;
             check_mapping(&graph, &part);
-            prop_assert_eq!(part.node_ids().to_vec(), distinct(&nodes));
+            prop_assert_eq!(part.node_ids().to_vec()?, distinct(&nodes));
             let among = edges_where(&graph, |src, dst| nodes.contains(&src) && nodes.contains(&dst));
-            prop_assert_eq!(part.edge_ids().to_vec(), among);
+            prop_assert_eq!(part.edge_ids().to_vec()?, among);
             let rest: Vec<usize> = (0..NODES).filter(|node| !nodes.contains(node)).collect();
             prop_assert_eq!(graph.without_nodes(&nodes)?, graph.node_subgraph(rest)?);
         }
@@ -170,7 +171,7 @@ mod tests {
             for hops in 0..NODES {
                 let part = graph.khop_subgraph(&seeds, hops)?;
                 prop_assert_eq!(&part, &graph.node_subgraph(&nodes)?);
-                nodes = part.node_ids().to_vec();
+                nodes = part.node_ids().to_vec()?;
                 nodes.extend(graph.edge_ends(graph.in_edges(&nodes)?)?.0);
             }
             prop_assert_eq!(graph.khop_subgraph(&seeds, usize::MAX)?, graph.node_subgraph(&nodes)?);
@@ -183,7 +184,7 @@ mod tests {
             let touched = |ends: &[&Ids]| Ids::from_iter((0..NODES).filter(|&node| ends.iter().any(|ids| ids.iter().any(|id| id == node))));
             let part = graph.edge_subgraph(&edges)?;
             check_mapping(&graph, &part);
-            prop_assert_eq!(part.edge_ids().to_vec(), distinct(&edges));
+            prop_assert_eq!(part.edge_ids().to_vec()?, distinct(&edges));
             prop_assert_eq!(part.node_ids(), &touched(&[&src, &dst]));
 
             let part = GraphIndex::bipartite(NODES, NODES, graph.src(), graph.dst())?.edge_subgraph(&edges)?;

@@ -84,16 +84,6 @@ impl GraphIndex {
         Transformed::with_same_nodes(self.turned_around(), (0..self.num_edges()).into())
     }
 
-    #[doc(hidden)] // OLD-API
-    pub fn reverse(&self) -> Transformed {
-        self.reversed()
-    }
-
-    #[doc(hidden)] // OLD-API
-    pub fn merge_parallel_edges(&self) -> Result<Transformed> {
-        self.without_parallel_edges()
-    }
-
     /// Adds the reverse of every edge but the self-loops. A new edge maps to the edge that it reverses.
     ///
     /// If some edges have a reverse already, follow with [`without_parallel_edges`](Self::without_parallel_edges).

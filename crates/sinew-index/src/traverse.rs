@@ -195,7 +195,7 @@ mod tests {
     use crate::testing::{NODES, config, edges_where, from_pairs, graphs, node_lists};
 
     fn lists(frontiers: Result<Vec<Ids>>) -> Vec<Vec<usize>> {
-        frontiers.unwrap().iter().map(Ids::to_vec).collect()
+        frontiers.unwrap().iter().map(Vec::from_iter).collect()
     }
 
     /// The frontier that holds each node.
@@ -233,7 +233,7 @@ mod tests {
         #[test]
         fn components_are_what_a_search_in_both_directions_reaches(graph in graphs()) {
             let graph = graph.without_edges(graph.num_edges() / 4..graph.num_edges())?.into_index();
-            let (components, both_ways) = (graph.connected_components()?.to_vec(), graph.with_reverse_edges()?);
+            let (components, both_ways) = (graph.connected_components()?.to_vec()?, graph.with_reverse_edges()?);
             for node in 0..NODES {
                 let reached = depths(&both_ways.index().bfs_nodes(node)?);
                 prop_assert!((0..NODES).all(|other| reached[other].is_some() == (components[other] == components[node])));

@@ -60,7 +60,7 @@ impl<'a> Expansion<'a> {
             picker.pick(piece, at * PIECE < self.repeats_end, output);
         });
         let [src, dst, _] = &mut lists;
-        self.reach(src)?;
+        self.reach(marks_of(self.reached.len(), src)?)?;
         self.renumber(src, dst);
 
         let [src, dst, edges] = lists.map(|ids| Arc::new(IdBuffer::Pooled(ids)));
@@ -74,9 +74,8 @@ impl<'a> Expansion<'a> {
         })
     }
 
-    /// Appends the sources that are new.
-    fn reach(&mut self, sources: &[u32]) -> Result<()> {
-        let mut marks = marks_of(self.reached.len(), sources)?;
+    /// Appends the nodes that are new, of those in any of these bitmaps.
+    fn reach(&mut self, mut marks: Vec<Pooled<u64>>) -> Result<()> {
         let Some(mut fresh) = marks.pop() else { return Ok(()) };
         let (words, piece) = (fresh.len(), piece_len(self.places.len()) / 16);
         let pieces = fresh.chunks_mut(piece).zip(self.reached.chunks_mut(piece)).enumerate();
@@ -151,4 +150,23 @@ fn marks_of(words: usize, nodes: &[u32]) -> Result<Vec<Pooled<u64>>> {
 
 fn mark(bits: &mut [u64], nodes: &[u32]) {
     nodes.iter().for_each(|&node| bits[node as usize / 64] |= 1 << (node % 64));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_several_threads_marked_is_numbered_once_in_ascending_order() -> Result<()> {
+        let graph = GraphIndex::from_edges(10_000, [], [])?;
+        let mut expansion = Expansion::new(&graph, Arc::new(IdBuffer::Growable(vec![5000, 3])))?;
+        let mut marks = Vec::new();
+        for nodes in [[9999, 3, 70], [70, 2048, 5000], [1, 9000, 1]] {
+            marks.extend(marks_of(expansion.reached.len(), &nodes)?);
+        }
+        expansion.reach(marks)?;
+        assert_eq!(expansion.nodes[..], [5000, 3, 1, 70, 2048, 9000, 9999]);
+        assert!(expansion.nodes.iter().map(|&node| expansion.places[node as usize]).eq(0..7));
+        Ok(())
+    }
 }

@@ -276,7 +276,7 @@ mod tests {
         let loader = loader.unwrap().negatives(NegativeSampler::new(&club), 2).unwrap();
         let mut seen = Vec::new();
         for batch in loader.epoch(&mut Rng::new(0)).unwrap().map(Result::unwrap) {
-            let (seeds, ids) = (batch.sample().seed_ids().to_vec(), batch.link_ids().to_vec());
+            let (seeds, ids) = (Vec::from_iter(batch.sample().seed_ids()), Vec::from_iter(batch.link_ids()));
             let links: Vec<_> = batch.links().edges().map(|(src, dst)| (seeds[src], seeds[dst])).collect();
             assert_eq!(links.len(), 3 * ids.len());
             assert!(

@@ -73,14 +73,13 @@ mod tests {
     use proptest::prelude::*;
     use sinew_storage::Rng;
 
-    use super::*;
     use crate::testing::{config, from_pairs, graphs, node_lists};
 
     proptest! {
         #![proptest_config(config())]
         #[test]
         fn a_walk_follows_edges_until_its_length_or_a_dead_end(graph in graphs(), starts in node_lists(), steps in 0..6usize) {
-            let walks: Vec<_> = graph.random_walks(&starts, steps, &mut Rng::new(0))?.iter().map(Ids::to_vec).collect();
+            let walks: Vec<_> = graph.random_walks(&starts, steps, &mut Rng::new(0))?.iter().map(Vec::from_iter).collect();
             prop_assert!(walks.iter().map(|walk| walk[0]).eq(starts));
             for walk in walks {
                 prop_assert!(walk.windows(2).all(|step| graph.has_edge(step[0], step[1]).unwrap()));

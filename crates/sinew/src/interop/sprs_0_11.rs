@@ -51,7 +51,7 @@ fn from_entries<T: Element>(
 /// A triplet for each edge, in the order of edge ids. `field` must hold one `T` for each edge.
 pub fn to_coo<T: Element>(graph: &Graph, field: &str) -> Result<TriMat<T>> {
     let (index, size) = (graph.index(), graph.num_nodes());
-    let (src, dst) = index.edges().unzip();
+    let (src, dst) = (index.src().to_vec()?, index.dst().to_vec()?);
     Ok(TriMat::from_triplets((size, size), src, dst, values(graph, field)?))
 }
 
@@ -72,12 +72,7 @@ pub fn to_csr<T: Element>(graph: &Graph, field: &str) -> Result<CsMat<T>> {
         offsets[src + 1] += 1;
     }
     (0..size).for_each(|row| offsets[row + 1] += offsets[row]);
-    Ok(CsMat::new(
-        (size, size),
-        offsets,
-        dst.iter().collect(),
-        order.iter().map(|edge| values[edge]).collect(),
-    ))
+    Ok(CsMat::new((size, size), offsets, dst.to_vec()?, order.iter().map(|edge| values[edge]).collect()))
 }
 
 fn values<T: Element>(graph: &Graph, field: &str) -> Result<Vec<T>> {

@@ -2,7 +2,7 @@
 
 use sinew::function::{Function, Runtime, parameter, topology_parameter};
 use sinew::graph::{Batch, Column, Frame, Graph, Initializer, Message, Reduce};
-use sinew::index::{GraphIndex, LinkLoader, Loader, NegativeSampler, NeighbourSampler, generate};
+use sinew::index::{GraphIndex, Ids, LinkLoader, Loader, NegativeSampler, NeighbourSampler, generate};
 use sinew::{DType, Result, Rng, Tensor};
 
 const HUGE: [usize; 2] = [1 << 40, usize::MAX];
@@ -22,6 +22,7 @@ fn an_index_refuses_counts_and_ranges_that_cannot_be() -> Result<()> {
     let (mut graph, rng) = (cycle()?, &mut Rng::new(0));
     for huge in HUGE {
         assert_refused!(
+            Ids::from(0..huge).to_vec(),
             GraphIndex::from_edges(huge, 0, 0..huge),
             GraphIndex::bipartite(1, huge, 0, 0),
             GraphIndex::bipartite(1, 1, 0, 0)?.add_bipartite_nodes(huge, huge),

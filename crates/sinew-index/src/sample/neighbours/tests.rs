@@ -12,7 +12,8 @@ const ALL: usize = NeighbourSampler::ALL;
 
 /// Checks a block against its parent, and returns the parent's ids of each destination's edges, ascending.
 fn checked_rows(graph: &GraphIndex, block: &Block) -> Vec<Vec<usize>> {
-    let (src_ids, dst_ids, all) = (block.src_ids().to_vec(), block.dst_ids().to_vec(), pairs(graph));
+    let (src_ids, dst_ids, all) =
+        (Vec::from_iter(block.src_ids()), Vec::from_iter(block.dst_ids()), pairs(graph));
     assert_eq!((block.index().num_src(), block.index().num_dst()), (src_ids.len(), dst_ids.len()));
     assert!(src_ids.starts_with(&dst_ids) && block.index().dst().iter().is_sorted());
     let (remembered, remembered_ids) = parent(block.index()).unwrap();
@@ -55,7 +56,7 @@ proptest! {
     #[test]
     fn a_block_carries_the_parents_node_and_edge_ids(graph in graphs(), seeds in node_lists(), fanouts in fanouts()) {
         let sample = NeighbourSampler::new(fanouts.clone()).sample(&graph, &seeds, &mut Rng::new(0))?;
-        prop_assert_eq!(sample.seed_ids().to_vec(), seeds);
+        prop_assert_eq!(sample.seed_ids().to_vec()?, seeds);
         check_sample(&graph, &sample, &fanouts, |_| true);
     }
 
@@ -81,7 +82,7 @@ proptest! {
         let around = sampler.sample_links(&graph, src, dst, &mut Rng::new(0))?;
         let hidden = edges_where(&graph, |src, dst| links.contains(&(src, dst)) || links.contains(&(dst, src)));
         check_sample(&graph, around.sample(), &fanouts, |edge| !hidden.contains(&edge) && (!weighted || edge % 4 > 0));
-        let seeds = around.sample().seed_ids().to_vec();
+        let seeds = around.sample().seed_ids().to_vec()?;
         prop_assert!(around.links().edges().map(|(src, dst)| (seeds[src], seeds[dst])).eq(links));
     }
 
@@ -96,7 +97,7 @@ proptest! {
             edges.extend(block.edge_ids());
         }
         prop_assert!(nodes.into_iter().eq(0..NODES));
-        prop_assert_eq!(edges, graph.in_edges(0..NODES)?.to_vec());
+        prop_assert_eq!(edges, graph.in_edges(0..NODES)?.to_vec()?);
     }
 }
 
