@@ -102,3 +102,20 @@ pub(crate) fn bind(function: &Function, arguments: &[&Tensor]) -> Result<SmallVe
     }
     Ok(bindings)
 }
+
+#[cfg(test)]
+mod tests {
+    use sinew_storage::{DType, ErrorKind};
+
+    use super::*;
+    use crate::parameter;
+
+    #[test]
+    fn an_argument_is_not_broadcast_to_its_parameter() -> Result<()> {
+        let x = parameter("x", [2, 2]);
+        let error =
+            Function::new("f", &[&x], &[&x])?.call(&[&Tensor::ones([1, 2], DType::F32)?]).unwrap_err();
+        assert!(error.kind() == ErrorKind::Input && error.message().contains("\"x\""), "{error}");
+        Ok(())
+    }
+}
