@@ -137,11 +137,6 @@ impl GraphData {
         self.0.merged
     }
 
-    #[doc(hidden)] // OLD-API
-    pub fn merged_edges(&self) -> usize {
-        self.0.merged
-    }
-
     /// A row for each node. The ids are one of its columns.
     pub fn nodes(&self) -> &Table {
         &self.0.nodes

@@ -7,6 +7,8 @@ use sinew_storage::internal::ensure;
 
 /// Bytes in a line, a quoted cell or an XML token.
 pub const LINE_BYTES: usize = 16 << 20;
+/// Bytes in the name of a GraphML key.
+pub const KEY_BYTES: usize = 1 << 10;
 /// Levels of XML elements or JSON values.
 pub const NESTING: usize = 128;
 /// Columns of a table.

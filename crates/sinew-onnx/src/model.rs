@@ -108,11 +108,6 @@ impl OnnxModel {
         self.graph.initializer.iter().map(|weight| count(&weight.dims)).fold(0, usize::saturating_add)
     }
 
-    #[doc(hidden)] // OLD-API
-    pub fn num_weights(&self) -> u64 {
-        self.num_parameters() as u64
-    }
-
     /// How many nodes have each op, those inside branches included. An op that is not standard is `domain.Name`.
     pub fn op_counts(&self) -> BTreeMap<String, usize> {
         let mut counts = BTreeMap::new();

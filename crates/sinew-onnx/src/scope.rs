@@ -99,7 +99,7 @@ impl Scope<'_> {
     pub(crate) fn known_shape(&self, tensor: &Tensor) -> Shape {
         let followed = || {
             let function = (!tensor.shape().is_concrete()).then(|| self.compiled(tensor))??;
-            Some(function.results().next()?.input(0)?.source().partial_shape().clone())
+            Some(function.results().next()?.input(0)?.source().shape().clone())
         };
         followed().unwrap_or_else(|| tensor.shape().clone())
     }

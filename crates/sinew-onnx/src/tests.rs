@@ -213,7 +213,7 @@ fn a_branch_on_a_fixed_size_may_change_the_rank() -> Result<()> {
     ];
     for (width, shape) in [("1", "[n]"), ("2", "[n, 2]")] {
         let function = import(20, graph([input("x", F32, &["n", width])], weights.clone(), nodes.clone()))?;
-        assert_eq!(function.outputs().next().unwrap().partial_shape().to_string(), shape);
+        assert_eq!(function.outputs().next().unwrap().shape().to_string(), shape);
     }
     refused(import(20, graph([input("x", F32, &["n", "m"])], weights, nodes)), "differ in type or rank");
     Ok(())

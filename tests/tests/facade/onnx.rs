@@ -31,7 +31,7 @@ fn compile(function: &Function, fuse: bool) -> Result<Compiled> {
 /// Features of the model's width, and an edge list.
 fn random_graph(function: &Function, nodes: usize, edges: usize) -> Result<[Tensor; 2]> {
     let x = function.parameters().next().unwrap().output(0).unwrap();
-    let (width, rng) = (x.partial_shape().dims()[1].size().unwrap(), &mut Rng::new(7));
+    let (width, rng) = (x.shape().dims()[1].size().unwrap(), &mut Rng::new(7));
     Ok([Tensor::randn([nodes, width], rng)?, (Tensor::rand([2, edges], rng)? * nodes)?.convert(DType::I64)?])
 }
 

@@ -88,11 +88,6 @@ impl Table {
         self.columns.iter().filter(move |column| column.role == Some(role))
     }
 
-    #[doc(hidden)] // OLD-API
-    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &DataColumn> {
-        self.by_role(role)
-    }
-
     /// What [`read_table`](crate::read_table) noticed and let pass, as sentences for the user. They are not saved.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

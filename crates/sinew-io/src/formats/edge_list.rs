@@ -128,6 +128,11 @@ pub fn write(
     }
 
     let columns: Vec<_> = data.edges().columns().iter().filter(|column| !column.is_block()).collect();
+    for column in columns.iter().copied().chain([ids]) {
+        // A reader takes a file with this character for a binary one.
+        let has_nul = column.name().contains('\0') || column.texts()?.any(|cell| cell.contains('\0'));
+        ensure!(!has_nul, Unsupported, "an edge list cannot hold the NUL character in {:?}", column.name());
+    }
     let names: Vec<_> =
         ["source", "target"].into_iter().chain(columns.iter().map(|column| column.name())).collect();
     if !is_spreadsheet {

@@ -13,7 +13,7 @@ use sinew_storage::{Error, Result};
 
 use super::records::{Attributes, Records};
 use crate::data::draft::Draft;
-use crate::limits::{LINE_BYTES, NESTING};
+use crate::limits::{KEY_BYTES, LINE_BYTES, NESTING};
 use crate::text::lines::excerpt;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -155,6 +155,8 @@ impl Document {
                 };
                 let is_boolean = optional("attr.type")?.is_some_and(|kind| kind == "boolean");
                 let key = Key { name: name.unwrap_or(id.clone()).into(), is_boolean, levels };
+                // Every value of the key is filed under its name.
+                ensure!(key.name.len() <= KEY_BYTES, Limit, "a key's name is longer than {KEY_BYTES} bytes");
                 if let [level] = levels {
                     self.attributes(*level).column(&key.name)?;
                 }

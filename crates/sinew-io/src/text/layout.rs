@@ -12,6 +12,8 @@ pub struct Row {
     pub cells: Texts,
     pub line: u64,
     follows_gap: bool,
+    /// The line breaks inside its quoted cells.
+    breaks: usize,
 }
 
 impl Row {
@@ -65,7 +67,10 @@ impl Layout {
             let ends_split = layout.rows.last().is_some_and(|row| row.cells.len() > 1);
             let is_usual = 2 * split > layout.rows.len() || (ends_split && split > 1);
             let plausible = is_usual || (split > 0 && Some(separator) == named);
-            plausible.then(|| ((split, layout.rows_of_usual_width(), separator != b'|'), layout))
+            // The wrong separator misses the quotes, and so finds a row in each line of a cell.
+            let breaks: usize = layout.rows.iter().map(|row| row.breaks).sum();
+            let score = (split + breaks, breaks, layout.rows_of_usual_width(), separator != b'|');
+            plausible.then_some((score, layout))
         });
         match scored.into_iter().flatten().max_by_key(|(score, _)| *score) {
             // Typed files mix tabs and spaces, and align with several tabs.
@@ -90,6 +95,7 @@ impl Layout {
                 cells: reader.cells.clone(),
                 line: reader.line,
                 follows_gap: reader.line > ended + 1,
+                breaks: (reader.lines.number - reader.line) as usize,
             });
             ended = reader.lines.number;
         }

@@ -194,3 +194,9 @@ fn unbalanced_brackets_are_named_by_their_line() {
     assert_mentions(&refusal("t.txt", "(1 a)\n(1 (2 b)\n(1 c)\n"), &["line 2", "closing"]);
     assert_mentions(&refusal("t.txt", "(1 a)\n(1 b))\n"), &["line 2", "no opening"]);
 }
+
+#[test]
+fn an_overlong_graphml_key_is_refused() {
+    let long = GRAPHML.replace("colour", &"c".repeat(1025));
+    assert_mentions(&refusal("g.graphml", long), &["line 4", "1024 bytes"]);
+}

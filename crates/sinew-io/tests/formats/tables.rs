@@ -283,3 +283,11 @@ fn a_binary_file_and_an_extension_given_as_a_format_are_named_as_such() {
     assert_mentions(&refusal("e.txt", b"caf\xe9 b"), &["e.txt, line 1", "UTF-8"]);
     assert_mentions("CSV".parse::<Format>().unwrap_err().message(), &["called edges"]);
 }
+
+#[test]
+fn the_lines_of_a_quoted_cell_do_not_vote_for_another_separator() {
+    for separator in ["\t", ";", "|"] {
+        let text = "a_b_\"1, one\n2, two\n3, three\"\nb_c_x, y\n".replace('_', separator);
+        assert_eq!(edges(&read("e.txt", text)), "a>b b>c");
+    }
+}

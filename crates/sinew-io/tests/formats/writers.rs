@@ -96,9 +96,69 @@ fn a_graph_without_edges_survives_every_format() {
 }
 
 #[test]
+fn text_formats_refuse_a_nul_that_they_could_not_read_back() {
+    let data = read("g.json", r#"{"nodes": [{"id": "\u0000"}], "links": []}"#);
+    let files = Files::new::<&str>(&[]);
+    for name in ["g.txt", "g.csv", "g.graphml"] {
+        let error = write_graphs(files.path(name), &data, &WriteOptions::new()).unwrap_err();
+        assert_mentions(error.message(), &["cannot hold"]);
+    }
+}
+
+#[test]
 fn an_unknown_extension_writes_nothing() {
     let files = Files::new::<&str>(&[]);
     let error = write_graphs(files.path("g.gexf"), &read("e.txt", "1 2"), &WriteOptions::new()).unwrap_err();
     assert_mentions(error.message(), &[".graphml"]);
     assert_eq!(files.path("").read_dir().unwrap().count(), 0);
+}
+
+/// Runs itself under a limit on the size of files. Past it a write fails, as on a full disk; or, unless the signal
+/// is ignored, the process is killed in the middle of that write.
+#[cfg(unix)]
+#[test]
+fn a_full_disk_or_a_kill_during_any_save_loses_nothing() {
+    use std::os::unix::process::ExitStatusExt;
+    use std::path::Path;
+    use std::process::Command;
+
+    use sinew_io::{DataColumn, save, write_npy, write_npz, write_safetensors};
+    use sinew_storage::{ErrorKind, Rng};
+    use sinew_tensor::Tensor;
+
+    if let Some(path) = std::env::var_os("SINEW_TEST_LIMITED_SAVE") {
+        let (path, rng) = (Path::new(&path), &mut Rng::new(0));
+        let tensor = Tensor::randn([4000], rng).unwrap();
+        let ends = ["a", "b"].map(|name| DataColumn::from_numbers(name, (0..500).map(|_| rng.uniform())));
+        let data = GraphData::from_tables(&Table::new(ends).unwrap(), None, &ReadOptions::new()).unwrap();
+        let saved = match path.file_name().unwrap().to_str().unwrap() {
+            "t.sinew" => save(path, &tensor),
+            "t.safetensors" => write_safetensors(path, [("t", tensor)]),
+            "t.npy" => write_npy(path, &tensor),
+            "t.npz" => write_npz(path, [("t", tensor)]),
+            _ => write_graphs(path, &data, &WriteOptions::new()).map(drop),
+        };
+        let error = saved.unwrap_err();
+        return assert_eq!((error.kind(), error.file()), (ErrorKind::Io, Some(path)), "{error}");
+    }
+    let tensors = ["t.sinew", "t.safetensors", "t.npy", "t.npz"];
+    for name in tensors.into_iter().chain(["g.sinew", "g.graphml", "g.npz", "g.csv", "g.txt.gz"]) {
+        for (signal, is_killed) in [("trap '' XFSZ", false), ("ulimit -c 0", true)] {
+            let files = Files::new(&[(name, "old")]);
+            let child = Command::new("sh")
+                .args([
+                    "-c",
+                    &format!(r#"{signal}; ulimit -f 2; exec "$0" a_full_disk_or_a_kill --nocapture"#),
+                ])
+                .arg(std::env::current_exe().unwrap())
+                .env("SINEW_TEST_LIMITED_SAVE", files.path(name))
+                .output()
+                .unwrap();
+            let complaints = String::from_utf8_lossy(&child.stderr);
+            assert_eq!((child.status.signal().is_some(), &*complaints), (is_killed, ""), "{name}");
+            assert_eq!(std::fs::read_to_string(files.path(name)).unwrap(), "old", "{name}");
+            let left = std::fs::read_dir(files.path("")).unwrap().count();
+            assert!(is_killed || (child.status.success() && left == 1), "{name}");
+        }
+    }
 }
