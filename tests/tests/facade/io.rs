@@ -1,5 +1,7 @@
 //! Saving, loading and foreign formats.
 
+mod stored;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
