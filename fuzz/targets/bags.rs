@@ -1,0 +1,5 @@
+//! Bags of sparse features, as JSON and as rows.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| sinew_fuzz::graphs::read_files(input));

@@ -1,0 +1,5 @@
+//! The folders of TU, OGB and DGL, and of trees.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| sinew_fuzz::graphs::read_files(input));

@@ -1,0 +1,5 @@
+//! Node-link JSON.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| sinew_fuzz::graphs::read_file("g.json", input));

@@ -1,0 +1,5 @@
+//! Edge lists and node tables.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| sinew_fuzz::graphs::read_files(input));
