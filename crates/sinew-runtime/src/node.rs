@@ -174,11 +174,6 @@ macro_rules! port_methods {
             pub fn shape(self) -> &'a Shape {
                 &self.ty().shape
             }
-
-            #[doc(hidden)] // OLD-API
-            pub fn partial_shape(self) -> &'a Shape {
-                &self.ty().shape
-            }
         }
     )+};
 }
