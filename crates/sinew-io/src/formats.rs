@@ -35,6 +35,12 @@ use crate::data::draft::Draft;
 use crate::{GraphData, ReadOptions, text};
 
 /// A format that [`read_graphs`] reads. It parses from its [`name`](Self::name).
+///
+/// ```
+/// # use sinew_io::Format;
+/// assert_eq!("mtx".parse::<Format>()?, Format::MatrixMarket);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {

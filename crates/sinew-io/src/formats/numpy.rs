@@ -18,6 +18,16 @@ use crate::write_atomically;
 ///
 /// # Errors
 /// If the file is damaged, or holds objects, text, records or complex numbers.
+///
+/// ```
+/// # use sinew_io::{read_npy, write_npy};
+/// # use sinew_tensor::Tensor;
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("x.npy");
+/// write_npy(&path, &Tensor::new([[1f32, 2.0]])?)?;
+/// assert_eq!(read_npy(&path)?.shape(), [1, 2]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Tensor> {
     let path = path.as_ref();
     match npy::read(&mut crate::text::open_bytes(path)?).map_err(|error| error.in_file(path))? {
