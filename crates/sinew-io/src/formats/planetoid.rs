@@ -93,9 +93,7 @@ pub fn read(path: &Path) -> Result<Draft> {
 
     let mut labels = known_labels;
     labels.resize(nodes, f64::NAN);
-    let mut split = Split::new(nodes);
-    (0..rows.min(training + VALIDATION_NODES))
-        .try_for_each(|node| split.assign(node, usize::from(node >= training)))?;
+    let mut split = split_known(nodes, rows, training)?;
     for (&node, label) in test_nodes.iter().zip(test_labels) {
         labels[node as usize] = label;
         split.assign(node as usize, 2)?;
@@ -111,6 +109,14 @@ pub fn read(path: &Path) -> Result<Draft> {
     let mut draft = Draft::new(table, src, dst);
     draft.declared = Some(false);
     Ok(draft)
+}
+
+/// The training and validation nodes, which are among the first `known`.
+fn split_known(nodes: usize, known: usize, training: usize) -> Result<Split> {
+    let mut split = Split::new(nodes);
+    (0..known.min(training + VALIDATION_NODES))
+        .try_for_each(|node| split.assign(node, usize::from(node >= training)))?;
+    Ok(split)
 }
 
 fn unpickle<T>(path: &Path, interpret: fn(&Pickle) -> Result<T>) -> Result<T> {
@@ -180,4 +186,13 @@ fn adjacency(pickle: &Pickle) -> Result<(usize, Vec<u32>, Vec<u32>)> {
         check_implied("edges", src.len(), pickle.len())?;
     }
     Ok((lists.len(), src, dst))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_500_nodes_after_the_training_nodes_are_the_validation_set() {
+        let parts = super::split_known(700, 600, 20).unwrap().into_column().unwrap();
+        assert_eq!([19, 20, 519, 520].map(|node| parts.text(node).unwrap()), ["train", "valid", "valid", ""]);
+    }
 }
