@@ -92,7 +92,8 @@ fn transcendental_functions_are_accurate_over_their_whole_range() {
                     let is_close =
                         want.is_finite() && (got - want).abs() <= 3.0 * epsilon * want.abs() + tiny;
                     assert!(
-                        is_close || got == want || (got.is_nan() && want.is_nan()),
+                        ((is_close || got == want) && got.is_sign_negative() == want.is_sign_negative())
+                            || (got.is_nan() && want.is_nan()),
                         "{op:?}({x}) in {dtype} is {got}, not {want}"
                     );
                 }

@@ -32,6 +32,10 @@ impl Block {
         Self { whole: bytes.len(), bytes: Bytes::from(bytes).into() }
     }
 
+    fn is_part(&self) -> bool {
+        self.bytes.len() < self.whole
+    }
+
     fn serves(&self, bytes: usize) -> bool {
         let most = if bytes < SMALLEST_PART { bytes + bytes / 2 } else { bytes.saturating_mul(MOST_PARTS) };
         bytes <= self.bytes.len() && self.whole <= most
@@ -80,7 +84,7 @@ impl Pool {
     fn put(&mut self, mut block: Block) {
         self.bytes += block.bytes.len();
         let mut at = 0;
-        while block.bytes.len() < block.whole && at < self.idle.len() {
+        while block.is_part() && at < self.idle.len() {
             let (own, other) = (&mut block.bytes, &mut self.idle[at].block.bytes);
             let (first, second) = if own.as_ptr() < other.as_ptr() { (own, other) } else { (other, own) };
             if let Err(apart) = first.try_unsplit(std::mem::take(second)) {
@@ -98,16 +102,21 @@ impl Pool {
     /// Removes what is past the limits or older than `patience`, for the caller to free outside the lock.
     #[must_use]
     fn trim(&mut self, patience: u64) -> Vec<Idle> {
-        let mut count = 0;
-        while let Some(oldest) = self.idle.get(count)
+        let (mut freed, mut at) = (Vec::new(), 0);
+        while let Some(Idle { block, since }) = self.idle.get(at)
             && (self.bytes > self.limit
-                || self.idle.len() - count > MOST_BLOCKS
-                || self.requested.wrapping_sub(oldest.since) >= patience)
+                || self.idle.len() > MOST_BLOCKS
+                || self.requested.wrapping_sub(*since) >= patience)
         {
-            self.bytes -= oldest.block.bytes.len();
-            count += 1;
+            // Dropping a part would free nothing, and hide its memory from the count.
+            if block.is_part() {
+                at += 1;
+            } else {
+                self.bytes -= block.whole;
+                freed.push(self.idle.remove(at));
+            }
         }
-        self.idle.drain(..count).collect()
+        freed
     }
 }
 
@@ -151,7 +160,7 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
 pub(crate) fn recycle(block: Block) {
     if block.whole >= SMALLEST {
         let mut pool = pool();
-        if block.whole <= pool.limit {
+        if block.whole <= pool.limit || block.is_part() {
             pool.put(block);
         }
         let freed = pool.trim(u64::MAX);
@@ -200,6 +209,16 @@ mod tests {
             assert_eq!(pool.take(4 * PART).unwrap().bytes.len(), 4 * PART);
             assert_eq!((pool.bytes, pool.idle.len()), (100, 1));
         }
+    }
+
+    #[test]
+    fn the_cap_holds_once_all_parts_are_back() {
+        let mut pool = Pool::new(3 * SMALLEST_PART);
+        pool.put(Block::new(vec![0; 6 * SMALLEST_PART]));
+        let part = pool.take(SMALLEST_PART).unwrap();
+        assert!(pool.trim(0).is_empty());
+        pool.put(part);
+        assert_eq!((pool.trim(u64::MAX).len(), pool.bytes, pool.idle.len()), (1, 0, 0));
     }
 
     #[test]

@@ -65,7 +65,7 @@ pub(super) fn exp<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
 pub(super) fn expm1<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     let (half_power, excess) = split::<T, S>(simd, x, 1.0);
     let finite = half_power.mul_add(excess, half_power - T::of(0.5)) * T::of(2.0);
-    half_power.is_infinite().select(half_power, finite)
+    half_power.is_infinite().select(half_power, finite).copysign(x)
 }
 
 #[inline(always)]

@@ -40,7 +40,7 @@ pub(super) fn log1p<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     let sum = x + T::ONE;
     // What rounding took from the sum, times the slope there.
     let (rough, lost) = (log::<T, S>(simd, sum), (x - (sum - T::ONE)) / sum);
-    lost.is_nan().select(rough, rough + lost)
+    lost.is_nan().select(rough, rough + lost).copysign(x)
 }
 
 #[inline(always)]

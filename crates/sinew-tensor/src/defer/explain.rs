@@ -68,12 +68,6 @@ fn describe(step: &Step) -> String {
 }
 
 fn operations(expr: &Expr) -> String {
-    let label = |step: &Step| match &step.state {
-        State::Pending(formula) => match &**formula {
-            Formula::Apply(operation, _) => Some(operation.label()),
-            _ => None,
-        },
-        State::Stored(..) => None,
-    };
-    Plan::new(&[expr], None, Roots::Keep).steps.iter().filter_map(label).collect::<Vec<_>>().join(", ")
+    let plan = Plan::new(&[expr], None, Roots::Keep);
+    plan.steps.iter().filter_map(|step| Some(step.operation()?.label())).collect::<Vec<_>>().join(", ")
 }

@@ -12,6 +12,10 @@ use super::order::{Order, RowMap, Sorted};
 
 /// A row of at most this many elements, or this many times less than the widest, is cheap to store per edge.
 const NARROW: usize = 8;
+/// With few edges, so is one up to this many times as wide as the widest that is read.
+const MOST_WIDENING: usize = 4;
+/// Any value is stored once it takes this many products, or layers of edge state would cost their depth squared.
+const MOST_PRODUCTS: u32 = 8;
 
 pub(super) struct Step {
     pub(super) expr: Expr,
@@ -37,23 +41,49 @@ pub(super) enum Roots {
 pub(super) struct Plan {
     pub(super) steps: Vec<Step>,
     roots: SmallVec<[usize; 2]>,
-    /// Whether the rows are edges that outnumber the nodes, so that wide ones must not be stored.
-    is_frugal: bool,
+    rows: RowCount,
 }
 
-/// What computing a value again would take.
+#[derive(Clone, Copy)]
+enum RowCount {
+    Plain,
+    /// No more edges than nodes, as in pooling.
+    FewEdges,
+    ManyEdges,
+}
+
+/// What computing a value again would take: a bit for each read from memory, and for each matrix product.
 #[derive(Clone, Copy, Default)]
 struct Cost {
-    /// A bit for each step that reads memory; the last stands for all later ones.
-    loads: u128,
-    has_product: bool,
+    reads: u128,
+    products: u128,
+}
+
+/// The last stands for all later ones.
+fn bit(number: usize) -> u128 {
+    1 << number.min(127)
+}
+
+impl Step {
+    pub(super) fn operation(&self) -> Option<&Operation> {
+        let State::Pending(formula) = &self.state else { return None };
+        if let Formula::Apply(operation, _) = &**formula { Some(operation) } else { None }
+    }
+
+    fn reads_memory(&self) -> bool {
+        !matches!(&self.state, State::Pending(formula) if matches!(**formula, Formula::Constant(_) | Formula::Apply(..)))
+    }
 }
 
 impl Plan {
     /// The pass for `roots` as things stand. `index` is the graph whose edges it visits.
     pub(super) fn new(roots: &[&Expr], index: Option<&GraphIndex>, treatment: Roots) -> Self {
-        let is_frugal = index.is_some_and(|index| index.num_edges() > index.num_src().max(index.num_dst()));
-        let mut plan = Self { steps: Vec::with_capacity(8), roots: SmallVec::new(), is_frugal };
+        let rows = match index {
+            None => RowCount::Plain,
+            Some(index) if index.num_edges() <= index.num_src().max(index.num_dst()) => RowCount::FewEdges,
+            Some(_) => RowCount::ManyEdges,
+        };
+        let mut plan = Self { steps: Vec::with_capacity(8), roots: SmallVec::new(), rows };
         plan.roots = roots.iter().map(|root| plan.visit(root)).collect();
         plan.choose_what_to_keep(treatment);
         plan
@@ -87,45 +117,54 @@ impl Plan {
         self.steps.len() - 1
     }
 
-    /// A value that something else holds is kept if it is dear to compute again and, if need be, narrow.
+    /// A value that something else holds is kept if it is dear to compute again. Per edge, it must also be small.
     fn choose_what_to_keep(&mut self, treatment: Roots) {
         let widest = self.steps.iter().map(|step| step.expr.width).max().unwrap_or(0);
-        let mut costs: SmallVec<[Cost; 16]> = SmallVec::new();
-        for place in 0..self.steps.len() {
-            let step = &self.steps[place];
-            let load = Cost { loads: 1 << place.min(127), has_product: false };
-            let mut cost = load;
-            if let State::Pending(formula) = &step.state
-                && matches!(**formula, Formula::Constant(_) | Formula::Apply(..))
-            {
-                let has_product = matches!(**formula, Formula::Apply(Operation::Product(_), _));
-                cost = step.operands.iter().fold(Cost { loads: 0, has_product }, |sum, &operand| Cost {
-                    loads: sum.loads | costs[operand].loads,
-                    has_product: sum.has_product || costs[operand].has_product,
-                });
-            }
+        let widest_read = self.steps.iter().filter(|step| step.reads_memory()).map(|step| step.expr.width);
+        let like_a_node_row = widest_read.max().unwrap_or(0).saturating_mul(MOST_WIDENING);
+        // The elements and bytes in a row of each value that is read from memory.
+        let mut reads: SmallVec<[[usize; 2]; 8]> = SmallVec::new();
+        let (mut costs, mut products) = (SmallVec::<[Cost; 16]>::new(), 0);
+        for (place, step) in self.steps.iter_mut().enumerate() {
             let (width, is_root) = (step.expr.width, self.roots.contains(&place));
-            let loads = || {
-                let steps = self.steps.iter().take(128).enumerate();
-                steps.filter(|(at, _)| cost.loads >> at & 1 == 1).map(|(_, load)| &load.expr)
+            let bytes = width * step.expr.dtype.size();
+            let mut cost = step.operands.iter().fold(Cost::default(), |sum, &operand| Cost {
+                reads: sum.reads | costs[operand].reads,
+                products: sum.products | costs[operand].products,
+            });
+            if let Some(Operation::Product(_)) = step.operation() {
+                cost.products |= bit(products);
+                products += 1;
+            }
+            let read = |unit: usize| -> usize {
+                (0..)
+                    .zip(&reads)
+                    .filter(|&(at, _)| cost.reads & bit(at) != 0)
+                    .map(|(_, size)| size[unit])
+                    .sum()
             };
-            let row_bytes = |expr: &Expr| expr.width * expr.dtype.size();
-            let is_kept = match treatment {
+            let has_product = cost.products != 0;
+            let is_frugal = match self.rows {
+                RowCount::Plain => false,
+                RowCount::FewEdges => width > like_a_node_row,
+                RowCount::ManyEdges => true,
+            };
+            step.is_kept = match treatment {
                 Roots::Keep if is_root => true,
                 Roots::Discard if is_root => false,
-                _ if step.expr.holders() <= step.uses => false,
-                _ if self.is_frugal => {
-                    let is_narrow = width <= NARROW || width * NARROW <= widest;
-                    let reads_much = || loads().map(|load| load.width).sum::<usize>() >= 3 * width;
-                    is_narrow && (cost.has_product || reads_much())
+                _ if step.operation().is_none() || step.expr.holders() <= step.uses => false,
+                _ if cost.products.count_ones() >= MOST_PRODUCTS => true,
+                _ if is_frugal => {
+                    (width <= NARROW || width * NARROW <= widest) && (has_product || read(0) >= 3 * width)
                 }
-                Roots::WeighProducts if is_root => cost.has_product,
-                _ => {
-                    cost.has_product || 2 * loads().map(row_bytes).sum::<usize>() > 3 * row_bytes(&step.expr)
-                }
+                Roots::WeighProducts if is_root => has_product,
+                _ => has_product || 2 * read(1) > 3 * bytes,
             };
-            self.steps[place].is_kept = is_kept;
-            costs.push(if is_kept { load } else { cost });
+            if step.is_kept || step.reads_memory() {
+                cost = Cost { reads: bit(reads.len()), products: 0 };
+                reads.push([width, bytes]);
+            }
+            costs.push(cost);
         }
     }
 

@@ -198,3 +198,41 @@ fn threads_that_share_one_unfinished_expression_neither_deadlock_nor_differ() ->
     }
     Ok(())
 }
+
+#[test]
+fn few_edges_do_not_make_a_much_wider_value_worth_keeping() -> Result<()> {
+    let (rng, g) = (&mut Rng::new(0), Topology::from_edges(50, 0..49, 1..50)?);
+    let x = random([50, 16], rng);
+    for (width, is_kept) in [(64, true), (256, false)] {
+        let wide = (g.src(&x)? * g.dst(&x))?.matmul(&random([16, width], rng))?;
+        g.sum(&wide.tanh()?)?;
+        assert_eq!(!is_deferred(&wide), is_kept);
+    }
+    Ok(())
+}
+
+#[test]
+fn edge_state_is_stored_every_eight_products() -> Result<()> {
+    let (rng, g) = (&mut Rng::new(0), pairs()?);
+    let (x, weight) = (random([3, 16], rng), random([16, 16], rng));
+    let (mut state, mut stored_after) = ((g.src(&x)? * g.dst(&x))?, Vec::new());
+    for layer in 1..=20 {
+        state = (&state + state.matmul(&weight)?.tanh())?;
+        g.sum(&state)?;
+        stored_after.extend((!is_deferred(&state)).then_some(layer));
+    }
+    assert_eq!(stored_after, [8, 16]);
+    Ok(())
+}
+
+#[test]
+fn a_stored_operand_at_the_end_of_a_long_expression_is_not_stored_again() -> Result<()> {
+    let g = Topology::from_edges(2, [0, 1, 1], [1, 0, 1])?;
+    let zeros = Tensor::zeros([2, 16], DType::F32)?;
+    let long = (0..130).try_fold((g.src(&zeros)? + g.dst(&zeros))?, |rows, _| rows.tanh())?;
+    let stored = Tensor::zeros([3, 4096], DType::F32)?.exp()?.sum_keepdim(1)?;
+    assert_eq!(floats(&stored), [4096.0; 3]);
+    let sums = g.sum(&(long * Tensor::ones([3, 1], DType::F32)? + &stored)?)?;
+    assert_eq!(floats(&sums.mean(1)?), [4096.0, 8192.0]);
+    Ok(())
+}

@@ -20,8 +20,8 @@ struct Problem {
     seed: u64,
 }
 
-fn problems(edges: impl Strategy<Value = usize>) -> impl Strategy<Value = Problem> {
-    let sizes = (1..40usize, 1..40usize, edges, prop::sample::select(&[0.0, 0.0, 0.9][..]));
+fn problems(nodes: usize, edges: impl Strategy<Value = usize>) -> impl Strategy<Value = Problem> {
+    let sizes = (1..nodes, 1..nodes, edges, prop::sample::select(&[0.0, 0.0, 0.9][..]));
     let width = prop::sample::select(&[1, 2, 7, 8, 16, 40, 70][..]);
     let steps = prop::collection::vec((0..18u8, 0..99usize, 0..99usize), 0..9);
     (sizes, width, steps, 0..8u8, any::<u64>()).prop_map(
@@ -200,7 +200,7 @@ proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
-    fn fused_and_stored_evaluation_agree_on_small_graphs(problem in problems(prop_oneof![0..3usize, 3..150usize])) {
+    fn fused_and_stored_evaluation_agree_on_small_graphs(problem in problems(40, prop_oneof![0..3usize, 3..150usize])) {
         problem.check_against_stored().unwrap();
     }
 }
@@ -209,12 +209,17 @@ proptest! {
     #![proptest_config(seeded(16))]
 
     #[test]
-    fn fused_and_stored_evaluation_agree_on_graphs_with_hubs(problem in problems(5000..11_000usize)) {
+    fn fused_and_stored_evaluation_agree_on_graphs_with_hubs(problem in problems(40, 5000..11_000usize)) {
         problem.check_against_stored().unwrap();
     }
 
     #[test]
-    fn bits_are_equal_on_one_two_and_five_threads(problem in problems(9000..14_000usize)) {
+    fn fused_and_stored_evaluation_agree_with_fewer_edges_than_nodes(problem in problems(4000, 600..1200usize)) {
+        problem.check_against_stored().unwrap();
+    }
+
+    #[test]
+    fn bits_are_equal_on_one_two_and_five_threads(problem in problems(40, 9000..14_000usize)) {
         let alone = problem.bits(1).unwrap();
         prop_assert!(alone == problem.bits(2).unwrap() && alone == problem.bits(5).unwrap());
     }
