@@ -246,7 +246,7 @@ pub fn run(outputs: &[Output], matches: Option<bool>, seconds: f64, file: Option
         Ok(json!({
             "name": name,
             "dtype": value.dtype().name(),
-            "shape": value.dims()?,
+            "shape": value.sizes()?,
             "matches": comparison.as_ref().map(Comparison::matches),
             "differing": differing,
             "largest_difference": largest,

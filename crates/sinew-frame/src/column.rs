@@ -39,7 +39,7 @@ impl fmt::Display for Scheme {
 }
 
 fn row_shape(tensor: &Tensor) -> &[usize] {
-    tensor.dims().ok().and_then(|dims| dims.get(1..)).unwrap_or_default()
+    tensor.sizes().ok().and_then(|dims| dims.get(1..)).unwrap_or_default()
 }
 
 /// The shape of `count` rows like those of `tensor`.
@@ -49,7 +49,7 @@ pub(crate) fn shape_of_rows(count: usize, tensor: &Tensor) -> Vec<usize> {
 
 pub(crate) fn row_count(tensor: &Tensor) -> Result<usize> {
     ensure!(tensor.rank() > 0, Shape, "a tensor without axes has no rows");
-    Ok(tensor.dims()?[0])
+    Ok(tensor.sizes()?[0])
 }
 
 /// Fails unless `tensor` has `needed` rows.

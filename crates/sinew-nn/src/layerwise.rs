@@ -52,7 +52,7 @@ fn apply(
         let whole = match &mut whole {
             Some(whole) => whole,
             None => {
-                whole.insert(Tensor::zeros([&[graph.num_dst()], &rows.dims()?[1..]].concat(), rows.dtype())?)
+                whole.insert(Tensor::zeros([&[graph.num_dst()], &rows.sizes()?[1..]].concat(), rows.dtype())?)
             }
         };
         whole.scatter_in_place(0, &Tensor::from_ids(block.dst_ids())?, &rows, Combine::Replace)?;

@@ -77,7 +77,7 @@ fn may_match(a: &Tensor, b: &Tensor) -> bool {
 /// ```
 pub fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Result<Tensor> {
     labelled_mean(logits, targets, |x, t| {
-        if !t.is_symbolic() && t.dims()?.iter().all(|&size| size > 0) {
+        if !t.is_symbolic() && t.sizes()?.iter().all(|&size| size > 0) {
             let t = t.detach().convert(DType::F64)?;
             let (low, high) = (t.min(..)?.to_scalar::<f64>()?, t.max(..)?.to_scalar::<f64>()?);
             let outside = if low < 0.0 { low } else { high };

@@ -56,7 +56,7 @@ pub trait Module {
         let mut seen = std::collections::HashSet::new();
         let trainable =
             self.parameters().into_iter().filter(|(_, p)| p.is_trainable() && seen.insert(p.id()));
-        trainable.map(|(_, p)| p.as_ref().dims().map_or(0, |dims| dims.iter().product())).sum()
+        trainable.map(|(_, p)| p.as_ref().sizes().map_or(0, |dims| dims.iter().product())).sum()
     }
 
     /// The value of every parameter and buffer by name, as PyTorch's `state_dict`. Nothing is copied.

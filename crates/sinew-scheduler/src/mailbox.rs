@@ -175,7 +175,8 @@ impl Mailbox {
 
     /// One row for each target: `values` at `places`, and zeros elsewhere.
     fn among_zeros(&self, places: &Rows, values: &Tensor) -> Result<Tensor> {
-        let mut rows = Tensor::zeros([&[self.output_rows()], &values.dims()?[1..]].concat(), values.dtype())?;
+        let mut rows =
+            Tensor::zeros([&[self.output_rows()], &values.sizes()?[1..]].concat(), values.dtype())?;
         places.write(&mut rows, values)?;
         Ok(rows)
     }

@@ -282,7 +282,7 @@ impl Graph {
 
 fn keep_where(ids: &Ids, mask: &Tensor) -> Result<Ids> {
     let (count, keep) = (ids.len(), mask.to_vec::<bool>().map_err(|error| error.context("predicate"))?);
-    let fits = keep.len() == count && mask.dims()?.first() == Some(&count);
+    let fits = keep.len() == count && mask.sizes()?.first() == Some(&count);
     ensure!(fits, Shape, "a predicate gives one bool for each of {count} rows, not {}", mask.shape());
     Ok(ids.iter().zip(keep).filter_map(|(id, keep)| keep.then_some(id)).collect())
 }

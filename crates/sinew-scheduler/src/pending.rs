@@ -82,7 +82,7 @@ impl Sent {
     fn make_room(&mut self, edges: &Ids, values: &Tensor) -> Result<()> {
         let new_edges: Vec<_> = edges.iter().filter(|&edge| self.own_row(edge).is_none()).collect();
         let (first, count) = (self.values.num_rows(), new_edges.len());
-        self.values.append(Tensor::zeros([&[count], &values.dims()?[1..]].concat(), values.dtype())?)?;
+        self.values.append(Tensor::zeros([&[count], &values.sizes()?[1..]].concat(), values.dtype())?)?;
         self.received.extend(&new_edges);
         self.later_rows.extend(new_edges.into_iter().zip(first..));
         unshare(&mut self.values)

@@ -39,7 +39,7 @@ use crate::{digest, links};
 ///
 /// let model: Model = load(&path)?;
 /// assert_eq!(model.predict(&club)?.num_rows(), 34);
-/// assert_eq!(model.embed(&club)?.values().dims()?, [34, 64]);
+/// assert_eq!(model.embed(&club)?.values().sizes()?, [34, 64]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -287,7 +287,7 @@ impl Stored {
         ensure!(agree, Format, "the task does not fit what is predicted");
         let blueprint = Blueprint { settings: &settings, schema: &schema, target: &target };
         let held: usize =
-            weights.values().map(|tensor| tensor.dims().map_or(0, |dims| dims.iter().product())).sum();
+            weights.values().map(|tensor| tensor.sizes().map_or(0, |dims| dims.iter().product())).sum();
         if held < blueprint.least_parameters() {
             return Err(error!(Format, "{held} weights are too few for the network that is described"));
         }

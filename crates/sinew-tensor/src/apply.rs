@@ -36,7 +36,7 @@ impl Type {
         }
     }
 
-    pub(crate) fn dims(&self) -> Result<&[usize]> {
+    pub(crate) fn sizes(&self) -> Result<&[usize]> {
         self.shape.sizes()
     }
 }

@@ -40,7 +40,7 @@ impl SparseMatrix {
 
     /// The entries of a matrix that are not 0.
     pub fn from_dense(dense: &Tensor) -> Result<Self> {
-        let &[rows, columns] = dense.dims()? else { bail!(Shape, "{} is no matrix", dense.shape()) };
+        let &[rows, columns] = dense.sizes()? else { bail!(Shape, "{} is no matrix", dense.shape()) };
         let places = dense.nonzero()?;
         let (row_ids, column_ids) = (places.slice(1, 0..1)?.squeeze(1)?, places.slice(1, 1..2)?.squeeze(1)?);
         let values = dense.flatten(0)?.gather(0, &(&row_ids * columns + &column_ids)?)?;

@@ -73,8 +73,8 @@ impl Tensor {
     pub(crate) fn array(&self) -> Result<Array> {
         match self.value() {
             Value::Ready(array) | Value::Packed(array, _) => Ok(array.clone()),
-            Value::Sparse(rows) => rows.to_dense(self.dims()?),
-            Value::Deferred(expr) => Ok(defer::read(expr)?.reshaped(self.dims()?)),
+            Value::Sparse(rows) => rows.to_dense(self.sizes()?),
+            Value::Deferred(expr) => Ok(defer::read(expr)?.reshaped(self.sizes()?)),
             Value::Absent(..) => bail!(Input, "{} has no value until its function is called", self.ty()),
             Value::Structure(_) | Value::Hollow => bail!(Input, "{} holds no elements", self.ty()),
         }
@@ -96,7 +96,7 @@ impl Tensor {
     }
 
     /// The sizes of all axes; an error if one is a symbol.
-    pub fn dims(&self) -> Result<&[usize]> {
+    pub fn sizes(&self) -> Result<&[usize]> {
         self.shape().sizes()
     }
 
@@ -128,7 +128,7 @@ impl Tensor {
 
     /// The only element. `T` must be its type.
     pub fn to_scalar<T: Element>(&self) -> Result<T> {
-        let is_single = self.dims()?.iter().all(|&size| size == 1);
+        let is_single = self.sizes()?.iter().all(|&size| size == 1);
         ensure!(is_single, Shape, "a scalar has one element, but the shape is {}", self.shape());
         Ok(self.to_vec()?[0])
     }

@@ -159,7 +159,7 @@ fn embed_writes_the_last_hidden_layer_as_csv_or_npy() {
     let array = sinew::io::read_npy(sandbox.path("e.npy")).unwrap();
     let cells: Vec<f32> =
         rows[1..].iter().flat_map(|row| &row[1..]).map(|cell| cell.parse().unwrap()).collect();
-    assert_eq!((array.dims().unwrap(), array.to_vec().unwrap()), (&[200, 8][..], cells));
+    assert_eq!((array.sizes().unwrap(), array.to_vec().unwrap()), (&[200, 8][..], cells));
 }
 
 #[test]

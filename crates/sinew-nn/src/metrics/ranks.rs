@@ -36,7 +36,7 @@ impl Ranks {
     pub fn add(&mut self, positives: &Tensor, negatives: &Tensor) -> Result<()> {
         let (scores, mut rivals) = (numbers(positives)?, numbers(negatives)?);
         scores.iter().chain(&rivals).copied().try_for_each(check_score)?;
-        match (positives.dims()?, negatives.dims()?) {
+        match (positives.sizes()?, negatives.sizes()?) {
             ([_], [_]) => {
                 rivals.sort_unstable_by(|a, b| b.total_cmp(a));
                 self.ranks.extend(scores.iter().map(|score| {

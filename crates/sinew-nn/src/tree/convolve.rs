@@ -67,7 +67,7 @@ pub fn tree_conv(trees: &Topology, nodes: &Tensor, filter: &Tensor, max_depth: u
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub fn padded_tree_conv(edges: &Tensor, nodes: &Tensor, filter: &Tensor, max_depth: usize) -> Result<Tensor> {
-    let &[trees, size, width] = nodes.dims()? else {
+    let &[trees, size, width] = nodes.sizes()? else {
         bail!(Shape, "padded nodes must be [trees, size, width], not {}", nodes.shape())
     };
     let (matrix, outputs) = as_matrix(filter, nodes)?;
@@ -86,7 +86,7 @@ fn convolve(Windows { topology, weights }: &Windows, nodes: &Tensor, matrix: &Te
 
 /// `filter` with its three parts stacked, as a node's three sums lie side by side; and the shape of one output.
 fn as_matrix<'a>(filter: &'a Tensor, nodes: &Tensor) -> Result<(Tensor, &'a [usize])> {
-    let (inputs, outputs) = match filter.dims()? {
+    let (inputs, outputs) = match filter.sizes()? {
         [inputs, PARTS, outputs @ ..] if !outputs.is_empty() => (*inputs, outputs),
         _ => bail!(Shape, "a filter must be [inputs, 3, outputs, ..], not {}", filter.shape()),
     };

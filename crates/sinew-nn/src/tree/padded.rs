@@ -8,7 +8,7 @@ use sinew_tensor::internal::{Forest, Place};
 
 /// One forest with a node for each of the `trees * size` rows, and whether each row is padding.
 pub(super) fn unpad(edges: &Tensor, trees: usize, size: usize) -> Result<(Forest, Vec<bool>)> {
-    let &[listed, slots, 2] = edges.dims()? else {
+    let &[listed, slots, 2] = edges.sizes()? else {
         bail!(Shape, "padded edges must be [trees, edges, 2], not {}", edges.shape())
     };
     ensure!(listed == trees, Shape, "there are nodes for {trees} trees, but edges for {listed}");

@@ -26,7 +26,7 @@ impl Seen {
     }
 
     pub(super) fn contents(constant: &Tensor) -> Result<Option<Contents>> {
-        if type_of(constant).is_topology || element_count(constant.dims()?)? > MOST_COMPARED {
+        if type_of(constant).is_topology || element_count(constant.sizes()?)? > MOST_COMPARED {
             return Ok(None);
         }
         Ok(Some((constant.dtype(), constant.shape().clone(), to_array(constant)?.data().to_vec())))

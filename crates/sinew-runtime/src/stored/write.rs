@@ -100,7 +100,7 @@ impl Writer {
     fn data(&mut self, tensor: &Tensor) -> Result<Data> {
         let Some(tensors) = &mut self.tensors else {
             let elements = elements::listed(tensor)?;
-            return Ok(Data::Listed { dtype: tensor.dtype(), shape: tensor.dims()?.to_vec(), elements });
+            return Ok(Data::Listed { dtype: tensor.dtype(), shape: tensor.sizes()?.to_vec(), elements });
         };
         tensors.push(tensor.clone());
         Ok(Data::Beside(tensors.len() - 1))

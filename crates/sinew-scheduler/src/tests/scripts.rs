@@ -228,7 +228,7 @@ fn on_model(mut m: Model, step: &Step) -> Option<Model> {
 fn assert_same(frame: &Frame, table: &Table) {
     let got = frame
         .iter()
-        .map(|(name, values)| (name, (values.dims().unwrap().to_vec(), values.to_vec().unwrap())));
+        .map(|(name, values)| (name, (values.sizes().unwrap().to_vec(), values.to_vec().unwrap())));
     let wanted =
         table.columns.iter().map(|(&name, (width, rows))| (name, (vec![table.count, *width], rows.concat())));
     assert_eq!(frame.num_rows(), table.count);

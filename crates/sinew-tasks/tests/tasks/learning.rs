@@ -113,7 +113,7 @@ fn whole_graphs_are_told_apart_by_their_bonds_and_may_have_none() {
         fit(&data, &Roles::new(), &quick().layers(1).epochs(12).learning_rate(0.02).baselines(true));
     assert_eq!((report.settings().level(), report.test().get(Metric::RocAuc)), (Level::Graph, Some(1.0)));
     assert_eq!(baseline(&report, Baseline::NoEdges, Metric::Accuracy), 0.5);
-    assert_eq!(model.embed(&data).unwrap().values().dims().unwrap(), [100, 8]);
+    assert_eq!(model.embed(&data).unwrap().values().sizes().unwrap(), [100, 8]);
     assert_warns(
         fit(&data, &Roles::new(), &quick().architecture(Gcn)).1.warnings(),
         "does not read edge columns",

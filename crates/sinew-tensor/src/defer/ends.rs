@@ -70,10 +70,10 @@ pub(crate) fn aggregate(
     if reduction == Reduction::Sum {
         let sum = sum_by(index, by, &messages)?;
         let State::Stored(array, _) = sum.state() else { return Ok(smallvec![to_tensor(sum, &types[0])]) };
-        return Ok(smallvec![from_array(array.reshaped(types[0].dims()?))]);
+        return Ok(smallvec![from_array(array.reshaped(types[0].sizes()?))]);
     }
     let results = reduce_by(index, by, &messages, reduction, types.len() == 2)?;
-    results.into_iter().zip(types).map(|(array, ty)| Ok(from_array(array.reshaped(ty.dims()?)))).collect()
+    results.into_iter().zip(types).map(|(array, ty)| Ok(from_array(array.reshaped(ty.sizes()?)))).collect()
 }
 
 /// A sum commutes with a matrix product, which is then taken per node.
@@ -151,15 +151,15 @@ pub(crate) fn total(x: &Tensor) -> Result<Option<Array>> {
         return Ok(None);
     };
     let sums = over_all_rows(&[&expr.clone()], Roots::WeighProducts, |roots| Sink::Total(roots[0]))?;
-    let dims = [&sums.dims()[..1], &x.dims()?[1..]].concat();
+    let dims = [&sums.dims()[..1], &x.sizes()?[1..]].concat();
     Ok(Some(sums.reshaped(&dims)))
 }
 
 /// `aᵀ · b` in one pass over the rows of both, unless the tile evaluator is not the way to compute it.
 pub(crate) fn outer(a: &Tensor, b: &Tensor) -> Result<Option<Array>> {
-    let (rows, left, right) = (a.dims()?[0], a.size(-1)?, b.size(-1)?);
+    let (rows, left, right) = (a.sizes()?[0], a.size(-1)?, b.size(-1)?);
     let index = [a, b].into_iter().find_map(|x| expr_of(x)?.domain.index.clone());
-    let is_empty = a.dims()?.contains(&0) || right == 0;
+    let is_empty = a.sizes()?.contains(&0) || right == 0;
     if !is_lane(a.dtype()) || is_empty || (index.is_none() && left.saturating_mul(right) > LARGEST_OUTER) {
         return Ok(None);
     }

@@ -65,7 +65,7 @@ impl<'a> Rows<'a> {
     }
 
     fn choose(inputs: &[&Tensor], ty: &'a Type, broadcasts: bool) -> Option<Self> {
-        let dims = ty.dims().ok()?;
+        let dims = ty.sizes().ok()?;
         let (&rows, elements) = (dims.first()?, element_count(dims).ok()?);
         let with_rows = || inputs.iter().filter(|input| !broadcasts || has_rows(input, dims));
         let exprs = || with_rows().filter_map(|input| expr_of(input));
@@ -80,7 +80,7 @@ impl<'a> Rows<'a> {
         let lane = dtypes().find(|&dtype| is_lane(dtype)).or_else(|| Some(exprs().next()?.domain.lane))?;
         let is_deferrable = dtypes().all(|dtype| dtype == lane || dtype == DType::Bool)
             && has_tiles(dims)
-            && with_rows().all(|input| input.dims().is_ok_and(has_tiles));
+            && with_rows().all(|input| input.sizes().is_ok_and(has_tiles));
         is_deferrable.then(|| Self { domain: Domain { rows, index: index.cloned(), lane }, ty, dims })
     }
 
@@ -90,7 +90,7 @@ impl<'a> Rows<'a> {
 
     /// `tensor`, broadcast to the result's shape.
     pub(crate) fn stretch(&self, tensor: &Tensor) -> Result<Expr> {
-        let (own, width, dtype) = (tensor.dims()?, self.width(), tensor.dtype());
+        let (own, width, dtype) = (tensor.sizes()?, self.width(), tensor.dtype());
         if !has_rows(tensor, self.dims) {
             let mut row = tensor.array()?;
             if row.len() != 1 && row.len() != width {
@@ -147,10 +147,10 @@ pub(crate) fn reshaped(tensor: &Tensor, ty: &Type) -> Option<Tensor> {
 
 /// The rows of `nodes` at one end of each edge, if they are of a type that is deferred.
 pub(crate) fn at_end(index: &GraphIndex, end: End, nodes: &Tensor, ty: &Type) -> Result<Option<Tensor>> {
-    if !is_lane(ty.dtype) || element_count(ty.dims()?)? == 0 {
+    if !is_lane(ty.dtype) || element_count(ty.sizes()?)? == 0 {
         return Ok(None);
     }
-    let nodes = Domain::plain(nodes.dims()?[0], ty.dtype).operand(nodes)?;
+    let nodes = Domain::plain(nodes.sizes()?[0], ty.dtype).operand(nodes)?;
     let expr =
         Expr::pending(Domain::edges(index, ty.dtype), nodes.width, ty.dtype, Formula::AtEnd(end, nodes));
     Ok(Some(to_tensor(expr, ty)))

@@ -26,7 +26,7 @@ fn with_rows_of(g: &Tensor, x: &Tensor, from: Count, to: Count) -> Result<Shape>
 /// The rows `ids` of `array`, as `ty`.
 pub(super) fn rows_at(array: &Array, ids: &[u32], ty: &Type) -> Result<Outputs> {
     let rows = gather::gather_rows(Source { array, rows: Some(ids), is_scattered: true })?;
-    one_array(rows.reshaped(ty.dims()?))
+    one_array(rows.reshaped(ty.sizes()?))
 }
 
 /// For each edge, the row of the node at one of its ends.
@@ -110,13 +110,13 @@ impl Rule for Aggregate {
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let (edges, messages) = (Edges::of(inputs[0])?, inputs[1]);
         let (index, by) = (&edges.index, edges.end(AtEnd::Destination));
-        if messages.dims()?.contains(&0) {
-            return types.iter().map(|ty| Array::zeros(ty.dtype, ty.dims()?).map(from_array)).collect();
+        if messages.sizes()?.contains(&0) {
+            return types.iter().map(|ty| Array::zeros(ty.dtype, ty.sizes()?).map(from_array)).collect();
         }
         if defer::is_lane(messages.dtype()) {
             return defer::aggregate(index, by, messages, self.reduction, types);
         }
-        let mut result = Array::zeros(messages.dtype(), types[0].dims()?)?;
+        let mut result = Array::zeros(messages.dtype(), types[0].sizes()?)?;
         let ids: Vec<usize> = ends(index, by).iter().map(|&id| id as usize).collect();
         let messages = messages.array()?;
         if self.reduction.is_extreme() {
@@ -171,8 +171,8 @@ impl Rule for IsWinner {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        if types[0].dims()?.contains(&0) {
-            return one_array(Array::zeros(DType::Bool, types[0].dims()?)?);
+        if types[0].sizes()?.contains(&0) {
+            return one_array(Array::zeros(DType::Bool, types[0].sizes()?)?);
         }
         let edges = Edges::of(inputs[0])?;
         let end = edges.end(AtEnd::Destination);
@@ -200,7 +200,7 @@ impl Rule for EdgeSoftmax {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        if inputs[1].dims()?.contains(&0) {
+        if inputs[1].sizes()?.contains(&0) {
             return Ok(smallvec![inputs[1].unlinked()]);
         }
         let edges = Edges::of(inputs[0])?;

@@ -33,7 +33,7 @@ impl Rule for Binary {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        one_array(elementwise::binary(*self, &inputs[0].array()?, &inputs[1].array()?, types[0].dims()?)?)
+        one_array(elementwise::binary(*self, &inputs[0].array()?, &inputs[1].array()?, types[0].sizes()?)?)
     }
 
     fn reads(&self, input: usize) -> Reads {

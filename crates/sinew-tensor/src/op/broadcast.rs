@@ -88,7 +88,7 @@ impl Rule for Broadcast {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        one_array(layout::broadcast(&inputs[0].array()?, types[0].dims()?)?)
+        one_array(layout::broadcast(&inputs[0].array()?, types[0].sizes()?)?)
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {

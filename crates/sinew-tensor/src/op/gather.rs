@@ -41,7 +41,7 @@ impl Rule for Gather {
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let x = inputs[0].array()?;
         let ids = gather::positions(&inputs[1].array()?, x.dims()[self.axis])?;
-        one_array(gather::gather(&x, self.axis, &ids, types[0].dims()?)?)
+        one_array(gather::gather(&x, self.axis, &ids, types[0].sizes()?)?)
     }
 
     fn reads(&self, _: usize) -> Reads {
@@ -173,11 +173,11 @@ impl Rule for Survivors {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let ids = gather::positions(&inputs[1].array()?, inputs[0].dims()?[self.axis])?;
+        let ids = gather::positions(&inputs[1].array()?, inputs[0].sizes()?[self.axis])?;
         let mut seen = foldhash::HashSet::default();
         let mut is_last: Vec<bool> = ids.iter().rev().map(|&id| seen.insert(id)).collect();
         is_last.reverse();
-        one_array(Array::from_slice(&is_last, types[0].dims()?)?)
+        one_array(Array::from_slice(&is_last, types[0].sizes()?)?)
     }
 
     no_gradient!();
@@ -207,7 +207,7 @@ impl Rule for FlatIndex {
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        one_array(gather::flat_index(inputs[0].dims()?, self.axis, &inputs[1].array()?)?)
+        one_array(gather::flat_index(inputs[0].sizes()?, self.axis, &inputs[1].array()?)?)
     }
 
     no_gradient!();

@@ -80,7 +80,7 @@ impl Rule for MatMul {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (left, dims) = (inputs[0].array()?, types[0].dims()?);
+        let (left, dims) = (inputs[0].array()?, types[0].sizes()?);
         one_array(match self.packed(inputs[1])? {
             Some(packed) => matmul::by_packed(&left, &packed, dims)?,
             None => matmul::batched(&left, &inputs[1].array()?, self.transpose_right, dims)?,

@@ -59,7 +59,7 @@ impl Rule for Reduce {
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.axes.start > 0) else { return Ok(None) };
-        let (len, stride) = length_and_stride(inputs[0].dims()?, &self.axes);
+        let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.axes);
         Ok(Some(smallvec![rows.apply(Operation::Reduce { reduction: self.reduction, len, stride }, inputs)?]))
     }
 
@@ -70,7 +70,7 @@ impl Rule for Reduce {
             None => inputs[0].array()?,
         };
         let (len, stride) = length_and_stride(x.dims(), &self.axes);
-        one_array(reduce::reduce(self.reduction, &x, len, stride, types[0].dims()?)?)
+        one_array(reduce::reduce(self.reduction, &x, len, stride, types[0].sizes()?)?)
     }
 
     fn reads(&self, _: usize) -> Reads {
@@ -118,12 +118,12 @@ impl Rule for FirstExtreme {
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let Reduce { reduction, ref axes } = self.0;
         let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| axes.start > 0) else { return Ok(None) };
-        let (len, stride) = length_and_stride(inputs[0].dims()?, axes);
+        let (len, stride) = length_and_stride(inputs[0].sizes()?, axes);
         Ok(Some(smallvec![rows.apply(Operation::FirstExtreme { reduction, len, stride }, inputs)?]))
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        let (len, stride) = length_and_stride(inputs[0].dims()?, &self.0.axes);
+        let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.0.axes);
         one_array(reduce::first_extreme(self.0.reduction, &inputs[0].array()?, len, stride)?)
     }
 
@@ -146,8 +146,8 @@ impl Rule for ArgExtreme {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (len, stride) = length_and_stride(inputs[0].dims()?, &self.0.axes);
-        one_array(reduce::arg_extreme(self.0.reduction, &inputs[0].array()?, len, stride, types[0].dims()?)?)
+        let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.0.axes);
+        one_array(reduce::arg_extreme(self.0.reduction, &inputs[0].array()?, len, stride, types[0].sizes()?)?)
     }
 
     no_gradient!();

@@ -41,7 +41,7 @@ fn regrouped(from: &[Dim], sizes: &[i64]) -> Result<SmallVec<[Dim; 4]>> {
 fn same_elements(x: &Tensor, ty: &Type) -> Result<Outputs> {
     match defer::reshaped(x, ty) {
         Some(deferred) => Ok(smallvec![deferred]),
-        None => one_array(x.array()?.reshaped(ty.dims()?)),
+        None => one_array(x.array()?.reshaped(ty.sizes()?)),
     }
 }
 
@@ -68,7 +68,7 @@ impl Rule for Reshape {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        element_count(types[0].dims()?)?;
+        element_count(types[0].sizes()?)?;
         same_elements(inputs[0], &types[0])
     }
 
@@ -97,7 +97,7 @@ impl Rule for ReshapeTo {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x, target] = operands(inputs)?;
         let Self::Value { copy_zeros } = *self else {
-            if let (Ok(from), Ok(to)) = (x.dims(), target.dims()) {
+            if let (Ok(from), Ok(to)) = (x.sizes(), target.sizes()) {
                 ensure!(element_count(from)? == element_count(to)?, Shape, "{from:?} cannot become {to:?}");
             }
             return one_type(x.dtype(), target.shape());
@@ -156,7 +156,7 @@ impl Rule for Transpose {
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.order[0] == 0) else { return Ok(None) };
-        let view = View::of(inputs[0].dims()?).permuted(&self.order);
+        let view = View::of(inputs[0].sizes()?).permuted(&self.order);
         Ok(Some(smallvec![rows.apply(Operation::View(view), inputs)?]))
     }
 
@@ -186,7 +186,7 @@ impl Tensor {
 
     /// The same elements in the shape of `like`, which may be symbolic.
     pub fn reshape_like(&self, like: &Self) -> Result<Self> {
-        match like.dims() {
+        match like.sizes() {
             _ if self.shape() == like.shape() => Ok(self.clone()),
             Ok(sizes) => self.reshape(sizes.iter().map(|&size| size as isize).collect::<SmallVec<[_; 4]>>()),
             Err(_) => apply_one(ReshapeTo::Like, &[self, &like.unlinked()]),

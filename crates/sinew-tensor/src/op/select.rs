@@ -38,7 +38,7 @@ impl Rule for Select {
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let [condition, a, b] = operands(inputs)?.map(Tensor::array);
-        one_array(elementwise::select(&condition?, &a?, &b?, types[0].dims()?)?)
+        one_array(elementwise::select(&condition?, &a?, &b?, types[0].sizes()?)?)
     }
 
     fn reads(&self, _: usize) -> Reads {

@@ -47,7 +47,7 @@ impl Rule for ShapeOf {
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        let sizes: Vec<i64> = inputs[0].dims()?.iter().map(|&size| size as i64).collect();
+        let sizes: Vec<i64> = inputs[0].sizes()?.iter().map(|&size| size as i64).collect();
         one_array(Array::from_slice(&sizes, &[sizes.len()])?)
     }
 
@@ -121,7 +121,7 @@ impl Tensor {
 
     /// The sizes of the axes as a list of `i64`. In a function, they are those of each call.
     pub fn shape_tensor(&self) -> Result<Self> {
-        match self.dims() {
+        match self.sizes() {
             Ok(sizes) => Self::new(sizes.iter().map(|&size| size as i64).collect::<Vec<_>>()),
             Err(_) => apply_one(ShapeOf, &[self]),
         }

@@ -43,8 +43,8 @@ impl Slice {
     }
 
     fn view(&self, x: &Tensor) -> Result<View> {
-        let (start, count) = self.span(x.dims()?[self.axis]);
-        Ok(View::of(x.dims()?).sliced(self.axis, start, count, self.step as isize))
+        let (start, count) = self.span(x.sizes()?[self.axis]);
+        Ok(View::of(x.sizes()?).sliced(self.axis, start, count, self.step as isize))
     }
 }
 

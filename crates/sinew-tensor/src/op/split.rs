@@ -101,7 +101,7 @@ impl Rule for Split {
         let (x, mut end) = (inputs[0].unlinked(), 0);
         let part = |ty: &Type| {
             let start = end;
-            end += ty.dims()?[self.axis];
+            end += ty.sizes()?[self.axis];
             x.slice(self.axis as isize, start..end)
         };
         types.iter().map(part).collect()
@@ -157,13 +157,13 @@ impl Rule for Concat {
         let parts: Vec<&Tensor> =
             inputs.iter().copied().filter(|part| part.shape().dims()[self.axis] != 0).collect();
         let Some(rows) = Rows::of(&parts, &types[0]) else { return Ok(None) };
-        let groups = types[0].dims()?[1..self.axis].iter().product();
+        let groups = types[0].sizes()?[1..self.axis].iter().product();
         Ok(Some(smallvec![rows.apply(Operation::Concat { groups }, &parts)?]))
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let parts = inputs.iter().map(|part| part.array()).collect::<Result<Vec<_>>>()?;
-        one_array(layout::concat(&parts, self.axis, types[0].dims()?)?)
+        one_array(layout::concat(&parts, self.axis, types[0].sizes()?)?)
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {

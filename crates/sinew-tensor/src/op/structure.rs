@@ -83,7 +83,7 @@ impl Rule for FromEdges {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (sources, destinations) = (types[0].dims()?[0], types[0].dims()?[1]);
+        let (sources, destinations) = (types[0].sizes()?[0], types[0].sizes()?[1]);
         let (src, dst) = (self.ids(inputs[0], sources)?, self.ids(inputs[1], destinations)?);
         let index = from_parts(sources, destinations, inputs[2].size(0)? == 2, src, dst)?;
         Ok(smallvec![Edges { index, reversed: false }.into_handle()])

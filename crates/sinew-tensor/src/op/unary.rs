@@ -124,7 +124,7 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn relu(&self) -> Result<Self> {
-        let is_large = self.dims().is_ok_and(|dims| dims.iter().product::<usize>() >= LARGE);
+        let is_large = self.sizes().is_ok_and(|dims| dims.iter().product::<usize>() >= LARGE);
         // As a choice, it has the tape keep one byte for each element in place of the result.
         if is_large && self.is_tracked() && !self.is_symbolic() {
             return self.le(0)?.select(0, self);

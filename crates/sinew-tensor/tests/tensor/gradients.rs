@@ -88,7 +88,7 @@ fn gradient(x: &Tensor, function: impl Fn(&Tensor) -> Result<Tensor>) -> Result<
 #[test]
 fn a_gradient_has_its_operands_shape_after_broadcasting() -> Result<()> {
     let found = gradient(&Tensor::ones([3, 1], DType::F32)?, |x| x * Tensor::ones([2, 3, 4], DType::F32))?;
-    assert_eq!((found.dims()?, floats(&found)), (&[3, 1][..], vec![8.0; 3]));
+    assert_eq!((found.sizes()?, floats(&found)), (&[3, 1][..], vec![8.0; 3]));
     Ok(())
 }
 

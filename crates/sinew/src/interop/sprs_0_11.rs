@@ -77,7 +77,7 @@ pub fn to_csr<T: Element>(graph: &Graph, field: &str) -> Result<CsMat<T>> {
 
 fn values<T: Element>(graph: &Graph, field: &str) -> Result<Vec<T>> {
     let values = graph.edge_field(field)?;
-    let is_single = values.dims()?[1..].iter().all(|&size| size == 1);
+    let is_single = values.sizes()?[1..].iter().all(|&size| size == 1);
     ensure!(is_single, Shape, "an entry is one number, but the field {field:?} is {}", values.shape());
     values.to_vec().map_err(in_field(field))
 }

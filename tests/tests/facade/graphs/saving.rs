@@ -33,7 +33,10 @@ fn stored_ids_indexes_tensors_columns_and_frames_open() -> Result<()> {
     assert_eq!(open::<Ids>("ids", "Ids")?, [4, 0, 300]);
     assert_eq!(open::<GraphIndex>("index", "GraphIndex")?, GraphIndex::bipartite(2, 5, [1, 0], [4, 4])?);
     let tensor: Tensor = open("tensor", "Tensor")?;
-    assert_eq!((tensor.dims()?, tensor.to_vec::<f32>()?), (&[2, 2][..], vec![1.5, -2.0, 0.0, f32::INFINITY]));
+    assert_eq!(
+        (tensor.sizes()?, tensor.to_vec::<f32>()?),
+        (&[2, 2][..], vec![1.5, -2.0, 0.0, f32::INFINITY])
+    );
     assert_eq!(open::<Column>("column", "Column")?.tensor().to_vec::<i64>()?, [i64::MIN, 7]);
     let mut frame: Frame = open("frame", "Frame")?;
     frame.add_rows(1)?;

@@ -43,7 +43,7 @@ fn matmul(case: &Case, a: &Tensor, b: &Tensor) -> Result<Tensor> {
 
 fn reshape(case: &Case, x: &Tensor) -> Result<Tensor> {
     let mut sizes: Vec<isize> = attr(case, "shape");
-    for (size, &own) in sizes.iter_mut().zip(x.dims()?) {
+    for (size, &own) in sizes.iter_mut().zip(x.sizes()?) {
         if *size == 0 && attr(case, "special_zero") {
             *size = own as isize;
         }

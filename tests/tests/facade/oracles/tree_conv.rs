@@ -36,7 +36,7 @@ fn without_padding(case: &Case) -> Result<(Topology, Tensor)> {
 
 fn join_trees(padded: &Tensor) -> Result<Tensor> {
     padded.reshape(Vec::from_iter(
-        [-1].into_iter().chain(padded.dims()?[2..].iter().map(|&size| size as isize)),
+        [-1].into_iter().chain(padded.sizes()?[2..].iter().map(|&size| size as isize)),
     ))
 }
 
