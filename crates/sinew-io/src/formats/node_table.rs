@@ -50,7 +50,7 @@ pub fn read(path: &Path, options: &ReadOptions, warnings: &mut Vec<String>) -> R
     read().map_err(|error: sinew_storage::Error| error.in_file(path))
 }
 
-/// The table without its last row, if that starts with a word such as `Total` and names none of `nodes`.
+/// The table without its last row, if that starts with a word such as `Total`, or closes a Markdown block, and names none of `nodes`.
 pub fn without_totals(
     table: Table,
     path: &Path,
@@ -65,11 +65,15 @@ pub fn without_totals(
     // The row may also be that of a company called Total, with its id in another column.
     let ids = options.id_name(&table).and_then(|name| table.position(name).ok()).unwrap_or(0);
     let id = table.columns[ids].cell(last);
-    if !is_total(&word) || !(id.is_empty() || id == word) || nodes.texts()?.any(|node| node == id) {
+    let is_fence = word == "```";
+    if !(is_total(&word) || is_fence)
+        || !(id.is_empty() || id == word)
+        || nodes.texts()?.any(|node| node == id)
+    {
         return Ok(table);
     }
     let (path, line) = (path.display(), column.origin.describe(last));
-    warnings
-        .push(format!("{path}, {line}: skipped {word:?} as a row of totals; if it is a node, move it up"));
+    let what = if is_fence { "the end of a Markdown block" } else { "a row of totals" };
+    warnings.push(format!("{path}, {line}: skipped {word:?} as {what}; if it is a node, move it up"));
     table.take(&Vec::from_iter(0..last as u32))
 }

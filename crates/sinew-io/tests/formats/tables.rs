@@ -270,6 +270,9 @@ fn a_last_row_of_totals_is_no_node() {
         assert_eq!(ids, "a b");
         assert_mentions(&warning, &["n.csv, line", "row of totals"]);
     }
+    let (ids, warning) = nodes("a b", "```csv\nid,spend\na,1\nb,2\n```\n", ReadOptions::new());
+    assert_eq!(ids, "a b");
+    assert_mentions(&warning, &["n.csv, line 5", "Markdown"]);
     let by_id = || ReadOptions::new().id("id");
     assert_eq!(nodes("a b", "name,id,spend\nAnn,a,1\nBo,b,2\nTotal,,3", by_id()).0, "a b");
     assert_eq!(nodes("a b", "name,id\nEsso,a\nAral,b\nTotal,c", by_id()), ("a b c".into(), String::new()));
