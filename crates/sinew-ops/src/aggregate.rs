@@ -122,7 +122,7 @@ fn fill_slab<T: Float>(values: &Array, columns: Range<usize>, stride: usize, sla
     const ROWS: usize = 1024;
     let (width, size) = (values.width(), size_of::<T>());
     let blocks = values.data::<T>().chunks(ROWS * width).zip(slab.chunks_mut(ROWS * stride));
-    for_each(values.dims()[0] * stride, blocks, |(from, to)| {
+    for_each(2 * values.dims()[0] * stride, blocks, |(from, to)| {
         let count = from.len() / width;
         let (from, to) = (bytemuck::cast_slice(&from[columns.start..]), bytemuck::cast_slice_mut(to));
         copy_strided(from, width * size, to, stride * size, columns.len() * size, count);
