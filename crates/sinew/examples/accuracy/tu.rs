@@ -15,8 +15,8 @@ const FOLDS: usize = 10;
 const EPOCHS: usize = 60;
 
 pub const ROWS: &[Row] = &[
-    Row { name: "gin mutag", target: 82.0, run: |folder| cross_validate(&folder.join("tu/MUTAG")) },
-    Row { name: "gin proteins", target: 72.0, run: |folder| cross_validate(&folder.join("tu/PROTEINS")) },
+    Row { name: "gin mutag", target: 82.0, run: |folder| cross_validate(&folder.join("tu/MUTAG"), 5) },
+    Row { name: "gin proteins", target: 72.0, run: |folder| cross_validate(&folder.join("tu/PROTEINS"), 1) },
 ];
 
 struct Data {
@@ -102,11 +102,16 @@ impl Gin {
     }
 }
 
-/// Each fold is tested once, on the epoch with the lowest loss on the next fold; the other eight train.
-fn cross_validate(folder: &Path) -> Result<Vec<f64>> {
+/// On a small data set, the draw of the folds alone moves the mean by points, so it takes several `draws`.
+fn cross_validate(folder: &Path, draws: u64) -> Result<Vec<f64>> {
     let data = read(folder)?;
+    Ok((0..draws).map(|draw| score_folds(&data, draw)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Each fold is tested once, on the epoch with the lowest loss on the next fold; the other eight train.
+fn score_folds(data: &Data, draw: u64) -> Result<Vec<f64>> {
     let mut order: Vec<usize> = (0..data.graphs.len()).collect();
-    Rng::new(0).shuffle(&mut order);
+    Rng::new(draw).shuffle(&mut order);
     order.sort_by_key(|&id| data.labels[id]);
     let fold = |fold: usize| order.iter().copied().skip(fold % FOLDS).step_by(FOLDS).collect::<Vec<_>>();
 
