@@ -8,11 +8,15 @@ import sys
 import time
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-Work = Callable[[], Any]
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+# In quotes, since Paddle runs on Python 3.7.
+Work: TypeAlias = "Callable[[], Any]"
 Edges = Any  # (node count, sources, destinations)
 
 DATA = os.environ.get("SINEW_DATA")
