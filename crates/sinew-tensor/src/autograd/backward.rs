@@ -159,7 +159,7 @@ impl Walk {
         Some((*self.places.get(&Arc::as_ptr(&link.step))?, link.output))
     }
 
-    /// The last step that is left, with the finished gradients of its outputs.
+    /// The last step that is left, with all contributions to its outputs' gradients.
     fn pop(&mut self) -> Option<(Arc<Step>, Outputs<Sum>)> {
         self.steps.pop().zip(self.sums.pop())
     }

@@ -122,8 +122,8 @@ impl Plan {
         let widest = self.steps.iter().map(|step| step.expr.width).max().unwrap_or(0);
         let widest_read = self.steps.iter().filter(|step| step.reads_memory()).map(|step| step.expr.width);
         let like_a_node_row = widest_read.max().unwrap_or(0).saturating_mul(MOST_WIDENING);
-        // The elements and bytes in a row of each value that is read from memory.
-        let mut reads: SmallVec<[[usize; 2]; 8]> = SmallVec::new();
+        // The width, and the bytes in a row, of each value that is read from memory.
+        let mut reads: SmallVec<[(usize, usize); 8]> = SmallVec::new();
         let (mut costs, mut products) = (SmallVec::<[Cost; 16]>::new(), 0);
         for (place, step) in self.steps.iter_mut().enumerate() {
             let (width, is_root) = (step.expr.width, self.roots.contains(&place));
@@ -136,13 +136,9 @@ impl Plan {
                 cost.products |= bit(products);
                 products += 1;
             }
-            let read = |unit: usize| -> usize {
-                (0..)
-                    .zip(&reads)
-                    .filter(|&(at, _)| cost.reads & bit(at) != 0)
-                    .map(|(_, size)| size[unit])
-                    .sum()
-            };
+            let own_reads = || reads.iter().enumerate().filter(|&(at, _)| cost.reads & bit(at) != 0);
+            let width_read = || own_reads().map(|(_, (width, _))| width).sum::<usize>();
+            let bytes_read = || own_reads().map(|(_, (_, bytes))| bytes).sum::<usize>();
             let has_product = cost.products != 0;
             let is_frugal = match self.rows {
                 RowCount::Plain => false,
@@ -155,14 +151,15 @@ impl Plan {
                 _ if step.operation().is_none() || step.expr.holders() <= step.uses => false,
                 _ if cost.products.count_ones() >= MOST_PRODUCTS => true,
                 _ if is_frugal => {
-                    (width <= NARROW || width * NARROW <= widest) && (has_product || read(0) >= 3 * width)
+                    (width <= NARROW || width * NARROW <= widest)
+                        && (has_product || width_read() >= 3 * width)
                 }
                 Roots::WeighProducts if is_root => has_product,
-                _ => has_product || 2 * read(1) > 3 * bytes,
+                _ => has_product || 2 * bytes_read() > 3 * bytes,
             };
             if step.is_kept || step.reads_memory() {
                 cost = Cost { reads: bit(reads.len()), products: 0 };
-                reads.push([width, bytes]);
+                reads.push((width, bytes));
             }
             costs.push(cost);
         }
