@@ -19,7 +19,9 @@ const REAL: [(&str, &str); 3] = [
 /// A function of both ends of each edge, summed by node.
 macro_rules! message {
     ($function:ident) => {
-        (stringify!($function), |g, x, _| g.sum(&(g.src(x)? * g.dst(x))?.abs()?.$function()?))
+        (stringify!($function), |g, x, _| {
+            g.sum(&(g.src(x)? * g.dst(x))?.abs()?.$function()?)
+        })
     };
 }
 
@@ -36,21 +38,27 @@ const MESSAGES: [(&str, Kernel); 7] = [
 fn main() {
     let mut criterion = criterion();
     let mut group = criterion.benchmark_group("cliffs");
-    let mut add = |name: &str, index: &GraphIndex, width, dtype: DType, kernels: &[(&str, Kernel)]| {
-        let inputs = LazyCell::new(|| {
-            let convert = |x: Tensor| x.convert(dtype).unwrap().store().unwrap();
-            let (x, weights) = (random(index.num_nodes(), width), random(index.num_edges(), 1));
-            (Topology::from(index), convert(x), convert(weights))
-        });
-        for (kernel, run) in kernels {
-            let id = format!("{kernel}/{name}/{dtype}/{width}");
-            group.throughput(Throughput::Bytes((index.num_edges() * width * dtype.size()) as u64));
-            group.bench_function(id, |bencher| {
-                let (g, x, weights) = &*inputs;
-                bencher.iter(|| run(g, x, weights).unwrap().store().unwrap());
+    let mut add =
+        |name: &str, index: &GraphIndex, width, dtype: DType, kernels: &[(&str, Kernel)]| {
+            let inputs = LazyCell::new(|| {
+                let convert = |x: Tensor| x.convert(dtype).unwrap().store().unwrap();
+                let (x, weights) = (
+                    random(index.num_nodes(), width),
+                    random(index.num_edges(), 1),
+                );
+                (Topology::from(index), convert(x), convert(weights))
             });
-        }
-    };
+            for (kernel, run) in kernels {
+                let id = format!("{kernel}/{name}/{dtype}/{width}");
+                group.throughput(Throughput::Bytes(
+                    (index.num_edges() * width * dtype.size()) as u64,
+                ));
+                group.bench_function(id, |bencher| {
+                    let (g, x, weights) = &*inputs;
+                    bencher.iter(|| run(g, x, weights).unwrap().store().unwrap());
+                });
+            }
+        };
     let citation = graph("citation");
     for width in [1, 7, 16, 40, 100, 128, 602] {
         add("citation", citation, width, DType::F32, &KERNELS);

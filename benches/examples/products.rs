@@ -14,7 +14,9 @@ const TRAINING_NODES: usize = 196_615;
 const WIDTHS: [usize; 4] = [100, 256, 256, 47];
 
 fn main() -> Result<()> {
-    let divisor = std::env::args().nth(1).map_or(1, |text| text.parse().expect("a whole number"));
+    let divisor = std::env::args()
+        .nth(1)
+        .map_or(1, |text| text.parse().expect("a whole number"));
     let (rng, nodes) = (&mut Rng::new(0), NODES / divisor);
     let graph = generate::power_law(nodes, LINKS / divisor, rng)?;
     let x = Tensor::randn([nodes, WIDTHS[0]], rng)?;
@@ -23,7 +25,9 @@ fn main() -> Result<()> {
 
     let seeds = Loader::new(0..TRAINING_NODES / divisor, 1024)?.shuffle(true);
     let loader = NodeLoader::new(&graph, NeighbourSampler::new([15, 10, 5]), seeds)?;
-    let layers = WIDTHS.array_windows().map(|&[inputs, outputs]| SageConv::new(inputs, outputs, rng));
+    let layers = WIDTHS
+        .array_windows()
+        .map(|&[inputs, outputs]| SageConv::new(inputs, outputs, rng));
     let (mut layers, mut adam) = (layers.collect::<Result<Vec<_>>>()?, Optimizer::adam(0.003));
     for epoch in 1..=2 {
         let start = Instant::now();
@@ -37,7 +41,10 @@ fn main() -> Result<()> {
                     }
                     h = layer.forward(&block.index().into(), &h, cx)?;
                 }
-                loss::cross_entropy(&h, &labels.gather(0, &Tensor::from_ids(sample.seed_ids())?)?)
+                loss::cross_entropy(
+                    &h,
+                    &labels.gather(0, &Tensor::from_ids(sample.seed_ids())?)?,
+                )
             })?;
         }
         println!("epoch {epoch}: {:.1} s", start.elapsed().as_secs_f64());

@@ -21,7 +21,13 @@ fn main() -> Result<()> {
         println!("{}", start.elapsed().as_secs_f64());
     }
     let status = std::fs::read_to_string("/proc/self/status")?;
-    let peak = status.split_whitespace().skip_while(|&word| word != "VmHWM:").nth(1);
-    println!("{}", peak.ok_or_else(|| Error::custom("the system reports no peak memory"))?);
+    let peak = status
+        .split_whitespace()
+        .skip_while(|&word| word != "VmHWM:")
+        .nth(1);
+    println!(
+        "{}",
+        peak.ok_or_else(|| Error::custom("the system reports no peak memory"))?
+    );
     write_safetensors(output, last.map(|out| ("out", out)))
 }

@@ -20,7 +20,12 @@ pub fn graph(name: &str) -> &'static GraphIndex {
     static CITATION: LazyLock<GraphIndex> = LazyLock::new(|| power_law(169_343, 1_166_243));
     static SOCIAL: LazyLock<GraphIndex> = LazyLock::new(|| power_law(50_000, 5_000_000));
     static HUB: LazyLock<GraphIndex> = LazyLock::new(|| {
-        let dst: Vec<_> = CITATION.dst().iter().enumerate().map(|(edge, node)| edge % 2 * node).collect();
+        let dst: Vec<_> = CITATION
+            .dst()
+            .iter()
+            .enumerate()
+            .map(|(edge, node)| edge % 2 * node)
+            .collect();
         GraphIndex::from_edges(CITATION.num_nodes(), CITATION.src(), dst).unwrap()
     });
     match name {
@@ -33,8 +38,10 @@ pub fn graph(name: &str) -> &'static GraphIndex {
 
 /// A ring of 25 atoms with two chords, in both directions.
 pub fn molecule() -> GraphIndex {
-    let (from, to): (Vec<usize>, Vec<usize>) =
-        (0..25).map(|atom| (atom, (atom + 1) % 25)).chain([(0, 5), (7, 12)]).unzip();
+    let (from, to): (Vec<usize>, Vec<usize>) = (0..25)
+        .map(|atom| (atom, (atom + 1) % 25))
+        .chain([(0, 5), (7, 12)])
+        .unzip();
     GraphIndex::from_edges(25, [&from[..], &to].concat(), [&to[..], &from].concat()).unwrap()
 }
 
@@ -44,7 +51,9 @@ pub type Kernel = fn(&Topology, &Tensor, &Tensor) -> Result<Tensor>;
 /// The kernels that have a counterpart among the peers' built-ins.
 pub const KERNELS: [(&str, Kernel); 4] = [
     ("copy_sum", |g, x, _| g.sum(&g.src(x)?)),
-    ("weighted_sum", |g, x, weights| g.sum(&(weights * g.src(x))?)),
+    ("weighted_sum", |g, x, weights| {
+        g.sum(&(weights * g.src(x))?)
+    }),
     ("max", |g, x, _| g.max(&g.src(x)?)),
     ("dot", |g, x, _| (g.src(x)? * g.dst(x))?.sum(-1)),
 ];
@@ -56,7 +65,8 @@ pub fn random(rows: usize, width: usize) -> Tensor {
 
 /// A file among the public data sets, whose folder `SINEW_DATA` names.
 pub fn data_file(name: &str) -> Result<PathBuf> {
-    let folder = std::env::var_os("SINEW_DATA").ok_or_else(|| Error::custom("SINEW_DATA is not set"))?;
+    let folder =
+        std::env::var_os("SINEW_DATA").ok_or_else(|| Error::custom("SINEW_DATA is not set"))?;
     Ok(PathBuf::from(folder).join(name))
 }
 

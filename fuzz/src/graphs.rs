@@ -2,14 +2,20 @@
 
 use std::path::Path;
 
-use sinew::io::{GraphData, ReadOptions, Table, WriteOptions, load_from, read_graphs, save_to, write_graphs};
+use sinew::io::{
+    GraphData, ReadOptions, Table, WriteOptions, load_from, read_graphs, save_to, write_graphs,
+};
 
 use crate::{Folder, split_files};
 
 /// Reads an input that is one file of this name. Its length picks the direction.
 pub fn read_file(name: &str, input: &[u8]) {
     let folder = Folder::new(&[(name, input)]);
-    let options = if input.len() % 4 == 0 { ReadOptions::new().directed(true) } else { ReadOptions::new() };
+    let options = if input.len() % 4 == 0 {
+        ReadOptions::new().directed(true)
+    } else {
+        ReadOptions::new()
+    };
     read(&folder.join(name), &options);
 }
 
@@ -18,9 +24,15 @@ pub fn read_file(name: &str, input: &[u8]) {
 pub fn read_files(input: &[u8]) {
     let (head, files) = split_files(input);
     let folder = Folder::new(&files);
-    let find =
-        |start| files.iter().find(|(name, _)| name.starts_with(start)).map(|(name, _)| folder.join(name));
-    let mut options = String::from_utf8_lossy(head).split(' ').fold(ReadOptions::new(), with_option);
+    let find = |start| {
+        files
+            .iter()
+            .find(|(name, _)| name.starts_with(start))
+            .map(|(name, _)| folder.join(name))
+    };
+    let mut options = String::from_utf8_lossy(head)
+        .split(' ')
+        .fold(ReadOptions::new(), with_option);
     options = find("nodes").into_iter().fold(options, ReadOptions::nodes);
     options = find("bags").into_iter().fold(options, ReadOptions::sparse);
     read(&find("edges").unwrap_or(folder.path().to_owned()), &options);
@@ -47,12 +59,19 @@ pub fn read(path: &Path, options: &ReadOptions) {
 
 /// Every cell can be read, and what is written reads back with as many nodes and edges.
 pub fn check(data: &GraphData) {
-    [data.nodes(), data.edges(), data.graphs()].into_iter().for_each(check_table);
+    [data.nodes(), data.edges(), data.graphs()]
+        .into_iter()
+        .for_each(check_table);
     let mut stored = Vec::new();
     save_to(&mut stored, data).unwrap();
-    assert_eq!(load_from::<GraphData>(&stored[..]).unwrap().index(), data.index());
+    assert_eq!(
+        load_from::<GraphData>(&stored[..]).unwrap().index(),
+        data.index()
+    );
 
-    let Some(name) = ["g.graphml", "g.txt", "g.csv", "g.npz"].get(stored.len() % 12) else { return };
+    let Some(name) = ["g.graphml", "g.txt", "g.csv", "g.npz"].get(stored.len() % 12) else {
+        return;
+    };
     let folder = Folder::new(&[]);
     if write_graphs(folder.join(name), data, &WriteOptions::new().raw(true)).is_ok() {
         let back = read_graphs(folder.join(name), &ReadOptions::new().directed(true)).unwrap();
@@ -63,8 +82,17 @@ pub fn check(data: &GraphData) {
 
 pub fn check_table(table: &Table) {
     for column in table.columns().iter().take(64) {
-        assert!(column.numbers().iter().all(|numbers| numbers.len() == table.num_rows()));
-        assert!(column.labels().map_or(true, |labels| labels.count() == table.num_rows()));
+        assert!(
+            column
+                .numbers()
+                .iter()
+                .all(|numbers| numbers.len() == table.num_rows())
+        );
+        assert!(
+            column
+                .labels()
+                .map_or(true, |labels| labels.count() == table.num_rows())
+        );
         drop((column.to_tensor(), column.feature_names().next()));
     }
 }

@@ -16,8 +16,9 @@ const FILE_MARK: &[u8] = b"\n==> ";
 pub fn split_files(input: &[u8]) -> (&[u8], Vec<(&str, &[u8])>) {
     let marks = memchr::memmem::find_iter(input, FILE_MARK).map(|at| (at, at + FILE_MARK.len()));
     let mut start = 0;
-    let mut parts =
-        marks.chain([(input.len(), 0)]).map(|(end, next)| &input[std::mem::replace(&mut start, next)..end]);
+    let mut parts = marks
+        .chain([(input.len(), 0)])
+        .map(|(end, next)| &input[std::mem::replace(&mut start, next)..end]);
     let head = parts.next().unwrap_or_default();
     (head, parts.filter_map(named).take(24).collect())
 }
@@ -27,7 +28,9 @@ fn named(part: &[u8]) -> Option<(&str, &[u8])> {
     let name = str::from_utf8(&part[..end]).ok()?;
     let is_plain = |step: &str| {
         step.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && step.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+            && step
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
     };
     (name.len() < 64 && name.split('/').all(is_plain)).then_some((name, &part[end + 1..]))
 }

@@ -3,5 +3,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    sinew::function::Function::from_json(text).iter().for_each(sinew_fuzz::functions::check);
+    sinew::function::Function::from_json(text)
+        .iter()
+        .for_each(sinew_fuzz::functions::check);
 });

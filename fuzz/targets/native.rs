@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sinew::function::Function;
-use sinew::graph::{All, Apply, Batch, Column, Frame, Graph, Initializer, Message, Reduce, Registered};
+use sinew::graph::{
+    All, Apply, Batch, Column, Frame, Graph, Initializer, Message, Reduce, Registered,
+};
 use sinew::index::{GraphIndex, Ids};
 use sinew::io::{DataColumn, GraphData, Table, load, load_from, save_to};
 use sinew::nn::{Checkpoint, Linear, Optimizer, Schedule};
@@ -20,7 +22,9 @@ const NAME_START: usize = 14;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     drop(load_from::<Tensor>(input));
-    let Some((name, file)) = mended(input) else { return };
+    let Some((name, file)) = mended(input) else {
+        return;
+    };
     let file = &file[..];
     match name {
         b"Ids" => open(file, |ids: Ids| ids.iter().take(9).count()),
@@ -31,21 +35,31 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         b"Column" => open(file, drop::<Column>),
         b"Frame" => open(file, |mut frame: Frame| frame.add_rows(1)),
         b"Graph" => open(file, pass_messages),
-        b"list of Graph" => open(file, |graphs: Vec<Graph>| graphs.into_iter().for_each(pass_messages)),
-        b"Batch" => open(file, |batch: Batch| (batch.unbatch(), pass_messages(batch.into_graph()))),
+        b"list of Graph" => open(file, |graphs: Vec<Graph>| {
+            graphs.into_iter().for_each(pass_messages)
+        }),
+        b"Batch" => open(file, |batch: Batch| {
+            (batch.unbatch(), pass_messages(batch.into_graph()))
+        }),
         b"list of Initializer" => open(file, drop::<Vec<Initializer>>),
         b"list of Message" => open(file, drop::<Vec<Message>>),
         b"list of Reduce" => open(file, drop::<Vec<Reduce>>),
         b"list of Apply" => open(file, drop::<Vec<Apply>>),
         b"Function" => open(file, |function: Function| functions::check(&function)),
         b"map" => open(file, drop::<BTreeMap<String, Tensor>>),
-        b"list of Schedule" => {
-            open(file, |all: Vec<Schedule>| all.iter().map(|one| one.factor(3)).sum::<f64>())
-        }
-        b"list of Optimizer" => open(file, |all: Vec<Optimizer>| all.into_iter().try_for_each(step)),
-        b"Checkpoint" => open(file, |checkpoint: Checkpoint| step(checkpoint.restore(&mut layer())?.0)),
+        b"list of Schedule" => open(file, |all: Vec<Schedule>| {
+            all.iter().map(|one| one.factor(3)).sum::<f64>()
+        }),
+        b"list of Optimizer" => open(file, |all: Vec<Optimizer>| {
+            all.into_iter().try_for_each(step)
+        }),
+        b"Checkpoint" => open(file, |checkpoint: Checkpoint| {
+            step(checkpoint.restore(&mut layer())?.0)
+        }),
         b"GraphData" => open(file, |data: GraphData| graphs::check(&data)),
-        b"list of Table" => open(file, |all: Vec<Table>| all.iter().for_each(graphs::check_table)),
+        b"list of Table" => open(file, |all: Vec<Table>| {
+            all.iter().for_each(graphs::check_table)
+        }),
         b"list of DataColumn" => open(file, drop::<Vec<DataColumn>>),
         b"list of Tensor" => open(file, drop::<Vec<Tensor>>),
         b"Model" => open(file, predict),
@@ -64,7 +78,9 @@ fn mended(input: &[u8]) -> Option<(&[u8], Vec<u8>)> {
 
 /// What loads can be saved and loaded again. Using it may fail, but not panic.
 fn open<T: Serialize + DeserializeOwned, R>(file: &[u8], using: impl FnOnce(T) -> R) {
-    let Ok(value) = load_from::<T>(file) else { return };
+    let Ok(value) = load_from::<T>(file) else {
+        return;
+    };
     let mut again = Vec::new();
     if save_to(&mut again, &value).is_ok() {
         load_from::<T>(&again[..]).unwrap();
@@ -73,7 +89,11 @@ fn open<T: Serialize + DeserializeOwned, R>(file: &[u8], using: impl FnOnce(T) -
 }
 
 fn pass_messages(mut g: Graph) {
-    drop((g.recv(All, Reduce::sum("m", "h")), g.send(All, Registered), g.update_all(Registered, Registered)));
+    drop((
+        g.recv(All, Reduce::sum("m", "h")),
+        g.send(All, Registered),
+        g.update_all(Registered, Registered),
+    ));
     drop((g.add_nodes(1), g.add_edges(0, 0), g.remove_nodes(0)));
 }
 
@@ -83,12 +103,19 @@ fn layer() -> Linear {
 
 fn step(mut optimizer: Optimizer) -> Result<()> {
     let x = Tensor::new([[1f32, -2.0]])?;
-    optimizer.minimize(&mut layer(), &mut Rng::new(0), |layer, cx| layer.forward(&x, cx)).map(drop)
+    optimizer
+        .minimize(&mut layer(), &mut Rng::new(0), |layer, cx| {
+            layer.forward(&x, cx)
+        })
+        .map(drop)
 }
 
 fn predict(model: Model) -> Result<()> {
-    let data: GraphData =
-        load(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/stored/data-customers.sinew")).unwrap();
+    let data: GraphData = load(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../tests/stored/data-customers.sinew"
+    ))
+    .unwrap();
     drop((model.predict(&data), model.links(&data), model.embed(&data)));
     Ok(())
 }

@@ -3,7 +3,12 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Ok(model) = sinew::onnx::OnnxModel::from_bytes(input) else { return };
+    let Ok(model) = sinew::onnx::OnnxModel::from_bytes(input) else {
+        return;
+    };
     drop((model.outputs(), model.num_parameters()));
-    model.to_function().iter().for_each(sinew_fuzz::functions::check);
+    model
+        .to_function()
+        .iter()
+        .for_each(sinew_fuzz::functions::check);
 });

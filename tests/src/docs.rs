@@ -41,9 +41,16 @@ mod tutorial {}
 
 #[test]
 fn the_tutorials_samples_make_up_its_example() {
-    let (_, program) = include_str!("../../crates/sinew/examples/tutorial.rs").split_once("\n\n").unwrap();
-    let blocks = include_str!("../../docs/tutorial.md").split("```rust\n").skip(1);
-    assert_eq!(Vec::from_iter(blocks.map(|block| block.split_once("```").unwrap().0)).join("\n"), program);
+    let (_, program) = include_str!("../../crates/sinew/examples/tutorial.rs")
+        .split_once("\n\n")
+        .unwrap();
+    let blocks = include_str!("../../docs/tutorial.md")
+        .split("```rust\n")
+        .skip(1);
+    assert_eq!(
+        Vec::from_iter(blocks.map(|block| block.split_once("```").unwrap().0)).join("\n"),
+        program
+    );
 }
 
 #[test]
@@ -59,6 +66,8 @@ fn every_page_is_listed() {
 
 #[test]
 fn the_readme_shows_the_karate_example_as_it_is() {
-    let (_, program) = include_str!("../../crates/sinew/examples/karate.rs").split_once("\n\n").unwrap();
+    let (_, program) = include_str!("../../crates/sinew/examples/karate.rs")
+        .split_once("\n\n")
+        .unwrap();
     assert!(include_str!("../../README.md").contains(program));
 }

@@ -51,8 +51,10 @@ pub struct Case {
 
 /// The folder that holds the answers.
 pub fn folder() -> PathBuf {
-    std::env::var_os("SINEW_ORACLES")
-        .map_or_else(|| concat!(env!("CARGO_MANIFEST_DIR"), "/oracles").into(), Into::into)
+    std::env::var_os("SINEW_ORACLES").map_or_else(
+        || concat!(env!("CARGO_MANIFEST_DIR"), "/oracles").into(),
+        Into::into,
+    )
 }
 
 /// Every case of a family; there is at least one.
@@ -63,8 +65,12 @@ pub fn cases(family: &str) -> Vec<Case> {
     };
     let bytes = read("safetensors");
     let stored = SafeTensors::deserialize(&bytes).unwrap();
-    let tensors: Arc<HashMap<_, _>> =
-        Arc::new(stored.iter().map(|(key, view)| (key.to_owned(), decode(&view))).collect());
+    let tensors: Arc<HashMap<_, _>> = Arc::new(
+        stored
+            .iter()
+            .map(|(key, view)| (key.to_owned(), decode(&view)))
+            .collect(),
+    );
     let records: Vec<Value> = serde_json::from_slice(&read("json")).unwrap();
     assert!(!records.is_empty(), "{family} has no cases");
     let case = |json: Value| Case {
@@ -94,7 +100,11 @@ fn decode(view: &TensorView) -> Tensor {
 
 /// Panics, naming `what`, unless `got` has the type, shape and values of `want`.
 pub fn assert_close(what: &str, got: &Tensor, want: &Tensor, Tolerance { atol, rtol }: Tolerance) {
-    assert_eq!((got.dtype(), got.shape()), (want.dtype(), want.shape()), "{what}");
+    assert_eq!(
+        (got.dtype(), got.shape()),
+        (want.dtype(), want.shape()),
+        "{what}"
+    );
     if !want.dtype().is_float() {
         let values = |x: &Tensor| x.convert(DType::I64).unwrap().to_vec::<i64>().unwrap();
         return assert_eq!(values(got), values(want), "{what}");
@@ -110,17 +120,27 @@ impl Case {
     /// One of the case's tensors.
     pub fn tensor(&self, name: &str) -> Tensor {
         let key = format!("{}/{name}", self.name);
-        self.tensors.get(&key).unwrap_or_else(|| panic!("there is no tensor {key}")).clone()
+        self.tensors
+            .get(&key)
+            .unwrap_or_else(|| panic!("there is no tensor {key}"))
+            .clone()
     }
 
     /// A setting that is text.
     pub fn text(&self, attr: &str) -> &str {
-        self.attrs[attr].as_str().unwrap_or_else(|| panic!("{}: {attr} is no text", self.name))
+        self.attrs[attr]
+            .as_str()
+            .unwrap_or_else(|| panic!("{}: {attr} is no text", self.name))
     }
 
     /// Panics unless `got` matches the tensor `name`.
     pub fn check(&self, name: &str, got: &Tensor) {
-        assert_close(&format!("{}/{name}", self.name), got, &self.tensor(name), self.tolerance);
+        assert_close(
+            &format!("{}/{name}", self.name),
+            got,
+            &self.tensor(name),
+            self.tolerance,
+        );
     }
 
     /// Gives `compute` the arguments and weights by name, tracked where a gradient is recorded. Checks what it
@@ -132,7 +152,11 @@ impl Case {
                 let tensor = self.tensor(name);
                 given.insert(
                     name.as_str(),
-                    if self.grads.contains_key(name) { tensor.tracked()? } else { tensor },
+                    if self.grads.contains_key(name) {
+                        tensor.tracked()?
+                    } else {
+                        tensor
+                    },
                 );
             }
             let results = compute(&given)?;
@@ -148,7 +172,9 @@ impl Case {
                 let input = &given[name.as_str()];
                 self.check(
                     expected,
-                    &gradients.get(input).map_or_else(|| input.zeros_like(), |found| Ok(found.clone()))?,
+                    &gradients
+                        .get(input)
+                        .map_or_else(|| input.zeros_like(), |found| Ok(found.clone()))?,
                 );
             }
             Ok::<_, sinew::Error>(())

@@ -20,7 +20,10 @@ static PEAK: AtomicUsize = AtomicUsize::new(0);
 // SAFETY: every call goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        PEAK.fetch_max(
+            LIVE.fetch_add(layout.size(), Relaxed) + layout.size(),
+            Relaxed,
+        );
         // SAFETY: the caller keeps the same contract.
         unsafe { System.alloc(layout) }
     }
@@ -53,7 +56,15 @@ fn peak_rise(inputs: &[&Tensor], model: impl FnOnce() -> Result<Tensor>) -> Resu
     rise_during(|| {
         let gradients = model()?.tanh()?.sum(..)?.backward()?;
         for input in inputs {
-            assert!(gradients.get(input).unwrap().abs()?.sum(..)?.to_scalar::<f32>()? > 0.0);
+            assert!(
+                gradients
+                    .get(input)
+                    .unwrap()
+                    .abs()?
+                    .sum(..)?
+                    .to_scalar::<f32>()?
+                    > 0.0
+            );
         }
         Ok(())
     })
@@ -65,10 +76,13 @@ fn gcn_training_holds_three_hidden_layers_and_little_else() -> Result<()> {
     let _turn = TURN.lock();
     sinew_tests::on_threads(2, || {
         let rng = &mut Rng::new(0);
-        let (g, x) = (Topology::from(power_law(NODES, NODES, rng)?), Tensor::randn([NODES, 128], rng)?);
+        let (g, x) = (
+            Topology::from(power_law(NODES, NODES, rng)?),
+            Tensor::randn([NODES, 128], rng)?,
+        );
         let (labels, mut adam) = (Tensor::zeros([NODES], DType::I64)?, Optimizer::adam(0.01));
-        let mut layers =
-            [(128, 256), (256, 256), (256, 40)].map(|(from, to)| GcnConv::new(from, to, rng).unwrap());
+        let mut layers = [(128, 256), (256, 256), (256, 40)]
+            .map(|(from, to)| GcnConv::new(from, to, rng).unwrap());
         let mut step = |_| {
             adam.minimize(&mut layers, rng, |[first, rest @ ..], cx| {
                 let mut h = first.forward(&g, &x, cx)?;
@@ -81,7 +95,10 @@ fn gcn_training_holds_three_hidden_layers_and_little_else() -> Result<()> {
         let rise = rise_during(|| (0..3).try_for_each(|count| step(count).map(drop)))?;
         // Three hidden layers, and two arrays as large as the input.
         let layers = rise as f64 / (NODES * 256 * size_of::<f32>()) as f64;
-        assert!(layers < 5.0, "training took the memory of {layers} hidden layers");
+        assert!(
+            layers < 5.0,
+            "training took the memory of {layers} hidden layers"
+        );
         Ok(())
     })
 }
@@ -95,10 +112,20 @@ fn forward_and_backward_allocate_nothing_of_size_edges_times_width() -> Result<(
         let g = Topology::from(power_law(NODES, 100_000, rng)?);
         let one_wide_array = g.num_edges()? * WIDTH * size_of::<f32>();
         let mut random = |shape: &[usize]| (Tensor::randn(shape, rng)? * 0.1)?.store()?.tracked();
-        let (h, a, b) = (random(&[NODES, WIDTH])?, random(&[4, WIDTH / 4])?, random(&[4, WIDTH / 4])?);
-        let (w1, b1, w2) = (random(&[WIDTH, 2 * WIDTH])?, random(&[WIDTH])?, random(&[WIDTH, WIDTH])?);
+        let (h, a, b) = (
+            random(&[NODES, WIDTH])?,
+            random(&[4, WIDTH / 4])?,
+            random(&[4, WIDTH / 4])?,
+        );
+        let (w1, b1, w2) = (
+            random(&[WIDTH, 2 * WIDTH])?,
+            random(&[WIDTH])?,
+            random(&[WIDTH, WIDTH])?,
+        );
 
-        let gated = peak_rise(&[&h], || g.sum(&((g.src(&h)? + g.dst(&h))?.sigmoid()? * g.src(&h))?))?;
+        let gated = peak_rise(&[&h], || {
+            g.sum(&((g.src(&h)? + g.dst(&h))?.sigmoid()? * g.src(&h))?)
+        })?;
         let attention = peak_rise(&[&h, &a, &b], || {
             let z = h.unflatten(1, [4, -1])?;
             let (from, to) = ((&z * &a)?.sum_keepdim(-1)?, (&z * &b)?.sum_keepdim(-1)?);
@@ -108,9 +135,17 @@ fn forward_and_backward_allocate_nothing_of_size_edges_times_width() -> Result<(
         let network = peak_rise(&[&h, &w1, &b1, &w2], || {
             let (src, dst) = (g.src(&h)?, g.dst(&h)?);
             let pair = Tensor::concat(&[&dst, &(&src - &dst)?], 1)?;
-            g.max(&(pair.matmul_transposed(&w1)? + &b1)?.relu()?.matmul_transposed(&w2)?)
+            g.max(
+                &(pair.matmul_transposed(&w1)? + &b1)?
+                    .relu()?
+                    .matmul_transposed(&w2)?,
+            )
         })?;
-        for (name, rise) in [("gated", gated), ("attention", attention), ("network", network)] {
+        for (name, rise) in [
+            ("gated", gated),
+            ("attention", attention),
+            ("network", network),
+        ] {
             assert!(
                 rise < one_wide_array / 2,
                 "{name} took {rise} bytes; all messages would take {one_wide_array}"

@@ -6,8 +6,12 @@ use sinew::index::GraphIndex;
 use sinew::{Result, Rng, Tensor};
 
 pub fn register(criterion: &mut Criterion) {
-    criterion.bench_function("closure/gated", |bencher| gated(bencher, sinew_benches::graph("citation"), 64));
-    criterion.bench_function("closure/small", |bencher| gated(bencher, &sinew_benches::molecule(), 16));
+    criterion.bench_function("closure/gated", |bencher| {
+        gated(bencher, sinew_benches::graph("citation"), 64)
+    });
+    criterion.bench_function("closure/small", |bencher| {
+        gated(bencher, &sinew_benches::molecule(), 16)
+    });
 
     // Growth is linear if both sizes have about the same throughput.
     let mut group = criterion.benchmark_group("chain");
@@ -15,7 +19,10 @@ pub fn register(criterion: &mut Criterion) {
         group.throughput(Throughput::Elements(nodes as u64));
         group.bench_function(nodes.to_string(), |bencher| {
             let chain = Graph::from_edges(nodes, 0..nodes - 1, 1..nodes).unwrap();
-            let h = Tensor::randn([nodes, 16], &mut Rng::new(0)).unwrap().tracked().unwrap();
+            let h = Tensor::randn([nodes, 16], &mut Rng::new(0))
+                .unwrap()
+                .tracked()
+                .unwrap();
             bencher.iter(|| there_and_back(chain.clone(), &h).unwrap());
         });
     }
@@ -23,9 +30,16 @@ pub fn register(criterion: &mut Criterion) {
 
 fn gated(bencher: &mut Bencher, index: &GraphIndex, width: usize) {
     let mut g = Graph::from_index(index.clone()).unwrap();
-    g.set_node_field("h", Tensor::randn([g.num_nodes(), width], &mut Rng::new(0)).unwrap()).unwrap();
+    g.set_node_field(
+        "h",
+        Tensor::randn([g.num_nodes(), width], &mut Rng::new(0)).unwrap(),
+    )
+    .unwrap();
     let message = Message::new(|edges| {
-        Ok([("m", ((edges.src("h")? + edges.dst("h")?)?.sigmoid()? * edges.src("h")?)?)])
+        Ok([(
+            "m",
+            ((edges.src("h")? + edges.dst("h")?)?.sigmoid()? * edges.src("h")?)?,
+        )])
     });
     let reduce = Reduce::sum("m", "o");
     bencher.iter(|| g.update_all(&message, &reduce).unwrap());

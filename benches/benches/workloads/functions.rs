@@ -14,8 +14,11 @@ pub fn register(criterion: &mut Criterion) {
 
 fn sum_times_third(bencher: &mut Bencher, side: usize) -> Result<()> {
     let [a, b, c] = ["a", "b", "c"].map(|name| parameter(name, [side, side]));
-    let compiled =
-        Runtime::new().compile(&Function::new("example", &[&a, &b, &c], &[&((&a + &b) * &c)?])?)?;
+    let compiled = Runtime::new().compile(&Function::new(
+        "example",
+        &[&a, &b, &c],
+        &[&((&a + &b) * &c)?],
+    )?)?;
     let rng = &mut Rng::new(0);
     let [a, b, c] = [(); 3].map(|()| Tensor::rand([side, side], rng).unwrap());
     bencher.iter(|| compiled.call(&[&a, &b, &c]).unwrap());
@@ -25,16 +28,32 @@ fn sum_times_third(bencher: &mut Bencher, side: usize) -> Result<()> {
 /// Three GIN layers and a sum over the atoms. Each call builds and sorts its topology from two lists.
 fn serve_molecule(bencher: &mut Bencher) -> Result<()> {
     let rng = &mut Rng::new(0);
-    let (g, x) = (topology_parameter("bonds", "atoms", "edges"), parameter("x", shape!["atoms", 64]));
+    let (g, x) = (
+        topology_parameter("bonds", "atoms", "edges"),
+        parameter("x", shape!["atoms", 64]),
+    );
     let hidden = (0..3).try_fold(x.clone(), |hidden, _| {
-        GinConv::new(Mlp::new(&[64, 64, 64], rng)?)?.forward(&g, &hidden, &mut Context::inference())?.relu()
+        GinConv::new(Mlp::new(&[64, 64, 64], rng)?)?
+            .forward(&g, &hidden, &mut Context::inference())?
+            .relu()
     })?;
-    let compiled = Runtime::new().compile(&Function::new("gin", &[&g, &x], &[&hidden.sum_keepdim(0)?])?)?;
+    let compiled = Runtime::new().compile(&Function::new(
+        "gin",
+        &[&g, &x],
+        &[&hidden.sum_keepdim(0)?],
+    )?)?;
 
     let molecule = sinew_benches::molecule();
-    let (atoms, src, dst) =
-        (molecule.num_nodes(), Vec::from_iter(&molecule.src()), Vec::from_iter(&molecule.dst()));
+    let (atoms, src, dst) = (
+        molecule.num_nodes(),
+        Vec::from_iter(&molecule.src()),
+        Vec::from_iter(&molecule.dst()),
+    );
     let x = Tensor::randn([atoms, 64], rng)?;
-    bencher.iter(|| compiled.call(&[&Topology::from_edges(atoms, &src, &dst).unwrap(), &x]).unwrap());
+    bencher.iter(|| {
+        compiled
+            .call(&[&Topology::from_edges(atoms, &src, &dst).unwrap(), &x])
+            .unwrap()
+    });
     Ok(())
 }

@@ -10,8 +10,9 @@ pub fn register(criterion: &mut Criterion) {
         let mut edge_list = None;
         criterion.bench_function(&format!("index/{name}"), |bencher| {
             let graph = graph(name);
-            let (src, dst) = &*edge_list
-                .get_or_insert_with(|| (Vec::from_iter(&graph.src()), Vec::from_iter(&graph.dst())));
+            let (src, dst) = &*edge_list.get_or_insert_with(|| {
+                (Vec::from_iter(&graph.src()), Vec::from_iter(&graph.dst()))
+            });
             bencher.iter(|| {
                 let index = GraphIndex::from_edges(graph.num_nodes(), src, dst).unwrap();
                 index.prepare().unwrap();
@@ -21,7 +22,11 @@ pub fn register(criterion: &mut Criterion) {
     }
 
     criterion.bench_function("sample/citation", |bencher| {
-        let (graph, sampler, mut rng) = (graph("citation"), NeighbourSampler::new([15, 10, 5]), Rng::new(0));
+        let (graph, sampler, mut rng) = (
+            graph("citation"),
+            NeighbourSampler::new([15, 10, 5]),
+            Rng::new(0),
+        );
         graph.prepare().unwrap();
         let mut nodes = Vec::from_iter(0..graph.num_nodes());
         rng.shuffle(&mut nodes);

@@ -37,23 +37,42 @@ pub fn register(criterion: &mut Criterion) {
 
 // The graph has its self-loops already, and the peers add none.
 fn gcn(mut rng: Rng) -> Result<Work> {
-    let layers =
-        WIDTHS.map(|(inputs, outputs)| Ok(GcnConv::new(inputs, outputs, &mut rng)?.without_self_loops()));
-    full_graph(layers.into_iter().collect::<Result<_>>()?, |conv, g, x, cx| conv.forward(g, x, cx), rng)
+    let layers = WIDTHS
+        .map(|(inputs, outputs)| Ok(GcnConv::new(inputs, outputs, &mut rng)?.without_self_loops()));
+    full_graph(
+        layers.into_iter().collect::<Result<_>>()?,
+        |conv, g, x, cx| conv.forward(g, x, cx),
+        rng,
+    )
 }
 
 fn sage(mut rng: Rng) -> Result<Work> {
     let layers = WIDTHS.map(|(inputs, outputs)| SageConv::new(inputs, outputs, &mut rng));
-    full_graph(layers.into_iter().collect::<Result<_>>()?, |conv, g, x, cx| conv.forward(g, x, cx), rng)
+    full_graph(
+        layers.into_iter().collect::<Result<_>>()?,
+        |conv, g, x, cx| conv.forward(g, x, cx),
+        rng,
+    )
 }
 
 fn gat(mut rng: Rng) -> Result<Work> {
-    let layers = [GatConv::new(128, 16, 8, &mut rng)?, GatConv::new(128, 40, 1, &mut rng)?];
-    full_graph(layers.map(GatConv::without_self_loops).into(), |conv, g, x, cx| conv.forward(g, x, cx), rng)
+    let layers = [
+        GatConv::new(128, 16, 8, &mut rng)?,
+        GatConv::new(128, 40, 1, &mut rng)?,
+    ];
+    full_graph(
+        layers.map(GatConv::without_self_loops).into(),
+        |conv, g, x, cx| conv.forward(g, x, cx),
+        rng,
+    )
 }
 
 fn random_labels(count: usize, classes: usize, rng: &mut Rng) -> Result<Tensor> {
-    Tensor::new((0..count).map(|_| rng.below(classes) as i64).collect::<Vec<_>>())
+    Tensor::new(
+        (0..count)
+            .map(|_| rng.below(classes) as i64)
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// One Adam step on the whole citation graph, with ReLU and dropout between the layers.
@@ -63,7 +82,10 @@ fn full_graph<L: Module + 'static>(
     mut rng: Rng,
 ) -> Result<Work> {
     let (g, mut adam) = (Topology::from(graph("citation")), Optimizer::adam(0.01));
-    let (x, y) = (Tensor::randn([g.num_dst()?, 128], &mut rng)?, random_labels(g.num_dst()?, 40, &mut rng)?);
+    let (x, y) = (
+        Tensor::randn([g.num_dst()?, 128], &mut rng)?,
+        random_labels(g.num_dst()?, 40, &mut rng)?,
+    );
     Ok(Box::new(move || {
         let step = adam.minimize(&mut layers, &mut rng, |layers, cx| {
             let mut h = forward(&layers[0], &g, &x, cx)?;
@@ -81,7 +103,10 @@ fn cora(mut rng: Rng) -> Result<Work> {
     let x = SparseMatrix::from_dense(&(&arrays["x"] / arrays["x"].sum_keepdim(1))?)?;
     let g = Topology::from_edge_index(&arrays["edge_index"], &arrays["x"])?;
     let y = arrays["train_mask"].select(&arrays["y"], -1)?;
-    let mut model = [GcnConv::new(1433, 16, &mut rng)?, GcnConv::new(16, 7, &mut rng)?];
+    let mut model = [
+        GcnConv::new(1433, 16, &mut rng)?,
+        GcnConv::new(16, 7, &mut rng)?,
+    ];
     let mut adam = Optimizer::adam(0.01).weight_decay(5e-4);
     Ok(Box::new(move || {
         let step = adam.minimize(&mut model, &mut rng, |[first, second], cx| {
@@ -99,18 +124,22 @@ fn molecules(mut rng: Rng) -> Result<Work> {
         graph.set_node_field("x", &Tensor::randn([25, 64], &mut rng)?)?;
         graphs.push(graph);
     }
-    let (labels, loader) = (random_labels(1024, 64, &mut rng)?, Loader::new(0..1024, 32)?.shuffle(true));
-    let mut convs =
-        (0..3).map(|_| GinConv::new(Mlp::new(&[64; 3], &mut rng)?)).collect::<Result<Vec<_>>>()?;
+    let (labels, loader) = (
+        random_labels(1024, 64, &mut rng)?,
+        Loader::new(0..1024, 32)?.shuffle(true),
+    );
+    let mut convs = (0..3)
+        .map(|_| GinConv::new(Mlp::new(&[64; 3], &mut rng)?))
+        .collect::<Result<Vec<_>>>()?;
     let mut adam = Optimizer::adam(0.001);
     Ok(Box::new(move || {
         for ids in loader.epoch(&mut rng)? {
             let batch = Batch::new(ids.iter().map(|id| &graphs[id]))?;
             let (g, y) = (batch.topology(), labels.gather(0, &Tensor::from_ids(ids)?)?);
             adam.minimize(&mut convs, &mut rng, |convs, cx| {
-                let h = convs
-                    .iter()
-                    .try_fold(batch.node_field("x")?, |h, conv| conv.forward(&g, &h, cx)?.relu())?;
+                let h = convs.iter().try_fold(batch.node_field("x")?, |h, conv| {
+                    conv.forward(&g, &h, cx)?.relu()
+                })?;
                 loss::cross_entropy(&batch.node_readout()?.sum(&h)?, &y)
             })?;
         }

@@ -29,13 +29,19 @@ fn inputs() -> Result<[Tensor; 3]> {
 }
 
 fn forward([edges, nodes, filter]: &[Tensor; 3]) -> Result<f32> {
-    padded_tree_conv(edges, nodes, filter, 2)?.mean(..)?.to_scalar()
+    padded_tree_conv(edges, nodes, filter, 2)?
+        .mean(..)?
+        .to_scalar()
 }
 
 /// The loss, and the gradients of the nodes and the filter.
 fn train([edges, nodes, filter]: &[Tensor; 3]) -> Result<(f32, Vec<Tensor>)> {
     let loss = padded_tree_conv(edges, &nodes.tracked()?, &filter.tracked()?, 2)?.mean(..)?;
-    let gradients = loss.backward()?.iter().map(|(_, gradient)| gradient.store()).collect::<Result<_>>()?;
+    let gradients = loss
+        .backward()?
+        .iter()
+        .map(|(_, gradient)| gradient.store())
+        .collect::<Result<_>>()?;
     Ok((loss.to_scalar()?, gradients))
 }
 

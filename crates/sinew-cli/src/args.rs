@@ -48,13 +48,17 @@ pub enum Command {
     #[command(after_help = "Example:\n  sinew info edges.csv --nodes users.csv --label churned")]
     Info(Info),
     /// Split, train with early stopping, compare with baselines, and report
-    #[command(after_help = "Examples:\n  sinew train karate --report karate.html\n  \
+    #[command(
+        after_help = "Examples:\n  sinew train karate --report karate.html\n  \
         sinew train edges.csv --nodes users.csv --label churned --numeric age,spend -o churn.sinew\n  \
-        sinew train edges.csv --task link -o links.sinew")]
+        sinew train edges.csv --task link -o links.sinew"
+    )]
     #[command(allow_negative_numbers = true)]
     Train(Box<Train>),
     /// Score a model on labelled data
-    #[command(after_help = "Example:\n  sinew eval churn.sinew may_edges.csv --nodes may_users.csv")]
+    #[command(
+        after_help = "Example:\n  sinew eval churn.sinew may_edges.csv --nodes may_users.csv"
+    )]
     Eval(Eval),
     /// Write a prediction for each node, graph or pair of nodes
     #[command(after_help = "Examples:\n  \
@@ -62,13 +66,19 @@ pub enum Command {
         sinew predict links.sinew edges.csv --top 5")]
     Predict(Predict),
     /// Write the last hidden layer of each node or graph
-    #[command(after_help = "Example:\n  sinew embed churn.sinew edges.csv --nodes users.csv -o users.npy")]
+    #[command(
+        after_help = "Example:\n  sinew embed churn.sinew edges.csv --nodes users.csv -o users.npy"
+    )]
     Embed(Embed),
     /// Write a graph in another format
-    #[command(after_help = "Example:\n  sinew convert edges.csv --nodes users.csv -o users.graphml")]
+    #[command(
+        after_help = "Example:\n  sinew convert edges.csv --nodes users.csv -o users.graphml"
+    )]
     Convert(Convert),
     /// Run an ONNX model, and compare its outputs if asked
-    #[command(after_help = "Example:\n  sinew run gcn.onnx inputs.safetensors --expect outputs.safetensors")]
+    #[command(
+        after_help = "Example:\n  sinew run gcn.onnx inputs.safetensors --expect outputs.safetensors"
+    )]
     Run(Run),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Example:\n  source <(sinew completions bash)")]
@@ -200,10 +210,14 @@ impl Arguments {
     /// Parses the program's arguments. Asking for help is an error too, as in clap.
     pub fn from_command_line() -> Result<Self, clap::Error> {
         let arguments = Self::try_parse().map_err(tips::add)?;
-        let Some(conflict) = arguments.conflict() else { return Ok(arguments) };
+        let Some(conflict) = arguments.conflict() else {
+            return Ok(arguments);
+        };
         let mut program = Self::command();
         program.build();
-        let command = program.find_subcommand_mut(arguments.command.name()).expect("it has just been parsed");
+        let command = program
+            .find_subcommand_mut(arguments.command.name())
+            .expect("it has just been parsed");
         Err(command.error(ErrorKind::ArgumentConflict, conflict))
     }
 
@@ -213,9 +227,13 @@ impl Arguments {
             Command::Predict(Predict { output, .. }) | Command::Embed(Embed { output, .. })
                 if self.json && file_for_rows(output).is_none() =>
             {
-                Some("with --json, standard output holds one JSON object; name a file for the rows with -o")
+                Some(
+                    "with --json, standard output holds one JSON object; name a file for the rows with -o",
+                )
             }
-            Command::Info(Info { read, .. }) | Command::Convert(Convert { read, .. }) => read.conflict(),
+            Command::Info(Info { read, .. }) | Command::Convert(Convert { read, .. }) => {
+                read.conflict()
+            }
             Command::Train(train) => train.read.conflict(),
             Command::Eval(Eval { inputs, .. })
             | Command::Predict(Predict { inputs, .. })

@@ -15,7 +15,11 @@ pub enum Comparison {
     /// The element types or the shapes differ. It holds the expected ones.
     Unlike(String),
     /// `differing` of `count` elements are past the tolerance, and none is further off than `largest`.
-    Alike { count: usize, differing: usize, largest: f64 },
+    Alike {
+        count: usize,
+        differing: usize,
+        largest: f64,
+    },
 }
 
 impl Comparison {
@@ -42,7 +46,12 @@ impl Tolerance {
             return Ok(Comparison::Unlike(signature(expected)));
         }
         Ok(if got.dtype().is_float() {
-            tally(floats(got)?.into_iter().zip(floats(expected)?).map(|pair| self.distance(pair)))
+            tally(
+                floats(got)?
+                    .into_iter()
+                    .zip(floats(expected)?)
+                    .map(|pair| self.distance(pair)),
+            )
         } else {
             let pairs = integers(got)?.into_iter().zip(integers(expected)?);
             tally(pairs.map(|(got, expected)| (got.abs_diff(expected) as f64, 0.0)))
@@ -52,7 +61,10 @@ impl Tolerance {
     /// How far apart two floats are, and how far they may be.
     fn distance(self, (got, expected): (f64, f64)) -> (f64, f64) {
         if got.is_finite() && expected.is_finite() {
-            return ((got - expected).abs(), self.absolute + self.relative * expected.abs());
+            return (
+                (got - expected).abs(),
+                self.absolute + self.relative * expected.abs(),
+            );
         }
         let is_same = got == expected || got.is_nan() && expected.is_nan();
         (if is_same { 0.0 } else { f64::INFINITY }, 0.0)
@@ -65,7 +77,11 @@ fn tally(distances: impl ExactSizeIterator<Item = (f64, f64)>) -> Comparison {
         differing += usize::from(distance > allowed);
         largest = largest.max(distance);
     }
-    Comparison::Alike { count, differing, largest }
+    Comparison::Alike {
+        count,
+        differing,
+        largest,
+    }
 }
 
 pub fn floats(tensor: &Tensor) -> Result<Vec<f64>> {
@@ -75,8 +91,17 @@ pub fn floats(tensor: &Tensor) -> Result<Vec<f64>> {
 /// Exactly, where `f64` would round those past 2^53.
 pub fn integers(tensor: &Tensor) -> Result<Vec<i128>> {
     Ok(match tensor.dtype() {
-        DType::U64 => tensor.to_vec::<u64>()?.into_iter().map(i128::from).collect(),
-        _ => tensor.convert(DType::I64)?.to_vec::<i64>()?.into_iter().map(i128::from).collect(),
+        DType::U64 => tensor
+            .to_vec::<u64>()?
+            .into_iter()
+            .map(i128::from)
+            .collect(),
+        _ => tensor
+            .convert(DType::I64)?
+            .to_vec::<i64>()?
+            .into_iter()
+            .map(i128::from)
+            .collect(),
     })
 }
 
@@ -85,8 +110,15 @@ mod tests {
     use super::*;
 
     fn matches<T: sinew::Element>(got: T, expected: T) -> bool {
-        let [got, expected] = [got, expected].map(|value| Tensor::from_slice(&[value], [1]).unwrap());
-        Tolerance { absolute: 0.1, relative: 0.01 }.compare(&got, &expected).unwrap().matches()
+        let [got, expected] =
+            [got, expected].map(|value| Tensor::from_slice(&[value], [1]).unwrap());
+        Tolerance {
+            absolute: 0.1,
+            relative: 0.01,
+        }
+        .compare(&got, &expected)
+        .unwrap()
+        .matches()
     }
 
     #[test]

@@ -34,7 +34,11 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(text: String, json: Value) -> Self {
-        Self { text, json, status: Status::Success }
+        Self {
+            text,
+            json,
+            status: Status::Success,
+        }
     }
 }
 
@@ -50,7 +54,12 @@ pub struct Console {
 impl Console {
     pub fn new(arguments: &Arguments) -> Self {
         let Arguments { json, quiet, .. } = *arguments;
-        Self { command: arguments.command.name(), json, quiet, warnings: Mutex::default() }
+        Self {
+            command: arguments.command.name(),
+            json,
+            quiet,
+            warnings: Mutex::default(),
+        }
     }
 
     /// Shows each warning now, unless it has been shown, and keeps it for the JSON object.
@@ -76,11 +85,17 @@ impl Console {
     }
 
     pub fn finish(&self, outcome: Outcome) -> Status {
-        let text = if self.json { self.document(outcome.json) } else { outcome.text };
+        let text = if self.json {
+            self.document(outcome.json)
+        } else {
+            outcome.text
+        };
         match print(&text) {
             Ok(()) => outcome.status,
             Err(cause) => {
-                print_aside(format_args!("error: cannot write to standard output: {cause}"));
+                print_aside(format_args!(
+                    "error: cannot write to standard output: {cause}"
+                ));
                 Status::Failure
             }
         }
@@ -88,11 +103,18 @@ impl Console {
 
     pub fn fail(&self, error: &Error) -> Status {
         let interrupted = error.kind() == ErrorKind::Interrupted;
-        print_aside(format_args!("{}{error}", if interrupted { "" } else { "error: " }));
+        print_aside(format_args!(
+            "{}{error}",
+            if interrupted { "" } else { "error: " }
+        ));
         if self.json {
             _ = print(&self.document(json::failure(error)));
         }
-        if interrupted { Status::Interrupted } else { Status::Failure }
+        if interrupted {
+            Status::Interrupted
+        } else {
+            Status::Failure
+        }
     }
 
     fn document(&self, fields: Value) -> String {
@@ -111,11 +133,16 @@ pub fn explain_usage(usage: &clap::Error) -> Status {
         return Status::Success;
     }
     // Parsing failed, so look at the words themselves.
-    let words: Vec<_> = std::env::args_os().skip(1).take_while(|word| word != "--").collect();
+    let words: Vec<_> = std::env::args_os()
+        .skip(1)
+        .take_while(|word| word != "--")
+        .collect();
     if words.iter().any(|word| word == "--json") {
         let program = Arguments::command();
-        let command =
-            words.iter().find_map(|word| program.find_subcommand(word)).map(clap::Command::get_name);
+        let command = words
+            .iter()
+            .find_map(|word| program.find_subcommand(word))
+            .map(clap::Command::get_name);
         _ = print(&json::document(command, &[], json::usage(usage)));
     }
     Status::Usage

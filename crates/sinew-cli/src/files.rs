@@ -17,7 +17,10 @@ pub const CHECKPOINT: &str = "TrainingCheckpoint";
 
 /// The extension, in lower case.
 pub fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }
 
 /// Reads a file, a folder or a named data set.
@@ -30,22 +33,30 @@ pub fn open_data(data: &Path, options: &ReadOptions, console: &Console) -> Resul
         })
     };
     // A download has a partial file to remove.
-    let data = if data.exists() { open() } else { interrupt::deferred(open) }?;
+    let data = if data.exists() {
+        open()
+    } else {
+        interrupt::deferred(open)
+    }?;
     console.warn(data.warnings());
     Ok(data)
 }
 
 impl ModelAndData {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        [&*self.model, &self.data].into_iter().chain(self.read.files())
+        [&*self.model, &self.data]
+            .into_iter()
+            .chain(self.read.files())
     }
 
     pub fn open_model(&self) -> Result<Model> {
         if extension(&self.model) == "onnx" {
-            let advice = "this command takes a model from `sinew train`; for an ONNX model use `sinew run`";
+            let advice =
+                "this command takes a model from `sinew train`; for an ONNX model use `sinew run`";
             return Err(Error::new(ErrorKind::Input, advice).in_file(&self.model));
         }
-        let is_model = |path: &Path| path.is_file() && stored_type(path).is_ok_and(|holds| holds == "Model");
+        let is_model =
+            |path: &Path| path.is_file() && stored_type(path).is_ok_and(|holds| holds == "Model");
         load(&self.model).map_err(|error| {
             let advice =
                 match self.model.is_file().then(|| stored_type(&self.model).ok()).flatten().as_deref() {
@@ -72,7 +83,10 @@ pub fn check_outputs<'a>(
     inputs: impl IntoIterator<Item = &'a Path>,
 ) -> Result<()> {
     let inputs = inputs.into_iter().filter(|input| input.exists());
-    let mut taken: Vec<_> = inputs.filter_map(identity).map(|file| (file, "an input")).collect();
+    let mut taken: Vec<_> = inputs
+        .filter_map(identity)
+        .map(|file| (file, "an input"))
+        .collect();
     for output in outputs {
         if output.as_os_str() == "-" {
             return Err(Error::new(
@@ -81,9 +95,12 @@ pub fn check_outputs<'a>(
             ));
         }
         check_writable(output)?;
-        let Some(file) = identity(output) else { continue };
+        let Some(file) = identity(output) else {
+            continue;
+        };
         if let Some((_, holder)) = taken.iter().find(|(other, _)| *other == file) {
-            let message = format!("this file is also {holder}, which would be lost; choose another name");
+            let message =
+                format!("this file is also {holder}, which would be lost; choose another name");
             return Err(Error::new(ErrorKind::Input, message).in_file(output));
         }
         taken.push((file, "another output"));
@@ -97,14 +114,20 @@ fn identity(path: &Path) -> Option<PathBuf> {
         return fs::canonicalize(path).ok().filter(|file| file.is_file());
     }
     let path = std::path::absolute(path).ok()?;
-    Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
+    Some(
+        fs::canonicalize(path.parent()?)
+            .ok()?
+            .join(path.file_name()?),
+    )
 }
 
 /// Refuses a name that promises another format than one of `written`. Names that promise none are welcome.
 pub fn check_extension(flag: &str, path: Option<&Path>, written: &[&str]) -> Result<()> {
     const FORMATS: &str = "csv tsv gz zip json jsonl npy npz safetensors onnx pt pth pkl parquet xls xlsx graphml \
         html pdf png svg md sinew";
-    let Some((path, extension)) = path.map(|path| (path, extension(path))) else { return Ok(()) };
+    let Some((path, extension)) = path.map(|path| (path, extension(path))) else {
+        return Ok(());
+    };
     if FORMATS.split(' ').any(|format| format == extension) && !written.contains(&&*extension) {
         let message = format!("{flag} writes .{}, not .{extension}", written.join(" or ."));
         return Err(Error::new(ErrorKind::Input, message).in_file(path));

@@ -11,19 +11,33 @@ use crate::text::{self, Facts, Grid};
 
 const STYLE: &str = include_str!("html/style.css");
 
-pub fn page(summary: &Summary, model: &Model, report: &Report, warnings: &[String]) -> Result<String> {
+pub fn page(
+    summary: &Summary,
+    model: &Model,
+    report: &Report,
+    warnings: &[String],
+) -> Result<String> {
     let name = escape(&summary.name);
-    let verdict =
-        report.comparison().zip(summary.verdict.split_first()).map(|(comparison, (finding, detail))| {
+    let verdict = report.comparison().zip(summary.verdict.split_first()).map(
+        |(comparison, (finding, detail))| {
             let (finding, detail) = (escape(finding), escape(&detail.join(" ")));
-            format!("<p class=\"verdict {}\"><b>{finding}</b> {detail}</p>", comparison.verdict())
-        });
+            format!(
+                "<p class=\"verdict {}\"><b>{finding}</b> {detail}</p>",
+                comparison.verdict()
+            )
+        },
+    );
     let verdict = verdict.unwrap_or_default();
     let facts = facts(&summary.facts);
     let figures = figures::all(summary, model, report)?.concat();
-    let warnings: String =
-        warnings.iter().map(|it| format!("<p class=\"warning\">{}</p>\n", escape(it))).collect();
-    let (version, options) = (env!("CARGO_PKG_VERSION"), text::model::options(report.settings()));
+    let warnings: String = warnings
+        .iter()
+        .map(|it| format!("<p class=\"warning\">{}</p>\n", escape(it)))
+        .collect();
+    let (version, options) = (
+        env!("CARGO_PKG_VERSION"),
+        text::model::options(report.settings()),
+    );
     Ok(format!(
         r#"<!doctype html>
 <html lang="en">
@@ -50,20 +64,39 @@ pub fn page(summary: &Summary, model: &Model, report: &Report, warnings: &[Strin
 
 /// Makes text safe in an element or a quoted attribute.
 fn escape(text: &str) -> String {
-    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
-    entities.iter().fold(text::escape(text).into_owned(), |text, (mark, entity)| text.replace(*mark, entity))
+    let entities = [
+        ('&', "&amp;"),
+        ('<', "&lt;"),
+        ('>', "&gt;"),
+        ('"', "&quot;"),
+        ('\'', "&#39;"),
+    ];
+    entities
+        .iter()
+        .fold(text::escape(text).into_owned(), |text, (mark, entity)| {
+            text.replace(*mark, entity)
+        })
 }
 
 fn facts(facts: &Facts) -> String {
-    let items = facts.0.iter().map(|(name, fact)| format!("<dt>{name}</dt><dd>{}</dd>\n", escape(fact)));
+    let items = facts
+        .0
+        .iter()
+        .map(|(name, fact)| format!("<dt>{name}</dt><dd>{}</dd>\n", escape(fact)));
     format!("<dl>\n{}</dl>", items.collect::<String>())
 }
 
 fn table(grid: &Grid) -> String {
     let rows = grid.rows.iter().enumerate().map(|(at, row)| {
         let tag = if at == 0 { "th" } else { "td" };
-        let cells: String = row.iter().map(|cell| format!("<{tag}>{}</{tag}>", escape(cell))).collect();
+        let cells: String = row
+            .iter()
+            .map(|cell| format!("<{tag}>{}</{tag}>", escape(cell)))
+            .collect();
         format!("<tr>{cells}</tr>\n")
     });
-    format!("<table class=\"scores\">\n{}</table>", rows.collect::<String>())
+    format!(
+        "<table class=\"scores\">\n{}</table>",
+        rows.collect::<String>()
+    )
 }

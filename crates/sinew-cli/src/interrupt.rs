@@ -32,12 +32,20 @@ pub fn deferred<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 pub fn check() -> Result<()> {
-    if REQUESTED.load(SeqCst) { Err(interrupted()) } else { Ok(()) }
+    if REQUESTED.load(SeqCst) {
+        Err(interrupted())
+    } else {
+        Ok(())
+    }
 }
 
 /// [`check`], as the library's callbacks answer.
 pub fn flow() -> ControlFlow<()> {
-    if REQUESTED.load(SeqCst) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    if REQUESTED.load(SeqCst) {
+        ControlFlow::Break(())
+    } else {
+        ControlFlow::Continue(())
+    }
 }
 
 fn interrupted() -> Error {

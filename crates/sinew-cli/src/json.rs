@@ -50,7 +50,11 @@ pub fn failure(error: &Error) -> Value {
 
 pub fn usage(error: &clap::Error) -> Value {
     let text = error.to_string();
-    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    let cause = text
+        .trim_start_matches("error: ")
+        .split("\n\n")
+        .next()
+        .unwrap_or_default();
     let message = cause.split_whitespace().collect::<Vec<_>>().join(" ");
     json!({ "error": { "kind": "usage", "message": message, "file": null, "line": null } })
 }
@@ -130,9 +134,18 @@ fn options(settings: &Settings) -> Value {
     })
 }
 
-pub fn training(model: &Model, report: &Report, output: Option<&Path>, page: Option<&Path>) -> Value {
-    let splits = Part::ALL.iter().map(|&part| (part.name(), scores(report.scores(part))));
-    let baselines = report.baselines().map(|(baseline, test)| (baseline.name(), scores(test)));
+pub fn training(
+    model: &Model,
+    report: &Report,
+    output: Option<&Path>,
+    page: Option<&Path>,
+) -> Value {
+    let splits = Part::ALL
+        .iter()
+        .map(|&part| (part.name(), scores(report.scores(part))));
+    let baselines = report
+        .baselines()
+        .map(|(baseline, test)| (baseline.name(), scores(test)));
     let runs = list(report.runs(), |run| {
         let (best, epochs) = (run.best_epoch(), run.curve().len());
         json!({ "seed": run.seed(), "best_epoch": best, "epochs": epochs, "test": scores(run.test()) })
@@ -156,9 +169,12 @@ pub fn training(model: &Model, report: &Report, output: Option<&Path>, page: Opt
 }
 
 fn scores(scores: &Scores) -> Value {
-    let metrics = scores.metrics().map(|(metric, value)| (metric.name(), value));
-    let deviations =
-        scores.metrics().filter_map(|(metric, _)| Some((metric.name(), scores.deviation(metric)?)));
+    let metrics = scores
+        .metrics()
+        .map(|(metric, value)| (metric.name(), value));
+    let deviations = scores
+        .metrics()
+        .filter_map(|(metric, _)| Some((metric.name(), scores.deviation(metric)?)));
     json!({ "count": scores.count(), "metrics": Value::from_iter(metrics), "deviations": Value::from_iter(deviations) })
 }
 
@@ -218,7 +234,9 @@ fn port(port: &Port) -> Value {
 
 /// A size that is not fixed is its name, or `null`.
 fn shape(shape: &Shape) -> Value {
-    list(shape.dims(), |dim| dim.size().map_or_else(|| json!(dim.name()), Value::from))
+    list(shape.dims(), |dim| {
+        dim.size().map_or_else(|| json!(dim.name()), Value::from)
+    })
 }
 
 pub fn stored(contents: &Contents) -> Value {
@@ -237,10 +255,21 @@ pub fn stored(contents: &Contents) -> Value {
     })
 }
 
-pub fn run(outputs: &[Output], matches: Option<bool>, seconds: f64, file: Option<&Path>) -> Result<Value> {
-    let output = |Output { name, value, comparison }: &Output| {
+pub fn run(
+    outputs: &[Output],
+    matches: Option<bool>,
+    seconds: f64,
+    file: Option<&Path>,
+) -> Result<Value> {
+    let output = |Output {
+                      name,
+                      value,
+                      comparison,
+                  }: &Output| {
         let (differing, largest) = match comparison {
-            Some(Comparison::Alike { differing, largest, .. }) => (Some(differing), Some(largest)),
+            Some(Comparison::Alike {
+                differing, largest, ..
+            }) => (Some(differing), Some(largest)),
             _ => (None, None),
         };
         Ok(json!({
@@ -284,10 +313,13 @@ mod tests {
             Io,
             Interrupted,
         ];
-        let names =
-            kinds.map(|kind| failure(&Error::new(kind, ""))["error"]["kind"].as_str().unwrap().to_owned());
-        let promised =
-            "input shape dtype out_of_range not_found format unsupported limit out_of_memory io interrupted";
+        let names = kinds.map(|kind| {
+            failure(&Error::new(kind, ""))["error"]["kind"]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        });
+        let promised = "input shape dtype out_of_range not_found format unsupported limit out_of_memory io interrupted";
         assert_eq!(names.join(" "), promised);
     }
 }

@@ -40,7 +40,9 @@ fn main() -> ExitCode {
 fn run(arguments: &Arguments, console: &Arc<Console>) -> Result<Outcome> {
     interrupt::listen(Arc::clone(console))?;
     if let Some(threads) = arguments.threads {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build_global();
         pool.map_err(|cause| Error::new(ErrorKind::Io, cause).context("--threads"))?;
     }
     commands::run(&arguments.command, console)

@@ -20,14 +20,26 @@ pub struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub fn new(console: &'a Console) -> Self {
-        Self { console, bar: None, stage: String::new(), last_line: Instant::now() }
+        Self {
+            console,
+            bar: None,
+            stage: String::new(),
+            last_line: Instant::now(),
+        }
     }
 
     pub fn download(&mut self, download: &Download) {
         let (received, total) = (download.received(), download.total());
-        let of_total = total.map(|total| format!(" of {}", HumanBytes(total))).unwrap_or_default();
+        let of_total = total
+            .map(|total| format!(" of {}", HumanBytes(total)))
+            .unwrap_or_default();
         let detail = format!("{}{of_total}", HumanBytes(received));
-        self.show(format!("Downloading {}", download.url()), received, total.unwrap_or(u64::MAX), &detail);
+        self.show(
+            format!("Downloading {}", download.url()),
+            received,
+            total.unwrap_or(u64::MAX),
+            &detail,
+        );
     }
 
     pub fn training(&mut self, progress: &Progress) {
@@ -44,10 +56,18 @@ impl<'a> Meter<'a> {
             detail += &format!(", batch {} of {}", progress.batch(), progress.num_batches());
         }
         if let Some(best) = progress.best() {
-            let (metric, value) = (names::metric(settings.metric()), number::measure(best.valid_metric()));
+            let (metric, value) = (
+                names::metric(settings.metric()),
+                number::measure(best.valid_metric()),
+            );
             detail += &format!(", best {metric} {value}");
         }
-        self.show(stage, progress.epoch() as u64, settings.epochs() as u64, &detail);
+        self.show(
+            stage,
+            progress.epoch() as u64,
+            settings.epochs() as u64,
+            &detail,
+        );
     }
 
     fn show(&mut self, stage: String, done: u64, total: u64, detail: &str) {
@@ -61,7 +81,11 @@ impl<'a> Meter<'a> {
             bar.set_position(done);
             bar.set_message(detail.to_owned());
         } else if is_new || self.last_line.elapsed() >= BETWEEN_LINES {
-            self.console.note(if is_new { stage.clone() } else { format!("{stage}: {detail}") });
+            self.console.note(if is_new {
+                stage.clone()
+            } else {
+                format!("{stage}: {detail}")
+            });
             self.last_line = Instant::now();
         }
         self.stage = stage;
@@ -69,9 +93,11 @@ impl<'a> Meter<'a> {
 }
 
 fn new_bar(stage: &str) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{prefix} [{bar:20}] {wide_msg}").expect("the template is valid");
-    ProgressBar::no_length().with_style(style.progress_chars("=> ")).with_prefix(escape(stage).into_owned())
+    let style = ProgressStyle::with_template("{prefix} [{bar:20}] {wide_msg}")
+        .expect("the template is valid");
+    ProgressBar::no_length()
+        .with_style(style.progress_chars("=> "))
+        .with_prefix(escape(stage).into_owned())
 }
 
 impl Drop for Meter<'_> {

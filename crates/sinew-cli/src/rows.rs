@@ -23,11 +23,19 @@ impl<'a> RowSink<'a> {
     }
 
     /// Writes a header, and then what `fill` gives. Returns the number of rows below the header.
-    pub fn write(&self, header: &[String], fill: impl FnOnce(&mut Rows) -> Result<()>) -> Result<usize> {
-        let Some(path) = self.path else { return self.write_to(&mut io::stdout(), header, fill) };
+    pub fn write(
+        &self,
+        header: &[String],
+        fill: impl FnOnce(&mut Rows) -> Result<()>,
+    ) -> Result<usize> {
+        let Some(path) = self.path else {
+            return self.write_to(&mut io::stdout(), header, fill);
+        };
         let mut count = 0;
         interrupt::deferred(|| {
-            write_atomically(path, |out| self.write_to(out, header, fill).map(|rows| count = rows))
+            write_atomically(path, |out| {
+                self.write_to(out, header, fill).map(|rows| count = rows)
+            })
         })?;
         Ok(count)
     }
@@ -41,7 +49,11 @@ impl<'a> RowSink<'a> {
         let tabs = self.path.is_some_and(|path| extension(path) == "tsv");
         let csv = CsvWriter::new(WhileRead(out)).tabs(tabs).raw(self.raw);
         let escapes = !self.raw && self.path.is_none() && io::stdout().is_terminal();
-        let mut rows = Rows { csv, escapes, count: 0 };
+        let mut rows = Rows {
+            csv,
+            escapes,
+            count: 0,
+        };
         rows.push(header)?;
         fill(&mut rows)?;
         rows.csv.finish()?;
@@ -60,7 +72,11 @@ impl Rows<'_> {
         interrupt::check()?;
         self.count += 1;
         if self.escapes {
-            self.csv.write_row(cells.into_iter().map(|cell| escape(cell.as_ref()).into_owned()))
+            self.csv.write_row(
+                cells
+                    .into_iter()
+                    .map(|cell| escape(cell.as_ref()).into_owned()),
+            )
         } else {
             self.csv.write_row(cells)
         }
@@ -71,7 +87,10 @@ impl Rows<'_> {
 struct WhileRead<'a>(&'a mut dyn Write);
 
 fn end_if_closed<T>(result: io::Result<T>) -> io::Result<T> {
-    if result.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+    if result
+        .as_ref()
+        .is_err_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    {
         std::process::exit(Status::Success as i32);
     }
     result

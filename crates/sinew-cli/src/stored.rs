@@ -38,7 +38,11 @@ pub struct Entry {
 impl Contents {
     /// Of a type that only its maker knows, it gives the name and the bytes.
     pub fn read(path: &Path, holds: &str) -> Result<Self> {
-        let mut contents = Self { holds: holds.to_owned(), bytes: path.metadata()?.len(), ..Self::default() };
+        let mut contents = Self {
+            holds: holds.to_owned(),
+            bytes: path.metadata()?.len(),
+            ..Self::default()
+        };
         match holds {
             "Graph" => contents.add_graph(1, &load(path)?),
             "Batch" => {
@@ -49,20 +53,34 @@ impl Contents {
                 let graphs: Vec<Graph> = load(path)?;
                 let total = |count: fn(&Graph) -> usize| graphs.iter().map(count).sum();
                 let (nodes, edges) = (total(Graph::num_nodes), total(Graph::num_edges));
-                contents.size = Some(Size { graphs: graphs.len(), nodes, edges });
+                contents.size = Some(Size {
+                    graphs: graphs.len(),
+                    nodes,
+                    edges,
+                });
             }
             "GraphIndex" => {
                 let index: GraphIndex = load(path)?;
-                let sources = if index.is_bipartite() { index.num_src() } else { 0 };
-                contents.size =
-                    Some(Size { graphs: 1, nodes: sources + index.num_dst(), edges: index.num_edges() });
+                let sources = if index.is_bipartite() {
+                    index.num_src()
+                } else {
+                    0
+                };
+                contents.size = Some(Size {
+                    graphs: 1,
+                    nodes: sources + index.num_dst(),
+                    edges: index.num_edges(),
+                });
             }
             "Tensor" => contents.add(None, [("", &load::<Tensor>(path)?)]),
             "Column" => contents.add(None, [("", load::<Column>(path)?.tensor())]),
             "Frame" => contents.add(None, load::<Frame>(path)?.iter()),
             "Checkpoint" => contents.add(None, load::<Checkpoint>(path)?.weights()),
             // A map does not say what it maps to. Most are a module's weights.
-            "map" => contents.add(None, &load::<BTreeMap<String, Tensor>>(path).unwrap_or_default()),
+            "map" => contents.add(
+                None,
+                &load::<BTreeMap<String, Tensor>>(path).unwrap_or_default(),
+            ),
             "Function" => contents.add_function(&load(path)?),
             _ => {}
         }
@@ -74,16 +92,21 @@ impl Contents {
         group: Option<&'static str>,
         tensors: impl IntoIterator<Item = (impl Into<String>, &'a Tensor)>,
     ) {
-        self.entries.extend(tensors.into_iter().map(|(name, tensor)| Entry {
-            name: name.into(),
-            group,
-            dtype: Some(tensor.dtype()),
-            shape: tensor.shape().clone(),
-        }));
+        self.entries
+            .extend(tensors.into_iter().map(|(name, tensor)| Entry {
+                name: name.into(),
+                group,
+                dtype: Some(tensor.dtype()),
+                shape: tensor.shape().clone(),
+            }));
     }
 
     fn add_graph(&mut self, graphs: usize, graph: &Graph) {
-        self.size = Some(Size { graphs, nodes: graph.num_nodes(), edges: graph.num_edges() });
+        self.size = Some(Size {
+            graphs,
+            nodes: graph.num_nodes(),
+            edges: graph.num_edges(),
+        });
         self.add(Some("nodes"), graph.node_frame().iter());
         self.add(Some("edges"), graph.edge_frame().iter());
     }

@@ -23,7 +23,13 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     if !text.contains(is_control) {
         return text.into();
     }
-    let spell = |c: char| if is_control(c) { c.escape_default().to_string() } else { c.to_string() };
+    let spell = |c: char| {
+        if is_control(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     text.chars().map(spell).collect()
 }
 
@@ -47,7 +53,9 @@ pub fn list(items: impl IntoIterator<Item = String, IntoIter: ExactSizeIterator>
     }
 }
 
-pub fn quoted_list(names: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>) -> String {
+pub fn quoted_list(
+    names: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>,
+) -> String {
     list(names.into_iter().map(|name| format!("{:?}", name.as_ref())))
 }
 
@@ -57,7 +65,10 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelt_out_and_other_text_is_kept() {
-        assert_eq!(escape("a\x1b[2J\n\u{9b}\u{202e}"), r"a\u{1b}[2J\n\u{9b}\u{202e}");
+        assert_eq!(
+            escape("a\x1b[2J\n\u{9b}\u{202e}"),
+            r"a\u{1b}[2J\n\u{9b}\u{202e}"
+        );
         assert_eq!(escape(r#"Größe 東京 "C:\x""#), r#"Größe 東京 "C:\x""#);
     }
 

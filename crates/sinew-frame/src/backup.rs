@@ -21,14 +21,19 @@ pub struct Backup {
 impl Backup {
     /// For writes to `frame` that stay within `rows`.
     pub fn new(frame: &Frame, rows: Rows) -> Self {
-        Self { rows, num_columns: frame.num_columns(), saved: Vec::new() }
+        Self {
+            rows,
+            num_columns: frame.num_columns(),
+            saved: Vec::new(),
+        }
     }
 
     /// Writes `fields` at `rows`, which are among those given to [`new`](Self::new).
     pub fn write(&mut self, frame: &mut Frame, rows: &Rows, fields: FieldList) -> Result<()> {
         for (name, column) in &frame.columns[..self.num_columns] {
             if find(&fields, name).is_some() && find(&self.saved, name).is_none() {
-                self.saved.push((name.clone(), column.read(&self.rows)?.store()?));
+                self.saved
+                    .push((name.clone(), column.read(&self.rows)?.store()?));
             }
         }
         overwrite(frame, rows, fields)?.commit(frame)

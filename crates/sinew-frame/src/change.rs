@@ -37,8 +37,13 @@ impl Change {
         fields: FieldList,
         mut step: impl FnMut(Name, &Tensor) -> Result<Step>,
     ) -> Result<Self> {
-        let steps = fields.iter().map(|(name, values)| step(name.clone(), values).map_err(in_field(name)));
-        Ok(Self { num_rows, steps: steps.collect::<Result<_>>()? })
+        let steps = fields
+            .iter()
+            .map(|(name, values)| step(name.clone(), values).map_err(in_field(name)));
+        Ok(Self {
+            num_rows,
+            steps: steps.collect::<Result<_>>()?,
+        })
     }
 
     /// Makes the change. Only a write of listed rows can fail, for want of memory to copy a shared column, and
@@ -79,7 +84,9 @@ pub fn overwrite(frame: &Frame, rows: &Rows, fields: FieldList) -> Result<Change
     Change::plan(frame.num_rows, fields, |name, values| {
         check_rows(values, rows.count())?;
         let place = frame.place(&name);
-        place.map_or(Ok(()), |place| check_scheme(frame.columns[place].1.tensor(), values))?;
+        place.map_or(Ok(()), |place| {
+            check_scheme(frame.columns[place].1.tensor(), values)
+        })?;
         Ok(match place {
             _ if rows.is_all() => Step::Set(name, Column::new(values)?),
             Some(place) => Step::Write(place, rows.clone(), values.store()?),
@@ -94,12 +101,18 @@ pub fn overwrite(frame: &Frame, rows: &Rows, fields: FieldList) -> Result<Change
 
 /// Plans to add `count` rows, of which `fields` gives some columns.
 pub fn append(frame: &mut Frame, count: usize, mut fields: FieldList) -> Result<Change> {
-    let num_rows = frame.num_rows.checked_add(count).ok_or_else(|| error!(Limit, "that is too many rows"))?;
+    let num_rows = frame
+        .num_rows
+        .checked_add(count)
+        .ok_or_else(|| error!(Limit, "that is too many rows"))?;
     let new_ids = Ids::from(frame.num_rows..num_rows);
     for (name, column) in frame.columns.iter() {
         if count > 0 && find(&fields, name).is_none() {
-            let values =
-                frame.initializers.of(name).rows(&new_ids, column.tensor()).map_err(in_field(name))?;
+            let values = frame
+                .initializers
+                .of(name)
+                .rows(&new_ids, column.tensor())
+                .map_err(in_field(name))?;
             fields.push((name.clone(), values));
         }
     }
@@ -118,7 +131,9 @@ pub fn append(frame: &mut Frame, count: usize, mut fields: FieldList) -> Result<
         Ok(match column.regrown(values)? {
             Some(grown) => Step::Set(name, grown),
             None => {
-                Arc::make_mut(&mut frame.columns)[place].1.fill_spare_rows(values)?;
+                Arc::make_mut(&mut frame.columns)[place]
+                    .1
+                    .fill_spare_rows(values)?;
                 Step::Lengthen(place)
             }
         })
@@ -126,5 +141,10 @@ pub fn append(frame: &mut Frame, count: usize, mut fields: FieldList) -> Result<
 }
 
 fn initial_column(frame: &Frame, name: &str, like: &Tensor) -> Result<Column> {
-    Column::new(frame.initializers.of(name).rows(&(0..frame.num_rows).into(), like)?)
+    Column::new(
+        frame
+            .initializers
+            .of(name)
+            .rows(&(0..frame.num_rows).into(), like)?,
+    )
 }

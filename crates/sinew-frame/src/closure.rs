@@ -57,7 +57,9 @@ impl Registry {
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.keys().map(|(name, _)| name)).finish()
+        f.debug_list()
+            .entries(self.0.keys().map(|(name, _)| name))
+            .finish()
     }
 }
 
@@ -70,7 +72,10 @@ pub struct Closure<F: ?Sized> {
 impl<F: ?Sized + Send + Sync + 'static> Closure<F> {
     /// A closure that is ready to be called.
     pub fn new(name: Option<&str>, code: Arc<F>) -> Self {
-        Self { name: name.map(Arc::from), code: Some(code) }
+        Self {
+            name: name.map(Arc::from),
+            code: Some(code),
+        }
     }
 
     /// The code; an error if it was loaded and not bound.
@@ -101,23 +106,35 @@ impl<F: ?Sized + Send + Sync + 'static> Closure<F> {
     /// Adds it to `registry`.
     pub fn offer(&self, registry: &mut Registry) -> Result<()> {
         let Some(name) = self.name.clone() else {
-            bail!(Input, "a closure needs a name to be in a registry: give it one with `named`")
+            bail!(
+                Input,
+                "a closure needs a name to be in a registry: give it one with `named`"
+            )
         };
-        registry.0.insert((name, TypeId::of::<F>()), Arc::new(self.code()?.clone()));
+        registry
+            .0
+            .insert((name, TypeId::of::<F>()), Arc::new(self.code()?.clone()));
         Ok(())
     }
 }
 
 impl<F: ?Sized> Clone for Closure<F> {
     fn clone(&self) -> Self {
-        Self { name: self.name.clone(), code: self.code.clone() }
+        Self {
+            name: self.name.clone(),
+            code: self.code.clone(),
+        }
     }
 }
 
 /// Named closures are equal by name, and nameless ones if they are clones.
 impl<F: ?Sized> PartialEq for Closure<F> {
     fn eq(&self, other: &Self) -> bool {
-        let are_clones = self.code.as_ref().zip(other.code.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+        let are_clones = self
+            .code
+            .as_ref()
+            .zip(other.code.as_ref())
+            .is_some_and(|(a, b)| Arc::ptr_eq(a, b));
         self.name == other.name && (self.name.is_some() || are_clones)
     }
 }
@@ -135,12 +152,18 @@ impl<F: ?Sized> Serialize for Closure<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         const ADVICE: &str = "a closure without a name cannot be saved: give it one with `named`, \
                               and bind it from a `Registry` after loading";
-        self.name.as_ref().ok_or_else(|| serde::ser::Error::custom(ADVICE))?.serialize(serializer)
+        self.name
+            .as_ref()
+            .ok_or_else(|| serde::ser::Error::custom(ADVICE))?
+            .serialize(serializer)
     }
 }
 
 impl<'de, F: ?Sized> Deserialize<'de> for Closure<F> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self { name: Some(Arc::deserialize(deserializer)?), code: None })
+        Ok(Self {
+            name: Some(Arc::deserialize(deserializer)?),
+            code: None,
+        })
     }
 }

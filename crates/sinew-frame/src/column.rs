@@ -18,7 +18,10 @@ pub struct Scheme {
 
 impl Scheme {
     pub(crate) fn of(tensor: &Tensor) -> Self {
-        Self { dtype: tensor.dtype(), row_shape: row_shape(tensor).to_vec() }
+        Self {
+            dtype: tensor.dtype(),
+            row_shape: row_shape(tensor).to_vec(),
+        }
     }
 
     /// The element type.
@@ -39,7 +42,11 @@ impl fmt::Display for Scheme {
 }
 
 fn row_shape(tensor: &Tensor) -> &[usize] {
-    tensor.sizes().ok().and_then(|dims| dims.get(1..)).unwrap_or_default()
+    tensor
+        .sizes()
+        .ok()
+        .and_then(|dims| dims.get(1..))
+        .unwrap_or_default()
 }
 
 /// The shape of `count` rows like those of `tensor`.
@@ -48,21 +55,36 @@ pub(crate) fn shape_of_rows(count: usize, tensor: &Tensor) -> Vec<usize> {
 }
 
 pub(crate) fn row_count(tensor: &Tensor) -> Result<usize> {
-    ensure!(tensor.rank() > 0, Shape, "a tensor without axes has no rows");
+    ensure!(
+        tensor.rank() > 0,
+        Shape,
+        "a tensor without axes has no rows"
+    );
     Ok(tensor.sizes()?[0])
 }
 
 /// Fails unless `tensor` has `needed` rows.
 pub fn check_rows(tensor: &Tensor, needed: usize) -> Result<()> {
     let given = row_count(tensor)?;
-    ensure!(given == needed, Shape, "the shape {} has {given} rows, not {needed}", tensor.shape());
+    ensure!(
+        given == needed,
+        Shape,
+        "the shape {} has {given} rows, not {needed}",
+        tensor.shape()
+    );
     Ok(())
 }
 
 /// Fails unless the rows of `given` can join those of `held`.
 pub fn check_scheme(held: &Tensor, given: &Tensor) -> Result<()> {
     let scheme = Scheme::of;
-    ensure!(held.dtype() == given.dtype(), DType, "its rows are {}, not {}", scheme(held), scheme(given));
+    ensure!(
+        held.dtype() == given.dtype(),
+        DType,
+        "its rows are {}, not {}",
+        scheme(held),
+        scheme(given)
+    );
     ensure!(
         row_shape(held) == row_shape(given),
         Shape,
@@ -98,7 +120,11 @@ pub struct Column {
 impl Column {
     /// The rows of `tensor`, which must have an axis. Work that was put off is done now.
     pub fn new(tensor: impl AsRef<Tensor>) -> Result<Self> {
-        Ok(Self { len: row_count(tensor.as_ref())?, buffer: tensor.as_ref().store()?, trimmed: None })
+        Ok(Self {
+            len: row_count(tensor.as_ref())?,
+            buffer: tensor.as_ref().store()?,
+            trimmed: None,
+        })
     }
 
     /// The number of rows.
@@ -125,7 +151,10 @@ impl Column {
     ///
     /// Costs the rows written, and one copy of the column if something else holds it.
     pub fn write_rows(&mut self, ids: impl IntoIds, values: impl AsRef<Tensor>) -> Result<()> {
-        let (rows, values) = (Rows::listed(ids.into_ids()?, "row", self.len)?, values.as_ref());
+        let (rows, values) = (
+            Rows::listed(ids.into_ids()?, "row", self.len)?,
+            values.as_ref(),
+        );
         check_rows(values, rows.count())?;
         check_scheme(&self.buffer, values)?;
         self.write(&rows, values)
@@ -145,7 +174,11 @@ impl Column {
 
     pub(crate) fn read(&self, rows: &Rows) -> Result<Tensor> {
         // The gradient of the trimmed tensor would cost the whole buffer.
-        rows.read(if rows.is_all() { self.tensor() } else { &self.buffer })
+        rows.read(if rows.is_all() {
+            self.tensor()
+        } else {
+            &self.buffer
+        })
     }
 
     /// Writes listed rows whose values have been checked.
@@ -168,7 +201,10 @@ impl Column {
         }
         let spare = self.len.saturating_add(self.len / 2).saturating_sub(len);
         let spare = Tensor::zeros(shape_of_rows(spare, values), values.dtype())?;
-        let mut grown = Self { len, ..Self::new(Tensor::concat(&[self.tensor(), values, &spare], 0)?)? };
+        let mut grown = Self {
+            len,
+            ..Self::new(Tensor::concat(&[self.tensor(), values, &spare], 0)?)?
+        };
         grown.trim()?;
         Ok(Some(grown))
     }
@@ -194,7 +230,9 @@ impl Column {
 
     fn trim(&mut self) -> Result<()> {
         let has_spare = self.len < row_count(&self.buffer)?;
-        self.trimmed = has_spare.then(|| self.buffer.slice(0, ..self.len)).transpose()?;
+        self.trimmed = has_spare
+            .then(|| self.buffer.slice(0, ..self.len))
+            .transpose()?;
         Ok(())
     }
 }

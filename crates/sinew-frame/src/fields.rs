@@ -35,13 +35,18 @@ impl Fields for &Frame {}
 
 impl<N: AsRef<str>, T: AsRef<Tensor>, I: IntoIterator<Item = (N, T)>> sealed::Sealed for I {
     fn into_list(self) -> FieldList {
-        self.into_iter().map(|(name, tensor)| (name.as_ref().into(), tensor.as_ref().clone())).collect()
+        self.into_iter()
+            .map(|(name, tensor)| (name.as_ref().into(), tensor.as_ref().clone()))
+            .collect()
     }
 }
 
 impl sealed::Sealed for &Frame {
     fn into_list(self) -> FieldList {
-        self.columns.iter().map(|(name, column)| (name.clone(), column.tensor().clone())).collect()
+        self.columns
+            .iter()
+            .map(|(name, column)| (name.clone(), column.tensor().clone()))
+            .collect()
     }
 
     fn declared_rows(&self) -> Option<usize> {
@@ -59,7 +64,9 @@ pub fn field_list(fields: impl Fields) -> Result<FieldList> {
 /// As [`field_list`], with the row count of the first.
 pub fn counted_list(fields: impl Fields) -> Result<(FieldList, usize)> {
     let (declared, list) = (fields.declared_rows(), field_list(fields)?);
-    let first = list.first().map(|(name, tensor)| crate::column::row_count(tensor).map_err(in_field(name)));
+    let first = list
+        .first()
+        .map(|(name, tensor)| crate::column::row_count(tensor).map_err(in_field(name)));
     let count = first.transpose()?.or(declared).unwrap_or(0);
     Ok((list, count))
 }
@@ -69,7 +76,11 @@ pub fn check_distinct<T>(list: &[(Name, T)]) -> Result<()> {
     if list.len() > 1 {
         let mut seen = HashSet::default();
         for (name, _) in list {
-            ensure!(seen.insert(name), Input, "the field {name:?} is given twice");
+            ensure!(
+                seen.insert(name),
+                Input,
+                "the field {name:?} is given twice"
+            );
         }
     }
     Ok(())
@@ -77,7 +88,9 @@ pub fn check_distinct<T>(list: &[(Name, T)]) -> Result<()> {
 
 /// What is listed under `name`.
 pub fn find<'a, T>(list: &'a [(Name, T)], name: &str) -> Option<&'a T> {
-    list.iter().find(|(own, _)| **own == *name).map(|(_, item)| item)
+    list.iter()
+        .find(|(own, _)| **own == *name)
+        .map(|(_, item)| item)
 }
 
 /// The error for a `name` that is not listed; `what` is a noun such as "node field".

@@ -44,7 +44,10 @@ impl Frame {
 
     /// A frame of `num_rows` rows and no columns.
     pub fn with_rows(num_rows: usize) -> Self {
-        Self { num_rows, ..Self::default() }
+        Self {
+            num_rows,
+            ..Self::default()
+        }
     }
 
     /// A frame of these tensors, which must have the same number of rows.
@@ -67,12 +70,16 @@ impl Frame {
 
     /// The name and the values of each column.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Tensor)> {
-        self.columns.iter().map(|(name, column)| (&**name, column.tensor()))
+        self.columns
+            .iter()
+            .map(|(name, column)| (&**name, column.tensor()))
     }
 
     /// The name, element type and row shape of each column.
     pub fn schemes(&self) -> impl ExactSizeIterator<Item = (&str, Scheme)> {
-        self.columns.iter().map(|(name, column)| (&**name, column.scheme()))
+        self.columns
+            .iter()
+            .map(|(name, column)| (&**name, column.scheme()))
     }
 
     /// The column of that name, if there is one.
@@ -94,7 +101,9 @@ impl Frame {
 
     /// Takes a column out. The row count and the column's initialiser stay.
     pub fn remove(&mut self, name: &str) -> Result<Column> {
-        let place = self.place(name).ok_or_else(|| no_field("field", name, &self.columns))?;
+        let place = self
+            .place(name)
+            .ok_or_else(|| no_field("field", name, &self.columns))?;
         Ok(Arc::make_mut(&mut self.columns).remove(place).1)
     }
 
@@ -140,7 +149,11 @@ impl Frame {
     }
 
     /// Sets the initialiser of a column, which need not exist yet; with `None`, of all that have no own one.
-    pub fn set_initializer<'a>(&mut self, name: impl Into<Option<&'a str>>, initializer: Initializer) {
+    pub fn set_initializer<'a>(
+        &mut self,
+        name: impl Into<Option<&'a str>>,
+        initializer: Initializer,
+    ) {
         let initializers = Arc::make_mut(&mut self.initializers);
         match name.into() {
             Some(name) => drop(initializers.own.insert(name.into(), initializer)),
@@ -174,21 +187,38 @@ impl fmt::Debug for Frame {
 
 /// Some rows of one column; `what` is a noun for the error, such as "node field".
 pub fn read(frame: &Frame, what: &str, name: &str, rows: &Rows) -> Result<Tensor> {
-    frame.column(name).ok_or_else(|| no_field(what, name, &frame.columns))?.read(rows)
+    frame
+        .column(name)
+        .ok_or_else(|| no_field(what, name, &frame.columns))?
+        .read(rows)
 }
 
 /// Some rows of every column.
 pub fn read_all(frame: &Frame, rows: &Rows) -> Result<Frame> {
-    let pick = |(name, column): &(Name, Column)| Ok((name.clone(), Column::new(column.read(rows)?)?));
+    let pick =
+        |(name, column): &(Name, Column)| Ok((name.clone(), Column::new(column.read(rows)?)?));
     let columns = Arc::new(frame.columns.iter().map(pick).collect::<Result<_>>()?);
-    Ok(Frame { num_rows: rows.count(), columns, initializers: frame.initializers.clone() })
+    Ok(Frame {
+        num_rows: rows.count(),
+        columns,
+        initializers: frame.initializers.clone(),
+    })
 }
 
 /// Gives the rows of `values` at `places`, which hold zeros, what the column `name` starts with at its rows `ids`.
-pub fn initialize(frame: &Frame, name: &str, ids: &Ids, values: &mut Tensor, places: &Rows) -> Result<()> {
+pub fn initialize(
+    frame: &Frame,
+    name: &str,
+    ids: &Ids,
+    values: &mut Tensor,
+    places: &Rows,
+) -> Result<()> {
     let initializer = frame.initializers.of(name);
     if !initializer.is_zeros() {
-        places.write(values, &initializer.rows(ids, values).map_err(in_field(name))?)?;
+        places.write(
+            values,
+            &initializer.rows(ids, values).map_err(in_field(name))?,
+        )?;
     }
     Ok(())
 }

@@ -46,7 +46,9 @@ struct Scalar(Tensor);
 
 impl PartialEq for Scalar {
     fn eq(&self, other: &Self) -> bool {
-        let (Ok(a), Ok(b)) = (to_array(&self.0), to_array(&other.0)) else { return false };
+        let (Ok(a), Ok(b)) = (to_array(&self.0), to_array(&other.0)) else {
+            return false;
+        };
         a.dtype() == b.dtype() && a.data::<u8>() == b.data::<u8>()
     }
 }
@@ -59,7 +61,9 @@ impl Initializer {
 
     /// One value, changed to each column's type as by [`Tensor::convert`].
     pub fn constant<T: Element>(value: T) -> Self {
-        Self(Fill::Constant(Scalar(Tensor::scalar(value).expect("one element fits in memory"))))
+        Self(Fill::Constant(Scalar(
+            Tensor::scalar(value).expect("one element fits in memory"),
+        )))
     }
 
     /// A closure that is given a shape, an element type and row ids, and returns such a tensor with a row for
@@ -75,7 +79,9 @@ impl Initializer {
     /// assert_eq!(frame.get("id")?.to_vec::<i64>()?, [0, 1, 2]);
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn new(fill: impl Fn(&[usize], DType, &Ids) -> Result<Tensor> + Send + Sync + 'static) -> Self {
+    pub fn new(
+        fill: impl Fn(&[usize], DType, &Ids) -> Result<Tensor> + Send + Sync + 'static,
+    ) -> Self {
         Self(Fill::Closure(Closure::new(None, Arc::new(fill))))
     }
 
@@ -98,7 +104,8 @@ impl Initializer {
             rows.store()
         };
         let rows = self.fill(&shape_of_rows(ids.len(), like), like.dtype(), ids);
-        rows.and_then(checked).map_err(|error| error.context("initialiser"))
+        rows.and_then(checked)
+            .map_err(|error| error.context("initialiser"))
     }
 
     fn fill(&self, shape: &[usize], dtype: DType, ids: &Ids) -> Result<Tensor> {
@@ -114,7 +121,11 @@ impl Bindable for Initializer {}
 
 impl Sealed for Initializer {
     fn offer(&self, registry: &mut Registry) -> Result<()> {
-        if let Fill::Closure(closure) = &self.0 { closure.offer(registry) } else { Ok(()) }
+        if let Fill::Closure(closure) = &self.0 {
+            closure.offer(registry)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -127,9 +138,9 @@ impl Serialize for Initializer {
 impl<'de> Deserialize<'de> for Initializer {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Fill::deserialize(deserializer)? {
-            Fill::Constant(value) if value.0.rank() > 0 => {
-                Err(serde::de::Error::custom("an initialiser's constant is more than one number"))
-            }
+            Fill::Constant(value) if value.0.rank() > 0 => Err(serde::de::Error::custom(
+                "an initialiser's constant is more than one number",
+            )),
             fill => Ok(Self(fill)),
         }
     }

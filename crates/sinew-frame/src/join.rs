@@ -13,11 +13,20 @@ use crate::frame::Frame;
 /// The rows of all `frames`, which must agree in columns and initialisers. Errors call frame `i` "graph `i`",
 /// and a row `what`.
 pub fn join(frames: &[&Frame], what: &str) -> Result<Frame> {
-    let Some(&first) = frames.first() else { return Ok(Frame::new()) };
+    let Some(&first) = frames.first() else {
+        return Ok(Frame::new());
+    };
     for (graph, frame) in frames.iter().enumerate() {
         for (has, frame, lacks, other) in [(0, first, graph, *frame), (graph, *frame, 0, first)] {
-            if let Some((name, _)) = frame.columns.iter().find(|(name, _)| other.column(name).is_none()) {
-                bail!(Input, "graph {has} has the {what} field {name:?}, but graph {lacks} does not");
+            if let Some((name, _)) = frame
+                .columns
+                .iter()
+                .find(|(name, _)| other.column(name).is_none())
+            {
+                bail!(
+                    Input,
+                    "graph {has} has the {what} field {name:?}, but graph {lacks} does not"
+                );
             }
         }
         ensure!(

@@ -16,7 +16,10 @@ pub struct Rows {
 impl Rows {
     /// Every one of `count` rows.
     pub fn all(count: usize) -> Self {
-        Self { ids: (0..count).into(), positions: None }
+        Self {
+            ids: (0..count).into(),
+            positions: None,
+        }
     }
 
     /// Some of `bound` rows; `what` is a singular noun for the error, such as "node".
@@ -42,14 +45,22 @@ impl Rows {
 
     /// Those of these rows that are at `places` in the list.
     pub fn pick(&self, places: &Self) -> Result<Self> {
-        let Some(positions) = &self.positions else { return Ok(places.clone()) };
+        let Some(positions) = &self.positions else {
+            return Ok(places.clone());
+        };
         let positions = places.read(positions)?;
-        Ok(Self { ids: Ids::try_from(&positions)?, positions: Some(positions) })
+        Ok(Self {
+            ids: Ids::try_from(&positions)?,
+            positions: Some(positions),
+        })
     }
 
     /// These rows of `tensor`.
     pub fn read(&self, tensor: &Tensor) -> Result<Tensor> {
-        self.positions.as_ref().map_or_else(|| Ok(tensor.clone()), |positions| tensor.gather(0, positions))
+        self.positions.as_ref().map_or_else(
+            || Ok(tensor.clone()),
+            |positions| tensor.gather(0, positions),
+        )
     }
 
     /// Replaces these rows of `tensor`, in place if nothing else holds it.

@@ -19,7 +19,10 @@ struct ColumnWire {
 
 impl Serialize for Column {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        ColumnWire { values: self.tensor().clone() }.serialize(serializer)
+        ColumnWire {
+            values: self.tensor().clone(),
+        }
+        .serialize(serializer)
     }
 }
 
@@ -39,18 +42,37 @@ struct FrameWire {
 
 impl Serialize for Frame {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { num_rows, columns, initializers } = self.clone();
-        FrameWire { num_rows, columns, initializers }.serialize(serializer)
+        let Self {
+            num_rows,
+            columns,
+            initializers,
+        } = self.clone();
+        FrameWire {
+            num_rows,
+            columns,
+            initializers,
+        }
+        .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Frame {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let FrameWire { num_rows, columns, initializers } = FrameWire::deserialize(deserializer)?;
+        let FrameWire {
+            num_rows,
+            columns,
+            initializers,
+        } = FrameWire::deserialize(deserializer)?;
         check_distinct(&columns).map_err(D::Error::custom)?;
         for (name, column) in columns.iter() {
-            check_rows(column.tensor(), num_rows).map_err(in_field(name)).map_err(D::Error::custom)?;
+            check_rows(column.tensor(), num_rows)
+                .map_err(in_field(name))
+                .map_err(D::Error::custom)?;
         }
-        Ok(Self { num_rows, columns, initializers })
+        Ok(Self {
+            num_rows,
+            columns,
+            initializers,
+        })
     }
 }

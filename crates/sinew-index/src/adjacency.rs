@@ -53,15 +53,26 @@ impl Adjacency {
             edges: Pooled::dirty(keys.len())?,
             in_id_order: is_sorted(keys),
         };
-        let (offsets, neighbours, edges) =
-            (&mut *sorted.offsets, &mut *sorted.neighbours, &mut *sorted.edges);
+        let (offsets, neighbours, edges) = (
+            &mut *sorted.offsets,
+            &mut *sorted.neighbours,
+            &mut *sorted.edges,
+        );
         offsets[0] = 0;
-        let output = Output { first: 0, row_ends: &mut offsets[1..], neighbours, edges };
+        let output = Output {
+            first: 0,
+            row_ends: &mut offsets[1..],
+            neighbours,
+            edges,
+        };
         if sorted.in_id_order {
             output.copy(keys, others);
         } else if keys.len() <= SMALL {
-            let records =
-                keys.iter().zip(others).zip(0..).map(|((&key, &other), id)| (key as usize, other, id));
+            let records = keys
+                .iter()
+                .zip(others)
+                .zip(0..)
+                .map(|((&key, &other), id)| (key as usize, other, id));
             counting_sort(output.row_ends, records, |position, neighbour, edge| {
                 (output.neighbours[position], output.edges[position]) = (neighbour, edge);
             });
@@ -77,7 +88,8 @@ fn is_sorted(keys: &[u32]) -> bool {
     let is_sorted_from = |start: usize| keys[start..len.min(start + piece + 1)].is_sorted();
     // The first piece nearly always tells.
     is_sorted_from(0)
-        && (len <= piece || !map_pieces(len, (0..len).step_by(piece), is_sorted_from).contains(&false))
+        && (len <= piece
+            || !map_pieces(len, (0..len).step_by(piece), is_sorted_from).contains(&false))
 }
 
 /// Takes records of a row, a neighbour and an edge id, and calls `put` with the position of each in place of its row.
@@ -118,15 +130,26 @@ impl Output<'_> {
     /// For keys that are in order already.
     fn copy(self, keys: &[u32], others: &[u32]) {
         let rows = piece_len(self.row_ends.len());
-        for_each(keys.len(), self.row_ends.chunks_mut(rows).enumerate(), |(at, row_ends)| {
-            find_row_ends(keys, at * rows, row_ends);
-        });
+        for_each(
+            keys.len(),
+            self.row_ends.chunks_mut(rows).enumerate(),
+            |(at, row_ends)| {
+                find_row_ends(keys, at * rows, row_ends);
+            },
+        );
         let piece = piece_len(keys.len());
-        let pieces = self.neighbours.chunks_mut(piece).zip(self.edges.chunks_mut(piece)).enumerate();
+        let pieces = self
+            .neighbours
+            .chunks_mut(piece)
+            .zip(self.edges.chunks_mut(piece))
+            .enumerate();
         for_each(keys.len(), pieces, |(at, (neighbours, edges))| {
             let first = at * piece;
             neighbours.copy_from_slice(&others[first..][..edges.len()]);
-            edges.iter_mut().enumerate().for_each(|(at, edge)| *edge = (first + at) as u32);
+            edges
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, edge)| *edge = (first + at) as u32);
         });
     }
 }
@@ -139,12 +162,17 @@ fn find_row_ends(keys: &[u32], first_row: usize, row_ends: &mut [usize]) {
     let start = start_of(keys, first_row);
     let own = &keys[start..start_of(keys, first_row + row_ends.len())];
     if own.len() > KEYS_PER_SEARCH * row_ends.len() {
-        row_ends.iter_mut().zip(first_row + 1..).for_each(|(end, next)| *end = start + start_of(own, next));
+        row_ends
+            .iter_mut()
+            .zip(first_row + 1..)
+            .for_each(|(end, next)| *end = start + start_of(own, next));
         return;
     }
     // The last edge of a row writes its end, and an empty row ends where the one before it does.
     row_ends.fill(start);
-    own.iter().zip(start + 1..).for_each(|(&key, end)| row_ends[key as usize - first_row] = end);
+    own.iter()
+        .zip(start + 1..)
+        .for_each(|(&key, end)| row_ends[key as usize - first_row] = end);
     let mut latest = start;
     for end in row_ends {
         latest = latest.max(*end);
@@ -161,13 +189,20 @@ mod tests {
     use crate::testing::config;
 
     fn check(count: usize, keys: &[u32]) {
-        let others: Vec<u32> = (0..keys.len() as u32).map(|id| id.wrapping_mul(2_654_435_761)).collect();
+        let others: Vec<u32> = (0..keys.len() as u32)
+            .map(|id| id.wrapping_mul(2_654_435_761))
+            .collect();
         let sorted = Adjacency::sort(count, keys, &others).unwrap();
         let mut order: Vec<u32> = (0..keys.len() as u32).collect();
         order.sort_by_key(|&id| keys[id as usize]);
         let start = |row| order.partition_point(|&id| (keys[id as usize] as usize) < row);
         assert!(sorted.edges() == order);
-        assert!(sorted.neighbours().iter().eq(order.iter().map(|&id| &others[id as usize])));
+        assert!(
+            sorted
+                .neighbours()
+                .iter()
+                .eq(order.iter().map(|&id| &others[id as usize]))
+        );
         assert!(sorted.offsets().iter().copied().eq((0..=count).map(start)));
         assert_eq!(sorted.in_id_order(), order.is_sorted());
     }
@@ -185,8 +220,18 @@ mod tests {
     #[test]
     fn large_graphs_sort_stably_with_and_without_a_giant_hub() {
         let mut random = Stream::new(0, 0);
-        for (count, edges, hub_share) in [(2, 70_000, 0.0), (5000, 400_000, 0.8), (300_001, 140_000, 0.0)] {
-            let mut key = |_| if random.uniform() < hub_share { 77 } else { random.below(count) as u32 };
+        for (count, edges, hub_share) in [
+            (2, 70_000, 0.0),
+            (5000, 400_000, 0.8),
+            (300_001, 140_000, 0.0),
+        ] {
+            let mut key = |_| {
+                if random.uniform() < hub_share {
+                    77
+                } else {
+                    random.below(count) as u32
+                }
+            };
             let mut keys: Vec<u32> = (0..edges).map(&mut key).collect();
             check(count, &keys);
             keys.sort();
@@ -199,7 +244,9 @@ mod tests {
     fn several_hubs_and_disorder_between_two_pieces_are_sorted_too() {
         check(
             5000,
-            &Vec::from_iter((0..400_000).map(|edge| [4999, 7, edge % 5000, 2500][edge as usize % 4])),
+            &Vec::from_iter(
+                (0..400_000).map(|edge| [4999, 7, edge % 5000, 2500][edge as usize % 4]),
+            ),
         );
         check(1024, &Vec::from_iter((0..512).chain(0..1024)));
     }

@@ -31,9 +31,14 @@ impl GraphIndex {
     }
 
     fn join_all(graphs: &[&Self]) -> Result<Self> {
-        let (mut num_nodes, mut num_edges, mut firsts) = (0usize, 0usize, Vec::with_capacity(graphs.len()));
+        let (mut num_nodes, mut num_edges, mut firsts) =
+            (0usize, 0usize, Vec::with_capacity(graphs.len()));
         for (position, graph) in graphs.iter().enumerate() {
-            ensure!(!graph.is_bipartite(), Input, "graph {position} is bipartite, and cannot be joined");
+            ensure!(
+                !graph.is_bipartite(),
+                Input,
+                "graph {position} is bipartite, and cannot be joined"
+            );
             firsts.push(num_nodes as u32);
             num_nodes = num_nodes.saturating_add(graph.num_nodes());
             num_edges = num_edges.saturating_add(graph.num_edges());
@@ -41,10 +46,16 @@ impl GraphIndex {
         }
         let joined = |end| {
             concat(&Vec::from_iter(
-                graphs.iter().zip(&firsts).map(|(graph, &first)| (ends(graph, end), first)),
+                graphs
+                    .iter()
+                    .zip(&firsts)
+                    .map(|(graph, &first)| (ends(graph, end), first)),
             ))
         };
-        Ok(Self::from_buffers(Nodes::Ordinary(num_nodes), [joined(End::Src)?, joined(End::Dst)?]))
+        Ok(Self::from_buffers(
+            Nodes::Ordinary(num_nodes),
+            [joined(End::Src)?, joined(End::Dst)?],
+        ))
     }
 
     /// Undoes [`join`](Self::join): cuts the nodes into consecutive parts of these sizes. Each part has the
@@ -56,9 +67,15 @@ impl GraphIndex {
         let num_nodes = self.ordinary_count("splitting")?;
         check_limit("parts", node_counts.len())?;
         let mut firsts = vec![0usize];
-        node_counts.iter().for_each(|&count| firsts.push(firsts[firsts.len() - 1].saturating_add(count)));
+        node_counts
+            .iter()
+            .for_each(|&count| firsts.push(firsts[firsts.len() - 1].saturating_add(count)));
         let total = firsts[node_counts.len()];
-        ensure!(total == num_nodes, Shape, "the parts have {total} nodes, but the graph has {num_nodes}");
+        ensure!(
+            total == num_nodes,
+            Shape,
+            "the parts have {total} nodes, but the graph has {num_nodes}"
+        );
 
         let (mut parts, mut part) = (try_with_capacity(self.num_edges())?, 0);
         for (edge, (src, dst)) in self.edges().enumerate() {
@@ -66,7 +83,11 @@ impl GraphIndex {
             if !holds(part, src) {
                 part = firsts.partition_point(|&first| first <= src) - 1;
             }
-            ensure!(holds(part, dst), Input, "edge {edge}, from node {src} to node {dst}, joins two parts");
+            ensure!(
+                holds(part, dst),
+                Input,
+                "edge {edge}, from node {src} to node {dst}, joins two parts"
+            );
             parts.push(part as u32);
         }
 
@@ -76,13 +97,24 @@ impl GraphIndex {
             let edges = &by_part.edges()[rows.clone()];
             let [src, dst] = End::BOTH.map(|end| {
                 let all = ends(self, end);
-                edges.iter().map(|&edge| all[edge as usize] - nodes.start as u32).collect()
+                edges
+                    .iter()
+                    .map(|&edge| all[edge as usize] - nodes.start as u32)
+                    .collect()
             });
-            let edge_ids = if by_part.in_id_order() { Ids::from(rows) } else { Ids::from(edges) };
+            let edge_ids = if by_part.in_id_order() {
+                Ids::from(rows)
+            } else {
+                Ids::from(edges)
+            };
             let index = Self::from_valid(Nodes::Ordinary(nodes.len()), src, dst);
             Transformed::new(index, [nodes.clone().into(), nodes.into()], edge_ids)
         };
-        Ok(firsts.windows(2).zip(by_part.offsets().windows(2)).map(extract).collect())
+        Ok(firsts
+            .windows(2)
+            .zip(by_part.offsets().windows(2))
+            .map(extract)
+            .collect())
     }
 }
 
@@ -112,7 +144,10 @@ mod tests {
         let parts = graph.split(&[2, 0, 2]).unwrap();
         assert_eq!(parts[2], graph.node_subgraph(2..4).unwrap());
         let error = graph.split(&[3, 1]).unwrap_err();
-        assert_eq!(error.to_string(), "edge 0, from node 2 to node 3, joins two parts");
+        assert_eq!(
+            error.to_string(),
+            "edge 0, from node 2 to node 3, joins two parts"
+        );
         assert!(graph.split(&[2, 1]).is_err() && graph.split(&[usize::MAX, 5]).is_err());
     }
 }

@@ -31,8 +31,12 @@ impl Cache {
             None => offer?,
         };
         entries.push((key, value.clone()));
-        let mut namesakes = (0..entries.len()).rev().filter(|&at| entries[at].0.0 == key.0);
-        let evicted = namesakes.nth(MOST_PER_NAME).map(|position| entries.remove(position));
+        let mut namesakes = (0..entries.len())
+            .rev()
+            .filter(|&at| entries[at].0.0 == key.0);
+        let evicted = namesakes
+            .nth(MOST_PER_NAME)
+            .map(|position| entries.remove(position));
         drop((entries, evicted));
         Some(value)
     }
@@ -53,7 +57,14 @@ pub fn cached<T: Clone + Send + Sync + 'static>(
     key: (&'static str, u64),
     build: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let find = |offer| index.0.cache.get_or_insert(key, offer)?.downcast_ref::<T>().cloned();
+    let find = |offer| {
+        index
+            .0
+            .cache
+            .get_or_insert(key, offer)?
+            .downcast_ref::<T>()
+            .cloned()
+    };
     if let Some(value) = find(None) {
         return Ok(value);
     }
@@ -68,7 +79,9 @@ mod tests {
     #[test]
     fn the_first_writer_wins_and_a_change_empties_the_cache() {
         let mut graph = GraphIndex::new();
-        let outer = cached(&graph, ("a", 0), || cached(&graph, ("a", 0), || Ok(1)).map(|_| 2));
+        let outer = cached(&graph, ("a", 0), || {
+            cached(&graph, ("a", 0), || Ok(1)).map(|_| 2)
+        });
         assert_eq!(outer.unwrap(), 1);
         graph.add_nodes(1).unwrap();
         assert_eq!(cached(&graph, ("a", 0), || Ok(3)).unwrap(), 3);
@@ -82,7 +95,10 @@ mod tests {
         let get = |key, value: u64| cached(&graph, key, || Ok(value)).unwrap();
         get(("other", 0), 7);
         for step in 1..100 {
-            assert_eq!((get(("weights", 0), step), get(("weights", step), step)), (1, step));
+            assert_eq!(
+                (get(("weights", 0), step), get(("weights", step), step)),
+                (1, step)
+            );
         }
         assert_eq!((get(("weights", 1), 0), get(("other", 0), 0)), (0, 7));
     }

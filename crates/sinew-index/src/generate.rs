@@ -25,7 +25,11 @@ use crate::pieces::map_pieces;
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub fn power_law(nodes: usize, pairs: usize, rng: &mut Rng) -> Result<GraphIndex> {
-    ensure!(nodes >= pairs.min(1), Input, "a graph without nodes cannot have {pairs} links");
+    ensure!(
+        nodes >= pairs.min(1),
+        Input,
+        "a graph without nodes cannot have {pairs} links"
+    );
     let num_edges = pairs.saturating_mul(2).saturating_add(nodes);
     check_limit("nodes", nodes).and(check_limit("edges", num_edges))?;
     let (mut src, mut dst) = (IdBuffer::dirty(num_edges)?, IdBuffer::dirty(num_edges)?);
@@ -41,19 +45,31 @@ pub fn power_law(nodes: usize, pairs: usize, rng: &mut Rng) -> Result<GraphIndex
         let root = low + (high - low) * random.uniform();
         ids[((root * root * root - SHIFT) as usize).min(nodes - 1)]
     };
-    for (src, dst) in src.as_chunks_mut().0.iter_mut().zip(dst.as_chunks_mut().0).take(pairs) {
+    for (src, dst) in src
+        .as_chunks_mut()
+        .0
+        .iter_mut()
+        .zip(dst.as_chunks_mut().0)
+        .take(pairs)
+    {
         let (a, b) = (draw(), draw());
         (*src, *dst) = ([a, b], [b, a]);
     }
     // Equal generators put both ends in the same order.
     let mut advanced = map_pieces(2 * num_edges, [&mut src, &mut dst].into_iter(), |ends| {
-        ends[2 * pairs..].iter_mut().zip(0..).for_each(|(end, node)| *end = node);
+        ends[2 * pairs..]
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(end, node)| *end = node);
         let mut rng = rng.clone();
         rng.shuffle(ends);
         rng
     });
     *rng = advanced.swap_remove(0);
-    Ok(GraphIndex::from_buffers(Nodes::Ordinary(nodes), [src, dst].map(Arc::new)))
+    Ok(GraphIndex::from_buffers(
+        Nodes::Ordinary(nodes),
+        [src, dst].map(Arc::new),
+    ))
 }
 
 /// An undirected graph of communities, and the community of each node.
@@ -77,25 +93,51 @@ pub fn stochastic_block_model(
     probabilities: &[impl AsRef<[f64]>],
     rng: &mut Rng,
 ) -> Result<(GraphIndex, Ids)> {
-    block_model(sizes, &probabilities.iter().map(AsRef::as_ref).collect::<Vec<_>>(), rng)
+    block_model(
+        sizes,
+        &probabilities.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+        rng,
+    )
 }
 
-fn block_model(sizes: &[usize], probabilities: &[&[f64]], rng: &mut Rng) -> Result<(GraphIndex, Ids)> {
+fn block_model(
+    sizes: &[usize],
+    probabilities: &[&[f64]],
+    rng: &mut Rng,
+) -> Result<(GraphIndex, Ids)> {
     let blocks = sizes.len();
-    let is_square = probabilities.len() == blocks && probabilities.iter().all(|row| row.len() == blocks);
-    ensure!(is_square, Shape, "{blocks} communities need {blocks} rows of {blocks} probabilities");
-    let nodes = sizes.iter().fold(0usize, |total, &size| total.saturating_add(size));
+    let is_square =
+        probabilities.len() == blocks && probabilities.iter().all(|row| row.len() == blocks);
+    ensure!(
+        is_square,
+        Shape,
+        "{blocks} communities need {blocks} rows of {blocks} probabilities"
+    );
+    let nodes = sizes
+        .iter()
+        .fold(0usize, |total, &size| total.saturating_add(size));
     check_limit("nodes", nodes)?;
-    let block_pairs = || (0..blocks).flat_map(|i| (i..blocks).map(move |j| (i, j, probabilities[i][j])));
+    let block_pairs =
+        || (0..blocks).flat_map(|i| (i..blocks).map(move |j| (i, j, probabilities[i][j])));
     let mut expected_edges = 0.0;
     for (i, j, p) in block_pairs() {
-        ensure!((0.0..=1.0).contains(&p), Input, "probability [{i}][{j}] is {p}, not within 0 and 1");
-        ensure!(p == probabilities[j][i], Input, "probabilities [{i}][{j}] and [{j}][{i}] differ");
+        ensure!(
+            (0.0..=1.0).contains(&p),
+            Input,
+            "probability [{i}][{j}] is {p}, not within 0 and 1"
+        );
+        ensure!(
+            p == probabilities[j][i],
+            Input,
+            "probabilities [{i}][{j}] and [{j}][{i}] differ"
+        );
         expected_edges += p * sizes[i] as f64 * sizes[j] as f64 * if i == j { 1.0 } else { 2.0 };
     }
     check_limit("edges", expected_edges as usize)?;
-    let mut edges =
-        (try_with_capacity(expected_edges as usize)?, try_with_capacity(expected_edges as usize)?);
+    let mut edges = (
+        try_with_capacity(expected_edges as usize)?,
+        try_with_capacity(expected_edges as usize)?,
+    );
     let mut community = try_with_capacity(nodes)?;
     let mut firsts = Vec::with_capacity(blocks);
     for (block, &size) in sizes.iter().enumerate() {
@@ -109,7 +151,10 @@ fn block_model(sizes: &[usize], probabilities: &[&[f64]], rng: &mut Rng) -> Resu
         let mut gap = || ((-random.uniform()).ln_1p() / (-p).ln_1p()) as u64;
         let (width, mut cell) = (sizes[j] as u64, gap());
         while cell < sizes[i] as u64 * width {
-            let (a, b) = (firsts[i] + (cell / width) as u32, firsts[j] + (cell % width) as u32);
+            let (a, b) = (
+                firsts[i] + (cell / width) as u32,
+                firsts[j] + (cell % width) as u32,
+            );
             if a < b {
                 edges
                     .0
@@ -139,8 +184,14 @@ pub fn random_tree(nodes: usize, rng: &mut Rng) -> Result<GraphIndex> {
     check_limit("nodes", nodes)?;
     let edges = nodes.saturating_sub(1);
     let (mut parents, children) = (IdBuffer::dirty(edges)?, counting(1, edges)?);
-    parents.iter_mut().zip(1..).for_each(|(parent, child)| *parent = rng.below(child) as u32);
-    Ok(GraphIndex::from_buffers(Nodes::Ordinary(nodes), [Arc::new(parents), children]))
+    parents
+        .iter_mut()
+        .zip(1..)
+        .for_each(|(parent, child)| *parent = rng.below(child) as u32);
+    Ok(GraphIndex::from_buffers(
+        Nodes::Ordinary(nodes),
+        [Arc::new(parents), children],
+    ))
 }
 
 /// Zachary's karate club (1977): 34 members, their 78 undirected friendships, and the faction that each
@@ -163,9 +214,14 @@ pub fn karate_club() -> (GraphIndex, Ids) {
     ];
     const WITH_INSTRUCTOR: [u32; 17] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13, 16, 17, 19, 21];
 
-    let friendships = FRIENDS.iter().zip(0..).flat_map(|(friends, a)| friends.iter().map(move |&b| (a, b)));
+    let friendships = FRIENDS
+        .iter()
+        .zip(0..)
+        .flat_map(|(friends, a)| friends.iter().map(move |&b| (a, b)));
     let edges = friendships.flat_map(|(a, b)| [(a, b), (b, a)]).collect();
-    let factions = (0..34).map(|member| u32::from(!WITH_INSTRUCTOR.contains(&member))).collect();
+    let factions = (0..34)
+        .map(|member| u32::from(!WITH_INSTRUCTOR.contains(&member)))
+        .collect();
     (from_ends(FRIENDS.len(), edges), Ids::below(2, factions))
 }
 
@@ -189,10 +245,17 @@ mod tests {
         assert!(is_undirected(&graph) && !graph.dst().iter().is_sorted());
         let mut degrees = graph.in_degrees(0..2000).unwrap();
         degrees.sort_by(|a, b| b.cmp(a));
-        let weight = |ranks| (0..ranks).map(|rank| (rank as f64 + 10.0).powf(-2.0 / 3.0)).sum::<f64>();
+        let weight = |ranks| {
+            (0..ranks)
+                .map(|rank| (rank as f64 + 10.0).powf(-2.0 / 3.0))
+                .sum::<f64>()
+        };
         for top in [10, 100, 1000] {
             let share = (degrees[..top].iter().sum::<usize>() - top) as f64 / 200_000.0;
-            assert!((share / (weight(top) / weight(2000)) - 1.0).abs() < 0.03, "{top}: {share}");
+            assert!(
+                (share / (weight(top) / weight(2000)) - 1.0).abs() < 0.03,
+                "{top}: {share}"
+            );
         }
     }
 
@@ -213,8 +276,13 @@ mod tests {
             stochastic_block_model(&[300, 200, 9], &probabilities, &mut Rng::new(1)).unwrap();
         assert!(is_undirected(&graph));
         let community = Vec::from_iter(community);
-        let count = |i, j| edges_where(&graph, |a, b| (community[a], community[b]) == (i, j)).len() as f64;
-        for (i, j, expected) in [(0, 0, 0.2 * 300.0 * 299.0), (0, 1, 1200.0), (1, 1, 0.5 * 200.0 * 199.0)] {
+        let count =
+            |i, j| edges_where(&graph, |a, b| (community[a], community[b]) == (i, j)).len() as f64;
+        for (i, j, expected) in [
+            (0, 0, 0.2 * 300.0 * 299.0),
+            (0, 1, 1200.0),
+            (1, 1, 0.5 * 200.0 * 199.0),
+        ] {
             assert!((count(i, j) - expected).abs() < 5.0 * f64::sqrt(expected));
         }
         assert_eq!((count(2, 2), count(0, 2)), (72.0, 0.0));
@@ -232,7 +300,10 @@ mod tests {
         let (club, faction) = karate_club();
         assert!(is_undirected(&club));
         assert_eq!(club.in_degrees([0, 33, 11]).unwrap(), [16, 17, 1]);
-        assert_eq!(edges_where(&club, |a, b| faction.get(a) < faction.get(b)).len(), 11);
+        assert_eq!(
+            edges_where(&club, |a, b| faction.get(a) < faction.get(b)).len(),
+            11
+        );
     }
 
     #[test]

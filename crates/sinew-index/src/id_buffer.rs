@@ -20,7 +20,11 @@ impl IdBuffer {
     /// `len` arbitrary ids, for a caller that overwrites them all.
     pub(crate) fn dirty(len: usize) -> Result<Self> {
         const FEW: usize = 1 << 12;
-        Ok(if len <= FEW { Self::Growable(vec![0; len]) } else { Self::Pooled(Pooled::dirty(len)?) })
+        Ok(if len <= FEW {
+            Self::Growable(vec![0; len])
+        } else {
+            Self::Pooled(Pooled::dirty(len)?)
+        })
     }
 
     /// Makes room for `more` ids in `shared`, which moves to a vector of its own unless it is one.
@@ -33,7 +37,8 @@ impl IdBuffer {
         let Some(Self::Growable(ids)) = Arc::get_mut(shared) else {
             unreachable!("the buffer was just made unique and growable")
         };
-        ids.try_reserve(more).map_err(|_| error!(OutOfMemory, "cannot allocate {more} more ids"))?;
+        ids.try_reserve(more)
+            .map_err(|_| error!(OutOfMemory, "cannot allocate {more} more ids"))?;
         Ok(ids)
     }
 }
@@ -63,5 +68,6 @@ impl DerefMut for IdBuffer {
 /// Cuts the next `len` ids off an output that is being shared out.
 #[inline]
 pub(crate) fn take<'a>(rest: &mut &'a mut [u32], len: usize) -> &'a mut [u32] {
-    rest.split_off_mut(..len).expect("the counts add up to the length")
+    rest.split_off_mut(..len)
+        .expect("the counts add up to the length")
 }

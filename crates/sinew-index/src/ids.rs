@@ -175,7 +175,9 @@ impl PartialEq for Ids {
     fn eq(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Repr::Range(ours), Repr::Range(theirs)) => ours == theirs,
-            (Repr::List { ids: ours, .. }, Repr::List { ids: theirs, .. }) => ours[..] == theirs[..],
+            (Repr::List { ids: ours, .. }, Repr::List { ids: theirs, .. }) => {
+                ours[..] == theirs[..]
+            }
             _ => self.iter().eq(other),
         }
     }
@@ -239,7 +241,10 @@ impl IntoIterator for Ids {
     type IntoIter = IdsIter;
 
     fn into_iter(self) -> IdsIter {
-        IdsIter { positions: 0..self.len(), ids: self }
+        IdsIter {
+            positions: 0..self.len(),
+            ids: self,
+        }
     }
 }
 
@@ -261,26 +266,59 @@ mod tests {
     }
 
     fn refusal(ids: impl IntoIds, bound: usize) -> String {
-        ids.into_ids().and_then(|ids| checked_ids(&ids, "node", bound).map(drop)).unwrap_err().to_string()
+        ids.into_ids()
+            .and_then(|ids| checked_ids(&ids, "node", bound).map(drop))
+            .unwrap_err()
+            .to_string()
     }
 
     #[test]
     fn id_lists_come_from_slices_ranges_and_single_ids() {
-        let lists = [list([3, 4]), list(vec![3, 4]), list(3..5), list(3..=4), list(&[3u32, 4][..])];
+        let lists = [
+            list([3, 4]),
+            list(vec![3, 4]),
+            list(3..5),
+            list(3..=4),
+            list(&[3u32, 4][..]),
+        ];
         assert!(lists.iter().all(|ids| ids == &[3, 4]));
-        assert_eq!((list(3), list([]), list(&[7i64][..])), (vec![3], vec![], vec![7]));
+        assert_eq!(
+            (list(3), list([]), list(&[7i64][..])),
+            (vec![3], vec![], vec![7])
+        );
         let long: Vec<usize> = (0..200_000).rev().collect();
         assert_eq!(list(&long), long);
-        assert_eq!(refusal(&long, 199_999), "node 199999 is out of range: the count is 199999");
+        assert_eq!(
+            refusal(&long, 199_999),
+            "node 199999 is out of range: the count is 199999"
+        );
     }
 
     #[test]
     fn an_id_out_of_range_is_an_error_that_names_the_id_and_the_bound() {
-        assert_eq!(refusal([1, 9, 7], 5), "node 9 is out of range: the count is 5");
-        assert_eq!(refusal([1 << 32], 5), "node 4294967296 is out of range: the count is 5");
-        assert_eq!(refusal(2..usize::MAX, 5), "node 5 is out of range: the count is 5");
-        assert_eq!(refusal(usize::MAX, 5), format!("node {} is out of range: the count is 5", usize::MAX));
-        assert_eq!(refusal(vec![0i64, -3], 5), "id -3 at position 1 is negative");
-        assert_eq!(refusal([1 << 32], 1 << 40), "node ids must be below 4294967295");
+        assert_eq!(
+            refusal([1, 9, 7], 5),
+            "node 9 is out of range: the count is 5"
+        );
+        assert_eq!(
+            refusal([1 << 32], 5),
+            "node 4294967296 is out of range: the count is 5"
+        );
+        assert_eq!(
+            refusal(2..usize::MAX, 5),
+            "node 5 is out of range: the count is 5"
+        );
+        assert_eq!(
+            refusal(usize::MAX, 5),
+            format!("node {} is out of range: the count is 5", usize::MAX)
+        );
+        assert_eq!(
+            refusal(vec![0i64, -3], 5),
+            "id -3 at position 1 is negative"
+        );
+        assert_eq!(
+            refusal([1 << 32], 1 << 40),
+            "node ids must be below 4294967295"
+        );
     }
 }

@@ -91,7 +91,9 @@ impl Nodes {
     }
 
     pub(crate) fn check_limit(self) -> Result<()> {
-        End::BOTH.into_iter().try_for_each(|end| check_limit("nodes", self.count(end)))
+        End::BOTH
+            .into_iter()
+            .try_for_each(|end| check_limit("nodes", self.count(end)))
     }
 
     /// The number of pairs that the lists make, once every id is known to be a node.
@@ -104,7 +106,11 @@ impl Nodes {
 
 /// Fails if a graph cannot hold `count` of `what`: "nodes" or "edges".
 pub fn check_limit(what: &str, count: usize) -> Result<()> {
-    ensure!(count <= NONE as usize, Limit, "a graph holds at most {NONE} {what}, not {count}");
+    ensure!(
+        count <= NONE as usize,
+        Limit,
+        "a graph holds at most {NONE} {what}, not {count}"
+    );
     Ok(())
 }
 
@@ -120,7 +126,11 @@ impl GraphIndex {
     /// # Errors
     /// If an id is not below `num_nodes`, or the lists differ in length.
     pub fn from_edges(num_nodes: usize, src: impl IntoIds, dst: impl IntoIds) -> Result<Self> {
-        Self::from_ids(Nodes::Ordinary(num_nodes), &src.into_ids()?, &dst.into_ids()?)
+        Self::from_ids(
+            Nodes::Ordinary(num_nodes),
+            &src.into_ids()?,
+            &dst.into_ids()?,
+        )
     }
 
     /// A graph whose edges run from one set of nodes to another; otherwise as [`from_edges`](Self::from_edges).
@@ -132,8 +142,17 @@ impl GraphIndex {
     /// assert_eq!((bought.num_src(), bought.num_dst()), (2, 100));
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn bipartite(num_src: usize, num_dst: usize, src: impl IntoIds, dst: impl IntoIds) -> Result<Self> {
-        Self::from_ids(Nodes::Bipartite(num_src, num_dst), &src.into_ids()?, &dst.into_ids()?)
+    pub fn bipartite(
+        num_src: usize,
+        num_dst: usize,
+        src: impl IntoIds,
+        dst: impl IntoIds,
+    ) -> Result<Self> {
+        Self::from_ids(
+            Nodes::Bipartite(num_src, num_dst),
+            &src.into_ids()?,
+            &dst.into_ids()?,
+        )
     }
 
     pub(crate) fn from_ids(nodes: Nodes, src: &Ids, dst: &Ids) -> Result<Self> {
@@ -141,16 +160,28 @@ impl GraphIndex {
         let count = nodes.check_pairs(src, dst)?;
         check_limit("edges", count)?;
         let buffer = |ids: &Ids, end| ids.to_buffer(nodes.noun(end), nodes.count(end), count);
-        Ok(Self::from_buffers(nodes, [buffer(src, End::Src)?, buffer(dst, End::Dst)?]))
+        Ok(Self::from_buffers(
+            nodes,
+            [buffer(src, End::Src)?, buffer(dst, End::Dst)?],
+        ))
     }
 
     /// For edges that are within the counts and the limits by construction.
     pub(crate) fn from_valid(nodes: Nodes, src: Vec<u32>, dst: Vec<u32>) -> Self {
-        Self::from_buffers(nodes, [src, dst].map(|ids| Arc::new(IdBuffer::Growable(ids))))
+        Self::from_buffers(
+            nodes,
+            [src, dst].map(|ids| Arc::new(IdBuffer::Growable(ids))),
+        )
     }
 
     pub(crate) fn from_buffers(nodes: Nodes, ends: [Arc<IdBuffer>; 2]) -> Self {
-        Self(Arc::new(Inner { nodes, ends, rows: Default::default(), cache: Cache::default(), parent: None }))
+        Self(Arc::new(Inner {
+            nodes,
+            ends,
+            rows: Default::default(),
+            cache: Cache::default(),
+            parent: None,
+        }))
     }
 
     /// Whether sources and destinations are two sets of nodes.
@@ -206,8 +237,15 @@ impl GraphIndex {
     /// # Errors
     /// If the graph is ordinary.
     pub fn add_bipartite_nodes(&mut self, num_src: usize, num_dst: usize) -> Result<()> {
-        ensure!(self.is_bipartite(), Input, "this graph has one set of nodes: use add_nodes");
-        let (src, dst) = (self.num_src().saturating_add(num_src), self.num_dst().saturating_add(num_dst));
+        ensure!(
+            self.is_bipartite(),
+            Input,
+            "this graph has one set of nodes: use add_nodes"
+        );
+        let (src, dst) = (
+            self.num_src().saturating_add(num_src),
+            self.num_dst().saturating_add(num_dst),
+        );
         self.set_nodes(Nodes::Bipartite(src, dst))
     }
 
@@ -243,8 +281,14 @@ impl GraphIndex {
         if count > 0 {
             let inner = Arc::make_mut(&mut self.0);
             let [all_src, all_dst] = &mut inner.ends;
-            let (all_src, all_dst) = (IdBuffer::reserve(all_src, count)?, IdBuffer::reserve(all_dst, count)?);
-            for ((all, new), rows) in [(all_src, src), (all_dst, dst)].into_iter().zip(&mut inner.rows) {
+            let (all_src, all_dst) = (
+                IdBuffer::reserve(all_src, count)?,
+                IdBuffer::reserve(all_dst, count)?,
+            );
+            for ((all, new), rows) in [(all_src, src), (all_dst, dst)]
+                .into_iter()
+                .zip(&mut inner.rows)
+            {
                 match &new.0 {
                     Repr::List { ids, .. } if ids.len() == count => all.extend_from_slice(ids),
                     _ => all.extend(new.iter().cycle().take(count).map(|id| id as u32)),
@@ -264,7 +308,13 @@ impl GraphIndex {
         };
         let ([src, dst], [by_src, by_dst]) = (self.0.ends.clone(), self.0.rows.clone());
         let (ends, rows) = ([dst, src], [by_dst, by_src]);
-        Self(Arc::new(Inner { nodes, ends, rows, cache: Cache::default(), parent: None }))
+        Self(Arc::new(Inner {
+            nodes,
+            ends,
+            rows,
+            cache: Cache::default(),
+            parent: None,
+        }))
     }
 
     /// This new graph, remembering the parent of `block` if that has one. Both have the same sources.
@@ -318,7 +368,11 @@ impl Default for GraphIndex {
 
 impl PartialEq for GraphIndex {
     fn eq(&self, other: &Self) -> bool {
-        let same_edges = || End::BOTH.into_iter().all(|end| ends(self, end) == ends(other, end));
+        let same_edges = || {
+            End::BOTH
+                .into_iter()
+                .all(|end| ends(self, end) == ends(other, end))
+        };
         same_index(self, other) || (self.nodes() == other.nodes() && same_edges())
     }
 }
@@ -332,7 +386,10 @@ impl fmt::Debug for GraphIndex {
             Nodes::Ordinary(count) => fields.field("num_nodes", &count),
             Nodes::Bipartite(src, dst) => fields.field("num_src", &src).field("num_dst", &dst),
         };
-        fields.field("src", &self.src()).field("dst", &self.dst()).finish()
+        fields
+            .field("src", &self.src())
+            .field("dst", &self.dst())
+            .finish()
     }
 }
 
@@ -367,18 +424,30 @@ pub fn from_parts(
         Shape,
         "one set of nodes cannot be {num_src} sources and {num_dst} destinations"
     );
-    let nodes = if bipartite { Nodes::Bipartite(num_src, num_dst) } else { Nodes::Ordinary(num_src) };
+    let nodes = if bipartite {
+        Nodes::Bipartite(num_src, num_dst)
+    } else {
+        Nodes::Ordinary(num_src)
+    };
     GraphIndex::from_ids(nodes, &src.into(), &dst.into())
 }
 
 /// For a sampled block: the graph it came from, and that graph's id of each source. The destinations are
 /// the first sources, and a self-loop of the parent at destination `i` is the edge `(i, i)`.
 pub fn parent(index: &GraphIndex) -> Option<(&GraphIndex, &[u32])> {
-    index.0.parent.as_ref().map(|(parent, source_ids)| (parent, &source_ids[..]))
+    index
+        .0
+        .parent
+        .as_ref()
+        .map(|(parent, source_ids)| (parent, &source_ids[..]))
 }
 
 /// Makes `block` remember what [`parent`] returns, until it is changed.
-pub(crate) fn with_parent(mut block: GraphIndex, parent: GraphIndex, ids: Arc<IdBuffer>) -> GraphIndex {
+pub(crate) fn with_parent(
+    mut block: GraphIndex,
+    parent: GraphIndex,
+    ids: Arc<IdBuffer>,
+) -> GraphIndex {
     debug_assert_eq!(ids.len(), block.num_src());
     Arc::make_mut(&mut block.0).forget_derived().parent = Some((parent, ids));
     block

@@ -45,7 +45,11 @@ impl GraphIndex {
     pub fn with_self_loops(&self, change: SelfLoops) -> Result<Transformed> {
         let unchanged = Transformed::with_same_nodes(self.clone(), (0..self.num_edges()).into());
         if self.is_bipartite() && parent(self).is_none() {
-            ensure!(change == SelfLoops::Remove, Input, "a bipartite graph cannot have self-loops");
+            ensure!(
+                change == SelfLoops::Remove,
+                Input,
+                "a bipartite graph cannot have self-loops"
+            );
             return Ok(unchanged);
         }
         let kept = match change {
@@ -63,8 +67,15 @@ impl GraphIndex {
             None => (self.clone(), unchanged.edge_ids().clone()),
             Some(kept) => (self.of_edges(&kept)?, Ids::shared(self.num_edges(), kept)),
         };
-        let index = if added.is_empty() { index } else { index.followed_by(&added, &added)? };
-        Ok(Transformed::with_same_nodes(index.with_parent_of(self), edge_ids))
+        let index = if added.is_empty() {
+            index
+        } else {
+            index.followed_by(&added, &added)?
+        };
+        Ok(Transformed::with_same_nodes(
+            index.with_parent_of(self),
+            edge_ids,
+        ))
     }
 
     pub(crate) fn edges_between_different_nodes(&self) -> Result<Arc<IdBuffer>> {
@@ -112,15 +123,30 @@ mod tests {
     #[test]
     fn a_block_has_loops_at_its_destinations_and_other_bipartite_graphs_have_none() {
         let graph = from_pairs(3, &[(0, 2), (2, 2), (0, 1)]);
-        let sample = NeighbourSampler::new([5]).sample(&graph, [2, 1], &mut Rng::new(0)).unwrap();
-        let filled = sample.blocks()[0].index().with_self_loops(SelfLoops::AddMissing).unwrap();
+        let sample = NeighbourSampler::new([5])
+            .sample(&graph, [2, 1], &mut Rng::new(0))
+            .unwrap();
+        let filled = sample.blocks()[0]
+            .index()
+            .with_self_loops(SelfLoops::AddMissing)
+            .unwrap();
         assert_eq!(pairs(filled.index()), [(2, 0), (0, 0), (2, 1), (1, 1)]);
         assert!(
-            parent(filled.index()).is_some_and(|(whole, ids)| same_index(whole, &graph) && ids == [2, 1, 0])
+            parent(filled.index())
+                .is_some_and(|(whole, ids)| same_index(whole, &graph) && ids == [2, 1, 0])
         );
 
         let graph = GraphIndex::bipartite(4, 5, [3], [3]).unwrap();
-        assert!(same_index(graph.with_self_loops(SelfLoops::Remove).unwrap().index(), &graph));
-        assert!(graph.with_self_loops(SelfLoops::Add).unwrap_err().to_string().contains("bipartite"));
+        assert!(same_index(
+            graph.with_self_loops(SelfLoops::Remove).unwrap().index(),
+            &graph
+        ));
+        assert!(
+            graph
+                .with_self_loops(SelfLoops::Add)
+                .unwrap_err()
+                .to_string()
+                .contains("bipartite")
+        );
     }
 }

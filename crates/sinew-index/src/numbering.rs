@@ -18,7 +18,10 @@ pub struct Numbering {
 impl Numbering {
     /// Starts with `ids`, each once. They and all later ids must be below `bound`.
     pub fn new(bound: usize, ids: &[u32]) -> Result<Self> {
-        let mut numbering = Self { table: Pooled::dirty(bound)?, old_ids: Vec::with_capacity(ids.len()) };
+        let mut numbering = Self {
+            table: Pooled::dirty(bound)?,
+            old_ids: Vec::with_capacity(ids.len()),
+        };
         for &id in ids {
             numbering.insert(id);
         }

@@ -19,7 +19,10 @@ pub(crate) struct PairFinder<'a> {
 
 impl<'a> PairFinder<'a> {
     pub(crate) fn new(index: &'a GraphIndex) -> Result<Self> {
-        Ok(Self { outgoing: Rows::of(index, End::Src)?, incoming: Rows::of(index, End::Dst)? })
+        Ok(Self {
+            outgoing: Rows::of(index, End::Src)?,
+            incoming: Rows::of(index, End::Dst)?,
+        })
     }
 
     fn cost(&self, (src, dst): (u32, u32)) -> usize {
@@ -32,7 +35,8 @@ impl<'a> PairFinder<'a> {
         } else {
             (self.incoming.entries(dst), src)
         };
-        row.filter(move |&(other, _)| other == wanted).map(|(_, edge)| edge)
+        row.filter(move |&(other, _)| other == wanted)
+            .map(|(_, edge)| edge)
     }
 
     pub(crate) fn is_edge(&self, pair: (u32, u32)) -> bool {
@@ -64,7 +68,9 @@ impl GraphIndex {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn has_edges(&self, src: impl IntoIds, dst: impl IntoIds) -> Result<Vec<bool>> {
-        Ok(self.match_pairs(&self.checked_pairs(&src.into_ids()?, &dst.into_ids()?)?)?.found)
+        Ok(self
+            .match_pairs(&self.checked_pairs(&src.into_ids()?, &dst.into_ids()?)?)?
+            .found)
     }
 
     /// The ids of the edges from `src[i]` to `dst[i]`: pair by pair, and ascending for a pair with parallel
@@ -88,8 +94,14 @@ impl GraphIndex {
     fn edges_of_pairs(&self, pairs: &[(u32, u32)]) -> Result<Ids> {
         let matches = self.match_pairs(pairs)?;
         match pairs.iter().zip(matches.found).find(|(_, found)| !found) {
-            Some(((src, dst), _)) => Err(error!(NotFound, "there is no edge from node {src} to node {dst}")),
-            None => Ok(Ids::below(self.num_edges(), matches.edges.iter().map(|&(_, edge)| edge).collect())),
+            Some(((src, dst), _)) => Err(error!(
+                NotFound,
+                "there is no edge from node {src} to node {dst}"
+            )),
+            None => Ok(Ids::below(
+                self.num_edges(),
+                matches.edges.iter().map(|&(_, edge)| edge).collect(),
+            )),
         }
     }
 
@@ -97,34 +109,60 @@ impl GraphIndex {
         let count = self.nodes().check_pairs(src, dst)?;
         let mut pairs = try_with_capacity(count)?;
         let repeating = src.iter().cycle().zip(dst.iter().cycle());
-        pairs.extend(repeating.take(count).map(|(src, dst)| (src as u32, dst as u32)));
+        pairs.extend(
+            repeating
+                .take(count)
+                .map(|(src, dst)| (src as u32, dst as u32)),
+        );
         Ok(pairs)
     }
 
     pub(crate) fn match_pairs(&self, pairs: &[(u32, u32)]) -> Result<Matches> {
         let finder = PairFinder::new(self)?;
         let mut positions = HashMap::default();
-        positions
-            .try_reserve(pairs.len())
-            .map_err(|_| error!(OutOfMemory, "cannot allocate a table of {} pairs", pairs.len()))?;
-        let first_positions: Vec<usize> =
-            pairs.iter().enumerate().map(|(at, &pair)| *positions.entry(pair).or_insert(at)).collect();
-        let distinct = || pairs.iter().copied().enumerate().filter(|&(at, _)| first_positions[at] == at);
+        positions.try_reserve(pairs.len()).map_err(|_| {
+            error!(
+                OutOfMemory,
+                "cannot allocate a table of {} pairs",
+                pairs.len()
+            )
+        })?;
+        let first_positions: Vec<usize> = pairs
+            .iter()
+            .enumerate()
+            .map(|(at, &pair)| *positions.entry(pair).or_insert(at))
+            .collect();
+        let distinct = || {
+            pairs
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|&(at, _)| first_positions[at] == at)
+        };
 
         let mut edges = Vec::new();
-        if distinct().map(|(_, pair)| finder.cost(pair)).sum::<usize>() / SCANS_PER_LOOKUP <= self.num_edges()
+        if distinct().map(|(_, pair)| finder.cost(pair)).sum::<usize>() / SCANS_PER_LOOKUP
+            <= self.num_edges()
         {
-            distinct().for_each(|(at, pair)| finder.edges(pair).for_each(|edge| edges.push((at, edge))));
+            distinct()
+                .for_each(|(at, pair)| finder.edges(pair).for_each(|edge| edges.push((at, edge))));
         } else {
             for (edge, (src, dst)) in self.edges().enumerate() {
-                edges.extend(positions.get(&(src as u32, dst as u32)).map(|&at| (at, edge as u32)));
+                edges.extend(
+                    positions
+                        .get(&(src as u32, dst as u32))
+                        .map(|&at| (at, edge as u32)),
+                );
             }
             edges.sort_unstable();
         }
 
         let mut found = try_filled(pairs.len(), false)?;
         edges.iter().for_each(|&(at, _)| found[at] = true);
-        first_positions.iter().enumerate().for_each(|(at, &first)| found[at] = found[first]);
+        first_positions
+            .iter()
+            .enumerate()
+            .for_each(|(at, &first)| found[at] = found[first]);
         Ok(Matches { edges, found })
     }
 }
@@ -133,7 +171,9 @@ impl GraphIndex {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::testing::{NODES, config, distinct, edges_where, from_pairs, graphs, node_lists, pairs};
+    use crate::testing::{
+        NODES, config, distinct, edges_where, from_pairs, graphs, node_lists, pairs,
+    };
 
     proptest! {
         #![proptest_config(config())]
@@ -150,7 +190,9 @@ mod tests {
 
     #[test]
     fn a_pair_that_is_no_edge_is_named() {
-        let error = from_pairs(3, &[(0, 1)]).edge_ids([0, 1], [1, 0]).unwrap_err();
+        let error = from_pairs(3, &[(0, 1)])
+            .edge_ids([0, 1], [1, 0])
+            .unwrap_err();
         assert_eq!(error.to_string(), "there is no edge from node 1 to node 0");
     }
 
@@ -158,7 +200,15 @@ mod tests {
     fn many_pairs_of_a_dense_graph_are_found_in_one_pass() {
         let all: Vec<_> = (0..2 * 1600).map(|id| (id % 40, id / 40 % 40)).collect();
         let graph = from_pairs(40, &all);
-        let (src, dst) = graph.edge_ends(Vec::from_iter((0..1600usize).rev())).unwrap();
-        assert!(graph.edge_ids(src, dst).unwrap().iter().eq((0..1600).rev().flat_map(|id| [id, id + 1600])));
+        let (src, dst) = graph
+            .edge_ends(Vec::from_iter((0..1600usize).rev()))
+            .unwrap();
+        assert!(
+            graph
+                .edge_ids(src, dst)
+                .unwrap()
+                .iter()
+                .eq((0..1600).rev().flat_map(|id| [id, id + 1600]))
+        );
     }
 }

@@ -14,7 +14,11 @@ pub(crate) fn piece_len(len: usize) -> usize {
 /// Calls `fill` with each piece of `output` and the position at which it starts.
 pub(crate) fn fill_pieces<T: Send>(output: &mut [T], fill: impl Fn(usize, &mut [T]) + Sync) {
     let (len, piece) = (output.len(), piece_len(output.len()));
-    for_each(2 * len, output.chunks_mut(piece).enumerate(), |(at, output)| fill(at * piece, output));
+    for_each(
+        2 * len,
+        output.chunks_mut(piece).enumerate(),
+        |(at, output)| fill(at * piece, output),
+    );
 }
 
 #[cfg(test)]

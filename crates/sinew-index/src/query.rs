@@ -16,7 +16,9 @@ use crate::rows::{Rows, adjacency};
 /// Queries. Each costs what it returns, once the edges are sorted, and fails if an id is out of range.
 impl GraphIndex {
     /// The source and destination of every edge, in the order of edge ids.
-    pub fn edges(&self) -> impl ExactSizeIterator<Item = (usize, usize)> + DoubleEndedIterator + Clone {
+    pub fn edges(
+        &self,
+    ) -> impl ExactSizeIterator<Item = (usize, usize)> + DoubleEndedIterator + Clone {
         let pairs = ends(self, End::Src).iter().zip(ends(self, End::Dst));
         pairs.map(|(&src, &dst)| (src as usize, dst as usize))
     }
@@ -33,11 +35,17 @@ impl GraphIndex {
     pub fn edge_ends(&self, edges: impl IntoIds) -> Result<(Ids, Ids)> {
         let edges = edges.into_ids()?;
         let [src, dst] = self.ends_of(&self.checked_edges(&edges)?)?;
-        Ok((Ids::shared(self.num_src(), src), Ids::shared(self.num_dst(), dst)))
+        Ok((
+            Ids::shared(self.num_src(), src),
+            Ids::shared(self.num_dst(), dst),
+        ))
     }
 
     pub(crate) fn ends_of(&self, edges: &[u32]) -> Result<[Arc<IdBuffer>; 2]> {
-        Ok([gather(ends(self, End::Src), edges)?, gather(ends(self, End::Dst), edges)?])
+        Ok([
+            gather(ends(self, End::Src), edges)?,
+            gather(ends(self, End::Dst), edges)?,
+        ])
     }
 
     /// All edge ids, sorted by source, then destination, then id. O(nodes + edges).
@@ -53,7 +61,11 @@ impl GraphIndex {
     /// A second stable sort after the one by the other end. The edge ids travel as its `neighbours`.
     pub(crate) fn sorted_by_pair(&self, first: End) -> Result<Adjacency> {
         let by_other = adjacency(self, first.other())?;
-        Adjacency::sort(self.nodes().count(first), by_other.neighbours(), by_other.edges())
+        Adjacency::sort(
+            self.nodes().count(first),
+            by_other.neighbours(),
+            by_other.edges(),
+        )
     }
 
     /// How many edges point to each of the listed nodes.
@@ -77,7 +89,10 @@ impl GraphIndex {
         let (nodes, rows) = (self.checked_nodes(nodes, end)?, Rows::of(self, end)?);
         let mut degrees = try_filled(nodes.len(), 0)?;
         fill_pieces(&mut degrees, |start, degrees| {
-            degrees.iter_mut().zip(&nodes[start..]).for_each(|(degree, &node)| *degree = rows.degree(node));
+            degrees
+                .iter_mut()
+                .zip(&nodes[start..])
+                .for_each(|(degree, &node)| *degree = rows.degree(node));
         });
         Ok(degrees)
     }
@@ -127,7 +142,10 @@ impl GraphIndex {
 
     fn neighbours(&self, node: usize, end: End) -> Result<Ids> {
         let node = self.checked_nodes(&node.into(), end)?[0];
-        let mut neighbours: Vec<u32> = Rows::of(self, end)?.entries(node).map(|(other, _)| other).collect();
+        let mut neighbours: Vec<u32> = Rows::of(self, end)?
+            .entries(node)
+            .map(|(other, _)| other)
+            .collect();
         neighbours.sort_unstable();
         neighbours.dedup();
         Ok(Ids::below(self.nodes().count(end.other()), neighbours))
@@ -136,14 +154,25 @@ impl GraphIndex {
 
 /// Writes each node's number of edges at `end`. With `missing_loops`, a node without a self-loop counts one more;
 /// the graph must then have one set of nodes.
-pub fn count_degrees(index: &GraphIndex, end: End, missing_loops: bool, degrees: &mut [u32]) -> Result<()> {
+pub fn count_degrees(
+    index: &GraphIndex,
+    end: End,
+    missing_loops: bool,
+    degrees: &mut [u32],
+) -> Result<()> {
     let sorted = adjacency(index, end)?;
     fill_pieces(degrees, |start, degrees| {
         let rows = sorted.offsets()[start..].windows(2);
-        degrees.iter_mut().zip(rows).for_each(|(degree, row)| *degree = (row[1] - row[0]) as u32);
+        degrees
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(degree, row)| *degree = (row[1] - row[0]) as u32);
     });
     if missing_loops {
-        index.nodes_without_loop()?.iter().for_each(|&node| degrees[node as usize] += 1);
+        index
+            .nodes_without_loop()?
+            .iter()
+            .for_each(|&node| degrees[node as usize] += 1);
     }
     Ok(())
 }
@@ -192,7 +221,13 @@ mod tests {
         let graph = GraphIndex::bipartite(2, 5, [1], [4]).unwrap();
         assert_eq!(graph.predecessors(4).unwrap(), [1]);
         let error = graph.successors(4).unwrap_err();
-        assert_eq!(error.to_string(), "source node 4 is out of range: the count is 2");
-        assert_eq!(graph.edge_ends(1).unwrap_err().to_string(), "edge 1 is out of range: the count is 1");
+        assert_eq!(
+            error.to_string(),
+            "source node 4 is out of range: the count is 2"
+        );
+        assert_eq!(
+            graph.edge_ends(1).unwrap_err().to_string(),
+            "edge 1 is out of range: the count is 1"
+        );
     }
 }

@@ -40,7 +40,8 @@ impl RowsCell {
 
     fn complete(rows: &Option<Stored>, count: usize) -> Option<Arc<Adjacency>> {
         let rows = rows.as_ref()?;
-        (rows.recent.is_none() && rows.sorted.offsets().len() == count + 1).then(|| rows.sorted.clone())
+        (rows.recent.is_none() && rows.sorted.offsets().len() == count + 1)
+            .then(|| rows.sorted.clone())
     }
 }
 
@@ -61,9 +62,15 @@ impl<'a> Rows<'a> {
         let stored = lock(&index.0.rows[by as usize].0).clone();
         let stored = match stored {
             Some(stored) => stored,
-            None => Stored { sorted: adjacency(index, by)?, recent: None },
+            None => Stored {
+                sorted: adjacency(index, by)?,
+                recent: None,
+            },
         };
-        Ok(Self { stored, other_ends: ends(index, by.other()) })
+        Ok(Self {
+            stored,
+            other_ends: ends(index, by.other()),
+        })
     }
 
     #[inline]
@@ -72,7 +79,11 @@ impl<'a> Rows<'a> {
             Some(&[start, end, ..]) => start..end,
             _ => 0..0,
         };
-        let recent = self.stored.recent.as_ref().and_then(|recent| recent.get(&node));
+        let recent = self
+            .stored
+            .recent
+            .as_ref()
+            .and_then(|recent| recent.get(&node));
         (sorted, recent.map_or(&[], Vec::as_slice))
     }
 
@@ -87,8 +98,12 @@ impl<'a> Rows<'a> {
     pub(crate) fn entries(&self, node: u32) -> impl Iterator<Item = (u32, u32)> {
         let ((row, recent), sorted) = (self.parts(node), &self.stored.sorted);
         let neighbours = sorted.neighbours()[row.clone()].iter().copied();
-        let recent = recent.iter().map(|&edge| (self.other_ends[edge as usize], edge));
-        neighbours.zip(sorted.edges()[row].iter().copied()).chain(recent)
+        let recent = recent
+            .iter()
+            .map(|&edge| (self.other_ends[edge as usize], edge));
+        neighbours
+            .zip(sorted.edges()[row].iter().copied())
+            .chain(recent)
     }
 }
 
@@ -98,10 +113,17 @@ pub fn adjacency(index: &GraphIndex, by: End) -> Result<Arc<Adjacency>> {
     if let Some(sorted) = RowsCell::complete(&lock(cell), count) {
         return Ok(sorted);
     }
-    let sorted = Arc::new(Adjacency::sort(count, ends(index, by), ends(index, by.other()))?);
+    let sorted = Arc::new(Adjacency::sort(
+        count,
+        ends(index, by),
+        ends(index, by.other()),
+    )?);
     let mut rows = lock(cell);
     Ok(RowsCell::complete(&rows, count).unwrap_or_else(|| {
-        *rows = Some(Stored { sorted: sorted.clone(), recent: None });
+        *rows = Some(Stored {
+            sorted: sorted.clone(),
+            recent: None,
+        });
         sorted
     }))
 }
@@ -111,7 +133,9 @@ impl GraphIndex {
     ///
     /// Costs O(nodes + edges), on all threads.
     pub fn prepare(&self) -> Result<()> {
-        End::BOTH.into_iter().try_for_each(|end| adjacency(self, end).map(drop))
+        End::BOTH
+            .into_iter()
+            .try_for_each(|end| adjacency(self, end).map(drop))
     }
 }
 
@@ -141,6 +165,9 @@ mod tests {
         graph.add_nodes(1).unwrap();
         assert_eq!(adjacency(&graph, End::Dst).unwrap().offsets().len(), 52);
         graph.add_edges(50, 0).unwrap();
-        assert_eq!(adjacency(&graph, End::Dst).unwrap().neighbours()[..3], [0, 50, 1]);
+        assert_eq!(
+            adjacency(&graph, End::Dst).unwrap().neighbours()[..3],
+            [0, 50, 1]
+        );
     }
 }

@@ -60,7 +60,11 @@ impl GraphIndex {
         }
         let mut edges = Vec::new();
         for &node in nodes.old_ids() {
-            edges.extend(incoming.entries(node).filter_map(|(src, edge)| nodes.get(src).map(|_| edge)));
+            edges.extend(
+                incoming
+                    .entries(node)
+                    .filter_map(|(src, edge)| nodes.get(src).map(|_| edge)),
+            );
         }
         edges.sort_unstable();
         self.renumbered(nodes, None, Arc::new(IdBuffer::Growable(edges)))
@@ -73,9 +77,13 @@ impl GraphIndex {
 
     fn subgraph_without(&self, removed: &Ids) -> Result<Transformed> {
         let count = self.ordinary_count("removing nodes")?;
-        let nodes = Numbering::new(count, &all_but(count, &self.checked_nodes(removed, End::Dst)?)?)?;
-        let (src, dst, stays) =
-            (ends(self, End::Src), ends(self, End::Dst), |node| nodes.get(node).is_some());
+        let nodes = Numbering::new(
+            count,
+            &all_but(count, &self.checked_nodes(removed, End::Dst)?)?,
+        )?;
+        let (src, dst, stays) = (ends(self, End::Src), ends(self, End::Dst), |node| {
+            nodes.get(node).is_some()
+        });
         let edges = ids_where(src.len(), |edge| stays(src[edge]) && stays(dst[edge]))?;
         self.renumbered(nodes, None, edges)
     }
@@ -103,10 +111,14 @@ impl GraphIndex {
         };
         let [src, dst] = self.ends_of(&edges)?;
         match self.nodes() {
-            Nodes::Ordinary(count) => self.renumbered(ascending(count, &[&src, &dst])?, None, edges),
-            Nodes::Bipartite(num_src, num_dst) => {
-                self.renumbered(ascending(num_src, &[&src])?, Some(ascending(num_dst, &[&dst])?), edges)
+            Nodes::Ordinary(count) => {
+                self.renumbered(ascending(count, &[&src, &dst])?, None, edges)
             }
+            Nodes::Bipartite(num_src, num_dst) => self.renumbered(
+                ascending(num_src, &[&src])?,
+                Some(ascending(num_dst, &[&dst])?),
+                edges,
+            ),
         }
     }
 
@@ -120,19 +132,28 @@ impl GraphIndex {
         let new_ends = |old_ends: &[u32], nodes: &Numbering| {
             tabulate(edges.len(), |start, new_ends| {
                 for (new, &edge) in new_ends.iter_mut().zip(&edges[start..]) {
-                    *new = nodes.get(old_ends[edge as usize]).expect("both ends were numbered");
+                    *new = nodes
+                        .get(old_ends[edge as usize])
+                        .expect("both ends were numbered");
                 }
             })
         };
         let src = new_ends(ends(self, End::Src), &sources)?;
-        let dst = new_ends(ends(self, End::Dst), destinations.as_ref().unwrap_or(&sources))?;
+        let dst = new_ends(
+            ends(self, End::Dst),
+            destinations.as_ref().unwrap_or(&sources),
+        )?;
         let src_ids = sources.into_ids();
         let (nodes, dst_ids) = match destinations.map(Numbering::into_ids) {
             Some(ids) => (Nodes::Bipartite(src_ids.len(), ids.len()), ids),
             None => (Nodes::Ordinary(src_ids.len()), src_ids.clone()),
         };
         let edge_ids = Ids::shared(self.num_edges(), edges);
-        Ok(Transformed::new(Self::from_buffers(nodes, [src, dst]), [src_ids, dst_ids], edge_ids))
+        Ok(Transformed::new(
+            Self::from_buffers(nodes, [src, dst]),
+            [src_ids, dst_ids],
+            edge_ids,
+        ))
     }
 }
 
@@ -145,10 +166,19 @@ mod tests {
 
     /// Every new edge, under the old ids of its ends, is the old edge that it maps to.
     fn check_mapping(old: &GraphIndex, new: &Transformed) {
-        let (src_ids, dst_ids, all) =
-            (Vec::from_iter(new.node_ids()), Vec::from_iter(new.dst_ids()), pairs(old));
-        assert_eq!((new.index().num_src(), new.index().num_dst()), (src_ids.len(), dst_ids.len()));
-        let mapped = new.index().edges().map(|(src, dst)| (src_ids[src], dst_ids[dst]));
+        let (src_ids, dst_ids, all) = (
+            Vec::from_iter(new.node_ids()),
+            Vec::from_iter(new.dst_ids()),
+            pairs(old),
+        );
+        assert_eq!(
+            (new.index().num_src(), new.index().num_dst()),
+            (src_ids.len(), dst_ids.len())
+        );
+        let mapped = new
+            .index()
+            .edges()
+            .map(|(src, dst)| (src_ids[src], dst_ids[dst]));
         assert!(mapped.eq(new.edge_ids().iter().map(|id| all[id])));
     }
 

@@ -9,20 +9,29 @@ use crate::GraphIndex;
 pub(crate) const NODES: usize = 7;
 
 pub(crate) fn config() -> Config {
-    Config { cases: 128, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 128,
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// Multigraphs with loops and isolated nodes, whose last edges may have come after they were sorted.
 pub(crate) fn graphs() -> impl Strategy<Value = GraphIndex> {
-    (prop::collection::vec((0..NODES, 0..NODES), 0..30), 0..6usize).prop_map(|(edges, late)| {
-        let (early, late) = edges.split_at(edges.len().saturating_sub(late));
-        let mut graph = from_pairs(NODES, early);
-        graph.prepare().unwrap();
-        for &(src, dst) in late {
-            graph.add_edges(src, dst).unwrap();
-        }
-        graph
-    })
+    (
+        prop::collection::vec((0..NODES, 0..NODES), 0..30),
+        0..6usize,
+    )
+        .prop_map(|(edges, late)| {
+            let (early, late) = edges.split_at(edges.len().saturating_sub(late));
+            let mut graph = from_pairs(NODES, early);
+            graph.prepare().unwrap();
+            for &(src, dst) in late {
+                graph.add_edges(src, dst).unwrap();
+            }
+            graph
+        })
 }
 
 /// Nodes of [`graphs`], with repeats.
@@ -41,10 +50,18 @@ pub(crate) fn pairs(graph: &GraphIndex) -> Vec<(usize, usize)> {
 
 /// The ids of the edges whose source and destination pass.
 pub(crate) fn edges_where(graph: &GraphIndex, pass: impl Fn(usize, usize) -> bool) -> Vec<usize> {
-    graph.edges().enumerate().filter(|&(_, (src, dst))| pass(src, dst)).map(|(id, _)| id).collect()
+    graph
+        .edges()
+        .enumerate()
+        .filter(|&(_, (src, dst))| pass(src, dst))
+        .map(|(id, _)| id)
+        .collect()
 }
 
 /// Each item once, where it first occurs.
 pub(crate) fn distinct<T: PartialEq + Copy>(items: &[T]) -> Vec<T> {
-    (0..items.len()).filter(|&at| !items[..at].contains(&items[at])).map(|at| items[at]).collect()
+    (0..items.len())
+        .filter(|&at| !items[..at].contains(&items[at]))
+        .map(|at| items[at])
+        .collect()
 }

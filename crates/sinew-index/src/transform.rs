@@ -30,7 +30,12 @@ pub struct Transformed {
 
 impl Transformed {
     pub(crate) fn new(index: GraphIndex, node_ids: [Ids; 2], edge_ids: Ids) -> Self {
-        Self { index, node_ids, edge_ids, merged_into: None }
+        Self {
+            index,
+            node_ids,
+            edge_ids,
+            merged_into: None,
+        }
     }
 
     pub(crate) fn with_same_nodes(index: GraphIndex, edge_ids: Ids) -> Self {
@@ -104,7 +109,10 @@ impl GraphIndex {
         let [dst, src] = self.ends_of(&reversed)?;
         let index = self.followed_by(&src, &dst)?;
         let edge_ids = concat(&[(&counting(0, self.num_edges())?, 0), (&reversed, 0)])?;
-        Ok(Transformed::with_same_nodes(index, Ids::shared(self.num_edges(), edge_ids)))
+        Ok(Transformed::with_same_nodes(
+            index,
+            Ids::shared(self.num_edges(), edge_ids),
+        ))
     }
 
     /// Removes the listed edges. All nodes stay.
@@ -126,8 +134,14 @@ impl GraphIndex {
         let (src, dst) = (ends(self, End::Src), ends(self, End::Dst));
         let pair = |edge: u32| (src[edge as usize], dst[edge as usize]);
         let mut merged_into = try_filled(self.num_edges(), 0)?;
-        for parallel in self.sorted_by_pair(End::Src)?.neighbours().chunk_by(|&a, &b| pair(a) == pair(b)) {
-            parallel.iter().for_each(|&edge| merged_into[edge as usize] = parallel[0]);
+        for parallel in self
+            .sorted_by_pair(End::Src)?
+            .neighbours()
+            .chunk_by(|&a, &b| pair(a) == pair(b))
+        {
+            parallel
+                .iter()
+                .for_each(|&edge| merged_into[edge as usize] = parallel[0]);
         }
         // So far these are old ids. An edge's first twin is never later than it, so one pass renumbers them.
         let mut kept = Vec::new();
@@ -141,11 +155,17 @@ impl GraphIndex {
             }
         }
         let merged_into = Some(Ids::below(kept.len(), merged_into));
-        Ok(Transformed { merged_into, ..self.keeping_edges(Arc::new(IdBuffer::Growable(kept)))? })
+        Ok(Transformed {
+            merged_into,
+            ..self.keeping_edges(Arc::new(IdBuffer::Growable(kept)))?
+        })
     }
 
     fn keeping_edges(&self, edges: Arc<IdBuffer>) -> Result<Transformed> {
-        Ok(Transformed::with_same_nodes(self.of_edges(&edges)?, Ids::shared(self.num_edges(), edges)))
+        Ok(Transformed::with_same_nodes(
+            self.of_edges(&edges)?,
+            Ids::shared(self.num_edges(), edges),
+        ))
     }
 
     pub(crate) fn of_edges(&self, edges: &[u32]) -> Result<Self> {
@@ -155,7 +175,10 @@ impl GraphIndex {
     pub(crate) fn followed_by(&self, src: &[u32], dst: &[u32]) -> Result<Self> {
         check_limit("edges", self.num_edges().saturating_add(src.len()))?;
         let longer = |end, new| concat(&[(ends(self, end), 0), (new, 0)]);
-        Ok(Self::from_buffers(self.nodes(), [longer(End::Src, src)?, longer(End::Dst, dst)?]))
+        Ok(Self::from_buffers(
+            self.nodes(),
+            [longer(End::Src, src)?, longer(End::Dst, dst)?],
+        ))
     }
 }
 
@@ -205,15 +228,30 @@ mod tests {
     #[test]
     fn sorting_and_merging_stay_right_when_the_node_count_squared_passes_32_bits() {
         // The first two pairs are equal as 32-bit values of source * count + destination.
-        let graph = from_pairs(1 << 17, &[(1 << 15, 5), (0, 5), (131_071, 131_071), (1 << 15, 5)]);
+        let graph = from_pairs(
+            1 << 17,
+            &[(1 << 15, 5), (0, 5), (131_071, 131_071), (1 << 15, 5)],
+        );
         assert_eq!(graph.edges_by_src().unwrap(), [1, 0, 3, 2]);
-        assert_eq!(*graph.without_parallel_edges().unwrap().edge_ids(), [0, 1, 2]);
+        assert_eq!(
+            *graph.without_parallel_edges().unwrap().edge_ids(),
+            [0, 1, 2]
+        );
     }
 
     #[test]
     fn a_bipartite_graph_has_no_reverse_edges_and_reverses_its_sides() {
         let graph = GraphIndex::bipartite(4, 5, [3], [3]).unwrap();
-        assert!(graph.with_reverse_edges().unwrap_err().to_string().contains("bipartite"));
-        assert_eq!(graph.reversed().into_index(), GraphIndex::bipartite(5, 4, [3], [3]).unwrap());
+        assert!(
+            graph
+                .with_reverse_edges()
+                .unwrap_err()
+                .to_string()
+                .contains("bipartite")
+        );
+        assert_eq!(
+            graph.reversed().into_index(),
+            GraphIndex::bipartite(5, 4, [3], [3]).unwrap()
+        );
     }
 }

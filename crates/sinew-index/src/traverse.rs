@@ -69,7 +69,9 @@ impl GraphIndex {
         let count = self.ordinary_count("a traversal")?;
         let (outgoing, mut waiting) = (Rows::of(self, End::Src)?, try_filled(count, 0u32)?);
         self.edges().for_each(|(_, dst)| waiting[dst] += 1);
-        let mut frontier: Vec<u32> = (0..count as u32).filter(|&node| waiting[node as usize] == 0).collect();
+        let mut frontier: Vec<u32> = (0..count as u32)
+            .filter(|&node| waiting[node as usize] == 0)
+            .collect();
         let mut frontiers = Vec::new();
         while !frontier.is_empty() {
             let mut next = Vec::new();
@@ -83,14 +85,21 @@ impl GraphIndex {
         }
         if let Some(stuck) = waiting.iter().position(|&edges| edges > 0) {
             let node = self.node_on_cycle(stuck, &waiting)?;
-            bail!(Input, "the graph has no topological order: node {node} is on a cycle");
+            bail!(
+                Input,
+                "the graph has no topological order: node {node} is on a cycle"
+            );
         }
         Ok(frontiers)
     }
 
     /// All edges: those into each frontier of [`topological_nodes`](Self::topological_nodes) after the first.
     pub fn topological_edges(&self) -> Result<Vec<Ids>> {
-        self.topological_nodes()?.iter().skip(1).map(|nodes| self.in_edges(nodes)).collect()
+        self.topological_nodes()?
+            .iter()
+            .skip(1)
+            .map(|nodes| self.in_edges(nodes))
+            .collect()
     }
 
     /// The number of each node's component, with edges taken in both directions. Components are numbered
@@ -114,7 +123,11 @@ impl GraphIndex {
         let mut components = 0;
         for node in 0..count {
             let leader = leaders[node] as usize;
-            leaders[node] = if leader == node { components } else { leaders[leader] };
+            leaders[node] = if leader == node {
+                components
+            } else {
+                leaders[leader]
+            };
             components += u32::from(leader == node);
         }
         Ok(Ids::below(components as usize, leaders))
@@ -123,13 +136,17 @@ impl GraphIndex {
     /// Every node that still waits has a predecessor that does, so going back long enough ends on a cycle.
     fn node_on_cycle(&self, stuck: usize, waiting: &[u32]) -> Result<usize> {
         let mut predecessor = try_filled(waiting.len(), 0)?;
-        self.edges().filter(|&(src, _)| waiting[src] > 0).for_each(|(src, dst)| predecessor[dst] = src);
+        self.edges()
+            .filter(|&(src, _)| waiting[src] > 0)
+            .for_each(|(src, dst)| predecessor[dst] = src);
         Ok((0..waiting.len()).fold(stuck, |node, _| predecessor[node]))
     }
 
     fn start_search(&self, sources: &Ids) -> Result<(Numbering, Vec<Visit>)> {
-        let seen =
-            Numbering::new(self.ordinary_count("a traversal")?, &self.checked_nodes(sources, End::Src)?)?;
+        let seen = Numbering::new(
+            self.ordinary_count("a traversal")?,
+            &self.checked_nodes(sources, End::Src)?,
+        )?;
         let starts = seen.old_ids().iter().map(|&node| (node, None)).collect();
         Ok((seen, starts))
     }
@@ -139,8 +156,10 @@ impl GraphIndex {
         let (outgoing, mut levels) = (Rows::of(self, End::Src)?, Vec::new());
         while !level.is_empty() {
             let edges = level.iter().flat_map(|&(node, _)| outgoing.entries(node));
-            let next =
-                edges.filter(|&(dst, _)| seen.insert(dst)).map(|(dst, edge)| (dst, Some(edge))).collect();
+            let next = edges
+                .filter(|&(dst, _)| seen.insert(dst))
+                .map(|(dst, edge)| (dst, Some(edge)))
+                .collect();
             levels.push(std::mem::replace(&mut level, next));
         }
         Ok(levels)
@@ -161,7 +180,9 @@ impl GraphIndex {
                     path.pop();
                 }
                 let Some(edges) = path.last_mut() else { break };
-                next = edges.find(|&(dst, _)| seen.insert(dst)).map(|(dst, edge)| (dst, Some(edge)));
+                next = edges
+                    .find(|&(dst, _)| seen.insert(dst))
+                    .map(|(dst, edge)| (dst, Some(edge)));
             }
         }
         Ok(steps)
@@ -169,12 +190,19 @@ impl GraphIndex {
 
     fn node_frontiers(&self, steps: Vec<Vec<Visit>>) -> Vec<Ids> {
         let nodes = |step: Vec<Visit>| step.iter().map(|&(node, _)| node).collect();
-        steps.into_iter().map(|step| Ids::below(self.num_nodes(), nodes(step))).collect()
+        steps
+            .into_iter()
+            .map(|step| Ids::below(self.num_nodes(), nodes(step)))
+            .collect()
     }
 
     fn edge_frontiers(&self, steps: Vec<Vec<Visit>>) -> Vec<Ids> {
         let edges = |step: Vec<Visit>| step.iter().filter_map(|&(_, edge)| edge).collect();
-        steps.into_iter().skip(1).map(|step| Ids::below(self.num_edges(), edges(step))).collect()
+        steps
+            .into_iter()
+            .skip(1)
+            .map(|step| Ids::below(self.num_edges(), edges(step)))
+            .collect()
     }
 }
 
@@ -200,7 +228,13 @@ mod tests {
 
     /// The frontier that holds each node.
     fn depths(frontiers: &[Ids]) -> Vec<Option<usize>> {
-        (0..NODES).map(|node| frontiers.iter().position(|ids| ids.iter().any(|id| id == node))).collect()
+        (0..NODES)
+            .map(|node| {
+                frontiers
+                    .iter()
+                    .position(|ids| ids.iter().any(|id| id == node))
+            })
+            .collect()
     }
 
     proptest! {
@@ -243,22 +277,48 @@ mod tests {
 
     #[test]
     fn depth_first_searches_run_side_by_side() {
-        let graph = from_pairs(7, &[(0, 1), (0, 3), (1, 2), (2, 0), (2, 3), (5, 6), (6, 3), (0, 4)]);
-        assert_eq!(lists(graph.dfs_nodes([0, 5])), [vec![0, 5], vec![1, 6], vec![2], vec![3], vec![4]]);
-        assert_eq!(lists(graph.dfs_edges([0, 5])), [vec![0, 5], vec![2], vec![4], vec![7]]);
+        let graph = from_pairs(
+            7,
+            &[
+                (0, 1),
+                (0, 3),
+                (1, 2),
+                (2, 0),
+                (2, 3),
+                (5, 6),
+                (6, 3),
+                (0, 4),
+            ],
+        );
+        assert_eq!(
+            lists(graph.dfs_nodes([0, 5])),
+            [vec![0, 5], vec![1, 6], vec![2], vec![3], vec![4]]
+        );
+        assert_eq!(
+            lists(graph.dfs_edges([0, 5])),
+            [vec![0, 5], vec![2], vec![4], vec![7]]
+        );
         assert!(graph.dfs_nodes([]).unwrap().is_empty());
     }
 
     #[test]
     fn a_cycle_is_an_error_that_names_a_node_on_it() {
         // Nodes 0 and 1 wait for the loop at node 3 without being on it.
-        let error = from_pairs(4, &[(1, 0), (3, 1), (3, 3), (2, 3)]).topological_nodes().unwrap_err();
-        assert_eq!(error.to_string(), "the graph has no topological order: node 3 is on a cycle");
+        let error = from_pairs(4, &[(1, 0), (3, 1), (3, 3), (2, 3)])
+            .topological_nodes()
+            .unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "the graph has no topological order: node 3 is on a cycle"
+        );
     }
 
     #[test]
     fn a_long_chain_needs_no_deep_stack() {
         let chain = GraphIndex::from_edges(200_000, 0..199_999, 1..200_000).unwrap();
-        assert_eq!(chain.dfs_nodes(0).unwrap(), chain.topological_nodes().unwrap());
+        assert_eq!(
+            chain.dfs_nodes(0).unwrap(),
+            chain.topological_nodes().unwrap()
+        );
     }
 }

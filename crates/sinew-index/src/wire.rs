@@ -28,9 +28,9 @@ impl Serialize for Ids {
 impl<'de> Deserialize<'de> for Ids {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match IdsWire::deserialize(deserializer)? {
-            IdsWire::Range(start, end) if start > end => {
-                Err(D::Error::custom(format_args!("the range of ids {start}..{end} ends before it starts")))
-            }
+            IdsWire::Range(start, end) if start > end => Err(D::Error::custom(format_args!(
+                "the range of ids {start}..{end} ends before it starts"
+            ))),
             IdsWire::Range(start, end) => Ok((start..end).into()),
             IdsWire::List(ids) => Ok(ids.into()),
         }
@@ -63,8 +63,21 @@ impl Serialize for GraphIndex {
 
 impl<'de> Deserialize<'de> for GraphIndex {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let IndexWire { num_src, num_dst, bipartite, src, dst } = IndexWire::deserialize(deserializer)?;
-        from_parts(num_src, num_dst, bipartite, src.into_owned(), dst.into_owned()).map_err(D::Error::custom)
+        let IndexWire {
+            num_src,
+            num_dst,
+            bipartite,
+            src,
+            dst,
+        } = IndexWire::deserialize(deserializer)?;
+        from_parts(
+            num_src,
+            num_dst,
+            bipartite,
+            src.into_owned(),
+            dst.into_owned(),
+        )
+        .map_err(D::Error::custom)
     }
 }
 
@@ -78,11 +91,20 @@ mod tests {
 
     #[test]
     fn id_lists_and_indexes_survive_a_round_trip() {
-        for ids in [Ids::default(), (5..1 << 40).into(), [3, 1, 3].into(), [1 << 40].into()] {
+        for ids in [
+            Ids::default(),
+            (5..1 << 40).into(),
+            [3, 1, 3].into(),
+            [1 << 40].into(),
+        ] {
             assert_eq!(reload::<Ids>(&ids).unwrap(), ids);
         }
         let huge = GraphIndex::from_edges(4_000_000_000, [7, 3_999_999_999], 0).unwrap();
-        for graph in [GraphIndex::new(), huge, GraphIndex::bipartite(2, 2, [1, 0], 1).unwrap()] {
+        for graph in [
+            GraphIndex::new(),
+            huge,
+            GraphIndex::bipartite(2, 2, [1, 0], 1).unwrap(),
+        ] {
             assert_eq!(reload::<GraphIndex>(&graph).unwrap(), graph);
         }
     }
@@ -97,14 +119,21 @@ mod tests {
     #[test]
     fn the_stored_form_is_pinned() {
         let graph = GraphIndex::bipartite(3, 200, [2, 0], [1, 130]).unwrap();
-        assert_eq!(postcard::to_stdvec(&graph).unwrap(), [3, 200, 1, 1, 2, 2, 0, 2, 1, 130, 1]);
-        assert_eq!(postcard::to_stdvec(&[Ids::from(2..4), [5].into()]).unwrap(), [0, 2, 4, 1, 1, 5]);
+        assert_eq!(
+            postcard::to_stdvec(&graph).unwrap(),
+            [3, 200, 1, 1, 2, 2, 0, 2, 1, 130, 1]
+        );
+        assert_eq!(
+            postcard::to_stdvec(&[Ids::from(2..4), [5].into()]).unwrap(),
+            [0, 2, 4, 1, 1, 5]
+        );
     }
 
     #[test]
     fn a_stored_index_that_breaks_a_rule_is_refused() {
-        let load =
-            |counts: (u64, u64), src: &[u32], dst: &[u32]| reload::<GraphIndex>(&(counts, false, src, dst));
+        let load = |counts: (u64, u64), src: &[u32], dst: &[u32]| {
+            reload::<GraphIndex>(&(counts, false, src, dst))
+        };
         assert!(load((2, 2), &[0], &[1]).is_ok());
         assert!(load((2, 2), &[0], &[2]).is_err() && load((2, 2), &[0], &[1, 1]).is_err());
         assert!(load((2, 3), &[], &[]).is_err() && load((1 << 40, 1 << 40), &[], &[]).is_err());

@@ -41,11 +41,16 @@ pub fn write_atomically(
 /// # Errors
 /// If the folder is missing or read-only, or `path` is a folder or a read-only file.
 pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
-    Destination::of(path.as_ref()).map(drop).map_err(|error| error.in_file(path))
+    Destination::of(path.as_ref())
+        .map(drop)
+        .map_err(|error| error.in_file(path))
 }
 
 enum Destination {
-    Replace { draft: NamedTempFile, target: PathBuf },
+    Replace {
+        draft: NamedTempFile,
+        target: PathBuf,
+    },
     Stream(PathBuf),
 }
 
@@ -72,13 +77,23 @@ impl Destination {
             target.pop();
             target.push(link);
         }
-        let folder =
-            target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        ensure!(folder.is_dir(), Io, "cannot write: the folder {} does not exist", folder.display());
+        let folder = target
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
+        ensure!(
+            folder.is_dir(),
+            Io,
+            "cannot write: the folder {} does not exist",
+            folder.display()
+        );
 
         // Opened like any new file, so that the umask decides its permissions.
         let create = |draft: &Path| File::create_new(draft);
-        let draft = tempfile::Builder::new().prefix(".sinew-").make_in(folder, create).map_err(refused)?;
+        let draft = tempfile::Builder::new()
+            .prefix(".sinew-")
+            .make_in(folder, create)
+            .map_err(refused)?;
         if let Some(metadata) = existing {
             draft.as_file().set_permissions(metadata.permissions())?;
         }
@@ -95,7 +110,9 @@ impl Destination {
     fn commit(self, written: &File) -> Result<()> {
         if let Self::Replace { draft, target } = self {
             written.sync_all()?;
-            draft.persist(target).map_err(|failure| refused(failure.error))?;
+            draft
+                .persist(target)
+                .map_err(|failure| refused(failure.error))?;
         }
         Ok(())
     }
@@ -186,6 +203,9 @@ mod tests {
         symlink("ours", &link).unwrap();
         put(&link, "two").unwrap();
         assert!(link.is_symlink());
-        assert_eq!((mode(&ours), fs::read_to_string(&ours).unwrap().as_str()), (0o640, "two"));
+        assert_eq!(
+            (mode(&ours), fs::read_to_string(&ours).unwrap().as_str()),
+            (0o640, "two")
+        );
     }
 }

@@ -71,17 +71,27 @@ impl GraphData {
     ///
     /// # Errors
     /// A blank or repeated id, an edge to a node that `nodes` lacks, an unknown column or a bad weight.
-    pub fn from_tables(edges: &Table, nodes: Option<&Table>, options: &ReadOptions) -> Result<Self> {
+    pub fn from_tables(
+        edges: &Table,
+        nodes: Option<&Table>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
         let names: Vec<_> = edges.columns.iter().map(DataColumn::name).collect();
         let layout = EdgeColumns::find(&names, options)?;
         let [source, target] = layout.ends.map(|at| &edges.columns[at]);
         let mut listed = EdgeEnds::default();
         for (row, (from, to)) in source.texts()?.zip(target.texts()?).enumerate() {
-            listed.push(&from, &to, 0).map_err(|error| source.origin.locate(row, error))?;
+            listed
+                .push(&from, &to, 0)
+                .map_err(|error| source.origin.locate(row, error))?;
         }
         let mut draft = listed.into_draft();
         draft.end_names = Some([source.name.clone(), target.name.clone()]);
-        draft.edges.columns.extend(layout.others().map(|at| layout.with_role(at, edges.columns[at].clone())));
+        draft.edges.columns.extend(
+            layout
+                .others()
+                .map(|at| layout.with_role(at, edges.columns[at].clone())),
+        );
         draft.finish(nodes.cloned(), options)
     }
 
@@ -94,10 +104,15 @@ impl GraphData {
         let mut graphs = graphs.clone();
         let ids = graphs.assign(Role::Id, None)?.unique_ids()?;
         let graph_of = draft::look_up(&ids, self.nodes().column(column)?, "the table of graphs")?;
-        let Parts { directed, merged, .. } = self.0;
+        let Parts {
+            directed, merged, ..
+        } = self.0;
         let mut draft = Draft::from(self);
         draft.group(&graph_of, graphs)?;
-        Ok(Self(Parts { merged, ..draft.into_parts(directed)? }))
+        Ok(Self(Parts {
+            merged,
+            ..draft.into_parts(directed)?
+        }))
     }
 
     /// The number of graphs.
@@ -159,7 +174,10 @@ impl GraphData {
 
     /// The names of the two id columns, if the edges came from a table with a header. They are not saved.
     pub fn end_names(&self) -> Option<[&str; 2]> {
-        self.0.end_names.as_ref().map(|[source, target]| [source.as_str(), target])
+        self.0
+            .end_names
+            .as_ref()
+            .map(|[source, target]| [source.as_str(), target])
     }
 
     /// The id of each graph.
@@ -208,7 +226,10 @@ impl GraphData {
 }
 
 fn ids(table: &Table) -> &DataColumn {
-    table.by_role(Role::Id).next().expect("tables of nodes and graphs have ids")
+    table
+        .by_role(Role::Id)
+        .next()
+        .expect("tables of nodes and graphs have ids")
 }
 
 fn checked<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Parts, D::Error> {
@@ -218,20 +239,48 @@ fn checked<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Parts, D
 }
 
 fn check(data: &GraphData) -> Result<()> {
-    let Parts { index, nodes, edges, graphs, starts, .. } = &data.0;
+    let Parts {
+        index,
+        nodes,
+        edges,
+        graphs,
+        starts,
+        ..
+    } = &data.0;
     let totals = [nodes.rows, edges.rows];
     let fits = !index.is_bipartite() && [index.num_nodes(), index.num_edges()] == totals;
-    ensure!(fits, Format, "the tables do not have a row for each node and edge");
+    ensure!(
+        fits,
+        Format,
+        "the tables do not have a row for each node and edge"
+    );
     for table in [nodes, graphs] {
-        table.by_role(Role::Id).next().ok_or_else(|| error!(Format, "a table has no ids"))?.check_single()?;
+        table
+            .by_role(Role::Id)
+            .next()
+            .ok_or_else(|| error!(Format, "a table has no ids"))?
+            .check_single()?;
     }
-    let spans = starts.len() == graphs.rows + 1 && starts[0] == [0, 0] && starts.last() == Some(&totals);
+    let spans =
+        starts.len() == graphs.rows + 1 && starts[0] == [0, 0] && starts.last() == Some(&totals);
     let rises = starts.is_sorted_by(|a, b| a[0] <= b[0] && a[1] <= b[1]);
-    ensure!(spans && rises, Format, "the graphs do not span the nodes and edges");
+    ensure!(
+        spans && rises,
+        Format,
+        "the graphs do not span the nodes and edges"
+    );
     for graph in 0..graphs.rows {
         let (nodes, edges) = (data.graph_nodes(graph)?, data.graph_edges(graph)?);
-        let inside = |ends: &&[u32]| ends[edges.clone()].iter().all(|&node| nodes.contains(&(node as usize)));
-        ensure!(data.ends().iter().all(inside), Format, "an edge of graph {graph} leaves it");
+        let inside = |ends: &&[u32]| {
+            ends[edges.clone()]
+                .iter()
+                .all(|&node| nodes.contains(&(node as usize)))
+        };
+        ensure!(
+            data.ends().iter().all(inside),
+            Format,
+            "an edge of graph {graph} leaves it"
+        );
     }
     Ok(())
 }

@@ -107,7 +107,9 @@ impl Format {
     /// # Errors
     /// If there is nothing at `path`, or a folder is of no known format.
     pub fn detect(path: impl AsRef<Path>) -> Result<Self> {
-        locate(path.as_ref()).map(|(format, _)| format).map_err(|error| error.in_file(path))
+        locate(path.as_ref())
+            .map(|(format, _)| format)
+            .map_err(|error| error.in_file(path))
     }
 
     fn of_extension(path: &Path) -> Option<Self> {
@@ -144,13 +146,24 @@ impl FromStr for Format {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::ALL.iter().copied().find(|format| format.name().eq_ignore_ascii_case(text)).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|format| format.name()).collect();
-            match Self::of_extension(format!("file.{text}").as_ref()) {
-                Some(format) => error!(Input, "{text:?} is an extension; its format is called {format}"),
-                None => error!(Input, "{text:?} is no format; the formats are {}", names.join(", ")),
-            }
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|format| format.name().eq_ignore_ascii_case(text))
+            .ok_or_else(|| {
+                let names: Vec<_> = Self::ALL.iter().map(|format| format.name()).collect();
+                match Self::of_extension(format!("file.{text}").as_ref()) {
+                    Some(format) => error!(
+                        Input,
+                        "{text:?} is an extension; its format is called {format}"
+                    ),
+                    None => error!(
+                        Input,
+                        "{text:?} is no format; the formats are {}",
+                        names.join(", ")
+                    ),
+                }
+            })
     }
 }
 
@@ -180,8 +193,9 @@ pub fn read_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Grap
 }
 
 fn read_draft(path: &Path, options: &ReadOptions) -> Result<Draft> {
-    let (format, path) =
-        &options.format.map_or_else(|| locate(path), |format| Ok((format, path.to_owned())))?;
+    let (format, path) = &options
+        .format
+        .map_or_else(|| locate(path), |format| Ok((format, path.to_owned())))?;
     ensure!(
         options.ends.is_none() || *format == Format::EdgeList,
         Input,
@@ -218,8 +232,11 @@ fn locate(path: &Path) -> Result<(Format, PathBuf)> {
         });
         return Ok((format, path.to_owned()));
     }
-    let mut inner: Vec<_> =
-        file_names(path).iter().map(|name| path.join(name)).filter(|path| path.is_dir()).collect();
+    let mut inner: Vec<_> = file_names(path)
+        .iter()
+        .map(|name| path.join(name))
+        .filter(|path| path.is_dir())
+        .collect();
     inner.retain(|folder| Format::of_folder(folder).is_some());
     let only_inner = inner.pop().filter(|_| inner.is_empty());
     let found = [Some(path.to_owned()), only_inner]
@@ -238,7 +255,9 @@ fn locate(path: &Path) -> Result<(Format, PathBuf)> {
 /// The names in a folder, sorted; none if it cannot be listed.
 fn file_names(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names: Vec<_> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
     // Archives from macOS hold a `._NAME` beside each file.
     names.retain(|name| !name.starts_with('.'));
     names.sort();

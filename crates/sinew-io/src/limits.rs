@@ -27,7 +27,9 @@ const ITEMS_PER_VALUE: usize = 64;
 /// Refuses a count of things that take memory but no room in the file, if it is out of all proportion to the
 /// number of values that the file does hold.
 pub fn check_implied(what: &str, count: usize, values: usize) -> Result<()> {
-    let most = values.saturating_mul(ITEMS_PER_VALUE).clamp(FREE_ITEMS, u32::MAX as usize - 1);
+    let most = values
+        .saturating_mul(ITEMS_PER_VALUE)
+        .clamp(FREE_ITEMS, u32::MAX as usize - 1);
     ensure!(
         count <= most,
         Limit,
@@ -39,6 +41,11 @@ pub fn check_implied(what: &str, count: usize, values: usize) -> Result<()> {
 /// The 32-bit number of the next node, edge or row, given how many there are.
 #[inline]
 pub fn next_number(count: usize) -> Result<u32> {
-    ensure!(count < u32::MAX as usize, Limit, "there are more than {} nodes, edges or rows", u32::MAX - 1);
+    ensure!(
+        count < u32::MAX as usize,
+        Limit,
+        "there are more than {} nodes, edges or rows",
+        u32::MAX - 1
+    );
     Ok(count as u32)
 }

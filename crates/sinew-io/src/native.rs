@@ -64,7 +64,9 @@ pub fn save_to<T: Serialize + ?Sized>(mut writer: impl Write, value: &T) -> Resu
 /// If the file is cut short, altered, of a newer format version, or holds another type, which the error names.
 pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T> {
     let path = path.as_ref();
-    Container::read_file(path).and_then(|stored| decode::decode(&stored)).map_err(|error| error.in_file(path))
+    Container::read_file(path)
+        .and_then(|stored| decode::decode(&stored))
+        .map_err(|error| error.in_file(path))
 }
 
 /// As [`load`], from any reader. It reads exactly one value, so more may follow in the stream.
@@ -89,24 +91,42 @@ struct Header {
 impl Header {
     fn to_bytes(&self) -> Vec<u8> {
         let name_len = (self.name.len() as u16).to_le_bytes();
-        [&MAGIC[..], &VERSION.to_le_bytes(), &name_len, &self.name, &self.body_len.to_le_bytes()].concat()
+        [
+            &MAGIC[..],
+            &VERSION.to_le_bytes(),
+            &name_len,
+            &self.name,
+            &self.body_len.to_le_bytes(),
+        ]
+        .concat()
     }
 
     fn read(reader: &mut dyn Read) -> Result<Self> {
         let mut magic = Vec::new();
         reader.take(MAGIC.len() as u64).read_to_end(&mut magic)?;
         ensure!(!magic.is_empty(), Format, "the file is empty");
-        ensure!(MAGIC.starts_with(&magic), Format, "this is not a file in Sinew's native format");
+        ensure!(
+            MAGIC.starts_with(&magic),
+            Format,
+            "this is not a file in Sinew's native format"
+        );
         let version = u32::from_le_bytes(read_array(reader)?);
         ensure!(
             version <= VERSION,
             Unsupported,
             "the file has format version {version}, and this Sinew reads up to {VERSION}; use a newer release"
         );
-        ensure!(version != 0, Format, "the file is damaged: there is no format version 0");
+        ensure!(
+            version != 0,
+            Format,
+            "the file is damaged: there is no format version 0"
+        );
         let name_len = u16::from_le_bytes(read_array(reader)?);
         let name = read_bytes(reader, name_len.into())?;
-        Ok(Self { name, body_len: u64::from_le_bytes(read_array(reader)?) })
+        Ok(Self {
+            name,
+            body_len: u64::from_le_bytes(read_array(reader)?),
+        })
     }
 
     fn holds(&self) -> String {
@@ -121,7 +141,11 @@ struct Container {
 
 impl Container {
     fn write(&self, writer: &mut dyn Write) -> Result<()> {
-        let header = Header { name: self.holds.clone().into(), body_len: self.body.len() as u64 }.to_bytes();
+        let header = Header {
+            name: self.holds.clone().into(),
+            body_len: self.body.len() as u64,
+        }
+        .to_bytes();
         for part in [&header[..], &self.body, &checksum(&header, &self.body)] {
             writer.write_all(part)?;
         }
@@ -132,14 +156,25 @@ impl Container {
         let header = Header::read(reader)?;
         let body = read_bytes(reader, header.body_len)?;
         let intact = read_array(reader)? == checksum(&header.to_bytes(), &body);
-        ensure!(intact, Format, "the file is damaged: its checksum does not match its contents");
-        Ok(Self { holds: header.holds(), body })
+        ensure!(
+            intact,
+            Format,
+            "the file is damaged: its checksum does not match its contents"
+        );
+        Ok(Self {
+            holds: header.holds(),
+            body,
+        })
     }
 
     fn read_file(path: &Path) -> Result<Self> {
         let mut reader = BufReader::new(File::open(path)?);
         let container = Self::read(&mut reader)?;
-        ensure!(reader.read(&mut [0])? == 0, Format, "the file is damaged: there are bytes after its end");
+        ensure!(
+            reader.read(&mut [0])? == 0,
+            Format,
+            "the file is damaged: there are bytes after its end"
+        );
         Ok(container)
     }
 }
@@ -155,7 +190,11 @@ fn checksum(header: &[u8], body: &[u8]) -> [u8; 4] {
 pub(crate) fn read_bytes(reader: &mut dyn Read, len: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let missing = len - reader.take(len).read_to_end(&mut bytes)? as u64;
-    ensure!(missing == 0, Format, "the file is cut short or damaged: it ends at least {missing} bytes early");
+    ensure!(
+        missing == 0,
+        Format,
+        "the file is cut short or damaged: it ends at least {missing} bytes early"
+    );
     Ok(bytes)
 }
 
@@ -196,7 +235,10 @@ impl Walk {
     fn descend(&mut self) -> Result<(), Failure> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(Failure(error!(Limit, "the value is nested more than {MAX_DEPTH} levels deep")));
+            return Err(Failure(error!(
+                Limit,
+                "the value is nested more than {MAX_DEPTH} levels deep"
+            )));
         }
         Ok(())
     }

@@ -48,14 +48,26 @@ pub fn read_safetensors(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tenso
 
 fn read(path: &Path) -> Result<BTreeMap<String, Tensor>> {
     let bytes = std::fs::read(path)?;
-    let damaged = |cause| error!(Format, "this is not a safetensors file, or it is damaged: {cause}");
+    let damaged = |cause| {
+        error!(
+            Format,
+            "this is not a safetensors file, or it is damaged: {cause}"
+        )
+    };
     let mut tensors = BTreeMap::new();
     for (name, view) in SafeTensors::deserialize(&bytes).map_err(damaged)?.iter() {
         let stored = view.dtype();
         let known = TYPES.iter().find(|(_, theirs)| *theirs == stored);
-        let (dtype, _) =
-            known.ok_or_else(|| error!(Unsupported, "the tensor {name:?} has the element type {stored}"))?;
-        tensors.insert(name.to_owned(), from_array(Array::from_le_bytes(*dtype, view.shape(), view.data())?));
+        let (dtype, _) = known.ok_or_else(|| {
+            error!(
+                Unsupported,
+                "the tensor {name:?} has the element type {stored}"
+            )
+        })?;
+        tensors.insert(
+            name.to_owned(),
+            from_array(Array::from_le_bytes(*dtype, view.shape(), view.data())?),
+        );
     }
     Ok(tensors)
 }
@@ -74,9 +86,14 @@ pub fn write_safetensors(
 fn write(path: &Path, arrays: Vec<(String, Array)>) -> Result<()> {
     let mut views = BTreeMap::new();
     for (name, array) in &arrays {
-        ensure!(name != "__metadata__", Input, "safetensors reserves the name {name:?}");
+        ensure!(
+            name != "__metadata__",
+            Input,
+            "safetensors reserves the name {name:?}"
+        );
         let known = TYPES.iter().find(|(ours, _)| *ours == array.dtype());
-        let (_, dtype) = known.ok_or_else(|| error!(DType, "safetensors has no {}", array.dtype()))?;
+        let (_, dtype) =
+            known.ok_or_else(|| error!(DType, "safetensors has no {}", array.dtype()))?;
         ensure!(
             views.insert(name, Stored(array, *dtype)).is_none(),
             Input,
@@ -92,12 +109,15 @@ pub(crate) fn named_arrays(
     tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<Tensor>)>,
 ) -> Result<Vec<(String, Array)>> {
     let named = |name: &str, tensor| {
-        let array =
-            to_array(tensor).map_err(|error: Error| error.context(format_args!("tensor {name:?}")))?;
+        let array = to_array(tensor)
+            .map_err(|error: Error| error.context(format_args!("tensor {name:?}")))?;
         Ok((name.to_owned(), array))
     };
     let tensors: Vec<_> = tensors.into_iter().collect();
-    tensors.iter().map(|(name, tensor)| named(name.as_ref(), tensor.borrow())).collect()
+    tensors
+        .iter()
+        .map(|(name, tensor)| named(name.as_ref(), tensor.borrow()))
+        .collect()
 }
 
 struct Stored<'a>(&'a Array, Dtype);
@@ -129,11 +149,18 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         for dims in [&[2, 3][..], &[0, 4], &[]] {
             let bytes = |dtype: DType| {
-                (0..dims.iter().product::<usize>() * dtype.size()).map(|at| at as u8).collect::<Vec<_>>()
+                (0..dims.iter().product::<usize>() * dtype.size())
+                    .map(|at| at as u8)
+                    .collect::<Vec<_>>()
             };
             let array = |&dtype: &DType| Array::from_le_bytes(dtype, dims, &bytes(dtype)).unwrap();
-            write_safetensors(&file, DType::ALL.iter().map(|dtype| (dtype.name(), from_array(array(dtype)))))
-                .unwrap();
+            write_safetensors(
+                &file,
+                DType::ALL
+                    .iter()
+                    .map(|dtype| (dtype.name(), from_array(array(dtype)))),
+            )
+            .unwrap();
             let tensors = read_safetensors(&file).unwrap();
             for dtype in DType::ALL {
                 let back = to_array(&tensors[dtype.name()]).unwrap();
@@ -159,7 +186,10 @@ mod tests {
         let bytes = std::fs::read(&file).unwrap();
         for len in 0..bytes.len() {
             std::fs::write(&file, &bytes[..len]).unwrap();
-            assert_eq!(read_safetensors(&file).unwrap_err().file(), Some(file.path()));
+            assert_eq!(
+                read_safetensors(&file).unwrap_err().file(),
+                Some(file.path())
+            );
         }
     }
 }

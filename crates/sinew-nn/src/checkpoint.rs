@@ -34,7 +34,12 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// A snapshot of the three. It shares their tensors and copies none.
     pub fn new(model: &(impl Module + ?Sized), optimizer: &Optimizer, rng: &Rng) -> Self {
-        Self { weights: model.weights(), optimizer: optimizer.clone(), rng: rng.clone(), epoch: 0 }
+        Self {
+            weights: model.weights(),
+            optimizer: optimizer.clone(),
+            rng: rng.clone(),
+            epoch: 0,
+        }
     }
 
     /// Notes how many epochs are done.
@@ -69,10 +74,18 @@ mod tests {
     type Model = (Embedding, Mlp);
 
     fn model(rng: &mut Rng) -> Result<Model> {
-        Ok((Embedding::new(20, 4, rng)?, Mlp::new(&[4, 8, 2], rng)?.with_batch_norm()?.dropout(0.3)))
+        Ok((
+            Embedding::new(20, 4, rng)?,
+            Mlp::new(&[4, 8, 2], rng)?.with_batch_norm()?.dropout(0.3),
+        ))
     }
 
-    fn train(model: &mut Model, optimizer: &mut Optimizer, rng: &mut Rng, steps: usize) -> Result<()> {
+    fn train(
+        model: &mut Model,
+        optimizer: &mut Optimizer,
+        rng: &mut Rng,
+        steps: usize,
+    ) -> Result<()> {
         for _ in 0..steps {
             let ids = Tensor::new((0..6).map(|_| rng.below(20) as i64).collect::<Vec<_>>())?;
             optimizer.minimize(model, rng, |(table, mlp), cx| {
@@ -84,10 +97,14 @@ mod tests {
 
     #[test]
     fn training_stopped_at_a_checkpoint_and_resumed_gives_the_same_bits() -> Result<()> {
-        let adam = Optimizer::adam(0.05).schedule(Schedule::cosine(10).warmup(2)).clip_norm(1.0);
-        for mut optimizer in
-            [adam, Optimizer::sgd(0.1).momentum(0.9), Optimizer::adagrad(0.1).weight_decay(0.1)]
-        {
+        let adam = Optimizer::adam(0.05)
+            .schedule(Schedule::cosine(10).warmup(2))
+            .clip_norm(1.0);
+        for mut optimizer in [
+            adam,
+            Optimizer::sgd(0.1).momentum(0.9),
+            Optimizer::adagrad(0.1).weight_decay(0.1),
+        ] {
             let mut rng = Rng::new(0);
             let mut straight = model(&mut rng)?;
             train(&mut straight, &mut optimizer, &mut rng, 4)?;

@@ -34,12 +34,20 @@ impl Context {
     /// [`Optimizer::minimize`](crate::Optimizer::minimize) makes one for each step. To add up the gradients of
     /// several batches, run them all in one context, and hand it to [`Optimizer::step`](crate::Optimizer::step).
     pub fn training(rng: &mut Rng) -> Self {
-        Self { rng: Some(rng.fork()), gradients: true, updates: Vec::new() }
+        Self {
+            rng: Some(rng.fork()),
+            gradients: true,
+            updates: Vec::new(),
+        }
     }
 
     /// Dropout is off, batch norms use their running statistics, and nothing is kept for gradients.
     pub fn inference() -> Self {
-        Self { rng: None, gradients: false, updates: Vec::new() }
+        Self {
+            rng: None,
+            gradients: false,
+            updates: Vec::new(),
+        }
     }
 
     /// Sets whether parameters get gradients, whatever the mode.
@@ -70,7 +78,11 @@ impl Context {
     /// In training, sets each element to 0 with probability `rate` and scales up the others. Sparse features
     /// stay sparse.
     pub fn dropout<F: Features + Clone>(&mut self, x: &F, rate: f64) -> Result<F> {
-        ensure!((0.0..=1.0).contains(&rate), Input, "the dropout rate {rate} is not between 0 and 1");
+        ensure!(
+            (0.0..=1.0).contains(&rate),
+            Input,
+            "the dropout rate {rate} is not between 0 and 1"
+        );
         match &mut self.rng {
             Some(rng) if rate > 0.0 => x.dropped(rate, rng),
             _ => Ok(x.clone()),
@@ -108,11 +120,16 @@ impl Context {
     fn write(&self, parameters: Vec<(String, &mut Parameter)>) -> Result<()> {
         let mut changes = Vec::new();
         for (name, parameter) in parameters {
-            if let Some(value) = self.lasting_value(parameter).map_err(|error| error.context(name))? {
+            if let Some(value) = self
+                .lasting_value(parameter)
+                .map_err(|error| error.context(name))?
+            {
                 changes.push((value, parameter));
             }
         }
-        changes.into_iter().try_for_each(|(value, parameter)| parameter.replace(&value))
+        changes
+            .into_iter()
+            .try_for_each(|(value, parameter)| parameter.replace(&value))
     }
 
     /// The update of `parameter`, if it has one, ready to be written.
@@ -123,7 +140,10 @@ impl Context {
     }
 
     fn updated(&self, parameter: &Parameter) -> Option<&Tensor> {
-        self.updates.iter().find(|(id, _)| *id == parameter.id()).map(|(_, value)| value)
+        self.updates
+            .iter()
+            .find(|(id, _)| *id == parameter.id())
+            .map(|(_, value)| value)
     }
 
     /// `x` plus a bias that may be absent.
@@ -141,10 +161,16 @@ mod tests {
 
     #[test]
     fn only_trainable_parameters_in_a_pass_with_gradients_are_tracked() -> Result<()> {
-        let (mut parameter, training) = (Parameter::zeros([2])?, Context::training(&mut Rng::new(0)));
+        let (mut parameter, training) =
+            (Parameter::zeros([2])?, Context::training(&mut Rng::new(0)));
         assert!(training.read(&parameter).is_tracked());
         assert!(!Context::inference().read(&parameter).is_tracked());
-        assert!(Context::inference().with_gradients(true).read(&parameter).is_tracked());
+        assert!(
+            Context::inference()
+                .with_gradients(true)
+                .read(&parameter)
+                .is_tracked()
+        );
         parameter.set_trainable(false);
         assert!(!training.read(&parameter).is_tracked());
         Ok(())
@@ -152,8 +178,16 @@ mod tests {
 
     #[test]
     fn a_bad_dropout_rate_is_refused_in_either_mode() -> Result<()> {
-        assert!(Context::inference().dropout(&Tensor::scalar(1.0f32)?, 1.5).is_err());
-        assert!(Context::training(&mut Rng::new(0)).dropout(&Tensor::scalar(1.0f32)?, f64::NAN).is_err());
+        assert!(
+            Context::inference()
+                .dropout(&Tensor::scalar(1.0f32)?, 1.5)
+                .is_err()
+        );
+        assert!(
+            Context::training(&mut Rng::new(0))
+                .dropout(&Tensor::scalar(1.0f32)?, f64::NAN)
+                .is_err()
+        );
         Ok(())
     }
 }

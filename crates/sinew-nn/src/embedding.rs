@@ -35,14 +35,23 @@ impl Embedding {
 
     /// A table that starts as `rows`: pretrained vectors, or another initialiser.
     pub fn from_table(rows: Tensor) -> Result<Self> {
-        ensure!(rows.rank() == 2, Shape, "a table is [count, width], not {}", rows.shape());
-        Ok(Self { weight: Parameter::new(rows)?.with_row_updates(true) })
+        ensure!(
+            rows.rank() == 2,
+            Shape,
+            "a table is [count, width], not {}",
+            rows.shape()
+        );
+        Ok(Self {
+            weight: Parameter::new(rows)?.with_row_updates(true),
+        })
     }
 
     /// Makes each step apply momentum and weight decay to the whole table, as PyTorch does by default.
     #[must_use]
     pub fn with_dense_updates(self) -> Self {
-        Self { weight: self.weight.with_row_updates(false) }
+        Self {
+            weight: self.weight.with_row_updates(false),
+        }
     }
 
     /// The table, `[count, width]`.
@@ -76,16 +85,24 @@ mod tests {
     use crate::testing::values;
 
     fn step(table: &mut Embedding, optimizer: &mut Optimizer, ids: &[i64]) -> Result<Tensor> {
-        optimizer
-            .minimize(table, &mut Rng::new(0), |table, cx| table.forward(&Tensor::new(ids)?, cx)?.sum(..))
+        optimizer.minimize(table, &mut Rng::new(0), |table, cx| {
+            table.forward(&Tensor::new(ids)?, cx)?.sum(..)
+        })
     }
 
     #[test]
     fn an_embeddings_gradient_and_update_cost_only_the_rows_that_were_used() -> Result<()> {
         let mut table = Embedding::new(1000, 2, &mut Rng::new(0))?;
-        let out = table.forward(&Tensor::new([5, 9, 5])?, &mut Context::training(&mut Rng::new(0)))?;
-        let (ids, rows) = sparse_rows(out.sum(..)?.backward()?.get(table.weight()).unwrap())?.unwrap();
-        assert_eq!((values(&ids), values(&rows)), (vec![5.0, 9.0], vec![2.0, 2.0, 1.0, 1.0]));
+        let out = table.forward(
+            &Tensor::new([5, 9, 5])?,
+            &mut Context::training(&mut Rng::new(0)),
+        )?;
+        let (ids, rows) =
+            sparse_rows(out.sum(..)?.backward()?.get(table.weight()).unwrap())?.unwrap();
+        assert_eq!(
+            (values(&ids), values(&rows)),
+            (vec![5.0, 9.0], vec![2.0, 2.0, 1.0, 1.0])
+        );
         drop(out);
 
         let address = |table: &Embedding| {
@@ -96,30 +113,48 @@ mod tests {
         let (before, place) = (values(&table.weight().value()), address(&table)?);
         step(&mut table, &mut optimizer, &[5, 9, 5])?;
         let after = values(&table.weight().value());
-        assert!((0..2000).filter(|&i| before[i] != after[i]).eq([10, 11, 18, 19]));
+        assert!(
+            (0..2000)
+                .filter(|&i| before[i] != after[i])
+                .eq([10, 11, 18, 19])
+        );
         assert_eq!(address(&table)?, place, "the table was copied");
         Ok(())
     }
 
     #[test]
     fn row_updates_equal_dense_ones_when_every_row_is_used() -> Result<()> {
-        for optimizer in [Optimizer::adamw(0.1), Optimizer::adagrad(0.1), Optimizer::sgd(0.1).momentum(0.9)] {
+        for optimizer in [
+            Optimizer::adamw(0.1),
+            Optimizer::adagrad(0.1),
+            Optimizer::sgd(0.1).momentum(0.9),
+        ] {
             let table = Embedding::new(3, 2, &mut Rng::new(0))?;
             let trained = |mut table: Embedding| {
                 let mut optimizer = optimizer.clone();
                 step(&mut table, &mut optimizer, &[2, 0, 1, 1])?;
-                step(&mut table, &mut optimizer, &[0, 0, 2, 1]).map(|_| values(&table.weight().value()))
+                step(&mut table, &mut optimizer, &[0, 0, 2, 1])
+                    .map(|_| values(&table.weight().value()))
             };
-            assert_eq!(trained(table.clone())?, trained(table.with_dense_updates())?);
+            assert_eq!(
+                trained(table.clone())?,
+                trained(table.with_dense_updates())?
+            );
         }
         Ok(())
     }
 
     #[test]
     fn an_id_outside_the_table_is_an_error() -> Result<()> {
-        let (table, cx) = (Embedding::new(3, 2, &mut Rng::new(0))?, &mut Context::inference());
+        let (table, cx) = (
+            Embedding::new(3, 2, &mut Rng::new(0))?,
+            &mut Context::inference(),
+        );
         let error = table.forward(&Tensor::new([3])?, cx).unwrap_err();
-        assert_eq!(error.to_string(), "embedding row 3 is out of range: the count is 3");
+        assert_eq!(
+            error.to_string(),
+            "embedding row 3 is out of range: the count is 3"
+        );
         assert!(table.forward(&Tensor::new([-1])?, cx).is_err());
         Ok(())
     }

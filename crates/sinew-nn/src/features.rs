@@ -56,14 +56,24 @@ impl sealed::Sealed for SparseMatrix {
 /// Refuses what arithmetic would otherwise broadcast: anything but `[rows, width]`.
 pub(crate) fn check_matrix(what: &str, x: &Tensor, width: usize) -> Result<()> {
     let fits = matches!(x.shape().dims(), [_, own] if own.size().is_none_or(|own| own == width));
-    ensure!(fits, Shape, "{what} must be [rows, {width}], not {}", x.shape());
+    ensure!(
+        fits,
+        Shape,
+        "{what} must be [rows, {width}], not {}",
+        x.shape()
+    );
     Ok(())
 }
 
 /// Refuses node features that are no matrix.
 pub(crate) fn check_rank(x: &dyn Features) -> Result<()> {
     if let Form::Dense(x) = x.form() {
-        ensure!(x.rank() == 2, Shape, "node features must be [nodes, width], not {}", x.shape());
+        ensure!(
+            x.rank() == 2,
+            Shape,
+            "node features must be [nodes, width], not {}",
+            x.shape()
+        );
     }
     Ok(())
 }

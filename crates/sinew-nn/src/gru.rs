@@ -35,7 +35,13 @@ pub struct GruCell {
     width: usize,
 }
 
-module!(GruCell { weight_ih, weight_hh, bias_ih, bias_hh, .. });
+module!(GruCell {
+    weight_ih,
+    weight_hh,
+    bias_ih,
+    bias_hh,
+    ..
+});
 
 impl GruCell {
     /// A cell whose state has `width` columns.
@@ -54,15 +60,21 @@ impl GruCell {
     /// Removes both biases.
     #[must_use]
     pub fn without_bias(self) -> Self {
-        Self { bias_ih: None, bias_hh: None, ..self }
+        Self {
+            bias_ih: None,
+            bias_hh: None,
+            ..self
+        }
     }
 
     /// The next state, from `x` `[rows, inputs]` and `state` `[rows, width]`.
     pub fn forward(&self, x: &Tensor, state: &Tensor, cx: &mut Context) -> Result<Tensor> {
         check_matrix("the input of a GRU", x, self.inputs)?;
         check_matrix("the state of a GRU", state, self.width)?;
-        let thirds =
-            |x: &Tensor, weight, bias| cx.add_bias(x.matmul_transposed(&cx.read(weight))?, bias)?.split(1, 3);
+        let thirds = |x: &Tensor, weight, bias| {
+            cx.add_bias(x.matmul_transposed(&cx.read(weight))?, bias)?
+                .split(1, 3)
+        };
         let (x, h) = (
             thirds(x, &self.weight_ih, self.bias_ih.as_ref())?,
             thirds(state, &self.weight_hh, self.bias_hh.as_ref())?,

@@ -46,16 +46,31 @@ fn apply(
     let mut whole = None;
     for block in graph.full_blocks(block_size)? {
         let block = block?;
-        let rows = layer(&block.index().into(), &x.gather(0, &Tensor::from_ids(block.src_ids())?)?)?.detach();
+        let rows = layer(
+            &block.index().into(),
+            &x.gather(0, &Tensor::from_ids(block.src_ids())?)?,
+        )?
+        .detach();
         let count = block.dst_ids().len();
-        ensure!(rows.size(0)? == count, Shape, "the layer gave {} for {count} destinations", rows.shape());
+        ensure!(
+            rows.size(0)? == count,
+            Shape,
+            "the layer gave {} for {count} destinations",
+            rows.shape()
+        );
         let whole = match &mut whole {
             Some(whole) => whole,
-            None => {
-                whole.insert(Tensor::zeros([&[graph.num_dst()], &rows.sizes()?[1..]].concat(), rows.dtype())?)
-            }
+            None => whole.insert(Tensor::zeros(
+                [&[graph.num_dst()], &rows.sizes()?[1..]].concat(),
+                rows.dtype(),
+            )?),
         };
-        whole.scatter_in_place(0, &Tensor::from_ids(block.dst_ids())?, &rows, Combine::Replace)?;
+        whole.scatter_in_place(
+            0,
+            &Tensor::from_ids(block.dst_ids())?,
+            &rows,
+            Combine::Replace,
+        )?;
     }
     whole.map_or_else(|| Ok(layer(&graph.into(), x)?.detach()), Ok)
 }

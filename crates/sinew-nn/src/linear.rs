@@ -34,13 +34,23 @@ impl Linear {
     /// A layer with a bias.
     pub fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
         let weight = Parameter::for_inputs([outputs, inputs], inputs, rng)?;
-        Ok(Self { weight, bias: Some(Parameter::for_inputs([outputs], inputs, rng)?), inputs, outputs })
+        Ok(Self {
+            weight,
+            bias: Some(Parameter::for_inputs([outputs], inputs, rng)?),
+            inputs,
+            outputs,
+        })
     }
 
     /// A layer whose weight is from [`Parameter::glorot`].
     pub fn glorot(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
         let weight = Parameter::glorot([outputs, inputs], rng)?;
-        Ok(Self { weight, bias: Some(Parameter::for_inputs([outputs], inputs, rng)?), inputs, outputs })
+        Ok(Self {
+            weight,
+            bias: Some(Parameter::for_inputs([outputs], inputs, rng)?),
+            inputs,
+            outputs,
+        })
     }
 
     /// Removes the bias.
@@ -90,7 +100,12 @@ impl Linear {
     }
 
     /// The layer on the rows of `g`'s destinations.
-    pub(crate) fn at_destinations(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
+    pub(crate) fn at_destinations(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
         match x.form() {
             Form::Dense(x) => self.forward(&g.dst_rows(x)?, cx),
             Form::Sparse(x) => g.dst_rows(&self.forward(x, cx)?),
@@ -103,7 +118,11 @@ impl Linear {
             Form::Dense(x) => (x.size(-1).unwrap_or(inputs), x.dtype()),
             Form::Sparse(x) => (x.num_columns(), x.values().dtype()),
         };
-        ensure!(width == inputs, Shape, "the layer takes {inputs} features, not {width}");
+        ensure!(
+            width == inputs,
+            Shape,
+            "the layer takes {inputs} features, not {width}"
+        );
         ensure!(
             dtype == weight.dtype(),
             DType,

@@ -21,10 +21,18 @@ pub fn cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
 
 /// As [`cross_entropy`], each row weighted by its class's entry in `class_weights`, `[classes]`. The divisor is
 /// the sum of those weights.
-pub fn weighted_cross_entropy(logits: &Tensor, labels: &Tensor, class_weights: &Tensor) -> Result<Tensor> {
+pub fn weighted_cross_entropy(
+    logits: &Tensor,
+    labels: &Tensor,
+    class_weights: &Tensor,
+) -> Result<Tensor> {
     let (losses, labels) = class_losses(logits, labels)?;
     let (given, classes) = (class_weights.shape(), logits.size(1)?);
-    ensure!(given == [classes], Shape, "the class weights are {given}, but there are {classes} classes");
+    ensure!(
+        given == [classes],
+        Shape,
+        "the class weights are {given}, but there are {classes} classes"
+    );
     let weights = class_weights.convert(losses.dtype())?.gather(0, &labels)?;
     ratio(&(losses * &weights)?, &weights)
 }
@@ -37,18 +45,33 @@ fn class_losses(logits: &Tensor, labels: &Tensor) -> Result<(Tensor, Tensor)> {
         true => (logits.clone(), labels),
         false => (logits.gather(0, &rows)?, labels.gather(0, &rows)?),
     };
-    let chosen = logits.log_softmax(1)?.gather_elements(1, &labels.unsqueeze(1)?)?.squeeze(1)?;
+    let chosen = logits
+        .log_softmax(1)?
+        .gather_elements(1, &labels.unsqueeze(1)?)?
+        .squeeze(1)?;
     Ok(((-chosen)?, labels))
 }
 
 /// `labels` as `i64`, once they are known to fit `logits`.
 pub(crate) fn class_labels(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
-    ensure!(labels.dtype().is_integer(), DType, "classes are integers, not {}", labels.dtype());
+    ensure!(
+        labels.dtype().is_integer(),
+        DType,
+        "classes are integers, not {}",
+        labels.dtype()
+    );
     let (scores, given) = (logits.shape(), labels.shape());
     let fits = scores.rank() == 2 && given.rank() == 1 && may_match(logits, labels);
-    ensure!(fits, Shape, "logits and labels must be [rows, classes] and [rows], not {scores} and {given}");
+    ensure!(
+        fits,
+        Shape,
+        "logits and labels must be [rows, classes] and [rows], not {scores} and {given}"
+    );
     if !labels.is_symbolic() && labels.size(0)? > 0 {
-        let (largest, classes) = (labels.max(0)?.convert(DType::F64)?.to_scalar::<f64>()?, logits.size(1)?);
+        let (largest, classes) = (
+            labels.max(0)?.convert(DType::F64)?.to_scalar::<f64>()?,
+            logits.size(1)?,
+        );
         if largest >= classes as f64 {
             return Err(out_of_range("class", largest, classes));
         }
@@ -79,7 +102,10 @@ pub fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Result<Tensor>
     labelled_mean(logits, targets, |x, t| {
         if !t.is_symbolic() && t.sizes()?.iter().all(|&size| size > 0) {
             let t = t.detach().convert(DType::F64)?;
-            let (low, high) = (t.min(..)?.to_scalar::<f64>()?, t.max(..)?.to_scalar::<f64>()?);
+            let (low, high) = (
+                t.min(..)?.to_scalar::<f64>()?,
+                t.max(..)?.to_scalar::<f64>()?,
+            );
             let outside = if low < 0.0 { low } else { high };
             ensure!(
                 low >= 0.0 && high <= 1.0,
@@ -101,7 +127,9 @@ pub fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Result<Tensor>
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub fn mse(predictions: &Tensor, targets: &Tensor) -> Result<Tensor> {
-    labelled_mean(predictions, targets, |x, t| (x - t).and_then(|error| &error * &error))
+    labelled_mean(predictions, targets, |x, t| {
+        (x - t).and_then(|error| &error * &error)
+    })
 }
 
 /// The mean absolute error of predictions and targets of the same shape.
@@ -114,9 +142,20 @@ fn labelled_mean(
     targets: &Tensor,
     loss: fn(&Tensor, &Tensor) -> Result<Tensor>,
 ) -> Result<Tensor> {
-    ensure!(x.dtype().is_float(), DType, "predictions are floats, not {}", x.dtype());
+    ensure!(
+        x.dtype().is_float(),
+        DType,
+        "predictions are floats, not {}",
+        x.dtype()
+    );
     let fits = x.rank() == targets.rank() && may_match(x, targets);
-    ensure!(fits, Shape, "the predictions are {}, but the targets are {}", x.shape(), targets.shape());
+    ensure!(
+        fits,
+        Shape,
+        "the predictions are {}, but the targets are {}",
+        x.shape(),
+        targets.shape()
+    );
     let targets = targets.convert(x.dtype())?;
     let known = targets.eq(&targets)?;
     // Masked on the way in too, or a NaN would come back through the gradient.
@@ -127,7 +166,11 @@ fn labelled_mean(
 /// The sum of `losses` over the sum of `weights`, or 0 if that is 0.
 fn ratio(losses: &Tensor, weights: &Tensor) -> Result<Tensor> {
     // Sums of halves would overflow.
-    let wide = if losses.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
+    let wide = if losses.dtype() == DType::F64 {
+        DType::F64
+    } else {
+        DType::F32
+    };
     let divisor = weights.convert(wide)?.sum(..)?;
     (losses.convert(wide)?.sum(..)? / divisor.eq(0)?.select(1, &divisor))?.convert(losses.dtype())
 }
@@ -152,7 +195,10 @@ mod tests {
             &Tensor::new([1.0 / 3.0, -1.0 / 3.0, -0.5 / 3.0])?,
         );
         assert_eq!(
-            values(&cross_entropy(&Tensor::new([[1000.0f32, -1000.0]])?, &Tensor::new([1])?)?),
+            values(&cross_entropy(
+                &Tensor::new([[1000.0f32, -1000.0]])?,
+                &Tensor::new([1])?
+            )?),
             [2000.0]
         );
         Ok(())
@@ -161,15 +207,24 @@ mod tests {
     #[test]
     fn unlabelled_rows_count_in_neither_the_loss_nor_its_divisor() -> Result<()> {
         let x = Tensor::new([[0.5f32, -1.0], [2.0, 0.0], [f32::NAN, f32::INFINITY]])?.tracked()?;
-        let (classes, targets) =
-            (Tensor::new([1, 0, -1])?, Tensor::new([[1.0, 0.0], [0.0, 0.5], [f32::NAN; 2]])?);
-        let cases: [(Loss, _); 4] =
-            [(cross_entropy, &classes), (binary_cross_entropy, &targets), (mse, &targets), (l1, &targets)];
+        let (classes, targets) = (
+            Tensor::new([1, 0, -1])?,
+            Tensor::new([[1.0, 0.0], [0.0, 0.5], [f32::NAN; 2]])?,
+        );
+        let cases: [(Loss, _); 4] = [
+            (cross_entropy, &classes),
+            (binary_cross_entropy, &targets),
+            (mse, &targets),
+            (l1, &targets),
+        ];
         for (loss, labels) in cases {
             let all = loss(&x, labels)?;
             assert_close(&all, &loss(&x.slice(0, ..2)?, &labels.slice(0, ..2)?)?);
             assert_eq!(values(all.backward()?.get(&x).unwrap())[4..], [0.0, 0.0]);
-            assert_eq!(values(&loss(&x.slice(0, 2..)?, &labels.slice(0, 2..)?)?), [0.0]);
+            assert_eq!(
+                values(&loss(&x.slice(0, 2..)?, &labels.slice(0, 2..)?)?),
+                [0.0]
+            );
         }
         Ok(())
     }
@@ -177,18 +232,28 @@ mod tests {
     #[test]
     fn regression_losses_and_class_weights_follow_their_formulas() -> Result<()> {
         let (x, targets) = (Tensor::new([1.0f32, 5.0])?, Tensor::new([2.0f32, 2.0])?);
-        assert_eq!((values(&mse(&x, &targets)?), values(&l1(&x, &targets)?)), (vec![5.0], vec![2.0]));
+        assert_eq!(
+            (values(&mse(&x, &targets)?), values(&l1(&x, &targets)?)),
+            (vec![5.0], vec![2.0])
+        );
         let logits = Tensor::new([[0.0, 3f64.ln()], [0.0, 3f64.ln()]])?;
-        let loss = weighted_cross_entropy(&logits, &Tensor::new([0, 1])?, &Tensor::new([1.0f32, 4.0])?)?;
-        assert_close(&loss, &Tensor::scalar(-(0.25f64.ln() + 4.0 * 0.75f64.ln()) / 5.0)?);
+        let loss =
+            weighted_cross_entropy(&logits, &Tensor::new([0, 1])?, &Tensor::new([1.0f32, 4.0])?)?;
+        assert_close(
+            &loss,
+            &Tensor::scalar(-(0.25f64.ln() + 4.0 * 0.75f64.ln()) / 5.0)?,
+        );
         Ok(())
     }
 
     #[test]
     fn gradients_match_finite_differences() -> Result<()> {
         let rng = &mut Rng::new(0);
-        let (x, targets, classes) =
-            (Tensor::randn([4, 3], rng)?, Tensor::rand([4, 3], rng)?, Tensor::new([2, -1, 0, 2])?);
+        let (x, targets, classes) = (
+            Tensor::randn([4, 3], rng)?,
+            Tensor::rand([4, 3], rng)?,
+            Tensor::new([2, -1, 0, 2])?,
+        );
         let weights = Tensor::new([0.5, 1.0, 2.0])?;
         GradientCheck::new().run(&[&x], |x| weighted_cross_entropy(&x[0], &classes, &weights))?;
         for loss in [binary_cross_entropy, mse, l1] {
@@ -199,14 +264,20 @@ mod tests {
 
     #[test]
     fn labels_that_do_not_fit_are_named() -> Result<()> {
-        let (x, message) =
-            (Tensor::new([[0.0f32], [1.0]])?, |result: Result<Tensor>| result.unwrap_err().to_string());
+        let (x, message) = (Tensor::new([[0.0f32], [1.0]])?, |result: Result<Tensor>| {
+            result.unwrap_err().to_string()
+        });
         assert_eq!(
             message(cross_entropy(&x, &Tensor::new([0, 1])?)),
             "class 1 is out of range: the count is 1"
         );
-        assert!(message(mse(&x, &Tensor::new([0.0f32, 1.0])?)).contains("[2, 1], but the targets are [2]"));
-        assert!(message(binary_cross_entropy(&x, &Tensor::new([[-1], [1]])?)).contains("target -1 "));
+        assert!(
+            message(mse(&x, &Tensor::new([0.0f32, 1.0])?))
+                .contains("[2, 1], but the targets are [2]")
+        );
+        assert!(
+            message(binary_cross_entropy(&x, &Tensor::new([[-1], [1]])?)).contains("target -1 ")
+        );
         Ok(())
     }
 }

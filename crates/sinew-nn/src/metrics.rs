@@ -20,7 +20,11 @@ fn numbers(x: &Tensor) -> Result<Vec<f64>> {
 /// The pairs of prediction and target whose target is not NaN.
 fn labelled_pairs(predictions: &Tensor, targets: &Tensor) -> Result<Vec<(f64, f64)>> {
     let (own, given) = (predictions.shape(), targets.shape());
-    ensure!(own == given, Shape, "the predictions are {own}, but the targets are {given}");
+    ensure!(
+        own == given,
+        Shape,
+        "the predictions are {own}, but the targets are {given}"
+    );
     Ok(numbers(predictions)?
         .into_iter()
         .zip(numbers(targets)?)
@@ -50,10 +54,14 @@ mod tests {
         let (mut classes, mut binary) = (Confusion::new(), BinaryScores::new());
         let (mut ranks, mut residuals) = (Ranks::new(), Residuals::new());
         for batch in rows.chunks(size) {
-            let column =
-                |of: fn(&(u8, u8, bool)) -> u8| Tensor::new(batch.iter().map(of).collect::<Vec<_>>());
-            let (scores, rivals, labels) =
-                (column(|row| row.0)?, column(|row| row.1)?, column(|row| row.2.into())?);
+            let column = |of: fn(&(u8, u8, bool)) -> u8| {
+                Tensor::new(batch.iter().map(of).collect::<Vec<_>>())
+            };
+            let (scores, rivals, labels) = (
+                column(|row| row.0)?,
+                column(|row| row.1)?,
+                column(|row| row.2.into())?,
+            );
             classes.add(&Tensor::stack(&[&scores, &rivals], 1)?, &labels)?;
             binary.add(&scores, &labels)?;
             ranks.add(&scores, &rivals.unsqueeze(1)?)?;
@@ -101,12 +109,21 @@ mod tests {
 
     #[test]
     fn tied_scores_share_their_mean_rank() -> Result<()> {
-        let (mut binary, mut ranks, constant) =
-            (BinaryScores::new(), Ranks::new(), Tensor::full([4], 0.7f32)?);
+        let (mut binary, mut ranks, constant) = (
+            BinaryScores::new(),
+            Ranks::new(),
+            Tensor::full([4], 0.7f32)?,
+        );
         binary.add(&constant, &Tensor::new([true, false, false, false])?)?;
         ranks.add(&constant, &constant)?;
-        assert_eq!((binary.roc_auc()?, binary.average_precision()?), (0.5, 0.25));
-        assert_eq!((ranks.mrr()?, ranks.hits(2)?, ranks.hits(3)?), (1.0 / 3.0, 0.0, 1.0));
+        assert_eq!(
+            (binary.roc_auc()?, binary.average_precision()?),
+            (0.5, 0.25)
+        );
+        assert_eq!(
+            (ranks.mrr()?, ranks.hits(2)?, ranks.hits(3)?),
+            (1.0 / 3.0, 0.0, 1.0)
+        );
         Ok(())
     }
 
@@ -118,7 +135,13 @@ mod tests {
         let mut residuals = Residuals::new();
         residuals.add(&scores, &Tensor::new([3.0, 2.0, f32::NAN, f32::NAN])?)?;
         assert_eq!(residuals.rmse()?, 2.0);
-        assert_eq!(accuracy(&Tensor::new([[1.0f32, 0.0], [f32::NAN, 0.0]])?, &Tensor::new([0, -1])?)?, 1.0);
+        assert_eq!(
+            accuracy(
+                &Tensor::new([[1.0f32, 0.0], [f32::NAN, 0.0]])?,
+                &Tensor::new([0, -1])?
+            )?,
+            1.0
+        );
         Ok(())
     }
 
@@ -132,8 +155,18 @@ mod tests {
         let (mut binary, nan) = (BinaryScores::new(), Tensor::new([0.0, f32::NAN])?);
         binary.add(&Tensor::new([0.3f32])?, &Tensor::new([1])?)?;
         assert!(binary.add(&nan, &Tensor::new([0, 0])?).is_err());
-        assert!(binary.add(&Tensor::new([0.3f32])?, &Tensor::new([2])?).is_err());
-        assert!(binary.roc_auc().unwrap_err().to_string().contains("1 positive and 0 negative"));
+        assert!(
+            binary
+                .add(&Tensor::new([0.3f32])?, &Tensor::new([2])?)
+                .is_err()
+        );
+        assert!(
+            binary
+                .roc_auc()
+                .unwrap_err()
+                .to_string()
+                .contains("1 positive and 0 negative")
+        );
         assert!(Ranks::new().add(&nan, &nan).is_err());
         assert!(accuracy(&nan.unsqueeze(0)?, &Tensor::new([0])?).is_err());
         Ok(())

@@ -35,9 +35,22 @@ module!(Mlp { lins, norms, .. });
 impl Mlp {
     /// Layers between these widths, from the input's to the output's, with ReLU and no dropout.
     pub fn new(widths: &[usize], rng: &mut Rng) -> Result<Self> {
-        ensure!(widths.len() >= 2, Input, "an MLP needs an input and an output width, not {widths:?}");
-        let lins = widths.windows(2).map(|pair| Linear::new(pair[0], pair[1], rng)).collect::<Result<_>>()?;
-        Ok(Self { lins, norms: None, activation: Tensor::relu, dropout: 0.0, activates_last: false })
+        ensure!(
+            widths.len() >= 2,
+            Input,
+            "an MLP needs an input and an output width, not {widths:?}"
+        );
+        let lins = widths
+            .windows(2)
+            .map(|pair| Linear::new(pair[0], pair[1], rng))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            lins,
+            norms: None,
+            activation: Tensor::relu,
+            dropout: 0.0,
+            activates_last: false,
+        })
     }
 
     /// Sets the activation, such as `Tensor::silu` or `|x| x.elu(1.0)`.
@@ -54,14 +67,26 @@ impl Mlp {
 
     /// Puts a batch norm before each activation.
     pub fn with_batch_norm(self) -> Result<Self> {
-        let norms = self.lins[..self.activated()].iter().map(|lin| BatchNorm::new(lin.num_outputs()));
-        Ok(Self { norms: Some(norms.collect::<Result<_>>()?), ..self })
+        let norms = self.lins[..self.activated()]
+            .iter()
+            .map(|lin| BatchNorm::new(lin.num_outputs()));
+        Ok(Self {
+            norms: Some(norms.collect::<Result<_>>()?),
+            ..self
+        })
     }
 
     /// Treats the last layer like the others, as PyG's `plain_last=False` does.
     pub fn with_last_activation(self) -> Result<Self> {
-        let mlp = Self { activates_last: true, ..self };
-        if mlp.norms.is_some() { mlp.with_batch_norm() } else { Ok(mlp) }
+        let mlp = Self {
+            activates_last: true,
+            ..self
+        };
+        if mlp.norms.is_some() {
+            mlp.with_batch_norm()
+        } else {
+            Ok(mlp)
+        }
     }
 
     /// The width that it takes.
@@ -114,10 +139,19 @@ mod tests {
     fn the_last_layer_is_plain_unless_asked_in_either_order() -> Result<()> {
         let rng = &mut Rng::new(0);
         let (plain, x) = (Mlp::new(&[3, 4, 5], rng)?, Tensor::randn([6, 3], rng)?);
-        let has_negative =
-            |mlp: &Mlp| values(&mlp.forward(&x, &mut Context::inference()).unwrap()).iter().any(|&y| y < 0.0);
+        let has_negative = |mlp: &Mlp| {
+            values(&mlp.forward(&x, &mut Context::inference()).unwrap())
+                .iter()
+                .any(|&y| y < 0.0)
+        };
         assert!(has_negative(&plain));
-        assert!(!plain.clone().with_batch_norm()?.weights().contains_key("norms.1.module.weight"));
+        assert!(
+            !plain
+                .clone()
+                .with_batch_norm()?
+                .weights()
+                .contains_key("norms.1.module.weight")
+        );
         for mlp in [
             plain.clone().with_batch_norm()?.with_last_activation()?,
             plain.with_last_activation()?.with_batch_norm()?,

@@ -39,14 +39,20 @@ pub trait Module {
 
     /// Every parameter and buffer with its name, in the order of the fields.
     fn parameters(&self) -> Vec<(String, &Parameter)> {
-        let mut visitor = Visitor { path: String::new(), found: Vec::new() };
+        let mut visitor = Visitor {
+            path: String::new(),
+            found: Vec::new(),
+        };
         self.visit(&mut visitor);
         visitor.found
     }
 
     /// As [`Module::parameters`], for changing them.
     fn parameters_mut(&mut self) -> Vec<(String, &mut Parameter)> {
-        let mut visitor = VisitorMut { path: String::new(), found: Vec::new() };
+        let mut visitor = VisitorMut {
+            path: String::new(),
+            found: Vec::new(),
+        };
         self.visit_mut(&mut visitor);
         visitor.found
     }
@@ -54,14 +60,21 @@ pub trait Module {
     /// How many numbers training can change. Tied weights count once.
     fn num_parameters(&self) -> usize {
         let mut seen = std::collections::HashSet::new();
-        let trainable =
-            self.parameters().into_iter().filter(|(_, p)| p.is_trainable() && seen.insert(p.id()));
-        trainable.map(|(_, p)| p.as_ref().sizes().map_or(0, |dims| dims.iter().product())).sum()
+        let trainable = self
+            .parameters()
+            .into_iter()
+            .filter(|(_, p)| p.is_trainable() && seen.insert(p.id()));
+        trainable
+            .map(|(_, p)| p.as_ref().sizes().map_or(0, |dims| dims.iter().product()))
+            .sum()
     }
 
     /// The value of every parameter and buffer by name, as PyTorch's `state_dict`. Nothing is copied.
     fn weights(&self) -> BTreeMap<String, Tensor> {
-        self.parameters().into_iter().map(|(name, parameter)| (name, parameter.value())).collect()
+        self.parameters()
+            .into_iter()
+            .map(|(name, parameter)| (name, parameter.value()))
+            .collect()
     }
 
     /// Sets every parameter and buffer from `weights`. Floats are converted to the model's type.
@@ -94,16 +107,28 @@ pub trait Module {
 
     /// Freezes or thaws every parameter.
     fn set_trainable(&mut self, trainable: bool) {
-        self.parameters_mut().into_iter().for_each(|(_, parameter)| parameter.set_trainable(trainable));
+        self.parameters_mut()
+            .into_iter()
+            .for_each(|(_, parameter)| parameter.set_trainable(trainable));
     }
 
     /// Converts every float parameter and buffer to another float type. Layers start as `f32`.
     fn convert(&mut self, dtype: DType) -> Result<()> {
-        ensure!(dtype.is_float(), DType, "parameters are floats, not {dtype}");
-        let floats = self.parameters_mut().into_iter().filter(|(_, p)| p.as_ref().dtype().is_float());
-        let converted =
-            floats.map(|(_, parameter)| Ok((concrete(&parameter.value().convert(dtype)?)?, parameter)));
-        converted.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|(value, p)| p.replace(&value))
+        ensure!(
+            dtype.is_float(),
+            DType,
+            "parameters are floats, not {dtype}"
+        );
+        let floats = self
+            .parameters_mut()
+            .into_iter()
+            .filter(|(_, p)| p.as_ref().dtype().is_float());
+        let converted = floats
+            .map(|(_, parameter)| Ok((concrete(&parameter.value().convert(dtype)?)?, parameter)));
+        converted
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .try_for_each(|(value, p)| p.replace(&value))
     }
 }
 
@@ -228,11 +253,13 @@ impl<M: Module + ?Sized> Module for Box<M> {
 
 impl<M: Module> Module for BTreeMap<String, M> {
     fn visit<'a>(&'a self, visitor: &mut Visitor<'a>) {
-        self.iter().for_each(|(name, module)| visitor.field(name, module));
+        self.iter()
+            .for_each(|(name, module)| visitor.field(name, module));
     }
 
     fn visit_mut<'a>(&'a mut self, visitor: &mut VisitorMut<'a>) {
-        self.iter_mut().for_each(|(name, module)| visitor.field(name, module));
+        self.iter_mut()
+            .for_each(|(name, module)| visitor.field(name, module));
     }
 }
 
@@ -280,9 +307,19 @@ mod tests {
         let linear = Linear::new(2, 3, &mut Rng::new(0))?.without_bias();
         let by_name = BTreeMap::from([("user".to_owned(), Box::new(linear.clone()))]);
         let mut model = ([linear], None::<Linear>, by_name);
-        let names: Vec<String> = model.parameters().into_iter().map(|(name, _)| name).collect();
+        let names: Vec<String> = model
+            .parameters()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
         assert_eq!(names, ["0.0.weight", "2.user.weight"]);
-        assert!(model.parameters_mut().into_iter().map(|(name, _)| name).eq(names));
+        assert!(
+            model
+                .parameters_mut()
+                .into_iter()
+                .map(|(name, _)| name)
+                .eq(names)
+        );
         assert_eq!(model.num_parameters(), 6, "tied weights count once");
         Ok(())
     }
@@ -296,7 +333,10 @@ mod tests {
         assert_eq!(norm.num_parameters(), 6);
         norm.convert(DType::F64)?;
         assert_eq!(norm.weights()["module.running_var"].dtype(), DType::F64);
-        assert_eq!(norm.weights()["module.num_batches_tracked"].dtype(), DType::I64);
+        assert_eq!(
+            norm.weights()["module.num_batches_tracked"].dtype(),
+            DType::I64
+        );
         Ok(())
     }
 }

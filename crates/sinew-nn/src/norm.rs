@@ -91,14 +91,20 @@ impl BatchNorm {
             Input,
             "batch norm cannot train on one row, which has no variance; use a larger batch"
         );
-        ensure!((0.0..=1.0).contains(&momentum), Input, "the momentum {momentum} is not between 0 and 1");
+        ensure!(
+            (0.0..=1.0).contains(&momentum),
+            Input,
+            "the momentum {momentum} is not between 0 and 1"
+        );
         let mean = x.mean(0)?;
         let centred = (x - &mean)?;
         let variance = (&centred * &centred)?.mean(0)?;
-        for (running, measured, scale) in
-            [(&self.mean, &mean, 1.0), (&self.variance, &variance, rows / (rows - 1.0))]
-        {
-            let moved = (cx.read(running) * (1.0 - momentum))? + measured.detach() * (momentum * scale);
+        for (running, measured, scale) in [
+            (&self.mean, &mean, 1.0),
+            (&self.variance, &variance, rows / (rows - 1.0)),
+        ] {
+            let moved =
+                (cx.read(running) * (1.0 - momentum))? + measured.detach() * (momentum * scale);
             cx.update(running, moved?.store()?)?;
         }
         cx.update(&self.batches, (cx.read(&self.batches) + 1)?)?;
@@ -132,7 +138,12 @@ impl LayerNorm {
     /// A norm of `width` columns, with an ε of 10⁻⁵.
     pub fn new(width: usize) -> Result<Self> {
         let weight = Parameter::new(Tensor::ones([width], DType::F32)?)?;
-        Ok(Self { weight, bias: Parameter::zeros([width])?, width, epsilon: 1e-5 })
+        Ok(Self {
+            weight,
+            bias: Parameter::zeros([width])?,
+            width,
+            epsilon: 1e-5,
+        })
     }
 
     /// Sets ε.
@@ -143,13 +154,23 @@ impl LayerNorm {
 
     /// Normalises each row of `x`, `[rows, width]`: PyG's mode `node`.
     pub fn forward(&self, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        self.normalize(x, cx, |x| x.mean_keepdim(-1), |variance| (variance + self.epsilon)?.sqrt())
+        self.normalize(
+            x,
+            cx,
+            |x| x.mean_keepdim(-1),
+            |variance| (variance + self.epsilon)?.sqrt(),
+        )
     }
 
     /// Normalises all elements of one graph together: PyG's mode `graph` without `batch`, which divides by
     /// `sqrt(variance) + ε`.
     pub fn forward_graph(&self, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        self.normalize(x, cx, |x| x.mean(..), |variance| variance.sqrt()? + self.epsilon)
+        self.normalize(
+            x,
+            cx,
+            |x| x.mean(..),
+            |variance| variance.sqrt()? + self.epsilon,
+        )
     }
 
     /// Normalises the elements of each graph of a batch together: PyG's mode `graph`. `groups` joins each row to
@@ -168,7 +189,8 @@ impl LayerNorm {
     ) -> Result<Tensor> {
         check_matrix("the input of a layer norm", x, self.width)?;
         let centred = (x - mean(x))?;
-        &centred / deviation(mean(&(&centred * &centred)?)?) * cx.read(&self.weight) + cx.read(&self.bias)
+        &centred / deviation(mean(&(&centred * &centred)?)?) * cx.read(&self.weight)
+            + cx.read(&self.bias)
     }
 }
 
@@ -183,7 +205,9 @@ mod tests {
     #[test]
     fn batch_norm_on_one_row_in_training_is_an_error_that_says_why() -> Result<()> {
         let (norm, row) = (BatchNorm::new(2)?, Tensor::new([[1.0f32, 2.0]])?);
-        let error = norm.forward(&row, &mut Context::training(&mut Rng::new(0))).unwrap_err();
+        let error = norm
+            .forward(&row, &mut Context::training(&mut Rng::new(0)))
+            .unwrap_err();
         assert!(error.to_string().contains("one row, which has no variance"));
         assert!(norm.forward(&row, &mut Context::inference()).is_ok());
         Ok(())
@@ -191,7 +215,10 @@ mod tests {
 
     #[test]
     fn each_use_in_a_pass_moves_the_statistics_but_an_empty_batch() -> Result<()> {
-        let (mut norm, mut cx) = (BatchNorm::new(1)?.momentum(0.5), Context::training(&mut Rng::new(0)));
+        let (mut norm, mut cx) = (
+            BatchNorm::new(1)?.momentum(0.5),
+            Context::training(&mut Rng::new(0)),
+        );
         let x = Tensor::new([[7.0f32], [9.0]])?;
         for batch in [&x, &x.slice(0, ..0)?, &x] {
             norm.forward(batch, &mut cx)?;

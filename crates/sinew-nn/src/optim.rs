@@ -62,7 +62,11 @@ struct Change {
 
 impl Optimizer {
     fn new(method: Method, rate: f64) -> Self {
-        Self { settings: Settings::new(method, rate), steps: 0, states: BTreeMap::new() }
+        Self {
+            settings: Settings::new(method, rate),
+            steps: 0,
+            states: BTreeMap::new(),
+        }
     }
 
     /// Gradient descent, without momentum until it is set.
@@ -178,8 +182,8 @@ impl Optimizer {
         let mut advanced = rng.clone();
         let mut cx = Context::training(&mut advanced);
         // The tape ends here, so that the step is alone with the parameters and can write rows in place.
-        let (value, gradients) =
-            loss(model, &mut cx).and_then(|loss| Ok((loss.detach().store()?, into_gradients(loss)?)))?;
+        let (value, gradients) = loss(model, &mut cx)
+            .and_then(|loss| Ok((loss.detach().store()?, into_gradients(loss)?)))?;
         self.step(model, &gradients, &cx)?;
         *rng = advanced;
         Ok(value)
@@ -216,7 +220,8 @@ impl Optimizer {
         cx: &Context,
     ) -> Result<()> {
         self.settings.check()?;
-        self.settings.check_names(parameters.iter().map(|(name, _)| name.as_str()))?;
+        self.settings
+            .check_names(parameters.iter().map(|(name, _)| name.as_str()))?;
         let (mut moving, mut updated) = (Vec::with_capacity(parameters.len()), Vec::new());
         for (name, parameter) in parameters {
             let named = |error: Error| error.context(&name);
@@ -235,28 +240,52 @@ impl Optimizer {
         let mut scale = 1.0;
         if let Some(limit) = self.settings.clip_norm {
             let mut seen = std::collections::HashSet::new();
-            let distinct = moving.iter().filter(|(_, parameter, _)| seen.insert(parameter.id()));
-            scale = clip::factor(clip::norm(distinct.map(|(_, _, gradient)| *gradient))?, limit)?;
+            let distinct = moving
+                .iter()
+                .filter(|(_, parameter, _)| seen.insert(parameter.id()));
+            scale = clip::factor(
+                clip::norm(distinct.map(|(_, _, gradient)| *gradient))?,
+                limit,
+            )?;
         }
         let changes = moving.iter().map(|(name, parameter, gradient)| {
-            self.change(name, parameter, gradient, scale).map_err(|error| error.context(name))
+            self.change(name, parameter, gradient, scale)
+                .map_err(|error| error.context(name))
         });
         let changes = changes.collect::<Result<Vec<_>>>()?;
         for ((name, parameter, _), change) in moving.into_iter().zip(changes) {
             change.apply(parameter, self.states.entry(name).or_default())?;
         }
-        updated.into_iter().try_for_each(|(parameter, value)| parameter.replace(&value))?;
+        updated
+            .into_iter()
+            .try_for_each(|(parameter, value)| parameter.replace(&value))?;
         self.steps = self.steps.saturating_add(1);
         Ok(())
     }
 
-    fn change(&self, name: &str, parameter: &Parameter, gradient: &Tensor, scale: f64) -> Result<Change> {
-        let sparse = if parameter.is_updated_by_rows() { sparse_rows(gradient)? } else { None };
+    fn change(
+        &self,
+        name: &str,
+        parameter: &Parameter,
+        gradient: &Tensor,
+        scale: f64,
+    ) -> Result<Change> {
+        let sparse = if parameter.is_updated_by_rows() {
+            sparse_rows(gradient)?
+        } else {
+            None
+        };
         let (rows, gradient) =
             sparse.map_or_else(|| (None, gradient.clone()), |(ids, rows)| (Some(ids), rows));
-        let gradient = if scale == 1.0 { gradient } else { (gradient * scale)? };
-        let select =
-            |whole: &Tensor| rows.as_ref().map_or_else(|| Ok(whole.clone()), |ids| whole.gather(0, ids));
+        let gradient = if scale == 1.0 {
+            gradient
+        } else {
+            (gradient * scale)?
+        };
+        let select = |whole: &Tensor| {
+            rows.as_ref()
+                .map_or_else(|| Ok(whole.clone()), |ids| whole.gather(0, ids))
+        };
 
         let (value, state) = (select(&parameter.value())?, self.states.get(name));
         let mut moments = Vec::with_capacity(2);
@@ -264,15 +293,24 @@ impl Optimizer {
             moments.push(match state.and_then(|state| state.moments.get(position)) {
                 Some(moment) => {
                     let fits = parameter.check_fits(moment);
-                    fits.map_err(|error| error.context("the optimiser's state is from another model"))?;
+                    fits.map_err(|error| {
+                        error.context("the optimiser's state is from another model")
+                    })?;
                     select(moment)?
                 }
                 None => value.zeros_like()?,
             });
         }
         let step = state.map_or(0, |state| state.steps).saturating_add(1);
-        let value = self.settings.update(name, self.rate(), step, value, gradient, &mut moments)?.store()?;
-        Ok(Change { rows, value, moments })
+        let value = self
+            .settings
+            .update(name, self.rate(), step, value, gradient, &mut moments)?
+            .store()?;
+        Ok(Change {
+            rows,
+            value,
+            moments,
+        })
     }
 }
 

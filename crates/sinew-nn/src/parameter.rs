@@ -69,13 +69,30 @@ impl Parameter {
     }
 
     /// PyTorch's default: uniform within `1 / sqrt(fan_in)`.
-    pub(crate) fn for_inputs(shape: impl Into<Shape>, fan_in: usize, rng: &mut Rng) -> Result<Self> {
-        Self::uniform(shape, if fan_in == 0 { 0.0 } else { (fan_in as f64).sqrt().recip() }, rng)
+    pub(crate) fn for_inputs(
+        shape: impl Into<Shape>,
+        fan_in: usize,
+        rng: &mut Rng,
+    ) -> Result<Self> {
+        Self::uniform(
+            shape,
+            if fan_in == 0 {
+                0.0
+            } else {
+                (fan_in as f64).sqrt().recip()
+            },
+            rng,
+        )
     }
 
     fn with_role(value: &Tensor, role: Role) -> Result<Self> {
-        let mut parameter =
-            Self { value: value.detach(), id: new_leaf_id(), version: 0, role, by_rows: false };
+        let mut parameter = Self {
+            value: value.detach(),
+            id: new_leaf_id(),
+            version: 0,
+            role,
+            by_rows: false,
+        };
         parameter.replace(&concrete(value)?)?;
         Ok(parameter)
     }
@@ -106,7 +123,11 @@ impl Parameter {
     /// Freezes or thaws it. A buffer is never trainable.
     pub fn set_trainable(&mut self, trainable: bool) {
         if self.role != Role::Buffer {
-            self.role = if trainable { Role::Trained } else { Role::Frozen };
+            self.role = if trainable {
+                Role::Trained
+            } else {
+                Role::Frozen
+            };
         }
     }
 
@@ -120,25 +141,47 @@ impl Parameter {
 
     pub(crate) fn check_fits(&self, value: &Tensor) -> Result<()> {
         let (dtype, shape) = (self.value.dtype(), self.value.shape());
-        ensure!(value.shape() == shape, Shape, "the parameter is {shape}, not {}", value.shape());
-        ensure!(value.dtype() == dtype, DType, "the parameter holds {dtype}, not {}", value.dtype());
+        ensure!(
+            value.shape() == shape,
+            Shape,
+            "the parameter is {shape}, not {}",
+            value.shape()
+        );
+        ensure!(
+            value.dtype() == dtype,
+            DType,
+            "the parameter holds {dtype}, not {}",
+            value.dtype()
+        );
         Ok(())
     }
 
     /// Its gradient, if it is trainable and has one; an error if that was taken at an earlier value.
-    pub(crate) fn fresh_gradient<'a>(&self, gradients: &'a Gradients) -> Result<Option<&'a Tensor>> {
-        let Some((gradient, version)) = stored_gradient(gradients, self.id).filter(|_| self.is_trainable())
+    pub(crate) fn fresh_gradient<'a>(
+        &self,
+        gradients: &'a Gradients,
+    ) -> Result<Option<&'a Tensor>> {
+        let Some((gradient, version)) =
+            stored_gradient(gradients, self.id).filter(|_| self.is_trainable())
         else {
             return Ok(None);
         };
-        ensure!(version == self.version, Input, "the gradient is stale: it was taken before the last change");
+        ensure!(
+            version == self.version,
+            Input,
+            "the gradient is stale: it was taken before the last change"
+        );
         Ok(Some(gradient))
     }
 
     /// Takes a stored value of any shape and float type.
     pub(crate) fn replace(&mut self, value: &Tensor) -> Result<()> {
         let version = self.version + 1;
-        self.value = if self.role == Role::Buffer { value.detach() } else { leaf(value, self.id, version)? };
+        self.value = if self.role == Role::Buffer {
+            value.detach()
+        } else {
+            leaf(value, self.id, version)?
+        };
         self.version = version;
         Ok(())
     }
@@ -153,7 +196,11 @@ impl Parameter {
 
 /// `value`, computed and cut off from whatever it came from.
 pub(crate) fn concrete(value: &Tensor) -> Result<Tensor> {
-    ensure!(!value.is_symbolic(), Input, "a parameter needs a value, not a symbolic tensor");
+    ensure!(
+        !value.is_symbolic(),
+        Input,
+        "a parameter needs a value, not a symbolic tensor"
+    );
     value.detach().store()
 }
 
@@ -172,7 +219,9 @@ mod tests {
     #[test]
     fn glorot_fills_its_range_and_no_more() -> Result<()> {
         let drawn = values(&Parameter::glorot([4, 50, 100], &mut Rng::new(0))?.value());
-        let (low, high) = drawn.iter().fold((0.0f64, 0.0f64), |(low, high), &x| (low.min(x), high.max(x)));
+        let (low, high) = drawn.iter().fold((0.0f64, 0.0f64), |(low, high), &x| {
+            (low.min(x), high.max(x))
+        });
         assert!((-0.200_001..-0.199).contains(&low) && (0.199..0.200_001).contains(&high));
         Ok(())
     }

@@ -32,25 +32,39 @@ module!(AttentionPool { gate as "gate_mlp", transform as "mlp" });
 impl AttentionPool {
     /// `gate` gives one score for each node, or one for each node and output column.
     pub fn new(gate: Mlp) -> Self {
-        Self { gate, transform: None }
+        Self {
+            gate,
+            transform: None,
+        }
     }
 
     /// Pools `transform` of the rows, instead of the rows themselves.
     #[must_use]
     pub fn with_transform(self, transform: Mlp) -> Self {
-        Self { transform: Some(transform), ..self }
+        Self {
+            transform: Some(transform),
+            ..self
+        }
     }
 
     /// Pools `x`, `[nodes, width]`. `groups` joins each row to its graph, as [`Topology::from_groups`] does.
     pub fn forward(&self, groups: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
         let (scores, width) = (
             self.gate.num_outputs(),
-            self.transform.as_ref().map_or(self.gate.num_inputs(), Mlp::num_outputs),
+            self.transform
+                .as_ref()
+                .map_or(self.gate.num_inputs(), Mlp::num_outputs),
         );
-        ensure!(scores == 1 || scores == width, Shape, "the gate gives {scores} scores, not 1 or {width}");
+        ensure!(
+            scores == 1 || scores == width,
+            Shape,
+            "the gate gives {scores} scores, not 1 or {width}"
+        );
         let weights = groups.softmax(&self.gate.forward(x, cx)?)?;
-        let rows =
-            self.transform.as_ref().map_or_else(|| Ok(x.clone()), |transform| transform.forward(x, cx))?;
+        let rows = self
+            .transform
+            .as_ref()
+            .map_or_else(|| Ok(x.clone()), |transform| transform.forward(x, cx))?;
         groups.sum(&(weights * rows)?)
     }
 }
@@ -65,11 +79,16 @@ mod tests {
     #[test]
     fn each_graph_is_weighted_by_its_own_softmax() -> Result<()> {
         let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
-        let (gate, transform, x) =
-            (Mlp::new(&[3, 1], rng)?, Mlp::new(&[3, 2], rng)?, Tensor::randn([5, 3], rng)?);
+        let (gate, transform, x) = (
+            Mlp::new(&[3, 1], rng)?,
+            Mlp::new(&[3, 2], rng)?,
+            Tensor::randn([5, 3], rng)?,
+        );
         let mut expected = Vec::new();
         for rows in x.split_lengths(0, &[3, 0, 2])? {
-            expected.push((gate.forward(&rows, cx)?.softmax(0) * transform.forward(&rows, cx)?)?.sum(0)?);
+            expected.push(
+                (gate.forward(&rows, cx)?.softmax(0) * transform.forward(&rows, cx)?)?.sum(0)?,
+            );
         }
         let pool = AttentionPool::new(gate).with_transform(transform);
         assert_close(

@@ -11,13 +11,21 @@ pub fn values(x: &Tensor) -> Vec<f64> {
 
 /// The exact value of every parameter and buffer.
 pub fn bits(model: &impl Module) -> Vec<u64> {
-    model.weights().values().flat_map(values).map(f64::to_bits).collect()
+    model
+        .weights()
+        .values()
+        .flat_map(values)
+        .map(f64::to_bits)
+        .collect()
 }
 
 #[track_caller]
 pub fn assert_close(got: &Tensor, expected: &Tensor) {
     assert_eq!(got.shape(), expected.shape());
     let (got, expected) = (values(got), values(expected));
-    let is_close = got.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= 1e-5 * (1.0 + b.abs()));
+    let is_close = got
+        .iter()
+        .zip(&expected)
+        .all(|(a, b)| (a - b).abs() <= 1e-5 * (1.0 + b.abs()));
     assert!(is_close, "{got:?} is not {expected:?}");
 }

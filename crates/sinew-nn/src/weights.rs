@@ -11,11 +11,18 @@ use crate::parameter::{Parameter, concrete};
 /// What follows `prefix` in a dotted `name`, if the name begins with those whole parts.
 pub(crate) fn strip_parts<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
     let rest = name.strip_prefix(prefix)?;
-    if prefix.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('.') }
+    if prefix.is_empty() || rest.is_empty() {
+        Some(rest)
+    } else {
+        rest.strip_prefix('.')
+    }
 }
 
 fn renamed(name: &str, renames: &[(&str, &str)]) -> String {
-    match renames.iter().find_map(|&(old, new)| Some((new, strip_parts(name, old)?))) {
+    match renames
+        .iter()
+        .find_map(|&(old, new)| Some((new, strip_parts(name, old)?)))
+    {
         None => name.to_owned(),
         Some(("", only) | (only, "")) => only.to_owned(),
         Some((new, rest)) => format!("{new}.{rest}"),
@@ -36,24 +43,42 @@ pub(crate) fn load(
     for (key, tensor) in weights {
         let name = renamed(key, renames);
         if let Some((other, _)) = given.insert(name.clone(), (key, tensor)) {
-            bail!(Input, "the keys {other} and {key} are both renamed to {name}");
+            bail!(
+                Input,
+                "the keys {other} and {key} are both renamed to {name}"
+            );
         }
     }
     let own_names: BTreeSet<&String> = parameters.iter().map(|(name, _)| name).collect();
-    let missing: Vec<String> =
-        own_names.iter().filter(|name| !given.contains_key(**name)).map(|&n| n.clone()).collect();
+    let missing: Vec<String> = own_names
+        .iter()
+        .filter(|name| !given.contains_key(**name))
+        .map(|&n| n.clone())
+        .collect();
     let unexpected = given.iter().filter(|(name, _)| !own_names.contains(name));
-    let unexpected: Vec<String> = unexpected.map(|(_, (key, _))| key.escape_debug().to_string()).collect();
+    let unexpected: Vec<String> = unexpected
+        .map(|(_, (key, _))| key.escape_debug().to_string())
+        .collect();
     let misshapen = parameters.iter().filter_map(|(name, parameter)| {
         let (tensor, own) = (given.get(name)?.1, parameter.as_ref());
         let describe = |x: &Tensor| format!("{} {}", x.dtype(), x.shape());
-        (!fits(tensor, own)).then(|| format!("{name} ({} instead of {})", describe(tensor), describe(own)))
+        (!fits(tensor, own))
+            .then(|| format!("{name} ({} instead of {})", describe(tensor), describe(own)))
     });
-    let kind =
-        if missing.is_empty() && unexpected.is_empty() { ErrorKind::Shape } else { ErrorKind::NotFound };
-    let faults = [("missing", missing), ("unexpected", unexpected), ("misshapen", misshapen.collect())];
+    let kind = if missing.is_empty() && unexpected.is_empty() {
+        ErrorKind::Shape
+    } else {
+        ErrorKind::NotFound
+    };
+    let faults = [
+        ("missing", missing),
+        ("unexpected", unexpected),
+        ("misshapen", misshapen.collect()),
+    ];
     let faults = faults.iter().filter(|(_, keys)| !keys.is_empty());
-    let faults: Vec<String> = faults.map(|(fault, keys)| format!("{fault} {}", keys.join(", "))).collect();
+    let faults: Vec<String> = faults
+        .map(|(fault, keys)| format!("{fault} {}", keys.join(", ")))
+        .collect();
     if !faults.is_empty() {
         return Err(Error::new(
             kind,
@@ -61,9 +86,14 @@ pub(crate) fn load(
         ));
     }
 
-    let values = parameters.iter().map(|(name, own)| concrete(&given[name].1.convert(own.as_ref().dtype())?));
+    let values = parameters
+        .iter()
+        .map(|(name, own)| concrete(&given[name].1.convert(own.as_ref().dtype())?));
     let values = values.collect::<Result<Vec<_>>>()?;
-    parameters.into_iter().zip(values).try_for_each(|((_, parameter), value)| parameter.replace(&value))
+    parameters
+        .into_iter()
+        .zip(values)
+        .try_for_each(|((_, parameter), value)| parameter.replace(&value))
 }
 
 #[cfg(test)]
@@ -101,7 +131,9 @@ mod tests {
         let mut target = model(1)?;
         target.load_weights_renamed(&source.weights(), &[("model", "")])?;
         assert_eq!(bits(&target), bits(&model(0)?));
-        let clash = target.load_weights_renamed(&model(0)?.weights(), &[("0", "1")]).unwrap_err();
+        let clash = target
+            .load_weights_renamed(&model(0)?.weights(), &[("0", "1")])
+            .unwrap_err();
         assert!(clash.to_string().contains("0.bias and 1.bias"), "{clash}");
         Ok(())
     }
@@ -120,7 +152,10 @@ mod tests {
         wide.convert(DType::F64)?;
         target.load_weights(&wide.weights())?;
         assert_eq!(target.weights()["0.weight"].dtype(), DType::F32);
-        assert_eq!(values(&target.weights()["0.weight"]), values(&wide.weights()["0.weight"]));
+        assert_eq!(
+            values(&target.weights()["0.weight"]),
+            values(&wide.weights()["0.weight"])
+        );
         Ok(())
     }
 }

@@ -22,11 +22,26 @@ pub(crate) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(scope: &'a Scope<'a>, node: &'a Node, values: &'a Values<'a>) -> Result<Self> {
-        let input = |name: &String| (!name.is_empty()).then(|| look_up(values, name)).transpose();
+    pub(crate) fn new(
+        scope: &'a Scope<'a>,
+        node: &'a Node,
+        values: &'a Values<'a>,
+    ) -> Result<Self> {
+        let input = |name: &String| {
+            (!name.is_empty())
+                .then(|| look_up(values, name))
+                .transpose()
+        };
         let inputs = node.input.iter().map(input).collect::<Result<_>>()?;
         let attributes_read = vec![Cell::new(false); node.attribute.len()];
-        Ok(Self { scope, values, node, inputs, inputs_read: Cell::new(0), attributes_read })
+        Ok(Self {
+            scope,
+            values,
+            node,
+            inputs,
+            inputs_read: Cell::new(0),
+            attributes_read,
+        })
     }
 
     pub(crate) fn import(&self, rule: Rule) -> Result<Vec<Tensor>> {
@@ -38,10 +53,25 @@ impl<'a> Call<'a> {
         };
         let (opset, read) = (self.opset(), self.inputs_read.get());
         let has_more = self.inputs.iter().skip(read).any(Option::is_some);
-        ensure!(!has_more, Format, "it has {} inputs, but takes {read} in opset {opset}", self.inputs.len());
-        match self.node.attribute.iter().zip(&self.attributes_read).find(|(_, is_read)| !is_read.get()) {
+        ensure!(
+            !has_more,
+            Format,
+            "it has {} inputs, but takes {read} in opset {opset}",
+            self.inputs.len()
+        );
+        match self
+            .node
+            .attribute
+            .iter()
+            .zip(&self.attributes_read)
+            .find(|(_, is_read)| !is_read.get())
+        {
             Some((unread, _)) => {
-                bail!(Unsupported, "the attribute {:?} is not supported in opset {opset}", unread.name)
+                bail!(
+                    Unsupported,
+                    "the attribute {:?} is not supported in opset {opset}",
+                    unread.name
+                )
             }
             None => Ok(outputs),
         }
@@ -56,31 +86,45 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn optional(&self, position: usize) -> Option<&'a Tensor> {
-        self.inputs_read.set(self.inputs_read.get().max(position + 1));
+        self.inputs_read
+            .set(self.inputs_read.get().max(position + 1));
         *self.inputs.get(position)?
     }
 
     pub(crate) fn input(&self, position: usize) -> Result<&'a Tensor> {
-        self.optional(position).ok_or_else(|| error!(Format, "input {position} is missing"))
+        self.optional(position)
+            .ok_or_else(|| error!(Format, "input {position} is missing"))
     }
 
     /// Every input; there is at least one.
     pub(crate) fn inputs(&self) -> Result<Vec<&'a Tensor>> {
-        (0..self.inputs.len().max(1)).map(|position| self.input(position)).collect()
+        (0..self.inputs.len().max(1))
+            .map(|position| self.input(position))
+            .collect()
     }
 
     pub(crate) fn attribute(&self, name: &str, kind: Kind) -> Result<Option<&'a Attribute>> {
-        let Some(at) = self.node.attribute.iter().position(|attribute| attribute.name == name) else {
+        let Some(at) = self
+            .node
+            .attribute
+            .iter()
+            .position(|attribute| attribute.name == name)
+        else {
             return Ok(None);
         };
         self.attributes_read[at].set(true);
         let attribute = &self.node.attribute[at];
-        ensure!(attribute.kind == kind as i32, Format, "the attribute {name:?} must be of the kind {kind:?}");
+        ensure!(
+            attribute.kind == kind as i32,
+            Format,
+            "the attribute {name:?} must be of the kind {kind:?}"
+        );
         Ok(Some(attribute))
     }
 
     pub(crate) fn required(&self, name: &str, kind: Kind) -> Result<&'a Attribute> {
-        self.attribute(name, kind)?.ok_or_else(|| error!(Format, "the attribute {name:?} is missing"))
+        self.attribute(name, kind)?
+            .ok_or_else(|| error!(Format, "the attribute {name:?} is missing"))
     }
 
     /// Accepts attributes that have no bearing on inference with the supported types.
@@ -92,7 +136,9 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn int(&self, name: &str, default: i64) -> Result<i64> {
-        Ok(self.attribute(name, Kind::Int)?.map_or(default, |attribute| attribute.i))
+        Ok(self
+            .attribute(name, Kind::Int)?
+            .map_or(default, |attribute| attribute.i))
     }
 
     pub(crate) fn flag(&self, name: &str, default: bool) -> Result<bool> {
@@ -100,11 +146,16 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn float(&self, name: &str, default: f32) -> Result<f64> {
-        Ok(self.attribute(name, Kind::Float)?.map_or(default, |attribute| attribute.f).into())
+        Ok(self
+            .attribute(name, Kind::Float)?
+            .map_or(default, |attribute| attribute.f)
+            .into())
     }
 
     pub(crate) fn ints(&self, name: &str) -> Result<Option<&'a [i64]>> {
-        Ok(self.attribute(name, Kind::Ints)?.map(|attribute| &*attribute.ints))
+        Ok(self
+            .attribute(name, Kind::Ints)?
+            .map(|attribute| &*attribute.ints))
     }
 
     /// What the text of an attribute stands for. The first of `choices` is the default.
@@ -114,7 +165,11 @@ impl<'a> Call<'a> {
         };
         match choices.iter().find(|(own, _)| own.as_bytes() == text) {
             Some(&(_, meaning)) => Ok(meaning),
-            None => bail!(Unsupported, "the {name} {:?} is not supported", String::from_utf8_lossy(text)),
+            None => bail!(
+                Unsupported,
+                "the {name} {:?} is not supported",
+                String::from_utf8_lossy(text)
+            ),
         }
     }
 
@@ -125,10 +180,20 @@ impl<'a> Call<'a> {
 
     /// An input that decides ranks or axes, and so must be the same in every call.
     pub(crate) fn known_ints(&self, position: usize, what: &str) -> Result<Option<Vec<i64>>> {
-        let Some(input) = self.optional(position) else { return Ok(None) };
-        ensure!(input.dtype().is_integer(), DType, "the {what} are {}, not integers", input.dtype());
+        let Some(input) = self.optional(position) else {
+            return Ok(None);
+        };
+        ensure!(
+            input.dtype().is_integer(),
+            DType,
+            "the {what} are {}, not integers",
+            input.dtype()
+        );
         let Some(value) = self.scope.known_value(input) else {
-            bail!(Unsupported, "the {what} must not depend on the model's inputs")
+            bail!(
+                Unsupported,
+                "the {what} must not depend on the model's inputs"
+            )
         };
         value.convert(DType::I64)?.to_vec().map(Some)
     }
@@ -153,7 +218,11 @@ pub(crate) fn position(axis: i64, rank: usize) -> Result<usize> {
 
 /// Each of `axes` counted from the start, in their order.
 pub(crate) fn positions(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
-    ensure!(rank <= MOST_AXES, Limit, "a tensor has at most {MOST_AXES} axes, not {rank}");
+    ensure!(
+        rank <= MOST_AXES,
+        Limit,
+        "a tensor has at most {MOST_AXES} axes, not {rank}"
+    );
     let mut found = Vec::new();
     for &axis in axes {
         let at = position(axis, rank)?;

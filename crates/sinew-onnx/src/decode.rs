@@ -17,7 +17,11 @@ const MOST_BYTES: u64 = 1 << 31;
 const GRAPH_FIELD: (u32, WireType) = (7, WireType::LengthDelimited);
 
 fn check_size(size: u64) -> Result<()> {
-    ensure!(size <= MOST_BYTES, Limit, "an ONNX file is at most 2 GiB; larger weights go in external files");
+    ensure!(
+        size <= MOST_BYTES,
+        Limit,
+        "an ONNX file is at most 2 GiB; larger weights go in external files"
+    );
     Ok(())
 }
 
@@ -34,7 +38,10 @@ pub(crate) fn bytes(contents: Vec<u8>) -> Result<Model> {
     check_size(contents.len() as u64)?;
     let contents = Bytes::from(contents);
     Model::decode(contents.clone()).or_else(|cause| match last_whole_node(contents) {
-        Some(node) => bail!(Format, "the model is cut short or damaged after node {node:?}"),
+        Some(node) => bail!(
+            Format,
+            "the model is cut short or damaged after node {node:?}"
+        ),
         None => bail!(Format, "this is no ONNX model, or it is cut short: {cause}"),
     })
 }

@@ -68,11 +68,24 @@ impl OnnxModel {
     }
 
     fn new(model: Model, path: Option<PathBuf>) -> Result<Self> {
-        let graph = model.graph.ok_or_else(|| error!(Format, "this is no ONNX model: it has no graph"))?;
-        let opset = model.opset_import.iter().find(|opset| is_standard(&opset.domain));
-        let opset = opset.ok_or_else(|| error!(Format, "the model names no ONNX opset; is it cut short?"))?;
-        let producer = format!("{} {}", model.producer_name, model.producer_version).trim().to_owned();
-        Ok(Self { graph, producer, opset: opset.version, path })
+        let graph = model
+            .graph
+            .ok_or_else(|| error!(Format, "this is no ONNX model: it has no graph"))?;
+        let opset = model
+            .opset_import
+            .iter()
+            .find(|opset| is_standard(&opset.domain));
+        let opset = opset
+            .ok_or_else(|| error!(Format, "the model names no ONNX opset; is it cut short?"))?;
+        let producer = format!("{} {}", model.producer_name, model.producer_version)
+            .trim()
+            .to_owned();
+        Ok(Self {
+            graph,
+            producer,
+            opset: opset.version,
+            path,
+        })
     }
 
     /// The name of its graph.
@@ -92,8 +105,18 @@ impl OnnxModel {
 
     /// What a call must be given, in order. An input for which the file holds a value is a weight, not listed here.
     pub fn inputs(&self) -> Vec<Port> {
-        let weights: HashSet<_> = self.graph.initializer.iter().map(|weight| &weight.name).collect();
-        self.graph.input.iter().filter(|input| !weights.contains(&input.name)).map(Port::new).collect()
+        let weights: HashSet<_> = self
+            .graph
+            .initializer
+            .iter()
+            .map(|weight| &weight.name)
+            .collect();
+        self.graph
+            .input
+            .iter()
+            .filter(|input| !weights.contains(&input.name))
+            .map(Port::new)
+            .collect()
     }
 
     /// What a call returns, in order, as the file declares it.
@@ -105,19 +128,27 @@ impl OnnxModel {
     pub fn num_parameters(&self) -> usize {
         let size = |&size: &i64| usize::try_from(size.max(0)).unwrap_or(usize::MAX);
         let count = |dims: &[i64]| dims.iter().map(size).fold(1, usize::saturating_mul);
-        self.graph.initializer.iter().map(|weight| count(&weight.dims)).fold(0, usize::saturating_add)
+        self.graph
+            .initializer
+            .iter()
+            .map(|weight| count(&weight.dims))
+            .fold(0, usize::saturating_add)
     }
 
     /// How many nodes have each op, those inside branches included. An op that is not standard is `domain.Name`.
     pub fn op_counts(&self) -> BTreeMap<String, usize> {
         let mut counts = BTreeMap::new();
-        self.nodes().for_each(|node| *counts.entry(node.op_name()).or_default() += 1);
+        self.nodes()
+            .for_each(|node| *counts.entry(node.op_name()).or_default() += 1);
         counts
     }
 
     /// Its ops that are not among [`supported_ops`](crate::supported_ops), in alphabetical order.
     pub fn unsupported_ops(&self) -> Vec<String> {
-        self.op_counts().into_keys().filter(|name| ops::find(name).is_none()).collect()
+        self.op_counts()
+            .into_keys()
+            .filter(|name| ops::find(name).is_none())
+            .collect()
     }
 
     /// The function that the model computes. Parameters and results have the names of its inputs and outputs,
@@ -140,14 +171,30 @@ impl OnnxModel {
             Unsupported,
             "the model has opset {opset}; export it with opset {FIRST_OPSET} or later"
         );
-        ensure!(missing.is_empty(), Unsupported, "unsupported ops: {}", missing.join(", ").escape_debug());
-        let parameters = self.inputs().iter().map(Port::parameter).collect::<Result<Vec<_>>>()?;
+        ensure!(
+            missing.is_empty(),
+            Unsupported,
+            "unsupported ops: {}",
+            missing.join(", ").escape_debug()
+        );
+        let parameters = self
+            .inputs()
+            .iter()
+            .map(Port::parameter)
+            .collect::<Result<Vec<_>>>()?;
         let inputs = self.inputs();
-        let given = inputs.iter().map(Port::name).zip(parameters.iter().cloned()).collect();
+        let given = inputs
+            .iter()
+            .map(Port::name)
+            .zip(parameters.iter().cloned())
+            .collect();
         let importer = Importer::new(opset, self.path.as_deref().and_then(Path::parent));
         let mut function = importer.function(&self.graph, &parameters, given)?;
-        let results =
-            Vec::from_iter(function.outputs().map(|result| (result.node().index(), result.dtype())));
+        let results = Vec::from_iter(
+            function
+                .outputs()
+                .map(|result| (result.node().index(), result.dtype())),
+        );
         for ((index, dtype), output) in results.into_iter().zip(self.outputs()) {
             if let Some((declared, computed)) = output.dtype().zip(dtype) {
                 let name = output.name();
@@ -174,6 +221,12 @@ impl OnnxModel {
 
 impl fmt::Debug for OnnxModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "OnnxModel({:?}, opset {}, {} nodes)", self.name(), self.opset, self.nodes().count())
+        write!(
+            f,
+            "OnnxModel({:?}, opset {}, {} nodes)",
+            self.name(),
+            self.opset,
+            self.nodes().count()
+        )
     }
 }

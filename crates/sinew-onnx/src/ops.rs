@@ -58,7 +58,11 @@ pub fn supported_ops() -> Vec<&'static str> {
 }
 
 pub(crate) fn find(op: &str) -> Option<Rule> {
-    FAMILIES.into_iter().flatten().find(|(name, _)| *name == op).map(|&(_, rule)| rule)
+    FAMILIES
+        .into_iter()
+        .flatten()
+        .find(|(name, _)| *name == op)
+        .map(|&(_, rule)| rule)
 }
 
 /// The type in which a formula of several steps is worked out, so that its result is rounded once.
@@ -85,16 +89,31 @@ fn size(x: &Tensor, axis: usize) -> Result<Tensor> {
 /// The number of elements that `axes` span, as an `i64` scalar.
 fn count(x: &Tensor, axes: impl IntoIterator<Item = usize>) -> Result<Tensor> {
     let sizes = axes.into_iter().map(|axis| size(x, axis));
-    sizes.reduce(|product, size| product * size?).unwrap_or_else(|| Tensor::scalar(1i64))
+    sizes
+        .reduce(|product, size| product * size?)
+        .unwrap_or_else(|| Tensor::scalar(1i64))
 }
 
 /// `x` with neighbouring axes made one.
 fn merge(x: &Tensor, axes: Range<usize>) -> Result<Tensor> {
-    if axes.len() == 1 { Ok(x.clone()) } else { apply_one(Reshape { axes, sizes: vec![-1] }, &[x]) }
+    if axes.len() == 1 {
+        Ok(x.clone())
+    } else {
+        apply_one(
+            Reshape {
+                axes,
+                sizes: vec![-1],
+            },
+            &[x],
+        )
+    }
 }
 
 /// A shape of `rank` ones, but for the `i64` scalar `size` at `axis`.
 fn ones_but(rank: usize, axis: usize, size: &Tensor) -> Result<Tensor> {
     let ones = |count| Tensor::ones([count], DType::I64);
-    Tensor::concat(&[ones(axis)?, size.unsqueeze(0)?, ones(rank - axis - 1)?], 0)
+    Tensor::concat(
+        &[ones(axis)?, size.unsqueeze(0)?, ones(rank - axis - 1)?],
+        0,
+    )
 }

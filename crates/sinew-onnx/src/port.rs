@@ -20,7 +20,10 @@ pub struct Port {
 }
 
 fn dim(declared: &Dimension) -> Dim {
-    match (declared.dim_value.map(usize::try_from), declared.dim_param.as_str()) {
+    match (
+        declared.dim_value.map(usize::try_from),
+        declared.dim_param.as_str(),
+    ) {
         (Some(Ok(size)), _) => size.into(),
         // Converters write "?" for every unknown size, without meaning that they are equal.
         (_, "" | "?") => fresh_dim(),
@@ -30,11 +33,15 @@ fn dim(declared: &Dimension) -> Dim {
 
 impl Port {
     pub(crate) fn new(declared: &ValueInfo) -> Self {
-        let tensor = declared.r#type.as_ref().and_then(|ty| ty.tensor_type.as_ref());
+        let tensor = declared
+            .r#type
+            .as_ref()
+            .and_then(|ty| ty.tensor_type.as_ref());
         Self {
             name: declared.name.clone(),
             dtype: tensor.and_then(|tensor| element_type(tensor.elem_type.into()).ok()),
-            shape: tensor.and_then(|tensor| Some(tensor.shape.as_ref()?.dim.iter().map(dim).collect())),
+            shape: tensor
+                .and_then(|tensor| Some(tensor.shape.as_ref()?.dim.iter().map(dim).collect())),
         }
     }
 
@@ -62,9 +69,16 @@ impl Port {
             )
         };
         let Some(shape) = &self.shape else {
-            bail!(Unsupported, "the input {name:?} has no shape; its sizes may be open, but not their number")
+            bail!(
+                Unsupported,
+                "the input {name:?} has no shape; its sizes may be open, but not their number"
+            )
         };
-        ensure!(shape.rank() <= MOST_AXES, Limit, "the input {name:?} has more than {MOST_AXES} axes");
+        ensure!(
+            shape.rank() <= MOST_AXES,
+            Limit,
+            "the input {name:?} has more than {MOST_AXES} axes"
+        );
         Ok(typed_parameter(name, dtype, shape))
     }
 }
@@ -72,6 +86,8 @@ impl Port {
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.name, self.dtype.map_or("?", DType::name))?;
-        self.shape.iter().try_for_each(|shape| write!(f, " {shape}"))
+        self.shape
+            .iter()
+            .try_for_each(|shape| write!(f, " {shape}"))
     }
 }

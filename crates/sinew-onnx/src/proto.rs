@@ -181,6 +181,8 @@ impl Node {
     }
 
     pub(crate) fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
-        self.attribute.iter().filter_map(|attribute| attribute.g.as_deref())
+        self.attribute
+            .iter()
+            .filter_map(|attribute| attribute.g.as_deref())
     }
 }

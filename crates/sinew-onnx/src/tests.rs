@@ -19,15 +19,32 @@ fn node(line: &str, attribute: impl Into<Vec<Attribute>>) -> Node {
     let words = Vec::from_iter(line.split(' ').map(String::from));
     let (name, op_type) = (words[0].to_uppercase(), words[2].clone());
     let (output, input) = (words[..1].to_vec(), words[3..].to_vec());
-    Node { name, op_type, output, input, attribute: attribute.into(), ..Node::default() }
+    Node {
+        name,
+        op_type,
+        output,
+        input,
+        attribute: attribute.into(),
+        ..Node::default()
+    }
 }
 
 fn int(name: &str, i: i64) -> Attribute {
-    Attribute { name: name.into(), i, kind: Kind::Int as i32, ..Attribute::default() }
+    Attribute {
+        name: name.into(),
+        i,
+        kind: Kind::Int as i32,
+        ..Attribute::default()
+    }
 }
 
 fn text(name: &str, s: &str) -> Attribute {
-    Attribute { name: name.into(), s: s.into(), kind: Kind::String as i32, ..Attribute::default() }
+    Attribute {
+        name: name.into(),
+        s: s.into(),
+        kind: Kind::String as i32,
+        ..Attribute::default()
+    }
 }
 
 fn sides(graphs: [Graph; 2]) -> Vec<Attribute> {
@@ -37,15 +54,30 @@ fn sides(graphs: [Graph; 2]) -> Vec<Attribute> {
         kind: Kind::Graph as i32,
         ..Attribute::default()
     };
-    ["then_branch", "else_branch"].into_iter().zip(graphs).map(side).collect()
+    ["then_branch", "else_branch"]
+        .into_iter()
+        .zip(graphs)
+        .map(side)
+        .collect()
 }
 
 /// Each of `dims` is a number or a symbol.
 fn input(name: &str, elem_type: i32, dims: &[&str]) -> ValueInfo {
-    let dim =
-        dims.iter().map(|&dim| Dimension { dim_value: dim.parse().ok(), dim_param: dim.into() }).collect();
-    let tensor_type = Some(TensorType { elem_type, shape: Some(TensorShape { dim }) });
-    ValueInfo { name: name.into(), r#type: Some(Type { tensor_type }) }
+    let dim = dims
+        .iter()
+        .map(|&dim| Dimension {
+            dim_value: dim.parse().ok(),
+            dim_param: dim.into(),
+        })
+        .collect();
+    let tensor_type = Some(TensorType {
+        elem_type,
+        shape: Some(TensorShape { dim }),
+    });
+    ValueInfo {
+        name: name.into(),
+        r#type: Some(Type { tensor_type }),
+    }
 }
 
 fn integers(name: &str, dims: &[i64], values: &[i64]) -> Weights {
@@ -64,8 +96,17 @@ fn graph(
     weights: impl Into<Vec<Weights>>,
     node: impl Into<Vec<Node>>,
 ) -> Graph {
-    let output = vec![ValueInfo { name: "y".into(), r#type: None }];
-    Graph { input: input.into(), initializer: weights.into(), node: node.into(), output, ..Graph::default() }
+    let output = vec![ValueInfo {
+        name: "y".into(),
+        r#type: None,
+    }];
+    Graph {
+        input: input.into(),
+        initializer: weights.into(),
+        node: node.into(),
+        output,
+        ..Graph::default()
+    }
 }
 
 fn of_x(weights: impl Into<Vec<Weights>>, nodes: impl Into<Vec<Node>>) -> Graph {
@@ -73,8 +114,16 @@ fn of_x(weights: impl Into<Vec<Weights>>, nodes: impl Into<Vec<Node>>) -> Graph 
 }
 
 fn encode(version: i64, graph: Graph) -> Vec<u8> {
-    let opset_import = vec![Opset { domain: String::new(), version }];
-    Model { graph: Some(graph), opset_import, ..Model::default() }.encode_to_vec()
+    let opset_import = vec![Opset {
+        domain: String::new(),
+        version,
+    }];
+    Model {
+        graph: Some(graph),
+        opset_import,
+        ..Model::default()
+    }
+    .encode_to_vec()
 }
 
 fn import(opset: i64, graph: Graph) -> Result<Function> {
@@ -82,7 +131,10 @@ fn import(opset: i64, graph: Graph) -> Result<Function> {
 }
 
 fn run(opset: i64, graph: Graph, x: &Tensor) -> Result<Tensor> {
-    Ok(Runtime::new().compile(&import(opset, graph)?)?.call(&[x])?.remove(0))
+    Ok(Runtime::new()
+        .compile(&import(opset, graph)?)?
+        .call(&[x])?
+        .remove(0))
 }
 
 #[track_caller]
@@ -94,75 +146,147 @@ fn refused<T: std::fmt::Debug>(result: Result<T>, expected: &str) -> Error {
 
 #[test]
 fn integer_div_truncates() -> Result<()> {
-    let halve = graph([input("x", I64, &["n"])], [integers("two", &[], &[2])], [node("y = Div x two", [])]);
-    assert_eq!(run(11, halve, &Tensor::new([-7i64, 7])?)?.to_vec::<i64>()?, [-3, 3]);
+    let halve = graph(
+        [input("x", I64, &["n"])],
+        [integers("two", &[], &[2])],
+        [node("y = Div x two", [])],
+    );
+    assert_eq!(
+        run(11, halve, &Tensor::new([-7i64, 7])?)?.to_vec::<i64>()?,
+        [-3, 3]
+    );
     Ok(())
 }
 
 #[test]
 fn softmax_before_opset_13_flattens_from_its_axis() -> Result<()> {
     for (opset, share) in [(12, 0.125), (13, 0.5)] {
-        let softmax =
-            graph([input("x", F32, &["n", "2", "4"])], [], [node("y = Softmax x", [int("axis", 1)])]);
-        assert_eq!(run(opset, softmax, &Tensor::full([1, 2, 4], 3.0f32)?)?.to_vec::<f32>()?, [share; 8]);
+        let softmax = graph(
+            [input("x", F32, &["n", "2", "4"])],
+            [],
+            [node("y = Softmax x", [int("axis", 1)])],
+        );
+        assert_eq!(
+            run(opset, softmax, &Tensor::full([1, 2, 4], 3.0f32)?)?.to_vec::<f32>()?,
+            [share; 8]
+        );
     }
     Ok(())
 }
 
 #[test]
 fn a_reducing_scatter_includes_the_data_and_applies_repeated_indices_each_time() -> Result<()> {
-    for (reduction, expected) in [("add", [15, 20]), ("mul", [60, 20]), ("max", [10, 20]), ("min", [2, 20])] {
-        let weights = [integers("at", &[2], &[0, 0]), integers("new", &[2], &[2, 3])];
-        let scatter = node("y = ScatterElements x at new", [text("reduction", reduction)]);
+    for (reduction, expected) in [
+        ("add", [15, 20]),
+        ("mul", [60, 20]),
+        ("max", [10, 20]),
+        ("min", [2, 20]),
+    ] {
+        let weights = [
+            integers("at", &[2], &[0, 0]),
+            integers("new", &[2], &[2, 3]),
+        ];
+        let scatter = node(
+            "y = ScatterElements x at new",
+            [text("reduction", reduction)],
+        );
         let model = graph([input("x", I64, &["n"])], weights, [scatter]);
-        assert_eq!(run(18, model, &Tensor::new([10i64, 20])?)?.to_vec::<i64>()?, expected);
+        assert_eq!(
+            run(18, model, &Tensor::new([10i64, 20])?)?.to_vec::<i64>()?,
+            expected
+        );
     }
     Ok(())
 }
 
 #[test]
 fn unsupported_ops_are_all_named_at_once() {
-    let foreign = Node { domain: "com.example".into(), ..node("b = Relu a", []) };
+    let foreign = Node {
+        domain: "com.example".into(),
+        ..node("b = Relu a", [])
+    };
     let inner = || graph([], [], [node("y = LSTM b", [])]);
-    let nodes = [node("a = Conv x", []), foreign, node("y = If a", sides([inner(), inner()]))];
-    let error = refused(import(20, of_x([], nodes)), "unsupported ops: Conv, LSTM, com.example.Relu");
+    let nodes = [
+        node("a = Conv x", []),
+        foreign,
+        node("y = If a", sides([inner(), inner()])),
+    ];
+    let error = refused(
+        import(20, of_x([], nodes)),
+        "unsupported ops: Conv, LSTM, com.example.Relu",
+    );
     assert_eq!(error.kind(), ErrorKind::Unsupported);
 }
 
 #[test]
 fn opsets_before_11_are_refused() {
-    refused(import(10, of_x([], [node("y = Relu x", [])])), "opset 10; export it with opset 11 or later");
+    refused(
+        import(10, of_x([], [node("y = Relu x", [])])),
+        "opset 10; export it with opset 11 or later",
+    );
 }
 
 #[test]
 fn what_a_rule_does_not_read_is_refused() {
     let axes = || [integers("axes", &[1], &[0])];
-    refused(import(11, of_x(axes(), [node("y = ReduceSum x axes", [])])), "it has 2 inputs, but takes 1");
+    refused(
+        import(11, of_x(axes(), [node("y = ReduceSum x axes", [])])),
+        "it has 2 inputs, but takes 1",
+    );
     refused(
         import(20, of_x([], [node("y = Relu x", [int("leak", 1)])])),
         r#"node "Y": Relu: the attribute "leak""#,
     );
-    refused(import(20, of_x([], [node("y = Elu x", [int("alpha", 1)])])), "must be of the kind Float");
-    refused(import(20, of_x([], [node("y = Pad x", [text("mode", "edge")])])), r#"the mode "edge""#);
-    let two_outputs = Node { output: vec!["y".into(), "z".into()], ..node("y = Relu x", []) };
-    refused(import(20, of_x([], [two_outputs])), r#"does not give the output "z""#);
+    refused(
+        import(20, of_x([], [node("y = Elu x", [int("alpha", 1)])])),
+        "must be of the kind Float",
+    );
+    refused(
+        import(20, of_x([], [node("y = Pad x", [text("mode", "edge")])])),
+        r#"the mode "edge""#,
+    );
+    let two_outputs = Node {
+        output: vec!["y".into(), "z".into()],
+        ..node("y = Relu x", [])
+    };
+    refused(
+        import(20, of_x([], [two_outputs])),
+        r#"does not give the output "z""#,
+    );
 }
 
 #[test]
 fn a_cycle_names_a_node_on_it() {
-    let nodes = [node("y = Relu b", []), node("a = Add x b", []), node("b = Relu a", [])];
+    let nodes = [
+        node("y = Relu b", []),
+        node("a = Add x b", []),
+        node("b = Relu a", []),
+    ];
     refused(import(20, of_x([], nodes)), r#"node "B" is on a cycle"#);
-    let reads_outside = || Graph { output: vec![input("a", F32, &[])], ..Graph::default() };
-    let nodes = [node("y = If x", sides([reads_outside(), reads_outside()])), node("a = Relu y", [])];
+    let reads_outside = || Graph {
+        output: vec![input("a", F32, &[])],
+        ..Graph::default()
+    };
+    let nodes = [
+        node("y = If x", sides([reads_outside(), reads_outside()])),
+        node("a = Relu y", []),
+    ];
     refused(import(20, of_x([], nodes)), r#"node "Y" is on a cycle"#);
 }
 
 #[test]
 fn a_long_chain_in_reverse_order_is_sorted() -> Result<()> {
     let mut nodes = vec![node("y = Identity v20001", []), node("v0 = Identity x", [])];
-    nodes.extend((0..=20_000).rev().map(|at| node(&format!("v{} = Neg v{at}", at + 1), [])));
+    nodes.extend(
+        (0..=20_000)
+            .rev()
+            .map(|at| node(&format!("v{} = Neg v{at}", at + 1), [])),
+    );
     let negate = import(20, of_x([], nodes))?;
-    assert_eq!(negate.call(&[&Tensor::new([[1.0f32, -2.0]])?])?[0].to_vec::<f32>()?, [-1.0, 2.0]);
+    assert_eq!(
+        negate.call(&[&Tensor::new([[1.0f32, -2.0]])?])?[0].to_vec::<f32>()?,
+        [-1.0, 2.0]
+    );
     Ok(())
 }
 
@@ -172,7 +296,10 @@ fn missing_and_repeated_names_are_refused() {
         import(20, of_x([], [node("y = Add x w", [])])),
         r#"node "Y": no input, weight or node gives the value "w""#,
     );
-    refused(import(20, of_x([], [node("y = Add x", [])])), r#"node "Y": Add: input 1 is missing"#);
+    refused(
+        import(20, of_x([], [node("y = Add x", [])])),
+        r#"node "Y": Add: input 1 is missing"#,
+    );
     refused(
         import(20, of_x([], [node("y = Abs x", []), node("y = Neg x", [])])),
         r#"two values are named "y""#,
@@ -182,11 +309,21 @@ fn missing_and_repeated_names_are_refused() {
 
 #[test]
 fn bad_shapes_name_the_node() -> Result<()> {
-    refused(import(20, of_x([], [node("y = Softmax x", [int("axis", 2)])])), r#"node "Y": Softmax: axis 2"#);
+    refused(
+        import(20, of_x([], [node("y = Softmax x", [int("axis", 2)])])),
+        r#"node "Y": Softmax: axis 2"#,
+    );
     let square = || of_x([], [node("y = MatMul x x", [])]);
-    assert_eq!(run(20, square(), &Tensor::full([2, 2], 1.0f32)?)?.shape(), [2, 2]);
     assert_eq!(
-        refused(run(20, square(), &Tensor::full([3, 2], 1.0f32)?), r#"node "Y""#).kind(),
+        run(20, square(), &Tensor::full([2, 2], 1.0f32)?)?.shape(),
+        [2, 2]
+    );
+    assert_eq!(
+        refused(
+            run(20, square(), &Tensor::full([3, 2], 1.0f32)?),
+            r#"node "Y""#
+        )
+        .kind(),
         ErrorKind::Shape
     );
     Ok(())
@@ -194,8 +331,14 @@ fn bad_shapes_name_the_node() -> Result<()> {
 
 #[test]
 fn a_coordinate_past_its_own_axis_is_out_of_range() -> Result<()> {
-    let model = of_x([integers("at", &[2], &[0, 2])], [node("y = GatherND x at", [])]);
-    let error = refused(run(20, model, &Tensor::full([3, 2], 1.0f32)?), r#"node "Y""#);
+    let model = of_x(
+        [integers("at", &[2], &[0, 2])],
+        [node("y = GatherND x at", [])],
+    );
+    let error = refused(
+        run(20, model, &Tensor::full([3, 2], 1.0f32)?),
+        r#"node "Y""#,
+    );
     assert_eq!(error.kind(), ErrorKind::OutOfRange);
     Ok(())
 }
@@ -212,10 +355,23 @@ fn a_branch_on_a_fixed_size_may_change_the_rank() -> Result<()> {
         node("y = If single", sides([squeezed, kept])),
     ];
     for (width, shape) in [("1", "[n]"), ("2", "[n, 2]")] {
-        let function = import(20, graph([input("x", F32, &["n", width])], weights.clone(), nodes.clone()))?;
-        assert_eq!(function.outputs().next().unwrap().shape().to_string(), shape);
+        let function = import(
+            20,
+            graph(
+                [input("x", F32, &["n", width])],
+                weights.clone(),
+                nodes.clone(),
+            ),
+        )?;
+        assert_eq!(
+            function.outputs().next().unwrap().shape().to_string(),
+            shape
+        );
     }
-    refused(import(20, graph([input("x", F32, &["n", "m"])], weights, nodes)), "differ in type or rank");
+    refused(
+        import(20, graph([input("x", F32, &["n", "m"])], weights, nodes)),
+        "differ in type or rank",
+    );
     Ok(())
 }
 
@@ -223,9 +379,16 @@ fn a_branch_on_a_fixed_size_may_change_the_rank() -> Result<()> {
 fn deep_nesting_is_refused() {
     let nested = |depth| {
         let leaf = || graph([], [], [node("y = Not x", [])]);
-        let body =
-            (0..depth).fold(leaf(), |inner, _| graph([], [], [node("y = If x", sides([inner, leaf()]))]));
-        import(20, Graph { input: vec![input("x", BOOL, &[])], ..body })
+        let body = (0..depth).fold(leaf(), |inner, _| {
+            graph([], [], [node("y = If x", sides([inner, leaf()]))])
+        });
+        import(
+            20,
+            Graph {
+                input: vec![input("x", BOOL, &[])],
+                ..body
+            },
+        )
     };
     assert!(nested(16).is_ok());
     assert_eq!(nested(17).unwrap_err().kind(), ErrorKind::Limit);
@@ -235,19 +398,39 @@ fn deep_nesting_is_refused() {
 #[test]
 fn inputs_and_outputs_are_checked() -> Result<()> {
     let relu = |x| graph([x], [], [node("y = Relu x", [])]);
-    refused(import(20, relu(input("x", 8, &[]))), r#"the input "x" is not a tensor of"#);
-    assert_eq!(import(20, relu(input("x", F32, &["1"; 65]))).unwrap_err().kind(), ErrorKind::Limit);
-    let declared = Graph { output: vec![input("y", I64, &[])], ..relu(input("x", F32, &[])) };
-    refused(import(20, declared), r#"the output "y" is f32, but is declared i64"#);
+    refused(
+        import(20, relu(input("x", 8, &[]))),
+        r#"the input "x" is not a tensor of"#,
+    );
+    assert_eq!(
+        import(20, relu(input("x", F32, &["1"; 65])))
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Limit
+    );
+    let declared = Graph {
+        output: vec![input("y", I64, &[])],
+        ..relu(input("x", F32, &[]))
+    };
+    refused(
+        import(20, declared),
+        r#"the output "y" is f32, but is declared i64"#,
+    );
     let unknown = relu(input("x", F32, &["?", "?", "-1"]));
-    assert_eq!(run(20, unknown, &Tensor::full([1, 2, 3], 1.0f32)?)?.shape(), [1, 2, 3]);
+    assert_eq!(
+        run(20, unknown, &Tensor::full([1, 2, 3], 1.0f32)?)?.shape(),
+        [1, 2, 3]
+    );
     Ok(())
 }
 
 #[test]
 fn weights_that_do_not_fill_their_shape_are_refused_before_any_allocation() {
     for dims in [&[3][..], &[1 << 50], &[1 << 40, 1 << 40], &[-2]] {
-        refused(import(20, graph([], [integers("y", dims, &[1, 2])], [])), r#"weight "y": "#);
+        refused(
+            import(20, graph([], [integers("y", dims, &[1, 2])], [])),
+            r#"weight "y": "#,
+        );
     }
 }
 
@@ -260,9 +443,25 @@ fn external_weights_are_read_only_from_the_models_own_folder() -> Result<()> {
         fs::write(path, [5i64, 6, 7].map(i64::to_le_bytes).as_flattened())?;
     }
     let model = |location: &str, offset: &str| {
-        let entry = |(key, value): (&str, &str)| Entry { key: key.into(), value: value.into() };
-        let external_data = [("location", location), ("offset", offset)].map(entry).into();
-        encode(20, graph([], [Weights { is_external: true, external_data, ..integers("y", &[2], &[]) }], []))
+        let entry = |(key, value): (&str, &str)| Entry {
+            key: key.into(),
+            value: value.into(),
+        };
+        let external_data = [("location", location), ("offset", offset)]
+            .map(entry)
+            .into();
+        encode(
+            20,
+            graph(
+                [],
+                [Weights {
+                    is_external: true,
+                    external_data,
+                    ..integers("y", &[2], &[])
+                }],
+                [],
+            ),
+        )
     };
     let read = |location: &str, offset| {
         fs::write(folder.join("m.onnx"), model(location, offset))?;
@@ -272,7 +471,10 @@ fn external_weights_are_read_only_from_the_models_own_folder() -> Result<()> {
     refused(read("parts/w.bin", "9"), "it is cut short");
     refused(read("parts/w.bin", "-8"), "no count of bytes");
     refused(read("parts", "0"), "not a plain file");
-    refused(read("absent.bin", "0"), r#"weight "y": external file "absent.bin""#);
+    refused(
+        read("absent.bin", "0"),
+        r#"weight "y": external file "absent.bin""#,
+    );
     refused(read("../outside.bin", "0"), "own folder");
     refused(read(outside.to_str().unwrap(), "0"), "own folder");
     #[cfg(unix)]
@@ -280,7 +482,10 @@ fn external_weights_are_read_only_from_the_models_own_folder() -> Result<()> {
         std::os::unix::fs::symlink(&outside, folder.join("link.bin"))?;
         refused(read("link.bin", "0"), "own folder");
     }
-    refused(OnnxModel::from_bytes(model("parts/w.bin", "0"))?.to_function(), "has no folder");
+    refused(
+        OnnxModel::from_bytes(model("parts/w.bin", "0"))?.to_function(),
+        "has no folder",
+    );
     Ok(())
 }
 
@@ -295,22 +500,42 @@ fn a_file_past_the_limit_is_refused_unread() -> Result<()> {
 /// Every op meets inputs of every kind that it does not expect.
 #[test]
 fn no_op_panics_on_wrong_inputs() {
-    let inputs = [input("x", F32, &["n", "2"]), input("s", F32, &[]), input("k", I64, &["n"])];
-    let weights =
-        [integers("e", &[0], &[]), integers("w", &[2], &[i64::MIN, i64::MAX]), integers("z", &[1], &[0])];
-    let arguments =
-        [Tensor::full([1, 2], 1.0f32), Tensor::scalar(1.0f32), Tensor::new([-1i64])].map(Result::unwrap);
+    let inputs = [
+        input("x", F32, &["n", "2"]),
+        input("s", F32, &[]),
+        input("k", I64, &["n"]),
+    ];
+    let weights = [
+        integers("e", &[0], &[]),
+        integers("w", &[2], &[i64::MIN, i64::MAX]),
+        integers("z", &[1], &[0]),
+    ];
+    let arguments = [
+        Tensor::full([1, 2], 1.0f32),
+        Tensor::scalar(1.0f32),
+        Tensor::new([-1i64]),
+    ]
+    .map(Result::unwrap);
     let (mut refusals, names) = (0, ["x", "s", "k", "e", "w", "z"]);
     for op in supported_ops() {
-        let pairs =
-            names.iter().flat_map(|a| names.map(|b| [format!("{a} {b}"), format!("{a} {b} {b}")])).flatten();
+        let pairs = names
+            .iter()
+            .flat_map(|a| names.map(|b| [format!("{a} {b}"), format!("{a} {b} {b}")]))
+            .flatten();
         for operands in pairs.chain(names.map(String::from)) {
-            let model = graph(inputs.clone(), weights.clone(), [node(&format!("y = {op} {operands}"), [])]);
+            let model = graph(
+                inputs.clone(),
+                weights.clone(),
+                [node(&format!("y = {op} {operands}"), [])],
+            );
             let [x, s, k] = &arguments;
-            let result =
-                import(20, model).and_then(|function| Runtime::new().compile(&function)?.call(&[x, s, k]));
+            let result = import(20, model)
+                .and_then(|function| Runtime::new().compile(&function)?.call(&[x, s, k]));
             if let Err(error) = result {
-                assert!(error.message().starts_with(r#"node "Y""#), "{op} {operands}: {error}");
+                assert!(
+                    error.message().starts_with(r#"node "Y""#),
+                    "{op} {operands}: {error}"
+                );
                 refusals += 1;
             }
         }

@@ -28,20 +28,33 @@ pub(crate) fn element_type(number: i64) -> Result<DType> {
         12 => DType::U32,
         13 => DType::U64,
         16 => DType::BF16,
-        _ => bail!(Unsupported, "element type {number} is not bool, an integer or a 16- to 64-bit float"),
+        _ => bail!(
+            Unsupported,
+            "element type {number} is not bool, an integer or a 16- to 64-bit float"
+        ),
     })
 }
 
 /// `folder` is the model's, if it has one.
 pub(crate) fn tensor(stored: &Weights, folder: Option<&Path>) -> Result<Tensor> {
     let dtype = element_type(stored.data_type.into())?;
-    ensure!(stored.dims.len() <= MOST_AXES, Limit, "it has more than {MOST_AXES} axes");
-    let size = |&size: &i64| usize::try_from(size).map_err(|_| error!(Format, "the size {size} is negative"));
+    ensure!(
+        stored.dims.len() <= MOST_AXES,
+        Limit,
+        "it has more than {MOST_AXES} axes"
+    );
+    let size = |&size: &i64| {
+        usize::try_from(size).map_err(|_| error!(Format, "the size {size} is negative"))
+    };
     let dims = stored.dims.iter().map(size).collect::<Result<Vec<_>>>()?;
     let length = element_count(&dims)?.saturating_mul(dtype.size());
     let decode = |bytes: &[u8]| {
         let held = bytes.len();
-        ensure!(held == length, Format, "{dtype} {dims:?} takes {length} bytes, but there are {held}");
+        ensure!(
+            held == length,
+            Format,
+            "{dtype} {dims:?} takes {length} bytes, but there are {held}"
+        );
         Array::from_le_bytes(dtype, &dims, bytes).map(from_array)
     };
     match &stored.raw_data {
@@ -53,8 +66,14 @@ pub(crate) fn tensor(stored: &Weights, folder: Option<&Path>) -> Result<Tensor> 
 
 /// The bytes of elements that are listed as numbers. Narrow types, halves too, lie in the low bits of wider ones.
 fn listed(stored: &Weights, dtype: DType) -> Vec<u8> {
-    fn low_bytes<T: Copy, const N: usize>(list: &[T], bytes: fn(T) -> [u8; N], dtype: DType) -> Vec<u8> {
-        list.iter().flat_map(|&number| bytes(number).into_iter().take(dtype.size())).collect()
+    fn low_bytes<T: Copy, const N: usize>(
+        list: &[T],
+        bytes: fn(T) -> [u8; N],
+        dtype: DType,
+    ) -> Vec<u8> {
+        list.iter()
+            .flat_map(|&number| bytes(number).into_iter().take(dtype.size()))
+            .collect()
     }
     match dtype {
         DType::F32 => low_bytes(&stored.float_data, f32::to_le_bytes, dtype),
@@ -66,14 +85,25 @@ fn listed(stored: &Weights, dtype: DType) -> Vec<u8> {
 }
 
 fn external(stored: &Weights, folder: Option<&Path>, needed: usize) -> Result<Vec<u8>> {
-    let entry = |key| stored.external_data.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
+    let entry = |key| {
+        stored
+            .external_data
+            .iter()
+            .find(|entry| entry.key == key)
+            .map(|entry| &entry.value)
+    };
     let number = |key, default: u64| match entry(key) {
-        Some(text) => text.parse().map_err(|_| error!(Format, "the {key} {text:?} is no count of bytes")),
+        Some(text) => text
+            .parse()
+            .map_err(|_| error!(Format, "the {key} {text:?} is no count of bytes")),
         None => Ok(default),
     };
-    let location = entry("location").ok_or_else(|| error!(Format, "it is external, but names no file"))?;
+    let location =
+        entry("location").ok_or_else(|| error!(Format, "it is external, but names no file"))?;
     let read = || {
-        let Some(folder) = folder else { bail!(Input, "a model that is read from memory has no folder") };
+        let Some(folder) = folder else {
+            bail!(Input, "a model that is read from memory has no folder")
+        };
         let mut file = File::open(within(folder, location.as_ref())?)?;
         let (offset, length) = (number("offset", 0)?, number("length", needed as u64)?);
         ensure!(
@@ -82,19 +112,28 @@ fn external(stored: &Weights, folder: Option<&Path>, needed: usize) -> Result<Ve
             "the shape takes {needed} bytes, but the length is {length}"
         );
         let (end, size) = (offset.saturating_add(length), file.metadata()?.len());
-        ensure!(end <= size, Format, "it is cut short: it has {size} bytes, and these end at {end}");
+        ensure!(
+            end <= size,
+            Format,
+            "it is cut short: it has {size} bytes, and these end at {end}"
+        );
         let mut bytes = try_filled(needed, 0)?;
         file.seek(SeekFrom::Start(offset))?;
         file.read_exact(&mut bytes)?;
         Ok(bytes)
     };
-    read().map_err(|error: sinew_storage::Error| error.context(format_args!("external file {location:?}")))
+    read().map_err(|error: sinew_storage::Error| {
+        error.context(format_args!("external file {location:?}"))
+    })
 }
 
 /// The file at `location`, unless its name or a link leads out of `folder`.
 fn within(folder: &Path, location: &Path) -> Result<PathBuf> {
     let outside = || error!(Input, "weights are read only from the model's own folder");
-    if !location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+    if !location
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    {
         return Err(outside());
     }
     let folder = folder.canonicalize()?;

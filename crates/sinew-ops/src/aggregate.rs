@@ -58,15 +58,25 @@ fn aggregate_as<T: Float>(
     weights: Option<Source>,
     segments: Segments,
 ) -> Result<Array> {
-    let (width, heads) = (values.array.width(), weights.map_or(0, |weights| weights.array.width()));
+    let (width, heads) = (
+        values.array.width(),
+        weights.map_or(0, |weights| weights.array.width()),
+    );
     let mut out = Array::dirty(T::DTYPE, &[segments.num_nodes(), width])?;
-    let (mut parts, out_bytes) =
-        (Pooled::<T>::dirty(segments.num_parts() * width)?, out.len() * size_of::<T>());
+    let (mut parts, out_bytes) = (
+        Pooled::<T>::dirty(segments.num_parts() * width)?,
+        out.len() * size_of::<T>(),
+    );
     let mut pass = |data: &[T], stride: usize, columns: Range<usize>| {
         let work = (segments.num_edges() + segments.num_nodes()) * columns.len().max(T::LANES) / 2;
-        let pieces = segments.pieces.iter().zip(segments.outputs(out.data_mut::<T>(), &mut parts, width));
+        let pieces =
+            segments
+                .pieces
+                .iter()
+                .zip(segments.outputs(out.data_mut::<T>(), &mut parts, width));
         let results = map_pieces(work, pieces, |(piece, out)| {
-            let (first, stream, mut fetched) = (piece.edges.start, Stream::for_output(out_bytes), None);
+            let (first, stream, mut fetched) =
+                (piece.edges.start, Stream::for_output(out_bytes), None);
             let mut fold = Fold {
                 heads,
                 stream: stream.as_ref(),
@@ -77,7 +87,9 @@ fn aggregate_as<T: Float>(
                 None => fold.values = &data[first * stride..],
             }
             match weights {
-                Some(Source { array, rows: None, .. }) => fold.weights = &array.data()[first * heads..],
+                Some(Source {
+                    array, rows: None, ..
+                }) => fold.weights = &array.data()[first * heads..],
                 Some(weights) => {
                     let fetched = fetched.insert(Pooled::<T>::dirty(piece.edges.len() * heads)?);
                     weights.read(piece.edges.clone(), bytemuck::cast_slice_mut(fetched));
@@ -121,10 +133,23 @@ pub(crate) fn slabs_pay(values: Source, edges: usize) -> bool {
 fn fill_slab<T: Float>(values: &Array, columns: Range<usize>, stride: usize, slab: &mut [T]) {
     const ROWS: usize = 1024;
     let (width, size) = (values.width(), size_of::<T>());
-    let blocks = values.data::<T>().chunks(ROWS * width).zip(slab.chunks_mut(ROWS * stride));
+    let blocks = values
+        .data::<T>()
+        .chunks(ROWS * width)
+        .zip(slab.chunks_mut(ROWS * stride));
     for_each(2 * values.dims()[0] * stride, blocks, |(from, to)| {
         let count = from.len() / width;
-        let (from, to) = (bytemuck::cast_slice(&from[columns.start..]), bytemuck::cast_slice_mut(to));
-        copy_strided(from, width * size, to, stride * size, columns.len() * size, count);
+        let (from, to) = (
+            bytemuck::cast_slice(&from[columns.start..]),
+            bytemuck::cast_slice_mut(to),
+        );
+        copy_strided(
+            from,
+            width * size,
+            to,
+            stride * size,
+            columns.len() * size,
+            count,
+        );
     });
 }

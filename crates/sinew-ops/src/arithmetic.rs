@@ -30,13 +30,21 @@ pub(crate) trait Arithmetic: Element + Pod {
     /// The larger, or NaN if either is.
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
-        if (other > self) | other.is_nan() { other } else { self }
+        if (other > self) | other.is_nan() {
+            other
+        } else {
+            self
+        }
     }
 
     /// The smaller, or NaN if either is.
     #[inline(always)]
     fn smaller(self, other: Self) -> Self {
-        if (other < self) | other.is_nan() { other } else { self }
+        if (other < self) | other.is_nan() {
+            other
+        } else {
+            self
+        }
     }
 
     #[inline(always)]

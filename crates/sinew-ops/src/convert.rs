@@ -90,7 +90,10 @@ impl Convertible for Flag {
 
     #[inline(always)]
     fn from_exact(number: Number) -> Self {
-        Self(u8::from(!matches!(number, Number::Integer(0) | Number::Float(0.0))))
+        Self(u8::from(!matches!(
+            number,
+            Number::Integer(0) | Number::Float(0.0)
+        )))
     }
 }
 
@@ -111,7 +114,9 @@ macro_rules! with_any_type {
 }
 
 fn block<From: Convertible, To: Convertible>(from: &[u8], to: &mut [u8]) {
-    let pairs = bytemuck::cast_slice::<_, From>(from).iter().zip(bytemuck::cast_slice_mut(to));
+    let pairs = bytemuck::cast_slice::<_, From>(from)
+        .iter()
+        .zip(bytemuck::cast_slice_mut(to));
     pairs.for_each(|(from, to)| *to = To::from_exact(from.exact()));
 }
 
@@ -123,7 +128,10 @@ pub fn convert(x: &Array, to: DType) -> Result<Array> {
     let kernel: fn(&[u8], &mut [u8]) =
         with_any_type!(x.dtype(), From => with_any_type!(to, To => block::<From, To>));
     let mut out = Array::dirty(to, x.dims())?;
-    let blocks = x.data().chunks(BLOCK * x.dtype().size()).zip(out.data_mut().chunks_mut(BLOCK * to.size()));
+    let blocks = x
+        .data()
+        .chunks(BLOCK * x.dtype().size())
+        .zip(out.data_mut().chunks_mut(BLOCK * to.size()));
     for_each(x.len(), blocks, |(from, to)| kernel(from, to));
     Ok(out)
 }
@@ -137,7 +145,11 @@ pub fn scalar(number: Number, dtype: DType) -> Result<Array> {
     });
     match (number, held) {
         (Number::Integer(given), Number::Integer(held)) => {
-            ensure!(given == held, DType, "{dtype} cannot hold the number {given}");
+            ensure!(
+                given == held,
+                DType,
+                "{dtype} cannot hold the number {given}"
+            );
         }
         (Number::Float(given), Number::Integer(held)) => {
             ensure!(
@@ -158,8 +170,19 @@ mod tests {
     #[test]
     fn a_double_is_rounded_to_a_half_once() {
         // Just above the midpoint of two halves, by less than an `f32` can tell.
-        let x = Array::from_slice(&[1.0 + 2f64.powi(-11) + 2f64.powi(-40), 1e300, -1e-300], &[3]).unwrap();
+        let x = Array::from_slice(
+            &[1.0 + 2f64.powi(-11) + 2f64.powi(-40), 1e300, -1e-300],
+            &[3],
+        )
+        .unwrap();
         let halves = convert(&x, DType::F16).unwrap().to_vec::<f16>().unwrap();
-        assert_eq!(halves, [f16::from_f32(1.0 + 2f32.powi(-10)), f16::INFINITY, f16::ZERO]);
+        assert_eq!(
+            halves,
+            [
+                f16::from_f32(1.0 + 2f32.powi(-10)),
+                f16::INFINITY,
+                f16::ZERO
+            ]
+        );
     }
 }

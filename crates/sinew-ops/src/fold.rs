@@ -78,7 +78,13 @@ impl<'a, T: Float> Fold<'a, T> {
         }
     }
 
-    fn block<const LINES: usize>(&self, values: &[T], columns: Range<usize>, width: usize, out: &mut [T]) {
+    fn block<const LINES: usize>(
+        &self,
+        values: &[T],
+        columns: Range<usize>,
+        width: usize,
+        out: &mut [T],
+    ) {
         macro_rules! fold {
             ($start:expr, $is_weighted:literal, |$simd:pat_param, $sum:ident, $new:ident, $weight:pat_param| $step:expr) => {
                 with_simd!(simd => {
@@ -100,7 +106,10 @@ impl<'a, T: Float> Fold<'a, T> {
             Reduction::Max => extreme!(f64::NEG_INFINITY, simd_gt),
             Reduction::Min => extreme!(f64::INFINITY, simd_lt),
             _ if self.heads == 0 => fold!(0.0, false, |_, sum, new, _| sum + new),
-            _ => fold!(0.0, true, |simd, sum, new, weight| T::Line::splat(simd, weight).mul_add(new, sum)),
+            _ => fold!(0.0, true, |simd, sum, new, weight| T::Line::splat(
+                simd, weight
+            )
+            .mul_add(new, sum)),
         }
     }
 
@@ -116,11 +125,24 @@ impl<'a, T: Float> Fold<'a, T> {
         start: f64,
         step: impl Fn(T::Line<S>, T::Line<S>, T) -> T::Line<S>,
     ) {
-        let Self { stride, rows, weights, heads, mut resumes, .. } = *self;
-        let later_rows = rows.get(LINES_AHEAD / LINES..).filter(|_| self.prefetches).unwrap_or_default();
+        let Self {
+            stride,
+            rows,
+            weights,
+            heads,
+            mut resumes,
+            ..
+        } = *self;
+        let later_rows = rows
+            .get(LINES_AHEAD / LINES..)
+            .filter(|_| self.prefetches)
+            .unwrap_or_default();
         let stream = self.stream.filter(|_| width.is_multiple_of(T::LANES));
         // Lanes past the last column hold the next row, and are never written.
-        let (runs, weight_runs) = (Runs::new(values, LINES * T::LANES), Runs::new(weights, heads));
+        let (runs, weight_runs) = (
+            Runs::new(values, LINES * T::LANES),
+            Runs::new(weights, heads),
+        );
         let head: [usize; LINES] =
             std::array::from_fn(|line| (columns.start + line * T::LANES) * heads / width);
         // Among so many scattered reads, the processor misses that these are in order.
@@ -131,7 +153,10 @@ impl<'a, T: Float> Fold<'a, T> {
             }
         };
         for (node, out) in self.nodes.clone().zip(out.chunks_exact_mut(width)) {
-            let (edges, out) = (self.segments.clip(node, &self.edges), &mut out[columns.clone()]);
+            let (edges, out) = (
+                self.segments.clip(node, &self.edges),
+                &mut out[columns.clone()],
+            );
             let mut sums = [splat::<T, S>(simd, if edges.is_empty() { 0.0 } else { start }); LINES];
             if std::mem::take(&mut resumes) {
                 for (line, sum) in sums.iter_mut().enumerate() {
@@ -142,7 +167,11 @@ impl<'a, T: Float> Fold<'a, T> {
             macro_rules! visit {
                 ($edges:expr, $lines_ahead:expr, |$at:ident, $line:ident| $weight:expr) => {
                     let (own, lines_ahead) = (&rows[$edges], $lines_ahead);
-                    let later = if lines_ahead == 0 { own } else { &later_rows[$edges] };
+                    let later = if lines_ahead == 0 {
+                        own
+                    } else {
+                        &later_rows[$edges]
+                    };
                     for $at in 0..own.len() {
                         for line in 0..lines_ahead {
                             prefetch(values, later[$at] as usize * stride + line * T::LANES);
@@ -169,7 +198,11 @@ impl<'a, T: Float> Fold<'a, T> {
                 if LINES <= 2 && heads <= 1 && edges.len() >= 4 * TURN {
                     while edges.start + TURN <= edges.end {
                         let turn = edges.start..edges.start + TURN;
-                        let weights = if IS_WEIGHTED { &weights[turn.clone()] } else { weights };
+                        let weights = if IS_WEIGHTED {
+                            &weights[turn.clone()]
+                        } else {
+                            weights
+                        };
                         fetch_lists(turn.start);
                         visit!(turn.clone(), LINES, |at, line| weights[at]);
                         edges.start = turn.end;

@@ -18,7 +18,10 @@ const MOST_OWNERS: usize = 128;
 /// Integers of any type as `i64`.
 pub fn signed_ids(ids: &Array) -> Result<Array> {
     if ids.dtype() == DType::U64
-        && let Some(id) = ids.data::<u64>().iter().find(|&&id| i64::try_from(id).is_err())
+        && let Some(id) = ids
+            .data::<u64>()
+            .iter()
+            .find(|&&id| i64::try_from(id).is_err())
     {
         return Err(out_of_range("index", id, isize::MAX as usize));
     }
@@ -30,7 +33,10 @@ pub fn positions(ids: &Array, bound: usize) -> Result<Pooled<usize>> {
     let mut positions = Pooled::dirty(ids.len())?;
     for (position, &id) in positions.iter_mut().zip(signed_ids(ids)?.data::<i64>()) {
         let wrapped = usize::try_from(if id < 0 { id + bound as i64 } else { id });
-        *position = wrapped.ok().filter(|&at| at < bound).ok_or_else(|| out_of_range("index", id, bound))?;
+        *position = wrapped
+            .ok()
+            .filter(|&at| at < bound)
+            .ok_or_else(|| out_of_range("index", id, bound))?;
     }
     Ok(positions)
 }
@@ -47,34 +53,53 @@ pub fn gather(x: &Array, axis: usize, ids: &[usize], dims: &[usize]) -> Result<A
         return Ok(out);
     }
     let len = run_len(x, axis) * x.dtype().size();
-    let (runs, per_block) = (out.len() / run_len(x, axis), BLOCK_BYTES.div_ceil(len + BYTES_PER_INDEX));
-    let groups =
-        x.data::<u8>().chunks(x.dims()[axis] * len).zip(out.data_mut::<u8>().chunks_mut(ids.len() * len));
+    let (runs, per_block) = (
+        out.len() / run_len(x, axis),
+        BLOCK_BYTES.div_ceil(len + BYTES_PER_INDEX),
+    );
+    let groups = x
+        .data::<u8>()
+        .chunks(x.dims()[axis] * len)
+        .zip(out.data_mut::<u8>().chunks_mut(ids.len() * len));
     let blocks = groups.flat_map(|(from, out)| {
-        ids.chunks(per_block).zip(out.chunks_mut(per_block * len)).map(move |(ids, out)| (from, ids, out))
+        ids.chunks(per_block)
+            .zip(out.chunks_mut(per_block * len))
+            .map(move |(ids, out)| (from, ids, out))
     });
     let ahead = (4096 / len).clamp(2, 32);
-    for_each(runs * (len + BYTES_PER_INDEX) / 4, blocks, |(from, ids, out)| {
-        let start = |run: usize| {
-            if let Some(later) = ids.get(run + ahead) {
-                (0..len.min(1024)).step_by(CACHE_LINE).for_each(|at| prefetch(from, later * len + at));
-            }
-            ids[run] * len
-        };
-        copy_runs(from, start, out, len, len, ids.len());
-    });
+    for_each(
+        runs * (len + BYTES_PER_INDEX) / 4,
+        blocks,
+        |(from, ids, out)| {
+            let start = |run: usize| {
+                if let Some(later) = ids.get(run + ahead) {
+                    (0..len.min(1024))
+                        .step_by(CACHE_LINE)
+                        .for_each(|at| prefetch(from, later * len + at));
+                }
+                ids[run] * len
+            };
+            copy_runs(from, start, out, len, len, ids.len());
+        },
+    );
     Ok(out)
 }
 
 /// The rows of `source`, in its order.
 pub fn gather_rows(source: Source) -> Result<Array> {
-    let (Source { array, .. }, Some(rows)) = (source, source.rows) else { return Ok(source.array.clone()) };
+    let (Source { array, .. }, Some(rows)) = (source, source.rows) else {
+        return Ok(source.array.clone());
+    };
     let mut out = Array::dirty(array.dtype(), &[rows.len(), array.width()])?;
     let len = (array.width() * array.dtype().size()).max(1);
     let per_block = BLOCK_BYTES.div_ceil(len).min(MOST_POSITIONS);
-    for_each(out.len() * 4, out.data_mut::<u8>().chunks_mut(per_block * len).enumerate(), |(block, out)| {
-        source.read(block * per_block..block * per_block + out.len() / len, out);
-    });
+    for_each(
+        out.len() * 4,
+        out.data_mut::<u8>().chunks_mut(per_block * len).enumerate(),
+        |(block, out)| {
+            source.read(block * per_block..block * per_block + out.len() / len, out);
+        },
+    );
     Ok(out)
 }
 
@@ -88,10 +113,14 @@ fn write_runs<T: Send + Sync>(
     len: usize,
     write: impl Fn(&mut [T], &[T]) + Sync,
 ) -> Result<()> {
-    let groups = target.chunks_mut(size * len).zip(values.chunks(ids.len() * len));
+    let groups = target
+        .chunks_mut(size * len)
+        .zip(values.chunks(ids.len() * len));
     let cost = len * size_of::<T>() + BYTES_PER_INDEX;
-    let (work, owners) =
-        (values.len() / len * cost / 4, (ids.len() * cost / (4 * BLOCK_BYTES)).min(MOST_OWNERS));
+    let (work, owners) = (
+        values.len() / len * cost / 4,
+        (ids.len() * cost / (4 * BLOCK_BYTES)).min(MOST_OWNERS),
+    );
     if owners < 2 {
         for_each(work, groups, |(target, values)| {
             for (&id, value) in ids.iter().zip(values.chunks_exact(len)) {
@@ -100,26 +129,46 @@ fn write_runs<T: Send + Sync>(
         });
         return Ok(());
     }
-    let shift = size.div_ceil(owners.next_power_of_two()).next_power_of_two().ilog2();
+    let shift = size
+        .div_ceil(owners.next_power_of_two())
+        .next_power_of_two()
+        .ilog2();
     let mut order = Pooled::dirty(ids.len())?;
     let per_block = ids.len().div_ceil(owners);
-    let blocks = ids.chunks(per_block).zip(order.chunks_mut(per_block)).enumerate();
+    let blocks = ids
+        .chunks(per_block)
+        .zip(order.chunks_mut(per_block))
+        .enumerate();
     let sorted = map_pieces(8 * ids.len(), blocks, |(block, (ids, order))| {
         (sort_by_owner(ids, shift, block * per_block, order), &*order)
     });
     let pieces = groups.flat_map(|(target, values)| {
-        target.chunks_mut(len << shift).enumerate().map(move |(owner, owned)| (owner, owned, values))
+        target
+            .chunks_mut(len << shift)
+            .enumerate()
+            .map(move |(owner, owned)| (owner, owned, values))
     });
     for_each(work, pieces, |(owner, owned, values)| {
-        for &at in sorted.iter().flat_map(|(starts, order)| &order[starts[owner]..starts[owner + 1]]) {
-            write(&mut owned[(ids[at] - (owner << shift)) * len..][..len], &values[at * len..][..len]);
+        for &at in sorted
+            .iter()
+            .flat_map(|(starts, order)| &order[starts[owner]..starts[owner + 1]])
+        {
+            write(
+                &mut owned[(ids[at] - (owner << shift)) * len..][..len],
+                &values[at * len..][..len],
+            );
         }
     });
     Ok(())
 }
 
 /// Sorts the positions of `ids`, counted from `first`, stably by `id >> shift`. Returns where each owner's start.
-fn sort_by_owner(ids: &[usize], shift: u32, first: usize, order: &mut [usize]) -> [usize; MOST_OWNERS + 1] {
+fn sort_by_owner(
+    ids: &[usize],
+    shift: u32,
+    first: usize,
+    order: &mut [usize],
+) -> [usize; MOST_OWNERS + 1] {
     let mut starts = [0; MOST_OWNERS + 1];
     ids.iter().for_each(|&id| starts[(id >> shift) + 1] += 1);
     (0..MOST_OWNERS).for_each(|owner| starts[owner + 1] += starts[owner]);
@@ -147,7 +196,14 @@ pub fn scatter(
     let Some(reduction) = reduction else {
         target.make_unique()?;
         let bytes = len * dtype.size();
-        return write_runs::<u8>(target.data_mut(), size, ids, values.data(), bytes, <[u8]>::copy_from_slice);
+        return write_runs::<u8>(
+            target.data_mut(),
+            size,
+            ids,
+            values.data(),
+            bytes,
+            <[u8]>::copy_from_slice,
+        );
     };
     let values = widened(values)?;
     if values.dtype() != dtype {
@@ -181,9 +237,16 @@ fn advance(coordinates: &mut [usize], dims: &[usize]) {
 pub fn flat_index(dims: &[usize], axis: usize, ids: &Array) -> Result<Array> {
     let mut out = Array::dirty(DType::I64, ids.dims())?;
     let mut coordinates = vec![0; dims.len()];
-    for (out, &id) in out.data_mut::<i64>().iter_mut().zip(positions(ids, dims[axis])?.iter()) {
+    for (out, &id) in out
+        .data_mut::<i64>()
+        .iter_mut()
+        .zip(positions(ids, dims[axis])?.iter())
+    {
         let place = |at: usize| if at == axis { id } else { coordinates[at] };
-        *out = dims.iter().enumerate().fold(0, |flat, (at, size)| flat * size + place(at)) as i64;
+        *out = dims
+            .iter()
+            .enumerate()
+            .fold(0, |flat, (at, size)| flat * size + place(at)) as i64;
         advance(&mut coordinates, ids.dims());
     }
     Ok(out)
@@ -194,8 +257,16 @@ pub fn nonzero(x: &Array) -> Result<Array> {
     let (flags, rank) = (convert(x, DType::Bool)?, x.dims().len());
     let count = flags.data::<u8>().iter().filter(|&&flag| flag != 0).count();
     let mut out = Array::dirty(DType::I64, &[count, rank])?;
-    let found = flags.data::<u8>().iter().enumerate().filter(|(_, flag)| **flag != 0);
-    for (coordinates, (mut flat, _)) in out.data_mut::<i64>().chunks_exact_mut(rank.max(1)).zip(found) {
+    let found = flags
+        .data::<u8>()
+        .iter()
+        .enumerate()
+        .filter(|(_, flag)| **flag != 0);
+    for (coordinates, (mut flat, _)) in out
+        .data_mut::<i64>()
+        .chunks_exact_mut(rank.max(1))
+        .zip(found)
+    {
         for (coordinate, size) in coordinates.iter_mut().zip(x.dims()).skip(1).rev() {
             (*coordinate, flat) = ((flat % size) as i64, flat / size);
         }

@@ -13,7 +13,9 @@ const BLOCK: usize = 1 << 14;
 pub fn materialise(x: &Array, view: &View) -> Result<Array> {
     fn read<T: Pod + Send + Sync>(x: &Array, view: &View, out: &mut Array) {
         let (work, blocks) = (out.len(), out.data_mut::<T>().chunks_mut(BLOCK).enumerate());
-        for_each(work, blocks, |(block, out)| view.read(x.data(), block * BLOCK, out));
+        for_each(work, blocks, |(block, out)| {
+            view.read(x.data(), block * BLOCK, out)
+        });
     }
     let mut out = Array::dirty(x.dtype(), &view.dims().collect::<Dims>())?;
     match x.dtype().size() {
@@ -45,14 +47,25 @@ pub fn concat(parts: &[Array], axis: usize, dims: &[usize]) -> Result<Array> {
     let bytes = out.data_mut::<u8>();
     let group_bytes = bytes.len() / groups;
     let per_block = (4 * BLOCK).div_ceil(group_bytes);
-    for_each(work, bytes.chunks_mut(per_block * group_bytes).enumerate(), |(block, out)| {
-        let (first, count) = (block * per_block, out.len() / group_bytes);
-        let mut at = 0;
-        for part in parts {
-            let len = part.data::<u8>().len() / groups;
-            copy_strided(&part.data()[first * len..], len, &mut out[at..], group_bytes, len, count);
-            at += len;
-        }
-    });
+    for_each(
+        work,
+        bytes.chunks_mut(per_block * group_bytes).enumerate(),
+        |(block, out)| {
+            let (first, count) = (block * per_block, out.len() / group_bytes);
+            let mut at = 0;
+            for part in parts {
+                let len = part.data::<u8>().len() / groups;
+                copy_strided(
+                    &part.data()[first * len..],
+                    len,
+                    &mut out[at..],
+                    group_bytes,
+                    len,
+                    count,
+                );
+                at += len;
+            }
+        },
+    );
     Ok(out)
 }

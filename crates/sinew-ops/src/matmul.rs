@@ -29,8 +29,10 @@ pub struct Packed {
 impl Packed {
     /// Packs an `f32` or `f64` matrix, or its transpose.
     pub fn new(matrix: &Array, transposed: bool) -> Result<Self> {
-        let (depth, columns) =
-            (matrix.dims()[usize::from(transposed)], matrix.dims()[usize::from(!transposed)]);
+        let (depth, columns) = (
+            matrix.dims()[usize::from(transposed)],
+            matrix.dims()[usize::from(!transposed)],
+        );
         with_float!(matrix.dtype(), T => {
             let mut panels = Array::dirty(matrix.dtype(), &[columns.div_ceil(T::LANES), depth, T::LANES])?;
             let pack = if transposed { pack_transposed::<T> } else { pack::<T> };
@@ -98,23 +100,35 @@ fn accumulate<T: Float, S: Simd>(
 /// The lanes past the last column are zeros, since arbitrary ones could be slow to multiply.
 fn pack<T: Float>(matrix: &[T], depth: usize, columns: usize, panels: &mut [T]) {
     let size = size_of::<T>();
-    for (panel, column) in panels.chunks_exact_mut(depth * T::LANES).zip((0..columns).step_by(T::LANES)) {
+    for (panel, column) in panels
+        .chunks_exact_mut(depth * T::LANES)
+        .zip((0..columns).step_by(T::LANES))
+    {
         let len = (columns - column).min(T::LANES);
         if len < T::LANES {
             panel.fill(T::zeroed());
         }
-        let (from, to) = (bytemuck::cast_slice(&matrix[column..]), bytemuck::cast_slice_mut(panel));
+        let (from, to) = (
+            bytemuck::cast_slice(&matrix[column..]),
+            bytemuck::cast_slice_mut(panel),
+        );
         copy_strided(from, columns * size, to, T::LANES * size, len * size, depth);
     }
 }
 
 fn pack_transposed<T: Float>(matrix: &[T], depth: usize, _: usize, panels: &mut [T]) {
-    for (panel, columns) in panels.chunks_exact_mut(depth * T::LANES).zip(matrix.chunks(depth * T::LANES)) {
+    for (panel, columns) in panels
+        .chunks_exact_mut(depth * T::LANES)
+        .zip(matrix.chunks(depth * T::LANES))
+    {
         if columns.len() < panel.len() {
             panel.fill(T::zeroed());
         }
         for (lane, column) in (0..T::LANES).zip(columns.chunks_exact(depth)) {
-            panel.chunks_exact_mut(T::LANES).zip(column).for_each(|(line, &value)| line[lane] = value);
+            panel
+                .chunks_exact_mut(T::LANES)
+                .zip(column)
+                .for_each(|(line, &value)| line[lane] = value);
         }
     }
 }
@@ -129,7 +143,10 @@ pub(crate) struct OuterSum {
 impl OuterSum {
     /// The padded sizes.
     pub(crate) fn dims<T: Float>(self) -> [usize; 2] {
-        [self.left.next_multiple_of(KERNEL_ROWS), self.right.next_multiple_of(T::LANES)]
+        [
+            self.left.next_multiple_of(KERNEL_ROWS),
+            self.right.next_multiple_of(T::LANES),
+        ]
     }
 
     pub(crate) fn scratch<T: Float>(self, rows: usize) -> Result<Pooled<T>> {
@@ -149,8 +166,9 @@ impl OuterSum {
         let stride = self.dims::<T>()[1];
         let (panels, strip) = scratch.split_at_mut(rows * stride);
         pack(b, rows, self.right, panels);
-        for (first, sum) in
-            (0..self.left).step_by(KERNEL_ROWS).zip(sum.chunks_exact_mut(KERNEL_ROWS * stride))
+        for (first, sum) in (0..self.left)
+            .step_by(KERNEL_ROWS)
+            .zip(sum.chunks_exact_mut(KERNEL_ROWS * stride))
         {
             let strip = &mut strip.as_chunks_mut::<KERNEL_ROWS>().0[..rows];
             let len = (self.left - first).min(KERNEL_ROWS);
@@ -180,8 +198,12 @@ fn multiply_in_blocks<T: Float>(a: &[T], right: &Packed, out: &mut [T]) {
     if a.is_empty() || out.is_empty() {
         return out.fill(T::zeroed());
     }
-    let blocks = a.chunks(BLOCK_ROWS * right.depth).zip(out.chunks_mut(BLOCK_ROWS * right.columns));
-    for_each(a.len() * right.work_per_element(), blocks, |(a, out)| right.multiply(a, out));
+    let blocks = a
+        .chunks(BLOCK_ROWS * right.depth)
+        .zip(out.chunks_mut(BLOCK_ROWS * right.columns));
+    for_each(a.len() * right.work_per_element(), blocks, |(a, out)| {
+        right.multiply(a, out)
+    });
 }
 
 /// The rows of `left` times `right`, as `dims`.
@@ -194,13 +216,20 @@ pub fn by_packed(left: &Array, right: &Packed, dims: &[usize]) -> Result<Array> 
 fn multiply_plainly<T: Arithmetic>(a: &[T], b: &[T], columns: usize, out: &mut [T]) {
     for (out, a) in out.chunks_mut(columns).zip(a.chunks(b.len() / columns)) {
         for (&a, b) in a.iter().zip(b.chunks(columns)) {
-            out.iter_mut().zip(b).for_each(|(out, &b)| *out = out.plus(a.times(b)));
+            out.iter_mut()
+                .zip(b)
+                .for_each(|(out, &b)| *out = out.plus(a.times(b)));
         }
     }
 }
 
 /// The products of the matrices in `left` and `right`, of any numeric type, whose other axes broadcast to `dims`.
-pub fn batched(left: &Array, right: &Array, transpose_right: bool, dims: &[usize]) -> Result<Array> {
+pub fn batched(
+    left: &Array,
+    right: &Array,
+    transpose_right: bool,
+    dims: &[usize],
+) -> Result<Array> {
     let (a, mut b) = (widened(left)?, widened(right)?);
     let mut out = Array::zeros(a.dtype(), dims)?;
     if a.is_empty() || out.is_empty() {
@@ -208,7 +237,12 @@ pub fn batched(left: &Array, right: &Array, transpose_right: bool, dims: &[usize
     }
     if transpose_right {
         let rank = b.dims().len();
-        b = layout::transpose(&b, &(0..rank - 2).chain([rank - 1, rank - 2]).collect::<Vec<_>>())?;
+        b = layout::transpose(
+            &b,
+            &(0..rank - 2)
+                .chain([rank - 1, rank - 2])
+                .collect::<Vec<_>>(),
+        )?;
     }
     let (batch, depth) = (&dims[..dims.len() - 2], a.dims()[a.dims().len() - 1]);
     let (rows, columns) = (dims[batch.len()], dims[batch.len() + 1]);
@@ -218,15 +252,24 @@ pub fn batched(left: &Array, right: &Array, transpose_right: bool, dims: &[usize
         let numbers: Vec<u64> = (0..own.iter().product::<usize>() as u64).collect();
         layout::broadcast(&Array::from_slice(&numbers, own)?, batch)
     };
-    let (from_a, from_b, work) = (choices(&a)?, choices(&b)?, out.len().saturating_mul(depth) / 8);
+    let (from_a, from_b, work) = (
+        choices(&a)?,
+        choices(&b)?,
+        out.len().saturating_mul(depth) / 8,
+    );
     let matrix = |x: &Array, choice: u64, dims: [usize; 2]| {
         let all = x.clone().reshaped(&[x.len() / dims[1], dims[1]]);
         all.rows(choice as usize * dims[0]..(choice as usize + 1) * dims[0])
     };
     let pairs = from_a.data::<u64>().iter().zip(from_b.data::<u64>());
-    let outputs = out.data_mut::<u8>().chunks_mut(rows * columns * a.dtype().size());
+    let outputs = out
+        .data_mut::<u8>()
+        .chunks_mut(rows * columns * a.dtype().size());
     let results = map_pieces(work, pairs.zip(outputs), |((&i, &j), out)| {
-        let (a, b) = (matrix(&a, i, [rows, depth]), matrix(&b, j, [depth, columns]));
+        let (a, b) = (
+            matrix(&a, i, [rows, depth]),
+            matrix(&b, j, [depth, columns]),
+        );
         if matches!(a.dtype(), DType::F32 | DType::F64) && rows > 1 {
             let b = Packed::new(&b, false)?;
             with_float!(a.dtype(), T => multiply_in_blocks::<T>(a.data(), &b, bytemuck::cast_slice_mut(out)));

@@ -24,7 +24,11 @@ pub(crate) struct Runs<'a, T> {
 impl<'a, T> Runs<'a, T> {
     #[inline(always)]
     pub(crate) fn new(data: &'a [T], len: usize) -> Self {
-        Self { data, len, starts: (data.len() + 1).saturating_sub(len) }
+        Self {
+            data,
+            len,
+            starts: (data.len() + 1).saturating_sub(len),
+        }
     }
 
     #[inline(always)]
@@ -55,7 +59,12 @@ impl Stream {
         if to.as_ptr().addr().is_multiple_of(CACHE_LINE) {
             for (from, to) in from.chunks_exact(16).zip(to.chunks_exact_mut(16)) {
                 // SAFETY: `to` is 16 aligned bytes that we may write, and `drop` fences before anyone reads them.
-                unsafe { x86::_mm_stream_si128(to.as_mut_ptr().cast(), bytemuck::pod_read_unaligned(from)) };
+                unsafe {
+                    x86::_mm_stream_si128(
+                        to.as_mut_ptr().cast(),
+                        bytemuck::pod_read_unaligned(from),
+                    )
+                };
             }
             return;
         }
@@ -63,12 +72,14 @@ impl Stream {
     }
 
     pub(crate) fn copy<T: Pod>(&self, from: &[T], to: &mut [T]) {
-        let (from, to): (&[u8], &mut [u8]) = (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to));
+        let (from, to): (&[u8], &mut [u8]) =
+            (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to));
         let head = (to.as_ptr().addr().wrapping_neg() % CACHE_LINE).min(to.len());
         let body = head..to.len() - (to.len() - head) % CACHE_LINE;
         to[..head].copy_from_slice(&from[..head]);
-        let lines =
-            from[body.clone()].chunks_exact(CACHE_LINE).zip(to[body.clone()].chunks_exact_mut(CACHE_LINE));
+        let lines = from[body.clone()]
+            .chunks_exact(CACHE_LINE)
+            .zip(to[body.clone()].chunks_exact_mut(CACHE_LINE));
         lines.for_each(|(from, to)| self.line(from, to));
         to[body.end..].copy_from_slice(&from[body.end..]);
     }
@@ -102,7 +113,10 @@ mod tests {
         for (start, len) in (0..70).flat_map(|start| [0, 5, 64, 185].map(|len| (start, len))) {
             let mut to = vec![0; 255];
             Stream(()).copy(&from[..len], &mut to[start..start + len]);
-            assert_eq!(to, [&[0; 255][..start], &from[..len], &[0; 255][start + len..]].concat());
+            assert_eq!(
+                to,
+                [&[0; 255][..start], &from[..len], &[0; 255][start + len..]].concat()
+            );
         }
     }
 }

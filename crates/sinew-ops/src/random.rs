@@ -8,16 +8,22 @@ const BLOCK: usize = 4096;
 fn fill(dims: &[usize], rng: &mut Rng, draw: impl Fn(&mut Stream) -> f32 + Sync) -> Result<Array> {
     let mut out = Array::dirty(DType::F32, dims)?;
     let key = rng.next_u64();
-    for_each(out.len() * 8, out.data_mut::<f32>().chunks_mut(BLOCK).zip(0..), |(block, counter)| {
-        let mut stream = Stream::new(key, counter);
-        block.fill_with(|| draw(&mut stream));
-    });
+    for_each(
+        out.len() * 8,
+        out.data_mut::<f32>().chunks_mut(BLOCK).zip(0..),
+        |(block, counter)| {
+            let mut stream = Stream::new(key, counter);
+            block.fill_with(|| draw(&mut stream));
+        },
+    );
     Ok(out)
 }
 
 /// `f32` numbers from 0 up to but not including 1.
 pub fn uniform(dims: &[usize], rng: &mut Rng) -> Result<Array> {
-    fill(dims, rng, |stream| (stream.next_u64() >> 40) as f32 / (1 << 24) as f32)
+    fill(dims, rng, |stream| {
+        (stream.next_u64() >> 40) as f32 / (1 << 24) as f32
+    })
 }
 
 /// `f32` numbers from the standard normal distribution.

@@ -32,7 +32,11 @@ impl Reduction {
     /// Whether `new` takes the place of the extreme so far. The first NaN does, and a tie does not.
     #[inline(always)]
     pub(crate) fn prefers<T: Arithmetic>(self, new: T, best: T) -> bool {
-        (if self == Self::Max { new > best } else { new < best }) | (new.is_nan() & !best.is_nan())
+        (if self == Self::Max {
+            new > best
+        } else {
+            new < best
+        }) | (new.is_nan() & !best.is_nan())
     }
 }
 
@@ -58,7 +62,13 @@ pub(crate) use with_combiner;
 /// Reduces groups of `x` into `out`; `len` is not 0. If `out` is shorter than `stride`, it gets the first
 /// columns of the first group.
 #[inline(always)]
-pub(crate) fn block<T: Arithmetic>(reduction: Reduction, x: &[T], len: usize, stride: usize, out: &mut [T]) {
+pub(crate) fn block<T: Arithmetic>(
+    reduction: Reduction,
+    x: &[T],
+    len: usize,
+    stride: usize,
+    out: &mut [T],
+) {
     with_combiner!(reduction, combine => if stride == 1 {
         for (out, slice) in out.iter_mut().zip(x.chunks_exact(len)) {
             *out = fold_slice(slice, combine);
@@ -109,31 +119,58 @@ fn reduce_as<T: Arithmetic>(
 ) -> Result<Array> {
     let mut out = Array::dirty(T::DTYPE, dims)?;
     if x.is_empty() {
-        out.data_mut().fill(T::truth(reduction == Reduction::Product));
+        out.data_mut()
+            .fill(T::truth(reduction == Reduction::Product));
         return Ok(out);
     }
-    let (data, chain) = (x.data::<T>(), if stride == 1 { LONGEST_CHAIN * CHAINS } else { LONGEST_CHAIN });
+    let (data, chain) = (
+        x.data::<T>(),
+        if stride == 1 {
+            LONGEST_CHAIN * CHAINS
+        } else {
+            LONGEST_CHAIN
+        },
+    );
     if len > chain {
         let blocks = len.div_ceil(chain);
         let mut partial = Array::dirty(T::DTYPE, &[out.len() * blocks])?;
-        let pieces = data.chunks(len * stride).flat_map(|group| group.chunks(chain * stride));
-        for_each(data.len(), pieces.zip(partial.data_mut().chunks_mut(stride)), |(block, out)| {
-            T::reduce(reduction, block, block.len() / stride, stride, out);
-        });
+        let pieces = data
+            .chunks(len * stride)
+            .flat_map(|group| group.chunks(chain * stride));
+        for_each(
+            data.len(),
+            pieces.zip(partial.data_mut().chunks_mut(stride)),
+            |(block, out)| {
+                T::reduce(reduction, block, block.len() / stride, stride, out);
+            },
+        );
         return reduce_as::<T>(reduction, &partial, blocks, stride, dims);
     }
     let per_piece = ELEMENTS_PER_PIECE.div_ceil(len).next_multiple_of(64);
     let groups = (per_piece / stride).max(1);
-    let batches = out.data_mut::<T>().chunks_mut(groups * stride).zip(data.chunks(groups * len * stride));
+    let batches = out
+        .data_mut::<T>()
+        .chunks_mut(groups * stride)
+        .zip(data.chunks(groups * len * stride));
     let pieces = batches.flat_map(|(out, x)| {
-        out.chunks_mut(per_piece).enumerate().map(move |(piece, out)| (&x[piece * per_piece..], out))
+        out.chunks_mut(per_piece)
+            .enumerate()
+            .map(move |(piece, out)| (&x[piece * per_piece..], out))
     });
-    for_each(data.len(), pieces, |(x, out)| T::reduce(reduction, x, len, stride, out));
+    for_each(data.len(), pieces, |(x, out)| {
+        T::reduce(reduction, x, len, stride, out)
+    });
     Ok(out)
 }
 
 /// Each group of `x` reduced to one slice, as `dims`.
-pub fn reduce(reduction: Reduction, x: &Array, len: usize, stride: usize, dims: &[usize]) -> Result<Array> {
+pub fn reduce(
+    reduction: Reduction,
+    x: &Array,
+    len: usize,
+    stride: usize,
+    dims: &[usize],
+) -> Result<Array> {
     let wide = widened(x)?;
     convert(
         &with_working_type!(x.dtype(), T => reduce_as::<T>(reduction, &wide, len, stride, dims))?,
@@ -153,11 +190,13 @@ fn find_extremes<T: Arithmetic>(
     for (group, x) in x.chunks_exact(len * stride).enumerate() {
         for column in 0..stride {
             let value = |slice: usize| x[slice * stride + column];
-            let best =
-                (1..len).fold(
-                    0,
-                    |best, slice| if reduction.prefers(value(slice), value(best)) { slice } else { best },
-                );
+            let best = (1..len).fold(0, |best, slice| {
+                if reduction.prefers(value(slice), value(best)) {
+                    slice
+                } else {
+                    best
+                }
+            });
             found(group, best, column);
         }
     }
@@ -200,10 +239,16 @@ pub fn arg_extreme(
         return Ok(out);
     }
     let per_piece = ELEMENTS_PER_PIECE.div_ceil(len * stride) * stride;
-    for_each(x.len(), out.data_mut::<i64>().chunks_mut(per_piece).enumerate(), |(piece, out)| {
-        let elements = piece * per_piece * len..(piece * per_piece + out.len()) * len;
-        let found = |group: usize, best: usize, column: usize| out[group * stride + column] = best as i64;
-        with_working_type!(x.dtype(), T => find_extremes::<T>(reduction, &wide.data()[elements], len, stride, found));
-    });
+    for_each(
+        x.len(),
+        out.data_mut::<i64>().chunks_mut(per_piece).enumerate(),
+        |(piece, out)| {
+            let elements = piece * per_piece * len..(piece * per_piece + out.len()) * len;
+            let found = |group: usize, best: usize, column: usize| {
+                out[group * stride + column] = best as i64
+            };
+            with_working_type!(x.dtype(), T => find_extremes::<T>(reduction, &wide.data()[elements], len, stride, found));
+        },
+    );
     Ok(out)
 }

@@ -132,29 +132,47 @@ impl<'a> Source<'a> {
             prefetch(rows, position + POSITIONS_AHEAD);
         }
         if !self.is_scattered
-            && let Some(&[first, .., last]) = rows.get(positions.end..positions.end + positions.len())
+            && let Some(&[first, .., last]) =
+                rows.get(positions.end..positions.end + positions.len())
         {
             let next = first as usize * width..(last as usize + 1) * width;
-            next.step_by(CACHE_LINE / size_of::<T>()).take(32).for_each(|at| prefetch(data, at));
+            next.step_by(CACHE_LINE / size_of::<T>())
+                .take(32)
+                .for_each(|at| prefetch(data, at));
         }
         let ahead = (4096 / row_bytes.max(1)).clamp(2, 32);
-        let later_rows =
-            rows.get(positions.start + ahead..).filter(|_| self.is_scattered).unwrap_or_default();
+        let later_rows = rows
+            .get(positions.start + ahead..)
+            .filter(|_| self.is_scattered)
+            .unwrap_or_default();
         let straddles = !row_bytes.is_multiple_of(CACHE_LINE) && !row_bytes.is_power_of_two();
-        let last_fetched = width.saturating_sub(if straddles { 1 } else { CACHE_LINE / size_of::<T>() });
-        Cursor { data, width, rows: &rows[positions], later_rows, last_fetched }
+        let last_fetched = width.saturating_sub(if straddles {
+            1
+        } else {
+            CACHE_LINE / size_of::<T>()
+        });
+        Cursor {
+            data,
+            width,
+            rows: &rows[positions],
+            later_rows,
+            last_fetched,
+        }
     }
 
     /// Copies the rows for `positions` to the start of `out`.
     pub(crate) fn read(&self, positions: Range<usize>, out: &mut [u8]) {
         let cursor = self.cursor::<u8>(positions);
-        let Cursor { data, width, rows, .. } = cursor;
+        let Cursor {
+            data, width, rows, ..
+        } = cursor;
         with_simd!(_ => copy_runs(data, #[inline(always)] move |step| cursor.start(step), out, width, width, rows.len()));
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
         std::ptr::eq(self.array.data::<u8>(), other.array.data::<u8>())
-            && (self.array.dtype(), self.array.width()) == (other.array.dtype(), other.array.width())
+            && (self.array.dtype(), self.array.width())
+                == (other.array.dtype(), other.array.width())
             && self.rows.map(<[u32]>::as_ptr) == other.rows.map(<[u32]>::as_ptr)
     }
 }

@@ -32,7 +32,11 @@ pub fn cut(offsets: &[usize]) -> Vec<Piece> {
         let window = &offsets[first + 1..=count.min(first + PIECE)];
         let end = first + window.partition_point(|&offset| offset - offsets[first] <= PIECE);
         if end > first {
-            pieces.push(Piece { nodes: first..end, edges: offsets[first]..offsets[end], is_part: false });
+            pieces.push(Piece {
+                nodes: first..end,
+                edges: offsets[first]..offsets[end],
+                is_part: false,
+            });
         } else {
             let last = offsets[first + 1];
             let part = |start: usize| Piece {
@@ -78,7 +82,11 @@ impl<'a> Segments<'a> {
         self.pieces.iter().map(move |piece| {
             let own = take(&mut nodes, (piece.nodes.end - next) * width);
             next = piece.nodes.end;
-            if piece.is_part { take(&mut parts, width) } else { own }
+            if piece.is_part {
+                take(&mut parts, width)
+            } else {
+                own
+            }
         })
     }
 
@@ -88,16 +96,21 @@ impl<'a> Segments<'a> {
         mut rows: &'o mut [T],
         width: usize,
     ) -> impl ExactSizeIterator<Item = &'o mut [T]> + use<'a, 'o, T> {
-        self.pieces.iter().map(move |piece| take(&mut rows, piece.edges.len() * width))
+        self.pieces
+            .iter()
+            .map(move |piece| take(&mut rows, piece.edges.len() * width))
     }
 
     /// Each hub, with the numbers of its parts.
     pub(crate) fn hubs(self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let mut next = 0;
-        self.pieces.chunk_by(|a, b| a.nodes == b.nodes).filter(|parts| parts[0].is_part).map(move |parts| {
-            next += parts.len();
-            (parts[0].nodes.start, next - parts.len()..next)
-        })
+        self.pieces
+            .chunk_by(|a, b| a.nodes == b.nodes)
+            .filter(|parts| parts[0].is_part)
+            .map(move |parts| {
+                next += parts.len();
+                (parts[0].nodes.start, next - parts.len()..next)
+            })
     }
 
     /// The edges of `node` that are among `edges`.
@@ -117,8 +130,13 @@ impl<'a> Segments<'a> {
 /// The node of each edge.
 pub fn owners(segments: Segments) -> Result<Pooled<u32>> {
     let mut owners = Pooled::dirty(segments.num_edges())?;
-    let pieces = segments.pieces.iter().zip(segments.edge_rows(&mut owners, 1));
-    for_each(segments.num_edges(), pieces, |(piece, out)| segments.write_owners(piece, 0, out));
+    let pieces = segments
+        .pieces
+        .iter()
+        .zip(segments.edge_rows(&mut owners, 1));
+    for_each(segments.num_edges(), pieces, |(piece, out)| {
+        segments.write_owners(piece, 0, out)
+    });
     Ok(owners)
 }
 
@@ -126,11 +144,22 @@ pub fn owners(segments: Segments) -> Result<Pooled<u32>> {
 pub fn positions(ids: &[u32], wanted: Option<&[u32]>) -> Result<Pooled<u32>> {
     let mut inverse = Pooled::dirty(ids.len())?;
     let places = &mut *inverse;
-    ids.iter().zip(0..=u32::MAX).for_each(|(&id, position)| places[id as usize] = position);
-    let Some(wanted) = wanted else { return Ok(inverse) };
+    ids.iter()
+        .zip(0..=u32::MAX)
+        .for_each(|(&id, position)| places[id as usize] = position);
+    let Some(wanted) = wanted else {
+        return Ok(inverse);
+    };
     let (places, mut positions) = (&*inverse, Pooled::dirty(wanted.len())?);
-    for_each(wanted.len(), wanted.chunks(PIECE).zip(positions.chunks_mut(PIECE)), |(wanted, positions)| {
-        positions.iter_mut().zip(wanted).for_each(|(position, &id)| *position = places[id as usize]);
-    });
+    for_each(
+        wanted.len(),
+        wanted.chunks(PIECE).zip(positions.chunks_mut(PIECE)),
+        |(wanted, positions)| {
+            positions
+                .iter_mut()
+                .zip(wanted)
+                .for_each(|(position, &id)| *position = places[id as usize]);
+        },
+    );
     Ok(positions)
 }

@@ -14,14 +14,26 @@ pub fn range(start: &Array, limit: &Array, step: &Array) -> Result<Array> {
         let value = |x: &Array| convert(x, DType::F64).map(|x| x.data::<f64>()[0]);
         let (start, limit, step) = (value(start)?, value(limit)?, value(step)?);
         let count = ((limit - start) / step).ceil();
-        ensure!(count.is_finite(), Input, "steps of {step} do not lead from {start} to {limit}");
+        ensure!(
+            count.is_finite(),
+            Input,
+            "steps of {step} do not lead from {start} to {limit}"
+        );
         numbers = Array::dirty(DType::F64, &[count as usize])?;
-        numbers.data_mut().iter_mut().enumerate().for_each(|(k, number)| *number = start + k as f64 * step);
+        numbers
+            .data_mut()
+            .iter_mut()
+            .enumerate()
+            .for_each(|(k, number)| *number = start + k as f64 * step);
     } else {
         let value = |x: &Array| signed_ids(x).map(|x| x.data::<i64>()[0]);
         let (start, limit, step) = (value(start)?, value(limit)?, value(step)?);
         ensure!(step != 0, Input, "the step is 0");
-        let distance = if (limit > start) == (step > 0) { limit.abs_diff(start) } else { 0 };
+        let distance = if (limit > start) == (step > 0) {
+            limit.abs_diff(start)
+        } else {
+            0
+        };
         let count = usize::try_from(distance.div_ceil(step.unsigned_abs())).unwrap_or(usize::MAX);
         numbers = Array::dirty(DType::I64, &[count])?;
         let places = numbers.data_mut().iter_mut().zip(0i64..);

@@ -13,7 +13,9 @@ use crate::arithmetic::Arithmetic;
 pub(crate) const MOST_LANES: usize = 16;
 
 /// A type that the heavy kernels are compiled for.
-pub(crate) trait Float: SimdFloatElement + Arithmetic + Pod + std::ops::Div<Output = Self> {
+pub(crate) trait Float:
+    SimdFloatElement + Arithmetic + Pod + std::ops::Div<Output = Self>
+{
     type Line<S: Simd>: SimdFloat<S, Element = Self>;
     const LANES: usize = 64 / size_of::<Self>();
     const MANTISSA_BITS: u32;
@@ -67,7 +69,10 @@ macro_rules! with_float {
 pub(crate) use with_float;
 
 pub(crate) fn is_f32(dtype: DType) -> bool {
-    assert!(matches!(dtype, DType::F32 | DType::F64), "{dtype} has no SIMD kernels");
+    assert!(
+        matches!(dtype, DType::F32 | DType::F64),
+        "{dtype} has no SIMD kernels"
+    );
     dtype == DType::F32
 }
 
@@ -177,13 +182,17 @@ pub(crate) mod testing {
         let mut levels = vec![best, Level::fallback()];
         #[cfg(target_arch = "x86_64")]
         levels.extend(
-            [best.as_sse2().map(Level::Sse2), best.as_avx512().and(best.as_avx2()).map(Level::Avx2)]
-                .into_iter()
-                .flatten(),
+            [
+                best.as_sse2().map(Level::Sse2),
+                best.as_avx512().and(best.as_avx2()).map(Level::Avx2),
+            ]
+            .into_iter()
+            .flatten(),
         );
         for level in levels {
-            let pool =
-                rayon::ThreadPoolBuilder::new().num_threads(2).start_handler(move |_| LEVEL.set(Some(level)));
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(2)
+                .start_handler(move |_| LEVEL.set(Some(level)));
             pool.build().unwrap().install(&test);
         }
     }

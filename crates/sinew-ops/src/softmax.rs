@@ -12,7 +12,11 @@ use crate::simd::Float;
 
 /// What is subtracted from a node's scores. If they are all `-inf`, any finite number gives zeros.
 fn shift<T: Float>(maximum: T) -> T {
-    if maximum == T::of(f64::NEG_INFINITY) { T::zeroed() } else { maximum }
+    if maximum == T::of(f64::NEG_INFINITY) {
+        T::zeroed()
+    } else {
+        maximum
+    }
 }
 
 fn divisor<T: Float>(sum: T) -> T {
@@ -41,8 +45,15 @@ pub(crate) fn normalise<T: Float>(
         if piece.is_part {
             summary.extend_from_slice(per_node.data());
         }
-        per_node.data_mut().iter_mut().for_each(|value| *value = adjust(*value));
-        let source = Source { array: &per_node, rows: Some(&owners), is_scattered: false };
+        per_node
+            .data_mut()
+            .iter_mut()
+            .for_each(|value| *value = adjust(*value));
+        let source = Source {
+            array: &per_node,
+            rows: Some(&owners),
+            is_scattered: false,
+        };
         source.read(0..owners.len(), bytemuck::cast_slice_mut(per_edge));
     };
     spread(Reduction::Max, scores, shift, &mut per_edge);
@@ -58,25 +69,46 @@ pub(crate) fn normalise<T: Float>(
 }
 
 /// Scales each part of each hub, given what [`normalise`] returned for all pieces, joined.
-pub(crate) fn finish_hubs<T: Float>(segments: Segments, width: usize, summaries: &[T], out: &mut [T]) {
+pub(crate) fn finish_hubs<T: Float>(
+    segments: Segments,
+    width: usize,
+    summaries: &[T],
+    out: &mut [T],
+) {
     let mut factors = vec![T::zeroed(); summaries.len() / 2];
-    for ((_, parts), column) in
-        segments.hubs().flat_map(|hub| (0..width).map(move |column| (hub.clone(), column)))
+    for ((_, parts), column) in segments
+        .hubs()
+        .flat_map(|hub| (0..width).map(move |column| (hub.clone(), column)))
     {
         let maximum = |part: usize| summaries[2 * part * width + column];
-        let overall = shift(parts.clone().map(maximum).fold(T::of(f64::NEG_INFINITY), T::larger));
+        let overall = shift(
+            parts
+                .clone()
+                .map(maximum)
+                .fold(T::of(f64::NEG_INFINITY), T::larger),
+        );
         let scale = |part: usize| (maximum(part) - overall).to_f64().exp();
-        let sum =
-            parts.clone().map(|part| summaries[(2 * part + 1) * width + column].to_f64() * scale(part)).sum();
-        parts.for_each(|part| factors[part * width + column] = T::of(scale(part) / divisor::<f64>(sum)));
+        let sum = parts
+            .clone()
+            .map(|part| summaries[(2 * part + 1) * width + column].to_f64() * scale(part))
+            .sum();
+        parts.for_each(|part| {
+            factors[part * width + column] = T::of(scale(part) / divisor::<f64>(sum))
+        });
     }
-    let parts = segments.pieces.iter().zip(segments.edge_rows(out, width)).filter(|(piece, _)| piece.is_part);
+    let parts = segments
+        .pieces
+        .iter()
+        .zip(segments.edge_rows(out, width))
+        .filter(|(piece, _)| piece.is_part);
     for_each(
         factors.len() * crate::segments::PIECE,
         parts.zip(factors.chunks(width)),
         |((_, rows), factors)| {
             for row in rows.chunks_exact_mut(width) {
-                row.iter_mut().zip(factors).for_each(|(weight, &factor)| *weight *= factor);
+                row.iter_mut()
+                    .zip(factors)
+                    .for_each(|(weight, &factor)| *weight *= factor);
             }
         },
     );

@@ -38,15 +38,22 @@ impl View {
         let added = dims.len() - self.axes.len();
         let axis = |(axis, &size): (usize, &usize)| {
             let own = axis.checked_sub(added).map(|own| self.axes[own]);
-            own.filter(|own| own.size == size).unwrap_or(Axis { size, stride: 0 })
+            own.filter(|own| own.size == size)
+                .unwrap_or(Axis { size, stride: 0 })
         };
-        Self { axes: dims.iter().enumerate().map(axis).collect(), offset: self.offset }
+        Self {
+            axes: dims.iter().enumerate().map(axis).collect(),
+            offset: self.offset,
+        }
     }
 
     /// With its axes in `order`.
     #[must_use]
     pub fn permuted(self, order: &[usize]) -> Self {
-        Self { axes: order.iter().map(|&axis| self.axes[axis]).collect(), offset: self.offset }
+        Self {
+            axes: order.iter().map(|&axis| self.axes[axis]).collect(),
+            offset: self.offset,
+        }
     }
 
     /// With `count` positions of `axis`, from `start` in steps of `step`.
@@ -54,7 +61,10 @@ impl View {
     pub fn sliced(mut self, axis: usize, start: usize, count: usize, step: isize) -> Self {
         let stride = self.axes[axis].stride;
         self.offset = self.offset.wrapping_add_signed(start as isize * stride);
-        self.axes[axis] = Axis { size: count, stride: if count > 1 { stride * step } else { 0 } };
+        self.axes[axis] = Axis {
+            size: count,
+            stride: if count > 1 { stride * step } else { 0 },
+        };
         self
     }
 
@@ -68,7 +78,10 @@ impl View {
         for &axis in self.axes.iter().filter(|axis| axis.size != 1) {
             match axes.last_mut() {
                 Some(last) if last.stride == axis.stride * axis.size as isize => {
-                    *last = Axis { size: last.size * axis.size, stride: axis.stride };
+                    *last = Axis {
+                        size: last.size * axis.size,
+                        stride: axis.stride,
+                    };
                 }
                 _ => axes.push(axis),
             }
@@ -76,22 +89,33 @@ impl View {
         while axes.len() < 2 {
             axes.insert(0, Axis { size: 1, stride: 0 });
         }
-        Self { axes, offset: self.offset }
+        Self {
+            axes,
+            offset: self.offset,
+        }
     }
 
     /// Fills `out` with the elements of this merged view of `from`, from position `start` on.
     pub(crate) fn read<T: Pod>(&self, from: &[T], mut start: usize, mut out: &mut [T]) {
-        let [ref outer @ .., middle, inner] = self.axes[..] else { unreachable!("the view is merged") };
+        let [ref outer @ .., middle, inner] = self.axes[..] else {
+            unreachable!("the view is merged")
+        };
         while !out.is_empty() {
             let (mut run, column) = (start / inner.size, start % inner.size);
             let runs_left = middle.size - run % middle.size;
-            let mut offset = self.offset.wrapping_add_signed(column as isize * inner.stride);
+            let mut offset = self
+                .offset
+                .wrapping_add_signed(column as isize * inner.stride);
             for axis in outer.iter().chain([&middle]).rev() {
                 offset = offset.wrapping_add_signed((run % axis.size) as isize * axis.stride);
                 run /= axis.size;
             }
             let len = (inner.size - column).min(out.len());
-            let count = if len == inner.size { runs_left.min(out.len() / len) } else { 1 };
+            let count = if len == inner.size {
+                runs_left.min(out.len() / len)
+            } else {
+                1
+            };
             let (block, rest) = out.split_at_mut(count * len);
             read_runs(from, offset, middle.stride, inner.stride, len, block);
             (start, out) = (start + count * len, rest);
@@ -99,7 +123,14 @@ impl View {
     }
 }
 
-fn read_runs<T: Pod>(from: &[T], offset: usize, run_stride: isize, stride: isize, len: usize, out: &mut [T]) {
+fn read_runs<T: Pod>(
+    from: &[T],
+    offset: usize,
+    run_stride: isize,
+    stride: isize,
+    len: usize,
+    out: &mut [T],
+) {
     if let (1, Ok(run_stride)) = (stride, usize::try_from(run_stride)) {
         let (size, count) = (size_of::<T>(), out.len() / len);
         let (from, out) = (cast_slice(&from[offset..]), cast_slice_mut(out));
@@ -110,7 +141,9 @@ fn read_runs<T: Pod>(from: &[T], offset: usize, run_stride: isize, stride: isize
         if stride == 0 {
             out.fill(from[first]);
         } else {
-            (0..).zip(out).for_each(|(step, out)| *out = from[first.wrapping_add_signed(step * stride)]);
+            (0..)
+                .zip(out)
+                .for_each(|(step, out)| *out = from[first.wrapping_add_signed(step * stride)]);
         }
     }
 }

@@ -21,7 +21,9 @@ const FLOATS: [DType; 2] = [DType::F32, DType::F64];
 
 /// Small whole numbers, whose sums and products are exact in any order.
 fn whole_numbers(dims: &[usize], dtype: DType, rng: &mut Rng) -> Array {
-    let values: Vec<f64> = (0..dims.iter().product()).map(|_| rng.below(17) as f64 - 8.0).collect();
+    let values: Vec<f64> = (0..dims.iter().product())
+        .map(|_| rng.below(17) as f64 - 8.0)
+        .collect();
     convert(&Array::from_slice(&values, dims).unwrap(), dtype).unwrap()
 }
 
@@ -30,7 +32,11 @@ fn floats(x: &Array) -> Vec<f64> {
 }
 
 fn in_order(array: &Array) -> Source<'_> {
-    Source { array, rows: None, is_scattered: false }
+    Source {
+        array,
+        rows: None,
+        is_scattered: false,
+    }
 }
 
 fn fold(reduction: Reduction, values: impl Iterator<Item = f64>) -> f64 {
@@ -51,7 +57,14 @@ fn reductions() -> impl Strategy<Value = Reduction> {
 fn graph(rows: usize, rng: &mut Rng) -> (Vec<usize>, Vec<u32>) {
     let mut offsets = vec![0];
     for node in 0..40 {
-        offsets.push(offsets[node] + if node == 11 { PIECE + 9 } else { rng.below(4) * rng.below(20) });
+        offsets.push(
+            offsets[node]
+                + if node == 11 {
+                    PIECE + 9
+                } else {
+                    rng.below(4) * rng.below(20)
+                },
+        );
     }
     let ids = (0..offsets[40]).map(|_| rng.below(rows) as u32).collect();
     (offsets, ids)
@@ -59,11 +72,34 @@ fn graph(rows: usize, rng: &mut Rng) -> (Vec<usize>, Vec<u32>) {
 
 #[test]
 fn transcendental_functions_are_accurate_over_their_whole_range() {
-    let specials = [0.0, 1e-310, 1e-42, 1e-30, 1e-8, 1.0, 88.7, 89.0, 709.7, 710.0, 1e30, 3.4e38, f64::MAX];
-    let turns = (0..6000).step_by(7).map(|turn| f64::from(turn) * std::f64::consts::FRAC_PI_2);
+    let specials = [
+        0.0,
+        1e-310,
+        1e-42,
+        1e-30,
+        1e-8,
+        1.0,
+        88.7,
+        89.0,
+        709.7,
+        710.0,
+        1e30,
+        3.4e38,
+        f64::MAX,
+    ];
+    let turns = (0..6000)
+        .step_by(7)
+        .map(|turn| f64::from(turn) * std::f64::consts::FRAC_PI_2);
     let near_one = (0..3000).map(|step| f64::from(step) * 0.001);
-    let specials = specials.into_iter().chain([f64::INFINITY, f64::NAN]).chain(turns).chain(near_one);
-    let grid = (0..3000).map(|step| f64::from(step) * 0.0337).chain((0..800).map(f64::from)).chain(specials);
+    let specials = specials
+        .into_iter()
+        .chain([f64::INFINITY, f64::NAN])
+        .chain(turns)
+        .chain(near_one);
+    let grid = (0..3000)
+        .map(|step| f64::from(step) * 0.0337)
+        .chain((0..800).map(f64::from))
+        .chain(specials);
     let grid: Vec<f64> = grid.flat_map(|x| [x, -x]).collect();
     let sigmoid: fn(f64) -> f64 = |x| 1.0 / (1.0 + (-x).exp());
     let functions = [
@@ -74,25 +110,36 @@ fn transcendental_functions_are_accurate_over_their_whole_range() {
         (Unary::Erf, libm::erf),
         (Unary::Log, f64::ln),
         (Unary::Log1p, f64::ln_1p),
-        (Unary::Softplus, |x| if x > 0.0 { x + (-x).exp().ln_1p() } else { x.exp().ln_1p() }),
+        (Unary::Softplus, |x| {
+            if x > 0.0 {
+                x + (-x).exp().ln_1p()
+            } else {
+                x.exp().ln_1p()
+            }
+        }),
         (Unary::Sin, f64::sin),
         (Unary::Cos, f64::cos),
     ];
     at_every_level(|| {
-        for (dtype, epsilon, tiny) in
-            [(DType::F32, f32::EPSILON.into(), 4e-38), (DType::F64, f64::EPSILON, 7e-308)]
-        {
+        for (dtype, epsilon, tiny) in [
+            (DType::F32, f32::EPSILON.into(), 4e-38),
+            (DType::F64, f64::EPSILON, 7e-308),
+        ] {
             let x = convert(&Array::from_slice(&grid, &[grid.len()]).unwrap(), dtype).unwrap();
             for (op, exact) in functions {
                 let exact: Vec<f64> = floats(&x).into_iter().map(exact).collect();
-                let want = floats(&convert(&Array::from_slice(&exact, x.dims()).unwrap(), dtype).unwrap());
-                for ((got, want), x) in
-                    floats(&elementwise::unary(op, &x).unwrap()).into_iter().zip(want).zip(&grid)
+                let want =
+                    floats(&convert(&Array::from_slice(&exact, x.dims()).unwrap(), dtype).unwrap());
+                for ((got, want), x) in floats(&elementwise::unary(op, &x).unwrap())
+                    .into_iter()
+                    .zip(want)
+                    .zip(&grid)
                 {
                     let is_close =
                         want.is_finite() && (got - want).abs() <= 3.0 * epsilon * want.abs() + tiny;
                     assert!(
-                        ((is_close || got == want) && got.is_sign_negative() == want.is_sign_negative())
+                        ((is_close || got == want)
+                            && got.is_sign_negative() == want.is_sign_negative())
                             || (got.is_nan() && want.is_nan()),
                         "{op:?}({x}) in {dtype} is {got}, not {want}"
                     );
@@ -108,11 +155,22 @@ fn slabs_give_the_same_sums_as_whole_rows() {
     let x = whole_numbers(&[rows, width], DType::F32, rng);
     let ids: Vec<u32> = (0..9 * rows).map(|_| rng.below(rows) as u32).collect();
     let offsets: Vec<usize> = (0..=rows).map(|node| 9 * node).collect();
-    let segments = Segments { offsets: &offsets, pieces: &segments::cut(&offsets) };
-    let source = |is_scattered| Source { array: &x, rows: Some(&ids), is_scattered };
-    assert!(aggregate::slabs_pay(source(true), ids.len()) && !aggregate::slabs_pay(source(false), ids.len()));
-    let sum =
-        |is_scattered| aggregate::aggregate(Reduction::Sum, source(is_scattered), None, segments).unwrap();
+    let segments = Segments {
+        offsets: &offsets,
+        pieces: &segments::cut(&offsets),
+    };
+    let source = |is_scattered| Source {
+        array: &x,
+        rows: Some(&ids),
+        is_scattered,
+    };
+    assert!(
+        aggregate::slabs_pay(source(true), ids.len())
+            && !aggregate::slabs_pay(source(false), ids.len())
+    );
+    let sum = |is_scattered| {
+        aggregate::aggregate(Reduction::Sum, source(is_scattered), None, segments).unwrap()
+    };
     assert!(sum(true).data::<f32>() == sum(false).data::<f32>());
 }
 

@@ -36,7 +36,10 @@ impl sealed::Sealed for Topology {
 pub(crate) type Operands<'a> = SmallVec<[&'a Tensor; 4]>;
 
 pub(crate) fn operands<'a>(arguments: &[&'a dyn Argument]) -> Operands<'a> {
-    arguments.iter().map(|argument| argument.operand()).collect()
+    arguments
+        .iter()
+        .map(|argument| argument.operand())
+        .collect()
 }
 
 fn listed_names(function: &Function) -> String {
@@ -44,13 +47,27 @@ fn listed_names(function: &Function) -> String {
 }
 
 /// Named arguments in the order of the parameters.
-pub(crate) fn in_order<'a>(function: &Function, named: &[(&str, &'a dyn Argument)]) -> Result<Operands<'a>> {
-    let mut found: SmallVec<[_; 4]> = function.parameter_names().map(|name| (name, None)).collect();
+pub(crate) fn in_order<'a>(
+    function: &Function,
+    named: &[(&str, &'a dyn Argument)],
+) -> Result<Operands<'a>> {
+    let mut found: SmallVec<[_; 4]> = function
+        .parameter_names()
+        .map(|name| (name, None))
+        .collect();
     for &(name, argument) in named {
         let Some((_, slot)) = found.iter_mut().find(|(own, _)| *own == name) else {
-            bail!(Input, "there is no parameter {name:?}; the parameters are {}", listed_names(function))
+            bail!(
+                Input,
+                "there is no parameter {name:?}; the parameters are {}",
+                listed_names(function)
+            )
         };
-        ensure!(slot.replace(argument.operand()).is_none(), Input, "the parameter {name:?} is given twice");
+        ensure!(
+            slot.replace(argument.operand()).is_none(),
+            Input,
+            "the parameter {name:?} is given twice"
+        );
     }
     let given = |(name, slot)| match slot {
         Some(operand) => Ok(operand),
@@ -77,15 +94,32 @@ pub(crate) fn bind(function: &Function, arguments: &[&Tensor]) -> Result<SmallVe
         listed_names(function)
     );
     let differ = |a: Dim, b: Dim| a.size().zip(b.size()).is_some_and(|(a, b)| a != b);
-    let name = |parameter| function.parameter_names().nth(parameter).unwrap_or_default();
+    let name = |parameter| {
+        function
+            .parameter_names()
+            .nth(parameter)
+            .unwrap_or_default()
+    };
     let mut bindings = SmallVec::<[Binding; 4]>::new();
     for (parameter, (step, argument)) in parameters.iter().zip(arguments).enumerate() {
         let (wanted, got) = (&step.types[0], type_of(argument));
-        let pairs = || wanted.shape.dims().iter().copied().zip(got.shape.dims().iter().copied());
+        let pairs = || {
+            wanted
+                .shape
+                .dims()
+                .iter()
+                .copied()
+                .zip(got.shape.dims().iter().copied())
+        };
         let fits = (wanted.is_topology, wanted.dtype) == (got.is_topology, got.dtype)
             && wanted.shape.rank() == got.shape.rank()
             && !pairs().any(|(wanted, got)| differ(wanted, got));
-        ensure!(fits, Input, "the parameter {:?} is {wanted}, but its argument is {got}", name(parameter));
+        ensure!(
+            fits,
+            Input,
+            "the parameter {:?} is {wanted}, but its argument is {got}",
+            name(parameter)
+        );
         for (symbol, given) in pairs().filter(|(wanted, _)| wanted.size().is_none()) {
             match bindings.iter().find(|binding| binding.symbol == symbol) {
                 Some(first) => ensure!(
@@ -96,7 +130,11 @@ pub(crate) fn bind(function: &Function, arguments: &[&Tensor]) -> Result<SmallVe
                     first.given,
                     name(first.parameter)
                 ),
-                None => bindings.push(Binding { symbol, given, parameter }),
+                None => bindings.push(Binding {
+                    symbol,
+                    given,
+                    parameter,
+                }),
             }
         }
     }
@@ -113,9 +151,13 @@ mod tests {
     #[test]
     fn an_argument_is_not_broadcast_to_its_parameter() -> Result<()> {
         let x = parameter("x", [2, 2]);
-        let error =
-            Function::new("f", &[&x], &[&x])?.call(&[&Tensor::ones([1, 2], DType::F32)?]).unwrap_err();
-        assert!(error.kind() == ErrorKind::Input && error.message().contains("\"x\""), "{error}");
+        let error = Function::new("f", &[&x], &[&x])?
+            .call(&[&Tensor::ones([1, 2], DType::F32)?])
+            .unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::Input && error.message().contains("\"x\""),
+            "{error}"
+        );
         Ok(())
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use sinew_storage::internal::{bail, ensure, fresh_dim};
 use sinew_storage::{DType, Dim, Result, Shape};
 use sinew_tensor::Tensor;
-use sinew_tensor::internal::{Backward, Custom, Gradient, Op, Outputs, Reads, Rule, Type, apply, type_of};
+use sinew_tensor::internal::{
+    Backward, Custom, Gradient, Op, Outputs, Reads, Rule, Type, apply, type_of,
+};
 
 use crate::argument::{Argument, bind, operands};
 use crate::function::Function;
@@ -40,7 +42,11 @@ pub fn branch(
 ) -> Result<Vec<Tensor>> {
     let mut inputs = operands(arguments);
     inputs.insert(0, condition);
-    Ok(apply(Branch::op([if_true, if_false].map(Compiled::as_recorded))?, &inputs)?.into_vec())
+    Ok(apply(
+        Branch::op([if_true, if_false].map(Compiled::as_recorded))?,
+        &inputs,
+    )?
+    .into_vec())
 }
 
 /// Inputs: the condition, then the arguments.
@@ -53,8 +59,15 @@ pub(crate) struct Branch {
 impl Branch {
     pub(crate) fn op(sides: [Compiled; 2]) -> Result<Op> {
         let steps = sides.iter().flat_map(|side| side.function().steps());
-        let depth = 1 + steps.filter_map(|step| Some(custom::<Self>(step.op()?)?.depth)).max().unwrap_or(0);
-        ensure!(depth <= MOST_NESTED, Limit, "branches nest at most {MOST_NESTED} deep");
+        let depth = 1 + steps
+            .filter_map(|step| Some(custom::<Self>(step.op()?)?.depth))
+            .max()
+            .unwrap_or(0);
+        ensure!(
+            depth <= MOST_NESTED,
+            Limit,
+            "branches nest at most {MOST_NESTED} deep"
+        );
         Ok(Op::Custom(Custom(Arc::new(Self { sides, depth }))))
     }
 
@@ -72,10 +85,23 @@ fn result_types(function: &Function, arguments: &[&Tensor]) -> Result<Vec<Type>>
     let bindings = bind(function, arguments)?;
     let outside = |&dim: &Dim| match dim.size() {
         Some(_) => dim,
-        None => bindings.iter().find(|bound| bound.symbol == dim).map_or_else(fresh_dim, |bound| bound.given),
+        None => bindings
+            .iter()
+            .find(|bound| bound.symbol == dim)
+            .map_or_else(fresh_dim, |bound| bound.given),
     };
-    let types = function.result_steps().iter().map(|result| &result.types[0]);
-    Ok(types.map(|ty| Type::new(ty.dtype, ty.shape.dims().iter().map(outside).collect::<Shape>())).collect())
+    let types = function
+        .result_steps()
+        .iter()
+        .map(|result| &result.types[0]);
+    Ok(types
+        .map(|ty| {
+            Type::new(
+                ty.dtype,
+                ty.shape.dims().iter().map(outside).collect::<Shape>(),
+            )
+        })
+        .collect())
 }
 
 impl Rule for Branch {
@@ -88,11 +114,20 @@ impl Rule for Branch {
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
-        let [condition, arguments @ ..] = inputs else { bail!(Input, "it needs a condition") };
-        let is_single =
-            condition.dtype() == DType::Bool && condition.shape().dims().iter().all(|&dim| dim == 1);
-        ensure!(is_single, Input, "the condition is one bool, not {}", type_of(condition));
-        let [first, second] = self.functions().map(|function| result_types(function, arguments));
+        let [condition, arguments @ ..] = inputs else {
+            bail!(Input, "it needs a condition")
+        };
+        let is_single = condition.dtype() == DType::Bool
+            && condition.shape().dims().iter().all(|&dim| dim == 1);
+        ensure!(
+            is_single,
+            Input,
+            "the condition is one bool, not {}",
+            type_of(condition)
+        );
+        let [first, second] = self
+            .functions()
+            .map(|function| result_types(function, arguments));
         let (first, second) = (first?, second?);
         ensure!(
             first.len() == second.len(),
@@ -103,11 +138,16 @@ impl Rule for Branch {
         );
         let either = |(a, b): (&Type, &Type)| {
             let agree = a.dtype == b.dtype && a.shape.rank() == b.shape.rank();
-            ensure!(agree, Input, "the sides give {a} and {b}, which differ in type or rank");
+            ensure!(
+                agree,
+                Input,
+                "the sides give {a} and {b}, which differ in type or rank"
+            );
             let dims = a.shape.dims().iter().zip(b.shape.dims());
             Ok(Type::new(
                 a.dtype,
-                dims.map(|(&a, &b)| if a == b { a } else { fresh_dim() }).collect::<Shape>(),
+                dims.map(|(&a, &b)| if a == b { a } else { fresh_dim() })
+                    .collect::<Shape>(),
             ))
         };
         first.iter().zip(&second).map(either).collect()
@@ -115,7 +155,10 @@ impl Rule for Branch {
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let arguments: Vec<_> = inputs[1..].iter().map(|input| input.detach()).collect();
-        Ok(self.chosen(inputs[0])?.run(&arguments.iter().collect::<Vec<_>>())?.into())
+        Ok(self
+            .chosen(inputs[0])?
+            .run(&arguments.iter().collect::<Vec<_>>())?
+            .into())
     }
 
     fn reads(&self, _: usize) -> Reads {
@@ -124,12 +167,21 @@ impl Rule for Branch {
 
     /// A branch on the same condition, between the gradients of the two sides.
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
-        let place = step.inputs()[..input].iter().filter(|input| is_float(input)).count();
+        let place = step.inputs()[..input]
+            .iter()
+            .filter(|input| is_float(input))
+            .count();
         let gradients = step.for_all_inputs(|step| {
             let [first, second] = self.functions().map(pullback);
             let upstreams = step.upstreams()?;
-            let inputs = step.inputs().iter().chain(upstreams.iter().filter(|upstream| is_float(upstream)));
-            apply(Self::op([&first?, &second?].map(Compiled::as_recorded))?, &inputs.collect::<Vec<_>>())
+            let inputs = step
+                .inputs()
+                .iter()
+                .chain(upstreams.iter().filter(|upstream| is_float(upstream)));
+            apply(
+                Self::op([&first?, &second?].map(Compiled::as_recorded))?,
+                &inputs.collect::<Vec<_>>(),
+            )
         })?;
         Ok(Gradient::Dense(gradients[place].clone()))
     }
@@ -152,7 +204,10 @@ mod tests {
     #[test]
     fn a_branch_chooses_between_two_sub_functions() -> Result<()> {
         let (first_only, doubled) = (of_x(|x| x.gather(0, &Tensor::new([0])?))?, of_x(|x| x * 2)?);
-        let (flag, x) = (typed_parameter("flag", DType::Bool, []), parameter("x", shape!["rows"]));
+        let (flag, x) = (
+            typed_parameter("flag", DType::Bool, []),
+            parameter("x", shape!["rows"]),
+        );
         let chosen = branch(&flag, &first_only, &doubled, &[&x])?;
         let compiled = Runtime::new().compile(&Function::new("f", &[&flag, &x], &[&chosen[0]])?)?;
         let call = |flag, x: &[f32]| compiled.call(&[&Tensor::scalar(flag)?, &Tensor::new(x)?]);
@@ -166,7 +221,10 @@ mod tests {
 
     #[test]
     fn a_size_that_both_sides_keep_stays_known() -> Result<()> {
-        let (flag, x) = (typed_parameter("flag", DType::Bool, [1]), parameter("x", shape!["rows"]));
+        let (flag, x) = (
+            typed_parameter("flag", DType::Bool, [1]),
+            parameter("x", shape!["rows"]),
+        );
         let chosen = branch(&flag, &of_x(Tensor::exp)?, &of_x(Tensor::abs)?, &[&x])?;
         assert_eq!(chosen[0].shape(), x.shape());
         Ok(())
@@ -179,19 +237,36 @@ mod tests {
             let x = Tensor::new([3.0f32])?.tracked()?;
             let y = branch(&Tensor::scalar(flag)?, &cube, &square, &[&x])?.remove(0);
             let first = grad(&y, &[&x])?.remove(0);
-            assert_eq!((floats(&first), floats(&grad(&first, &[&x])?[0])), (vec![slope], vec![curvature]));
+            assert_eq!(
+                (floats(&first), floats(&grad(&first, &[&x])?[0])),
+                (vec![slope], vec![curvature])
+            );
         }
         Ok(())
     }
 
     #[test]
     fn sides_and_conditions_that_do_not_fit_are_refused() -> Result<()> {
-        let (same, x, yes) = (of_x(|x| Ok(x.clone()))?, Tensor::new([1.0f32])?, Tensor::scalar(true)?);
+        let (same, x, yes) = (
+            of_x(|x| Ok(x.clone()))?,
+            Tensor::new([1.0f32])?,
+            Tensor::scalar(true)?,
+        );
         for other in [of_x(|x| x.sum(0))?, of_x(|x| x.convert(DType::I32))?] {
-            assert!(branch(&yes, &same, &other, &[&x]).unwrap_err().message().contains("type or rank"));
+            assert!(
+                branch(&yes, &same, &other, &[&x])
+                    .unwrap_err()
+                    .message()
+                    .contains("type or rank")
+            );
         }
         for condition in [Tensor::new([true, true])?, Tensor::scalar(1)?] {
-            assert!(branch(&condition, &same, &same, &[&x]).unwrap_err().message().contains("one bool"));
+            assert!(
+                branch(&condition, &same, &same, &[&x])
+                    .unwrap_err()
+                    .message()
+                    .contains("one bool")
+            );
         }
         Ok(())
     }
@@ -199,10 +274,15 @@ mod tests {
     #[test]
     fn the_deepest_nesting_works_and_one_more_is_refused() -> Result<()> {
         let leaf = of_x(Tensor::abs)?;
-        let wrap = |inner: &Function| of_x(|x| Ok(branch(&x.sum(0)?.lt(0)?, inner, &leaf, &[x])?.remove(0)));
+        let wrap = |inner: &Function| {
+            of_x(|x| Ok(branch(&x.sum(0)?.lt(0)?, inner, &leaf, &[x])?.remove(0)))
+        };
         let deepest = (0..MOST_NESTED).try_fold(leaf.clone(), |inner, _| wrap(&inner))?;
         let compiled = Runtime::new().compile(&Function::from_json(&deepest.to_json()?)?)?;
-        assert_eq!(floats(&compiled.call(&[&Tensor::new([-2.0f32])?])?[0]), [2.0]);
+        assert_eq!(
+            floats(&compiled.call(&[&Tensor::new([-2.0f32])?])?[0]),
+            [2.0]
+        );
         assert_eq!(wrap(&deepest).unwrap_err().kind(), ErrorKind::Limit);
         Ok(())
     }

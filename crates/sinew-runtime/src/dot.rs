@@ -5,19 +5,32 @@ use crate::node::Node;
 
 /// `text` as it must be written between quotes to be shown as it is.
 fn escaped(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace(char::is_control, " ")
+    text.replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('&', "&amp;")
+        .replace(char::is_control, " ")
 }
 
 fn statements(node: Node<'_>) -> Vec<String> {
     let (id, types) = (node.name(), &node.step().types);
     let name = Some(node.friendly_name()).filter(|name| *name != id);
-    let lines =
-        name.into_iter().chain([node.type_name().to_owned()]).chain(types.iter().map(ToString::to_string));
-    let label = lines.map(|line| escaped(&line)).collect::<Vec<_>>().join("\\n");
-    let shape = if node.step().op().is_some() { "box" } else { "ellipse" };
+    let lines = name
+        .into_iter()
+        .chain([node.type_name().to_owned()])
+        .chain(types.iter().map(ToString::to_string));
+    let label = lines
+        .map(|line| escaped(&line))
+        .collect::<Vec<_>>()
+        .join("\\n");
+    let shape = if node.step().op().is_some() {
+        "box"
+    } else {
+        "ellipse"
+    };
     let edges = node.inputs().map(|input| {
         let source = input.source();
-        let tail = (source.node().outputs().len() > 1).then(|| format!("taillabel={}", source.index()));
+        let tail =
+            (source.node().outputs().len() > 1).then(|| format!("taillabel={}", source.index()));
         let head = (node.inputs().len() > 1).then(|| format!("headlabel={}", input.index()));
         format!(
             "{} -> {id} [{}]",
@@ -25,7 +38,10 @@ fn statements(node: Node<'_>) -> Vec<String> {
             Vec::from_iter(tail.into_iter().chain(head)).join(", ")
         )
     });
-    [format!("{id} [shape={shape}, label=\"{label}\"]")].into_iter().chain(edges).collect()
+    [format!("{id} [shape={shape}, label=\"{label}\"]")]
+        .into_iter()
+        .chain(edges)
+        .collect()
 }
 
 impl Function {
@@ -39,7 +55,11 @@ impl Function {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn to_dot(&self) -> String {
-        let body = self.ops().flat_map(statements).collect::<Vec<_>>().join(";\n  ");
+        let body = self
+            .ops()
+            .flat_map(statements)
+            .collect::<Vec<_>>()
+            .join(";\n  ");
         format!("digraph \"{}\" {{\n  {body};\n}}\n", escaped(self.name()))
     }
 }

@@ -55,18 +55,37 @@ impl Function {
     }
 
     pub(crate) fn from_steps(name: &str, steps: Vec<Step>) -> Result<Self> {
-        let start = steps.iter().take_while(|step| matches!(step.kind, Kind::Parameter(_))).count();
-        let results = steps.iter().rev().take_while(|step| matches!(step.kind, Kind::Result)).count();
+        let start = steps
+            .iter()
+            .take_while(|step| matches!(step.kind, Kind::Parameter(_)))
+            .count();
+        let results = steps
+            .iter()
+            .rev()
+            .take_while(|step| matches!(step.kind, Kind::Result))
+            .count();
         ensure!(results > 0, Input, "a function has at least one result");
         let mut consumers = vec![SmallVec::new(); steps.len()];
         for (reader, step) in steps.iter().enumerate() {
-            step.inputs.iter().enumerate().for_each(|(at, input)| consumers[input.step].push((reader, at)));
+            step.inputs
+                .iter()
+                .enumerate()
+                .for_each(|(at, input)| consumers[input.step].push((reader, at)));
         }
         let middle = start..steps.len() - results;
-        let function = Self(Arc::new(Body { name: name.into(), steps, middle, consumers }));
+        let function = Self(Arc::new(Body {
+            name: name.into(),
+            steps,
+            middle,
+            consumers,
+        }));
         let mut names = HashSet::default();
         for name in function.parameter_names() {
-            ensure!(names.insert(name), Input, "two parameters are named {name:?}");
+            ensure!(
+                names.insert(name),
+                Input,
+                "two parameters are named {name:?}"
+            );
         }
         Ok(function)
     }
@@ -92,7 +111,10 @@ impl Function {
     }
 
     pub(crate) fn node(&self, index: usize) -> Node<'_> {
-        Node { function: self, index }
+        Node {
+            function: self,
+            index,
+        }
     }
 
     /// The name that it was given.

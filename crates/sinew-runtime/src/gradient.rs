@@ -18,7 +18,10 @@ fn borrowed(tensors: &[Tensor]) -> Vec<&Tensor> {
 }
 
 /// New parameters like those of `function`, with the floats tracked, and the results on them.
-fn replay(function: &Function, name: impl Fn(&str) -> String) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
+fn replay(
+    function: &Function,
+    name: impl Fn(&str) -> String,
+) -> Result<(Vec<Tensor>, Vec<Tensor>)> {
     let named = function.parameter_names().zip(function.parameter_steps());
     let parameters = named.map(|(own, step)| parameter(&name(own), step.types[0].clone()));
     let parameters = parameters.map(|x| if is_float(&x) { x.tracked() } else { Ok(x) });
@@ -32,7 +35,11 @@ pub(crate) fn pullback(function: &Function) -> Result<Function> {
     let (mut parameters, results) = replay(function, |name| format!("argument {name}"))?;
     let floats: Vec<_> = parameters.iter().filter(|x| is_float(x)).cloned().collect();
     let mut total = Tensor::scalar(0f64)?;
-    for (position, result) in results.iter().enumerate().filter(|(_, result)| is_float(result)) {
+    for (position, result) in results
+        .iter()
+        .enumerate()
+        .filter(|(_, result)| is_float(result))
+    {
         let upstream = parameter(&format!("upstream {position}"), type_of(result).clone());
         total = (total + (result * &upstream)?.sum(..)?.convert(DType::F64))?;
         parameters.push(upstream);
@@ -58,13 +65,25 @@ impl Function {
     pub fn gradient(&self, of: &[&str]) -> Result<Self> {
         let (parameters, results) = replay(self, str::to_owned)?;
         let find = |name: &&str| {
-            let Some((_, x)) = self.parameter_names().zip(&parameters).find(|(own, _)| own == name) else {
+            let Some((_, x)) = self
+                .parameter_names()
+                .zip(&parameters)
+                .find(|(own, _)| own == name)
+            else {
                 bail!(NotFound, "{:?} has no parameter {name:?}", self.name())
             };
-            ensure!(is_float(x), DType, "only floats have gradients, and {name:?} is {}", type_of(x));
+            ensure!(
+                is_float(x),
+                DType,
+                "only floats have gradients, and {name:?} is {}",
+                type_of(x)
+            );
             Ok(x)
         };
-        let gradients = grad(&results[0], &of.iter().map(find).collect::<Result<Vec<_>>>()?)?;
+        let gradients = grad(
+            &results[0],
+            &of.iter().map(find).collect::<Result<Vec<_>>>()?,
+        )?;
         let name = format!("gradient of {}", self.name());
         labelled_function(&name, &borrowed(&parameters), &borrowed(&gradients), &[])
     }
@@ -79,8 +98,12 @@ mod tests {
     #[test]
     fn a_detached_value_stays_detached_after_storing_and_compiling() -> Result<()> {
         let x = crate::parameter("x", []);
-        let function = Function::from_json(&Function::new("f", &[&x], &[&(&x * x.detach())?])?.to_json()?)?;
-        let slope = Runtime::new().compile(&function)?.function().gradient(&["x"])?;
+        let function =
+            Function::from_json(&Function::new("f", &[&x], &[&(&x * x.detach())?])?.to_json()?)?;
+        let slope = Runtime::new()
+            .compile(&function)?
+            .function()
+            .gradient(&["x"])?;
         assert_eq!(floats(&slope.call(&[&Tensor::scalar(3f32)?])?[0]), [3.0]);
         Ok(())
     }

@@ -40,7 +40,11 @@ pub fn typed_parameter(name: &str, dtype: DType, shape: impl Into<Shape>) -> Ten
 /// assert_eq!(messages.shape().to_string(), "[edges, 16]");
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-pub fn topology_parameter(name: &str, num_nodes: impl Into<Dim>, num_edges: impl Into<Dim>) -> Topology {
+pub fn topology_parameter(
+    name: &str,
+    num_nodes: impl Into<Dim>,
+    num_edges: impl Into<Dim>,
+) -> Topology {
     let num_nodes = num_nodes.into();
     bipartite_parameter(name, num_nodes, num_nodes, num_edges)
 }
@@ -52,7 +56,10 @@ pub fn bipartite_parameter(
     num_dst: impl Into<Dim>,
     num_edges: impl Into<Dim>,
 ) -> Topology {
-    let handle = internal::parameter(name, Type::topology(num_src.into(), num_dst.into(), num_edges.into()));
+    let handle = internal::parameter(
+        name,
+        Type::topology(num_src.into(), num_dst.into(), num_edges.into()),
+    );
     topology_of(&handle).expect("the handle has a topology's type")
 }
 

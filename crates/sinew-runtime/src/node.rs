@@ -96,7 +96,9 @@ impl<'a> Node<'a> {
     /// The data of a constant tensor.
     pub fn value(self) -> Option<Tensor> {
         let constant = self.function.steps().constant(Value::first_of(self.index));
-        constant.filter(|_| !self.step().types[0].is_topology).cloned()
+        constant
+            .filter(|_| !self.step().types[0].is_topology)
+            .cloned()
     }
 
     /// The functions that a `Branch` chooses between: the one for true, then the one for false.
@@ -127,7 +129,10 @@ impl<'a> Input<'a> {
     /// The output that it reads.
     pub fn source(self) -> Output<'a> {
         let Value { step, output } = self.node.step().inputs[self.index];
-        Output { node: self.node.function.node(step), index: output }
+        Output {
+            node: self.node.function.node(step),
+            index: output,
+        }
     }
 }
 
@@ -140,7 +145,10 @@ impl<'a> Output<'a> {
     pub fn targets(self) -> impl Iterator<Item = Input<'a>> {
         let function = self.node.function;
         let readers = function.consumers(self.node.index).iter();
-        let inputs = readers.map(|&(step, index)| Input { node: function.node(step), index });
+        let inputs = readers.map(|&(step, index)| Input {
+            node: function.node(step),
+            index,
+        });
         inputs.filter(move |input| input.source() == self)
     }
 }

@@ -22,7 +22,9 @@ impl Place {
         match self {
             Self::Argument(position) => arguments[*position],
             Self::Constant(tensor) => tensor,
-            Self::Slot(slot) => slots[*slot].as_ref().expect("a value lives until its last use"),
+            Self::Slot(slot) => slots[*slot]
+                .as_ref()
+                .expect("a value lives until its last use"),
         }
     }
 }
@@ -41,7 +43,11 @@ struct Instruction {
 impl Instruction {
     fn run(&self, arguments: &[&Tensor], slots: &mut [Option<Tensor>]) -> Result<()> {
         let outputs = {
-            let inputs: Operands = self.inputs.iter().map(|place| place.read(arguments, slots)).collect();
+            let inputs: Operands = self
+                .inputs
+                .iter()
+                .map(|place| place.read(arguments, slots))
+                .collect();
             apply(self.op.clone(), &inputs)?
         };
         // Before storing, since an intermediate that is still held would be written out too.
@@ -66,8 +72,10 @@ impl Plan {
         let steps = function.steps();
         let stored = fusion::stored_steps(function, passes.has(Pass::FuseElementwise));
         let lives = liveness::assign_slots(function, passes.has(Pass::ReuseBuffers));
-        let place = |&value: &Value| match (steps.constant(value), lives.slots[value.step].get(value.output))
-        {
+        let place = |&value: &Value| match (
+            steps.constant(value),
+            lives.slots[value.step].get(value.output),
+        ) {
             (Some(tensor), _) => Place::Constant(tensor.clone()),
             (None, Some(&Some(slot))) => Place::Slot(slot),
             (None, _) => Place::Argument(value.step),
@@ -84,7 +92,11 @@ impl Plan {
         };
         Self {
             instructions: function.middle().filter_map(instruction).collect(),
-            results: function.result_steps().iter().map(|result| place(&result.inputs[0])).collect(),
+            results: function
+                .result_steps()
+                .iter()
+                .map(|result| place(&result.inputs[0]))
+                .collect(),
             slots: lives.count,
         }
     }
@@ -95,6 +107,9 @@ impl Plan {
             let named = |error| at_node(error, &function.node(instruction.step).friendly_name());
             instruction.run(arguments, &mut slots).map_err(named)?;
         }
-        self.results.iter().map(|place| place.read(arguments, &slots).store()).collect()
+        self.results
+            .iter()
+            .map(|place| place.read(arguments, &slots).store())
+            .collect()
     }
 }

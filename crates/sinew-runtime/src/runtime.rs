@@ -66,12 +66,23 @@ impl Runtime {
 
     /// Every option that this runtime knows, with its value.
     pub fn options(&self) -> impl Iterator<Item = (&str, &str)> {
-        Pass::NAMED.iter().map(|&(pass, name)| (name, if self.passes.has(pass) { "true" } else { "false" }))
+        Pass::NAMED.iter().map(|&(pass, name)| {
+            (
+                name,
+                if self.passes.has(pass) {
+                    "true"
+                } else {
+                    "false"
+                },
+            )
+        })
     }
 
     /// The options that were set but mean nothing to this runtime, with their values, by name.
     pub fn unknown_options(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.unknown.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.unknown
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// Prepares `function` for many calls, with arguments of any sizes that its parameters allow.
@@ -103,11 +114,17 @@ pub struct Compiled {
 impl Compiled {
     pub(crate) fn new(function: &Function, passes: Passes) -> Result<Self> {
         let function = passes::optimise(function, passes)?;
-        Ok(Self { plan: Arc::new(Plan::new(&function, passes)), function })
+        Ok(Self {
+            plan: Arc::new(Plan::new(&function, passes)),
+            function,
+        })
     }
 
     pub(crate) fn as_recorded(function: &Function) -> Self {
-        Self { plan: Arc::new(Plan::new(function, Passes::default())), function: function.clone() }
+        Self {
+            plan: Arc::new(Plan::new(function, Passes::default())),
+            function: function.clone(),
+        }
     }
 
     /// The function as the passes left it. Its parameters and results are those of the original, and each

@@ -13,7 +13,13 @@ use sinew_tensor::{Combine, Tensor};
 use smallvec::smallvec;
 
 /// Python's `x[start:end:step]` along `axis`, where each bound is one `i64` that may be symbolic.
-pub fn slice_by(x: &Tensor, axis: usize, start: &Tensor, end: &Tensor, step: &Tensor) -> Result<Tensor> {
+pub fn slice_by(
+    x: &Tensor,
+    axis: usize,
+    start: &Tensor,
+    end: &Tensor,
+    step: &Tensor,
+) -> Result<Tensor> {
     let slice = SliceBy { axis };
     if [start, end, step].iter().any(|bound| bound.is_symbolic()) {
         return apply_one(slice.into_op(), &[x, start, end, step]);
@@ -34,7 +40,12 @@ impl SliceBy {
 
     pub(crate) fn with_bounds(self, bounds: [&Tensor; 3]) -> Result<Slice> {
         let [start, end, step] = bounds.map(Tensor::to_scalar);
-        Ok(Slice { axis: self.axis, start: start?, end: end?, step: step? })
+        Ok(Slice {
+            axis: self.axis,
+            start: start?,
+            end: end?,
+            step: step?,
+        })
     }
 }
 
@@ -44,18 +55,43 @@ impl Rule for SliceBy {
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
-        let [x, _, _, _] = inputs else { bail!(Input, "it takes 4 inputs, not {}", inputs.len()) };
-        ensure!(self.axis < x.rank(), OutOfRange, "axis {} is out of range for {}", self.axis, x.shape());
+        let [x, _, _, _] = inputs else {
+            bail!(Input, "it takes 4 inputs, not {}", inputs.len())
+        };
+        ensure!(
+            self.axis < x.rank(),
+            OutOfRange,
+            "axis {} is out of range for {}",
+            self.axis,
+            x.shape()
+        );
         for bound in &inputs[1..] {
-            let is_single = bound.dtype() == DType::I64 && bound.shape().dims().iter().all(|&dim| dim == 1);
-            ensure!(is_single, DType, "a bound is one i64, not {}", type_of(bound));
+            let is_single =
+                bound.dtype() == DType::I64 && bound.shape().dims().iter().all(|&dim| dim == 1);
+            ensure!(
+                is_single,
+                DType,
+                "a bound is one i64, not {}",
+                type_of(bound)
+            );
         }
         let dim = |(axis, &dim)| if axis == self.axis { fresh_dim() } else { dim };
-        Ok(smallvec![Type::new(x.dtype(), x.shape().dims().iter().enumerate().map(dim).collect::<Shape>())])
+        Ok(smallvec![Type::new(
+            x.dtype(),
+            x.shape()
+                .dims()
+                .iter()
+                .enumerate()
+                .map(dim)
+                .collect::<Shape>()
+        )])
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        apply(self.with_bounds([inputs[1], inputs[2], inputs[3]])?, &[&inputs[0].detach()])
+        apply(
+            self.with_bounds([inputs[1], inputs[2], inputs[3]])?,
+            &[&inputs[0].detach()],
+        )
     }
 
     fn reads(&self, _: usize) -> Reads {
@@ -64,7 +100,10 @@ impl Rule for SliceBy {
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
         let x = step.input(0);
-        let size = x.shape_tensor()?.slice(0, self.axis..=self.axis)?.squeeze(0)?;
+        let size = x
+            .shape_tensor()?
+            .slice(0, self.axis..=self.axis)?
+            .squeeze(0)?;
         let all = Tensor::range(&Tensor::scalar(0i64)?, &size, &Tensor::scalar(1i64)?)?;
         let kept = slice_by(&all, 0, step.input(1), step.input(2), step.input(3))?;
         x.zeros_like()?
@@ -81,13 +120,32 @@ mod tests {
 
     #[test]
     fn bounds_given_at_the_call_slice_values_and_gradients() -> Result<()> {
-        let (x, start) = (parameter("x", shape!["n"]), typed_parameter("start", DType::I64, [1]));
-        let picked = slice_by(&x, 0, &start, &Tensor::scalar(i64::MIN)?, &Tensor::scalar(-2i64)?)?;
-        let function = Function::new("f", &[&x, &start], &[&(&picked * &picked)?.sum(0)?, &picked])?;
+        let (x, start) = (
+            parameter("x", shape!["n"]),
+            typed_parameter("start", DType::I64, [1]),
+        );
+        let picked = slice_by(
+            &x,
+            0,
+            &start,
+            &Tensor::scalar(i64::MIN)?,
+            &Tensor::scalar(-2i64)?,
+        )?;
+        let function = Function::new(
+            "f",
+            &[&x, &start],
+            &[&(&picked * &picked)?.sum(0)?, &picked],
+        )?;
         let function = Function::from_json(&function.to_json()?)?;
-        let (x, start) = (Tensor::new([1.0f32, 2.0, 3.0, 4.0, 5.0])?, Tensor::new([-2i64])?);
+        let (x, start) = (
+            Tensor::new([1.0f32, 2.0, 3.0, 4.0, 5.0])?,
+            Tensor::new([-2i64])?,
+        );
         assert_eq!(floats(&function.call(&[&x, &start])?[1]), [4.0, 2.0]);
-        assert_eq!(floats(&function.gradient(&["x"])?.call(&[&x, &start])?[0]), [0.0, 4.0, 0.0, 8.0, 0.0]);
+        assert_eq!(
+            floats(&function.gradient(&["x"])?.call(&[&x, &start])?[0]),
+            [0.0, 4.0, 0.0, 8.0, 0.0]
+        );
         Ok(())
     }
 }

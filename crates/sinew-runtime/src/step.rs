@@ -43,18 +43,33 @@ pub(crate) struct Step {
 
 impl Step {
     pub(crate) fn parameter(name: &str, ty: Type) -> Self {
-        Self { kind: Kind::Parameter(name.into()), inputs: Values::new(), types: smallvec![ty], label: None }
+        Self {
+            kind: Kind::Parameter(name.into()),
+            inputs: Values::new(),
+            types: smallvec![ty],
+            label: None,
+        }
     }
 
     pub(crate) fn constant(value: Tensor) -> Self {
         let types = smallvec![type_of(&value).clone()];
-        Self { kind: Kind::Constant(value), inputs: Values::new(), types, label: None }
+        Self {
+            kind: Kind::Constant(value),
+            inputs: Values::new(),
+            types,
+            label: None,
+        }
     }
 
     pub(crate) fn result(steps: &[Self], value: Value) -> Result<Self> {
         let ty = steps.ty(value).clone();
         ensure!(!ty.is_topology, Input, "a result is a tensor, not {ty}");
-        Ok(Self { kind: Kind::Result, inputs: smallvec![value], types: smallvec![ty], label: None })
+        Ok(Self {
+            kind: Kind::Result,
+            inputs: smallvec![value],
+            types: smallvec![ty],
+            label: None,
+        })
     }
 
     pub(crate) fn type_name(&self) -> &'static str {
@@ -67,7 +82,11 @@ impl Step {
     }
 
     pub(crate) fn op(&self) -> Option<&Op> {
-        if let Kind::Op(op) = &self.kind { Some(op) } else { None }
+        if let Kind::Op(op) = &self.kind {
+            Some(op)
+        } else {
+            None
+        }
     }
 }
 
@@ -90,7 +109,11 @@ impl Steps for [Step] {
     }
 
     fn constant(&self, value: Value) -> Option<&Tensor> {
-        if let Kind::Constant(tensor) = &self[value.step].kind { Some(tensor) } else { None }
+        if let Kind::Constant(tensor) = &self[value.step].kind {
+            Some(tensor)
+        } else {
+            None
+        }
     }
 
     fn producer(&self, value: Value) -> Option<(&Op, &[Value])> {
@@ -101,11 +124,23 @@ impl Steps for [Step] {
     fn infer(&self, op: &Op, inputs: &[Value]) -> Result<Outputs<Type>> {
         let stand_in = |(position, &input): (usize, &Value)| {
             let ty = self.ty(input);
-            ensure!(op.rule().accepts(position, ty.is_topology), Input, "input {position} cannot be {ty}");
-            Ok(self.constant(input).cloned().unwrap_or_else(|| parameter("", ty.clone())))
+            ensure!(
+                op.rule().accepts(position, ty.is_topology),
+                Input,
+                "input {position} cannot be {ty}"
+            );
+            Ok(self
+                .constant(input)
+                .cloned()
+                .unwrap_or_else(|| parameter("", ty.clone())))
         };
-        let stand_ins = inputs.iter().enumerate().map(stand_in).collect::<Result<Vec<_>>>();
-        let types = stand_ins.and_then(|inputs| op.rule().infer(&inputs.iter().collect::<Vec<_>>()));
+        let stand_ins = inputs
+            .iter()
+            .enumerate()
+            .map(stand_in)
+            .collect::<Result<Vec<_>>>();
+        let types =
+            stand_ins.and_then(|inputs| op.rule().infer(&inputs.iter().collect::<Vec<_>>()));
         types.map_err(|error| error.context(op.name()))
     }
 }

@@ -64,15 +64,24 @@ impl Walk {
     }
 
     fn step_for(&self, tensor: &Tensor) -> Result<Step> {
-        let Some((node, _)) = recorded(tensor) else { return Ok(Step::constant(tensor.detach().store()?)) };
+        let Some((node, _)) = recorded(tensor) else {
+            return Ok(Step::constant(tensor.detach().store()?));
+        };
         Ok(match &node.source {
             Source::Parameter(name) => {
-                bail!(Input, "the results depend on a parameter {name:?} that is not among those listed")
+                bail!(
+                    Input,
+                    "the results depend on a parameter {name:?} that is not among those listed"
+                )
             }
             Source::Constant(value) => Step::constant(value.clone()),
             Source::Op(op) => Step {
                 kind: Kind::Op(op.clone()),
-                inputs: node.inputs.iter().filter_map(|input| self.find(input)).collect(),
+                inputs: node
+                    .inputs
+                    .iter()
+                    .filter_map(|input| self.find(input))
+                    .collect(),
                 types: node.outputs.clone(),
                 label: None,
             },
@@ -105,13 +114,28 @@ pub fn labelled_function(
     let mut walk = Walk::default();
     for (position, &tensor) in parameters.iter().enumerate() {
         let node = recorded(tensor).map(|(node, _)| &**node);
-        let Some(Recorded { source: Source::Parameter(name), outputs, .. }) = node else {
-            bail!(Input, "item {position} of the parameters was not made as a parameter")
+        let Some(Recorded {
+            source: Source::Parameter(name),
+            outputs,
+            ..
+        }) = node
+        else {
+            bail!(
+                Input,
+                "item {position} of the parameters was not made as a parameter"
+            )
         };
-        ensure!(walk.find(tensor).is_none(), Input, "the parameter {name:?} is listed twice");
+        ensure!(
+            walk.find(tensor).is_none(),
+            Input,
+            "the parameter {name:?} is listed twice"
+        );
         walk.push(tensor, Step::parameter(name, outputs[0].clone()));
     }
-    let values = results.iter().map(|result| walk.visit(result)).collect::<Result<Vec<_>>>()?;
+    let values = results
+        .iter()
+        .map(|result| walk.visit(result))
+        .collect::<Result<Vec<_>>>()?;
     for (tensor, label) in labels {
         walk.label(tensor, label.as_str().into());
     }

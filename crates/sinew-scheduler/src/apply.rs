@@ -30,7 +30,9 @@ pub struct Apply(pub(crate) Function<Nodes>);
 impl Apply {
     /// A closure that returns named tensors with one row for each of the [`Nodes`].
     pub fn new<F: Fields>(function: impl Fn(&Nodes) -> Result<F> + Send + Sync + 'static) -> Self {
-        Self(Function::closure(Arc::new(move |nodes| field_list(function(nodes)?))))
+        Self(Function::closure(Arc::new(move |nodes| {
+            field_list(function(nodes)?)
+        })))
     }
 
     /// Gives it the name under which it is saved, and found again in a [`Registry`].
@@ -60,7 +62,11 @@ pub struct Nodes {
 
 impl Nodes {
     pub(crate) fn new(frame: &Frame, rows: Rows) -> Self {
-        Self { frame: frame.clone(), rows, outputs: Vec::new() }
+        Self {
+            frame: frame.clone(),
+            rows,
+            outputs: Vec::new(),
+        }
     }
 
     /// The nodes' ids.

@@ -39,14 +39,27 @@ impl Graph {
     /// If there is none, or it is not a `T`.
     pub fn attribute<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         let bytes = self.attributes.get(name).ok_or_else(|| {
-            error!(NotFound, "there is no attribute {name:?}; there are {:?}", self.attributes.keys())
+            error!(
+                NotFound,
+                "there is no attribute {name:?}; there are {:?}",
+                self.attributes.keys()
+            )
         })?;
         // The decoder refuses a string of bytes, such as a tensor's, that is longer than its buffer.
-        ciborium::de::from_reader_with_buffer(&bytes[..], &mut vec![0; bytes.len()]).map_err(|cause| {
-            let cause =
-                if let ciborium::de::Error::Semantic(_, words) = cause { words } else { cause.to_string() };
-            error!(Format, "the attribute {name:?} is no {}: {cause}", std::any::type_name::<T>())
-        })
+        ciborium::de::from_reader_with_buffer(&bytes[..], &mut vec![0; bytes.len()]).map_err(
+            |cause| {
+                let cause = if let ciborium::de::Error::Semantic(_, words) = cause {
+                    words
+                } else {
+                    cause.to_string()
+                };
+                error!(
+                    Format,
+                    "the attribute {name:?} is no {}: {cause}",
+                    std::any::type_name::<T>()
+                )
+            },
+        )
     }
 
     /// The names of the attributes, sorted.

@@ -24,7 +24,10 @@ pub(crate) struct Parts {
 
 impl Parts {
     fn from_ends(ends: Vec<usize>) -> Self {
-        Self { ends, ..Self::default() }
+        Self {
+            ends,
+            ..Self::default()
+        }
     }
 
     fn graph_of(&self, node: usize) -> usize {
@@ -55,7 +58,10 @@ impl Parts {
 }
 
 /// Builds outside the cell, so that no thread waits for another's work.
-fn get_or_build(cell: &OnceLock<Topology>, build: impl FnOnce() -> Result<Topology>) -> Result<Topology> {
+fn get_or_build(
+    cell: &OnceLock<Topology>,
+    build: impl FnOnce() -> Result<Topology>,
+) -> Result<Topology> {
     let topology = cell.get().cloned().map_or_else(build, Ok)?;
     Ok(cell.get_or_init(|| topology).clone())
 }
@@ -100,8 +106,14 @@ impl Batch {
             );
         }
         let index = GraphIndex::join(graphs.iter().map(|graph| &graph.index))?;
-        let nodes = join(&Vec::from_iter(graphs.iter().map(|graph| &graph.nodes)), "node")?;
-        let edges = join(&Vec::from_iter(graphs.iter().map(|graph| &graph.edges)), "edge")?;
+        let nodes = join(
+            &Vec::from_iter(graphs.iter().map(|graph| &graph.nodes)),
+            "node",
+        )?;
+        let edges = join(
+            &Vec::from_iter(graphs.iter().map(|graph| &graph.edges)),
+            "edge",
+        )?;
         let node_counts = graphs.iter().map(|graph| graph.num_nodes()).collect();
         Self::from_counts(Graph::from_frames(index, nodes, edges)?, node_counts)
     }
@@ -112,16 +124,23 @@ impl Batch {
             total = total.saturating_add(*count);
             *count = total;
         }
-        ensure!(total == num_nodes, Shape, "the graphs have {total} nodes, but their batch has {num_nodes}");
-        Ok(Self(Graph { parts: Some(Arc::new(Parts::from_ends(counts))), ..graph }))
+        ensure!(
+            total == num_nodes,
+            Shape,
+            "the graphs have {total} nodes, but their batch has {num_nodes}"
+        );
+        Ok(Self(Graph {
+            parts: Some(Arc::new(Parts::from_ends(counts))),
+            ..graph
+        }))
     }
 
     /// A plain graph that was assigned in place of the joined one is a batch of one.
     fn parts(&self) -> Cow<'_, Parts> {
-        self.0
-            .parts
-            .as_deref()
-            .map_or_else(|| Cow::Owned(Parts::from_ends(vec![self.num_nodes()])), Cow::Borrowed)
+        self.0.parts.as_deref().map_or_else(
+            || Cow::Owned(Parts::from_ends(vec![self.num_nodes()])),
+            Cow::Borrowed,
+        )
     }
 
     /// The number of graphs.
@@ -132,12 +151,18 @@ impl Batch {
     /// The number of nodes of each graph.
     pub fn node_counts(&self) -> Vec<usize> {
         let mut start = 0;
-        self.parts().ends.iter().map(|&end| end - std::mem::replace(&mut start, end)).collect()
+        self.parts()
+            .ends
+            .iter()
+            .map(|&end| end - std::mem::replace(&mut start, end))
+            .collect()
     }
 
     /// The number of edges of each graph; an error if an edge was added between two of them.
     pub fn edge_counts(&self) -> Result<Vec<usize>> {
-        self.edge_readout()?.index()?.in_degrees(0..self.num_graphs())
+        self.edge_readout()?
+            .index()?
+            .in_degrees(0..self.num_graphs())
     }
 
     /// The topology from each node to its graph, for readouts and pooling layers.
@@ -145,7 +170,9 @@ impl Batch {
     /// Of a tensor with one row for each node, its `sum`, `mean`, `max` and `min` give one row for each graph, 0 for
     /// an empty one, and `softmax` normalises within each graph. `dst` broadcasts a graph's row to its nodes.
     pub fn node_readout(&self) -> Result<Topology> {
-        get_or_build(&self.parts().node_readout, || Topology::from_segments(&self.node_counts()))
+        get_or_build(&self.parts().node_readout, || {
+            Topology::from_segments(&self.node_counts())
+        })
     }
 
     /// As [`node_readout`](Self::node_readout), for tensors with one row for each edge; an error if an edge was
@@ -156,7 +183,11 @@ impl Batch {
             let mut graphs = try_with_capacity(self.num_edges())?;
             for (edge, (src, dst)) in self.index.edges().enumerate() {
                 let (from, to) = (parts.graph_of(src), parts.graph_of(dst));
-                ensure!(from == to, Input, "edge {edge} runs from graph {from} to graph {to}");
+                ensure!(
+                    from == to,
+                    Input,
+                    "edge {edge} runs from graph {from} to graph {to}"
+                );
                 graphs.push(from as u32);
             }
             let edges = (0..graphs.len() as u32).collect();
@@ -171,17 +202,31 @@ impl Batch {
     /// # Errors
     /// If there are pending messages, or an edge was added between two graphs.
     pub fn unbatch(&self) -> Result<Vec<Graph>> {
-        ensure!(self.pending.fields.is_empty(), Input, "the batch has pending messages: receive them first");
-        let graphs = self.index.split(&self.node_counts())?.into_iter().map(|part| {
-            let (nodes, edges) = (self.nodes.rows(part.node_ids())?, self.edges.rows(part.edge_ids())?);
-            Graph::from_frames(part.into_index(), nodes, edges)
-        });
+        ensure!(
+            self.pending.fields.is_empty(),
+            Input,
+            "the batch has pending messages: receive them first"
+        );
+        let graphs = self
+            .index
+            .split(&self.node_counts())?
+            .into_iter()
+            .map(|part| {
+                let (nodes, edges) = (
+                    self.nodes.rows(part.node_ids())?,
+                    self.edges.rows(part.edge_ids())?,
+                );
+                Graph::from_frames(part.into_index(), nodes, edges)
+            });
         graphs.collect()
     }
 
     /// The joined graph alone.
     pub fn into_graph(self) -> Graph {
-        Graph { parts: None, ..self.0 }
+        Graph {
+            parts: None,
+            ..self.0
+        }
     }
 }
 

@@ -28,12 +28,21 @@ pub(crate) struct Coverage {
 impl Block {
     pub(crate) fn whole(index: &GraphIndex) -> Self {
         let (nodes, edges) = (Rows::all(index.num_nodes()), Rows::all(index.num_edges()));
-        Self { topology: index.into(), sources: nodes.clone(), targets: nodes, edges }
+        Self {
+            topology: index.into(),
+            sources: nodes.clone(),
+            targets: nodes,
+            edges,
+        }
     }
 
     /// Distinct `edges`, for a call that makes one row per edge.
     pub(crate) fn of_edges(index: &GraphIndex, edges: Rows) -> Result<Self> {
-        if edges.is_all() { Ok(Self::whole(index)) } else { Self::compact(index, edges, None) }
+        if edges.is_all() {
+            Ok(Self::whole(index))
+        } else {
+            Self::compact(index, edges, None)
+        }
     }
 
     /// Distinct `targets` and all their in-edges.
@@ -48,17 +57,35 @@ impl Block {
     /// Distinct `edges` that point to distinct `targets`; without those, the targets are the edges' destinations.
     pub(crate) fn compact(index: &GraphIndex, edges: Rows, targets: Option<Rows>) -> Result<Self> {
         let count = index.num_nodes();
-        let listed = targets.as_ref().map(|rows| checked_ids(rows.ids(), "node", count)).transpose()?;
-        let (mut sources, mut destinations) =
-            (Numbering::new(count, &[])?, Numbering::new(count, &listed.unwrap_or_default())?);
-        let [src, dst] = [(End::Src, &mut sources), (End::Dst, &mut destinations)].map(|(end, nodes)| {
-            let ends = ends(index, end);
-            edges.ids().iter().map(|edge| nodes.number(ends[edge])).collect()
-        });
+        let listed = targets
+            .as_ref()
+            .map(|rows| checked_ids(rows.ids(), "node", count))
+            .transpose()?;
+        let (mut sources, mut destinations) = (
+            Numbering::new(count, &[])?,
+            Numbering::new(count, &listed.unwrap_or_default())?,
+        );
+        let [src, dst] =
+            [(End::Src, &mut sources), (End::Dst, &mut destinations)].map(|(end, nodes)| {
+                let ends = ends(index, end);
+                edges
+                    .ids()
+                    .iter()
+                    .map(|edge| nodes.number(ends[edge]))
+                    .collect()
+            });
         let rows = |nodes: Numbering| Rows::listed(nodes.into_ids(), "node", count);
-        let (sources, targets) = (rows(sources)?, targets.map_or_else(|| rows(destinations), Ok)?);
+        let (sources, targets) = (
+            rows(sources)?,
+            targets.map_or_else(|| rows(destinations), Ok)?,
+        );
         let topology = from_parts(sources.count(), targets.count(), true, src, dst)?.into();
-        Ok(Self { topology, sources, targets, edges })
+        Ok(Self {
+            topology,
+            sources,
+            targets,
+            edges,
+        })
     }
 
     /// `None` if every target has an in-edge.
@@ -72,12 +99,20 @@ impl Block {
                 return Ok(None);
             }
             let rows = |wanted| {
-                let places = (0..count as u32).filter(|&place| is_reached(place as usize) == wanted);
+                let places =
+                    (0..count as u32).filter(|&place| is_reached(place as usize) == wanted);
                 Rows::listed(places.collect::<Vec<_>>().into(), "node", count)
             };
-            Ok(Some(Arc::new(Coverage { reached: rows(true)?, missed: rows(false)? })))
+            Ok(Some(Arc::new(Coverage {
+                reached: rows(true)?,
+                missed: rows(false)?,
+            })))
         };
         // A compact block lives for one call.
-        if index.is_bipartite() { find() } else { cached(&index, ("coverage", 0), find) }
+        if index.is_bipartite() {
+            find()
+        } else {
+            cached(&index, ("coverage", 0), find)
+        }
     }
 }

@@ -76,7 +76,8 @@ impl Field {
 
     /// The field's name.
     pub fn name(&self) -> &str {
-        let (Owned::Src(name) | Owned::Dst(name) | Owned::Edge(name) | Owned::Message(name)) = &self.0;
+        let (Owned::Src(name) | Owned::Dst(name) | Owned::Edge(name) | Owned::Message(name)) =
+            &self.0;
         name
     }
 }
@@ -144,7 +145,11 @@ pub struct Builtin {
 
 impl Builtin {
     pub(crate) fn new(kind: BuiltinKind, inputs: Vec<Field>, output: &str) -> Self {
-        Self { kind, inputs, output: output.into() }
+        Self {
+            kind,
+            inputs,
+            output: output.into(),
+        }
     }
 
     /// What it computes.
@@ -170,7 +175,10 @@ impl Builtin {
             _ => return self.misplaced("a message"),
         };
         // The first axis is the edge, so NumPy's rule holds for the axes after it.
-        let rank = a.rank().max(b.rank()).max(if self.kind == BuiltinKind::Dot { 2 } else { 1 });
+        let rank = a
+            .rank()
+            .max(b.rank())
+            .max(if self.kind == BuiltinKind::Dot { 2 } else { 1 });
         let widened = |x: Tensor| (x.rank()..rank).try_fold(x, |x, _| x.unsqueeze(1));
         let (a, b) = (widened(a)?, widened(b)?);
         match self.kind {
@@ -189,7 +197,9 @@ impl Builtin {
         topology: &Topology,
         read: impl Fn(&str) -> Result<Tensor>,
     ) -> Result<Tensor> {
-        let [Field(Owned::Message(name))] = &*self.inputs else { return self.misplaced("a reduce") };
+        let [Field(Owned::Message(name))] = &*self.inputs else {
+            return self.misplaced("a reduce");
+        };
         match self.kind {
             BuiltinKind::Sum => topology.sum(&read(name)?),
             BuiltinKind::Mean => topology.mean(&read(name)?),
@@ -200,6 +210,11 @@ impl Builtin {
     }
 
     pub(crate) fn misplaced(&self, role: &str) -> Result<Tensor> {
-        bail!(Input, "{:?} of {:?} is not {role} function", self.kind, self.inputs)
+        bail!(
+            Input,
+            "{:?} of {:?} is not {role} function",
+            self.kind,
+            self.inputs
+        )
     }
 }

@@ -65,7 +65,13 @@ impl<V: View> Function<V> {
     }
 
     pub(crate) fn builtins(&self) -> impl Iterator<Item = &Builtin> {
-        self.0.iter().filter_map(|part| if let Part::Builtin(builtin) = part { Some(builtin) } else { None })
+        self.0.iter().filter_map(|part| {
+            if let Part::Builtin(builtin) = part {
+                Some(builtin)
+            } else {
+                None
+            }
+        })
     }
 
     /// The outputs, with distinct names and the right number of rows.
@@ -77,14 +83,18 @@ impl<V: View> Function<V> {
             }
             Ok(outputs)
         };
-        self.outputs(view).and_then(checked).map_err(|error| error.context(V::ROLE))
+        self.outputs(view)
+            .and_then(checked)
+            .map_err(|error| error.context(V::ROLE))
     }
 
     fn outputs(&self, view: &V) -> Result<FieldList> {
         let mut outputs = Vec::new();
         for part in &*self.0 {
             match part {
-                Part::Builtin(builtin) => outputs.push((builtin.output.clone(), view.evaluate(builtin)?)),
+                Part::Builtin(builtin) => {
+                    outputs.push((builtin.output.clone(), view.evaluate(builtin)?))
+                }
                 Part::Closure(closure) if outputs.is_empty() => outputs = closure.code()?(view)?,
                 Part::Closure(closure) => outputs.extend(closure.code()?(view)?),
             }
@@ -93,10 +103,12 @@ impl<V: View> Function<V> {
     }
 
     pub(crate) fn bind(&mut self, registry: &Registry) -> Result<()> {
-        Arc::make_mut(&mut self.0).iter_mut().try_for_each(|part| match part {
-            Part::Builtin(_) => Ok(()),
-            Part::Closure(closure) => closure.bind(registry),
-        })
+        Arc::make_mut(&mut self.0)
+            .iter_mut()
+            .try_for_each(|part| match part {
+                Part::Builtin(_) => Ok(()),
+                Part::Closure(closure) => closure.bind(registry),
+            })
     }
 
     pub(crate) fn offer(&self, registry: &mut Registry) -> Result<()> {

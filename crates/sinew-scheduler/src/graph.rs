@@ -64,7 +64,10 @@ impl Graph {
     /// # Errors
     /// If the index is bipartite.
     pub fn from_index(index: GraphIndex) -> Result<Self> {
-        let (nodes, edges) = (Frame::with_rows(index.num_nodes()), Frame::with_rows(index.num_edges()));
+        let (nodes, edges) = (
+            Frame::with_rows(index.num_nodes()),
+            Frame::with_rows(index.num_edges()),
+        );
         Self::from_frames(index, nodes, edges)
     }
 
@@ -73,10 +76,15 @@ impl Graph {
     /// # Errors
     /// If the index is bipartite, or a row count differs from it.
     pub fn from_frames(index: GraphIndex, nodes: Frame, edges: Frame) -> Result<Self> {
-        ensure!(!index.is_bipartite(), Unsupported, "a graph with fields has one set of nodes, not two");
-        for (what, rows, count) in
-            [("node", nodes.num_rows(), index.num_nodes()), ("edge", edges.num_rows(), index.num_edges())]
-        {
+        ensure!(
+            !index.is_bipartite(),
+            Unsupported,
+            "a graph with fields has one set of nodes, not two"
+        );
+        for (what, rows, count) in [
+            ("node", nodes.num_rows(), index.num_nodes()),
+            ("edge", edges.num_rows(), index.num_edges()),
+        ] {
             ensure!(
                 rows == count,
                 Shape,
@@ -84,7 +92,15 @@ impl Graph {
             );
         }
         let (pending, defaults, attributes) = Default::default();
-        Ok(Self { index, nodes, edges, pending, defaults, attributes, parts: None })
+        Ok(Self {
+            index,
+            nodes,
+            edges,
+            pending,
+            defaults,
+            attributes,
+            parts: None,
+        })
     }
 
     /// The number of nodes.
@@ -159,7 +175,9 @@ impl Graph {
 
     fn append_edges(&mut self, src: Ids, dst: Ids, fields: FieldList) -> Result<Range<usize>> {
         // A bad id is reported before any rows are made for it.
-        [&src, &dst].into_iter().try_for_each(|ids| checked_ids(ids, "node", self.num_nodes()).map(drop))?;
+        [&src, &dst]
+            .into_iter()
+            .try_for_each(|ids| checked_ids(ids, "node", self.num_nodes()).map(drop))?;
         let count = if src.len() == 1 { dst.len() } else { src.len() };
         let change = append(&mut self.edges, count, fields)?;
         let ids = self.index.add_edges(src, dst)?;
@@ -175,13 +193,20 @@ impl Graph {
         (self.index, self.pending) = Default::default();
         self.nodes.clear();
         self.edges.clear();
-        self.parts = self.parts.as_ref().map(|parts| parts.of_kept_nodes(&Ids::default()).into());
+        self.parts = self
+            .parts
+            .as_ref()
+            .map(|parts| parts.of_kept_nodes(&Ids::default()).into());
     }
 }
 
 /// Plans a write: one to all rows replaces its fields, and any other keeps their schemes.
 pub(crate) fn write(frame: &Frame, rows: &Rows, fields: FieldList) -> Result<Change> {
-    if rows.is_all() { replace(rows.count(), fields) } else { overwrite(frame, rows, fields) }
+    if rows.is_all() {
+        replace(rows.count(), fields)
+    } else {
+        overwrite(frame, rows, fields)
+    }
 }
 
 /// Fields.
@@ -198,12 +223,22 @@ impl Graph {
 
     /// A field with one row for each node. O(1).
     pub fn node_field(&self, name: &str) -> Result<Tensor> {
-        read(&self.nodes, "node field", name, &Rows::all(self.num_nodes()))
+        read(
+            &self.nodes,
+            "node field",
+            name,
+            &Rows::all(self.num_nodes()),
+        )
     }
 
     /// A field with one row for each edge. O(1).
     pub fn edge_field(&self, name: &str) -> Result<Tensor> {
-        read(&self.edges, "edge field", name, &Rows::all(self.num_edges()))
+        read(
+            &self.edges,
+            "edge field",
+            name,
+            &Rows::all(self.num_edges()),
+        )
     }
 
     /// Adds or replaces a field with one row for each node.
@@ -249,12 +284,20 @@ impl Graph {
     }
 
     /// Sets the initialiser of a node field, which need not exist yet; with `None`, of all that have no own one.
-    pub fn set_node_initializer<'a>(&mut self, field: impl Into<Option<&'a str>>, initializer: Initializer) {
+    pub fn set_node_initializer<'a>(
+        &mut self,
+        field: impl Into<Option<&'a str>>,
+        initializer: Initializer,
+    ) {
         self.nodes.set_initializer(field, initializer);
     }
 
     /// Sets the initialiser of an edge field, which need not exist yet; with `None`, of all that have no own one.
-    pub fn set_edge_initializer<'a>(&mut self, field: impl Into<Option<&'a str>>, initializer: Initializer) {
+    pub fn set_edge_initializer<'a>(
+        &mut self,
+        field: impl Into<Option<&'a str>>,
+        initializer: Initializer,
+    ) {
         self.edges.set_initializer(field, initializer);
     }
 }

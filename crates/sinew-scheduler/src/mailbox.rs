@@ -36,11 +36,22 @@ impl Mail {
 }
 
 /// What `reduce` gives for each target of `block`, with the initialisers of `frame` where there is no message.
-pub(crate) fn reduce_mail(frame: &Frame, block: &Block, mail: Mail, reduce: &Reduce) -> Result<FieldList> {
+pub(crate) fn reduce_mail(
+    frame: &Frame,
+    block: &Block,
+    mail: Mail,
+    reduce: &Reduce,
+) -> Result<FieldList> {
     let (topology, targets, coverage) = (block.topology.clone(), &block.targets, block.coverage()?);
-    let reached =
-        coverage.as_ref().map_or_else(|| Ok(targets.clone()), |some| targets.pick(&some.reached))?;
-    let mailbox = Mailbox { nodes: Nodes::new(frame, reached), topology, mail, coverage };
+    let reached = coverage
+        .as_ref()
+        .map_or_else(|| Ok(targets.clone()), |some| targets.pick(&some.reached))?;
+    let mailbox = Mailbox {
+        nodes: Nodes::new(frame, reached),
+        topology,
+        mail,
+        coverage,
+    };
     let mut outputs = reduce.function.run(&mailbox)?;
     if let Some(Coverage { missed, .. }) = mailbox.coverage.as_deref() {
         let missed_nodes = targets.pick(missed)?;
@@ -175,8 +186,10 @@ impl Mailbox {
 
     /// One row for each target: `values` at `places`, and zeros elsewhere.
     fn among_zeros(&self, places: &Rows, values: &Tensor) -> Result<Tensor> {
-        let mut rows =
-            Tensor::zeros([&[self.output_rows()], &values.sizes()?[1..]].concat(), values.dtype())?;
+        let mut rows = Tensor::zeros(
+            [&[self.output_rows()], &values.sizes()?[1..]].concat(),
+            values.dtype(),
+        )?;
         places.write(&mut rows, values)?;
         Ok(rows)
     }
@@ -195,15 +208,33 @@ impl Mailbox {
         function: &dyn Fn(&DenseMailbox) -> Result<FieldList>,
     ) -> Result<FieldList> {
         let sorted = adjacency(&self.topology.index()?, End::Dst)?;
-        let inboxes = sorted.offsets().windows(2).map(|row| &sorted.edges()[row[0]..row[1]]).enumerate();
+        let inboxes = sorted
+            .offsets()
+            .windows(2)
+            .map(|row| &sorted.edges()[row[0]..row[1]])
+            .enumerate();
         // For each node: its place among those with messages, its place among the targets, and its messages.
-        let mut nodes: Vec<_> = inboxes.filter(|(_, edges)| !edges.is_empty()).enumerate().collect();
+        let mut nodes: Vec<_> = inboxes
+            .filter(|(_, edges)| !edges.is_empty())
+            .enumerate()
+            .collect();
         nodes.sort_by_key(|(_, (_, edges))| edges.len());
 
         let mut parts: Vec<(Name, Vec<Tensor>)> = Vec::new();
-        for (round, group) in nodes.chunk_by(|(_, (_, a)), (_, (_, b))| a.len() == b.len()).enumerate() {
-            let places = Rows::listed(group.iter().map(|(place, _)| *place).collect(), "node", nodes.len())?;
-            let edges: Vec<u32> = group.iter().flat_map(|(_, (_, edges))| *edges).copied().collect();
+        for (round, group) in nodes
+            .chunk_by(|(_, (_, a)), (_, (_, b))| a.len() == b.len())
+            .enumerate()
+        {
+            let places = Rows::listed(
+                group.iter().map(|(place, _)| *place).collect(),
+                "node",
+                nodes.len(),
+            )?;
+            let edges: Vec<u32> = group
+                .iter()
+                .flat_map(|(_, (_, edges))| *edges)
+                .copied()
+                .collect();
             let degree = edges.len() / group.len();
             let mut dense = DenseMailbox {
                 nodes: self.nodes.clone(),
@@ -212,10 +243,14 @@ impl Mailbox {
                 degree,
             };
             dense.nodes.rows = self.nodes.rows.pick(&places)?;
-            let in_round = |error: Error| error.context(format_args!("nodes with {degree} messages"));
+            let in_round =
+                |error: Error| error.context(format_args!("nodes with {degree} messages"));
             let outputs = function(&dense).map_err(in_round)?;
             if round == 0 {
-                parts = outputs.iter().map(|(name, _)| (name.clone(), Vec::new())).collect();
+                parts = outputs
+                    .iter()
+                    .map(|(name, _)| (name.clone(), Vec::new()))
+                    .collect();
             }
             collect_round(&mut parts, &outputs, group.len()).map_err(in_round)?;
         }
@@ -223,19 +258,32 @@ impl Mailbox {
         let places = nodes.iter().map(|(_, (target, _))| *target).collect();
         let places = Rows::listed(places, "node", self.output_rows())?;
         let joined = |(name, parts): (Name, Vec<Tensor>)| {
-            Ok((name, self.among_zeros(&places, &Tensor::concat(&parts, 0)?)?))
+            Ok((
+                name,
+                self.among_zeros(&places, &Tensor::concat(&parts, 0)?)?,
+            ))
         };
         parts.into_iter().map(joined).collect()
     }
 }
 
 /// Adds the outputs for one degree to those for the lower ones, which they must match.
-fn collect_round(parts: &mut [(Name, Vec<Tensor>)], outputs: &FieldList, nodes: usize) -> Result<()> {
+fn collect_round(
+    parts: &mut [(Name, Vec<Tensor>)],
+    outputs: &FieldList,
+    nodes: usize,
+) -> Result<()> {
     let same_names =
         outputs.len() == parts.len() && parts.iter().all(|(name, _)| find(outputs, name).is_some());
-    ensure!(same_names, Input, "the closure returned other fields than it did for fewer messages");
+    ensure!(
+        same_names,
+        Input,
+        "the closure returned other fields than it did for fewer messages"
+    );
     for (name, parts) in parts {
-        let Some(output) = find(outputs, name) else { continue };
+        let Some(output) = find(outputs, name) else {
+            continue;
+        };
         check_rows(output, nodes)
             .and(check_scheme(parts.first().unwrap_or(output), output))
             .map_err(in_field(name))?;
@@ -248,7 +296,11 @@ impl View for Mailbox {
     const ROLE: &str = "reduce function";
 
     fn output_rows(&self) -> usize {
-        self.ids().len() + self.coverage.as_ref().map_or(0, |coverage| coverage.missed.count())
+        self.ids().len()
+            + self
+                .coverage
+                .as_ref()
+                .map_or(0, |coverage| coverage.missed.count())
     }
 
     fn evaluate(&self, builtin: &Builtin) -> Result<Tensor> {

@@ -45,7 +45,9 @@ macro_rules! of_two_fields {
 impl Message {
     /// A closure that returns named tensors with one row for each of the [`Edges`].
     pub fn new<F: Fields>(function: impl Fn(&Edges) -> Result<F> + Send + Sync + 'static) -> Self {
-        Self(Function::closure(Arc::new(move |edges| field_list(function(edges)?))))
+        Self(Function::closure(Arc::new(move |edges| {
+            field_list(function(edges)?)
+        })))
     }
 
     /// The source's `field`.
@@ -113,12 +115,22 @@ impl Edges {
 
     /// A field of each edge's source.
     pub fn src(&self, field: &str) -> Result<Tensor> {
-        self.block.topology.src(&read(&self.node_frame, "node field", field, &self.block.sources)?)
+        self.block.topology.src(&read(
+            &self.node_frame,
+            "node field",
+            field,
+            &self.block.sources,
+        )?)
     }
 
     /// A field of each edge's destination.
     pub fn dst(&self, field: &str) -> Result<Tensor> {
-        self.block.topology.dst(&read(&self.node_frame, "node field", field, &self.block.targets)?)
+        self.block.topology.dst(&read(
+            &self.node_frame,
+            "node field",
+            field,
+            &self.block.targets,
+        )?)
     }
 
     /// A field of the edges themselves.

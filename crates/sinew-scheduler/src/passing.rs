@@ -15,7 +15,9 @@ use crate::block::Block;
 use crate::graph::write;
 use crate::mailbox::{Mail, reduce_mail};
 use crate::selection::Selected;
-use crate::{Apply, EdgeSelection, Edges, Graph, Message, NodeSelection, Nodes, OrRegistered, Reduce};
+use crate::{
+    Apply, EdgeSelection, Edges, Graph, Message, NodeSelection, Nodes, OrRegistered, Reduce,
+};
 
 /// Message passing. A repeated id counts once, and the cost of a call follows its selection.
 ///
@@ -63,7 +65,10 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let block = Block::into_nodes(&self.index, Selected::nodes(&self.index, nodes)?.distinct()?)?;
+        let block = Block::into_nodes(
+            &self.index,
+            Selected::nodes(&self.index, nodes)?.distinct()?,
+        )?;
         self.update(block, message.given(), reduce.given())
     }
 
@@ -84,8 +89,14 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let edges = self.index.out_edges(Selected::nodes(&self.index, nodes)?.distinct()?.ids())?;
-        let block = Block::compact(&self.index, Rows::listed(edges, "edge", self.num_edges())?, None)?;
+        let edges = self
+            .index
+            .out_edges(Selected::nodes(&self.index, nodes)?.distinct()?.ids())?;
+        let block = Block::compact(
+            &self.index,
+            Rows::listed(edges, "edge", self.num_edges())?,
+            None,
+        )?;
         self.update(block, message.given(), reduce.given())
     }
 
@@ -106,7 +117,11 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let block = Block::compact(&self.index, Selected::edges(&self.index, edges)?.distinct()?, None)?;
+        let block = Block::compact(
+            &self.index,
+            Selected::edges(&self.index, edges)?.distinct()?,
+            None,
+        )?;
         self.update(block, message.given(), reduce.given())
     }
 
@@ -124,8 +139,15 @@ impl Graph {
     /// assert_eq!(g.node_field("h")?.to_vec::<i32>()?, [1, 2, 2]);
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn send(&mut self, edges: impl EdgeSelection, message: impl OrRegistered<Message>) -> Result<()> {
-        self.send_on(Selected::edges(&self.index, edges)?.distinct()?, message.given())
+    pub fn send(
+        &mut self,
+        edges: impl EdgeSelection,
+        message: impl OrRegistered<Message>,
+    ) -> Result<()> {
+        self.send_on(
+            Selected::edges(&self.index, edges)?.distinct()?,
+            message.given(),
+        )
     }
 
     fn send_on(&mut self, edges: Rows, message: Option<&Message>) -> Result<()> {
@@ -133,8 +155,14 @@ impl Graph {
         if edges.count() == 0 {
             return Ok(());
         }
-        let messages = message.0.run(&self.edge_view(Block::of_edges(&self.index, edges.clone())?))?;
-        ensure!(!messages.is_empty(), Input, "the message function returned no field to send");
+        let messages = message
+            .0
+            .run(&self.edge_view(Block::of_edges(&self.index, edges.clone())?))?;
+        ensure!(
+            !messages.is_empty(),
+            Input,
+            "the message function returned no field to send"
+        );
         Arc::make_mut(&mut self.pending).send(&edges, messages, self.index.num_edges())
     }
 
@@ -143,8 +171,15 @@ impl Graph {
     ///
     /// # Errors
     /// If `reduce` reads a field that one of those edges was not sent.
-    pub fn recv(&mut self, nodes: impl NodeSelection, reduce: impl OrRegistered<Reduce>) -> Result<()> {
-        self.recv_at(Selected::nodes(&self.index, nodes)?.distinct()?, reduce.given())
+    pub fn recv(
+        &mut self,
+        nodes: impl NodeSelection,
+        reduce: impl OrRegistered<Reduce>,
+    ) -> Result<()> {
+        self.recv_at(
+            Selected::nodes(&self.index, nodes)?.distinct()?,
+            reduce.given(),
+        )
     }
 
     fn recv_at(&mut self, targets: Rows, reduce: Option<&Reduce>) -> Result<()> {
@@ -157,7 +192,11 @@ impl Graph {
         } else {
             let edges = self.index.in_edges(targets.ids())?.into_iter();
             let edges = edges.filter(|&edge| self.pending.holds(edge)).collect();
-            Block::compact(&self.index, Rows::listed(edges, "edge", self.num_edges())?, Some(targets))?
+            Block::compact(
+                &self.index,
+                Rows::listed(edges, "edge", self.num_edges())?,
+                Some(targets),
+            )?
         };
         let outputs = self.received(&block, || Ok(self.pending.mail(block.edges.ids())), reduce)?;
         overwrite(&self.nodes, &block.targets, outputs)?.commit(&mut self.nodes)?;
@@ -175,9 +214,17 @@ impl Graph {
     }
 
     /// Writes what `apply` gives for `nodes` to their fields.
-    pub fn apply_nodes(&mut self, nodes: impl NodeSelection, apply: impl OrRegistered<Apply>) -> Result<()> {
+    pub fn apply_nodes(
+        &mut self,
+        nodes: impl NodeSelection,
+        apply: impl OrRegistered<Apply>,
+    ) -> Result<()> {
         let rows = Selected::nodes(&self.index, nodes)?.distinct()?;
-        let outputs = self.defaults.apply(apply.given())?.0.run(&Nodes::new(&self.nodes, rows.clone()))?;
+        let outputs = self
+            .defaults
+            .apply(apply.given())?
+            .0
+            .run(&Nodes::new(&self.nodes, rows.clone()))?;
         write(&self.nodes, &rows, outputs)?.commit(&mut self.nodes)
     }
 
@@ -199,7 +246,9 @@ impl Graph {
     ) -> Result<()> {
         let rows = Selected::edges(&self.index, edges)?.distinct()?;
         let apply = self.defaults.edge_apply(apply.given())?;
-        let outputs = apply.0.run(&self.edge_view(Block::of_edges(&self.index, rows.clone())?))?;
+        let outputs = apply
+            .0
+            .run(&self.edge_view(Block::of_edges(&self.index, rows.clone())?))?;
         write(&self.edges, &rows, outputs)?.commit(&mut self.edges)
     }
 
@@ -218,7 +267,10 @@ impl Graph {
         nodes: impl NodeSelection,
         predicate: impl FnOnce(&Nodes) -> Result<Tensor>,
     ) -> Result<Ids> {
-        let nodes = Nodes::new(&self.nodes, Selected::nodes(&self.index, nodes)?.distinct()?);
+        let nodes = Nodes::new(
+            &self.nodes,
+            Selected::nodes(&self.index, nodes)?.distinct()?,
+        );
         keep_where(nodes.ids(), &predicate(&nodes)?)
     }
 
@@ -228,17 +280,28 @@ impl Graph {
         edges: impl EdgeSelection,
         predicate: impl FnOnce(&Edges) -> Result<Tensor>,
     ) -> Result<Ids> {
-        let edges =
-            self.edge_view(Block::of_edges(&self.index, Selected::edges(&self.index, edges)?.distinct()?)?);
+        let edges = self.edge_view(Block::of_edges(
+            &self.index,
+            Selected::edges(&self.index, edges)?.distinct()?,
+        )?);
         keep_where(edges.ids(), &predicate(&edges)?)
     }
 
     fn edge_view(&self, block: Block) -> Edges {
-        Edges { block, node_frame: self.nodes.clone(), edge_frame: self.edges.clone() }
+        Edges {
+            block,
+            node_frame: self.nodes.clone(),
+            edge_frame: self.edges.clone(),
+        }
     }
 
     /// Passes messages over `block`, and writes to its targets.
-    fn update(&mut self, block: Block, message: Option<&Message>, reduce: Option<&Reduce>) -> Result<()> {
+    fn update(
+        &mut self,
+        block: Block,
+        message: Option<&Message>,
+        reduce: Option<&Reduce>,
+    ) -> Result<()> {
         let targets = block.targets.clone();
         let outputs = self.updates(block, message, reduce)?;
         overwrite(&self.nodes, &targets, outputs)?.commit(&mut self.nodes)
@@ -252,16 +315,37 @@ impl Graph {
         reduce: Option<&Reduce>,
     ) -> Result<FieldList> {
         if block.targets.count() == 0 {
-            return self.defaults.message(message).and(self.defaults.reduce(reduce)).map(|_| Vec::new());
+            return self
+                .defaults
+                .message(message)
+                .and(self.defaults.reduce(reduce))
+                .map(|_| Vec::new());
         }
         self.fused(block, message, reduce)
     }
 
     /// The outputs for the targets of `block`. The messages reach the reduction as expressions.
-    fn fused(&self, block: Block, message: Option<&Message>, reduce: Option<&Reduce>) -> Result<FieldList> {
-        let (message, reduce) = (self.defaults.message(message)?, self.defaults.reduce(reduce)?);
+    fn fused(
+        &self,
+        block: Block,
+        message: Option<&Message>,
+        reduce: Option<&Reduce>,
+    ) -> Result<FieldList> {
+        let (message, reduce) = (
+            self.defaults.message(message)?,
+            self.defaults.reduce(reduce)?,
+        );
         let edges = self.edge_view(block);
-        self.received(&edges.block, || Ok(Mail { fields: message.0.run(&edges)?, ..Mail::default() }), reduce)
+        self.received(
+            &edges.block,
+            || {
+                Ok(Mail {
+                    fields: message.0.run(&edges)?,
+                    ..Mail::default()
+                })
+            },
+            reduce,
+        )
     }
 
     /// What `reduce` and the apply functions after it give for the targets of `block`.
@@ -275,14 +359,30 @@ impl Graph {
         if block.edges.count() > 0 {
             nodes.outputs = reduce_mail(&self.nodes, block, mail()?, reduce)?;
         }
-        self.defaults.applies_after(reduce).iter().try_for_each(|apply| nodes.apply(apply))?;
+        self.defaults
+            .applies_after(reduce)
+            .iter()
+            .try_for_each(|apply| nodes.apply(apply))?;
         Ok(nodes.outputs)
     }
 }
 
 fn keep_where(ids: &Ids, mask: &Tensor) -> Result<Ids> {
-    let (count, keep) = (ids.len(), mask.to_vec::<bool>().map_err(|error| error.context("predicate"))?);
+    let (count, keep) = (
+        ids.len(),
+        mask.to_vec::<bool>()
+            .map_err(|error| error.context("predicate"))?,
+    );
     let fits = keep.len() == count && mask.sizes()?.first() == Some(&count);
-    ensure!(fits, Shape, "a predicate gives one bool for each of {count} rows, not {}", mask.shape());
-    Ok(ids.iter().zip(keep).filter_map(|(id, keep)| keep.then_some(id)).collect())
+    ensure!(
+        fits,
+        Shape,
+        "a predicate gives one bool for each of {count} rows, not {}",
+        mask.shape()
+    );
+    Ok(ids
+        .iter()
+        .zip(keep)
+        .filter_map(|(id, keep)| keep.then_some(id))
+        .collect())
 }

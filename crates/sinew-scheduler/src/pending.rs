@@ -2,7 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 use sinew_frame::Column;
-use sinew_frame::internal::{FieldList, Name, Rows, check_rows, check_scheme, find, in_field, unshare};
+use sinew_frame::internal::{
+    FieldList, Name, Rows, check_rows, check_scheme, find, in_field, unshare,
+};
 use sinew_index::Ids;
 use sinew_index::internal::checked_ids;
 use sinew_storage::Result;
@@ -37,19 +39,37 @@ impl Sent {
         let leading = if is_leading { edges.len() } else { 0 };
         let mut later_rows = HashMap::default();
         if !is_leading {
-            later_rows
-                .extend(checked_ids(edges, "edge", num_edges)?.iter().map(|&edge| edge as usize).zip(0..));
-            ensure!(later_rows.len() == edges.len(), Input, "an edge is listed twice");
+            later_rows.extend(
+                checked_ids(edges, "edge", num_edges)?
+                    .iter()
+                    .map(|&edge| edge as usize)
+                    .zip(0..),
+            );
+            ensure!(
+                later_rows.len() == edges.len(),
+                Input,
+                "an edge is listed twice"
+            );
         }
-        Ok(Self { values: Column::new(values)?, leading, later_rows, received: HashSet::default() })
+        Ok(Self {
+            values: Column::new(values)?,
+            leading,
+            later_rows,
+            received: HashSet::default(),
+        })
     }
 
     fn own_row(&self, edge: usize) -> Option<usize> {
-        if edge < self.leading { Some(edge) } else { self.later_rows.get(&edge).copied() }
+        if edge < self.leading {
+            Some(edge)
+        } else {
+            self.later_rows.get(&edge).copied()
+        }
     }
 
     fn pending_row(&self, edge: usize) -> Option<usize> {
-        self.own_row(edge).filter(|_| !self.received.contains(&edge))
+        self.own_row(edge)
+            .filter(|_| !self.received.contains(&edge))
     }
 
     fn covers(&self, num_edges: usize) -> bool {
@@ -75,14 +95,21 @@ impl Sent {
             self.pending_row(edge)
                 .ok_or_else(|| error!(NotFound, "edge {edge} is pending but was not sent it"))
         };
-        self.values.rows(edges.iter().map(row).collect::<Result<Ids>>()?)
+        self.values
+            .rows(edges.iter().map(row).collect::<Result<Ids>>()?)
     }
 
     /// Gets the memory for a [`write`](Self::write). New rows count as received, so nothing can be seen of it.
     fn make_room(&mut self, edges: &Ids, values: &Tensor) -> Result<()> {
-        let new_edges: Vec<_> = edges.iter().filter(|&edge| self.own_row(edge).is_none()).collect();
+        let new_edges: Vec<_> = edges
+            .iter()
+            .filter(|&edge| self.own_row(edge).is_none())
+            .collect();
         let (first, count) = (self.values.num_rows(), new_edges.len());
-        self.values.append(Tensor::zeros([&[count], &values.sizes()?[1..]].concat(), values.dtype())?)?;
+        self.values.append(Tensor::zeros(
+            [&[count], &values.sizes()?[1..]].concat(),
+            values.dtype(),
+        )?)?;
         self.received.extend(&new_edges);
         self.later_rows.extend(new_edges.into_iter().zip(first..));
         unshare(&mut self.values)
@@ -100,7 +127,9 @@ impl Sent {
 
 impl Pending {
     pub(crate) fn holds(&self, edge: usize) -> bool {
-        self.fields.iter().any(|(_, sent)| sent.pending_row(edge).is_some())
+        self.fields
+            .iter()
+            .any(|(_, sent)| sent.pending_row(edge).is_some())
     }
 
     /// Whether it is known without a search that every edge is pending.
@@ -120,7 +149,12 @@ impl Pending {
     }
 
     /// Stores `messages` for distinct `edges`. On all edges they replace their fields, whatever the schemes.
-    pub(crate) fn send(&mut self, edges: &Rows, messages: FieldList, num_edges: usize) -> Result<()> {
+    pub(crate) fn send(
+        &mut self,
+        edges: &Rows,
+        messages: FieldList,
+        num_edges: usize,
+    ) -> Result<()> {
         let (mut replaced, mut written) = (Vec::new(), Vec::new());
         for (name, values) in messages {
             match find(&self.fields, &name) {
@@ -137,7 +171,8 @@ impl Pending {
                 find(&written, name).map_or(Ok(()), |values| step(sent, edges.ids(), values))?;
             }
         }
-        self.fields.retain(|(name, _)| find(&replaced, name).is_none());
+        self.fields
+            .retain(|(name, _)| find(&replaced, name).is_none());
         self.fields.extend(replaced);
         Ok(())
     }
@@ -167,7 +202,11 @@ impl Pending {
     }
 
     pub(crate) fn drop_if_received(&mut self) {
-        if self.fields.iter().all(|(_, sent)| sent.received.len() == sent.values.num_rows()) {
+        if self
+            .fields
+            .iter()
+            .all(|(_, sent)| sent.received.len() == sent.values.num_rows())
+        {
             self.fields.clear();
         }
     }
@@ -175,11 +214,19 @@ impl Pending {
     /// The messages of a graph whose edges had the ids `kept`.
     pub(crate) fn of_kept_edges(&self, kept: &Ids) -> Result<Self> {
         let renumbered = |(name, sent): &(Name, Sent)| {
-            let holders = kept.iter().enumerate().filter(|&(_, old)| sent.pending_row(old).is_some());
+            let holders = kept
+                .iter()
+                .enumerate()
+                .filter(|&(_, old)| sent.pending_row(old).is_some());
             let (new, old): (Vec<_>, Vec<_>) = holders.unzip();
-            Ok((name.clone(), Sent::new(&new.into(), &sent.read(&old.into())?, kept.len())?))
+            Ok((
+                name.clone(),
+                Sent::new(&new.into(), &sent.read(&old.into())?, kept.len())?,
+            ))
         };
-        let mut pending = Self { fields: self.fields.iter().map(renumbered).collect::<Result<_>>()? };
+        let mut pending = Self {
+            fields: self.fields.iter().map(renumbered).collect::<Result<_>>()?,
+        };
         pending.drop_if_received();
         Ok(pending)
     }

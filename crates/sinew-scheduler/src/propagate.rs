@@ -31,10 +31,22 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let frontiers = frontiers.into_iter().map(|nodes| Selected::nodes(&self.index, nodes)?.distinct());
+        let frontiers = frontiers
+            .into_iter()
+            .map(|nodes| Selected::nodes(&self.index, nodes)?.distinct());
         let frontiers = frontiers.collect::<Result<Vec<_>>>()?;
-        let targets = frontiers.iter().flat_map(Rows::ids).map(|node| node as u32).collect();
-        self.propagate(frontiers, targets, Block::into_nodes, message.given(), reduce.given())
+        let targets = frontiers
+            .iter()
+            .flat_map(Rows::ids)
+            .map(|node| node as u32)
+            .collect();
+        self.propagate(
+            frontiers,
+            targets,
+            Block::into_nodes,
+            message.given(),
+            reduce.given(),
+        )
     }
 
     /// A [`send_and_recv`](Self::send_and_recv) for each frontier in turn.
@@ -44,11 +56,26 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let frontiers = frontiers.into_iter().map(|edges| Selected::edges(&self.index, edges)?.distinct());
-        let (frontiers, destinations) = (frontiers.collect::<Result<Vec<_>>>()?, ends(&self.index, End::Dst));
-        let targets = frontiers.iter().flat_map(Rows::ids).map(|edge| destinations[edge]).collect();
+        let frontiers = frontiers
+            .into_iter()
+            .map(|edges| Selected::edges(&self.index, edges)?.distinct());
+        let (frontiers, destinations) = (
+            frontiers.collect::<Result<Vec<_>>>()?,
+            ends(&self.index, End::Dst),
+        );
+        let targets = frontiers
+            .iter()
+            .flat_map(Rows::ids)
+            .map(|edge| destinations[edge])
+            .collect();
         let block_of = |index: &GraphIndex, edges| Block::compact(index, edges, None);
-        self.propagate(frontiers, targets, block_of, message.given(), reduce.given())
+        self.propagate(
+            frontiers,
+            targets,
+            block_of,
+            message.given(),
+            reduce.given(),
+        )
     }
 
     fn propagate(
@@ -60,10 +87,14 @@ impl Graph {
         reduce: Option<&Reduce>,
     ) -> Result<()> {
         let targets = Numbering::new(self.num_nodes(), &targets)?.into_ids();
-        let mut backup = Backup::new(&self.nodes, Rows::listed(targets, "node", self.num_nodes())?);
+        let mut backup = Backup::new(
+            &self.nodes,
+            Rows::listed(targets, "node", self.num_nodes())?,
+        );
         for (place, frontier) in frontiers.into_iter().enumerate() {
             let stepped = block_of(&self.index, frontier).and_then(|block| {
-                let (targets, outputs) = (block.targets.clone(), self.updates(block, message, reduce)?);
+                let (targets, outputs) =
+                    (block.targets.clone(), self.updates(block, message, reduce)?);
                 backup.write(&mut self.nodes, &targets, outputs)
             });
             if let Err(error) = stepped {

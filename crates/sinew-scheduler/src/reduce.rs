@@ -41,8 +41,12 @@ macro_rules! reductions {
 impl Reduce {
     /// A closure that returns named tensors with one row for each node of the [`Mailbox`]. It runs once for each
     /// call, and the mailbox's reductions fuse with the message function.
-    pub fn new<F: Fields>(function: impl Fn(&Mailbox) -> Result<F> + Send + Sync + 'static) -> Self {
-        Self::of(Function::closure(Arc::new(move |mailbox| mailbox.spread(field_list(function(mailbox)?)?))))
+    pub fn new<F: Fields>(
+        function: impl Fn(&Mailbox) -> Result<F> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of(Function::closure(Arc::new(move |mailbox| {
+            mailbox.spread(field_list(function(mailbox)?)?)
+        })))
     }
 
     /// A closure that runs once for each number of messages, from the lowest up, on a [`DenseMailbox`] of the
@@ -74,13 +78,19 @@ impl Reduce {
     }
 
     fn of(function: Function<Mailbox>) -> Self {
-        Self { function, applies: Vec::new() }
+        Self {
+            function,
+            applies: Vec::new(),
+        }
     }
 
     /// The outputs of both, whose names must differ. Their apply functions follow, in order.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
-        Self { function: self.function.and(&other.function), applies: [self.applies, other.applies].concat() }
+        Self {
+            function: self.function.and(&other.function),
+            applies: [self.applies, other.applies].concat(),
+        }
     }
 
     /// Runs `apply` afterwards, in place of the graph's registered one, on all targets of the call: also on
@@ -95,7 +105,10 @@ impl Reduce {
     /// function that follows it needs a name of its own.
     #[must_use]
     pub fn named(self, name: &str) -> Self {
-        Self { function: self.function.named(name), ..self }
+        Self {
+            function: self.function.named(name),
+            ..self
+        }
     }
 
     /// The built-ins in it.
@@ -109,6 +122,8 @@ impl Bindable for Reduce {}
 impl Sealed for Reduce {
     fn offer(&self, registry: &mut Registry) -> Result<()> {
         self.function.offer(registry)?;
-        self.applies.iter().try_for_each(|apply| apply.offer(registry))
+        self.applies
+            .iter()
+            .try_for_each(|apply| apply.offer(registry))
     }
 }

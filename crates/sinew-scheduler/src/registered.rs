@@ -72,8 +72,12 @@ pub(crate) struct Defaults {
 }
 
 fn choose<'a, F>(given: Option<&'a F>, default: &'a Option<F>, role: &str) -> Result<&'a F> {
-    let missing =
-        || error!(NotFound, "no such function is registered: pass one, or call `register_{role}` first");
+    let missing = || {
+        error!(
+            NotFound,
+            "no such function is registered: pass one, or call `register_{role}` first"
+        )
+    };
     given.or(default.as_ref()).ok_or_else(missing)
 }
 
@@ -95,7 +99,11 @@ impl Defaults {
     }
 
     pub(crate) fn applies_after<'a>(&'a self, reduce: &'a Reduce) -> &'a [Apply] {
-        if reduce.applies.is_empty() { self.apply.as_slice() } else { &reduce.applies }
+        if reduce.applies.is_empty() {
+            self.apply.as_slice()
+        } else {
+            &reduce.applies
+        }
     }
 
     fn bind(&mut self, registry: &Registry) -> Result<()> {
@@ -103,9 +111,16 @@ impl Defaults {
             .iter_mut()
             .chain(&mut self.edge_apply)
             .try_for_each(|message| message.0.bind(registry))?;
-        self.reduce.iter_mut().try_for_each(|reduce| reduce.function.bind(registry))?;
-        let applies = self.reduce.iter_mut().flat_map(|reduce| &mut reduce.applies);
-        applies.chain(&mut self.apply).try_for_each(|apply| apply.0.bind(registry))
+        self.reduce
+            .iter_mut()
+            .try_for_each(|reduce| reduce.function.bind(registry))?;
+        let applies = self
+            .reduce
+            .iter_mut()
+            .flat_map(|reduce| &mut reduce.applies);
+        applies
+            .chain(&mut self.apply)
+            .try_for_each(|apply| apply.0.bind(registry))
     }
 }
 

@@ -62,15 +62,25 @@ pub(crate) struct Selected {
 
 impl Selected {
     pub(crate) fn nodes(index: &GraphIndex, nodes: impl NodeSelection) -> Result<Self> {
-        Ok(Self { ids: nodes.ids(index)?, what: "node", bound: index.num_nodes() })
+        Ok(Self {
+            ids: nodes.ids(index)?,
+            what: "node",
+            bound: index.num_nodes(),
+        })
     }
 
     pub(crate) fn edges(index: &GraphIndex, edges: impl EdgeSelection) -> Result<Self> {
-        Ok(Self { ids: edges.ids(index)?, what: "edge", bound: index.num_edges() })
+        Ok(Self {
+            ids: edges.ids(index)?,
+            what: "edge",
+            bound: index.num_edges(),
+        })
     }
 
     pub(crate) fn with_repeats(self) -> Result<Rows> {
-        self.ids.map_or(Ok(Rows::all(self.bound)), |ids| Rows::listed(ids, self.what, self.bound))
+        self.ids.map_or(Ok(Rows::all(self.bound)), |ids| {
+            Rows::listed(ids, self.what, self.bound)
+        })
     }
 
     /// Each id where it is first listed.

@@ -14,7 +14,10 @@ fn carried(frame: &Frame, old_ids: &Ids, what: &str, count: usize) -> Result<Fra
     let mut carried = if *old_ids == Ids::from(0..frame.num_rows()) {
         frame.clone()
     } else {
-        read_all(frame, &Rows::listed(old_ids.clone(), what, frame.num_rows())?)?
+        read_all(
+            frame,
+            &Rows::listed(old_ids.clone(), what, frame.num_rows())?,
+        )?
     };
     carried.add_rows(count.saturating_sub(old_ids.len()))?;
     Ok(carried)
@@ -40,7 +43,11 @@ impl Graph {
         let nodes = carried(&self.nodes, transform.node_ids(), "node", index.num_src())?;
         let edges = carried(&self.edges, transform.edge_ids(), "edge", index.num_edges())?;
         let (defaults, attributes) = (self.defaults.clone(), self.attributes.clone());
-        Ok(Self { defaults, attributes, ..Self::from_frames(index, nodes, edges)? })
+        Ok(Self {
+            defaults,
+            attributes,
+            ..Self::from_frames(index, nodes, edges)?
+        })
     }
 
     /// The nodes in the order listed, and the edges among them, [`transformed`](Self::transformed).
@@ -75,7 +82,10 @@ impl Graph {
     fn keep(&mut self, kept: Transformed) -> Result<Transformed> {
         *self = Self {
             pending: Arc::new(self.pending.of_kept_edges(kept.edge_ids())?),
-            parts: self.parts.as_ref().map(|parts| parts.of_kept_nodes(kept.node_ids()).into()),
+            parts: self
+                .parts
+                .as_ref()
+                .map(|parts| parts.of_kept_nodes(kept.node_ids()).into()),
             ..self.transformed(&kept)?
         };
         Ok(kept)

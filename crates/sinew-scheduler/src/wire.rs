@@ -31,25 +31,47 @@ type SentWire = (Name, Option<Vec<usize>>, Tensor);
 
 impl GraphWire {
     fn of(graph: &Graph) -> Result<Self> {
-        let Graph { index, nodes, edges, pending, defaults, attributes, parts: _ } = graph.clone();
+        let Graph {
+            index,
+            nodes,
+            edges,
+            pending,
+            defaults,
+            attributes,
+            parts: _,
+        } = graph.clone();
         let field = |(name, sent): &(Name, Sent)| {
             let edges = sent.edges();
             let listed = (edges != Ids::from(0..edges.len())).then(|| edges.iter().collect());
-            sent.read(&edges).map(|values| (name.clone(), listed, values))
+            sent.read(&edges)
+                .map(|values| (name.clone(), listed, values))
         };
         let pending = pending.fields.iter().map(field).collect::<Result<_>>()?;
-        Ok(Self { index, nodes, edges, pending, registered: defaults, attributes })
+        Ok(Self {
+            index,
+            nodes,
+            edges,
+            pending,
+            registered: defaults,
+            attributes,
+        })
     }
 
     fn into_graph(self) -> Result<Graph> {
         let graph = Graph::from_frames(self.index, self.nodes, self.edges)?;
         let sent = |edges: Option<Vec<usize>>, values: Tensor| {
-            Sent::new(&edges.map_or(Ids::from(0..values.size(0)?), Ids::from), &values, graph.num_edges())
+            Sent::new(
+                &edges.map_or(Ids::from(0..values.size(0)?), Ids::from),
+                &values,
+                graph.num_edges(),
+            )
         };
         let field = |(name, edges, values): SentWire| {
             Ok((name.clone(), sent(edges, values).map_err(in_field(&name))?))
         };
-        let mut pending = Pending { fields: self.pending.into_iter().map(field).collect::<Result<_>>()? };
+        let mut pending = Pending {
+            fields: self.pending.into_iter().map(field).collect::<Result<_>>()?,
+        };
         check_distinct(&pending.fields)?;
         pending.drop_if_received();
         Ok(Graph {
@@ -65,14 +87,18 @@ impl GraphWire {
 /// stored by its name, and one without a name is an error.
 impl Serialize for Graph {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        GraphWire::of(self).map_err(ser::Error::custom)?.serialize(serializer)
+        GraphWire::of(self)
+            .map_err(ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 
 /// Closures come back unbound: see [`Graph::bind`].
 impl<'de> Deserialize<'de> for Graph {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        GraphWire::deserialize(deserializer)?.into_graph().map_err(de::Error::custom)
+        GraphWire::deserialize(deserializer)?
+            .into_graph()
+            .map_err(de::Error::custom)
     }
 }
 
@@ -85,7 +111,11 @@ struct BatchWire {
 
 impl Serialize for Batch {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        BatchWire { graph: Graph::clone(self), node_counts: self.node_counts() }.serialize(serializer)
+        BatchWire {
+            graph: Graph::clone(self),
+            node_counts: self.node_counts(),
+        }
+        .serialize(serializer)
     }
 }
 

@@ -18,10 +18,15 @@ pub type Dims = SmallVec<[usize; 4]>;
 /// multiply any subset freely.
 pub fn element_count(dims: &[usize]) -> Result<usize> {
     const MOST: usize = isize::MAX as usize / 8;
-    let product = dims.iter().try_fold(1usize, |product, &size| product.checked_mul(size.max(1)));
+    let product = dims
+        .iter()
+        .try_fold(1usize, |product, &size| product.checked_mul(size.max(1)));
     match product.filter(|&product| product <= MOST) {
         Some(product) => Ok(if dims.contains(&0) { 0 } else { product }),
-        None => Err(error!(OutOfMemory, "the shape {dims:?} has too many elements")),
+        None => Err(error!(
+            OutOfMemory,
+            "the shape {dims:?} has too many elements"
+        )),
     }
 }
 
@@ -35,10 +40,20 @@ pub struct Array {
 }
 
 impl Array {
-    fn allocate(dtype: DType, dims: &[usize], allocate: fn(usize) -> Result<Buffer>) -> Result<Self> {
+    fn allocate(
+        dtype: DType,
+        dims: &[usize],
+        allocate: fn(usize) -> Result<Buffer>,
+    ) -> Result<Self> {
         let len = element_count(dims)? * dtype.size();
-        let buffer = allocate(len).map_err(|error| error.context(format_args!("{dtype} {dims:?}")))?;
-        Ok(Self { dtype, dims: Dims::from_slice(dims), buffer: Arc::new(buffer), bytes: 0..len })
+        let buffer =
+            allocate(len).map_err(|error| error.context(format_args!("{dtype} {dims:?}")))?;
+        Ok(Self {
+            dtype,
+            dims: Dims::from_slice(dims),
+            buffer: Arc::new(buffer),
+            bytes: 0..len,
+        })
     }
 
     /// An array of arbitrary contents, for a kernel that writes every element.
@@ -61,9 +76,13 @@ impl Array {
         let mut array = Self::from_native_bytes(dtype, dims, bytes)?;
         let bytes = array.data_mut::<u8>();
         if dtype == DType::Bool {
-            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            bytes
+                .iter_mut()
+                .for_each(|byte| *byte = u8::from(*byte != 0));
         } else if cfg!(target_endian = "big") {
-            bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
+            bytes
+                .chunks_exact_mut(dtype.size())
+                .for_each(<[u8]>::reverse);
         }
         Ok(array)
     }
@@ -85,7 +104,10 @@ impl Array {
     pub fn to_le_bytes(&self) -> Cow<'_, [u8]> {
         let mut bytes = Cow::Borrowed(self.data::<u8>());
         if cfg!(target_endian = "big") {
-            bytes.to_mut().chunks_exact_mut(self.dtype.size()).for_each(<[u8]>::reverse);
+            bytes
+                .to_mut()
+                .chunks_exact_mut(self.dtype.size())
+                .for_each(<[u8]>::reverse);
         }
         bytes
     }
@@ -93,7 +115,11 @@ impl Array {
     /// A copy of the elements, which must be of type `T`.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         let (held, asked) = (self.dtype, T::DTYPE);
-        ensure!(held == asked, DType, "the tensor holds {held}, not {asked}; convert it first");
+        ensure!(
+            held == asked,
+            DType,
+            "the tensor holds {held}, not {asked}; convert it first"
+        );
         let mut values = try_with_capacity(self.len())?;
         values.extend_from_slice(bytemuck::checked::cast_slice(self.data::<u8>()));
         Ok(values)
@@ -155,7 +181,10 @@ impl Array {
     pub fn make_unique(&mut self) -> Result<()> {
         if Arc::get_mut(&mut self.buffer).is_none() {
             let mut copy = Self::dirty(self.dtype, &self.dims)?;
-            let pieces = copy.data_mut::<u8>().chunks_mut(1 << 18).zip(self.data().chunks(1 << 18));
+            let pieces = copy
+                .data_mut::<u8>()
+                .chunks_mut(1 << 18)
+                .zip(self.data().chunks(1 << 18));
             crate::parallel::for_each(self.len(), pieces, |(to, from)| to.copy_from_slice(from));
             *self = copy;
         }
@@ -165,7 +194,11 @@ impl Array {
     /// The same elements under other dimensions with the same product.
     #[must_use]
     pub fn reshaped(mut self, dims: &[usize]) -> Self {
-        assert_eq!(dims.iter().product::<usize>(), self.len(), "a reshape keeps the element count");
+        assert_eq!(
+            dims.iter().product::<usize>(),
+            self.len(),
+            "a reshape keeps the element count"
+        );
         self.dims = Dims::from_slice(dims);
         self
     }
@@ -173,7 +206,10 @@ impl Array {
     /// Some rows of the first axis, sharing their memory.
     #[must_use]
     pub fn rows(mut self, rows: Range<usize>) -> Self {
-        assert!(rows.start <= rows.end && rows.end <= self.dims[0], "the rows exist");
+        assert!(
+            rows.start <= rows.end && rows.end <= self.dims[0],
+            "the rows exist"
+        );
         let (start, row_bytes) = (self.bytes.start, self.width() * self.dtype.size());
         self.bytes = start + rows.start * row_bytes..start + rows.end * row_bytes;
         self.dims[0] = rows.len();
@@ -182,7 +218,10 @@ impl Array {
 
     /// A handle that recognises these elements without keeping them.
     pub fn downgrade(&self) -> WeakArray {
-        WeakArray { buffer: Arc::downgrade(&self.buffer), bytes: self.bytes.clone() }
+        WeakArray {
+            buffer: Arc::downgrade(&self.buffer),
+            bytes: self.bytes.clone(),
+        }
     }
 }
 
@@ -216,7 +255,12 @@ struct Wire<'a> {
 
 impl Serialize for Array {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Wire { dtype: self.dtype, shape: self.dims().into(), bytes: self.to_le_bytes() }.serialize(serializer)
+        Wire {
+            dtype: self.dtype,
+            shape: self.dims().into(),
+            bytes: self.to_le_bytes(),
+        }
+        .serialize(serializer)
     }
 }
 
@@ -253,7 +297,10 @@ mod tests {
     #[test]
     fn an_overflowing_shape_is_an_error_even_if_it_is_empty() {
         for dims in [[usize::MAX, 2, 1], [0, usize::MAX, usize::MAX]] {
-            assert_eq!(Array::zeros(DType::U8, &dims).unwrap_err().kind(), ErrorKind::OutOfMemory);
+            assert_eq!(
+                Array::zeros(DType::U8, &dims).unwrap_err().kind(),
+                ErrorKind::OutOfMemory
+            );
         }
     }
 
@@ -262,12 +309,22 @@ mod tests {
         let array = Array::from_slice(&[1u16, 0x0302], &[2]).unwrap();
         let stored = postcard::to_stdvec(&array).unwrap();
         assert_eq!(stored, [3, b'u', b'1', b'6', 1, 2, 4, 1, 0, 2, 3]);
-        assert_eq!(postcard::from_bytes::<Array>(&stored).unwrap().to_vec::<u16>().unwrap(), [1, 0x0302]);
+        assert_eq!(
+            postcard::from_bytes::<Array>(&stored)
+                .unwrap()
+                .to_vec::<u16>()
+                .unwrap(),
+            [1, 0x0302]
+        );
     }
 
     #[test]
     fn a_stored_shape_must_match_its_bytes() {
-        let wire = Wire { dtype: DType::F32, shape: vec![1 << 30, 1 << 10].into(), bytes: vec![0; 8].into() };
+        let wire = Wire {
+            dtype: DType::F32,
+            shape: vec![1 << 30, 1 << 10].into(),
+            bytes: vec![0; 8].into(),
+        };
         assert!(postcard::from_bytes::<Array>(&postcard::to_stdvec(&wire).unwrap()).is_err());
     }
 }

@@ -80,12 +80,18 @@ pub struct Pooled<T>(Buffer, PhantomData<T>);
 impl<T: Pod> Pooled<T> {
     /// `len` arbitrary values, for a caller that overwrites them all.
     pub fn dirty(len: usize) -> Result<Self> {
-        Ok(Self(Buffer::dirty(len.saturating_mul(size_of::<T>()))?, PhantomData))
+        Ok(Self(
+            Buffer::dirty(len.saturating_mul(size_of::<T>()))?,
+            PhantomData,
+        ))
     }
 
     /// `len` zeros.
     pub fn zeroed(len: usize) -> Result<Self> {
-        Ok(Self(Buffer::zeroed(len.saturating_mul(size_of::<T>()))?, PhantomData))
+        Ok(Self(
+            Buffer::zeroed(len.saturating_mul(size_of::<T>()))?,
+            PhantomData,
+        ))
     }
 
     /// As [`Buffer::padded`].
@@ -114,9 +120,13 @@ impl<T: Pod> DerefMut for Pooled<T> {
 /// `Vec::with_capacity` for a size that a user chose: an error where that would abort.
 pub fn try_with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
-    items
-        .try_reserve_exact(capacity)
-        .map_err(|_| error!(OutOfMemory, "cannot allocate {capacity} items of {} bytes", size_of::<T>()))?;
+    items.try_reserve_exact(capacity).map_err(|_| {
+        error!(
+            OutOfMemory,
+            "cannot allocate {capacity} items of {} bytes",
+            size_of::<T>()
+        )
+    })?;
     Ok(items)
 }
 
@@ -136,21 +146,35 @@ mod tests {
     fn buffers_start_on_a_cache_line() {
         for len in [0, 1, 100, 1 << 20] {
             let buffer = Buffer::dirty(len).unwrap();
-            assert_eq!((buffer.as_ptr().addr() % CACHE_LINE, buffer.len()), (0, len));
+            assert_eq!(
+                (buffer.as_ptr().addr() % CACHE_LINE, buffer.len()),
+                (0, len)
+            );
         }
     }
 
     #[test]
     fn a_reused_buffer_is_zeroed_on_request() {
         Buffer::dirty(77_777).unwrap().fill(9);
-        assert!(Buffer::zeroed(77_777).unwrap().iter().all(|&byte| byte == 0));
+        assert!(
+            Buffer::zeroed(77_777)
+                .unwrap()
+                .iter()
+                .all(|&byte| byte == 0)
+        );
     }
 
     #[test]
     fn an_impossible_allocation_is_an_error() {
         for len in [usize::MAX, usize::MAX / 4] {
-            assert_eq!(Buffer::zeroed(len).unwrap_err().kind(), ErrorKind::OutOfMemory);
-            assert_eq!(try_filled(len, 0u8).unwrap_err().kind(), ErrorKind::OutOfMemory);
+            assert_eq!(
+                Buffer::zeroed(len).unwrap_err().kind(),
+                ErrorKind::OutOfMemory
+            );
+            assert_eq!(
+                try_filled(len, 0u8).unwrap_err().kind(),
+                ErrorKind::OutOfMemory
+            );
         }
     }
 }

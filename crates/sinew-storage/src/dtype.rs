@@ -104,10 +104,16 @@ impl FromStr for DType {
 
     fn from_str(text: &str) -> Result<Self> {
         let name = if text == "boolean" { "bool" } else { text };
-        let found = Self::ALL.iter().find(|dtype| dtype.name() == name || dtype.numpy_name() == name);
+        let found = Self::ALL
+            .iter()
+            .find(|dtype| dtype.name() == name || dtype.numpy_name() == name);
         found.copied().ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|dtype| dtype.name()).collect();
-            error!(DType, "{text:?} is no element type; the types are {}", names.join(", "))
+            error!(
+                DType,
+                "{text:?} is no element type; the types are {}",
+                names.join(", ")
+            )
         })
     }
 }
@@ -121,7 +127,9 @@ impl Serialize for DType {
 
 impl<'de> Deserialize<'de> for DType {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -137,6 +145,12 @@ mod tests {
         }
         assert_eq!("boolean".parse::<DType>().unwrap(), DType::Bool);
         assert_eq!("uint16".parse::<DType>().unwrap(), DType::U16);
-        assert!("f128".parse::<DType>().unwrap_err().to_string().contains("f128"));
+        assert!(
+            "f128"
+                .parse::<DType>()
+                .unwrap_err()
+                .to_string()
+                .contains("f128")
+        );
     }
 }

@@ -58,7 +58,12 @@ impl Error {
     /// An error of the given kind.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), file: None, line: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.to_string(),
+            file: None,
+            line: None,
+        }))
     }
 
     /// An error for your own closures and layers to return.
@@ -131,7 +136,9 @@ impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| Self::new(ErrorKind::Io, error))
+        error
+            .downcast()
+            .unwrap_or_else(|error| Self::new(ErrorKind::Io, error))
     }
 }
 
@@ -144,7 +151,10 @@ impl From<std::convert::Infallible> for Error {
 /// The error for an id past its bound; `what` is a singular noun such as "node".
 #[cold]
 pub fn out_of_range(what: &str, id: impl Display, bound: usize) -> Error {
-    crate::error!(OutOfRange, "{what} {id} is out of range: the count is {bound}")
+    crate::error!(
+        OutOfRange,
+        "{what} {id} is out of range: the count is {bound}"
+    )
 }
 
 /// Builds an [`Error`] from a kind and a format string.
@@ -181,7 +191,12 @@ mod tests {
 
     #[test]
     fn the_innermost_file_and_line_are_kept() {
-        let error = Error::custom("bad").in_file("a").at_line(1).context("cell").in_file("b").at_line(2);
+        let error = Error::custom("bad")
+            .in_file("a")
+            .at_line(1)
+            .context("cell")
+            .in_file("b")
+            .at_line(2);
         assert_eq!(error.to_string(), "a, line 1: cell: bad");
     }
 

@@ -15,7 +15,11 @@ const MOST_AT_ONCE: usize = 16;
 const SPINS: usize = 4096;
 
 /// Calls `task` on every piece, on the caller's rayon pool if `work` (elements touched) is large enough.
-pub fn for_each<P: Send>(work: usize, pieces: impl Iterator<Item = P> + Send, task: impl Fn(P) + Sync) {
+pub fn for_each<P: Send>(
+    work: usize,
+    pieces: impl Iterator<Item = P> + Send,
+    task: impl Fn(P) + Sync,
+) {
     for_each_with(work, pieces, || (), |(), piece| task(piece));
 }
 
@@ -44,7 +48,9 @@ pub fn for_each_with<P: Send, S>(
             if taken.is_empty() {
                 break;
             }
-            taken.drain(..).for_each(|piece| task(state.get_or_insert_with(&scratch), piece));
+            taken
+                .drain(..)
+                .for_each(|piece| task(state.get_or_insert_with(&scratch), piece));
         }
     });
 }
@@ -56,7 +62,9 @@ pub fn map_pieces<P: Send, R: Send>(
     task: impl Fn(P) -> R + Sync,
 ) -> Vec<R> {
     let mut results: Vec<Option<R>> = (0..pieces.len()).map(|_| None).collect();
-    for_each(work, pieces.zip(&mut results), |(piece, result)| *result = Some(task(piece)));
+    for_each(work, pieces.zip(&mut results), |(piece, result)| {
+        *result = Some(task(piece))
+    });
     results.into_iter().flatten().collect()
 }
 
@@ -93,7 +101,9 @@ mod tests {
 
     #[test]
     fn large_work_runs_on_the_callers_pool() {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(3).thread_name(|i| format!("mine {i}"));
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(3)
+            .thread_name(|i| format!("mine {i}"));
         let all_arrive = std::sync::Barrier::new(3);
         let mut names = pool.build().unwrap().install(|| {
             map_pieces(usize::MAX, 0..3, |_| {
@@ -102,6 +112,9 @@ mod tests {
             })
         });
         names.sort();
-        assert_eq!(names, ["mine 0", "mine 1", "mine 2"].map(|name| Some(name.to_owned())));
+        assert_eq!(
+            names,
+            ["mine 0", "mine 1", "mine 2"].map(|name| Some(name.to_owned()))
+        );
     }
 }

@@ -29,7 +29,10 @@ pub(crate) struct Block {
 
 impl Block {
     fn new(bytes: Vec<u8>) -> Self {
-        Self { whole: bytes.len(), bytes: Bytes::from(bytes).into() }
+        Self {
+            whole: bytes.len(),
+            bytes: Bytes::from(bytes).into(),
+        }
     }
 
     fn is_part(&self) -> bool {
@@ -37,7 +40,11 @@ impl Block {
     }
 
     fn serves(&self, bytes: usize) -> bool {
-        let most = if bytes < SMALLEST_PART { bytes + bytes / 2 } else { bytes.saturating_mul(MOST_PARTS) };
+        let most = if bytes < SMALLEST_PART {
+            bytes + bytes / 2
+        } else {
+            bytes.saturating_mul(MOST_PARTS)
+        };
         bytes <= self.bytes.len() && self.whole <= most
     }
 }
@@ -63,17 +70,33 @@ fn pool() -> MutexGuard<'static, Pool> {
 
 impl Pool {
     const fn new(limit: usize) -> Self {
-        Self { idle: Vec::new(), bytes: 0, limit, requested: 0 }
+        Self {
+            idle: Vec::new(),
+            bytes: 0,
+            limit,
+            requested: 0,
+        }
     }
 
     /// A block of `bytes`, from the smallest idle one that serves; of those the newest, which is warm.
     fn take(&mut self, bytes: usize) -> Option<Block> {
         self.requested = self.requested.wrapping_add(bytes as u64);
-        let serving = self.idle.iter().enumerate().rev().filter(|(_, idle)| idle.block.serves(bytes));
+        let serving = self
+            .idle
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, idle)| idle.block.serves(bytes));
         let (at, _) = serving.min_by_key(|(_, idle)| idle.block.bytes.len())?;
-        let Block { bytes: found, whole } = &mut self.idle[at].block;
+        let Block {
+            bytes: found,
+            whole,
+        } = &mut self.idle[at].block;
         let block = match bytes >= SMALLEST_PART && found.len() - bytes >= *whole / MOST_PARTS {
-            true => Block { bytes: found.split_to(bytes), whole: *whole },
+            true => Block {
+                bytes: found.split_to(bytes),
+                whole: *whole,
+            },
             false => self.idle.remove(at).block,
         };
         self.bytes -= block.bytes.len();
@@ -86,7 +109,11 @@ impl Pool {
         let mut at = 0;
         while block.is_part() && at < self.idle.len() {
             let (own, other) = (&mut block.bytes, &mut self.idle[at].block.bytes);
-            let (first, second) = if own.as_ptr() < other.as_ptr() { (own, other) } else { (other, own) };
+            let (first, second) = if own.as_ptr() < other.as_ptr() {
+                (own, other)
+            } else {
+                (other, own)
+            };
             if let Err(apart) = first.try_unsplit(std::mem::take(second)) {
                 (*second, at) = (apart, at + 1);
                 continue;
@@ -96,7 +123,10 @@ impl Pool {
                 block = other;
             }
         }
-        self.idle.push(Idle { block, since: self.requested });
+        self.idle.push(Idle {
+            block,
+            since: self.requested,
+        });
     }
 
     /// Removes what is past the limits or older than `patience`, for the caller to free outside the lock.
@@ -137,7 +167,13 @@ pub fn release_pool() {
 /// A block of at least `bytes`, and whether it is known to hold zeros.
 pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
     if bytes < SMALLEST {
-        return Ok((Block { bytes: BytesMut::zeroed(bytes), whole: bytes }, true));
+        return Ok((
+            Block {
+                bytes: BytesMut::zeroed(bytes),
+                whole: bytes,
+            },
+            true,
+        ));
     }
     let mut pool = pool();
     if let Some(block) = pool.take(bytes) {
@@ -146,7 +182,9 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
     let freed = pool.trim(PATIENCE);
     drop((pool, freed));
     // Batches differ a little in size; rounding up lets them share blocks. Untouched pages cost nothing.
-    let size = bytes.checked_next_multiple_of(1 << (bytes.ilog2() - 3)).unwrap_or(bytes);
+    let size = bytes
+        .checked_next_multiple_of(1 << (bytes.ilog2() - 3))
+        .unwrap_or(bytes);
     let mut block = bytemuck::try_zeroed_vec(size)
         .or_else(|()| {
             release_pool();
@@ -174,10 +212,17 @@ pub(crate) fn recycle(block: Block) {
 fn prefer_huge_pages(block: &mut [u8]) {
     const HUGE_PAGE: usize = 2 << 20;
     let skipped = block.as_ptr().align_offset(HUGE_PAGE);
-    if let Some(pages) = block.get_mut(skipped..).filter(|pages| pages.len() >= HUGE_PAGE) {
+    if let Some(pages) = block
+        .get_mut(skipped..)
+        .filter(|pages| pages.len() >= HUGE_PAGE)
+    {
         // SAFETY: the range lies within `block`, and this advice changes no contents. A refusal is harmless.
         unsafe {
-            libc::madvise(pages.as_mut_ptr().cast(), pages.len() & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE)
+            libc::madvise(
+                pages.as_mut_ptr().cast(),
+                pages.len() & !(HUGE_PAGE - 1),
+                libc::MADV_HUGEPAGE,
+            )
         };
     }
 }
@@ -192,20 +237,35 @@ mod tests {
     #[test]
     fn the_smallest_block_that_fits_is_reused() {
         let mut pool = Pool::new(usize::MAX);
-        [140, 110, 90, 400].into_iter().for_each(|size| pool.put(Block::new(vec![0; size])));
-        let taken: Vec<_> = (0..3).map(|_| pool.take(100).map(|block| block.bytes.len())).collect();
+        [140, 110, 90, 400]
+            .into_iter()
+            .for_each(|size| pool.put(Block::new(vec![0; size])));
+        let taken: Vec<_> = (0..3)
+            .map(|_| pool.take(100).map(|block| block.bytes.len()))
+            .collect();
         assert_eq!(taken, [Some(110), Some(140), None]);
     }
 
     #[test]
     fn a_large_block_is_cut_into_parts_that_join_again_in_any_order() {
         const PART: usize = SMALLEST_PART;
-        for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        for order in [
+            [0, 1, 2],
+            [0, 2, 1],
+            [1, 0, 2],
+            [1, 2, 0],
+            [2, 0, 1],
+            [2, 1, 0],
+        ] {
             let mut pool = Pool::new(usize::MAX);
-            [4 * PART, 100].into_iter().for_each(|size| pool.put(Block::new(vec![0; size])));
+            [4 * PART, 100]
+                .into_iter()
+                .for_each(|size| pool.put(Block::new(vec![0; size])));
             let mut parts = [(); 3].map(|()| pool.take(PART).unwrap());
             assert_eq!(pool.bytes, PART + 100);
-            order.into_iter().for_each(|part| pool.put(std::mem::take(&mut parts[part])));
+            order
+                .into_iter()
+                .for_each(|part| pool.put(std::mem::take(&mut parts[part])));
             assert_eq!(pool.take(4 * PART).unwrap().bytes.len(), 4 * PART);
             assert_eq!((pool.bytes, pool.idle.len()), (100, 1));
         }
@@ -218,7 +278,10 @@ mod tests {
         let part = pool.take(SMALLEST_PART).unwrap();
         assert!(pool.trim(0).is_empty());
         pool.put(part);
-        assert_eq!((pool.trim(u64::MAX).len(), pool.bytes, pool.idle.len()), (1, 0, 0));
+        assert_eq!(
+            (pool.trim(u64::MAX).len(), pool.bytes, pool.idle.len()),
+            (1, 0, 0)
+        );
     }
 
     #[test]
@@ -231,7 +294,9 @@ mod tests {
     #[test]
     fn the_oldest_blocks_leave_when_the_cap_is_passed() {
         let mut pool = Pool::new(250);
-        [100, 110, 120].into_iter().for_each(|size| pool.put(Block::new(vec![0; size])));
+        [100, 110, 120]
+            .into_iter()
+            .for_each(|size| pool.put(Block::new(vec![0; size])));
         assert_eq!(pool.trim(u64::MAX).len(), 1);
         assert_eq!(pool.bytes, 230);
     }

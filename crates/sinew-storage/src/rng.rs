@@ -120,7 +120,11 @@ struct Wire {
 
 impl Serialize for Rng {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Wire { key: self.0.get_seed(), position: self.0.get_word_pos() as u64 }.serialize(serializer)
+        Wire {
+            key: self.0.get_seed(),
+            position: self.0.get_word_pos() as u64,
+        }
+        .serialize(serializer)
     }
 }
 
@@ -140,7 +144,10 @@ mod tests {
     #[test]
     fn the_streams_are_pinned() {
         // The published first bytes of ChaCha8 under a key of zeros, and of SplitMix64 from 0.
-        assert_eq!(Rng::new(0).next_u64().to_le_bytes(), [0x3e, 0x00, 0xef, 0x2f, 0x89, 0x5f, 0x40, 0xd6]);
+        assert_eq!(
+            Rng::new(0).next_u64().to_le_bytes(),
+            [0x3e, 0x00, 0xef, 0x2f, 0x89, 0x5f, 0x40, 0xd6]
+        );
         assert_eq!(Stream(0).next_u64(), 0xe220_a839_7b1d_cdaf);
     }
 
@@ -163,7 +170,9 @@ mod tests {
 
     #[test]
     fn normal_numbers_have_mean_zero_and_variance_one() {
-        let values: Vec<f64> = (0..40_000).map(|counter| Stream::new(5, counter).normal()).collect();
+        let values: Vec<f64> = (0..40_000)
+            .map(|counter| Stream::new(5, counter).normal())
+            .collect();
         let moment = |power| values.iter().map(|value| value.powi(power)).sum::<f64>() / 40_000.0;
         assert!(moment(1).abs() < 0.02 && (moment(2) - 1.0).abs() < 0.03);
     }

@@ -18,7 +18,10 @@ struct Names {
     by_id: Vec<Arc<str>>,
 }
 
-static NAMES: Mutex<Names> = Mutex::new(Names { ids: BTreeMap::new(), by_id: Vec::new() });
+static NAMES: Mutex<Names> = Mutex::new(Names {
+    ids: BTreeMap::new(),
+    by_id: Vec::new(),
+});
 
 /// The size of one axis: a number, or a symbol that stands for a size known only when a function is called.
 ///
@@ -51,8 +54,9 @@ impl Dim {
 
     /// The name of a symbol. Numbers have none, nor do the symbols that operations make for derived sizes.
     pub fn name(self) -> Option<String> {
-        (self.0 & (SYMBOL | FRESH) == SYMBOL)
-            .then(|| NAMES.lock().unwrap_or_else(PoisonError::into_inner).by_id[self.0 & !SYMBOL].to_string())
+        (self.0 & (SYMBOL | FRESH) == SYMBOL).then(|| {
+            NAMES.lock().unwrap_or_else(PoisonError::into_inner).by_id[self.0 & !SYMBOL].to_string()
+        })
     }
 }
 
@@ -137,7 +141,10 @@ impl Shape {
             // SAFETY: `Dim` is a transparent `usize`. A derived cast would make that fact public.
             Ok(unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len()) })
         } else {
-            Err(error!(Shape, "the shape {self} is not known until the function is called"))
+            Err(error!(
+                Shape,
+                "the shape {self} is not known until the function is called"
+            ))
         }
     }
 }

@@ -11,7 +11,11 @@ use crate::target::Target;
 pub fn untrained(problem: &Problem) -> Result<Vec<(Baseline, Vec<Outcome>)>> {
     let [train, _, test] = &problem.parts;
     let prior = vote(&problem.target, &train.truth);
-    let constant = test.truth.iter().map(|&truth| Outcome { truth, ..prior }).collect();
+    let constant = test
+        .truth
+        .iter()
+        .map(|&truth| Outcome { truth, ..prior })
+        .collect();
     let mut baselines = vec![(Baseline::Constant, constant)];
     let index = &problem.inputs.index;
     let neighbours = |node| neighbours(index, node, problem.schema.directed);
@@ -24,19 +28,37 @@ pub fn untrained(problem: &Problem) -> Result<Vec<(Baseline, Vec<Outcome>)>> {
                 .zip(&train.truth)
                 .for_each(|(&node, &truth)| known[node as usize] = Some(truth));
             let outcomes = test.rows.iter().zip(&test.truth).map(|(&node, &truth)| {
-                let votes: Vec<f64> =
-                    neighbours(node)?.into_iter().filter_map(|other| known[other]).collect();
-                Ok(Outcome { truth, ..if votes.is_empty() { prior } else { vote(&problem.target, &votes) } })
+                let votes: Vec<f64> = neighbours(node)?
+                    .into_iter()
+                    .filter_map(|other| known[other])
+                    .collect();
+                Ok(Outcome {
+                    truth,
+                    ..if votes.is_empty() {
+                        prior
+                    } else {
+                        vote(&problem.target, &votes)
+                    }
+                })
             });
             baselines.push((Baseline::NeighbourVote, outcomes.collect::<Result<_>>()?));
         }
         Level::Link => {
-            let lists = (0..index.num_nodes() as u32).map(neighbours).collect::<Result<Vec<_>>>()?;
+            let lists = (0..index.num_nodes() as u32)
+                .map(neighbours)
+                .collect::<Result<Vec<_>>>()?;
             let outcomes = (0..test.len()).map(|at| {
                 let mut ends = [test.rows[at], test.partners[at]].map(|node| &lists[node as usize]);
                 ends.sort_by_key(|list| list.len());
-                let shared = ends[0].iter().filter(|node| ends[1].binary_search(node).is_ok()).count();
-                Outcome { truth: test.truth[at], guess: f64::from(shared > 0), rank: shared as f64 }
+                let shared = ends[0]
+                    .iter()
+                    .filter(|node| ends[1].binary_search(node).is_ok())
+                    .count();
+                Outcome {
+                    truth: test.truth[at],
+                    guess: f64::from(shared > 0),
+                    rank: shared as f64,
+                }
             });
             baselines.push((Baseline::CommonNeighbours, outcomes.collect()));
         }
@@ -55,7 +77,11 @@ fn vote(target: &Target, labels: &[f64]) -> Outcome {
     } else {
         mean
     };
-    Outcome { truth: f64::NAN, guess, rank: mean }
+    Outcome {
+        truth: f64::NAN,
+        guess,
+        rank: mean,
+    }
 }
 
 /// The other nodes that share an edge with `node` in either direction, sorted.

@@ -63,26 +63,45 @@ impl<'a> Journal<'a> {
         columns: &Columns,
     ) -> Result<Self> {
         let Some(path) = options.checkpoint.as_deref() else {
-            ensure!(!options.resume, Input, "--resume needs --checkpoint to name the file");
-            return Ok(Self { file: None, saved: None });
+            ensure!(
+                !options.resume,
+                Input,
+                "--resume needs --checkpoint to name the file"
+            );
+            return Ok(Self {
+                file: None,
+                saved: None,
+            });
         };
         check_writable(path)?;
         let mut stored = Stored {
             flags: settings.to_flags(),
-            columns: columns.in_use().map(|(column, role)| flag(column, role)).collect(),
+            columns: columns
+                .in_use()
+                .map(|(column, role)| flag(column, role))
+                .collect(),
             data: digest::of_content(data, columns)?,
             finished: false,
             networks: BTreeMap::new(),
         };
         if options.resume {
             let earlier = Stored::load(path).map_err(|error| error.context("--resume"))?;
-            stored.check_continues(&earlier).map_err(|error| error.in_file(path))?;
+            stored
+                .check_continues(&earlier)
+                .map_err(|error| error.in_file(path))?;
             stored.networks = earlier.networks;
-        } else if path.is_file() && Stored::load(path).is_ok_and(|earlier| stored.would_discard(&earlier)) {
+        } else if path.is_file()
+            && Stored::load(path).is_ok_and(|earlier| stored.would_discard(&earlier))
+        {
             let advice = "pass --resume to go on with it, or delete the file to start again";
-            return Err(error!(Input, "the file holds this training, unfinished; {advice}").in_file(path));
+            return Err(
+                error!(Input, "the file holds this training, unfinished; {advice}").in_file(path),
+            );
         }
-        Ok(Self { file: Some((path, stored)), saved: None })
+        Ok(Self {
+            file: Some((path, stored)),
+            saved: None,
+        })
     }
 
     pub fn get(&self, key: Key) -> Option<&State> {
@@ -94,7 +113,11 @@ impl<'a> Journal<'a> {
         if let Some((_, stored)) = &mut self.file {
             stored.networks.insert(name(key), state.clone());
         }
-        if self.saved.is_none_or(|saved| saved.elapsed() >= INTERVAL) { self.save() } else { Ok(()) }
+        if self.saved.is_none_or(|saved| saved.elapsed() >= INTERVAL) {
+            self.save()
+        } else {
+            Ok(())
+        }
     }
 
     /// Saves a last time, after the last network.
@@ -128,9 +151,11 @@ impl Stored {
     fn load(path: &Path) -> Result<Self> {
         match load(path)? {
             Versioned::V1(stored) => Ok(stored),
-            Versioned::Newer => {
-                Err(error!(Unsupported, "the checkpoint needs a newer release of Sinew").in_file(path))
-            }
+            Versioned::Newer => Err(error!(
+                Unsupported,
+                "the checkpoint needs a newer release of Sinew"
+            )
+            .in_file(path)),
         }
     }
 
@@ -151,12 +176,19 @@ impl Stored {
             "the checkpoint was made from other data, or data read another way"
         );
         Settings::from_flags(&earlier.flags)?;
-        for (flag, now) in self.flags.iter().filter(|(flag, _)| !MAY_CHANGE.contains(&flag.as_str())) {
+        for (flag, now) in self
+            .flags
+            .iter()
+            .filter(|(flag, _)| !MAY_CHANGE.contains(&flag.as_str()))
+        {
             match earlier.flags.get(flag).map_or("", String::as_str) {
                 before if before == now => {}
                 "" => bail!(Input, "the checkpoint was made without --{flag}"),
                 before => {
-                    bail!(Input, "the checkpoint was made with --{flag} {before}; pass the same to resume")
+                    bail!(
+                        Input,
+                        "the checkpoint was made with --{flag} {before}; pass the same to resume"
+                    )
                 }
             }
         }

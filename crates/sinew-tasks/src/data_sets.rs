@@ -58,17 +58,26 @@ impl DataSets {
     pub fn new() -> Self {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let mirror = variable("SINEW_MIRROR").map(|mirror| mirror.to_string_lossy().into_owned());
-        Self { cache: variable("SINEW_CACHE").map(PathBuf::from), mirror }
+        Self {
+            cache: variable("SINEW_CACHE").map(PathBuf::from),
+            mirror,
+        }
     }
 
     /// Keeps downloads in this folder, instead of `sinew` in the user's cache folder.
     pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cache: Some(folder.into()), ..self }
+        Self {
+            cache: Some(folder.into()),
+            ..self
+        }
     }
 
     /// Replaces the scheme and host of every download, such as by `https://mirror.example/graphs`.
     pub fn mirror(self, url: impl Into<String>) -> Self {
-        Self { mirror: Some(url.into()), ..self }
+        Self {
+            mirror: Some(url.into()),
+            ..self
+        }
     }
 
     /// Reads the file or folder `data`, or, if there is none, the data set of that name.
@@ -87,21 +96,35 @@ impl DataSets {
         self.open_path(data.as_ref(), options, &mut progress)
     }
 
-    fn open_path(&self, path: &Path, options: &ReadOptions, progress: &mut Callback) -> Result<GraphData> {
-        let Some(name) = path.to_str().filter(|_| !path.exists()) else { return read_graphs(path, options) };
-        let (family, member) =
-            name.split_once(':').map_or((name, None), |(family, member)| (family, Some(member)));
+    fn open_path(
+        &self,
+        path: &Path,
+        options: &ReadOptions,
+        progress: &mut Callback,
+    ) -> Result<GraphData> {
+        let Some(name) = path.to_str().filter(|_| !path.exists()) else {
+            return read_graphs(path, options);
+        };
+        let (family, member) = name
+            .split_once(':')
+            .map_or((name, None), |(family, member)| (family, Some(member)));
         match (family.to_ascii_lowercase().as_str(), member) {
-            ("karate", None) => karate(options).map_err(|error| error.context("the built-in karate")),
+            ("karate", None) => {
+                karate(options).map_err(|error| error.context("the built-in karate"))
+            }
             (set @ ("cora" | "citeseer" | "pubmed"), None) => {
                 read_graphs(self.fetch("planetoid", set, progress)?, options)
             }
-            (family @ ("tu" | "ogb"), Some(set)) => read_graphs(self.fetch(family, set, progress)?, options),
+            (family @ ("tu" | "ogb"), Some(set)) => {
+                read_graphs(self.fetch(family, set, progress)?, options)
+            }
             _ if !name.contains(['.', '/', '\\']) => {
-                let names =
-                    "karate, cora, citeseer, pubmed, tu:NAME (as tu:MUTAG) and ogb:NAME (as ogb:arxiv)";
-                Err(error!(NotFound, "there is no such file, folder or data set; the names are {names}")
-                    .in_file(path))
+                let names = "karate, cora, citeseer, pubmed, tu:NAME (as tu:MUTAG) and ogb:NAME (as ogb:arxiv)";
+                Err(error!(
+                    NotFound,
+                    "there is no such file, folder or data set; the names are {names}"
+                )
+                .in_file(path))
             }
             _ => read_graphs(path, options),
         }
@@ -109,7 +132,10 @@ impl DataSets {
 
     #[cfg(not(feature = "download"))]
     fn fetch(&self, _family: &str, name: &str, _progress: &mut Callback) -> Result<PathBuf> {
-        let Self { cache: _unused, mirror: _also_unused } = self;
+        let Self {
+            cache: _unused,
+            mirror: _also_unused,
+        } = self;
         Err(error!(
             Unsupported,
             "the data set {name} must be downloaded, which needs Sinew's feature `download`"
@@ -120,12 +146,19 @@ impl DataSets {
 /// Zachary's karate club (1977). Members have no attributes, so each is known by a feature of their own.
 fn karate(options: &ReadOptions) -> Result<GraphData> {
     let (friendships, factions) = karate_club();
-    let (first, second): (Vec<u32>, Vec<u32>) =
-        friendships.edges().filter(|(a, b)| a < b).map(|(a, b)| (a as u32, b as u32)).unzip();
-    let edges =
-        Table::new([DataColumn::from_numbers("source", first), DataColumn::from_numbers("target", second)])?;
+    let (first, second): (Vec<u32>, Vec<u32>) = friendships
+        .edges()
+        .filter(|(a, b)| a < b)
+        .map(|(a, b)| (a as u32, b as u32))
+        .unzip();
+    let edges = Table::new([
+        DataColumn::from_numbers("source", first),
+        DataColumn::from_numbers("target", second),
+    ])?;
     let members = 0..factions.len() as u32;
-    let clubs = factions.iter().map(|faction| ["Mr. Hi", "Officer"][faction]);
+    let clubs = factions
+        .iter()
+        .map(|faction| ["Mr. Hi", "Officer"][faction]);
     let nodes = Table::new([
         DataColumn::from_numbers("id", members.clone()),
         DataColumn::from_texts("club", clubs).with_role(Role::Label),

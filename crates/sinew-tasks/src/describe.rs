@@ -95,7 +95,8 @@ record! {
 /// ```
 pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
     let (index, label) = (data.index(), roles.find_label(data)?);
-    let (mut degrees, mut has_neighbour) = (vec![0; data.num_nodes()], vec![false; data.num_nodes()]);
+    let (mut degrees, mut has_neighbour) =
+        (vec![0; data.num_nodes()], vec![false; data.num_nodes()]);
     for (a, b) in index.edges() {
         for node in [a, b] {
             degrees[node] += 1;
@@ -111,7 +112,11 @@ pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
         num_self_loops: index.edges().filter(|(a, b)| a == b).count(),
         num_duplicates: data.num_merged_edges() + parallel,
         num_isolated: has_neighbour.iter().filter(|&&has| !has).count(),
-        num_components: index.connected_components()?.iter().max().map_or(0, |last| last + 1),
+        num_components: index
+            .connected_components()?
+            .iter()
+            .max()
+            .map_or(0, |last| last + 1),
         degrees: DegreeSummary::of(degrees),
         columns: summaries(data, roles)?,
         label: label.map(|(_, label)| label.name().to_owned()),
@@ -131,7 +136,10 @@ impl Description {
         let classes = target::classes(label)?;
         let truth = Target::Classes(classes.clone()).truth(label)?;
         let mut counts = vec![0; classes.len()];
-        truth.iter().filter(|class| !class.is_nan()).for_each(|&class| counts[class as usize] += 1);
+        truth
+            .iter()
+            .filter(|class| !class.is_nan())
+            .for_each(|&class| counts[class as usize] += 1);
         if target::nearly_all_different(classes.len(), counts.iter().sum()) {
             let name = label.name();
             self.warnings.push(format!(
@@ -139,11 +147,17 @@ impl Description {
             ));
             return Ok(());
         }
-        self.warnings.extend(target::two_spellings(label.name(), &classes));
+        self.warnings
+            .extend(target::two_spellings(label.name(), &classes));
         (self.classes, self.class_sizes) = (classes, counts);
         if level == Level::Node {
-            let gaps = data.index().edges().filter(|(a, b)| a != b).map(|(a, b)| truth[a] - truth[b]);
-            let count = |(same, all): (usize, usize), gap: f64| (same + usize::from(gap == 0.0), all + 1);
+            let gaps = data
+                .index()
+                .edges()
+                .filter(|(a, b)| a != b)
+                .map(|(a, b)| truth[a] - truth[b]);
+            let count =
+                |(same, all): (usize, usize), gap: f64| (same + usize::from(gap == 0.0), all + 1);
             let (same, all) = gaps.filter(|gap| !gap.is_nan()).fold((0, 0), count);
             self.homophily = (all > 0).then(|| same as f64 / all as f64);
         }
@@ -154,23 +168,42 @@ impl Description {
 impl DegreeSummary {
     fn of(mut degrees: Vec<usize>) -> Self {
         degrees.sort_unstable();
-        let (Some(&min), Some(&max), count) = (degrees.first(), degrees.last(), degrees.len()) else {
-            return Self { min: 0, median: 0.0, mean: 0.0, max: 0 };
+        let (Some(&min), Some(&max), count) = (degrees.first(), degrees.last(), degrees.len())
+        else {
+            return Self {
+                min: 0,
+                median: 0.0,
+                mean: 0.0,
+                max: 0,
+            };
         };
         let median = (degrees[(count - 1) / 2] + degrees[count / 2]) as f64 / 2.0;
-        Self { min, median, mean: degrees.iter().sum::<usize>() as f64 / count as f64, max }
+        Self {
+            min,
+            median,
+            mean: degrees.iter().sum::<usize>() as f64 / count as f64,
+            max,
+        }
     }
 }
 
 fn summaries(data: &GraphData, roles: &Roles) -> Result<Vec<ColumnSummary>> {
     let columns = roles.columns(data, roles.find_label(data)?)?;
-    let in_use = columns.in_use().chain(columns.edge_features.iter().copied());
-    let in_use: HashMap<_, _> = in_use.map(|(column, role)| (std::ptr::from_ref(column), role)).collect();
+    let in_use = columns
+        .in_use()
+        .chain(columns.edge_features.iter().copied());
+    let in_use: HashMap<_, _> = in_use
+        .map(|(column, role)| (std::ptr::from_ref(column), role))
+        .collect();
     let mut summaries = Vec::new();
-    for level in [Level::Node, Level::Link].into_iter().chain((data.num_graphs() > 1).then_some(Level::Graph))
+    for level in [Level::Node, Level::Link]
+        .into_iter()
+        .chain((data.num_graphs() > 1).then_some(Level::Graph))
     {
         for column in table(data, level).columns() {
-            let fixed = column.role().filter(|role| matches!(role, Role::Id | Role::Weight));
+            let fixed = column
+                .role()
+                .filter(|role| matches!(role, Role::Id | Role::Weight));
             summaries.push(summary(
                 column,
                 level,
@@ -196,7 +229,10 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
     };
     if matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
         for row in 0..column.num_rows() {
-            summary.num_blanks += column.entries(row)?.filter(|(_, value)| value.is_nan()).count();
+            summary.num_blanks += column
+                .entries(row)?
+                .filter(|(_, value)| value.is_nan())
+                .count();
         }
         summary.suggested = (role.is_none() && level == Level::Node).then_some(Role::Numeric);
         return Ok(summary);
@@ -204,28 +240,43 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
     let mut seen = HashSet::new();
     for (cell, label) in column.texts()?.zip(column.labels()?) {
         // `NA` is a fine name for a node or a category.
-        if cell.is_empty() || (label.is_none() && !matches!(role, Some(Role::Id | Role::Categorical))) {
+        if cell.is_empty()
+            || (label.is_none() && !matches!(role, Some(Role::Id | Role::Categorical)))
+        {
             summary.num_blanks += 1;
         } else if seen.insert(cell.clone()) && seen.len() <= 3 {
             summary.examples.push(cell.into());
         }
     }
     summary.num_distinct = Some(seen.len());
-    let numbers = column.numbers().unwrap_or_default().into_iter().filter(|number| !number.is_nan());
-    summary.range = numbers.map(|number| (number, number)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let numbers = column
+        .numbers()
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|number| !number.is_nan());
+    summary.range = numbers
+        .map(|number| (number, number))
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     if role.is_none() && seen.len() > 1 {
         let is_split = seen.iter().all(|cell| cell.parse::<Part>().is_ok());
-        summary.suggested = column.role().or_else(|| suggest(&summary, column, is_split));
+        summary.suggested = column
+            .role()
+            .or_else(|| suggest(&summary, column, is_split));
     }
     Ok(summary)
 }
 
 fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Option<Role> {
     let name = summary.name.to_lowercase();
-    let (distinct, filled) = (summary.num_distinct?, column.num_rows() - summary.num_blanks);
+    let (distinct, filled) = (
+        summary.num_distinct?,
+        column.num_rows() - summary.num_blanks,
+    );
     let is_named_as_id = name.rsplit(['_', ' ', '-', '.']).next() == Some("id");
-    let counts_rows =
-        summary.range.is_some_and(|(low, high)| high - low + 1.0 == filled as f64) && distinct == filled;
+    let counts_rows = summary
+        .range
+        .is_some_and(|(low, high)| high - low + 1.0 == filled as f64)
+        && distinct == filled;
     match summary.level {
         _ if is_named_as_id || (counts_rows && filled > 10) => None,
         Level::Link => summary.range.map(|_| Role::Weight),
@@ -233,6 +284,8 @@ fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Opti
         _ if ["label", "class", "target", "y"].contains(&name.as_str()) => Some(Role::Label),
         Level::Graph => None,
         Level::Node if summary.range.is_some() => Some(Role::Numeric),
-        Level::Node => (!target::nearly_all_different(distinct, filled)).then_some(Role::Categorical),
+        Level::Node => {
+            (!target::nearly_all_different(distinct, filled)).then_some(Role::Categorical)
+        }
     }
 }

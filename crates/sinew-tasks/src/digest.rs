@@ -9,7 +9,10 @@ use crate::roles::Columns;
 pub fn of_structure(data: &GraphData) -> u64 {
     let mut digest = Digest::new();
     digest.add(data.num_nodes() as u64);
-    data.index().edges().flat_map(|(a, b)| [a, b]).for_each(|node| digest.add(node as u64));
+    data.index()
+        .edges()
+        .flat_map(|(a, b)| [a, b])
+        .for_each(|node| digest.add(node as u64));
     digest.0
 }
 
@@ -20,8 +23,15 @@ pub fn of_content(data: &GraphData, columns: &Columns) -> Result<u64> {
     for graph in 0..data.num_graphs() {
         digest.add(data.graph_nodes(graph)?.end as u64);
     }
-    let of_edges = columns.edge_features.iter().copied().chain(data.weights().zip(Some(Role::Numeric)));
-    columns.in_use().chain(of_edges).try_for_each(|(column, role)| digest.add_column(column, role))?;
+    let of_edges = columns
+        .edge_features
+        .iter()
+        .copied()
+        .chain(data.weights().zip(Some(Role::Numeric)));
+    columns
+        .in_use()
+        .chain(of_edges)
+        .try_for_each(|(column, role)| digest.add_column(column, role))?;
     Ok(digest.0)
 }
 
@@ -39,8 +49,15 @@ impl Digest {
 
     /// Bytes are added one by one, since a product carries the high bits of a word nowhere.
     fn add_number(&mut self, number: f64) {
-        let number = if number.is_nan() { u64::MAX } else { number.to_bits() };
-        number.to_le_bytes().into_iter().for_each(|byte| self.add(byte.into()));
+        let number = if number.is_nan() {
+            u64::MAX
+        } else {
+            number.to_bits()
+        };
+        number
+            .to_le_bytes()
+            .into_iter()
+            .for_each(|byte| self.add(byte.into()));
     }
 
     fn add_text(&mut self, text: &str) {
@@ -64,7 +81,11 @@ impl Digest {
             column.texts()?.for_each(|cell| self.add_text(&cell));
         }
         // Another decimal mark makes other numbers of the same text.
-        column.numbers().into_iter().flatten().for_each(|number| self.add_number(number));
+        column
+            .numbers()
+            .into_iter()
+            .flatten()
+            .for_each(|number| self.add_number(number));
         Ok(())
     }
 }

@@ -79,7 +79,11 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn fit(table: &Table, columns: &[(&DataColumn, Role)], training_rows: &[u32]) -> Result<Self> {
+    pub fn fit(
+        table: &Table,
+        columns: &[(&DataColumn, Role)],
+        training_rows: &[u32],
+    ) -> Result<Self> {
         let (by_name, mut fitted, mut filled) = (by_name(table), Vec::new(), 0.0);
         for &(column, role) in columns {
             let name = column.name();
@@ -92,9 +96,15 @@ impl Encoder {
             fitted.push((name.to_owned(), coding));
             filled += entries;
         }
-        let dense = Self { columns: fitted, sparse: false };
+        let dense = Self {
+            columns: fitted,
+            sparse: false,
+        };
         let cells = dense.width() as f64 * training_rows.len() as f64;
-        Ok(Self { sparse: filled < SPARSE_SHARE * cells, ..dense })
+        Ok(Self {
+            sparse: filled < SPARSE_SHARE * cells,
+            ..dense
+        })
     }
 
     pub fn width(&self) -> usize {
@@ -129,7 +139,10 @@ impl Encoder {
             self.for_each_entry(table, warnings, &mut |row, feature, value| {
                 values[row * width + feature] = value
             })?;
-            return Ok(Some(Matrix::Dense(Tensor::from_slice(&values, [rows, width])?)));
+            return Ok(Some(Matrix::Dense(Tensor::from_slice(
+                &values,
+                [rows, width],
+            )?)));
         }
         let mut entries = Vec::new();
         self.for_each_entry(table, warnings, &mut |row, feature, value| {
@@ -137,8 +150,10 @@ impl Encoder {
         })?;
         // Products are fastest with the entries in the order of their rows.
         entries.sort_by_key(|entry| entry.0);
-        let (row_ids, features, values): (Vec<u32>, Vec<u32>, Vec<f32>) = entries.into_iter().collect();
-        let sparse = SparseMatrix::from_entries(rows, width, row_ids, features, &Tensor::new(values)?)?;
+        let (row_ids, features, values): (Vec<u32>, Vec<u32>, Vec<f32>) =
+            entries.into_iter().collect();
+        let sparse =
+            SparseMatrix::from_entries(rows, width, row_ids, features, &Tensor::new(values)?)?;
         Ok(Some(Matrix::Sparse(sparse)))
     }
 
@@ -151,8 +166,9 @@ impl Encoder {
         let (by_name, mut first, mut gaps) = (by_name(table), 0, Vec::new());
         let mut by_position = None;
         for (name, coding) in &self.columns {
-            let column =
-                by_name.get(name.as_str()).map_or_else(|| find(table, name, coding), |&column| Ok(column))?;
+            let column = by_name
+                .get(name.as_str())
+                .map_or_else(|| find(table, name, coding), |&column| Ok(column))?;
             if name.parse::<usize>().is_ok() && column.name() != name {
                 by_position.get_or_insert((name, column.name()));
             }
@@ -165,7 +181,11 @@ impl Encoder {
                 }
                 Ok(())
             })?;
-            gaps.extend(Some(found).filter(|found| found.count > 0).map(|found| (name, coding, found)));
+            gaps.extend(
+                Some(found)
+                    .filter(|found| found.count > 0)
+                    .map(|found| (name, coding, found)),
+            );
             first += coding.width();
         }
         if let Some((wanted, found)) = by_position {
@@ -174,7 +194,9 @@ impl Encoder {
             ));
         }
         warnings.extend(
-            gaps.iter().take(WARNED_COLUMNS).map(|(name, coding, found)| coding.warning(name, found)),
+            gaps.iter()
+                .take(WARNED_COLUMNS)
+                .map(|(name, coding, found)| coding.warning(name, found)),
         );
         if let Some(rest) = gaps.get(WARNED_COLUMNS..).filter(|rest| !rest.is_empty()) {
             let cells: usize = rest.iter().map(|(_, _, Gaps { count, .. })| count).sum();
@@ -191,19 +213,31 @@ impl Encoder {
 fn by_name(table: &Table) -> HashMap<&str, &DataColumn> {
     let mut found: HashMap<&str, Option<&DataColumn>> = HashMap::new();
     for column in table.columns() {
-        found.entry(column.name()).and_modify(|shared| *shared = None).or_insert(Some(column));
+        found
+            .entry(column.name())
+            .and_modify(|shared| *shared = None)
+            .or_insert(Some(column));
     }
-    found.into_iter().filter_map(|(name, column)| Some((name, column?))).collect()
+    found
+        .into_iter()
+        .filter_map(|(name, column)| Some((name, column?)))
+        .collect()
 }
 
 /// The column under another letter case, or the reason why there is none.
 fn find<'a>(table: &'a Table, name: &str, coding: &Coding) -> Result<&'a DataColumn> {
     table.column(name).map_err(|error| match coding {
         Coding::Bags { .. } if name == BAGS => {
-            error!(NotFound, "the model reads bags of features; pass their file with --sparse")
+            error!(
+                NotFound,
+                "the model reads bags of features; pass their file with --sparse"
+            )
         }
         _ if error.kind() == ErrorKind::NotFound && has_only_ids(table) => {
-            error!(NotFound, "the model reads the column {name:?}; pass the table that has it with --nodes")
+            error!(
+                NotFound,
+                "the model reads the column {name:?}; pass the table that has it with --nodes"
+            )
         }
         _ => error.context("the model needs every feature that it was trained on"),
     })

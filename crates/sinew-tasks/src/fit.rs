@@ -50,8 +50,12 @@ pub struct Fitted {
 
 /// A tie on the metric, or a metric that cannot be computed, goes to the lower loss.
 pub fn beats(new: &Epoch, old: &Epoch, metric: Metric) -> bool {
-    let order = metric.merit(new.valid_metric).partial_cmp(&metric.merit(old.valid_metric));
-    order.filter(|order| order.is_ne()).map_or(new.valid_loss < old.valid_loss, |order| order.is_gt())
+    let order = metric
+        .merit(new.valid_metric)
+        .partial_cmp(&metric.merit(old.valid_metric));
+    order
+        .filter(|order| order.is_ne())
+        .map_or(new.valid_loss < old.valid_loss, |order| order.is_gt())
 }
 
 /// Trains the network of run `run`, from wherever the journal left it.
@@ -81,7 +85,13 @@ pub fn fit(
         settings.epochs
     );
 
-    let better = |best: Epoch, next: Epoch| if beats(&next, &best, settings.metric) { next } else { best };
+    let better = |best: Epoch, next: Epoch| {
+        if beats(&next, &best, settings.metric) {
+            next
+        } else {
+            best
+        }
+    };
     let best = state.curve().into_iter().reduce(better);
     let mut progress = Progress {
         run,
@@ -96,10 +106,15 @@ pub fn fit(
     };
     let mut tell = |progress: &Progress, journal: &mut Journal| match callback(progress) {
         ControlFlow::Continue(()) => Ok(()),
-        ControlFlow::Break(()) => journal.save().and(Err(error!(Interrupted, "training was interrupted"))),
+        ControlFlow::Break(()) => journal
+            .save()
+            .and(Err(error!(Interrupted, "training was interrupted"))),
     };
 
-    let is_patient = |at: &Progress| at.best.is_none_or(|best| at.epoch - best.number < settings.patience);
+    let is_patient = |at: &Progress| {
+        at.best
+            .is_none_or(|best| at.epoch - best.number < settings.patience)
+    };
     while progress.epoch < settings.epochs && is_patient(&progress) {
         let batches = problem.batches(&mut rng)?;
         progress = Progress {
@@ -112,8 +127,9 @@ pub fn fit(
         let (mut total, mut rows) = (0.0, 0.0);
         for batch in batches {
             let size = batch.len() as f64;
-            let loss = optimizer
-                .minimize(&mut network, &mut rng, |network, cx| problem.loss(network, inputs, batch, cx))?;
+            let loss = optimizer.minimize(&mut network, &mut rng, |network, cx| {
+                problem.loss(network, inputs, batch, cx)
+            })?;
             (total, rows) = (total + finite(&loss, progress.epoch)? * size, rows + size);
             progress.batch += 1;
             tell(&progress, journal)?;
@@ -122,13 +138,26 @@ pub fn fit(
         let valid = &problem.parts[1];
         let output = outputs(&network, inputs, settings.level, valid)?;
         let valid_loss = finite(&problem.target.loss(&output, &valid.truth)?, progress.epoch)?;
-        let valid_metric =
-            measure(settings.metric, &problem.target.outcomes(&output, &valid.truth)?)?.unwrap_or(f64::NAN);
-        let epoch = Epoch { number: progress.epoch, train_loss: total / rows, valid_loss, valid_metric };
-        if progress.best.is_none_or(|best| beats(&epoch, &best, settings.metric)) {
+        let valid_metric = measure(
+            settings.metric,
+            &problem.target.outcomes(&output, &valid.truth)?,
+        )?
+        .unwrap_or(f64::NAN);
+        let epoch = Epoch {
+            number: progress.epoch,
+            train_loss: total / rows,
+            valid_loss,
+            valid_metric,
+        };
+        if progress
+            .best
+            .is_none_or(|best| beats(&epoch, &best, settings.metric))
+        {
             (progress.best, state.best_weights) = (Some(epoch), network.weights());
         }
-        state.curve.push([epoch.train_loss, valid_loss, valid_metric]);
+        state
+            .curve
+            .push([epoch.train_loss, valid_loss, valid_metric]);
         state.latest = Checkpoint::new(&network, &optimizer, &rng);
         journal.note(key, &state)?;
         progress.finished = Some(epoch);
@@ -136,7 +165,11 @@ pub fn fit(
     }
     journal.save()?;
     network.load_weights(&state.best_weights)?;
-    Ok(Fitted { network, curve: state.curve(), best: progress.best.expect("there is at least one epoch") })
+    Ok(Fitted {
+        network,
+        curve: state.curve(),
+        best: progress.best.expect("there is at least one epoch"),
+    })
 }
 
 fn finite(loss: &Tensor, epoch: usize) -> Result<f64> {

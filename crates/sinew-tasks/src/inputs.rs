@@ -39,12 +39,16 @@ impl Schema {
     ) -> Result<Self> {
         let (model, mut edge_features) = (settings.architecture, columns.edge_features.clone());
         let reads_edges = matches!(model, Gat | Gin);
-        edge_features
-            .extend(data.weights().filter(|_| reads_edges || model == Tree).zip(Some(Role::Numeric)));
+        edge_features.extend(
+            data.weights()
+                .filter(|_| reads_edges || model == Tree)
+                .zip(Some(Role::Numeric)),
+        );
         if let (false, Some((first, _))) = (reads_edges, edge_features.first()) {
             let name = first.name();
-            warnings
-                .push(format!("--model {model} does not read edge columns such as {name:?}; gin and gat do"));
+            warnings.push(format!(
+                "--model {model} does not read edge columns such as {name:?}; gin and gat do"
+            ));
             edge_features.clear();
         }
         let nodes = Encoder::fit(data.nodes(), &columns.features, nodes)?;
@@ -53,14 +57,19 @@ impl Schema {
         Ok(Self {
             nodes,
             edges: Encoder::fit(data.edges(), &edge_features, edges)?,
-            weight: data.weights().filter(|_| model != Tree).map(|weights| weights.name().to_owned()),
+            weight: data
+                .weights()
+                .filter(|_| model != Tree)
+                .map(|weights| weights.name().to_owned()),
             directed: data.is_directed(),
         })
     }
 
     /// The width of a node's input. Without features it is a constant, and the degree in each direction.
     pub fn width(&self) -> usize {
-        Some(self.nodes.width()).filter(|&width| width > 0).unwrap_or(2 + usize::from(self.directed))
+        Some(self.nodes.width())
+            .filter(|&width| width > 0)
+            .unwrap_or(2 + usize::from(self.directed))
     }
 
     /// Whether messages are multiplied by a weight. A sampled GCN needs one to make up for the edges left out.
@@ -75,10 +84,17 @@ impl Schema {
         settings: &Settings,
         warnings: &mut Vec<String>,
     ) -> Result<Encoded> {
-        let (kind, flag) =
-            if self.directed { ("a directed", "directed") } else { ("an undirected", "undirected") };
+        let (kind, flag) = if self.directed {
+            ("a directed", "directed")
+        } else {
+            ("an undirected", "undirected")
+        };
         let same = data.is_directed() == self.directed;
-        ensure!(same, Input, "the model was trained on {kind} graph, so read this one with --{flag}");
+        ensure!(
+            same,
+            Input,
+            "the model was trained on {kind} graph, so read this one with --{flag}"
+        );
         let weights = match &self.weight {
             _ if !self.weighs_messages(settings) => None,
             Some(name) => {
@@ -92,23 +108,34 @@ impl Schema {
         };
         Ok(Encoded {
             nodes: self.nodes.encode(data.nodes(), warnings)?,
-            edges: self.edges.encode(data.edges(), warnings)?.map(Matrix::into_dense).transpose()?,
+            edges: self
+                .edges
+                .encode(data.edges(), warnings)?
+                .map(Matrix::into_dense)
+                .transpose()?,
             weights,
         })
     }
 }
 
 fn weights(column: &DataColumn, settings: &Settings) -> Result<Tensor> {
-    let weights: Vec<f32> = column.numbers()?.into_iter().map(|weight| weight as f32).collect();
+    let weights: Vec<f32> = column
+        .numbers()?
+        .into_iter()
+        .map(|weight| weight as f32)
+        .collect();
     if let Some(row) = weights.iter().position(|weight| !weight.is_finite()) {
         return Err(column.error_at(row, "the weight is blank or too large"));
     }
-    if let (Gcn | Appnp, Some(row)) = (settings.architecture, weights.iter().position(|&weight| weight < 0.0))
-    {
+    if let (Gcn | Appnp, Some(row)) = (
+        settings.architecture,
+        weights.iter().position(|&weight| weight < 0.0),
+    ) {
         let model = settings.architecture;
-        return Err(
-            column.error_at(row, format!("--model {model} takes no negative weight; sage, gat and gin do"))
-        );
+        return Err(column.error_at(
+            row,
+            format!("--model {model} takes no negative weight; sage, gat and gin do"),
+        ));
     }
     Tensor::new(weights)
 }
@@ -125,8 +152,17 @@ pub struct Hop {
 impl Hop {
     /// The edges `ids` of this one, which form `index`.
     fn part(&self, index: &GraphIndex, ids: &Ids) -> Result<Self> {
-        let pick = |values: &Option<Tensor>| values.as_ref().map(|values| gather(values, ids)).transpose();
-        Ok(Self { g: index.into(), weights: pick(&self.weights)?, features: pick(&self.features)? })
+        let pick = |values: &Option<Tensor>| {
+            values
+                .as_ref()
+                .map(|values| gather(values, ids))
+                .transpose()
+        };
+        Ok(Self {
+            g: index.into(),
+            weights: pick(&self.weights)?,
+            features: pick(&self.features)?,
+        })
     }
 }
 
@@ -155,8 +191,19 @@ impl<'a> Inputs<'a> {
         visible: Option<&[u32]>,
         settings: &Settings,
     ) -> Result<Self> {
-        let (mut index, Encoded { nodes, edges, weights }) = (data.index().clone(), encoded);
-        let mut hop = Hop { g: (&index).into(), weights: weights.clone(), features: edges.clone() };
+        let (
+            mut index,
+            Encoded {
+                nodes,
+                edges,
+                weights,
+            },
+        ) = (data.index().clone(), encoded);
+        let mut hop = Hop {
+            g: (&index).into(),
+            weights: weights.clone(),
+            features: edges.clone(),
+        };
         if let Some(visible) = visible {
             let (src, dst) = index.edge_ends(visible)?;
             index = GraphIndex::from_edges(data.num_nodes(), src, dst)?;
@@ -166,22 +213,40 @@ impl<'a> Inputs<'a> {
             let both_ways = index.with_reverse_edges()?;
             hop = hop.part(both_ways.index(), both_ways.edge_ids())?;
         }
-        let x = nodes.clone().map_or_else(|| degree_features(&hop.g, data.is_directed()), Ok)?;
+        let x = nodes
+            .clone()
+            .map_or_else(|| degree_features(&hop.g, data.is_directed()), Ok)?;
         let sums_weights = matches!(settings.architecture, Gcn | Appnp);
         if let (true, Some(weights)) = (sums_weights, &hop.weights) {
             let (g, weights) = gcn_weights(&hop.g, weights)?;
-            hop = Hop { g, weights: Some(weights), features: None };
+            hop = Hop {
+                g,
+                weights: Some(weights),
+                features: None,
+            };
         }
-        Ok(Self { data, index: hop.g.index()?, x, hop, sums_weights })
+        Ok(Self {
+            data,
+            index: hop.g.index()?,
+            x,
+            hop,
+            sums_weights,
+        })
     }
 
     pub fn whole(&self) -> Batch {
-        Batch { x: self.x.clone(), hops: vec![self.hop.clone()], readout: None }
+        Batch {
+            x: self.x.clone(),
+            hops: vec![self.hop.clone()],
+            readout: None,
+        }
     }
 
     pub fn of_graphs(&self, graphs: &[u32]) -> Result<Batch> {
-        let spans =
-            graphs.iter().map(|&graph| self.data.graph_nodes(graph as usize)).collect::<Result<Vec<_>>>()?;
+        let spans = graphs
+            .iter()
+            .map(|&graph| self.data.graph_nodes(graph as usize))
+            .collect::<Result<Vec<_>>>()?;
         let sizes: Vec<usize> = spans.iter().map(ExactSizeIterator::len).collect();
         let nodes: Ids = spans.into_iter().flatten().collect();
         let part = self.index.node_subgraph(&nodes)?;
@@ -197,13 +262,22 @@ impl<'a> Inputs<'a> {
             let mut hop = self.hop.part(block.index(), block.edge_ids())?;
             if let (true, Some(weights)) = (self.sums_weights, &hop.weights) {
                 // Each sampled edge stands for those left out, so that the sum is the whole graph's on average.
-                let all = self.index.in_degrees(block.dst_ids())?.into_iter().map(|degree| degree as f32);
-                let stands_for = (Tensor::new(all.collect::<Vec<_>>())? / hop.g.in_degrees(DType::F32)?)?;
+                let all = self
+                    .index
+                    .in_degrees(block.dst_ids())?
+                    .into_iter()
+                    .map(|degree| degree as f32);
+                let stands_for =
+                    (Tensor::new(all.collect::<Vec<_>>())? / hop.g.in_degrees(DType::F32)?)?;
                 hop.weights = Some((weights * hop.g.dst(&stands_for)?)?.store()?);
             }
             Ok(hop)
         });
-        Ok(Batch { x: self.x.gather(sample.input_ids())?, hops: hops.collect::<Result<_>>()?, readout: None })
+        Ok(Batch {
+            x: self.x.gather(sample.input_ids())?,
+            hops: hops.collect::<Result<_>>()?,
+            readout: None,
+        })
     }
 }
 

@@ -32,12 +32,22 @@ impl Negatives {
 /// 85/5/10. All edges between two nodes stay together, so none betrays another.
 pub fn split(data: &GraphData, rng: &mut Rng) -> Result<LinkSplit> {
     let graphs = data.num_graphs();
-    ensure!(graphs == 1, Unsupported, "links are predicted within one graph, and this data has {graphs}");
-    let edges = data.index().edges().zip(0u32..).map(|((a, b), id)| ((a as u32, b as u32), id));
+    ensure!(
+        graphs == 1,
+        Unsupported,
+        "links are predicted within one graph, and this data has {graphs}"
+    );
+    let edges = data
+        .index()
+        .edges()
+        .zip(0u32..)
+        .map(|((a, b), id)| ((a as u32, b as u32), id));
     let (loops, mut edges): (Vec<_>, Vec<_>) = edges.partition(|((a, b), _)| a == b);
     let unordered = |(a, b): (u32, u32)| (a.min(b), a.max(b));
     edges.sort_unstable_by_key(|&(ends, id)| (unordered(ends), ends, id));
-    let mut bundles: Vec<_> = edges.chunk_by(|a, b| unordered(a.0) == unordered(b.0)).collect();
+    let mut bundles: Vec<_> = edges
+        .chunk_by(|a, b| unordered(a.0) == unordered(b.0))
+        .collect();
     rng.shuffle(&mut bundles);
 
     let (nodes, joined) = (data.num_nodes(), bundles.len());
@@ -49,16 +59,30 @@ pub fn split(data: &GraphData, rng: &mut Rng) -> Result<LinkSplit> {
     );
     let mut parts = Split::default();
     for (part, bundles) in parts.iter_mut().zip(cut(&bundles)) {
-        let distinct = bundles.iter().flat_map(|bundle| bundle.chunk_by(|a, b| a.0 == b.0));
+        let distinct = bundles
+            .iter()
+            .flat_map(|bundle| bundle.chunk_by(|a, b| a.0 == b.0));
         push(part, distinct.map(|parallel| parallel[0].0), 1.0);
     }
-    let mut visible: Vec<u32> =
-        cut(&bundles)[0].iter().copied().flatten().chain(&loops).map(|edge| edge.1).collect();
+    let mut visible: Vec<u32> = cut(&bundles)[0]
+        .iter()
+        .copied()
+        .flatten()
+        .chain(&loops)
+        .map(|edge| edge.1)
+        .collect();
     visible.sort_unstable();
 
     let apart = |known: &GraphIndex| NegativeSampler::new(known).undirected(true);
-    let pairs = draw(&apart(data.index()), parts.iter().map(Examples::len).sum::<usize>().min(free), rng)?;
-    parts.iter_mut().zip(cut(&pairs)).for_each(|(part, pairs)| push(part, pairs.iter().copied(), 0.0));
+    let pairs = draw(
+        &apart(data.index()),
+        parts.iter().map(Examples::len).sum::<usize>().min(free),
+        rng,
+    )?;
+    parts
+        .iter_mut()
+        .zip(cut(&pairs))
+        .for_each(|(part, pairs)| push(part, pairs.iter().copied(), 0.0));
     let held_out = &pairs[cut(&pairs)[0].len()..];
     let (first, second): (Vec<u32>, Vec<u32>) = held_out.iter().copied().unzip();
     let mut barred = data.index().clone();
@@ -66,7 +90,10 @@ pub fn split(data: &GraphData, rng: &mut Rng) -> Result<LinkSplit> {
     Ok(LinkSplit {
         parts,
         visible,
-        negatives: Negatives { sampler: apart(&barred), available: free - held_out.len() },
+        negatives: Negatives {
+            sampler: apart(&barred),
+            available: free - held_out.len(),
+        },
     })
 }
 
@@ -81,9 +108,13 @@ fn cut<T>(items: &[T]) -> [&[T]; 3] {
 /// Pairs in a random order, each turned a random way.
 fn draw(sampler: &NegativeSampler, count: usize, rng: &mut Rng) -> Result<Vec<(u32, u32)>> {
     let drawn = sampler.sample(count, rng)?;
-    let turned = drawn
-        .edges()
-        .map(|(a, b)| if rng.below(2) == 0 { (a as u32, b as u32) } else { (b as u32, a as u32) });
+    let turned = drawn.edges().map(|(a, b)| {
+        if rng.below(2) == 0 {
+            (a as u32, b as u32)
+        } else {
+            (b as u32, a as u32)
+        }
+    });
     let mut pairs: Vec<_> = turned.collect();
     rng.shuffle(&mut pairs);
     Ok(pairs)
@@ -108,10 +139,14 @@ mod tests {
     /// Dense enough that careless negatives would collide, with parallel edges, reverse edges and loops.
     fn crowded(directed: bool) -> GraphData {
         let mut rng = Rng::new(1);
-        let ends =
-            ["a", "b"].map(|name| DataColumn::from_numbers(name, (0..400).map(|_| rng.below(30) as u32)));
-        GraphData::from_tables(&Table::new(ends).unwrap(), None, &ReadOptions::new().directed(directed))
-            .unwrap()
+        let ends = ["a", "b"]
+            .map(|name| DataColumn::from_numbers(name, (0..400).map(|_| rng.below(30) as u32)));
+        GraphData::from_tables(
+            &Table::new(ends).unwrap(),
+            None,
+            &ReadOptions::new().directed(directed),
+        )
+        .unwrap()
     }
 
     fn pairs(links: &Examples, truth: f64) -> HashSet<(usize, usize)> {
@@ -123,8 +158,11 @@ mod tests {
     #[test]
     fn held_out_edges_are_hidden_in_both_directions() {
         for data in [crowded(false), crowded(true)] {
-            let LinkSplit { parts: [train, valid, test], visible, .. } =
-                split(&data, &mut Rng::new(0)).unwrap();
+            let LinkSplit {
+                parts: [train, valid, test],
+                visible,
+                ..
+            } = split(&data, &mut Rng::new(0)).unwrap();
             let hidden = &pairs(&valid, 1.0) | &pairs(&test, 1.0);
             for (ends, id) in data.index().edges().zip(0..) {
                 assert_ne!(visible.contains(&id), hidden.contains(&ends));
@@ -140,11 +178,18 @@ mod tests {
     fn no_negative_is_a_true_edge_or_in_two_parts() {
         for data in [crowded(false), crowded(true)] {
             let mut rng = Rng::new(0);
-            let LinkSplit { parts: [mut train, valid, test], negatives, .. } =
-                split(&data, &mut rng).unwrap();
+            let LinkSplit {
+                parts: [mut train, valid, test],
+                negatives,
+                ..
+            } = split(&data, &mut rng).unwrap();
             negatives.add_to(&mut train, &mut rng).unwrap();
-            let sets =
-                [pairs(&train, 0.0), pairs(&valid, 0.0), pairs(&test, 0.0), data.index().edges().collect()];
+            let sets = [
+                pairs(&train, 0.0),
+                pairs(&valid, 0.0),
+                pairs(&test, 0.0),
+                data.index().edges().collect(),
+            ];
             for (at, set) in sets.iter().enumerate() {
                 assert!(!set.is_empty() && sets[..at].iter().all(|other| other.is_disjoint(set)));
             }

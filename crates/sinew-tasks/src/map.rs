@@ -14,19 +14,37 @@ const ITERATIONS: usize = 50;
 
 pub fn map(problem: &Problem, network: &Network, rng: &mut Rng) -> Result<Vec<MapPoint>> {
     let level = problem.settings.level;
-    let count =
-        table(problem.inputs.data, if level == Level::Graph { level } else { Level::Node }).num_rows();
+    let count = table(
+        problem.inputs.data,
+        if level == Level::Graph {
+            level
+        } else {
+            Level::Node
+        },
+    )
+    .num_rows();
     let mut rows: Vec<u32> = (0..count as u32).collect();
     rng.shuffle(&mut rows);
     rows.truncate(MOST_POINTS);
     rows.sort_unstable();
-    let [across, up] =
-        principal_components(&network.infer(&problem.inputs, level, Some(&rows))?.hidden, rng)?;
+    let [across, up] = principal_components(
+        &network.infer(&problem.inputs, level, Some(&rows))?.hidden,
+        rng,
+    )?;
     let point = |(at, row): (usize, u32)| {
-        let truth = problem.truth.get(row as usize).copied().filter(|truth| !truth.is_nan());
+        let truth = problem
+            .truth
+            .get(row as usize)
+            .copied()
+            .filter(|truth| !truth.is_nan());
         let of_task = |task| truth.filter(|_| problem.settings.task == task);
         let class = of_task(Task::Classify).map(|class| class as usize);
-        MapPoint { row: row as usize, position: (across[at], up[at]), class, value: of_task(Task::Regress) }
+        MapPoint {
+            row: row as usize,
+            position: (across[at], up[at]),
+            class,
+            value: of_task(Task::Regress),
+        }
     };
     Ok(rows.into_iter().enumerate().map(point).collect())
 }
@@ -38,7 +56,11 @@ fn principal_components(x: &Tensor, rng: &mut Rng) -> Result<[Vec<f32>; 2]> {
         let mut direction = Tensor::randn([rest.size(1)?, 1], rng)?;
         for _ in 0..ITERATIONS {
             direction = rest.transposed_matmul(&rest.matmul(&direction)?)?;
-            direction = (&direction / (&direction * &direction)?.sum_keepdim(0)?.sqrt()?.maximum(1e-30)?)?;
+            direction = (&direction
+                / (&direction * &direction)?
+                    .sum_keepdim(0)?
+                    .sqrt()?
+                    .maximum(1e-30)?)?;
         }
         let places = rest.matmul(&direction)?;
         rest = (&rest - places.matmul_transposed(&direction)?)?;
@@ -53,12 +75,20 @@ mod tests {
 
     #[test]
     fn the_map_keeps_the_two_widest_directions() {
-        let x = Tensor::new([[1.0f32, 15.0, 0.1], [-1.0, 15.0, -0.1], [1.0, 5.0, -0.1], [-1.0, 5.0, 0.1]])
-            .unwrap();
+        let x = Tensor::new([
+            [1.0f32, 15.0, 0.1],
+            [-1.0, 15.0, -0.1],
+            [1.0, 5.0, -0.1],
+            [-1.0, 5.0, 0.1],
+        ])
+        .unwrap();
         let [across, up] = principal_components(&x, &mut Rng::new(0)).unwrap();
         assert!(across.iter().all(|place| (place.abs() - 5.0).abs() < 1e-4));
         assert!(up.iter().all(|place| (place.abs() - 1.0).abs() < 1e-4));
         let alike = Tensor::new([[2.0f32, 2.0]; 3]).unwrap();
-        assert_eq!(principal_components(&alike, &mut Rng::new(0)).unwrap(), [[0.0; 3]; 2]);
+        assert_eq!(
+            principal_components(&alike, &mut Rng::new(0)).unwrap(),
+            [[0.0; 3]; 2]
+        );
     }
 }

@@ -65,7 +65,9 @@ struct Source {
 
 impl Model {
     pub(crate) fn new(problem: &Problem, columns: &Columns, network: Network) -> Self {
-        let (data, name) = (problem.inputs.data, |column: &DataColumn| column.name().to_owned());
+        let (data, name) = (problem.inputs.data, |column: &DataColumn| {
+            column.name().to_owned()
+        });
         let source = Source {
             label: columns.label.map(name),
             split: columns.split.map(name),
@@ -74,9 +76,18 @@ impl Model {
             seed: problem.seed,
             structure: digest::of_structure(data),
         };
-        let (settings, schema, target) =
-            (problem.settings.clone(), problem.schema.clone(), problem.target.clone());
-        Self { settings, schema, target, source, network }
+        let (settings, schema, target) = (
+            problem.settings.clone(),
+            problem.schema.clone(),
+            problem.target.clone(),
+        );
+        Self {
+            settings,
+            schema,
+            target,
+            source,
+            network,
+        }
     }
 
     /// The options that it was trained with.
@@ -106,7 +117,11 @@ impl Model {
 
     /// The columns that it reads. If none is of nodes, it reads their degrees.
     pub fn features(&self) -> Vec<Feature> {
-        self.schema.nodes.features(Level::Node).chain(self.schema.edges.features(Level::Link)).collect()
+        self.schema
+            .nodes
+            .features(Level::Node)
+            .chain(self.schema.edges.features(Level::Link))
+            .collect()
     }
 
     /// Whether it reads directed graphs.
@@ -127,8 +142,14 @@ impl Model {
     /// Options that read new data as the training data was read: the direction, the weights, and the columns of ids
     /// wherever they now stand.
     pub fn read_options(&self) -> ReadOptions {
-        let options = ReadOptions::new().directed(self.schema.directed).prefer_id(&self.source.id);
-        let options = self.source.ends.iter().fold(options, |options, [a, b]| options.prefer_ends(a, b));
+        let options = ReadOptions::new()
+            .directed(self.schema.directed)
+            .prefer_id(&self.source.id);
+        let options = self
+            .source
+            .ends
+            .iter()
+            .fold(options, |options, [a, b]| options.prefer_ends(a, b));
         self.weight().into_iter().fold(options, ReadOptions::weight)
     }
 
@@ -137,7 +158,11 @@ impl Model {
     /// # Errors
     /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
-        ensure!(self.level() != Level::Link, Input, "this model scores links; pass --pairs or --top");
+        ensure!(
+            self.level() != Level::Link,
+            Input,
+            "this model scores links; pass --pairs or --top"
+        );
         let (pass, warnings) = self.infer(data)?;
         Predictions::new(self.ids(data), &self.target, &pass.output, warnings)
     }
@@ -148,7 +173,11 @@ impl Model {
     /// If a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
         let (pass, warnings) = self.infer(data)?;
-        Ok(Embeddings { ids: self.ids(data), values: pass.hidden.store()?, warnings })
+        Ok(Embeddings {
+            ids: self.ids(data),
+            values: pass.hidden.store()?,
+            warnings,
+        })
     }
 
     /// Runs the network once over all edges of `data`, after which pairs of nodes are cheap to score.
@@ -172,7 +201,12 @@ impl Model {
     ///
     /// # Errors
     /// If no row has a label that the model knows, and as [`embed`](Self::embed).
-    pub fn evaluate(&self, data: &GraphData, roles: &Roles, part: Option<Part>) -> Result<Evaluation> {
+    pub fn evaluate(
+        &self,
+        data: &GraphData,
+        roles: &Roles,
+        part: Option<Part>,
+    ) -> Result<Evaluation> {
         let mut warnings = Vec::new();
         let encoded = self.schema.encode(data, &self.settings, &mut warnings)?;
         let (examples, visible) = if self.level() == Level::Link {
@@ -185,15 +219,21 @@ impl Model {
             let split = links::split(data, &mut Seeds::new(self.source.seed).split)?;
             if digest::of_structure(data) != self.source.structure {
                 let risk = "the score is too high if the model was trained on some of its edges";
-                warnings.push(format!("this is not the training graph, so other edges are held out; {risk}"));
+                warnings.push(format!(
+                    "this is not the training graph, so other edges are held out; {risk}"
+                ));
             }
-            (split.parts[part.unwrap_or(Part::Test) as usize].clone(), Some(split.visible))
+            (
+                split.parts[part.unwrap_or(Part::Test) as usize].clone(),
+                Some(split.visible),
+            )
         } else {
             (self.labelled(data, roles, part, &mut warnings)?, None)
         };
         let inputs = Inputs::new(data, &encoded, visible.as_deref(), &self.settings)?;
         let output = outputs(&self.network, &inputs, self.level(), &examples)?;
-        self.target.evaluation(&self.target.outcomes(&output, &examples.truth)?, warnings)
+        self.target
+            .evaluation(&self.target.outcomes(&output, &examples.truth)?, warnings)
     }
 
     fn labelled(
@@ -210,25 +250,39 @@ impl Model {
             let remembered = self.source.split.as_ref().filter(|_| roles.split.is_none());
             let column = remembered.map_or_else(
                 || roles.find_split(data, self.level()),
-                |name| column(data, self.level(), name).map(Some).map_err(|error| error.context("--split")),
+                |name| {
+                    column(data, self.level(), name)
+                        .map(Some)
+                        .map_err(|error| error.context("--split"))
+                },
             )?;
             if column.is_none() && digest::of_structure(data) != self.source.structure {
                 let risk = "rows that the model was trained on may be in any part";
-                warnings.push(format!("this is not the training graph, so it is split anew; {risk}"));
+                warnings.push(format!(
+                    "this is not the training graph, so it is split anew; {risk}"
+                ));
             }
             let rng = &mut Seeds::new(self.source.seed).split;
             split::split(&truth, &self.target, column, rng, warnings)?[part as usize].clone()
         } else {
             if digest::of_structure(data) == self.source.structure {
-                warnings
-                    .push("this is the training graph, so any training rows in it flatter the score".into());
+                warnings.push(
+                    "this is the training graph, so any training rows in it flatter the score"
+                        .into(),
+                );
             }
             Examples::of_rows(split::labelled(&truth), &truth)
         };
-        ensure!(examples.len() > 0, Input, "there is no row to score with a label in {name:?}");
+        ensure!(
+            examples.len() > 0,
+            Input,
+            "there is no row to score with a label in {name:?}"
+        );
         let classes = self.classes().len() as f64;
-        let mut unknown =
-            examples.rows.iter().filter(|&&row| classes > 0.0 && truth[row as usize] == classes);
+        let mut unknown = examples
+            .rows
+            .iter()
+            .filter(|&&row| classes > 0.0 && truth[row as usize] == classes);
         if let Some(&first) = unknown.next() {
             let (count, class) = (1 + unknown.count(), label.text(first as usize)?);
             ensure!(
@@ -253,7 +307,12 @@ impl Model {
     }
 
     fn ids(&self, data: &GraphData) -> DataColumn {
-        if self.level() == Level::Graph { data.graph_ids() } else { data.node_ids() }.clone()
+        if self.level() == Level::Graph {
+            data.graph_ids()
+        } else {
+            data.node_ids()
+        }
+        .clone()
     }
 }
 
@@ -276,7 +335,14 @@ enum Stored {
 
 impl Stored {
     fn into_model(self) -> Result<Model> {
-        let Self::V1 { flags, schema, target, source, weights } = self else {
+        let Self::V1 {
+            flags,
+            schema,
+            target,
+            source,
+            weights,
+        } = self
+        else {
             bail!(Unsupported, "the model needs a newer release of Sinew");
         };
         let settings = Settings::from_flags(&flags)?;
@@ -285,28 +351,57 @@ impl Stored {
             && (settings.task == Task::Link) == (settings.level == Level::Link)
             && (settings.task != Task::Classify || target.classes().len() > 1);
         ensure!(agree, Format, "the task does not fit what is predicted");
-        let blueprint = Blueprint { settings: &settings, schema: &schema, target: &target };
-        let held: usize =
-            weights.values().map(|tensor| tensor.sizes().map_or(0, |dims| dims.iter().product())).sum();
+        let blueprint = Blueprint {
+            settings: &settings,
+            schema: &schema,
+            target: &target,
+        };
+        let held: usize = weights
+            .values()
+            .map(|tensor| tensor.sizes().map_or(0, |dims| dims.iter().product()))
+            .sum();
         if held < blueprint.least_parameters() {
-            return Err(error!(Format, "{held} weights are too few for the network that is described"));
+            return Err(error!(
+                Format,
+                "{held} weights are too few for the network that is described"
+            ));
         }
         let mut network = blueprint.build(&mut Rng::new(0))?;
         network.load_weights(&weights)?;
-        Ok(Model { settings, schema, target, source, network })
+        Ok(Model {
+            settings,
+            schema,
+            target,
+            source,
+            network,
+        })
     }
 }
 
 impl Serialize for Model {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { settings, schema, target, source, network } = self.clone();
-        Stored::V1 { flags: settings.to_flags(), schema, target, source, weights: network.weights() }
-            .serialize(serializer)
+        let Self {
+            settings,
+            schema,
+            target,
+            source,
+            network,
+        } = self.clone();
+        Stored::V1 {
+            flags: settings.to_flags(),
+            schema,
+            target,
+            source,
+            weights: network.weights(),
+        }
+        .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Model {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Stored::deserialize(deserializer)?.into_model().map_err(serde::de::Error::custom)
+        Stored::deserialize(deserializer)?
+            .into_model()
+            .map_err(serde::de::Error::custom)
     }
 }

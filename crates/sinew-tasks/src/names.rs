@@ -68,7 +68,11 @@ impl Metric {
 
     /// The value with the sign that makes higher better.
     pub(crate) fn merit(self, value: f64) -> f64 {
-        if self.higher_is_better() { value } else { -value }
+        if self.higher_is_better() {
+            value
+        } else {
+            -value
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use sinew_nn::tree::TreeConv;
 use sinew_nn::{
-    Appnp, Context, Features, GatConv, GcnConv, GinConv, GineConv, Linear, Mlp, Module, SageConv, Visitor,
-    VisitorMut, module,
+    Appnp, Context, Features, GatConv, GcnConv, GinConv, GineConv, Linear, Mlp, Module, SageConv,
+    Visitor, VisitorMut, module,
 };
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
@@ -45,20 +45,34 @@ impl Blueprint<'_> {
     /// Whether the layers lie between two linear ones.
     fn is_framed(&self) -> bool {
         self.settings.level == Level::Graph
-            || matches!(self.settings.architecture, Architecture::Gin | Architecture::Tree)
+            || matches!(
+                self.settings.architecture,
+                Architecture::Gin | Architecture::Tree
+            )
     }
 
     /// The widths from the input to the output.
     fn widths(&self) -> Vec<usize> {
-        let inner = if self.is_framed() { self.settings.layers + 1 } else { self.settings.layers - 1 };
-        [vec![self.schema.width()], vec![self.settings.hidden; inner], vec![self.outputs()]].concat()
+        let inner = if self.is_framed() {
+            self.settings.layers + 1
+        } else {
+            self.settings.layers - 1
+        };
+        [
+            vec![self.schema.width()],
+            vec![self.settings.hidden; inner],
+            vec![self.outputs()],
+        ]
+        .concat()
     }
 
     /// A bound that the weights of a stored model must reach, before anything is allocated for it.
     pub fn least_parameters(&self) -> usize {
         let widths = self.widths();
         let of_edges = widths[1].saturating_mul(self.schema.edges.width());
-        widths.windows(2).fold(of_edges, |sum, pair| sum.saturating_add(pair[0].saturating_mul(pair[1])))
+        widths.windows(2).fold(of_edges, |sum, pair| {
+            sum.saturating_add(pair[0].saturating_mul(pair[1]))
+        })
     }
 
     /// Layers are allocated one by one, so memory would run out before any of them failed.
@@ -77,12 +91,19 @@ impl Blueprint<'_> {
         let (widths, framed) = (self.widths(), self.is_framed());
         let (last, ends) = (widths.len() - 2, usize::from(framed));
         let linear = |at: usize, rng: &mut Rng| {
-            framed.then(|| Linear::new(widths[at], widths[at + 1], rng)).transpose()
+            framed
+                .then(|| Linear::new(widths[at], widths[at + 1], rng))
+                .transpose()
         };
         let input = linear(0, rng)?;
-        let layers = (ends..=last - ends).map(|at| self.layer(widths[at], widths[at + 1], at == last, rng));
+        let layers =
+            (ends..=last - ends).map(|at| self.layer(widths[at], widths[at + 1], at == last, rng));
         let layers = layers.collect::<Result<_>>()?;
-        let Settings { architecture: model, dropout, .. } = *self.settings;
+        let Settings {
+            architecture: model,
+            dropout,
+            ..
+        } = *self.settings;
         let mut pagerank = (model == Architecture::Appnp)
             .then(|| Appnp::new(PAGERANK_ROUNDS, PAGERANK_RESTART))
             .transpose()?;
@@ -99,12 +120,23 @@ impl Blueprint<'_> {
         })
     }
 
-    fn layer(&self, inputs: usize, outputs: usize, is_output: bool, rng: &mut Rng) -> Result<Layer> {
-        let (weighted, edge_width) = (self.schema.weighs_messages(self.settings), self.schema.edges.width());
+    fn layer(
+        &self,
+        inputs: usize,
+        outputs: usize,
+        is_output: bool,
+        rng: &mut Rng,
+    ) -> Result<Layer> {
+        let (weighted, edge_width) = (
+            self.schema.weighs_messages(self.settings),
+            self.schema.edges.width(),
+        );
         Ok(match self.settings.architecture {
-            Architecture::Gcn if weighted => {
-                Layer::Gcn(GcnConv::new(inputs, outputs, rng)?.without_self_loops().without_normalization())
-            }
+            Architecture::Gcn if weighted => Layer::Gcn(
+                GcnConv::new(inputs, outputs, rng)?
+                    .without_self_loops()
+                    .without_normalization(),
+            ),
             Architecture::Gcn => Layer::Gcn(GcnConv::new(inputs, outputs, rng)?),
             Architecture::Sage if weighted => Layer::WeightedSage(WeightedSage {
                 neighbours: Linear::new(inputs, outputs, rng)?.without_bias(),
@@ -112,14 +144,22 @@ impl Blueprint<'_> {
             }),
             Architecture::Sage => Layer::Sage(SageConv::new(inputs, outputs, rng)?),
             Architecture::Gat => {
-                let heads =
-                    if !is_output && outputs.is_multiple_of(ATTENTION_HEADS) { ATTENTION_HEADS } else { 1 };
+                let heads = if !is_output && outputs.is_multiple_of(ATTENTION_HEADS) {
+                    ATTENTION_HEADS
+                } else {
+                    1
+                };
                 let plain = GatConv::new(inputs, outputs / heads, heads, rng)?;
-                Layer::Gat(if edge_width > 0 { plain.with_edge_features(edge_width, rng)? } else { plain })
+                Layer::Gat(if edge_width > 0 {
+                    plain.with_edge_features(edge_width, rng)?
+                } else {
+                    plain
+                })
             }
             Architecture::Gin => {
-                let mlp =
-                    Mlp::new(&[inputs, outputs, outputs], rng)?.with_batch_norm()?.with_last_activation()?;
+                let mlp = Mlp::new(&[inputs, outputs, outputs], rng)?
+                    .with_batch_norm()?
+                    .with_last_activation()?;
                 match edge_width {
                     0 => Layer::Gin(GinConv::new(mlp)?),
                     _ => Layer::Gine(GineConv::new(mlp)?.with_edge_features(edge_width, rng)?),
@@ -141,7 +181,13 @@ struct WeightedSage {
 module!(WeightedSage { neighbours as "lin_l", root as "lin_r" });
 
 impl WeightedSage {
-    fn forward(&self, g: &Topology, x: &dyn Features, weights: &Tensor, cx: &mut Context) -> Result<Tensor> {
+    fn forward(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        weights: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
         let weights = weights.unsqueeze(1)?;
         let sum = g.sum(&(&weights * g.src(&self.neighbours.forward(x, cx)?))?)?;
         sum / g.sum(&weights.abs()?)?.maximum(1e-30)? + g.dst_rows(&self.root.forward(x, cx)?)?
@@ -149,7 +195,10 @@ impl WeightedSage {
 }
 
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "a network holds a few layers, all of one kind")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a network holds a few layers, all of one kind"
+)]
 enum Layer {
     Gcn(GcnConv),
     Sage(SageConv),
@@ -188,8 +237,17 @@ impl Module for Layer {
 
 impl Layer {
     /// Reads `hidden`, or the batch's features if this is the first layer of all.
-    fn forward(&self, batch: &Batch, hop: &Hop, hidden: Option<&Tensor>, cx: &mut Context) -> Result<Tensor> {
-        let (g, x) = (&hop.g, hidden.map_or(batch.x.as_features(), |hidden| hidden));
+    fn forward(
+        &self,
+        batch: &Batch,
+        hop: &Hop,
+        hidden: Option<&Tensor>,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        let (g, x) = (
+            &hop.g,
+            hidden.map_or(batch.x.as_features(), |hidden| hidden),
+        );
         match (self, &hop.weights, &hop.features, hidden) {
             (Self::Gcn(conv), None, ..) => conv.forward(g, x, cx),
             (Self::Gcn(conv), Some(weights), ..) => conv.forward_weighted(g, x, weights, cx),
@@ -224,7 +282,12 @@ pub struct Network {
     pools_max: bool,
 }
 
-module!(Network { input, layers, head, .. });
+module!(Network {
+    input,
+    layers,
+    head,
+    ..
+});
 
 /// A row for each node or graph.
 pub struct Pass {
@@ -235,24 +298,42 @@ pub struct Pass {
 
 impl Network {
     pub fn forward(&self, batch: &Batch, cx: &mut Context) -> Result<Pass> {
-        let mut hidden =
-            self.input.as_ref().map(|input| input.forward(batch.x.as_features(), cx)).transpose()?;
-        for (at, (layer, hop)) in self.layers.iter().zip(batch.hops.iter().cycle()).enumerate() {
+        let mut hidden = self
+            .input
+            .as_ref()
+            .map(|input| input.forward(batch.x.as_features(), cx))
+            .transpose()?;
+        for (at, (layer, hop)) in self
+            .layers
+            .iter()
+            .zip(batch.hops.iter().cycle())
+            .enumerate()
+        {
             let output = layer.forward(batch, hop, hidden.as_ref(), cx)?;
             if self.head.is_none() && at + 1 == self.layers.len() {
                 let output = self.spread(hop, output, cx)?;
-                return Ok(Pass { hidden: hidden.unwrap_or_else(|| output.clone()), output });
+                return Ok(Pass {
+                    hidden: hidden.unwrap_or_else(|| output.clone()),
+                    output,
+                });
             }
             hidden = Some(cx.dropout(&layer.activate(output)?, self.dropout)?);
         }
-        let (head, nodes) = self.head.as_ref().zip(hidden).expect("without a head, the last layer returned");
+        let (head, nodes) = self
+            .head
+            .as_ref()
+            .zip(hidden)
+            .expect("without a head, the last layer returned");
         let nodes = self.spread(&batch.hops[0], nodes, cx)?;
         let hidden = match &batch.readout {
             Some(graphs) if self.pools_max => graphs.max(&graphs.src(&nodes)?)?,
             Some(graphs) => graphs.mean(&graphs.src(&nodes)?)?,
             None => nodes,
         };
-        Ok(Pass { output: head.forward(&hidden, cx)?, hidden })
+        Ok(Pass {
+            output: head.forward(&hidden, cx)?,
+            hidden,
+        })
     }
 
     fn spread(&self, hop: &Hop, x: Tensor, cx: &mut Context) -> Result<Tensor> {
@@ -268,22 +349,36 @@ impl Network {
         let cx = &mut Context::inference();
         if level != Level::Graph {
             let Pass { hidden, output } = self.forward(&inputs.whole(), cx)?;
-            let pick = |all: Tensor| rows.map_or_else(|| Ok(all.clone()), |rows| gather(&all, rows));
+            let pick =
+                |all: Tensor| rows.map_or_else(|| Ok(all.clone()), |rows| gather(&all, rows));
             let output = pick(output)?;
             return Ok(Pass {
-                hidden: if level == Level::Link { output.clone() } else { pick(hidden)? },
+                hidden: if level == Level::Link {
+                    output.clone()
+                } else {
+                    pick(hidden)?
+                },
                 output,
             });
         }
-        let graphs = rows.map_or_else(|| (0..inputs.data.num_graphs() as u32).collect(), <[u32]>::to_vec);
+        let graphs = rows.map_or_else(
+            || (0..inputs.data.num_graphs() as u32).collect(),
+            <[u32]>::to_vec,
+        );
         let (mut hidden, mut output) = (Vec::new(), Vec::new());
         // An empty batch gives the shapes when there are no graphs.
-        for graphs in graphs.chunks(GRAPHS_AT_ONCE).chain(graphs.is_empty().then_some(&[][..])) {
+        for graphs in graphs
+            .chunks(GRAPHS_AT_ONCE)
+            .chain(graphs.is_empty().then_some(&[][..]))
+        {
             let pass = self.forward(&inputs.of_graphs(graphs)?, cx)?;
             hidden.push(pass.hidden.store()?);
             output.push(pass.output.store()?);
         }
-        Ok(Pass { hidden: Tensor::concat(&hidden, 0)?, output: Tensor::concat(&output, 0)? })
+        Ok(Pass {
+            hidden: Tensor::concat(&hidden, 0)?,
+            output: Tensor::concat(&output, 0)?,
+        })
     }
 }
 

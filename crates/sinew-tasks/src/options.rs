@@ -92,13 +92,19 @@ impl TrainOptions {
     /// Trains on sampled neighbours (`--fanout`): so many for each layer, from the batch outward. One number serves
     /// all layers. With only a batch size it is 15, then 10; with only a fan-out, batches have 512 rows.
     pub fn fanouts(self, fanouts: impl IntoIterator<Item = usize>) -> Self {
-        Self { fanouts: fanouts.into_iter().collect(), ..self }
+        Self {
+            fanouts: fanouts.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Saves the state of training to this file as it goes, and when it is stopped (`--checkpoint`). The file is
     /// replaced, unless it holds this very training unfinished, which is an error without [`resume`](Self::resume).
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
-        Self { checkpoint: Some(path.into()), ..self }
+        Self {
+            checkpoint: Some(path.into()),
+            ..self
+        }
     }
 
     /// Continues from the checkpoint (`--resume`), to the same bits as an unbroken run. The data and the options must
@@ -107,7 +113,12 @@ impl TrainOptions {
         Self { resume, ..self }
     }
 
-    pub(crate) fn resolve(&self, data: &GraphData, level: Level, target: &Target) -> Result<Settings> {
+    pub(crate) fn resolve(
+        &self,
+        data: &GraphData,
+        level: Level,
+        target: &Target,
+    ) -> Result<Settings> {
         let whole = level == Level::Graph;
         let model = self.architecture.unwrap_or(match level {
             _ if data.is_trees() && level != Level::Link => Architecture::Tree,
@@ -122,7 +133,10 @@ impl TrainOptions {
             "--model tree needs edges that lead from parent to child; if they do, pass --directed"
         );
         let of_fanout = Some(self.fanouts.len()).filter(|&layers| layers > 1);
-        let layers = self.layers.or(of_fanout).unwrap_or(if whole { 3 } else { 2 });
+        let layers = self
+            .layers
+            .or(of_fanout)
+            .unwrap_or(if whole { 3 } else { 2 });
         let hops = 0..layers.min(MOST_LAYERS);
         let fanout = match self.fanouts[..] {
             [] if !whole && self.batch_size.is_some() => {
@@ -137,10 +151,19 @@ impl TrainOptions {
             architecture: model,
             layers,
             hidden: self.hidden.unwrap_or(64),
-            learning_rate: self.learning_rate.unwrap_or(if whole { 0.001 } else { 0.01 }),
+            learning_rate: self
+                .learning_rate
+                .unwrap_or(if whole { 0.001 } else { 0.01 }),
             dropout: self.dropout.unwrap_or(if whole { 0.2 } else { 0.5 }),
-            weight_decay: self.weight_decay.unwrap_or(if level == Level::Node { 0.0005 } else { 0.0 }),
-            batch_size: self.batch_size.or(whole.then_some(32)).or((!fanout.is_empty()).then_some(512)),
+            weight_decay: self.weight_decay.unwrap_or(if level == Level::Node {
+                0.0005
+            } else {
+                0.0
+            }),
+            batch_size: self
+                .batch_size
+                .or(whole.then_some(32))
+                .or((!fanout.is_empty()).then_some(512)),
             fanouts: fanout,
             epochs: self.epochs.unwrap_or(200),
             patience: self.patience.unwrap_or(30),

@@ -44,8 +44,17 @@ impl Predictions {
         output: &Tensor,
         warnings: Vec<String>,
     ) -> Result<Self> {
-        let output = if let Target::Classes(_) = target { &output.softmax(1)? } else { output };
-        Ok(Self { ids, target: target.clone(), values: finite_values(output)?, warnings })
+        let output = if let Target::Classes(_) = target {
+            &output.softmax(1)?
+        } else {
+            output
+        };
+        Ok(Self {
+            ids,
+            target: target.clone(),
+            values: finite_values(output)?,
+            warnings,
+        })
     }
 
     /// The id of each row.
@@ -70,13 +79,17 @@ impl Predictions {
 
     /// The probability of each class; `None` in a regression, or past the last row.
     pub fn probabilities(&self, row: usize) -> Option<&[f32]> {
-        let Target::Classes(classes) = &self.target else { return None };
+        let Target::Classes(classes) = &self.target else {
+            return None;
+        };
         self.values.chunks(classes.len()).nth(row)
     }
 
     /// The number, in the label's units; `None` for classes, or past the last row.
     pub fn value(&self, row: usize) -> Option<f64> {
-        let Target::Number(scale) = &self.target else { return None };
+        let Target::Number(scale) = &self.target else {
+            return None;
+        };
         Some(scale.undo(*self.values.get(row)?))
     }
 
@@ -141,7 +154,14 @@ impl Links {
     pub(crate) fn new(data: &GraphData, output: &Tensor, warnings: Vec<String>) -> Result<Self> {
         let (known, directed) = (data.index().clone(), data.is_directed());
         let (sources, targets) = link_ends(&output.store()?, directed)?;
-        Ok(Self { known, directed, sources, targets, vectors: finite_values(output)?, warnings })
+        Ok(Self {
+            known,
+            directed,
+            sources,
+            targets,
+            vectors: finite_values(output)?,
+            warnings,
+        })
     }
 
     /// The score of an edge from `source` to `target`, from 0 to 1.
@@ -151,11 +171,21 @@ impl Links {
     pub fn score(&self, source: usize, target: usize) -> Result<f32> {
         let (nodes, width) = (self.known.num_nodes(), self.sources.size(1)?);
         let vector = |node: usize| {
-            let mut vectors = self.vectors.chunks(width * (1 + usize::from(self.directed)));
-            vectors.nth(node).ok_or_else(|| out_of_range("node", node, nodes))
+            let mut vectors = self
+                .vectors
+                .chunks(width * (1 + usize::from(self.directed)));
+            vectors
+                .nth(node)
+                .ok_or_else(|| out_of_range("node", node, nodes))
         };
         let (source, target) = (vector(source)?, vector(target)?);
-        Ok(sigmoid(source[..width].iter().zip(&target[target.len() - width..]).map(|(a, b)| a * b).sum()))
+        Ok(sigmoid(
+            source[..width]
+                .iter()
+                .zip(&target[target.len() - width..])
+                .map(|(a, b)| a * b)
+                .sum(),
+        ))
     }
 
     /// The `k` likeliest new edges of each node: node by node, the best first. A node
@@ -175,18 +205,36 @@ impl Links {
     }
 
     fn top_of(&self, sources: std::ops::Range<usize>, k: usize) -> Result<Vec<Vec<Link>>> {
-        let mut logits =
-            self.sources.slice(0, sources.clone())?.matmul_transposed(&self.targets)?.to_vec::<f32>()?;
+        let mut logits = self
+            .sources
+            .slice(0, sources.clone())?
+            .matmul_transposed(&self.targets)?
+            .to_vec::<f32>()?;
         let work = logits.len();
-        let best =
-            map_pieces(work, logits.chunks_mut(self.known.num_nodes()).zip(sources), |(logits, source)| {
-                let arriving =
-                    if self.directed { Default::default() } else { self.known.predecessors(source)? };
-                let taken = self.known.successors(source)?.into_iter().chain(arriving).chain([source]);
+        let best = map_pieces(
+            work,
+            logits.chunks_mut(self.known.num_nodes()).zip(sources),
+            |(logits, source)| {
+                let arriving = if self.directed {
+                    Default::default()
+                } else {
+                    self.known.predecessors(source)?
+                };
+                let taken = self
+                    .known
+                    .successors(source)?
+                    .into_iter()
+                    .chain(arriving)
+                    .chain([source]);
                 taken.for_each(|target| logits[target] = f32::NAN);
-                let link = |target: usize| Link { source, target, score: sigmoid(logits[target]) };
+                let link = |target: usize| Link {
+                    source,
+                    target,
+                    score: sigmoid(logits[target]),
+                };
                 Ok(largest(logits, k).into_iter().map(link).collect())
-            });
+            },
+        );
         best.into_iter().collect()
     }
 
@@ -226,8 +274,15 @@ mod tests {
 
     #[test]
     fn the_largest_values_are_those_of_a_full_sort_with_ties_in_order() {
-        let values: Vec<f32> =
-            (0..60).map(|at| if at % 9 == 0 { f32::NAN } else { (at * 7 % 13) as f32 }).collect();
+        let values: Vec<f32> = (0..60)
+            .map(|at| {
+                if at % 9 == 0 {
+                    f32::NAN
+                } else {
+                    (at * 7 % 13) as f32
+                }
+            })
+            .collect();
         let mut sorted: Vec<usize> = (0..60).filter(|at| at % 9 > 0).collect();
         sorted.sort_by_key(|at| (13 - at * 7 % 13, *at));
         for k in [0, 1, 2, 7, 53, usize::MAX] {

@@ -26,7 +26,11 @@ pub struct Seeds {
 impl Seeds {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::new(seed);
-        Self { split: rng.fork(), training: rng.fork(), report: rng.fork() }
+        Self {
+            split: rng.fork(),
+            training: rng.fork(),
+            report: rng.fork(),
+        }
     }
 }
 
@@ -53,12 +57,24 @@ impl<'a> Problem<'a> {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let rng = &mut Seeds::new(seed).split;
-        let truth = columns.label.map(|label| target.truth(label)).transpose()?.unwrap_or_default();
+        let truth = columns
+            .label
+            .map(|label| target.truth(label))
+            .transpose()?
+            .unwrap_or_default();
         let (parts, visible, negatives) = if settings.level == Level::Link {
-            let LinkSplit { parts, visible, negatives } = links::split(data, rng)?;
+            let LinkSplit {
+                parts,
+                visible,
+                negatives,
+            } = links::split(data, rng)?;
             (parts, Some(visible), Some(negatives))
         } else {
-            (split::split(&truth, &target, columns.split, rng, warnings)?, None, None)
+            (
+                split::split(&truth, &target, columns.split, rng, warnings)?,
+                None,
+                None,
+            )
         };
         split::check(&parts, &target, warnings)?;
         if let Target::Number(scale) = &mut target {
@@ -67,26 +83,49 @@ impl<'a> Problem<'a> {
 
         let all = |count: usize| (0..count as u32).collect::<Vec<_>>();
         let of_training_graphs = |span: fn(&GraphData, usize) -> Result<std::ops::Range<usize>>| {
-            let spans =
-                parts[0].rows.iter().map(|&graph| span(data, graph as usize)).collect::<Result<Vec<_>>>()?;
+            let spans = parts[0]
+                .rows
+                .iter()
+                .map(|&graph| span(data, graph as usize))
+                .collect::<Result<Vec<_>>>()?;
             Result::<Vec<u32>>::Ok(spans.into_iter().flatten().map(|row| row as u32).collect())
         };
         let (nodes, edges) = match (settings.level, &visible) {
             (_, Some(visible)) => (all(data.num_nodes()), visible.clone()),
-            (Level::Graph, _) => {
-                (of_training_graphs(GraphData::graph_nodes)?, of_training_graphs(GraphData::graph_edges)?)
-            }
+            (Level::Graph, _) => (
+                of_training_graphs(GraphData::graph_nodes)?,
+                of_training_graphs(GraphData::graph_edges)?,
+            ),
             _ => (parts[0].rows.clone(), all(data.num_edges())),
         };
         let schema = Schema::fit(data, columns, settings, [&nodes, &edges], warnings)?;
-        Blueprint { settings, schema: &schema, target: &target }.check_size()?;
+        Blueprint {
+            settings,
+            schema: &schema,
+            target: &target,
+        }
+        .check_size()?;
         let encoded = schema.encode(data, settings, warnings)?;
         let inputs = Inputs::new(data, &encoded, visible.as_deref(), settings)?;
-        Ok(Self { settings, seed, schema, target, truth, parts, inputs, encoded, negatives })
+        Ok(Self {
+            settings,
+            seed,
+            schema,
+            target,
+            truth,
+            parts,
+            inputs,
+            encoded,
+            negatives,
+        })
     }
 
     pub fn blueprint(&self) -> Blueprint<'_> {
-        Blueprint { settings: self.settings, schema: &self.schema, target: &self.target }
+        Blueprint {
+            settings: self.settings,
+            schema: &self.schema,
+            target: &self.target,
+        }
     }
 
     pub fn without_edges(&self) -> Result<Inputs<'a>> {
@@ -94,12 +133,20 @@ impl<'a> Problem<'a> {
     }
 
     /// The batches of one epoch. Those of links have no negatives yet.
-    pub fn batches(&self, rng: &mut Rng) -> Result<impl ExactSizeIterator<Item = Examples> + use<'_, 'a>> {
+    pub fn batches(
+        &self,
+        rng: &mut Rng,
+    ) -> Result<impl ExactSizeIterator<Item = Examples> + use<'_, 'a>> {
         let train = &self.parts[0];
-        let count =
-            if self.negatives.is_some() { train.truth.partition_point(|&is| is == 1.0) } else { train.len() };
+        let count = if self.negatives.is_some() {
+            train.truth.partition_point(|&is| is == 1.0)
+        } else {
+            train.len()
+        };
         let size = self.settings.batch_size;
-        let loader = Loader::new(0..count, size.unwrap_or(count))?.shuffle(size.is_some()).min_batch_size(2);
+        let loader = Loader::new(0..count, size.unwrap_or(count))?
+            .shuffle(size.is_some())
+            .min_batch_size(2);
         Ok(loader.epoch(rng)?.map(|positions| train.pick(positions)))
     }
 
@@ -115,9 +162,12 @@ impl<'a> Problem<'a> {
         if let Some(negatives) = &self.negatives {
             negatives.add_to(&mut batch, rng)?;
         }
-        let (rows, partners, directed) = (&batch.rows[..], &batch.partners[..], self.schema.directed);
-        let sampler =
-            self.settings.samples().then(|| NeighbourSampler::new(self.settings.fanouts.iter().copied()));
+        let (rows, partners, directed) =
+            (&batch.rows[..], &batch.partners[..], self.schema.directed);
+        let sampler = self
+            .settings
+            .samples()
+            .then(|| NeighbourSampler::new(self.settings.fanouts.iter().copied()));
         let mut run = |batch| network.forward(&batch, cx).map(|pass| pass.output);
         let output = match (self.settings.level, sampler) {
             (Level::Graph, _) => run(inputs.of_graphs(rows)?)?,
@@ -125,10 +175,16 @@ impl<'a> Problem<'a> {
             (Level::Node, Some(sampler)) => {
                 run(inputs.of_sample(&sampler.sample(&inputs.index, rows, rng)?)?)?
             }
-            (Level::Link, None) => link_logits(&run(inputs.whole())?, &pairs(inputs, &batch)?, directed)?,
+            (Level::Link, None) => {
+                link_logits(&run(inputs.whole())?, &pairs(inputs, &batch)?, directed)?
+            }
             (Level::Link, Some(sampler)) => {
                 let around = sampler.sample_links(&inputs.index, rows, partners, rng)?;
-                link_logits(&run(inputs.of_sample(around.sample())?)?, &around.links().into(), directed)?
+                link_logits(
+                    &run(inputs.of_sample(around.sample())?)?,
+                    &around.links().into(),
+                    directed,
+                )?
             }
         };
         self.target.loss(&output, &batch.truth)
@@ -136,7 +192,12 @@ impl<'a> Problem<'a> {
 }
 
 /// The network's output for each of `examples`, in inference.
-pub fn outputs(network: &Network, inputs: &Inputs, level: Level, examples: &Examples) -> Result<Tensor> {
+pub fn outputs(
+    network: &Network,
+    inputs: &Inputs,
+    level: Level,
+    examples: &Examples,
+) -> Result<Tensor> {
     if level != Level::Link {
         return Ok(network.infer(inputs, level, Some(&examples.rows))?.output);
     }
@@ -145,5 +206,9 @@ pub fn outputs(network: &Network, inputs: &Inputs, level: Level, examples: &Exam
 }
 
 fn pairs(inputs: &Inputs, links: &Examples) -> Result<Topology> {
-    Topology::from_edges(inputs.data.num_nodes(), &links.rows[..], &links.partners[..])
+    Topology::from_edges(
+        inputs.data.num_nodes(),
+        &links.rows[..],
+        &links.partners[..],
+    )
 }

@@ -61,7 +61,10 @@ impl Scores {
 
     /// One metric, if it applies. ROC-AUC needs rows of both classes.
     pub fn get(&self, metric: Metric) -> Option<f64> {
-        self.values.iter().find(|entry| entry.0 == metric).map(|entry| entry.1)
+        self.values
+            .iter()
+            .find(|entry| entry.0 == metric)
+            .map(|entry| entry.1)
     }
 
     /// The sample standard deviation of a metric between runs, if there were several.
@@ -203,12 +206,16 @@ impl Report {
 
     /// Each baseline's scores on the test rows; none if baselines were turned off.
     pub fn baselines(&self) -> impl ExactSizeIterator<Item = (Baseline, &Scores)> {
-        self.baselines.iter().map(|(baseline, scores)| (*baseline, scores))
+        self.baselines
+            .iter()
+            .map(|(baseline, scores)| (*baseline, scores))
     }
 
     /// One baseline's scores on the test rows, if it was scored.
     pub fn baseline(&self, baseline: Baseline) -> Option<&Scores> {
-        self.baselines().find(|entry| entry.0 == baseline).map(|entry| entry.1)
+        self.baselines()
+            .find(|entry| entry.0 == baseline)
+            .map(|entry| entry.1)
     }
 
     /// Whether the graph helped; `None` without baselines or test rows.

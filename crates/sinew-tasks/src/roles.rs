@@ -37,7 +37,10 @@ impl Roles {
     /// What to predict (`--label`): a column of the graphs, if there are several, or else of the nodes. Rows where
     /// it is blank are unlabelled.
     pub fn label(self, column: impl Into<String>) -> Self {
-        Self { label: Some(column.into()), ..self }
+        Self {
+            label: Some(column.into()),
+            ..self
+        }
     }
 
     /// Adds node columns that hold quantities (`--numeric`). Naming any feature drops the format's own.
@@ -54,12 +57,22 @@ impl Roles {
 
     /// The column that says `train`, `valid` or `test` (`--split`). Rows where it is blank are in no part.
     pub fn split(self, column: impl Into<String>) -> Self {
-        Self { split: Some(column.into()), ..self }
+        Self {
+            split: Some(column.into()),
+            ..self
+        }
     }
 
     /// The label, and whose it is.
-    pub(crate) fn find_label<'a>(&self, data: &'a GraphData) -> Result<Option<(Level, &'a DataColumn)>> {
-        let levels = if data.num_graphs() > 1 { &[Level::Graph, Level::Node][..] } else { &[Level::Node] };
+    pub(crate) fn find_label<'a>(
+        &self,
+        data: &'a GraphData,
+    ) -> Result<Option<(Level, &'a DataColumn)>> {
+        let levels = if data.num_graphs() > 1 {
+            &[Level::Graph, Level::Node][..]
+        } else {
+            &[Level::Node]
+        };
         let Some(name) = &self.label else {
             let own = |&level| Some((level, table(data, level).by_role(Role::Label).next()?));
             return Ok(levels.iter().find_map(own));
@@ -69,9 +82,15 @@ impl Roles {
         first.or_else(|error| named(Level::Node).map_err(|_| error))
     }
 
-    pub(crate) fn find_split<'a>(&self, data: &'a GraphData, level: Level) -> Result<Option<&'a DataColumn>> {
+    pub(crate) fn find_split<'a>(
+        &self,
+        data: &'a GraphData,
+        level: Level,
+    ) -> Result<Option<&'a DataColumn>> {
         match &self.split {
-            Some(name) => column(data, level, name).map(Some).map_err(|error| error.context("--split")),
+            Some(name) => column(data, level, name)
+                .map(Some)
+                .map_err(|error| error.context("--split")),
             None => Ok(table(data, level).by_role(Role::Split).next()),
         }
     }
@@ -94,15 +113,24 @@ impl Roles {
         features.retain(|&(column, _)| {
             other_use(column).is_none() && (self.features.is_empty() || column.name() == BAGS)
         });
-        let mut roles: HashMap<_, _> =
-            features.iter().map(|&(column, role)| (ptr::from_ref(column), role)).collect();
+        let mut roles: HashMap<_, _> = features
+            .iter()
+            .map(|&(column, role)| (ptr::from_ref(column), role))
+            .collect();
         for (list, role) in &self.features {
-            let flag = if *role == Role::Numeric { "--numeric" } else { "--categorical" };
+            let flag = if *role == Role::Numeric {
+                "--numeric"
+            } else {
+                "--categorical"
+            };
             let explain = |error| explain_missing(data, list, error).context(flag);
             for column in data.nodes().select(list).map_err(explain)? {
                 let name = column.name();
                 if let Some(other) = other_use(column) {
-                    bail!(Input, "{flag}: the column {name:?} is {other}, so it cannot be a feature too");
+                    bail!(
+                        Input,
+                        "{flag}: the column {name:?} is {other}, so it cannot be a feature too"
+                    );
                 }
                 match roles.insert(column, *role) {
                     None => features.push((column, *role)),
@@ -114,7 +142,12 @@ impl Roles {
                 }
             }
         }
-        Ok(Columns { label, split, features, edge_features: own_features(data.edges()) })
+        Ok(Columns {
+            label,
+            split,
+            features,
+            edge_features: own_features(data.edges()),
+        })
     }
 }
 
@@ -129,8 +162,14 @@ pub struct Columns<'a> {
 impl Columns<'_> {
     /// The label, the split and the node features.
     pub fn in_use(&self) -> impl Iterator<Item = (&DataColumn, Role)> {
-        let singles = [self.label.zip(Some(Role::Label)), self.split.zip(Some(Role::Split))];
-        singles.into_iter().flatten().chain(self.features.iter().copied())
+        let singles = [
+            self.label.zip(Some(Role::Label)),
+            self.split.zip(Some(Role::Split)),
+        ];
+        singles
+            .into_iter()
+            .flatten()
+            .chain(self.features.iter().copied())
     }
 }
 
@@ -144,7 +183,13 @@ pub fn table(data: &GraphData, level: Level) -> &Table {
 
 pub fn column<'a>(data: &'a GraphData, level: Level, name: &str) -> Result<&'a DataColumn> {
     let found = table(data, level).column(name);
-    found.map_err(|error| if level == Level::Node { explain_missing(data, name, error) } else { error })
+    found.map_err(|error| {
+        if level == Level::Node {
+            explain_missing(data, name, error)
+        } else {
+            error
+        }
+    })
 }
 
 /// The usual reasons why the nodes lack some columns: their table was left out, or was given in place of the edges.
@@ -166,10 +211,18 @@ fn explain_missing(data: &GraphData, list: &str, error: Error) -> Error {
 }
 
 pub fn has_only_ids(table: &Table) -> bool {
-    table.columns().iter().all(|column| column.role() == Some(Role::Id))
+    table
+        .columns()
+        .iter()
+        .all(|column| column.role() == Some(Role::Id))
 }
 
 fn own_features(table: &Table) -> Vec<(&DataColumn, Role)> {
-    let with_roles = table.columns().iter().filter_map(|column| Some((column, column.role()?)));
-    with_roles.filter(|(_, role)| matches!(role, Role::Numeric | Role::Categorical)).collect()
+    let with_roles = table
+        .columns()
+        .iter()
+        .filter_map(|column| Some((column, column.role()?)));
+    with_roles
+        .filter(|(_, role)| matches!(role, Role::Numeric | Role::Categorical))
+        .collect()
 }

@@ -63,7 +63,14 @@ impl Settings {
 
     pub(crate) fn check(&self, target: &Target) -> Result<()> {
         let &Self {
-            architecture: model, layers, hidden, learning_rate, dropout, weight_decay, metric, ..
+            architecture: model,
+            layers,
+            hidden,
+            learning_rate,
+            dropout,
+            weight_decay,
+            metric,
+            ..
         } = self;
         ensure!(
             (1..=MOST_LAYERS).contains(&layers),
@@ -75,10 +82,16 @@ impl Settings {
             Input,
             "--hidden is from 1 to {MOST_HIDDEN}, not {hidden}"
         );
-        let counts = [("epochs", self.epochs), ("patience", self.patience), ("runs", self.runs)];
+        let counts = [
+            ("epochs", self.epochs),
+            ("patience", self.patience),
+            ("runs", self.runs),
+        ];
         let sizes = self.batch_size.map(|size| ("batch-size", size));
-        for (flag, count) in
-            counts.into_iter().chain(sizes).chain(self.fanouts.iter().map(|&n| ("fanout", n)))
+        for (flag, count) in counts
+            .into_iter()
+            .chain(sizes)
+            .chain(self.fanouts.iter().map(|&n| ("fanout", n)))
         {
             ensure!(count > 0, Input, "--{flag} must be at least 1");
         }
@@ -87,12 +100,29 @@ impl Settings {
             Input,
             "--lr must be above 0, not {learning_rate}"
         );
-        ensure!((0.0..1.0).contains(&dropout), Input, "--dropout is at least 0 and below 1, not {dropout}");
+        ensure!(
+            (0.0..1.0).contains(&dropout),
+            Input,
+            "--dropout is at least 0 and below 1, not {dropout}"
+        );
         let decays = (0.0..f64::INFINITY).contains(&weight_decay);
-        ensure!(decays, Input, "--weight-decay must be 0 or more, not {weight_decay}");
-        let names: Vec<_> = target.metrics().iter().map(|metric| metric.name()).collect();
+        ensure!(
+            decays,
+            Input,
+            "--weight-decay must be 0 or more, not {weight_decay}"
+        );
+        let names: Vec<_> = target
+            .metrics()
+            .iter()
+            .map(|metric| metric.name())
+            .collect();
         let applies = target.metrics().contains(&metric);
-        ensure!(applies, Input, "--metric {metric} does not apply here; use {}", names.join(" or "));
+        ensure!(
+            applies,
+            Input,
+            "--metric {metric} does not apply here; use {}",
+            names.join(" or ")
+        );
         let normalises_one_row = model == Architecture::Gin && self.batch_size == Some(1);
         ensure!(
             !normalises_one_row,
@@ -108,7 +138,11 @@ impl Settings {
                 Input,
                 "--fanout is for nodes and links; whole graphs are not sampled"
             );
-            ensure!(hops == layers, Input, "--fanout has {hops} numbers, but --layers is {layers}");
+            ensure!(
+                hops == layers,
+                Input,
+                "--fanout has {hops} numbers, but --layers is {layers}"
+            );
             let can_sample = !matches!(model, Architecture::Appnp | Architecture::Tree);
             ensure!(
                 can_sample,
@@ -120,7 +154,13 @@ impl Settings {
     }
 
     pub(crate) fn to_flags(&self) -> Flags {
-        let list = |numbers: &[usize]| numbers.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
+        let list = |numbers: &[usize]| {
+            numbers
+                .iter()
+                .map(usize::to_string)
+                .collect::<Vec<_>>()
+                .join(",")
+        };
         let flags = [
             ("task", self.task.to_string()),
             ("level", self.level.to_string()),
@@ -139,19 +179,28 @@ impl Settings {
             ("metric", self.metric.to_string()),
             ("baselines", self.baselines.to_string()),
         ];
-        flags.into_iter().map(|(flag, value)| (flag.to_owned(), value)).collect()
+        flags
+            .into_iter()
+            .map(|(flag, value)| (flag.to_owned(), value))
+            .collect()
     }
 
     pub(crate) fn from_flags(flags: &Flags) -> Result<Self> {
         fn list<T: FromStr>(flags: &Flags, flag: &str) -> Result<Vec<T>> {
-            let parse = |text: &String| text.split_terminator(',').map(|item| item.parse().ok()).collect();
+            let parse = |text: &String| {
+                text.split_terminator(',')
+                    .map(|item| item.parse().ok())
+                    .collect()
+            };
             flags
                 .get(flag)
                 .and_then(parse)
                 .ok_or_else(|| error!(Format, "the option {flag} is missing or unknown"))
         }
         fn one<T: FromStr>(flags: &Flags, flag: &str) -> Result<T> {
-            list(flags, flag)?.pop().ok_or_else(|| error!(Format, "the option {flag} is empty"))
+            list(flags, flag)?
+                .pop()
+                .ok_or_else(|| error!(Format, "the option {flag} is empty"))
         }
         let settings = Self {
             task: one(flags, "task")?,
@@ -173,7 +222,10 @@ impl Settings {
         };
         let known = settings.to_flags();
         if let Some(flag) = flags.keys().find(|flag| !known.contains_key(*flag)) {
-            bail!(Unsupported, "it was made with the option {flag:?}, which needs a newer release of Sinew");
+            bail!(
+                Unsupported,
+                "it was made with the option {flag:?}, which needs a newer release of Sinew"
+            );
         }
         Ok(settings)
     }

@@ -19,7 +19,11 @@ pub struct Examples {
 impl Examples {
     pub fn of_rows(mut rows: Vec<u32>, truth: &[f64]) -> Self {
         rows.sort_unstable();
-        Self { truth: rows.iter().map(|&row| truth[row as usize]).collect(), rows, partners: Vec::new() }
+        Self {
+            truth: rows.iter().map(|&row| truth[row as usize]).collect(),
+            rows,
+            partners: Vec::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -42,7 +46,11 @@ pub type Split = [Examples; 3];
 
 /// The rows whose truth is known.
 pub fn labelled(truth: &[f64]) -> Vec<u32> {
-    (0..).zip(truth).filter(|(_, truth)| !truth.is_nan()).map(|(row, _)| row).collect()
+    (0..)
+        .zip(truth)
+        .filter(|(_, truth)| !truth.is_nan())
+        .map(|(row, _)| row)
+        .collect()
 }
 
 /// The parts that `column` names, or else 60/20/20.
@@ -75,7 +83,9 @@ fn named_parts(column: &DataColumn, truth: &[f64]) -> Result<[Vec<u32>; 3]> {
     let mut parts: [Vec<u32>; 3] = Default::default();
     for (row, cell) in column.labels()?.enumerate() {
         let Some(cell) = cell else { continue };
-        let part: Part = cell.parse().map_err(|error: sinew_storage::Error| column.error_at(row, error))?;
+        let part: Part = cell
+            .parse()
+            .map_err(|error: sinew_storage::Error| column.error_at(row, error))?;
         if !truth[row].is_nan() {
             parts[part as usize].push(row as u32);
         }
@@ -95,33 +105,55 @@ fn deal(
     rows.sort_by(|&a, &b| truth[a as usize].total_cmp(&truth[b as usize]));
     if let Target::Number(_) = target {
         // Distinct numbers sort one way only, whatever the seed.
-        rows.chunks_mut(turns.len()).for_each(|round| rng.shuffle(round));
+        rows.chunks_mut(turns.len())
+            .for_each(|round| rng.shuffle(round));
     }
     let mut parts: [Vec<u32>; 3] = Default::default();
-    rows.into_iter().zip(turns.into_iter().cycle()).for_each(|(row, part)| parts[part as usize].push(row));
+    rows.into_iter()
+        .zip(turns.into_iter().cycle())
+        .for_each(|(row, part)| parts[part as usize].push(row));
     parts
 }
 
 /// Refuses a split that cannot be trained on, and warns of one whose scores mean little.
-pub fn check([train, valid, test]: &Split, target: &Target, warnings: &mut Vec<String>) -> Result<()> {
-    ensure!(train.len() > 0, Input, "no labelled row is in the training part of the split");
+pub fn check(
+    [train, valid, test]: &Split,
+    target: &Target,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    ensure!(
+        train.len() > 0,
+        Input,
+        "no labelled row is in the training part of the split"
+    );
     if valid.len() == 0 {
-        return Err(error!(Input, "there are too few labelled rows to set any aside for validation"));
+        return Err(error!(
+            Input,
+            "there are too few labelled rows to set any aside for validation"
+        ));
     }
     match test.len() {
-        0 => warnings.push("there are no test rows, so there is no test score and no verdict".into()),
-        count @ 1..30 => {
-            warnings.push(format!("the test set has only {}, so its scores are rough", rows(count)))
+        0 => {
+            warnings.push("there are no test rows, so there is no test score and no verdict".into())
         }
+        count @ 1..30 => warnings.push(format!(
+            "the test set has only {}, so its scores are rough",
+            rows(count)
+        )),
         _ => {}
     }
     if let Target::Classes(classes) = target {
         let mut seen = vec![false; classes.len()];
-        train.truth.iter().for_each(|&class| seen[class as usize] = true);
+        train
+            .truth
+            .iter()
+            .for_each(|&class| seen[class as usize] = true);
         let unseen: Vec<_> = classes.iter().zip(seen).filter(|(_, seen)| !seen).collect();
         if let Some((first, _)) = unseen.first() {
             let (count, all) = (unseen.len(), classes.len());
-            warnings.push(format!("no training row has {count} of the {all} classes, such as {first:?}"));
+            warnings.push(format!(
+                "no training row has {count} of the {all} classes, such as {first:?}"
+            ));
         }
     }
     Ok(())

@@ -22,7 +22,11 @@ impl Target {
     /// The target of a label column. A number is not scaled yet, since that depends on the split.
     pub fn of(label: &DataColumn, task: Option<Task>, warnings: &mut Vec<String>) -> Result<Self> {
         let (name, labelled) = (label.name(), label.labels()?.flatten().count());
-        ensure!(labelled > 0, Input, "the label {name:?} is blank in every row");
+        ensure!(
+            labelled > 0,
+            Input,
+            "the label {name:?} is blank in every row"
+        );
         if task.map_or_else(|| has_fraction(label), |task| task == Task::Regress) {
             return Ok(Self::Number(Scale::NONE));
         }
@@ -31,9 +35,9 @@ impl Target {
         if let (None, Err(error)) = (task, label.numbers())
             && are_mostly_quantities(&classes)
         {
-            return Err(
-                error.context("the labels look like numbers to regress (or else pass --task classify)")
-            );
+            return Err(error.context(
+                "the labels look like numbers to regress (or else pass --task classify)",
+            ));
         }
         ensure!(
             count > 1,
@@ -64,7 +68,11 @@ impl Target {
     }
 
     pub fn classes(&self) -> &[String] {
-        if let Self::Classes(classes) = self { classes } else { &[] }
+        if let Self::Classes(classes) = self {
+            classes
+        } else {
+            &[]
+        }
     }
 
     /// The metrics that apply. The first is the default.
@@ -81,20 +89,30 @@ impl Target {
 
     /// Each row's number or the position of its class, NaN if it is blank. An unknown class is one past the last.
     pub fn truth(&self, label: &DataColumn) -> Result<Vec<f64>> {
-        let Self::Classes(classes) = self else { return label.numbers() };
+        let Self::Classes(classes) = self else {
+            return label.numbers();
+        };
         let positions: HashMap<&str, usize> = classes.iter().map(String::as_str).zip(0..).collect();
         let position = |class: &str| positions.get(class).copied().unwrap_or(classes.len()) as f64;
-        Ok(label.labels()?.map(|class| class.map_or(f64::NAN, |class| position(&class))).collect())
+        Ok(label
+            .labels()?
+            .map(|class| class.map_or(f64::NAN, |class| position(&class)))
+            .collect())
     }
 }
 
 pub fn has_fraction(label: &DataColumn) -> bool {
-    label.numbers().is_ok_and(|numbers| numbers.iter().any(|number| number.fract().abs() > 0.0))
+    label
+        .numbers()
+        .is_ok_and(|numbers| numbers.iter().any(|number| number.fract().abs() > 0.0))
 }
 
 /// Whether these are the values of a regression, but for a few slips such as `?`.
 fn are_mostly_quantities(values: &[String]) -> bool {
-    let numbers: Vec<f64> = values.iter().filter_map(|value| value.replace(',', ".").parse().ok()).collect();
+    let numbers: Vec<f64> = values
+        .iter()
+        .filter_map(|value| value.replace(',', ".").parse().ok())
+        .collect();
     numbers.len() * 2 > values.len() && numbers.iter().any(|number| number.fract().abs() > 0.0)
 }
 
@@ -116,10 +134,15 @@ pub fn classes(label: &DataColumn) -> Result<Vec<String>> {
 
 /// A warning if two of a column's distinct values differ only in letter case, outer spaces or how a number is written.
 pub fn two_spellings(column: &str, values: &[String]) -> Option<String> {
-    let plain =
-        |value: &str| value.parse().map_or_else(|_| value.to_lowercase(), |number: f64| number.to_string());
+    let plain = |value: &str| {
+        value
+            .parse()
+            .map_or_else(|_| value.to_lowercase(), |number: f64| number.to_string())
+    };
     let mut seen = HashMap::new();
-    let (a, b) = values.iter().find_map(|value| seen.insert(plain(value.trim()), value).zip(Some(value)))?;
+    let (a, b) = values
+        .iter()
+        .find_map(|value| seen.insert(plain(value.trim()), value).zip(Some(value)))?;
     Some(format!(
         "column {column:?}: {a:?} and {b:?} count as different; if they are the same, write them alike"
     ))

@@ -81,28 +81,74 @@ fn train_all(
     let mut journal = Journal::open(options, &settings, data, &columns)?;
     let (mut runs, mut chosen) = (Vec::new(), None::<Chosen>);
     for position in 0..settings.runs {
-        let (seed, mut warnings) = (settings.seed.wrapping_add(position as u64), warnings.clone());
-        let problem = Problem::new(data, &columns, target.clone(), &settings, seed, &mut warnings)?;
+        let (seed, mut warnings) = (
+            settings.seed.wrapping_add(position as u64),
+            warnings.clone(),
+        );
+        let problem = Problem::new(
+            data,
+            &columns,
+            target.clone(),
+            &settings,
+            seed,
+            &mut warnings,
+        )?;
         let mut fit = |inputs: &Inputs, baseline| {
-            fit(&problem, inputs, (position + 1, baseline), &warnings, &mut journal, callback)
+            fit(
+                &problem,
+                inputs,
+                (position + 1, baseline),
+                &warnings,
+                &mut journal,
+                callback,
+            )
         };
-        let Fitted { network, curve, best } = fit(&problem.inputs, None)?;
-        let [train, valid, test] =
-            problem.parts.each_ref().map(|part| outcomes(&problem, &network, &problem.inputs, part));
+        let Fitted {
+            network,
+            curve,
+            best,
+        } = fit(&problem.inputs, None)?;
+        let [train, valid, test] = problem
+            .parts
+            .each_ref()
+            .map(|part| outcomes(&problem, &network, &problem.inputs, part));
         let (train, valid, test) = (train?, valid?, test?);
-        let scores = [target.scores(&train)?, target.scores(&valid)?, target.scores(&test)?];
+        let scores = [
+            target.scores(&train)?,
+            target.scores(&valid)?,
+            target.scores(&test)?,
+        ];
 
         let mut baselines = Vec::new();
         if settings.baselines && !test.is_empty() {
             let edgeless = problem.without_edges()?;
             let rival = fit(&edgeless, Some(Baseline::NoEdges))?.network;
             baselines = baselines::untrained(&problem)?;
-            baselines
-                .insert(1, (Baseline::NoEdges, outcomes(&problem, &rival, &edgeless, &problem.parts[2])?));
+            baselines.insert(
+                1,
+                (
+                    Baseline::NoEdges,
+                    outcomes(&problem, &rival, &edgeless, &problem.parts[2])?,
+                ),
+            );
         }
-        let run = Run { seed, best_epoch: best.number, curve, test: scores[2].clone() };
-        runs.push(Finished { run, scores, examples: problem.parts[2].clone(), test, baselines });
-        if chosen.as_ref().is_none_or(|chosen| beats(&best, &chosen.best, settings.metric)) {
+        let run = Run {
+            seed,
+            best_epoch: best.number,
+            curve,
+            test: scores[2].clone(),
+        };
+        runs.push(Finished {
+            run,
+            scores,
+            examples: problem.parts[2].clone(),
+            test,
+            baselines,
+        });
+        if chosen
+            .as_ref()
+            .is_none_or(|chosen| beats(&best, &chosen.best, settings.metric))
+        {
             let map = map::map(&problem, &network, &mut Seeds::new(seed).report)?;
             chosen = Some(Chosen {
                 position,
@@ -132,19 +178,40 @@ fn plan<'a>(
             Input,
             "--task link predicts edges and splits them itself; leave out --label and --split"
         );
-        (Columns { split: None, ..roles.columns(data, None)? }, Level::Link, Target::Links)
+        (
+            Columns {
+                split: None,
+                ..roles.columns(data, None)?
+            },
+            Level::Link,
+            Target::Links,
+        )
     } else {
-        let no_label =
-            || error!(Input, "the data has no label; name a column with --label, or pass --task link");
+        let no_label = || {
+            error!(
+                Input,
+                "the data has no label; name a column with --label, or pass --task link"
+            )
+        };
         let (level, label) = roles.find_label(data)?.ok_or_else(no_label)?;
-        (roles.columns(data, Some((level, label)))?, level, Target::of(label, options.task, warnings)?)
+        (
+            roles.columns(data, Some((level, label)))?,
+            level,
+            Target::of(label, options.task, warnings)?,
+        )
     };
     let settings = options.resolve(data, level, &target)?;
-    let mut unused = data.nodes().columns().iter().filter(|column| column.role().is_none());
+    let mut unused = data
+        .nodes()
+        .columns()
+        .iter()
+        .filter(|column| column.role().is_none());
     let in_use = |column| columns.in_use().any(|(used, _)| std::ptr::eq(used, column));
     if columns.features.is_empty() && unused.any(|column| !in_use(column)) {
         let advice = "name some with --numeric or --categorical";
-        warnings.push(format!("no column is a feature, so nodes are known by their degree alone; {advice}"));
+        warnings.push(format!(
+            "no column is a feature, so nodes are known by their degree alone; {advice}"
+        ));
     }
     if settings.architecture == Architecture::Gin && settings.samples() {
         let advice = "sage and gcn suit sampling better";
@@ -161,7 +228,10 @@ fn outcomes(
     inputs: &Inputs,
     examples: &Examples,
 ) -> Result<Vec<Outcome>> {
-    problem.target.outcomes(&outputs(network, inputs, problem.settings.level, examples)?, &examples.truth)
+    problem.target.outcomes(
+        &outputs(network, inputs, problem.settings.level, examples)?,
+        &examples.truth,
+    )
 }
 
 fn report(
@@ -171,29 +241,43 @@ fn report(
     chosen: Chosen,
     start: Instant,
 ) -> Result<Report> {
-    let Chosen { position, best, map, mut warnings, .. } = chosen;
+    let Chosen {
+        position,
+        best,
+        map,
+        mut warnings,
+        ..
+    } = chosen;
     let metric = settings.metric;
     if best.valid_metric.is_nan() {
         warnings.push(format!(
             "the validation rows are of one class, so the loss picked the epoch instead of {metric}"
         ));
     }
-    let scores = [0, 1, 2].map(|part| mean(&runs.iter().map(|run| &run.scores[part]).collect::<Vec<_>>()));
+    let scores =
+        [0, 1, 2].map(|part| mean(&runs.iter().map(|run| &run.scores[part]).collect::<Vec<_>>()));
     let mut baselines = Vec::new();
     for (at, &(baseline, _)) in runs[0].baselines.iter().enumerate() {
-        let scores =
-            runs.iter().map(|run| target.scores(&run.baselines[at].1)).collect::<Result<Vec<_>>>()?;
+        let scores = runs
+            .iter()
+            .map(|run| target.scores(&run.baselines[at].1))
+            .collect::<Result<Vec<_>>>()?;
         baselines.push((baseline, mean(&scores.iter().collect::<Vec<_>>())));
     }
     let mut comparison = None;
     if !baselines.is_empty() {
         let trials: Vec<_> = runs
             .iter()
-            .map(|run| Trial { examples: &run.examples, outcomes: [&run.test, &run.baselines[1].1] })
+            .map(|run| Trial {
+                examples: &run.examples,
+                outcomes: [&run.test, &run.baselines[1].1],
+            })
             .collect();
         comparison = verdict::compare(metric, &trials, &mut Seeds::new(settings.seed).report)?;
         if comparison.is_none() {
-            warnings.push(format!("the test rows are of one class, so there is no {metric} and no verdict"));
+            warnings.push(format!(
+                "the test rows are of one class, so there is no {metric} and no verdict"
+            ));
         }
     }
     Ok(Report {

@@ -23,7 +23,11 @@ pub struct Trial<'a> {
 
 /// `None` if the metric does not apply.
 pub fn compare(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Option<Comparison>> {
-    let Some(gain) = mean_gain(metric, runs.iter().map(|run| run.outcomes.map(<[Outcome]>::to_vec)))? else {
+    let Some(gain) = mean_gain(
+        metric,
+        runs.iter().map(|run| run.outcomes.map(<[Outcome]>::to_vec)),
+    )?
+    else {
         return Ok(None);
     };
     let (distinct, places) = number_rows(runs);
@@ -39,23 +43,34 @@ pub fn compare(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Option<C
             let run = of_runs.below(runs.len());
             runs[run].outcomes.map(|outcomes| {
                 let drawn = outcomes.iter().zip(&places[run]);
-                drawn.flat_map(|(&outcome, &row)| std::iter::repeat_n(outcome, draws[row])).collect()
+                drawn
+                    .flat_map(|(&outcome, &row)| std::iter::repeat_n(outcome, draws[row]))
+                    .collect()
             })
         });
         mean_gain(metric, resampled)
     });
     // A resample that lost a class has no ROC-AUC, and is left out.
-    let mut gains = gains.into_iter().filter_map(Result::transpose).collect::<Result<Vec<f64>>>()?;
+    let mut gains = gains
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect::<Result<Vec<f64>>>()?;
     gains.sort_by(f64::total_cmp);
     let tail = gains.len() / 40;
-    let Some((&low, &high)) = gains.get(tail).zip(gains.iter().nth_back(tail)) else { return Ok(None) };
+    let Some((&low, &high)) = gains.get(tail).zip(gains.iter().nth_back(tail)) else {
+        return Ok(None);
+    };
     let interval = (low, high);
     let verdict = match interval {
         (low, _) if low > 0.0 => Verdict::Helped,
         (_, high) if high < 0.0 => Verdict::Hurt,
         _ => Verdict::Unclear,
     };
-    Ok(Some(Comparison { verdict, gain, interval }))
+    Ok(Some(Comparison {
+        verdict,
+        gain,
+        interval,
+    }))
 }
 
 /// How many different rows were tested, and which of them each run has.
@@ -66,8 +81,14 @@ fn number_rows(runs: &[Trial]) -> (usize, Vec<Vec<usize>>) {
         let partner = examples.partners.get(at).copied().unwrap_or(row);
         *numbers.entry((row, partner)).or_insert(next)
     };
-    let places =
-        runs.iter().map(|run| (0..run.examples.len()).map(|at| number(run.examples, at)).collect()).collect();
+    let places = runs
+        .iter()
+        .map(|run| {
+            (0..run.examples.len())
+                .map(|at| number(run.examples, at))
+                .collect()
+        })
+        .collect();
     (numbers.len(), places)
 }
 
@@ -89,15 +110,32 @@ mod tests {
     /// 200 rows, of which those in `wrong` are missed by 1.
     fn missing(wrong: std::ops::Range<usize>) -> Vec<Outcome> {
         (0..200)
-            .map(|row| Outcome { truth: 0.0, guess: f64::from(wrong.contains(&row)), rank: 0.0 })
+            .map(|row| Outcome {
+                truth: 0.0,
+                guess: f64::from(wrong.contains(&row)),
+                rank: 0.0,
+            })
             .collect()
     }
 
     fn compared(metric: Metric, model: &[Outcome], rival: &[Outcome], runs: usize) -> Comparison {
-        let examples = &Examples { rows: (0..model.len() as u32).collect(), ..Examples::default() };
-        compare(metric, &vec![Trial { examples, outcomes: [model, rival] }; runs], &mut Rng::new(0))
-            .unwrap()
-            .unwrap()
+        let examples = &Examples {
+            rows: (0..model.len() as u32).collect(),
+            ..Examples::default()
+        };
+        compare(
+            metric,
+            &vec![
+                Trial {
+                    examples,
+                    outcomes: [model, rival]
+                };
+                runs
+            ],
+            &mut Rng::new(0),
+        )
+        .unwrap()
+        .unwrap()
     }
 
     #[test]
@@ -107,17 +145,34 @@ mod tests {
             let mut rows: Vec<u32> = (0..200).collect();
             rng.shuffle(&mut rows);
             rows.truncate(40);
-            let outcomes =
-                all.each_ref().map(|all| rows.iter().map(|&row| all[row as usize]).collect::<Vec<_>>());
-            (Examples { rows, ..Examples::default() }, outcomes)
+            let outcomes = all.each_ref().map(|all| {
+                rows.iter()
+                    .map(|&row| all[row as usize])
+                    .collect::<Vec<_>>()
+            });
+            (
+                Examples {
+                    rows,
+                    ..Examples::default()
+                },
+                outcomes,
+            )
         };
         let splits: Vec<_> = (0..30).map(split).collect();
-        let runs: Vec<_> =
-            splits.iter().map(|(examples, [a, b])| Trial { examples, outcomes: [a, b] }).collect();
+        let runs: Vec<_> = splits
+            .iter()
+            .map(|(examples, [a, b])| Trial {
+                examples,
+                outcomes: [a, b],
+            })
+            .collect();
         let width = |found: Comparison| found.interval.1 - found.interval.0;
         let of_splits = width(compare(Metric::Mae, &runs, &mut rng).unwrap().unwrap());
         let of_all = width(compared(Metric::Mae, &all[0], &all[1], 1));
-        assert!((of_all..1.5 * of_all).contains(&of_splits), "{of_splits} {of_all}");
+        assert!(
+            (of_all..1.5 * of_all).contains(&of_splits),
+            "{of_splits} {of_all}"
+        );
     }
 
     #[test]
@@ -127,9 +182,14 @@ mod tests {
             assert_eq!(found.verdict, Verdict::Helped);
             assert!((found.gain - 0.05).abs() < 1e-12);
             // The normal approximation gives 0.05 ± 0.030.
-            assert!((found.interval.0 - 0.02).abs() < 0.011 && (found.interval.1 - 0.08).abs() < 0.011);
+            assert!(
+                (found.interval.0 - 0.02).abs() < 0.011 && (found.interval.1 - 0.08).abs() < 0.011
+            );
         }
-        assert_eq!(compared(Metric::Rmse, &missing(0..100), &missing(0..90), 1).verdict, Verdict::Hurt);
+        assert_eq!(
+            compared(Metric::Rmse, &missing(0..100), &missing(0..90), 1).verdict,
+            Verdict::Hurt
+        );
     }
 
     #[test]
@@ -143,9 +203,18 @@ mod tests {
     #[test]
     fn a_rare_class_does_not_hide_a_gain() {
         let ranked = |sign: f64| {
-            let outcome = |truth: f64| Outcome { truth, guess: 0.0, rank: sign * truth };
-            (0..100).map(|row| outcome(f64::from(row < 3))).collect::<Vec<_>>()
+            let outcome = |truth: f64| Outcome {
+                truth,
+                guess: 0.0,
+                rank: sign * truth,
+            };
+            (0..100)
+                .map(|row| outcome(f64::from(row < 3)))
+                .collect::<Vec<_>>()
         };
-        assert_eq!(compared(Metric::RocAuc, &ranked(1.0), &ranked(0.0), 1).interval, (0.5, 0.5));
+        assert_eq!(
+            compared(Metric::RocAuc, &ranked(1.0), &ranked(0.0), 1).interval,
+            (0.5, 0.5)
+        );
     }
 }

@@ -46,11 +46,22 @@ impl Tensor {
 
     /// The logarithm of [`Tensor::softmax`], finite wherever the input is.
     pub fn log_softmax(&self, axis: isize) -> Result<Self> {
-        self.below_its_maximum(axis, |shifted| &shifted - shifted.exp()?.sum_keepdim(axis)?.log())
+        self.below_its_maximum(axis, |shifted| {
+            &shifted - shifted.exp()?.sum_keepdim(axis)?.log()
+        })
     }
 
-    fn below_its_maximum(&self, axis: isize, finish: impl FnOnce(Self) -> Result<Self>) -> Result<Self> {
-        ensure!(self.dtype().is_float(), DType, "softmax needs floats, not {}", self.dtype());
+    fn below_its_maximum(
+        &self,
+        axis: isize,
+        finish: impl FnOnce(Self) -> Result<Self>,
+    ) -> Result<Self> {
+        ensure!(
+            self.dtype().is_float(),
+            DType,
+            "softmax needs floats, not {}",
+            self.dtype()
+        );
         if self.shape().dims()[resolve_axis(axis, self.rank())?] == 0 {
             return Ok(self.clone());
         }
@@ -58,7 +69,10 @@ impl Tensor {
     }
 
     /// Runs `compute` in `f32` if this tensor holds halves, so that they are rounded once.
-    pub(crate) fn at_full_precision(&self, compute: impl FnOnce(&Self) -> Result<Self>) -> Result<Self> {
+    pub(crate) fn at_full_precision(
+        &self,
+        compute: impl FnOnce(&Self) -> Result<Self>,
+    ) -> Result<Self> {
         match self.dtype() {
             half @ (DType::F16 | DType::BF16) => compute(&self.convert(DType::F32)?)?.convert(half),
             _ => compute(self),

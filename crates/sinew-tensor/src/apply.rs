@@ -24,7 +24,11 @@ pub struct Type {
 impl Type {
     /// The type of a tensor.
     pub fn new(dtype: DType, shape: impl Into<Shape>) -> Self {
-        Self { dtype, shape: shape.into(), is_topology: false }
+        Self {
+            dtype,
+            shape: shape.into(),
+            is_topology: false,
+        }
     }
 
     /// The type of a topology.
@@ -43,7 +47,16 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", if self.is_topology { "topology" } else { self.dtype.name() }, self.shape)
+        write!(
+            f,
+            "{} {}",
+            if self.is_topology {
+                "topology"
+            } else {
+                self.dtype.name()
+            },
+            self.shape
+        )
     }
 }
 

@@ -13,10 +13,19 @@ pub struct Axes(Option<SmallVec<[isize; 4]>>);
 impl Axes {
     /// The positions, ascending.
     pub(crate) fn resolve(&self, rank: usize) -> Result<Dims> {
-        let Some(axes) = &self.0 else { return Ok((0..rank).collect()) };
-        let mut resolved: Dims = axes.iter().map(|&axis| resolve_axis(axis, rank)).collect::<Result<_>>()?;
+        let Some(axes) = &self.0 else {
+            return Ok((0..rank).collect());
+        };
+        let mut resolved: Dims = axes
+            .iter()
+            .map(|&axis| resolve_axis(axis, rank))
+            .collect::<Result<_>>()?;
         resolved.sort_unstable();
-        ensure!(resolved.is_sorted_by(|a, b| a < b), Input, "the axes {axes:?} name one axis twice");
+        ensure!(
+            resolved.is_sorted_by(|a, b| a < b),
+            Input,
+            "the axes {axes:?} name one axis twice"
+        );
         Ok(resolved)
     }
 }
@@ -46,12 +55,24 @@ impl From<RangeFull> for Axes {
 }
 
 pub(crate) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
-    let position = if axis < 0 { rank.wrapping_add_signed(axis) } else { axis.unsigned_abs() };
-    ensure!(position < rank, OutOfRange, "axis {axis} is out of range for {rank} axes");
+    let position = if axis < 0 {
+        rank.wrapping_add_signed(axis)
+    } else {
+        axis.unsigned_abs()
+    };
+    ensure!(
+        position < rank,
+        OutOfRange,
+        "axis {axis} is out of range for {rank} axes"
+    );
     Ok(position)
 }
 
 pub(crate) fn check_axis(axis: usize, rank: usize) -> Result<()> {
-    ensure!(axis < rank, OutOfRange, "axis {axis} is out of range for {rank} axes");
+    ensure!(
+        axis < rank,
+        OutOfRange,
+        "axis {axis} is out of range for {rank} axes"
+    );
     Ok(())
 }

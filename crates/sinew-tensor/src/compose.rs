@@ -30,7 +30,12 @@ impl Tensor {
     }
 
     fn length(&self, axes: Axes, sum: fn(&Self, Axes) -> Result<Self>) -> Result<Self> {
-        ensure!(self.dtype().is_float(), DType, "a norm needs floats, not {}", self.dtype());
+        ensure!(
+            self.dtype().is_float(),
+            DType,
+            "a norm needs floats, not {}",
+            self.dtype()
+        );
         self.at_full_precision(|x| {
             let squares = sum(&x.square()?, axes)?;
             let is_zero = squares.eq(0)?;
@@ -48,7 +53,12 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn one_hot(&self, classes: usize, dtype: DType) -> Result<Self> {
-        ensure!(self.dtype().is_integer(), DType, "classes are integers, not {}", self.dtype());
+        ensure!(
+            self.dtype().is_integer(),
+            DType,
+            "classes are integers, not {}",
+            self.dtype()
+        );
         let all = Self::arange(classes)?;
         // The gather is the check of the range, in a compiled function too.
         let checked = self.lt(0)?.select(-1, all.gather(0, &self.maximum(0)?))?;
@@ -71,17 +81,26 @@ mod tests {
         let x = Tensor::new([[0.0f64, 0.0], [0.0, 2.0]])?.tracked()?;
         let slope = grad(&x.norm_keepdim(1)?.sum(..)?, &[&x])?.remove(0);
         assert_eq!(slope.to_vec::<f64>()?, [0.0, 0.0, 0.0, 1.0]);
-        assert_eq!(grad(&slope.sum(..)?, &[&x])?[0].to_vec::<f64>()?, [0.0, 0.0, 0.5, 0.0]);
+        assert_eq!(
+            grad(&slope.sum(..)?, &[&x])?[0].to_vec::<f64>()?,
+            [0.0, 0.0, 0.5, 0.0]
+        );
         Ok(())
     }
 
     #[test]
     fn one_hot_names_a_class_out_of_range_and_takes_any_size() -> Result<()> {
-        let error = Tensor::new([0u8, 7])?.one_hot(3, DType::F32).unwrap_err().to_string();
+        let error = Tensor::new([0u8, 7])?
+            .one_hot(3, DType::F32)
+            .unwrap_err()
+            .to_string();
         assert!(error.contains("7 is out of range"), "{error}");
         assert_eq!(Tensor::eye(2, DType::I32)?.to_vec::<i32>()?, [1, 0, 0, 1]);
         assert_eq!(Tensor::eye(0, DType::F32)?.shape(), [0, 0]);
-        assert!(Tensor::eye(1 << 40, DType::F32).is_err() && Tensor::eye(usize::MAX, DType::F32).is_err());
+        assert!(
+            Tensor::eye(1 << 40, DType::F32).is_err()
+                && Tensor::eye(usize::MAX, DType::F32).is_err()
+        );
         Ok(())
     }
 }

@@ -44,7 +44,9 @@ macro_rules! elements_are_blocks {
     )+};
 }
 
-elements_are_blocks!(bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64);
+elements_are_blocks!(
+    bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64
+);
 
 impl<B: Block, const LEN: usize> Block for [B; LEN] {
     type Element = B::Element;
@@ -102,7 +104,8 @@ impl Tensor {
         let ids = ids.into_ids()?;
         let mut list = Array::dirty(DType::I64, &[ids.len()])?;
         for (slot, id) in list.data_mut::<i64>().iter_mut().zip(ids.iter()) {
-            *slot = i64::try_from(id).map_err(|_| error!(OutOfRange, "the id {id} does not fit in i64"))?;
+            *slot = i64::try_from(id)
+                .map_err(|_| error!(OutOfRange, "the id {id} does not fit in i64"))?;
         }
         Ok(from_array(list))
     }
@@ -124,7 +127,11 @@ impl Tensor {
 
     /// A tensor of ones.
     pub fn ones(shape: impl Into<Shape>, dtype: DType) -> Result<Self> {
-        layout::broadcast(&convert::scalar(Number::Integer(1), dtype)?, shape.into().sizes()?).map(from_array)
+        layout::broadcast(
+            &convert::scalar(Number::Integer(1), dtype)?,
+            shape.into().sizes()?,
+        )
+        .map(from_array)
     }
 
     /// Zeros of this tensor's type and shape, which may be symbolic.
@@ -172,15 +179,22 @@ mod tests {
         for huge in [1 << 40, usize::MAX] {
             for shape in [[huge, 1], [huge, huge]] {
                 assert!(
-                    Tensor::zeros(shape, DType::F32).is_err() && Tensor::ones(shape, DType::F32).is_err()
+                    Tensor::zeros(shape, DType::F32).is_err()
+                        && Tensor::ones(shape, DType::F32).is_err()
                 );
-                assert!(Tensor::full(shape, 1u8).is_err() && Tensor::from_slice(&[1u8], shape).is_err());
+                assert!(
+                    Tensor::full(shape, 1u8).is_err() && Tensor::from_slice(&[1u8], shape).is_err()
+                );
                 assert!(Tensor::rand(shape, rng).is_err() && Tensor::randn(shape, rng).is_err());
             }
             assert!(Tensor::from_ids(0..huge).is_err() && id.one_hot(huge, DType::F32).is_err());
-            assert!(Topology::from_edges(huge, 0, 0).is_err() && Topology::bipartite(1, huge, 0, 0).is_err());
             assert!(
-                Topology::from_groups(&id, huge).is_err() && Topology::from_segments(&[huge, huge]).is_err()
+                Topology::from_edges(huge, 0, 0).is_err()
+                    && Topology::bipartite(1, huge, 0, 0).is_err()
+            );
+            assert!(
+                Topology::from_groups(&id, huge).is_err()
+                    && Topology::from_segments(&[huge, huge]).is_err()
             );
         }
         Ok(())

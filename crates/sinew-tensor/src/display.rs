@@ -17,7 +17,10 @@ impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let decimals = f.precision().unwrap_or(4);
         let cells = self.array().and_then(|array| {
-            let count = array.dims().iter().fold(1usize, |count, &size| count.saturating_mul(size.max(1)));
+            let count = array
+                .dims()
+                .iter()
+                .fold(1usize, |count, &size| count.saturating_mul(size.max(1)));
             Cell::of(array, count > SHOWN_WHOLE, decimals)
         });
         if let Ok(cells) = cells {
@@ -46,14 +49,26 @@ impl Cell {
         let Some((&len, inner)) = array.dims().split_first() else {
             return number(&array, decimals).map(Self::Number);
         };
-        let item = |at: usize| Self::of(array.clone().rows(at..at + 1).reshaped(inner), shorten, decimals);
+        let item = |at: usize| {
+            Self::of(
+                array.clone().rows(at..at + 1).reshaped(inner),
+                shorten,
+                decimals,
+            )
+        };
         let items: Result<_> = if shorten && len > 2 * SHOWN_AT_EACH_END {
             let (head, tail) = (0..SHOWN_AT_EACH_END, len - SHOWN_AT_EACH_END..len);
-            head.map(item).chain([Ok(Self::Gap)]).chain(tail.map(item)).collect()
+            head.map(item)
+                .chain([Ok(Self::Gap)])
+                .chain(tail.map(item))
+                .collect()
         } else {
             (0..len).map(item).collect()
         };
-        Ok(Self::List { items: items?, is_row: inner.is_empty() })
+        Ok(Self::List {
+            items: items?,
+            is_row: inner.is_empty(),
+        })
     }
 
     fn width(&self) -> usize {
@@ -90,7 +105,9 @@ fn number(scalar: &Array, decimals: usize) -> Result<String> {
         DType::U64 => scalar.data::<u64>()[0].to_string(),
         dtype if dtype.is_integer() => convert(scalar, DType::I64)?.data::<i64>()[0].to_string(),
         _ => match convert(scalar, DType::F64)?.data::<f64>()[0] {
-            value if value == 0.0 || (1e-3..1e7).contains(&value.abs()) => format!("{value:.decimals$}"),
+            value if value == 0.0 || (1e-3..1e7).contains(&value.abs()) => {
+                format!("{value:.decimals$}")
+            }
             value => format!("{value:.decimals$e}"),
         },
     })

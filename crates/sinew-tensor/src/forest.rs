@@ -32,8 +32,15 @@ impl Forest {
     pub fn new(index: GraphIndex) -> Result<Self> {
         Self::with_places(index, &|index, edge| {
             let parent = ends(index, End::Src)[edge] as usize;
-            let tree = index.connected_components()?.get(parent).unwrap_or_default();
-            Ok(Place { tree, edge, first_node: 0 })
+            let tree = index
+                .connected_components()?
+                .get(parent)
+                .unwrap_or_default();
+            Ok(Place {
+                tree,
+                edge,
+                first_node: 0,
+            })
         })
     }
 
@@ -42,17 +49,28 @@ impl Forest {
         index: GraphIndex,
         place: &dyn Fn(&GraphIndex, usize) -> Result<Place>,
     ) -> Result<Self> {
-        ensure!(!index.is_bipartite(), Input, "trees have one set of nodes, but the graph is bipartite");
+        ensure!(
+            !index.is_bipartite(),
+            Input,
+            "trees have one set of nodes, but the graph is bipartite"
+        );
         let (parents, children) = (ends(&index, End::Src), ends(&index, End::Dst));
         let refuse = |edge: u32, earlier: Option<u32>| -> Result<Error> {
-            let Place { tree, edge: position, first_node } = place(&index, edge as usize)?;
+            let Place {
+                tree,
+                edge: position,
+                first_node,
+            } = place(&index, edge as usize)?;
             let end = |ends: &[u32], edge: u32| first_node + i64::from(ends[edge as usize]);
             let (parent, child) = (end(parents, edge), end(children, edge));
             let cause = match earlier.map(|earlier| end(parents, earlier)) {
                 Some(other) => format!("node {child} already has the parent {other}"),
                 None => "it closes a cycle".to_owned(),
             };
-            Ok(error!(Input, "tree {tree}, edge {position} (parent {parent}, child {child}): {cause}"))
+            Ok(error!(
+                Input,
+                "tree {tree}, edge {position} (parent {parent}, child {child}): {cause}"
+            ))
         };
 
         let mut edge_into = try_filled(index.num_nodes(), NO_EDGE)?;
@@ -75,7 +93,12 @@ const UNSEEN: u32 = u32::MAX;
 const ON_PATH: u32 = u32::MAX - 1;
 
 /// Fills `depths` by climbing from each node to one that has its depth. Stops at a cycle, and gives its last edge.
-fn measure(parents: &[u32], edge_into: &[u32], depths: &mut [u32], path: &mut Vec<usize>) -> Option<u32> {
+fn measure(
+    parents: &[u32],
+    edge_into: &[u32],
+    depths: &mut [u32],
+    path: &mut Vec<usize>,
+) -> Option<u32> {
     for start in 0..depths.len() {
         let mut node = start;
         while depths[node] == UNSEEN {
@@ -88,7 +111,11 @@ fn measure(parents: &[u32], edge_into: &[u32], depths: &mut [u32], path: &mut Ve
             }
         }
         if depths[node] == ON_PATH {
-            return path.iter().skip_while(|&&below| below != node).map(|&member| edge_into[member]).max();
+            return path
+                .iter()
+                .skip_while(|&&below| below != node)
+                .map(|&member| edge_into[member])
+                .max();
         }
         while let Some(child) = path.pop() {
             depths[child] = depths[node] + 1;

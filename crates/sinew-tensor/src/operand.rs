@@ -170,7 +170,10 @@ mod tests {
         let x = Tensor::new([0.5f32, 4.0])?.tracked()?;
         let y = ((1.0 - &x)?.relu()? + 2 * &x + (0.5 * (8 / x.clone())?)?)?;
         assert_eq!(y.to_vec::<f32>()?, [9.5, 9.0]);
-        assert_eq!(y.sum(..)?.backward()?.get(&x).unwrap().to_vec::<f32>()?, [-15.0, 1.75]);
+        assert_eq!(
+            y.sum(..)?.backward()?.get(&x).unwrap().to_vec::<f32>()?,
+            [-15.0, 1.75]
+        );
         assert!((0.5 * Tensor::new([1u8])?).is_err());
         Ok(())
     }

@@ -34,15 +34,18 @@ pub struct Recorded {
 impl Recorded {
     fn into_tensors(self) -> Outputs {
         let node = Arc::new(self);
-        let output =
-            |(at, ty): (usize, &Type)| Tensor::from_value(ty.clone(), Value::Absent(node.clone(), at));
+        let output = |(at, ty): (usize, &Type)| {
+            Tensor::from_value(ty.clone(), Value::Absent(node.clone(), at))
+        };
         node.outputs.iter().enumerate().map(output).collect()
     }
 }
 
 impl fmt::Debug for Recorded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recorded").field("source", &self.source).finish_non_exhaustive()
+        f.debug_struct("Recorded")
+            .field("source", &self.source)
+            .finish_non_exhaustive()
     }
 }
 
@@ -51,7 +54,8 @@ impl Drop for Recorded {
     fn drop(&mut self) {
         let mut orphans = mem::take(&mut self.inputs);
         while let Some(tensor) = orphans.pop() {
-            if let Some(Value::Absent(node, _)) = Arc::into_inner(tensor.data).map(|data| data.value)
+            if let Some(Value::Absent(node, _)) =
+                Arc::into_inner(tensor.data).map(|data| data.value)
                 && let Some(mut node) = Arc::into_inner(node)
             {
                 orphans.append(&mut node.inputs);
@@ -62,7 +66,13 @@ impl Drop for Recorded {
 
 /// A node with one output.
 pub(crate) fn single(source: Source, inputs: Vec<Tensor>, ty: Type) -> Tensor {
-    Recorded { source, inputs, outputs: smallvec![ty] }.into_tensors().swap_remove(0)
+    Recorded {
+        source,
+        inputs,
+        outputs: smallvec![ty],
+    }
+    .into_tensors()
+    .swap_remove(0)
 }
 
 /// A value that a function will be given. With [`Type::topology`], the handle of a symbolic topology.
@@ -75,7 +85,11 @@ pub fn constant(value: &Tensor) -> Result<Tensor> {
     if value.is_symbolic() {
         return Ok(value.clone());
     }
-    Ok(single(Source::Constant(value.unlinked().store()?), Vec::new(), value.ty().clone()))
+    Ok(single(
+        Source::Constant(value.unlinked().store()?),
+        Vec::new(),
+        value.ty().clone(),
+    ))
 }
 
 /// The node that makes a symbolic tensor, and which of its outputs the tensor is.
@@ -92,5 +106,10 @@ pub(crate) fn record(op: &Op, inputs: &[&Tensor], outputs: Outputs<Type>) -> Res
         _ => Ok(input.unlinked()),
     };
     let inputs = inputs.iter().map(capture).collect::<Result<_>>()?;
-    Ok(Recorded { source: Source::Op(op.clone()), inputs, outputs }.into_tensors())
+    Ok(Recorded {
+        source: Source::Op(op.clone()),
+        inputs,
+        outputs,
+    }
+    .into_tensors())
 }

@@ -35,23 +35,42 @@ impl SparseMatrix {
         column_ids: impl IntoIds,
         values: &Tensor,
     ) -> Result<Self> {
-        Self::on(GraphIndex::bipartite(columns, rows, column_ids, row_ids)?, values)
+        Self::on(
+            GraphIndex::bipartite(columns, rows, column_ids, row_ids)?,
+            values,
+        )
     }
 
     /// The entries of a matrix that are not 0.
     pub fn from_dense(dense: &Tensor) -> Result<Self> {
-        let &[rows, columns] = dense.sizes()? else { bail!(Shape, "{} is no matrix", dense.shape()) };
+        let &[rows, columns] = dense.sizes()? else {
+            bail!(Shape, "{} is no matrix", dense.shape())
+        };
         let places = dense.nonzero()?;
-        let (row_ids, column_ids) = (places.slice(1, 0..1)?.squeeze(1)?, places.slice(1, 1..2)?.squeeze(1)?);
-        let values = dense.flatten(0)?.gather(0, &(&row_ids * columns + &column_ids)?)?;
+        let (row_ids, column_ids) = (
+            places.slice(1, 0..1)?.squeeze(1)?,
+            places.slice(1, 1..2)?.squeeze(1)?,
+        );
+        let values = dense
+            .flatten(0)?
+            .gather(0, &(&row_ids * columns + &column_ids)?)?;
         Self::from_entries(rows, columns, &row_ids, &column_ids, &values)
     }
 
     fn on(index: GraphIndex, values: &Tensor) -> Result<Self> {
         let topology = Topology::from(&index);
-        ensure!(values.rank() == 1, Shape, "the values are {}, not a list", values.shape());
+        ensure!(
+            values.rank() == 1,
+            Shape,
+            "the values are {}, not a list",
+            values.shape()
+        );
         Count::Edges.check_rows(&topology.0, values)?;
-        Ok(Self { index, topology, values: values.clone() })
+        Ok(Self {
+            index,
+            topology,
+            values: values.clone(),
+        })
     }
 
     /// The number of rows.
@@ -82,10 +101,19 @@ impl SparseMatrix {
     /// The rows `ids`, which may repeat, in that order. The cost follows their entries.
     pub fn gather_rows(&self, ids: impl IntoIds) -> Result<Self> {
         let ids = ids.into_ids()?;
-        let (ids, by_row) = (checked_ids(&ids, "row", self.num_rows())?, adjacency(&self.index, End::Dst)?);
+        let (ids, by_row) = (
+            checked_ids(&ids, "row", self.num_rows())?,
+            adjacency(&self.index, End::Dst)?,
+        );
         let span = |id: u32| by_row.offsets()[id as usize]..by_row.offsets()[id as usize + 1];
-        let count = ids.iter().fold(0usize, |count, &id| count.saturating_add(span(id).len()));
-        ensure!(count < u32::MAX as usize, Limit, "{count} entries are more than a sparse matrix can hold");
+        let count = ids
+            .iter()
+            .fold(0usize, |count, &id| count.saturating_add(span(id).len()));
+        ensure!(
+            count < u32::MAX as usize,
+            Limit,
+            "{count} entries are more than a sparse matrix can hold"
+        );
         let (mut columns, mut rows) = (try_with_capacity(count)?, try_with_capacity(count)?);
         let mut entries = try_with_capacity(count)?;
         for (&id, row) in ids.iter().zip(0..=u32::MAX) {
@@ -104,14 +132,18 @@ impl SparseMatrix {
 
     /// The product with `dense`, which has a row for each column of this matrix.
     pub fn matmul(&self, dense: &Tensor) -> Result<Tensor> {
-        self.topology.sum(&(self.values.align_rows(dense)? * self.topology.src(dense))?)
+        self.topology
+            .sum(&(self.values.align_rows(dense)? * self.topology.src(dense))?)
     }
 
     /// The matrix with its zeros.
     pub fn to_dense(&self) -> Result<Tensor> {
         let dense = Tensor::zeros([self.num_rows(), self.num_columns()], self.values.dtype())?;
         let places = (self.topology.dst_ids()? * self.num_columns() + self.topology.src_ids()?)?;
-        dense.flatten(0)?.scatter(0, &places, &self.values, Combine::Add)?.reshape_like(&dense)
+        dense
+            .flatten(0)?
+            .scatter(0, &places, &self.values, Combine::Add)?
+            .reshape_like(&dense)
     }
 }
 
@@ -124,7 +156,11 @@ struct Wire {
 
 impl Serialize for SparseMatrix {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Wire { index: self.index.clone(), values: self.values.clone() }.serialize(serializer)
+        Wire {
+            index: self.index.clone(),
+            values: self.values.clone(),
+        }
+        .serialize(serializer)
     }
 }
 
@@ -147,7 +183,10 @@ mod tests {
             assert!(SparseMatrix::from_entries(size, huge, 0, 0..1 << 16, &ones).is_err());
         }
         let one_long_row = SparseMatrix::from_entries(size, size, 0, 0..1 << 16, &ones)?;
-        assert!(one_long_row.to_dense().is_err() && one_long_row.gather_rows(vec![0usize; 1 << 17]).is_err());
+        assert!(
+            one_long_row.to_dense().is_err()
+                && one_long_row.gather_rows(vec![0usize; 1 << 17]).is_err()
+        );
         Ok(())
     }
 }

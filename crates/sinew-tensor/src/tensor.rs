@@ -58,7 +58,10 @@ pub(crate) enum Value {
 
 impl Tensor {
     pub(crate) fn from_value(ty: Type, value: Value) -> Self {
-        Self { data: Arc::new(Data { ty, value }), link: None }
+        Self {
+            data: Arc::new(Data { ty, value }),
+            link: None,
+        }
     }
 
     pub(crate) fn ty(&self) -> &Type {
@@ -75,7 +78,11 @@ impl Tensor {
             Value::Ready(array) | Value::Packed(array, _) => Ok(array.clone()),
             Value::Sparse(rows) => rows.to_dense(self.sizes()?),
             Value::Deferred(expr) => Ok(defer::read(expr)?.reshaped(self.sizes()?)),
-            Value::Absent(..) => bail!(Input, "{} has no value until its function is called", self.ty()),
+            Value::Absent(..) => bail!(
+                Input,
+                "{} has no value until its function is called",
+                self.ty()
+            ),
             Value::Structure(_) | Value::Hollow => bail!(Input, "{} holds no elements", self.ty()),
         }
     }
@@ -104,7 +111,11 @@ impl Tensor {
     pub fn size(&self, axis: isize) -> Result<usize> {
         match self.shape().dims()[resolve_axis(axis, self.rank())?].size() {
             Some(size) => Ok(size),
-            None => bail!(Shape, "axis {axis} of {} is not known until the function is called", self.shape()),
+            None => bail!(
+                Shape,
+                "axis {axis} of {} is not known until the function is called",
+                self.shape()
+            ),
         }
     }
 
@@ -129,7 +140,12 @@ impl Tensor {
     /// The only element. `T` must be its type.
     pub fn to_scalar<T: Element>(&self) -> Result<T> {
         let is_single = self.sizes()?.iter().all(|&size| size == 1);
-        ensure!(is_single, Shape, "a scalar has one element, but the shape is {}", self.shape());
+        ensure!(
+            is_single,
+            Shape,
+            "a scalar has one element, but the shape is {}",
+            self.shape()
+        );
         Ok(self.to_vec()?[0])
     }
 
@@ -137,12 +153,17 @@ impl Tensor {
     ///
     /// Reading does this by itself. Call it to time a computation, or to let go of its inputs.
     pub fn store(&self) -> Result<Self> {
-        let Value::Deferred(expr) = self.value() else { return Ok(self.clone()) };
+        let Value::Deferred(expr) = self.value() else {
+            return Ok(self.clone());
+        };
         if expr.is_per_edge() {
             defer::store(expr)?;
             return Ok(self.clone());
         }
-        Ok(Self { link: self.link.clone(), ..from_array(self.array()?) })
+        Ok(Self {
+            link: self.link.clone(),
+            ..from_array(self.array()?)
+        })
     }
 }
 
@@ -186,7 +207,12 @@ impl TryFrom<&Tensor> for Ids {
 
     fn try_from(tensor: &Tensor) -> Result<Self> {
         let is_list = tensor.dtype().is_integer() && tensor.rank() <= 1;
-        ensure!(is_list, DType, "ids are a list of integers, not {}", tensor.ty());
+        ensure!(
+            is_list,
+            DType,
+            "ids are a list of integers, not {}",
+            tensor.ty()
+        );
         Self::try_from(sinew_ops::gather::signed_ids(&tensor.array()?)?.data::<i64>())
     }
 }
@@ -194,7 +220,9 @@ impl TryFrom<&Tensor> for Ids {
 /// Stores type, shape and elements; not whether gradients are tracked.
 impl Serialize for Tensor {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.array().map_err(serde::ser::Error::custom)?.serialize(serializer)
+        self.array()
+            .map_err(serde::ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 

@@ -42,22 +42,38 @@ impl Edges {
     pub(crate) fn of(handle: &Tensor) -> Result<&Self> {
         match handle.value() {
             Value::Structure(edges) => Ok(edges),
-            _ => bail!(Input, "{} has no edges until its function is called", handle.ty()),
+            _ => bail!(
+                Input,
+                "{} has no edges until its function is called",
+                handle.ty()
+            ),
         }
     }
 
     /// Which end of the index `end` is.
     pub(crate) fn end(&self, end: AtEnd) -> End {
-        if (end == AtEnd::Source) != self.reversed { End::Src } else { End::Dst }
+        if (end == AtEnd::Source) != self.reversed {
+            End::Src
+        } else {
+            End::Dst
+        }
     }
 
     fn nodes(&self, end: AtEnd) -> usize {
-        if self.end(end) == End::Src { self.index.num_src() } else { self.index.num_dst() }
+        if self.end(end) == End::Src {
+            self.index.num_src()
+        } else {
+            self.index.num_dst()
+        }
     }
 
     pub(crate) fn into_handle(self) -> Tensor {
         let (sources, destinations) = (self.nodes(AtEnd::Source), self.nodes(AtEnd::Destination));
-        let ty = Type::topology(sources.into(), destinations.into(), self.index.num_edges().into());
+        let ty = Type::topology(
+            sources.into(),
+            destinations.into(),
+            self.index.num_edges().into(),
+        );
         Tensor::from_value(ty, Value::Structure(self))
     }
 }
@@ -77,8 +93,17 @@ impl Count {
 
     pub(crate) fn check_rows(self, handle: &Tensor, x: &Tensor) -> Result<()> {
         let count = self.of(handle);
-        let fits = x.shape().dims().first().is_some_and(|&rows| may_equal(rows, count));
-        ensure!(fits, Shape, "the shape {} does not have one row for each of the {count} {self}", x.shape());
+        let fits = x
+            .shape()
+            .dims()
+            .first()
+            .is_some_and(|&rows| may_equal(rows, count));
+        ensure!(
+            fits,
+            Shape,
+            "the shape {} does not have one row for each of the {count} {self}",
+            x.shape()
+        );
         Ok(())
     }
 }
@@ -106,7 +131,13 @@ pub fn topology_of(handle: &Tensor) -> Option<Topology> {
 
 impl From<GraphIndex> for Topology {
     fn from(index: GraphIndex) -> Self {
-        Self(Edges { index, reversed: false }.into_handle())
+        Self(
+            Edges {
+                index,
+                reversed: false,
+            }
+            .into_handle(),
+        )
     }
 }
 
@@ -120,7 +151,10 @@ impl fmt::Debug for Topology {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [sources, destinations, edges] =
             [Count::Sources, Count::Destinations, Count::Edges].map(|c| c.of(&self.0));
-        write!(f, "Topology({sources} sources, {destinations} destinations, {edges} edges)")
+        write!(
+            f,
+            "Topology({sources} sources, {destinations} destinations, {edges} edges)"
+        )
     }
 }
 
@@ -132,7 +166,12 @@ impl Topology {
     }
 
     /// Edges from one set of nodes to another.
-    pub fn bipartite(num_src: usize, num_dst: usize, src: impl IntoIds, dst: impl IntoIds) -> Result<Self> {
+    pub fn bipartite(
+        num_src: usize,
+        num_dst: usize,
+        src: impl IntoIds,
+        dst: impl IntoIds,
+    ) -> Result<Self> {
         GraphIndex::bipartite(num_src, num_dst, src, dst).map(Self::from)
     }
 
@@ -148,7 +187,11 @@ impl Topology {
     /// ```
     pub fn from_edge_index(edge_index: &Tensor, nodes: &Tensor) -> Result<Self> {
         let shape = edge_index.shape();
-        ensure!(shape.rank() == 2 && shape.dims()[0] == 2, Shape, "an edge index is [2, edges], not {shape}");
+        ensure!(
+            shape.rank() == 2 && shape.dims()[0] == 2,
+            Shape,
+            "an edge index is [2, edges], not {shape}"
+        );
         ensure!(nodes.rank() > 0, Shape, "the nodes have no rows");
         let row = |row| edge_index.slice(0, row..=row)?.squeeze(0);
         Self::build(&row(0)?, &row(1)?, &[nodes.size_tensor(0)?])
@@ -164,8 +207,17 @@ impl Topology {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn from_groups(groups: &Tensor, count: impl Operand) -> Result<Self> {
-        ensure!(groups.rank() == 1, Shape, "groups are a list, not {}", groups.shape());
-        Self::build(&groups.positions(0)?, groups, &[groups.size_tensor(0)?, count.into_tensor(DType::I64)?])
+        ensure!(
+            groups.rank() == 1,
+            Shape,
+            "groups are a list, not {}",
+            groups.shape()
+        );
+        Self::build(
+            &groups.positions(0)?,
+            groups,
+            &[groups.size_tensor(0)?, count.into_tensor(DType::I64)?],
+        )
     }
 
     /// Joins consecutive runs of rows, of these lengths, to one destination each.
@@ -177,20 +229,31 @@ impl Topology {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn from_segments(lengths: &[usize]) -> Result<Self> {
-        let rows = lengths.iter().fold(0usize, |rows, &length| rows.saturating_add(length));
+        let rows = lengths
+            .iter()
+            .fold(0usize, |rows, &length| rows.saturating_add(length));
         let Ok(count) = u32::try_from(rows) else {
             bail!(Limit, "{rows} rows are more than a graph can hold")
         };
         let (mut src, mut dst) = (try_with_capacity(rows)?, try_with_capacity(rows)?);
         src.extend(0..count);
         dst.extend(
-            lengths.iter().zip(0..=u32::MAX).flat_map(|(&length, id)| std::iter::repeat_n(id, length)),
+            lengths
+                .iter()
+                .zip(0..=u32::MAX)
+                .flat_map(|(&length, id)| std::iter::repeat_n(id, length)),
         );
         from_parts(rows, lengths.len(), true, src, dst).map(Self::from)
     }
 
     fn build(src: &Tensor, dst: &Tensor, counts: &[Tensor]) -> Result<Self> {
-        apply_one(FromEdges { wrap_negative: false }, &[src, dst, &Tensor::stack(counts, 0)?]).map(Self)
+        apply_one(
+            FromEdges {
+                wrap_negative: false,
+            },
+            &[src, dst, &Tensor::stack(counts, 0)?],
+        )
+        .map(Self)
     }
 
     /// The number of source nodes; an error if it is a symbol.
@@ -229,7 +292,14 @@ impl Topology {
 
     /// The number of edges that arrive at each destination.
     pub fn in_degrees(&self, dtype: DType) -> Result<Tensor> {
-        apply_one(Degrees { dtype, whole: false, missing_loops: false }, &[&self.0])
+        apply_one(
+            Degrees {
+                dtype,
+                whole: false,
+                missing_loops: false,
+            },
+            &[&self.0],
+        )
     }
 
     /// The number of edges that leave each source.
@@ -257,7 +327,12 @@ impl Topology {
 
     /// Per-edge values for [`with_self_loops`](Self::with_self_loops): an edge that stays keeps its row of
     /// `edges`, and a new loop gets its node's row of `loops`.
-    pub fn self_loop_values(&self, change: SelfLoops, edges: &Tensor, loops: &Tensor) -> Result<Tensor> {
+    pub fn self_loop_values(
+        &self,
+        change: SelfLoops,
+        edges: &Tensor,
+        loops: &Tensor,
+    ) -> Result<Tensor> {
         for (values, count) in [(edges, Count::Edges), (loops, Count::Destinations)] {
             count.check_rows(&self.0, values)?;
         }
@@ -304,9 +379,17 @@ impl Topology {
     /// The mean of each destination's messages, which are floats. Parallel edges each count.
     pub fn mean(&self, messages: &Tensor) -> Result<Tensor> {
         let dtype = messages.dtype();
-        ensure!(dtype.is_float(), DType, "a mean needs floats, not {dtype}; convert them first");
+        ensure!(
+            dtype.is_float(),
+            DType,
+            "a mean needs floats, not {dtype}; convert them first"
+        );
         messages.at_full_precision(|messages| {
-            self.sum(messages)? / self.in_degrees(messages.dtype())?.maximum(1)?.align_rows(messages)
+            self.sum(messages)?
+                / self
+                    .in_degrees(messages.dtype())?
+                    .maximum(1)?
+                    .align_rows(messages)
         })
     }
 
@@ -344,7 +427,8 @@ impl Topology {
 
     fn aggregate(&self, reduction: Reduction, messages: &Tensor) -> Result<Tensor> {
         let winners = reduction.is_extreme() && messages.is_tracked() && !messages.is_symbolic();
-        messages
-            .at_full_precision(|messages| apply_one(Aggregate { reduction, winners }, &[&self.0, messages]))
+        messages.at_full_precision(|messages| {
+            apply_one(Aggregate { reduction, winners }, &[&self.0, messages])
+        })
     }
 }

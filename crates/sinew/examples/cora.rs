@@ -24,9 +24,15 @@ struct Data {
 
 fn read(path: &str) -> Result<Data> {
     let arrays = sinew::io::read_npz(path)?;
-    let array =
-        |name: &str| arrays.get(name).ok_or_else(|| Error::custom(format!("there is no array {name}")));
-    let (x, y) = (array("x")?.convert(DType::F32)?, array("y")?.convert(DType::I64)?);
+    let array = |name: &str| {
+        arrays
+            .get(name)
+            .ok_or_else(|| Error::custom(format!("there is no array {name}")))
+    };
+    let (x, y) = (
+        array("x")?.convert(DType::F32)?,
+        array("y")?.convert(DType::I64)?,
+    );
     let labels = |mask| array(mask)?.select(&y, -1);
     Ok(Data {
         g: Topology::from_edge_index(array("edge_index")?, &x)?,
@@ -48,7 +54,10 @@ module!(Gcn { conv1, conv2 });
 
 impl Gcn {
     fn forward(&self, data: &Data, cx: &mut Context) -> Result<Tensor> {
-        let h = self.conv1.forward(&data.g, &cx.dropout(&data.words, 0.5)?, cx)?.relu()?;
+        let h = self
+            .conv1
+            .forward(&data.g, &cx.dropout(&data.words, 0.5)?, cx)?
+            .relu()?;
         self.conv2.forward(&data.g, &cx.dropout(&h, 0.5)?, cx)
     }
 
@@ -60,7 +69,10 @@ impl Gcn {
 /// The model of the epoch that did best on the validation nodes, and its accuracy there.
 fn train(data: &Data, rng: &mut Rng) -> Result<(Gcn, f64)> {
     let (inputs, classes) = (data.words.num_columns(), data.classes);
-    let mut model = Gcn { conv1: GcnConv::new(inputs, 16, rng)?, conv2: GcnConv::new(16, classes, rng)? };
+    let mut model = Gcn {
+        conv1: GcnConv::new(inputs, 16, rng)?,
+        conv2: GcnConv::new(16, classes, rng)?,
+    };
     let mut adam = Optimizer::adam(0.01).weight_decay(5e-4);
     let mut best = (model.clone(), 0.0);
     for _ in 0..EPOCHS {
@@ -76,7 +88,9 @@ fn train(data: &Data, rng: &mut Rng) -> Result<(Gcn, f64)> {
 }
 
 fn main() -> Result<()> {
-    let path = std::env::args().nth(1).ok_or_else(|| Error::custom("usage: cora FILE.npz"))?;
+    let path = std::env::args()
+        .nth(1)
+        .ok_or_else(|| Error::custom("usage: cora FILE.npz"))?;
     let data = read(&path).map_err(|error| error.in_file(&path))?;
     let mut sum = 0.0;
     for seed in 0..SEEDS {

@@ -14,12 +14,22 @@ struct GatedConv {
     bias: Parameter,
 }
 
-module!(GatedConv { key, query, value, bias });
+module!(GatedConv {
+    key,
+    query,
+    value,
+    bias
+});
 
 impl GatedConv {
     fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
         let mut linear = || Linear::new(inputs, outputs, rng);
-        Ok(Self { key: linear()?, query: linear()?, value: linear()?, bias: Parameter::zeros([outputs])? })
+        Ok(Self {
+            key: linear()?,
+            query: linear()?,
+            value: linear()?,
+            bias: Parameter::zeros([outputs])?,
+        })
     }
 
     fn forward(&self, g: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
@@ -34,19 +44,30 @@ impl GatedConv {
 fn main() -> Result<()> {
     let rng = &mut Rng::new(0);
     let (club, sides) = karate_club();
-    let (g, x, sides) = (Topology::from(club), Tensor::randn([34, 16], rng)?, Tensor::from_ids(sides)?);
+    let (g, x, sides) = (
+        Topology::from(club),
+        Tensor::randn([34, 16], rng)?,
+        Tensor::from_ids(sides)?,
+    );
     let mut layer = GatedConv::new(16, 2, rng)?;
 
     let mut precise = layer.clone();
     precise.convert(DType::F64)?;
-    GradientCheck::new().run(&[&x], |x| precise.forward(&g, &x[0], &mut Context::inference()))?;
+    GradientCheck::new().run(&[&x], |x| {
+        precise.forward(&g, &x[0], &mut Context::inference())
+    })?;
     println!("the gradients agree with finite differences");
 
     let mut adam = Optimizer::adam(0.05);
     for _ in 0..50 {
-        adam.minimize(&mut layer, rng, |layer, cx| loss::cross_entropy(&layer.forward(&g, &x, cx)?, &sides))?;
+        adam.minimize(&mut layer, rng, |layer, cx| {
+            loss::cross_entropy(&layer.forward(&g, &x, cx)?, &sides)
+        })?;
     }
     let logits = layer.forward(&g, &x, &mut Context::inference())?;
-    println!("training accuracy {:.2}", metrics::accuracy(&logits, &sides)?);
+    println!(
+        "training accuracy {:.2}",
+        metrics::accuracy(&logits, &sides)?
+    );
     Ok(())
 }

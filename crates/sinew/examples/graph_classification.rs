@@ -8,7 +8,11 @@ use sinew::prelude::*;
 
 /// Both kinds have the same expected share of edges, and nodes without features: only the structure tells.
 fn example(label: i64, rng: &mut Rng) -> Result<(Graph, i64)> {
-    let chances = if label == 0 { [[0.2, 0.2], [0.2, 0.2]] } else { [[0.6, 0.08], [0.08, 0.06]] };
+    let chances = if label == 0 {
+        [[0.2, 0.2], [0.2, 0.2]]
+    } else {
+        [[0.6, 0.08], [0.08, 0.06]]
+    };
     let half = 10 + rng.below(6);
     let mut graph = Graph::from_index(stochastic_block_model(&[half, half], &chances, rng)?.0)?;
     graph.set_node_field("x", &Tensor::ones([2 * half, 1], DType::F32)?)?;
@@ -16,8 +20,10 @@ fn example(label: i64, rng: &mut Rng) -> Result<(Graph, i64)> {
 }
 
 fn batch<'a>(examples: impl IntoIterator<Item = &'a (Graph, i64)>) -> Result<(Batch, Tensor)> {
-    let (graphs, labels): (Vec<&Graph>, Vec<i64>) =
-        examples.into_iter().map(|(graph, label)| (graph, label)).unzip();
+    let (graphs, labels): (Vec<&Graph>, Vec<i64>) = examples
+        .into_iter()
+        .map(|(graph, label)| (graph, label))
+        .unzip();
     Ok((Batch::new(graphs)?, Tensor::new(labels)?))
 }
 
@@ -31,7 +37,10 @@ module!(Gin { convs, head });
 impl Gin {
     fn new(rng: &mut Rng) -> Result<Self> {
         let mut conv = |inputs| GinConv::new(Mlp::new(&[inputs, 16, 16], rng)?.with_batch_norm()?);
-        Ok(Self { convs: [conv(1)?, conv(16)?], head: Linear::new(16, 2, rng)? })
+        Ok(Self {
+            convs: [conv(1)?, conv(16)?],
+            head: Linear::new(16, 2, rng)?,
+        })
     }
 
     fn forward(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {
@@ -46,7 +55,9 @@ impl Gin {
 fn main() -> Result<()> {
     const EPOCHS: usize = 10;
     let rng = &mut Rng::new(0);
-    let examples = (0..400).map(|number| example(number % 2, rng)).collect::<Result<Vec<_>>>()?;
+    let examples = (0..400)
+        .map(|number| example(number % 2, rng))
+        .collect::<Result<Vec<_>>>()?;
     let (train, test) = examples.split_at(300);
 
     let loader = Loader::new(0..train.len(), 32)?.shuffle(true);
@@ -61,7 +72,10 @@ fn main() -> Result<()> {
             })?;
             sum += loss.to_scalar::<f32>()?;
         }
-        println!("epoch {epoch}: loss {:.3}", sum / loader.num_batches() as f32);
+        println!(
+            "epoch {epoch}: loss {:.3}",
+            sum / loader.num_batches() as f32
+        );
     }
     let (batch, labels) = batch(test)?;
     println!(

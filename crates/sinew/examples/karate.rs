@@ -8,7 +8,10 @@ fn main() -> Result<()> {
     let (club, sides) = karate_club();
     let (g, sides) = (Topology::from(club), Tensor::from_ids(sides)?);
     let (x, members) = (Tensor::eye(34, DType::F32)?, Tensor::arange(34)?);
-    let known = members.eq(0)?.logical_or(members.eq(33))?.select(&sides, -1)?; // -1: no label
+    let known = members
+        .eq(0)?
+        .logical_or(members.eq(33))?
+        .select(&sides, -1)?; // -1: no label
 
     let rng = &mut Rng::new(0);
     let mut model = [GcnConv::new(34, 16, rng)?, GcnConv::new(16, 2, rng)?];
@@ -17,7 +20,9 @@ fn main() -> Result<()> {
     };
     let mut adam = Optimizer::adam(0.01);
     for _ in 0..100 {
-        adam.minimize(&mut model, rng, |model, cx| loss::cross_entropy(&forward(model, cx)?, &known))?;
+        adam.minimize(&mut model, rng, |model, cx| {
+            loss::cross_entropy(&forward(model, cx)?, &known)
+        })?;
     }
     let logits = forward(&model, &mut Context::inference())?;
     println!("accuracy {:.2}", metrics::accuracy(&logits, &sides)?);

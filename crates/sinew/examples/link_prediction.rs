@@ -18,7 +18,9 @@ module!(Encoder { nodes, convs });
 impl Encoder {
     fn forward(&self, g: &Topology, cx: &mut Context) -> Result<Tensor> {
         let x = self.nodes.forward(&Tensor::arange(NODES)?, cx)?;
-        let h = self.convs[0].forward(g, &cx.dropout(&x, 0.5)?, cx)?.relu()?;
+        let h = self.convs[0]
+            .forward(g, &cx.dropout(&x, 0.5)?, cx)?
+            .relu()?;
         self.convs[1].forward(g, &h, cx)
     }
 }
@@ -31,18 +33,30 @@ fn score(pairs: &GraphIndex, z: &Tensor) -> Result<Tensor> {
 
 /// The scores of true and false links together, and their labels.
 fn labelled(positives: &Tensor, negatives: &Tensor) -> Result<(Tensor, Tensor)> {
-    let labels = [positives.detach().ones_like()?, negatives.detach().zeros_like()?];
-    Ok((Tensor::concat(&[positives, negatives], 0)?, Tensor::concat(&labels, 0)?))
+    let labels = [
+        positives.detach().ones_like()?,
+        negatives.detach().zeros_like()?,
+    ];
+    Ok((
+        Tensor::concat(&[positives, negatives], 0)?,
+        Tensor::concat(&labels, 0)?,
+    ))
 }
 
 fn main() -> Result<()> {
     let rng = &mut Rng::new(0);
-    let chances: Vec<Vec<f64>> =
-        (0..20).map(|a| (0..20).map(|b| if a == b { 0.3 } else { 0.001 }).collect()).collect();
+    let chances: Vec<Vec<f64>> = (0..20)
+        .map(|a| (0..20).map(|b| if a == b { 0.3 } else { 0.001 }).collect())
+        .collect();
     let (graph, _) = stochastic_block_model(&[NODES / 20; 20], &chances, rng)?;
 
     // Each undirected link is split once, so that neither direction of a test link is seen in training.
-    let mut links: Vec<(usize, usize)> = graph.src().iter().zip(graph.dst()).filter(|(a, b)| a < b).collect();
+    let mut links: Vec<(usize, usize)> = graph
+        .src()
+        .iter()
+        .zip(graph.dst())
+        .filter(|(a, b)| a < b)
+        .collect();
     rng.shuffle(&mut links);
     let index = |links: &[(usize, usize)]| {
         let (src, dst): (Vec<usize>, Vec<usize>) = links.iter().copied().unzip();
@@ -53,8 +67,13 @@ fn main() -> Result<()> {
     let g = Topology::from(train.with_reverse_edges()?.into_index());
 
     let convs = [GcnConv::new(32, 32, rng)?, GcnConv::new(32, 32, rng)?];
-    let (mut model, mut adam) =
-        (Encoder { nodes: Embedding::new(NODES, 32, rng)?, convs }, Optimizer::adam(0.01));
+    let (mut model, mut adam) = (
+        Encoder {
+            nodes: Embedding::new(NODES, 32, rng)?,
+            convs,
+        },
+        Optimizer::adam(0.01),
+    );
     let non_links = NegativeSampler::new(&train).undirected(true);
     for _ in 0..60 {
         let negatives = non_links.sample(train.num_edges(), rng)?;
@@ -66,12 +85,18 @@ fn main() -> Result<()> {
     }
 
     let z = model.forward(&g, &mut Context::inference())?;
-    let negatives = NegativeSampler::new(&graph).undirected(true).sample(1000, rng)?;
+    let negatives = NegativeSampler::new(&graph)
+        .undirected(true)
+        .sample(1000, rng)?;
     let (positives, negatives) = (score(&test, &z)?, score(&negatives, &z)?);
     let (logits, labels) = labelled(&positives, &negatives)?;
     let (mut scores, mut ranks) = (BinaryScores::new(), Ranks::new());
     scores.add(&logits, &labels)?;
     ranks.add(&positives, &negatives)?;
-    println!("test ROC-AUC {:.3}, Hits@50 {:.3}", scores.roc_auc()?, ranks.hits(50)?);
+    println!(
+        "test ROC-AUC {:.3}, Hits@50 {:.3}",
+        scores.roc_auc()?,
+        ranks.hits(50)?
+    );
     Ok(())
 }

@@ -16,7 +16,10 @@ fn pagerank(index: &GraphIndex) -> Result<Vec<f64>> {
 
     let share = Message::div(Field::src("rank"), Field::src("degree"), "share");
     let damp = Apply::new(move |nodes| {
-        Ok([("rank", ((nodes.get("rank")? * DAMPING)? + (1.0 - DAMPING) * even_share)?)])
+        Ok([(
+            "rank",
+            ((nodes.get("rank")? * DAMPING)? + (1.0 - DAMPING) * even_share)?,
+        )])
     });
     let collect = Reduce::sum("share", "rank").then(damp);
     for _ in 0..ROUNDS {
@@ -27,10 +30,15 @@ fn pagerank(index: &GraphIndex) -> Result<Vec<f64>> {
 
 fn plain_loop(index: &GraphIndex) -> Result<Vec<f64>> {
     let nodes = index.num_nodes();
-    let (degrees, mut ranks) = (index.out_degrees(0..nodes)?, vec![1.0 / nodes as f64; nodes]);
+    let (degrees, mut ranks) = (
+        index.out_degrees(0..nodes)?,
+        vec![1.0 / nodes as f64; nodes],
+    );
     for _ in 0..ROUNDS {
         let mut next = vec![(1.0 - DAMPING) / nodes as f64; nodes];
-        index.edges().for_each(|(src, dst)| next[dst] += DAMPING * ranks[src] / degrees[src] as f64);
+        index
+            .edges()
+            .for_each(|(src, dst)| next[dst] += DAMPING * ranks[src] / degrees[src] as f64);
         ranks = next;
     }
     Ok(ranks)
@@ -39,7 +47,12 @@ fn plain_loop(index: &GraphIndex) -> Result<Vec<f64>> {
 fn main() -> Result<()> {
     let (club, _) = generate::karate_club();
     let ranks = pagerank(&club)?;
-    assert!(ranks.iter().zip(plain_loop(&club)?).all(|(ours, plain)| (ours - plain).abs() < 1e-12));
+    assert!(
+        ranks
+            .iter()
+            .zip(plain_loop(&club)?)
+            .all(|(ours, plain)| (ours - plain).abs() < 1e-12)
+    );
 
     let mut members: Vec<_> = ranks.into_iter().enumerate().collect();
     members.sort_by(|a, b| b.1.total_cmp(&a.1));

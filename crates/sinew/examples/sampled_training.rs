@@ -17,9 +17,19 @@ module!(Sage { convs });
 
 impl Sage {
     /// One layer at a time, since each has a block of its own.
-    fn layer(&self, layer: usize, block: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
+    fn layer(
+        &self,
+        layer: usize,
+        block: &Topology,
+        x: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
         let h = self.convs[layer].forward(block, x, cx)?;
-        if layer + 1 < self.convs.len() { cx.dropout(&h.relu()?, 0.2) } else { Ok(h) }
+        if layer + 1 < self.convs.len() {
+            cx.dropout(&h.relu()?, 0.2)
+        } else {
+            Ok(h)
+        }
     }
 }
 
@@ -33,9 +43,17 @@ fn main() -> Result<()> {
     let x = (hints * 0.15 + Tensor::randn([NODES, 16], rng)?)?;
 
     let (train, test): (Vec<usize>, Vec<usize>) = (0..NODES).partition(|node| node % 5 == 0);
-    let loader =
-        NodeLoader::new(&graph, NeighbourSampler::new([10, 5]), Loader::new(train, 256)?.shuffle(true))?;
-    let mut model = Sage { convs: [SageConv::new(16, 32, rng)?, SageConv::new(32, CLASSES, rng)?] };
+    let loader = NodeLoader::new(
+        &graph,
+        NeighbourSampler::new([10, 5]),
+        Loader::new(train, 256)?.shuffle(true),
+    )?;
+    let mut model = Sage {
+        convs: [
+            SageConv::new(16, 32, rng)?,
+            SageConv::new(32, CLASSES, rng)?,
+        ],
+    };
     let mut adam = Optimizer::adam(0.01);
     for _ in 0..3 {
         for sample in loader.epoch(rng)? {
@@ -45,7 +63,10 @@ fn main() -> Result<()> {
                 for (layer, block) in sample.blocks().iter().enumerate() {
                     h = model.layer(layer, &block.index().into(), &h, cx)?;
                 }
-                loss::cross_entropy(&h, &labels.gather(0, &Tensor::from_ids(sample.seed_ids())?)?)
+                loss::cross_entropy(
+                    &h,
+                    &labels.gather(0, &Tensor::from_ids(sample.seed_ids())?)?,
+                )
             })?;
         }
     }
@@ -57,6 +78,9 @@ fn main() -> Result<()> {
         })?;
     }
     let test = Tensor::from_ids(test)?;
-    println!("test accuracy {:.3}", metrics::accuracy(&h.gather(0, &test)?, &labels.gather(0, &test)?)?);
+    println!(
+        "test accuracy {:.3}",
+        metrics::accuracy(&h.gather(0, &test)?, &labels.gather(0, &test)?)?
+    );
     Ok(())
 }

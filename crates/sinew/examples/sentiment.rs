@@ -27,7 +27,9 @@ module!(Model { words, conv, head });
 fn phrases(batch: &Batch) -> Result<Topology> {
     let trees = batch.trees.index()?;
     let mut parents = vec![None; trees.num_nodes()];
-    trees.edges().for_each(|(parent, child)| parents[child] = Some(parent));
+    trees
+        .edges()
+        .for_each(|(parent, child)| parents[child] = Some(parent));
     let (mut words, mut nodes) = (Vec::new(), Vec::new());
     for (word, &leaf) in batch.leaves.iter().enumerate() {
         nodes.extend(std::iter::successors(Some(leaf), |&node| parents[node]));
@@ -52,8 +54,11 @@ impl Classifier for Model {
         // A node starts as the mean of the words below it.
         let phrases = phrases(batch)?;
         let x = phrases.mean(&phrases.src(&self.words.forward(&batch.words, cx)?)?)?;
-        let h = self.conv.forward(&batch.trees, &cx.dropout(&x, DROPOUT)?, cx)?;
-        self.head.forward(&cx.dropout(&batch.sentences.max(&h)?, DROPOUT)?, cx)
+        let h = self
+            .conv
+            .forward(&batch.trees, &cx.dropout(&x, DROPOUT)?, cx)?;
+        self.head
+            .forward(&cx.dropout(&batch.sentences.max(&h)?, DROPOUT)?, cx)
     }
 
     fn loss(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {

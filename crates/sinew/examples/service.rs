@@ -22,18 +22,26 @@ struct Request {
 
 /// The class of each node. A call takes `&self`, and a bad request is an error that leaves the model as it was.
 fn classify(model: &Compiled, request: &Request) -> Result<Vec<i64>> {
-    let outputs = model.call_named(&[("x", &request.features), ("edge_index", &request.edge_index)])?;
+    let outputs = model.call_named(&[
+        ("x", &request.features),
+        ("edge_index", &request.edge_index),
+    ])?;
     outputs[0].argmax(1)?.to_vec()
 }
 
 /// A ring, whose last edge leads to `closing`.
 fn ring(nodes: usize, closing: i64) -> Result<Tensor> {
     let ids = 0..nodes as i64;
-    Tensor::from_slice(&Vec::from_iter(ids.clone().chain(ids.skip(1)).chain([closing])), [2, nodes])
+    Tensor::from_slice(
+        &Vec::from_iter(ids.clone().chain(ids.skip(1)).chain([closing])),
+        [2, nodes],
+    )
 }
 
 fn main() -> Result<()> {
-    let function = std::env::args().nth(1).map_or_else(record, |path| load(&path))?;
+    let function = std::env::args()
+        .nth(1)
+        .map_or_else(record, |path| load(&path))?;
     let model = Runtime::new().compile(&function)?;
     let (requests, queue) = mpsc::channel::<Request>();
     let queue = Mutex::new(queue);
@@ -53,8 +61,15 @@ fn main() -> Result<()> {
         let (rng, mut replies) = (&mut Rng::new(0), Vec::new());
         for (nodes, closing) in [(4, 0), (6, 0), (5, 99), (12, 0), (9, 0)] {
             let (reply, answer) = mpsc::channel();
-            let (features, edge_index) = (Tensor::randn([nodes, WIDTH], rng)?, ring(nodes, closing)?);
-            requests.send(Request { features, edge_index, reply }).map_err(sinew::Error::custom)?;
+            let (features, edge_index) =
+                (Tensor::randn([nodes, WIDTH], rng)?, ring(nodes, closing)?);
+            requests
+                .send(Request {
+                    features,
+                    edge_index,
+                    reply,
+                })
+                .map_err(sinew::Error::custom)?;
             replies.push((nodes, answer));
         }
         for (nodes, answer) in replies {
@@ -71,7 +86,8 @@ fn record() -> Result<Function> {
     let x = parameter("x", shape!["nodes", WIDTH]);
     let edge_index = typed_parameter("edge_index", DType::I64, shape![2, "edges"]);
     let g = Topology::from_edge_index(&edge_index, &x)?;
-    let logits = GcnConv::new(WIDTH, 3, &mut Rng::new(0))?.forward(&g, &x, &mut Context::inference())?;
+    let logits =
+        GcnConv::new(WIDTH, 3, &mut Rng::new(0))?.forward(&g, &x, &mut Context::inference())?;
     Function::new("gcn", &[&x, &edge_index], &[&logits])
 }
 
@@ -79,5 +95,7 @@ fn load(path: &str) -> Result<Function> {
     #[cfg(feature = "onnx")]
     return sinew::onnx::load(path);
     #[cfg(not(feature = "onnx"))]
-    Err(sinew::Error::custom(format!("reading {path} needs the feature onnx")))
+    Err(sinew::Error::custom(format!(
+        "reading {path} needs the feature onnx"
+    )))
 }

@@ -10,7 +10,13 @@ use sinew::{Result, Rng, Tensor};
 /// The distance from `start` to every node, along the edge field `length`.
 fn distances(mut g: Graph, start: usize) -> Result<Vec<f32>> {
     g.set_node_field("distance", Tensor::full([g.num_nodes()], f32::INFINITY)?)?;
-    g.write_nodes(start, [("distance", Tensor::new([0.0f32])?), ("fell", Tensor::new([true])?)])?;
+    g.write_nodes(
+        start,
+        [
+            ("distance", Tensor::new([0.0f32])?),
+            ("fell", Tensor::new([true])?),
+        ],
+    )?;
 
     let offer = Message::add(Field::src("distance"), Field::edge("length"), "offer");
     let keep_best = Reduce::new(|mail| {
@@ -34,14 +40,30 @@ fn main() -> Result<()> {
     let found = distances(g.clone(), start)?;
 
     let lengths = g.edge_field("length")?.to_vec::<f32>()?;
-    let edges = g.index().edges().zip(lengths).map(|((src, dst), length)| (src as u32, dst as u32, length));
+    let edges = g
+        .index()
+        .edges()
+        .zip(lengths)
+        .map(|((src, dst), length)| (src as u32, dst as u32, length));
     let reference = DiGraph::<(), f32>::from_edges(edges);
-    let expected = petgraph::algo::dijkstra(&reference, NodeIndex::new(start), None, |edge| *edge.weight());
+    let expected = petgraph::algo::dijkstra(&reference, NodeIndex::new(start), None, |edge| {
+        *edge.weight()
+    });
     for (node, &distance) in found.iter().enumerate() {
-        assert_eq!(distance, expected.get(&NodeIndex::new(node)).copied().unwrap_or(f32::INFINITY));
+        assert_eq!(
+            distance,
+            expected
+                .get(&NodeIndex::new(node))
+                .copied()
+                .unwrap_or(f32::INFINITY)
+        );
     }
 
-    let farthest = found.iter().copied().filter(|distance| distance.is_finite()).fold(0.0, f32::max);
+    let farthest = found
+        .iter()
+        .copied()
+        .filter(|distance| distance.is_finite())
+        .fold(0.0, f32::max);
     println!(
         "node {start} reaches {} of {} nodes, the farthest at {farthest:.3}",
         expected.len(),

@@ -40,16 +40,27 @@ struct GatedConv {
     own: Linear,
 }
 
-module!(GatedConv { key, query, value, own });
+module!(GatedConv {
+    key,
+    query,
+    value,
+    own
+});
 
 impl GatedConv {
     fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
         let mut linear = || Linear::new(inputs, outputs, rng);
-        Ok(Self { key: linear()?, query: linear()?, value: linear()?, own: linear()? })
+        Ok(Self {
+            key: linear()?,
+            query: linear()?,
+            value: linear()?,
+            own: linear()?,
+        })
     }
 
     fn forward(&self, g: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        let gate = (g.src(&self.key.forward(x, cx)?)? + g.dst(&self.query.forward(x, cx)?))?.sigmoid()?;
+        let gate =
+            (g.src(&self.key.forward(x, cx)?)? + g.dst(&self.query.forward(x, cx)?))?.sigmoid()?;
         let messages = (gate * g.src(&self.value.forward(x, cx)?))?;
         g.mean(&messages)? + self.own.forward(x, cx)
     }
@@ -71,7 +82,10 @@ impl Net {
 }
 
 fn train(data: &Data, rng: &mut Rng) -> Result<Net> {
-    let mut net = Net { conv: GatedConv::new(2, 16, rng)?, head: Linear::new(16, 1, rng)? };
+    let mut net = Net {
+        conv: GatedConv::new(2, 16, rng)?,
+        head: Linear::new(16, 1, rng)?,
+    };
     let mut adam = Optimizer::adam(0.02).weight_decay(0.01);
     for epoch in 1..=150 {
         let loss = adam.minimize(&mut net, rng, |net, cx| {
@@ -93,7 +107,8 @@ fn export(net: &Net, path: &Path) -> Result<()> {
 
 fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let [calls, users, file] = ["calls.csv", "users.csv", "churn.sinew"].map(|name| folder.path().join(name));
+    let [calls, users, file] =
+        ["calls.csv", "users.csv", "churn.sinew"].map(|name| folder.path().join(name));
     std::fs::write(&calls, CALLS)?;
     std::fs::write(&users, USERS)?;
     let data = read(&calls, &users)?;
@@ -101,12 +116,18 @@ fn main() -> Result<()> {
 
     let model = Runtime::new().compile(&load(&file)?)?;
     let chances = model.call(&[&data.g, &data.x])?[0].to_vec::<f32>()?;
-    println!("chance of leaving: u5 {:.2}, u10 {:.2}", chances[4], chances[9]);
+    println!(
+        "chance of leaving: u5 {:.2}, u10 {:.2}",
+        chances[4], chances[9]
+    );
     assert!(chances[4] > 0.5 && chances[9] < 0.5);
 
     // A graph that the model has never seen: one more such user, called by two unhappy ones.
     let g = Topology::from_edges(3, [1, 2], [0, 0])?;
     let x = Tensor::new([[0.5f32, 0.5], [0.1, 0.9], [0.2, 0.8]])?;
-    println!("a new user: {:.2}", model.call(&[&g, &x])?[0].to_vec::<f32>()?[0]);
+    println!(
+        "a new user: {:.2}",
+        model.call(&[&g, &x])?[0].to_vec::<f32>()?[0]
+    );
     Ok(())
 }

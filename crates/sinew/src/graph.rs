@@ -4,6 +4,7 @@
 
 pub use sinew_frame::{Bindable, Column, Fields, Frame, Initializer, Registry, Scheme};
 pub use sinew_scheduler::{
-    All, Apply, Batch, Builtin, BuiltinKind, DenseMailbox, EdgeSelection, Edges, Field, FieldOwner, Graph,
-    Mailbox, Message, NodeSelection, Nodes, OrRegistered, Pairs, PerMessage, Reduce, Registered,
+    All, Apply, Batch, Builtin, BuiltinKind, DenseMailbox, EdgeSelection, Edges, Field, FieldOwner,
+    Graph, Mailbox, Message, NodeSelection, Nodes, OrRegistered, Pairs, PerMessage, Reduce,
+    Registered,
 };

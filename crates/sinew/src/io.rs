@@ -9,6 +9,6 @@ pub use sinew_io::{
     read_graphs, read_npy, read_npz, read_table, write_graphs, write_npy, write_npz,
 };
 pub use sinew_io::{
-    check_writable, load, load_from, read_safetensors, save, save_to, stored_type, write_atomically,
-    write_safetensors,
+    check_writable, load, load_from, read_safetensors, save, save_to, stored_type,
+    write_atomically, write_safetensors,
 };

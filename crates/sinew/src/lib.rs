@@ -41,8 +41,8 @@ pub mod tasks;
 
 pub use sinew_storage::{DType, Dim, Element, Error, ErrorKind, Result, Rng, Shape, bf16, f16};
 pub use sinew_tensor::{
-    Axes, Combine, GradientCheck, GradientId, Gradients, Operand, SelfLoops, SparseMatrix, Tensor, Topology,
-    Values, grad,
+    Axes, Combine, GradientCheck, GradientId, Gradients, Operand, SelfLoops, SparseMatrix, Tensor,
+    Topology, Values, grad,
 };
 
 /// Freed tensors are kept for reuse, because fresh memory is slow to touch. These calls limit that.

@@ -6,10 +6,11 @@
 pub mod tree;
 
 pub use sinew_nn::{
-    Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, EdgeConv, Embedding,
-    Features, GatConv, GatV2Conv, GatedGraphConv, GcnConv, GinConv, GineConv, GruCell, LayerNorm, Linear,
-    Mlp, Module, Optimizer, Parameter, RgcnConv, SageConv, Schedule, SgConv, TransformerConv, Visitor,
-    VisitorMut, apply_in_blocks, gcn_propagate, gcn_weights, gradient_norm, module,
+    Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, EdgeConv,
+    Embedding, Features, GatConv, GatV2Conv, GatedGraphConv, GcnConv, GinConv, GineConv, GruCell,
+    LayerNorm, Linear, Mlp, Module, Optimizer, Parameter, RgcnConv, SageConv, Schedule, SgConv,
+    TransformerConv, Visitor, VisitorMut, apply_in_blocks, gcn_propagate, gcn_weights,
+    gradient_norm, module,
 };
 
 /// Losses: each is a mean over the labelled rows, and 0 if there are none.
@@ -17,7 +18,9 @@ pub use sinew_nn::{
 /// A negative class, or a target of NaN, means that there is no label. Such a row counts in neither the loss nor
 /// its divisor, and gets no gradient.
 pub mod loss {
-    pub use sinew_nn::loss::{binary_cross_entropy, cross_entropy, l1, mse, weighted_cross_entropy};
+    pub use sinew_nn::loss::{
+        binary_cross_entropy, cross_entropy, l1, mse, weighted_cross_entropy,
+    };
 }
 
 /// Measures of a model's predictions.

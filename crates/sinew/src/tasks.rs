@@ -4,7 +4,8 @@
 //! with a [`Report`] on how good it is.
 
 pub use sinew_tasks::{
-    Architecture, Baseline, ColumnSummary, Comparison, DataSets, DegreeSummary, Description, Download,
-    Embeddings, Epoch, Evaluation, Feature, Level, Link, Links, MapPoint, Metric, Model, Part, Predictions,
-    Progress, Report, Roles, Run, Scores, Settings, Task, TrainOptions, Verdict, describe, train,
+    Architecture, Baseline, ColumnSummary, Comparison, DataSets, DegreeSummary, Description,
+    Download, Embeddings, Epoch, Evaluation, Feature, Level, Link, Links, MapPoint, Metric, Model,
+    Part, Predictions, Progress, Report, Roles, Run, Scores, Settings, Task, TrainOptions, Verdict,
+    describe, train,
 };

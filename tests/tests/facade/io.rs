@@ -19,7 +19,10 @@ struct Experiment {
 #[test]
 fn sinews_types_survive_as_fields_of_a_users_own_struct() -> sinew::Result<()> {
     let saved = Experiment {
-        graphs: vec![GraphIndex::from_edges(5, [2, 0, 2], [0, 1, 0])?, GraphIndex::new()],
+        graphs: vec![
+            GraphIndex::from_edges(5, [2, 0, 2], [0, 1, 0])?,
+            GraphIndex::new(),
+        ],
         seeds: (1..3).into(),
         weights: [("w".into(), Tensor::from_slice(&[i64::MIN, 7], [1, 2])?)].into(),
     };
@@ -38,7 +41,10 @@ fn a_file_of_another_type_says_what_it_holds() -> sinew::Result<()> {
     let error = io::read_graphs(&file, &ReadOptions::new()).unwrap_err();
     assert_eq!(
         (error.kind(), error.message()),
-        (ErrorKind::Format, "the file holds `Tensor`, not `GraphData`")
+        (
+            ErrorKind::Format,
+            "the file holds `Tensor`, not `GraphData`"
+        )
     );
     Ok(())
 }

@@ -25,29 +25,46 @@ fn path(model: &str) -> PathBuf {
 }
 
 fn compile(function: &Function, fuse: bool) -> Result<Compiled> {
-    Runtime::new().with_option("fuse_messages", &fuse.to_string())?.compile(function)
+    Runtime::new()
+        .with_option("fuse_messages", &fuse.to_string())?
+        .compile(function)
 }
 
 /// Features of the model's width, and an edge list.
 fn random_graph(function: &Function, nodes: usize, edges: usize) -> Result<[Tensor; 2]> {
     let x = function.parameters().next().unwrap().output(0).unwrap();
     let (width, rng) = (x.shape().dims()[1].size().unwrap(), &mut Rng::new(7));
-    Ok([Tensor::randn([nodes, width], rng)?, (Tensor::rand([2, edges], rng)? * nodes)?.convert(DType::I64)?])
+    Ok([
+        Tensor::randn([nodes, width], rng)?,
+        (Tensor::rand([2, edges], rng)? * nodes)?.convert(DType::I64)?,
+    ])
 }
 
 #[test]
 fn a_file_is_described_and_its_names_are_kept() -> Result<()> {
     let model = OnnxModel::read(path("gcn_dynamo"))?;
     let inputs = Vec::from_iter(model.inputs().iter().map(ToString::to_string));
-    assert_eq!(inputs, ["x: f32 [num_nodes, 5]", "edge_index: i64 [2, num_edges]"]);
+    assert_eq!(
+        inputs,
+        ["x: f32 [num_nodes, 5]", "edge_index: i64 [2, num_edges]"]
+    );
     assert_eq!(model.outputs()[0].to_string(), "out: f32 [num_nodes, 4]");
-    assert_eq!((model.opset(), model.op_counts()["ScatterElements"]), (20, 3));
+    assert_eq!(
+        (model.opset(), model.op_counts()["ScatterElements"]),
+        (20, 3)
+    );
     assert!(model.producer().starts_with("pytorch 2."));
     let function = model.to_function()?;
-    assert_eq!(Vec::from_iter(function.parameter_names()), ["x", "edge_index"]);
+    assert_eq!(
+        Vec::from_iter(function.parameter_names()),
+        ["x", "edge_index"]
+    );
     assert_eq!(function.results().next().unwrap().friendly_name(), "out");
     // Two layers of a matrix and a bias: 6 to 12 to 6 columns, with two attention vectors each.
-    assert_eq!(OnnxModel::read(path("gat_legacy"))?.num_parameters(), (72 + 12 + 24) + (72 + 3 + 12));
+    assert_eq!(
+        OnnxModel::read(path("gat_legacy"))?.num_parameters(),
+        (72 + 12 + 24) + (72 + 3 + 12)
+    );
     Ok(())
 }
 
@@ -59,11 +76,22 @@ fn fusion_changes_nothing_on_empty_and_on_large_graphs() -> Result<()> {
         for (nodes, edges) in [(0, 0), (1, 0), (4, 0), (1, 3), (3_000, 20_000)] {
             let [x, edge_index] = random_graph(&function, nodes, edges)?;
             let what = format!("{model} on {nodes} nodes and {edges} edges");
-            let call =
-                |model: &Compiled| model.call(&[&x, &edge_index]).map_err(|error| error.context(&what));
+            let call = |model: &Compiled| {
+                model
+                    .call(&[&x, &edge_index])
+                    .map_err(|error| error.context(&what))
+            };
             let (got, want) = (call(&fused)?.remove(0), call(&plain)?.remove(0));
             assert_eq!(got.size(0)?, nodes);
-            assert_close(&what, &got, &want, Tolerance { atol: 1e-4, rtol: 1e-4 });
+            assert_close(
+                &what,
+                &got,
+                &want,
+                Tolerance {
+                    atol: 1e-4,
+                    rtol: 1e-4,
+                },
+            );
         }
     }
     Ok(())
@@ -72,8 +100,15 @@ fn fusion_changes_nothing_on_empty_and_on_large_graphs() -> Result<()> {
 #[test]
 fn threads_share_one_compiled_model_and_get_the_same_bits() -> Result<()> {
     let function = onnx::load(path("gat_legacy"))?;
-    let (model, [x, edge_index]) = (compile(&function, true)?, random_graph(&function, 3_000, 40_000)?);
-    let call = |threads| on_threads(threads, || model.call(&[&x, &edge_index])?[0].to_vec::<f32>());
+    let (model, [x, edge_index]) = (
+        compile(&function, true)?,
+        random_graph(&function, 3_000, 40_000)?,
+    );
+    let call = |threads| {
+        on_threads(threads, || {
+            model.call(&[&x, &edge_index])?[0].to_vec::<f32>()
+        })
+    };
     let answers = std::thread::scope(|scope| {
         [1, 2, 3]
             .map(|threads| scope.spawn(move || call(threads)))
@@ -85,11 +120,16 @@ fn threads_share_one_compiled_model_and_get_the_same_bits() -> Result<()> {
 
 #[test]
 fn an_index_out_of_range_names_the_node_and_the_id() -> Result<()> {
-    for (model, fuse) in MODELS.into_iter().flat_map(|model| [(model, false), (model, true)]) {
+    for (model, fuse) in MODELS
+        .into_iter()
+        .flat_map(|model| [(model, false), (model, true)])
+    {
         let function = onnx::load(path(model))?;
         let [x, _] = random_graph(&function, 5, 0)?;
         for edge_index in [[[0i64, 77], [1, 2]], [[0, 1], [77, 2]]] {
-            let error = compile(&function, fuse)?.call(&[&x, &Tensor::new(edge_index)?]).unwrap_err();
+            let error = compile(&function, fuse)?
+                .call(&[&x, &Tensor::new(edge_index)?])
+                .unwrap_err();
             assert_eq!(error.kind(), ErrorKind::OutOfRange, "{model}: {error}");
             let node = error.message().split('"').nth(1).unwrap_or_default();
             let file = String::from_utf8_lossy(&fs::read(path(model))?).into_owned();
@@ -115,7 +155,12 @@ fn a_truncated_file_is_refused_and_names_the_last_whole_node() -> Result<()> {
     let half = tempfile::NamedTempFile::new()?;
     fs::write(&half, &bytes[..bytes.len() / 2])?;
     let error = onnx::load(&half).unwrap_err();
-    assert!(error.message().contains(r#"cut short or damaged after node "/conv"#), "{error}");
+    assert!(
+        error
+            .message()
+            .contains(r#"cut short or damaged after node "/conv"#),
+        "{error}"
+    );
     assert_eq!(error.file(), Some(half.path()));
     Ok(())
 }
@@ -128,7 +173,9 @@ fn an_altered_byte_gives_an_error_or_a_result_but_no_panic() -> Result<()> {
         let mut altered = bytes.clone();
         altered[at] ^= 1 << (at % 2);
         let function = OnnxModel::from_bytes(altered).and_then(|model| model.to_function());
-        function.and_then(|function| compile(&function, true)?.call(&[&x, &edge_index])).is_err()
+        function
+            .and_then(|function| compile(&function, true)?.call(&[&x, &edge_index]))
+            .is_err()
     };
     assert!((0..bytes.len()).step_by(29).filter(is_refused).count() > 25);
     Ok(())
@@ -136,10 +183,14 @@ fn an_altered_byte_gives_an_error_or_a_result_but_no_panic() -> Result<()> {
 
 #[test]
 fn an_imported_function_survives_a_round_trip() -> Result<()> {
-    let (function, file) = (onnx::load(path("gat_legacy"))?, tempfile::NamedTempFile::new()?);
+    let (function, file) = (
+        onnx::load(path("gat_legacy"))?,
+        tempfile::NamedTempFile::new()?,
+    );
     sinew::io::save(&file, &function)?;
     let [x, edge_index] = random_graph(&function, 5, 9)?;
-    let call = |function: &Function| compile(function, true)?.call(&[&x, &edge_index])?[0].to_vec::<f32>();
+    let call =
+        |function: &Function| compile(function, true)?.call(&[&x, &edge_index])?[0].to_vec::<f32>();
     assert_eq!(call(&sinew::io::load(&file)?)?, call(&function)?);
     Ok(())
 }
@@ -147,7 +198,10 @@ fn an_imported_function_survives_a_round_trip() -> Result<()> {
 #[test]
 fn the_manual_lists_exactly_the_supported_ops() -> Result<()> {
     let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/onnx.md"))?;
-    let table = manual.lines().skip_while(|line| *line != "| Family | Ops |").skip(2);
+    let table = manual
+        .lines()
+        .skip_while(|line| *line != "| Family | Ops |")
+        .skip(2);
     let cells = table.map_while(|row| row.split('|').nth(2));
     let mut listed = Vec::from_iter(cells.flat_map(|cell| cell.split(',').map(str::trim)));
     listed.sort_unstable();

@@ -72,19 +72,32 @@ impl ReadFlags {
         let decimal_comma = self.decimal.map(|mark| mark == DecimalMark::Comma);
         options = self.nodes.iter().fold(options, ReadOptions::nodes);
         options = self.id.iter().fold(options, ReadOptions::id);
-        options = self.ends.iter().fold(options, |options, (source, target)| options.ends(source, target));
+        options = self.ends.iter().fold(options, |options, (source, target)| {
+            options.ends(source, target)
+        });
         options = self.weight.iter().fold(options, ReadOptions::weight);
         options = self.sparse.iter().fold(options, ReadOptions::sparse);
         options = directed.into_iter().fold(options, ReadOptions::directed);
         options = self.format.into_iter().fold(options, ReadOptions::format);
-        options = self.edge_header().into_iter().fold(options, ReadOptions::edge_header);
-        options = self.has_header(Tables::Nodes).into_iter().fold(options, ReadOptions::node_header);
-        decimal_comma.into_iter().fold(options, ReadOptions::decimal_comma)
+        options = self
+            .edge_header()
+            .into_iter()
+            .fold(options, ReadOptions::edge_header);
+        options = self
+            .has_header(Tables::Nodes)
+            .into_iter()
+            .fold(options, ReadOptions::node_header);
+        decimal_comma
+            .into_iter()
+            .fold(options, ReadOptions::decimal_comma)
     }
 
     /// The files that these flags name.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.nodes.as_deref().into_iter().chain(self.sparse.as_deref())
+        self.nodes
+            .as_deref()
+            .into_iter()
+            .chain(self.sparse.as_deref())
     }
 
     pub fn names_format(&self) -> bool {
@@ -102,8 +115,9 @@ impl ReadFlags {
 
     pub(super) fn conflict(&self) -> Option<&'static str> {
         let both = |table: Tables| table.is_among(&self.header) && table.is_among(&self.no_header);
-        (both(Tables::Edges) || both(Tables::Nodes))
-            .then_some("--header and --no-header name the same table; limit each with =edges or =nodes")
+        (both(Tables::Edges) || both(Tables::Nodes)).then_some(
+            "--header and --no-header name the same table; limit each with =edges or =nodes",
+        )
     }
 }
 

@@ -65,21 +65,47 @@ pub struct TrainingFlags {
 
 impl TrainingFlags {
     pub fn options(&self) -> TrainOptions {
-        let mut options = TrainOptions::new().baselines(!self.no_baselines).resume(self.resume);
+        let mut options = TrainOptions::new()
+            .baselines(!self.no_baselines)
+            .resume(self.resume);
         options = self.task.into_iter().fold(options, TrainOptions::task);
-        options = self.model.into_iter().fold(options, TrainOptions::architecture);
+        options = self
+            .model
+            .into_iter()
+            .fold(options, TrainOptions::architecture);
         options = self.layers.into_iter().fold(options, TrainOptions::layers);
         options = self.hidden.into_iter().fold(options, TrainOptions::hidden);
-        options = self.lr.into_iter().fold(options, TrainOptions::learning_rate);
-        options = self.dropout.into_iter().fold(options, TrainOptions::dropout);
-        options = self.weight_decay.into_iter().fold(options, TrainOptions::weight_decay);
-        options = self.batch_size.into_iter().fold(options, TrainOptions::batch_size);
-        options = self.fanout.iter().cloned().fold(options, TrainOptions::fanouts);
+        options = self
+            .lr
+            .into_iter()
+            .fold(options, TrainOptions::learning_rate);
+        options = self
+            .dropout
+            .into_iter()
+            .fold(options, TrainOptions::dropout);
+        options = self
+            .weight_decay
+            .into_iter()
+            .fold(options, TrainOptions::weight_decay);
+        options = self
+            .batch_size
+            .into_iter()
+            .fold(options, TrainOptions::batch_size);
+        options = self
+            .fanout
+            .iter()
+            .cloned()
+            .fold(options, TrainOptions::fanouts);
         options = self.epochs.into_iter().fold(options, TrainOptions::epochs);
-        options = self.patience.into_iter().fold(options, TrainOptions::patience);
+        options = self
+            .patience
+            .into_iter()
+            .fold(options, TrainOptions::patience);
         options = self.seed.into_iter().fold(options, TrainOptions::seed);
         options = self.runs.into_iter().fold(options, TrainOptions::runs);
         options = self.metric.into_iter().fold(options, TrainOptions::metric);
-        self.checkpoint.iter().fold(options, TrainOptions::checkpoint)
+        self.checkpoint
+            .iter()
+            .fold(options, TrainOptions::checkpoint)
     }
 }

@@ -8,7 +8,10 @@ use clap::builder::{PossibleValue, TypedValueParser};
 
 /// Lists one of the library's named choices in help and completions, and takes every spelling that the library does.
 pub fn one_of<T: Copy>(all: &[T], name: fn(T) -> &'static str) -> OneOf<T> {
-    OneOf { all: all.to_vec(), name }
+    OneOf {
+        all: all.to_vec(),
+        name,
+    }
 }
 
 #[derive(Clone)]
@@ -30,7 +33,9 @@ impl<T: Copy + FromStr<Err = sinew::Error> + Send + Sync + 'static> TypedValuePa
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        Some(Box::new(self.all.iter().map(|&choice| (self.name)(choice).into())))
+        Some(Box::new(
+            self.all.iter().map(|&choice| (self.name)(choice).into()),
+        ))
     }
 }
 
@@ -39,7 +44,11 @@ fn within<T: FromStr + PartialOrd>(
     range: impl RangeBounds<T>,
     expected: &str,
 ) -> Result<T, String> {
-    let value = text.trim().parse().ok().filter(|value| range.contains(value));
+    let value = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|value| range.contains(value));
     value.ok_or_else(|| format!("expected {expected}"))
 }
 
@@ -56,11 +65,19 @@ pub fn seed(text: &str) -> Result<u64, String> {
 }
 
 pub fn not_negative(text: &str) -> Result<f64, String> {
-    within(text, 0.0..f64::INFINITY, "a number from 0 up, such as 0.0005 or 5e-4")
+    within(
+        text,
+        0.0..f64::INFINITY,
+        "a number from 0 up, such as 0.0005 or 5e-4",
+    )
 }
 
 pub fn rate(text: &str) -> Result<f64, String> {
-    within(text, f64::MIN_POSITIVE..f64::INFINITY, "a number above 0, such as 0.001 or 1e-3")
+    within(
+        text,
+        f64::MIN_POSITIVE..f64::INFINITY,
+        "a number above 0, such as 0.001 or 1e-3",
+    )
 }
 
 pub fn share(text: &str) -> Result<f64, String> {
@@ -69,7 +86,9 @@ pub fn share(text: &str) -> Result<f64, String> {
 
 pub fn two_columns(text: &str) -> Result<(String, String), &'static str> {
     match text.split(',').map(str::trim).collect::<Vec<_>>()[..] {
-        [source, target] if !source.is_empty() && !target.is_empty() => Ok((source.into(), target.into())),
+        [source, target] if !source.is_empty() && !target.is_empty() => {
+            Ok((source.into(), target.into()))
+        }
         _ => Err("expected two columns, such as from,to or 2,3"),
     }
 }

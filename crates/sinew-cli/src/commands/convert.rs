@@ -11,7 +11,16 @@ pub fn run(args: &Convert, console: &Console) -> Result<Outcome> {
     files::check_outputs([&*args.output], args.read.files().chain([&*args.data]))?;
     let data = files::open_data(&args.data, &args.read.over(ReadOptions::new()), console)?;
     let options = WriteOptions::new().raw(args.raw);
-    console.warn(&interrupt::deferred(|| write_graphs(&args.output, &data, &options))?);
-    console.note(format_args!("Wrote {}: {}", args.output.display(), text::data::size(&data)));
-    Ok(Outcome::new(String::new(), json::conversion(&data, &args.output)))
+    console.warn(&interrupt::deferred(|| {
+        write_graphs(&args.output, &data, &options)
+    })?);
+    console.note(format_args!(
+        "Wrote {}: {}",
+        args.output.display(),
+        text::data::size(&data)
+    ));
+    Ok(Outcome::new(
+        String::new(),
+        json::conversion(&data, &args.output),
+    ))
 }

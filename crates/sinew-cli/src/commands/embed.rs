@@ -25,19 +25,38 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
         None => write_rows(&RowSink::new(output, args.raw), &embeddings, width)?,
     }
     if let Some(path) = output {
-        let (rows, width) = (number::counted(rows, "row"), number::counted(width, "number"));
-        console.note(format_args!("Wrote {rows} of {width} to {}", path.display()));
+        let (rows, width) = (
+            number::counted(rows, "row"),
+            number::counted(width, "number"),
+        );
+        console.note(format_args!(
+            "Wrote {rows} of {width} to {}",
+            path.display()
+        ));
     }
-    Ok(Outcome::new(String::new(), json::embeddings(rows, width, output)))
+    Ok(Outcome::new(
+        String::new(),
+        json::embeddings(rows, width, output),
+    ))
 }
 
 fn write_rows(sink: &RowSink, embeddings: &Embeddings, width: usize) -> Result<()> {
-    let header: Vec<_> = ["id".into()].into_iter().chain((0..width).map(|at| format!("e{at}"))).collect();
+    let header: Vec<_> = ["id".into()]
+        .into_iter()
+        .chain((0..width).map(|at| format!("e{at}")))
+        .collect();
     let values = embeddings.values().to_vec::<f32>()?;
     sink.write(&header, |rows| {
-        embeddings.ids().texts()?.zip(values.chunks(width.max(1))).try_for_each(|(id, row)| {
-            rows.push([id].into_iter().chain(row.iter().map(|value| number::exact(value).into())))
-        })
+        embeddings
+            .ids()
+            .texts()?
+            .zip(values.chunks(width.max(1)))
+            .try_for_each(|(id, row)| {
+                rows.push(
+                    [id].into_iter()
+                        .chain(row.iter().map(|value| number::exact(value).into())),
+                )
+            })
     })
     .map(drop)
 }

@@ -12,5 +12,8 @@ pub fn run(args: &Eval, console: &Console) -> Result<Outcome> {
     let evaluation = model.evaluate(&data, &args.labels.roles(), args.part)?;
     console.warn(evaluation.warnings());
     let text = text::training::evaluation(&model, &evaluation, args.part);
-    Ok(Outcome::new(text, json::evaluation(&model, &evaluation, args.part)))
+    Ok(Outcome::new(
+        text,
+        json::evaluation(&model, &evaluation, args.part),
+    ))
 }

@@ -24,11 +24,17 @@ pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
         Ok("GraphData") | Err(_) => data(args, console),
         Ok("Model") => {
             let model: Model = load(path)?;
-            Ok(Outcome::new(text::model::summary(&model), json::model(&model)))
+            Ok(Outcome::new(
+                text::model::summary(&model),
+                json::model(&model),
+            ))
         }
         Ok(holds) => {
             let contents = Contents::read(path, holds)?;
-            Ok(Outcome::new(text::stored::summary(&contents), json::stored(&contents)))
+            Ok(Outcome::new(
+                text::stored::summary(&contents),
+                json::stored(&contents),
+            ))
         }
     }
 }
@@ -38,14 +44,22 @@ fn data(args: &Info, console: &Console) -> Result<Outcome> {
     let description = describe(&data, &args.features.over(args.labels.roles()))?;
     console.warn(description.warnings());
     console.warn(&bad_numbers(&data, &description));
-    Ok(Outcome::new(text::data::summary(&data, &description), json::description(&data, &description)))
+    Ok(Outcome::new(
+        text::data::summary(&data, &description),
+        json::description(&data, &description),
+    ))
 }
 
 /// The cells that `train` would refuse, since their column is numeric.
 fn bad_numbers(data: &GraphData, description: &Description) -> Vec<String> {
-    let of_nodes = description.columns().iter().filter(|summary| summary.level() == Level::Node);
+    let of_nodes = description
+        .columns()
+        .iter()
+        .filter(|summary| summary.level() == Level::Node);
     let columns = of_nodes.zip(data.nodes().columns());
-    let suspects =
-        columns.filter(|(it, _)| it.role() == Some(Role::Numeric) && text::names::content(it) == "text");
-    suspects.filter_map(|(_, column)| Some(column.numbers().err()?.to_string())).collect()
+    let suspects = columns
+        .filter(|(it, _)| it.role() == Some(Role::Numeric) && text::names::content(it) == "text");
+    suspects
+        .filter_map(|(_, column)| Some(column.numbers().err()?.to_string()))
+        .collect()
 }

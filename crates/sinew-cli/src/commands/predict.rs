@@ -22,7 +22,9 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
     if asks_for_links != (model.task() == Task::Link) {
         let advice = match asks_for_links {
             true => "--pairs and --top need a model that was trained with --task link",
-            false => "this model scores links: pass --pairs FILE, or --top K for the likeliest of each node",
+            false => {
+                "this model scores links: pass --pairs FILE, or --top K for the likeliest of each node"
+            }
         };
         return Err(Error::new(ErrorKind::Input, advice).in_file(&args.inputs.model));
     }
@@ -34,24 +36,49 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
         false => write_predictions(&model, &data, &sink, console)?,
     };
     if let Some(path) = output {
-        console.note(format_args!("Wrote {} to {}", number::counted(rows, "row"), path.display()));
+        console.note(format_args!(
+            "Wrote {} to {}",
+            number::counted(rows, "row"),
+            path.display()
+        ));
     }
-    Ok(Outcome::new(String::new(), json::predictions(&model, rows, output)))
+    Ok(Outcome::new(
+        String::new(),
+        json::predictions(&model, rows, output),
+    ))
 }
 
-fn write_predictions(model: &Model, data: &GraphData, sink: &RowSink, console: &Console) -> Result<usize> {
+fn write_predictions(
+    model: &Model,
+    data: &GraphData,
+    sink: &RowSink,
+    console: &Console,
+) -> Result<usize> {
     let predictions = model.predict(data)?;
     console.warn(predictions.warnings());
     let mut header = vec!["id".to_owned(), "prediction".to_owned()];
-    header.extend(predictions.classes().iter().map(|class| format!("p_{class}")));
+    header.extend(
+        predictions
+            .classes()
+            .iter()
+            .map(|class| format!("p_{class}")),
+    );
     sink.write(&header, |rows| {
-        predictions.ids().texts()?.enumerate().try_for_each(|(row, id)| {
-            let class = predictions.class(row).map(Cow::from);
-            let value = predictions.value(row).map(|value| number::exact(value).into());
-            let probabilities = predictions.probabilities(row).unwrap_or_default();
-            let probabilities = probabilities.iter().map(|probability| number::exact(probability).into());
-            rows.push([id].into_iter().chain(class.or(value)).chain(probabilities))
-        })
+        predictions
+            .ids()
+            .texts()?
+            .enumerate()
+            .try_for_each(|(row, id)| {
+                let class = predictions.class(row).map(Cow::from);
+                let value = predictions
+                    .value(row)
+                    .map(|value| number::exact(value).into());
+                let probabilities = predictions.probabilities(row).unwrap_or_default();
+                let probabilities = probabilities
+                    .iter()
+                    .map(|probability| number::exact(probability).into());
+                rows.push([id].into_iter().chain(class.or(value)).chain(probabilities))
+            })
     })
 }
 
@@ -65,20 +92,35 @@ fn write_links(
     console: &Console,
 ) -> Result<usize> {
     let header = args.inputs.read.edge_header();
-    let pairs = args.pairs.as_deref().map(|path| read_pairs(path, data, header, console)).transpose()?;
+    let pairs = args
+        .pairs
+        .as_deref()
+        .map(|path| read_pairs(path, data, header, console))
+        .transpose()?;
     let links = model.links(data)?;
     console.warn(links.warnings());
     let scored: Scored = match args.top {
-        Some(k) => {
-            Box::new(links.top(k).map(|link| link.map(|link| (link.source(), link.target(), link.score()))))
-        }
-        None => Box::new(pairs.into_iter().flatten().map(|(a, b)| Ok((a, b, links.score(a, b)?)))),
+        Some(k) => Box::new(
+            links
+                .top(k)
+                .map(|link| link.map(|link| (link.source(), link.target(), link.score()))),
+        ),
+        None => Box::new(
+            pairs
+                .into_iter()
+                .flatten()
+                .map(|(a, b)| Ok((a, b, links.score(a, b)?))),
+        ),
     };
     let ids = data.node_ids();
     sink.write(&["source", "target", "score"].map(String::from), |rows| {
         scored.into_iter().try_for_each(|link| {
             let (source, target, score) = link?;
-            rows.push([ids.text(source)?, ids.text(target)?, number::exact(score).into()])
+            rows.push([
+                ids.text(source)?,
+                ids.text(target)?,
+                number::exact(score).into(),
+            ])
         })
     })
 }
@@ -97,12 +139,19 @@ fn read_pairs(
     }
     let mut pairs = read_graphs(path, &options)?;
     // Unlike any other edge list, this one can be checked: a first row of two nodes is a pair.
-    let are_nodes = |cells| data.find_nodes(&DataColumn::from_texts("header", cells)).is_ok();
+    let are_nodes = |cells| {
+        data.find_nodes(&DataColumn::from_texts("header", cells))
+            .is_ok()
+    };
     if header.is_none() && pairs.end_names().is_some_and(are_nodes) {
         pairs = read_graphs(path, &options.edge_header(false))?;
     }
     console.warn(pairs.warnings());
     let nodes = data.find_nodes(pairs.node_ids())?;
     let (sources, targets) = (pairs.index().src(), pairs.index().dst());
-    Ok(sources.iter().zip(targets.iter()).map(|(source, target)| (nodes[source], nodes[target])).collect())
+    Ok(sources
+        .iter()
+        .zip(targets.iter())
+        .map(|(source, target)| (nodes[source], nodes[target]))
+        .collect())
 }

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::time::Instant;
 
 use sinew::function::{Argument, Runtime};
-use sinew::io::{read_npy, read_npz, read_safetensors, stored_type, write_npy, write_npz, write_safetensors};
+use sinew::io::{
+    read_npy, read_npz, read_safetensors, stored_type, write_npy, write_npz, write_safetensors,
+};
 use sinew::{Error, ErrorKind, Result, Tensor};
 
 use crate::args::Run;
@@ -18,54 +20,91 @@ type Tensors = BTreeMap<String, Tensor>;
 pub fn run(args: &Run, console: &Console) -> Result<Outcome> {
     files::check_outputs(
         args.output.as_deref(),
-        [&*args.model, &args.inputs].into_iter().chain(args.expect.as_deref()),
+        [&*args.model, &args.inputs]
+            .into_iter()
+            .chain(args.expect.as_deref()),
     )?;
     if args.model.is_file() && stored_type(&args.model).is_ok_and(|holds| holds == "Model") {
-        let advice = "this command takes an ONNX model; for one from `sinew train` use `sinew predict`";
+        let advice =
+            "this command takes an ONNX model; for one from `sinew train` use `sinew predict`";
         return Err(Error::new(ErrorKind::Input, advice).in_file(&args.model));
     }
     let function = sinew::onnx::load(&args.model)?;
     let input_names: Vec<_> = function.parameter_names().map(String::from).collect();
-    let output_names: Vec<_> = function.results().map(|result| result.friendly_name()).collect();
+    let output_names: Vec<_> = function
+        .results()
+        .map(|result| result.friendly_name())
+        .collect();
     let written = &["safetensors", "npz", "npy"][..if output_names.len() == 1 { 3 } else { 2 }];
     files::check_extension("-o", args.output.as_deref(), written)?;
 
-    let inputs = pick(&read(&args.inputs)?, &input_names, "input").map_err(|e| e.in_file(&args.inputs))?;
-    let expected =
-        args.expect.as_deref().map(|path| read_expected(path, &output_names, console)).transpose()?;
+    let inputs =
+        pick(&read(&args.inputs)?, &input_names, "input").map_err(|e| e.in_file(&args.inputs))?;
+    let expected = args
+        .expect
+        .as_deref()
+        .map(|path| read_expected(path, &output_names, console))
+        .transpose()?;
 
     let compiled = Runtime::new().compile(&function)?;
     let arguments: Vec<_> = inputs.iter().map(|input| input as &dyn Argument).collect();
     let start = Instant::now();
-    let values = compiled.call(&arguments)?.iter().map(Tensor::store).collect::<Result<Vec<_>>>()?;
+    let values = compiled
+        .call(&arguments)?
+        .iter()
+        .map(Tensor::store)
+        .collect::<Result<Vec<_>>>()?;
     let seconds = start.elapsed().as_secs_f64();
 
-    let tolerance = Tolerance { absolute: args.atol, relative: args.rtol };
+    let tolerance = Tolerance {
+        absolute: args.atol,
+        relative: args.rtol,
+    };
     let mut outputs = Vec::new();
     for (name, value) in output_names.into_iter().zip(values) {
         let expected = expected.as_ref().and_then(|expected| expected.get(&name));
-        let comparison = expected.map(|expected| tolerance.compare(&value, expected)).transpose()?;
-        outputs.push(Output { name, value, comparison });
+        let comparison = expected
+            .map(|expected| tolerance.compare(&value, expected))
+            .transpose()?;
+        outputs.push(Output {
+            name,
+            value,
+            comparison,
+        });
     }
     if let Some(path) = &args.output {
         interrupt::deferred(|| write(path, &outputs))?;
         console.note(format_args!("Wrote the outputs to {}", path.display()));
     }
 
-    let matches = expected.map(|_| outputs.iter().flat_map(|output| &output.comparison).all(|c| c.matches()));
+    let matches = expected.map(|_| {
+        outputs
+            .iter()
+            .flat_map(|output| &output.comparison)
+            .all(|c| c.matches())
+    });
     Ok(Outcome {
         text: text::onnx::outputs(&outputs, seconds)?,
         json: json::run(&outputs, matches, seconds, args.output.as_deref())?,
-        status: if matches == Some(false) { Status::Mismatch } else { Status::Success },
+        status: if matches == Some(false) {
+            Status::Mismatch
+        } else {
+            Status::Success
+        },
     })
 }
 
 fn read(path: &Path) -> Result<Tensors> {
     match files::extension(path).as_str() {
         "npz" => read_npz(path),
-        "npy" => {
-            Ok([(path.file_stem().unwrap_or_default().to_string_lossy().into(), read_npy(path)?)].into())
-        }
+        "npy" => Ok([(
+            path.file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
+            read_npy(path)?,
+        )]
+        .into()),
         _ => read_safetensors(path),
     }
 }
@@ -84,10 +123,17 @@ fn pick(tensors: &Tensors, names: &[String], what: &str) -> Result<Vec<Tensor>> 
     if names.len() == 1 && tensors.len() == 1 {
         return Ok(tensors.values().cloned().collect());
     }
-    let missing: Vec<_> = names.iter().filter(|name| !tensors.contains_key(*name)).collect();
+    let missing: Vec<_> = names
+        .iter()
+        .filter(|name| !tensors.contains_key(*name))
+        .collect();
     if !missing.is_empty() {
-        let (missing, held) = (text::quoted_list(missing), text::quoted_list(tensors.keys()));
-        let message = format!("there is no tensor for the model's {what} {missing}; the file holds {held}");
+        let (missing, held) = (
+            text::quoted_list(missing),
+            text::quoted_list(tensors.keys()),
+        );
+        let message =
+            format!("there is no tensor for the model's {what} {missing}; the file holds {held}");
         return Err(Error::new(ErrorKind::NotFound, message));
     }
     Ok(names.iter().map(|name| tensors[name].clone()).collect())
@@ -96,10 +142,16 @@ fn pick(tensors: &Tensors, names: &[String], what: &str) -> Result<Vec<Tensor>> 
 /// The file may leave out some outputs, but not all: a comparison of nothing would always pass.
 fn read_expected(path: &Path, names: &[String], console: &Console) -> Result<Tensors> {
     let tensors = read(path)?;
-    let (held, absent): (Vec<_>, Vec<_>) = names.iter().cloned().partition(|name| tensors.contains_key(name));
+    let (held, absent): (Vec<_>, Vec<_>) = names
+        .iter()
+        .cloned()
+        .partition(|name| tensors.contains_key(name));
     if !held.is_empty() && !absent.is_empty() {
         let absent = text::quoted_list(absent);
-        console.warn(&[format!("{}: not compared, because the file lacks them: {absent}", path.display())]);
+        console.warn(&[format!(
+            "{}: not compared, because the file lacks them: {absent}",
+            path.display()
+        )]);
     }
     let names = if held.is_empty() { names } else { &held };
     let picked = pick(&tensors, names, "output").map_err(|error| error.in_file(path))?;

@@ -12,9 +12,16 @@ use crate::{files, html, interrupt, json};
 
 pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
     let outputs = [&args.output, &args.report, &args.training.checkpoint].map(Option::as_deref);
-    files::check_outputs(outputs.into_iter().flatten(), args.read.files().chain([&*args.data]))?;
+    files::check_outputs(
+        outputs.into_iter().flatten(),
+        args.read.files().chain([&*args.data]),
+    )?;
     files::check_extension("-o", args.output.as_deref(), &["sinew"])?;
-    files::check_extension("--checkpoint", args.training.checkpoint.as_deref(), &["sinew"])?;
+    files::check_extension(
+        "--checkpoint",
+        args.training.checkpoint.as_deref(),
+        &["sinew"],
+    )?;
     files::check_extension("--report", args.report.as_deref(), &["html"])?;
     let data = files::open_data(&args.data, &args.read.over(ReadOptions::new()), console)?;
 
@@ -30,32 +37,52 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
         }
         let summary = Summary::new(&args.data, &data, &model, &report);
         if let Some(path) = &args.report {
-            let page = html::page(&summary, &model, &report, &[data.warnings(), report.warnings()].concat())?;
+            let page = html::page(
+                &summary,
+                &model,
+                &report,
+                &[data.warnings(), report.warnings()].concat(),
+            )?;
             write_atomically(path, |out| Ok(out.write_all(page.as_bytes())?))?;
             console.note(format_args!("Wrote the report to {}", path.display()));
         }
-        let json = json::training(&model, &report, args.output.as_deref(), args.report.as_deref());
+        let json = json::training(
+            &model,
+            &report,
+            args.output.as_deref(),
+            args.report.as_deref(),
+        );
         Ok(Outcome::new(summary.to_string(), json))
     })
 }
 
 fn train_with_meter(args: &Train, data: &GraphData, console: &Console) -> Result<(Model, Report)> {
     let (mut meter, mut epoch) = (Meter::new(console), 0);
-    let trained =
-        train(data, &args.features.over(args.labels.roles()), &args.training.options(), |progress| {
+    let trained = train(
+        data,
+        &args.features.over(args.labels.roles()),
+        &args.training.options(),
+        |progress| {
             if epoch == 0 {
                 console.warn(progress.warnings());
             }
             epoch = progress.epoch();
             meter.training(progress);
             interrupt::flow()
-        });
+        },
+    );
     trained.map_err(|error| {
         let advice = match &args.training.checkpoint {
             _ if error.kind() != ErrorKind::Interrupted => return error,
-            Some(path) => format!("run the same command with --resume to go on from {}", path.display()),
+            Some(path) => format!(
+                "run the same command with --resume to go on from {}",
+                path.display()
+            ),
             None => "with --checkpoint FILE, training can be resumed".into(),
         };
-        Error::new(ErrorKind::Interrupted, format_args!("interrupted in epoch {epoch}; {advice}"))
+        Error::new(
+            ErrorKind::Interrupted,
+            format_args!("interrupted in epoch {epoch}; {advice}"),
+        )
     })
 }

@@ -58,11 +58,19 @@ pub struct Chart {
 
 impl Chart {
     pub fn by_epoch(y: &'static str, marked: usize) -> Self {
-        Self { axes: Some(["epoch", y]), guide: Some(Guide::Epoch(marked)), ..Self::default() }
+        Self {
+            axes: Some(["epoch", y]),
+            guide: Some(Guide::Epoch(marked)),
+            ..Self::default()
+        }
     }
 
     pub fn around_zero(x: &'static str, y: &'static str) -> Self {
-        Self { axes: Some([x, y]), guide: Some(Guide::Zero), ..Self::default() }
+        Self {
+            axes: Some([x, y]),
+            guide: Some(Guide::Zero),
+            ..Self::default()
+        }
     }
 
     pub fn without_axes() -> Self {
@@ -79,7 +87,8 @@ impl Chart {
     }
 
     pub fn dots(mut self, dots: Vec<(Point, Colour)>) -> Self {
-        self.dots.extend(dots.into_iter().filter(|dot| is_drawable(&dot.0)));
+        self.dots
+            .extend(dots.into_iter().filter(|dot| is_drawable(&dot.0)));
         self
     }
 
@@ -91,26 +100,50 @@ impl Chart {
     }
 
     fn draw(&self, svg: &mut String) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
-        let points = || self.lines.iter().flat_map(|line| &line.0).chain(self.dots.iter().map(|dot| &dot.0));
+        let points = || {
+            self.lines
+                .iter()
+                .flat_map(|line| &line.0)
+                .chain(self.dots.iter().map(|dot| &dot.0))
+        };
         let zero = matches!(self.guide, Some(Guide::Zero)).then_some(0.0);
-        let (x, y) = (span(points().map(|point| point.0)), span(points().map(|point| point.1).chain(zero)));
+        let (x, y) = (
+            span(points().map(|point| point.0)),
+            span(points().map(|point| point.1).chain(zero)),
+        );
 
         // Plotters rounds to whole units, so draw large and let the page scale it down.
         let area = SVGBackend::with_string(svg, (1200, 800)).into_drawing_area();
-        let (below, beside) = if self.axes.is_some() { (110, 170) } else { (0, 0) };
+        let (below, beside) = if self.axes.is_some() {
+            (110, 170)
+        } else {
+            (0, 0)
+        };
         let mut frame = ChartBuilder::on(&area);
-        frame.margin(24).x_label_area_size(below).y_label_area_size(beside);
+        frame
+            .margin(24)
+            .x_label_area_size(below)
+            .y_label_area_size(beside);
         let mut chart = frame.build_cartesian_2d(x.clone(), y.clone())?;
         if let Some([across, up]) = self.axes {
             let counts_epochs = matches!(self.guide, Some(Guide::Epoch(_)));
             let tick = |value: &f64| brief(if value.abs() < 1e-12 { 0.0 } else { *value });
-            let x_tick =
-                |value: &f64| if counts_epochs && value.fract() != 0.0 { String::new() } else { tick(value) };
+            let x_tick = |value: &f64| {
+                if counts_epochs && value.fract() != 0.0 {
+                    String::new()
+                } else {
+                    tick(value)
+                }
+            };
             let mut mesh = chart.configure_mesh();
             mesh.x_desc(across).x_labels(6).x_label_formatter(&x_tick);
             mesh.y_desc(up).y_labels(6).y_label_formatter(&tick);
-            mesh.max_light_lines(0).bold_line_style(GRID.stroke_width(3)).axis_style(GREY.stroke_width(3));
-            mesh.set_all_tick_mark_size(10).label_style(("sans-serif", 48).into_font().color(&INK)).draw()?;
+            mesh.max_light_lines(0)
+                .bold_line_style(GRID.stroke_width(3))
+                .axis_style(GREY.stroke_width(3));
+            mesh.set_all_tick_mark_size(10)
+                .label_style(("sans-serif", 48).into_font().color(&INK))
+                .draw()?;
         }
         if let Some(guide) = &self.guide {
             let ends = match *guide {
@@ -120,11 +153,16 @@ impl Chart {
             chart.draw_series(DashedLineSeries::new(ends, 14, 12, INK.stroke_width(3)))?;
         }
         for (points, colour) in &self.lines {
-            chart.draw_series(LineSeries::new(points.iter().copied(), colour.stroke_width(6)))?;
+            chart.draw_series(LineSeries::new(
+                points.iter().copied(),
+                colour.stroke_width(6),
+            ))?;
         }
         let radius = if self.dots.len() > 300 { 7 } else { 13 };
         chart.draw_series(
-            self.dots.iter().map(|(at, colour)| Circle::new(*at, radius, colour.mix(0.75).filled())),
+            self.dots
+                .iter()
+                .map(|(at, colour)| Circle::new(*at, radius, colour.mix(0.75).filled())),
         )?;
         area.present()
     }
@@ -137,11 +175,16 @@ fn is_drawable(point: &Point) -> bool {
 
 /// A range with a margin around the values. It is never empty, even if they are all the same.
 fn span(values: impl Iterator<Item = f64>) -> Range<f64> {
-    let ends = values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    let ends = values
+        .map(|value| (value, value))
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     let (least, most) = ends.unwrap_or((0.0, 1.0));
     let size = least.abs().max(most.abs());
-    let margin =
-        if most - least > 1e-6 * size.max(1e-6) { 0.04 * (most - least) } else { 0.05 * size.max(1.0) };
+    let margin = if most - least > 1e-6 * size.max(1e-6) {
+        0.04 * (most - least)
+    } else {
+        0.05 * size.max(1.0)
+    };
     least - margin..most + margin
 }
 
@@ -151,8 +194,13 @@ mod tests {
 
     #[test]
     fn flat_single_empty_and_diverged_curves_are_drawn() {
-        let curves =
-            [vec![], vec![0.0], vec![1.0, 1.0], vec![1.0, f64::NAN, f64::INFINITY, 1e299], vec![1e-320, 0.0]];
+        let curves = [
+            vec![],
+            vec![0.0],
+            vec![1.0, 1.0],
+            vec![1.0, f64::NAN, f64::INFINITY, 1e299],
+            vec![1e-320, 0.0],
+        ];
         for values in curves {
             let points = (1..).map(f64::from).zip(values).collect();
             let svg = Chart::by_epoch("loss", 1).line(points, BLUE).svg().unwrap();

@@ -20,35 +20,70 @@ pub fn all(summary: &Summary, model: &Model, report: &Report) -> Result<Vec<Stri
         Task::Regress => Some(residuals(report)?),
         _ => None,
     };
-    let map = (!report.map().is_empty()).then(|| map(model, report)).transpose()?;
-    let figures =
-        [comparison(report), errors, map, Some(loss(report)?), Some(metric(report)?), Some(scores(summary))];
+    let map = (!report.map().is_empty())
+        .then(|| map(model, report))
+        .transpose()?;
+    let figures = [
+        comparison(report),
+        errors,
+        map,
+        Some(loss(report)?),
+        Some(metric(report)?),
+        Some(scores(summary)),
+    ];
     Ok(figures.into_iter().flatten().collect())
 }
 
 fn figure(title: &str, remark: &str, body: &str) -> String {
-    format!("<section>\n<h2>{}</h2>\n<p>{}</p>\n{body}\n</section>\n", escape(title), escape(remark))
+    format!(
+        "<section>\n<h2>{}</h2>\n<p>{}</p>\n{body}\n</section>\n",
+        escape(title),
+        escape(remark)
+    )
 }
 
 fn legend<'a>(entries: impl IntoIterator<Item = (&'a str, Colour)>) -> String {
     let entries = entries.into_iter().map(|(name, colour)| {
-        format!("<li><i style=\"background:{}\"></i>{}</li>", css(colour), escape(&shorten(name, 24)))
+        format!(
+            "<li><i style=\"background:{}\"></i>{}</li>",
+            css(colour),
+            escape(&shorten(name, 24))
+        )
     });
     format!("<ul class=\"legend\">{}</ul>", entries.collect::<String>())
 }
 
 fn scores(summary: &Summary) -> String {
-    let tables: Vec<_> = [&summary.splits].into_iter().chain(&summary.baselines).map(table).collect();
-    figure("All scores", "The test split decided nothing in training.", &tables.join("\n"))
+    let tables: Vec<_> = [&summary.splits]
+        .into_iter()
+        .chain(&summary.baselines)
+        .map(table)
+        .collect();
+    figure(
+        "All scores",
+        "The test split decided nothing in training.",
+        &tables.join("\n"),
+    )
 }
 
 fn comparison(report: &Report) -> Option<String> {
     report.comparison()?;
     let metric = report.settings().metric();
     let mut entries = vec![(report.settings().architecture().name(), report.test(), BLUE)];
-    entries.extend(report.baselines().map(|(baseline, test)| (names::baseline(baseline), test, GREY)));
-    let least_scale = if metric.higher_is_better() { 1.0 } else { f64::MIN_POSITIVE };
-    let scale = entries.iter().filter_map(|entry| entry.1.get(metric)).fold(least_scale, f64::max);
+    entries.extend(
+        report
+            .baselines()
+            .map(|(baseline, test)| (names::baseline(baseline), test, GREY)),
+    );
+    let least_scale = if metric.higher_is_better() {
+        1.0
+    } else {
+        f64::MIN_POSITIVE
+    };
+    let scale = entries
+        .iter()
+        .filter_map(|entry| entry.1.get(metric))
+        .fold(least_scale, f64::max);
     let bars = entries.iter().map(|&(name, scores, colour)| {
         let (width, colour) = (100.0 * scores.get(metric).unwrap_or(0.0) / scale, css(colour));
         let (name, score) = (escape(name), score(scores, metric));
@@ -56,7 +91,11 @@ fn comparison(report: &Report) -> Option<String> {
             "<p>{name}<b>{score}</b></p><div><i style=\"width:{width:.1}%;background:{colour}\"></i></div>\n"
         )
     });
-    let better = if metric.higher_is_better() { "higher" } else { "lower" };
+    let better = if metric.higher_is_better() {
+        "higher"
+    } else {
+        "lower"
+    };
     let remark = format!("Test {}; {better} is better.", names::metric(metric));
     Some(figure(
         "Beside the baselines",
@@ -66,7 +105,12 @@ fn comparison(report: &Report) -> Option<String> {
 }
 
 fn curve(report: &Report, value: fn(&Epoch) -> f64) -> Vec<(f64, f64)> {
-    report.chosen().curve().iter().map(|epoch| (epoch.number() as f64, value(epoch))).collect()
+    report
+        .chosen()
+        .curve()
+        .iter()
+        .map(|epoch| (epoch.number() as f64, value(epoch)))
+        .collect()
 }
 
 fn loss(report: &Report) -> Result<String> {
@@ -78,42 +122,85 @@ fn loss(report: &Report) -> Result<String> {
 }
 
 fn metric(report: &Report) -> Result<String> {
-    let (name, best) = (names::metric(report.settings().metric()), report.chosen().best_epoch());
+    let (name, best) = (
+        names::metric(report.settings().metric()),
+        report.chosen().best_epoch(),
+    );
     let chart = Chart::by_epoch(name, best).line(curve(report, Epoch::valid_metric), BLUE);
     let remark = format!("The dashed line marks epoch {best}, which was kept.");
-    Ok(figure(&format!("Validation {name}"), &remark, &chart.svg()?))
+    Ok(figure(
+        &format!("Validation {name}"),
+        &remark,
+        &chart.svg()?,
+    ))
 }
 
 fn confusion(model: &Model, report: &Report) -> String {
-    let Confusion { classes, counts, remark } = Confusion::new(model, report.evaluation(), MOST_CLASSES);
+    let Confusion {
+        classes,
+        counts,
+        remark,
+    } = Confusion::new(model, report.evaluation(), MOST_CLASSES);
     let heading = |class: &&str| {
-        format!("<th title=\"{}\"><span>{}</span></th>", escape(class), escape(&shorten(class, 14)))
+        format!(
+            "<th title=\"{}\"><span>{}</span></th>",
+            escape(class),
+            escape(&shorten(class, 14))
+        )
     };
     let rows = classes.iter().zip(&counts).map(|(class, row)| {
         let total = row.iter().sum::<usize>().max(1);
         let cells = row.iter().map(|&rows| {
             let share = rows as f64 / total as f64;
             let ink = if share > 0.6 { "#fff" } else { "inherit" };
-            let text = if rows == 0 { String::new() } else { count(rows) };
-            format!("<td style=\"background:{};color:{ink}\">{text}</td>", css(shade(share)))
+            let text = if rows == 0 {
+                String::new()
+            } else {
+                count(rows)
+            };
+            format!(
+                "<td style=\"background:{};color:{ink}\">{text}</td>",
+                css(shade(share))
+            )
         });
         format!("<tr>{}{}</tr>\n", heading(class), cells.collect::<String>())
     });
-    let letters: usize = classes.iter().map(|class| class.chars().count().min(14)).max().unwrap_or(0);
-    let style = if letters * classes.len() > 32 { "confusion upright" } else { "confusion" };
-    let (header, rows) = (classes.iter().map(heading).collect::<String>(), rows.collect::<String>());
-    let body =
-        format!("<table class=\"{style}\">\n<thead><tr><td></td>{header}</tr></thead>\n{rows}</table>");
-    let remark = format!("Test labels down, predictions across. {}", remark.unwrap_or_default());
+    let letters: usize = classes
+        .iter()
+        .map(|class| class.chars().count().min(14))
+        .max()
+        .unwrap_or(0);
+    let style = if letters * classes.len() > 32 {
+        "confusion upright"
+    } else {
+        "confusion"
+    };
+    let (header, rows) = (
+        classes.iter().map(heading).collect::<String>(),
+        rows.collect::<String>(),
+    );
+    let body = format!(
+        "<table class=\"{style}\">\n<thead><tr><td></td>{header}</tr></thead>\n{rows}</table>"
+    );
+    let remark = format!(
+        "Test labels down, predictions across. {}",
+        remark.unwrap_or_default()
+    );
     figure("Confusion matrix", remark.trim_end(), &body)
 }
 
 fn residuals(report: &Report) -> Result<String> {
     let all = report.evaluation().residuals();
     let step = all.len().div_ceil(MOST_RESIDUALS).max(1);
-    let dots = all.step_by(step).map(|(label, prediction)| ((prediction, label - prediction), BLUE));
+    let dots = all
+        .step_by(step)
+        .map(|(label, prediction)| ((prediction, label - prediction), BLUE));
     let chart = Chart::around_zero("prediction", "label − prediction").dots(dots.collect());
-    Ok(figure("Residuals", "How far off each test prediction is.", &chart.svg()?))
+    Ok(figure(
+        "Residuals",
+        "How far off each test prediction is.",
+        &chart.svg()?,
+    ))
 }
 
 fn map(model: &Model, report: &Report) -> Result<String> {
@@ -123,31 +210,67 @@ fn map(model: &Model, report: &Report) -> Result<String> {
         Task::Regress => by_value(points),
         _ => (vec![BLUE; points.len()], String::new()),
     };
-    let places = points.iter().map(|point| (point.position().0.into(), point.position().1.into()));
+    let places = points
+        .iter()
+        .map(|point| (point.position().0.into(), point.position().1.into()));
     let mut dots: Vec<_> = places.zip(colours).collect();
     // Grey dots would hide the others.
     dots.sort_by_key(|dot| dot.1 != GREY);
-    let rows = if report.settings().level() == Level::Graph { "graphs" } else { "nodes" };
-    let remark = format!("{} {rows}, by two principal components.", count(points.len()));
-    Ok(figure("Map of the embeddings", &remark, &(Chart::without_axes().dots(dots).svg()? + &legend)))
+    let rows = if report.settings().level() == Level::Graph {
+        "graphs"
+    } else {
+        "nodes"
+    };
+    let remark = format!(
+        "{} {rows}, by two principal components.",
+        count(points.len())
+    );
+    Ok(figure(
+        "Map of the embeddings",
+        &remark,
+        &(Chart::without_axes().dots(dots).svg()? + &legend),
+    ))
 }
 
 fn by_class(points: &[MapPoint], classes: &[String]) -> (Vec<Colour>, String) {
-    let shown =
-        commonest(classes.len(), points.iter().filter_map(|point| Some((point.class()?, 1))), PALETTE.len());
+    let shown = commonest(
+        classes.len(),
+        points.iter().filter_map(|point| Some((point.class()?, 1))),
+        PALETTE.len(),
+    );
     let colour = |class| shown.binary_search(&class).ok().map(|at| PALETTE[at]);
-    let colours: Vec<_> = points.iter().map(|point| point.class().and_then(colour).unwrap_or(GREY)).collect();
-    let rest = if shown.len() < classes.len() { "other or unlabelled" } else { "unlabelled" };
-    let entries = shown.iter().map(|&class| classes[class].as_str()).zip(PALETTE);
+    let colours: Vec<_> = points
+        .iter()
+        .map(|point| point.class().and_then(colour).unwrap_or(GREY))
+        .collect();
+    let rest = if shown.len() < classes.len() {
+        "other or unlabelled"
+    } else {
+        "unlabelled"
+    };
+    let entries = shown
+        .iter()
+        .map(|&class| classes[class].as_str())
+        .zip(PALETTE);
     let legend = legend(entries.chain(colours.contains(&GREY).then_some((rest, GREY))));
     (colours, legend)
 }
 
 fn by_value(points: &[MapPoint]) -> (Vec<Colour>, String) {
     let values = || points.iter().filter_map(MapPoint::value);
-    let (least, most) = (values().reduce(f64::min).unwrap_or(0.0), values().reduce(f64::max).unwrap_or(0.0));
-    let colour = |value: f64| shade(0.15 + 0.85 * (value - least) / (most - least).max(f64::MIN_POSITIVE));
+    let (least, most) = (
+        values().reduce(f64::min).unwrap_or(0.0),
+        values().reduce(f64::max).unwrap_or(0.0),
+    );
+    let colour =
+        |value: f64| shade(0.15 + 0.85 * (value - least) / (most - least).max(f64::MIN_POSITIVE));
     let steps = [least, least.midpoint(most), most].map(|value| (brief(value), colour(value)));
     let legend = legend(steps.iter().map(|(name, colour)| (name.as_str(), *colour)));
-    (points.iter().map(|point| point.value().map_or(GREY, colour)).collect(), legend)
+    (
+        points
+            .iter()
+            .map(|point| point.value().map_or(GREY, colour))
+            .collect(),
+        legend,
+    )
 }

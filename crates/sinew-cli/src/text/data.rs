@@ -11,16 +11,31 @@ const SHOWN_AT_EACH_END: usize = 8;
 
 /// Such as `34 nodes, 78 undirected edges`.
 pub fn size(data: &GraphData) -> String {
-    let edge = if data.is_directed() { "directed edge" } else { "undirected edge" };
-    let size = format!("{}, {}", counted(data.num_nodes(), "node"), counted(data.num_edges(), edge));
+    let edge = if data.is_directed() {
+        "directed edge"
+    } else {
+        "undirected edge"
+    };
+    let size = format!(
+        "{}, {}",
+        counted(data.num_nodes(), "node"),
+        counted(data.num_edges(), edge)
+    );
     match data.num_graphs() {
         1 => size,
-        graphs => format!("{}, {size}", counted(graphs, if data.is_trees() { "tree" } else { "graph" })),
+        graphs => format!(
+            "{}, {size}",
+            counted(graphs, if data.is_trees() { "tree" } else { "graph" })
+        ),
     }
 }
 
 pub fn summary(data: &GraphData, description: &Description) -> String {
-    let mut text = format!("{}\n{}", facts(data, description), columns(description.columns()));
+    let mut text = format!(
+        "{}\n{}",
+        facts(data, description),
+        columns(description.columns())
+    );
     if let Some(flags) = suggested_flags(description.columns()) {
         text += &format!(
             "\nA column is used only if it has a role. Those marked ? are guesses:\n  {}\n",
@@ -34,17 +49,40 @@ fn facts(data: &GraphData, description: &Description) -> Facts {
     let mut facts = Facts::default();
     facts.add("Size", size(data));
     let (loops, duplicates) = (description.num_self_loops(), description.num_duplicates());
-    let merged = if duplicates > 0 && !data.is_directed() { " (merged)" } else { "" };
+    let merged = if duplicates > 0 && !data.is_directed() {
+        " (merged)"
+    } else {
+        ""
+    };
     facts.add(
         "Edges",
-        format!("{}, {}{merged}", counted(loops, "self-loop"), counted(duplicates, "duplicate")),
+        format!(
+            "{}, {}{merged}",
+            counted(loops, "self-loop"),
+            counted(duplicates, "duplicate")
+        ),
     );
     let degree = description.degrees();
     let (least, most) = (count(degree.min()), count(degree.max()));
-    facts.add("Degree", format!("{least} to {most}, median {}, mean {:.1}", degree.median(), degree.mean()));
+    facts.add(
+        "Degree",
+        format!(
+            "{least} to {most}, median {}, mean {:.1}",
+            degree.median(),
+            degree.mean()
+        ),
+    );
     let isolated = counted(description.num_isolated(), "isolated node");
-    facts.add("Components", format!("{}, with {isolated}", count(description.num_components())));
-    facts.add("Label", description.label().unwrap_or("none; name the column to predict with --label"));
+    facts.add(
+        "Components",
+        format!("{}, with {isolated}", count(description.num_components())),
+    );
+    facts.add(
+        "Label",
+        description
+            .label()
+            .unwrap_or("none; name the column to predict with --label"),
+    );
     if !description.classes().is_empty() {
         let classes = description.classes().iter().zip(description.class_sizes());
         facts.add(
@@ -55,7 +93,10 @@ fn facts(data: &GraphData, description: &Description) -> Facts {
     if let Some(share) = description.homophily() {
         facts.add(
             "Homophily",
-            format!("{} of the edges between labelled nodes stay within a class", measure(share)),
+            format!(
+                "{} of the edges between labelled nodes stay within a class",
+                measure(share)
+            ),
         );
     }
     facts
@@ -63,32 +104,71 @@ fn facts(data: &GraphData, description: &Description) -> Facts {
 
 fn columns(columns: &[ColumnSummary]) -> Grid {
     let row = |column: &ColumnSummary| {
-        let guess = column.suggested().map(|role| format!("{}?", names::role(role)));
-        let role = column.role().map(|role| names::role(role).to_owned()).or(guess).unwrap_or_default();
-        vec![shorten(column.name(), 30).into(), names::table(column.level()).into(), role, content(column)]
+        let guess = column
+            .suggested()
+            .map(|role| format!("{}?", names::role(role)));
+        let role = column
+            .role()
+            .map(|role| names::role(role).to_owned())
+            .or(guess)
+            .unwrap_or_default();
+        vec![
+            shorten(column.name(), 30).into(),
+            names::table(column.level()).into(),
+            role,
+            content(column),
+        ]
     };
     let mut rows: Vec<_> = columns.iter().map(row).collect();
     if rows.len() > MOST_COLUMNS {
         // In a wide table the label is often last.
         let hidden = SHOWN_AT_EACH_END..rows.len() - SHOWN_AT_EACH_END;
-        let gap = format!("{}, which --json lists", counted(hidden.len(), "more column"));
-        rows.splice(hidden, [vec!["…".into(), String::new(), String::new(), gap]]);
+        let gap = format!(
+            "{}, which --json lists",
+            counted(hidden.len(), "more column")
+        );
+        rows.splice(
+            hidden,
+            [vec!["…".into(), String::new(), String::new(), gap]],
+        );
     }
-    rows.insert(0, ["Column", "Table", "Role", "Holds"].map(String::from).to_vec());
+    rows.insert(
+        0,
+        ["Column", "Table", "Role", "Holds"]
+            .map(String::from)
+            .to_vec(),
+    );
     Grid { rows, words: 4 }
 }
 
 fn content(column: &ColumnSummary) -> String {
     let held = match (column.num_distinct(), column.range()) {
-        (None, _) => counted(column.width(), &format!("{} feature", names::content(column))),
+        (None, _) => counted(
+            column.width(),
+            &format!("{} feature", names::content(column)),
+        ),
         (Some(0), _) => return "nothing".into(),
         (Some(_), Some((least, most))) if least == most => format!("only {}", brief(least)),
         (Some(distinct), Some((least, most))) => {
-            format!("{} from {} to {}", counted(distinct, "number"), brief(least), brief(most))
+            format!(
+                "{} from {} to {}",
+                counted(distinct, "number"),
+                brief(least),
+                brief(most)
+            )
         }
         (Some(distinct), None) => {
-            let examples = list(column.examples().iter().map(|example| shorten(example, 16).into()));
-            let more = if distinct > column.examples().len() { ", …" } else { "" };
+            let examples = list(
+                column
+                    .examples()
+                    .iter()
+                    .map(|example| shorten(example, 16).into()),
+            );
+            let more = if distinct > column.examples().len() {
+                ", …"
+            } else {
+                ""
+            };
             format!("{}: {examples}{more}", counted(distinct, "text"))
         }
     };
@@ -101,17 +181,27 @@ fn content(column: &ColumnSummary) -> String {
 /// The flags that give columns their suggested roles, ready to paste into a shell.
 fn suggested_flags(columns: &[ColumnSummary]) -> Option<String> {
     let mut flags = Vec::new();
-    for role in [Role::Label, Role::Split, Role::Weight, Role::Numeric, Role::Categorical] {
+    for role in [
+        Role::Label,
+        Role::Split,
+        Role::Weight,
+        Role::Numeric,
+        Role::Categorical,
+    ] {
         let fits = |column: &ColumnSummary| {
-            column.suggested() == Some(role) && (column.level() != Level::Link || role == Role::Weight)
+            column.suggested() == Some(role)
+                && (column.level() != Level::Link || role == Role::Weight)
         };
-        let runs = columns.chunk_by(|a, b| fits(a) == fits(b)).filter(|run| fits(&run[0]));
+        let runs = columns
+            .chunk_by(|a, b| fits(a) == fits(b))
+            .filter(|run| fits(&run[0]));
         let items: Vec<_> = match role {
             Role::Numeric | Role::Categorical => runs.flat_map(abbreviate).collect(),
             _ => runs.take(1).map(|run| run[0].name().to_owned()).collect(),
         };
         // A name with a comma needs a flag to itself.
-        let (mut values, plain): (Vec<_>, Vec<_>) = items.into_iter().partition(|name| name.contains(','));
+        let (mut values, plain): (Vec<_>, Vec<_>) =
+            items.into_iter().partition(|name| name.contains(','));
         values.extend((!plain.is_empty()).then(|| plain.join(",")));
         flags.extend(values.iter().map(|value| flag(names::role(role), value)));
     }
@@ -131,7 +221,10 @@ fn abbreviate(run: &[ColumnSummary]) -> Vec<String> {
 
 fn flag(name: &str, value: &str) -> String {
     let gap = if value.starts_with('-') { '=' } else { ' ' };
-    match value.chars().all(|c| c.is_alphanumeric() || "_-.,".contains(c)) {
+    match value
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-.,".contains(c))
+    {
         true => format!("--{name}{gap}{value}"),
         false => format!("--{name}{gap}'{}'", value.replace('\'', r"'\''")),
     }

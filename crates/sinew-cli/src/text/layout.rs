@@ -17,7 +17,9 @@ impl Facts {
 impl Display for Facts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = self.0.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-        self.0.iter().try_for_each(|(name, fact)| writeln!(f, "{name:width$}  {}", escape(fact)))
+        self.0
+            .iter()
+            .try_for_each(|(name, fact)| writeln!(f, "{name:width$}  {}", escape(fact)))
     }
 }
 
@@ -32,14 +34,23 @@ impl Display for Grid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width_of = |column: usize| {
             let cells = self.rows.iter().filter_map(|row| row.get(column));
-            cells.map(|cell| escape(cell).chars().count()).max().unwrap_or(0)
+            cells
+                .map(|cell| escape(cell).chars().count())
+                .max()
+                .unwrap_or(0)
         };
-        let widths: Vec<_> = (0..self.rows.first().map_or(0, Vec::len)).map(width_of).collect();
+        let widths: Vec<_> = (0..self.rows.first().map_or(0, Vec::len))
+            .map(width_of)
+            .collect();
         for row in &self.rows {
-            let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| match column {
-                _ if column < self.words => format!("{:<width$}", escape(cell)),
-                _ => format!("{:>width$}", escape(cell)),
-            });
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .enumerate()
+                .map(|(column, (cell, &width))| match column {
+                    _ if column < self.words => format!("{:<width$}", escape(cell)),
+                    _ => format!("{:>width$}", escape(cell)),
+                });
             writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
         }
         Ok(())

@@ -9,10 +9,25 @@ pub fn summary(model: &Model) -> String {
     let mut facts = Facts::default();
     describe(model, &mut facts);
     if !model.classes().is_empty() {
-        facts.add("Classes", list(model.classes().iter().map(|class| shorten(class, 30).into())));
+        facts.add(
+            "Classes",
+            list(
+                model
+                    .classes()
+                    .iter()
+                    .map(|class| shorten(class, 30).into()),
+            ),
+        );
     }
-    let direction = if model.is_directed() { "directed" } else { "undirected" };
-    let weight = model.weight().map(|column| format!(", weighted by {column}")).unwrap_or_default();
+    let direction = if model.is_directed() {
+        "directed"
+    } else {
+        "undirected"
+    };
+    let weight = model
+        .weight()
+        .map(|column| format!(", weighted by {column}"))
+        .unwrap_or_default();
     facts.add("Edges", format!("{direction}{weight}"));
     facts.add("Options", options(model.settings()));
     facts.to_string()
@@ -23,7 +38,10 @@ pub fn describe(model: &Model, facts: &mut Facts) {
     facts.add("Task", task(model));
     facts.add("Features", features(model));
     let settings = model.settings();
-    let (layers, parameters) = (counted(settings.layers(), "layer"), count(model.num_parameters()));
+    let (layers, parameters) = (
+        counted(settings.layers(), "layer"),
+        count(model.num_parameters()),
+    );
     facts.add(
         "Model",
         format!(
@@ -35,11 +53,17 @@ pub fn describe(model: &Model, facts: &mut Facts) {
 }
 
 fn task(model: &Model) -> String {
-    let (rows, label) = (names::table(model.level()), model.label().unwrap_or_default());
+    let (rows, label) = (
+        names::table(model.level()),
+        model.label().unwrap_or_default(),
+    );
     match model.task() {
         Task::Link => "predict links".into(),
         Task::Classify => {
-            format!("classify {rows} by \"{label}\", {}", counted(model.classes().len(), "class"))
+            format!(
+                "classify {rows} by \"{label}\", {}",
+                counted(model.classes().len(), "class")
+            )
         }
         _ => format!("estimate \"{label}\" for {rows}"),
     }
@@ -50,10 +74,16 @@ fn features(model: &Model) -> String {
     if features.is_empty() {
         return "the degree and a constant".into();
     }
-    let lists = [(Level::Node, ""), (Level::Link, "on edges, ")].into_iter().filter_map(|(level, place)| {
-        let names: Vec<_> = features.iter().filter(|feature| feature.level() == level).map(feature).collect();
-        (!names.is_empty()).then(|| format!("{place}{}", list(names)))
-    });
+    let lists = [(Level::Node, ""), (Level::Link, "on edges, ")]
+        .into_iter()
+        .filter_map(|(level, place)| {
+            let names: Vec<_> = features
+                .iter()
+                .filter(|feature| feature.level() == level)
+                .map(feature)
+                .collect();
+            (!names.is_empty()).then(|| format!("{place}{}", list(names)))
+        });
     lists.collect::<Vec<_>>().join("; ")
 }
 
@@ -72,11 +102,23 @@ pub fn options(settings: &Settings) -> String {
         format!("--dropout {}", settings.dropout()),
         format!("--weight-decay {}", settings.weight_decay()),
     ];
-    flags.extend(settings.batch_size().map(|size| format!("--batch-size {size}")));
+    flags.extend(
+        settings
+            .batch_size()
+            .map(|size| format!("--batch-size {size}")),
+    );
     let fanout: Vec<_> = settings.fanouts().iter().map(usize::to_string).collect();
     flags.extend((!fanout.is_empty()).then(|| format!("--fanout {}", fanout.join(","))));
-    flags.push(format!("--epochs {} --patience {}", settings.epochs(), settings.patience()));
-    flags.push(format!("--metric {} --seed {}", settings.metric(), settings.seed()));
+    flags.push(format!(
+        "--epochs {} --patience {}",
+        settings.epochs(),
+        settings.patience()
+    ));
+    flags.push(format!(
+        "--metric {} --seed {}",
+        settings.metric(),
+        settings.seed()
+    ));
     flags.extend((settings.runs() > 1).then(|| format!("--runs {}", settings.runs())));
     flags.join(" ")
 }

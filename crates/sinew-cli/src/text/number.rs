@@ -32,7 +32,11 @@ pub fn measure(value: f64) -> String {
 /// As [`measure`], without zeros at the end.
 pub fn brief(value: f64) -> String {
     let text = measure(value);
-    if text.contains('e') { text } else { text.trim_end_matches('0').trim_end_matches('.').to_owned() }
+    if text.contains('e') {
+        text
+    } else {
+        text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    }
 }
 
 /// The shortest text that reads back as the same float.
@@ -55,8 +59,17 @@ mod tests {
     #[test]
     fn numbers_of_any_size_stay_readable() {
         let values = [0.0, 0.9516, -0.25, 1200.0, 3e-7, 4.5e12];
-        assert_eq!(values.map(measure), ["0.000", "0.952", "-0.250", "1200.0", "3.00e-7", "4.50e12"]);
-        assert_eq!(values.map(brief), ["0", "0.952", "-0.25", "1200", "3.00e-7", "4.50e12"]);
-        assert_eq!([counted(1, "class"), counted(2_000, "class")], ["1 class", "2,000 classes"]);
+        assert_eq!(
+            values.map(measure),
+            ["0.000", "0.952", "-0.250", "1200.0", "3.00e-7", "4.50e12"]
+        );
+        assert_eq!(
+            values.map(brief),
+            ["0", "0.952", "-0.25", "1200", "3.00e-7", "4.50e12"]
+        );
+        assert_eq!(
+            [counted(1, "class"), counted(2_000, "class")],
+            ["1 class", "2,000 classes"]
+        );
     }
 }

@@ -9,23 +9,50 @@ use crate::compare::{self, Comparison, Output};
 
 pub fn model(model: &OnnxModel) -> String {
     let mut facts = Facts::default();
-    let producer = Some(model.producer()).filter(|name| !name.is_empty()).unwrap_or("an unnamed program");
-    facts.add("ONNX", format!("opset {}, written by {producer}", model.opset()));
-    model.inputs().iter().for_each(|port| facts.add("Input", port));
-    model.outputs().iter().for_each(|port| facts.add("Output", port));
+    let producer = Some(model.producer())
+        .filter(|name| !name.is_empty())
+        .unwrap_or("an unnamed program");
+    facts.add(
+        "ONNX",
+        format!("opset {}, written by {producer}", model.opset()),
+    );
+    model
+        .inputs()
+        .iter()
+        .for_each(|port| facts.add("Input", port));
+    model
+        .outputs()
+        .iter()
+        .for_each(|port| facts.add("Output", port));
     facts.add("Parameters", count(model.num_parameters()));
-    let ops: Vec<_> = model.op_counts().iter().map(|(op, uses)| format!("{op} {}", count(*uses))).collect();
+    let ops: Vec<_> = model
+        .op_counts()
+        .iter()
+        .map(|(op, uses)| format!("{op} {}", count(*uses)))
+        .collect();
     for (line, ops) in ops.chunks(6).enumerate() {
         facts.add(if line == 0 { "Ops" } else { "" }, ops.join(", "));
     }
     let unsupported = model.unsupported_ops();
-    facts.add("Unsupported", if unsupported.is_empty() { "none".into() } else { unsupported.join(", ") });
+    facts.add(
+        "Unsupported",
+        if unsupported.is_empty() {
+            "none".into()
+        } else {
+            unsupported.join(", ")
+        },
+    );
     facts.to_string()
 }
 
 pub fn outputs(outputs: &[Output], seconds: f64) -> Result<String> {
     let mut facts = Facts::default();
-    for Output { name, value, comparison } in outputs {
+    for Output {
+        name,
+        value,
+        comparison,
+    } in outputs
+    {
         facts.add("Output", format!("{name}: {}", compare::signature(value)));
         match comparison {
             Some(comparison) => facts.add("", verdict(comparison)),
@@ -39,11 +66,24 @@ pub fn outputs(outputs: &[Output], seconds: f64) -> Result<String> {
 fn verdict(comparison: &Comparison) -> String {
     match *comparison {
         Comparison::Unlike(ref expected) => format!("differs: expected {expected}"),
-        Comparison::Alike { differing: 0, largest, .. } => {
+        Comparison::Alike {
+            differing: 0,
+            largest,
+            ..
+        } => {
             format!("matches; the largest difference is {}", brief(largest))
         }
-        Comparison::Alike { count: all, differing, largest } => {
-            format!("differs in {} of {} values, by up to {}", count(differing), count(all), brief(largest))
+        Comparison::Alike {
+            count: all,
+            differing,
+            largest,
+        } => {
+            format!(
+                "differs in {} of {} values, by up to {}",
+                count(differing),
+                count(all),
+                brief(largest)
+            )
         }
     }
 }

@@ -9,24 +9,53 @@ use crate::stored::{Contents, Entry, Size};
 
 pub fn summary(contents: &Contents) -> String {
     let mut facts = Facts::default();
-    facts.add("Holds", format!("{}, in {}", contents.holds, HumanBytes(contents.bytes)));
-    if let Some(Size { graphs, nodes, edges }) = contents.size {
+    facts.add(
+        "Holds",
+        format!("{}, in {}", contents.holds, HumanBytes(contents.bytes)),
+    );
+    if let Some(Size {
+        graphs,
+        nodes,
+        edges,
+    }) = contents.size
+    {
         facts.add(
             "Size",
-            [counted(graphs, "graph"), counted(nodes, "node"), counted(edges, "directed edge")].join(", "),
+            [
+                counted(graphs, "graph"),
+                counted(nodes, "node"),
+                counted(edges, "directed edge"),
+            ]
+            .join(", "),
         );
     }
     if contents.holds == CHECKPOINT {
-        facts.add("Use", "the command that wrote it goes on from it with --resume");
+        facts.add(
+            "Use",
+            "the command that wrote it goes on from it with --resume",
+        );
     }
     if contents.entries.is_empty() {
         return facts.to_string();
     }
-    let row = |Entry { name, group, dtype, shape }: &Entry| {
+    let row = |Entry {
+                   name,
+                   group,
+                   dtype,
+                   shape,
+               }: &Entry| {
         let dtype = dtype.map_or("graph", |dtype| dtype.name());
-        vec![name.clone(), dtype.into(), shape.to_string(), group.unwrap_or_default().into()]
+        vec![
+            name.clone(),
+            dtype.into(),
+            shape.to_string(),
+            group.unwrap_or_default().into(),
+        ]
     };
     let header = ["Tensor", "Type", "Shape", ""].map(String::from).to_vec();
-    let rows = [header].into_iter().chain(contents.entries.iter().map(row)).collect();
+    let rows = [header]
+        .into_iter()
+        .chain(contents.entries.iter().map(row))
+        .collect();
     format!("{facts}\n{}", Grid { rows, words: 4 })
 }

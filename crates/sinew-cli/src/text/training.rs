@@ -24,34 +24,60 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(path: &Path, data: &GraphData, model: &Model, report: &Report) -> Self {
-        let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
+        let name = path
+            .file_name()
+            .unwrap_or(path.as_os_str())
+            .to_string_lossy()
+            .into_owned();
         let mut facts = Facts::default();
         facts.add("Data", format!("{name}: {}", data::size(data)));
         model::describe(model, &mut facts);
         facts.add("Training", course(report));
 
-        let splits = Part::ALL.iter().map(|&part| (part.name(), report.scores(part)));
+        let splits = Part::ALL
+            .iter()
+            .map(|&part| (part.name(), report.scores(part)));
         let splits = score_grid("Split", Some(report.settings().task()), splits.collect());
         let baselines = (report.baselines().len() > 0).then(|| {
             let mut rows = vec![(report.settings().architecture().name(), report.test())];
-            rows.extend(report.baselines().map(|(baseline, test)| (names::baseline(baseline), test)));
+            rows.extend(
+                report
+                    .baselines()
+                    .map(|(baseline, test)| (names::baseline(baseline), test)),
+            );
             score_grid("On the test split", None, rows)
         });
-        Self { name, facts, splits, baselines, verdict: verdict(report) }
+        Self {
+            name,
+            facts,
+            splits,
+            baselines,
+            verdict: verdict(report),
+        }
     }
 }
 
 impl Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n{}", self.facts, self.splits)?;
-        self.baselines.iter().try_for_each(|grid| write!(f, "\n{grid}"))?;
-        if self.verdict.is_empty() { Ok(()) } else { writeln!(f, "\n{}", self.verdict.join("\n")) }
+        self.baselines
+            .iter()
+            .try_for_each(|grid| write!(f, "\n{grid}"))?;
+        if self.verdict.is_empty() {
+            Ok(())
+        } else {
+            writeln!(f, "\n{}", self.verdict.join("\n"))
+        }
     }
 }
 
 fn course(report: &Report) -> String {
     let (chosen, metric) = (report.chosen(), names::metric(report.settings().metric()));
-    let kept = format!("kept epoch {} of {}", chosen.best_epoch(), chosen.curve().len());
+    let kept = format!(
+        "kept epoch {} of {}",
+        chosen.best_epoch(),
+        chosen.curve().len()
+    );
     let time = duration(report.seconds());
     match report.runs().len() {
         1 => format!("{time}; {kept}, by validation {metric}"),
@@ -64,18 +90,28 @@ fn course(report: &Report) -> String {
 
 /// A row for each set of scores. With a task, a column counts what was scored.
 fn score_grid(title: &str, task: Option<Task>, rows: Vec<(&str, &Scores)>) -> Grid {
-    let applies = |metric: &&Metric| rows.iter().any(|(_, scores)| scores.get(**metric).is_some());
+    let applies = |metric: &&Metric| {
+        rows.iter()
+            .any(|(_, scores)| scores.get(**metric).is_some())
+    };
     let metrics: Vec<_> = Metric::ALL.iter().filter(applies).copied().collect();
     let mut header = vec![title.to_owned()];
     header.extend(task.map(|task| if task == Task::Link { "edges" } else { "rows" }.to_owned()));
-    header.extend(metrics.iter().map(|&metric| names::metric(metric).to_owned()));
+    header.extend(
+        metrics
+            .iter()
+            .map(|&metric| names::metric(metric).to_owned()),
+    );
     let rows = rows.iter().map(|(name, scores)| {
         let mut row = vec![name.to_string()];
         row.extend(task.map(|_| count(scores.count())));
         row.extend(metrics.iter().map(|&metric| score(scores, metric)));
         row
     });
-    Grid { rows: [header].into_iter().chain(rows).collect(), words: 1 }
+    Grid {
+        rows: [header].into_iter().chain(rows).collect(),
+        words: 1,
+    }
 }
 
 pub fn score(scores: &Scores, metric: Metric) -> String {
@@ -87,48 +123,81 @@ pub fn score(scores: &Scores, metric: Metric) -> String {
 }
 
 fn verdict(report: &Report) -> Vec<String> {
-    let Some(comparison) = report.comparison() else { return Vec::new() };
-    let (metric, gain, (low, high)) = (report.settings().metric(), comparison.gain(), comparison.interval());
+    let Some(comparison) = report.comparison() else {
+        return Vec::new();
+    };
+    let (metric, gain, (low, high)) = (
+        report.settings().metric(),
+        comparison.gain(),
+        comparison.interval(),
+    );
     let finding = match comparison.verdict() {
         Verdict::Helped => "The graph helped.",
         Verdict::Hurt => "The graph hurt.",
         _ => "It is unclear whether the graph helped.",
     };
-    let (direction, change) =
-        if gain < 0.0 { ("worse", [-gain, -high, -low]) } else { ("better", [gain, low, high]) };
+    let (direction, change) = if gain < 0.0 {
+        ("worse", [-gain, -high, -low])
+    } else {
+        ("better", [gain, low, high])
+    };
     let (name, [change, low, high]) = (names::metric(metric), change.map(measure));
     let detail = match comparison.interval() {
         (0.0, 0.0) => format!("The test {name} is the same with edges and without."),
         _ => {
-            format!("With edges, the test {name} is {direction} by {change} (95% interval: {low} to {high}).")
+            format!(
+                "With edges, the test {name} is {direction} by {change} (95% interval: {low} to {high})."
+            )
         }
     };
     let mut lines = vec![finding.to_owned(), detail];
     if comparison.verdict() == Verdict::Unclear {
         let rows = counted(
             report.test().count(),
-            if report.settings().task() == Task::Link { "test edge" } else { "test row" },
+            if report.settings().task() == Task::Link {
+                "test edge"
+            } else {
+                "test row"
+            },
         );
-        lines
-            .push(format!("On {rows}, chance alone could give that. Telling the two apart takes more data."));
+        lines.push(format!(
+            "On {rows}, chance alone could give that. Telling the two apart takes more data."
+        ));
     }
 
     // The verdict is about the network. The user should also hear if no network is needed.
-    let merit =
-        |scores: &Scores| scores.get(metric).map(|it| if metric.higher_is_better() { it } else { -it });
-    let simple = report.baselines().filter(|(baseline, _)| *baseline != Baseline::NoEdges);
+    let merit = |scores: &Scores| {
+        scores
+            .get(metric)
+            .map(|it| if metric.higher_is_better() { it } else { -it })
+    };
+    let simple = report
+        .baselines()
+        .filter(|(baseline, _)| *baseline != Baseline::NoEdges);
     let better = simple.filter(|(_, test)| merit(test) > merit(report.test()));
-    lines.extend(better.map(|(it, _)| format!("A baseline has a better {name}: {}.", names::baseline(it))));
+    lines.extend(
+        better.map(|(it, _)| format!("A baseline has a better {name}: {}.", names::baseline(it))),
+    );
     lines
 }
 
 pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) -> String {
     const MOST_CLASSES: usize = 10;
-    let all = if model.task() == Task::Link { "test" } else { "all" };
-    let scores =
-        score_grid("Split", Some(model.task()), vec![(part.map_or(all, Part::name), evaluation.scores())]);
+    let all = if model.task() == Task::Link {
+        "test"
+    } else {
+        "all"
+    };
+    let scores = score_grid(
+        "Split",
+        Some(model.task()),
+        vec![(part.map_or(all, Part::name), evaluation.scores())],
+    );
     match model.classes().len() {
-        1..=MOST_CLASSES => format!("{scores}\n{}", Confusion::new(model, evaluation, MOST_CLASSES).grid()),
+        1..=MOST_CLASSES => format!(
+            "{scores}\n{}",
+            Confusion::new(model, evaluation, MOST_CLASSES).grid()
+        ),
         _ => scores.to_string(),
     }
 }
@@ -145,31 +214,59 @@ pub struct Confusion<'a> {
 impl<'a> Confusion<'a> {
     pub fn new(model: &'a Model, evaluation: &Evaluation, most: usize) -> Self {
         let all = model.classes();
-        let kept = commonest(all.len(), evaluation.confusion().map(|((label, _), rows)| (label, rows)), most);
+        let kept = commonest(
+            all.len(),
+            evaluation
+                .confusion()
+                .map(|((label, _), rows)| (label, rows)),
+            most,
+        );
         let mut counts = vec![vec![0; kept.len()]; kept.len()];
         for ((label, prediction), rows) in evaluation.confusion() {
-            if let (Ok(row), Ok(column)) = (kept.binary_search(&label), kept.binary_search(&prediction)) {
+            if let (Ok(row), Ok(column)) =
+                (kept.binary_search(&label), kept.binary_search(&prediction))
+            {
                 counts[row][column] = rows;
             }
         }
         let remark = (kept.len() < all.len())
             .then(|| format!("The {most} largest of {}.", counted(all.len(), "class")));
-        Self { classes: kept.iter().map(|&class| all[class].as_str()).collect(), counts, remark }
+        Self {
+            classes: kept.iter().map(|&class| all[class].as_str()).collect(),
+            counts,
+            remark,
+        }
     }
 
     fn grid(&self) -> Grid {
-        let names = || self.classes.iter().map(|class| shorten(class, 14).into_owned());
-        let mut rows = vec![["Label \\ prediction".to_owned()].into_iter().chain(names()).collect()];
+        let names = || {
+            self.classes
+                .iter()
+                .map(|class| shorten(class, 14).into_owned())
+        };
+        let mut rows = vec![
+            ["Label \\ prediction".to_owned()]
+                .into_iter()
+                .chain(names())
+                .collect(),
+        ];
         let cells = names().zip(&self.counts);
-        rows.extend(
-            cells.map(|(name, row)| [name].into_iter().chain(row.iter().copied().map(count)).collect()),
-        );
+        rows.extend(cells.map(|(name, row)| {
+            [name]
+                .into_iter()
+                .chain(row.iter().copied().map(count))
+                .collect()
+        }));
         Grid { rows, words: 1 }
     }
 }
 
 /// The `most` classes with the most rows, in their own order. `rows` gives pairs of a class and a count.
-pub fn commonest(classes: usize, rows: impl Iterator<Item = (usize, usize)>, most: usize) -> Vec<usize> {
+pub fn commonest(
+    classes: usize,
+    rows: impl Iterator<Item = (usize, usize)>,
+    most: usize,
+) -> Vec<usize> {
     let mut totals = vec![0; classes];
     rows.for_each(|(class, rows)| totals[class] += rows);
     let mut kept: Vec<_> = (0..classes).collect();

@@ -28,7 +28,10 @@ fn serve(response: Vec<u8>) -> (Sandbox, Receiver<String>) {
 }
 
 fn found(body: &[u8]) -> Vec<u8> {
-    let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+    let head = format!(
+        "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+        body.len()
+    );
     [head.as_bytes(), body].concat()
 }
 
@@ -44,9 +47,15 @@ fn archive() -> Vec<u8> {
 #[test]
 fn a_name_is_downloaded_once_with_progress_into_the_cache() {
     let (sandbox, paths) = serve(found(&archive()));
-    assert_holds(&sandbox.ok("info tu:SHAPES").stderr, &["Downloading", "SHAPES.zip"]);
+    assert_holds(
+        &sandbox.ok("info tu:SHAPES").stderr,
+        &["Downloading", "SHAPES.zip"],
+    );
     assert_has(&sandbox.json("info tu:SHAPES"), json!({ "graphs": 40 }));
-    assert_eq!(paths.try_iter().collect::<Vec<_>>(), ["/graphkerneldatasets/SHAPES.zip"]);
+    assert_eq!(
+        paths.try_iter().collect::<Vec<_>>(),
+        ["/graphkerneldatasets/SHAPES.zip"]
+    );
     assert_eq!(sandbox.list("cache"), ["tu"]);
 }
 
@@ -61,8 +70,10 @@ fn a_cut_off_download_leaves_nothing_behind() {
 #[test]
 fn being_offline_names_the_url_and_the_folder_to_put_it_in() {
     let (sandbox, _paths) = serve(Vec::new());
-    let (url, folder) =
-        (format!("{}/graphkerneldatasets/SHAPES.zip", sandbox.mirror), sandbox.path("cache").join("tu"));
+    let (url, folder) = (
+        format!("{}/graphkerneldatasets/SHAPES.zip", sandbox.mirror),
+        sandbox.path("cache").join("tu"),
+    );
     sandbox.fails("info tu:SHAPES", 1, &[&url, folder.to_str().unwrap()]);
     sandbox.write("cache/tu/SHAPES.zip", archive());
     assert_has(&sandbox.json("info tu:SHAPES"), json!({ "graphs": 40 }));
@@ -73,10 +84,16 @@ fn the_mirror_replaces_the_host_of_every_source() {
     let (sandbox, paths) = serve(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n".to_vec());
     let sources = [
         ("cora", "/kimiyoung/planetoid/raw/master/data/ind.cora."),
-        ("citeseer", "/kimiyoung/planetoid/raw/master/data/ind.citeseer."),
+        (
+            "citeseer",
+            "/kimiyoung/planetoid/raw/master/data/ind.citeseer.",
+        ),
         ("pubmed", "/kimiyoung/planetoid/raw/master/data/ind.pubmed."),
         ("ogb:arxiv", "/ogb/data/nodeproppred/arxiv.zip"),
-        ("ogb:molbace", "/ogb/data/graphproppred/csv_mol_download/bace.zip"),
+        (
+            "ogb:molbace",
+            "/ogb/data/graphproppred/csv_mol_download/bace.zip",
+        ),
     ];
     for (name, path) in sources {
         sandbox.fails(&format!("info {name}"), 1, &["404"]);

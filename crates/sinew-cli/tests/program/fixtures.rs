@@ -16,14 +16,20 @@ pub const QUICK: &str = "--epochs 3 --hidden 8 --no-baselines";
 pub fn dice(seed: u64) -> impl FnMut(usize) -> usize {
     let mut state = seed;
     move |bound| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (state >> 33) as usize % bound
     }
 }
 
 /// A header, and a line for each number below `count`.
 pub fn table(header: &str, count: usize, row: impl FnMut(usize) -> String) -> String {
-    [header.to_owned()].into_iter().chain((0..count).map(row)).map(|line| line + "\n").collect()
+    [header.to_owned()]
+        .into_iter()
+        .chain((0..count).map(row))
+        .map(|line| line + "\n")
+        .collect()
 }
 
 /// Distinct undirected edges between nodes that are equal modulo `groups`.
@@ -39,7 +45,9 @@ pub fn edges(nodes: usize, count: usize, groups: usize) -> Vec<(usize, usize)> {
 }
 
 pub fn edge_file(edges: &[(usize, usize)]) -> String {
-    table("from,to", edges.len(), |at| format!("u{},u{}", edges[at].0, edges[at].1))
+    table("from,to", edges.len(), |at| {
+        format!("u{},u{}", edges[at].0, edges[at].1)
+    })
 }
 
 /// 200 users, with edges only between those alike in `churned`. `age` hints at that label, and `spend` is 1,000
@@ -49,9 +57,16 @@ pub fn users() -> Sandbox {
     let users = table("user,churned,age,spend,plan,part", 200, |at| {
         let (churned, age) = (["no", "yes"][at % 2], 20 + roll(30) + 8 * (at % 2));
         let part = ["train", "train", "valid", "test"][at / 50];
-        format!("u{at},{churned},{age},{}.5,{},{part}", 1000 + 2 * age, ["free", "pro", "team"][roll(3)])
+        format!(
+            "u{at},{churned},{age},{}.5,{},{part}",
+            1000 + 2 * age,
+            ["free", "pro", "team"][roll(3)]
+        )
     });
-    Sandbox::with(&[("edges.csv", &edge_file(&edges(200, 1600, 2))), ("users.csv", &users)])
+    Sandbox::with(&[
+        ("edges.csv", &edge_file(&edges(200, 1600, 2))),
+        ("users.csv", &users),
+    ])
 }
 
 /// [`users`], with a briefly trained `model.sinew` that predicts `churned`.
@@ -95,7 +110,9 @@ pub fn shapes() -> [(&'static str, String); 3] {
 
 pub fn with_shapes() -> Sandbox {
     let sandbox = Sandbox::new();
-    shapes().iter().for_each(|(name, text)| sandbox.write(name, text));
+    shapes()
+        .iter()
+        .for_each(|(name, text)| sandbox.write(name, text));
     sandbox
 }
 
@@ -103,12 +120,18 @@ pub fn with_shapes() -> Sandbox {
 pub fn with_trees() -> Sandbox {
     let pair = "(1 (1 good) (0 film))\n(0 (0 bad) (0 film))\n";
     let [train, dev, test] = [6, 2, 3].map(|pairs| pair.repeat(pairs));
-    Sandbox::with(&[("reviews/train.txt", &train), ("reviews/dev.txt", &dev), ("reviews/test.txt", &test)])
+    Sandbox::with(&[
+        ("reviews/train.txt", &train),
+        ("reviews/dev.txt", &dev),
+        ("reviews/test.txt", &test),
+    ])
 }
 
 /// Saves a `Graph` of 3 nodes and 2 edges as `graph.sinew`. Its nodes have a field `h`, 4 wide.
 pub fn add_saved_graph(sandbox: &Sandbox) {
     let mut graph = Graph::from_edges(3, [0, 1], [1, 2]).unwrap();
-    graph.set_node_field("h", Tensor::new([[0.5f32; 4]; 3]).unwrap()).unwrap();
+    graph
+        .set_node_field("h", Tensor::new([[0.5f32; 4]; 3]).unwrap())
+        .unwrap();
     sinew::io::save(sandbox.path("graph.sinew"), &graph).unwrap();
 }

@@ -11,29 +11,50 @@ use crate::sandbox::Sandbox;
 
 #[track_caller]
 fn assert_promised(found: &BTreeSet<String>, name: &str, list: &str) {
-    let promised: BTreeSet<_> =
-        list.lines().filter(|line| !line.starts_with('#')).map(String::from).collect();
-    let lines = |a: &BTreeSet<String>, b| a.difference(b).map(|line| format!("{line}\n")).collect::<String>();
+    let promised: BTreeSet<_> = list
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(String::from)
+        .collect();
+    let lines = |a: &BTreeSet<String>, b| {
+        a.difference(b)
+            .map(|line| format!("{line}\n"))
+            .collect::<String>()
+    };
     let (gone, new) = (lines(&promised, found), lines(found, &promised));
-    assert!(gone.is_empty(), "these were promised, and are gone or changed:\n{gone}");
-    assert!(new.is_empty(), "these are new; add them to promises/{name}, and they are kept for ever:\n{new}");
+    assert!(
+        gone.is_empty(),
+        "these were promised, and are gone or changed:\n{gone}"
+    );
+    assert!(
+        new.is_empty(),
+        "these are new; add them to promises/{name}, and they are kept for ever:\n{new}"
+    );
 }
 
 #[test]
 fn every_promised_argument_flag_and_value_is_there() {
     let mut found = BTreeSet::new();
     for command in COMMANDS.into_iter().chain([""]) {
-        let (help, name) = (Sandbox::new().ok(&format!("{command} -h")).stdout, format!("sinew {command}"));
+        let (help, name) = (
+            Sandbox::new().ok(&format!("{command} -h")).stdout,
+            format!("sinew {command}"),
+        );
         let name = name.trim();
         let mut position = 0;
-        for line in help.lines().map(str::trim).filter(|line| line.starts_with(['-', '<'])) {
+        for line in help
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with(['-', '<']))
+        {
             let mut flag = line.split("  ").next().unwrap().to_owned();
             if flag.starts_with('<') {
                 position += 1;
                 flag = format!("{position}: {flag}");
             }
-            let values =
-                line.split_once("[possible values: ").map(|(_, values)| values.trim_end_matches(']'));
+            let values = line
+                .split_once("[possible values: ")
+                .map(|(_, values)| values.trim_end_matches(']'));
             found.extend(
                 values
                     .iter()
@@ -55,7 +76,9 @@ fn add_keys(path: &str, value: &Value, found: &mut BTreeSet<String>) {
         Value::Number(_) => "integer",
         Value::String(_) => "string",
         Value::Array(items) => {
-            return items.iter().for_each(|item| add_keys(&format!("{path}[]"), item, found));
+            return items
+                .iter()
+                .for_each(|item| add_keys(&format!("{path}[]"), item, found));
         }
         Value::Object(fields) => {
             let is_keyed_by_data = path.ends_with(".classes") || path.ends_with(".ops");
@@ -79,12 +102,19 @@ fn every_promised_json_key_is_there_with_its_type() {
     let sandbox = users();
     add_network(&sandbox);
     add_saved_graph(&sandbox);
-    sandbox.write("edges.csv", table("from,to,calls", 199, |at| format!("u{at},u{},{}", at + 1, 1 + at % 4)));
+    sandbox.write(
+        "edges.csv",
+        table("from,to,calls", 199, |at| {
+            format!("u{at},u{},{}", at + 1, 1 + at % 4)
+        }),
+    );
     sandbox.write("odd.onnx", shifted("Nope"));
     sandbox.write("bad.csv", "from,to\na,\n");
     let train = format!("train {USERS} --epochs 2 --hidden 4 --runs 2");
     let lines = [
-        format!("{train} --label churned --numeric age --weight calls --fanout 3 --report r.html -o m"),
+        format!(
+            "{train} --label churned --numeric age --weight calls --fanout 3 --report r.html -o m"
+        ),
         format!("{train} --label spend -o amounts"),
         format!("{train} --task link"),
         format!("info {USERS} --label churned"),
@@ -104,8 +134,9 @@ fn every_promised_json_key_is_there_with_its_type() {
     for line in lines {
         let mut object = sandbox.run(&format!("{line} --json")).json();
         let fields = object.as_object_mut().unwrap();
-        let shared =
-            Value::from_iter(["schema", "command", "warnings"].map(|key| (key, fields.remove(key).unwrap())));
+        let shared = Value::from_iter(
+            ["schema", "command", "warnings"].map(|key| (key, fields.remove(key).unwrap())),
+        );
         let name = match (fields.get("error"), fields.get("kind")) {
             (Some(_), _) => "failure".to_owned(),
             (_, Some(kind)) => format!("info({})", kind.as_str().unwrap()),

@@ -15,12 +15,17 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), mirror: "no mirror".into() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            mirror: "no mirror".into(),
+        }
     }
 
     pub fn with(files: &[(&str, &str)]) -> Self {
         let sandbox = Self::new();
-        files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        files
+            .iter()
+            .for_each(|(name, text)| sandbox.write(name, text));
         sandbox
     }
 
@@ -44,8 +49,9 @@ impl Sandbox {
     /// The names in a folder, hidden ones too, sorted.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
-        let mut names: Vec<_> =
-            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -53,9 +59,16 @@ impl Sandbox {
     /// The program with these arguments, which spaces set apart.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sinew"));
-        command.args(line.split(' ').filter(|word| !word.is_empty())).current_dir(&self.folder);
-        command.env("SINEW_CACHE", self.path("cache")).env("SINEW_MIRROR", &self.mirror);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(line.split(' ').filter(|word| !word.is_empty()))
+            .current_dir(&self.folder);
+        command
+            .env("SINEW_CACHE", self.path("cache"))
+            .env("SINEW_MIRROR", &self.mirror);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -96,7 +109,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -108,7 +125,10 @@ impl Ran {
 
     /// The output as CSV without quotes.
     pub fn rows(&self) -> Vec<Vec<&str>> {
-        self.stdout.lines().map(|line| line.split(',').collect()).collect()
+        self.stdout
+            .lines()
+            .map(|line| line.split(',').collect())
+            .collect()
     }
 }
 
@@ -124,9 +144,9 @@ pub fn assert_holds(text: &str, parts: &[&str]) {
 pub fn assert_has(found: &Value, expected: Value) {
     fn has(found: &Value, expected: &Value) -> bool {
         match expected {
-            Value::Object(fields) => {
-                fields.iter().all(|(key, value)| found.get(key).is_some_and(|it| has(it, value)))
-            }
+            Value::Object(fields) => fields
+                .iter()
+                .all(|(key, value)| found.get(key).is_some_and(|it| has(it, value))),
             _ => found == expected,
         }
     }
@@ -136,17 +156,28 @@ pub fn assert_has(found: &Value, expected: Value) {
 /// The summary of one column in the output of `info`.
 #[track_caller]
 pub fn column<'a>(info: &'a Value, name: &str) -> &'a Value {
-    info["columns"].as_array().unwrap().iter().find(|column| column["name"] == name).expect(name)
+    info["columns"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|column| column["name"] == name)
+        .expect(name)
 }
 
 #[track_caller]
 pub fn test_score(training: &Value, metric: &str) -> f64 {
-    training["splits"]["test"]["metrics"][metric].as_f64().unwrap()
+    training["splits"]["test"]["metrics"][metric]
+        .as_f64()
+        .unwrap()
 }
 
 #[cfg(unix)]
 pub fn press_ctrl_c(child: &Child) {
     assert!(
-        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
+        Command::new("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
     );
 }

@@ -28,7 +28,9 @@ fn a_byte_order_mark_changes_nothing() {
 fn utf_16_changes_nothing() {
     assert_same(|text| {
         let text = format!("\u{feff}{}", text.replace(',', "\t"));
-        text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
     });
 }
 
@@ -68,7 +70,11 @@ fn a_title_above_the_header_changes_nothing() {
 #[test]
 fn an_ambiguous_decimal_mark_names_the_flag_that_settles_it() {
     let sandbox = Sandbox::with(&[("e.csv", "x,y,w\na,b,\"1,234\"\n")]);
-    sandbox.fails("convert e.csv --weight w -o out.csv", 1, &["e.csv, line 2", "1,234", "--decimal"]);
+    sandbox.fails(
+        "convert e.csv --weight w -o out.csv",
+        1,
+        &["e.csv, line 2", "1,234", "--decimal"],
+    );
     for (mark, least) in [("comma", 1.234), ("point", 1234.0)] {
         let info = sandbox.json(&format!("info e.csv --weight w --decimal {mark}"));
         assert_eq!(crate::sandbox::column(&info, "w")["range"][0], least);

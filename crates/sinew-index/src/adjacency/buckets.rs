@@ -45,11 +45,19 @@ impl Runs<'_> {
     }
 
     /// The row, neighbour and id of a bucket's edges in some runs.
-    fn edges(&self, runs: Range<usize>, bucket: usize) -> impl Iterator<Item = (usize, u32, u32)> + Clone {
+    fn edges(
+        &self,
+        runs: Range<usize>,
+        bucket: usize,
+    ) -> impl Iterator<Item = (usize, u32, u32)> + Clone {
         runs.flat_map(move |run| {
             let first = (run * self.len) as u32;
             self.group(run, bucket).iter().map(move |&record| {
-                (usize::from((record >> 32) as u16), record as u32, first + (record >> 48) as u32)
+                (
+                    usize::from((record >> 32) as u16),
+                    record as u32,
+                    first + (record >> 48) as u32,
+                )
             })
         })
     }
@@ -60,7 +68,11 @@ impl Runs<'_> {
         for run in self.all() {
             size += self.group(run, bucket).len();
             if size >= self.len.max(8 * rows) || run + 1 == self.all().end {
-                shares.push(Share { bucket, rows, runs: start..run + 1 });
+                shares.push(Share {
+                    bucket,
+                    rows,
+                    runs: start..run + 1,
+                });
                 (start, size) = (run + 1, 0);
             }
         }
@@ -78,7 +90,9 @@ struct Share {
 pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<()> {
     let rows = output.row_ends.len();
     // Few buckets keep the groups long enough to read quickly, and many keep each within the cache.
-    let wanted = (keys.len() >> 15).min(128).max((keys.len() >> 17).min(1024));
+    let wanted = (keys.len() >> 15)
+        .min(128)
+        .max((keys.len() >> 17).min(1024));
     let shift = rows.div_ceil(wanted).ilog2().min(u16::BITS);
     let buckets = rows.div_ceil(1 << shift);
     let len = (2 * piece_len(keys.len())).clamp(SHORTEST_RUN, LONGEST_RUN);
@@ -87,11 +101,15 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
     let mut starts = Pooled::dirty(keys.len().div_ceil(len) * (buckets + 1))?;
     let inputs = keys.chunks(len).zip(others.chunks(len));
     let pieces = inputs.zip(records.chunks_mut(len).zip(starts.chunks_mut(buckets + 1)));
-    for_each(2 * keys.len(), pieces, |((keys, others), (records, starts))| {
-        // Writing in order brings the run into the cache much faster than scattered writes would.
-        records.fill(0);
-        group_by_bucket(keys, others, shift, records, starts);
-    });
+    for_each(
+        2 * keys.len(),
+        pieces,
+        |((keys, others), (records, starts))| {
+            // Writing in order brings the run into the cache much faster than scattered writes would.
+            records.fill(0);
+            group_by_bucket(keys, others, shift, records, starts);
+        },
+    );
 
     let mut sizes = vec![0; buckets];
     for starts in starts.chunks(buckets + 1) {
@@ -100,33 +118,67 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
             .zip(starts.windows(2))
             .for_each(|(size, group)| *size += (group[1] - group[0]) as usize);
     }
-    let Output { mut first, row_ends, mut neighbours, mut edges } = output;
-    let outputs = row_ends.chunks_mut(1 << shift).zip(sizes).map(|(row_ends, size)| {
-        first += size;
-        let (neighbours, edges) = (take(&mut neighbours, size), take(&mut edges, size));
-        Output { first: first - size, row_ends, neighbours, edges }
-    });
+    let Output {
+        mut first,
+        row_ends,
+        mut neighbours,
+        mut edges,
+    } = output;
+    let outputs = row_ends
+        .chunks_mut(1 << shift)
+        .zip(sizes)
+        .map(|(row_ends, size)| {
+            first += size;
+            let (neighbours, edges) = (take(&mut neighbours, size), take(&mut edges, size));
+            Output {
+                first: first - size,
+                row_ends,
+                neighbours,
+                edges,
+            }
+        });
     let most = LONGEST_RUN.max(keys.len() / 64);
-    let (large, small): (Vec<_>, Vec<_>) =
-        outputs.enumerate().partition(|(_, output)| output.edges.len() > most);
+    let (large, small): (Vec<_>, Vec<_>) = outputs
+        .enumerate()
+        .partition(|(_, output)| output.edges.len() > most);
 
-    let runs = Runs { records: &records, starts: &starts, buckets, len };
-    for_each_with(work_of(&small), small.into_iter(), Vec::new, |pairs, (bucket, output)| {
-        sort_alone(&runs, bucket, output, pairs);
-    });
+    let runs = Runs {
+        records: &records,
+        starts: &starts,
+        buckets,
+        len,
+    };
+    for_each_with(
+        work_of(&small),
+        small.into_iter(),
+        Vec::new,
+        |pairs, (bucket, output)| {
+            sort_alone(&runs, bucket, output, pairs);
+        },
+    );
     sort_in_shares(&runs, large);
     Ok(())
 }
 
 fn work_of(buckets: &[(usize, Output<'_>)]) -> usize {
-    buckets.iter().map(|(_, output)| 2 * output.edges.len() + output.row_ends.len()).sum()
+    buckets
+        .iter()
+        .map(|(_, output)| 2 * output.edges.len() + output.row_ends.len())
+        .sum()
 }
 
-fn group_by_bucket(keys: &[u32], others: &[u32], shift: u32, records: &mut [Record], starts: &mut [u32]) {
+fn group_by_bucket(
+    keys: &[u32],
+    others: &[u32],
+    shift: u32,
+    records: &mut [Record],
+    starts: &mut [u32],
+) {
     starts.fill(0);
     // Each cursor finishes at the end of its group, which is the start of the next.
     let cursors = &mut starts[1..];
-    keys.iter().for_each(|&key| cursors[(key >> shift) as usize] += 1);
+    keys.iter()
+        .for_each(|&key| cursors[(key >> shift) as usize] += 1);
     starts_from_counts(cursors);
     let mask = (1 << shift) - 1;
     for (position, (&key, &neighbour)) in keys.iter().zip(others).enumerate() {
@@ -139,12 +191,21 @@ fn group_by_bucket(keys: &[u32], others: &[u32], shift: u32, records: &mut [Reco
 
 /// Scatters into `pairs`, which stays in the cache from one bucket to the next, and writes the output in order.
 fn sort_alone(runs: &Runs<'_>, bucket: usize, output: Output<'_>, pairs: &mut Vec<u64>) {
-    let Output { first, row_ends, neighbours, edges } = output;
+    let Output {
+        first,
+        row_ends,
+        neighbours,
+        edges,
+    } = output;
     pairs.resize(pairs.len().max(edges.len()), 0);
     let pairs = &mut pairs[..edges.len()];
-    counting_sort(row_ends, runs.edges(runs.all(), bucket), |position, neighbour, edge| {
-        pairs[position] = u64::from(neighbour) | u64::from(edge) << 32;
-    });
+    counting_sort(
+        row_ends,
+        runs.edges(runs.all(), bucket),
+        |position, neighbour, edge| {
+            pairs[position] = u64::from(neighbour) | u64::from(edge) << 32;
+        },
+    );
     for ((neighbour, edge), &pair) in neighbours.iter_mut().zip(edges).zip(&*pairs) {
         (*neighbour, *edge) = (pair as u32, (pair >> 32) as u32);
     }
@@ -154,24 +215,36 @@ fn sort_alone(runs: &Runs<'_>, bucket: usize, output: Output<'_>, pairs: &mut Ve
 /// Sorts each bucket on several threads: each counts its share of the runs, and gets that much of every row.
 fn sort_in_shares(runs: &Runs<'_>, buckets: Vec<(usize, Output<'_>)>) {
     let work = work_of(&buckets);
-    let shares = buckets.iter().flat_map(|(bucket, output)| runs.shares(*bucket, output.row_ends.len()));
+    let shares = buckets
+        .iter()
+        .flat_map(|(bucket, output)| runs.shares(*bucket, output.row_ends.len()));
     let shares = Vec::from_iter(shares);
     let counts = map_pieces(work, shares.iter(), |share| {
         let mut counts = vec![0; share.rows];
-        runs.edges(share.runs.clone(), share.bucket).for_each(|(row, ..)| counts[row] += 1);
+        runs.edges(share.runs.clone(), share.bucket)
+            .for_each(|(row, ..)| counts[row] += 1);
         counts
     });
-    let slots = map_pieces(counts.iter().map(Vec::len).sum(), buckets.into_iter(), |(bucket, output)| {
-        let [start, end] =
-            [bucket, bucket + 1].map(|next| shares.partition_point(|share| share.bucket < next));
-        deal_out(output, &counts[start..end])
-    });
-    for_each(work, shares.iter().zip(slots.into_iter().flatten()), |(share, mut slots)| {
-        runs.edges(share.runs.clone(), share.bucket).for_each(|(row, neighbour, edge)| {
-            let slot = slots[row].next().expect("the row was counted");
-            (*slot.0, *slot.1) = (neighbour, edge);
-        });
-    });
+    let slots = map_pieces(
+        counts.iter().map(Vec::len).sum(),
+        buckets.into_iter(),
+        |(bucket, output)| {
+            let [start, end] = [bucket, bucket + 1]
+                .map(|next| shares.partition_point(|share| share.bucket < next));
+            deal_out(output, &counts[start..end])
+        },
+    );
+    for_each(
+        work,
+        shares.iter().zip(slots.into_iter().flatten()),
+        |(share, mut slots)| {
+            runs.edges(share.runs.clone(), share.bucket)
+                .for_each(|(row, neighbour, edge)| {
+                    let slot = slots[row].next().expect("the row was counted");
+                    (*slot.0, *slot.1) = (neighbour, edge);
+                });
+        },
+    );
 }
 
 /// Where the next edges of one row go: their neighbours and their ids.
@@ -179,11 +252,20 @@ type Slots<'a> = Zip<IterMut<'a, u32>, IterMut<'a, u32>>;
 
 /// For each share of a bucket, its part of each row.
 fn deal_out<'a>(output: Output<'a>, counts: &[Vec<usize>]) -> Vec<Vec<Slots<'a>>> {
-    let Output { first: mut end, row_ends, mut neighbours, mut edges } = output;
+    let Output {
+        first: mut end,
+        row_ends,
+        mut neighbours,
+        mut edges,
+    } = output;
     let mut slots = Vec::from_iter(counts.iter().map(|_| Vec::with_capacity(row_ends.len())));
     for (row, row_end) in row_ends.iter_mut().enumerate() {
         for (slots, counts) in slots.iter_mut().zip(counts) {
-            slots.push(take(&mut neighbours, counts[row]).iter_mut().zip(take(&mut edges, counts[row])));
+            slots.push(
+                take(&mut neighbours, counts[row])
+                    .iter_mut()
+                    .zip(take(&mut edges, counts[row])),
+            );
             end += counts[row];
         }
         *row_end = end;

@@ -14,14 +14,19 @@ use crate::pieces::{map_pieces, piece_len};
 const FEW: usize = 1 << 16;
 
 fn bound_of(ids: &[u32]) -> usize {
-    ids.iter().copied().max().map_or(0, |id| (id as usize).saturating_add(1))
+    ids.iter()
+        .copied()
+        .max()
+        .map_or(0, |id| (id as usize).saturating_add(1))
 }
 
 fn bound_in_pieces(ids: &[u32]) -> usize {
     if ids.len() <= FEW {
         return bound_of(ids);
     }
-    map_pieces(ids.len(), ids.chunks(piece_len(ids.len())), bound_of).into_iter().fold(0, usize::max)
+    map_pieces(ids.len(), ids.chunks(piece_len(ids.len())), bound_of)
+        .into_iter()
+        .fold(0, usize::max)
 }
 
 /// Copies ids to 32 bits each; `None` if one does not fit, which a negative one never does once widened.
@@ -36,13 +41,20 @@ fn narrow<T: Copy + Sync>(ids: &[T], widen: impl Fn(T) -> u64 + Sync) -> Option<
         u32::try_from(all_bits).ok().map(|_| bound_of(to))
     };
     // `From` cannot fail, and the copy is no larger than what the caller holds.
-    let mut buffer = IdBuffer::dirty(ids.len()).unwrap_or_else(|_| IdBuffer::Growable(vec![0; ids.len()]));
+    let mut buffer =
+        IdBuffer::dirty(ids.len()).unwrap_or_else(|_| IdBuffer::Growable(vec![0; ids.len()]));
     let bound = if ids.len() <= FEW {
         copy((ids, &mut buffer))?
     } else {
         let piece = piece_len(ids.len());
-        let bounds = map_pieces(ids.len(), ids.chunks(piece).zip(buffer.chunks_mut(piece)), copy);
-        bounds.into_iter().try_fold(0, |all, bound| Some(bound?.max(all)))?
+        let bounds = map_pieces(
+            ids.len(),
+            ids.chunks(piece).zip(buffer.chunks_mut(piece)),
+            copy,
+        );
+        bounds
+            .into_iter()
+            .try_fold(0, |all, bound| Some(bound?.max(all)))?
     };
     Some(Ids::shared(bound, Arc::new(buffer)))
 }
@@ -53,7 +65,11 @@ fn from_signed<T: Copy + Sync + Into<i64>>(ids: &[T]) -> Result<Ids> {
     }
     let unsigned = |(position, &id): (usize, &T)| {
         let id = id.into();
-        ensure!(id >= 0, OutOfRange, "id {id} at position {position} is negative");
+        ensure!(
+            id >= 0,
+            OutOfRange,
+            "id {id} at position {position} is negative"
+        );
         Ok(usize::try_from(id).unwrap_or(usize::MAX))
     };
     ids.iter().enumerate().map(unsigned).collect()

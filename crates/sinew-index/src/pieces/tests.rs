@@ -25,7 +25,13 @@ thread_local! {
 #[track_caller]
 fn counted<P>(work: usize, pieces: impl Iterator<Item = P>) -> std::vec::IntoIter<P> {
     let (place, pieces) = (Location::caller(), Vec::from_iter(pieces));
-    LOOPS.with_borrow_mut(|loops| loops.push(Loop { place, work, pieces: pieces.len() }));
+    LOOPS.with_borrow_mut(|loops| {
+        loops.push(Loop {
+            place,
+            work,
+            pieces: pieces.len(),
+        })
+    });
     pieces.into_iter()
 }
 
@@ -66,14 +72,25 @@ fn check<R>(passes: usize, work: usize, job: impl FnOnce() -> R) -> R {
     LOOPS.take();
     let result = job();
     let large = Vec::from_iter(LOOPS.take().into_iter().filter(|run| run.work >= work));
-    assert!(large.len() >= passes && large.iter().all(|run| run.pieces >= 64), "{large:#?}");
+    assert!(
+        large.len() >= passes && large.iter().all(|run| run.pieces >= 64),
+        "{large:#?}"
+    );
     result
 }
 
 /// Random nodes, of which this share is node 77.
 fn ends(key: u64, hub_share: f64) -> Vec<usize> {
     let mut random = Stream::new(key, 0);
-    (0..EDGES).map(|_| if random.uniform() < hub_share { 77 } else { random.below(NODES) }).collect()
+    (0..EDGES)
+        .map(|_| {
+            if random.uniform() < hub_share {
+                77
+            } else {
+                random.below(NODES)
+            }
+        })
+        .collect()
 }
 
 #[test]
@@ -82,7 +99,10 @@ fn every_pass_over_a_large_graph_is_cut_for_64_threads_also_with_a_giant_hub() {
         let (src, dst) = (ends(0, 0.0), ends(1, hub_share));
         let graph = check(2, EDGES, || GraphIndex::from_edges(NODES, &src, &dst)).unwrap();
         check(2 + sort_passes, EDGES / 2, || graph.prepare()).unwrap();
-        check(1, NODES, || count_degrees(&graph, End::Dst, true, &mut vec![0; NODES])).unwrap();
+        check(1, NODES, || {
+            count_degrees(&graph, End::Dst, true, &mut vec![0; NODES])
+        })
+        .unwrap();
         check(1, NODES, || graph.in_degrees(0..NODES)).unwrap();
         check(6, EDGES / 2, || graph.with_self_loops(SelfLoops::Replace)).unwrap();
         check(6, EDGES / 2, || graph.with_reverse_edges()).unwrap();
@@ -101,8 +121,16 @@ fn so_is_every_pass_over_a_large_block() {
     for (fanout, passes) in [(5, 4), (NeighbourSampler::ALL, 5)] {
         let sampler = NeighbourSampler::new([fanout]);
         // The pool has one thread so that loops within loops are counted too.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .build()
+            .unwrap();
         let seeds = Ids::from(0..50_000);
-        pool.install(|| check(passes, NODES, || sampler.sample(&graph, seeds, &mut Rng::new(0)))).unwrap();
+        pool.install(|| {
+            check(passes, NODES, || {
+                sampler.sample(&graph, seeds, &mut Rng::new(0))
+            })
+        })
+        .unwrap();
     }
 }

@@ -101,6 +101,8 @@ impl LinkSample {
 
     /// For each link, 0 if it is a drawn negative and otherwise 1.
     pub fn labels(&self) -> Vec<f32> {
-        (0..self.links.num_edges()).map(|link| f32::from(link < self.link_ids.len())).collect()
+        (0..self.links.num_edges())
+            .map(|link| f32::from(link < self.link_ids.len()))
+            .collect()
     }
 }

@@ -34,18 +34,33 @@ pub(super) struct Expansion<'a> {
 impl<'a> Expansion<'a> {
     pub(super) fn new(graph: &'a GraphIndex, seeds: Arc<IdBuffer>) -> Result<Self> {
         let count = graph.num_nodes();
-        let (mut reached, mut places) = (Pooled::zeroed(count.div_ceil(64))?, Pooled::dirty(count)?);
+        let (mut reached, mut places) =
+            (Pooled::zeroed(count.div_ceil(64))?, Pooled::dirty(count)?);
         mark(&mut reached, &seeds);
-        seeds.iter().enumerate().rev().for_each(|(place, &seed)| places[seed as usize] = place as u32);
+        seeds
+            .iter()
+            .enumerate()
+            .rev()
+            .for_each(|(place, &seed)| places[seed as usize] = place as u32);
         let is_repeat = |&place: &usize| places[seeds[place] as usize] as usize != place;
         let repeats_end = (0..seeds.len()).rfind(is_repeat).map_or(0, |last| last + 1);
-        Ok(Self { graph, nodes: seeds, repeats_end, reached, places })
+        Ok(Self {
+            graph,
+            nodes: seeds,
+            repeats_end,
+            reached,
+            places,
+        })
     }
 
     /// The block whose destinations are the nodes reached so far.
     pub(super) fn next_block(&mut self, picker: &Picker<'_>) -> Result<Block> {
         let destinations = self.nodes.clone();
-        let work_per_row = if picker.weights.is_some() { 4 * WORK_PER_EDGE } else { 4 };
+        let work_per_row = if picker.weights.is_some() {
+            4 * WORK_PER_EDGE
+        } else {
+            4
+        };
         let ranges = destinations.chunks(PIECE).enumerate();
         let pieces = map_pieces(work_per_row * destinations.len(), ranges, |(at, nodes)| {
             picker.plan(at * PIECE, nodes)
@@ -53,19 +68,31 @@ impl<'a> Expansion<'a> {
         let count = pieces.iter().map(|piece| piece.count).sum();
         check_limit("edges", count)?;
 
-        let mut lists = [Pooled::dirty(count)?, Pooled::dirty(count)?, Pooled::dirty(count)?];
+        let mut lists = [
+            Pooled::dirty(count)?,
+            Pooled::dirty(count)?,
+            Pooled::dirty(count)?,
+        ];
         let mut rest = lists.each_mut().map(|ids| &mut **ids);
-        let outputs = pieces.iter().map(|piece| (piece, rest.each_mut().map(|rest| take(rest, piece.count))));
-        for_each(WORK_PER_EDGE * count, outputs.enumerate(), |(at, (piece, output))| {
-            picker.pick(piece, at * PIECE < self.repeats_end, output);
-        });
+        let outputs = pieces
+            .iter()
+            .map(|piece| (piece, rest.each_mut().map(|rest| take(rest, piece.count))));
+        for_each(
+            WORK_PER_EDGE * count,
+            outputs.enumerate(),
+            |(at, (piece, output))| {
+                picker.pick(piece, at * PIECE < self.repeats_end, output);
+            },
+        );
         let [src, dst, _] = &mut lists;
         self.reach(marks_of(self.reached.len(), src)?)?;
         self.renumber(src, dst);
 
         let [src, dst, edges] = lists.map(|ids| Arc::new(IdBuffer::Pooled(ids)));
-        let index =
-            GraphIndex::from_buffers(Nodes::Bipartite(self.nodes.len(), destinations.len()), [src, dst]);
+        let index = GraphIndex::from_buffers(
+            Nodes::Bipartite(self.nodes.len(), destinations.len()),
+            [src, dst],
+        );
         Ok(Block {
             index: with_parent(index, self.graph.clone(), self.nodes.clone()),
             src_ids: Ids::shared(self.graph.num_nodes(), self.nodes.clone()),
@@ -76,20 +103,32 @@ impl<'a> Expansion<'a> {
 
     /// Appends the nodes that are new, of those in any of these bitmaps.
     fn reach(&mut self, mut marks: Vec<Pooled<u64>>) -> Result<()> {
-        let Some(mut fresh) = marks.pop() else { return Ok(()) };
+        let Some(mut fresh) = marks.pop() else {
+            return Ok(());
+        };
         let (words, piece) = (fresh.len(), piece_len(self.places.len()) / 16);
-        let pieces = fresh.chunks_mut(piece).zip(self.reached.chunks_mut(piece)).enumerate();
-        let counts = map_pieces(words * (2 + marks.len()), pieces, |(at, (fresh, reached))| {
-            for others in &marks {
-                fresh.iter_mut().zip(&others[at * piece..]).for_each(|(fresh, other)| *fresh |= other);
-            }
-            let mut count = 0;
-            for (fresh, reached) in fresh.iter_mut().zip(reached) {
-                (*fresh, *reached) = (*fresh & !*reached, *fresh | *reached);
-                count += fresh.count_ones() as usize;
-            }
-            count
-        });
+        let pieces = fresh
+            .chunks_mut(piece)
+            .zip(self.reached.chunks_mut(piece))
+            .enumerate();
+        let counts = map_pieces(
+            words * (2 + marks.len()),
+            pieces,
+            |(at, (fresh, reached))| {
+                for others in &marks {
+                    fresh
+                        .iter_mut()
+                        .zip(&others[at * piece..])
+                        .for_each(|(fresh, other)| *fresh |= other);
+                }
+                let mut count = 0;
+                for (fresh, reached) in fresh.iter_mut().zip(reached) {
+                    (*fresh, *reached) = (*fresh & !*reached, *fresh | *reached);
+                    count += fresh.count_ones() as usize;
+                }
+                count
+            },
+        );
         let (known, new) = (self.nodes.len(), counts.iter().sum::<usize>());
         check_limit("nodes", known + new)?;
 
@@ -100,35 +139,55 @@ impl<'a> Expansion<'a> {
             end += count;
             (end - count, take(&mut rest, count))
         });
-        let pieces = fresh.chunks(piece).zip(self.places.chunks_mut(64 * piece)).zip(outputs).enumerate();
-        for_each(words + 4 * new, pieces, |(at, ((fresh, places), (first_place, nodes)))| {
-            let (first_node, mut count) = (64 * piece * at, 0);
-            for (word, mut bits) in fresh.iter().copied().enumerate() {
-                while bits != 0 {
-                    let offset = 64 * word + bits.trailing_zeros() as usize;
-                    (nodes[count], places[offset]) =
-                        ((first_node + offset) as u32, (first_place + count) as u32);
-                    count += 1;
-                    bits &= bits - 1;
+        let pieces = fresh
+            .chunks(piece)
+            .zip(self.places.chunks_mut(64 * piece))
+            .zip(outputs)
+            .enumerate();
+        for_each(
+            words + 4 * new,
+            pieces,
+            |(at, ((fresh, places), (first_place, nodes)))| {
+                let (first_node, mut count) = (64 * piece * at, 0);
+                for (word, mut bits) in fresh.iter().copied().enumerate() {
+                    while bits != 0 {
+                        let offset = 64 * word + bits.trailing_zeros() as usize;
+                        (nodes[count], places[offset]) =
+                            ((first_node + offset) as u32, (first_place + count) as u32);
+                        count += 1;
+                        bits &= bits - 1;
+                    }
                 }
-            }
-        });
+            },
+        );
         self.nodes = Arc::new(nodes);
         Ok(())
     }
 
     /// Turns each source from the parent's id into its place.
     fn renumber(&self, src: &mut [u32], dst: &[u32]) {
-        let (nodes, places, piece) = (&**self.nodes, &*self.places, piece_len(src.len()).max(1 << 11));
-        for_each(2 * src.len(), src.chunks_mut(piece).zip(dst.chunks(piece)), |(src, dst)| {
-            if self.repeats_end > 0 {
-                for (src, &dst) in src.iter_mut().zip(dst) {
-                    *src = if *src == nodes[dst as usize] { dst } else { places[*src as usize] };
+        let (nodes, places, piece) = (
+            &**self.nodes,
+            &*self.places,
+            piece_len(src.len()).max(1 << 11),
+        );
+        for_each(
+            2 * src.len(),
+            src.chunks_mut(piece).zip(dst.chunks(piece)),
+            |(src, dst)| {
+                if self.repeats_end > 0 {
+                    for (src, &dst) in src.iter_mut().zip(dst) {
+                        *src = if *src == nodes[dst as usize] {
+                            dst
+                        } else {
+                            places[*src as usize]
+                        };
+                    }
+                } else {
+                    src.iter_mut().for_each(|src| *src = places[*src as usize]);
                 }
-            } else {
-                src.iter_mut().for_each(|src| *src = places[*src as usize]);
-            }
-        });
+            },
+        );
     }
 }
 
@@ -149,7 +208,9 @@ fn marks_of(words: usize, nodes: &[u32]) -> Result<Vec<Pooled<u64>>> {
 }
 
 fn mark(bits: &mut [u64], nodes: &[u32]) {
-    nodes.iter().for_each(|&node| bits[node as usize / 64] |= 1 << (node % 64));
+    nodes
+        .iter()
+        .for_each(|&node| bits[node as usize / 64] |= 1 << (node % 64));
 }
 
 #[cfg(test)]
@@ -166,7 +227,13 @@ mod tests {
         }
         expansion.reach(marks)?;
         assert_eq!(expansion.nodes[..], [5000, 3, 1, 70, 2048, 9000, 9999]);
-        assert!(expansion.nodes.iter().map(|&node| expansion.places[node as usize]).eq(0..7));
+        assert!(
+            expansion
+                .nodes
+                .iter()
+                .map(|&node| expansion.places[node as usize])
+                .eq(0..7)
+        );
         Ok(())
     }
 }

@@ -36,7 +36,12 @@ impl Loader {
     /// If `batch_size` is 0.
     pub fn new(ids: impl IntoIds, batch_size: usize) -> Result<Self> {
         ensure!(batch_size > 0, Input, "the batch size must be at least 1");
-        Ok(Self { ids: ids.into_ids()?, batch_size, min_batch_size: 1, shuffle: false })
+        Ok(Self {
+            ids: ids.into_ids()?,
+            batch_size,
+            min_batch_size: 1,
+            shuffle: false,
+        })
     }
 
     /// Whether each epoch has a new random order. The default is false.
@@ -49,7 +54,10 @@ impl Loader {
     /// norm, which cannot train on one row. The default is 1.
     #[must_use]
     pub fn min_batch_size(self, min_batch_size: usize) -> Self {
-        Self { min_batch_size, ..self }
+        Self {
+            min_batch_size,
+            ..self
+        }
     }
 
     /// Keeps part `shard` of `shards`: every `shards`-th id. The parts together have each id exactly once,
@@ -67,18 +75,32 @@ impl Loader {
     /// ```
     pub fn shard(self, shard: usize, shards: usize) -> Result<Self> {
         Ids::from(shard).check("shard", shards)?;
-        let ids: Vec<u32> = self.listed()?.into_iter().skip(shard).step_by(shards).collect();
-        Ok(Self { ids: ids.into(), ..self })
+        let ids: Vec<u32> = self
+            .listed()?
+            .into_iter()
+            .skip(shard)
+            .step_by(shards)
+            .collect();
+        Ok(Self {
+            ids: ids.into(),
+            ..self
+        })
     }
 
     /// How many batches an epoch has.
     pub fn num_batches(&self) -> usize {
-        let (full, rest) = (self.ids.len() / self.batch_size, self.ids.len() % self.batch_size);
+        let (full, rest) = (
+            self.ids.len() / self.batch_size,
+            self.ids.len() % self.batch_size,
+        );
         full + usize::from(rest > 0 && (full == 0 || rest >= self.min_batch_size))
     }
 
     /// One pass over the ids. The iterator does not borrow `rng`, so the loop over it may use that too.
-    pub fn epoch(&self, rng: &mut Rng) -> Result<impl ExactSizeIterator<Item = Ids> + Send + use<>> {
+    pub fn epoch(
+        &self,
+        rng: &mut Rng,
+    ) -> Result<impl ExactSizeIterator<Item = Ids> + Send + use<>> {
         let mut ids = self.listed()?;
         if self.shuffle {
             rng.shuffle(&mut ids);
@@ -86,7 +108,11 @@ impl Loader {
         let (count, size) = (self.num_batches(), self.batch_size);
         Ok((0..count).map(move |batch| {
             let rest = &ids[batch * size..];
-            Ids::from(if batch + 1 == count { rest } else { &rest[..size] })
+            Ids::from(if batch + 1 == count {
+                rest
+            } else {
+                &rest[..size]
+            })
         }))
     }
 
@@ -130,7 +156,11 @@ impl NodeLoader {
     /// If a seed is no node, or the sampler does not fit the graph.
     pub fn new(graph: &GraphIndex, sampler: NeighbourSampler, seeds: Loader) -> Result<Self> {
         seeds.ids.check("node", sampler.check(graph)?)?;
-        Ok(Self { graph: graph.clone(), sampler, seeds })
+        Ok(Self {
+            graph: graph.clone(),
+            sampler,
+            seeds,
+        })
     }
 
     /// One pass over the seeds. A batch is sampled when the iterator reaches it.
@@ -138,8 +168,14 @@ impl NodeLoader {
         &self,
         rng: &mut Rng,
     ) -> Result<impl ExactSizeIterator<Item = Result<Sample>> + Send + use<>> {
-        let Self { graph, sampler, seeds } = self.clone();
-        Ok(seeds.seeded_epoch(rng)?.map(move |(seeds, mut rng)| sampler.sample(&graph, seeds, &mut rng)))
+        let Self {
+            graph,
+            sampler,
+            seeds,
+        } = self.clone();
+        Ok(seeds
+            .seeded_epoch(rng)?
+            .map(move |(seeds, mut rng)| sampler.sample(&graph, seeds, &mut rng)))
     }
 }
 
@@ -180,7 +216,13 @@ impl LinkLoader {
     ) -> Result<Self> {
         check_nodes("the links", links, sampler.check(graph)?)?;
         link_ids.ids.check("edge", links.num_edges())?;
-        Ok(Self { graph: graph.clone(), sampler, links: links.clone(), link_ids, negatives: None })
+        Ok(Self {
+            graph: graph.clone(),
+            sampler,
+            links: links.clone(),
+            link_ids,
+            negatives: None,
+        })
     }
 
     /// Adds `per_link` negatives for each link of a batch, drawn anew each time. By default there are none.
@@ -189,7 +231,10 @@ impl LinkLoader {
     /// If the sampler's graph has other nodes.
     pub fn negatives(self, sampler: NegativeSampler, per_link: usize) -> Result<Self> {
         check_nodes("the negatives", &sampler.graph, self.graph.num_nodes())?;
-        Ok(Self { negatives: Some((sampler, per_link)), ..self })
+        Ok(Self {
+            negatives: Some((sampler, per_link)),
+            ..self
+        })
     }
 
     /// One pass over the links. A batch is sampled when the iterator reaches it.
@@ -198,7 +243,10 @@ impl LinkLoader {
         rng: &mut Rng,
     ) -> Result<impl ExactSizeIterator<Item = Result<LinkSample>> + Send + use<>> {
         let loader = self.clone();
-        Ok(self.link_ids.seeded_epoch(rng)?.map(move |(ids, mut rng)| loader.batch(ids, &mut rng)))
+        Ok(self
+            .link_ids
+            .seeded_epoch(rng)?
+            .map(move |(ids, mut rng)| loader.batch(ids, &mut rng)))
     }
 
     fn batch(&self, ids: Ids, rng: &mut Rng) -> Result<LinkSample> {
@@ -208,14 +256,23 @@ impl LinkLoader {
         };
         let (src, dst) = self.links.edge_ends(&ids)?;
         let mut pairs = try_with_capacity(ids.len() + negatives.num_edges())?;
-        pairs.extend(src.iter().zip(dst).chain(negatives.edges()).map(|(src, dst)| (src as u32, dst as u32)));
+        pairs.extend(
+            src.iter()
+                .zip(dst)
+                .chain(negatives.edges())
+                .map(|(src, dst)| (src as u32, dst as u32)),
+        );
         self.sampler.around_links(&self.graph, &pairs, ids, rng)
     }
 }
 
 fn check_nodes(what: &str, other: &GraphIndex, count: usize) -> Result<()> {
     let found = other.ordinary_count("a link loader")?;
-    ensure!(found == count, Shape, "{what} are on {found} nodes, but the graph has {count}");
+    ensure!(
+        found == count,
+        Shape,
+        "{what} are on {found} nodes, but the graph has {count}"
+    );
     Ok(())
 }
 
@@ -249,15 +306,23 @@ mod tests {
     fn a_last_batch_that_is_too_small_joins_the_one_before() {
         let sizes = |count| {
             let loader = Loader::new(0..count, 4).unwrap().min_batch_size(2);
-            loader.epoch(&mut Rng::new(0)).unwrap().map(|batch| batch.len()).collect::<Vec<_>>()
+            loader
+                .epoch(&mut Rng::new(0))
+                .unwrap()
+                .map(|batch| batch.len())
+                .collect::<Vec<_>>()
         };
-        assert_eq!([0, 1, 8, 9, 10].map(sizes), [vec![], vec![1], vec![4, 4], vec![4, 5], vec![4, 4, 2]]);
+        assert_eq!(
+            [0, 1, 8, 9, 10].map(sizes),
+            [vec![], vec![1], vec![4, 4], vec![4, 5], vec![4, 4, 2]]
+        );
     }
 
     #[test]
     fn each_epoch_has_a_new_order_and_a_seed_repeats_it() {
         let (loader, mut rng) = (Loader::new(0..50, 7).unwrap(), Rng::new(0));
-        let order = |loader: &Loader, rng: &mut Rng| loader.epoch(rng).unwrap().flatten().collect::<Ids>();
+        let order =
+            |loader: &Loader, rng: &mut Rng| loader.epoch(rng).unwrap().flatten().collect::<Ids>();
         assert_eq!(order(&loader, &mut rng), Ids::from(0..50));
         let loader = loader.shuffle(true);
         let first = order(&loader, &mut rng);
@@ -273,11 +338,21 @@ mod tests {
             &club,
             Loader::new(0..156, 10).unwrap().shuffle(true),
         );
-        let loader = loader.unwrap().negatives(NegativeSampler::new(&club), 2).unwrap();
+        let loader = loader
+            .unwrap()
+            .negatives(NegativeSampler::new(&club), 2)
+            .unwrap();
         let mut seen = Vec::new();
         for batch in loader.epoch(&mut Rng::new(0)).unwrap().map(Result::unwrap) {
-            let (seeds, ids) = (Vec::from_iter(batch.sample().seed_ids()), Vec::from_iter(batch.link_ids()));
-            let links: Vec<_> = batch.links().edges().map(|(src, dst)| (seeds[src], seeds[dst])).collect();
+            let (seeds, ids) = (
+                Vec::from_iter(batch.sample().seed_ids()),
+                Vec::from_iter(batch.link_ids()),
+            );
+            let links: Vec<_> = batch
+                .links()
+                .edges()
+                .map(|(src, dst)| (seeds[src], seeds[dst]))
+                .collect();
             assert_eq!(links.len(), 3 * ids.len());
             assert!(
                 links
@@ -285,9 +360,17 @@ mod tests {
                     .map(|&(src, dst)| f32::from(club.has_edge(src, dst).unwrap()))
                     .eq(batch.labels())
             );
-            assert!(ids.iter().zip(&links).all(|(&id, &link)| club.edges().nth(id) == Some(link)));
+            assert!(
+                ids.iter()
+                    .zip(&links)
+                    .all(|(&id, &link)| club.edges().nth(id) == Some(link))
+            );
             // The club lists each edge next to its reverse.
-            let mut used = batch.sample().blocks().iter().flat_map(|block| block.edge_ids());
+            let mut used = batch
+                .sample()
+                .blocks()
+                .iter()
+                .flat_map(|block| block.edge_ids());
             assert!(used.all(|edge| !ids.contains(&edge) && !ids.contains(&(edge ^ 1))));
             seen.extend(ids);
         }

@@ -31,14 +31,20 @@ pub struct NegativeSampler {
 impl NegativeSampler {
     /// A sampler that avoids the edges of `graph`: give it all that are known, held-out ones included.
     pub fn new(graph: &GraphIndex) -> Self {
-        Self { graph: graph.clone(), undirected: false }
+        Self {
+            graph: graph.clone(),
+            undirected: false,
+        }
     }
 
     /// Whether `(a, b)` and `(b, a)` are one pair, which an edge in either direction rules out. The default is
     /// false. It changes nothing in a bipartite graph, whose edges have no reverse.
     #[must_use]
     pub fn undirected(self, undirected: bool) -> Self {
-        Self { undirected: undirected && !self.graph.is_bipartite(), ..self }
+        Self {
+            undirected: undirected && !self.graph.is_bipartite(),
+            ..self
+        }
     }
 
     /// A graph on the same nodes, of `count` different pairs drawn evenly from all that are not edges.
@@ -47,16 +53,30 @@ impl NegativeSampler {
             let (graph, finder) = (&self.graph, PairFinder::new(&self.graph)?);
             let width = graph.num_dst().max(1);
             let cells = graph.num_src().checked_mul(graph.num_dst());
-            let cells =
-                cells.ok_or_else(|| error!(Limit, "the graph has too many pairs for this platform"))?;
+            let cells = cells
+                .ok_or_else(|| error!(Limit, "the graph has too many pairs for this platform"))?;
             let pair = |cell: usize| ((cell / width) as u32, (cell % width) as u32);
-            let loops = if graph.is_bipartite() { 0 } else { graph.num_src() };
+            let loops = if graph.is_bipartite() {
+                0
+            } else {
+                graph.num_src()
+            };
 
             // Of an undirected pair, only the cell above the diagonal is drawn.
-            let is_candidate = |(src, dst)| if self.undirected { src < dst } else { !self.is_loop(src, dst) };
-            let taken = graph
-                .edges()
-                .map(|(src, dst)| if self.undirected && src > dst { (dst, src) } else { (src, dst) });
+            let is_candidate = |(src, dst)| {
+                if self.undirected {
+                    src < dst
+                } else {
+                    !self.is_loop(src, dst)
+                }
+            };
+            let taken = graph.edges().map(|(src, dst)| {
+                if self.undirected && src > dst {
+                    (dst, src)
+                } else {
+                    (src, dst)
+                }
+            });
             let pool = Candidates {
                 cells,
                 count: (cells - loops) / if self.undirected { 2 } else { 1 },
@@ -65,9 +85,18 @@ impl NegativeSampler {
                 taken: &mut taken.map(|(src, dst)| src * width + dst),
                 most_taken: graph.num_edges(),
             };
-            let drawn = pool.draw(count, random, &"the graph")?.into_iter().map(pair);
+            let drawn = pool
+                .draw(count, random, &"the graph")?
+                .into_iter()
+                .map(pair);
             Ok(drawn
-                .map(|(a, b)| if self.undirected && random.below(2) == 1 { (b, a) } else { (a, b) })
+                .map(|(a, b)| {
+                    if self.undirected && random.below(2) == 1 {
+                        (b, a)
+                    } else {
+                        (a, b)
+                    }
+                })
                 .unzip())
         })
     }
@@ -83,26 +112,48 @@ impl NegativeSampler {
     /// assert!(negatives.edges().eq([(0, 2), (1, 0)]));
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn sample_from(&self, sources: impl IntoIds, count: usize, rng: &mut Rng) -> Result<GraphIndex> {
+    pub fn sample_from(
+        &self,
+        sources: impl IntoIds,
+        count: usize,
+        rng: &mut Rng,
+    ) -> Result<GraphIndex> {
         self.sample_destinations(&sources.into_ids()?, count, rng)
     }
 
-    fn sample_destinations(&self, sources: &Ids, count: usize, rng: &mut Rng) -> Result<GraphIndex> {
+    fn sample_destinations(
+        &self,
+        sources: &Ids,
+        count: usize,
+        rng: &mut Rng,
+    ) -> Result<GraphIndex> {
         self.committing(rng, |random| {
             let (graph, finder) = (&self.graph, PairFinder::new(&self.graph)?);
             let sources = graph.checked_nodes(sources, End::Src)?;
             check_limit("edges", sources.len().saturating_mul(count))?;
-            let sides = if self.undirected { &End::BOTH[..] } else { &[End::Src] };
-            let sides = sides.iter().map(|&end| Rows::of(graph, end)).collect::<Result<Vec<_>>>()?;
-            let mut pairs =
-                (try_with_capacity(sources.len() * count)?, try_with_capacity(sources.len() * count)?);
+            let sides = if self.undirected {
+                &End::BOTH[..]
+            } else {
+                &[End::Src]
+            };
+            let sides = sides
+                .iter()
+                .map(|&end| Rows::of(graph, end))
+                .collect::<Result<Vec<_>>>()?;
+            let mut pairs = (
+                try_with_capacity(sources.len() * count)?,
+                try_with_capacity(sources.len() * count)?,
+            );
             for &src in &*sources {
                 let pool = Candidates {
                     cells: graph.num_dst(),
                     count: graph.num_dst() - usize::from(!graph.is_bipartite()),
                     is_candidate: &|dst| !self.is_loop(src, dst as u32),
                     is_taken: &|dst| self.is_linked(&finder, (src, dst as u32)),
-                    taken: &mut sides.iter().flat_map(|rows| rows.entries(src)).map(|(dst, _)| dst as usize),
+                    taken: &mut sides
+                        .iter()
+                        .flat_map(|rows| rows.entries(src))
+                        .map(|(dst, _)| dst as usize),
                     most_taken: sides.iter().map(|rows| rows.degree(src)).sum(),
                 };
                 let drawn = pool.draw(count, random, &format_args!("node {src}"))?;
@@ -145,9 +196,17 @@ struct Candidates<'a> {
 
 impl Candidates<'_> {
     /// Different free cells, evenly. While most candidates are free, it guesses; otherwise they are few enough to list.
-    fn draw(self, wanted: usize, random: &mut Stream, owner: &dyn std::fmt::Display) -> Result<Vec<usize>> {
+    fn draw(
+        self,
+        wanted: usize,
+        random: &mut Stream,
+        owner: &dyn std::fmt::Display,
+    ) -> Result<Vec<usize>> {
         let too_few = |free: &dyn std::fmt::Display| {
-            error!(Input, "{owner} has too few non-edges: {wanted} were asked for, and there are {free}")
+            error!(
+                Input,
+                "{owner} has too few non-edges: {wanted} were asked for, and there are {free}"
+            )
         };
         if wanted > self.count {
             return Err(too_few(&format_args!("at most {}", self.count)));
@@ -169,7 +228,10 @@ impl Candidates<'_> {
             return Ok(drawn);
         }
 
-        let (mut is_taken, mut free) = (try_filled(self.cells, false)?, try_with_capacity(self.count)?);
+        let (mut is_taken, mut free) = (
+            try_filled(self.cells, false)?,
+            try_with_capacity(self.count)?,
+        );
         self.taken.for_each(|cell| is_taken[cell] = true);
         free.extend((0..self.cells).filter(|&cell| !is_taken[cell] && (self.is_candidate)(cell)));
         if wanted > free.len() {
@@ -195,14 +257,23 @@ mod tests {
     use crate::testing::{NODES, config, distinct, from_pairs, graphs, pairs};
 
     /// A sampler for the graph as it is (0), undirected (1) or bipartite (2), and all pairs that it may draw.
-    fn sampler_and_non_edges(graph: &GraphIndex, kind: u8) -> (NegativeSampler, Vec<(usize, usize)>) {
+    fn sampler_and_non_edges(
+        graph: &GraphIndex,
+        kind: u8,
+    ) -> (NegativeSampler, Vec<(usize, usize)>) {
         let (all, width) = (pairs(graph), NODES + if kind == 2 { 2 } else { 0 });
         let is_free = |&(a, b): &(usize, usize)| {
             !all.contains(&(a, b)) && (kind == 2 || a != b) && !(kind == 1 && all.contains(&(b, a)))
         };
-        let free = (0..NODES * width).map(|cell| (cell / width, cell % width)).filter(is_free).collect();
+        let free = (0..NODES * width)
+            .map(|cell| (cell / width, cell % width))
+            .filter(is_free)
+            .collect();
         let bipartite = GraphIndex::bipartite(NODES, width, graph.src(), graph.dst()).unwrap();
-        (NegativeSampler::new(if kind == 2 { &bipartite } else { graph }).undirected(kind > 0), free)
+        (
+            NegativeSampler::new(if kind == 2 { &bipartite } else { graph }).undirected(kind > 0),
+            free,
+        )
     }
 
     proptest! {
@@ -245,20 +316,29 @@ mod tests {
             Vec::from_iter((0..15).map(|id| id / 4)),
             Vec::from_iter((0..15).map(|id| id % 4)),
         );
-        let negatives = NegativeSampler::new(&graph.unwrap()).sample(1, &mut Rng::new(0)).unwrap();
+        let negatives = NegativeSampler::new(&graph.unwrap())
+            .sample(1, &mut Rng::new(0))
+            .unwrap();
         assert_eq!(negatives, GraphIndex::bipartite(4, 4, 3, 3).unwrap());
     }
 
     #[test]
     fn every_non_edge_is_equally_likely_whether_guessed_or_listed() {
-        let (sampler, mut rng) =
-            (NegativeSampler::new(&from_pairs(4, &[(1, 0)])).undirected(true), Rng::new(0));
+        let (sampler, mut rng) = (
+            NegativeSampler::new(&from_pairs(4, &[(1, 0)])).undirected(true),
+            Rng::new(0),
+        );
         for count in [1, 4] {
             let mut times = BTreeMap::new();
             for _ in 0..5000 {
-                *times.entry(pairs(&sampler.sample(count, &mut rng).unwrap())[0]).or_insert(0) += 1;
+                *times
+                    .entry(pairs(&sampler.sample(count, &mut rng).unwrap())[0])
+                    .or_insert(0) += 1;
             }
-            assert!(times.len() == 10 && times.values().all(|times| (420..580).contains(times)), "{times:?}");
+            assert!(
+                times.len() == 10 && times.values().all(|times| (420..580).contains(times)),
+                "{times:?}"
+            );
         }
     }
 }

@@ -46,7 +46,10 @@ impl NeighbourSampler {
 
     /// One fan-out for each layer, **from the seeds outward**: the first is for the model's last layer.
     pub fn new(fanouts: impl IntoIterator<Item = usize>) -> Self {
-        Self { fanouts: fanouts.into_iter().collect(), weights: None }
+        Self {
+            fanouts: fanouts.into_iter().collect(),
+            weights: None,
+        }
     }
 
     /// Draws edges one after another, each in proportion to its weight among those that are left. An edge of
@@ -56,10 +59,20 @@ impl NeighbourSampler {
     /// If a weight is negative or not finite. Sampling fails unless the graph has one edge for each weight.
     pub fn weights(self, weights: impl Into<Arc<[f32]>>) -> Result<Self> {
         let weights = weights.into();
-        if let Some(edge) = weights.iter().position(|weight| !(0.0..f32::INFINITY).contains(weight)) {
-            bail!(Input, "edge {edge} has the weight {}; it must be finite and not negative", weights[edge]);
+        if let Some(edge) = weights
+            .iter()
+            .position(|weight| !(0.0..f32::INFINITY).contains(weight))
+        {
+            bail!(
+                Input,
+                "edge {edge} has the weight {}; it must be finite and not negative",
+                weights[edge]
+            );
         }
-        Ok(Self { weights: Some(weights), ..self })
+        Ok(Self {
+            weights: Some(weights),
+            ..self
+        })
     }
 
     /// The blocks for `seeds`. A repeated seed is a repeated destination, with the same sampled edges.
@@ -94,9 +107,15 @@ impl NeighbourSampler {
 
     /// The node count of a graph that this sampler fits.
     pub(super) fn check(&self, graph: &GraphIndex) -> Result<usize> {
-        let (edges, weights) = (graph.num_edges(), self.weights.as_ref().map(|weights| weights.len()));
+        let (edges, weights) = (
+            graph.num_edges(),
+            self.weights.as_ref().map(|weights| weights.len()),
+        );
         if let Some(weights) = weights.filter(|&weights| weights != edges) {
-            bail!(Shape, "the sampler has {weights} weights, but the graph has {edges} edges");
+            bail!(
+                Shape,
+                "the sampler has {weights} weights, but the graph has {edges} edges"
+            );
         }
         graph.ordinary_count(OPERATION)
     }
@@ -108,7 +127,10 @@ impl NeighbourSampler {
         barred: &[Barred],
         rng: &mut Rng,
     ) -> Result<Sample> {
-        let mut expansion = Expansion::new(graph, seeds.to_buffer("node", self.check(graph)?, seeds.len())?)?;
+        let mut expansion = Expansion::new(
+            graph,
+            seeds.to_buffer("node", self.check(graph)?, seeds.len())?,
+        )?;
         let (incoming, weights) = (adjacency(graph, End::Dst)?, self.weights.as_deref());
         let mut blocks = Vec::new();
         for &fanout in &self.fanouts {
@@ -121,7 +143,10 @@ impl NeighbourSampler {
             })?);
         }
         blocks.reverse();
-        Ok(Sample { seed_ids: seeds, blocks })
+        Ok(Sample {
+            seed_ids: seeds,
+            blocks,
+        })
     }
 
     pub(super) fn around_links(
@@ -135,30 +160,49 @@ impl NeighbourSampler {
         let link_ends: Vec<u32> = pairs.iter().flat_map(|&(src, dst)| [src, dst]).collect();
         let seeds = Numbering::new(self.check(graph)?, &link_ends)?;
         let place = |node| seeds.get(node).expect("both ends of a link are seeds");
-        let (src, dst) = pairs.iter().map(|&(src, dst)| (place(src), place(dst))).unzip();
+        let (src, dst) = pairs
+            .iter()
+            .map(|&(src, dst)| (place(src), place(dst)))
+            .unzip();
         let links = GraphIndex::from_valid(Nodes::Ordinary(seeds.old_ids().len()), src, dst);
 
-        let both_ways: Vec<_> = pairs.iter().flat_map(|&(src, dst)| [(src, dst), (dst, src)]).collect();
-        let mut hidden: Vec<u32> =
-            graph.match_pairs(&both_ways)?.edges.iter().map(|&(_, edge)| edge).collect();
+        let both_ways: Vec<_> = pairs
+            .iter()
+            .flat_map(|&(src, dst)| [(src, dst), (dst, src)])
+            .collect();
+        let mut hidden: Vec<u32> = graph
+            .match_pairs(&both_ways)?
+            .edges
+            .iter()
+            .map(|&(_, edge)| edge)
+            .collect();
         hidden.sort_unstable();
-        let (incoming, mut barred) =
-            (adjacency(graph, End::Dst)?, vec![Barred::default(); links.num_nodes()]);
+        let (incoming, mut barred) = (
+            adjacency(graph, End::Dst)?,
+            vec![Barred::default(); links.num_nodes()],
+        );
         for edge in hidden {
             let node = ends(graph, End::Dst)[edge as usize];
-            let row =
-                &incoming.edges()[incoming.offsets()[node as usize]..incoming.offsets()[node as usize + 1]];
+            let row = &incoming.edges()
+                [incoming.offsets()[node as usize]..incoming.offsets()[node as usize + 1]];
             barred[place(node) as usize].push(row.partition_point(|&other| other < edge));
         }
 
-        Ok(LinkSample { sample: self.around_nodes(graph, seeds.into_ids(), &barred, rng)?, links, link_ids })
+        Ok(LinkSample {
+            sample: self.around_nodes(graph, seeds.into_ids(), &barred, rng)?,
+            links,
+            link_ids,
+        })
     }
 }
 
 impl fmt::Debug for NeighbourSampler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let weights = self.weights.as_ref().map(|weights| weights.len());
-        f.debug_struct("NeighbourSampler").field("fanouts", &self.fanouts).field("weights", &weights).finish()
+        f.debug_struct("NeighbourSampler")
+            .field("fanouts", &self.fanouts)
+            .field("weights", &weights)
+            .finish()
     }
 }
 
@@ -178,18 +222,29 @@ impl GraphIndex {
     /// assert!(covered.into_iter().eq(0..34));
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn full_blocks(&self, size: usize) -> Result<impl Iterator<Item = Result<Block>> + Send + use<>> {
+    pub fn full_blocks(
+        &self,
+        size: usize,
+    ) -> Result<impl Iterator<Item = Result<Block>> + Send + use<>> {
         ensure!(size > 0, Input, "the size of a block must be at least 1");
         let (count, incoming) = (self.ordinary_count(OPERATION)?, adjacency(self, End::Dst)?);
         let (graph, mut next) = (self.clone(), 0);
         Ok(std::iter::from_fn(move || {
             let (first, offsets) = (next, incoming.offsets());
             let fits = |&end: &usize| end - first + offsets[end] - offsets[first] <= size;
-            next = (first + 2..=count).take_while(fits).last().unwrap_or(first + 1);
+            next = (first + 2..=count)
+                .take_while(fits)
+                .last()
+                .unwrap_or(first + 1);
             (first < count).then(|| {
                 let nodes = Ids::from(first..next).to_buffer("node", count, next - first)?;
-                let everything =
-                    Picker { incoming: &incoming, fanout: usize::MAX, weights: None, barred: &[], key: 0 };
+                let everything = Picker {
+                    incoming: &incoming,
+                    fanout: usize::MAX,
+                    weights: None,
+                    barred: &[],
+                    key: 0,
+                };
                 Expansion::new(&graph, nodes)?.next_block(&everything)
             })
         }))

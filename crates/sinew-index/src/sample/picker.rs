@@ -62,24 +62,48 @@ pub(super) struct Piece<'a> {
 impl Picker<'_> {
     /// Counts the edges for `nodes`, the destinations from place `first` on.
     pub(super) fn plan<'a>(&self, first: usize, nodes: &'a [u32]) -> Piece<'a> {
-        let (offsets, most) = (self.incoming.offsets(), u32::try_from(self.fanout).unwrap_or(u32::MAX));
-        let row = |start: u32, free: u32| Row { start, free, count: free.min(most) };
-        let bounds = nodes.iter().map(|&node| &offsets[node as usize..node as usize + 2]);
-        let mut rows: Vec<Row> = bounds.map(|ends| row(ends[0] as u32, (ends[1] - ends[0]) as u32)).collect();
+        let (offsets, most) = (
+            self.incoming.offsets(),
+            u32::try_from(self.fanout).unwrap_or(u32::MAX),
+        );
+        let row = |start: u32, free: u32| Row {
+            start,
+            free,
+            count: free.min(most),
+        };
+        let bounds = nodes
+            .iter()
+            .map(|&node| &offsets[node as usize..node as usize + 2]);
+        let mut rows: Vec<Row> = bounds
+            .map(|ends| row(ends[0] as u32, (ends[1] - ends[0]) as u32))
+            .collect();
         for (all, barred) in rows.iter_mut().zip(self.barred.iter().skip(first)) {
             *all = row(all.start, all.free - barred.0.len() as u32);
         }
         if let Some(weights) = self.weights {
             for (row, place) in rows.iter_mut().zip(first..) {
-                row.count = self.candidates(*row, place, weights).take(self.fanout).count() as u32;
+                row.count = self
+                    .candidates(*row, place, weights)
+                    .take(self.fanout)
+                    .count() as u32;
             }
         }
-        Piece { first, nodes, count: rows.iter().map(|row| row.count as usize).sum(), rows }
+        Piece {
+            first,
+            nodes,
+            count: rows.iter().map(|row| row.count as usize).sum(),
+            rows,
+        }
     }
 
     /// Writes the source, the place of the destination, and the id of each edge taken. If `by_node`, what a node
     /// takes does not depend on its place, so a repeated one takes the same edges.
-    pub(super) fn pick(&self, piece: &Piece<'_>, by_node: bool, [sources, places, edges]: [&mut [u32]; 3]) {
+    pub(super) fn pick(
+        &self,
+        piece: &Piece<'_>,
+        by_node: bool,
+        [sources, places, edges]: [&mut [u32]; 3],
+    ) {
         // Until the last loop `edges` holds positions among the sorted edges.
         let (all_sources, all_edges) = (self.incoming.neighbours(), self.incoming.edges());
         // The edges of one row arrive from memory while the next rows are drawn.
@@ -97,7 +121,12 @@ impl Picker<'_> {
         if by_node {
             let mut rest = &mut *edges;
             for ((&row, &node), place) in piece.rows.iter().zip(piece.nodes).zip(piece.first..) {
-                draw(place, &[row], node.into(), take(&mut rest, row.count as usize));
+                draw(
+                    place,
+                    &[row],
+                    node.into(),
+                    take(&mut rest, row.count as usize),
+                );
             }
         } else {
             draw(piece.first, &piece.rows, !(piece.first as u64), edges);
@@ -116,11 +145,15 @@ impl Picker<'_> {
         }
         // A loop of its own, without branches, lets the cache misses overlap. Other threads help only with a hub.
         let (all_edges, piece) = (&all_edges[..all_sources.len()], piece_len(len).max(1 << 13));
-        for_each(len, sources.chunks_mut(piece).zip(edges.chunks_mut(piece)), |(sources, edges)| {
-            for (source, edge) in sources.iter_mut().zip(edges) {
-                (*source, *edge) = (all_sources[*edge as usize], all_edges[*edge as usize]);
-            }
-        });
+        for_each(
+            len,
+            sources.chunks_mut(piece).zip(edges.chunks_mut(piece)),
+            |(sources, edges)| {
+                for (source, edge) in sources.iter_mut().zip(edges) {
+                    (*source, *edge) = (all_sources[*edge as usize], all_edges[*edge as usize]);
+                }
+            },
+        );
     }
 
     /// As drawing one edge after another in proportion to its weight: each edge runs for an exponentially
@@ -139,8 +172,11 @@ impl Picker<'_> {
             runners.clear();
             runners.extend(self.candidates(row, place, weights));
             if runners.len() > count {
-                runners.iter_mut().for_each(|(rate, _)| *rate = -(1.0 - random.uniform()).ln() / *rate);
-                runners.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+                runners
+                    .iter_mut()
+                    .for_each(|(rate, _)| *rate = -(1.0 - random.uniform()).ln() / *rate);
+                runners
+                    .select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
                 runners[..count].sort_unstable_by_key(|&(_, rank)| rank);
             }
             take(&mut out, count)
@@ -151,8 +187,16 @@ impl Picker<'_> {
     }
 
     /// The weight and rank of each free edge whose weight is not 0.
-    fn candidates(&self, row: Row, place: usize, weights: &[f32]) -> impl Iterator<Item = (f64, u32)> {
-        let (edges, barred) = (&self.incoming.edges()[row.start as usize..], self.barred.get(place));
+    fn candidates(
+        &self,
+        row: Row,
+        place: usize,
+        weights: &[f32],
+    ) -> impl Iterator<Item = (f64, u32)> {
+        let (edges, barred) = (
+            &self.incoming.edges()[row.start as usize..],
+            self.barred.get(place),
+        );
         (0..row.free).filter_map(move |rank| {
             let edge = edges[(rank + barred.map_or(0, |barred| barred.before(rank))) as usize];
             (weights[edge as usize] > 0.0).then(|| (weights[edge as usize].into(), rank))
@@ -187,9 +231,16 @@ fn draw_evenly(rows: &[Row], mut random: Stream, mut out: &mut [u32], fetch: imp
         } else {
             wide.clear();
             wide.resize(free.div_ceil(64) as usize, 0u64);
-            for (slot, top) in take(&mut out, count as usize).iter_mut().zip((free - count) as usize..) {
+            for (slot, top) in take(&mut out, count as usize)
+                .iter_mut()
+                .zip((free - count) as usize..)
+            {
                 let drawn = random.below(top + 1);
-                let rank = if wide[drawn / 64] >> (drawn % 64) & 1 == 1 { top } else { drawn };
+                let rank = if wide[drawn / 64] >> (drawn % 64) & 1 == 1 {
+                    top
+                } else {
+                    drawn
+                };
                 wide[rank / 64] |= 1 << (rank % 64);
                 *slot = start + rank as u32;
                 fetch(*slot);
@@ -201,7 +252,12 @@ fn draw_evenly(rows: &[Row], mut random: Stream, mut out: &mut [u32], fetch: imp
 /// Writes `count` values, and perhaps more after them.
 #[inline]
 fn write_row(out: &mut [u32], count: usize, value: impl Fn(u32) -> u32) {
-    let write = |slots: &mut [u32]| slots.iter_mut().zip(0..).for_each(|(slot, at)| *slot = value(at));
+    let write = |slots: &mut [u32]| {
+        slots
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(slot, at)| *slot = value(at))
+    };
     match out.first_chunk_mut::<LANES>() {
         Some(slots) if count <= LANES => write(slots),
         _ => write(&mut out[..count]),

@@ -26,17 +26,26 @@ impl GraphIndex {
     /// assert!(walks[0] == [0, 1, 2] && walks[1] == [2, 3]);
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn random_walks(&self, starts: impl IntoIds, steps: usize, rng: &mut Rng) -> Result<Vec<Ids>> {
+    pub fn random_walks(
+        &self,
+        starts: impl IntoIds,
+        steps: usize,
+        rng: &mut Rng,
+    ) -> Result<Vec<Ids>> {
         self.walk_from(&starts.into_ids()?, steps, rng)
     }
 
     fn walk_from(&self, starts: &Ids, steps: usize, rng: &mut Rng) -> Result<Vec<Ids>> {
         let count = self.ordinary_count("a random walk")?;
-        let (starts, outgoing) = (self.checked_nodes(starts, End::Src)?, adjacency(self, End::Src)?);
+        let (starts, outgoing) = (
+            self.checked_nodes(starts, End::Src)?,
+            adjacency(self, End::Src)?,
+        );
         let total = starts.len().saturating_mul(steps);
         check_limit("edges", total)
             .map_err(|_| error!(Limit, "one call cannot take {total} steps in all"))?;
-        let (offsets, neighbours, key) = (outgoing.offsets(), outgoing.neighbours(), rng.next_u64());
+        let (offsets, neighbours, key) =
+            (outgoing.offsets(), outgoing.neighbours(), rng.next_u64());
 
         let groups = map_pieces(
             total.saturating_mul(8),
@@ -47,7 +56,9 @@ impl GraphIndex {
                 for step in 0..steps {
                     let mut moved = false;
                     for walk in &mut walks {
-                        let Some(&node) = walk.get(step) else { continue };
+                        let Some(&node) = walk.get(step) else {
+                            continue;
+                        };
                         let row = &neighbours[offsets[node as usize]..offsets[node as usize + 1]];
                         if let Some(&next) = row.get(random.below(row.len())) {
                             walk.try_reserve(1)
@@ -64,7 +75,11 @@ impl GraphIndex {
             },
         );
         let groups = groups.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(groups.into_iter().flatten().map(|walk| Ids::below(count, walk)).collect())
+        Ok(groups
+            .into_iter()
+            .flatten()
+            .map(|walk| Ids::below(count, walk))
+            .collect())
     }
 }
 

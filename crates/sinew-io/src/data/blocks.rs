@@ -15,7 +15,11 @@ pub struct Dense {
 impl Dense {
     /// From cells such as `1, 2` or `[1, 2]`, if all that are filled have equally many numbers.
     pub fn from_lists(cells: &Texts) -> Option<Self> {
-        let width = cells.iter().find(|cell| !cell.is_empty())?.split(',').count();
+        let width = cells
+            .iter()
+            .find(|cell| !cell.is_empty())?
+            .split(',')
+            .count();
         let filled = cells.iter().map(str::len).sum();
         crate::limits::check_implied("cells", cells.len().saturating_mul(width), filled).ok()?;
         let mut values = Vec::new();
@@ -24,7 +28,10 @@ impl Dense {
                 values.resize((row + 1) * width, f32::NAN);
                 continue;
             }
-            let list = cell.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(cell);
+            let list = cell
+                .strip_prefix('[')
+                .and_then(|list| list.strip_suffix(']'))
+                .unwrap_or(cell);
             for number in list.split(',') {
                 values.push(number.trim().parse().ok()?);
             }
@@ -35,8 +42,16 @@ impl Dense {
 
     pub fn check(&self) -> Result<()> {
         let (width, count) = (self.width, self.values.len());
-        ensure!(width > 0 && count % width == 0, Shape, "{count} values do not make rows of {width}");
-        ensure!(!self.values.iter().any(|value| value.is_infinite()), Format, "a feature is infinite");
+        ensure!(
+            width > 0 && count % width == 0,
+            Shape,
+            "{count} values do not make rows of {width}"
+        );
+        ensure!(
+            !self.values.iter().any(|value| value.is_infinite()),
+            Format,
+            "a feature is infinite"
+        );
         Ok(())
     }
 
@@ -46,7 +61,10 @@ impl Dense {
 
     /// The values of a row; past the end, none.
     pub fn row(&self, row: usize) -> &[f32] {
-        self.values.chunks_exact(self.width).nth(row).unwrap_or_default()
+        self.values
+            .chunks_exact(self.width)
+            .nth(row)
+            .unwrap_or_default()
     }
 
     pub fn take(&self, rows: &[u32]) -> Result<Self> {
@@ -55,7 +73,10 @@ impl Dense {
             values.extend_from_slice(self.row(row as usize));
             values.resize((taken + 1) * self.width, f32::NAN);
         }
-        Ok(Self { width: self.width, values })
+        Ok(Self {
+            width: self.width,
+            values,
+        })
     }
 }
 
@@ -79,18 +100,44 @@ impl Sparse {
             starts[same[0].0 as usize + 1] += 1;
         }
         (0..rows).for_each(|row| starts[row + 1] += starts[row]);
-        Self { width, starts, entries, names: None }
+        Self {
+            width,
+            starts,
+            entries,
+            names: None,
+        }
     }
 
     pub fn check(&self) -> Result<()> {
-        let Self { width, starts, entries, names } = self;
-        let spans = starts.first() == Some(&0) && starts.last() == Some(&entries.len()) && starts.is_sorted();
-        ensure!(spans, Format, "the rows of a sparse block do not span its entries");
+        let Self {
+            width,
+            starts,
+            entries,
+            names,
+        } = self;
+        let spans = starts.first() == Some(&0)
+            && starts.last() == Some(&entries.len())
+            && starts.is_sorted();
+        ensure!(
+            spans,
+            Format,
+            "the rows of a sparse block do not span its entries"
+        );
         crate::limits::check_implied("features", *width, entries.len())?;
-        let inside = entries.iter().all(|&(feature, _)| (feature as usize) < *width);
+        let inside = entries
+            .iter()
+            .all(|&(feature, _)| (feature as usize) < *width);
         let named = names.as_ref().is_none_or(|names| names.len() == *width);
-        ensure!(inside && named, Format, "the features of a sparse block do not fit its width of {width}");
-        ensure!(entries.iter().all(|entry| entry.1.is_finite()), Format, "a sparse feature is not finite");
+        ensure!(
+            inside && named,
+            Format,
+            "the features of a sparse block do not fit its width of {width}"
+        );
+        ensure!(
+            entries.iter().all(|entry| entry.1.is_finite()),
+            Format,
+            "a sparse feature is not finite"
+        );
         Ok(())
     }
 
@@ -100,7 +147,11 @@ impl Sparse {
 
     /// The entries of a row; past the end, none.
     pub fn row(&self, row: usize) -> &[(u32, f32)] {
-        if row < self.rows() { &self.entries[self.starts[row]..self.starts[row + 1]] } else { &[] }
+        if row < self.rows() {
+            &self.entries[self.starts[row]..self.starts[row + 1]]
+        } else {
+            &[]
+        }
     }
 
     pub fn take(&self, rows: &[u32]) -> Self {
@@ -109,6 +160,11 @@ impl Sparse {
             entries.extend_from_slice(self.row(row as usize));
             starts.push(entries.len());
         }
-        Self { width: self.width, starts, entries, names: self.names.clone() }
+        Self {
+            width: self.width,
+            starts,
+            entries,
+            names: self.names.clone(),
+        }
     }
 }

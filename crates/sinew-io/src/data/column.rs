@@ -67,7 +67,10 @@ impl Values {
 }
 
 fn checked_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Values>, D::Error> {
-    Values::deserialize(deserializer)?.checked().map(Arc::new).map_err(serde::de::Error::custom)
+    Values::deserialize(deserializer)?
+        .checked()
+        .map(Arc::new)
+        .map_err(serde::de::Error::custom)
 }
 
 /// A named column of a [`Table`](crate::Table). Cloning it is cheap.
@@ -93,7 +96,12 @@ pub struct DataColumn {
 
 impl DataColumn {
     fn new(name: impl Into<String>, values: Values) -> Self {
-        Self { name: name.into(), role: None, values: Arc::new(values), origin: Arc::default() }
+        Self {
+            name: name.into(),
+            role: None,
+            values: Arc::new(values),
+            origin: Arc::default(),
+        }
     }
 
     /// A column of text.
@@ -102,8 +110,14 @@ impl DataColumn {
     }
 
     /// A column of numbers, in which NaN is blank.
-    pub fn from_numbers(name: impl Into<String>, numbers: impl IntoIterator<Item: Into<f64>>) -> Self {
-        Self::new(name, Values::Numbers(numbers.into_iter().map(Into::into).collect()))
+    pub fn from_numbers(
+        name: impl Into<String>,
+        numbers: impl IntoIterator<Item: Into<f64>>,
+    ) -> Self {
+        Self::new(
+            name,
+            Values::Numbers(numbers.into_iter().map(Into::into).collect()),
+        )
     }
 
     /// A sparse block from a bag of `(feature, value)` for each row. Repeated features add up.
@@ -134,10 +148,20 @@ impl DataColumn {
         let mut sorted: Vec<_> = features.iter().enumerate().collect();
         sorted.sort_unstable_by_key(|&(_, feature)| (feature.len(), feature));
         let mut rank = vec![0; sorted.len()];
-        (0..).zip(&sorted).for_each(|(new, &(old, _))| rank[old] = new);
-        triples.iter_mut().for_each(|triple| triple.1 = rank[triple.1 as usize]);
+        (0..)
+            .zip(&sorted)
+            .for_each(|(new, &(old, _))| rank[old] = new);
+        triples
+            .iter_mut()
+            .for_each(|triple| triple.1 = rank[triple.1 as usize]);
         let names = Some(sorted.iter().map(|&(_, feature)| feature).collect());
-        Self::block(name, Values::Sparse(Sparse { names, ..Sparse::from_triples(rows, rank.len(), triples) }))
+        Self::block(
+            name,
+            Values::Sparse(Sparse {
+                names,
+                ..Sparse::from_triples(rows, rank.len(), triples)
+            }),
+        )
     }
 
     pub(crate) fn written(name: impl Into<String>, cells: Texts, notation: Notation) -> Self {
@@ -146,7 +170,9 @@ impl DataColumn {
 
     pub(crate) fn block(name: impl Into<String>, values: Values) -> Result<Self> {
         let name = name.into();
-        let values = values.checked().map_err(|error| error.context(format_args!("column {name:?}")))?;
+        let values = values
+            .checked()
+            .map_err(|error| error.context(format_args!("column {name:?}")))?;
         Ok(Self::new(name, values))
     }
 
@@ -211,8 +237,13 @@ impl DataColumn {
     }
 
     pub(crate) fn is_boolean(&self) -> bool {
-        let Values::Text(cells, Notation::Boolean) = &*self.values else { return false };
-        !cells.all_blank() && cells.iter().all(|cell| matches!(cell, "true" | "false" | ""))
+        let Values::Text(cells, Notation::Boolean) = &*self.values else {
+            return false;
+        };
+        !cells.all_blank()
+            && cells
+                .iter()
+                .all(|cell| matches!(cell, "true" | "false" | ""))
     }
 
     /// A cell of a column that is no block.
@@ -242,7 +273,9 @@ impl DataColumn {
 
     /// As [`texts`](Self::texts), with `None` for a blank: an empty cell, `NA`, `N/A`, `#N/A`, `NaN` or `null`.
     pub fn labels(&self) -> Result<impl ExactSizeIterator<Item = Option<Cow<'_, str>>>> {
-        Ok(self.texts()?.map(|cell| Some(cell).filter(|cell| !numbers::is_blank(cell))))
+        Ok(self
+            .texts()?
+            .map(|cell| Some(cell).filter(|cell| !numbers::is_blank(cell))))
     }
 
     /// Every cell as a number, NaN where it is [blank](Self::labels). Decimal commas are understood.
@@ -251,13 +284,14 @@ impl DataColumn {
     /// Any other text, or an infinity, is an error that names file, line and column. So is a block.
     pub fn numbers(&self) -> Result<Vec<f64>> {
         match &*self.values {
-            Values::Text(cells, notation) => {
-                numbers::parse_all(cells, *notation).map_err(|(row, cause)| self.error_at(row, cause))
+            Values::Text(cells, notation) => numbers::parse_all(cells, *notation)
+                .map_err(|(row, cause)| self.error_at(row, cause)),
+            Values::Numbers(numbers) => {
+                match numbers.iter().position(|number| number.is_infinite()) {
+                    Some(row) => Err(self.error_at(row, "the number is infinite")),
+                    None => Ok(numbers.clone()),
+                }
             }
-            Values::Numbers(numbers) => match numbers.iter().position(|number| number.is_infinite()) {
-                Some(row) => Err(self.error_at(row, "the number is infinite")),
-                None => Ok(numbers.clone()),
-            },
             Values::Dense(_) | Values::Sparse(_) => Err(self.not_single()),
         }
     }
@@ -271,10 +305,23 @@ impl DataColumn {
         let (dense, sparse): (&[f32], &[(u32, f32)]) = match &*self.values {
             Values::Dense(block) => (block.row(row), &[]),
             Values::Sparse(block) => (&[], block.row(row)),
-            _ => return Err(error!(Input, "the column {:?} is no block of features", self.name)),
+            _ => {
+                return Err(error!(
+                    Input,
+                    "the column {:?} is no block of features", self.name
+                ));
+            }
         };
-        let dense = dense.iter().copied().enumerate().filter(|&(_, value)| value != 0.0);
-        Ok(dense.chain(sparse.iter().map(|&(feature, value)| (feature as usize, value))))
+        let dense = dense
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|&(_, value)| value != 0.0);
+        Ok(dense.chain(
+            sparse
+                .iter()
+                .map(|&(feature, value)| (feature as usize, value)),
+        ))
     }
 
     /// The column as an `f32` tensor of the shape `[rows, width]`, with NaN where it is blank.
@@ -286,10 +333,14 @@ impl DataColumn {
         let values = array.data_mut::<f32>();
         if self.is_block() {
             for row in 0..self.num_rows() {
-                self.entries(row)?.for_each(|(feature, value)| values[row * self.width() + feature] = value);
+                self.entries(row)?
+                    .for_each(|(feature, value)| values[row * self.width() + feature] = value);
             }
         } else {
-            values.iter_mut().zip(self.numbers()?).for_each(|(value, number)| *value = number as f32);
+            values
+                .iter_mut()
+                .zip(self.numbers()?)
+                .for_each(|(value, number)| *value = number as f32);
         }
         Ok(from_array(array))
     }
@@ -299,7 +350,9 @@ impl DataColumn {
     /// Two files of bags number their features differently, so match features by these names.
     pub fn feature_names(&self) -> impl ExactSizeIterator<Item = Cow<'_, str>> {
         (0..self.width()).map(|feature| match &*self.values {
-            Values::Sparse(Sparse { names: Some(names), .. }) => names.get(feature).into(),
+            Values::Sparse(Sparse {
+                names: Some(names), ..
+            }) => names.get(feature).into(),
             _ => feature.to_string().into(),
         })
     }
@@ -318,14 +371,20 @@ impl DataColumn {
 
     /// A dense block in place of text cells that are all lists of equally many numbers, such as `[1, 2]`, or blank.
     pub(crate) fn lists_as_block(&self) -> Option<Self> {
-        let Values::Text(cells, _) = &*self.values else { return None };
+        let Values::Text(cells, _) = &*self.values else {
+            return None;
+        };
         let block = Self::block(&self.name, Values::Dense(Dense::from_lists(cells)?)).ok()?;
-        Some(Self { role: self.role, ..block.with_origin(self.origin.clone()) })
+        Some(Self {
+            role: self.role,
+            ..block.with_origin(self.origin.clone())
+        })
     }
 
     /// An error about one cell, which names its file, line and column.
     pub fn error_at(&self, row: usize, message: impl Display) -> Error {
-        self.origin.locate(row, error!(Format, "column {:?}: {message}", self.name))
+        self.origin
+            .locate(row, error!(Format, "column {:?}: {message}", self.name))
     }
 
     /// Numbers the cells by row, which must all be filled and differ.
@@ -344,7 +403,10 @@ impl DataColumn {
 
     pub(crate) fn repeated_id(&self, row: usize, first_row: usize) -> Error {
         let (id, first) = (self.cell(row), self.origin.describe(first_row));
-        self.error_at(row, format_args!("the id {id:?} is repeated; it is also on {first}"))
+        self.error_at(
+            row,
+            format_args!("the id {id:?} is repeated; it is also on {first}"),
+        )
     }
 
     /// The given rows, in that order. One that does not exist is blank. The caller sets the origin.
@@ -354,31 +416,52 @@ impl DataColumn {
             Values::Text(cells, notation) => {
                 Values::Text(picked.map(|row| cells.get(row)).collect(), *notation)
             }
-            Values::Numbers(all) => {
-                Values::Numbers(picked.map(|row| all.get(row).map_or(f64::NAN, |&x| x)).collect())
-            }
+            Values::Numbers(all) => Values::Numbers(
+                picked
+                    .map(|row| all.get(row).map_or(f64::NAN, |&x| x))
+                    .collect(),
+            ),
             Values::Dense(block) => Values::Dense(block.take(rows)?),
             Values::Sparse(block) => Values::Sparse(block.take(rows)),
         };
-        Ok(Self { role: self.role, ..Self::new(&self.name, values) })
+        Ok(Self {
+            role: self.role,
+            ..Self::new(&self.name, values)
+        })
     }
 
     fn check_row(&self, row: usize) -> Result<()> {
-        if row < self.num_rows() { Ok(()) } else { Err(out_of_range("row", row, self.num_rows())) }
+        if row < self.num_rows() {
+            Ok(())
+        } else {
+            Err(out_of_range("row", row, self.num_rows()))
+        }
     }
 
     pub(crate) fn check_single(&self) -> Result<()> {
-        if self.is_block() { Err(self.not_single()) } else { Ok(()) }
+        if self.is_block() {
+            Err(self.not_single())
+        } else {
+            Ok(())
+        }
     }
 
     fn not_single(&self) -> Error {
-        error!(Input, "the column {:?} is a block of {} features, not single cells", self.name, self.width())
+        error!(
+            Input,
+            "the column {:?} is a block of {} features, not single cells",
+            self.name,
+            self.width()
+        )
     }
 
     pub(crate) fn check_rows(&self, rows: usize) -> Result<()> {
         let (name, held) = (&self.name, self.num_rows());
         if held != rows {
-            let error = error!(Shape, "the column {name:?} has {held} rows, where {rows} are needed");
+            let error = error!(
+                Shape,
+                "the column {name:?} has {held} rows, where {rows} are needed"
+            );
             return Err(self.origin.name_file(error));
         }
         Ok(())
@@ -387,7 +470,14 @@ impl DataColumn {
 
 impl fmt::Debug for DataColumn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {:?} [{}, {}]", self.name, self.kind(), self.num_rows(), self.width())?;
+        write!(
+            f,
+            "{:?}: {:?} [{}, {}]",
+            self.name,
+            self.kind(),
+            self.num_rows(),
+            self.width()
+        )?;
         self.role.map_or(Ok(()), |role| write!(f, " as {role:?}"))
     }
 }

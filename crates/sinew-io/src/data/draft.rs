@@ -54,23 +54,32 @@ impl Draft {
     /// Makes many graphs, given the row of `graphs` for each node, and puts nodes and edges in their order.
     pub fn group(&mut self, graph_of: &[u32], graphs: Table) -> Result<()> {
         let mut starts = vec![[0, 0]; graphs.rows + 1];
-        graph_of.iter().for_each(|&graph| starts[graph as usize + 1][0] += 1);
+        graph_of
+            .iter()
+            .for_each(|&graph| starts[graph as usize + 1][0] += 1);
         for (&src, &dst) in self.src.iter().zip(&self.dst) {
             if graph_of[src as usize] != graph_of[dst as usize] {
                 let [src, dst] = [src, dst].map(|node| ids(&self.nodes).cell(node as usize));
-                bail!(Format, "the edge from {src:?} to {dst:?} joins two different graphs");
+                bail!(
+                    Format,
+                    "the edge from {src:?} to {dst:?} joins two different graphs"
+                );
             }
             starts[graph_of[src as usize] as usize + 1][1] += 1;
         }
-        (0..graphs.rows)
-            .for_each(|graph| starts[graph + 1] = [0, 1].map(|i| starts[graph][i] + starts[graph + 1][i]));
+        (0..graphs.rows).for_each(|graph| {
+            starts[graph + 1] = [0, 1].map(|i| starts[graph][i] + starts[graph + 1][i])
+        });
 
-        if let Some(order) = stable_order(self.src.len(), |edge| graph_of[self.src[edge] as usize]) {
+        if let Some(order) = stable_order(self.src.len(), |edge| graph_of[self.src[edge] as usize])
+        {
             self.keep_edges(&order)?;
         }
         if let Some(order) = stable_order(graph_of.len(), |node| graph_of[node]) {
             let mut new_of = vec![0; order.len()];
-            (0..).zip(&order).for_each(|(new, &old)| new_of[old as usize] = new);
+            (0..)
+                .zip(&order)
+                .for_each(|(new, &old)| new_of[old as usize] = new);
             self.renumber(&new_of);
             self.nodes = self.nodes.take(&order)?;
         }
@@ -79,7 +88,10 @@ impl Draft {
     }
 
     fn renumber(&mut self, new_of: &[u32]) {
-        self.src.iter_mut().chain(&mut self.dst).for_each(|node| *node = new_of[*node as usize]);
+        self.src
+            .iter_mut()
+            .chain(&mut self.dst)
+            .for_each(|node| *node = new_of[*node as usize]);
     }
 
     fn keep_edges(&mut self, kept: &[u32]) -> Result<()> {
@@ -95,56 +107,107 @@ impl Draft {
         next_number(self.src.len())?;
         let nodes_are_implied = self.is_edge_list && nodes.is_none() && options.nodes.is_none();
         match (nodes, &options.nodes) {
-            (Some(_), Some(_)) => bail!(Input, "a node table was given both in memory and as a file"),
+            (Some(_), Some(_)) => {
+                bail!(Input, "a node table was given both in memory and as a file")
+            }
             (Some(table), None) => self.join(table, false, options)?,
             (None, Some(path)) => {
                 let (table, has_header) = node_table::read(path, options, &mut self.warnings)?;
-                let table =
-                    node_table::without_totals(table, path, ids(&self.nodes), options, &mut self.warnings)?;
-                self.join(table, has_header, options).map_err(|error| error.in_file(path))?;
+                let table = node_table::without_totals(
+                    table,
+                    path,
+                    ids(&self.nodes),
+                    options,
+                    &mut self.warnings,
+                )?;
+                self.join(table, has_header, options)
+                    .map_err(|error| error.in_file(path))?;
             }
             (None, None) => {}
         }
         if let Some(path) = &options.sparse {
-            let bags = bags::read(path, ids(&self.nodes), nodes_are_implied, options, &mut self.warnings);
-            self.nodes.push(bags.map_err(|error| error.in_file(path))?)?;
+            let bags = bags::read(
+                path,
+                ids(&self.nodes),
+                nodes_are_implied,
+                options,
+                &mut self.warnings,
+            );
+            self.nodes
+                .push(bags.map_err(|error| error.in_file(path))?)?;
         }
 
         let weights = self.weights(options)?;
         let directed = options.directed.or(self.declared).unwrap_or(false);
         let listed = self.src.len();
-        let merged =
-            (!directed && !options.as_listed).then(|| Merged::of(self.nodes.rows, &self.src, &self.dst));
+        let merged = (!directed && !options.as_listed)
+            .then(|| Merged::of(self.nodes.rows, &self.src, &self.dst));
         let merged = merged.filter(|merged| merged.kept.len() < listed);
         if let Some(merged) = &merged {
             self.keep_edges(&merged.kept)?;
             if let Some(starts) = &mut self.starts {
                 for [_, first_edge] in starts {
-                    *first_edge = merged.kept.partition_point(|&edge| (edge as usize) < *first_edge);
+                    *first_edge = merged
+                        .kept
+                        .partition_point(|&edge| (edge as usize) < *first_edge);
                 }
             }
         }
         if let Some((at, weights)) = weights {
-            let weights = merged.map(|merged| merged.means(&weights)).unwrap_or(weights);
+            let weights = merged
+                .map(|merged| merged.means(&weights))
+                .unwrap_or(weights);
             self.edges.columns[at].values = Arc::new(Values::Numbers(weights));
         }
-        Ok(GraphData(Parts { merged: listed - self.src.len(), ..self.into_parts(directed)? }))
+        Ok(GraphData(Parts {
+            merged: listed - self.src.len(),
+            ..self.into_parts(directed)?
+        }))
     }
 
     pub(super) fn into_parts(self, directed: bool) -> Result<Parts> {
-        let Self { src, dst, nodes, edges, graphs, starts, trees, end_names, warnings, .. } = self;
+        let Self {
+            src,
+            dst,
+            nodes,
+            edges,
+            graphs,
+            starts,
+            trees,
+            end_names,
+            warnings,
+            ..
+        } = self;
         let starts = starts.unwrap_or_else(|| vec![[0, 0], [nodes.rows, edges.rows]]);
         let index = from_parts(nodes.rows, nodes.rows, false, src, dst)?;
-        Ok(Parts { index, nodes, edges, graphs, starts, directed, trees, end_names, merged: 0, warnings })
+        Ok(Parts {
+            index,
+            nodes,
+            edges,
+            graphs,
+            starts,
+            directed,
+            trees,
+            end_names,
+            merged: 0,
+            warnings,
+        })
     }
 
     /// The position and the numbers of the weight column.
     fn weights(&mut self, options: &ReadOptions) -> Result<Option<(usize, Vec<f64>)>> {
         // A list of edges has chosen already, because positions in it count the two ends.
         if let (Some(name), false) = (&options.weight, self.is_edge_list) {
-            self.edges.assign(Role::Weight, Some(name)).map_err(|error| error.context("--weight"))?;
+            self.edges
+                .assign(Role::Weight, Some(name))
+                .map_err(|error| error.context("--weight"))?;
         }
-        let Some(at) = self.edges.columns.iter().position(|column| column.role == Some(Role::Weight)) else {
+        let Some(at) = self
+            .edges
+            .columns
+            .iter()
+            .position(|column| column.role == Some(Role::Weight))
+        else {
             return Ok(None);
         };
         let weights = self.edges.columns[at].numbers()?;
@@ -156,9 +219,15 @@ impl Draft {
 
     /// Makes the rows of `table` the nodes. Its columns come first, so their positions stay those of its file.
     fn join(&mut self, mut table: Table, has_header: bool, options: &ReadOptions) -> Result<()> {
-        ensure!(self.graphs.rows == 1, Unsupported, "a node table can only be joined to a single graph");
+        ensure!(
+            self.graphs.rows == 1,
+            Unsupported,
+            "a node table can only be joined to a single graph"
+        );
         let id = options.id_name(&table);
-        let chosen = table.assign(Role::Id, id).map_err(|error| error.context("--id"))?;
+        let chosen = table
+            .assign(Role::Id, id)
+            .map_err(|error| error.context("--id"))?;
         let rows_by_id = chosen.unique_ids().map_err(|error| match id {
             None => error.context("the ids are the first column, unless --id names another"),
             Some(_) => error,
@@ -179,23 +248,36 @@ impl Draft {
                     (false, _) => String::new(),
                 };
                 let error = error!(NotFound, "the node {id:?} is not in the node table{hint}");
-                return Err(own_ids
-                    .origin
-                    .name_file(own_ids.origin.line(node).into_iter().fold(error, Error::at_line)));
+                return Err(own_ids.origin.name_file(
+                    own_ids
+                        .origin
+                        .line(node)
+                        .into_iter()
+                        .fold(error, Error::at_line),
+                ));
             };
             new_of.push(row);
         }
         if let Some(name) = id_name.filter(|name| rows_by_id.find(name).is_some()) {
             let advice = "if the first row is a node, pass --no-header=nodes";
-            self.warnings
-                .push(format!("the node table's header cell {name:?} also occurs as an id; {advice}"));
+            self.warnings.push(format!(
+                "the node table's header cell {name:?} also occurs as an id; {advice}"
+            ));
         }
 
         let mut old_of = vec![u32::MAX; table.rows];
-        (0..).zip(&new_of).for_each(|(old, &new)| old_of[new as usize] = old);
-        self.nodes.columns.retain(|column| column.role != Some(Role::Id));
-        let given: HashMap<_, usize> =
-            table.columns.iter().map(|column| column.name.to_lowercase()).zip(0..).collect();
+        (0..)
+            .zip(&new_of)
+            .for_each(|(old, &new)| old_of[new as usize] = old);
+        self.nodes
+            .columns
+            .retain(|column| column.role != Some(Role::Id));
+        let given: HashMap<_, usize> = table
+            .columns
+            .iter()
+            .map(|column| column.name.to_lowercase())
+            .zip(0..)
+            .collect();
         for own in self.nodes.take(&old_of)?.columns {
             // A column of the table replaces the format's own of that name, in its role.
             match given.get(&own.name.to_lowercase()) {
@@ -212,7 +294,17 @@ impl Draft {
 impl From<GraphData> for Draft {
     fn from(data: GraphData) -> Self {
         let [src, dst] = data.ends().map(<[u32]>::to_vec);
-        let Parts { nodes, edges, graphs, starts, directed, trees, end_names, warnings, .. } = data.0;
+        let Parts {
+            nodes,
+            edges,
+            graphs,
+            starts,
+            directed,
+            trees,
+            end_names,
+            warnings,
+            ..
+        } = data.0;
         Self {
             edges,
             graphs,
@@ -237,6 +329,11 @@ fn stable_order(len: usize, key: impl Fn(usize) -> u32) -> Option<Vec<u32>> {
 
 /// The number of each cell of `column` among `known`, the ids of `place`.
 pub fn look_up(known: &Interner, column: &DataColumn, place: &str) -> Result<Vec<u32>> {
-    let unknown = |row, id: &str| column.error_at(row, format_args!("the id {id:?} is not in {place}"));
-    column.texts()?.enumerate().map(|(row, id)| known.find(&id).ok_or_else(|| unknown(row, &id))).collect()
+    let unknown =
+        |row, id: &str| column.error_at(row, format_args!("the id {id:?} is not in {place}"));
+    column
+        .texts()?
+        .enumerate()
+        .map(|(row, id)| known.find(&id).ok_or_else(|| unknown(row, &id)))
+        .collect()
 }

@@ -63,13 +63,27 @@ impl EdgeColumns {
             Format,
             "an edge list needs two columns of ids, set apart by commas, semicolons, tabs or spaces"
         );
-        let by_name = |[a, b]: &[String; 2]| Some([position_by_name(names, a)?, position_by_name(names, b)?]);
+        let by_name =
+            |[a, b]: &[String; 2]| Some([position_by_name(names, a)?, position_by_name(names, b)?]);
         let ends = match &options.ends {
             Some([source, target]) => [find(source, "--ends")?, find(target, "--ends")?],
-            None => options.preferred_ends.as_ref().and_then(by_name).unwrap_or([0, 1]),
+            None => options
+                .preferred_ends
+                .as_ref()
+                .and_then(by_name)
+                .unwrap_or([0, 1]),
         };
-        ensure!(ends[0] != ends[1], Input, "--ends names the column {:?} twice", names[ends[0]]);
-        let weight = options.weight.as_ref().map(|name| find(name, "--weight")).transpose()?;
+        ensure!(
+            ends[0] != ends[1],
+            Input,
+            "--ends names the column {:?} twice",
+            names[ends[0]]
+        );
+        let weight = options
+            .weight
+            .as_ref()
+            .map(|name| find(name, "--weight"))
+            .transpose()?;
         if let Some(at) = weight.filter(|at| ends.contains(at)) {
             bail!(
                 Input,
@@ -77,7 +91,11 @@ impl EdgeColumns {
                 names[at]
             );
         }
-        Ok(Self { ends, weight, count })
+        Ok(Self {
+            ends,
+            weight,
+            count,
+        })
     }
 
     pub fn others(&self) -> impl Iterator<Item = usize> {

@@ -10,7 +10,11 @@ pub struct Merged {
 
 impl Merged {
     pub fn of(nodes: usize, src: &[u32], dst: &[u32]) -> Self {
-        let pairs = || src.iter().zip(dst).map(|(&a, &b)| (a.min(b) as usize, a.max(b)));
+        let pairs = || {
+            src.iter()
+                .zip(dst)
+                .map(|(&a, &b)| (a.min(b) as usize, a.max(b)))
+        };
         let mut cursor = vec![0u32; nodes + 1];
         pairs().for_each(|(low, _)| cursor[low + 1] += 1);
         (0..nodes).for_each(|node| cursor[node + 1] += cursor[node]);
@@ -32,7 +36,9 @@ impl Merged {
                     first => place[edge as usize] = first,
                 }
             }
-            edges.iter().for_each(|&(high, _)| first_to[high as usize] = u32::MAX);
+            edges
+                .iter()
+                .for_each(|&(high, _)| first_to[high as usize] = u32::MAX);
             start = end as usize;
         }
         drop(by_low_end);
@@ -40,7 +46,11 @@ impl Merged {
         let mut kept = Vec::new();
         for edge in 0..place.len() {
             let first = place[edge] as usize;
-            place[edge] = if first == edge { kept.len() as u32 } else { place[first] };
+            place[edge] = if first == edge {
+                kept.len() as u32
+            } else {
+                place[first]
+            };
             kept.extend((first == edge).then_some(edge as u32));
         }
         Self { kept, place }
@@ -48,10 +58,18 @@ impl Merged {
 
     pub fn means(&self, weights: &[f64]) -> Vec<f64> {
         let mut counts = vec![0u32; self.kept.len()];
-        self.place.iter().for_each(|&place| counts[place as usize] += 1);
+        self.place
+            .iter()
+            .for_each(|&place| counts[place as usize] += 1);
         let mut sums = vec![0.0; self.kept.len()];
-        self.place.iter().zip(weights).for_each(|(&place, weight)| sums[place as usize] += weight);
-        sums.iter().zip(counts).map(|(sum, count)| sum / f64::from(count)).collect()
+        self.place
+            .iter()
+            .zip(weights)
+            .for_each(|(&place, weight)| sums[place as usize] += weight);
+        sums.iter()
+            .zip(counts)
+            .map(|(sum, count)| sum / f64::from(count))
+            .collect()
     }
 }
 

@@ -22,7 +22,9 @@ pub enum Notation {
 
 pub fn is_blank(cell: &str) -> bool {
     let cell = cell.trim();
-    ["", "NA", "NaN", "null", "N/A", "#N/A"].iter().any(|blank| cell.eq_ignore_ascii_case(blank))
+    ["", "NA", "NaN", "null", "N/A", "#N/A"]
+        .iter()
+        .any(|blank| cell.eq_ignore_ascii_case(blank))
 }
 
 /// Whether `cell` is a number under either decimal mark.
@@ -40,7 +42,10 @@ pub fn is_code(cell: &str) -> bool {
 fn parse(cell: &str, mark: char) -> Option<f64> {
     let cell = cell.trim();
     let other = if mark == '.' { ',' } else { '.' };
-    let group = cell.chars().find(|c| matches!(c, '\u{a0}' | '\u{202f}')).unwrap_or(other);
+    let group = cell
+        .chars()
+        .find(|c| matches!(c, '\u{a0}' | '\u{202f}'))
+        .unwrap_or(other);
     if group != other && cell.contains(other) {
         return None;
     }
@@ -53,7 +58,9 @@ fn parse(cell: &str, mark: char) -> Option<f64> {
             (leads && rest.split(group).all(|digits| digits.len() == 3)).then_some(())?;
         }
         let point = if cell.contains(mark) { "." } else { "" };
-        format!("{}{point}{fraction}", whole.replace(group, "")).parse().ok()?
+        format!("{}{point}{fraction}", whole.replace(group, ""))
+            .parse()
+            .ok()?
     };
     number.is_finite().then_some(number)
 }
@@ -65,9 +72,10 @@ pub fn parse_all(cells: &Texts, notation: Notation) -> Result<Vec<f64>, (usize, 
         (Some(number), _) => Ok(number),
         (None, "true" | "false") if notation == Notation::Boolean => Ok(f64::from(cell == "true")),
         _ if is_blank(cell) => Ok(f64::NAN),
-        _ if is_number(cell) => {
-            Err((row, format!("{cell:?} is not a number with {mark:?} as the decimal mark")))
-        }
+        _ if is_number(cell) => Err((
+            row,
+            format!("{cell:?} is not a number with {mark:?} as the decimal mark"),
+        )),
         _ => Err((row, format!("{cell:?} is not a number"))),
     };
     cells.iter().enumerate().map(read).collect()
@@ -79,11 +87,17 @@ fn decimal_mark(cells: &Texts, notation: Notation) -> Result<char, (usize, Strin
         Notation::Comma => return Ok(','),
         Notation::Unknown | Notation::LikelyComma => {}
     }
-    let Some(row) = cells.iter().position(|cell| cell.contains(',') && is_number(cell)) else {
+    let Some(row) = cells
+        .iter()
+        .position(|cell| cell.contains(',') && is_number(cell))
+    else {
         return Ok('.');
     };
-    let needs =
-        |mark, other| cells.iter().any(|cell| parse(cell, mark).is_some() && parse(cell, other).is_none());
+    let needs = |mark, other| {
+        cells
+            .iter()
+            .any(|cell| parse(cell, mark).is_some() && parse(cell, other).is_none())
+    };
     let has_points = cells.iter().any(|cell| cell.contains('.'));
     match (needs('.', ','), needs(',', '.')) {
         (true, false) => Ok('.'),
@@ -94,7 +108,8 @@ fn decimal_mark(cells: &Texts, notation: Notation) -> Result<char, (usize, Strin
             Err((row, format!("{:?} is unclear: {cause}", cells.get(row))))
         }
         (false, false) => {
-            let cause = "its comma may mark decimals or thousands; pass --decimal comma or --decimal point";
+            let cause =
+                "its comma may mark decimals or thousands; pass --decimal comma or --decimal point";
             Err((row, format!("{:?} is unclear: {cause}", cells.get(row))))
         }
     }
@@ -114,9 +129,15 @@ mod tests {
             read(&["1,250", "0,5", "-1.000,5", "2,5e1"], Notation::Unknown).unwrap(),
             [1.25, 0.5, -1000.5, 25.0]
         );
-        assert_eq!(read(&["1,250", "0.5", "1,000,000"], Notation::Unknown).unwrap(), [1250.0, 0.5, 1e6]);
+        assert_eq!(
+            read(&["1,250", "0.5", "1,000,000"], Notation::Unknown).unwrap(),
+            [1250.0, 0.5, 1e6]
+        );
         assert_eq!(read(&["1,250"], Notation::LikelyComma).unwrap(), [1.25]);
-        assert_eq!(read(&["1\u{a0}200,500", "3\u{202f}000"], Notation::Unknown).unwrap(), [1200.5, 3000.0]);
+        assert_eq!(
+            read(&["1\u{a0}200,500", "3\u{202f}000"], Notation::Unknown).unwrap(),
+            [1200.5, 3000.0]
+        );
         assert_eq!(read(&["1.250"], Notation::LikelyComma).unwrap(), [1.25]);
     }
 
@@ -125,17 +146,32 @@ mod tests {
         let (row, cause) = read(&["7", "1,250"], Notation::Unknown).unwrap_err();
         assert!(row == 1 && cause.contains("--decimal"), "{cause}");
         assert_eq!(read(&["1,250"], Notation::Point).unwrap(), [1250.0]);
-        assert_eq!(read(&["1,250", "1.250"], Notation::Comma).unwrap(), [1.25, 1250.0]);
-        assert!(read(&["1.5", "1,5"], Notation::LikelyComma).unwrap_err().1.contains("both"));
+        assert_eq!(
+            read(&["1,250", "1.250"], Notation::Comma).unwrap(),
+            [1.25, 1250.0]
+        );
+        assert!(
+            read(&["1.5", "1,5"], Notation::LikelyComma)
+                .unwrap_err()
+                .1
+                .contains("both")
+        );
     }
 
     #[test]
     fn na_nan_and_null_are_blank_and_other_text_is_an_error() {
         assert!(
-            read(&["", "NA", "NaN", "nan", "null"], Notation::Unknown).unwrap().iter().all(|x| x.is_nan())
+            read(&["", "NA", "NaN", "nan", "null"], Notation::Unknown)
+                .unwrap()
+                .iter()
+                .all(|x| x.is_nan())
         );
         for bad in ["old", "inf", "1e999", "true", "1,2,3", ",", "1.2.3"] {
-            assert_eq!(read(&["1", bad], Notation::Unknown).unwrap_err().0, 1, "{bad}");
+            assert_eq!(
+                read(&["1", bad], Notation::Unknown).unwrap_err().0,
+                1,
+                "{bad}"
+            );
         }
     }
 }

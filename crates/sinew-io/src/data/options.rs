@@ -41,29 +41,44 @@ impl ReadOptions {
 
     /// The format (`--format`). By default it is [detected](Format::detect).
     pub fn format(self, format: Format) -> Self {
-        Self { format: Some(format), ..self }
+        Self {
+            format: Some(format),
+            ..self
+        }
     }
 
     /// The two id columns of an edge list (`--ends`). By default they are the first two.
     pub fn ends(self, src: impl Into<String>, dst: impl Into<String>) -> Self {
-        Self { ends: Some([src.into(), dst.into()]), ..self }
+        Self {
+            ends: Some([src.into(), dst.into()]),
+            ..self
+        }
     }
 
     /// The id columns to use if [`ends`](Self::ends) is not set and the edge list's header has both names. It lets a
     /// model find the columns that it was trained on, wherever they stand.
     pub fn prefer_ends(self, src: impl Into<String>, dst: impl Into<String>) -> Self {
-        Self { preferred_ends: Some([src.into(), dst.into()]), ..self }
+        Self {
+            preferred_ends: Some([src.into(), dst.into()]),
+            ..self
+        }
     }
 
     /// The column of edge weights (`--weight`), which may have no blank. By default edges have no weight.
     pub fn weight(self, column: impl Into<String>) -> Self {
-        Self { weight: Some(column.into()), ..self }
+        Self {
+            weight: Some(column.into()),
+            ..self
+        }
     }
 
     /// Keeps direction and parallel edges (`--directed`), or merges all edges between two nodes into one with their
     /// mean weight (`--undirected`). The default is what the file declares, else undirected.
     pub fn directed(self, directed: bool) -> Self {
-        Self { directed: Some(directed), ..self }
+        Self {
+            directed: Some(directed),
+            ..self
+        }
     }
 
     /// Keeps every edge as the file lists it, even in an undirected graph.
@@ -73,47 +88,75 @@ impl ReadOptions {
 
     /// A table of nodes (`--nodes`), joined by id. The nodes are then its rows, in its order.
     pub fn nodes(self, path: impl Into<PathBuf>) -> Self {
-        Self { nodes: Some(path.into()), ..self }
+        Self {
+            nodes: Some(path.into()),
+            ..self
+        }
     }
 
     /// The id column of the node table (`--id`). By default it is the first.
     pub fn id(self, column: impl Into<String>) -> Self {
-        Self { id: Some(column.into()), ..self }
+        Self {
+            id: Some(column.into()),
+            ..self
+        }
     }
 
     /// The id column to use if [`id`](Self::id) is not set and the node table has a column of this name.
     pub fn prefer_id(self, name: impl Into<String>) -> Self {
-        Self { preferred_id: Some(name.into()), ..self }
+        Self {
+            preferred_id: Some(name.into()),
+            ..self
+        }
     }
 
     /// Bags of node features (`--sparse`): JSON of id to list, or rows `id,feature[,value]`. They become the last
     /// node column, `sparse`.
     pub fn sparse(self, path: impl Into<PathBuf>) -> Self {
-        Self { sparse: Some(path.into()), ..self }
+        Self {
+            sparse: Some(path.into()),
+            ..self
+        }
     }
 
     /// Whether the edge list has a header row (`--header=edges`, `--no-header=edges`). By default it has one if it
     /// is a `.csv` or `.tsv` file whose first ids are not numbers.
     pub fn edge_header(self, present: bool) -> Self {
-        Self { edge_header: Some(present), ..self }
+        Self {
+            edge_header: Some(present),
+            ..self
+        }
     }
 
     /// Whether the node table has a header row (`--header=nodes`, `--no-header=nodes`). By default a `.csv` or `.tsv`
     /// file has one unless its first row is all numbers, and any other has one unless that row holds a number.
     pub fn node_header(self, present: bool) -> Self {
-        Self { node_header: Some(present), ..self }
+        Self {
+            node_header: Some(present),
+            ..self
+        }
     }
 
     /// Whether tables write `1.234,5` (`--decimal comma`) or `1,234.5` (`--decimal point`). By default each column
     /// shows it, or is an error.
     pub fn decimal_comma(self, comma: bool) -> Self {
-        Self { notation: Some(if comma { Notation::Comma } else { Notation::Point }), ..self }
+        Self {
+            notation: Some(if comma {
+                Notation::Comma
+            } else {
+                Notation::Point
+            }),
+            ..self
+        }
     }
 
     /// The id column of `table`, unless it is simply the first.
     pub(crate) fn id_name(&self, table: &Table) -> Option<&str> {
         let names: Vec<_> = table.columns.iter().map(DataColumn::name).collect();
-        let preferred = self.preferred_id.as_deref().filter(|name| position_by_name(&names, name).is_some());
+        let preferred = self
+            .preferred_id
+            .as_deref()
+            .filter(|name| position_by_name(&names, name).is_some());
         self.id.as_deref().or(preferred)
     }
 }

@@ -14,13 +14,21 @@ pub struct Origin {
 
 impl Origin {
     pub fn new(file: &Path) -> Self {
-        Self { file: Some(file.to_owned()), ..Self::default() }
+        Self {
+            file: Some(file.to_owned()),
+            ..Self::default()
+        }
     }
 
     /// Adds a row.
     #[inline]
     pub fn push(&mut self, line: u64) {
-        if self.jumps.last().map_or(0, |&jump| line_after(jump, self.rows)) != line {
+        if self
+            .jumps
+            .last()
+            .map_or(0, |&jump| line_after(jump, self.rows))
+            != line
+        {
             self.jumps.push((self.rows, line));
         }
         self.rows += 1;
@@ -33,7 +41,10 @@ impl Origin {
 
     /// "line 7", or "row 6" where there are no lines.
     pub fn describe(&self, row: usize) -> String {
-        self.line(row).map_or_else(|| format!("row {}", row.saturating_add(1)), |line| format!("line {line}"))
+        self.line(row).map_or_else(
+            || format!("row {}", row.saturating_add(1)),
+            |line| format!("line {line}"),
+        )
     }
 
     pub fn name_file(&self, error: Error) -> Error {
@@ -48,13 +59,21 @@ impl Origin {
     }
 
     pub fn take(&self, rows: &[u32]) -> Self {
-        let mut taken = Self { file: self.file.clone(), ..Self::default() };
-        rows.iter().for_each(|&row| taken.push(self.line(row as usize).unwrap_or(0)));
+        let mut taken = Self {
+            file: self.file.clone(),
+            ..Self::default()
+        };
+        rows.iter()
+            .for_each(|&row| taken.push(self.line(row as usize).unwrap_or(0)));
         taken
     }
 }
 
 #[inline]
 fn line_after((start, line): (usize, u64), row: usize) -> u64 {
-    if line == 0 { 0 } else { line + (row - start) as u64 }
+    if line == 0 {
+        0
+    } else {
+        line + (row - start) as u64
+    }
 }

@@ -55,16 +55,28 @@ impl Table {
     }
 
     fn checked(rows: usize, columns: Vec<DataColumn>) -> Result<Self> {
-        columns.iter().try_for_each(|column| column.check_rows(rows))?;
-        Ok(Self { columns, ..Self::with_rows(rows) })
+        columns
+            .iter()
+            .try_for_each(|column| column.check_rows(rows))?;
+        Ok(Self {
+            columns,
+            ..Self::with_rows(rows)
+        })
     }
 
     pub(crate) fn with_rows(rows: usize) -> Self {
-        Self { rows, ..Self::default() }
+        Self {
+            rows,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn of(column: DataColumn) -> Self {
-        Self { rows: column.num_rows(), columns: vec![column], warnings: Vec::new() }
+        Self {
+            rows: column.num_rows(),
+            columns: vec![column],
+            warnings: Vec::new(),
+        }
     }
 
     pub(crate) fn push(&mut self, column: DataColumn) -> Result<()> {
@@ -85,7 +97,9 @@ impl Table {
 
     /// The columns that the format, or an option, gives this role.
     pub fn by_role(&self, role: Role) -> impl Iterator<Item = &DataColumn> {
-        self.columns.iter().filter(move |column| column.role == Some(role))
+        self.columns
+            .iter()
+            .filter(move |column| column.role == Some(role))
     }
 
     /// What [`read_table`](crate::read_table) noticed and let pass, as sentences for the user. They are not saved.
@@ -106,11 +120,22 @@ impl Table {
     /// # Errors
     /// As [`column`](Self::column), and if a range runs backwards.
     pub fn select(&self, list: &str) -> Result<Vec<&DataColumn>> {
-        let is_name = |text: &str| self.columns.iter().any(|column| same_name(&column.name, text));
-        let items = if is_name(list) { vec![list] } else { list.split(',').collect() };
+        let is_name = |text: &str| {
+            self.columns
+                .iter()
+                .any(|column| same_name(&column.name, text))
+        };
+        let items = if is_name(list) {
+            vec![list]
+        } else {
+            list.split(',').collect()
+        };
         let (mut selected, mut seen) = (Vec::new(), vec![false; self.columns.len()]);
         for item in items.into_iter().filter(|item| !item.trim().is_empty()) {
-            let (first, last) = item.split_once("..").filter(|_| !is_name(item)).unwrap_or((item, item));
+            let (first, last) = item
+                .split_once("..")
+                .filter(|_| !is_name(item))
+                .unwrap_or((item, item));
             let range = self.position(first)?..=self.position(last)?;
             ensure!(
                 !range.is_empty(),
@@ -118,7 +143,9 @@ impl Table {
                 "the range {item:?} runs backwards: {last:?} comes before {first:?}"
             );
             selected.extend(
-                range.filter(|&at| !std::mem::replace(&mut seen[at], true)).map(|at| &self.columns[at]),
+                range
+                    .filter(|&at| !std::mem::replace(&mut seen[at], true))
+                    .map(|at| &self.columns[at]),
             );
         }
         Ok(selected)
@@ -126,8 +153,12 @@ impl Table {
 
     pub(crate) fn position(&self, name: &str) -> Result<usize> {
         let names: Vec<_> = self.columns.iter().map(DataColumn::name).collect();
-        let in_file =
-            |error| self.columns.iter().take(1).fold(error, |error, first| first.origin.name_file(error));
+        let in_file = |error| {
+            self.columns
+                .iter()
+                .take(1)
+                .fold(error, |error, first| first.origin.name_file(error))
+        };
         position(&names, name).map_err(in_file)
     }
 
@@ -138,7 +169,10 @@ impl Table {
             .iter_mut()
             .filter(|column| column.role == Some(role))
             .for_each(|column| column.role = None);
-        let column = self.columns.get_mut(chosen).ok_or_else(|| error!(Input, "the table has no columns"))?;
+        let column = self
+            .columns
+            .get_mut(chosen)
+            .ok_or_else(|| error!(Input, "the table has no columns"))?;
         column.role = Some(role);
         Ok(column)
     }
@@ -146,10 +180,15 @@ impl Table {
     /// The given rows, in that order. One that does not exist is blank.
     pub(crate) fn take(&self, rows: &[u32]) -> Result<Self> {
         let mut taken = Self::with_rows(rows.len());
-        for same_file in self.columns.chunk_by(|a, b| Arc::ptr_eq(&a.origin, &b.origin)) {
+        for same_file in self
+            .columns
+            .chunk_by(|a, b| Arc::ptr_eq(&a.origin, &b.origin))
+        {
             let origin: Arc<Origin> = same_file[0].origin.take(rows).into();
             for column in same_file {
-                taken.columns.push(column.take(rows)?.with_origin(origin.clone()));
+                taken
+                    .columns
+                    .push(column.take(rows)?.with_origin(origin.clone()));
             }
         }
         Ok(taken)
@@ -157,12 +196,16 @@ impl Table {
 }
 
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    a.trim().chars().flat_map(char::to_lowercase).eq(b.trim().chars().flat_map(char::to_lowercase))
+    a.trim()
+        .chars()
+        .flat_map(char::to_lowercase)
+        .eq(b.trim().chars().flat_map(char::to_lowercase))
 }
 
 /// Which of `names` a user means by `wanted`.
 pub(crate) fn position(names: &[&str], wanted: &str) -> Result<usize> {
-    let matching = |same: fn(&str, &str) -> bool| (0..names.len()).filter(move |&at| same(names[at], wanted));
+    let matching =
+        |same: fn(&str, &str) -> bool| (0..names.len()).filter(move |&at| same(names[at], wanted));
     let mut found: Vec<_> = matching(|a, b| a == b).collect();
     if found.is_empty() {
         found.extend(matching(same_name));
@@ -178,26 +221,40 @@ pub(crate) fn position(names: &[&str], wanted: &str) -> Result<usize> {
             )
         }
         ([], Ok(at)) if (1..=names.len()).contains(&at) => Ok(at - 1),
-        _ => Err(error!(NotFound, "there is no column {wanted:?}; {}", describe(names))),
+        _ => Err(error!(
+            NotFound,
+            "there is no column {wanted:?}; {}",
+            describe(names)
+        )),
     }
 }
 
 /// As [`position`], by name alone.
 pub(crate) fn position_by_name(names: &[&str], wanted: &str) -> Option<usize> {
-    position(names, wanted).ok().filter(|&at| same_name(names[at], wanted))
+    position(names, wanted)
+        .ok()
+        .filter(|&at| same_name(names[at], wanted))
 }
 
 fn describe(names: &[&str]) -> String {
     const SHOWN: usize = 20;
     let numbered = |(name, next): (&&str, usize)| name.parse() == Ok(next);
-    let first = names.first().and_then(|name| name.parse().ok()).unwrap_or(1usize).min(names.len() + 2);
+    let first = names
+        .first()
+        .and_then(|name| name.parse().ok())
+        .unwrap_or(1usize)
+        .min(names.len() + 2);
     match names {
         [] => "the table has no columns".into(),
         [.., last] if names.iter().zip(first..).all(numbered) => format!(
             "the table was read without a header, so its columns are {first} to {last}; if it has one, pass --header"
         ),
         _ => {
-            let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("{name:?}")).collect();
+            let shown: Vec<_> = names
+                .iter()
+                .take(SHOWN)
+                .map(|name| format!("{name:?}"))
+                .collect();
             let more = if names.len() > SHOWN {
                 format!(" and {} more", names.len() - SHOWN)
             } else {
@@ -213,18 +270,34 @@ mod tests {
     use super::*;
 
     fn table(names: &[&str]) -> Table {
-        Table::new(names.iter().map(|name| DataColumn::from_texts(*name, ["x"]))).unwrap()
+        Table::new(
+            names
+                .iter()
+                .map(|name| DataColumn::from_texts(*name, ["x"])),
+        )
+        .unwrap()
     }
 
     fn selected(table: &Table, list: &str) -> Vec<String> {
-        table.select(list).unwrap().iter().map(|column| column.name().to_owned()).collect()
+        table
+            .select(list)
+            .unwrap()
+            .iter()
+            .map(|column| column.name().to_owned())
+            .collect()
     }
 
     #[test]
     fn a_column_is_given_by_name_in_any_case_or_by_position() {
         let table = table(&["id", "Größe", "1", "a", "A"]);
         assert_eq!(selected(&table, "GRÖßE, 4,1,A"), ["Größe", "a", "1", "A"]);
-        assert!(table.column("age").unwrap_err().message().contains(r#""id", "Größe""#));
+        assert!(
+            table
+                .column("age")
+                .unwrap_err()
+                .message()
+                .contains(r#""id", "Größe""#)
+        );
         assert!(table.column("0").is_err() && table.column("6").is_err());
     }
 
@@ -233,17 +306,37 @@ mod tests {
         let table = table(&["id", "a", "b", "c", "x..y", "p, q"]);
         assert_eq!(selected(&table, "a..C,b,x..y"), ["a", "b", "c", "x..y"]);
         assert_eq!(selected(&table, "p, q"), ["p, q"]);
-        assert!(table.select("c..a").unwrap_err().message().contains("backwards"));
+        assert!(
+            table
+                .select("c..a")
+                .unwrap_err()
+                .message()
+                .contains("backwards")
+        );
     }
 
     #[test]
     fn a_name_that_two_columns_share_is_an_error() {
-        assert!(table(&["a", "b", "a"]).column("a").unwrap_err().message().contains("1 and 3"));
+        assert!(
+            table(&["a", "b", "a"])
+                .column("a")
+                .unwrap_err()
+                .message()
+                .contains("1 and 3")
+        );
     }
 
     #[test]
     fn columns_of_different_lengths_make_no_table() {
-        let columns = [DataColumn::from_numbers("a", [1, 2]), DataColumn::from_numbers("b", [1])];
-        assert!(Table::new(columns).unwrap_err().message().contains(r#""b" has 1 rows"#));
+        let columns = [
+            DataColumn::from_numbers("a", [1, 2]),
+            DataColumn::from_numbers("b", [1]),
+        ];
+        assert!(
+            Table::new(columns)
+                .unwrap_err()
+                .message()
+                .contains(r#""b" has 1 rows"#)
+        );
     }
 }

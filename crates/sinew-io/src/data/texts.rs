@@ -25,8 +25,12 @@ impl Texts {
     /// The string at `position`; past the end, a blank.
     #[inline]
     pub fn get(&self, position: usize) -> &str {
-        let Some(&end) = self.ends.get(position) else { return "" };
-        &self.joined[position.checked_sub(1).map_or(0, |before| self.ends[before])..end]
+        let Some(&end) = self.ends.get(position) else {
+            return "";
+        };
+        &self.joined[position
+            .checked_sub(1)
+            .map_or(0, |before| self.ends[before])..end]
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + DoubleEndedIterator {
@@ -135,12 +139,18 @@ impl Interner {
         if let Some(number) = self.find(text) {
             return Ok((number, false));
         }
-        let Self { texts, numbers, hasher } = self;
+        let Self {
+            texts,
+            numbers,
+            hasher,
+        } = self;
         let number = next_number(texts.len())?;
         texts.push(text);
-        numbers.insert_unique(hasher.hash_one(text), (Key::of(text), number), |&(_, known)| {
-            hasher.hash_one(texts.get(known as usize))
-        });
+        numbers.insert_unique(
+            hasher.hash_one(text),
+            (Key::of(text), number),
+            |&(_, known)| hasher.hash_one(texts.get(known as usize)),
+        );
         Ok((number, true))
     }
 }
@@ -151,10 +161,14 @@ mod tests {
 
     #[test]
     fn strings_that_share_their_last_bytes_get_different_numbers() {
-        let texts: Vec<_> = (0..2000).map(|at| format!("{}{}", at / 40, "x".repeat(at % 40))).collect();
+        let texts: Vec<_> = (0..2000)
+            .map(|at| format!("{}{}", at / 40, "x".repeat(at % 40)))
+            .collect();
         let mut interner = Interner::default();
         for is_new in [true, false] {
-            (0..).zip(&texts).for_each(|(at, text)| assert_eq!(interner.intern(text).unwrap(), (at, is_new)));
+            (0..)
+                .zip(&texts)
+                .for_each(|(at, text)| assert_eq!(interner.intern(text).unwrap(), (at, is_new)));
         }
     }
 }

@@ -20,7 +20,11 @@ pub fn read(
     options: &ReadOptions,
     warnings: &mut Vec<String>,
 ) -> Result<DataColumn> {
-    let mut bags = Bags { nodes: ids.unique_ids()?, ids_are_implied, ..Bags::default() };
+    let mut bags = Bags {
+        nodes: ids.unique_ids()?,
+        ids_are_implied,
+        ..Bags::default()
+    };
     if crate::text::extension(path) == "json" {
         json::walk(path, &mut bags)?;
     } else {
@@ -33,8 +37,13 @@ pub fn read(
             "{path}: left out the bags of ids that are in no edge ({count}, such as {example:?}); {advice}"
         ));
     }
-    Ok(DataColumn::bags("sparse".into(), ids.num_rows(), &bags.features.texts, bags.triples)?
-        .with_role(Role::Numeric))
+    Ok(DataColumn::bags(
+        "sparse".into(),
+        ids.num_rows(),
+        &bags.features.texts,
+        bags.triples,
+    )?
+    .with_role(Role::Numeric))
 }
 
 #[derive(Default)]
@@ -51,7 +60,11 @@ impl Bags {
     fn node(&mut self, id: &str) -> Result<Option<u32>> {
         let node = self.nodes.find(id);
         if node.is_none() {
-            ensure!(self.ids_are_implied, NotFound, "the node {id:?} has features, but is not in the graph");
+            ensure!(
+                self.ids_are_implied,
+                NotFound,
+                "the node {id:?} has features, but is not in the graph"
+            );
             self.strangers.intern(id)?;
         }
         Ok(node)
@@ -60,12 +73,18 @@ impl Bags {
     fn add(&mut self, node: Option<u32>, feature: &str, value: f32) -> Result<()> {
         ensure!(!feature.is_empty(), Format, "a feature has no name");
         if let Some(node) = node {
-            self.triples.push((node, self.features.intern(feature)?.0, value));
+            self.triples
+                .push((node, self.features.intern(feature)?.0, value));
         }
         Ok(())
     }
 
-    fn read_rows(&mut self, path: &Path, options: &ReadOptions, warnings: &mut Vec<String>) -> Result<()> {
+    fn read_rows(
+        &mut self,
+        path: &Path,
+        options: &ReadOptions,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
         let is_header = |first: &crate::text::layout::Row, _| {
             !first.has_number() && self.nodes.find(first.cells.get(0)).is_none()
         };
@@ -74,7 +93,10 @@ impl Bags {
             2 => &[],
             3 => &[2],
             count => {
-                bail!(Format, "expected rows of id, feature and perhaps value, but found {count} columns")
+                bail!(
+                    Format,
+                    "expected rows of id, feature and perhaps value, but found {count} columns"
+                )
             }
         };
         let mut rows_kept = Vec::new();
@@ -83,8 +105,14 @@ impl Bags {
             rows_kept.push(node.is_some());
             self.add(node, cells.get(1), 1.0)
         })?;
-        let Some(column) = table.columns().first() else { return Ok(()) };
-        let values = column.numbers()?.into_iter().enumerate().filter(|&(row, _)| rows_kept[row]);
+        let Some(column) = table.columns().first() else {
+            return Ok(());
+        };
+        let values = column
+            .numbers()?
+            .into_iter()
+            .enumerate()
+            .filter(|&(row, _)| rows_kept[row]);
         for (triple, (row, value)) in self.triples.iter_mut().zip(values) {
             triple.2 = value as f32;
             if !triple.2.is_finite() {
@@ -106,7 +134,10 @@ impl json::Entries for Bags {
             }
             return Ok(());
         }
-        for feature in json::parse::<Option<Vec<&RawValue>>>(bag).map_err(in_bag)?.unwrap_or_default() {
+        for feature in json::parse::<Option<Vec<&RawValue>>>(bag)
+            .map_err(in_bag)?
+            .unwrap_or_default()
+        {
             ensure!(
                 !feature.get().starts_with(['[', '{']),
                 Format,

@@ -28,13 +28,21 @@ pub struct CsvWriter<W: Write> {
 impl<W: Write> CsvWriter<W> {
     /// A buffered writer of comma-separated rows.
     pub fn new(out: W) -> Self {
-        Self { out: io::BufWriter::new(out), separator: b',', raw: false, row: String::new() }
+        Self {
+            out: io::BufWriter::new(out),
+            separator: b',',
+            raw: false,
+            row: String::new(),
+        }
     }
 
     /// Sets cells apart by tabs instead of commas.
     #[must_use]
     pub fn tabs(self, tabs: bool) -> Self {
-        Self { separator: if tabs { b'\t' } else { b',' }, ..self }
+        Self {
+            separator: if tabs { b'\t' } else { b',' },
+            ..self
+        }
     }
 
     /// Writes every cell as it comes, formulas too. Cells are still quoted where they need it.
@@ -47,11 +55,13 @@ impl<W: Write> CsvWriter<W> {
     pub fn write_row(&mut self, cells: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
         self.row.clear();
         for (at, cell) in cells.into_iter().enumerate() {
-            self.row.extend((at > 0).then_some(char::from(self.separator)));
+            self.row
+                .extend((at > 0).then_some(char::from(self.separator)));
             push_cell(&mut self.row, cell.as_ref(), self.raw);
         }
         // An empty line would be no row at all.
-        self.row.push_str(if self.row.is_empty() { "\"\"\n" } else { "\n" });
+        self.row
+            .push_str(if self.row.is_empty() { "\"\"\n" } else { "\n" });
         Ok(self.out.write_all(self.row.as_bytes())?)
     }
 
@@ -62,7 +72,8 @@ impl<W: Write> CsvWriter<W> {
 }
 
 pub(super) fn is_formula(cell: &str) -> bool {
-    let starts_one = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
+    let starts_one =
+        cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     starts_one && !cell.parse::<f64>().is_ok_and(f64::is_finite)
 }
 
@@ -82,7 +93,9 @@ fn push_cell(row: &mut String, cell: &str, raw: bool) {
 
 impl<W: Write> fmt::Debug for CsvWriter<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CsvWriter").field("raw", &self.raw).finish_non_exhaustive()
+        f.debug_struct("CsvWriter")
+            .field("raw", &self.raw)
+            .finish_non_exhaustive()
     }
 }
 
@@ -98,8 +111,13 @@ mod tests {
 
     #[test]
     fn text_that_a_spreadsheet_would_run_stays_text() {
-        let cells = ["=1+1", "+a", "-a", "@x", "\t=1", " =1", "-1", "+1.5e3", "-inf", "a=b"];
-        assert_eq!(written(&cells, false), "'=1+1,'+a,'-a,'@x,\"'\t=1\",\"' =1\",-1,+1.5e3,'-inf,a=b\n");
+        let cells = [
+            "=1+1", "+a", "-a", "@x", "\t=1", " =1", "-1", "+1.5e3", "-inf", "a=b",
+        ];
+        assert_eq!(
+            written(&cells, false),
+            "'=1+1,'+a,'-a,'@x,\"'\t=1\",\"' =1\",-1,+1.5e3,'-inf,a=b\n"
+        );
         assert_eq!(written(&["=1+1", "a\"b"], true), "=1+1,\"a\"\"b\"\n");
     }
 }

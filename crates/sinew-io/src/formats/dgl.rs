@@ -36,7 +36,9 @@ impl Meta {
                     excerpt(value)
                 );
                 section = key.to_owned();
-            } else if values.insert((section.clone(), key.to_owned()), value.to_owned()).is_some()
+            } else if values
+                .insert((section.clone(), key.to_owned()), value.to_owned())
+                .is_some()
                 && key == "file_name"
             {
                 bail!(
@@ -50,7 +52,9 @@ impl Meta {
     }
 
     fn get(&self, section: &str, key: &str) -> Option<&str> {
-        self.0.get(&(section.to_owned(), key.to_owned())).map(String::as_str)
+        self.0
+            .get(&(section.to_owned(), key.to_owned()))
+            .map(String::as_str)
     }
 
     /// The name of the column that holds `id`, such as `src_id`.
@@ -66,39 +70,57 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<Draft> {
         let name = meta
             .get(section, "file_name")
             .ok_or_else(|| error!(Format, "{META} names no file for {section}"))?;
-        let stays_inside =
-            Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        ensure!(stays_inside, Format, "{META} names {name:?}, which is outside the folder");
+        let stays_inside = Path::new(name)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        ensure!(
+            stays_inside,
+            Format,
+            "{META} names {name:?}, which is outside the folder"
+        );
         let path = super::numeric::required(folder.join(name))?;
         let table = Sheet::open(&path, options, false, &|_, _| true)
             .and_then(|sheet| sheet.into_table(&mut warnings));
         table.map_err(|error: Error| error.in_file(path))
     };
     let (mut nodes, mut edges) = (table("node_data")?, table("edge_data")?);
-    let listed_graphs = meta.get("graph_data", "file_name").map(|_| table("graph_data")).transpose()?;
+    let listed_graphs = meta
+        .get("graph_data", "file_name")
+        .map(|_| table("graph_data"))
+        .transpose()?;
 
     let node_graphs = remove(&mut nodes, meta.field("node_data", "graph_id")).ok();
-    let edge_graphs =
-        node_graphs.as_ref().map(|_| remove(&mut edges, meta.field("edge_data", "graph_id"))).transpose()?;
+    let edge_graphs = node_graphs
+        .as_ref()
+        .map(|_| remove(&mut edges, meta.field("edge_data", "graph_id")))
+        .transpose()?;
     let mut graphs = match (listed_graphs, &node_graphs) {
         (Some(graphs), _) => graphs,
         (None, Some(mentioned)) => {
             let mut ids = Interner::default();
-            mentioned.texts()?.try_for_each(|id| ids.intern(&id).map(drop))?;
+            mentioned
+                .texts()?
+                .try_for_each(|id| ids.intern(&id).map(drop))?;
             Table::of(DataColumn::from_texts("graph_id", ids.texts.iter()))
         }
         (None, None) => Table::of(DataColumn::from_texts("graph_id", ["0"])),
     };
-    let graph_ids = graphs.assign(Role::Id, Some(meta.field("graph_data", "graph_id")))?.unique_ids()?;
+    let graph_ids = graphs
+        .assign(Role::Id, Some(meta.field("graph_data", "graph_id")))?
+        .unique_ids()?;
     let graph_of = |column: Option<DataColumn>, rows| match column {
         Some(column) => look_up(&graph_ids, &column, "the table of graphs"),
         None if graph_ids.len() == 1 => Ok(vec![0; rows]),
-        None => {
-            Err(error!(Format, "there are {} graphs, but the nodes have no graph_id column", graph_ids.len()))
-        }
+        None => Err(error!(
+            Format,
+            "there are {} graphs, but the nodes have no graph_id column",
+            graph_ids.len()
+        )),
     };
-    let (graph_of_node, graph_of_edge) =
-        (graph_of(node_graphs, nodes.rows)?, graph_of(edge_graphs, edges.rows)?);
+    let (graph_of_node, graph_of_edge) = (
+        graph_of(node_graphs, nodes.rows)?,
+        graph_of(edge_graphs, edges.rows)?,
+    );
 
     // A node's id is unique only within its graph.
     let ids = nodes.assign(Role::Id, Some(meta.field("node_data", "node_id")))?;
@@ -112,14 +134,20 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<Draft> {
         let ends = remove(&mut edges, meta.field("edge_data", end))?;
         let find = |(row, graph): (usize, &u32)| {
             let id = ends.cell(row);
-            known
-                .find(&format!("{graph} {id}"))
-                .ok_or_else(|| ends.error_at(row, format_args!("the node {id:?} is not in its graph")))
+            known.find(&format!("{graph} {id}")).ok_or_else(|| {
+                ends.error_at(row, format_args!("the node {id:?} is not in its graph"))
+            })
         };
-        graph_of_edge.iter().enumerate().map(find).collect::<Result<Vec<_>>>()
+        graph_of_edge
+            .iter()
+            .enumerate()
+            .map(find)
+            .collect::<Result<Vec<_>>>()
     });
 
-    [&mut nodes, &mut edges, &mut graphs].into_iter().try_for_each(assign_roles)?;
+    [&mut nodes, &mut edges, &mut graphs]
+        .into_iter()
+        .try_for_each(assign_roles)?;
     let mut draft = Draft::new(nodes, src?, dst?);
     (draft.edges, draft.warnings) = (edges, warnings);
     draft.group(&graph_of_node, graphs)?;
@@ -133,20 +161,28 @@ fn remove(table: &mut Table, name: &str) -> Result<DataColumn> {
 /// By DGL's custom, `label` is the label, `feat` holds the features, and three masks make the split.
 fn assign_roles(table: &mut Table) -> Result<()> {
     let mut split = Split::new(table.rows);
-    for column in table.columns.iter_mut().filter(|column| column.role.is_none()) {
-        let Some(first) = column.texts()?.position(|cell| !cell.is_empty()) else { continue };
+    for column in table
+        .columns
+        .iter_mut()
+        .filter(|column| column.role.is_none())
+    {
+        let Some(first) = column.texts()?.position(|cell| !cell.is_empty()) else {
+            continue;
+        };
         let name = column.name.to_lowercase();
-        if let Some(part) = ["train_mask", "val_mask", "test_mask"].iter().position(|mask| *mask == name) {
+        if let Some(part) = ["train_mask", "val_mask", "test_mask"]
+            .iter()
+            .position(|mask| *mask == name)
+        {
             for (row, cell) in column.texts()?.enumerate() {
                 match cell.to_lowercase().as_str() {
-                    "true" | "1" | "1.0" => {
-                        split.assign(row, part).map_err(|error| column.error_at(row, error))?
-                    }
+                    "true" | "1" | "1.0" => split
+                        .assign(row, part)
+                        .map_err(|error| column.error_at(row, error))?,
                     "false" | "0" | "0.0" | "" => {}
                     _ => {
-                        return Err(
-                            column.error_at(row, format_args!("{:?} is not a boolean", excerpt(&cell)))
-                        );
+                        return Err(column
+                            .error_at(row, format_args!("{:?} is not a boolean", excerpt(&cell))));
                     }
                 }
             }
@@ -156,7 +192,10 @@ fn assign_roles(table: &mut Table) -> Result<()> {
             column.role = Some(Role::Numeric);
             if column.cell(first).contains([',', '[']) {
                 let uneven = || {
-                    column.error_at(first, "the cells from here on are not all lists of equally many numbers")
+                    column.error_at(
+                        first,
+                        "the cells from here on are not all lists of equally many numbers",
+                    )
                 };
                 *column = column.lists_as_block().ok_or_else(uneven)?;
             }

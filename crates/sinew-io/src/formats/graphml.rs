@@ -83,18 +83,37 @@ pub fn read(path: &Path) -> Result<Draft> {
         };
         handled.map_err(|error| error.at_line(line))?;
     }
-    ensure!(document.has_root, Format, "this is not GraphML: there is no <graphml> element");
+    ensure!(
+        document.has_root,
+        Format,
+        "this is not GraphML: there is no <graphml> element"
+    );
     if !document.open.is_empty() {
         return Err(
-            error!(Format, "the file is cut short: it ends inside an element").at_line(reader.get_ref().line)
+            error!(Format, "the file is cut short: it ends inside an element")
+                .at_line(reader.get_ref().line),
         );
     }
-    ensure!(document.records.graphs.rows > 0, Format, "the file has no <graph> element");
+    ensure!(
+        document.records.graphs.rows > 0,
+        Format,
+        "the file has no <graph> element"
+    );
 
-    let Document { records, default_directed, undirected, directed, .. } = document;
+    let Document {
+        records,
+        default_directed,
+        undirected,
+        directed,
+        ..
+    } = document;
     let is_mixed = directed > 0 && !undirected.is_empty();
     let mut draft = records.into_draft(if is_mixed { &undirected } else { &[] })?;
-    draft.declared = if directed + undirected.len() > 0 { Some(directed > 0) } else { default_directed };
+    draft.declared = if directed + undirected.len() > 0 {
+        Some(directed > 0)
+    } else {
+        default_directed
+    };
     if is_mixed {
         let (path, count) = (path.display(), undirected.len());
         draft.warnings.push(format!(
@@ -122,8 +141,13 @@ impl Document {
             Event::CData(text) => self.text(&text.xml10_content()),
             Event::GeneralRef(name) => {
                 let reference = format!("&{};", &*name);
-                let unknown =
-                    |_| error!(Format, "{:?} is not one of XML's own entities", excerpt(&reference));
+                let unknown = |_| {
+                    error!(
+                        Format,
+                        "{:?} is not one of XML's own entities",
+                        excerpt(&reference)
+                    )
+                };
                 self.text(&quick_xml::escape::unescape(&reference).map_err(unknown)?)
             }
             _ => Ok(()),
@@ -134,15 +158,26 @@ impl Document {
         let tag = element.local_name().into_inner();
         let optional = |name: &str| {
             let found = element.try_get_attribute(name).map_err(xml_error)?;
-            found.map(|found| found.normalized_value(XmlVersion::Implicit1_0).map_err(xml_error)).transpose()
+            found
+                .map(|found| {
+                    found
+                        .normalized_value(XmlVersion::Implicit1_0)
+                        .map_err(xml_error)
+                })
+                .transpose()
         };
-        let required = |name: &str| optional(name)?.ok_or_else(|| error!(Format, "a <{tag}> has no {name}"));
+        let required =
+            |name: &str| optional(name)?.ok_or_else(|| error!(Format, "a <{tag}> has no {name}"));
         Ok(match (self.open.last(), tag) {
             (None, "graphml") => {
                 self.has_root = true;
                 Open::Document
             }
-            (None, _) => bail!(Format, "this is not GraphML: it starts with <{}>", excerpt(tag)),
+            (None, _) => bail!(
+                Format,
+                "this is not GraphML: it starts with <{}>",
+                excerpt(tag)
+            ),
             (Some(Open::Document), "key") => {
                 let (id, name) = (required("id")?, optional("attr.name")?);
                 let levels: &[_] = match optional("for")?.as_deref() {
@@ -154,9 +189,17 @@ impl Document {
                     Some(_) => &[],
                 };
                 let is_boolean = optional("attr.type")?.is_some_and(|kind| kind == "boolean");
-                let key = Key { name: name.unwrap_or(id.clone()).into(), is_boolean, levels };
+                let key = Key {
+                    name: name.unwrap_or(id.clone()).into(),
+                    is_boolean,
+                    levels,
+                };
                 // Every value of the key is filed under its name.
-                ensure!(key.name.len() <= KEY_BYTES, Limit, "a key's name is longer than {KEY_BYTES} bytes");
+                ensure!(
+                    key.name.len() <= KEY_BYTES,
+                    Limit,
+                    "a key's name is longer than {KEY_BYTES} bytes"
+                );
                 if let [level] = levels {
                     self.attributes(*level).column(&key.name)?;
                 }
@@ -165,10 +208,17 @@ impl Document {
             }
             (Some(Open::Key(key)), "default") => Open::Default(key.clone(), String::new()),
             (Some(parent @ (Open::Document | Open::Item(..))), "graph") => {
-                let directed = match optional("edgedefault")?.map(|text| text.to_lowercase()).as_deref() {
+                let directed = match optional("edgedefault")?
+                    .map(|text| text.to_lowercase())
+                    .as_deref()
+                {
                     Some(text @ ("directed" | "undirected")) => Some(text == "directed"),
                     Some(text) => {
-                        bail!(Format, "edgedefault is directed or undirected, not {:?}", excerpt(text))
+                        bail!(
+                            Format,
+                            "edgedefault is directed or undirected, not {:?}",
+                            excerpt(text)
+                        )
                     }
                     None => None,
                 };
@@ -177,22 +227,32 @@ impl Document {
                 let id = optional("id")?;
                 Open::Graph(
                     directed,
-                    is_outermost.then(|| self.records.begin_graph(id.as_deref(), line)).transpose()?,
+                    is_outermost
+                        .then(|| self.records.begin_graph(id.as_deref(), line))
+                        .transpose()?,
                 )
             }
             (Some(Open::Graph(..)), "node") => {
                 Open::Item(Level::Node, self.records.add_node(&required("id")?, line)?)
             }
             (Some(&Open::Graph(default, _)), "edge") => {
-                let row = self.records.add_edge(&required("source")?, &required("target")?, line)?;
-                match optional("directed")?.map(|text| boolean(&text)).transpose()?.or(default) {
+                let row =
+                    self.records
+                        .add_edge(&required("source")?, &required("target")?, line)?;
+                match optional("directed")?
+                    .map(|text| boolean(&text))
+                    .transpose()?
+                    .or(default)
+                {
                     Some(true) => self.directed += 1,
                     Some(false) => self.undirected.push(row),
                     None => {}
                 }
                 Open::Item(Level::Edge, row)
             }
-            (Some(Open::Graph(..)), "hyperedge") => bail!(Unsupported, "hyperedges are not supported"),
+            (Some(Open::Graph(..)), "hyperedge") => {
+                bail!(Unsupported, "hyperedges are not supported")
+            }
             (Some(parent), "data") => {
                 let (level, row) = match *parent {
                     Open::Item(level, row) => (level, row),
@@ -221,7 +281,8 @@ impl Document {
         match self.open.pop() {
             Some(Open::Graph(_, Some(_))) => self.records.end_graph(),
             Some(Open::Data(key, level, row, text)) => {
-                self.attributes(level).set(row, &key.name, key.cell(&text)?, key.is_boolean)
+                self.attributes(level)
+                    .set(row, &key.name, key.cell(&text)?, key.is_boolean)
             }
             Some(Open::Default(key, text)) => key.levels.iter().try_for_each(|&level| {
                 self.attributes(level).column(&key.name)?.default = key.cell(&text)?.to_owned();
@@ -244,9 +305,13 @@ impl Key {
     fn cell<'a>(&self, text: &'a str) -> Result<&'a str> {
         match text.trim() {
             text if !self.is_boolean || text.is_empty() => Ok(text),
-            text => {
-                Ok(if boolean(text).map_err(|error| error.context(&self.name))? { "true" } else { "false" })
-            }
+            text => Ok(
+                if boolean(text).map_err(|error| error.context(&self.name))? {
+                    "true"
+                } else {
+                    "false"
+                },
+            ),
         }
     }
 }
@@ -262,7 +327,10 @@ fn boolean(text: &str) -> Result<bool> {
 fn xml_error(cause: impl Into<quick_xml::Error>) -> Error {
     match cause.into() {
         quick_xml::Error::Io(cause) => {
-            match cause.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+            match cause
+                .get_ref()
+                .and_then(|inner| inner.downcast_ref::<Error>())
+            {
                 Some(ours) => ours.clone(),
                 None => error!(Io, "{cause}"),
             }
@@ -292,7 +360,13 @@ impl BufRead for Metered {
     }
 
     fn consume(&mut self, count: usize) {
-        self.line += self.source.buffer().iter().take(count).filter(|&&byte| byte == b'\n').count() as u64;
+        self.line += self
+            .source
+            .buffer()
+            .iter()
+            .take(count)
+            .filter(|&&byte| byte == b'\n')
+            .count() as u64;
         self.token_bytes += count;
         self.source.consume(count);
     }

@@ -34,11 +34,23 @@ pub trait Entries {
 pub fn walk(path: &Path, entries: &mut dyn Entries) -> Result<()> {
     let line = Rc::new(Cell::new(1));
     let bytes = BufReader::new(crate::text::open(path)?).bytes();
-    let source =
-        Scanner { bytes, line: line.clone(), pending: &[], depth: 0, in_string: false, escaped: false };
-    let mut walker = Walker { entries, line, failure: None };
+    let source = Scanner {
+        bytes,
+        line: line.clone(),
+        pending: &[],
+        depth: 0,
+        in_string: false,
+        escaped: false,
+    };
+    let mut walker = Walker {
+        entries,
+        line,
+        failure: None,
+    };
     let mut parser = serde_json::Deserializer::from_reader(source);
-    let walked = parser.deserialize_map(&mut walker).and_then(|()| parser.end());
+    let walked = parser
+        .deserialize_map(&mut walker)
+        .and_then(|()| parser.end());
     walked.map_err(|cause| walker.failure.unwrap_or_else(|| parse_error(cause, true)))
 }
 
@@ -53,7 +65,9 @@ fn parse_error(cause: serde_json::Error, knows_line: bool) -> Error {
     }
     let (line, column) = (cause.line(), cause.column());
     let text = cause.to_string();
-    let text = text.strip_suffix(&format!(" at line {line} column {column}")).unwrap_or(&text);
+    let text = text
+        .strip_suffix(&format!(" at line {line} column {column}"))
+        .unwrap_or(&text);
     if knows_line {
         error!(Format, "{text}, at column {column}").at_line(line as u64)
     } else {
@@ -85,7 +99,9 @@ impl<'de> Deserialize<'de> for Members<'de> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Members)
+                std::iter::from_fn(|| map.next_entry().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Members)
             }
         }
 
@@ -110,7 +126,9 @@ impl Scanner {
         if let Some(&byte) = self.pending.split_off_first() {
             return Ok(Some(byte));
         }
-        let Some(byte) = self.bytes.next().transpose()? else { return Ok(None) };
+        let Some(byte) = self.bytes.next().transpose()? else {
+            return Ok(None);
+        };
         match byte {
             b'\n' => self.line.set(self.line.get() + 1),
             _ if self.escaped => self.escaped = false,
@@ -123,7 +141,13 @@ impl Scanner {
             }
             b'[' | b'{' => self.depth += 1,
             b']' | b'}' => self.depth = self.depth.saturating_sub(1),
-            b'N' if self.bytes.by_ref().take(2).collect::<io::Result<Vec<_>>>()? == b"aN" => {
+            b'N' if self
+                .bytes
+                .by_ref()
+                .take(2)
+                .collect::<io::Result<Vec<_>>>()?
+                == b"aN" =>
+            {
                 self.pending = b"null";
                 return self.next();
             }
@@ -136,7 +160,9 @@ impl Scanner {
 impl Read for Scanner {
     #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Some(slot) = buffer.first_mut() else { return Ok(0) };
+        let Some(slot) = buffer.first_mut() else {
+            return Ok(0);
+        };
         Ok(self.next()?.map(|byte| *slot = byte).map_or(0, |()| 1))
     }
 }
@@ -155,8 +181,14 @@ impl Walker<'_> {
         step: impl FnOnce(&mut dyn Entries, u64) -> Result<()>,
     ) -> Result<(), E> {
         let line = self.line.get() - value.get().matches('\n').count() as u64;
-        self.failure = step(self.entries, line).err().map(|error| error.at_line(line));
-        if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }
+        self.failure = step(self.entries, line)
+            .err()
+            .map(|error| error.at_line(line));
+        if self.failure.is_some() {
+            Err(E::custom("stopped"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -170,7 +202,10 @@ impl<'de> Visitor<'de> for &mut Walker<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
             if self.entries.is_list(&key) {
-                map.next_value_seed(List { walker: self, key: &key })?;
+                map.next_value_seed(List {
+                    walker: self,
+                    key: &key,
+                })?;
             } else {
                 let value: Raw = map.next_value()?;
                 self.step(&value, |entries, line| entries.entry(&key, &value, line))?;
@@ -202,7 +237,8 @@ impl<'de> Visitor<'de> for List<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         while let Some(item) = list.next_element::<Raw>()? {
-            self.walker.step(&item, |entries, line| entries.item(self.key, &item, line))?;
+            self.walker
+                .step(&item, |entries, line| entries.item(self.key, &item, line))?;
         }
         Ok(())
     }

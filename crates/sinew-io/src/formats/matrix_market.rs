@@ -28,7 +28,14 @@ impl Banner {
     fn parse(line: &str) -> Result<Self> {
         let lower = line.to_lowercase();
         let words: Vec<_> = lower.trim_start_matches('%').split_whitespace().collect();
-        let ["matrixmarket", "matrix", layout @ ("coordinate" | "array"), field, symmetry] = words[..] else {
+        let [
+            "matrixmarket",
+            "matrix",
+            layout @ ("coordinate" | "array"),
+            field,
+            symmetry,
+        ] = words[..]
+        else {
             bail!(
                 Format,
                 "expected a line like \"%%MatrixMarket matrix coordinate real general\", but found {:?}",
@@ -49,7 +56,11 @@ impl Banner {
             "skew-symmetric" => Symmetry::Skew,
             _ => bail!(Format, "{symmetry:?} is no kind of symmetry"),
         };
-        Ok(Self { is_dense: layout == "array", has_values, symmetry })
+        Ok(Self {
+            is_dense: layout == "array",
+            has_values,
+            symmetry,
+        })
     }
 }
 
@@ -70,24 +81,48 @@ struct Matrix {
 
 impl Matrix {
     fn new(banner: Banner, sizes: &str, path: &Path, options: &ReadOptions) -> Result<Self> {
-        let sizes =
-            sizes.split_whitespace().map(|size| parse_count(size, "a size")).collect::<Result<Vec<_>>>()?;
+        let sizes = sizes
+            .split_whitespace()
+            .map(|size| parse_count(size, "a size"))
+            .collect::<Result<Vec<_>>>()?;
         let (rows, columns, expected) = match (&sizes[..], banner.is_dense, banner.symmetry) {
             (&[rows, columns, entries], false, _) => (rows, columns, entries),
-            (&[rows, columns], true, Symmetry::General) => (rows, columns, rows.saturating_mul(columns)),
-            (&[rows, columns], true, Symmetry::Symmetric) => {
-                (rows, columns, rows.saturating_mul(rows.saturating_add(1)) / 2)
+            (&[rows, columns], true, Symmetry::General) => {
+                (rows, columns, rows.saturating_mul(columns))
             }
-            (&[rows, columns], true, Symmetry::Skew) => {
-                (rows, columns, rows.saturating_mul(rows.saturating_sub(1)) / 2)
-            }
-            _ => bail!(Format, "expected the numbers of rows, columns and, in a sparse file, entries"),
+            (&[rows, columns], true, Symmetry::Symmetric) => (
+                rows,
+                columns,
+                rows.saturating_mul(rows.saturating_add(1)) / 2,
+            ),
+            (&[rows, columns], true, Symmetry::Skew) => (
+                rows,
+                columns,
+                rows.saturating_mul(rows.saturating_sub(1)) / 2,
+            ),
+            _ => bail!(
+                Format,
+                "expected the numbers of rows, columns and, in a sparse file, entries"
+            ),
         };
         let is_general = banner.symmetry == Symmetry::General;
-        ensure!(is_general || rows == columns, Format, "a matrix of {rows} by {columns} cannot be symmetric");
+        ensure!(
+            is_general || rows == columns,
+            Format,
+            "a matrix of {rows} by {columns} cannot be symmetric"
+        );
         // The file must go on to hold as many entries as it declares, before anything is allocated for the nodes.
-        check_implied("nodes", if rows == columns { rows } else { rows.saturating_add(columns) }, expected)?;
-        let mirrors = banner.symmetry == Symmetry::Skew || (!is_general && options.directed == Some(true));
+        check_implied(
+            "nodes",
+            if rows == columns {
+                rows
+            } else {
+                rows.saturating_add(columns)
+            },
+            expected,
+        )?;
+        let mirrors =
+            banner.symmetry == Symmetry::Skew || (!is_general && options.directed == Some(true));
         let next = (usize::from(banner.symmetry == Symmetry::Skew), 0);
         let (src, dst, values) = Default::default();
         Ok(Self {
@@ -116,17 +151,34 @@ impl Matrix {
         let mut words = line.split_whitespace();
         let mut position = |what, count| {
             let position = parse_count(words.next().unwrap_or_default(), what)?;
-            ensure!((1..=count).contains(&position), OutOfRange, "{what} is 1 to {count}, not {position}");
+            ensure!(
+                (1..=count).contains(&position),
+                OutOfRange,
+                "{what} is 1 to {count}, not {position}"
+            );
             Ok(position - 1)
         };
         let (row, column) = match self.banner.is_dense {
             true => self.step_down(),
-            false => (position("a row", self.rows)?, position("a column", self.columns)?),
+            false => (
+                position("a row", self.rows)?,
+                position("a column", self.columns)?,
+            ),
         };
-        let text = if self.banner.has_values { words.next().unwrap_or_default() } else { "1" };
-        let value: f64 =
-            text.parse().map_err(|_| error!(Format, "expected a value, but found {:?}", excerpt(text)))?;
-        ensure!(words.next().is_none(), Format, "the entry {:?} has too many numbers", excerpt(line));
+        let text = if self.banner.has_values {
+            words.next().unwrap_or_default()
+        } else {
+            "1"
+        };
+        let value: f64 = text
+            .parse()
+            .map_err(|_| error!(Format, "expected a value, but found {:?}", excerpt(text)))?;
+        ensure!(
+            words.next().is_none(),
+            Format,
+            "the entry {:?} has too many numbers",
+            excerpt(line)
+        );
         if self.banner.is_dense && value == 0.0 {
             return Ok(());
         }
@@ -135,7 +187,11 @@ impl Matrix {
             self.add(
                 column,
                 row,
-                if self.banner.symmetry == Symmetry::Skew { -value } else { value },
+                if self.banner.symmetry == Symmetry::Skew {
+                    -value
+                } else {
+                    value
+                },
                 number,
             )?;
         }
@@ -155,7 +211,11 @@ impl Matrix {
 
     fn add(&mut self, row: usize, column: usize, value: f64, line: u64) -> Result<()> {
         self.src.push(next_number(row)?);
-        self.dst.push(next_number(if self.rows == self.columns { column } else { self.rows + column })?);
+        self.dst.push(next_number(if self.rows == self.columns {
+            column
+        } else {
+            self.rows + column
+        })?);
         if self.banner.has_values {
             self.values.push(value);
             self.origin.push(line);
@@ -175,9 +235,23 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
         }
         Ok(())
     })?;
-    let Matrix { banner, rows, columns, expected, found, src, dst, values, origin, .. } =
-        matrix.ok_or_else(|| error!(Format, "the file ends before the size of the matrix"))?;
-    ensure!(found == expected, Format, "the file declares {expected} entries, but has {found}");
+    let Matrix {
+        banner,
+        rows,
+        columns,
+        expected,
+        found,
+        src,
+        dst,
+        values,
+        origin,
+        ..
+    } = matrix.ok_or_else(|| error!(Format, "the file ends before the size of the matrix"))?;
+    ensure!(
+        found == expected,
+        Format,
+        "the file declares {expected} entries, but has {found}"
+    );
 
     let ids = if rows == columns {
         DataColumn::numbered(1, rows)
@@ -188,7 +262,9 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
     let mut draft = Draft::new(Table::of(ids), src, dst);
     draft.declared = Some(banner.symmetry != Symmetry::Symmetric);
     if banner.has_values {
-        draft.edges.push(DataColumn::from_numbers("weight", values).with_origin(origin))?;
+        draft
+            .edges
+            .push(DataColumn::from_numbers("weight", values).with_origin(origin))?;
     }
     Ok(draft)
 }

@@ -18,8 +18,12 @@ struct Document {
 }
 
 pub fn read(path: &Path) -> Result<Draft> {
-    let mut document =
-        Document { records: Records::new(path), directed: None, has_nodes: false, edge_lists: 0 };
+    let mut document = Document {
+        records: Records::new(path),
+        directed: None,
+        has_nodes: false,
+        edge_lists: 0,
+    };
     document.records.begin_graph(None, 1)?;
     json::walk(path, &mut document)?;
     let is_whole = document.has_nodes && document.edge_lists == 1;
@@ -57,11 +61,18 @@ impl json::Entries for Document {
     fn item(&mut self, key: &str, item: &RawValue, line: u64) -> Result<()> {
         let Members(mut members) =
             json::parse(item).map_err(|error| error.context(format_args!("an item of {key:?}")))?;
-        let mut take =
-            |name: &str| Some(json::cell(members.remove(members.iter().position(|(key, _)| key == name)?).1));
+        let mut take = |name: &str| {
+            Some(json::cell(
+                members
+                    .remove(members.iter().position(|(key, _)| key == name)?)
+                    .1,
+            ))
+        };
         if key == "nodes" {
             // D3's nodes have no ids, and its links count them from 0.
-            let id = take("id").transpose()?.unwrap_or_else(|| self.records.nodes.rows.to_string().into());
+            let id = take("id")
+                .transpose()?
+                .unwrap_or_else(|| self.records.nodes.rows.to_string().into());
             let row = self.records.add_node(&id, line)?;
             return set_all(&mut self.records.nodes, row, Members(members));
         }
@@ -74,7 +85,12 @@ impl json::Entries for Document {
 
 fn set_all(attributes: &mut Attributes, row: u32, members: Members) -> Result<()> {
     for (name, value) in members.0 {
-        attributes.set(row, &name, &json::cell(value)?, matches!(value.get(), "true" | "false"))?;
+        attributes.set(
+            row,
+            &name,
+            &json::cell(value)?,
+            matches!(value.get(), "true" | "false"),
+        )?;
     }
     Ok(())
 }

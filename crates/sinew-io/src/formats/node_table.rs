@@ -9,7 +9,15 @@ use crate::text::sheet::Sheet;
 use crate::{DataColumn, ReadOptions, Table};
 
 /// What spreadsheets and people write at the start of a row of totals.
-const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"];
+const TOTALS: [&str; 7] = [
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "totaal",
+];
 
 /// Reads a table from a text file, as a node table is read.
 ///
@@ -36,12 +44,20 @@ pub fn read_table(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Table
 }
 
 /// The table, and whether it had a header.
-pub fn read(path: &Path, options: &ReadOptions, warnings: &mut Vec<String>) -> Result<(Table, bool)> {
+pub fn read(
+    path: &Path,
+    options: &ReadOptions,
+    warnings: &mut Vec<String>,
+) -> Result<(Table, bool)> {
     let mut read = || {
         let sheet = Sheet::open(path, options, false, &|first, is_spreadsheet| {
-            options
-                .node_header
-                .unwrap_or_else(|| !if is_spreadsheet { first.all_numbers() } else { first.has_number() })
+            options.node_header.unwrap_or_else(|| {
+                !if is_spreadsheet {
+                    first.all_numbers()
+                } else {
+                    first.has_number()
+                }
+            })
         })?;
         ensure!(!sheet.names.is_empty(), Format, "the table is empty");
         let has_header = sheet.has_header;
@@ -58,12 +74,22 @@ pub fn without_totals(
     options: &ReadOptions,
     warnings: &mut Vec<String>,
 ) -> Result<Table> {
-    let Some(last) = table.rows.checked_sub(1).filter(|&last| last > 0) else { return Ok(table) };
-    let is_total = |cell: &str| TOTALS.contains(&cell.trim_end_matches(':').to_lowercase().as_str());
-    let first = table.columns.iter().position(|column| !column.cell(last).is_empty()).unwrap_or(0);
+    let Some(last) = table.rows.checked_sub(1).filter(|&last| last > 0) else {
+        return Ok(table);
+    };
+    let is_total =
+        |cell: &str| TOTALS.contains(&cell.trim_end_matches(':').to_lowercase().as_str());
+    let first = table
+        .columns
+        .iter()
+        .position(|column| !column.cell(last).is_empty())
+        .unwrap_or(0);
     let (column, word) = (&table.columns[first], table.columns[first].cell(last));
     // The row may also be that of a company called Total, with its id in another column.
-    let ids = options.id_name(&table).and_then(|name| table.position(name).ok()).unwrap_or(0);
+    let ids = options
+        .id_name(&table)
+        .and_then(|name| table.position(name).ok())
+        .unwrap_or(0);
     let id = table.columns[ids].cell(last);
     let is_fence = word == "```";
     if !(is_total(&word) || is_fence)
@@ -73,7 +99,13 @@ pub fn without_totals(
         return Ok(table);
     }
     let (path, line) = (path.display(), column.origin.describe(last));
-    let what = if is_fence { "the end of a Markdown block" } else { "a row of totals" };
-    warnings.push(format!("{path}, {line}: skipped {word:?} as {what}; if it is a node, move it up"));
+    let what = if is_fence {
+        "the end of a Markdown block"
+    } else {
+        "a row of totals"
+    };
+    warnings.push(format!(
+        "{path}, {line}: skipped {word:?} as {what}; if it is a node, move it up"
+    ));
     table.take(&Vec::from_iter(0..last as u32))
 }

@@ -45,26 +45,58 @@ pub struct Layout<'a> {
 
 pub fn read(reader: &mut dyn Read) -> Result<Npy> {
     let start = read_bytes(reader, 8)?;
-    ensure!(start.starts_with(MAGIC), Format, "this is not a NumPy array");
+    ensure!(
+        start.starts_with(MAGIC),
+        Format,
+        "this is not a NumPy array"
+    );
     let length_bytes = match start[6] {
         1 => 2,
         2 | 3 => 4,
-        version => bail!(Unsupported, "the array has format version {version}; versions 1 to 3 are read"),
+        version => bail!(
+            Unsupported,
+            "the array has format version {version}; versions 1 to 3 are read"
+        ),
     };
-    let len = read_bytes(reader, length_bytes)?.iter().rfold(0, |len, &byte| len << 8 | u64::from(byte));
-    ensure!(len <= 1 << 16, Limit, "the array's header is longer than 64 KiB");
+    let len = read_bytes(reader, length_bytes)?
+        .iter()
+        .rfold(0, |len, &byte| len << 8 | u64::from(byte));
+    ensure!(
+        len <= 1 << 16,
+        Limit,
+        "the array's header is longer than 64 KiB"
+    );
     let header = String::from_utf8_lossy(&read_bytes(reader, len)?).replace('"', "'");
     let array = Layout::parse(&header)?.read(reader)?;
     // Reading to the end is also what makes an archive verify its checksum.
-    ensure!(reader.read(&mut [0])? == 0, Format, "there are bytes after the end of the array");
+    ensure!(
+        reader.read(&mut [0])? == 0,
+        Format,
+        "there are bytes after the end of the array"
+    );
     Ok(array)
 }
 
 impl<'a> Layout<'a> {
     /// From a header such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
     fn parse(header: &'a str) -> Result<Self> {
-        let malformed = || error!(Format, "the array's header is damaged: {:?}", excerpt(header.trim()));
-        let after = |key| Some(header.split_once(key)?.1.trim_start().strip_prefix(':')?.trim_start());
+        let malformed = || {
+            error!(
+                Format,
+                "the array's header is damaged: {:?}",
+                excerpt(header.trim())
+            )
+        };
+        let after = |key| {
+            Some(
+                header
+                    .split_once(key)?
+                    .1
+                    .trim_start()
+                    .strip_prefix(':')?
+                    .trim_start(),
+            )
+        };
         let between = |key, open, close| Some(after(key)?.strip_prefix(open)?.split_once(close)?.0);
         let is_record = after("'descr'").is_some_and(|descr| descr.starts_with('['));
         ensure!(
@@ -81,14 +113,23 @@ impl<'a> Layout<'a> {
             .ok_or_else(malformed)?
             .split(',')
             .filter(|size| !size.trim().is_empty());
-        let dims =
-            sizes.map(|size| parse_count(size.trim_end_matches('L'), "a size")).collect::<Result<_>>()?;
-        Ok(Self { descr: between("'descr'", '\'', '\'').ok_or_else(malformed)?, is_fortran, dims })
+        let dims = sizes
+            .map(|size| parse_count(size.trim_end_matches('L'), "a size"))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            descr: between("'descr'", '\'', '\'').ok_or_else(malformed)?,
+            is_fortran,
+            dims,
+        })
     }
 
     pub fn read(&self, reader: &mut dyn Read) -> Result<Npy> {
         let Self { descr, dims, .. } = self;
-        ensure!(dims.len() <= MOST_AXES, Limit, "the array has more than {MOST_AXES} axes");
+        ensure!(
+            dims.len() <= MOST_AXES,
+            Limit,
+            "the array has more than {MOST_AXES} axes"
+        );
         let (count, is_big_endian) = (element_count(dims)?, descr.starts_with('>'));
         let mut read_units = |size: usize, units: usize| {
             let mut bytes = read_bytes(reader, (units as u64).saturating_mul(size as u64))?;
@@ -100,10 +141,17 @@ impl<'a> Layout<'a> {
         let code = descr.trim_start_matches(['<', '>', '|', '=']);
         if let Some(&(_, dtype)) = CODES.iter().find(|(known, _)| *known == code) {
             let bytes = read_units(dtype.size(), count)?;
-            let bytes = if self.is_fortran { to_row_major(&bytes, dims, dtype.size()) } else { bytes };
+            let bytes = if self.is_fortran {
+                to_row_major(&bytes, dims, dtype.size())
+            } else {
+                bytes
+            };
             return Array::from_le_bytes(dtype, dims, &bytes).map(Npy::Numbers);
         }
-        match code.split_at_checked(1).map(|(kind, len)| (kind, len.parse::<usize>())) {
+        match code
+            .split_at_checked(1)
+            .map(|(kind, len)| (kind, len.parse::<usize>()))
+        {
             Some((kind @ ("U" | "S"), Ok(len @ 1..))) => {
                 let size = if kind == "U" { 4 } else { 1 };
                 let bytes = read_units(size, count.saturating_mul(len))?;
@@ -128,16 +176,25 @@ impl<'a> Layout<'a> {
                 Unsupported,
                 "this is an object array, which only Python can unpickle; save numbers or text"
             ),
-            _ => bail!(Unsupported, "the element type {:?} is not a real number or text", excerpt(descr)),
+            _ => bail!(
+                Unsupported,
+                "the element type {:?} is not a real number or text",
+                excerpt(descr)
+            ),
         }
     }
 }
 
 /// Reorders elements of `size` bytes whose first axis varies fastest.
 fn to_row_major(bytes: &[u8], dims: &[usize], size: usize) -> Vec<u8> {
-    let strides: Vec<_> =
-        dims.iter().scan(size, |stride, &len| Some(std::mem::replace(stride, *stride * len))).collect();
-    let (mut ordered, mut position, mut from) = (Vec::with_capacity(bytes.len()), vec![0; dims.len()], 0);
+    let strides: Vec<_> = dims
+        .iter()
+        .scan(size, |stride, &len| {
+            Some(std::mem::replace(stride, *stride * len))
+        })
+        .collect();
+    let (mut ordered, mut position, mut from) =
+        (Vec::with_capacity(bytes.len()), vec![0; dims.len()], 0);
     while ordered.len() < bytes.len() {
         ordered.extend_from_slice(&bytes[from..from + size]);
         for axis in (0..dims.len()).rev() {
@@ -156,9 +213,17 @@ pub fn write(out: &mut dyn Write, array: &Npy) -> Result<()> {
         Npy::Numbers(array) => {
             let dtype = array.dtype();
             let code = CODES.iter().find(|(_, known)| *known == dtype);
-            let (code, _) =
-                code.ok_or_else(|| error!(DType, "NumPy has no {dtype}; convert the tensor to f32 first"))?;
-            write_header(out, &format!("{}{code}", if dtype.size() == 1 { '|' } else { '<' }), array.dims())?;
+            let (code, _) = code.ok_or_else(|| {
+                error!(
+                    DType,
+                    "NumPy has no {dtype}; convert the tensor to f32 first"
+                )
+            })?;
+            write_header(
+                out,
+                &format!("{}{code}", if dtype.size() == 1 { '|' } else { '<' }),
+                array.dims(),
+            )?;
             out.write_all(&array.to_le_bytes())?;
         }
         Npy::Text(cells) => {
@@ -171,7 +236,11 @@ pub fn write(out: &mut dyn Write, array: &Npy) -> Result<()> {
             )?;
             write_header(out, &format!("<U{len}"), &[cells.len()])?;
             for cell in cells.iter() {
-                let padded = cell.chars().map(u32::from).chain(std::iter::repeat(0)).take(len);
+                let padded = cell
+                    .chars()
+                    .map(u32::from)
+                    .chain(std::iter::repeat(0))
+                    .take(len);
                 out.write_all(&padded.flat_map(u32::to_le_bytes).collect::<Vec<_>>())?;
             }
         }
@@ -180,7 +249,11 @@ pub fn write(out: &mut dyn Write, array: &Npy) -> Result<()> {
 }
 
 fn write_header(out: &mut dyn Write, descr: &str, dims: &[usize]) -> Result<()> {
-    ensure!(dims.len() <= MOST_AXES, Limit, "NumPy has no arrays of more than {MOST_AXES} axes");
+    ensure!(
+        dims.len() <= MOST_AXES,
+        Limit,
+        "NumPy has no arrays of more than {MOST_AXES} axes"
+    );
     let sizes: String = dims.iter().map(|size| format!("{size},")).collect();
     let fields = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({sizes}), }}");
     // The ten bytes before the text, the text and a line ending are padded so that the data is aligned.
@@ -193,7 +266,13 @@ fn write_header(out: &mut dyn Write, descr: &str, dims: &[usize]) -> Result<()> 
 pub fn elements<T>(array: &Array, convert: impl Fn(f64) -> T) -> Vec<T> {
     macro_rules! each {
         ($type:ty, $widen:expr) => {
-            array.data::<$type>().iter().copied().map($widen).map(convert).collect()
+            array
+                .data::<$type>()
+                .iter()
+                .copied()
+                .map($widen)
+                .map(convert)
+                .collect()
         };
     }
     match array.dtype() {
@@ -216,7 +295,11 @@ pub fn elements<T>(array: &Array, convert: impl Fn(f64) -> T) -> Vec<T> {
 pub fn positions(array: &Array, what: &str, bound: usize) -> Result<Vec<u32>> {
     let bound = bound.min(u32::MAX as usize);
     let check = |value: f64| {
-        ensure!(value.fract() == 0.0, Format, "{what} {value} is not a whole number");
+        ensure!(
+            value.fract() == 0.0,
+            Format,
+            "{what} {value} is not a whole number"
+        );
         ensure!(
             (0.0..bound as f64).contains(&value),
             OutOfRange,
@@ -224,5 +307,8 @@ pub fn positions(array: &Array, what: &str, bound: usize) -> Result<Vec<u32>> {
         );
         Ok(value as u32)
     };
-    elements(array, |value| value).into_iter().map(check).collect()
+    elements(array, |value| value)
+        .into_iter()
+        .map(check)
+        .collect()
 }

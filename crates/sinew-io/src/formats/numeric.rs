@@ -14,7 +14,9 @@ use crate::{DataColumn, Role};
 
 /// `path`, or `path.gz`, if either exists.
 pub fn existing(path: PathBuf) -> Option<PathBuf> {
-    [path.with_added_extension("gz"), path].into_iter().rfind(|path| path.is_file())
+    [path.with_added_extension("gz"), path]
+        .into_iter()
+        .rfind(|path| path.is_file())
 }
 
 pub fn required(path: PathBuf) -> Result<PathBuf> {
@@ -28,8 +30,16 @@ pub fn missing(path: &Path) -> Error {
 /// The cells of a line, between commas or else between spaces.
 fn cells(line: &str) -> impl Iterator<Item = &str> {
     let has_commas = line.contains(',');
-    let is_separator = move |c: char| if has_commas { c == ',' } else { c.is_ascii_whitespace() };
-    line.split(is_separator).map(str::trim).filter(move |cell| has_commas || !cell.is_empty())
+    let is_separator = move |c: char| {
+        if has_commas {
+            c == ','
+        } else {
+            c.is_ascii_whitespace()
+        }
+    };
+    line.split(is_separator)
+        .map(str::trim)
+        .filter(move |cell| has_commas || !cell.is_empty())
 }
 
 /// Calls `visit` on each row of `N` whole numbers.
@@ -42,7 +52,12 @@ pub fn for_each_row<const N: usize>(
         for slot in &mut row {
             *slot = parse_count(cells.next().unwrap_or_default(), "a whole number")?;
         }
-        ensure!(cells.next().is_none(), Format, "expected {N} numbers, but found {:?}", excerpt(line));
+        ensure!(
+            cells.next().is_none(),
+            Format,
+            "expected {N} numbers, but found {:?}",
+            excerpt(line)
+        );
         visit(row)
     })
 }
@@ -63,23 +78,44 @@ impl Matrix {
         Lines::for_each(path, |line, number| {
             let start = values.len();
             for cell in cells(line) {
-                let value = if cell.is_empty() || cell == "\"\"" { Ok(f64::NAN) } else { cell.parse() };
-                values.push(value.map_err(|_| error!(Format, "{:?} is not a number", excerpt(cell)))?);
-                is_integral &= cell.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+                let value = if cell.is_empty() || cell == "\"\"" {
+                    Ok(f64::NAN)
+                } else {
+                    cell.parse()
+                };
+                values.push(
+                    value.map_err(|_| error!(Format, "{:?} is not a number", excerpt(cell)))?,
+                );
+                is_integral &= cell
+                    .bytes()
+                    .all(|byte| byte.is_ascii_digit() || byte == b'-');
             }
             let found = values.len() - start;
             width = if start == 0 { found } else { width };
-            ensure!(found == width, Format, "the row has {found} numbers, but the first has {width}");
+            ensure!(
+                found == width,
+                Format,
+                "the row has {found} numbers, but the first has {width}"
+            );
             origin.push(number);
             Ok(())
         })?;
-        Ok(Self { width, is_integral, values, origin: origin.into() })
+        Ok(Self {
+            width,
+            is_integral,
+            values,
+            origin: origin.into(),
+        })
     }
 
     /// A column for each of its own: `name`, or `name_0`, `name_1` and so on.
     pub fn columns(&self, name: &str) -> impl Iterator<Item = DataColumn> {
         (0..self.width).map(move |at| {
-            let name = if self.width == 1 { name.to_owned() } else { format!("{name}_{at}") };
+            let name = if self.width == 1 {
+                name.to_owned()
+            } else {
+                format!("{name}_{at}")
+            };
             let numbers = self.values[at..].iter().step_by(self.width).copied();
             DataColumn::from_numbers(name, numbers).with_origin(self.origin.clone())
         })
@@ -88,7 +124,13 @@ impl Matrix {
     /// All of it as one block of numeric features.
     pub fn block(&self, name: &str) -> Result<DataColumn> {
         let values = self.values.iter().map(|&value| value as f32).collect();
-        let block = DataColumn::block(name, Values::Dense(Dense { width: self.width.max(1), values }));
+        let block = DataColumn::block(
+            name,
+            Values::Dense(Dense {
+                width: self.width.max(1),
+                values,
+            }),
+        );
         Ok(block
             .map_err(|error| self.origin.name_file(error))?
             .with_role(Role::Numeric)
@@ -97,8 +139,12 @@ impl Matrix {
 
     /// Its columns, of which the first is the label.
     pub fn labels(&self) -> impl Iterator<Item = DataColumn> {
-        self.columns("label")
-            .enumerate()
-            .map(|(at, column)| if at == 0 { column.with_role(Role::Label) } else { column })
+        self.columns("label").enumerate().map(|(at, column)| {
+            if at == 0 {
+                column.with_role(Role::Label)
+            } else {
+                column
+            }
+        })
     }
 }

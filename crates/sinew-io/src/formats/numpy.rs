@@ -32,7 +32,9 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<Tensor> {
     let path = path.as_ref();
     match npy::read(&mut crate::text::open_bytes(path)?).map_err(|error| error.in_file(path))? {
         Npy::Numbers(array) => Ok(from_array(array)),
-        Npy::Text(_) => Err(error!(DType, "the array holds text, which a tensor cannot").in_file(path)),
+        Npy::Text(_) => {
+            Err(error!(DType, "the array holds text, which a tensor cannot").in_file(path))
+        }
     }
 }
 
@@ -41,7 +43,9 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<Tensor> {
 /// # Errors
 /// If the tensor has no value or is of `bf16`, which NumPy lacks; or if the file cannot be written.
 pub fn write_npy(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
-    write_atomically(path, |out| npy::write(out, &Npy::Numbers(to_array(tensor)?)))
+    write_atomically(path, |out| {
+        npy::write(out, &Npy::Numbers(to_array(tensor)?))
+    })
 }
 
 /// Reads the arrays of a `.npz` archive, stored or compressed. Arrays of text are no tensors, and are left out.
@@ -59,8 +63,13 @@ pub fn write_npy(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub fn read_npz(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
-    let tensor =
-        |(name, array)| if let Npy::Numbers(array) = array { Some((name, from_array(array))) } else { None };
+    let tensor = |(name, array)| {
+        if let Npy::Numbers(array) = array {
+            Some((name, from_array(array)))
+        } else {
+            None
+        }
+    };
     let arrays = npz::read_arrays(path.as_ref()).map_err(|error| error.in_file(path))?;
     Ok(arrays.into_iter().filter_map(tensor).collect())
 }
@@ -73,7 +82,9 @@ pub fn write_npz(
     path: impl AsRef<Path>,
     tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<Tensor>)>,
 ) -> Result<()> {
-    let arrays: Vec<_> =
-        named_arrays(tensors)?.into_iter().map(|(name, array)| (name, Npy::Numbers(array))).collect();
+    let arrays: Vec<_> = named_arrays(tensors)?
+        .into_iter()
+        .map(|(name, array)| (name, Npy::Numbers(array)))
+        .collect();
     write_atomically(path, |out| npz::write_arrays(out, &arrays))
 }

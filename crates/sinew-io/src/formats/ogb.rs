@@ -22,7 +22,11 @@ pub fn raw_folder(folder: &Path) -> Option<PathBuf> {
 pub fn read(folder: &Path) -> Result<Draft> {
     let raw = raw_folder(folder).unwrap_or_else(|| folder.join("raw"));
     let file = |name: &str| raw.join(format!("{name}.csv"));
-    let matrix = |name: &str| existing(file(name)).map(|path| Matrix::read(&path)).transpose();
+    let matrix = |name: &str| {
+        existing(file(name))
+            .map(|path| Matrix::read(&path))
+            .transpose()
+    };
     let counts = |name: &str| {
         let mut counts = Vec::new();
         for_each_row(&required(file(name))?, |[count]| {
@@ -38,7 +42,11 @@ pub fn read(folder: &Path) -> Result<Draft> {
         Format,
         "there are node counts for {graphs} graphs, but edge counts for {listed}"
     );
-    let total = |counts: &[usize]| counts.iter().fold(0, |sum: usize, &count| sum.saturating_add(count));
+    let total = |counts: &[usize]| {
+        counts
+            .iter()
+            .fold(0, |sum: usize, &count| sum.saturating_add(count))
+    };
     let (nodes, edges) = (total(&node_counts), total(&edge_counts));
     check_implied("nodes", nodes, edges.saturating_add(graphs))?;
 
@@ -46,9 +54,14 @@ pub fn read(folder: &Path) -> Result<Draft> {
     let (mut src, mut dst) = (Vec::new(), Vec::new());
     let (mut graph, mut first_node, mut first_edge) = (0, 0, 0);
     for_each_row(&required(file("edge"))?, |ends: [usize; 2]| {
-        ensure!(src.len() < edges, Format, "num-edge-list declares {edges} edges, but there are more");
+        ensure!(
+            src.len() < edges,
+            Format,
+            "num-edge-list declares {edges} edges, but there are more"
+        );
         while src.len() - first_edge == edge_counts[graph] {
-            (graph, first_node, first_edge) = (graph + 1, first_node + node_counts[graph], src.len());
+            (graph, first_node, first_edge) =
+                (graph + 1, first_node + node_counts[graph], src.len());
         }
         for (node, list) in ends.into_iter().zip([&mut src, &mut dst]) {
             if node >= node_counts[graph] {
@@ -58,7 +71,12 @@ pub fn read(folder: &Path) -> Result<Draft> {
         }
         Ok(())
     })?;
-    ensure!(src.len() == edges, Format, "num-edge-list declares {edges} edges, but there are {}", src.len());
+    ensure!(
+        src.len() == edges,
+        Format,
+        "num-edge-list declares {edges} edges, but there are {}",
+        src.len()
+    );
 
     let mut draft = Draft::new(Table::of(DataColumn::numbered(0, nodes)), src, dst);
     let mut graph_table = Table::of(DataColumn::numbered(0, graphs));
@@ -74,38 +92,62 @@ pub fn read(folder: &Path) -> Result<Draft> {
             _ => {}
         }
     }
-    for (table, name) in [(&mut draft.nodes, "node-label"), (&mut graph_table, "graph-label")] {
-        let Some(labels) = matrix(name)? else { continue };
+    for (table, name) in [
+        (&mut draft.nodes, "node-label"),
+        (&mut graph_table, "graph-label"),
+    ] {
+        let Some(labels) = matrix(name)? else {
+            continue;
+        };
         labels.labels().try_for_each(|column| table.push(column))?;
         if let count @ 2.. = labels.width {
-            draft
-                .warnings
-                .push(format!("there are {count} labels; label_0 is the default, and --label picks another"));
+            draft.warnings.push(format!(
+                "there are {count} labels; label_0 is the default, and --label picks another"
+            ));
         }
     }
     let is_of_graphs = graphs > 1 || graph_table.by_role(Role::Label).next().is_some();
-    let splits = if raw == folder { folder.join("../split") } else { folder.join("split") };
-    let table = if is_of_graphs { &mut graph_table } else { &mut draft.nodes };
-    table.columns.extend(read_split(&splits, table.rows, &mut draft.warnings)?);
+    let splits = if raw == folder {
+        folder.join("../split")
+    } else {
+        folder.join("split")
+    };
+    let table = if is_of_graphs {
+        &mut graph_table
+    } else {
+        &mut draft.nodes
+    };
+    table
+        .columns
+        .extend(read_split(&splits, table.rows, &mut draft.warnings)?);
 
-    let graph_of: Vec<u32> =
-        (0..).zip(node_counts).flat_map(|(graph, count)| std::iter::repeat_n(graph, count)).collect();
+    let graph_of: Vec<u32> = (0..)
+        .zip(node_counts)
+        .flat_map(|(graph, count)| std::iter::repeat_n(graph, count))
+        .collect();
     draft.group(&graph_of, graph_table)?;
     Ok(draft)
 }
 
-fn read_split(splits: &Path, rows: usize, warnings: &mut Vec<String>) -> Result<Option<DataColumn>> {
+fn read_split(
+    splits: &Path,
+    rows: usize,
+    warnings: &mut Vec<String>,
+) -> Result<Option<DataColumn>> {
     let mut names = file_names(splits);
     names.retain(|name| existing(splits.join(name).join("train.csv")).is_some());
-    let Some(name) = names.first() else { return Ok(None) };
+    let Some(name) = names.first() else {
+        return Ok(None);
+    };
     if names.len() > 1 {
         warnings.push(format!("of the splits {names:?}, the first is used"));
     }
     let mut split = Split::new(rows);
     for (part, file) in PARTS.iter().enumerate() {
-        for_each_row(&required(splits.join(name).join(format!("{file}.csv")))?, |[row]| {
-            split.assign(row, part)
-        })?;
+        for_each_row(
+            &required(splits.join(name).join(format!("{file}.csv")))?,
+            |[row]| split.assign(row, part),
+        )?;
     }
     Ok(split.into_column())
 }

@@ -40,9 +40,15 @@ pub struct Pickle<'a> {
 
 impl<'a> Pickle<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let mut machine = Machine { rest: bytes, ..Machine::default() };
+        let mut machine = Machine {
+            rest: bytes,
+            ..Machine::default()
+        };
         while machine.step()? {}
-        Ok(Self { root: machine.pop()?, objects: machine.objects })
+        Ok(Self {
+            root: machine.pop()?,
+            objects: machine.objects,
+        })
     }
 
     /// The number of objects.
@@ -58,26 +64,44 @@ impl<'a> Pickle<'a> {
     }
 
     pub fn bytes(&self, at: usize) -> Result<&'a [u8]> {
-        if let Object::Bytes(bytes) = self.objects[at] { Ok(bytes) } else { Err(unexpected("a string")) }
+        if let Object::Bytes(bytes) = self.objects[at] {
+            Ok(bytes)
+        } else {
+            Err(unexpected("a string"))
+        }
     }
 
     pub fn items(&self, at: usize) -> Result<&[usize]> {
-        if let Object::Items(items) = &self.objects[at] { Ok(items) } else { Err(unexpected("a collection")) }
+        if let Object::Items(items) = &self.objects[at] {
+            Ok(items)
+        } else {
+            Err(unexpected("a collection"))
+        }
     }
 
     /// The arguments and the state of an instance of `class`; `what` names it in the error.
-    pub fn instance(&self, at: usize, expected: Global, what: &str) -> Result<(&[usize], &[usize])> {
+    pub fn instance(
+        &self,
+        at: usize,
+        expected: Global,
+        what: &str,
+    ) -> Result<(&[usize], &[usize])> {
         match self.objects[at] {
-            Object::Instance { class, arguments, state: Some(state) } if class == expected => {
-                Ok((self.items(arguments)?, self.items(state)?))
-            }
+            Object::Instance {
+                class,
+                arguments,
+                state: Some(state),
+            } if class == expected => Ok((self.items(arguments)?, self.items(state)?)),
             _ => Err(unexpected(what)),
         }
     }
 }
 
 pub fn unexpected(what: &str) -> sinew_storage::Error {
-    error!(Format, "the pickle does not have {what} where one is expected")
+    error!(
+        Format,
+        "the pickle does not have {what} where one is expected"
+    )
 }
 
 #[derive(Default)]
@@ -101,15 +125,22 @@ impl<'a> Machine<'a> {
             b'M' => Object::Int(self.number(2)? as i64),
             b'J' => Object::Int((self.number(4)? as i32).into()),
             b'U' | b'T' => Object::Bytes(
-                self.number(if opcode == b'U' { 1 } else { 4 }).and_then(|len| self.take(len as usize))?,
+                self.number(if opcode == b'U' { 1 } else { 4 })
+                    .and_then(|len| self.take(len as usize))?,
             ),
             b')' | b']' | b'}' => Object::Items(Vec::new()),
             0x85..=0x87 => Object::Items(self.pop_last(usize::from(opcode - 0x84))?),
             b't' => Object::Items(self.pop_to_mark()?),
             b'c' => Object::Global(self.global()?),
             b'R' | 0x81 => match (self.pop()?, self.pop().map(|class| &self.objects[class])?) {
-                (_, Object::Global(Global::DefaultDict | Global::List)) => Object::Items(Vec::new()),
-                (arguments, &Object::Global(class)) => Object::Instance { class, arguments, state: None },
+                (_, Object::Global(Global::DefaultDict | Global::List)) => {
+                    Object::Items(Vec::new())
+                }
+                (arguments, &Object::Global(class)) => Object::Instance {
+                    class,
+                    arguments,
+                    state: None,
+                },
                 _ => return Err(unexpected("a class")),
             },
             _ => return self.step_in_place(opcode).map(|()| true),
@@ -124,7 +155,11 @@ impl<'a> Machine<'a> {
         match opcode {
             0x80 => {
                 let protocol = self.number(1)?;
-                ensure!(protocol == 2, Unsupported, "the pickle has protocol {protocol}; Planetoid's have 2");
+                ensure!(
+                    protocol == 2,
+                    Unsupported,
+                    "the pickle has protocol {protocol}; Planetoid's have 2"
+                );
             }
             b'(' => self.marks.push(self.stack.len()),
             b'q' | b'r' => {
@@ -133,7 +168,12 @@ impl<'a> Machine<'a> {
             }
             b'h' | b'j' => {
                 let key = self.number(if opcode == b'h' { 1 } else { 4 })?;
-                self.stack.push(*self.memo.get(&key).ok_or_else(|| unexpected("an earlier object"))?);
+                self.stack.push(
+                    *self
+                        .memo
+                        .get(&key)
+                        .ok_or_else(|| unexpected("an earlier object"))?,
+                );
             }
             b'a' | b's' | b'e' | b'u' => {
                 let added = match opcode {
@@ -165,7 +205,8 @@ impl<'a> Machine<'a> {
     fn global(&mut self) -> Result<Global> {
         let mut line = || {
             let len = memchr::memchr(b'\n', self.rest).unwrap_or(self.rest.len());
-            self.take(len + 1).map(|line| String::from_utf8_lossy(&line[..len]))
+            self.take(len + 1)
+                .map(|line| String::from_utf8_lossy(&line[..len]))
         };
         Ok(match format!("{}.{}", line()?, line()?).as_str() {
             "numpy.core.multiarray._reconstruct" => Global::Reconstruct,
@@ -183,15 +224,23 @@ impl<'a> Machine<'a> {
     }
 
     fn take(&mut self, len: usize) -> Result<&'a [u8]> {
-        self.rest.split_off(..len).ok_or_else(|| error!(Format, "the pickle is cut short"))
+        self.rest
+            .split_off(..len)
+            .ok_or_else(|| error!(Format, "the pickle is cut short"))
     }
 
     fn number(&mut self, bytes: usize) -> Result<u64> {
-        Ok(self.take(bytes)?.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
+        Ok(self
+            .take(bytes)?
+            .iter()
+            .rfold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 
     fn top(&self) -> Result<usize> {
-        self.stack.last().copied().ok_or_else(|| unexpected("a value"))
+        self.stack
+            .last()
+            .copied()
+            .ok_or_else(|| unexpected("a value"))
     }
 
     fn pop(&mut self) -> Result<usize> {
@@ -199,13 +248,20 @@ impl<'a> Machine<'a> {
     }
 
     fn pop_last(&mut self, count: usize) -> Result<Vec<usize>> {
-        let start = self.stack.len().checked_sub(count).ok_or_else(|| unexpected("a value"))?;
+        let start = self
+            .stack
+            .len()
+            .checked_sub(count)
+            .ok_or_else(|| unexpected("a value"))?;
         Ok(self.stack.split_off(start))
     }
 
     fn pop_to_mark(&mut self) -> Result<Vec<usize>> {
-        let mark =
-            self.marks.pop().filter(|&mark| mark <= self.stack.len()).ok_or_else(|| unexpected("a mark"))?;
+        let mark = self
+            .marks
+            .pop()
+            .filter(|&mark| mark <= self.stack.len())
+            .ok_or_else(|| unexpected("a mark"))?;
         Ok(self.stack.split_off(mark))
     }
 }

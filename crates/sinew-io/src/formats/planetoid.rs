@@ -35,8 +35,11 @@ fn prefix_of(name: &str) -> Option<&str> {
 
 /// The prefixes of the sets in a folder.
 pub fn sets(folder: &Path) -> Vec<String> {
-    let mut sets: Vec<_> =
-        file_names(folder).iter().filter_map(|name| prefix_of(name)).map(str::to_owned).collect();
+    let mut sets: Vec<_> = file_names(folder)
+        .iter()
+        .filter_map(|name| prefix_of(name))
+        .map(str::to_owned)
+        .collect();
     sets.sort();
     sets.dedup();
     sets
@@ -46,7 +49,11 @@ pub fn sets(folder: &Path) -> Vec<String> {
 pub fn prefix(path: &Path) -> Option<PathBuf> {
     let name = path.file_name()?.to_str()?;
     let prefix = path.with_file_name(prefix_of(name).unwrap_or(name));
-    let has_files = || PARTS.iter().any(|part| required(prefix.with_added_extension(part)).is_ok());
+    let has_files = || {
+        PARTS
+            .iter()
+            .any(|part| required(prefix.with_added_extension(part)).is_ok())
+    };
     (name.starts_with("ind.") && has_files()).then_some(prefix)
 }
 
@@ -62,8 +69,14 @@ pub fn read(path: &Path) -> Result<Draft> {
         ),
     };
     let file = |part: &str| required(prefix.with_added_extension(part));
-    let (known, tested) = (unpickle(&file("allx")?, matrix)?, unpickle(&file("tx")?, matrix)?);
-    let (known_labels, test_labels) = (unpickle(&file("ally")?, classes)?, unpickle(&file("ty")?, classes)?);
+    let (known, tested) = (
+        unpickle(&file("allx")?, matrix)?,
+        unpickle(&file("tx")?, matrix)?,
+    );
+    let (known_labels, test_labels) = (
+        unpickle(&file("ally")?, classes)?,
+        unpickle(&file("ty")?, classes)?,
+    );
     let training = unpickle(&file("y")?, classes)?.len();
     let mut test_nodes = Vec::new();
     for_each_row(&file("test.index")?, |[node]| {
@@ -77,7 +90,8 @@ pub fn read(path: &Path) -> Result<Draft> {
         Ok(())
     })?;
     let [rows, width] = known.shape;
-    let fits = known_labels.len() == rows && training <= rows && tested.shape == [test_nodes.len(), width];
+    let fits =
+        known_labels.len() == rows && training <= rows && tested.shape == [test_nodes.len(), width];
     ensure!(
         fits && test_labels.len() == test_nodes.len(),
         Shape,
@@ -85,7 +99,10 @@ pub fn read(path: &Path) -> Result<Draft> {
     );
 
     let (listed, src, dst) = unpickle(&file("graph")?, adjacency)?;
-    let nodes = test_nodes.iter().map(|&node| node as usize + 1).fold(rows.max(listed), usize::max);
+    let nodes = test_nodes
+        .iter()
+        .map(|&node| node as usize + 1)
+        .fold(rows.max(listed), usize::max);
     check_implied("nodes", nodes, rows + src.len())?;
     if let Some(node) = src.iter().chain(&dst).find(|&&node| node as usize >= nodes) {
         return Err(out_of_range("node", node, nodes).in_file(file("graph")?));
@@ -98,7 +115,9 @@ pub fn read(path: &Path) -> Result<Draft> {
         labels[node as usize] = label;
         split.assign(node as usize, 2)?;
     }
-    let moved = tested.triples().map(|(row, feature, value)| (test_nodes[row as usize], feature, value));
+    let moved = tested
+        .triples()
+        .map(|(row, feature, value)| (test_nodes[row as usize], feature, value));
     let features = Sparse::from_triples(nodes, width, known.triples().chain(moved).collect());
     let mut table = Table::new([
         DataColumn::numbered(0, nodes),
@@ -129,20 +148,31 @@ fn unpickle<T>(path: &Path, interpret: fn(&Pickle) -> Result<T>) -> Result<T> {
 }
 
 fn sizes(pickle: &Pickle, at: usize) -> Result<Vec<usize>> {
-    pickle.items(at)?.iter().map(|&size| pickle.int(size)).collect()
+    pickle
+        .items(at)?
+        .iter()
+        .map(|&size| pickle.int(size))
+        .collect()
 }
 
 fn array(pickle: &Pickle, at: usize) -> Result<Array> {
-    let (_, &[_, shape, dtype, is_fortran, bytes]) = pickle.instance(at, Global::Reconstruct, "an array")?
+    let (_, &[_, shape, dtype, is_fortran, bytes]) =
+        pickle.instance(at, Global::Reconstruct, "an array")?
     else {
         return Err(unexpected("an array"));
     };
-    let (&[code, ..], &[_, order, ..]) = pickle.instance(dtype, Global::DType, "an element type")? else {
+    let (&[code, ..], &[_, order, ..]) =
+        pickle.instance(dtype, Global::DType, "an element type")?
+    else {
         return Err(unexpected("an element type"));
     };
-    let descr = String::from_utf8_lossy(&[pickle.bytes(order)?, pickle.bytes(code)?].concat()).into_owned();
-    let layout =
-        Layout { descr: &descr, is_fortran: pickle.int(is_fortran)? != 0, dims: sizes(pickle, shape)? };
+    let descr =
+        String::from_utf8_lossy(&[pickle.bytes(order)?, pickle.bytes(code)?].concat()).into_owned();
+    let layout = Layout {
+        descr: &descr,
+        is_fortran: pickle.int(is_fortran)? != 0,
+        dims: sizes(pickle, shape)?,
+    };
     match layout.read(&mut pickle.bytes(bytes)?)? {
         Npy::Numbers(array) => Ok(array),
         Npy::Text(_) => Err(unexpected("an array of numbers")),
@@ -152,11 +182,21 @@ fn array(pickle: &Pickle, at: usize) -> Result<Array> {
 fn matrix(pickle: &Pickle) -> Result<Entries> {
     let (_, state) = pickle.instance(pickle.root, Global::CsrMatrix, "a sparse matrix")?;
     let field = |name: &str| {
-        let is_named = |[key, _]: &&[usize; 2]| pickle.bytes(*key).is_ok_and(|key| key == name.as_bytes());
-        state.as_chunks().0.iter().find(is_named).map(|&[_, value]| value).ok_or_else(|| unexpected(name))
+        let is_named =
+            |[key, _]: &&[usize; 2]| pickle.bytes(*key).is_ok_and(|key| key == name.as_bytes());
+        state
+            .as_chunks()
+            .0
+            .iter()
+            .find(is_named)
+            .map(|&[_, value]| value)
+            .ok_or_else(|| unexpected(name))
     };
-    let [rows, columns] = sizes(pickle, field("_shape")?)?[..] else { return Err(unexpected("a shape")) };
-    let [indptr, indices, data] = ["indptr", "indices", "data"].map(|name| array(pickle, field(name)?));
+    let [rows, columns] = sizes(pickle, field("_shape")?)?[..] else {
+        return Err(unexpected("a shape"));
+    };
+    let [indptr, indices, data] =
+        ["indptr", "indices", "data"].map(|name| array(pickle, field(name)?));
     Entries::from_csr([rows, columns], &indptr?, &indices?, &data?)
 }
 
@@ -169,8 +209,15 @@ fn classes(pickle: &Pickle) -> Result<Vec<f64>> {
         "labels of the shape {:?} are not one-hot rows",
         one_hot.dims()
     );
-    let class = |row: &[bool]| row.iter().position(|&is_set| is_set).map_or(f64::NAN, |class| class as f64);
-    Ok(elements(&one_hot, |value| value != 0.0).chunks(one_hot.width()).map(class).collect())
+    let class = |row: &[bool]| {
+        row.iter()
+            .position(|&is_set| is_set)
+            .map_or(f64::NAN, |class| class as f64)
+    };
+    Ok(elements(&one_hot, |value| value != 0.0)
+        .chunks(one_hot.width())
+        .map(class)
+        .collect())
 }
 
 /// The number of nodes with a list of neighbours, and the ends of all edges.
@@ -192,7 +239,13 @@ fn adjacency(pickle: &Pickle) -> Result<(usize, Vec<u32>, Vec<u32>)> {
 mod tests {
     #[test]
     fn the_500_nodes_after_the_training_nodes_are_the_validation_set() {
-        let parts = super::split_known(700, 600, 20).unwrap().into_column().unwrap();
-        assert_eq!([19, 20, 519, 520].map(|node| parts.text(node).unwrap()), ["train", "valid", "valid", ""]);
+        let parts = super::split_known(700, 600, 20)
+            .unwrap()
+            .into_column()
+            .unwrap();
+        assert_eq!(
+            [19, 20, 519, 520].map(|node| parts.text(node).unwrap()),
+            ["train", "valid", "valid", ""]
+        );
     }
 }

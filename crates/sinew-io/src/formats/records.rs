@@ -51,7 +51,11 @@ impl Attributes {
 
     pub fn column(&mut self, name: &str) -> Result<&mut Attribute> {
         let (at, is_new) = self.names.intern(name)?;
-        ensure!(self.names.len() <= COLUMNS, Limit, "there are more than {COLUMNS} different attributes");
+        ensure!(
+            self.names.len() <= COLUMNS,
+            Limit,
+            "there are more than {COLUMNS} different attributes"
+        );
         self.columns.extend(is_new.then(Attribute::default));
         Ok(&mut self.columns[at as usize])
     }
@@ -66,14 +70,23 @@ impl Attributes {
     }
 
     fn into_table(self, ids: Option<Texts>) -> Result<Table> {
-        let Self { names, columns, origin, rows, values } = self;
-        let cells_per_row: usize = columns.iter().map(|column| 1 + column.default.len() / 64).sum();
+        let Self {
+            names,
+            columns,
+            origin,
+            rows,
+            values,
+        } = self;
+        let cells_per_row: usize = columns
+            .iter()
+            .map(|column| 1 + column.default.len() / 64)
+            .sum();
         check_implied("cells", rows.saturating_mul(cells_per_row), rows + values)?;
         let (origin, has_ids) = (Arc::new(origin), ids.is_some());
         let mut table = Table::with_rows(rows);
-        table
-            .columns
-            .extend(ids.map(|ids| DataColumn::written("id", ids, Notation::Point).with_role(Role::Id)));
+        table.columns.extend(
+            ids.map(|ids| DataColumn::written("id", ids, Notation::Point).with_role(Role::Id)),
+        );
         for (name, attribute) in names.texts.iter().zip(&columns) {
             let mut cells = vec![attribute.default.as_str(); rows];
             attribute
@@ -81,13 +94,31 @@ impl Attributes {
                 .iter()
                 .zip(attribute.cells.iter())
                 .for_each(|(&row, cell)| cells[row as usize] = cell);
-            let has_lists = cells.iter().all(|cell| cell.is_empty() || cell.starts_with('['));
-            let name = if has_ids && name == "id" { "data.id" } else { name };
-            let notation = if attribute.is_mixed { Notation::Unknown } else { Notation::Boolean };
+            let has_lists = cells
+                .iter()
+                .all(|cell| cell.is_empty() || cell.starts_with('['));
+            let name = if has_ids && name == "id" {
+                "data.id"
+            } else {
+                name
+            };
+            let notation = if attribute.is_mixed {
+                Notation::Unknown
+            } else {
+                Notation::Boolean
+            };
             let column = DataColumn::written(name, cells.into_iter().collect(), notation);
-            table.columns.push(has_lists.then(|| column.lists_as_block()).flatten().unwrap_or(column));
+            table.columns.push(
+                has_lists
+                    .then(|| column.lists_as_block())
+                    .flatten()
+                    .unwrap_or(column),
+            );
         }
-        table.columns.iter_mut().for_each(|column| column.origin = origin.clone());
+        table
+            .columns
+            .iter_mut()
+            .for_each(|column| column.origin = origin.clone());
         Ok(table)
     }
 }
@@ -109,8 +140,20 @@ pub struct Records {
 impl Records {
     pub fn new(path: &Path) -> Self {
         let [nodes, edges, graphs] = [path; 3].map(Attributes::new);
-        let (node_ids, graph_ids, graph_of, src, dst, current_nodes, current_edges) = Default::default();
-        Self { nodes, edges, graphs, node_ids, graph_ids, graph_of, src, dst, current_nodes, current_edges }
+        let (node_ids, graph_ids, graph_of, src, dst, current_nodes, current_edges) =
+            Default::default();
+        Self {
+            nodes,
+            edges,
+            graphs,
+            node_ids,
+            graph_ids,
+            graph_of,
+            src,
+            dst,
+            current_nodes,
+            current_edges,
+        }
     }
 
     pub fn begin_graph(&mut self, id: Option<&str>, line: u64) -> Result<u32> {
@@ -124,7 +167,12 @@ impl Records {
         let first_row = self.nodes.rows - self.current_nodes.len();
         let (local, is_new) = self.current_nodes.intern(id)?;
         let first = || self.nodes.origin.describe(first_row + local as usize);
-        ensure!(is_new, Format, "the id {id:?} is repeated; it is also on {}", first());
+        ensure!(
+            is_new,
+            Format,
+            "the id {id:?} is repeated; it is also on {}",
+            first()
+        );
         self.node_ids.push(id);
         self.graph_of.push(self.graphs.rows as u32 - 1);
         self.nodes.add_row(line)
@@ -136,21 +184,34 @@ impl Records {
     }
 
     pub fn end_graph(&mut self) -> Result<()> {
-        let (nodes, edges) =
-            (std::mem::take(&mut self.current_nodes), std::mem::take(&mut self.current_edges));
+        let (nodes, edges) = (
+            std::mem::take(&mut self.current_nodes),
+            std::mem::take(&mut self.current_edges),
+        );
         let first_row = (self.nodes.rows - nodes.len()) as u32;
         let find = |(at, id): (usize, &str)| {
             let unknown = || {
                 edges.origin.locate(
                     at,
-                    error!(NotFound, "an edge names the node {id:?}, which the graph does not list"),
+                    error!(
+                        NotFound,
+                        "an edge names the node {id:?}, which the graph does not list"
+                    ),
                 )
             };
             Ok(first_row + nodes.find(id).ok_or_else(unknown)?)
         };
-        let row_of = edges.ids.texts.iter().enumerate().map(find).collect::<Result<Vec<_>>>()?;
-        self.src.extend(edges.src.iter().map(|&end| row_of[end as usize]));
-        self.dst.extend(edges.dst.iter().map(|&end| row_of[end as usize]));
+        let row_of = edges
+            .ids
+            .texts
+            .iter()
+            .enumerate()
+            .map(find)
+            .collect::<Result<Vec<_>>>()?;
+        self.src
+            .extend(edges.src.iter().map(|&end| row_of[end as usize]));
+        self.dst
+            .extend(edges.dst.iter().map(|&end| row_of[end as usize]));
         Ok(())
     }
 
@@ -169,9 +230,16 @@ impl Records {
         if rows.len() > edges.rows {
             edges = edges.take(&rows)?;
         }
-        let mut draft = Draft::new(self.nodes.into_table(Some(self.node_ids))?, self.src, self.dst);
+        let mut draft = Draft::new(
+            self.nodes.into_table(Some(self.node_ids))?,
+            self.src,
+            self.dst,
+        );
         draft.edges = edges;
-        draft.group(&self.graph_of, self.graphs.into_table(Some(self.graph_ids))?)?;
+        draft.group(
+            &self.graph_of,
+            self.graphs.into_table(Some(self.graph_ids))?,
+        )?;
         Ok(draft)
     }
 }

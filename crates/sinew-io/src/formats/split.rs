@@ -17,7 +17,10 @@ impl Split {
     /// Puts a row into one of [`PARTS`].
     pub fn assign(&mut self, row: usize, part: usize) -> Result<()> {
         let rows = self.0.len();
-        let slot = self.0.get_mut(row).ok_or_else(|| out_of_range("row", row, rows))?;
+        let slot = self
+            .0
+            .get_mut(row)
+            .ok_or_else(|| out_of_range("row", row, rows))?;
         let earlier = usize::from(*slot.get_or_insert(part as u8));
         ensure!(
             earlier == part,
@@ -31,7 +34,10 @@ impl Split {
 
     /// The column, unless no row is in any part.
     pub fn into_column(self) -> Option<DataColumn> {
-        let cells = self.0.iter().map(|part| part.map_or("", |part| PARTS[usize::from(part)]));
+        let cells = self
+            .0
+            .iter()
+            .map(|part| part.map_or("", |part| PARTS[usize::from(part)]));
         self.0
             .iter()
             .any(Option::is_some)

@@ -13,7 +13,11 @@ use crate::{DataColumn, Role, Table};
 
 /// The names of the TU sets in a folder.
 pub fn sets(folder: &Path) -> Vec<String> {
-    let set = |name: &String| name.trim_end_matches(".gz").strip_suffix("_A.txt").map(str::to_owned);
+    let set = |name: &String| {
+        name.trim_end_matches(".gz")
+            .strip_suffix("_A.txt")
+            .map(str::to_owned)
+    };
     let mut sets: Vec<_> = file_names(folder).iter().filter_map(set).collect();
     sets.dedup();
     sets
@@ -22,10 +26,18 @@ pub fn sets(folder: &Path) -> Vec<String> {
 pub fn read(folder: &Path) -> Result<Draft> {
     let sets = sets(folder);
     let [name] = &sets[..] else {
-        bail!(Format, "a TU folder has one file called NAME_A.txt, but this has {}", sets.len());
+        bail!(
+            Format,
+            "a TU folder has one file called NAME_A.txt, but this has {}",
+            sets.len()
+        );
     };
     let file = |part: &str| folder.join(format!("{name}_{part}.txt"));
-    let matrix = |part: &str| existing(file(part)).map(|path| Matrix::read(&path)).transpose();
+    let matrix = |part: &str| {
+        existing(file(part))
+            .map(|path| Matrix::read(&path))
+            .transpose()
+    };
 
     let mut graph_of = Vec::new();
     let indicator = required(file("graph_indicator"))?;
@@ -69,15 +81,18 @@ pub fn read(folder: &Path) -> Result<Draft> {
     // Sets for regression keep their targets as graph attributes.
     let (labels, attributes) = (matrix("graph_labels")?, matrix("graph_attributes")?);
     let columns: Vec<_> = match (&labels, &attributes) {
-        (Some(labels), _) => {
-            labels.labels().chain(attributes.iter().flat_map(|all| all.columns("attribute"))).collect()
-        }
+        (Some(labels), _) => labels
+            .labels()
+            .chain(attributes.iter().flat_map(|all| all.columns("attribute")))
+            .collect(),
         (None, _) => attributes.iter().flat_map(Matrix::labels).collect(),
     };
     let mentioned = graph_of.iter().max().map_or(0, |&last| last as usize + 1);
     check_implied("graphs", mentioned, nodes).map_err(|error| error.in_file(&indicator))?;
     let mut graphs = Table::of(DataColumn::numbered(1, mentioned));
-    columns.into_iter().try_for_each(|column| graphs.push(column))?;
+    columns
+        .into_iter()
+        .try_for_each(|column| graphs.push(column))?;
     draft.group(&graph_of, graphs)?;
     Ok(draft)
 }

@@ -48,13 +48,19 @@ impl WriteOptions {
 /// assert_eq!(std::fs::read_to_string(&path)?, "source,target\nx,y\n");
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-pub fn write_graphs(path: impl AsRef<Path>, data: &GraphData, options: &WriteOptions) -> Result<Vec<String>> {
+pub fn write_graphs(
+    path: impl AsRef<Path>,
+    data: &GraphData,
+    options: &WriteOptions,
+) -> Result<Vec<String>> {
     let path = path.as_ref();
     let (extension, mut warnings) = (text::extension(path), Vec::new());
     let mut write = |out: &mut dyn Write| match (Format::of_extension(path), extension.as_str()) {
         (Some(Format::Native), _) => save_to(out, data),
         (Some(Format::GraphMl), _) => graphml::write::write(out, data, &mut warnings),
-        (Some(Format::Npz), _) if !text::is_gzip(path) => npz_graph::write::write(out, data, &mut warnings),
+        (Some(Format::Npz), _) if !text::is_gzip(path) => {
+            npz_graph::write::write(out, data, &mut warnings)
+        }
         (Some(Format::EdgeList), _) | (_, "txt" | "edges" | "edgelist") => {
             edge_list::write(out, data, &extension, options.raw, &mut warnings)
         }
@@ -67,9 +73,13 @@ pub fn write_graphs(path: impl AsRef<Path>, data: &GraphData, options: &WriteOpt
         if !text::is_gzip(path) {
             return write(out);
         }
-        let mut packed = std::io::BufWriter::new(GzEncoder::new(out, flate2::Compression::default()));
+        let mut packed =
+            std::io::BufWriter::new(GzEncoder::new(out, flate2::Compression::default()));
         write(&mut packed)?;
-        packed.into_inner().map_err(std::io::Error::from)?.finish()?;
+        packed
+            .into_inner()
+            .map_err(std::io::Error::from)?
+            .finish()?;
         Ok(())
     })?;
     Ok(warnings)

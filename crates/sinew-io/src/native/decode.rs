@@ -10,7 +10,11 @@ use super::{Container, Failure, Walk};
 type Step<T = ()> = Result<T, Failure>;
 
 pub(super) fn decode<'de, T: Deserialize<'de>>(stored: &'de Container) -> Result<T> {
-    let mut decoder = Decoder { rest: &stored.body, holds: &stored.holds, walk: Walk::default() };
+    let mut decoder = Decoder {
+        rest: &stored.body,
+        holds: &stored.holds,
+        walk: Walk::default(),
+    };
     let value = T::deserialize(&mut decoder).map_err(|failure| failure.0)?;
     let (holds, left) = (&stored.holds, decoder.rest.len());
     ensure!(
@@ -29,7 +33,8 @@ struct Decoder<'de> {
 
 impl<'de> Decoder<'de> {
     fn take<T: Deserialize<'de>>(&mut self) -> Step<T> {
-        let (scalar, rest) = postcard::take_from_bytes(self.rest).map_err(|cause| self.malformed(&cause))?;
+        let (scalar, rest) =
+            postcard::take_from_bytes(self.rest).map_err(|cause| self.malformed(&cause))?;
         self.rest = rest;
         Ok(scalar)
     }
@@ -60,7 +65,10 @@ impl<'de> Decoder<'de> {
     /// The number of elements in a list or an option.
     fn wrapper(&mut self, name: &str) -> Step<usize> {
         if !self.walk.named {
-            let held = self.holds.strip_prefix(&self.walk.name).and_then(|rest| rest.strip_prefix(name));
+            let held = self
+                .holds
+                .strip_prefix(&self.walk.name)
+                .and_then(|rest| rest.strip_prefix(name));
             if held.is_some_and(|rest| rest.starts_with(" of ")) {
                 self.walk.meet_wrapper(name, false);
             } else {
@@ -73,7 +81,10 @@ impl<'de> Decoder<'de> {
     /// The fields of a struct. Those that the file lacks are left to their `#[serde(default)]`.
     fn fields<V: Visitor<'de>>(&mut self, visitor: V) -> Step<V::Value> {
         let left = self.take()?;
-        let mut parts = Parts { decoder: self, left };
+        let mut parts = Parts {
+            decoder: self,
+            left,
+        };
         let value = visitor.visit_seq(&mut parts)?;
         match parts.left {
             0 => Ok(value),
@@ -141,34 +152,57 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         self.deserialize_unit_struct("unit", visitor)
     }
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Step<V::Value> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Step<V::Value> {
         self.named(name)?;
         visitor.visit_unit()
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Step<V::Value> {
-        self.named(name)?.nested(|decoder| visitor.visit_newtype_struct(decoder))
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Step<V::Value> {
+        self.named(name)?
+            .nested(|decoder| visitor.visit_newtype_struct(decoder))
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Step<V::Value> {
         let left = self.wrapper("list")?;
-        visitor.visit_seq(Parts { decoder: self, left })
+        visitor.visit_seq(Parts {
+            decoder: self,
+            left,
+        })
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Step<V::Value> {
         self.deserialize_tuple_struct("tuple", len, visitor)
     }
 
-    fn deserialize_tuple_struct<V>(self, name: &'static str, len: usize, visitor: V) -> Step<V::Value>
+    fn deserialize_tuple_struct<V>(
+        self,
+        name: &'static str,
+        len: usize,
+        visitor: V,
+    ) -> Step<V::Value>
     where
         V: Visitor<'de>,
     {
-        visitor.visit_seq(Parts { decoder: self.named(name)?, left: len })
+        visitor.visit_seq(Parts {
+            decoder: self.named(name)?,
+            left: len,
+        })
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Step<V::Value> {
         let left = self.named("map")?.take()?;
-        visitor.visit_map(Parts { decoder: self, left })
+        visitor.visit_map(Parts {
+            decoder: self,
+            left,
+        })
     }
 
     fn deserialize_struct<V>(self, name: &'static str, _: &[&str], visitor: V) -> Step<V::Value>
@@ -178,7 +212,12 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         self.named(name)?.fields(visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, name: &'static str, _: &[&str], visitor: V) -> Step<V::Value> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        _: &[&str],
+        visitor: V,
+    ) -> Step<V::Value> {
         visitor.visit_enum(self.named(name)?)
     }
 }
@@ -193,9 +232,13 @@ impl<'de> de::SeqAccess<'de> for Parts<'_, 'de> {
     type Error = Failure;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Step<Option<S::Value>> {
-        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
+        let Some(left) = self.left.checked_sub(1) else {
+            return Ok(None);
+        };
         self.left = left;
-        self.decoder.nested(|decoder| seed.deserialize(decoder)).map(Some)
+        self.decoder
+            .nested(|decoder| seed.deserialize(decoder))
+            .map(Some)
     }
 
     // Collections reserve this much, so it may not pass what the file can hold.
@@ -224,7 +267,10 @@ impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
         let variant = seed.deserialize(U32Deserializer::<Failure>::new(self.take()?));
         let unknown = |cause| {
             let holds = self.holds;
-            Failure(error!(Unsupported, "the stored `{holds}` may be of a newer release: it has an {cause}"))
+            Failure(error!(
+                Unsupported,
+                "the stored `{holds}` may be of a newer release: it has an {cause}"
+            ))
         };
         Ok((variant.map_err(unknown)?, self))
     }
@@ -242,7 +288,10 @@ impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Step<V::Value> {
-        visitor.visit_seq(Parts { decoder: self, left: len })
+        visitor.visit_seq(Parts {
+            decoder: self,
+            left: len,
+        })
     }
 
     fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> Step<V::Value> {

@@ -10,7 +10,10 @@ type Step<T = ()> = Result<T, Failure>;
 pub(super) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Container> {
     let mut encoder = Encoder::default();
     value.serialize(&mut encoder).map_err(|failure| failure.0)?;
-    Ok(Container { holds: encoder.walk.name, body: encoder.body })
+    Ok(Container {
+        holds: encoder.walk.name,
+        body: encoder.body,
+    })
 }
 
 #[derive(Default)]
@@ -21,12 +24,13 @@ struct Encoder {
 
 impl Encoder {
     fn put<T: Serialize + ?Sized>(&mut self, scalar: &T) -> Step {
-        postcard::to_io(scalar, &mut self.body).map(drop).map_err(Failure::custom)
+        postcard::to_io(scalar, &mut self.body)
+            .map(drop)
+            .map_err(Failure::custom)
     }
 
     fn put_length(&mut self, len: Option<usize>) -> Step<&mut Self> {
-        let unknown =
-            "the native format cannot store a list or map of unknown length, as #[serde(flatten)] makes";
+        let unknown = "the native format cannot store a list or map of unknown length, as #[serde(flatten)] makes";
         self.put(&len.ok_or_else(|| Failure::custom(unknown))?)?;
         Ok(self)
     }
@@ -112,11 +116,21 @@ impl Serializer for &mut Encoder {
         self.named(name).put(&index)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &'static str, value: &T) -> Step {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        value: &T,
+    ) -> Step {
         self.named(name).nested(value)
     }
 
-    fn serialize_newtype_variant<T>(self, name: &'static str, index: u32, _: &'static str, value: &T) -> Step
+    fn serialize_newtype_variant<T>(
+        self,
+        name: &'static str,
+        index: u32,
+        _: &'static str,
+        value: &T,
+    ) -> Step
     where
         T: Serialize + ?Sized,
     {

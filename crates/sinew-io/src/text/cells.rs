@@ -27,25 +27,44 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(lines: Lines, separator: u8) -> Self {
-        Self { lines, separator, skips_comments: true, margin: 0, cells: Texts::default(), line: 0 }
+        Self {
+            lines,
+            separator,
+            skips_comments: true,
+            margin: 0,
+            cells: Texts::default(),
+            line: 0,
+        }
     }
 
     /// Moves to the next row with something in it, if there is one.
     pub fn advance(&mut self) -> Result<bool> {
         loop {
-            let Some((line, number)) = self.lines.next()? else { return Ok(false) };
+            let Some((line, number)) = self.lines.next()? else {
+                return Ok(false);
+            };
             self.line = number;
             if self.skips_comments && is_comment(line) {
                 continue;
             }
             self.cells.clear();
-            let open = split(line, self.separator, &mut self.cells).map_err(|error| error.at_line(number))?;
+            let open = split(line, self.separator, &mut self.cells)
+                .map_err(|error| error.at_line(number))?;
             if let Some(cell) = open {
-                self.finish_quoted(cell).map_err(|error| error.at_line(number))?;
+                self.finish_quoted(cell)
+                    .map_err(|error| error.at_line(number))?;
             }
             if self.margin > 0 {
-                if self.cells.iter().take(self.margin).any(|cell| !cell.is_empty()) {
-                    return Err(error!(Format, "the row has a cell to the left of the table").at_line(number));
+                if self
+                    .cells
+                    .iter()
+                    .take(self.margin)
+                    .any(|cell| !cell.is_empty())
+                {
+                    return Err(
+                        error!(Format, "the row has a cell to the left of the table")
+                            .at_line(number),
+                    );
                 }
                 self.cells = self.cells.iter().skip(self.margin).collect();
             }
@@ -61,11 +80,22 @@ impl Rows {
         loop {
             let (line, _) = self.lines.next()?.ok_or_else(unclosed)?;
             cell.push('\n');
-            ensure!(cell.len() <= LINE_BYTES, Limit, "a quote opens a cell of over {} MiB", LINE_BYTES >> 20);
-            let Some(after) = unquote(line, &mut cell) else { continue };
+            ensure!(
+                cell.len() <= LINE_BYTES,
+                Limit,
+                "a quote opens a cell of over {} MiB",
+                LINE_BYTES >> 20
+            );
+            let Some(after) = unquote(line, &mut cell) else {
+                continue;
+            };
             let rest = after_cell(after, self.separator).ok_or_else(unclosed)?;
             self.cells.push(&cell);
-            match rest.map(|rest| split(rest, self.separator, &mut self.cells)).transpose()?.flatten() {
+            match rest
+                .map(|rest| split(rest, self.separator, &mut self.cells))
+                .transpose()?
+                .flatten()
+            {
                 Some(next) => cell = next,
                 None => return Ok(()),
             }
@@ -87,8 +117,14 @@ pub fn is_comment(line: &str) -> bool {
 fn split(mut line: &str, separator: u8, cells: &mut Texts) -> Result<Option<String>> {
     let is_separator = |byte: u8| byte == separator || (separator == SPACES && byte == b'\t');
     loop {
-        ensure!(cells.len() < COLUMNS, Limit, "the row has more than {COLUMNS} cells");
-        let padding = line.bytes().take_while(|&byte| byte == b' ' || (byte == b'\t' && separator != b'\t'));
+        ensure!(
+            cells.len() < COLUMNS,
+            Limit,
+            "the row has more than {COLUMNS} cells"
+        );
+        let padding = line
+            .bytes()
+            .take_while(|&byte| byte == b' ' || (byte == b'\t' && separator != b'\t'));
         line = &line[padding.count()..];
         match (line.as_bytes().first(), separator) {
             (None, SPACES) => return Ok(None),
@@ -99,7 +135,9 @@ fn split(mut line: &str, separator: u8, cells: &mut Texts) -> Result<Option<Stri
             }
             (Some(b'"'), _) => {
                 let mut cell = String::new();
-                let Some(after) = unquote(&line[1..], &mut cell) else { return Ok(Some(cell)) };
+                let Some(after) = unquote(&line[1..], &mut cell) else {
+                    return Ok(Some(cell));
+                };
                 // Otherwise the quotes are part of the text, as in `"Big" Joe`.
                 if let Some(rest) = after_cell(after, separator) {
                     cells.push(&cell);
@@ -112,7 +150,9 @@ fn split(mut line: &str, separator: u8, cells: &mut Texts) -> Result<Option<Stri
         }
         let end = line.bytes().position(is_separator).unwrap_or(line.len());
         cells.push(line[..end].trim_end());
-        let Some(rest) = line.get(end + 1..) else { return Ok(None) };
+        let Some(rest) = line.get(end + 1..) else {
+            return Ok(None);
+        };
         line = rest;
     }
 }
@@ -121,7 +161,9 @@ fn split(mut line: &str, separator: u8, cells: &mut Texts) -> Result<Option<Stri
 fn unquote<'a>(mut text: &'a str, cell: &mut String) -> Option<&'a str> {
     while let Some((inside, after)) = text.split_once('"') {
         cell.push_str(inside);
-        let Some(after) = after.strip_prefix('"') else { return Some(after) };
+        let Some(after) = after.strip_prefix('"') else {
+            return Some(after);
+        };
         cell.push('"');
         text = after;
     }
@@ -146,7 +188,11 @@ mod tests {
     fn rows(text: &str, separator: u8) -> Result<Vec<String>> {
         let (mut rows, mut found) = (Rows::new(Lines::of(text.as_bytes()), separator), Vec::new());
         while rows.advance()? {
-            found.push(format!("{}:{}", rows.line, rows.cells.iter().collect::<Vec<_>>().join("|")));
+            found.push(format!(
+                "{}:{}",
+                rows.line,
+                rows.cells.iter().collect::<Vec<_>>().join("|")
+            ));
         }
         Ok(found)
     }
@@ -154,12 +200,18 @@ mod tests {
     #[test]
     fn quotes_protect_separators_spaces_and_line_breaks() {
         let text = "a , \" b,\"\"c\"\"\" ,\n,,\n\"x\n\ny\",\"p\nq\",z\n\"Big\" Joe,5\" nail";
-        assert_eq!(rows(text, b',').unwrap(), ["1:a| b,\"c\"|", "3:x\n\ny|p\nq|z", "7:\"Big\" Joe|5\" nail"]);
+        assert_eq!(
+            rows(text, b',').unwrap(),
+            ["1:a| b,\"c\"|", "3:x\n\ny|p\nq|z", "7:\"Big\" Joe|5\" nail"]
+        );
     }
 
     #[test]
     fn runs_of_spaces_and_tabs_are_one_separator() {
-        assert_eq!(rows(" a \t b \n\"c d\" e {'w': 1}", SPACES).unwrap(), ["1:a|b", "2:c d|e|{'w': 1}"]);
+        assert_eq!(
+            rows(" a \t b \n\"c d\" e {'w': 1}", SPACES).unwrap(),
+            ["1:a|b", "2:c d|e|{'w': 1}"]
+        );
         assert_eq!(rows("a b\t\tc", b'\t').unwrap(), ["1:a b||c"]);
     }
 

@@ -22,11 +22,21 @@ pub struct Lines {
 
 impl Lines {
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { source: super::open(path)?, exhausted: false, ..Self::of(&[]) })
+        Ok(Self {
+            source: super::open(path)?,
+            exhausted: false,
+            ..Self::of(&[])
+        })
     }
 
     pub fn of(bytes: &[u8]) -> Self {
-        Self { source: Box::new(io::empty()), buffer: bytes.to_vec(), start: 0, exhausted: true, number: 0 }
+        Self {
+            source: Box::new(io::empty()),
+            buffer: bytes.to_vec(),
+            start: 0,
+            exhausted: true,
+            number: 0,
+        }
     }
 
     /// Calls `visit` on each line of a file that is not blank, and names file and line in any error.
@@ -34,7 +44,8 @@ impl Lines {
         let mut lines = Self::open(path)?;
         while let Some((line, number)) = lines.next().map_err(|error| error.in_file(path))? {
             if !line.trim_ascii().is_empty() {
-                visit(line.trim_ascii(), number).map_err(|error| error.in_file(path).at_line(number))?;
+                visit(line.trim_ascii(), number)
+                    .map_err(|error| error.in_file(path).at_line(number))?;
             }
         }
         Ok(())
@@ -44,11 +55,17 @@ impl Lines {
     pub fn head(&mut self) -> Result<&[u8]> {
         while !self.exhausted
             && self.buffer.len() <= LINE_BYTES
-            && memchr::memchr2_iter(b'\n', b'\r', &self.buffer).nth(32).is_none()
+            && memchr::memchr2_iter(b'\n', b'\r', &self.buffer)
+                .nth(32)
+                .is_none()
         {
             self.fill()?;
         }
-        let whole = if self.exhausted { None } else { memchr::memrchr2(b'\n', b'\r', &self.buffer) };
+        let whole = if self.exhausted {
+            None
+        } else {
+            memchr::memrchr2(b'\n', b'\r', &self.buffer)
+        };
         Ok(&self.buffer[..whole.unwrap_or(self.buffer.len())])
     }
 
@@ -56,7 +73,9 @@ impl Lines {
     #[inline]
     pub fn next(&mut self) -> Result<Option<(&str, u64)>> {
         let number = self.number + 1;
-        let Some(span) = self.next_span().map_err(|error| error.at_line(number))? else { return Ok(None) };
+        let Some(span) = self.next_span().map_err(|error| error.at_line(number))? else {
+            return Ok(None);
+        };
         self.number = number;
         let bytes = &self.buffer[span];
         match str::from_utf8(bytes) {
@@ -80,7 +99,11 @@ impl Lines {
             // The byte after a carriage return is needed too, to tell `\r\n` from `\r`.
             if len + 1 < rest.len() || self.exhausted {
                 let line = self.start..self.start + len;
-                let ending = if rest[len..].starts_with(b"\r\n") { 2 } else { rest.len().min(len + 1) - len };
+                let ending = if rest[len..].starts_with(b"\r\n") {
+                    2
+                } else {
+                    rest.len().min(len + 1) - len
+                };
                 self.start += len + ending;
                 return Ok((!rest.is_empty()).then_some(line));
             }
@@ -92,19 +115,29 @@ impl Lines {
     fn fill(&mut self) -> Result<()> {
         self.buffer.drain(..std::mem::take(&mut self.start));
         let wanted = self.buffer.len().max(CHUNK);
-        self.exhausted = self.source.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
+        self.exhausted = self
+            .source
+            .by_ref()
+            .take(wanted as u64)
+            .read_to_end(&mut self.buffer)?
+            < wanted;
         Ok(())
     }
 }
 
 /// A whole number in a file, such as a count or a position; `what` names it in the error.
 pub fn parse_count(text: &str, what: &str) -> Result<usize> {
-    text.trim().parse().map_err(|_| error!(Format, "expected {what}, but found {:?}", excerpt(text)))
+    text.trim()
+        .parse()
+        .map_err(|_| error!(Format, "expected {what}, but found {:?}", excerpt(text)))
 }
 
 /// The start of `text`, short enough for a message.
 pub fn excerpt(text: &str) -> String {
-    text.char_indices().nth(60).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+    text.char_indices().nth(60).map_or_else(
+        || text.to_owned(),
+        |(end, _)| format!("{}...", &text[..end]),
+    )
 }
 
 #[cfg(test)]
@@ -113,14 +146,26 @@ mod tests {
     use sinew_storage::ErrorKind;
 
     fn streamed(source: impl Read + 'static) -> Result<Vec<String>> {
-        let mut lines = Lines { source: Box::new(source), exhausted: false, ..Lines::of(&[]) };
-        std::iter::from_fn(|| lines.next().map(|line| line.map(|(line, _)| line.to_owned())).transpose())
-            .collect()
+        let mut lines = Lines {
+            source: Box::new(source),
+            exhausted: false,
+            ..Lines::of(&[])
+        };
+        std::iter::from_fn(|| {
+            lines
+                .next()
+                .map(|line| line.map(|(line, _)| line.to_owned()))
+                .transpose()
+        })
+        .collect()
     }
 
     #[test]
     fn any_line_ending_ends_one_line_even_across_chunks() {
-        assert_eq!(streamed(&b"a\r\nb\rc\n\nd"[..]).unwrap(), ["a", "b", "c", "", "d"]);
+        assert_eq!(
+            streamed(&b"a\r\nb\rc\n\nd"[..]).unwrap(),
+            ["a", "b", "c", "", "d"]
+        );
         for len in CHUNK - 3..CHUNK + 2 {
             let text = format!("{}\r\nb\r\n", "a".repeat(len));
             assert_eq!(streamed(io::Cursor::new(text)).unwrap()[1..], ["b"]);

@@ -47,18 +47,31 @@ impl Sheet {
         };
         let mut lines = Lines::open(path)?;
         let head = lines.head()?;
-        let (mut layout, comments) = (Layout::of(head, named, needs_two_columns), leading_comments(head));
+        let (mut layout, comments) = (
+            Layout::of(head, named, needs_two_columns),
+            leading_comments(head),
+        );
         let is_header = |row: &Row| has_header(row, named.is_some());
         // Without a header or numbers below it, a title cannot be told from a row that lacks cells.
-        let starts_table =
-            |&at: &usize| layout.rows.get(at).is_some_and(|row| is_header(row) || row.numbers_at([0, 1]));
+        let starts_table = |&at: &usize| {
+            layout
+                .rows
+                .get(at)
+                .is_some_and(|row| is_header(row) || row.numbers_at([0, 1]))
+        };
         let titles = Some(layout.titles()).filter(starts_table).unwrap_or(0);
         let margin = layout.drop_margin(titles);
-        let Layout { separator, rows: mut sample } = layout;
+        let Layout {
+            separator,
+            rows: mut sample,
+        } = layout;
 
         let mut warnings = Vec::new();
         // Excel's `sep=;` is an instruction, and not worth a warning.
-        for title in sample.drain(..titles).filter(|row| !row.cells.get(0).starts_with("sep=")) {
+        for title in sample
+            .drain(..titles)
+            .filter(|row| !row.cells.get(0).starts_with("sep="))
+        {
             let text = excerpt(title.cells.iter().collect::<Vec<_>>().join(" ").trim());
             warnings.push(format!(
                 "{}, line {}: skipped {text:?} as a title above the table",
@@ -66,7 +79,10 @@ impl Sheet {
                 title.line
             ));
         }
-        while sample.first().is_some_and(|first| lines.number + 1 < first.line) {
+        while sample
+            .first()
+            .is_some_and(|first| lines.number + 1 < first.line)
+        {
             lines.next()?;
         }
 
@@ -76,17 +92,31 @@ impl Sheet {
         let mut names = Vec::new();
         if has_header {
             let header = sample.remove(0);
-            let used = sample.iter().map(Row::extent).fold(header.extent(), usize::max);
-            names.extend(header.cells.iter().take(used).map(|name| name.trim().to_owned()));
+            let used = sample
+                .iter()
+                .map(Row::extent)
+                .fold(header.extent(), usize::max);
+            names.extend(
+                header
+                    .cells
+                    .iter()
+                    .take(used)
+                    .map(|name| name.trim().to_owned()),
+            );
             rows.advance()?;
             rows.skips_comments = false;
         } else {
-            names.resize(sample.iter().map(Row::extent).max().unwrap_or(0), String::new());
+            names.resize(
+                sample.iter().map(Row::extent).max().unwrap_or(0),
+                String::new(),
+            );
         }
         if names.is_empty() && rows.advance()? {
-            return Err(
-                error!(Limit, "the table must start within the first 256 KiB of the file").at_line(rows.line)
-            );
+            return Err(error!(
+                Limit,
+                "the table must start within the first 256 KiB of the file"
+            )
+            .at_line(rows.line));
         }
         (1..)
             .zip(&mut names)
@@ -124,7 +154,8 @@ impl Sheet {
         self.cells += self.rows.cells.len();
         next_number(self.count)?;
         if self.rows.cells.len() != self.names.len() {
-            self.check_uneven_row().map_err(|error| error.at_line(self.rows.line))?;
+            self.check_uneven_row()
+                .map_err(|error| error.at_line(self.rows.line))?;
         }
         Ok(Some((&self.rows.cells, self.rows.line)))
     }
@@ -132,8 +163,14 @@ impl Sheet {
     fn check_uneven_row(&mut self) -> Result<()> {
         let (cells, width) = (&self.rows.cells, self.names.len());
         if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
-            let (found, whose) =
-                (cells.len(), if self.has_header { "the header has" } else { "the first rows have" });
+            let (found, whose) = (
+                cells.len(),
+                if self.has_header {
+                    "the header has"
+                } else {
+                    "the first rows have"
+                },
+            );
             return Err(error!(
                 Format,
                 "the row has {found} cells, but {whose} {width}; quote any cell that holds the separator"
@@ -158,7 +195,10 @@ impl Sheet {
         let mut origin = Origin::new(&self.path);
         while let Some((cells, line)) = self.next()? {
             visit(cells, line).map_err(|error| error.at_line(line))?;
-            columns.iter_mut().zip(kept).for_each(|(column, &at)| column.push(cells.get(at)));
+            columns
+                .iter_mut()
+                .zip(kept)
+                .for_each(|(column, &at)| column.push(cells.get(at)));
             origin.push(line);
         }
         warnings.append(&mut self.warnings);

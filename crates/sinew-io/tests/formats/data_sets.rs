@@ -16,11 +16,21 @@ fn load(name: &str, options: ReadOptions) -> GraphData {
 }
 
 fn count(table: &Table, name: &str, value: &str) -> usize {
-    texts(table, name).iter().filter(|cell| *cell == value).count()
+    texts(table, name)
+        .iter()
+        .filter(|cell| *cell == value)
+        .count()
 }
 
 fn distinct(table: &Table, name: &str) -> usize {
-    table.column(name).unwrap().labels().unwrap().flatten().collect::<BTreeSet<_>>().len()
+    table
+        .column(name)
+        .unwrap()
+        .labels()
+        .unwrap()
+        .flatten()
+        .collect::<BTreeSet<_>>()
+        .len()
 }
 
 fn split_sizes(table: &Table) -> [usize; 3] {
@@ -28,12 +38,20 @@ fn split_sizes(table: &Table) -> [usize; 3] {
 }
 
 fn self_loops(data: &GraphData) -> usize {
-    data.index().src().into_iter().zip(data.index().dst()).filter(|(src, dst)| src == dst).count()
+    data.index()
+        .src()
+        .into_iter()
+        .zip(data.index().dst())
+        .filter(|(src, dst)| src == dst)
+        .count()
 }
 
 /// The width and the number of entries.
 fn block_size(table: &Table, name: &str) -> (usize, usize) {
-    (table.column(name).unwrap().width(), entries(table, name).iter().map(Vec::len).sum())
+    (
+        table.column(name).unwrap().width(),
+        entries(table, name).iter().map(Vec::len).sum(),
+    )
 }
 
 #[test]
@@ -54,12 +72,27 @@ fn every_file_has_its_published_nodes_edges_and_direction() {
         ("formats/snap/Wiki-Vote.txt", 7115, 103_689, DIRECTED),
         ("formats/snap/ca-GrQc.txt", 5242, 28_980, DIRECTED),
         ("formats/snap/as20graph.txt", 6474, 26_467, DIRECTED),
-        ("formats/snap/facebook_combined.txt.gz", 4039, 88_234, UNDIRECTED),
+        (
+            "formats/snap/facebook_combined.txt.gz",
+            4039,
+            88_234,
+            UNDIRECTED,
+        ),
         ("formats/graphml/karate_club.graphml", 34, 78, UNDIRECTED),
-        ("formats/graphml/openflights_usa.graphml.gz", 546, 2781, UNDIRECTED),
+        (
+            "formats/graphml/openflights_usa.graphml.gz",
+            546,
+            2781,
+            UNDIRECTED,
+        ),
         ("formats/graphml/ukf.graphml", 81, 817, DIRECTED),
         ("formats/graphml/Login.graphml", 4, 9, DIRECTED),
-        ("formats/graphml/quakers-network.graphml", 96, 162, UNDIRECTED),
+        (
+            "formats/graphml/quakers-network.graphml",
+            96,
+            162,
+            UNDIRECTED,
+        ),
         ("formats/graphml/atted.graphml", 41, 118, UNDIRECTED),
         ("formats/node-link/karate.json", 34, 78, UNDIRECTED),
         ("formats/node-link/abilene.json", 12, 15, UNDIRECTED),
@@ -79,25 +112,37 @@ fn every_file_has_its_published_nodes_edges_and_direction() {
     }
     for (name, edges) in [("karate", 156), ("LFAT5", 46), ("netscience", 5484)] {
         assert_eq!(
-            load(&format!("formats/mtx/{name}.mtx"), ReadOptions::new().directed(true)).num_edges(),
+            load(
+                &format!("formats/mtx/{name}.mtx"),
+                ReadOptions::new().directed(true)
+            )
+            .num_edges(),
             edges
         );
     }
     for (name, edges) in [("pa", 13_407), ("ps", 4019)] {
         assert_eq!(
-            load(&format!("hetero/acm/{name}.txt"), ReadOptions::new().as_listed(true)).num_edges(),
+            load(
+                &format!("hetero/acm/{name}.txt"),
+                ReadOptions::new().as_listed(true)
+            )
+            .num_edges(),
             edges
         );
     }
-    assert_eq!(self_loops(&load("formats/snap/as20graph.txt", ReadOptions::new())), 1323);
+    assert_eq!(
+        self_loops(&load("formats/snap/as20graph.txt", ReadOptions::new())),
+        1323
+    );
 }
 
 #[test]
 #[ignore = "needs the data sets in SINEW_DATA"]
 fn planetoid_matches_pyg_but_for_self_loops_and_missing_labels() {
-    for (name, listed, kept, loops, unlabelled, training) in
-        [("cora", 10_858, 5278, 0, 0, 140), ("citeseer", 9464, 4552, 124, 15, 120)]
-    {
+    for (name, listed, kept, loops, unlabelled, training) in [
+        ("cora", 10_858, 5278, 0, 0, 140),
+        ("citeseer", 9464, 4552, 124, 15, 120),
+    ] {
         let ours = load(&format!("planetoid/ind.{name}"), ReadOptions::new());
         let pyg = load(&format!("pyg/{name}.npz"), ReadOptions::new());
         assert_eq!(
@@ -106,7 +151,10 @@ fn planetoid_matches_pyg_but_for_self_loops_and_missing_labels() {
         );
         let pairs = |data: &GraphData| -> BTreeSet<_> {
             let listed = data.index().src().into_iter().zip(data.index().dst());
-            listed.filter(|(a, b)| a != b).map(|(a, b)| (a.min(b), a.max(b))).collect()
+            listed
+                .filter(|(a, b)| a != b)
+                .map(|(a, b)| (a.min(b), a.max(b)))
+                .collect()
         };
         assert!(pairs(&ours) == pairs(&pyg) && pyg.num_edges() == kept);
         assert!(entries(ours.nodes(), "x") == entries(pyg.nodes(), "x"));
@@ -115,7 +163,9 @@ fn planetoid_matches_pyg_but_for_self_loops_and_missing_labels() {
             (split_sizes(ours.nodes()), count(ours.nodes(), "label", "")),
             ([training, 500, 1000], unlabelled)
         );
-        let zero_for_blank = numbers(ours.nodes(), "label").into_iter().map(|class| class.max(0.0));
+        let zero_for_blank = numbers(ours.nodes(), "label")
+            .into_iter()
+            .map(|class| class.max(0.0));
         assert!(zero_for_blank.eq(numbers(pyg.nodes(), "label")));
     }
 }
@@ -132,12 +182,20 @@ fn the_incomplete_pubmed_names_its_missing_file() {
 #[test]
 #[ignore = "needs the data sets in SINEW_DATA"]
 fn csr_archives_have_their_features_and_classes() {
-    for (name, nodes, edges, features) in
-        [("cora", 2708, 5429, (1433, 49_216)), ("cora_ml", 2995, 8416, (2879, 151_171))]
-    {
-        let data = load(&format!("npz/{name}.npz"), ReadOptions::new().directed(true));
+    for (name, nodes, edges, features) in [
+        ("cora", 2708, 5429, (1433, 49_216)),
+        ("cora_ml", 2995, 8416, (2879, 151_171)),
+    ] {
+        let data = load(
+            &format!("npz/{name}.npz"),
+            ReadOptions::new().directed(true),
+        );
         assert_eq!(
-            (data.num_nodes(), data.num_edges(), block_size(data.nodes(), "attr")),
+            (
+                data.num_nodes(),
+                data.num_edges(),
+                block_size(data.nodes(), "attr")
+            ),
             (nodes, edges, features)
         );
         assert_eq!(distinct(data.nodes(), "label"), 7);
@@ -147,26 +205,63 @@ fn csr_archives_have_their_features_and_classes() {
 #[test]
 #[ignore = "needs the data sets in SINEW_DATA"]
 fn tables_join_with_their_features_and_classes() {
-    let cora = load("cora-linqs/cora.cites", ReadOptions::new().nodes(path("cora-linqs/cora.content")));
-    assert_eq!((cora.num_nodes(), cora.num_edges(), cora.num_merged_edges()), (2708, 5278, 5429 - 5278));
-    assert_eq!((cora.nodes().select("2..1434").unwrap().len(), distinct(cora.nodes(), "1435")), (1433, 7));
+    let cora = load(
+        "cora-linqs/cora.cites",
+        ReadOptions::new().nodes(path("cora-linqs/cora.content")),
+    );
+    assert_eq!(
+        (cora.num_nodes(), cora.num_edges(), cora.num_merged_edges()),
+        (2708, 5278, 5429 - 5278)
+    );
+    assert_eq!(
+        (
+            cora.nodes().select("2..1434").unwrap().len(),
+            distinct(cora.nodes(), "1435")
+        ),
+        (1433, 7)
+    );
 
     let with = |nodes, bags| ReadOptions::new().nodes(path(nodes)).sparse(path(bags));
     let pages = load(
         "csv/facebook/facebook_edges.csv",
-        with("csv/facebook/facebook_target.csv", "csv/facebook/facebook.json"),
+        with(
+            "csv/facebook/facebook_target.csv",
+            "csv/facebook/facebook.json",
+        ),
     );
-    assert_eq!((pages.num_nodes(), pages.num_edges(), self_loops(&pages)), (22_470, 171_002, 179));
-    assert_eq!((block_size(pages.nodes(), "sparse").0, distinct(pages.nodes(), "page_type")), (4714, 4));
-
-    let twitch =
-        load("csv/twitch-engb/edges.csv", with("csv/twitch-engb/target.csv", "csv/twitch-engb/features.csv"));
     assert_eq!(
-        (twitch.num_nodes(), twitch.num_edges(), count(twitch.nodes(), "target", "1")),
+        (pages.num_nodes(), pages.num_edges(), self_loops(&pages)),
+        (22_470, 171_002, 179)
+    );
+    assert_eq!(
+        (
+            block_size(pages.nodes(), "sparse").0,
+            distinct(pages.nodes(), "page_type")
+        ),
+        (4714, 4)
+    );
+
+    let twitch = load(
+        "csv/twitch-engb/edges.csv",
+        with("csv/twitch-engb/target.csv", "csv/twitch-engb/features.csv"),
+    );
+    assert_eq!(
+        (
+            twitch.num_nodes(),
+            twitch.num_edges(),
+            count(twitch.nodes(), "target", "1")
+        ),
         (7126, 35_324, 3888)
     );
-    let total: f32 = entries(twitch.nodes(), "sparse").concat().iter().map(|entry| entry.1).sum();
-    assert_eq!((block_size(twitch.nodes(), "sparse").0, total), (2545, 148_218.0));
+    let total: f32 = entries(twitch.nodes(), "sparse")
+        .concat()
+        .iter()
+        .map(|entry| entry.1)
+        .sum();
+    assert_eq!(
+        (block_size(twitch.nodes(), "sparse").0, total),
+        (2545, 148_218.0)
+    );
 }
 
 #[test]
@@ -174,26 +269,54 @@ fn tables_join_with_their_features_and_classes() {
 fn folders_of_many_graphs_have_their_published_counts() {
     let load = |name, graphs, nodes, edges| {
         let data = load(name, ReadOptions::new().as_listed(true));
-        assert_eq!((data.num_graphs(), data.num_nodes(), data.num_edges()), (graphs, nodes, edges), "{name}");
+        assert_eq!(
+            (data.num_graphs(), data.num_nodes(), data.num_edges()),
+            (graphs, nodes, edges),
+            "{name}"
+        );
         data
     };
     let mutag = load("tu/MUTAG", 188, 3371, 7442);
-    assert_eq!((distinct(mutag.nodes(), "node_label"), distinct(mutag.edges(), "edge_label")), (7, 4));
+    assert_eq!(
+        (
+            distinct(mutag.nodes(), "node_label"),
+            distinct(mutag.edges(), "edge_label")
+        ),
+        (7, 4)
+    );
     assert_eq!(count(mutag.graphs(), "label", "-1"), 63);
     let proteins = load("tu/PROTEINS", 1113, 43_471, 162_088);
     assert_eq!(
-        (block_size(proteins.nodes(), "node_attributes").0, count(proteins.graphs(), "label", "2")),
+        (
+            block_size(proteins.nodes(), "node_attributes").0,
+            count(proteins.graphs(), "label", "2")
+        ),
         (1, 450)
     );
 
     let bace = load("csv/ogbg_molbace", 1513, 51_577, 55_768);
-    assert_eq!([bace.nodes(), bace.edges()].map(|table| named(table, Role::Categorical).len()), [9, 3]);
-    assert_eq!((split_sizes(bace.graphs()), count(bace.graphs(), "label", "1")), ([1210, 151, 152], 691));
-    assert_eq!(split_sizes(load("csv/ogbg_molesol", 1128, 14_991, 15_428).graphs()), [902, 113, 113]);
+    assert_eq!(
+        [bace.nodes(), bace.edges()].map(|table| named(table, Role::Categorical).len()),
+        [9, 3]
+    );
+    assert_eq!(
+        (
+            split_sizes(bace.graphs()),
+            count(bace.graphs(), "label", "1")
+        ),
+        ([1210, 151, 152], 691)
+    );
+    assert_eq!(
+        split_sizes(load("csv/ogbg_molesol", 1128, 14_991, 15_428).graphs()),
+        [902, 113, 113]
+    );
 
     let topologic = load("csv/dgl-topologic", 640, 51_073, 249_830);
     assert_eq!(
-        (distinct(topologic.graphs(), "label"), named(topologic.nodes(), Role::Numeric).len()),
+        (
+            distinct(topologic.graphs(), "label"),
+            named(topologic.nodes(), Role::Numeric).len()
+        ),
         (5, 5)
     );
     assert!(
@@ -203,5 +326,8 @@ fn folders_of_many_graphs_have_their_published_counts() {
 
     let (trees, nodes) = (8544 + 1101 + 2210, 318_582 + 41_447 + 82_600);
     let sst = load("trees/sst", trees, nodes, nodes - trees);
-    assert_eq!((split_sizes(sst.graphs()), distinct(sst.nodes(), "label")), ([8544, 1101, 2210], 5));
+    assert_eq!(
+        (split_sizes(sst.graphs()), distinct(sst.nodes(), "label")),
+        ([8544, 1101, 2210], 5)
+    );
 }

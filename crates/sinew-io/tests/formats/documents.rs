@@ -33,10 +33,18 @@ pub const TREES: &str = "(3 (2 a\u{a0}b) (4 (3 lovely)\n  (2 film)))\n\n(1 no)\n
 fn a_symmetric_matrix_counts_its_diagonal_once() {
     let undirected = read("m.mtx", SYMMETRIC);
     assert_eq!(
-        (edges(&undirected).as_str(), undirected.num_nodes(), undirected.is_directed()),
+        (
+            edges(&undirected).as_str(),
+            undirected.num_nodes(),
+            undirected.is_directed()
+        ),
         ("1>1 2>1", 3, false)
     );
-    let directed = read_with("m.mtx", SYMMETRIC, ReadOptions::new().directed(true).weight("weight"));
+    let directed = read_with(
+        "m.mtx",
+        SYMMETRIC,
+        ReadOptions::new().directed(true).weight("weight"),
+    );
     assert_eq!(
         (edges(&directed), numbers(directed.edges(), "weight")),
         ("1>1 2>1 1>2".into(), vec![5.0, -0.5, -0.5])
@@ -45,7 +53,10 @@ fn a_symmetric_matrix_counts_its_diagonal_once() {
 
 #[test]
 fn a_skew_symmetric_matrix_mirrors_with_the_sign_changed() {
-    let data = read("m.mtx", "%%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n0\n3\n");
+    let data = read(
+        "m.mtx",
+        "%%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n0\n3\n",
+    );
     assert_eq!(
         (edges(&data), numbers(data.edges(), "weight")),
         ("2>1 1>2 3>2 2>3".into(), vec![1.0, -1.0, 3.0, -3.0])
@@ -55,26 +66,39 @@ fn a_skew_symmetric_matrix_mirrors_with_the_sign_changed() {
 #[test]
 fn a_rectangular_matrix_has_nodes_for_rows_and_for_columns() {
     assert_eq!(
-        edges(&read("m.mtx", "%%MatrixMarket matrix array integer general\n1 2\n4\n5")),
+        edges(&read(
+            "m.mtx",
+            "%%MatrixMarket matrix array integer general\n1 2\n4\n5"
+        )),
         "r1>c1 r1>c2"
     );
 }
 
 #[test]
 fn a_matrix_must_match_its_declared_size() {
-    let matrix =
-        |body: &str| refusal("m.mtx", format!("%%MatrixMarket matrix coordinate pattern general\n{body}"));
+    let matrix = |body: &str| {
+        refusal(
+            "m.mtx",
+            format!("%%MatrixMarket matrix coordinate pattern general\n{body}"),
+        )
+    };
     assert_mentions(&matrix("2 2 2\n1 2"), &["declares 2", "has 1"]);
     assert_mentions(&matrix("2 2 1\n1 2\n2 1"), &["line 4", "has more"]);
     assert_mentions(&matrix("2 2 1\n3 1"), &["line 3", "1 to 2, not 3"]);
-    assert_mentions(&matrix("4000000000 4000000000 1\n1 1"), &["line 2", "limit"]);
+    assert_mentions(
+        &matrix("4000000000 4000000000 1\n1 1"),
+        &["line 2", "limit"],
+    );
     assert_mentions(&matrix("4000000000 4000000000 4000000000\n1 1"), &["has 1"]);
 }
 
 #[test]
 fn graphml_key_defaults_apply_and_true_and_1_are_booleans() {
     let data = read("g.graphml", GRAPHML);
-    assert_eq!(texts(data.nodes(), "colour"), ["x < <y>", "red", "red", "red"]);
+    assert_eq!(
+        texts(data.nodes(), "colour"),
+        ["x < <y>", "red", "red", "red"]
+    );
     assert_eq!(texts(data.nodes(), "ok"), ["true", "true", "true", "false"]);
     assert_eq!(numbers(data.nodes(), "ok"), [1.0, 1.0, 1.0, 0.0]);
 }
@@ -82,19 +106,31 @@ fn graphml_key_defaults_apply_and_true_and_1_are_booleans() {
 #[test]
 fn graphml_keeps_edgedefault_and_parallel_edges() {
     let data = read("g.graphml", GRAPHML);
-    assert_eq!((edges(&data), numbers(data.edges(), "weight")), ("a>b& a>b&".into(), vec![1.5, 2.0]));
+    assert_eq!(
+        (edges(&data), numbers(data.edges(), "weight")),
+        ("a>b& a>b&".into(), vec![1.5, 2.0])
+    );
     let undirected = GRAPHML.replace("\"directed", "\"undirected");
     let listed = read_with("g.graphml", undirected, ReadOptions::new().as_listed(true));
     assert_eq!((listed.is_directed(), listed.num_edges()), (false, 2));
-    let mixed = read("g.graphml", GRAPHML.replacen("<edge ", "<edge directed=\"false\" ", 1));
+    let mixed = read(
+        "g.graphml",
+        GRAPHML.replacen("<edge ", "<edge directed=\"false\" ", 1),
+    );
     assert_eq!(edges(&mixed), "a>b& a>b& b&>a");
 }
 
 #[test]
 fn bad_graphml_is_named_by_its_line() {
     let broken = |from, to| refusal("g.graphml", GRAPHML.replace(from, to));
-    assert_mentions(&broken(r#"<node id="d"/>"#, r#"<node id="c"/>"#), &["line 11", "line 10"]);
-    assert_mentions(&broken(r#"<node id="a">"#, r#"<node id="z">"#), &["line 7", r#""a""#]);
+    assert_mentions(
+        &broken(r#"<node id="d"/>"#, r#"<node id="c"/>"#),
+        &["line 11", "line 10"],
+    );
+    assert_mentions(
+        &broken(r#"<node id="a">"#, r#"<node id="z">"#),
+        &["line 7", r#""a""#],
+    );
     assert_mentions(&broken("True", "maybe"), &["line 9", "maybe"]);
     assert_mentions(&broken("&lt;", "&own;"), &["line 8", "own"]);
     assert_mentions(&broken("</graphml>", ""), &["cut short"]);
@@ -102,50 +138,86 @@ fn bad_graphml_is_named_by_its_line() {
 
 #[test]
 fn a_node_table_joins_a_format_with_nodes_of_its_own() {
-    let files = Files::new(&[("g.graphml", GRAPHML), ("n.csv", "id,OK\nd,1\nnew,2\nc,3\nb&,4\na,5")]);
-    let data = files.read("g.graphml", ReadOptions::new().nodes(files.path("n.csv"))).unwrap();
-    assert_eq!(texts(data.nodes(), "colour"), ["red", "", "red", "red", "x < <y>"]);
-    assert_eq!((edges(&data).as_str(), numbers(data.nodes(), "ok")[4]), ("a>b& a>b&", 5.0));
+    let files = Files::new(&[
+        ("g.graphml", GRAPHML),
+        ("n.csv", "id,OK\nd,1\nnew,2\nc,3\nb&,4\na,5"),
+    ]);
+    let data = files
+        .read("g.graphml", ReadOptions::new().nodes(files.path("n.csv")))
+        .unwrap();
+    assert_eq!(
+        texts(data.nodes(), "colour"),
+        ["red", "", "red", "red", "x < <y>"]
+    );
+    assert_eq!(
+        (edges(&data).as_str(), numbers(data.nodes(), "ok")[4]),
+        ("a>b& a>b&", 5.0)
+    );
 }
 
 #[test]
 fn node_link_ids_and_attributes_stay_as_written() {
     let data = read("g.json", NODE_LINK);
-    assert_eq!((edges(&data).as_str(), data.is_directed()), ("7>7.0 007>12345678901234567890123", true));
+    assert_eq!(
+        (edges(&data).as_str(), data.is_directed()),
+        ("7>7.0 007>12345678901234567890123", true)
+    );
     assert_eq!(texts(data.nodes(), "tag"), ["", "é", "", r#"{"a": 1}"#]);
     assert_eq!(entries(data.nodes(), "pos")[0], [(0, 1.0)]);
     assert_eq!(texts(data.graphs(), "name"), ["g"]);
     assert_eq!(
-        edges(&read("g.json", r#"{"nodes": [{}, {}], "edges": [{"source": 1, "target": 0}]}"#)),
+        edges(&read(
+            "g.json",
+            r#"{"nodes": [{}, {}], "edges": [{"source": 1, "target": 0}]}"#
+        )),
         "1>0"
     );
 }
 
 #[test]
 fn pythons_nan_is_a_blank_in_json() {
-    let data =
-        read("g.json", r#"{"nodes": [{"id": "NaN", "w": NaN}, {"id": "\"NaN", "w": 1}], "links": []}"#);
-    assert_eq!([texts(data.nodes(), "id"), texts(data.nodes(), "w")], [["NaN", "\"NaN"], ["", "1"]]);
+    let data = read(
+        "g.json",
+        r#"{"nodes": [{"id": "NaN", "w": NaN}, {"id": "\"NaN", "w": 1}], "links": []}"#,
+    );
+    assert_eq!(
+        [texts(data.nodes(), "id"), texts(data.nodes(), "w")],
+        [["NaN", "\"NaN"], ["", "1"]]
+    );
 }
 
 #[test]
 fn bad_node_link_json_is_named_by_its_line() {
     assert_mentions(
-        &refusal("g.json", NODE_LINK.replace(r#"{"id": "007""#, r#"{"id": 7"#)),
+        &refusal(
+            "g.json",
+            NODE_LINK.replace(r#"{"id": "007""#, r#"{"id": 7"#),
+        ),
         &["line 4", "line 3"],
     );
-    assert_mentions(&refusal("g.json", NODE_LINK.replace("true},", "true}")), &["line 4", "expected"]);
+    assert_mentions(
+        &refusal("g.json", NODE_LINK.replace("true},", "true}")),
+        &["line 4", "expected"],
+    );
     assert_mentions(&refusal("g.json", "{}"), &["nodes"]);
 }
 
 #[test]
 fn deep_nesting_is_refused() {
-    let deep_json =
-        format!(r#"{{"nodes": [{{"a": {}{}}}], "links": []}}"#, "[".repeat(100_000), "]".repeat(100_000));
-    for (name, text) in [("g.json", deep_json), ("g.graphml", format!("<graphml>{}", "<a>".repeat(100_000)))]
-    {
+    let deep_json = format!(
+        r#"{{"nodes": [{{"a": {}{}}}], "links": []}}"#,
+        "[".repeat(100_000),
+        "]".repeat(100_000)
+    );
+    for (name, text) in [
+        ("g.json", deep_json),
+        ("g.graphml", format!("<graphml>{}", "<a>".repeat(100_000))),
+    ] {
         assert_eq!(
-            Files::new(&[(name, text)]).read(name, ReadOptions::new()).unwrap_err().kind(),
+            Files::new(&[(name, text)])
+                .read(name, ReadOptions::new())
+                .unwrap_err()
+                .kind(),
             ErrorKind::Limit
         );
     }
@@ -153,13 +225,21 @@ fn deep_nesting_is_refused() {
 
 #[test]
 fn a_table_of_almost_only_blanks_is_refused() {
-    let nodes: Vec<_> = (0..5000).map(|node| format!(r#"{{"only{node}": 1}}"#)).collect();
+    let nodes: Vec<_> = (0..5000)
+        .map(|node| format!(r#"{{"only{node}": 1}}"#))
+        .collect();
     assert_mentions(
-        &refusal("g.json", format!(r#"{{"nodes": [{}], "links": []}}"#, nodes.join(","))),
+        &refusal(
+            "g.json",
+            format!(r#"{{"nodes": [{}], "links": []}}"#, nodes.join(",")),
+        ),
         &["limit"],
     );
     assert_mentions(
-        &refusal("e.csv", format!("a,b{}\n{}", ",c".repeat(20_000), "1,2\n".repeat(1000))),
+        &refusal(
+            "e.csv",
+            format!("a,b{}\n{}", ",c".repeat(20_000), "1,2\n".repeat(1000)),
+        ),
         &["limit"],
     );
 }
@@ -169,7 +249,10 @@ fn trees_keep_labels_words_and_the_order_of_children() {
     let data = read("t.txt", TREES);
     assert!(data.is_trees() && data.is_directed());
     assert_eq!(edges(&data), "0>1 0>2 2>3 2>4");
-    assert_eq!(texts(data.nodes(), "word"), ["", "a\u{a0}b", "", "lovely", "film", "no"]);
+    assert_eq!(
+        texts(data.nodes(), "word"),
+        ["", "a\u{a0}b", "", "lovely", "film", "no"]
+    );
     assert_eq!(texts(data.nodes(), "label"), ["3", "2", "4", "3", "2", "1"]);
     assert_eq!(
         (texts(data.graphs(), "label"), data.graph_nodes(1).unwrap()),
@@ -181,18 +264,30 @@ fn trees_keep_labels_words_and_the_order_of_children() {
 fn bare_words_among_brackets_are_leaves() {
     let data = read("t", "( (NP the old (N dog) here))");
     assert_eq!(edges(&data), "0>1 1>2 1>3 1>4 1>5");
-    assert_eq!(texts(data.nodes(), "word"), ["", "", "the", "old", "dog", "here"]);
+    assert_eq!(
+        texts(data.nodes(), "word"),
+        ["", "", "the", "old", "dog", "here"]
+    );
 }
 
 #[test]
 fn a_tree_may_be_of_any_depth() {
-    assert_eq!(read("t.txt", "(a ".repeat(200_000) + &")".repeat(200_000)).num_edges(), 199_999);
+    assert_eq!(
+        read("t.txt", "(a ".repeat(200_000) + &")".repeat(200_000)).num_edges(),
+        199_999
+    );
 }
 
 #[test]
 fn unbalanced_brackets_are_named_by_their_line() {
-    assert_mentions(&refusal("t.txt", "(1 a)\n(1 (2 b)\n(1 c)\n"), &["line 2", "closing"]);
-    assert_mentions(&refusal("t.txt", "(1 a)\n(1 b))\n"), &["line 2", "no opening"]);
+    assert_mentions(
+        &refusal("t.txt", "(1 a)\n(1 (2 b)\n(1 c)\n"),
+        &["line 2", "closing"],
+    );
+    assert_mentions(
+        &refusal("t.txt", "(1 a)\n(1 b))\n"),
+        &["line 2", "no opening"],
+    );
 }
 
 #[test]

@@ -28,8 +28,14 @@ pub const DGL: &[(&str, &str)] = &[
         "meta.yaml",
         "dataset_name: x\nedge_data:\n- file_name: e.csv\n  src_id_field: from\nnode_data:\n- file_name: n.csv\ngraph_data:\n  file_name: g.csv\n",
     ),
-    ("g.csv", "graph_id,label,train_mask,test_mask\nb,x,True,False\na,y,False,True\n"),
-    ("n.csv", "graph_id,node_id,feat\na,0,\"1, 0\"\nb,0,\"0, 2\"\na,1,\"3, 0\"\n"),
+    (
+        "g.csv",
+        "graph_id,label,train_mask,test_mask\nb,x,True,False\na,y,False,True\n",
+    ),
+    (
+        "n.csv",
+        "graph_id,node_id,feat\na,0,\"1, 0\"\nb,0,\"0, 2\"\na,1,\"3, 0\"\n",
+    ),
     ("e.csv", "graph_id,from,dst_id\na,1,0\nb,0,0\n"),
 ];
 
@@ -37,12 +43,25 @@ pub const DGL: &[(&str, &str)] = &[
 pub fn planetoid() -> Vec<(&'static str, Vec<u8>)> {
     let text = |text: &str| [&[b'U', text.len() as u8], text.as_bytes()].concat();
     let tuple = |numbers: &[u8]| {
-        [&b"("[..], &numbers.iter().flat_map(|&n| [b'K', n]).collect::<Vec<_>>(), b"t"].concat()
+        [
+            &b"("[..],
+            &numbers.iter().flat_map(|&n| [b'K', n]).collect::<Vec<_>>(),
+            b"t",
+        ]
+        .concat()
     };
     let array = |dims: &[u8], values: &[u8]| {
         let start = b"cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\n\x85R(K\x01";
         let dtype = b"cnumpy\ndtype\nU\x02u1\x85R(K\x03U\x01|tb\x89U";
-        [&start[..], &tuple(dims), dtype, &[values.len() as u8], values, b"tb"].concat()
+        [
+            &start[..],
+            &tuple(dims),
+            dtype,
+            &[values.len() as u8],
+            values,
+            b"tb",
+        ]
+        .concat()
     };
     let matrix = |columns: &[u8]| {
         let fields = [
@@ -51,11 +70,19 @@ pub fn planetoid() -> Vec<(&'static str, Vec<u8>)> {
             ("indices", array(&[2], columns)),
             ("data", array(&[2], &[1, 1])),
         ];
-        let fields = fields.map(|(name, value)| [text(name), value].concat()).concat();
-        [&b"cscipy.sparse.csr\ncsr_matrix\n)\x81}q\x01("[..], &fields, b"ub"].concat()
+        let fields = fields
+            .map(|(name, value)| [text(name), value].concat())
+            .concat();
+        [
+            &b"cscipy.sparse.csr\ncsr_matrix\n)\x81}q\x01("[..],
+            &fields,
+            b"ub",
+        ]
+        .concat()
     };
     let pickle = |body: Vec<u8>| [&b"\x80\x02"[..], &body, b"."].concat();
-    let graph = b"ccollections\ndefaultdict\nc__builtin__\nlist\n\x85R(K\x00](K\x01K\x04eK\x01]K\x00au";
+    let graph =
+        b"ccollections\ndefaultdict\nc__builtin__\nlist\n\x85R(K\x00](K\x01K\x04eK\x01]K\x00au";
     vec![
         ("ind.x.allx", pickle(matrix(&[0, 1]))),
         ("ind.x.tx", pickle(matrix(&[2, 0]))),
@@ -74,9 +101,15 @@ fn changed(files: &[(&str, &str)], name: &str, text: &str) -> String {
 #[test]
 fn a_tu_folder_is_sorted_by_graph_with_its_columns() {
     let data = Files::new(TU).read("", ReadOptions::new()).unwrap();
-    assert_eq!((edges(&data).as_str(), data.graph_edges(1).unwrap()), ("2>4 1>3", 1..2));
     assert_eq!(
-        (texts(data.nodes(), "node_label").concat(), texts(data.edges(), "edge_label").concat()),
+        (edges(&data).as_str(), data.graph_edges(1).unwrap()),
+        ("2>4 1>3", 1..2)
+    );
+    assert_eq!(
+        (
+            texts(data.nodes(), "node_label").concat(),
+            texts(data.edges(), "edge_label").concat()
+        ),
         ("6857".into(), "10".into())
     );
     assert_eq!(entries(data.nodes(), "node_attributes")[2], [(0, 1.5)]);
@@ -86,28 +119,58 @@ fn a_tu_folder_is_sorted_by_graph_with_its_columns() {
 
 #[test]
 fn a_data_set_is_found_one_folder_down() {
-    let files =
-        Files::new(&[("X/X_A.txt", "1, 1"), ("X/X_graph_indicator.txt", "1"), ("other/notes.txt", "")]);
+    let files = Files::new(&[
+        ("X/X_A.txt", "1, 1"),
+        ("X/X_graph_indicator.txt", "1"),
+        ("other/notes.txt", ""),
+    ]);
     assert_eq!(edges(&files.read("", ReadOptions::new()).unwrap()), "1>1");
     assert_mentions(&files.refusal("other", ReadOptions::new()), &["--nodes"]);
 }
 
 #[test]
 fn a_folder_whose_files_disagree_names_the_file() {
-    assert_mentions(&changed(TU, "X_A.txt", "1, 3\n1, 9"), &["X_A.txt, line 2", "node 9", "1 to 4"]);
-    assert_mentions(&changed(TU, "X_A.txt", "1, 2"), &["X_A.txt, line 1", "different graphs"]);
-    assert_mentions(&changed(TU, "X_node_labels.txt", "1\n2"), &["X_node_labels.txt", "2 rows"]);
-    assert_mentions(&changed(OGB, "raw/edge.csv", "0,1\n2,0"), &["edge.csv, line 2", "node 2"]);
-    assert_mentions(&changed(OGB, "raw/num-node-list.csv", "2\n99999999999\n2"), &["limit"]);
-    assert_mentions(&changed(OGB, "split/scaffold/test.csv", "2"), &["test.csv, line 1", "both"]);
-    assert_mentions(&changed(DGL, "e.csv", "graph_id,from,dst_id\nb,1,0"), &["e.csv, line 2", r#""1""#]);
-    assert_mentions(&changed(DGL, "meta.yaml", "node_data:\n- file_name: ../n.csv"), &["outside"]);
+    assert_mentions(
+        &changed(TU, "X_A.txt", "1, 3\n1, 9"),
+        &["X_A.txt, line 2", "node 9", "1 to 4"],
+    );
+    assert_mentions(
+        &changed(TU, "X_A.txt", "1, 2"),
+        &["X_A.txt, line 1", "different graphs"],
+    );
+    assert_mentions(
+        &changed(TU, "X_node_labels.txt", "1\n2"),
+        &["X_node_labels.txt", "2 rows"],
+    );
+    assert_mentions(
+        &changed(OGB, "raw/edge.csv", "0,1\n2,0"),
+        &["edge.csv, line 2", "node 2"],
+    );
+    assert_mentions(
+        &changed(OGB, "raw/num-node-list.csv", "2\n99999999999\n2"),
+        &["limit"],
+    );
+    assert_mentions(
+        &changed(OGB, "split/scaffold/test.csv", "2"),
+        &["test.csv, line 1", "both"],
+    );
+    assert_mentions(
+        &changed(DGL, "e.csv", "graph_id,from,dst_id\nb,1,0"),
+        &["e.csv, line 2", r#""1""#],
+    );
+    assert_mentions(
+        &changed(DGL, "meta.yaml", "node_data:\n- file_name: ../n.csv"),
+        &["outside"],
+    );
 }
 
 #[test]
 fn ogb_integer_features_are_categories_and_a_molecule_may_have_no_bonds() {
     let data = Files::new(OGB).read("", ReadOptions::new()).unwrap();
-    assert_eq!((edges(&data).as_str(), data.graph_edges(1).unwrap()), ("0>1 4>3", 1..1));
+    assert_eq!(
+        (edges(&data).as_str(), data.graph_edges(1).unwrap()),
+        ("0>1 4>3", 1..1)
+    );
     assert_eq!(named(data.nodes(), Role::Categorical), ["feat_0", "feat_1"]);
     assert_eq!(named(data.edges(), Role::Numeric), ["feat"]);
     assert_eq!(texts(data.graphs(), "label"), ["1", "", "0"]);
@@ -118,19 +181,32 @@ fn ogb_integer_features_are_categories_and_a_molecule_may_have_no_bonds() {
 fn dgl_node_ids_are_local_to_their_graph() {
     let data = Files::new(DGL).read("", ReadOptions::new()).unwrap();
     assert_eq!(
-        (Vec::from_iter(&data.index().src()), Vec::from_iter(&data.index().dst())),
+        (
+            Vec::from_iter(&data.index().src()),
+            Vec::from_iter(&data.index().dst())
+        ),
         (vec![0, 2], vec![0, 1])
     );
-    assert_eq!(entries(data.nodes(), "feat"), [[(1, 2.0)], [(0, 1.0)], [(0, 3.0)]]);
+    assert_eq!(
+        entries(data.nodes(), "feat"),
+        [[(1, 2.0)], [(0, 1.0)], [(0, 3.0)]]
+    );
     assert_eq!(texts(data.graphs(), "split"), ["train", "test"]);
     assert_eq!(named(data.graphs(), Role::Label), ["label"]);
 }
 
 #[test]
 fn a_folder_of_train_dev_and_test_trees_is_one_data_set() {
-    let files = Files::new(&[("test.txt", "(3 c)"), ("dev.txt", "(2 b)"), ("train.txt", "(0 a)\n(1 a)")]);
+    let files = Files::new(&[
+        ("test.txt", "(3 c)"),
+        ("dev.txt", "(2 b)"),
+        ("train.txt", "(0 a)\n(1 a)"),
+    ]);
     let data = files.read("", ReadOptions::new()).unwrap();
-    assert_eq!(texts(data.graphs(), "split"), ["train", "train", "valid", "test"]);
+    assert_eq!(
+        texts(data.graphs(), "split"),
+        ["train", "train", "valid", "test"]
+    );
     assert_eq!(numbers(data.graphs(), "label"), [0.0, 1.0, 2.0, 3.0]);
 }
 
@@ -141,14 +217,24 @@ fn missing_planetoid_test_rows_get_zero_features_and_no_label() {
         let data = files.read(path, ReadOptions::new()).unwrap();
         assert_eq!(edges(&data), "0>1 0>4");
         assert_eq!(texts(data.nodes(), "label"), ["1", "0", "0", "", "1"]);
-        assert_eq!(texts(data.nodes(), "split"), ["train", "valid", "test", "", "test"]);
-        assert_eq!(entries(data.nodes(), "x")[2..], [vec![(0, 1.0)], vec![], vec![(2, 1.0)]]);
+        assert_eq!(
+            texts(data.nodes(), "split"),
+            ["train", "valid", "test", "", "test"]
+        );
+        assert_eq!(
+            entries(data.nodes(), "x")[2..],
+            [vec![(0, 1.0)], vec![], vec![(2, 1.0)]]
+        );
     }
 }
 
 #[test]
 fn a_pickle_may_name_only_planetoids_six_globals() {
-    let files = [planetoid(), vec![("ind.x.graph", b"\x80\x02cdatetime\ndate\n)R.".to_vec())]].concat();
+    let files = [
+        planetoid(),
+        vec![("ind.x.graph", b"\x80\x02cdatetime\ndate\n)R.".to_vec())],
+    ]
+    .concat();
     assert_mentions(
         &Files::new(&files).refusal("ind.x", ReadOptions::new()),
         &["ind.x.graph", "datetime.date"],

@@ -36,7 +36,10 @@ impl Files {
 
     /// The error, without the folder's path.
     fn refusal(&self, name: &str, options: ReadOptions) -> String {
-        self.read(name, options).unwrap_err().to_string().replace(self.path("").to_str().unwrap(), "")
+        self.read(name, options)
+            .unwrap_err()
+            .to_string()
+            .replace(self.path("").to_str().unwrap(), "")
     }
 }
 
@@ -56,11 +59,20 @@ fn refusal(name: &str, bytes: impl AsRef<[u8]>) -> String {
 fn edges(data: &GraphData) -> String {
     let id = |node| data.node_ids().text(node).unwrap();
     let pairs = data.index().src().into_iter().zip(data.index().dst());
-    pairs.map(|(src, dst)| format!("{}>{}", id(src), id(dst))).collect::<Vec<_>>().join(" ")
+    pairs
+        .map(|(src, dst)| format!("{}>{}", id(src), id(dst)))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn texts(table: &Table, name: &str) -> Vec<String> {
-    table.column(name).unwrap().texts().unwrap().map(String::from).collect()
+    table
+        .column(name)
+        .unwrap()
+        .texts()
+        .unwrap()
+        .map(String::from)
+        .collect()
 }
 
 fn numbers(table: &Table, name: &str) -> Vec<f64> {
@@ -68,7 +80,9 @@ fn numbers(table: &Table, name: &str) -> Vec<f64> {
 }
 
 fn entries(table: &Table, name: &str) -> Vec<Vec<(usize, f32)>> {
-    (0..table.num_rows()).map(|row| table.column(name).unwrap().entries(row).unwrap().collect()).collect()
+    (0..table.num_rows())
+        .map(|row| table.column(name).unwrap().entries(row).unwrap().collect())
+        .collect()
 }
 
 fn named(table: &Table, role: Role) -> Vec<&str> {
@@ -77,7 +91,10 @@ fn named(table: &Table, role: Role) -> Vec<&str> {
 
 #[track_caller]
 fn assert_mentions(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "{text:?} lacks one of {parts:?}");
+    assert!(
+        parts.iter().all(|part| text.contains(part)),
+        "{text:?} lacks one of {parts:?}"
+    );
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -10,8 +10,15 @@ use zip::CompressionMethod::{self, Deflated, Stored};
 use super::*;
 
 pub fn npy(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+    let header =
+        format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
+    [
+        b"\x93NUMPY\x01\x00",
+        &(header.len() as u16).to_le_bytes()[..],
+        header.as_bytes(),
+        data,
+    ]
+    .concat()
 }
 
 pub fn npz<B: AsRef<[u8]>>(method: CompressionMethod, arrays: &[(&str, B)]) -> Vec<u8> {
@@ -52,18 +59,29 @@ pub fn csr_arrays() -> Vec<(&'static str, Vec<u8>)> {
         ("attr_data", bytes("1,", &[3])),
         ("labels", bytes("2,", &[1, 0])),
         ("class_names", npy("|S3", "False", "2,", b"no\0yes")),
-        ("node_names", npy(">U1", "False", "2,", b"\0\0\0a\0\0\0\xe9")),
+        (
+            "node_names",
+            npy(">U1", "False", "2,", b"\0\0\0a\0\0\0\xe9"),
+        ),
     ]
 }
 
 #[test]
 fn fortran_order_and_both_byte_orders_are_read() {
-    let values: Vec<i16> = (0..12).map(|at| 300 + at % 2 * 6 + at / 2 % 3 * 2 + at / 6).collect();
-    for (descr, encode) in [("<i2", i16::to_le_bytes as fn(i16) -> [u8; 2]), (">i2", i16::to_be_bytes)] {
+    let values: Vec<i16> = (0..12)
+        .map(|at| 300 + at % 2 * 6 + at / 2 % 3 * 2 + at / 6)
+        .collect();
+    for (descr, encode) in [
+        ("<i2", i16::to_le_bytes as fn(i16) -> [u8; 2]),
+        (">i2", i16::to_be_bytes),
+    ] {
         let data: Vec<_> = values.iter().copied().flat_map(encode).collect();
         let files = Files::new(&[("a.npy", npy(descr, "True", "2, 3, 2", &data))]);
         assert_eq!(
-            read_npy(files.path("a.npy")).unwrap().to_vec::<i16>().unwrap(),
+            read_npy(files.path("a.npy"))
+                .unwrap()
+                .to_vec::<i16>()
+                .unwrap(),
             (300..312).collect::<Vec<_>>()
         );
     }
@@ -73,13 +91,21 @@ fn fortran_order_and_both_byte_orders_are_read() {
 fn stored_and_deflated_archives_are_read() {
     for method in [Stored, Deflated] {
         let files = Files::new(&[("a.npz", npz(method, &csr_arrays()))]);
-        assert_eq!(read_npz(files.path("a.npz")).unwrap()["adj_indptr"].to_vec::<u8>().unwrap(), [0, 0, 1]);
+        assert_eq!(
+            read_npz(files.path("a.npz")).unwrap()["adj_indptr"]
+                .to_vec::<u8>()
+                .unwrap(),
+            [0, 0, 1]
+        );
     }
 }
 
 #[test]
 fn an_object_array_is_refused_by_name() {
-    let files = Files::new(&[("a.npz", npz(Stored, &[("notes", npy("|O", "False", "", b"\x80\x02N."))]))]);
+    let files = Files::new(&[(
+        "a.npz",
+        npz(Stored, &[("notes", npy("|O", "False", "", b"\x80\x02N."))]),
+    )]);
     assert_mentions(
         &read_npz(files.path("a.npz")).unwrap_err().to_string(),
         &["a.npz", r#""notes""#, "object array"],
@@ -89,7 +115,10 @@ fn an_object_array_is_refused_by_name() {
 #[test]
 fn a_false_shape_or_a_changed_archive_is_an_error() {
     let mut changed = npz(Stored, &[("a", bytes("6,", b"abcdef"))]);
-    let at = changed.windows(6).position(|window| window == b"abcdef").unwrap();
+    let at = changed
+        .windows(6)
+        .position(|window| window == b"abcdef")
+        .unwrap();
     changed[at] = b'z';
     let files = Files::new(&[
         ("a.npy", bytes("1000000, 1000000", &[1])),
@@ -100,7 +129,10 @@ fn a_false_shape_or_a_changed_archive_is_an_error() {
         ["a.npy", "b.npy"].map(|name| read_npy(files.path(name)).unwrap_err().kind()),
         [ErrorKind::Format; 2]
     );
-    assert_mentions(&read_npz(files.path("c.npz")).unwrap_err().to_string(), &["checksum"]);
+    assert_mentions(
+        &read_npz(files.path("c.npz")).unwrap_err().to_string(),
+        &["checksum"],
+    );
 }
 
 #[test]
@@ -113,7 +145,10 @@ fn an_archive_that_declares_too_much_is_refused_before_it_is_unpacked() {
         }
     }
     let files = Files::new(&[("a.npz", archive)]);
-    assert_eq!(read_npz(files.path("a.npz")).unwrap_err().kind(), ErrorKind::Limit);
+    assert_eq!(
+        read_npz(files.path("a.npz")).unwrap_err().kind(),
+        ErrorKind::Limit
+    );
 }
 
 #[test]
@@ -123,41 +158,77 @@ fn every_element_type_of_numpy_round_trips() {
     for &dtype in DType::ALL {
         let tensor = numbers.convert(dtype).unwrap();
         if dtype == DType::BF16 {
-            assert_mentions(write_npy(files.path("a.npy"), &tensor).unwrap_err().message(), &["bf16"]);
+            assert_mentions(
+                write_npy(files.path("a.npy"), &tensor)
+                    .unwrap_err()
+                    .message(),
+                &["bf16"],
+            );
             continue;
         }
         write_npy(files.path("a.npy"), &tensor).unwrap();
         write_npz(files.path("a.npz"), [("a", &tensor)]).unwrap();
-        for back in [&read_npy(files.path("a.npy")).unwrap(), &read_npz(files.path("a.npz")).unwrap()["a"]] {
+        for back in [
+            &read_npy(files.path("a.npy")).unwrap(),
+            &read_npz(files.path("a.npz")).unwrap()["a"],
+        ] {
             assert_eq!((back.dtype(), back.shape()), (dtype, tensor.shape()));
-            assert_eq!(back.convert(DType::U8).unwrap().to_vec::<u8>().unwrap(), [0, 1, 1, 0, 0, 1]);
+            assert_eq!(
+                back.convert(DType::U8).unwrap().to_vec::<u8>().unwrap(),
+                [0, 1, 1, 0, 0, 1]
+            );
         }
     }
 }
 
 #[test]
 fn an_archive_with_pygs_keys_is_a_graph() {
-    let data = read_with("g.npz", npz(Stored, &pyg_arrays()[..6]), ReadOptions::new().weight("weight"));
+    let data = read_with(
+        "g.npz",
+        npz(Stored, &pyg_arrays()[..6]),
+        ReadOptions::new().weight("weight"),
+    );
     assert_eq!(
-        (edges(&data), numbers(data.edges(), "weight"), data.num_nodes()),
+        (
+            edges(&data),
+            numbers(data.edges(), "weight"),
+            data.num_nodes()
+        ),
         ("0>1 1>2".into(), vec![1.5, 5.0], 4)
     );
     assert_eq!(
-        (texts(data.nodes(), "label").concat(), entries(data.nodes(), "x").remove(3)),
+        (
+            texts(data.nodes(), "label").concat(),
+            entries(data.nodes(), "x").remove(3)
+        ),
         ("1010".into(), vec![(0, 3.0)])
     );
     assert_eq!(texts(data.nodes(), "split"), ["train", "", "valid", ""]);
-    assert_eq!(read("g.npz", npz(Stored, &pyg_arrays())).graph_nodes(1).unwrap(), 3..4);
-    let short = npz(Stored, &[pyg_arrays().remove(0), ("x", bytes("2, 1", &[1, 2]))]);
+    assert_eq!(
+        read("g.npz", npz(Stored, &pyg_arrays()))
+            .graph_nodes(1)
+            .unwrap(),
+        3..4
+    );
+    let short = npz(
+        Stored,
+        &[pyg_arrays().remove(0), ("x", bytes("2, 1", &[1, 2]))],
+    );
     assert_mentions(&refusal("g.npz", short), &["edge_index", "node 2"]);
 }
 
 #[test]
 fn an_archive_of_csr_parts_is_a_graph() {
     let data = read("g.npz", npz(Deflated, &csr_arrays()));
-    assert_eq!((edges(&data), numbers(data.edges(), "weight")), ("é>a".into(), vec![7.0]));
     assert_eq!(
-        (texts(data.nodes(), "label").join(" "), entries(data.nodes(), "attr")),
+        (edges(&data), numbers(data.edges(), "weight")),
+        ("é>a".into(), vec![7.0])
+    );
+    assert_eq!(
+        (
+            texts(data.nodes(), "label").join(" "),
+            entries(data.nodes(), "attr")
+        ),
         ("yes no".into(), vec![vec![(8, 3.0)], vec![]])
     );
 }

@@ -13,9 +13,17 @@ fn converted(data: &GraphData, name: &str, options: ReadOptions) -> (GraphData, 
 /// Every column of every table, by name.
 fn contents(data: &GraphData) -> Vec<String> {
     let mut lines = vec![format!("{} {}", edges(data), data.is_directed())];
-    for (level, table) in [("node", data.nodes()), ("edge", data.edges()), ("graph", data.graphs())] {
+    for (level, table) in [
+        ("node", data.nodes()),
+        ("edge", data.edges()),
+        ("graph", data.graphs()),
+    ] {
         for column in table.columns() {
-            let name = if column.role() == Some(Role::Id) { "id" } else { column.name() };
+            let name = if column.role() == Some(Role::Id) {
+                "id"
+            } else {
+                column.name()
+            };
             lines.push(match column.kind() {
                 ColumnKind::Dense | ColumnKind::Sparse => {
                     format!("{level} block {:?}", entries(table, column.name()))
@@ -33,24 +41,40 @@ pub fn samples() -> [GraphData; 5] {
         read("g.graphml", documents::GRAPHML),
         read("g.json", documents::NODE_LINK),
         read("t.txt", documents::TREES),
-        Files::new(folders::TU).read("", ReadOptions::new()).unwrap(),
-        Files::new(folders::OGB).read("", ReadOptions::new()).unwrap(),
+        Files::new(folders::TU)
+            .read("", ReadOptions::new())
+            .unwrap(),
+        Files::new(folders::OGB)
+            .read("", ReadOptions::new())
+            .unwrap(),
     ]
 }
 
 #[test]
 fn native_graphml_and_npz_keep_edges_ids_and_columns() {
     for data in samples() {
-        for name in ["g.sinew", "g.sinew.gz", "g.graphml", "g.graphml.gz", "g.npz"] {
+        for name in [
+            "g.sinew",
+            "g.sinew.gz",
+            "g.graphml",
+            "g.graphml.gz",
+            "g.npz",
+        ] {
             let (back, warnings) = converted(&data, name, ReadOptions::new());
-            assert_eq!((contents(&back), warnings), (contents(&data), vec![]), "{name}");
+            assert_eq!(
+                (contents(&back), warnings),
+                (contents(&data), vec![]),
+                "{name}"
+            );
         }
     }
 }
 
 #[test]
 fn native_and_npz_keep_labels_splits_and_sparse_features() {
-    let data = Files::new(&folders::planetoid()).read("", ReadOptions::new()).unwrap();
+    let data = Files::new(&folders::planetoid())
+        .read("", ReadOptions::new())
+        .unwrap();
     for name in ["g.sinew", "g.npz"] {
         let back = converted(&data, name, ReadOptions::new()).0;
         assert_eq!(contents(&back), contents(&data));
@@ -60,7 +84,10 @@ fn native_and_npz_keep_labels_splits_and_sparse_features() {
                 .all(|&role| named(back.nodes(), role).len() == 1)
         );
     }
-    assert_mentions(&converted(&data, "g.graphml", ReadOptions::new()).1[0], &["sparse"]);
+    assert_mentions(
+        &converted(&data, "g.graphml", ReadOptions::new()).1[0],
+        &["sparse"],
+    );
 }
 
 #[test]
@@ -79,8 +106,16 @@ fn an_edge_list_keeps_awkward_ids() {
 
 #[test]
 fn an_edge_list_says_what_it_leaves_out_or_changes() {
-    let warnings = converted(&read("g.graphml", documents::GRAPHML), "e.csv", ReadOptions::new()).1;
-    assert_mentions(&warnings[0], &["nodes without edges", "columns of the nodes", "--directed"]);
+    let warnings = converted(
+        &read("g.graphml", documents::GRAPHML),
+        "e.csv",
+        ReadOptions::new(),
+    )
+    .1;
+    assert_mentions(
+        &warnings[0],
+        &["nodes without edges", "columns of the nodes", "--directed"],
+    );
     let (back, warnings) = converted(&read("e.txt", "=1+1 -1"), "e.csv", ReadOptions::new());
     assert_eq!(edges(&back), "'=1+1>-1");
     assert_mentions(&warnings[0], &["--raw"]);
@@ -91,7 +126,11 @@ fn a_graph_without_edges_survives_every_format() {
     let data = read("e.csv", "from,to\n");
     for name in ["g.sinew", "g.graphml", "g.npz", "e.csv", "e.txt"] {
         let back = converted(&data, name, ReadOptions::new()).0;
-        assert_eq!((back.num_graphs(), back.num_nodes(), back.num_edges()), (1, 0, 0), "{name}");
+        assert_eq!(
+            (back.num_graphs(), back.num_nodes(), back.num_edges()),
+            (1, 0, 0),
+            "{name}"
+        );
     }
 }
 
@@ -108,7 +147,12 @@ fn text_formats_refuse_a_nul_that_they_could_not_read_back() {
 #[test]
 fn an_unknown_extension_writes_nothing() {
     let files = Files::new::<&str>(&[]);
-    let error = write_graphs(files.path("g.gexf"), &read("e.txt", "1 2"), &WriteOptions::new()).unwrap_err();
+    let error = write_graphs(
+        files.path("g.gexf"),
+        &read("e.txt", "1 2"),
+        &WriteOptions::new(),
+    )
+    .unwrap_err();
     assert_mentions(error.message(), &[".graphml"]);
     assert_eq!(files.path("").read_dir().unwrap().count(), 0);
 }
@@ -129,8 +173,10 @@ fn a_full_disk_or_a_kill_during_any_save_loses_nothing() {
     if let Some(path) = std::env::var_os("SINEW_TEST_LIMITED_SAVE") {
         let (path, rng) = (Path::new(&path), &mut Rng::new(0));
         let tensor = Tensor::randn([4000], rng).unwrap();
-        let ends = ["a", "b"].map(|name| DataColumn::from_numbers(name, (0..500).map(|_| rng.uniform())));
-        let data = GraphData::from_tables(&Table::new(ends).unwrap(), None, &ReadOptions::new()).unwrap();
+        let ends =
+            ["a", "b"].map(|name| DataColumn::from_numbers(name, (0..500).map(|_| rng.uniform())));
+        let data =
+            GraphData::from_tables(&Table::new(ends).unwrap(), None, &ReadOptions::new()).unwrap();
         let saved = match path.file_name().unwrap().to_str().unwrap() {
             "t.sinew" => save(path, &tensor),
             "t.safetensors" => write_safetensors(path, [("t", tensor)]),
@@ -139,24 +185,41 @@ fn a_full_disk_or_a_kill_during_any_save_loses_nothing() {
             _ => write_graphs(path, &data, &WriteOptions::new()).map(drop),
         };
         let error = saved.unwrap_err();
-        return assert_eq!((error.kind(), error.file()), (ErrorKind::Io, Some(path)), "{error}");
+        return assert_eq!(
+            (error.kind(), error.file()),
+            (ErrorKind::Io, Some(path)),
+            "{error}"
+        );
     }
     let tensors = ["t.sinew", "t.safetensors", "t.npy", "t.npz"];
-    for name in tensors.into_iter().chain(["g.sinew", "g.graphml", "g.npz", "g.csv", "g.txt.gz"]) {
+    for name in tensors
+        .into_iter()
+        .chain(["g.sinew", "g.graphml", "g.npz", "g.csv", "g.txt.gz"])
+    {
         for (signal, is_killed) in [("trap '' XFSZ", false), ("ulimit -c 0", true)] {
             let files = Files::new(&[(name, "old")]);
             let child = Command::new("sh")
                 .args([
                     "-c",
-                    &format!(r#"{signal}; ulimit -f 2; exec "$0" a_full_disk_or_a_kill --nocapture"#),
+                    &format!(
+                        r#"{signal}; ulimit -f 2; exec "$0" a_full_disk_or_a_kill --nocapture"#
+                    ),
                 ])
                 .arg(std::env::current_exe().unwrap())
                 .env("SINEW_TEST_LIMITED_SAVE", files.path(name))
                 .output()
                 .unwrap();
             let complaints = String::from_utf8_lossy(&child.stderr);
-            assert_eq!((child.status.signal().is_some(), &*complaints), (is_killed, ""), "{name}");
-            assert_eq!(std::fs::read_to_string(files.path(name)).unwrap(), "old", "{name}");
+            assert_eq!(
+                (child.status.signal().is_some(), &*complaints),
+                (is_killed, ""),
+                "{name}"
+            );
+            assert_eq!(
+                std::fs::read_to_string(files.path(name)).unwrap(),
+                "old",
+                "{name}"
+            );
             let left = std::fs::read_dir(files.path("")).unwrap().count();
             assert!(is_killed || (child.status.success() && left == 1), "{name}");
         }

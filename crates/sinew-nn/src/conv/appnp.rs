@@ -36,8 +36,17 @@ module!(Appnp { .. });
 impl Appnp {
     /// `hops` rounds, each of which returns to the input with the chance `alpha`.
     pub fn new(hops: usize, alpha: f64) -> Result<Self> {
-        ensure!((0.0..=1.0).contains(&alpha), Input, "alpha is a chance from 0 to 1, not {alpha}");
-        Ok(Self { hops, alpha, dropout: 0.0, options: Options::GCN })
+        ensure!(
+            (0.0..=1.0).contains(&alpha),
+            Input,
+            "alpha is a chance from 0 to 1, not {alpha}"
+        );
+        Ok(Self {
+            hops,
+            alpha,
+            dropout: 0.0,
+            options: Options::GCN,
+        })
     }
 
     /// Sets the rate of dropout on the entries of `Â`, drawn afresh in each round.
@@ -85,7 +94,10 @@ impl Appnp {
     ) -> Result<Tensor> {
         check_rank(x)?;
         super::check_hops(g, self.hops)?;
-        let (matrix, x) = (Propagation::new(g, weights, self.options, x.dtype())?, x.store()?);
+        let (matrix, x) = (
+            Propagation::new(g, weights, self.options, x.dtype())?,
+            x.store()?,
+        );
         let restart = (g.dst_rows(&x)? * self.alpha)?;
         let start = if self.hops == 0 { g.dst_rows(&x)? } else { x };
         (0..self.hops).try_fold(start, |h, _| {

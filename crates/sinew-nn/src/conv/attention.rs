@@ -19,8 +19,17 @@ pub(super) struct Heads {
 impl Heads {
     pub fn new(count: usize, width: usize) -> Result<Self> {
         ensure!(count > 0, Input, "attention needs at least one head");
-        ensure!(isize::try_from(count).is_ok(), Limit, "{count} heads are more than a tensor can hold");
-        Ok(Self { count, width, averaged: false, dropout: 0.0 })
+        ensure!(
+            isize::try_from(count).is_ok(),
+            Limit,
+            "{count} heads are more than a tensor can hold"
+        );
+        Ok(Self {
+            count,
+            width,
+            averaged: false,
+            dropout: 0.0,
+        })
     }
 
     /// The width of all heads side by side.
@@ -49,17 +58,38 @@ impl Heads {
     ) -> Result<(Topology, Option<Tensor>)> {
         let mut projected = None;
         if let Some((lin, edges)) = edge_input(g, projection, edges)? {
-            let edges = if self_loops { with_mean_loops(g, edges)? } else { edges.clone() };
+            let edges = if self_loops {
+                with_mean_loops(g, edges)?
+            } else {
+                edges.clone()
+            };
             projected = Some(self.split(lin.forward(&edges, cx)?)?);
         }
-        Ok((if self_loops { g.with_self_loops(SelfLoops::Replace)? } else { g.clone() }, projected))
+        Ok((
+            if self_loops {
+                g.with_self_loops(SelfLoops::Replace)?
+            } else {
+                g.clone()
+            },
+            projected,
+        ))
     }
 
     /// The sum of `values` `[edges, count, width]` weighted by the softmax of `scores` `[edges, count, 1]`, with
     /// the heads joined.
-    pub fn attend(self, g: &Topology, scores: &Tensor, values: &Tensor, cx: &mut Context) -> Result<Tensor> {
+    pub fn attend(
+        self,
+        g: &Topology,
+        scores: &Tensor,
+        values: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
         let heads = g.sum(&(cx.dropout(&g.softmax(scores)?, self.dropout)? * values)?)?;
-        if self.averaged { heads.mean(1) } else { heads.flatten(1) }
+        if self.averaged {
+            heads.mean(1)
+        } else {
+            heads.flatten(1)
+        }
     }
 }
 
@@ -74,8 +104,14 @@ pub(super) fn edge_input<'a>(
             check_matrix("edge features", edges, projection.num_inputs())?;
             check_edge_rows(g, edges).map(|()| Some((projection, edges)))
         }
-        (Some(_), None) => bail!(Input, "the layer was built for edge features; call `forward_with_edges`"),
-        (None, Some(_)) => bail!(Input, "the layer takes no edge features; build it `with_edge_features`"),
+        (Some(_), None) => bail!(
+            Input,
+            "the layer was built for edge features; call `forward_with_edges`"
+        ),
+        (None, Some(_)) => bail!(
+            Input,
+            "the layer takes no edge features; build it `with_edge_features`"
+        ),
         (None, None) => Ok(None),
     }
 }
@@ -84,7 +120,11 @@ pub(super) fn edge_input<'a>(
 fn with_mean_loops(g: &Topology, edges: &Tensor) -> Result<Tensor> {
     let is_other = g.src_ids()?.ne(g.dst_ids())?.unsqueeze(1)?;
     let counts = g.sum(&is_other.convert(edges.dtype())?)?.maximum(1)?;
-    g.self_loop_values(SelfLoops::Replace, edges, &(g.sum(&is_other.select(edges, 0)?) / counts)?)
+    g.self_loop_values(
+        SelfLoops::Replace,
+        edges,
+        &(g.sum(&is_other.select(edges, 0)?) / counts)?,
+    )
 }
 
 /// The methods of every attention layer. It needs the field `heads` and the method `convolve`.
@@ -123,21 +163,30 @@ macro_rules! gat_options {
         /// Averages the heads, instead of putting them side by side.
         pub fn with_averaged_heads(mut self) -> Result<Self> {
             self.heads.averaged = true;
-            self.bias = self.bias.map(|_| Parameter::zeros([self.heads.width])).transpose()?;
+            self.bias = self
+                .bias
+                .map(|_| Parameter::zeros([self.heads.width]))
+                .transpose()?;
             Ok(self)
         }
 
         /// Sets the slope of the leaky ReLU, 0.2 until then.
         #[must_use]
         pub fn negative_slope(self, negative_slope: f64) -> Self {
-            Self { negative_slope, ..self }
+            Self {
+                negative_slope,
+                ..self
+            }
         }
 
         /// Attends over the edges as they are. Otherwise each node has exactly one self-loop, whose edge features
         /// are the mean of those of the node's other in-edges.
         #[must_use]
         pub fn without_self_loops(self) -> Self {
-            Self { self_loops: false, ..self }
+            Self {
+                self_loops: false,
+                ..self
+            }
         }
     };
 }

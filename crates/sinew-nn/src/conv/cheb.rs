@@ -36,12 +36,19 @@ module!(ChebConv { bias, lins });
 impl ChebConv {
     /// A layer of `terms` polynomials, which reaches `terms - 1` edges far.
     pub fn new(inputs: usize, outputs: usize, terms: usize, rng: &mut Rng) -> Result<Self> {
-        ensure!(terms > 0, Input, "a Chebyshev filter needs at least one term");
+        ensure!(
+            terms > 0,
+            Input,
+            "a Chebyshev filter needs at least one term"
+        );
         let mut lins = try_with_capacity(terms)?;
         for _ in 0..terms {
             lins.push(Linear::glorot(inputs, outputs, rng)?.without_bias());
         }
-        Ok(Self { lins, bias: Some(Parameter::zeros([outputs])?) })
+        Ok(Self {
+            lins,
+            bias: Some(Parameter::zeros([outputs])?),
+        })
     }
 
     /// Removes the bias.
@@ -68,7 +75,11 @@ impl ChebConv {
         let is_loop = g.src_ids()?.eq(g.dst_ids())?.unsqueeze(1)?;
         let weights = is_loop.select(0, edge_weights(g, weights, x.dtype())?)?;
         let degrees = weighted_degrees(&g.reversed()?, &weights)?;
-        self.filter(&Propagation::scaled(g.clone(), Some(weights), &degrees)?, x, cx)
+        self.filter(
+            &Propagation::scaled(g.clone(), Some(weights), &degrees)?,
+            x,
+            cx,
+        )
     }
 
     fn filter(&self, matrix: &Propagation, x: &Tensor, cx: &mut Context) -> Result<Tensor> {

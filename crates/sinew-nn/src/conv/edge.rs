@@ -33,14 +33,24 @@ impl EdgeConv {
     /// A layer around `mlp`, which takes twice the nodes' width.
     pub fn new(mlp: Mlp) -> Result<Self> {
         let width = mlp.num_inputs();
-        ensure!(width.is_multiple_of(2), Shape, "the MLP must take twice the nodes' width, not {width}");
-        Ok(Self { nn: mlp, aggregation: Aggregation::Max })
+        ensure!(
+            width.is_multiple_of(2),
+            Shape,
+            "the MLP must take twice the nodes' width, not {width}"
+        );
+        Ok(Self {
+            nn: mlp,
+            aggregation: Aggregation::Max,
+        })
     }
 
     /// Sets what replaces the maximum.
     #[must_use]
     pub fn aggregation(self, aggregation: Aggregation) -> Self {
-        Self { aggregation, ..self }
+        Self {
+            aggregation,
+            ..self
+        }
     }
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`.
@@ -49,8 +59,11 @@ impl EdgeConv {
         // `[A, B] [x_i, x_j - x_i] = (A - B) x_i + B x_j`: the first product is taken per node, not per edge.
         let first = self.nn.first();
         let halves = cx.read(first.weight()).split(1, 2)?;
-        let own =
-            cx.add_bias(g.dst_rows(x)?.matmul_transposed(&(&halves[0] - &halves[1])?)?, first.bias())?;
+        let own = cx.add_bias(
+            g.dst_rows(x)?
+                .matmul_transposed(&(&halves[0] - &halves[1])?)?,
+            first.bias(),
+        )?;
         let pairs = (g.dst(&own)? + g.src(&x.matmul_transposed(&halves[1])?))?;
         self.aggregation.reduce(g, &self.nn.after_first(pairs, cx)?)
     }

@@ -36,7 +36,15 @@ pub struct GatConv {
     self_loops: bool,
 }
 
-module!(GatConv { att_src, att_dst, att_edge, bias, lin, lin_edge, .. });
+module!(GatConv {
+    att_src,
+    att_dst,
+    att_edge,
+    bias,
+    lin,
+    lin_edge,
+    ..
+});
 
 impl GatConv {
     /// A layer of `heads` heads, each `width` wide.
@@ -58,7 +66,11 @@ impl GatConv {
     /// Adds a third term to each score, from edge features of this width.
     pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
         let lin_edge = Linear::glorot(width, self.heads.total(), rng)?.without_bias();
-        Ok(Self { lin_edge: Some(lin_edge), att_edge: Some(self.heads.vectors(rng)?), ..self })
+        Ok(Self {
+            lin_edge: Some(lin_edge),
+            att_edge: Some(self.heads.vectors(rng)?),
+            ..self
+        })
     }
 
     /// Removes the bias.
@@ -78,7 +90,10 @@ impl GatConv {
         cx: &mut Context,
     ) -> Result<Tensor> {
         check_rank(x)?;
-        let (g, projected) = &self.heads.edges(g, self.self_loops, self.lin_edge.as_ref(), edges, cx)?;
+        let (g, projected) =
+            &self
+                .heads
+                .edges(g, self.self_loops, self.lin_edge.as_ref(), edges, cx)?;
         let z = self.heads.split(self.lin.forward(x, cx)?)?.store()?;
         let score = |z: &Tensor, vectors| (z * cx.read(vectors))?.sum_keepdim(2);
         let mut scores =
@@ -86,7 +101,9 @@ impl GatConv {
         if let (Some(edges), Some(vectors)) = (projected, &self.att_edge) {
             scores = (scores + score(edges, vectors))?;
         }
-        let out = self.heads.attend(g, &scores.leaky_relu(self.negative_slope)?, &g.src(&z)?, cx)?;
+        let out =
+            self.heads
+                .attend(g, &scores.leaky_relu(self.negative_slope)?, &g.src(&z)?, cx)?;
         cx.add_bias(out, self.bias.as_ref())
     }
 }

@@ -35,21 +35,35 @@ module!(GatedGraphConv { weight, rnn, .. });
 impl GatedGraphConv {
     /// A layer of `steps` steps on a state of `width` columns.
     pub fn new(width: usize, steps: usize, rng: &mut Rng) -> Result<Self> {
-        ensure!(steps > 0, Input, "a gated graph layer needs at least one step");
+        ensure!(
+            steps > 0,
+            Input,
+            "a gated graph layer needs at least one step"
+        );
         let weight = Parameter::for_inputs([steps, width, width], width, rng)?;
-        Ok(Self { weight, rnn: GruCell::new(width, width, rng)?, aggregation: Aggregation::Sum })
+        Ok(Self {
+            weight,
+            rnn: GruCell::new(width, width, rng)?,
+            aggregation: Aggregation::Sum,
+        })
     }
 
     /// Sets what replaces the sum.
     #[must_use]
     pub fn aggregation(self, aggregation: Aggregation) -> Self {
-        Self { aggregation, ..self }
+        Self {
+            aggregation,
+            ..self
+        }
     }
 
     /// Removes the cell's biases.
     #[must_use]
     pub fn without_bias(self) -> Self {
-        Self { rnn: self.rnn.without_bias(), ..self }
+        Self {
+            rnn: self.rnn.without_bias(),
+            ..self
+        }
     }
 
     /// From `x`, at most `width` wide, to `[nodes, width]`. A sampled block serves for one step only.
@@ -68,23 +82,39 @@ impl GatedGraphConv {
         self.run(g, x, Some(edge_weights(g, weights, x.dtype())?), cx)
     }
 
-    fn run(&self, g: &Topology, x: &Tensor, weights: Option<Tensor>, cx: &mut Context) -> Result<Tensor> {
+    fn run(
+        &self,
+        g: &Topology,
+        x: &Tensor,
+        weights: Option<Tensor>,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
         check_rank(x)?;
         let matrices = cx.read(&self.weight);
         let (steps, width, inputs) = (matrices.size(0)?, matrices.size(1)?, x.size(1)?);
-        ensure!(inputs <= width, Shape, "the layer takes at most {width} features, not {inputs}");
+        ensure!(
+            inputs <= width,
+            Shape,
+            "the layer takes at most {width} features, not {inputs}"
+        );
         super::check_hops(g, steps)?;
         let mut h = x.clone();
         if inputs < width {
             // An empty sum gives a column of zeros without reading the number of rows.
-            let zeros =
-                (x.detach().slice(1, ..0)?.sum_keepdim(1)? + Tensor::zeros([width - inputs], x.dtype()))?;
+            let zeros = (x.detach().slice(1, ..0)?.sum_keepdim(1)?
+                + Tensor::zeros([width - inputs], x.dtype()))?;
             h = Tensor::concat(&[x, &zeros], 1)?;
         }
         for matrix in matrices.split(0, steps)? {
             let sent = g.src(&h.matmul(&matrix.squeeze(0)?)?)?;
-            let messages = weights.as_ref().map_or_else(|| Ok(sent.clone()), |weights| weights * &sent)?;
-            h = self.rnn.forward(&self.aggregation.reduce(g, &messages)?, &g.dst_rows(&h)?, cx)?;
+            let messages = weights
+                .as_ref()
+                .map_or_else(|| Ok(sent.clone()), |weights| weights * &sent)?;
+            h = self.rnn.forward(
+                &self.aggregation.reduce(g, &messages)?,
+                &g.dst_rows(&h)?,
+                cx,
+            )?;
         }
         Ok(h)
     }

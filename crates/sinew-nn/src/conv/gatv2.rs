@@ -35,7 +35,14 @@ pub struct GatV2Conv {
     self_loops: bool,
 }
 
-module!(GatV2Conv { att, bias, lin_l, lin_r, lin_edge, .. });
+module!(GatV2Conv {
+    att,
+    bias,
+    lin_l,
+    lin_r,
+    lin_edge,
+    ..
+});
 
 impl GatV2Conv {
     /// A layer of `heads` heads, each `width` wide.
@@ -55,13 +62,21 @@ impl GatV2Conv {
 
     /// Adds a projection of edge features of this width inside the leaky ReLU.
     pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
-        Ok(Self { lin_edge: Some(Linear::glorot(width, self.heads.total(), rng)?.without_bias()), ..self })
+        Ok(Self {
+            lin_edge: Some(Linear::glorot(width, self.heads.total(), rng)?.without_bias()),
+            ..self
+        })
     }
 
     /// Removes all three biases.
     #[must_use]
     pub fn without_bias(self) -> Self {
-        Self { bias: None, lin_l: self.lin_l.without_bias(), lin_r: self.lin_r.without_bias(), ..self }
+        Self {
+            bias: None,
+            lin_l: self.lin_l.without_bias(),
+            lin_r: self.lin_r.without_bias(),
+            ..self
+        }
     }
 
     gat_options!();
@@ -75,13 +90,18 @@ impl GatV2Conv {
         cx: &mut Context,
     ) -> Result<Tensor> {
         check_rank(x)?;
-        let (g, projected) = &self.heads.edges(g, self.self_loops, self.lin_edge.as_ref(), edges, cx)?;
+        let (g, projected) =
+            &self
+                .heads
+                .edges(g, self.self_loops, self.lin_edge.as_ref(), edges, cx)?;
         let values = g.src(&self.heads.split(self.lin_l.forward(x, cx)?)?)?;
-        let mut pairs = (&values + g.dst(&self.heads.split(self.lin_r.at_destinations(g, x, cx)?)?))?;
+        let mut pairs =
+            (&values + g.dst(&self.heads.split(self.lin_r.at_destinations(g, x, cx)?)?))?;
         if let Some(edges) = projected {
             pairs = (pairs + edges)?;
         }
-        let scores = (pairs.leaky_relu(self.negative_slope) * cx.read(&self.att))?.sum_keepdim(2)?;
+        let scores =
+            (pairs.leaky_relu(self.negative_slope) * cx.read(&self.att))?.sum_keepdim(2)?;
         let out = self.heads.attend(g, &scores, &values, cx)?;
         cx.add_bias(out, self.bias.as_ref())
     }

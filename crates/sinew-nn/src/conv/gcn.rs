@@ -36,7 +36,11 @@ impl GcnConv {
     /// A layer with self-loops, normalisation and a bias.
     pub fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
         let lin = Linear::glorot(inputs, outputs, rng)?.without_bias();
-        Ok(Self { bias: Some(Parameter::zeros([outputs])?), lin, options: Options::GCN })
+        Ok(Self {
+            bias: Some(Parameter::zeros([outputs])?),
+            lin,
+            options: Options::GCN,
+        })
     }
 
     /// Removes the bias.
@@ -92,7 +96,8 @@ impl GcnConv {
         cx: &Context,
     ) -> Result<Tensor> {
         check_rank(x)?;
-        let propagate = |x: &Tensor| Propagation::new(g, weights, self.options, x.dtype())?.apply(x);
+        let propagate =
+            |x: &Tensor| Propagation::new(g, weights, self.options, x.dtype())?.apply(x);
         cx.add_bias(self.lin.after(propagate, x, cx)?, self.bias.as_ref())
     }
 }

@@ -32,24 +32,36 @@ module!(GinConv { eps, nn });
 impl GinConv {
     /// A layer around `mlp`.
     pub fn new(mlp: Mlp) -> Result<Self> {
-        Ok(Self { eps: Parameter::buffer(Tensor::new([0.0f32])?)?, nn: mlp })
+        Ok(Self {
+            eps: Parameter::buffer(Tensor::new([0.0f32])?)?,
+            nn: mlp,
+        })
     }
 
     /// Sets `ε`, 0 until then, and keeps it fixed.
     pub fn with_epsilon(self, epsilon: f64) -> Result<Self> {
-        Ok(Self { eps: Parameter::buffer(Tensor::new([epsilon as f32])?)?, ..self })
+        Ok(Self {
+            eps: Parameter::buffer(Tensor::new([epsilon as f32])?)?,
+            ..self
+        })
     }
 
     /// Learns `ε`, starting from this value.
     pub fn with_learned_epsilon(self, epsilon: f64) -> Result<Self> {
-        Ok(Self { eps: Parameter::new(Tensor::new([epsilon as f32])?)?, ..self })
+        Ok(Self {
+            eps: Parameter::new(Tensor::new([epsilon as f32])?)?,
+            ..self
+        })
     }
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`, the widths being the MLP's.
     pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
         check_rank(x)?;
         let own = (cx.read(&self.eps) + 1)?;
-        let first = self.nn.first().after(|x| g.sum(&g.src(x)?)? + g.dst_rows(x) * own, x, cx)?;
+        let first = self
+            .nn
+            .first()
+            .after(|x| g.sum(&g.src(x)?)? + g.dst_rows(x) * own, x, cx)?;
         self.nn.after_first(first, cx)
     }
 }

@@ -35,34 +35,58 @@ module!(GineConv { eps, nn, lin });
 impl GineConv {
     /// A layer around `mlp`, for edge features as wide as the nodes'.
     pub fn new(mlp: Mlp) -> Result<Self> {
-        Ok(Self { eps: Parameter::buffer(Tensor::new([0.0f32])?)?, nn: mlp, lin: None })
+        Ok(Self {
+            eps: Parameter::buffer(Tensor::new([0.0f32])?)?,
+            nn: mlp,
+            lin: None,
+        })
     }
 
     /// Takes edge features of this width, and projects them to the nodes'.
     pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
-        Ok(Self { lin: Some(Linear::new(width, self.nn.num_inputs(), rng)?), ..self })
+        Ok(Self {
+            lin: Some(Linear::new(width, self.nn.num_inputs(), rng)?),
+            ..self
+        })
     }
 
     /// Sets `ε`, 0 until then, and keeps it fixed.
     pub fn with_epsilon(self, epsilon: f64) -> Result<Self> {
-        Ok(Self { eps: Parameter::buffer(Tensor::new([epsilon as f32])?)?, ..self })
+        Ok(Self {
+            eps: Parameter::buffer(Tensor::new([epsilon as f32])?)?,
+            ..self
+        })
     }
 
     /// Learns `ε`, starting from this value.
     pub fn with_learned_epsilon(self, epsilon: f64) -> Result<Self> {
-        Ok(Self { eps: Parameter::new(Tensor::new([epsilon as f32])?)?, ..self })
+        Ok(Self {
+            eps: Parameter::new(Tensor::new([epsilon as f32])?)?,
+            ..self
+        })
     }
 
     /// From `x` `[sources, inputs]` and a row of `edges` for each edge to `[destinations, outputs]`.
-    pub fn forward(&self, g: &Topology, x: &Tensor, edges: &Tensor, cx: &mut Context) -> Result<Tensor> {
+    pub fn forward(
+        &self,
+        g: &Topology,
+        x: &Tensor,
+        edges: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
         check_matrix("node features", x, self.nn.num_inputs())?;
         check_matrix(
             "edge features",
             edges,
-            self.lin.as_ref().map_or(self.nn.num_inputs(), Linear::num_inputs),
+            self.lin
+                .as_ref()
+                .map_or(self.nn.num_inputs(), Linear::num_inputs),
         )?;
         check_edge_rows(g, edges)?;
-        let edges = self.lin.as_ref().map_or_else(|| Ok(edges.clone()), |lin| lin.forward(edges, cx))?;
+        let edges = self
+            .lin
+            .as_ref()
+            .map_or_else(|| Ok(edges.clone()), |lin| lin.forward(edges, cx))?;
         let sum = g.sum(&(g.src(x) + edges)?.relu()?)? + g.dst_rows(x)? * (cx.read(&self.eps) + 1);
         self.nn.forward(&sum?, cx)
     }

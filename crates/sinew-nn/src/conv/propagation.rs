@@ -17,7 +17,10 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub const GCN: Self = Self { loop_weight: Some(1.0), normalizes: true };
+    pub const GCN: Self = Self {
+        loop_weight: Some(1.0),
+        normalizes: true,
+    };
 }
 
 /// `D^-½ A D^-½`, kept as its factors: scaling node rows around a plain sum is cheaper than a weight on each edge.
@@ -30,16 +33,30 @@ pub(super) struct Propagation {
 }
 
 impl Propagation {
-    pub fn new(g: &Topology, weights: Option<&Tensor>, options: Options, dtype: DType) -> Result<Self> {
-        let given = weights.map(|weights| edge_weights(g, weights, dtype)).transpose()?;
+    pub fn new(
+        g: &Topology,
+        weights: Option<&Tensor>,
+        options: Options,
+        dtype: DType,
+    ) -> Result<Self> {
+        let given = weights
+            .map(|weights| edge_weights(g, weights, dtype))
+            .transpose()?;
         let (looped, weights) = match options.loop_weight {
-            Some(weight) => {
-                (g.with_self_loops(SelfLoops::AddMissing)?, with_loops(g, given.clone(), weight, dtype)?)
-            }
+            Some(weight) => (
+                g.with_self_loops(SelfLoops::AddMissing)?,
+                with_loops(g, given.clone(), weight, dtype)?,
+            ),
             None => (g.clone(), given.clone()),
         };
         let degrees = match (&given, &weights) {
-            _ if !options.normalizes => return Ok(Self { g: looped, weights, scales: None }),
+            _ if !options.normalizes => {
+                return Ok(Self {
+                    g: looped,
+                    weights,
+                    scales: None,
+                });
+            }
             (Some(_), Some(weights)) => weighted_degrees(&looped, weights)?,
             _ => counted_degrees(g, options.loop_weight, dtype)?.unsqueeze(1)?,
         };
@@ -49,8 +66,14 @@ impl Propagation {
     /// With `degrees`, `[sources, 1]`, for `D`. A degree of 0 gives 0.
     pub fn scaled(g: Topology, weights: Option<Tensor>, degrees: &Tensor) -> Result<Self> {
         let is_zero = degrees.eq(0)?;
-        let scale = is_zero.select(0, is_zero.select(1, degrees)?.sqrt()?.recip())?.store()?;
-        Ok(Self { scales: Some((scale.clone(), g.dst_rows(&scale)?)), g, weights })
+        let scale = is_zero
+            .select(0, is_zero.select(1, degrees)?.sqrt()?.recip())?
+            .store()?;
+        Ok(Self {
+            scales: Some((scale.clone(), g.dst_rows(&scale)?)),
+            g,
+            weights,
+        })
     }
 
     pub fn apply(&self, x: &Tensor) -> Result<Tensor> {
@@ -62,7 +85,10 @@ impl Propagation {
         if rate == 0.0 || !cx.is_training() {
             return self.apply(x);
         }
-        let weights = self.weights.clone().map_or_else(|| ones(&self.g, x.dtype()), Ok)?;
+        let weights = self
+            .weights
+            .clone()
+            .map_or_else(|| ones(&self.g, x.dtype()), Ok)?;
         self.apply_weighted(x, Some(&cx.dropout(&weights, rate)?))
     }
 
@@ -71,7 +97,9 @@ impl Propagation {
             Some(weights) => self.g.sum(&(weights * self.g.src(x))?),
             None => self.g.sum(&self.g.src(x)?),
         };
-        let Some((before, after)) = &self.scales else { return sum(x) };
+        let Some((before, after)) = &self.scales else {
+            return sum(x);
+        };
         // The product below would stretch a single row over all nodes.
         self.g.dst_rows(x)?;
         sum(&(x * before)?) * after
@@ -87,7 +115,11 @@ pub(super) fn edge_weights(g: &Topology, weights: &Tensor, dtype: DType) -> Resu
         "edge weights are [edges], not {shape}"
     );
     check_edge_rows(g, weights)?;
-    if shape.rank() == 1 { weights.unsqueeze(1)?.convert(dtype) } else { weights.convert(dtype) }
+    if shape.rank() == 1 {
+        weights.unsqueeze(1)?.convert(dtype)
+    } else {
+        weights.convert(dtype)
+    }
 }
 
 fn ones(g: &Topology, dtype: DType) -> Result<Tensor> {
@@ -101,12 +133,21 @@ fn with_loops(
     loop_weight: f64,
     dtype: DType,
 ) -> Result<Option<Tensor>> {
-    ensure!(loop_weight >= 0.0, Input, "the weight of a self-loop cannot be {loop_weight}");
+    ensure!(
+        loop_weight >= 0.0,
+        Input,
+        "the weight of a self-loop cannot be {loop_weight}"
+    );
     if weights.is_none() && loop_weight == 1.0 {
         return Ok(None);
     }
     let loops = g.in_degrees(dtype)?.unsqueeze(1)?.full_like(loop_weight)?;
-    g.self_loop_values(SelfLoops::AddMissing, &weights.map_or_else(|| ones(g, dtype), Ok)?, &loops).map(Some)
+    g.self_loop_values(
+        SelfLoops::AddMissing,
+        &weights.map_or_else(|| ones(g, dtype), Ok)?,
+        &loops,
+    )
+    .map(Some)
 }
 
 /// The degrees of the sources when every edge weighs 1. On a block they are those of the whole graph.
@@ -123,7 +164,8 @@ fn counted_degrees(g: &Topology, loop_weight: Option<f64>, dtype: DType) -> Resu
 /// The sum of each node's arriving `weights`, `[nodes, 1]`.
 pub(super) fn weighted_degrees(g: &Topology, weights: &Tensor) -> Result<Tensor> {
     if let Ok(index) = g.index() {
-        let advice = "normalise them on the whole graph with `gcn_weights`, and turn normalisation off";
+        let advice =
+            "normalise them on the whole graph with `gcn_weights`, and turn normalisation off";
         ensure!(
             parent(&index).is_none(),
             Input,
@@ -151,7 +193,12 @@ pub(super) fn weighted_degrees(g: &Topology, weights: &Tensor) -> Result<Tensor>
 /// ```
 pub fn gcn_propagate(g: &Topology, x: &Tensor) -> Result<Tensor> {
     check_rank(x)?;
-    ensure!(x.dtype().is_float(), DType, "node features are floats, not {}; convert them first", x.dtype());
+    ensure!(
+        x.dtype().is_float(),
+        DType,
+        "node features are floats, not {}; convert them first",
+        x.dtype()
+    );
     Propagation::new(g, None, Options::GCN, x.dtype())?.apply(x)
 }
 
@@ -169,10 +216,19 @@ pub fn gcn_propagate(g: &Topology, x: &Tensor) -> Result<Tensor> {
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub fn gcn_weights(g: &Topology, weights: &Tensor) -> Result<(Topology, Tensor)> {
-    ensure!(weights.dtype().is_float(), DType, "edge weights are floats, not {}", weights.dtype());
+    ensure!(
+        weights.dtype().is_float(),
+        DType,
+        "edge weights are floats, not {}",
+        weights.dtype()
+    );
     let Propagation { g, weights, scales } =
         Propagation::new(g, Some(weights), Options::GCN, weights.dtype())?;
-    let (weights, (before, after)) = weights.zip(scales).expect("weights were given, and normalised");
-    let weights = (g.src(&before) * weights * g.dst(&after)?)?.squeeze(1)?.store()?;
+    let (weights, (before, after)) = weights
+        .zip(scales)
+        .expect("weights were given, and normalised");
+    let weights = (g.src(&before) * weights * g.dst(&after)?)?
+        .squeeze(1)?
+        .store()?;
     Ok((g, weights))
 }

@@ -35,7 +35,13 @@ pub struct RgcnConv {
     averages: bool,
 }
 
-module!(RgcnConv { weight, comp, root, bias, .. });
+module!(RgcnConv {
+    weight,
+    comp,
+    root,
+    bias,
+    ..
+});
 
 impl RgcnConv {
     /// A layer with a matrix for each of `relations` kinds of edge.
@@ -60,13 +66,20 @@ impl RgcnConv {
         rng: &mut Rng,
     ) -> Result<Self> {
         let shared = Self::new(inputs, outputs, bases, rng)?;
-        Ok(Self { comp: Some(Parameter::glorot([relations, bases], rng)?), relations, ..shared })
+        Ok(Self {
+            comp: Some(Parameter::glorot([relations, bases], rng)?),
+            relations,
+            ..shared
+        })
     }
 
     /// Takes sums instead of means.
     #[must_use]
     pub fn without_normalization(self) -> Self {
-        Self { averages: false, ..self }
+        Self {
+            averages: false,
+            ..self
+        }
     }
 
     /// Leaves out the node's own features.
@@ -82,17 +95,37 @@ impl RgcnConv {
     }
 
     /// From `x` `[sources, inputs]` and the integer `relations` `[edges]` to `[destinations, outputs]`.
-    pub fn forward(&self, g: &Topology, x: &Tensor, relations: &Tensor, cx: &mut Context) -> Result<Tensor> {
+    pub fn forward(
+        &self,
+        g: &Topology,
+        x: &Tensor,
+        relations: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
         let weight = cx.read(&self.weight);
         let (matrices, outputs) = (weight.size(0)? as isize, weight.size(2)? as isize);
         check_matrix("node features", x, weight.size(1)?)?;
-        ensure!(relations.rank() == 1, Shape, "relations are [edges], not {}", relations.shape());
+        ensure!(
+            relations.rank() == 1,
+            Shape,
+            "relations are [edges], not {}",
+            relations.shape()
+        );
         check_edge_rows(g, relations)?;
         let relations = rows_of(&Tensor::arange(self.relations)?, relations, "relation")?;
-        let shares = self.averages.then(|| self.shares(g, &relations, x.dtype())).transpose()?;
-        let shared = |rows: Tensor| shares.as_ref().map_or_else(|| Ok(rows.clone()), |shares| &rows * shares);
+        let shares = self
+            .averages
+            .then(|| self.shares(g, &relations, x.dtype()))
+            .transpose()?;
+        let shared = |rows: Tensor| {
+            shares
+                .as_ref()
+                .map_or_else(|| Ok(rows.clone()), |shares| &rows * shares)
+        };
 
-        let products = x.matmul(&weight.transpose(0, 1)?.flatten(1)?)?.unflatten(1, [matrices, outputs])?;
+        let products = x
+            .matmul(&weight.transpose(0, 1)?.flatten(1)?)?
+            .unflatten(1, [matrices, outputs])?;
         let mut out = match &self.comp {
             Some(comp) => {
                 let mixtures = shared(cx.read(comp).gather(0, &relations)?)?.unsqueeze(2)?;
@@ -102,7 +135,9 @@ impl RgcnConv {
                 // An edge's source row is picked by id, so nothing else would notice a wrong number of rows.
                 g.dst_rows(x)?;
                 let places = (g.src_ids()? * self.relations + &relations)?;
-                g.sum(&shared(products.reshape([-1, outputs])?.gather(0, &places)?)?)?
+                g.sum(&shared(
+                    products.reshape([-1, outputs])?.gather(0, &places)?,
+                )?)?
             }
         };
         if let Some(root) = &self.root {
@@ -114,9 +149,18 @@ impl RgcnConv {
     /// For each edge, one over the number of edges with its destination and relation: `[edges, 1]`.
     fn shares(&self, g: &Topology, relations: &Tensor, dtype: DType) -> Result<Tensor> {
         let places = (g.dst_ids()? * self.relations + relations)?;
-        let zeros = (g.in_degrees(DType::U32)?.unsqueeze(1)? * Tensor::zeros([self.relations], DType::U32))?;
-        let counts =
-            zeros.flatten(0)?.scatter(0, &places, &places.ones_like()?.convert(DType::U32)?, Combine::Add)?;
-        counts.gather(0, &places)?.convert(dtype)?.unsqueeze(1)?.recip()
+        let zeros = (g.in_degrees(DType::U32)?.unsqueeze(1)?
+            * Tensor::zeros([self.relations], DType::U32))?;
+        let counts = zeros.flatten(0)?.scatter(
+            0,
+            &places,
+            &places.ones_like()?.convert(DType::U32)?,
+            Combine::Add,
+        )?;
+        counts
+            .gather(0, &places)?
+            .convert(dtype)?
+            .unsqueeze(1)?
+            .recip()
     }
 }

@@ -34,7 +34,10 @@ module!(SageConv { neighbours as "lin_l", root as "lin_r", .. });
 impl SageConv {
     /// A layer that takes the mean of the neighbours.
     pub fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
-        let (neighbours, root) = (Linear::new(inputs, outputs, rng)?, Linear::new(inputs, outputs, rng)?);
+        let (neighbours, root) = (
+            Linear::new(inputs, outputs, rng)?,
+            Linear::new(inputs, outputs, rng)?,
+        );
         Ok(Self {
             neighbours,
             root: Some(root.without_bias()),
@@ -46,13 +49,19 @@ impl SageConv {
     /// Sets what replaces the mean. A maximum or minimum makes sparse features dense first.
     #[must_use]
     pub fn aggregation(self, aggregation: Aggregation) -> Self {
-        Self { aggregation, ..self }
+        Self {
+            aggregation,
+            ..self
+        }
     }
 
     /// Removes the bias.
     #[must_use]
     pub fn without_bias(self) -> Self {
-        Self { neighbours: self.neighbours.without_bias(), ..self }
+        Self {
+            neighbours: self.neighbours.without_bias(),
+            ..self
+        }
     }
 
     /// Leaves out the node's own features.
@@ -64,7 +73,10 @@ impl SageConv {
     /// Scales each output row to length 1, as PyG's `normalize` does.
     #[must_use]
     pub fn with_unit_rows(self) -> Self {
-        Self { unit_rows: true, ..self }
+        Self {
+            unit_rows: true,
+            ..self
+        }
     }
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`.
@@ -79,6 +91,10 @@ impl SageConv {
         if let Some(root) = &self.root {
             out = (out + root.at_destinations(g, x, cx))?;
         }
-        if self.unit_rows { &out / (&out * &out)?.sum_keepdim(1)?.maximum(1e-24)?.sqrt() } else { Ok(out) }
+        if self.unit_rows {
+            &out / (&out * &out)?.sum_keepdim(1)?.maximum(1e-24)?.sqrt()
+        } else {
+            Ok(out)
+        }
     }
 }

@@ -33,13 +33,20 @@ module!(SgConv { lin, .. });
 impl SgConv {
     /// A layer that reaches `hops` edges far.
     pub fn new(inputs: usize, outputs: usize, hops: usize, rng: &mut Rng) -> Result<Self> {
-        Ok(Self { lin: Linear::new(inputs, outputs, rng)?, hops, options: Options::GCN })
+        Ok(Self {
+            lin: Linear::new(inputs, outputs, rng)?,
+            hops,
+            options: Options::GCN,
+        })
     }
 
     /// Removes the bias.
     #[must_use]
     pub fn without_bias(self) -> Self {
-        Self { lin: self.lin.without_bias(), ..self }
+        Self {
+            lin: self.lin.without_bias(),
+            ..self
+        }
     }
 
     /// Adds no self-loops.

@@ -50,9 +50,17 @@ fn layer<M: Module + 'static>(
     forward: fn(&M, &Inputs, &mut Context) -> Result<Tensor>,
 ) -> Layer {
     module.convert(DType::F64).unwrap();
-    let parameters =
-        module.parameters().into_iter().map(|(_, p)| p.clone()).filter(Parameter::is_trainable).collect();
-    Layer { name, parameters, forward: Box::new(move |inputs, cx| forward(&module, inputs, cx)) }
+    let parameters = module
+        .parameters()
+        .into_iter()
+        .map(|(_, p)| p.clone())
+        .filter(Parameter::is_trainable)
+        .collect();
+    Layer {
+        name,
+        parameters,
+        forward: Box::new(move |inputs, cx| forward(&module, inputs, cx)),
+    }
 }
 
 macro_rules! plain {
@@ -63,30 +71,56 @@ macro_rules! plain {
 
 macro_rules! with_edges {
     ($name:literal, $module:expr) => {
-        layer($name, $module, |m, i, cx| m.forward_with_edges(&i.g, &i.x, &i.edges, cx))
+        layer($name, $module, |m, i, cx| {
+            m.forward_with_edges(&i.g, &i.x, &i.edges, cx)
+        })
     };
 }
 
 macro_rules! weighted {
     ($name:literal, $module:expr) => {
-        layer($name, $module, |m, i, cx| m.forward_weighted(&i.g, &i.x, &i.weights()?, cx))
+        layer($name, $module, |m, i, cx| {
+            m.forward_weighted(&i.g, &i.x, &i.weights()?, cx)
+        })
     };
 }
 
 fn one_hop_layers() -> Result<Vec<Layer>> {
     let rng = &mut Rng::new(0);
-    let mlp = |inputs| Mlp::new(&[inputs, 2, 2], &mut Rng::new(0)).map(|mlp| mlp.activation(Tensor::tanh));
+    let mlp = |inputs| {
+        Mlp::new(&[inputs, 2, 2], &mut Rng::new(0)).map(|mlp| mlp.activation(Tensor::tanh))
+    };
     Ok(vec![
         plain!("narrowing gcn", GcnConv::new(WIDTH, 2, rng)?),
-        plain!("widening gcn", GcnConv::new(WIDTH, 4, rng)?.without_self_loops()),
-        plain!("improved gcn", GcnConv::new(WIDTH, 2, rng)?.self_loop_weight(2.0)),
-        weighted!("unnormalised gcn", GcnConv::new(WIDTH, 2, rng)?.without_normalization()),
-        layer("propagation", None::<Linear>, |_, i, _| gcn_propagate(&i.g, &i.x)),
+        plain!(
+            "widening gcn",
+            GcnConv::new(WIDTH, 4, rng)?.without_self_loops()
+        ),
+        plain!(
+            "improved gcn",
+            GcnConv::new(WIDTH, 2, rng)?.self_loop_weight(2.0)
+        ),
+        weighted!(
+            "unnormalised gcn",
+            GcnConv::new(WIDTH, 2, rng)?.without_normalization()
+        ),
+        layer("propagation", None::<Linear>, |_, i, _| {
+            gcn_propagate(&i.g, &i.x)
+        }),
         plain!("sage", SageConv::new(WIDTH, 2, rng)?.with_unit_rows()),
-        plain!("max sage", SageConv::new(WIDTH, 2, rng)?.aggregation(Aggregation::Max)),
+        plain!(
+            "max sage",
+            SageConv::new(WIDTH, 2, rng)?.aggregation(Aggregation::Max)
+        ),
         plain!("gat", GatConv::new(WIDTH, 2, 2, rng)?.dropout(0.3)),
-        with_edges!("gat with edges", GatConv::new(WIDTH, 2, 2, rng)?.with_edge_features(WIDTH, rng)?),
-        with_edges!("gatv2", GatV2Conv::new(WIDTH, 2, 2, rng)?.with_edge_features(WIDTH, rng)?),
+        with_edges!(
+            "gat with edges",
+            GatConv::new(WIDTH, 2, 2, rng)?.with_edge_features(WIDTH, rng)?
+        ),
+        with_edges!(
+            "gatv2",
+            GatV2Conv::new(WIDTH, 2, 2, rng)?.with_edge_features(WIDTH, rng)?
+        ),
         with_edges!(
             "transformer",
             TransformerConv::new(WIDTH, 2, 2, rng)?
@@ -95,15 +129,21 @@ fn one_hop_layers() -> Result<Vec<Layer>> {
                 .with_averaged_heads(rng)?
         ),
         plain!("gin", GinConv::new(mlp(WIDTH)?)?.with_learned_epsilon(0.2)?),
-        layer("gine", GineConv::new(mlp(WIDTH)?)?, |m, i, cx| m.forward(&i.g, &i.x, &i.edges, cx)),
+        layer("gine", GineConv::new(mlp(WIDTH)?)?, |m, i, cx| {
+            m.forward(&i.g, &i.x, &i.edges, cx)
+        }),
         plain!("sgc", SgConv::new(WIDTH, 2, 1, rng)?),
         plain!("appnp", Appnp::new(1, 0.1)?.dropout(0.3)),
         plain!("edge", EdgeConv::new(mlp(2 * WIDTH)?)?),
         weighted!("gated", GatedGraphConv::new(4, 1, rng)?),
-        layer("rgcn", RgcnConv::new(WIDTH, 2, 2, rng)?, |m, i, cx| m.forward(&i.g, &i.x, &i.relations, cx)),
-        layer("rgcn with bases", RgcnConv::with_bases(WIDTH, 2, 2, 3, rng)?, |m, i, cx| {
+        layer("rgcn", RgcnConv::new(WIDTH, 2, 2, rng)?, |m, i, cx| {
             m.forward(&i.g, &i.x, &i.relations, cx)
         }),
+        layer(
+            "rgcn with bases",
+            RgcnConv::with_bases(WIDTH, 2, 2, 3, rng)?,
+            |m, i, cx| m.forward(&i.g, &i.x, &i.relations, cx),
+        ),
     ])
 }
 
@@ -128,7 +168,8 @@ fn rows(x: &Tensor, ids: &Ids) -> Result<Tensor> {
 }
 
 fn on_block(index: &GraphIndex, whole: &Inputs, seeds: &Ids) -> Result<Inputs> {
-    let sample = NeighbourSampler::new([NeighbourSampler::ALL]).sample(index, seeds, &mut Rng::new(0))?;
+    let sample =
+        NeighbourSampler::new([NeighbourSampler::ALL]).sample(index, seeds, &mut Rng::new(0))?;
     let block = &sample.blocks()[0];
     Ok(Inputs {
         g: block.index().into(),
@@ -141,9 +182,16 @@ fn on_block(index: &GraphIndex, whole: &Inputs, seeds: &Ids) -> Result<Inputs> {
 #[test]
 fn gradients_of_inputs_and_parameters_match_finite_differences() -> Result<()> {
     let inputs = Inputs::new(&messy()?)?;
-    for Layer { name, parameters, forward } in all_layers()? {
-        let varied: Vec<&Tensor> =
-            [&inputs.x, &inputs.edges].into_iter().chain(parameters.iter().map(AsRef::as_ref)).collect();
+    for Layer {
+        name,
+        parameters,
+        forward,
+    } in all_layers()?
+    {
+        let varied: Vec<&Tensor> = [&inputs.x, &inputs.edges]
+            .into_iter()
+            .chain(parameters.iter().map(AsRef::as_ref))
+            .collect();
         let check = GradientCheck::new().run(&varied, |varied| {
             let mut cx = Context::training(&mut Rng::new(0));
             parameters
@@ -151,7 +199,15 @@ fn gradients_of_inputs_and_parameters_match_finite_differences() -> Result<()> {
                 .zip(&varied[2..])
                 .try_for_each(|(parameter, value)| cx.update(parameter, value.clone()))?;
             let (g, relations) = (inputs.g.clone(), inputs.relations.clone());
-            forward(&Inputs { g, x: varied[0].clone(), edges: varied[1].clone(), relations }, &mut cx)
+            forward(
+                &Inputs {
+                    g,
+                    x: varied[0].clone(),
+                    edges: varied[1].clone(),
+                    relations,
+                },
+                &mut cx,
+            )
         });
         check.map_err(|error| error.context(name))?;
     }
@@ -159,8 +215,8 @@ fn gradients_of_inputs_and_parameters_match_finite_differences() -> Result<()> {
 }
 
 #[test]
-fn with_unlimited_fan_out_every_one_hop_layer_gives_on_blocks_what_it_gives_on_the_whole_graph() -> Result<()>
-{
+fn with_unlimited_fan_out_every_one_hop_layer_gives_on_blocks_what_it_gives_on_the_whole_graph()
+-> Result<()> {
     let (index, cx) = (messy()?, &mut Context::inference());
     let whole = Inputs::new(&index)?;
     for seeds in [Ids::from([3, 5, 0]), Ids::from([2, 1, 2])] {
@@ -179,21 +235,43 @@ fn layers_that_need_the_whole_graph_refuse_a_block() -> Result<()> {
     // Both sides of this block have the same count, so no shape gives it away.
     let block = on_block(&index, &Inputs::new(&index)?, &Ids::from(0..6))?;
     for Layer { name, forward, .. } in whole_graph_layers()? {
-        assert!(forward(&block, &mut Context::inference()).is_err(), "{name}");
+        assert!(
+            forward(&block, &mut Context::inference()).is_err(),
+            "{name}"
+        );
     }
     Ok(())
 }
 
 #[test]
 fn weights_normalised_on_the_whole_graph_serve_blocks() -> Result<()> {
-    let (whole, seeds, cx) = (Inputs::new(&messy()?)?, Ids::from([3, 0]), &mut Context::inference());
+    let (whole, seeds, cx) = (
+        Inputs::new(&messy()?)?,
+        Ids::from([3, 0]),
+        &mut Context::inference(),
+    );
     let mut conv = GcnConv::new(WIDTH, 2, &mut Rng::new(0))?;
     conv.convert(DType::F64)?;
-    let expected = rows(&conv.forward_weighted(&whole.g, &whole.x, &whole.weights()?, cx)?, &seeds)?;
+    let expected = rows(
+        &conv.forward_weighted(&whole.g, &whole.x, &whole.weights()?, cx)?,
+        &seeds,
+    )?;
     let (g, edges) = gcn_weights(&whole.g, &whole.weights()?)?;
-    let block = on_block(&g.index()?, &Inputs { relations: edges.clone(), edges, g, x: whole.x }, &seeds)?;
+    let block = on_block(
+        &g.index()?,
+        &Inputs {
+            relations: edges.clone(),
+            edges,
+            g,
+            x: whole.x,
+        },
+        &seeds,
+    )?;
     let conv = conv.without_self_loops().without_normalization();
-    assert_close(&conv.forward_weighted(&block.g, &block.x, &block.edges, cx)?, &expected);
+    assert_close(
+        &conv.forward_weighted(&block.g, &block.x, &block.edges, cx)?,
+        &expected,
+    );
     Ok(())
 }
 
@@ -204,7 +282,10 @@ fn inference_in_blocks_gives_the_whole_graphs_result() -> Result<()> {
     let forward = |g: &Topology, x: &Tensor| conv.forward(g, x, &mut Context::inference());
     for index in [messy()?, GraphIndex::from_edges(0, 0..0, 0..0)?] {
         let x = Tensor::randn([index.num_nodes(), WIDTH], rng)?;
-        assert_close(&apply_in_blocks(&index, &x, 4, forward)?, &forward(&index.into(), &x)?);
+        assert_close(
+            &apply_in_blocks(&index, &x, 4, forward)?,
+            &forward(&index.into(), &x)?,
+        );
     }
     Ok(())
 }
@@ -216,10 +297,19 @@ fn zero_nodes_and_zero_edges_are_ordinary_input() -> Result<()> {
         for Layer { name, forward, .. } in all_layers()? {
             let out = forward(&inputs, &mut Context::training(&mut Rng::new(0)))
                 .map_err(|error| error.context(name))?;
-            assert!(out.size(0)? == nodes && values(&out).iter().all(|x| x.is_finite()), "{name}");
-            let gradients = out.sum(..)?.backward().map_err(|error| error.context(name))?;
             assert!(
-                gradients.iter().flat_map(|(_, gradient)| values(gradient)).all(f64::is_finite),
+                out.size(0)? == nodes && values(&out).iter().all(|x| x.is_finite()),
+                "{name}"
+            );
+            let gradients = out
+                .sum(..)?
+                .backward()
+                .map_err(|error| error.context(name))?;
+            assert!(
+                gradients
+                    .iter()
+                    .flat_map(|(_, gradient)| values(gradient))
+                    .all(f64::is_finite),
                 "{name}"
             );
         }
@@ -230,9 +320,15 @@ fn zero_nodes_and_zero_edges_are_ordinary_input() -> Result<()> {
 #[test]
 fn a_single_row_is_not_stretched_over_nodes_or_edges() -> Result<()> {
     let (cx, inputs) = (&mut Context::inference(), || Inputs::new(&messy()?));
-    let one_node = Inputs { x: inputs()?.x.slice(0, ..1)?, ..inputs()? };
-    let one_edge =
-        Inputs { edges: inputs()?.edges.slice(0, ..1)?, relations: Tensor::new([0])?, ..inputs()? };
+    let one_node = Inputs {
+        x: inputs()?.x.slice(0, ..1)?,
+        ..inputs()?
+    };
+    let one_edge = Inputs {
+        edges: inputs()?.edges.slice(0, ..1)?,
+        relations: Tensor::new([0])?,
+        ..inputs()?
+    };
     for Layer { name, forward, .. } in all_layers()? {
         assert!(forward(&one_node, cx).is_err(), "{name}");
         // Only a layer that reads no edge tensor may accept it.
@@ -245,21 +341,42 @@ fn a_single_row_is_not_stretched_over_nodes_or_edges() -> Result<()> {
 
 #[test]
 fn a_gcn_with_a_negative_weighted_degree_is_an_error_and_degree_zero_gives_zero() -> Result<()> {
-    let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::ones([3, 1], DType::F32)?);
-    let (conv, cx) = (GcnConv::new(1, 1, &mut Rng::new(0))?, &mut Context::inference());
-    let error = conv.forward_weighted(&g, &x, &Tensor::new([1.0f32, -3.0])?, cx).unwrap_err();
-    assert!(error.to_string().contains("the weighted degree of node 2 is -2"), "{error}");
+    let (g, x) = (
+        Topology::from_edges(3, [0, 1], [1, 2])?,
+        Tensor::ones([3, 1], DType::F32)?,
+    );
+    let (conv, cx) = (
+        GcnConv::new(1, 1, &mut Rng::new(0))?,
+        &mut Context::inference(),
+    );
+    let error = conv
+        .forward_weighted(&g, &x, &Tensor::new([1.0f32, -3.0])?, cx)
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("the weighted degree of node 2 is -2"),
+        "{error}"
+    );
 
     let weights = Tensor::new([1.0f32, 0.0])?.tracked()?;
-    let out = conv.without_self_loops().forward_weighted(&g, &x, &weights, cx)?;
+    let out = conv
+        .without_self_loops()
+        .forward_weighted(&g, &x, &weights, cx)?;
     assert_eq!(values(&out), [0.0; 3]);
-    assert_eq!(values(out.sum(..)?.backward()?.get(&weights).unwrap()), [0.0; 2]);
+    assert_eq!(
+        values(out.sum(..)?.backward()?.get(&weights).unwrap()),
+        [0.0; 2]
+    );
     Ok(())
 }
 
 #[test]
 fn self_loops_and_normalisation_are_separate_options() -> Result<()> {
-    let (g, x) = (Topology::from_edges(2, [0, 1], [1, 0])?, Tensor::new([[2.0f32], [10.0]])?);
+    let (g, x) = (
+        Topology::from_edges(2, [0, 1], [1, 0])?,
+        Tensor::new([[2.0f32], [10.0]])?,
+    );
     let mut conv = GcnConv::new(1, 1, &mut Rng::new(0))?.without_bias();
     conv.parameters_mut()[0].1.set(&Tensor::new([[1.0f32]])?)?;
     for (conv, expected) in [
@@ -268,7 +385,10 @@ fn self_loops_and_normalisation_are_separate_options() -> Result<()> {
         (conv.clone().without_self_loops(), [[10.0], [2.0]]),
         (conv.self_loop_weight(3.0), [[4.0], [8.0]]),
     ] {
-        assert_close(&conv.forward(&g, &x, &mut Context::inference())?, &Tensor::new(expected)?);
+        assert_close(
+            &conv.forward(&g, &x, &mut Context::inference())?,
+            &Tensor::new(expected)?,
+        );
     }
     Ok(())
 }
@@ -276,17 +396,29 @@ fn self_loops_and_normalisation_are_separate_options() -> Result<()> {
 #[test]
 fn a_chebyshev_weight_of_two_counts_as_two_edges() -> Result<()> {
     let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
-    let (conv, x) = (ChebConv::new(WIDTH, 2, 3, rng)?, Tensor::randn([3, WIDTH], rng)?);
-    let (single, weights) =
-        (Topology::from_edges(3, [0, 0, 1, 2, 2], [1, 2, 2, 2, 0])?, Tensor::new([2, 1, 1, 5, 1])?);
+    let (conv, x) = (
+        ChebConv::new(WIDTH, 2, 3, rng)?,
+        Tensor::randn([3, WIDTH], rng)?,
+    );
+    let (single, weights) = (
+        Topology::from_edges(3, [0, 0, 1, 2, 2], [1, 2, 2, 2, 0])?,
+        Tensor::new([2, 1, 1, 5, 1])?,
+    );
     let doubled = Topology::from_edges(3, [0, 0, 0, 1, 2], [1, 1, 2, 2, 0])?;
-    assert_close(&conv.forward_weighted(&single, &x, &weights, cx)?, &conv.forward(&doubled, &x, cx)?);
+    assert_close(
+        &conv.forward_weighted(&single, &x, &weights, cx)?,
+        &conv.forward(&doubled, &x, cx)?,
+    );
     Ok(())
 }
 
 #[test]
 fn sparse_features_give_what_dense_ones_give() -> Result<()> {
-    let (rng, cx, g) = (&mut Rng::new(0), &mut Context::inference(), &messy()?.into());
+    let (rng, cx, g) = (
+        &mut Rng::new(0),
+        &mut Context::inference(),
+        &messy()?.into(),
+    );
     let dense = Tensor::randn([6, WIDTH], rng)?.relu()?;
     let sparse = SparseMatrix::from_dense(&dense)?;
     macro_rules! compare {
@@ -313,12 +445,19 @@ fn sparse_input_features_stay_sparse_through_the_first_layer_dropout_included() 
     // Dense, these features would take 160 GB.
     let (size, rng) = (200_000, &mut Rng::new(0));
     let x = SparseMatrix::from_entries(size, size, 0..100, 0..100, &Tensor::full([100], 1.0f32)?)?;
-    let (g, conv) = (Topology::from_edges(size, 0..10, 1..11)?, GcnConv::new(size, 1, rng)?);
+    let (g, conv) = (
+        Topology::from_edges(size, 0..10, 1..11)?,
+        GcnConv::new(size, 1, rng)?,
+    );
     let mut cx = Context::training(rng);
     let dropped = cx.dropout(&x, 0.5)?;
     let gradients = conv.forward(&g, &dropped, &mut cx)?.sum(..)?.backward()?;
     let gradient = values(gradients.get(conv.parameters()[1].1).unwrap());
-    let used = |values: &[f64]| (0..values.len()).filter(|&at| values[at] != 0.0).collect::<Vec<_>>();
+    let used = |values: &[f64]| {
+        (0..values.len())
+            .filter(|&at| values[at] != 0.0)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(used(&gradient), used(&values(dropped.values())));
     assert!((30..70).contains(&used(&gradient).len()));
     Ok(())
@@ -337,7 +476,11 @@ fn a_size_that_cannot_be_allocated_is_an_error() {
         |a, b, rng| SageConv::new(a, b, rng).map(drop),
         |a, b, rng| SgConv::new(a, b, 1, rng).map(drop),
         |a, b, rng| GatConv::new(2, a, b, rng).map(drop),
-        |a, b, rng| GatV2Conv::new(a, 2, 2, rng)?.with_edge_features(b, rng).map(drop),
+        |a, b, rng| {
+            GatV2Conv::new(a, 2, 2, rng)?
+                .with_edge_features(b, rng)
+                .map(drop)
+        },
         |a, b, rng| TransformerConv::new(2, a, b, rng).map(drop),
         |a, b, rng| ChebConv::new(2, a, b, rng).map(drop),
         |a, b, rng| GatedGraphConv::new(a, b, rng).map(drop),
@@ -348,9 +491,14 @@ fn a_size_that_cannot_be_allocated_is_an_error() {
     ];
     for (position, build) in builds.iter().enumerate() {
         assert!(build(2, 2, &mut Rng::new(0)).is_ok());
-        for (a, b) in [1 << 40, usize::MAX].into_iter().flat_map(|huge| [(huge, 2), (2, huge), (huge, huge)])
+        for (a, b) in [1 << 40, usize::MAX]
+            .into_iter()
+            .flat_map(|huge| [(huge, 2), (2, huge), (huge, huge)])
         {
-            assert!(build(a, b, &mut Rng::new(0)).is_err(), "layer {position} with {a} and {b}");
+            assert!(
+                build(a, b, &mut Rng::new(0)).is_err(),
+                "layer {position} with {a} and {b}"
+            );
         }
     }
 }
@@ -358,11 +506,23 @@ fn a_size_that_cannot_be_allocated_is_an_error() {
 #[test]
 fn edge_features_are_never_ignored_or_assumed() -> Result<()> {
     let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
-    let (g, x) = (Topology::from_edges(1, [0], [0])?, Tensor::ones([1, 1], DType::F32)?);
+    let (g, x) = (
+        Topology::from_edges(1, [0], [0])?,
+        Tensor::ones([1, 1], DType::F32)?,
+    );
     let conv = GatConv::new(1, 1, 1, rng)?;
     assert!(conv.forward_with_edges(&g, &x, &x, cx).is_err());
-    assert!(conv.with_edge_features(1, rng)?.forward(&g, &x, cx).is_err());
-    let error = RgcnConv::new(1, 1, 2, rng)?.forward(&g, &x, &Tensor::new([2])?, cx).unwrap_err();
-    assert_eq!(error.to_string(), "relation 2 is out of range: the count is 2");
+    assert!(
+        conv.with_edge_features(1, rng)?
+            .forward(&g, &x, cx)
+            .is_err()
+    );
+    let error = RgcnConv::new(1, 1, 2, rng)?
+        .forward(&g, &x, &Tensor::new([2])?, cx)
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "relation 2 is out of range: the count is 2"
+    );
     Ok(())
 }

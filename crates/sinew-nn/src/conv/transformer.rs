@@ -34,20 +34,40 @@ pub struct TransformerConv {
     heads: Heads,
 }
 
-module!(TransformerConv { lin_key, lin_query, lin_value, lin_edge, lin_skip, lin_beta, .. });
+module!(TransformerConv {
+    lin_key,
+    lin_query,
+    lin_value,
+    lin_edge,
+    lin_skip,
+    lin_beta,
+    ..
+});
 
 impl TransformerConv {
     /// A layer of `heads` heads, each `width` wide.
     pub fn new(inputs: usize, width: usize, heads: usize, rng: &mut Rng) -> Result<Self> {
         let heads = Heads::new(heads, width)?;
         let mut linear = || Linear::new(inputs, heads.total(), rng);
-        let (lin_key, lin_query, lin_value, lin_skip) = (linear()?, linear()?, linear()?, linear()?);
-        Ok(Self { lin_key, lin_query, lin_value, lin_edge: None, lin_skip, lin_beta: None, heads })
+        let (lin_key, lin_query, lin_value, lin_skip) =
+            (linear()?, linear()?, linear()?, linear()?);
+        Ok(Self {
+            lin_key,
+            lin_query,
+            lin_value,
+            lin_edge: None,
+            lin_skip,
+            lin_beta: None,
+            heads,
+        })
     }
 
     /// Adds a projection of edge features of this width to keys and values.
     pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
-        Ok(Self { lin_edge: Some(Linear::new(width, self.heads.total(), rng)?.without_bias()), ..self })
+        Ok(Self {
+            lin_edge: Some(Linear::new(width, self.heads.total(), rng)?.without_bias()),
+            ..self
+        })
     }
 
     /// Mixes the skip term `s` and the attention's result `m` as `β s + (1 - β) m`, where `β` is the sigmoid of
@@ -62,9 +82,17 @@ impl TransformerConv {
     /// Averages the heads, instead of putting them side by side. The narrower skip term is drawn afresh.
     pub fn with_averaged_heads(mut self, rng: &mut Rng) -> Result<Self> {
         let skip = Linear::new(self.lin_skip.num_inputs(), self.heads.width, rng)?;
-        self.lin_skip = if self.lin_skip.bias().is_some() { skip } else { skip.without_bias() };
+        self.lin_skip = if self.lin_skip.bias().is_some() {
+            skip
+        } else {
+            skip.without_bias()
+        };
         self.heads.averaged = true;
-        if self.lin_beta.is_some() { self.with_gate(rng) } else { Ok(self) }
+        if self.lin_beta.is_some() {
+            self.with_gate(rng)
+        } else {
+            Ok(self)
+        }
     }
 
     /// Removes all four biases.
@@ -72,7 +100,13 @@ impl TransformerConv {
     pub fn without_bias(self) -> Self {
         let [lin_key, lin_query, lin_value, lin_skip] =
             [self.lin_key, self.lin_query, self.lin_value, self.lin_skip].map(Linear::without_bias);
-        Self { lin_key, lin_query, lin_value, lin_skip, ..self }
+        Self {
+            lin_key,
+            lin_query,
+            lin_value,
+            lin_skip,
+            ..self
+        }
     }
 
     attention_methods!();
@@ -94,10 +128,17 @@ impl TransformerConv {
             (keys, values) = ((keys + &edges)?, (values + &edges)?);
         }
         let scores = (g.dst(&heads.split(queries)?) * keys)?.sum_keepdim(2)?;
-        let (out, skip) = (heads.attend(g, &scores, &values, cx)?, self.lin_skip.at_destinations(g, x, cx)?);
-        let Some(lin_beta) = &self.lin_beta else { return out + skip };
+        let (out, skip) = (
+            heads.attend(g, &scores, &values, cx)?,
+            self.lin_skip.at_destinations(g, x, cx)?,
+        );
+        let Some(lin_beta) = &self.lin_beta else {
+            return out + skip;
+        };
         let difference = (&out - &skip)?;
-        let beta = lin_beta.forward(&Tensor::concat(&[&out, &skip, &difference], 1)?, cx)?.sigmoid()?;
+        let beta = lin_beta
+            .forward(&Tensor::concat(&[&out, &skip, &difference], 1)?, cx)?
+            .sigmoid()?;
         out - beta * difference
     }
 }

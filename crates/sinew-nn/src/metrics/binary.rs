@@ -33,9 +33,17 @@ impl BinaryScores {
         pairs.retain(|&(_, label)| label >= 0.0);
         for &(score, label) in &pairs {
             check_score(score)?;
-            ensure!(label == 0.0 || label == 1.0, Input, "the label {label} is neither 0 nor 1");
+            ensure!(
+                label == 0.0 || label == 1.0,
+                Input,
+                "the label {label} is neither 0 nor 1"
+            );
         }
-        self.rows.extend(pairs.into_iter().map(|(score, label)| (score, label == 1.0)));
+        self.rows.extend(
+            pairs
+                .into_iter()
+                .map(|(score, label)| (score, label == 1.0)),
+        );
         Ok(())
     }
 
@@ -62,7 +70,11 @@ impl BinaryScores {
             (positives, all) = (positives + yes, all + yes + no);
             sum += yes * positives / all;
         }
-        ensure!(positives > 0.0, Input, "average precision needs a positive row");
+        ensure!(
+            positives > 0.0,
+            Input,
+            "average precision needs a positive row"
+        );
         Ok(sum / positives)
     }
 
@@ -70,7 +82,10 @@ impl BinaryScores {
     fn levels(&self) -> Vec<(f64, f64)> {
         let mut rows = self.rows.clone();
         rows.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-        let count = |tied: &[(f64, bool)], label| tied.iter().filter(|row| row.1 == label).count() as f64;
-        rows.chunk_by(|a, b| a.0 == b.0).map(|tied| (count(tied, true), count(tied, false))).collect()
+        let count =
+            |tied: &[(f64, bool)], label| tied.iter().filter(|row| row.1 == label).count() as f64;
+        rows.chunk_by(|a, b| a.0 == b.0)
+            .map(|tied| (count(tied, true), count(tied, false)))
+            .collect()
     }
 }

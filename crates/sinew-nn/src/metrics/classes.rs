@@ -66,21 +66,40 @@ impl Confusion {
         let labels = class_labels(logits, labels)?;
         let rows = labels.ge(0)?.nonzero()?.squeeze(1)?;
         let logits = logits.detach().gather(0, &rows)?;
-        numbers(&logits.max(1)?)?.into_iter().try_for_each(check_score)?;
+        numbers(&logits.max(1)?)?
+            .into_iter()
+            .try_for_each(check_score)?;
         self.add_classes(&logits.argmax(1)?, &labels.gather(0, &rows)?)
     }
 
     /// Adds predicted classes with their labels: integers or `bool`s of one shape.
     pub fn add_classes(&mut self, predictions: &Tensor, labels: &Tensor) -> Result<()> {
         let (own, given) = (predictions.shape(), labels.shape());
-        ensure!(own == given, Shape, "the predictions are {own}, but the labels are {given}");
+        ensure!(
+            own == given,
+            Shape,
+            "the predictions are {own}, but the labels are {given}"
+        );
         let [predictions, labels] = [predictions, labels].map(|classes| {
-            ensure!(!classes.dtype().is_float(), DType, "classes are integers, not {}", classes.dtype());
+            ensure!(
+                !classes.dtype().is_float(),
+                DType,
+                "classes are integers, not {}",
+                classes.dtype()
+            );
             classes.convert(DType::I64)?.to_vec::<i64>()
         });
         let mut pairs = Vec::new();
-        for (label, predicted) in labels?.into_iter().zip(predictions?).filter(|&(label, _)| label >= 0) {
-            ensure!(predicted >= 0, Input, "the predicted class {predicted} is negative");
+        for (label, predicted) in labels?
+            .into_iter()
+            .zip(predictions?)
+            .filter(|&(label, _)| label >= 0)
+        {
+            ensure!(
+                predicted >= 0,
+                Input,
+                "the predicted class {predicted} is negative"
+            );
             pairs.push((label as usize, predicted as usize));
         }
         for (label, predicted) in pairs {
@@ -100,26 +119,38 @@ impl Confusion {
 
     /// The share of rows that were predicted right. It is also the micro-averaged F1.
     pub fn accuracy(&self) -> Result<f64> {
-        mean(self.classes.values().map(|tally| tally.right as f64).sum(), self.pairs.values().sum())
+        mean(
+            self.classes.values().map(|tally| tally.right as f64).sum(),
+            self.pairs.values().sum(),
+        )
     }
 
     /// Of the rows predicted as `class`, the share that have it; 0 if there are none.
     pub fn precision(&self, class: usize) -> f64 {
-        self.classes.get(&class).map_or(0.0, |tally| share(tally.right, tally.predicted))
+        self.classes
+            .get(&class)
+            .map_or(0.0, |tally| share(tally.right, tally.predicted))
     }
 
     /// Of the rows of `class`, the share predicted as it; 0 if there are none.
     pub fn recall(&self, class: usize) -> f64 {
-        self.classes.get(&class).map_or(0.0, |tally| share(tally.right, tally.labelled))
+        self.classes
+            .get(&class)
+            .map_or(0.0, |tally| share(tally.right, tally.labelled))
     }
 
     /// The harmonic mean of the precision and the recall of `class`.
     pub fn f1(&self, class: usize) -> f64 {
-        self.classes.get(&class).map_or(0.0, |tally| share(2 * tally.right, tally.labelled + tally.predicted))
+        self.classes.get(&class).map_or(0.0, |tally| {
+            share(2 * tally.right, tally.labelled + tally.predicted)
+        })
     }
 
     /// The mean F1 of the classes that occur as a label or as a prediction.
     pub fn macro_f1(&self) -> Result<f64> {
-        mean(self.classes.keys().map(|&class| self.f1(class)).sum(), self.classes.len())
+        mean(
+            self.classes.keys().map(|&class| self.f1(class)).sum(),
+            self.classes.len(),
+        )
     }
 }

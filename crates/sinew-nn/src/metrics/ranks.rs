@@ -35,36 +35,53 @@ impl Ranks {
     /// Adds `positives` `[rows]`. `negatives` is `[rows, count]`, with a row for each, or `[count]`, for all.
     pub fn add(&mut self, positives: &Tensor, negatives: &Tensor) -> Result<()> {
         let (scores, mut rivals) = (numbers(positives)?, numbers(negatives)?);
-        scores.iter().chain(&rivals).copied().try_for_each(check_score)?;
+        scores
+            .iter()
+            .chain(&rivals)
+            .copied()
+            .try_for_each(check_score)?;
         match (positives.sizes()?, negatives.sizes()?) {
             ([_], [_]) => {
                 rivals.sort_unstable_by(|a, b| b.total_cmp(a));
                 self.ranks.extend(scores.iter().map(|score| {
                     let higher = rivals.partition_point(|rival| rival > score);
-                    rank(higher, rivals.partition_point(|rival| rival >= score) - higher)
-                }));
-            }
-            ([rows], &[own_rows, count]) if *rows == own_rows => {
-                self.ranks.extend(scores.iter().enumerate().map(|(row, score)| {
-                    let own = rivals[row * count..][..count].iter();
                     rank(
-                        own.clone().filter(|&rival| rival > score).count(),
-                        own.filter(|&rival| rival == score).count(),
+                        higher,
+                        rivals.partition_point(|rival| rival >= score) - higher,
                     )
                 }));
             }
-            (own, given) => bail!(Shape, "the positives {own:?} and negatives {given:?} do not fit together"),
+            ([rows], &[own_rows, count]) if *rows == own_rows => {
+                self.ranks
+                    .extend(scores.iter().enumerate().map(|(row, score)| {
+                        let own = rivals[row * count..][..count].iter();
+                        rank(
+                            own.clone().filter(|&rival| rival > score).count(),
+                            own.filter(|&rival| rival == score).count(),
+                        )
+                    }));
+            }
+            (own, given) => bail!(
+                Shape,
+                "the positives {own:?} and negatives {given:?} do not fit together"
+            ),
         }
         Ok(())
     }
 
     /// The mean reciprocal rank.
     pub fn mrr(&self) -> Result<f64> {
-        mean(self.ranks.iter().map(|rank| rank.recip()).sum(), self.ranks.len())
+        mean(
+            self.ranks.iter().map(|rank| rank.recip()).sum(),
+            self.ranks.len(),
+        )
     }
 
     /// The share of positives whose rank is at most `k`.
     pub fn hits(&self, k: usize) -> Result<f64> {
-        mean(self.ranks.iter().filter(|&&rank| rank <= k as f64).count() as f64, self.ranks.len())
+        mean(
+            self.ranks.iter().filter(|&&rank| rank <= k as f64).count() as f64,
+            self.ranks.len(),
+        )
     }
 }

@@ -23,15 +23,24 @@ pub(super) fn norm<'a>(gradients: impl Iterator<Item = &'a Tensor>) -> Result<f6
     let mut sum = 0.0;
     for gradient in gradients {
         // In `f64`, since the gradients that need clipping most are those whose squares overflow.
-        let values =
-            sparse_rows(gradient)?.map_or_else(|| gradient.clone(), |(_, rows)| rows).convert(DType::F64)?;
+        let values = sparse_rows(gradient)?
+            .map_or_else(|| gradient.clone(), |(_, rows)| rows)
+            .convert(DType::F64)?;
         sum += (&values * &values)?.sum(..)?.to_scalar::<f64>()?;
     }
     Ok(sum.sqrt())
 }
 
 pub(super) fn factor(norm: f64, limit: f64) -> Result<f64> {
-    ensure!(limit > 0.0, Input, "the limit of a gradient's norm must be above 0, not {limit}");
-    ensure!(norm.is_finite(), Input, "the gradients cannot be clipped: their norm is {norm}");
+    ensure!(
+        limit > 0.0,
+        Input,
+        "the limit of a gradient's norm must be above 0, not {limit}"
+    );
+    ensure!(
+        norm.is_finite(),
+        Input,
+        "the gradients cannot be clipped: their norm is {norm}"
+    );
     Ok((limit / norm).min(1.0))
 }

@@ -48,7 +48,9 @@ impl Settings {
         }
     }
 
-    pub fn deserialize_checked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+    pub fn deserialize_checked<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Self, D::Error> {
         let settings = Self::deserialize(deserializer)?;
         settings.check().map_err(serde::de::Error::custom)?;
         Ok(settings)
@@ -56,12 +58,31 @@ impl Settings {
 
     pub fn check(&self) -> Result<()> {
         let method = self.method;
-        ensure!(self.momentum.is_none() || method == Method::Sgd, Input, "{method:?} has no momentum to set");
+        ensure!(
+            self.momentum.is_none() || method == Method::Sgd,
+            Input,
+            "{method:?} has no momentum to set"
+        );
         let is_adam = matches!(method, Method::Adam | Method::AdamW);
-        ensure!(self.betas.is_none() || is_adam, Input, "{method:?} has no betas to set");
-        ensure!(self.epsilon.is_none() || method != Method::Sgd, Input, "{method:?} has no epsilon to set");
-        let decays = self.decays.iter().map(|(_, decay)| *decay).chain([self.weight_decay]);
-        let others = [("learning rate", self.rate), ("epsilon", self.epsilon.unwrap_or(0.0))];
+        ensure!(
+            self.betas.is_none() || is_adam,
+            Input,
+            "{method:?} has no betas to set"
+        );
+        ensure!(
+            self.epsilon.is_none() || method != Method::Sgd,
+            Input,
+            "{method:?} has no epsilon to set"
+        );
+        let decays = self
+            .decays
+            .iter()
+            .map(|(_, decay)| *decay)
+            .chain([self.weight_decay]);
+        let others = [
+            ("learning rate", self.rate),
+            ("epsilon", self.epsilon.unwrap_or(0.0)),
+        ];
         for (what, value) in decays.map(|decay| ("weight decay", decay)).chain(others) {
             ensure!(
                 value.is_finite() && value >= 0.0,
@@ -82,8 +103,14 @@ impl Settings {
     /// A misspelt name would otherwise change nothing, silently.
     pub fn check_names<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
         for (prefix, _) in &self.decays {
-            let is_used = names.clone().any(|name| strip_parts(name, prefix).is_some());
-            ensure!(is_used, NotFound, "a weight decay is set for {prefix:?}, which the model does not have");
+            let is_used = names
+                .clone()
+                .any(|name| strip_parts(name, prefix).is_some());
+            ensure!(
+                is_used,
+                NotFound,
+                "a weight decay is set for {prefix:?}, which the model does not have"
+            );
         }
         Ok(())
     }
@@ -106,7 +133,10 @@ impl Settings {
         mut gradient: Tensor,
         moments: &mut [Tensor],
     ) -> Result<Tensor> {
-        let exception = self.decays.iter().rfind(|(prefix, _)| strip_parts(name, prefix).is_some());
+        let exception = self
+            .decays
+            .iter()
+            .rfind(|(prefix, _)| strip_parts(name, prefix).is_some());
         match exception.map_or(self.weight_decay, |&(_, decay)| decay) {
             0.0 => {}
             decay if self.method == Method::AdamW => value = (value * (1.0 - rate * decay))?,
@@ -116,15 +146,18 @@ impl Settings {
             (Method::Sgd, None) => gradient * rate,
             (Method::Sgd, Some(momentum)) => {
                 moments[0] = (&moments[0] * momentum + &gradient)?.store()?;
-                let direction =
-                    if self.nesterov { (&moments[0] * momentum + &gradient)? } else { moments[0].clone() };
+                let direction = if self.nesterov {
+                    (&moments[0] * momentum + &gradient)?
+                } else {
+                    moments[0].clone()
+                };
                 direction * rate
             }
             (Method::Adam | Method::AdamW, _) => {
                 let [first, second] = self.betas.unwrap_or([0.9, 0.999]);
                 moments[0] = ((&moments[0] * first)? + &gradient * (1.0 - first))?.store()?;
-                moments[1] =
-                    ((&moments[1] * second)? + (&gradient * &gradient)? * (1.0 - second))?.store()?;
+                moments[1] = ((&moments[1] * second)? + (&gradient * &gradient)? * (1.0 - second))?
+                    .store()?;
                 // Both corrections for starting from zero are folded into the two plain numbers.
                 let [mean, square] = [first, second].map(|beta| 1.0 - beta.powf(step as f64));
                 let divisor = moments[1].sqrt()? + self.epsilon.unwrap_or(1e-8) * square.sqrt();

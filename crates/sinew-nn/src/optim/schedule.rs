@@ -33,12 +33,18 @@ enum Curve {
 impl Schedule {
     /// Always 1.
     pub fn constant() -> Self {
-        Self { curve: Curve::Constant, warmup: 0 }
+        Self {
+            curve: Curve::Constant,
+            warmup: 0,
+        }
     }
 
     /// Multiplies the rate by `factor` after `every` steps, again and again.
     pub fn step(every: usize, factor: f64) -> Self {
-        Self { curve: Curve::Step { every, factor }, warmup: 0 }
+        Self {
+            curve: Curve::Step { every, factor },
+            warmup: 0,
+        }
     }
 
     /// Falls from 1 to 0 along half a cosine in `steps` steps, and stays there.
@@ -48,13 +54,19 @@ impl Schedule {
 
     /// As [`Schedule::cosine`], ending at the factor `floor`.
     pub fn cosine_to(steps: usize, floor: f64) -> Self {
-        Self { curve: Curve::Cosine { steps, floor }, warmup: 0 }
+        Self {
+            curve: Curve::Cosine { steps, floor },
+            warmup: 0,
+        }
     }
 
     /// Puts `steps` steps in front, in which the factor rises evenly to 1.
     #[must_use]
     pub fn warmup(self, steps: usize) -> Self {
-        Self { warmup: steps, ..self }
+        Self {
+            warmup: steps,
+            ..self
+        }
     }
 
     /// The factor once `steps` steps have been taken.
@@ -73,8 +85,14 @@ impl Schedule {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        if let Curve::Step { every: length, factor } | Curve::Cosine { steps: length, floor: factor } =
-            self.curve
+        if let Curve::Step {
+            every: length,
+            factor,
+        }
+        | Curve::Cosine {
+            steps: length,
+            floor: factor,
+        } = self.curve
         {
             ensure!(length > 0, Input, "a schedule must last at least one step");
             ensure!(

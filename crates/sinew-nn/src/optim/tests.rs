@@ -3,7 +3,10 @@ use crate::BatchNorm;
 use crate::testing::{assert_close, bits, values};
 
 fn pair() -> Result<[Parameter; 2]> {
-    Ok([Parameter::new(Tensor::new([1.0f64])?)?, Parameter::new(Tensor::new([2.0f64])?)?])
+    Ok([
+        Parameter::new(Tensor::new([1.0f64])?)?,
+        Parameter::new(Tensor::new([2.0f64])?)?,
+    ])
 }
 
 /// The gradients 3 and 4.
@@ -26,8 +29,13 @@ fn gradients_taken_before_the_last_step_are_refused() -> Result<()> {
     let (mut model, mut optimizer) = (pair()?, Optimizer::adam(0.1));
     let gradients = gradients(&model)?;
     optimizer.step(&mut model, &gradients, &Context::inference())?;
-    let error = optimizer.step(&mut model, &gradients, &Context::inference()).unwrap_err();
-    assert!(error.to_string().starts_with("0: the gradient is stale"), "{error}");
+    let error = optimizer
+        .step(&mut model, &gradients, &Context::inference())
+        .unwrap_err();
+    assert!(
+        error.to_string().starts_with("0: the gradient is stale"),
+        "{error}"
+    );
     Ok(())
 }
 
@@ -36,16 +44,28 @@ fn a_failed_step_changes_nothing() -> Result<()> {
     let (mut model, mut optimizer) = (pair()?, Optimizer::adam(0.1));
     let gradients = gradients(&model)?;
     model[1].set(&Tensor::new([2.0f64])?)?;
-    assert!(optimizer.step(&mut model, &gradients, &Context::inference()).is_err());
-    assert_eq!((bits(&model), optimizer.num_steps(), optimizer.states.len()), (bits(&pair()?), 0, 0));
+    assert!(
+        optimizer
+            .step(&mut model, &gradients, &Context::inference())
+            .is_err()
+    );
+    assert_eq!(
+        (bits(&model), optimizer.num_steps(), optimizer.states.len()),
+        (bits(&pair()?), 0, 0)
+    );
     Ok(())
 }
 
 #[test]
 fn a_step_without_any_gradient_is_an_error() -> Result<()> {
-    let error =
-        Optimizer::sgd(0.1).step(&mut pair()?, &gradients(&pair()?)?, &Context::inference()).unwrap_err();
-    assert!(error.to_string().contains("no parameter of the model has a gradient"));
+    let error = Optimizer::sgd(0.1)
+        .step(&mut pair()?, &gradients(&pair()?)?, &Context::inference())
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("no parameter of the model has a gradient")
+    );
     Ok(())
 }
 
@@ -53,7 +73,9 @@ fn a_step_without_any_gradient_is_an_error() -> Result<()> {
 fn the_state_of_another_model_is_refused() -> Result<()> {
     let (rng, mut optimizer) = (&mut Rng::new(0), Optimizer::adam(0.1));
     optimizer.minimize(&mut Parameter::zeros([1])?, rng, |p, cx| cx.read(p).sum(..))?;
-    let error = optimizer.minimize(&mut Parameter::zeros([3])?, rng, |p, cx| cx.read(p).sum(..)).unwrap_err();
+    let error = optimizer
+        .minimize(&mut Parameter::zeros([3])?, rng, |p, cx| cx.read(p).sum(..))
+        .unwrap_err();
     assert!(error.to_string().contains("from another model"));
     Ok(())
 }
@@ -64,7 +86,9 @@ fn frozen_parameters_stay_and_tied_ones_move_together() -> Result<()> {
     frozen.set_trainable(false);
     let mut model = [tied.clone(), tied, frozen];
     let mut optimizer = Optimizer::sgd(1.0).clip_norm(2.0);
-    optimizer.minimize(&mut model, &mut Rng::new(0), |[a, b, c], cx| cx.read(a) + cx.read(b) + cx.read(c))?;
+    optimizer.minimize(&mut model, &mut Rng::new(0), |[a, b, c], cx| {
+        cx.read(a) + cx.read(b) + cx.read(c)
+    })?;
     assert_eq!(values(&Tensor::concat(&model, 0)?), [-1.0, -1.0, 2.0]);
     Ok(())
 }
@@ -72,30 +96,53 @@ fn frozen_parameters_stay_and_tied_ones_move_together() -> Result<()> {
 #[test]
 fn adagrad_divides_by_the_root_of_all_squares_so_far() -> Result<()> {
     let moved = 0.1 * (1.0 + 0.5f64.sqrt());
-    assert_close(&after(2, Optimizer::adagrad(0.1))?, &Tensor::new([1.0 - moved, 2.0 - moved])?);
+    assert_close(
+        &after(2, Optimizer::adagrad(0.1))?,
+        &Tensor::new([1.0 - moved, 2.0 - moved])?,
+    );
     Ok(())
 }
 
 #[test]
 fn clipping_scales_all_gradients_together_and_only_down() -> Result<()> {
-    assert_close(&after(1, Optimizer::sgd(1.0).clip_norm(1.0))?, &Tensor::new([0.4, 1.2])?);
-    assert_close(&after(1, Optimizer::sgd(1.0).clip_norm(9.0))?, &Tensor::new([-2.0, -2.0])?);
+    assert_close(
+        &after(1, Optimizer::sgd(1.0).clip_norm(1.0))?,
+        &Tensor::new([0.4, 1.2])?,
+    );
+    assert_close(
+        &after(1, Optimizer::sgd(1.0).clip_norm(9.0))?,
+        &Tensor::new([-2.0, -2.0])?,
+    );
     let mut model = pair()?;
     let huge = gradients(&model)?.map(|gradient| gradient * f64::INFINITY)?;
-    let error =
-        Optimizer::sgd(1.0).clip_norm(1.0).step(&mut model, &huge, &Context::inference()).unwrap_err();
+    let error = Optimizer::sgd(1.0)
+        .clip_norm(1.0)
+        .step(&mut model, &huge, &Context::inference())
+        .unwrap_err();
     assert!(error.to_string().contains("their norm is inf"), "{error}");
     Ok(())
 }
 
 #[test]
 fn a_step_keeps_the_running_statistics_of_all_its_batches_unless_it_fails() -> Result<()> {
-    let (mut norm, mut cx) = (BatchNorm::new(1)?.momentum(0.5), Context::training(&mut Rng::new(0)));
+    let (mut norm, mut cx) = (
+        BatchNorm::new(1)?.momentum(0.5),
+        Context::training(&mut Rng::new(0)),
+    );
     let mut gradients = Gradients::default();
     for _ in 0..2 {
-        gradients.add(&norm.forward(&Tensor::new([[7.0f32], [9.0]])?, &mut cx)?.sum(..)?.backward()?)?;
+        gradients.add(
+            &norm
+                .forward(&Tensor::new([[7.0f32], [9.0]])?, &mut cx)?
+                .sum(..)?
+                .backward()?,
+        )?;
     }
-    assert!(Optimizer::sgd(-1.0).step(&mut norm, &gradients, &cx).is_err());
+    assert!(
+        Optimizer::sgd(-1.0)
+            .step(&mut norm, &gradients, &cx)
+            .is_err()
+    );
     assert_eq!(bits(&norm), bits(&BatchNorm::new(1)?));
     Optimizer::sgd(1.0).step(&mut norm, &gradients, &cx)?;
     assert_eq!(values(&norm.weights()["module.running_mean"]), [6.0]);
@@ -114,11 +161,19 @@ fn a_rate_set_by_hand_is_still_scaled_by_the_schedule() -> Result<()> {
 #[test]
 fn weight_decay_can_be_set_by_name() -> Result<()> {
     assert_close(
-        &after(1, Optimizer::sgd(1.0).weight_decay(0.5).weight_decay_of("0", 0.0))?,
+        &after(
+            1,
+            Optimizer::sgd(1.0)
+                .weight_decay(0.5)
+                .weight_decay_of("0", 0.0),
+        )?,
         &Tensor::new([-2.0, -3.0])?,
     );
     assert!(
-        after(1, Optimizer::sgd(1.0).weight_decay_of("conv", 0.1)).unwrap_err().to_string().contains("conv")
+        after(1, Optimizer::sgd(1.0).weight_decay_of("conv", 0.1))
+            .unwrap_err()
+            .to_string()
+            .contains("conv")
     );
     Ok(())
 }
@@ -142,9 +197,17 @@ fn settings_that_make_no_sense_are_refused_at_a_step_and_on_loading() {
         (Optimizer::adam(0.1).betas(0.9, 1.0), "below 1"),
         (Optimizer::adam(f64::NAN), "learning rate"),
         (Optimizer::adamw(0.1).weight_decay(-1.0), "weight decay"),
-        (Optimizer::sgd(0.1).schedule(Schedule::step(0, 0.5)), "one step"),
+        (
+            Optimizer::sgd(0.1).schedule(Schedule::step(0, 0.5)),
+            "one step",
+        ),
     ] {
-        assert!(postcard::from_bytes::<Optimizer>(&postcard::to_stdvec(&optimizer).unwrap()).is_err());
-        assert!(after(1, optimizer).unwrap_err().to_string().contains(cause), "{cause}");
+        assert!(
+            postcard::from_bytes::<Optimizer>(&postcard::to_stdvec(&optimizer).unwrap()).is_err()
+        );
+        assert!(
+            after(1, optimizer).unwrap_err().to_string().contains(cause),
+            "{cause}"
+        );
     }
 }

@@ -67,13 +67,19 @@ impl TreeConv {
 
     /// From `[nodes, inputs]` to `[nodes, outputs]`. `trees` has edges from parent to child.
     pub fn forward(&self, trees: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        self.finish(tree_conv(trees, x, &cx.read(&self.weight), self.max_depth)?, cx)
+        self.finish(
+            tree_conv(trees, x, &cx.read(&self.weight), self.max_depth)?,
+            cx,
+        )
     }
 
     /// From `[trees, size, inputs]` to `[trees, size, outputs]`, with `edges` as in [`padded_tree_conv`].
     /// Padding rows get the activation of the bias.
     pub fn forward_padded(&self, edges: &Tensor, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        self.finish(padded_tree_conv(edges, x, &cx.read(&self.weight), self.max_depth)?, cx)
+        self.finish(
+            padded_tree_conv(edges, x, &cx.read(&self.weight), self.max_depth)?,
+            cx,
+        )
     }
 
     fn finish(&self, convolved: Tensor, cx: &Context) -> Result<Tensor> {

@@ -38,8 +38,18 @@ use super::padded::unpad;
 /// assert_eq!(out.to_vec::<f32>()?, [50.0, 30.0, 56.0, 0.0, 0.0, 10.0, 0.0, 0.0, 100.0]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-pub fn tree_conv(trees: &Topology, nodes: &Tensor, filter: &Tensor, max_depth: usize) -> Result<Tensor> {
-    ensure!(nodes.rank() == 2, Shape, "node features must be [nodes, width], not {}", nodes.shape());
+pub fn tree_conv(
+    trees: &Topology,
+    nodes: &Tensor,
+    filter: &Tensor,
+    max_depth: usize,
+) -> Result<Tensor> {
+    ensure!(
+        nodes.rank() == 2,
+        Shape,
+        "node features must be [nodes, width], not {}",
+        nodes.shape()
+    );
     let (matrix, outputs) = as_matrix(filter, nodes)?;
     convolve(&Windows::of(trees, max_depth)?, nodes, &matrix)?.unflatten(1, signed(outputs))
 }
@@ -66,9 +76,18 @@ pub fn tree_conv(trees: &Topology, nodes: &Tensor, filter: &Tensor, max_depth: u
 /// assert_eq!(padded_tree_conv(&edges, &nodes, &filter, 2)?.shape(), [2, 3, 6, 1]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-pub fn padded_tree_conv(edges: &Tensor, nodes: &Tensor, filter: &Tensor, max_depth: usize) -> Result<Tensor> {
+pub fn padded_tree_conv(
+    edges: &Tensor,
+    nodes: &Tensor,
+    filter: &Tensor,
+    max_depth: usize,
+) -> Result<Tensor> {
     let &[trees, size, width] = nodes.sizes()? else {
-        bail!(Shape, "padded nodes must be [trees, size, width], not {}", nodes.shape())
+        bail!(
+            Shape,
+            "padded nodes must be [trees, size, width], not {}",
+            nodes.shape()
+        )
     };
     let (matrix, outputs) = as_matrix(filter, nodes)?;
     let (forest, is_padding) = unpad(edges, trees, size)?;
@@ -77,22 +96,39 @@ pub fn padded_tree_conv(edges: &Tensor, nodes: &Tensor, filter: &Tensor, max_dep
     convolve(&windows, &rows, &matrix)?.reshape(signed(&[&[trees, size], outputs].concat()))
 }
 
-fn convolve(Windows { topology, weights }: &Windows, nodes: &Tensor, matrix: &Tensor) -> Result<Tensor> {
+fn convolve(
+    Windows { topology, weights }: &Windows,
+    nodes: &Tensor,
+    matrix: &Tensor,
+) -> Result<Tensor> {
     let weights = weights.convert(nodes.dtype())?.unsqueeze(1)?;
     let sums = topology.sum(&(weights * topology.src(nodes))?)?;
     let rows = nodes.size(0).map_or(-1, |rows| rows as isize);
-    sums.reshape([rows, matrix.size(0)? as isize])?.matmul(matrix)
+    sums.reshape([rows, matrix.size(0)? as isize])?
+        .matmul(matrix)
 }
 
 /// `filter` with its three parts stacked, as a node's three sums lie side by side; and the shape of one output.
 fn as_matrix<'a>(filter: &'a Tensor, nodes: &Tensor) -> Result<(Tensor, &'a [usize])> {
     let (inputs, outputs) = match filter.sizes()? {
         [inputs, PARTS, outputs @ ..] if !outputs.is_empty() => (*inputs, outputs),
-        _ => bail!(Shape, "a filter must be [inputs, 3, outputs, ..], not {}", filter.shape()),
+        _ => bail!(
+            Shape,
+            "a filter must be [inputs, 3, outputs, ..], not {}",
+            filter.shape()
+        ),
     };
     let (width, dtype) = (nodes.size(-1).unwrap_or(inputs), nodes.dtype());
-    ensure!(width == inputs, Shape, "the filter takes {inputs} features, not {width}");
-    ensure!(dtype.is_float(), DType, "a tree convolution needs floats, not {dtype}; convert them first");
+    ensure!(
+        width == inputs,
+        Shape,
+        "the filter takes {inputs} features, not {width}"
+    );
+    ensure!(
+        dtype.is_float(),
+        DType,
+        "a tree convolution needs floats, not {dtype}; convert them first"
+    );
     ensure!(
         dtype == filter.dtype(),
         DType,

@@ -43,7 +43,12 @@ pub struct TreeLstm {
     u_f: Linear,
 }
 
-module!(TreeLstm { w_iou, u_iou, w_f, u_f });
+module!(TreeLstm {
+    w_iou,
+    u_iou,
+    w_f,
+    u_f
+});
 
 impl TreeLstm {
     /// A layer whose state has `width` columns.
@@ -67,9 +72,15 @@ impl TreeLstm {
         let upward = Forest::new(trees.index()?)?.index.reversed().into_index();
         let (iou, forget) = (self.w_iou.forward(x, cx)?, self.w_f.forward(x, cx)?);
         let (rows, nodes) = (forget.size(0)?, upward.num_nodes());
-        ensure!(rows == nodes, Shape, "the trees have {nodes} nodes, but the features have {rows} rows");
+        ensure!(
+            rows == nodes,
+            Shape,
+            "the trees have {nodes} nodes, but the features have {rows} rows"
+        );
         let heights = upward.topological_nodes()?;
-        let Some((leaves, parents)) = heights.split_first() else { return Ok(forget) };
+        let Some((leaves, parents)) = heights.split_first() else {
+            return Ok(forget);
+        };
 
         let mut graph = Graph::from_index(upward)?;
         graph.set_node_field("iou", iou)?;

@@ -13,13 +13,28 @@ use crate::call::Call;
 pub(super) const OPS: Table = &[
     ("Celu", One(celu)),
     ("Dropout", Many(dropout)),
-    ("Elu", One(|call| precisely(call.input(0)?, |x| x.elu(call.float("alpha", 1.0)?)))),
+    (
+        "Elu",
+        One(|call| precisely(call.input(0)?, |x| x.elu(call.float("alpha", 1.0)?))),
+    ),
     ("Gelu", One(gelu)),
     ("HardSigmoid", One(hard_sigmoid)),
-    ("HardSwish", Unary(|x| precisely(x, |x| x * ((x / 6)? + 0.5)?.clamp(0, 1)))),
-    ("LeakyRelu", One(|call| call.input(0)?.leaky_relu(call.float("alpha", 0.01)?))),
-    ("LogSoftmax", One(|call| along_axis(call, Tensor::log_softmax))),
-    ("Mish", Unary(|x| precisely(x, |x| x * x.softplus()?.tanh()))),
+    (
+        "HardSwish",
+        Unary(|x| precisely(x, |x| x * ((x / 6)? + 0.5)?.clamp(0, 1))),
+    ),
+    (
+        "LeakyRelu",
+        One(|call| call.input(0)?.leaky_relu(call.float("alpha", 0.01)?)),
+    ),
+    (
+        "LogSoftmax",
+        One(|call| along_axis(call, Tensor::log_softmax)),
+    ),
+    (
+        "Mish",
+        Unary(|x| precisely(x, |x| x * x.softplus()?.tanh())),
+    ),
     ("PRelu", Binary(|x, slope| x.lt(0)?.select(x * slope, x))),
     ("Relu", Unary(Tensor::relu)),
     ("Selu", One(selu)),
@@ -32,11 +47,16 @@ pub(super) const OPS: Table = &[
 
 fn celu(call: &Call) -> Result<Tensor> {
     let alpha = call.float("alpha", 1.0)?;
-    precisely(call.input(0)?, |x| x.gt(0)?.select(x, (x / alpha)?.expm1()? * alpha))
+    precisely(call.input(0)?, |x| {
+        x.gt(0)?.select(x, (x / alpha)?.expm1()? * alpha)
+    })
 }
 
 fn selu(call: &Call) -> Result<Tensor> {
-    let (alpha, gamma) = (call.float("alpha", 1.673_263_2)?, call.float("gamma", 1.050_701)?);
+    let (alpha, gamma) = (
+        call.float("alpha", 1.673_263_2)?,
+        call.float("gamma", 1.050_701)?,
+    );
     precisely(call.input(0)?, |x| x.elu(alpha)? * gamma)
 }
 
@@ -67,9 +87,15 @@ fn along_axis(call: &Call, normalise: fn(&Tensor, isize) -> Result<Tensor>) -> R
 fn dropout(call: &Call) -> Result<Vec<Tensor>> {
     call.ignore(&["ratio", "seed"]);
     if let Some(is_training) = call.optional(2) {
-        let is_off =
-            call.scope.known_value(is_training).is_some_and(|flag| matches!(flag.to_scalar(), Ok(false)));
-        ensure!(is_off, Unsupported, "training mode is not supported; call eval() before exporting");
+        let is_off = call
+            .scope
+            .known_value(is_training)
+            .is_some_and(|flag| matches!(flag.to_scalar(), Ok(false)));
+        ensure!(
+            is_off,
+            Unsupported,
+            "training mode is not supported; call eval() before exporting"
+        );
     }
     let x = call.input(0)?;
     Ok(vec![x.clone(), Tensor::scalar(true)?.broadcast_like(x)?])

@@ -19,7 +19,16 @@ pub(super) const OPS: Table = &[
     ("Ceil", Unary(Tensor::ceil)),
     ("Clip", One(clip)),
     ("Cos", Unary(Tensor::cos)),
-    ("Div", Binary(|a, b| if a.dtype().is_integer() { a.div_trunc(b) } else { a / b })),
+    (
+        "Div",
+        Binary(|a, b| {
+            if a.dtype().is_integer() {
+                a.div_trunc(b)
+            } else {
+                a / b
+            }
+        }),
+    ),
     ("Equal", Binary(|a, b| a.eq(b))),
     ("Erf", Unary(Tensor::erf)),
     ("Exp", Unary(Tensor::exp)),
@@ -32,7 +41,10 @@ pub(super) const OPS: Table = &[
     ("LessOrEqual", Binary(|a, b| a.le(b))),
     ("Log", Unary(Tensor::log)),
     ("Max", One(|call| fold(call, |a, b| a.maximum(b)))),
-    ("Mean", One(|call| fold(call, |a, b| a + b)? / call.inputs()?.len())),
+    (
+        "Mean",
+        One(|call| fold(call, |a, b| a + b)? / call.inputs()?.len()),
+    ),
     ("Min", One(|call| fold(call, |a, b| a.minimum(b)))),
     ("Mod", One(remainder)),
     ("Mul", Binary(|a, b| a * b)),
@@ -47,7 +59,10 @@ pub(super) const OPS: Table = &[
     ("Sqrt", Unary(Tensor::sqrt)),
     ("Sub", Binary(|a, b| a - b)),
     ("Sum", One(|call| fold(call, |a, b| a + b))),
-    ("Where", One(|call| call.input(0)?.select(call.input(1)?, call.input(2)?))),
+    (
+        "Where",
+        One(|call| call.input(0)?.select(call.input(1)?, call.input(2)?)),
+    ),
     ("Xor", Binary(|a, b| a.ne(b))),
 ];
 
@@ -55,7 +70,8 @@ const FOR_8_BIT_FLOATS: &[&str] = &["saturate", "round_mode"];
 
 fn cast(call: &Call) -> Result<Tensor> {
     call.ignore(FOR_8_BIT_FLOATS);
-    call.input(0)?.convert(element_type(call.required("to", Kind::Int)?.i)?)
+    call.input(0)?
+        .convert(element_type(call.required("to", Kind::Int)?.i)?)
 }
 
 fn cast_like(call: &Call) -> Result<Tensor> {
@@ -65,18 +81,26 @@ fn cast_like(call: &Call) -> Result<Tensor> {
 
 fn clip(call: &Call) -> Result<Tensor> {
     let x = call.input(0)?;
-    let raised = call.optional(1).map_or_else(|| Ok(x.clone()), |low| x.maximum(low))?;
-    call.optional(2).map_or_else(|| Ok(raised.clone()), |high| raised.minimum(high))
+    let raised = call
+        .optional(1)
+        .map_or_else(|| Ok(x.clone()), |low| x.maximum(low))?;
+    call.optional(2)
+        .map_or_else(|| Ok(raised.clone()), |high| raised.minimum(high))
 }
 
 fn fold(call: &Call, join: fn(&Tensor, &Tensor) -> Result<Tensor>) -> Result<Tensor> {
     let inputs = call.inputs()?;
-    inputs[1..].iter().try_fold(inputs[0].clone(), |joined, next| join(&joined, next))
+    inputs[1..]
+        .iter()
+        .try_fold(inputs[0].clone(), |joined, next| join(&joined, next))
 }
 
 fn is_inf(call: &Call) -> Result<Tensor> {
     let x = call.input(0)?;
-    match (call.flag("detect_negative", true)?, call.flag("detect_positive", true)?) {
+    match (
+        call.flag("detect_negative", true)?,
+        call.flag("detect_positive", true)?,
+    ) {
         (true, true) => x.abs()?.eq(f64::INFINITY),
         (true, false) => x.eq(f64::NEG_INFINITY),
         (false, true) => x.eq(f64::INFINITY),
@@ -88,12 +112,25 @@ fn is_inf(call: &Call) -> Result<Tensor> {
 fn power(base: &Tensor, exponent: &Tensor) -> Result<Tensor> {
     let raise = |base: &Tensor| base.pow(exponent.convert(base.dtype()));
     let are_integers = base.dtype().is_integer() && exponent.dtype().is_integer();
-    if are_integers || base.dtype() == exponent.dtype() { raise(base) } else { precisely(base, raise) }
+    if are_integers || base.dtype() == exponent.dtype() {
+        raise(base)
+    } else {
+        precisely(base, raise)
+    }
 }
 
 fn remainder(call: &Call) -> Result<Tensor> {
     let (a, b) = (call.input(0)?, call.input(1)?);
-    ensure!(a.dtype().is_integer(), Unsupported, "only integers are supported, not {}", a.dtype());
-    let quotient = if call.flag("fmod", false)? { a.div_trunc(b) } else { a / b };
+    ensure!(
+        a.dtype().is_integer(),
+        Unsupported,
+        "only integers are supported, not {}",
+        a.dtype()
+    );
+    let quotient = if call.flag("fmod", false)? {
+        a.div_trunc(b)
+    } else {
+        a / b
+    };
     a - quotient * b
 }

@@ -17,17 +17,27 @@ use crate::scope::{Values, look_up};
 pub(super) const OPS: Table = &[("Identity", Unary(|x| Ok(x.clone()))), ("If", Many(choose))];
 
 fn side<'a>(call: &Call<'a>, name: &str) -> Result<&'a Graph> {
-    let graph = call.required(name, Kind::Graph)?.g.as_deref().filter(|graph| graph.input.is_empty());
+    let graph = call
+        .required(name, Kind::Graph)?
+        .g
+        .as_deref()
+        .filter(|graph| graph.input.is_empty());
     graph.ok_or_else(|| error!(Format, "{name} must be a graph without inputs"))
 }
 
 /// Those of `values` that `graph` reads.
 fn captured<'g>(graph: &'g Graph, values: &Values) -> Result<Values<'g>> {
-    captures(graph).into_iter().map(|name| Ok((name, look_up(values, name)?.clone()))).collect()
+    captures(graph)
+        .into_iter()
+        .map(|name| Ok((name, look_up(values, name)?.clone())))
+        .collect()
 }
 
 fn choose(call: &Call) -> Result<Vec<Tensor>> {
-    let (condition, sides) = (call.input(0)?, [side(call, "then_branch")?, side(call, "else_branch")?]);
+    let (condition, sides) = (
+        call.input(0)?,
+        [side(call, "then_branch")?, side(call, "else_branch")?],
+    );
     // Exporters branch on ranks and sizes, and the side that is never taken need not make sense.
     if let Some(known) = call.scope.known_value(condition) {
         let taken = sides[usize::from(!known.to_scalar::<bool>()?)];
@@ -35,7 +45,11 @@ fn choose(call: &Call) -> Result<Vec<Tensor>> {
     }
     let (mut inside, mut parameters, mut arguments) =
         (Values::new(), Vec::new(), Vec::<&dyn Argument>::new());
-    for name in sides.into_iter().flat_map(captures).collect::<BTreeSet<_>>() {
+    for name in sides
+        .into_iter()
+        .flat_map(captures)
+        .collect::<BTreeSet<_>>()
+    {
         let value = look_up(call.values, name)?;
         if value.is_symbolic() {
             let parameter = typed_parameter(name, value.dtype(), value.shape());
@@ -46,6 +60,15 @@ fn choose(call: &Call) -> Result<Vec<Tensor>> {
             inside.insert(name, value.clone());
         }
     }
-    let function = |graph| call.scope.importer.function(graph, &parameters, captured(graph, &inside)?);
-    branch(condition, &function(sides[0])?, &function(sides[1])?, &arguments)
+    let function = |graph| {
+        call.scope
+            .importer
+            .function(graph, &parameters, captured(graph, &inside)?)
+    };
+    branch(
+        condition,
+        &function(sides[0])?,
+        &function(sides[1])?,
+        &arguments,
+    )
 }

@@ -18,8 +18,13 @@ pub(super) const OPS: Table = &[
 ];
 
 fn value(call: &Call) -> Result<Option<Tensor>> {
-    let Some(attribute) = call.attribute("value", Kind::Tensor)? else { return Ok(None) };
-    let stored = attribute.t.as_deref().ok_or_else(|| error!(Format, "the value holds no tensor"))?;
+    let Some(attribute) = call.attribute("value", Kind::Tensor)? else {
+        return Ok(None);
+    };
+    let stored = attribute
+        .t
+        .as_deref()
+        .ok_or_else(|| error!(Format, "the value holds no tensor"))?;
     call.scope.importer.tensor(stored).map(Some)
 }
 
@@ -56,7 +61,9 @@ fn shape(call: &Call) -> Result<Tensor> {
     let place = |bound: i64| (if bound < 0 { bound + rank } else { bound }).clamp(0, rank) as usize;
     let (start, end) = (place(call.int("start", 0)?), place(call.int("end", rank)?));
     let axes = start..end.max(start);
-    let numbers = x.shape().dims()[axes.clone()].iter().map(|dim| Some(dim.size()? as i64));
+    let numbers = x.shape().dims()[axes.clone()]
+        .iter()
+        .map(|dim| Some(dim.size()? as i64));
     match numbers.collect::<Option<Vec<_>>>() {
         Some(sizes) => Tensor::new(sizes),
         None if axes.len() == x.rank() => x.shape_tensor(),

@@ -9,8 +9,17 @@ use super::{Table, merge, size};
 use crate::call::Call;
 
 pub(super) const OPS: Table = &[
-    ("Gather", One(|call| call.input(0)?.gather(call.axis(0)?, call.input(1)?))),
-    ("GatherElements", One(|call| call.input(0)?.gather_elements(call.axis(0)?, call.input(1)?))),
+    (
+        "Gather",
+        One(|call| call.input(0)?.gather(call.axis(0)?, call.input(1)?)),
+    ),
+    (
+        "GatherElements",
+        One(|call| {
+            call.input(0)?
+                .gather_elements(call.axis(0)?, call.input(1)?)
+        }),
+    ),
     ("GatherND", One(gather_nd)),
     ("NonZero", Unary(|x| x.nonzero()?.transpose(0, 1))),
     ("ScatterElements", One(scatter_elements)),
@@ -27,7 +36,8 @@ const REDUCTIONS: &[(&str, Combine)] = &[
 
 fn scatter_elements(call: &Call) -> Result<Tensor> {
     let combine = call.choice("reduction", REDUCTIONS)?;
-    call.input(0)?.scatter_elements(call.axis(0)?, call.input(1)?, call.input(2)?, combine)
+    call.input(0)?
+        .scatter_elements(call.axis(0)?, call.input(1)?, call.input(2)?, combine)
 }
 
 fn gather_nd(call: &Call) -> Result<Tensor> {
@@ -38,20 +48,40 @@ fn gather_nd(call: &Call) -> Result<Tensor> {
 
 fn scatter_nd(call: &Call) -> Result<Tensor> {
     let (rows, ids) = as_rows(call, 0)?;
-    rows.scatter(0, &ids, call.input(2)?, call.choice("reduction", REDUCTIONS)?)?.reshape_like(call.input(0)?)
+    rows.scatter(
+        0,
+        &ids,
+        call.input(2)?,
+        call.choice("reduction", REDUCTIONS)?,
+    )?
+    .reshape_like(call.input(0)?)
 }
 
 /// The data with the axes that the coordinates address made one, and each coordinate as a position on that axis.
 fn as_rows(call: &Call, batch_axes: usize) -> Result<(Tensor, Tensor)> {
     let (data, coordinates) = (call.input(0)?, call.input(1)?);
     let rank = coordinates.rank();
-    ensure!(batch_axes < rank, Shape, "the indices {} need more axes than batch_dims", coordinates.shape());
+    ensure!(
+        batch_axes < rank,
+        Shape,
+        "the indices {} need more axes than batch_dims",
+        coordinates.shape()
+    );
     let Some(depth) = call.scope.known_size(coordinates, rank - 1) else {
-        bail!(Unsupported, "the last size of the indices must not depend on the model's inputs")
+        bail!(
+            Unsupported,
+            "the last size of the indices must not depend on the model's inputs"
+        )
     };
     let addressed = batch_axes + depth;
     let fits = depth > 0 && addressed <= data.rank();
-    ensure!(fits, Shape, "the indices {} do not address {}", coordinates.shape(), data.shape());
+    ensure!(
+        fits,
+        Shape,
+        "the indices {} do not address {}",
+        coordinates.shape(),
+        data.shape()
+    );
     if addressed == 1 {
         return Ok((data.clone(), coordinates.squeeze(-1)?));
     }
@@ -60,9 +90,8 @@ fn as_rows(call: &Call, batch_axes: usize) -> Result<(Tensor, Tensor)> {
         let places = count_up(&size(data, axis)?)?;
         let own = match axis.checked_sub(batch_axes) {
             Some(column) => coordinates.gather(-1, &Tensor::scalar(column as i64)?)?,
-            None => {
-                (axis + 2..rank).try_fold(count_up(&size(coordinates, axis)?)?, |x, _| x.unsqueeze(-1))?
-            }
+            None => (axis + 2..rank)
+                .try_fold(count_up(&size(coordinates, axis)?)?, |x, _| x.unsqueeze(-1))?,
         };
         // Looking each one up wraps the negative, and refuses those past their own axis.
         ids = (ids * size(data, axis)? + places.gather(0, &own)?)?;

@@ -18,14 +18,42 @@ pub(super) const OPS: Table = &[
 
 fn gemm(call: &Call) -> Result<Tensor> {
     let (a, b) = (call.input(0)?, call.input(1)?);
-    ensure!(a.rank() == 2 && b.rank() == 2, Shape, "{} and {} are not both matrices", a.shape(), b.shape());
-    let scaled = |x: &Tensor, factor: f64| if factor == 1.0 { Ok(x.clone()) } else { x * factor };
-    let a = if call.flag("transA", false)? { a.transpose(0, 1)? } else { a.clone() };
-    let product = if call.flag("transB", false)? { a.matmul_transposed(b)? } else { a.matmul(b)? };
-    let (product, beta) = (scaled(&product, call.float("alpha", 1.0)?)?, call.float("beta", 1.0)?);
+    ensure!(
+        a.rank() == 2 && b.rank() == 2,
+        Shape,
+        "{} and {} are not both matrices",
+        a.shape(),
+        b.shape()
+    );
+    let scaled = |x: &Tensor, factor: f64| {
+        if factor == 1.0 {
+            Ok(x.clone())
+        } else {
+            x * factor
+        }
+    };
+    let a = if call.flag("transA", false)? {
+        a.transpose(0, 1)?
+    } else {
+        a.clone()
+    };
+    let product = if call.flag("transB", false)? {
+        a.matmul_transposed(b)?
+    } else {
+        a.matmul(b)?
+    };
+    let (product, beta) = (
+        scaled(&product, call.float("alpha", 1.0)?)?,
+        call.float("beta", 1.0)?,
+    );
     match call.optional(2) {
         Some(c) if beta != 0.0 => {
-            ensure!(c.rank() <= 2, Shape, "{} does not broadcast to a matrix", c.shape());
+            ensure!(
+                c.rank() <= 2,
+                Shape,
+                "{} does not broadcast to a matrix",
+                c.shape()
+            );
             product + scaled(c, beta)
         }
         _ => Ok(product),
@@ -35,16 +63,26 @@ fn gemm(call: &Call) -> Result<Tensor> {
 /// The input at `position`, which has a number for each channel, ready to be combined with `x`.
 fn per_channel(call: &Call, position: usize, x: &Tensor) -> Result<Tensor> {
     let list = call.input(position)?;
-    ensure!(list.rank() == 1, Shape, "input {position} is {}, not a list by channel", list.shape());
+    ensure!(
+        list.rank() == 1,
+        Shape,
+        "input {position} is {}, not a list by channel",
+        list.shape()
+    );
     (2..x.rank()).try_fold(list.convert(x.dtype())?, |list, _| list.unsqueeze(-1))
 }
 
 fn batch_norm(call: &Call) -> Result<Tensor> {
     call.ignore(&["momentum"]);
     let is_training = call.flag("training_mode", false)?;
-    ensure!(!is_training, Unsupported, "training mode is not supported; call eval() before exporting");
+    ensure!(
+        !is_training,
+        Unsupported,
+        "training mode is not supported; call eval() before exporting"
+    );
     precisely(call.input(0)?, |x| {
-        let [scale, bias, mean, variance] = [1, 2, 3, 4].map(|position| per_channel(call, position, x));
+        let [scale, bias, mean, variance] =
+            [1, 2, 3, 4].map(|position| per_channel(call, position, x));
         (x - mean)? * (scale? / (variance? + call.float("epsilon", 1e-5)?)?.sqrt()) + bias?
     })
 }
@@ -67,12 +105,20 @@ fn instance_norm(call: &Call) -> Result<Tensor> {
 }
 
 fn layer_norm(call: &Call) -> Result<Vec<Tensor>> {
-    ensure!(call.int("stash_type", 1)? == 1, Unsupported, "only the stash_type 1, f32, is supported");
+    ensure!(
+        call.int("stash_type", 1)? == 1,
+        Unsupported,
+        "only the stash_type 1, f32, is supported"
+    );
     let (x, dtype) = (call.input(0)?, working_type(call.input(0)?.dtype()));
     let [standard, mean, factor] = standardise(call, &x.convert(dtype)?, call.axis(-1)?)?;
     let mut y = (standard * call.input(1)?.convert(dtype))?;
     if let Some(bias) = call.optional(2) {
         y = (y + bias.convert(dtype))?;
     }
-    Ok(vec![y.convert(x.dtype())?, mean.convert(DType::F32)?, factor.convert(DType::F32)?])
+    Ok(vec![
+        y.convert(x.dtype())?,
+        mean.convert(DType::F32)?,
+        factor.convert(DType::F32)?,
+    ])
 }

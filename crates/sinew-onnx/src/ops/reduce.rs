@@ -11,18 +11,34 @@ use crate::call::{Call, positions};
 pub(super) const OPS: Table = &[
     ("ArgMax", One(|call| position_of(call, Tensor::argmax))),
     ("ArgMin", One(|call| position_of(call, Tensor::argmin))),
-    ("ReduceL1", One(|call| reduce(call, 18, |x, axes| x.abs()?.sum_keepdim(axes)))),
+    (
+        "ReduceL1",
+        One(|call| reduce(call, 18, |x, axes| x.abs()?.sum_keepdim(axes))),
+    ),
     (
         "ReduceL2",
-        One(|call| reduce(call, 18, |x, axes| precisely(x, |x| (x * x)?.sum_keepdim(axes)?.sqrt()))),
+        One(|call| {
+            reduce(call, 18, |x, axes| {
+                precisely(x, |x| (x * x)?.sum_keepdim(axes)?.sqrt())
+            })
+        }),
     ),
     ("ReduceLogSumExp", One(|call| reduce(call, 18, log_sum_exp))),
     ("ReduceMax", One(|call| reduce(call, 18, maximum))),
     ("ReduceMean", One(|call| reduce(call, 18, mean))),
     ("ReduceMin", One(|call| reduce(call, 18, minimum))),
-    ("ReduceProd", One(|call| reduce(call, 18, |x, axes| x.prod_keepdim(axes)))),
-    ("ReduceSum", One(|call| reduce(call, 13, |x, axes| x.sum_keepdim(axes)))),
-    ("ReduceSumSquare", One(|call| reduce(call, 18, |x, axes| (x * x)?.sum_keepdim(axes)))),
+    (
+        "ReduceProd",
+        One(|call| reduce(call, 18, |x, axes| x.prod_keepdim(axes))),
+    ),
+    (
+        "ReduceSum",
+        One(|call| reduce(call, 13, |x, axes| x.sum_keepdim(axes))),
+    ),
+    (
+        "ReduceSumSquare",
+        One(|call| reduce(call, 18, |x, axes| (x * x)?.sum_keepdim(axes))),
+    ),
 ];
 
 /// It keeps the axes, with size 1.
@@ -40,7 +56,9 @@ fn reduce(call: &Call, axes_input_since: i64, reduction: Reduction) -> Result<Te
     if call.flag("keepdims", true)? {
         return Ok(reduced);
     }
-    axes.iter().rev().try_fold(reduced, |x, &axis| x.squeeze(axis))
+    axes.iter()
+        .rev()
+        .try_fold(reduced, |x, &axis| x.squeeze(axis))
 }
 
 fn count_reduced(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
@@ -51,7 +69,8 @@ fn mean(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
     if x.dtype().is_float() {
         return x.mean_keepdim(axes);
     }
-    x.sum_keepdim(axes)?.div_trunc(count_reduced(x, axes)?.convert(x.dtype()))
+    x.sum_keepdim(axes)?
+        .div_trunc(count_reduced(x, axes)?.convert(x.dtype()))
 }
 
 fn log_sum_exp(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
@@ -64,7 +83,11 @@ fn log_sum_exp(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
 
 fn maximum(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
     // Converting saturates, which gives each number type its own extreme.
-    let least = if x.dtype() == DType::Bool { 0.0 } else { f64::NEG_INFINITY };
+    let least = if x.dtype() == DType::Bool {
+        0.0
+    } else {
+        f64::NEG_INFINITY
+    };
     extreme(x, axes, |x, axes| x.max_keepdim(axes), least)
 }
 
@@ -75,11 +98,17 @@ fn minimum(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
 /// Tensors have no extreme of nothing, but ONNX does, and exported attention takes one over a graph's edges.
 fn extreme(x: &Tensor, axes: &[isize], reduction: Reduction, of_nothing: f64) -> Result<Tensor> {
     let filled = |x: &Tensor| {
-        let sizes = (0..x.rank()).map(|axis| count(x, (!axes.contains(&(axis as isize))).then_some(axis)));
+        let sizes =
+            (0..x.rank()).map(|axis| count(x, (!axes.contains(&(axis as isize))).then_some(axis)));
         let shape = Tensor::stack(&sizes.collect::<Result<Vec<_>>>()?, 0)?;
-        Tensor::scalar(of_nothing)?.convert(x.dtype())?.broadcast_dynamic(&shape)
+        Tensor::scalar(of_nothing)?
+            .convert(x.dtype())?
+            .broadcast_dynamic(&shape)
     };
-    let sizes = Vec::from_iter(axes.iter().map(|&axis| x.shape().dims()[axis as usize].size()));
+    let sizes = Vec::from_iter(
+        axes.iter()
+            .map(|&axis| x.shape().dims()[axis as usize].size()),
+    );
     if sizes.contains(&Some(0)) {
         return filled(x);
     }
@@ -92,7 +121,8 @@ fn extreme(x: &Tensor, axes: &[isize], reduction: Reduction, of_nothing: f64) ->
     let usual = Function::new("usual", &[&inner], &[&usual])?;
     let chosen = branch(&count_reduced(x, axes)?.eq(0)?, &empty, &usual, &[x])?.swap_remove(0);
     // The branch forgets that the reduced sizes are 1.
-    axes.iter().try_fold(chosen, |x, &axis| x.unflatten(axis, [1]))
+    axes.iter()
+        .try_fold(chosen, |x, &axis| x.unflatten(axis, [1]))
 }
 
 fn position_of(call: &Call, first: fn(&Tensor, isize) -> Result<Tensor>) -> Result<Tensor> {
@@ -102,5 +132,9 @@ fn position_of(call: &Call, first: fn(&Tensor, isize) -> Result<Tensor>) -> Resu
     } else {
         first(x, axis)?
     };
-    if call.flag("keepdims", true)? { found.unsqueeze(axis) } else { Ok(found) }
+    if call.flag("keepdims", true)? {
+        found.unsqueeze(axis)
+    } else {
+        Ok(found)
+    }
 }

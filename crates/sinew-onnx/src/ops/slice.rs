@@ -12,8 +12,12 @@ use super::{Table, ones_but, size};
 use crate::call::{Call, positions};
 use crate::proto::Kind;
 
-pub(super) const OPS: Table =
-    &[("Concat", One(concat)), ("Pad", One(pad)), ("Slice", One(slice)), ("Split", Many(split))];
+pub(super) const OPS: Table = &[
+    ("Concat", One(concat)),
+    ("Pad", One(pad)),
+    ("Slice", One(slice)),
+    ("Split", Many(split)),
+];
 
 fn concat(call: &Call) -> Result<Tensor> {
     call.required("axis", Kind::Int)?;
@@ -23,9 +27,17 @@ fn concat(call: &Call) -> Result<Tensor> {
 /// The `count` integers in `list`, as `i64` scalars.
 fn elements(list: &Tensor, count: usize, what: &str) -> Result<Vec<Tensor>> {
     let fits = list.dtype().is_integer() && list.shape() == [count];
-    ensure!(fits, Shape, "the {what} are {} {}, not a list of {count} integers", list.dtype(), list.shape());
+    ensure!(
+        fits,
+        Shape,
+        "the {what} are {} {}, not a list of {count} integers",
+        list.dtype(),
+        list.shape()
+    );
     let list = list.convert(DType::I64)?;
-    (0..count).map(|at| list.slice(0, at..=at)?.squeeze(0)).collect()
+    (0..count)
+        .map(|at| list.slice(0, at..=at)?.squeeze(0))
+        .collect()
 }
 
 fn number(scalar: &Tensor) -> Option<i64> {
@@ -35,20 +47,34 @@ fn number(scalar: &Tensor) -> Option<i64> {
 fn slice(call: &Call) -> Result<Tensor> {
     let (x, starts) = (call.input(0)?, call.input(1)?);
     let count = starts.size(0)?;
-    ensure!(count <= x.rank(), Shape, "there are {count} starts for the axes of {}", x.shape());
-    let axes = call.known_ints(3, "axes")?.unwrap_or_else(|| (0..count as i64).collect());
-    let (axes, ones) = (positions(&axes, x.rank())?, Tensor::ones([count], DType::I64)?);
+    ensure!(
+        count <= x.rank(),
+        Shape,
+        "there are {count} starts for the axes of {}",
+        x.shape()
+    );
+    let axes = call
+        .known_ints(3, "axes")?
+        .unwrap_or_else(|| (0..count as i64).collect());
+    let (axes, ones) = (
+        positions(&axes, x.rank())?,
+        Tensor::ones([count], DType::I64)?,
+    );
     let starts = elements(starts, axes.len(), "starts")?;
     let ends = elements(call.input(2)?, axes.len(), "ends")?;
     let steps = elements(call.optional(4).unwrap_or(&ones), axes.len(), "steps")?;
-    axes.into_iter().enumerate().try_fold(x.clone(), |x, (at, axis)| {
-        let (mut start, step) = (starts[at].clone(), &steps[at]);
-        // Going backward from before the first element, Python takes nothing but ONNX takes that element.
-        if number(step).is_none_or(|step| step < 0) && number(&start).is_none_or(|start| start < -1) {
-            start = start.maximum(-size(&x, axis)?)?;
-        }
-        slice_by(&x, axis, &start, &ends[at], step)
-    })
+    axes.into_iter()
+        .enumerate()
+        .try_fold(x.clone(), |x, (at, axis)| {
+            let (mut start, step) = (starts[at].clone(), &steps[at]);
+            // Going backward from before the first element, Python takes nothing but ONNX takes that element.
+            if number(step).is_none_or(|step| step < 0)
+                && number(&start).is_none_or(|start| start < -1)
+            {
+                start = start.maximum(-size(&x, axis)?)?;
+            }
+            slice_by(&x, axis, &start, &ends[at], step)
+        })
 }
 
 fn split(call: &Call) -> Result<Vec<Tensor>> {
@@ -67,7 +93,10 @@ fn split(call: &Call) -> Result<Vec<Tensor>> {
             lengths[count - 1] = (whole - &lengths[0] * (count - 1))?;
             lengths
         }
-        _ => bail!(Format, "num_outputs must be the number of outputs, and cannot come with lengths"),
+        _ => bail!(
+            Format,
+            "num_outputs must be the number of outputs, and cannot come with lengths"
+        ),
     };
     if let Some(numbers) = lengths.iter().map(number).collect::<Option<Vec<_>>>() {
         ensure!(
@@ -75,33 +104,72 @@ fn split(call: &Call) -> Result<Vec<Tensor>> {
             Shape,
             "one of the lengths {numbers:?} is negative"
         );
-        return Ok(apply(Split { axis, parts: Parts::Lengths(numbers) }, &[x])?.into_vec());
+        return Ok(apply(
+            Split {
+                axis,
+                parts: Parts::Lengths(numbers),
+            },
+            &[x],
+        )?
+        .into_vec());
     }
-    let like = |length| Tensor::scalar(false)?.broadcast_dynamic(&ones_but(axis + 1, axis, length)?);
+    let like =
+        |length| Tensor::scalar(false)?.broadcast_dynamic(&ones_but(axis + 1, axis, length)?);
     let likes = lengths.iter().map(like).collect::<Result<Vec<_>>>()?;
-    Ok(apply(Split { axis, parts: Parts::Like }, &Vec::from_iter([x].into_iter().chain(&likes)))?.into_vec())
+    Ok(apply(
+        Split {
+            axis,
+            parts: Parts::Like,
+        },
+        &Vec::from_iter([x].into_iter().chain(&likes)),
+    )?
+    .into_vec())
 }
 
 fn pad(call: &Call) -> Result<Tensor> {
     call.choice("mode", &[("constant", ())])?;
     let x = call.input(0)?;
-    let fill = call.optional(2).map_or_else(|| Tensor::zeros([], x.dtype()), |fill| fill.reshape([]))?;
-    let axes = call.known_ints(3, "axes")?.unwrap_or_else(|| (0..x.rank() as i64).collect());
-    let (axes, pads) = (positions(&axes, x.rank())?, call.known_ints(1, "pads")?.unwrap_or_default());
-    ensure!(pads.len() == 2 * axes.len(), Shape, "there are {} pads for {} axes", pads.len(), axes.len());
+    let fill = call
+        .optional(2)
+        .map_or_else(|| Tensor::zeros([], x.dtype()), |fill| fill.reshape([]))?;
+    let axes = call
+        .known_ints(3, "axes")?
+        .unwrap_or_else(|| (0..x.rank() as i64).collect());
+    let (axes, pads) = (
+        positions(&axes, x.rank())?,
+        call.known_ints(1, "pads")?.unwrap_or_default(),
+    );
+    ensure!(
+        pads.len() == 2 * axes.len(),
+        Shape,
+        "there are {} pads for {} axes",
+        pads.len(),
+        axes.len()
+    );
     let (before, after) = pads.split_at(axes.len());
-    axes.iter().zip(before.iter().zip(after)).try_fold(x.clone(), |x, (&axis, (&before, &after))| {
-        if (before, after) == (0, 0) {
-            return Ok(x);
-        }
-        let border = |width: i64| {
-            let sizes =
-                (0..x.rank()).map(|at| if at == axis { Tensor::scalar(width.max(0)) } else { size(&x, at) });
-            fill.broadcast_dynamic(&Tensor::stack(&sizes.collect::<Result<Vec<_>>>()?, 0)?)
-        };
-        let padded = Tensor::concat(&[&border(before)?, &x, &border(after)?], axis as isize)?;
-        // A negative pad removes elements.
-        let (start, end) = (before.min(0).saturating_neg(), if after < 0 { after } else { i64::MAX });
-        padded.slice_step(axis as isize, start as isize, end as isize, 1)
-    })
+    axes.iter().zip(before.iter().zip(after)).try_fold(
+        x.clone(),
+        |x, (&axis, (&before, &after))| {
+            if (before, after) == (0, 0) {
+                return Ok(x);
+            }
+            let border = |width: i64| {
+                let sizes = (0..x.rank()).map(|at| {
+                    if at == axis {
+                        Tensor::scalar(width.max(0))
+                    } else {
+                        size(&x, at)
+                    }
+                });
+                fill.broadcast_dynamic(&Tensor::stack(&sizes.collect::<Result<Vec<_>>>()?, 0)?)
+            };
+            let padded = Tensor::concat(&[&border(before)?, &x, &border(after)?], axis as isize)?;
+            // A negative pad removes elements.
+            let (start, end) = (
+                before.min(0).saturating_neg(),
+                if after < 0 { after } else { i64::MAX },
+            );
+            padded.slice_step(axis as isize, start as isize, end as isize, 1)
+        },
+    )
 }

@@ -50,7 +50,9 @@ impl Dropout {
     #[inline(always)]
     fn run<T: Float>(self, first: u64, threshold: i32, scale: T, x: &[T], out: &mut [T]) {
         let key = self.key ^ (first >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let mut counter = (first as u32).wrapping_mul(0x9e37_79b9).wrapping_add(key as u32);
+        let mut counter = (first as u32)
+            .wrapping_mul(0x9e37_79b9)
+            .wrapping_add(key as u32);
         for (out, &x) in out.iter_mut().zip(x) {
             let bits = (counter ^ (counter >> 16)).wrapping_mul(0x21f0_aaad);
             let bits = (bits ^ (bits >> 15) ^ (key >> 32) as u32).wrapping_mul(0x735a_2d97);

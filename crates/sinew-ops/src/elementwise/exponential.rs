@@ -12,7 +12,11 @@ pub(super) const LN_2_PARTS: [f64; 2] = [0.693_145_751_953_125, 1.428_606_820_30
 /// The bias of the exponent: 127 or 1023.
 #[inline(always)]
 pub(super) fn bias<T: Float>() -> f64 {
-    if T::MANTISSA_BITS == 23 { 127.0 } else { 1023.0 }
+    if T::MANTISSA_BITS == 23 {
+        127.0
+    } else {
+        1023.0
+    }
 }
 
 /// Splits `exp(x)` into `2^(n - lowered)` and `exp(r) - 1`, where `x = n ln 2 + r`. The power is 0 or
@@ -27,7 +31,10 @@ fn split<T: Float, S: Simd>(simd: S, x: T::Line<S>, lowered: f64) -> (T::Line<S>
     let x = x.simd_lt(low).select(low, x);
     let x = x.simd_gt(high).select(high, x);
     // Adding this rounds to a whole number, and leaves the biased exponent in the lowest bits.
-    let rounder = splat::<T, S>(simd, (3u64 << (T::MANTISSA_BITS - 1)) as f64 + bias::<T>() - lowered);
+    let rounder = splat::<T, S>(
+        simd,
+        (3u64 << (T::MANTISSA_BITS - 1)) as f64 + bias::<T>() - lowered,
+    );
     let shifted = x.mul_add(splat::<T, S>(simd, LOG2_E), rounder);
     let n = shifted - rounder;
     let r = n.mul_add(splat::<T, S>(simd, -LN_2_PARTS[0]), x);
@@ -38,10 +45,16 @@ fn split<T: Float, S: Simd>(simd: S, x: T::Line<S>, lowered: f64) -> (T::Line<S>
     let mut odd = splat::<T, S>(simd, INVERSE_FACTORIALS[degree]);
     let mut even = splat::<T, S>(simd, INVERSE_FACTORIALS[degree - 1]);
     for pair in (1..degree / 2).rev() {
-        odd = odd.mul_add(square, splat::<T, S>(simd, INVERSE_FACTORIALS[2 * pair + 1]));
+        odd = odd.mul_add(
+            square,
+            splat::<T, S>(simd, INVERSE_FACTORIALS[2 * pair + 1]),
+        );
         even = even.mul_add(square, splat::<T, S>(simd, INVERSE_FACTORIALS[2 * pair]));
     }
-    (T::Line::from_bits(shifted.to_bits() << T::MANTISSA_BITS), odd.mul_add(r, even).mul_add(square, r))
+    (
+        T::Line::from_bits(shifted.to_bits() << T::MANTISSA_BITS),
+        odd.mul_add(r, even).mul_add(square, r),
+    )
 }
 
 pub(super) const INVERSE_FACTORIALS: [f64; 14] = {
@@ -65,7 +78,10 @@ pub(super) fn exp<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
 pub(super) fn expm1<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     let (half_power, excess) = split::<T, S>(simd, x, 1.0);
     let finite = half_power.mul_add(excess, half_power - T::of(0.5)) * T::of(2.0);
-    half_power.is_infinite().select(half_power, finite).copysign(x)
+    half_power
+        .is_infinite()
+        .select(half_power, finite)
+        .copysign(x)
 }
 
 #[inline(always)]
@@ -98,7 +114,13 @@ pub(super) fn erf<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     let taylor = |k: usize| FRAC_2_SQRT_PI * INVERSE_FACTORIALS[k] / (2 * k + 1) as f64;
     let near_zero = x * polynomial::<T, S>(simd, -(x * x), 11, taylor);
     let (one, size) = (splat::<T, S>(simd, 1.0), x.abs());
-    let past_one = size.simd_gt(T::of(4.0)).select(splat::<T, S>(simd, 3.0), size - one);
-    let far = one - exp::<T, S>(simd, polynomial::<T, S>(simd, past_one, TAIL.len(), |k| TAIL[k]));
+    let past_one = size
+        .simd_gt(T::of(4.0))
+        .select(splat::<T, S>(simd, 3.0), size - one);
+    let far = one
+        - exp::<T, S>(
+            simd,
+            polynomial::<T, S>(simd, past_one, TAIL.len(), |k| TAIL[k]),
+        );
     size.simd_ge(one).select(far.copysign(x), near_zero)
 }

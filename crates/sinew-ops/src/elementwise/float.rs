@@ -16,7 +16,8 @@ pub(crate) fn unary<T: Float>(op: Unary, x: &[T], out: &mut [T]) {
             with_simd!(_ => map(x, out, #[inline(always)] |x| T::of($function(x.to_f64()))))
         };
     }
-    let by_library = |function: fn(f64) -> f64, out: &mut [T]| map(x, out, |x| T::of(function(x.to_f64())));
+    let by_library =
+        |function: fn(f64) -> f64, out: &mut [T]| map(x, out, |x| T::of(function(x.to_f64())));
     match op {
         Unary::Negate => with_simd!(_ => map(x, out, |x| -x)),
         Unary::Relu => with_simd!(_ => map(x, out, |x| if x <= zero { zero } else { x })),
@@ -34,15 +35,19 @@ pub(crate) fn unary<T: Float>(op: Unary, x: &[T], out: &mut [T]) {
         Unary::Erf if is_f64 => by_library(libm::erf, out),
         Unary::Sin | Unary::Cos => {
             by_lines(op, x, out);
-            let (limit, function) =
-                (T::of(LARGEST_ANGLE), if op == Unary::Sin { f64::sin } else { f64::cos });
+            let (limit, function) = (
+                T::of(LARGEST_ANGLE),
+                if op == Unary::Sin { f64::sin } else { f64::cos },
+            );
             let is_huge = |x: T| (x > limit) | (x < -limit);
             if x.iter().fold(false, |any, &x| any | is_huge(x)) {
                 let huge = out.iter_mut().zip(x).filter(|(_, x)| is_huge(**x));
                 huge.for_each(|(out, x)| *out = T::of(function(x.to_f64())));
             }
         }
-        Unary::Exp | Unary::Expm1 | Unary::Sigmoid | Unary::Tanh | Unary::Erf => by_lines(op, x, out),
+        Unary::Exp | Unary::Expm1 | Unary::Sigmoid | Unary::Tanh | Unary::Erf => {
+            by_lines(op, x, out)
+        }
         Unary::Log | Unary::Log1p | Unary::Softplus => by_lines(op, x, out),
     }
 }

@@ -11,7 +11,10 @@ use crate::simd::{Float, polynomial, splat};
 #[inline(always)]
 fn series<T: Float, S: Simd>(simd: S, s: T::Line<S>, terms: usize) -> T::Line<S> {
     let square = s * s;
-    (s * square).mul_add(polynomial::<T, S>(simd, square, terms, |k| 2.0 / (2 * k + 3) as f64), s + s)
+    (s * square).mul_add(
+        polynomial::<T, S>(simd, square, terms, |k| 2.0 / (2 * k + 3) as f64),
+        s + s,
+    )
 }
 
 #[inline(always)]
@@ -26,12 +29,20 @@ pub(super) fn log<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     let power = T::Line::from_bits(exponent << T::MANTISSA_BITS) * T::of(2.0);
     let integers = constant((1u64 << T::MANTISSA_BITS) as f64);
     let n = (T::Line::from_bits(exponent | integers.to_bits()) - integers)
-        + is_small.select(constant(1.0 - bias::<T>() - 60.0), constant(1.0 - bias::<T>() + 60.0));
+        + is_small.select(
+            constant(1.0 - bias::<T>() - 60.0),
+            constant(1.0 - bias::<T>() + 60.0),
+        );
     let terms = if T::MANTISSA_BITS == 23 { 4 } else { 10 };
     let fraction = series::<T, S>(simd, (scaled - power) / (scaled + power), terms);
-    let finite = n.mul_add(constant(LN_2_PARTS[0]), n.mul_add(constant(LN_2_PARTS[1]), fraction));
+    let finite = n.mul_add(
+        constant(LN_2_PARTS[0]),
+        n.mul_add(constant(LN_2_PARTS[1]), fraction),
+    );
     let positive = x.simd_lt(T::of(f64::INFINITY)).select(finite, x);
-    let otherwise = x.simd_eq(T::zeroed()).select(constant(f64::NEG_INFINITY), constant(f64::NAN));
+    let otherwise = x
+        .simd_eq(T::zeroed())
+        .select(constant(f64::NEG_INFINITY), constant(f64::NAN));
     x.simd_gt(T::zeroed()).select(positive, otherwise)
 }
 
@@ -45,7 +56,10 @@ pub(super) fn log1p<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
 
 #[inline(always)]
 pub(super) fn softplus<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
-    let (small, terms) = (exp::<T, S>(simd, -x.abs()), if T::MANTISSA_BITS == 23 { 6 } else { 15 });
+    let (small, terms) = (
+        exp::<T, S>(simd, -x.abs()),
+        if T::MANTISSA_BITS == 23 { 6 } else { 15 },
+    );
     let excess = series::<T, S>(simd, small / (small + T::of(2.0)), terms);
     x.simd_gt(T::zeroed()).select(x + excess, excess)
 }

@@ -30,16 +30,28 @@ fn zip_blocks<T: Arithmetic>(inputs: &[Array], dims: &[usize], kernel: Kernel<T>
     let mut out = Array::dirty(T::DTYPE, dims)?;
     let len = out.len();
     let views: [_; 3] = std::array::from_fn(|input| {
-        inputs.get(input).filter(|x| x.len() != len).map(|x| View::of(x.dims()).broadcast(dims).merged())
+        inputs
+            .get(input)
+            .filter(|x| x.len() != len)
+            .map(|x| View::of(x.dims()).broadcast(dims).merged())
     });
-    let scratch =
-        || views.each_ref().map(|view| vec![T::zeroed(); if view.is_some() { len.min(BLOCK) } else { 0 }]);
-    let pieces = out.data_mut::<T>().chunks_mut(BLOCK * BLOCKS_PER_PIECE).enumerate();
+    let scratch = || {
+        views
+            .each_ref()
+            .map(|view| vec![T::zeroed(); if view.is_some() { len.min(BLOCK) } else { 0 }])
+    };
+    let pieces = out
+        .data_mut::<T>()
+        .chunks_mut(BLOCK * BLOCKS_PER_PIECE)
+        .enumerate();
     for_each_with(len, pieces, scratch, |scratch, (piece, out)| {
         for (block, out) in (piece * BLOCKS_PER_PIECE..).zip(out.chunks_mut(BLOCK)) {
             let mut blocks: [&[T]; 3] = [&[]; 3];
-            for (((x, view), scratch), slot) in
-                inputs.iter().zip(&views).zip(scratch.iter_mut()).zip(&mut blocks)
+            for (((x, view), scratch), slot) in inputs
+                .iter()
+                .zip(&views)
+                .zip(scratch.iter_mut())
+                .zip(&mut blocks)
             {
                 *slot = match view {
                     Some(view) => {
@@ -58,8 +70,7 @@ fn zip_blocks<T: Arithmetic>(inputs: &[Array], dims: &[usize], kernel: Kernel<T>
 /// `op` on each element.
 pub fn unary(op: Unary, x: &Array) -> Result<Array> {
     let inputs = [widened(x)?];
-    let out =
-        with_working_type!(x.dtype(), T => zip_blocks(&inputs, x.dims(), &|x, out| T::unary(op, x[0], out)))?;
+    let out = with_working_type!(x.dtype(), T => zip_blocks(&inputs, x.dims(), &|x, out| T::unary(op, x[0], out)))?;
     convert(&out, x.dtype())
 }
 
@@ -75,16 +86,30 @@ pub fn binary(op: Binary, a: &Array, b: &Array, dims: &[usize]) -> Result<Array>
         );
         let has_negative =
             || inputs[1].dtype() == DType::I64 && inputs[1].data::<i64>().iter().any(|&b| b < 0);
-        ensure!(!(op == Binary::Power && has_negative()), Input, "an integer is raised to a negative power");
+        ensure!(
+            !(op == Binary::Power && has_negative()),
+            Input,
+            "an integer is raised to a negative power"
+        );
     }
-    let out =
-        with_working_type!(dtype, T => zip_blocks(&inputs, dims, &|x, out| T::binary(op, x[0], x[1], out)))?;
-    convert(&out, if op.is_comparison() { DType::Bool } else { dtype })
+    let out = with_working_type!(dtype, T => zip_blocks(&inputs, dims, &|x, out| T::binary(op, x[0], x[1], out)))?;
+    convert(
+        &out,
+        if op.is_comparison() {
+            DType::Bool
+        } else {
+            dtype
+        },
+    )
 }
 
 /// `a` where `condition` holds and else `b`, all broadcast to `dims`.
 pub fn select(condition: &Array, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
-    let inputs = [convert(condition, working_type(a.dtype()))?, widened(a)?, widened(b)?];
+    let inputs = [
+        convert(condition, working_type(a.dtype()))?,
+        widened(a)?,
+        widened(b)?,
+    ];
     let out = with_working_type!(a.dtype(), T => zip_blocks::<T>(&inputs, dims, &|x, out| choose(x[0], x[1], x[2], out)))?;
     convert(&out, a.dtype())
 }
@@ -117,7 +142,9 @@ fn common_binary<T: Arithmetic>(op: Binary, a: &[T], b: &[T], out: &mut [T]) {
         Binary::Multiply | Binary::And => map_pairs(a, b, out, T::times),
         Binary::Maximum | Binary::Or => map_pairs(a, b, out, T::larger),
         Binary::Minimum => map_pairs(a, b, out, T::smaller),
-        Binary::Gate => map_pairs(a, b, out, |a, b| select_unpredictable(b <= T::zeroed(), T::zeroed(), a)),
+        Binary::Gate => map_pairs(a, b, out, |a, b| {
+            select_unpredictable(b <= T::zeroed(), T::zeroed(), a)
+        }),
         Binary::Equal => map_pairs(a, b, out, |a, b| T::truth(a == b)),
         Binary::NotEqual => map_pairs(a, b, out, |a, b| T::truth(a != b)),
         Binary::Less => map_pairs(a, b, out, |a, b| T::truth(a < b)),

@@ -10,8 +10,12 @@ use crate::simd::{Float, polynomial, splat};
 pub(super) const LARGEST_ANGLE: f64 = 8192.0;
 
 /// They add up to π/2. The first three have 11 bits, so their products with a count of quarter turns are exact.
-const QUARTER_TURN: [f64; 4] =
-    [1608.0 / 1024.0, 2029.0 / (1u64 << 22) as f64, 1297.0 / (1u64 << 34) as f64, 2.563_344_151_594_519e-12];
+const QUARTER_TURN: [f64; 4] = [
+    1608.0 / 1024.0,
+    2029.0 / (1u64 << 22) as f64,
+    1297.0 / (1u64 << 34) as f64,
+    2.563_344_151_594_519e-12,
+];
 
 /// The sine of `x` and `quarters` of a turn.
 #[inline(always)]
@@ -25,8 +29,11 @@ pub(super) fn turned_sine<T: Float, S: Simd>(simd: S, x: T::Line<S>, quarters: f
     }
     let sine = r * polynomial::<T, S>(simd, -(r * r), 5, |k| INVERSE_FACTORIALS[2 * k + 1]);
     let cosine = polynomial::<T, S>(simd, -(r * r), 6, |k| INVERSE_FACTORIALS[2 * k]);
-    let (quadrant, one, sign) =
-        (shifted.to_bits(), splat::<T, S>(simd, 1.0).to_bits(), 8 * size_of::<T>() as u32 - 1);
+    let (quadrant, one, sign) = (
+        shifted.to_bits(),
+        splat::<T, S>(simd, 1.0).to_bits(),
+        8 * size_of::<T>() as u32 - 1,
+    );
     let is_odd = T::Line::<S>::from_bits(quadrant << sign | one).simd_lt(T::zeroed());
     is_odd.select(cosine, sine) * T::Line::<S>::from_bits(quadrant >> 1 << sign | one)
 }

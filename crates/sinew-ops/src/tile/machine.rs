@@ -25,16 +25,24 @@ impl<'a, T: Float> Machine<'a, T> {
     pub(super) fn new(program: &'a Program<'a>, layout: &'a Layout) -> Result<Self> {
         let mut scratch = Pooled::dirty(layout.scratch_len)?;
         for (step, place) in program.steps.iter().zip(&layout.places) {
-            if let (Instruction::Constant(row), Place::Register(span)) = (&step.instruction, place) {
+            if let (Instruction::Constant(row), Place::Register(span)) = (&step.instruction, place)
+            {
                 repeat_row(row, &mut scratch[span.clone()]);
             }
         }
-        Ok(Self { program, layout, scratch, rows: 0..0 })
+        Ok(Self {
+            program,
+            layout,
+            scratch,
+            rows: 0..0,
+        })
     }
 
     /// The current tile of `slot`, and at least a line of whatever follows it.
     pub(super) fn padded(&self, slot: Slot) -> &[T] {
-        find(self.program, self.layout, slot, self.rows.start, |span| &self.scratch[span])
+        find(self.program, self.layout, slot, self.rows.start, |span| {
+            &self.scratch[span]
+        })
     }
 
     /// The current tile of `slot`.
@@ -43,8 +51,17 @@ impl<'a, T: Float> Machine<'a, T> {
     }
 
     /// Runs the program on `rows`, a tile at a time. It appends the kept values to `kept`, and calls `consume`.
-    pub(super) fn run(&mut self, rows: Range<usize>, kept: &mut [&mut [u8]], mut consume: impl FnMut(&Self)) {
-        let Program { steps, rows: all_rows, .. } = self.program;
+    pub(super) fn run(
+        &mut self,
+        rows: Range<usize>,
+        kept: &mut [&mut [u8]],
+        mut consume: impl FnMut(&Self),
+    ) {
+        let Program {
+            steps,
+            rows: all_rows,
+            ..
+        } = self.program;
         let stream = |&(slot, dtype): &(Slot, DType)| {
             Stream::for_output(all_rows * steps[slot.0].width * dtype.size())
         };
@@ -52,7 +69,9 @@ impl<'a, T: Float> Machine<'a, T> {
         for first in rows.clone().step_by(self.layout.tile_rows) {
             self.rows = first..rows.end.min(first + self.layout.tile_rows);
             self.compute();
-            for ((&(slot, dtype), out), stream) in self.program.kept.iter().zip(&mut *kept).zip(&streams) {
+            for ((&(slot, dtype), out), stream) in
+                self.program.kept.iter().zip(&mut *kept).zip(&streams)
+            {
                 let tile = self.tile(slot);
                 let out = crate::segments::take(out, tile.len() * dtype.size());
                 match stream {
@@ -68,7 +87,9 @@ impl<'a, T: Float> Machine<'a, T> {
     fn compute(&mut self) {
         let (program, rows, scratch) = (self.program, self.rows.clone(), &mut *self.scratch);
         for (step, place) in program.steps.iter().zip(&self.layout.places) {
-            let Place::Register(span) = place else { continue };
+            let Place::Register(span) = place else {
+                continue;
+            };
             let (before, rest) = scratch.split_at_mut(span.start);
             let (out, after) = rest.split_at_mut(span.len());
             let out = &mut out[..rows.len() * step.width];
@@ -97,7 +118,9 @@ impl<'a, T: Float> Machine<'a, T> {
                     };
                     match &operands[..] {
                         [x] => operation.apply(&[tile(x)], rows.clone(), program.ids, out),
-                        [a, b] => operation.apply(&[tile(a), tile(b)], rows.clone(), program.ids, out),
+                        [a, b] => {
+                            operation.apply(&[tile(a), tile(b)], rows.clone(), program.ids, out)
+                        }
                         all => operation.apply(
                             &all.iter().map(tile).collect::<SmallVec<[_; 4]>>(),
                             rows.clone(),
@@ -137,9 +160,10 @@ fn write_flags<T: Float>(tile: &[T], out: &mut [u8]) {
 fn repeat_row<T: Float>(row: &Array, out: &mut [T]) {
     let mut filled = row.len();
     match row.dtype() {
-        DType::Bool => {
-            out.iter_mut().zip(row.data::<u8>()).for_each(|(out, &flag)| *out = T::truth(flag != 0))
-        }
+        DType::Bool => out
+            .iter_mut()
+            .zip(row.data::<u8>())
+            .for_each(|(out, &flag)| *out = T::truth(flag != 0)),
         _ => out[..filled].copy_from_slice(row.data()),
     }
     while filled < out.len() {

@@ -36,10 +36,18 @@ pub enum Operation {
     },
     /// A reduction within the row, of `len` elements that are `stride` apart.
     #[allow(missing_docs)]
-    Reduce { reduction: Reduction, len: usize, stride: usize },
+    Reduce {
+        reduction: Reduction,
+        len: usize,
+        stride: usize,
+    },
     /// 1 at the first element that attains each extreme of such a reduction.
     #[allow(missing_docs)]
-    FirstExtreme { reduction: Reduction, len: usize, stride: usize },
+    FirstExtreme {
+        reduction: Reduction,
+        len: usize,
+        stride: usize,
+    },
     /// The product with a matrix.
     Product(Arc<Packed>),
 }
@@ -89,8 +97,16 @@ impl Operation {
                     at += len;
                 }
             }
-            Self::Reduce { reduction, len, stride } => T::reduce(reduction, x, len, stride, out),
-            Self::FirstExtreme { reduction, len, stride } => mark_extremes(reduction, x, len, stride, out),
+            Self::Reduce {
+                reduction,
+                len,
+                stride,
+            } => T::reduce(reduction, x, len, stride, out),
+            Self::FirstExtreme {
+                reduction,
+                len,
+                stride,
+            } => mark_extremes(reduction, x, len, stride, out),
             Self::Product(ref matrix) => matrix.multiply(x, out),
         }
     }

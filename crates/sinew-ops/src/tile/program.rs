@@ -43,7 +43,11 @@ pub(super) struct Step<'a> {
 
 impl Step<'_> {
     fn operands(&self) -> &[Slot] {
-        if let Instruction::Apply(_, operands) = &self.instruction { operands } else { &[] }
+        if let Instruction::Apply(_, operands) = &self.instruction {
+            operands
+        } else {
+            &[]
+        }
     }
 }
 
@@ -80,7 +84,13 @@ pub(super) struct Layout {
 impl<'a> Program<'a> {
     /// An empty program over `rows` rows of `f32` or `f64`. Their `ids` are their positions unless given.
     pub fn new(lane: DType, rows: usize, ids: Option<&'a [u32]>) -> Self {
-        Self { lane, rows, ids, steps: Vec::with_capacity(8), kept: SmallVec::new() }
+        Self {
+            lane,
+            rows,
+            ids,
+            steps: Vec::with_capacity(8),
+            kept: SmallVec::new(),
+        }
     }
 
     fn push(&mut self, instruction: Instruction<'a>, width: usize) -> Slot {
@@ -90,8 +100,7 @@ impl<'a> Program<'a> {
 
     /// The rows of `source`, which holds the lane's type or `bool`s.
     pub fn load(&mut self, source: Source<'a>) -> Slot {
-        let is_same =
-            |step: &Step| matches!(&step.instruction, Instruction::Load(other) if other.is(&source));
+        let is_same = |step: &Step| matches!(&step.instruction, Instruction::Load(other) if other.is(&source));
         match self.steps.iter().position(is_same) {
             Some(known) => Slot(known),
             None => self.push(Instruction::Load(source), source.array.width()),
@@ -116,19 +125,30 @@ impl<'a> Program<'a> {
         width: usize,
     ) -> Slot {
         let operands: SmallVec<_> = operands.into_iter().collect();
-        let instruction =
-            self.as_dot(operation, operands[0]).unwrap_or(Instruction::Apply(operation, operands));
+        let instruction = self
+            .as_dot(operation, operands[0])
+            .unwrap_or(Instruction::Apply(operation, operands));
         self.push(instruction, width)
     }
 
     fn as_dot(&self, operation: &Operation, operand: Slot) -> Option<Instruction<'a>> {
-        let &Operation::Reduce { reduction: Reduction::Sum, len, stride: 1 } = operation else { return None };
+        let &Operation::Reduce {
+            reduction: Reduction::Sum,
+            len,
+            stride: 1,
+        } = operation
+        else {
+            return None;
+        };
         let Instruction::Apply(Operation::Binary(Binary::Multiply), factors) =
             &self.steps[operand.0].instruction
         else {
             return None;
         };
-        match (&self.steps[factors[0].0].instruction, &self.steps[factors[1].0].instruction) {
+        match (
+            &self.steps[factors[0].0].instruction,
+            &self.steps[factors[1].0].instruction,
+        ) {
             (&Instruction::Load(a), &Instruction::Load(b)) => Some(Instruction::Dot { a, b, len }),
             _ => None,
         }
@@ -149,22 +169,30 @@ impl<'a> Program<'a> {
             .for_each(|slot| last_use[slot.0] = Some(count));
         for (at, step) in self.steps.iter().enumerate().rev() {
             if last_use[at].is_some() {
-                step.operands().iter().for_each(|operand| _ = last_use[operand.0].get_or_insert(at));
+                step.operands()
+                    .iter()
+                    .for_each(|operand| _ = last_use[operand.0].get_or_insert(at));
             }
         }
         // Each register's width, and the step after which it is free.
         let mut registers: SmallVec<[(usize, usize); 16]> = SmallVec::new();
         let mut chosen: SmallVec<[Result<usize, Place>; 16]> = SmallVec::new();
         let (mut work_per_row, mut fewest_rows) = (0, fewest_rows);
-        for (at, (Step { instruction, width }, &last_use)) in self.steps.iter().zip(&last_use).enumerate() {
+        for (at, (Step { instruction, width }, &last_use)) in
+            self.steps.iter().zip(&last_use).enumerate()
+        {
             let Some(mut last_use) = last_use else {
                 chosen.push(Err(Place::Nowhere));
                 continue;
             };
             work_per_row += width;
-            let mut free = registers.iter().position(|&(size, busy_until)| size == *width && busy_until < at);
+            let mut free = registers
+                .iter()
+                .position(|&(size, busy_until)| size == *width && busy_until < at);
             match instruction {
-                Instruction::Load(source) if source.rows.is_none() && source.array.dtype() == self.lane => {
+                Instruction::Load(source)
+                    if source.rows.is_none() && source.array.dtype() == self.lane =>
+                {
                     chosen.push(Err(Place::InSource));
                     continue;
                 }
@@ -184,8 +212,11 @@ impl<'a> Program<'a> {
             chosen.push(Ok(free.unwrap_or(registers.len() - 1)));
         }
         let (size, widths) = (self.lane.size(), registers.iter().map(|&(width, _)| width));
-        let fitting = (TILE_BYTES / (widths.clone().sum::<usize>() * size).max(1)).clamp(1, MOST_TILE_ROWS);
-        let tile_rows = (fitting / fewest_rows * fewest_rows).max(fewest_rows).min(self.rows);
+        let fitting =
+            (TILE_BYTES / (widths.clone().sum::<usize>() * size).max(1)).clamp(1, MOST_TILE_ROWS);
+        let tile_rows = (fitting / fewest_rows * fewest_rows)
+            .max(fewest_rows)
+            .min(self.rows);
         let (line, mut scratch_len) = (CACHE_LINE / size, 0);
         let span = |width: usize| {
             let start = scratch_len;
@@ -196,6 +227,11 @@ impl<'a> Program<'a> {
         let place = |chosen: Result<usize, Place>| {
             chosen.map_or_else(|place| place, |at| Place::Register(spans[at].clone()))
         };
-        Layout { places: chosen.into_iter().map(place).collect(), scratch_len, tile_rows, work_per_row }
+        Layout {
+            places: chosen.into_iter().map(place).collect(),
+            scratch_len,
+            tile_rows,
+            work_per_row,
+        }
     }
 }

@@ -13,7 +13,12 @@ use crate::step::{Kind, Step};
 fn is_row_wise(step: &Step) -> bool {
     match step.op() {
         Some(
-            Op::Unary(_) | Op::Binary(_) | Op::Select(_) | Op::Convert(_) | Op::Dropout(_) | Op::MatMul(_),
+            Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Select(_)
+            | Op::Convert(_)
+            | Op::Dropout(_)
+            | Op::MatMul(_),
         ) => true,
         Some(Op::Reshape(_) | Op::ReshapeTo(_) | Op::Broadcast(_) | Op::Detach(_)) => true,
         Some(Op::Slice(slice)) => slice.axis > 0,
@@ -29,9 +34,13 @@ fn is_row_wise(step: &Step) -> bool {
 fn reads_only_shape(step: &Step, input: usize) -> bool {
     match step.op() {
         Some(Op::ShapeOf(_) | Op::FlatIndex(_) | Op::Survivors(_)) => input == 0,
-        Some(Op::Broadcast(Broadcast { target: Target::Like, .. }) | Op::ReshapeTo(ReshapeTo::Like)) => {
-            input > 0
-        }
+        Some(
+            Op::Broadcast(Broadcast {
+                target: Target::Like,
+                ..
+            })
+            | Op::ReshapeTo(ReshapeTo::Like),
+        ) => input > 0,
         Some(Op::SumTo(_) | Op::Split(_)) => input > 0,
         _ => false,
     }
@@ -42,8 +51,13 @@ fn reads_only_shape(step: &Step, input: usize) -> bool {
 fn per_edge_steps(steps: &[Step]) -> Vec<bool> {
     let mut per_edge = Vec::with_capacity(steps.len());
     for step in steps {
-        let starts = matches!(step.op(), Some(Op::AtEnd(_) | Op::IsWinner(_) | Op::EdgeSoftmax(_)));
-        per_edge.push(starts || is_row_wise(step) && step.inputs.iter().any(|input| per_edge[input.step]));
+        let starts = matches!(
+            step.op(),
+            Some(Op::AtEnd(_) | Op::IsWinner(_) | Op::EdgeSoftmax(_))
+        );
+        per_edge.push(
+            starts || is_row_wise(step) && step.inputs.iter().any(|input| per_edge[input.step]),
+        );
     }
     per_edge
 }
@@ -55,12 +69,19 @@ pub(crate) fn stored_steps(function: &Function, fuses: bool) -> Vec<bool> {
     // The step at which the chain that computes each step ends.
     let mut chain_ends: Vec<usize> = (0..steps.len()).collect();
     let mut stored = vec![false; steps.len()];
-    for index in function.middle().rev().filter(|&index| is_row_wise(&steps[index]) && !per_edge[index]) {
-        let readers =
-            function.consumers(index).iter().filter(|&&(step, input)| !reads_only_shape(&steps[step], input));
+    for index in function
+        .middle()
+        .rev()
+        .filter(|&index| is_row_wise(&steps[index]) && !per_edge[index])
+    {
+        let readers = function
+            .consumers(index)
+            .iter()
+            .filter(|&&(step, input)| !reads_only_shape(&steps[step], input));
         let mut ends = readers.map(|&(reader, _)| chain_ends[reader]);
         let Some(end) = ends.next() else { continue };
-        let has_one_use = ends.all(|other| other == end) && !matches!(steps[end].kind, Kind::Result);
+        let has_one_use =
+            ends.all(|other| other == end) && !matches!(steps[end].kind, Kind::Result);
         if fuses && has_one_use {
             chain_ends[index] = end;
         } else {
@@ -83,7 +104,10 @@ mod tests {
         let x = parameter("x", shape!["n", 8]);
         let function = Function::new("f", &[&x], &[&body(&x)?])?;
         let steps = function.steps().iter().zip(stored_steps(&function, fuses));
-        Ok(steps.filter(|&(_, is_stored)| is_stored).map(|(step, _)| step.type_name()).collect())
+        Ok(steps
+            .filter(|&(_, is_stored)| is_stored)
+            .map(|(step, _)| step.type_name())
+            .collect())
     }
 
     #[test]
@@ -103,7 +127,10 @@ mod tests {
 
     #[test]
     fn messages_are_never_stored_by_the_plan() -> Result<()> {
-        let (g, x) = (topology_parameter("g", "n", "e"), parameter("x", shape!["n", 8]));
+        let (g, x) = (
+            topology_parameter("g", "n", "e"),
+            parameter("x", shape!["n", 8]),
+        );
         let messages = g.src(&x)?.exp()?;
         let function = Function::new("f", &[&g, &x], &[&g.sum(&messages)?, &g.max(&messages)?])?;
         assert!(!stored_steps(&function, false).contains(&true));

@@ -17,10 +17,16 @@ pub(crate) struct Lives {
 /// Unless `reuses`, every value is held until the call ends.
 pub(crate) fn assign_slots(function: &Function, reuses: bool) -> Lives {
     let steps = function.steps();
-    let mut lives =
-        Lives { slots: vec![smallvec![]; steps.len()], frees: vec![smallvec![]; steps.len()], count: 0 };
+    let mut lives = Lives {
+        slots: vec![smallvec![]; steps.len()],
+        frees: vec![smallvec![]; steps.len()],
+        count: 0,
+    };
     let mut vacant = Vec::new();
-    for index in function.middle().filter(|&index| steps[index].op().is_some()) {
+    for index in function
+        .middle()
+        .filter(|&index| steps[index].op().is_some())
+    {
         vacant.extend_from_slice(&lives.frees[index]);
         let mut last_readers = vec![None; steps[index].types.len()];
         for &(reader, input) in function.consumers(index) {
@@ -52,8 +58,17 @@ mod tests {
         let first = x.exp()?;
         let last = (0..10).try_fold(first.clone(), |y, _| y.sin())?;
         let chain = Function::new("chain", &[&x], &[&last])?;
-        assert_eq!((assign_slots(&chain, true).count, assign_slots(&chain, false).count), (1, 11));
-        assert_eq!(assign_slots(&Function::new("skip", &[&x], &[&(last + first)?])?, true).count, 2);
+        assert_eq!(
+            (
+                assign_slots(&chain, true).count,
+                assign_slots(&chain, false).count
+            ),
+            (1, 11)
+        );
+        assert_eq!(
+            assign_slots(&Function::new("skip", &[&x], &[&(last + first)?])?, true).count,
+            2
+        );
         Ok(())
     }
 }

@@ -11,7 +11,8 @@ use sinew_storage::{DType, Dim, Result};
 use sinew_tensor::Combine;
 use sinew_tensor::internal::Op;
 use sinew_tensor::internal::ops::{
-    Aggregate, AtEnd, Binary, Degrees, FromEdges, Gather, Reduction, Reshape, Reverse, Scatter, Select,
+    Aggregate, AtEnd, Binary, Degrees, FromEdges, Gather, Reduction, Reshape, Reverse, Scatter,
+    Select,
 };
 
 use super::identities::{is_filled_with, repeated_element};
@@ -35,13 +36,18 @@ fn end_of(steps: &[Step], step: &Step) -> Option<End> {
     let dims = |position: usize| steps.ty(step.inputs[position]).shape.dims();
     let fits = match step.op()? {
         Op::Gather(Gather { axis: 0 }) => true,
-        Op::Scatter(Scatter { axis: 0, combine: Combine::Add | Combine::Max | Combine::Min }) => {
-            dims(0).get(1..) == dims(2).get(1..)
-        }
+        Op::Scatter(Scatter {
+            axis: 0,
+            combine: Combine::Add | Combine::Max | Combine::Min,
+        }) => dims(0).get(1..) == dims(2).get(1..),
         _ => false,
     };
-    let is_fused = fits && dims(1).len() == 1 && matches!(step.types[0].dtype, DType::F32 | DType::F64);
-    is_fused.then(|| End { list: step.inputs[1], rows: dims(0)[0] })
+    let is_fused =
+        fits && dims(1).len() == 1 && matches!(step.types[0].dtype, DType::F32 | DType::F64);
+    is_fused.then(|| End {
+        list: step.inputs[1],
+        rows: dims(0)[0],
+    })
 }
 
 /// Moves each step up to the earliest round of gathers and scatters that it can be in. Both lists of a topology
@@ -49,7 +55,12 @@ fn end_of(steps: &[Step], step: &Step) -> Option<End> {
 fn lists_first(function: &Function) -> Result<Function> {
     let (steps, mut rounds) = (function.steps(), Vec::<usize>::new());
     for step in steps {
-        let after = step.inputs.iter().map(|input| rounds[input.step]).max().unwrap_or(0);
+        let after = step
+            .inputs
+            .iter()
+            .map(|input| rounds[input.step])
+            .max()
+            .unwrap_or(0);
         rounds.push(after + usize::from(end_of(steps, step).is_some()));
     }
     let mut order: Vec<usize> = (0..steps.len()).collect();
@@ -75,8 +86,9 @@ impl Pairing {
             pairing.note_origins(index, step);
             behind.push(match (end_of(steps, step), step.op()) {
                 (Some(end), Some(Op::Gather(_))) => {
-                    let row =
-                        step.types[0].shape.dims()[1..].iter().map(|dim| dim.size().unwrap_or(usize::MAX));
+                    let row = step.types[0].shape.dims()[1..]
+                        .iter()
+                        .map(|dim| dim.size().unwrap_or(usize::MAX));
                     vec![(end, row.fold(1, usize::saturating_mul))]
                 }
                 (Some(end), _) => {
@@ -91,7 +103,11 @@ impl Pairing {
                 (None, _) => {
                     let own = rows(Value::first_of(index));
                     let row_wise = step.inputs.iter().filter(|&&input| rows(input) == own);
-                    widest(row_wise.flat_map(|input| behind[input.step].iter().copied()).collect())
+                    widest(
+                        row_wise
+                            .flat_map(|input| behind[input.step].iter().copied())
+                            .collect(),
+                    )
                 }
             });
         }
@@ -101,14 +117,20 @@ impl Pairing {
     fn note_origins(&mut self, step: usize, Step { types, .. }: &Step) {
         for (output, ty) in types.iter().enumerate() {
             for (axis, &dim) in ty.shape.dims().iter().enumerate() {
-                self.origins.entry(dim).or_insert((Value { step, output }, axis));
+                self.origins
+                    .entry(dim)
+                    .or_insert((Value { step, output }, axis));
             }
         }
     }
 
     /// Messages that flow the other way share the topology that is already there.
     fn join(&mut self, scatter: usize, [source, destination]: [End; 2]) {
-        let opposite = self.of_end.get(&source).copied().filter(|&pair| pair == [destination, source]);
+        let opposite = self
+            .of_end
+            .get(&source)
+            .copied()
+            .filter(|&pair| pair == [destination, source]);
         let pair = opposite.unwrap_or([source, destination]);
         self.of_scatter.insert(scatter, pair);
         for end in pair {
@@ -137,8 +159,17 @@ impl Pairing {
         };
         let mut counts = pair.map(copied).to_vec();
         counts.dedup();
-        let inputs = [copies.of(pair[0].list), copies.of(pair[1].list), rewriter.list_of(&counts)?];
-        rewriter.apply(FromEdges { wrap_negative: true }, &inputs)
+        let inputs = [
+            copies.of(pair[0].list),
+            copies.of(pair[1].list),
+            rewriter.list_of(&counts)?,
+        ];
+        rewriter.apply(
+            FromEdges {
+                wrap_negative: true,
+            },
+            &inputs,
+        )
     }
 }
 
@@ -154,10 +185,23 @@ fn widest(mut ends: Vec<(End, usize)>) -> Vec<(End, usize)> {
 }
 
 /// `data` with each destination's `values` combined into its row.
-fn reduce(rewriter: &mut Rewriter, g: Value, data: Value, values: Value, combine: Combine) -> Result<Value> {
+fn reduce(
+    rewriter: &mut Rewriter,
+    g: Value,
+    data: Value,
+    values: Value,
+    combine: Combine,
+) -> Result<Value> {
     let ty = rewriter.steps.ty(data).clone();
-    let degrees = |dtype| Degrees { dtype, whole: false, missing_loops: false };
-    let aggregate = |reduction| Aggregate { reduction, winners: false };
+    let degrees = |dtype| Degrees {
+        dtype,
+        whole: false,
+        missing_loops: false,
+    };
+    let aggregate = |reduction| Aggregate {
+        reduction,
+        winners: false,
+    };
     let (reduction, extreme) = match combine {
         Combine::Max => (Reduction::Max, Binary::Maximum),
         Combine::Min => (Reduction::Min, Binary::Minimum),
@@ -167,7 +211,11 @@ fn reduce(rewriter: &mut Rewriter, g: Value, data: Value, values: Value, combine
                 false => rewriter.apply(aggregate(Reduction::Sum), &[g, values])?,
             };
             let starts_at_zero = is_filled_with(&rewriter.steps, data, 0.0);
-            return if starts_at_zero { Ok(sums) } else { rewriter.apply(Binary::Add, &[data, sums]) };
+            return if starts_at_zero {
+                Ok(sums)
+            } else {
+                rewriter.apply(Binary::Add, &[data, sums])
+            };
         }
     };
     let extremes = match repeated_element(&rewriter.steps, values) {
@@ -176,8 +224,13 @@ fn reduce(rewriter: &mut Rewriter, g: Value, data: Value, values: Value, combine
     };
     // A topology gives 0 to a node without edges, where a scatter leaves the data alone.
     let has_edges = rewriter.apply(degrees(DType::Bool), &[g])?;
-    let has_edges =
-        rewriter.apply(Reshape { axes: 1..1, sizes: vec![1; ty.shape.rank() - 1] }, &[has_edges])?;
+    let has_edges = rewriter.apply(
+        Reshape {
+            axes: 1..1,
+            sizes: vec![1; ty.shape.rank() - 1],
+        },
+        &[has_edges],
+    )?;
     let combined = rewriter.apply(extreme, &[data, extremes])?;
     rewriter.apply(Select, &[has_edges, combined, data])
 }
@@ -192,17 +245,41 @@ pub(super) fn fuse(function: &Function, passes: Passes) -> Result<Option<Functio
     }
     let on_topology = |rewriter: &mut Rewriter, index: usize, copies: &Copies| -> Replacement {
         let step = &steps[index];
-        let Some(end) = end_of(steps, step) else { return Ok(None) };
-        let Some(pair) = pairing.for_step(index, end) else { return Ok(None) };
-        let g = built.get(&pair).copied().map_or_else(|| pairing.build(rewriter, pair, copies), Ok)?;
+        let Some(end) = end_of(steps, step) else {
+            return Ok(None);
+        };
+        let Some(pair) = pairing.for_step(index, end) else {
+            return Ok(None);
+        };
+        let g = built
+            .get(&pair)
+            .copied()
+            .map_or_else(|| pairing.build(rewriter, pair, copies), Ok)?;
         built.insert(pair, g);
         let (data, is_source) = (copies.of(step.inputs[0]), end == pair[0]);
         replace_by(match step.op() {
             Some(Op::Scatter(scatter)) => {
-                let g = if is_source { rewriter.apply(Reverse, &[g])? } else { g };
-                reduce(rewriter, g, data, copies.of(step.inputs[2]), scatter.combine)?
+                let g = if is_source {
+                    rewriter.apply(Reverse, &[g])?
+                } else {
+                    g
+                };
+                reduce(
+                    rewriter,
+                    g,
+                    data,
+                    copies.of(step.inputs[2]),
+                    scatter.combine,
+                )?
             }
-            _ => rewriter.apply(if is_source { AtEnd::Source } else { AtEnd::Destination }, &[g, data])?,
+            _ => rewriter.apply(
+                if is_source {
+                    AtEnd::Source
+                } else {
+                    AtEnd::Destination
+                },
+                &[g, data],
+            )?,
         })
     };
     Rewriter::sweep(&function, passes, on_topology).map(Some)

@@ -44,7 +44,10 @@ impl Pass {
     ];
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::NAMED.iter().find(|(_, own)| *own == name).map(|&(pass, _)| pass)
+        Self::NAMED
+            .iter()
+            .find(|(_, own)| *own == name)
+            .map(|&(pass, _)| pass)
     }
 }
 
@@ -60,7 +63,9 @@ impl Passes {
     }
 
     pub(crate) fn with(self, pass: Pass, is_on: bool) -> Self {
-        Self { off: self.off & !(1 << pass as u8) | u8::from(!is_on) << pass as u8 }
+        Self {
+            off: self.off & !(1 << pass as u8) | u8::from(!is_on) << pass as u8,
+        }
     }
 }
 

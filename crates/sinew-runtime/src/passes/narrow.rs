@@ -25,10 +25,18 @@ impl<'a> WidenedSum<'a> {
         let steps = function.steps();
         let dims = |value: Value| steps.ty(value).shape.dims();
         // What has another use would be computed both ways.
-        let used_once =
-            |value: Value| steps.producer(value).filter(|_| function.consumers(value.step).len() == 1);
-        let (sum @ Op::Aggregate(Aggregate { reduction: Reduction::Sum, .. }), &[g, messages]) =
-            steps.producer(Value::first_of(step))?
+        let used_once = |value: Value| {
+            steps
+                .producer(value)
+                .filter(|_| function.consumers(value.step).len() == 1)
+        };
+        let (
+            sum @ Op::Aggregate(Aggregate {
+                reduction: Reduction::Sum,
+                ..
+            }),
+            &[g, messages],
+        ) = steps.producer(Value::first_of(step))?
         else {
             return None;
         };
@@ -38,11 +46,24 @@ impl<'a> WidenedSum<'a> {
             (Op::Binary(Binary::Multiply), &[a, b]) if is_column(b) => (Some(b), a),
             _ => (None, messages),
         };
-        let (Op::AtEnd(AtEnd::Source), &[own, widened]) = used_once(rows)? else { return None };
-        let (product @ Op::MatMul(_), &[nodes, matrix]) = used_once(widened)? else { return None };
-        let (&[_, narrow], &[sources, wide]) = (dims(nodes), dims(widened)) else { return None };
+        let (Op::AtEnd(AtEnd::Source), &[own, widened]) = used_once(rows)? else {
+            return None;
+        };
+        let (product @ Op::MatMul(_), &[nodes, matrix]) = used_once(widened)? else {
+            return None;
+        };
+        let (&[_, narrow], &[sources, wide]) = (dims(nodes), dims(widened)) else {
+            return None;
+        };
         let pays = narrow.size()? < wide.size()? && sources == dims(g)[1];
-        (pays && own == g).then_some(Self { sum, g, weights, product, nodes, matrix })
+        (pays && own == g).then_some(Self {
+            sum,
+            g,
+            weights,
+            product,
+            nodes,
+            matrix,
+        })
     }
 
     fn multiply_last(&self, rewriter: &mut Rewriter, copies: &Copies) -> Replacement {
@@ -58,11 +79,15 @@ impl<'a> WidenedSum<'a> {
 
 /// The function with its sums on the narrower side of each product, or `None` if they are there already.
 pub(super) fn sum_before_widening(function: &Function, passes: Passes) -> Result<Option<Function>> {
-    if !function.middle().any(|step| WidenedSum::at(function, step).is_some()) {
+    if !function
+        .middle()
+        .any(|step| WidenedSum::at(function, step).is_some())
+    {
         return Ok(None);
     }
     let reorder = |rewriter: &mut Rewriter, step, copies: &Copies| {
-        WidenedSum::at(function, step).map_or(Ok(None), |found| found.multiply_last(rewriter, copies))
+        WidenedSum::at(function, step)
+            .map_or(Ok(None), |found| found.multiply_last(rewriter, copies))
     };
     Rewriter::sweep(function, passes, reorder).map(Some)
 }
@@ -77,15 +102,30 @@ mod tests {
     use crate::{parameter, shape, topology_parameter};
 
     /// The last operation of a layer from 3 columns to `width`, whose messages are weighed by `weigh`.
-    fn last_operation(width: usize, weigh: fn(&Tensor, &Tensor) -> Result<Tensor>) -> Result<&'static str> {
+    fn last_operation(
+        width: usize,
+        weigh: fn(&Tensor, &Tensor) -> Result<Tensor>,
+    ) -> Result<&'static str> {
         let rng = &mut Rng::new(0);
         let matrix = Tensor::randn([width, 3], rng)?;
         let layer = |g: &Topology, x: &Tensor| {
-            g.sum(&weigh(&g.src(&x.matmul_transposed(&matrix)?)?, &g.dst(&x.sum_keepdim(1)?)?)?)
+            g.sum(&weigh(
+                &g.src(&x.matmul_transposed(&matrix)?)?,
+                &g.dst(&x.sum_keepdim(1)?)?,
+            )?)
         };
-        let (g, x) = (topology_parameter("g", "n", "e"), parameter("x", shape!["n", 3]));
-        let compiled = only(&["fuse_messages"], &Function::new("f", &[&g, &x], &[&layer(&g, &x)?])?)?;
-        let (g, x) = (Topology::from_edges(3, [0, 1, 2], [1, 1, 0])?, Tensor::randn([3, 3], rng)?);
+        let (g, x) = (
+            topology_parameter("g", "n", "e"),
+            parameter("x", shape!["n", 3]),
+        );
+        let compiled = only(
+            &["fuse_messages"],
+            &Function::new("f", &[&g, &x], &[&layer(&g, &x)?])?,
+        )?;
+        let (g, x) = (
+            Topology::from_edges(3, [0, 1, 2], [1, 1, 0])?,
+            Tensor::randn([3, 3], rng)?,
+        );
         assert_close(&compiled.call(&[&g, &x])?[0], &layer(&g, &x)?);
         Ok(operations(compiled.function()).pop().unwrap())
     }
@@ -100,8 +140,14 @@ mod tests {
 
     #[test]
     fn one_that_narrows_or_does_not_commute_stays() -> Result<()> {
-        assert_eq!(last_operation(2, |rows, weights| rows * weights)?, "AggregateSum");
-        assert_eq!(last_operation(5, |rows, weights| rows + weights)?, "AggregateSum");
+        assert_eq!(
+            last_operation(2, |rows, weights| rows * weights)?,
+            "AggregateSum"
+        );
+        assert_eq!(
+            last_operation(5, |rows, weights| rows + weights)?,
+            "AggregateSum"
+        );
         assert_eq!(last_operation(5, |rows, _| rows * rows)?, "AggregateSum");
         Ok(())
     }

@@ -71,13 +71,22 @@ impl Rewriter {
         passes: Passes,
         first: impl FnMut(&mut Self, usize, &Copies) -> Replacement,
     ) -> Result<Function> {
-        let mut rewriter = Self { passes, ..Self::default() };
-        let parameters = function.parameter_steps().iter().map(|step| rewriter.push(step.clone())[0]);
+        let mut rewriter = Self {
+            passes,
+            ..Self::default()
+        };
+        let parameters = function
+            .parameter_steps()
+            .iter()
+            .map(|step| rewriter.push(step.clone())[0]);
         let parameters: Vec<_> = parameters.collect();
         let values = rewriter.copy(function, &parameters, first)?;
         let mut steps = rewriter.steps;
         for (value, result) in values.into_iter().zip(function.results()) {
-            steps.push(Step { label: Some(result.friendly_name().into()), ..Step::result(&steps, value)? });
+            steps.push(Step {
+                label: Some(result.friendly_name().into()),
+                ..Step::result(&steps, value)?
+            });
         }
         Function::from_steps(function.name(), steps)
     }
@@ -89,20 +98,41 @@ impl Rewriter {
         arguments: &[Value],
         mut first: impl FnMut(&mut Self, usize, &Copies) -> Replacement,
     ) -> Result<Values> {
-        let mut copies = Copies(arguments.iter().map(|&argument| smallvec![argument]).collect());
+        let mut copies = Copies(
+            arguments
+                .iter()
+                .map(|&argument| smallvec![argument])
+                .collect(),
+        );
         for index in function.middle() {
-            let (step, name) = (&function.steps()[index], function.node(index).friendly_name());
+            let (step, name) = (
+                &function.steps()[index],
+                function.node(index).friendly_name(),
+            );
             self.label = Some(name.as_str().into());
             let values = match &step.kind {
                 Kind::Op(op) => first(self, index, &copies).transpose().unwrap_or_else(|| {
-                    self.add(op, &step.inputs.iter().map(|&input| copies.of(input)).collect::<Values>())
+                    self.add(
+                        op,
+                        &step
+                            .inputs
+                            .iter()
+                            .map(|&input| copies.of(input))
+                            .collect::<Values>(),
+                    )
                 }),
                 Kind::Constant(value) => self.constant(value.clone()).map(|value| smallvec![value]),
                 Kind::Parameter(_) | Kind::Result => unreachable!("they are at the two ends"),
             };
-            copies.0.push(values.map_err(|error| at_node(error, &name))?);
+            copies
+                .0
+                .push(values.map_err(|error| at_node(error, &name))?);
         }
-        Ok(function.result_steps().iter().map(|result| copies.of(result.inputs[0])).collect())
+        Ok(function
+            .result_steps()
+            .iter()
+            .map(|result| copies.of(result.inputs[0]))
+            .collect())
     }
 
     fn add(&mut self, op: &Op, inputs: &[Value]) -> Result<Values> {
@@ -114,11 +144,20 @@ impl Rewriter {
         if self.passes.has(Pass::Simplify) {
             sizes::refine(self, op, inputs, &mut types)?;
         }
-        let (call, passes) = (Call { op, inputs, types: &types }, self.passes);
+        let (call, passes) = (
+            Call {
+                op,
+                inputs,
+                types: &types,
+            },
+            self.passes,
+        );
         let mut rules = RULES.iter().filter(|&&(pass, _)| passes.has(pass));
         let replacement = rules.find_map(|(_, rule)| rule(self, &call).transpose());
         let values = replacement.unwrap_or_else(|| Ok(self.push_op(op, inputs, types)))?;
-        self.seen.operations.extend(key.map(|key| (key, values.clone())));
+        self.seen
+            .operations
+            .extend(key.map(|key| (key, values.clone())));
         Ok(values)
     }
 
@@ -128,11 +167,18 @@ impl Rewriter {
     }
 
     pub(super) fn constant(&mut self, value: Tensor) -> Result<Value> {
-        let key = if self.passes.has(Pass::ShareSubexpressions) { Seen::contents(&value)? } else { None };
+        let key = if self.passes.has(Pass::ShareSubexpressions) {
+            Seen::contents(&value)?
+        } else {
+            None
+        };
         if let Some(&earlier) = key.as_ref().and_then(|key| self.seen.constants.get(key)) {
             return Ok(earlier);
         }
-        let value = self.push(Step { label: self.label.clone(), ..Step::constant(value) })[0];
+        let value = self.push(Step {
+            label: self.label.clone(),
+            ..Step::constant(value)
+        })[0];
         self.seen.constants.extend(key.map(|key| (key, value)));
         Ok(value)
     }
@@ -149,7 +195,12 @@ impl Rewriter {
 
     fn push(&mut self, step: Step) -> Values {
         let index = self.steps.len();
-        let values: Values = (0..step.types.len()).map(|output| Value { step: index, output }).collect();
+        let values: Values = (0..step.types.len())
+            .map(|output| Value {
+                step: index,
+                output,
+            })
+            .collect();
         for (&value, ty) in values.iter().zip(&step.types) {
             self.sizes.note_origins(value, ty);
         }

@@ -11,10 +11,12 @@ use crate::step::{Steps, Value};
 /// Scatters by the list itself, which leaves the repeated indices unused.
 pub(super) fn scatter_whole_rows(rewriter: &mut Rewriter, call: &Call) -> Replacement {
     let steps = &rewriter.steps[..];
-    let (Op::Scatter(Scatter { axis: 0, .. }), &[flat, positions, values]) = (call.op, call.inputs) else {
+    let (Op::Scatter(Scatter { axis: 0, .. }), &[flat, positions, values]) = (call.op, call.inputs)
+    else {
         return Ok(None);
     };
-    let Some((Op::FlatIndex(FlatIndex { axis: 0 }), &[data, indices])) = steps.producer(positions) else {
+    let Some((Op::FlatIndex(FlatIndex { axis: 0 }), &[data, indices])) = steps.producer(positions)
+    else {
         return Ok(None);
     };
     let dims = |value: Value| steps.ty(value).shape.dims();
@@ -22,7 +24,10 @@ pub(super) fn scatter_whole_rows(rewriter: &mut Rewriter, call: &Call) -> Replac
         let (own, full) = (dims(column), dims(indices));
         own.len() == full.len() && own[0] == full[0] && own[1..].iter().all(|&dim| dim == 1)
     };
-    let Some(column) = [before_broadcast(steps, indices), indices].into_iter().find(is_column) else {
+    let Some(column) = [before_broadcast(steps, indices), indices]
+        .into_iter()
+        .find(is_column)
+    else {
         return Ok(None);
     };
     let is_flattened = same_elements(steps, flat).last() == same_elements(steps, data).last();
@@ -32,11 +37,21 @@ pub(super) fn scatter_whole_rows(rewriter: &mut Rewriter, call: &Call) -> Replac
         .shape
         .sizes()
         .is_ok_and(|sizes| element_count(sizes).is_ok_and(|count| dims(flat) == [count]));
-    if dims(flat).len() != 1 || !(is_flattened || is_as_large) || dims(indices)[1..] != dims(data)[1..] {
+    if dims(flat).len() != 1
+        || !(is_flattened || is_as_large)
+        || dims(indices)[1..] != dims(data)[1..]
+    {
         return Ok(None);
     }
-    let flatten = Reshape { axes: 0..dims(data).len(), sizes: vec![-1] };
-    let data = if is_flattened { data } else { rewriter.apply(ReshapeTo::Like, &[flat, data])? };
+    let flatten = Reshape {
+        axes: 0..dims(data).len(),
+        sizes: vec![-1],
+    };
+    let data = if is_flattened {
+        data
+    } else {
+        rewriter.apply(ReshapeTo::Like, &[flat, data])?
+    };
     let list = rewriter.apply(flatten.clone(), &[column])?;
     let rows = rewriter.apply(call.op.clone(), &[data, list, values])?;
     replace_by(rewriter.apply(flatten, &[rows])?)
@@ -52,19 +67,31 @@ mod tests {
 
     /// The operations left, and the result, of a scatter of two columns into `width`.
     fn scatter_into(width: usize) -> Result<(Vec<&'static str>, Vec<f32>)> {
-        let (data, values) = (parameter("data", shape!["n", width]), parameter("values", shape!["e", 2]));
+        let (data, values) = (
+            parameter("data", shape!["n", width]),
+            parameter("values", shape!["e", 2]),
+        );
         let list = typed_parameter("list", DType::I64, shape!["e"]);
-        let indices = list.unsqueeze(1)?.broadcast_dynamic(&values.shape_tensor()?)?;
+        let indices = list
+            .unsqueeze(1)?
+            .broadcast_dynamic(&values.shape_tensor()?)?;
         let result = data.scatter_elements(0, &indices, &values, Combine::Replace)?;
-        let compiled = Runtime::new().compile(&Function::new("f", &[&data, &list, &values], &[&result])?)?;
-        let (data, list) = (Tensor::zeros([2, width], DType::F32)?, Tensor::new([1i64, -1])?);
+        let compiled =
+            Runtime::new().compile(&Function::new("f", &[&data, &list, &values], &[&result])?)?;
+        let (data, list) = (
+            Tensor::zeros([2, width], DType::F32)?,
+            Tensor::new([1i64, -1])?,
+        );
         let results = compiled.call(&[&data, &list, &Tensor::new([[1.0f32, 2.0], [3.0, 4.0]])?])?;
         Ok((operations(compiled.function()), floats(&results[0])))
     }
 
     #[test]
     fn indices_repeated_along_rows_become_their_list() -> Result<()> {
-        assert_eq!(scatter_into(2)?, (vec!["Scatter"], vec![0.0, 0.0, 3.0, 4.0]));
+        assert_eq!(
+            scatter_into(2)?,
+            (vec!["Scatter"], vec![0.0, 0.0, 3.0, 4.0])
+        );
         Ok(())
     }
 

@@ -29,7 +29,11 @@ impl Seen {
         if type_of(constant).is_topology || element_count(constant.sizes()?)? > MOST_COMPARED {
             return Ok(None);
         }
-        Ok(Some((constant.dtype(), constant.shape().clone(), to_array(constant)?.data().to_vec())))
+        Ok(Some((
+            constant.dtype(),
+            constant.shape().clone(),
+            to_array(constant)?.data().to_vec(),
+        )))
     }
 }
 
@@ -51,9 +55,20 @@ mod tests {
     #[test]
     fn other_attributes_and_the_two_zeros_are_kept_apart() -> Result<()> {
         let x = parameter("x", [2]);
-        let results = [x.slice(0, ..1)?, x.slice(0, 1..)?, (&x / 0.0)?, (&x / -0.0)?];
-        let compiled = only(&["share_subexpressions"], &Function::new("f", &[&x], &results.each_ref())?)?;
-        assert_eq!(operations(compiled.function()), ["Slice", "Slice", "Divide", "Divide"]);
+        let results = [
+            x.slice(0, ..1)?,
+            x.slice(0, 1..)?,
+            (&x / 0.0)?,
+            (&x / -0.0)?,
+        ];
+        let compiled = only(
+            &["share_subexpressions"],
+            &Function::new("f", &[&x], &results.each_ref())?,
+        )?;
+        assert_eq!(
+            operations(compiled.function()),
+            ["Slice", "Slice", "Divide", "Divide"]
+        );
         Ok(())
     }
 }

@@ -8,7 +8,9 @@ use foldhash::HashMap;
 use sinew_storage::internal::fresh_dim;
 use sinew_storage::{DType, Dim, Result, Shape};
 use sinew_tensor::Tensor;
-use sinew_tensor::internal::ops::{Binary, Broadcast, Concat, Reshape, ReshapeTo, ShapeOf, Slice, Target};
+use sinew_tensor::internal::ops::{
+    Binary, Broadcast, Concat, Reshape, ReshapeTo, ShapeOf, Slice, Target,
+};
 use sinew_tensor::internal::{Op, Type, apply_one, parameter};
 
 use super::rewriter::{Call, Replacement, Rewriter, replace_by};
@@ -27,7 +29,8 @@ enum Size {
 
 impl Size {
     fn of(dim: Dim) -> Self {
-        dim.size().map_or(Self::Symbol(dim), |size| Self::Number(size as i64))
+        dim.size()
+            .map_or(Self::Symbol(dim), |size| Self::Number(size as i64))
     }
 
     fn dim(self) -> Option<Dim> {
@@ -38,7 +41,11 @@ impl Size {
     }
 
     fn number(self) -> Option<i64> {
-        if let Self::Number(number) = self { Some(number) } else { None }
+        if let Self::Number(number) = self {
+            Some(number)
+        } else {
+            None
+        }
     }
 }
 
@@ -55,7 +62,13 @@ pub(super) struct Sizes {
 
 impl Sizes {
     pub(super) fn note_origins(&mut self, value: Value, ty: &Type) {
-        for (axis, &dim) in ty.shape.dims().iter().enumerate().filter(|(_, dim)| dim.size().is_none()) {
+        for (axis, &dim) in ty
+            .shape
+            .dims()
+            .iter()
+            .enumerate()
+            .filter(|(_, dim)| dim.size().is_none())
+        {
             self.origins.entry(dim).or_insert((value, axis));
         }
     }
@@ -74,7 +87,10 @@ impl Sizes {
 }
 
 fn is_short_list(ty: &Type) -> bool {
-    let is_short = ty.shape.sizes().is_ok_and(|sizes| matches!(sizes, [] | [..=MOST_FOLLOWED]));
+    let is_short = ty
+        .shape
+        .sizes()
+        .is_ok_and(|sizes| matches!(sizes, [] | [..=MOST_FOLLOWED]));
     is_short && ty.dtype == DType::I64
 }
 
@@ -101,27 +117,52 @@ impl Rewriter {
             }
             let start = table.len() as i64;
             table.extend(self.elements(input)?);
-            Tensor::from_slice(&Vec::from_iter(start..table.len() as i64), &self.steps.ty(input).shape).ok()
+            Tensor::from_slice(
+                &Vec::from_iter(start..table.len() as i64),
+                &self.steps.ty(input).shape,
+            )
+            .ok()
         };
-        let inputs: Vec<_> = call.inputs.iter().enumerate().map(stand_in).collect::<Option<_>>()?;
+        let inputs: Vec<_> = call
+            .inputs
+            .iter()
+            .enumerate()
+            .map(stand_in)
+            .collect::<Option<_>>()?;
         let positions = apply_one(call.op.clone(), &inputs.iter().collect::<Vec<_>>()).ok()?;
-        Some(positions.to_vec::<i64>().ok()?.into_iter().map(|position| table[position as usize]).collect())
+        Some(
+            positions
+                .to_vec::<i64>()
+                .ok()?
+                .into_iter()
+                .map(|position| table[position as usize])
+                .collect(),
+        )
     }
 
     fn result_elements(&mut self, call: &Call) -> Option<Vec<Size>> {
         match (call.op, call.inputs) {
-            (Op::ShapeOf(_), &[x]) => {
-                Some(self.steps.ty(x).shape.dims().iter().copied().map(Size::of).collect())
-            }
+            (Op::ShapeOf(_), &[x]) => Some(
+                self.steps
+                    .ty(x)
+                    .shape
+                    .dims()
+                    .iter()
+                    .copied()
+                    .map(Size::of)
+                    .collect(),
+            ),
             (Op::Concat(_), _) => self.moved_elements(call, |_| true),
             (Op::Select(_), _) => self.moved_elements(call, |position| position > 0),
-            (Op::Gather(_) | Op::Slice(_) | Op::Reshape(_) | Op::ReshapeTo(_) | Op::Broadcast(_), _) => {
-                self.moved_elements(call, |position| position == 0)
-            }
+            (
+                Op::Gather(_) | Op::Slice(_) | Op::Reshape(_) | Op::ReshapeTo(_) | Op::Broadcast(_),
+                _,
+            ) => self.moved_elements(call, |position| position == 0),
             (Op::Binary(Binary::Add), &[a, b]) => {
                 let (a, b) = (self.elements_as_shape(a)?, self.elements_as_shape(b)?);
                 // Two numbers are left to folding, which wraps on overflow as a call would.
-                let (&[a], &[b], false) = (a.dims(), b.dims(), a.is_concrete() && b.is_concrete()) else {
+                let (&[a], &[b], false) = (a.dims(), b.dims(), a.is_concrete() && b.is_concrete())
+                else {
                     return None;
                 };
                 Some(vec![Size::of(self.sizes.sum(a, b))])
@@ -150,12 +191,28 @@ impl Rewriter {
                 Some(size) => self.constant(Tensor::new([size as i64])?)?,
                 None => {
                     let (origin, axis) = self.sizes.origins[&dim];
-                    let all: Vec<_> =
-                        self.steps.ty(origin).shape.dims().iter().copied().map(Size::of).collect();
-                    let shape =
-                        self.holder(&ShapeOf.into(), &[origin], Type::new(DType::I64, [all.len()]), all);
+                    let all: Vec<_> = self
+                        .steps
+                        .ty(origin)
+                        .shape
+                        .dims()
+                        .iter()
+                        .copied()
+                        .map(Size::of)
+                        .collect();
+                    let shape = self.holder(
+                        &ShapeOf.into(),
+                        &[origin],
+                        Type::new(DType::I64, [all.len()]),
+                        all,
+                    );
                     self.apply(
-                        Slice { axis: 0, start: axis as i64, end: axis as i64 + 1, step: 1 },
+                        Slice {
+                            axis: 0,
+                            start: axis as i64,
+                            end: axis as i64 + 1,
+                            step: 1,
+                        },
                         &[shape],
                     )?
                 }
@@ -166,23 +223,51 @@ impl Rewriter {
 }
 
 /// Replaces the new symbols in the type of an operation's result by the sizes that they are known to be.
-pub(super) fn refine(rewriter: &mut Rewriter, op: &Op, inputs: &[Value], types: &mut [Type]) -> Result<()> {
+pub(super) fn refine(
+    rewriter: &mut Rewriter,
+    op: &Op,
+    inputs: &[Value],
+    types: &mut [Type],
+) -> Result<()> {
     let given = |position: usize| rewriter.elements_as_shape(inputs[position]);
     let known = match op {
-        &Op::Broadcast(Broadcast { target: Target::Value, bidirectional }) => {
-            let Some(target) = given(1) else { return Ok(()) };
-            let [x, like] = [rewriter.steps.ty(inputs[0]).clone(), Type::new(DType::Bool, target)];
-            let op = Broadcast { target: Target::Like, bidirectional };
-            Some(apply_one(op, &[&parameter("", x), &parameter("", like)])?.shape().clone())
+        &Op::Broadcast(Broadcast {
+            target: Target::Value,
+            bidirectional,
+        }) => {
+            let Some(target) = given(1) else {
+                return Ok(());
+            };
+            let [x, like] = [
+                rewriter.steps.ty(inputs[0]).clone(),
+                Type::new(DType::Bool, target),
+            ];
+            let op = Broadcast {
+                target: Target::Like,
+                bidirectional,
+            };
+            Some(
+                apply_one(op, &[&parameter("", x), &parameter("", like)])?
+                    .shape()
+                    .clone(),
+            )
         }
         Op::Range(_) if given(0) == Some([0].into()) && given(2) == Some([1].into()) => given(1),
         Op::FromEdges(_) => given(2).map(|nodes| {
-            Shape::from_iter([nodes.dims()[0], nodes.dims()[nodes.rank() - 1], types[0].shape.dims()[2]])
+            Shape::from_iter([
+                nodes.dims()[0],
+                nodes.dims()[nodes.rank() - 1],
+                types[0].shape.dims()[2],
+            ])
         }),
         &Op::Concat(Concat { axis }) => {
-            let lengths = inputs.iter().map(|&part| rewriter.steps.ty(part).shape.dims()[axis]);
+            let lengths = inputs
+                .iter()
+                .map(|&part| rewriter.steps.ty(part).shape.dims()[axis]);
             let mut dims = types[0].shape.dims().to_vec();
-            dims[axis] = lengths.reduce(|a, b| rewriter.sizes.sum(a, b)).unwrap_or(dims[axis]);
+            dims[axis] = lengths
+                .reduce(|a, b| rewriter.sizes.sum(a, b))
+                .unwrap_or(dims[axis]);
             Some(dims.as_slice().into())
         }
         _ => None,
@@ -196,28 +281,42 @@ pub(super) fn refine(rewriter: &mut Rewriter, op: &Op, inputs: &[Value], types: 
 /// A list of known sizes becomes a constant if it can, and is otherwise made once, from the earliest shapes.
 pub(super) fn reuse_known_sizes(rewriter: &mut Rewriter, call: &Call) -> Replacement {
     let [ty] = call.types else { return Ok(None) };
-    let Some(elements) = is_short_list(ty).then(|| rewriter.result_elements(call)).flatten() else {
+    let Some(elements) = is_short_list(ty)
+        .then(|| rewriter.result_elements(call))
+        .flatten()
+    else {
         return Ok(None);
     };
     let numbers: Option<Vec<_>> = elements.iter().map(|size| size.number()).collect();
     replace_by(match (numbers, call.op) {
         (Some(numbers), _) => rewriter.constant(Tensor::from_slice(&numbers, &ty.shape)?)?,
-        (None, Op::ShapeOf(_)) => rewriter.list_of(rewriter.steps.ty(call.inputs[0]).shape.clone().dims())?,
+        (None, Op::ShapeOf(_)) => {
+            rewriter.list_of(rewriter.steps.ty(call.inputs[0]).shape.clone().dims())?
+        }
         (None, op) => rewriter.holder(op, call.inputs, ty.clone(), elements),
     })
 }
 
 /// Exporters test a shape for -1, which no symbol is.
 pub(super) fn compare_known_sizes(rewriter: &mut Rewriter, call: &Call) -> Replacement {
-    let (Op::Binary(Binary::Equal), &[a, b]) = (call.op, call.inputs) else { return Ok(None) };
-    let Some((a, b)) = rewriter.elements(a).zip(rewriter.elements(b)) else { return Ok(None) };
+    let (Op::Binary(Binary::Equal), &[a, b]) = (call.op, call.inputs) else {
+        return Ok(None);
+    };
+    let Some((a, b)) = rewriter.elements(a).zip(rewriter.elements(b)) else {
+        return Ok(None);
+    };
     let is_equal = |position: usize| match (a[position % a.len()], b[position % b.len()]) {
         (a, b) if a == b => Some(true),
-        (Size::Number(_), Size::Number(_)) | (Size::Number(..0), _) | (_, Size::Number(..0)) => Some(false),
+        (Size::Number(_), Size::Number(_)) | (Size::Number(..0), _) | (_, Size::Number(..0)) => {
+            Some(false)
+        }
         _ => None,
     };
     let shape = &call.types[0].shape;
-    match (0..shape.sizes()?.iter().product()).map(is_equal).collect::<Option<Vec<_>>>() {
+    match (0..shape.sizes()?.iter().product())
+        .map(is_equal)
+        .collect::<Option<Vec<_>>>()
+    {
         Some(answers) => replace_by(rewriter.constant(Tensor::from_slice(&answers, shape)?)?),
         None => Ok(None),
     }
@@ -225,15 +324,32 @@ pub(super) fn compare_known_sizes(rewriter: &mut Rewriter, call: &Call) -> Repla
 
 /// A slice whose bounds are numbers, or the two ends of its axis.
 pub(super) fn slice_by_known_sizes(rewriter: &mut Rewriter, call: &Call) -> Replacement {
-    let Some(&SliceBy { axis }) = custom(call.op) else { return Ok(None) };
+    let Some(&SliceBy { axis }) = custom(call.op) else {
+        return Ok(None);
+    };
     let x = call.inputs[0];
     let whole = Size::of(rewriter.steps.ty(x).shape.dims()[axis]);
     match [1, 2, 3].map(|position| Some(rewriter.elements(call.inputs[position])?[0])) {
-        [Some(Size::Number(start)), Some(end), Some(Size::Number(step))] => {
-            let Some(end) = end.number().or((end == whole && step > 0).then_some(i64::MAX)) else {
+        [
+            Some(Size::Number(start)),
+            Some(end),
+            Some(Size::Number(step)),
+        ] => {
+            let Some(end) = end
+                .number()
+                .or((end == whole && step > 0).then_some(i64::MAX))
+            else {
                 return Ok(None);
             };
-            replace_by(rewriter.apply(Slice { axis, start, end, step }, &[x])?)
+            replace_by(rewriter.apply(
+                Slice {
+                    axis,
+                    start,
+                    end,
+                    step,
+                },
+                &[x],
+            )?)
         }
         _ => Ok(None),
     }
@@ -241,18 +357,31 @@ pub(super) fn slice_by_known_sizes(rewriter: &mut Rewriter, call: &Call) -> Repl
 
 /// A reshape that keeps some leading axes and gives numbers for the others.
 pub(super) fn reshape_to_known_sizes(rewriter: &mut Rewriter, call: &Call) -> Replacement {
-    let (&Op::ReshapeTo(ReshapeTo::Value { copy_zeros }), &[x, target]) = (call.op, call.inputs) else {
+    let (&Op::ReshapeTo(ReshapeTo::Value { copy_zeros }), &[x, target]) = (call.op, call.inputs)
+    else {
         return Ok(None);
     };
-    let Some(target) = rewriter.elements(target) else { return Ok(None) };
+    let Some(target) = rewriter.elements(target) else {
+        return Ok(None);
+    };
     let from = rewriter.steps.ty(x).shape.dims();
     let is_copy = |size: Size| copy_zeros && size == Size::Number(0);
-    let kept =
-        from.iter().zip(&target).take_while(|&(&dim, &size)| Size::of(dim) == size || is_copy(size)).count();
-    let sizes = target[kept..].iter().map(|&size| size.number().filter(|_| !is_copy(size)));
-    let Some(sizes) = sizes.collect() else { return Ok(None) };
+    let kept = from
+        .iter()
+        .zip(&target)
+        .take_while(|&(&dim, &size)| Size::of(dim) == size || is_copy(size))
+        .count();
+    let sizes = target[kept..]
+        .iter()
+        .map(|&size| size.number().filter(|_| !is_copy(size)));
+    let Some(sizes) = sizes.collect() else {
+        return Ok(None);
+    };
     // An empty axis among those kept lets the others be anything, so the narrower form may refuse a valid call.
-    let reshape = Op::from(Reshape { axes: kept..from.len(), sizes });
+    let reshape = Op::from(Reshape {
+        axes: kept..from.len(),
+        sizes,
+    });
     if rewriter.steps.infer(&reshape, &[x]).is_err() {
         return Ok(None);
     }
@@ -268,11 +397,17 @@ mod tests {
 
     fn simplified(body: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Function> {
         let x = crate::parameter("x", shape!["n", 6]);
-        let compiled = only(&["simplify", "fold_constants"], &Function::new("f", &[&x], &[&body(&x)?])?)?;
+        let compiled = only(
+            &["simplify", "fold_constants"],
+            &Function::new("f", &[&x], &[&body(&x)?])?,
+        )?;
         let sample = Tensor::arange(18)?.convert(DType::F32)?.reshape([3, 6])?;
         let (got, wanted) = (compiled.call(&[&sample])?.remove(0), body(&sample)?);
         assert_eq!(got.shape(), wanted.shape());
-        assert_eq!(got.convert(DType::F32)?.to_vec::<f32>()?, wanted.convert(DType::F32)?.to_vec::<f32>()?);
+        assert_eq!(
+            got.convert(DType::F32)?.to_vec::<f32>()?,
+            wanted.convert(DType::F32)?.to_vec::<f32>()?
+        );
         Ok(compiled.function().clone())
     }
 
@@ -323,16 +458,25 @@ mod tests {
     fn a_slice_up_to_the_size_of_its_axis_is_whole() -> Result<()> {
         let (zero, one) = (Tensor::scalar(0i64)?, Tensor::scalar(1i64)?);
         assert!(operations(&simplified(|x| slice_by(x, 0, &zero, &size(x, 0)?, &one))?).is_empty());
-        assert!(operations(&simplified(|x| slice_by(x, 1, &zero, &size(x, 0)?, &one))?).contains(&"SliceBy"));
+        assert!(
+            operations(&simplified(|x| slice_by(x, 1, &zero, &size(x, 0)?, &one))?)
+                .contains(&"SliceBy")
+        );
         Ok(())
     }
 
     #[test]
     fn a_reshape_to_known_sizes_keeps_its_rows() -> Result<()> {
         let function = simplified(|x| {
-            x.reshape_dynamic(&Tensor::concat(&[size(x, 0)?.unsqueeze(0)?, Tensor::new([2i64, -1])?], 0)?)
+            x.reshape_dynamic(&Tensor::concat(
+                &[size(x, 0)?.unsqueeze(0)?, Tensor::new([2i64, -1])?],
+                0,
+            )?)
         })?;
-        assert_eq!(function.outputs().next().unwrap().shape(), &shape!["n", 2, 3]);
+        assert_eq!(
+            function.outputs().next().unwrap().shape(),
+            &shape!["n", 2, 3]
+        );
         Ok(())
     }
 }

@@ -58,7 +58,10 @@ pub(super) enum Details {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(untagged, expecting = "a dimension is a whole number that is not negative, or a name")]
+#[serde(
+    untagged,
+    expecting = "a dimension is a whole number that is not negative, or a name"
+)]
 pub(super) enum Dimension {
     Size(usize),
     Symbol(String),

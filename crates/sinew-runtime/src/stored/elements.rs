@@ -15,7 +15,12 @@ fn float(exact: f64, dtype: DType) -> Value {
 }
 
 fn listed_as<T: Element>(tensor: &Tensor, value: impl Fn(T) -> Value) -> Result<Vec<Value>> {
-    Ok(tensor.convert(T::DTYPE)?.to_vec()?.into_iter().map(value).collect())
+    Ok(tensor
+        .convert(T::DTYPE)?
+        .to_vec()?
+        .into_iter()
+        .map(value)
+        .collect())
 }
 
 pub(super) fn listed(tensor: &Tensor) -> Result<Vec<Value>> {
@@ -35,11 +40,17 @@ fn read_as<T: Element>(
     survives: impl Fn(&T, &T) -> bool,
 ) -> Result<Tensor> {
     let misfit = |value: &Value| error!(Format, "{value} is no value of {dtype}");
-    let wide =
-        values.iter().map(|value| read(value).ok_or_else(|| misfit(value))).collect::<Result<Vec<_>>>()?;
+    let wide = values
+        .iter()
+        .map(|value| read(value).ok_or_else(|| misfit(value)))
+        .collect::<Result<Vec<_>>>()?;
     let tensor = Tensor::from_slice(&wide, [wide.len()])?.convert(dtype)?;
     let narrowed = tensor.convert(T::DTYPE)?.to_vec()?;
-    match wide.iter().zip(&narrowed).position(|(before, after)| !survives(before, after)) {
+    match wide
+        .iter()
+        .zip(&narrowed)
+        .position(|(before, after)| !survives(before, after))
+    {
         Some(position) => Err(misfit(&values[position])),
         None => Ok(tensor),
     }
@@ -51,7 +62,9 @@ pub(super) fn read(dtype: DType, values: &[Value]) -> Result<Tensor> {
     match dtype {
         DType::Bool => read_as(dtype, values, Value::as_bool, PartialEq::eq),
         DType::U64 => read_as(dtype, values, Value::as_u64, PartialEq::eq),
-        _ if dtype.is_float() => read_as(dtype, values, float, |a, b| a.is_finite() == b.is_finite()),
+        _ if dtype.is_float() => {
+            read_as(dtype, values, float, |a, b| a.is_finite() == b.is_finite())
+        }
         _ => read_as(dtype, values, Value::as_i64, PartialEq::eq),
     }
 }

@@ -27,7 +27,8 @@ fn parse(text: &str, tensors: &[Tensor]) -> Result<Function> {
     struct Version {
         format: u32,
     }
-    let malformed = |cause: serde_json::Error| -> Error { error!(Format, "this is no function: {cause}") };
+    let malformed =
+        |cause: serde_json::Error| -> Error { error!(Format, "this is no function: {cause}") };
     let Version { format } = serde_json::from_str(text).map_err(malformed)?;
     ensure!(
         format <= FORMAT,
@@ -52,8 +53,16 @@ impl Function {
     /// ```
     pub fn to_json(&self) -> Result<String> {
         let Document { format, name, ops } = Writer::listing_elements().document(self)?;
-        let (name, ops) = (json(&name)?, ops.iter().map(json).collect::<Result<Vec<_>>>()?.join(",\n    "));
-        Ok(format!("{{\n  \"format\": {format},\n  \"name\": {name},\n  \"ops\": [\n    {ops}\n  ]\n}}\n"))
+        let (name, ops) = (
+            json(&name)?,
+            ops.iter()
+                .map(json)
+                .collect::<Result<Vec<_>>>()?
+                .join(",\n    "),
+        );
+        Ok(format!(
+            "{{\n  \"format\": {format},\n  \"name\": {name},\n  \"ops\": [\n    {ops}\n  ]\n}}\n"
+        ))
     }
 
     /// Reads what [`Function::to_json`] wrote. Every operation is checked as if it were being recorded.
@@ -75,13 +84,18 @@ struct Wire {
 impl Wire {
     fn of(function: &Function) -> Result<Self> {
         let mut writer = Writer::setting_tensors_aside();
-        Ok(Self { document: json(&writer.document(function)?)?, tensors: writer.into_tensors() })
+        Ok(Self {
+            document: json(&writer.document(function)?)?,
+            tensors: writer.into_tensors(),
+        })
     }
 }
 
 impl Serialize for Function {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Wire::of(self).map_err(serde::ser::Error::custom)?.serialize(serializer)
+        Wire::of(self)
+            .map_err(serde::ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 

@@ -25,8 +25,12 @@ struct Reader<'a> {
 }
 
 pub(super) fn function(document: Document, tensors: &[Tensor]) -> Result<Function> {
-    let mut reader =
-        Reader { tensors, steps: Vec::new(), places: HashMap::default(), unnamed: HashMap::default() };
+    let mut reader = Reader {
+        tensors,
+        steps: Vec::new(),
+        places: HashMap::default(),
+        unnamed: HashMap::default(),
+    };
     for entry in document.ops {
         let name = entry.name.clone();
         reader.add(entry).map_err(|error| at_node(error, &name))?;
@@ -43,18 +47,38 @@ fn section(step: &Step) -> u8 {
 }
 
 impl Reader<'_> {
-    fn add(&mut self, Entry { name, friendly_name, op, inputs, outputs, details }: Entry) -> Result<()> {
-        let inputs: Values = inputs.iter().map(|input| self.value(input)).collect::<Result<_>>()?;
+    fn add(
+        &mut self,
+        Entry {
+            name,
+            friendly_name,
+            op,
+            inputs,
+            outputs,
+            details,
+        }: Entry,
+    ) -> Result<()> {
+        let inputs: Values = inputs
+            .iter()
+            .map(|input| self.value(input))
+            .collect::<Result<_>>()?;
         let given = inputs.len();
-        let step =
-            Step { label: friendly_name.map(Into::into), ..self.step(details, inputs, outputs.len())? };
+        let step = Step {
+            label: friendly_name.map(Into::into),
+            ..self.step(details, inputs, outputs.len())?
+        };
         ensure!(
             step.type_name() == op,
             Format,
             "its op is {op:?}, but its details describe {}",
             step.type_name()
         );
-        ensure!(step.inputs.len() == given, Format, "it takes {} inputs, not {given}", step.inputs.len());
+        ensure!(
+            step.inputs.len() == given,
+            Format,
+            "it takes {} inputs, not {given}",
+            step.inputs.len()
+        );
         ensure!(
             step.types.len() == outputs.len(),
             Format,
@@ -67,8 +91,15 @@ impl Reader<'_> {
             Limit,
             "it has more than {MOST_AXES} axes"
         );
-        let is_in_order = self.steps.last().is_none_or(|last| section(last) <= section(&step));
-        ensure!(is_in_order, Format, "parameters come first and results last");
+        let is_in_order = self
+            .steps
+            .last()
+            .is_none_or(|last| section(last) <= section(&step));
+        ensure!(
+            is_in_order,
+            Format,
+            "parameters come first and results last"
+        );
         ensure!(
             self.places.insert(name, self.steps.len()).is_none(),
             Format,
@@ -79,37 +110,63 @@ impl Reader<'_> {
     }
 
     fn value(&self, reference: &str) -> Result<Value> {
-        let numbered =
-            reference.rsplit_once(':').and_then(|(name, output)| Some((name, output.parse().ok()?)));
-        let find = |(name, output): (&str, usize)| Some(Value { step: *self.places.get(name)?, output });
+        let numbered = reference
+            .rsplit_once(':')
+            .and_then(|(name, output)| Some((name, output.parse().ok()?)));
+        let find = |(name, output): (&str, usize)| {
+            Some(Value {
+                step: *self.places.get(name)?,
+                output,
+            })
+        };
         let exists = |value: &Value| {
             let step = &self.steps[value.step];
             value.output < step.types.len() && !matches!(step.kind, Kind::Result)
         };
-        let found = find((reference, 0)).or_else(|| find(numbered?)).filter(exists);
-        found.ok_or_else(|| error!(Format, "its input {reference:?} is no output of an earlier node"))
+        let found = find((reference, 0))
+            .or_else(|| find(numbered?))
+            .filter(exists);
+        found.ok_or_else(|| {
+            error!(
+                Format,
+                "its input {reference:?} is no output of an earlier node"
+            )
+        })
     }
 
     fn step(&mut self, details: Details, inputs: Values, outputs: usize) -> Result<Step> {
         let op = match details {
             Details::Parameter { name, dtype, shape } => {
-                let shape: Shape = shape.into_iter().map(|dimension| self.dim(dimension)).collect();
+                let shape: Shape = shape
+                    .into_iter()
+                    .map(|dimension| self.dim(dimension))
+                    .collect();
                 return Ok(Step::parameter(&name, Type::new(dtype, shape)));
             }
             Details::TopologyParameter { name, counts } => {
                 let [sources, destinations, edges] = counts.map(|dimension| self.dim(dimension));
-                return Ok(Step::parameter(&name, Type::topology(sources, destinations, edges)));
+                return Ok(Step::parameter(
+                    &name,
+                    Type::topology(sources, destinations, edges),
+                ));
             }
             Details::Constant(data) => return self.tensor(data).map(Step::constant),
             Details::TopologyConstant { nodes, src, dst } => {
-                return Ok(Step::constant(handle(&self.topology(&nodes, src, dst)?).clone()));
+                return Ok(Step::constant(
+                    handle(&self.topology(&nodes, src, dst)?).clone(),
+                ));
             }
             Details::Result => {
-                let [value] = inputs[..] else { bail!(Format, "it takes 1 input, not {}", inputs.len()) };
+                let [value] = inputs[..] else {
+                    bail!(Format, "it takes 1 input, not {}", inputs.len())
+                };
                 return Step::result(&self.steps, value);
             }
             // Its shape rule would allocate for the count alone.
-            Details::Operation(Op::Split(Split { parts: Parts::Equal(count), .. })) if count != outputs => {
+            Details::Operation(Op::Split(Split {
+                parts: Parts::Equal(count),
+                ..
+            })) if count != outputs => {
                 bail!(Format, "it has {count} outputs, not {outputs}")
             }
             Details::Operation(op) => op,
@@ -119,23 +176,40 @@ impl Reader<'_> {
                 Branch::op([&first?, &second?].map(Compiled::as_recorded))?
             }
         };
-        Ok(Step { types: self.steps.infer(&op, &inputs)?, kind: Kind::Op(op), inputs, label: None })
+        Ok(Step {
+            types: self.steps.infer(&op, &inputs)?,
+            kind: Kind::Op(op),
+            inputs,
+            label: None,
+        })
     }
 
     fn dim(&mut self, dimension: Dimension) -> Dim {
         match dimension {
             Dimension::Size(size) => size.into(),
             Dimension::Symbol(name) => Dim::symbol(&name),
-            Dimension::Unnamed { unnamed } => *self.unnamed.entry(unnamed).or_insert_with(fresh_dim),
+            Dimension::Unnamed { unnamed } => {
+                *self.unnamed.entry(unnamed).or_insert_with(fresh_dim)
+            }
         }
     }
 
     fn tensor(&self, data: Data) -> Result<Tensor> {
         match data {
-            Data::Listed { dtype, shape, elements } => {
+            Data::Listed {
+                dtype,
+                shape,
+                elements,
+            } => {
                 let (needed, given) = (element_count(&shape)?, elements.len());
-                ensure!(needed == given, Format, "the shape {shape:?} needs {needed} elements, not {given}");
-                Ok(from_array(to_array(&elements::read(dtype, &elements)?)?.reshaped(&shape)))
+                ensure!(
+                    needed == given,
+                    Format,
+                    "the shape {shape:?} needs {needed} elements, not {given}"
+                );
+                Ok(from_array(
+                    to_array(&elements::read(dtype, &elements)?)?.reshaped(&shape),
+                ))
             }
             Data::Beside(position) => self
                 .tensors
@@ -147,11 +221,21 @@ impl Reader<'_> {
 
     fn topology(&self, nodes: &[usize], src: Data, dst: Data) -> Result<Topology> {
         let (src, dst) = (self.tensor(src)?, self.tensor(dst)?);
-        ensure!(src.shape() == dst.shape(), Format, "the ends are {} and {}", src.shape(), dst.shape());
+        ensure!(
+            src.shape() == dst.shape(),
+            Format,
+            "the ends are {} and {}",
+            src.shape(),
+            dst.shape()
+        );
         match *nodes {
             [count] => Topology::from_edges(count, &src, &dst),
             [sources, destinations] => Topology::bipartite(sources, destinations, &src, &dst),
-            _ => bail!(Format, "there are {} node counts, not one or two", nodes.len()),
+            _ => bail!(
+                Format,
+                "there are {} node counts, not one or two",
+                nodes.len()
+            ),
         }
     }
 }

@@ -19,11 +19,17 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn listing_elements() -> Self {
-        Self { tensors: None, unnamed: Vec::new() }
+        Self {
+            tensors: None,
+            unnamed: Vec::new(),
+        }
     }
 
     pub(super) fn setting_tensors_aside() -> Self {
-        Self { tensors: Some(Vec::new()), unnamed: Vec::new() }
+        Self {
+            tensors: Some(Vec::new()),
+            unnamed: Vec::new(),
+        }
     }
 
     pub(super) fn into_tensors(self) -> Vec<Tensor> {
@@ -31,15 +37,23 @@ impl Writer {
     }
 
     pub(super) fn document(&mut self, function: &Function) -> Result<Document> {
-        let ops = function.ops().map(|node| self.entry(node)).collect::<Result<_>>()?;
-        Ok(Document { format: FORMAT, name: function.name().into(), ops })
+        let ops = function
+            .ops()
+            .map(|node| self.entry(node))
+            .collect::<Result<_>>()?;
+        Ok(Document {
+            format: FORMAT,
+            name: function.name().into(),
+            ops,
+        })
     }
 
     fn entry(&mut self, node: Node<'_>) -> Result<Entry> {
-        let reference = |input: Input<'_>| match (input.source().node().name(), input.source().index()) {
-            (name, 0) => name,
-            (name, output) => format!("{name}:{output}"),
-        };
+        let reference =
+            |input: Input<'_>| match (input.source().node().name(), input.source().index()) {
+                (name, 0) => name,
+                (name, output) => format!("{name}:{output}"),
+            };
         Ok(Entry {
             name: node.name(),
             friendly_name: node.step().label.as_deref().map(str::to_owned),
@@ -81,26 +95,45 @@ impl Writer {
     }
 
     fn dimension(&mut self, dim: Dim) -> Dimension {
-        let written = dim.size().map(Dimension::Size).or_else(|| dim.name().map(Dimension::Symbol));
+        let written = dim
+            .size()
+            .map(Dimension::Size)
+            .or_else(|| dim.name().map(Dimension::Symbol));
         written.unwrap_or_else(|| {
-            let unnamed = self.unnamed.iter().position(|&other| other == dim).unwrap_or(self.unnamed.len());
-            self.unnamed.extend((unnamed == self.unnamed.len()).then_some(dim));
+            let unnamed = self
+                .unnamed
+                .iter()
+                .position(|&other| other == dim)
+                .unwrap_or(self.unnamed.len());
+            self.unnamed
+                .extend((unnamed == self.unnamed.len()).then_some(dim));
             Dimension::Unnamed { unnamed }
         })
     }
 
     fn constant(&mut self, value: &Tensor) -> Result<Details> {
-        let Some(g) = topology_of(value) else { return self.data(value).map(Details::Constant) };
+        let Some(g) = topology_of(value) else {
+            return self.data(value).map(Details::Constant);
+        };
         let mut nodes = vec![g.num_src()?];
         nodes.extend(g.index()?.is_bipartite().then_some(g.num_dst()?));
-        let [src, dst] = [g.src_ids()?, g.dst_ids()?].map(|ids| self.data(&ids.convert(DType::U32)?));
-        Ok(Details::TopologyConstant { nodes, src: src?, dst: dst? })
+        let [src, dst] =
+            [g.src_ids()?, g.dst_ids()?].map(|ids| self.data(&ids.convert(DType::U32)?));
+        Ok(Details::TopologyConstant {
+            nodes,
+            src: src?,
+            dst: dst?,
+        })
     }
 
     fn data(&mut self, tensor: &Tensor) -> Result<Data> {
         let Some(tensors) = &mut self.tensors else {
             let elements = elements::listed(tensor)?;
-            return Ok(Data::Listed { dtype: tensor.dtype(), shape: tensor.sizes()?.to_vec(), elements });
+            return Ok(Data::Listed {
+                dtype: tensor.dtype(),
+                shape: tensor.sizes()?.to_vec(),
+                elements,
+            });
         };
         tensors.push(tensor.clone());
         Ok(Data::Beside(tensors.len() - 1))

@@ -22,7 +22,10 @@ fn parts() -> Vec<Graph> {
 #[test]
 fn unbatch_returns_identical_graphs_edgeless_and_empty_ones_included() -> Result<()> {
     let batch = Batch::new(parts())?;
-    assert_eq!((batch.node_counts(), batch.edge_counts()?), (vec![2, 0, 1, 2], vec![2, 0, 0, 1]));
+    assert_eq!(
+        (batch.node_counts(), batch.edge_counts()?),
+        (vec![2, 0, 1, 2], vec![2, 0, 0, 1])
+    );
     assert_eq!(bytes(&batch.unbatch()?), bytes(&parts()));
     assert_eq!(bytes(&reloaded(&batch).unbatch()?), bytes(&parts()));
     assert!(Batch::new(&parts()[..0])?.unbatch()?.is_empty());
@@ -36,16 +39,30 @@ fn differing_fields_and_pending_messages_are_errors_that_name_the_graph() {
         change(&mut parts[3]).unwrap();
         Batch::new(parts).unwrap_err().to_string()
     };
-    let (missing, extra) = (|g: &mut Graph| g.remove_edge_field("w").map(drop), floats(&[0.0; 2]));
-    assert_eq!(refusal(missing), r#"graph 0 has the edge field "w", but graph 3 does not"#);
+    let (missing, extra) = (
+        |g: &mut Graph| g.remove_edge_field("w").map(drop),
+        floats(&[0.0; 2]),
+    );
+    assert_eq!(
+        refusal(missing),
+        r#"graph 0 has the edge field "w", but graph 3 does not"#
+    );
     assert_eq!(
         refusal(|g| g.set_node_field("h", Tensor::new([[1], [2]])?)),
         r#"the node field "h" of graph 3 differs from graph 0's: its rows are i32 [1], not f32 []"#
     );
-    assert!(refusal(|g| g.send(0, Message::copy_src("h", "m"))).starts_with("graph 3 has pending messages"));
+    assert!(
+        refusal(|g| g.send(0, Message::copy_src("h", "m")))
+            .starts_with("graph 3 has pending messages")
+    );
     let mut parts = parts();
     parts[2].set_node_initializer("h", Initializer::zeros());
-    assert!(Batch::new(&parts).unwrap_err().message().starts_with("graph 2 has other node initialisers"));
+    assert!(
+        Batch::new(&parts)
+            .unwrap_err()
+            .message()
+            .starts_with("graph 2 has other node initialisers")
+    );
     parts[0].set_node_field("x", extra).unwrap();
     assert!(
         Batch::new([&parts[1], &parts[0]])
@@ -71,9 +88,21 @@ fn readouts_give_one_row_per_graph() -> Result<()> {
     let (nodes, h) = (batch.node_readout()?, batch.node_field("h")?);
     assert_eq!(nodes.sum(&h)?.to_vec::<f32>()?, [4.0, 0.0, 5.0, 16.0]);
     assert_eq!(nodes.mean(&h)?.to_vec::<f32>()?, [2.0, 0.0, 5.0, 8.0]);
-    assert_eq!(nodes.dst(&nodes.max(&h)?)?.to_vec::<f32>()?, [3.0, 3.0, 5.0, 9.0, 9.0]);
-    assert_eq!(nodes.softmax(&h.zeros_like()?)?.to_vec::<f32>()?, [0.5, 0.5, 1.0, 0.5, 0.5]);
-    assert_eq!(batch.edge_readout()?.sum(&batch.edge_field("w")?)?.to_vec::<f32>()?, [4.0, 0.0, 0.0, 9.0]);
+    assert_eq!(
+        nodes.dst(&nodes.max(&h)?)?.to_vec::<f32>()?,
+        [3.0, 3.0, 5.0, 9.0, 9.0]
+    );
+    assert_eq!(
+        nodes.softmax(&h.zeros_like()?)?.to_vec::<f32>()?,
+        [0.5, 0.5, 1.0, 0.5, 0.5]
+    );
+    assert_eq!(
+        batch
+            .edge_readout()?
+            .sum(&batch.edge_field("w")?)?
+            .to_vec::<f32>()?,
+        [4.0, 0.0, 0.0, 9.0]
+    );
     Ok(())
 }
 
@@ -81,7 +110,10 @@ fn readouts_give_one_row_per_graph() -> Result<()> {
 fn the_counts_stay_right_as_a_batch_changes() -> Result<()> {
     let mut batch = Batch::new(parts())?;
     let counts = |batch: &Batch| {
-        assert_eq!(batch.node_readout().unwrap().num_src().unwrap(), batch.num_nodes());
+        assert_eq!(
+            batch.node_readout().unwrap().num_src().unwrap(),
+            batch.num_nodes()
+        );
         (batch.node_counts(), batch.edge_counts().unwrap())
     };
     counts(&batch);
@@ -105,6 +137,14 @@ fn gradients_pass_through_batching_and_unbatching() -> Result<()> {
     let (mut parts, x) = (parts(), floats(&[1.0, 2.0]).tracked()?);
     parts[3].set_node_field("h", &x)?;
     let h = Batch::new(parts)?.unbatch()?[3].node_field("h")?;
-    assert_eq!((&h * &h)?.sum(..)?.backward()?.get(&x).unwrap().to_vec::<f32>()?, [2.0, 4.0]);
+    assert_eq!(
+        (&h * &h)?
+            .sum(..)?
+            .backward()?
+            .get(&x)
+            .unwrap()
+            .to_vec::<f32>()?,
+        [2.0, 4.0]
+    );
     Ok(())
 }

@@ -48,7 +48,14 @@ pub(super) struct Table {
 
 impl Table {
     fn initial_row(&self, name: Name, width: usize) -> Row {
-        vec![*self.initial.get(&Some(name)).or(self.initial.get(&None)).unwrap_or(&0); width]
+        vec![
+            *self
+                .initial
+                .get(&Some(name))
+                .or(self.initial.get(&None))
+                .unwrap_or(&0);
+            width
+        ]
     }
 
     fn width(&self, name: Name) -> Option<usize> {
@@ -63,7 +70,11 @@ impl Table {
         self.count += count;
         for (name, (width, _)) in self.columns.clone() {
             let row = self.initial_row(name, width);
-            self.columns.get_mut(name).unwrap().1.resize(self.count, row);
+            self.columns
+                .get_mut(name)
+                .unwrap()
+                .1
+                .resize(self.count, row);
         }
     }
 
@@ -75,10 +86,18 @@ impl Table {
         replaces: bool,
     ) -> Option<()> {
         if replaces || !self.columns.contains_key(name) {
-            self.columns.insert(name, (width, vec![self.initial_row(name, width); self.count]));
+            self.columns.insert(
+                name,
+                (width, vec![self.initial_row(name, width); self.count]),
+            );
         }
-        let column = self.columns.get_mut(name).filter(|column| column.0 == width)?;
-        ids.iter().zip(rows).for_each(|(&id, row)| column.1[id] = row);
+        let column = self
+            .columns
+            .get_mut(name)
+            .filter(|column| column.0 == width)?;
+        ids.iter()
+            .zip(rows)
+            .for_each(|(&id, row)| column.1[id] = row);
         Some(())
     }
 }
@@ -93,15 +112,23 @@ pub(super) struct Model {
 }
 
 fn distinct(ids: impl IntoIterator<Item = usize>) -> Vec<usize> {
-    ids.into_iter()
-        .fold(Vec::new(), |seen, id| if seen.contains(&id) { seen } else { [seen, vec![id]].concat() })
+    ids.into_iter().fold(Vec::new(), |seen, id| {
+        if seen.contains(&id) {
+            seen
+        } else {
+            [seen, vec![id]].concat()
+        }
+    })
 }
 
 impl Model {
     fn pick(&self, pick: &Pick, count: usize) -> Option<Vec<usize>> {
         match pick {
             Pick::All => Some((0..count).collect()),
-            Pick::Ids(ids) => ids.iter().all(|&id| id < count).then(|| distinct(ids.clone())),
+            Pick::Ids(ids) => ids
+                .iter()
+                .all(|&id| id < count)
+                .then(|| distinct(ids.clone())),
             &Pick::Pair(src, dst) => {
                 Some(self.edges_where(|ends| ends == (src, dst))).filter(|ids| !ids.is_empty())
             }
@@ -117,7 +144,9 @@ impl Model {
     }
 
     fn edges_where(&self, keep: impl Fn((usize, usize)) -> bool) -> Vec<usize> {
-        (0..self.ends.len()).filter(|&edge| keep(self.ends[edge])).collect()
+        (0..self.ends.len())
+            .filter(|&edge| keep(self.ends[edge]))
+            .collect()
     }
 
     pub(super) fn messages(&self, edges: &[usize], send: Send) -> Option<(usize, Vec<Row>)> {
@@ -135,7 +164,11 @@ impl Model {
             match send {
                 Send::CopySrc(name) => src(name),
                 Send::CopyEdge(name) => self.edges.row(name, edge),
-                Send::SrcMinusDst(name) => src(name).iter().zip(dst(name)).map(|(a, b)| a - b).collect(),
+                Send::SrcMinusDst(name) => src(name)
+                    .iter()
+                    .zip(dst(name))
+                    .map(|(a, b)| a - b)
+                    .collect(),
                 Send::SrcThenDst(name) => [src(name), dst(name)].concat(),
                 Send::Fail => unreachable!(),
             }
@@ -159,9 +192,16 @@ impl Model {
     pub(super) fn recv(&mut self, pick: &Pick, receiver: Receiver) -> Option<()> {
         let targets = self.pick_nodes(pick)?;
         let edges = self.edges_where(|(_, dst)| targets.contains(&dst));
-        let mail = edges.iter().filter_map(|&edge| Some((edge, self.pending.remove(&edge)?))).collect();
+        let mail = edges
+            .iter()
+            .filter_map(|&edge| Some((edge, self.pending.remove(&edge)?)))
+            .collect();
         self.forget_received();
-        if targets.is_empty() { Some(()) } else { self.receive(&targets, mail, receiver, false) }
+        if targets.is_empty() {
+            Some(())
+        } else {
+            self.receive(&targets, mail, receiver, false)
+        }
     }
 
     pub(super) fn forget_received(&mut self) {
@@ -171,23 +211,49 @@ impl Model {
     }
 
     pub(super) fn update_all(&mut self, sender: Sender, receiver: Receiver) -> Option<()> {
-        self.pass(&self.pick_edges(&Pick::All)?, &self.pick_nodes(&Pick::All)?, sender, receiver, true)
+        self.pass(
+            &self.pick_edges(&Pick::All)?,
+            &self.pick_nodes(&Pick::All)?,
+            sender,
+            receiver,
+            true,
+        )
     }
 
     pub(super) fn pull(&mut self, pick: &Pick, sender: Sender, receiver: Receiver) -> Option<()> {
         let targets = self.pick_nodes(pick)?;
-        self.pass(&self.edges_where(|(_, dst)| targets.contains(&dst)), &targets, sender, receiver, false)
+        self.pass(
+            &self.edges_where(|(_, dst)| targets.contains(&dst)),
+            &targets,
+            sender,
+            receiver,
+            false,
+        )
     }
 
     pub(super) fn push(&mut self, pick: &Pick, sender: Sender, receiver: Receiver) -> Option<()> {
         let sources = self.pick_nodes(pick)?;
-        let edges = sources.into_iter().flat_map(|node| self.edges_where(|(src, _)| src == node)).collect();
+        let edges = sources
+            .into_iter()
+            .flat_map(|node| self.edges_where(|(src, _)| src == node))
+            .collect();
         self.send_and_recv(&Pick::Ids(edges), sender, receiver)
     }
 
-    pub(super) fn send_and_recv(&mut self, pick: &Pick, sender: Sender, receiver: Receiver) -> Option<()> {
+    pub(super) fn send_and_recv(
+        &mut self,
+        pick: &Pick,
+        sender: Sender,
+        receiver: Receiver,
+    ) -> Option<()> {
         let edges = self.pick_edges(pick)?;
-        self.pass(&edges, &distinct(edges.iter().map(|&edge| self.ends[edge].1)), sender, receiver, false)
+        self.pass(
+            &edges,
+            &distinct(edges.iter().map(|&edge| self.ends[edge].1)),
+            sender,
+            receiver,
+            false,
+        )
     }
 
     fn pass(
@@ -198,8 +264,16 @@ impl Model {
         receiver: Receiver,
         replaces: bool,
     ) -> Option<()> {
-        let rows = if edges.is_empty() { Vec::new() } else { self.messages(edges, send)?.1 };
-        let mail = edges.iter().zip(rows).map(|(&edge, row)| (edge, [(name, row)].into())).collect();
+        let rows = if edges.is_empty() {
+            Vec::new()
+        } else {
+            self.messages(edges, send)?.1
+        };
+        let mail = edges
+            .iter()
+            .zip(rows)
+            .map(|(&edge, row)| (edge, [(name, row)].into()))
+            .collect();
         if targets.is_empty() && !replaces {
             Some(())
         } else {
@@ -219,7 +293,9 @@ impl Model {
             let width = first.get(input)?.len();
             let row = |&node: &usize| {
                 let inbox = mail.iter().filter(|(edge, _)| self.ends[*edge].1 == node);
-                let inbox: Vec<&Row> = inbox.map(|(_, fields)| fields.get(input)).collect::<Option<_>>()?;
+                let inbox: Vec<&Row> = inbox
+                    .map(|(_, fields)| fields.get(input))
+                    .collect::<Option<_>>()?;
                 if inbox.is_empty() {
                     return Some(self.nodes.initial_row(output, width));
                 }
@@ -228,26 +304,41 @@ impl Model {
                     match fold {
                         Fold::Sum => Some(values.sum()),
                         Fold::Max => values.max(),
-                        Fold::OwnPlusSum(own) => {
-                            Some(values.chain(self.nodes.columns.get(own)?.1[node].clone()).sum())
+                        Fold::OwnPlusSum(own) => Some(
+                            values
+                                .chain(self.nodes.columns.get(own)?.1[node].clone())
+                                .sum(),
+                        ),
+                        Fold::Ranked => {
+                            Some(values.zip(1..).map(|(value, place)| value * place).sum())
                         }
-                        Fold::Ranked => Some(values.zip(1..).map(|(value, place)| value * place).sum()),
                         Fold::Picky => (node != 3).then(|| values.sum()),
                     }
                 };
                 (0..width).map(element).collect()
             };
-            outputs.insert(output, (width, targets.iter().map(row).collect::<Option<Vec<_>>>()?));
+            outputs.insert(
+                output,
+                (width, targets.iter().map(row).collect::<Option<Vec<_>>>()?),
+            );
         }
         if let Some((input, output)) = apply {
-            let read = outputs.get(input).cloned().or_else(|| self.node_rows(input, targets))?;
+            let read = outputs
+                .get(input)
+                .cloned()
+                .or_else(|| self.node_rows(input, targets))?;
             outputs.insert(output, incremented(read));
         }
-        outputs.into_iter().try_for_each(|(name, rows)| self.nodes.write(name, targets, rows, replaces))
+        outputs
+            .into_iter()
+            .try_for_each(|(name, rows)| self.nodes.write(name, targets, rows, replaces))
     }
 
     pub(super) fn node_rows(&self, name: Name, ids: &[usize]) -> Option<(usize, Vec<Row>)> {
-        Some((self.nodes.width(name)?, ids.iter().map(|&id| self.nodes.row(name, id)).collect()))
+        Some((
+            self.nodes.width(name)?,
+            ids.iter().map(|&id| self.nodes.row(name, id)).collect(),
+        ))
     }
 }
 

@@ -9,7 +9,9 @@ use sinew_tensor::internal::{identity, is_deferred, to_array};
 use sinew_tensor::{GradientCheck, Tensor};
 
 use super::{bytes, copy, double, fan, field, floats, graph, sum};
-use crate::{All, Apply, BuiltinKind, Field, FieldOwner, Graph, Message, Pairs, Reduce, Registered};
+use crate::{
+    All, Apply, BuiltinKind, Field, FieldOwner, Graph, Message, Pairs, Reduce, Registered,
+};
 
 fn own_plus_sum() -> Reduce {
     Reduce::new(|mail| Ok([("h", (mail.node("h")? + mail.sum("m")?)?)]))
@@ -34,10 +36,22 @@ fn builtins_combine_any_two_of_source_destination_and_edge() -> Result<()> {
     let mut g = Graph::from_edges(2, 0, 1)?;
     g.set_node_field("x", Tensor::new([[8.0f32, 4.0], [2.0, 1.0]])?)?;
     g.set_edge_field("x", Tensor::new([[16.0f32, 32.0]])?)?;
-    let fields =
-        [(Field::src("x"), [8.0, 4.0]), (Field::dst("x"), [2.0, 1.0]), (Field::edge("x"), [16.0f32, 32.0])];
-    for ((a, [a0, a1]), (b, [b0, b1])) in fields.iter().flat_map(|a| fields.iter().map(move |b| (a, b))) {
-        let builtins = [Message::add, Message::sub, Message::mul, Message::div, Message::dot];
+    let fields = [
+        (Field::src("x"), [8.0, 4.0]),
+        (Field::dst("x"), [2.0, 1.0]),
+        (Field::edge("x"), [16.0f32, 32.0]),
+    ];
+    for ((a, [a0, a1]), (b, [b0, b1])) in fields
+        .iter()
+        .flat_map(|a| fields.iter().map(move |b| (a, b)))
+    {
+        let builtins = [
+            Message::add,
+            Message::sub,
+            Message::mul,
+            Message::div,
+            Message::dot,
+        ];
         let wanted: [&[f32]; 5] = [
             &[a0 + b0, a1 + b1],
             &[a0 - b0, a1 - b1],
@@ -67,19 +81,35 @@ fn the_first_axis_is_always_the_edge() -> Result<()> {
 #[test]
 fn a_mailbox_reduces_as_the_builtins_do_and_holds_only_nodes_with_messages() -> Result<()> {
     let mut g = fan();
-    g.set_node_initializer(None, Initializer::new(|_, _, ids| Tensor::full([ids.len()], -1.0f32)));
+    g.set_node_initializer(
+        None,
+        Initializer::new(|_, _, ids| Tensor::full([ids.len()], -1.0f32)),
+    );
     let closure = Reduce::new(|mail| {
         assert_eq!(*mail.ids(), [1, 2]);
         let spread = (mail.messages("m")? - mail.broadcast(&mail.mean("m")?)?)?.abs()?;
         let weights = mail.softmax(mail.messages("m")?.zeros_like()?)?;
         let (low, high) = (mail.min("m")?, mail.max("m")?);
-        Ok([("low", low), ("high", high), ("spread", mail.sum(spread)?), ("weight", mail.max(weights)?)])
+        Ok([
+            ("low", low),
+            ("high", high),
+            ("spread", mail.sum(spread)?),
+            ("weight", mail.max(weights)?),
+        ])
     });
-    let builtins = Reduce::mean("m", "mean").and(Reduce::min("m", "min")).and(Reduce::max("m", "max"));
+    let builtins = Reduce::mean("m", "mean")
+        .and(Reduce::min("m", "min"))
+        .and(Reduce::max("m", "max"));
     g.update_all(copy(), builtins.and(closure))?;
     assert_eq!([field(&g, "low"), field(&g, "min")], [[-1.0, 1.0, 1.0]; 2]);
-    assert_eq!([field(&g, "high"), field(&g, "max")], [[-1.0, 1.0, 10.0]; 2]);
-    assert_eq!([field(&g, "mean"), field(&g, "spread")], [[-1.0, 1.0, 4.0], [-1.0, 0.0, 12.0]]);
+    assert_eq!(
+        [field(&g, "high"), field(&g, "max")],
+        [[-1.0, 1.0, 10.0]; 2]
+    );
+    assert_eq!(
+        [field(&g, "mean"), field(&g, "spread")],
+        [[-1.0, 1.0, 4.0], [-1.0, 0.0, 12.0]]
+    );
     assert_eq!(field(&g, "weight"), [-1.0, 1.0, 1.0 / 3.0]);
     Ok(())
 }
@@ -94,14 +124,22 @@ fn only_dense_reduce_closures_are_called_more_than_once() -> Result<()> {
     let (sent, ragged, dense, applied) = (counter(0), counter(1), counter(2), counter(3));
     let message = Message::new(move |edges| Ok([("m", edges.src("h")?)]).inspect(|_| _ = sent()));
     let reduce = Reduce::new(move |mail| Ok([("a", mail.sum("m")?)]).inspect(|_| _ = ragged()))
-        .and(Reduce::by_degree(move |mail| Ok([("b", mail.messages("m")?.sum(1)?)]).inspect(|_| _ = dense())))
+        .and(Reduce::by_degree(move |mail| {
+            Ok([("b", mail.messages("m")?.sum(1)?)]).inspect(|_| _ = dense())
+        }))
         .then(Apply::new(move |nodes| {
             Ok([("h", (nodes.get("a")? - nodes.get("b")?)?)]).inspect(|_| _ = applied())
         }));
     let mut g = fan();
     g.update_all(message, reduce)?;
-    assert_eq!(calls.each_ref().map(|count| count.load(Ordering::Relaxed)), [1, 1, 2, 1]);
-    assert_eq!((field(&g, "b"), field(&g, "h")), (vec![0.0, 1.0, 12.0], vec![0.0; 3]));
+    assert_eq!(
+        calls.each_ref().map(|count| count.load(Ordering::Relaxed)),
+        [1, 1, 2, 1]
+    );
+    assert_eq!(
+        (field(&g, "b"), field(&g, "h")),
+        (vec![0.0, 1.0, 12.0], vec![0.0; 3])
+    );
     Ok(())
 }
 
@@ -109,7 +147,12 @@ fn only_dense_reduce_closures_are_called_more_than_once() -> Result<()> {
 fn messages_reach_the_reduction_unstored() -> Result<()> {
     let mut g = Graph::from_index(sinew_index::generate::karate_club().0)?;
     g.set_node_field("h", Tensor::ones([34, 64], DType::F32)?)?;
-    let gated = Message::new(|e| Ok([("m", ((e.src("h")? + e.dst("h")?)?.sigmoid()? * e.src("h")?)?)]));
+    let gated = Message::new(|e| {
+        Ok([(
+            "m",
+            ((e.src("h")? + e.dst("h")?)?.sigmoid()? * e.src("h")?)?,
+        )])
+    });
     let reduce = Reduce::new(|mail| {
         let total = mail.sum("m")?.store()?;
         assert!(is_deferred(&mail.messages("m")?));
@@ -122,7 +165,12 @@ fn messages_reach_the_reduction_unstored() -> Result<()> {
 #[test]
 fn registered_functions_are_defaults() -> Result<()> {
     let mut g = fan();
-    assert!(g.update_all(Registered, sum()).unwrap_err().message().contains("`register_message`"));
+    assert!(
+        g.update_all(Registered, sum())
+            .unwrap_err()
+            .message()
+            .contains("`register_message`")
+    );
     g.register_message(copy());
     g.register_reduce(sum());
     g.register_apply(double());
@@ -131,9 +179,16 @@ fn registered_functions_are_defaults() -> Result<()> {
     g.update_all(Registered, Registered)?;
     assert_eq!(field(&g, "h"), [0.0, 2.0, 24.0]);
     g.apply_nodes(1, Registered)?;
-    g.pull(2, Registered, sum().then(Apply::new(|nodes| Ok([("h", (-nodes.get("h")?)?)]))))?;
+    g.pull(
+        2,
+        Registered,
+        sum().then(Apply::new(|nodes| Ok([("h", (-nodes.get("h")?)?)]))),
+    )?;
     assert_eq!(field(&g, "h"), [0.0, 4.0, -4.0]);
-    assert_eq!(g.edge_field("from")?.to_vec::<f32>()?, [1.0, 1.0, 10.0, 1.0]);
+    assert_eq!(
+        g.edge_field("from")?.to_vec::<f32>()?,
+        [1.0, 1.0, 10.0, 1.0]
+    );
     Ok(())
 }
 
@@ -151,7 +206,9 @@ fn pending_edges_stay_right_as_the_graph_changes() -> Result<()> {
     assert_eq!(field(&g, "h"), [1.0, 1.0, 11.0, 0.0]);
     g.send(4, copy())?;
     g.clear();
-    assert!(g.pending_edges().is_empty() && g.num_nodes() == 0 && g.node_frame().num_columns() == 0);
+    assert!(
+        g.pending_edges().is_empty() && g.num_nodes() == 0 && g.node_frame().num_columns() == 0
+    );
     Ok(())
 }
 
@@ -165,7 +222,10 @@ fn sending_and_receiving_in_parts_gives_what_one_full_round_gives() -> Result<()
     parts.send([2, 0], copy())?;
     parts.recv(2, sum())?;
     parts.recv([1, 0], sum())?;
-    assert_eq!((field(&whole, "h"), bytes(&whole)), (vec![0.0, 1.0, 12.0], bytes(&parts)));
+    assert_eq!(
+        (field(&whole, "h"), bytes(&whole)),
+        (vec![0.0, 1.0, 12.0], bytes(&parts))
+    );
     Ok(())
 }
 
@@ -176,7 +236,10 @@ fn repeated_ids_count_once_in_every_call() -> Result<()> {
         |g| g.push([0, 1, 0], copy(), sum()),
         |g| g.send_and_recv([0, 2, 3, 0], copy(), sum()),
         |g| g.send_and_recv(Pairs([0, 1, 0], 2), copy(), sum()),
-        |g| g.send([0, 2, 3, 3], copy()).and_then(|()| g.recv([2, 2], sum())),
+        |g| {
+            g.send([0, 2, 3, 3], copy())
+                .and_then(|()| g.recv([2, 2], sum()))
+        },
     ];
     for call in calls {
         let mut g = fan();
@@ -192,16 +255,40 @@ fn errors_name_their_cause() -> Result<()> {
     g.send(0, copy())?;
     g.send(2, Message::copy_src("h", "other"))?;
     let errors = [
-        (g.recv(2, sum()), r#"reduce function: field "m": edge 2 is pending but was not sent it"#),
-        (g.pull(3, copy(), sum()), "node 3 is out of range: the count is 3"),
-        (g.update_all(Message::copy_src("x", "m"), sum()), r#"there is no node field "x"; there are ["h"]"#),
-        (g.update_all(copy().and(copy()), sum()), r#"the field "m" is given twice"#),
-        (g.send(All, Message::new(|_| Ok([("m", floats(&[1.0]))]))), "the shape [1] has 1 rows, not 4"),
-        (g.set_edge_field("w", floats(&[1.0])), r#"field "w": the shape [1] has 1 rows, not 4"#),
-        (g.add_edges(0, 0..usize::MAX).map(drop), "node 3 is out of range"),
+        (
+            g.recv(2, sum()),
+            r#"reduce function: field "m": edge 2 is pending but was not sent it"#,
+        ),
+        (
+            g.pull(3, copy(), sum()),
+            "node 3 is out of range: the count is 3",
+        ),
+        (
+            g.update_all(Message::copy_src("x", "m"), sum()),
+            r#"there is no node field "x"; there are ["h"]"#,
+        ),
+        (
+            g.update_all(copy().and(copy()), sum()),
+            r#"the field "m" is given twice"#,
+        ),
+        (
+            g.send(All, Message::new(|_| Ok([("m", floats(&[1.0]))]))),
+            "the shape [1] has 1 rows, not 4",
+        ),
+        (
+            g.set_edge_field("w", floats(&[1.0])),
+            r#"field "w": the shape [1] has 1 rows, not 4"#,
+        ),
+        (
+            g.add_edges(0, 0..usize::MAX).map(drop),
+            "node 3 is out of range",
+        ),
     ];
     for (outcome, cause) in errors {
-        assert!(outcome.as_ref().unwrap_err().message().contains(cause), "{outcome:?}");
+        assert!(
+            outcome.as_ref().unwrap_err().message().contains(cause),
+            "{outcome:?}"
+        );
     }
     assert!(g.send(Pairs(2, 0), copy()).is_err());
     assert!(Graph::new().set_node_field("h", floats(&[1.0])).is_err());
@@ -213,8 +300,14 @@ fn errors_name_their_cause() -> Result<()> {
 #[test]
 fn nodes_and_edges_are_filtered_by_a_predicate() -> Result<()> {
     let g = fan();
-    assert_eq!(g.filter_nodes([2, 0, 1], |nodes| nodes.get("h")?.gt(5))?, [2, 1]);
-    assert_eq!(g.filter_edges(All, |edges| (edges.dst("h")? / edges.src("h")?)?.lt(50))?, [1, 2]);
+    assert_eq!(
+        g.filter_nodes([2, 0, 1], |nodes| nodes.get("h")?.gt(5))?,
+        [2, 1]
+    );
+    assert_eq!(
+        g.filter_edges(All, |edges| (edges.dst("h")? / edges.src("h")?)?.lt(50))?,
+        [1, 2]
+    );
     assert!(g.filter_nodes(All, |nodes| nodes.get("h")).is_err());
     assert!(g.filter_nodes(All, |_| Tensor::new([true])).is_err());
     Ok(())
@@ -227,23 +320,36 @@ fn transforms_carry_fields() -> Result<()> {
     g.set_edge_initializer("w", Initializer::constant(9));
     let weights = |g: &Graph| g.edge_field("w").unwrap().to_vec::<f32>().unwrap();
     let part = g.node_subgraph([2, 0])?;
-    assert_eq!((field(&part, "h"), weights(&part)), (vec![100.0, 1.0], vec![1.0, 4.0]));
+    assert_eq!(
+        (field(&part, "h"), weights(&part)),
+        (vec![100.0, 1.0], vec![1.0, 4.0])
+    );
     assert_eq!(field(&g.edge_subgraph(2)?, "h"), [10.0, 100.0]);
     assert_eq!(
         weights(&g.transformed(&g.index().with_self_loops(sinew_index::SelfLoops::Add)?)?),
         [1.0, 2.0, 3.0, 4.0, 9.0, 9.0, 9.0]
     );
     assert_eq!(*g.remove_nodes(0)?.edge_ids(), [2]);
-    assert_eq!((field(&g, "h"), weights(&g)), (vec![10.0, 100.0], vec![3.0]));
+    assert_eq!(
+        (field(&g, "h"), weights(&g)),
+        (vec![10.0, 100.0], vec![3.0])
+    );
     Ok(())
 }
 
 #[test]
 fn gradients_flow_through_every_call() -> Result<()> {
-    let message = Message::new(|e| Ok([("m", ((e.src("h")? * e.edge("w")?)? + e.dst("h")?)?.tanh()?)]));
-    let dense = Reduce::by_degree(|mail| Ok([("h", (mail.messages("m")?.sum(1)? * mail.node("h")?)?)]));
+    let message =
+        Message::new(|e| Ok([("m", ((e.src("h")? * e.edge("w")?)? + e.dst("h")?)?.tanh()?)]));
+    let dense =
+        Reduce::by_degree(|mail| Ok([("h", (mail.messages("m")?.sum(1)? * mail.node("h")?)?)]));
     let rng = &mut Rng::new(1);
-    let [h, w] = [3, 4].map(|rows| Tensor::randn([rows, 2], rng).unwrap().convert(DType::F64).unwrap());
+    let [h, w] = [3, 4].map(|rows| {
+        Tensor::randn([rows, 2], rng)
+            .unwrap()
+            .convert(DType::F64)
+            .unwrap()
+    });
     for reduce in [Reduce::mean("m", "h").then(double()), own_plus_sum(), dense] {
         GradientCheck::new().run(&[&h, &w], |inputs| {
             let mut g = fan();
@@ -268,10 +374,18 @@ fn gradients_flow_through_every_call() -> Result<()> {
 #[test]
 fn propagation_writes_in_place_and_gradients_pass_back_along_a_long_chain() -> Result<()> {
     const NODES: usize = 20_000;
-    let (mut g, x) = (Graph::from_edges(NODES, 0..NODES - 1, 1..NODES)?, floats(&[1.0; NODES]).tracked()?);
+    let (mut g, x) = (
+        Graph::from_edges(NODES, 0..NODES - 1, 1..NODES)?,
+        floats(&[1.0; NODES]).tracked()?,
+    );
     g.set_node_field("h", &x)?;
     g.pull(1, copy(), own_plus_sum())?;
-    let address = |g: &Graph| to_array(&g.node_field("h").unwrap()).unwrap().data::<u8>().as_ptr();
+    let address = |g: &Graph| {
+        to_array(&g.node_field("h").unwrap())
+            .unwrap()
+            .data::<u8>()
+            .as_ptr()
+    };
     let before = address(&g);
     g.prop_nodes([2], copy(), own_plus_sum())?;
     assert_eq!(address(&g), before);
@@ -279,7 +393,12 @@ fn propagation_writes_in_place_and_gradients_pass_back_along_a_long_chain() -> R
     assert_eq!(field(&g, "h")[NODES - 1], NODES as f32);
     let grads = g.node_field("h")?.sum(..)?.backward()?;
     assert!(
-        grads.get(&x).unwrap().to_vec::<f32>()?.into_iter().eq((1..=NODES).rev().map(|count| count as f32))
+        grads
+            .get(&x)
+            .unwrap()
+            .to_vec::<f32>()?
+            .into_iter()
+            .eq((1..=NODES).rev().map(|count| count as f32))
     );
     Ok(())
 }
@@ -288,9 +407,17 @@ fn propagation_writes_in_place_and_gradients_pass_back_along_a_long_chain() -> R
 fn a_propagation_that_fails_copies_no_field_that_it_did_not_write() -> Result<()> {
     let (mut g, x) = (fan(), floats(&[7.0; 3]));
     g.set_node_field("x", &x)?;
-    let picky = Reduce::new(|mail| Ok([("h", mail.sum(if *mail.ids() == [2] { "absent" } else { "m" })?)]));
+    let picky = Reduce::new(|mail| {
+        Ok([(
+            "h",
+            mail.sum(if *mail.ids() == [2] { "absent" } else { "m" })?,
+        )])
+    });
     assert!(g.prop_nodes([1, 2], copy(), picky).is_err());
-    assert_eq!((identity(&g.node_field("x")?), field(&g, "h")), (identity(&x), vec![1.0, 10.0, 100.0]));
+    assert_eq!(
+        (identity(&g.node_field("x")?), field(&g, "h")),
+        (identity(&x), vec![1.0, 10.0, 100.0])
+    );
     Ok(())
 }
 
@@ -305,13 +432,25 @@ fn recv_without_any_send_is_no_error() -> Result<()> {
 
 #[test]
 fn builtins_can_be_inspected() {
-    let (message, reduce) = (Message::dot(Field::dst("a"), Field::edge("b"), "m"), Reduce::min("m", "low"));
+    let (message, reduce) = (
+        Message::dot(Field::dst("a"), Field::edge("b"), "m"),
+        Reduce::min("m", "low"),
+    );
     let described = message.builtins().chain(reduce.builtins()).map(|builtin| {
-        let inputs = Vec::from_iter(builtin.inputs().iter().map(|field| (field.owner(), field.name())));
+        let inputs = Vec::from_iter(
+            builtin
+                .inputs()
+                .iter()
+                .map(|field| (field.owner(), field.name())),
+        );
         (builtin.kind(), inputs, builtin.output())
     });
     assert!(described.eq([
-        (BuiltinKind::Dot, vec![(FieldOwner::Dst, "a"), (FieldOwner::Edge, "b")], "m"),
+        (
+            BuiltinKind::Dot,
+            vec![(FieldOwner::Dst, "a"), (FieldOwner::Edge, "b")],
+            "m"
+        ),
         (BuiltinKind::Min, vec![(FieldOwner::Message, "m")], "low"),
     ]));
 }
@@ -324,7 +463,10 @@ fn a_propagation_that_fails_midway_is_undone() -> Result<()> {
         Ok([("h", (mail.sum("m")? * &scale)?), ("new", mail.sum("m")?)])
     });
     let error = g.prop_nodes([1, 2], copy(), reduce).unwrap_err();
-    assert_eq!(error.to_string(), "frontier 1: reduce function: not this one");
+    assert_eq!(
+        error.to_string(),
+        "frontier 1: reduce function: not this one"
+    );
     assert!(bytes(&g) == bytes(&fan()) && !g.node_field("h")?.is_tracked());
     Ok(())
 }

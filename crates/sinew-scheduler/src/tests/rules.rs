@@ -19,7 +19,10 @@ fn a_fields_own_initializer_beats_the_default_and_outlives_the_field() -> Result
     g.set_node_initializer("x", Initializer::constant(7));
     for _ in 0..2 {
         g.write_nodes(1, [("x", floats(&[0.0]))])?;
-        assert_eq!(g.remove_node_field("x")?.tensor().to_vec::<f32>()?, [7.0, 0.0, 7.0]);
+        assert_eq!(
+            g.remove_node_field("x")?.tensor().to_vec::<f32>()?,
+            [7.0, 0.0, 7.0]
+        );
     }
     g.add_nodes(1)?;
     assert_eq!(field(&g, "h")[3], -1.0);
@@ -29,7 +32,10 @@ fn a_fields_own_initializer_beats_the_default_and_outlives_the_field() -> Result
 #[test]
 fn only_a_write_to_all_may_change_a_width() -> Result<()> {
     let mut g = fan();
-    assert_eq!(g.pull(All, wide(), sum()).unwrap_err().kind(), ErrorKind::Shape);
+    assert_eq!(
+        g.pull(All, wide(), sum()).unwrap_err().kind(),
+        ErrorKind::Shape
+    );
     g.send(0, copy())?;
     assert_eq!(g.send(1, wide()).unwrap_err().kind(), ErrorKind::Shape);
     g.send(All, wide())?;
@@ -58,7 +64,10 @@ fn recv_unmarks_only_its_edges_and_apply_wins_over_the_reduction() -> Result<()>
     let mut g = fan();
     g.send(All, copy().and(Message::copy_src("h", "unread")))?;
     g.recv(2, sum().then(double()))?;
-    assert_eq!((field(&g, "h"), g.pending_edges()), (vec![1.0, 10.0, 24.0], [1].into()));
+    assert_eq!(
+        (field(&g, "h"), g.pending_edges()),
+        (vec![1.0, 10.0, 24.0], [1].into())
+    );
     Ok(())
 }
 
@@ -75,7 +84,10 @@ fn a_target_without_a_message_gets_the_initializer_if_another_has_one() -> Resul
 fn if_no_target_has_a_message_only_apply_runs() -> Result<()> {
     let mut g = fan();
     g.pull(0, copy(), sum().and(Reduce::sum("m", "new")).then(double()))?;
-    assert_eq!((field(&g, "h"), g.node_frame().num_columns()), (vec![2.0, 10.0, 100.0], 1));
+    assert_eq!(
+        (field(&g, "h"), g.node_frame().num_columns()),
+        (vec![2.0, 10.0, 100.0], 1)
+    );
     Ok(())
 }
 
@@ -120,25 +132,38 @@ fn mailbox(call: fn(&mut Graph, Message, Reduce) -> Result<()>) -> Result<Vec<i6
 
 #[test]
 fn a_mailbox_is_in_the_order_of_edge_ids_unless_the_call_lists_another() -> Result<()> {
-    assert_eq!(mailbox(|g, m, r| g.send([3, 0, 2], m).and_then(|()| g.recv(2, r)))?, [0, 2, 3]);
+    assert_eq!(
+        mailbox(|g, m, r| g.send([3, 0, 2], m).and_then(|()| g.recv(2, r)))?,
+        [0, 2, 3]
+    );
     assert_eq!(mailbox(|g, m, r| g.pull(2, m, r))?, [0, 2, 3]);
     assert_eq!(mailbox(|g, m, r| g.update_all(m, r))?, [0, 2, 3]);
-    assert_eq!(mailbox(|g, m, r| g.send_and_recv([3, 0, 2], m, r))?, [3, 0, 2]);
+    assert_eq!(
+        mailbox(|g, m, r| g.send_and_recv([3, 0, 2], m, r))?,
+        [3, 0, 2]
+    );
     assert_eq!(mailbox(|g, m, r| g.push([1, 0], m, r))?, [2, 0, 3]);
     Ok(())
 }
 
 #[test]
 fn a_pair_selects_all_its_parallel_edges_by_id() -> Result<()> {
-    assert_eq!(mailbox(|g, m, r| g.send_and_recv(Pairs([1, 0], 2), m, r))?, [2, 0, 3]);
+    assert_eq!(
+        mailbox(|g, m, r| g.send_and_recv(Pairs([1, 0], 2), m, r))?,
+        [2, 0, 3]
+    );
     Ok(())
 }
 
 #[test]
 fn a_repeated_id_or_pair_is_applied_once() -> Result<()> {
     let mut g = fan();
-    let row_count =
-        Message::new(|edges| Ok([("rows", Tensor::full([edges.ids().len()], edges.ids().len() as u8)?)]));
+    let row_count = Message::new(|edges| {
+        Ok([(
+            "rows",
+            Tensor::full([edges.ids().len()], edges.ids().len() as u8)?,
+        )])
+    });
     g.apply_edges(Pairs([0, 0], 2), &row_count)?;
     g.apply_edges([1, 1], &row_count)?;
     assert_eq!(g.edge_field("rows")?.to_vec::<u8>()?, [2, 1, 0, 2]);

@@ -11,8 +11,9 @@ use crate::{All, Apply, Graph, Message, Reduce, Registered};
 fn a_closure_is_stored_by_name_and_found_again_in_a_registry() -> Result<()> {
     let message = Message::new(|edges| Ok([("m", (edges.src("h")? * 10)?)])).named("tenfold");
     let plus_one = Apply::new(|nodes| Ok([("h", (nodes.get("h")? + 1)?)])).named("plus one");
-    let reduce =
-        Reduce::by_degree(|mail| Ok([("h", mail.messages("m")?.sum(1)?)])).named("tenfold").then(plus_one);
+    let reduce = Reduce::by_degree(|mail| Ok([("h", mail.messages("m")?.sum(1)?)]))
+        .named("tenfold")
+        .then(plus_one);
     let ones = Initializer::new(|shape, dtype, _| Tensor::ones(shape, dtype)).named("ones");
     let mut g = graph(&[3.0, 5.0], &[(0, 1)]);
     g.register_message(message.clone());
@@ -22,9 +23,19 @@ fn a_closure_is_stored_by_name_and_found_again_in_a_registry() -> Result<()> {
     let (mut g, mut registry) = (reloaded(&reloaded(&g)), Registry::new());
     registry.add(&message)?;
     registry.add(&reduce)?;
-    assert!(g.bind(&registry).unwrap_err().message().contains(r#"no closure "ones""#));
+    assert!(
+        g.bind(&registry)
+            .unwrap_err()
+            .message()
+            .contains(r#"no closure "ones""#)
+    );
     let error = g.update_all(Registered, Registered).unwrap_err();
-    assert!(error.message().contains(r#""tenfold" was loaded without its code"#), "{error}");
+    assert!(
+        error
+            .message()
+            .contains(r#""tenfold" was loaded without its code"#),
+        "{error}"
+    );
     registry.add(&ones)?;
     g.bind(&registry)?;
     g.update_all(Registered, Registered)?;
@@ -47,14 +58,26 @@ fn a_builtin_is_stored_as_data() -> Result<()> {
 
 #[test]
 fn an_attribute_is_any_serde_value() -> Result<()> {
-    let (mut g, best) = (Graph::new(), BTreeMap::from([((1u8, 'x'), f64::INFINITY), ((2, 'y'), 0.1)]));
+    let (mut g, best) = (
+        Graph::new(),
+        BTreeMap::from([((1u8, 'x'), f64::INFINITY), ((2, 'y'), 0.1)]),
+    );
     g.set_attribute("best", &best)?;
     g.set_attribute("prior", &Tensor::ones([5000], DType::F32)?)?;
     let mut g = reloaded(&g);
     assert_eq!(g.attribute::<BTreeMap<(u8, char), f64>>("best")?, best);
-    assert_eq!(g.attribute::<Tensor>("prior")?.to_vec::<f32>()?, [1.0; 5000]);
-    assert_eq!(g.attribute::<String>("best").unwrap_err().kind(), ErrorKind::Format);
+    assert_eq!(
+        g.attribute::<Tensor>("prior")?.to_vec::<f32>()?,
+        [1.0; 5000]
+    );
+    assert_eq!(
+        g.attribute::<String>("best").unwrap_err().kind(),
+        ErrorKind::Format
+    );
     assert!(g.remove_attribute("best") && g.attribute_names().eq(["prior"]));
-    assert_eq!(g.attribute::<u8>("best").unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(
+        g.attribute::<u8>("best").unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
     Ok(())
 }

@@ -36,23 +36,43 @@ enum Step {
 }
 
 fn steps() -> impl Strategy<Value = Step> {
-    let (name, mail) = (|| select(&["a", "a", "a", "b", "c"][..]), || select(&["m", "m", "m", "m", "n"][..]));
+    let (name, mail) = (
+        || select(&["a", "a", "a", "b", "c"][..]),
+        || select(&["m", "m", "m", "m", "n"][..]),
+    );
     let ids = || prop::collection::vec(prop_oneof![20 => 0..5usize, 1 => 5..9usize], 0..4);
     let nodes = || prop_oneof![1 => Just(Pick::All), 3 => ids().prop_map(Pick::Ids)];
-    let edges =
-        || prop_oneof![4 => nodes(), 1 => (0..5usize, 0..5usize).prop_map(|(src, dst)| Pick::Pair(src, dst))];
+    let edges = || prop_oneof![4 => nodes(), 1 => (0..5usize, 0..5usize).prop_map(|(src, dst)| Pick::Pair(src, dst))];
     let sender = || {
         let kinds = |name| {
-            [Send::CopySrc(name), Send::CopyEdge("m"), Send::SrcMinusDst(name), Send::SrcThenDst(name)]
+            [
+                Send::CopySrc(name),
+                Send::CopyEdge("m"),
+                Send::SrcMinusDst(name),
+                Send::SrcThenDst(name),
+            ]
         };
         (
-            (name(), 0..21usize)
-                .prop_map(move |(name, at)| if at == 20 { Send::Fail } else { kinds(name)[at % 4] }),
+            (name(), 0..21usize).prop_map(move |(name, at)| {
+                if at == 20 {
+                    Send::Fail
+                } else {
+                    kinds(name)[at % 4]
+                }
+            }),
             mail(),
         )
     };
     let receiver = || {
-        let kinds = |name| [Fold::Sum, Fold::Max, Fold::OwnPlusSum(name), Fold::Ranked, Fold::Picky];
+        let kinds = |name| {
+            [
+                Fold::Sum,
+                Fold::Max,
+                Fold::OwnPlusSum(name),
+                Fold::Ranked,
+                Fold::Picky,
+            ]
+        };
         let fold = (name(), 0..5usize).prop_map(move |(name, at)| kinds(name)[at]);
         (fold, mail(), name(), prop::option::of((name(), name())))
     };
@@ -98,19 +118,28 @@ fn reduce((fold, input, output, apply): Receiver) -> Reduce {
     let reduce = match fold {
         Fold::Sum => Reduce::sum(input, output),
         Fold::Max => Reduce::max(input, output),
-        Fold::OwnPlusSum(own) => {
-            Reduce::new(move |mail| Ok([(output, (mail.node(own)?.sum_keepdim(1)? + mail.sum(input)?)?)]))
-        }
+        Fold::OwnPlusSum(own) => Reduce::new(move |mail| {
+            Ok([(
+                output,
+                (mail.node(own)?.sum_keepdim(1)? + mail.sum(input)?)?,
+            )])
+        }),
         Fold::Ranked => Reduce::by_degree(move |mail| {
             let places = (Tensor::arange(mail.degree())? + 1)?.unsqueeze(1)?;
             Ok([(output, (mail.messages(input)? * places)?.sum(1)?)])
         }),
         Fold::Picky => Reduce::new(move |mail| {
-            ensure!(mail.ids().iter().all(|node| node != 3), Custom, "not node 3");
+            ensure!(
+                mail.ids().iter().all(|node| node != 3),
+                Custom,
+                "not node 3"
+            );
             Ok([(output, mail.sum(input)?)])
         }),
     };
-    apply.into_iter().fold(reduce, |reduce, (input, output)| reduce.then(increment(input, output)))
+    apply.into_iter().fold(reduce, |reduce, (input, output)| {
+        reduce.then(increment(input, output))
+    })
 }
 
 /// Evaluates `$call` with `$selection` standing for what `$pick` describes.
@@ -128,8 +157,16 @@ macro_rules! with {
 
 /// The ids that a write lists, repeats included, and different values for each.
 fn written(pick: &Pick, count: usize, width: usize) -> (Vec<usize>, Vec<Vec<i64>>) {
-    let ids = if let Pick::Ids(ids) = pick { ids.clone() } else { (0..count).collect() };
-    let rows = (0..ids.len()).map(|row| (0..width).map(|at| (row * 7 + at * 3) as i64 % 11 - 5).collect());
+    let ids = if let Pick::Ids(ids) = pick {
+        ids.clone()
+    } else {
+        (0..count).collect()
+    };
+    let rows = (0..ids.len()).map(|row| {
+        (0..width)
+            .map(|at| (row * 7 + at * 3) as i64 % 11 - 5)
+            .collect()
+    });
     (ids, rows.collect())
 }
 
@@ -143,7 +180,10 @@ fn on_graph(g: &mut Graph, step: &Step) -> Result<()> {
         Step::RemoveEdge(edge) => g.remove_edges(edge).map(drop),
         Step::WriteNodes(ref pick, name, width) => {
             let (ids, rows) = written(pick, g.num_nodes(), width);
-            let fields = [(name, Tensor::from_slice(&rows.concat(), [ids.len(), width])?)];
+            let fields = [(
+                name,
+                Tensor::from_slice(&rows.concat(), [ids.len(), width])?,
+            )];
             with!(nodes = pick, g.write_nodes(nodes, fields))
         }
         Step::SetInitializer(name, value) => {
@@ -156,14 +196,20 @@ fn on_graph(g: &mut Graph, step: &Step) -> Result<()> {
         Step::Pull(ref pick, s, r) => with!(nodes = pick, g.pull(nodes, message(s), reduce(r))),
         Step::Push(ref pick, s, r) => with!(nodes = pick, g.push(nodes, message(s), reduce(r))),
         Step::SendAndRecv(ref pick, s, r) => {
-            with!(edges = pick, g.send_and_recv(edges, message(s), reduce(r)), Pairs)
+            with!(
+                edges = pick,
+                g.send_and_recv(edges, message(s), reduce(r)),
+                Pairs
+            )
         }
         Step::PropNodes(ref frontiers, s, r) => g.prop_nodes(frontiers, message(s), reduce(r)),
         Step::PropEdges(ref frontiers, s, r) => g.prop_edges(frontiers, message(s), reduce(r)),
         Step::ApplyNodes(ref pick, input, output) => {
             with!(nodes = pick, g.apply_nodes(nodes, increment(input, output)))
         }
-        Step::ApplyEdges(ref pick, s) => with!(edges = pick, g.apply_edges(edges, message(s)), Pairs),
+        Step::ApplyEdges(ref pick, s) => {
+            with!(edges = pick, g.apply_edges(edges, message(s)), Pairs)
+        }
         Step::Reload => {
             *g = reloaded(g);
             Ok(())
@@ -180,20 +226,31 @@ fn on_model(mut m: Model, step: &Step) -> Option<Model> {
     match *step {
         Step::AddNodes(count) => m.nodes.grow(count),
         Step::AddEdges(ref pairs) => {
-            pairs.iter().all(|&(src, dst)| src.max(dst) < m.nodes.count).then_some(())?;
+            pairs
+                .iter()
+                .all(|&(src, dst)| src.max(dst) < m.nodes.count)
+                .then_some(())?;
             m.ends.extend(pairs);
             m.edges.grow(pairs.len());
         }
         Step::RemoveEdge(gone) => {
             (gone < m.ends.len()).then(|| (m.ends.remove(gone), m.pending.remove(&gone)))?;
             m.edges.count -= 1;
-            m.edges.columns.values_mut().for_each(|(_, rows)| drop(rows.remove(gone)));
-            m.pending =
-                m.pending.into_iter().map(|(edge, mail)| (edge - usize::from(edge > gone), mail)).collect();
+            m.edges
+                .columns
+                .values_mut()
+                .for_each(|(_, rows)| drop(rows.remove(gone)));
+            m.pending = m
+                .pending
+                .into_iter()
+                .map(|(edge, mail)| (edge - usize::from(edge > gone), mail))
+                .collect();
             m.forget_received();
         }
         Step::WriteNodes(ref pick, name, width) => {
-            let (ids, rows) = m.pick_nodes(pick).map(|_| written(pick, m.nodes.count, width))?;
+            let (ids, rows) = m
+                .pick_nodes(pick)
+                .map(|_| written(pick, m.nodes.count, width))?;
             m.nodes.write(name, &ids, (width, rows), is_all(pick))?;
         }
         Step::SetInitializer(name, value) => _ = m.nodes.initial.insert(name, value),
@@ -203,34 +260,51 @@ fn on_model(mut m: Model, step: &Step) -> Option<Model> {
         Step::Pull(ref pick, s, r) => m.pull(pick, s, r)?,
         Step::Push(ref pick, s, r) => m.push(pick, s, r)?,
         Step::SendAndRecv(ref pick, s, r) => m.send_and_recv(pick, s, r)?,
-        Step::PropNodes(ref all, s, r) => {
-            all.iter().try_for_each(|ids| m.pull(&Pick::Ids(ids.clone()), s, r))?
-        }
-        Step::PropEdges(ref all, s, r) => {
-            all.iter().try_for_each(|ids| m.send_and_recv(&Pick::Ids(ids.clone()), s, r))?
-        }
+        Step::PropNodes(ref all, s, r) => all
+            .iter()
+            .try_for_each(|ids| m.pull(&Pick::Ids(ids.clone()), s, r))?,
+        Step::PropEdges(ref all, s, r) => all
+            .iter()
+            .try_for_each(|ids| m.send_and_recv(&Pick::Ids(ids.clone()), s, r))?,
         Step::ApplyNodes(ref pick, input, output) => {
             let ids = m.pick_nodes(pick)?;
-            m.nodes.write(output, &ids, incremented(m.node_rows(input, &ids)?), is_all(pick))?;
+            m.nodes.write(
+                output,
+                &ids,
+                incremented(m.node_rows(input, &ids)?),
+                is_all(pick),
+            )?;
         }
         Step::ApplyEdges(ref pick, (send, output)) => {
             let ids = m.pick_edges(pick)?;
-            m.edges.write(output, &ids, m.messages(&ids, send)?, is_all(pick))?;
+            m.edges
+                .write(output, &ids, m.messages(&ids, send)?, is_all(pick))?;
         }
         Step::Reload => {}
         Step::Clear => {
-            m = Model { nodes: Table { initial: m.nodes.initial, ..Table::default() }, ..Model::default() }
+            m = Model {
+                nodes: Table {
+                    initial: m.nodes.initial,
+                    ..Table::default()
+                },
+                ..Model::default()
+            }
         }
     }
     Some(m)
 }
 
 fn assert_same(frame: &Frame, table: &Table) {
-    let got = frame
+    let got = frame.iter().map(|(name, values)| {
+        (
+            name,
+            (values.sizes().unwrap().to_vec(), values.to_vec().unwrap()),
+        )
+    });
+    let wanted = table
+        .columns
         .iter()
-        .map(|(name, values)| (name, (values.sizes().unwrap().to_vec(), values.to_vec().unwrap())));
-    let wanted =
-        table.columns.iter().map(|(&name, (width, rows))| (name, (vec![table.count, *width], rows.concat())));
+        .map(|(&name, (width, rows))| (name, (vec![table.count, *width], rows.concat())));
     assert_eq!(frame.num_rows(), table.count);
     assert_eq!(BTreeMap::from_iter(got), BTreeMap::from_iter(wanted));
 }

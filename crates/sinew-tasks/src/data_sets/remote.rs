@@ -37,8 +37,14 @@ pub struct Remote {
 impl Remote {
     pub fn of(family: &str, name: &str) -> Result<Self> {
         let is_plain = !name.is_empty()
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        ensure!(is_plain, Input, "{name:?} is no name of a data set; try tu:MUTAG or ogb:molbace");
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        ensure!(
+            is_plain,
+            Input,
+            "{name:?} is no name of a data set; try tu:MUTAG or ogb:molbace"
+        );
         let archive = |host, folder, name: &str| Self {
             host,
             folder,
@@ -55,7 +61,10 @@ impl Remote {
             _ => Self {
                 host: "https://github.com",
                 folder: "kimiyoung/planetoid/raw/master/data",
-                files: PLANETOID_PARTS.iter().map(|part| format!("ind.{name}.{part}")).collect(),
+                files: PLANETOID_PARTS
+                    .iter()
+                    .map(|part| format!("ind.{name}.{part}"))
+                    .collect(),
                 local: format!("ind.{name}"),
                 is_archive: false,
             },
@@ -65,15 +74,21 @@ impl Remote {
 
 /// The folder and the archive of a set, which may be written `ogbg-molbace`, `molbace` or `bace`.
 fn ogb(name: &str) -> (&'static str, &str) {
-    let short =
-        name.split_once(['-', '_']).filter(|(kind, _)| kind.starts_with("ogb")).map_or(name, |parts| parts.1);
+    let short = name
+        .split_once(['-', '_'])
+        .filter(|(kind, _)| kind.starts_with("ogb"))
+        .map_or(name, |parts| parts.1);
     let molecules = match short.strip_prefix("mol").unwrap_or(short) {
         "lipo" => "lipophilicity",
         other => other,
     };
     match () {
-        () if OGB_MOLECULES.contains(&molecules) => ("ogb/data/graphproppred/csv_mol_download", molecules),
-        () if OGB_LINKS.contains(&short) || name.starts_with("ogbl") => ("ogb/data/linkproppred", short),
+        () if OGB_MOLECULES.contains(&molecules) => {
+            ("ogb/data/graphproppred/csv_mol_download", molecules)
+        }
+        () if OGB_LINKS.contains(&short) || name.starts_with("ogbl") => {
+            ("ogb/data/linkproppred", short)
+        }
         () => ("ogb/data/nodeproppred", short),
     }
 }

@@ -45,10 +45,21 @@ impl Coding {
     pub fn fit(column: &DataColumn, role: Role, rows: &[u32]) -> Result<(Self, f64)> {
         let rows = || rows.iter().map(|&row| row as usize);
         let count = rows().len() as f64;
-        let set = |scale: &Scale| if scale.offset == 0.0 { scale.mean.abs().min(1.0) * count } else { count };
+        let set = |scale: &Scale| {
+            if scale.offset == 0.0 {
+                scale.mean.abs().min(1.0) * count
+            } else {
+                count
+            }
+        };
         if role == Role::Categorical {
-            let seen = rows().map(|row| column.text(row)).collect::<Result<BTreeSet<_>>>()?;
-            let names = seen.into_iter().filter(|name| !name.is_empty()).map(Into::into);
+            let seen = rows()
+                .map(|row| column.text(row))
+                .collect::<Result<BTreeSet<_>>>()?;
+            let names = seen
+                .into_iter()
+                .filter(|name| !name.is_empty())
+                .map(Into::into);
             return Ok((Self::Categories(names.collect()), count));
         }
         if !matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
@@ -66,18 +77,34 @@ impl Coding {
                 has_blanks |= value.is_nan();
             }
         }
-        let mostly_zero = entries.count() < SPARSE_SHARE * count * column.width() as f64 && !has_blanks;
+        let mostly_zero =
+            entries.count() < SPARSE_SHARE * count * column.width() as f64 && !has_blanks;
         if column.kind() == ColumnKind::Sparse || mostly_zero {
             // The numbered features of a matrix are its shape, not a vocabulary.
             let is_matrix = column.name() != BAGS && is_numbered(column);
-            let kept = column.feature_names().zip(seen).filter(|&(_, seen)| seen || is_matrix);
+            let kept = column
+                .feature_names()
+                .zip(seen)
+                .filter(|&(_, seen)| seen || is_matrix);
             let names = kept.map(|(name, _)| name.into()).collect();
-            return Ok((Self::Bags { names, unit: entries.magnitude() }, entries.count()));
+            return Ok((
+                Self::Bags {
+                    names,
+                    unit: entries.magnitude(),
+                },
+                entries.count(),
+            ));
         }
-        let (mut moments, mut values) = (vec![Moments::default(); column.width()], vec![0.0; column.width()]);
+        let (mut moments, mut values) = (
+            vec![Moments::default(); column.width()],
+            vec![0.0; column.width()],
+        );
         for row in rows() {
             read_row(column, row, &mut values)?;
-            moments.iter_mut().zip(&values).for_each(|(moments, &value)| moments.add(value));
+            moments
+                .iter_mut()
+                .zip(&values)
+                .for_each(|(moments, &value)| moments.add(value));
         }
         let scales: Vec<_> = moments.iter().map(Moments::scale).collect();
         let filled = scales.iter().map(set).sum();
@@ -93,7 +120,11 @@ impl Coding {
     }
 
     pub fn role(&self) -> Role {
-        if let Self::Categories(_) = self { Role::Categorical } else { Role::Numeric }
+        if let Self::Categories(_) = self {
+            Role::Categorical
+        } else {
+            Role::Numeric
+        }
     }
 
     /// Gives `sink` the row, the feature and the value of everything that may not be 0.
@@ -125,7 +156,11 @@ impl Coding {
             }
             Self::Categories(names) => {
                 let positions = positions(names);
-                for (row, cell) in column.texts()?.enumerate().filter(|(_, cell)| !cell.is_empty()) {
+                for (row, cell) in column
+                    .texts()?
+                    .enumerate()
+                    .filter(|(_, cell)| !cell.is_empty())
+                {
                     match positions.get(&*cell) {
                         Some(&feature) => sink(row, feature, 1.0)?,
                         None => gaps.unseen(&cell),
@@ -134,14 +169,19 @@ impl Coding {
             }
             Self::Bags { names, unit } => {
                 let positions = positions(names);
-                let own: Vec<_> = column.feature_names().map(|name| (positions.get(&*name), name)).collect();
+                let own: Vec<_> = column
+                    .feature_names()
+                    .map(|name| (positions.get(&*name), name))
+                    .collect();
                 for row in 0..column.num_rows() {
                     for (feature, value) in column.entries(row)? {
                         match &own[feature] {
                             _ if value.is_nan() => {
                                 return Err(column.error_at(row, "a sparse feature is blank"));
                             }
-                            &(Some(&feature), _) => sink(row, feature, (f64::from(value) / unit) as f32)?,
+                            &(Some(&feature), _) => {
+                                sink(row, feature, (f64::from(value) / unit) as f32)?
+                            }
                             (None, name) => gaps.unseen(name),
                         }
                     }
@@ -152,7 +192,11 @@ impl Coding {
     }
 
     pub fn warning(&self, column: &str, Gaps { count, example }: &Gaps) -> String {
-        let (cells, entries) = if *count == 1 { ("cell", "entry") } else { ("cells", "entries") };
+        let (cells, entries) = if *count == 1 {
+            ("cell", "entry")
+        } else {
+            ("cells", "entries")
+        };
         match (self, example) {
             (_, None) => format!("column {column:?}: {count} blank {cells} took the training mean"),
             (Self::Categories(_), Some(name)) => format!(
@@ -170,11 +214,16 @@ fn positions(names: &[String]) -> HashMap<&str, usize> {
 }
 
 fn is_numbered(block: &DataColumn) -> bool {
-    block.feature_names().enumerate().all(|(feature, name)| name.parse() == Ok(feature))
+    block
+        .feature_names()
+        .enumerate()
+        .all(|(feature, name)| name.parse() == Ok(feature))
 }
 
 fn read_row(block: &DataColumn, row: usize, values: &mut [f64]) -> Result<()> {
     values.fill(0.0);
-    block.entries(row)?.for_each(|(feature, value)| values[feature] = value.into());
+    block
+        .entries(row)?
+        .for_each(|(feature, value)| values[feature] = value.into());
     Ok(())
 }

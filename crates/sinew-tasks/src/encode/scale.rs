@@ -11,7 +11,11 @@ pub struct Scale {
 }
 
 impl Scale {
-    pub const NONE: Self = Self { mean: 0.0, offset: 0.0, unit: 1.0 };
+    pub const NONE: Self = Self {
+        mean: 0.0,
+        offset: 0.0,
+        unit: 1.0,
+    };
 
     pub fn standard(values: impl IntoIterator<Item = f64>) -> Self {
         let mut moments = Moments::default();
@@ -54,12 +58,23 @@ impl Moments {
 
     fn standard(&self) -> Scale {
         let deviation = (self.squares / self.count).sqrt();
-        Scale { mean: self.mean, offset: self.mean, unit: if deviation > 0.0 { deviation } else { 1.0 } }
+        Scale {
+            mean: self.mean,
+            offset: self.mean,
+            unit: if deviation > 0.0 { deviation } else { 1.0 },
+        }
     }
 
     /// As for a feature: one of only 0 and 1 is left alone.
     pub fn scale(&self) -> Scale {
-        if self.beyond_binary { self.standard() } else { Scale { mean: self.mean, ..Scale::NONE } }
+        if self.beyond_binary {
+            self.standard()
+        } else {
+            Scale {
+                mean: self.mean,
+                ..Scale::NONE
+            }
+        }
     }
 
     /// The root of the mean square, or 1 if that is 0.

@@ -24,35 +24,83 @@ fn a_column_is_a_feature_only_if_named() {
     let (model, report) = fit(&data, &Roles::new(), &quick());
     assert!(model.features().is_empty());
     assert_warns(report.warnings(), "--numeric");
-    assert_eq!(fit(&data, &Roles::new().numeric("4"), &quick()).0.features()[0].name(), "leak");
-    assert_fails(try_fit(&data, &Roles::new().categorical("y..leak"), &quick()), r#""y" is the label"#);
-    assert_fails(try_fit(&data, &Roles::new().numeric("leak").categorical("leak"), &quick()), "both");
+    assert_eq!(
+        fit(&data, &Roles::new().numeric("4"), &quick())
+            .0
+            .features()[0]
+            .name(),
+        "leak"
+    );
+    assert_fails(
+        try_fit(&data, &Roles::new().categorical("y..leak"), &quick()),
+        r#""y" is the label"#,
+    );
+    assert_fails(
+        try_fit(
+            &data,
+            &Roles::new().numeric("leak").categorical("leak"),
+            &quick(),
+        ),
+        "both",
+    );
 }
 
 #[test]
 fn classes_are_any_text_and_come_back_as_written() {
-    let data = path(vec![texts("y", 40, |row| ["900", "-1", "05", "NA", "", "null", "NaN", "900"][row % 8])]);
+    let data = path(vec![texts("y", 40, |row| {
+        ["900", "-1", "05", "NA", "", "null", "NaN", "900"][row % 8]
+    })]);
     let (model, report) = fit(&data, &Roles::new().label("y"), &quick());
     assert_eq!(model.classes(), ["-1", "05", "900"]);
-    assert_eq!([Part::Train, Part::Valid, Part::Test].map(|part| report.scores(part).count()), [12, 4, 4]);
+    assert_eq!(
+        [Part::Train, Part::Valid, Part::Test].map(|part| report.scores(part).count()),
+        [12, 4, 4]
+    );
     let predictions = model.predict(&data).unwrap();
     assert!(
         predictions.num_rows() == 40
-            && model.classes().iter().any(|class| Some(&**class) == predictions.class(3))
+            && model
+                .classes()
+                .iter()
+                .any(|class| Some(&**class) == predictions.class(3))
     );
 }
 
 #[test]
 fn labels_that_cannot_be_classes_are_refused() {
-    let train_on =
-        |label, options: TrainOptions| try_fit(&path(vec![label]), &Roles::new().label("y"), &options);
+    let train_on = |label, options: TrainOptions| {
+        try_fit(&path(vec![label]), &Roles::new().label("y"), &options)
+    };
     let ages = numbers("y", 30, |row| (row.min(27) + 20) as f64);
     assert_fails(train_on(ages.clone(), quick()), "--task regress");
-    assert_eq!(train_on(ages, quick().task(Task::Regress)).unwrap().1.settings().metric(), Metric::Rmse);
+    assert_eq!(
+        train_on(ages, quick().task(Task::Regress))
+            .unwrap()
+            .1
+            .settings()
+            .metric(),
+        Metric::Rmse
+    );
     assert_fails(train_on(texts("y", 30, |_| "a"), quick()), "one class");
-    assert_fails(train_on(texts("y", 30, |_| "NA"), quick()), "blank in every row");
-    assert_fails(train_on(texts("y", 30, |row| ["1", "x"][row % 2]), quick().task(Task::Regress)), "row 2");
-    assert_fails(try_fit(&path(vec![texts("y", 30, |_| "a")]), &Roles::new(), &quick()), "--label");
+    assert_fails(
+        train_on(texts("y", 30, |_| "NA"), quick()),
+        "blank in every row",
+    );
+    assert_fails(
+        train_on(
+            texts("y", 30, |row| ["1", "x"][row % 2]),
+            quick().task(Task::Regress),
+        ),
+        "row 2",
+    );
+    assert_fails(
+        try_fit(
+            &path(vec![texts("y", 30, |_| "a")]),
+            &Roles::new(),
+            &quick(),
+        ),
+        "--label",
+    );
 }
 
 #[test]
@@ -60,8 +108,14 @@ fn the_split_is_stratified_and_follows_the_seed() {
     let data = path(vec![numbers("y", 100, |row| f64::from(row >= 90))]);
     for seed in 0..3 {
         let (_, report) = fit(&data, &Roles::new().label("y"), &quick().seed(seed));
-        let of_class =
-            |class| report.evaluation().confusion().filter(|cell| cell.0.0 == class).map(|cell| cell.1).sum();
+        let of_class = |class| {
+            report
+                .evaluation()
+                .confusion()
+                .filter(|cell| cell.0.0 == class)
+                .map(|cell| cell.1)
+                .sum()
+        };
         assert_eq!(
             [
                 of_class(0),
@@ -75,7 +129,11 @@ fn the_split_is_stratified_and_follows_the_seed() {
     let data = path(vec![numbers("y", 100, |row| row as f64 + 0.5)]);
     let tested = |seed| {
         let (_, report) = fit(&data, &Roles::new().label("y"), &quick().seed(seed));
-        report.evaluation().residuals().map(|pair| pair.0).collect::<Vec<_>>()
+        report
+            .evaluation()
+            .residuals()
+            .map(|pair| pair.0)
+            .collect::<Vec<_>>()
     };
     assert!(tested(0) == tested(0) && tested(0) != tested(1));
 }
@@ -83,32 +141,54 @@ fn the_split_is_stratified_and_follows_the_seed() {
 #[test]
 fn a_split_column_may_lack_a_part_but_holds_no_other_word() {
     let with_parts = |parts: [&'static str; 2]| {
-        let data =
-            path(vec![numbers("y", 40, |row| (row % 2) as f64), texts("s", 40, |row| parts[row / 30])]);
-        try_fit(&data, &Roles::new().label("y").split("s"), &quick().baselines(true))
-            .map(|(_, report)| report)
+        let data = path(vec![
+            numbers("y", 40, |row| (row % 2) as f64),
+            texts("s", 40, |row| parts[row / 30]),
+        ]);
+        try_fit(
+            &data,
+            &Roles::new().label("y").split("s"),
+            &quick().baselines(true),
+        )
+        .map(|(_, report)| report)
     };
     let report = with_parts(["train", "test"]).unwrap();
     assert_eq!(
-        [report.scores(Part::Train).count(), report.scores(Part::Valid).count(), report.test().count()],
+        [
+            report.scores(Part::Train).count(),
+            report.scores(Part::Valid).count(),
+            report.test().count()
+        ],
         [24, 6, 10]
     );
     assert_warns(report.warnings(), "no validation rows");
     let report = with_parts(["train", "valid"]).unwrap();
     assert!(report.test().metrics().len() == 0 && report.comparison().is_none());
     assert_fails(with_parts(["test", "valid"]), "training part");
-    assert_fails(with_parts(["train", "holdout"]), r#"row 31: column "s": "holdout""#);
+    assert_fails(
+        with_parts(["train", "holdout"]),
+        r#"row 31: column "s": "holdout""#,
+    );
 }
 
 #[test]
 fn a_blank_number_takes_the_training_mean_and_is_counted() {
     let with_last = |last| {
-        ten_rows(DataColumn::from_texts("x", ["1", "2", "3", "5", "6", "7", "900", "900", "900", last]))
+        ten_rows(DataColumn::from_texts(
+            "x",
+            ["1", "2", "3", "5", "6", "7", "900", "900", "900", last],
+        ))
     };
     let (model, report) = fit(&with_last("NA"), &Roles::new().numeric("x"), &quick());
     assert_warns(report.warnings(), r#""x": 1 blank cell"#);
-    assert_eq!(embedding(&model, &with_last("")), embedding(&model, &with_last("4")));
-    assert_ne!(embedding(&model, &with_last("")), embedding(&model, &with_last("5")));
+    assert_eq!(
+        embedding(&model, &with_last("")),
+        embedding(&model, &with_last("4"))
+    );
+    assert_ne!(
+        embedding(&model, &with_last("")),
+        embedding(&model, &with_last("5"))
+    );
     assert_fails(model.predict(&with_last("many")), r#"row 10: column "x""#);
     assert_fails(model.predict(&with_last("1e300")), "too large");
 }
@@ -116,7 +196,11 @@ fn a_blank_number_takes_the_training_mean_and_is_counted() {
 #[test]
 fn numbers_are_scaled_unless_they_are_only_0_and_1() {
     let trained = |low: f64, high: f64| {
-        let data = ten_rows(numbers("x", 10, |row| if row % 2 == 0 { low } else { high }));
+        let data = ten_rows(numbers(
+            "x",
+            10,
+            |row| if row % 2 == 0 { low } else { high },
+        ));
         embedding(&fit(&data, &Roles::new().numeric("x"), &quick()).0, &data)
     };
     assert_eq!(trained(-1.0, 1.0), trained(1000.0, 3000.0));
@@ -125,27 +209,52 @@ fn numbers_are_scaled_unless_they_are_only_0_and_1() {
 
 #[test]
 fn vocabularies_hold_training_rows_only_and_the_unseen_is_all_zeros() {
-    let plans = |last| ten_rows(texts("plan", 10, |row| if row < 8 { ["NA", "EU"][row % 2] } else { last }));
+    let plans = |last| {
+        ten_rows(texts("plan", 10, |row| {
+            if row < 8 { ["NA", "EU"][row % 2] } else { last }
+        }))
+    };
     let (model, report) = fit(&plans("new"), &Roles::new().categorical("plan"), &quick());
     assert_eq!(model.features()[0].width(), 2);
-    assert_warns(report.warnings(), r#"2 cells of a category unseen in training, such as "new""#);
-    assert_eq!(embedding(&model, &plans("new")), embedding(&model, &plans("")));
-    assert_ne!(embedding(&model, &plans("new")), embedding(&model, &plans("NA")));
+    assert_warns(
+        report.warnings(),
+        r#"2 cells of a category unseen in training, such as "new""#,
+    );
+    assert_eq!(
+        embedding(&model, &plans("new")),
+        embedding(&model, &plans(""))
+    );
+    assert_ne!(
+        embedding(&model, &plans("new")),
+        embedding(&model, &plans("NA"))
+    );
 }
 
 #[test]
 fn bags_are_matched_by_the_names_of_their_features() {
     let bags = |extra: &'static [&'static str]| {
         let bag = |row: usize| {
-            [["m", "z"][row % 2]].into_iter().chain(extra.iter().copied().filter(move |_| row == 9))
+            [["m", "z"][row % 2]]
+                .into_iter()
+                .chain(extra.iter().copied().filter(move |_| row == 9))
         };
         let bags = (0..10).map(|row| bag(row).map(|word| (word, 1.0)));
-        ten_rows(DataColumn::from_bags("words", bags).unwrap().with_role(Role::Numeric))
+        ten_rows(
+            DataColumn::from_bags("words", bags)
+                .unwrap()
+                .with_role(Role::Numeric),
+        )
     };
     let (model, _) = fit(&bags(&["q"]), &Roles::new(), &quick());
     assert_eq!(model.features()[0].width(), 2);
-    assert_eq!(embedding(&model, &bags(&[])), embedding(&model, &bags(&["a", "b"])));
-    assert_warns(model.predict(&bags(&["a", "b"])).unwrap().warnings(), "2 entries");
+    assert_eq!(
+        embedding(&model, &bags(&[])),
+        embedding(&model, &bags(&["a", "b"]))
+    );
+    assert_warns(
+        model.predict(&bags(&["a", "b"])).unwrap().warnings(),
+        "2 entries",
+    );
 }
 
 #[test]
@@ -161,17 +270,40 @@ fn a_description_counts_the_structure_and_suggests_roles() {
         ]
     };
     let edges = [(0, 1), (1, 0), (0, 1), (1, 2), (2, 3), (4, 4)];
-    let described = |read| describe(&graph(&edges, columns(), &read), &Roles::new().label("label")).unwrap();
+    let described = |read| {
+        describe(
+            &graph(&edges, columns(), &read),
+            &Roles::new().label("label"),
+        )
+        .unwrap()
+    };
     let found = described(ReadOptions::new());
     assert_eq!(
-        [found.num_duplicates(), found.num_self_loops(), found.num_isolated(), found.num_components()],
+        [
+            found.num_duplicates(),
+            found.num_self_loops(),
+            found.num_isolated(),
+            found.num_components()
+        ],
         [2, 1, 8, 9]
     );
     assert_eq!((found.degrees().max(), found.homophily()), (2, Some(0.5)));
     assert_eq!(found.classes(), ["a", "b"]);
     assert_eq!(found.class_sizes(), [6, 3]);
-    let suggested: Vec<_> = found.columns()[2..7].iter().map(|column| column.suggested()).collect();
-    assert_eq!(suggested, [Some(Role::Numeric), Some(Role::Categorical), None, None, Some(Role::Split)]);
+    let suggested: Vec<_> = found.columns()[2..7]
+        .iter()
+        .map(|column| column.suggested())
+        .collect();
+    assert_eq!(
+        suggested,
+        [
+            Some(Role::Numeric),
+            Some(Role::Categorical),
+            None,
+            None,
+            Some(Role::Split)
+        ]
+    );
     let directed = described(ReadOptions::new().directed(true));
     assert_eq!(directed.num_duplicates(), 1);
 }
@@ -181,10 +313,23 @@ fn two_spellings_of_a_class_or_category_get_a_warning() {
     for classes in [["Yes", "no", "yes"], ["1", "0", "1.0"]] {
         let data = path(vec![texts("y", 30, |row| classes[row % 3])]);
         let words = format!("{:?} and {:?}", classes[0], classes[2]);
-        assert_warns(fit(&data, &Roles::new().label("y"), &quick()).1.warnings(), &words);
-        assert_warns(describe(&data, &Roles::new().label("y")).unwrap().warnings(), &words);
+        assert_warns(
+            fit(&data, &Roles::new().label("y"), &quick()).1.warnings(),
+            &words,
+        );
+        assert_warns(
+            describe(&data, &Roles::new().label("y"))
+                .unwrap()
+                .warnings(),
+            &words,
+        );
         let data = ten_rows(texts("plan", 10, |row| classes[row % 3]));
-        assert_warns(fit(&data, &Roles::new().categorical("plan"), &quick()).1.warnings(), &words);
+        assert_warns(
+            fit(&data, &Roles::new().categorical("plan"), &quick())
+                .1
+                .warnings(),
+            &words,
+        );
     }
 }
 
@@ -193,5 +338,8 @@ fn a_column_that_is_found_by_its_position_alone_gets_a_warning() {
     let named = |name| ten_rows(numbers(name, 10, |row| row as f64));
     let (model, _) = fit(&named("4"), &Roles::new().numeric("4"), &quick());
     assert!(model.predict(&named("4")).unwrap().warnings().is_empty());
-    assert_warns(model.predict(&named("age")).unwrap().warnings(), r#"the model read "age""#);
+    assert_warns(
+        model.predict(&named("age")).unwrap().warnings(),
+        r#"the model read "age""#,
+    );
 }

@@ -27,7 +27,8 @@ fn mirrored(
                 .take_while(|line| !line.is_empty())
                 .collect();
             let path = head[0].split(' ').nth(1).unwrap();
-            let (status, body) = body(path).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
+            let (status, body) =
+                body(path).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
             let _ = requested.send(path.to_owned());
             let _ = write!(
                 stream,
@@ -42,10 +43,16 @@ fn mirrored(
 
 fn archive(folder: &str) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (part, text) in [("A", "1, 2\n2, 1\n"), ("graph_indicator", "1\n1\n2\n"), ("graph_labels", "1\n-1\n")]
-    {
+    for (part, text) in [
+        ("A", "1, 2\n2, 1\n"),
+        ("graph_indicator", "1\n1\n2\n"),
+        ("graph_labels", "1\n-1\n"),
+    ] {
         archive
-            .start_file(format!("{folder}/TOY_{part}.txt"), zip::write::SimpleFileOptions::default())
+            .start_file(
+                format!("{folder}/TOY_{part}.txt"),
+                zip::write::SimpleFileOptions::default(),
+            )
             .unwrap();
         archive.write_all(text.as_bytes()).unwrap();
     }
@@ -66,16 +73,26 @@ fn a_set_is_downloaded_once_with_progress() {
         Continue(())
     });
     let size = archive("TOY").len() as u64;
-    assert_eq!((data.unwrap().num_graphs(), last), (2, Some((size, Some(size)))));
+    assert_eq!(
+        (data.unwrap().num_graphs(), last),
+        (2, Some((size, Some(size))))
+    );
     assert_eq!(open(&sets, "tu:TOY").unwrap().num_nodes(), 3);
-    assert!(requests.try_iter().eq(["/mirror/graphkerneldatasets/TOY.zip"]));
+    assert!(
+        requests
+            .try_iter()
+            .eq(["/mirror/graphkerneldatasets/TOY.zip"])
+    );
 }
 
 #[test]
 fn a_download_that_is_cut_off_stopped_or_damaged_leaves_nothing_behind() {
     let cache = tempfile::tempdir().unwrap();
     let serving = |cut, body: Vec<u8>| mirrored(cache.path(), cut, move |_| Some(body.clone())).0;
-    assert_fails(open(&serving(5, archive("TOY")), "tu:TOY"), "cannot download");
+    assert_fails(
+        open(&serving(5, archive("TOY")), "tu:TOY"),
+        "cannot download",
+    );
     assert_fails(open(&serving(0, b"<html>".to_vec()), "tu:TOY"), "damaged");
     assert_fails(open(&serving(0, archive("../../TOY")), "tu:TOY"), "outside");
     assert_fails(open(&serving(0, b"other".to_vec()), "cora"), "checksum");
@@ -89,9 +106,18 @@ fn a_download_that_is_cut_off_stopped_or_damaged_leaves_nothing_behind() {
 fn a_failed_download_names_the_url_and_a_folder_that_then_serves() {
     let cache = tempfile::tempdir().unwrap();
     let ((sets, _), folder) = (mirrored(cache.path(), 0, |_| None), cache.path().join("tu"));
-    assert_fails(open(&sets, "ogb:ogbn-arxiv"), "/mirror/ogb/data/nodeproppred/arxiv.zip");
-    assert_fails(open(&sets, "ogb:molbace"), "/mirror/ogb/data/graphproppred/csv_mol_download/bace.zip");
-    assert_fails(open(&sets, "tu:TOY"), &format!("put TOY.zip in {}", folder.display()));
+    assert_fails(
+        open(&sets, "ogb:ogbn-arxiv"),
+        "/mirror/ogb/data/nodeproppred/arxiv.zip",
+    );
+    assert_fails(
+        open(&sets, "ogb:molbace"),
+        "/mirror/ogb/data/graphproppred/csv_mol_download/bace.zip",
+    );
+    assert_fails(
+        open(&sets, "tu:TOY"),
+        &format!("put TOY.zip in {}", folder.display()),
+    );
     std::fs::create_dir(&folder).unwrap();
     std::fs::write(folder.join("TOY.zip"), archive("TOY")).unwrap();
     assert_eq!(open(&sets, "tu:TOY").unwrap().num_graphs(), 2);
@@ -104,7 +130,13 @@ fn planetoid_files_match_their_pinned_checksums() {
     let cache = tempfile::tempdir().unwrap();
     let folder = Path::new(&std::env::var_os("SINEW_DATA").unwrap()).join("planetoid");
     let (sets, _) = mirrored(cache.path(), 0, move |path| {
-        std::fs::read(folder.join(path.strip_prefix("/mirror/kimiyoung/planetoid/raw/master/data/")?)).ok()
+        std::fs::read(
+            folder.join(path.strip_prefix("/mirror/kimiyoung/planetoid/raw/master/data/")?),
+        )
+        .ok()
     });
-    assert_eq!(["cora", "citeseer"].map(|name| open(&sets, name).unwrap().num_nodes()), [2708, 3327]);
+    assert_eq!(
+        ["cora", "citeseer"].map(|name| open(&sets, name).unwrap().num_nodes()),
+        [2708, 3327]
+    );
 }

@@ -33,7 +33,10 @@ fn assert_fails<T>(result: Result<T>, words: &str) {
 
 #[track_caller]
 fn assert_warns(warnings: &[String], words: &str) {
-    assert!(warnings.iter().any(|warning| warning.contains(words)), "{warnings:?} lack {words:?}");
+    assert!(
+        warnings.iter().any(|warning| warning.contains(words)),
+        "{warnings:?} lack {words:?}"
+    );
 }
 
 fn bits(model: &Model) -> Vec<u8> {
@@ -65,19 +68,30 @@ fn graph(edges: &[(usize, usize)], columns: Vec<DataColumn>, options: &ReadOptio
 
 /// A path through all rows.
 fn path(columns: Vec<DataColumn>) -> GraphData {
-    let edges: Vec<_> = (1..columns[0].num_rows()).map(|node| (node - 1, node)).collect();
+    let edges: Vec<_> = (1..columns[0].num_rows())
+        .map(|node| (node - 1, node))
+        .collect();
     graph(&edges, columns, &ReadOptions::new())
 }
 
 /// Even and odd nodes, whose feature `x` is their label plus noise. With `alike`, edges join equal labels only.
 fn groups(nodes: usize, noise: f64, alike: bool, options: &ReadOptions) -> GraphData {
     let mut rng = Rng::new(1);
-    let mut edge =
-        |from: usize| (from, if alike { 2 * rng.below(nodes / 2) + from % 2 } else { rng.below(nodes) });
+    let mut edge = |from: usize| {
+        (
+            from,
+            if alike {
+                2 * rng.below(nodes / 2) + from % 2
+            } else {
+                rng.below(nodes)
+            },
+        )
+    };
     let edges: Vec<_> = (0..6 * nodes).map(|at| edge(at % nodes)).collect();
     let columns = vec![
         texts("parity", nodes, |node| ["even", "odd"][node % 2]).with_role(Role::Label),
-        numbers("x", nodes, |node| (node % 2) as f64 + noise * rng.normal()).with_role(Role::Numeric),
+        numbers("x", nodes, |node| (node % 2) as f64 + noise * rng.normal())
+            .with_role(Role::Numeric),
     ];
     graph(&edges, columns, options)
 }
@@ -85,13 +99,19 @@ fn groups(nodes: usize, noise: f64, alike: bool, options: &ReadOptions) -> Graph
 /// Chains of three like atoms, whose label follows from their bonds alone. Every tenth is one atom with no bond.
 fn molecules(count: usize, label: impl Fn(usize) -> f64) -> GraphData {
     let size = |molecule: usize| if molecule % 10 == 9 { 1 } else { 3 };
-    let owners: Vec<usize> = (0..count).flat_map(|molecule| vec![molecule; size(molecule)]).collect();
-    let bonded: Vec<usize> = (1..owners.len()).filter(|&atom| owners[atom] == owners[atom - 1]).collect();
+    let owners: Vec<usize> = (0..count)
+        .flat_map(|molecule| vec![molecule; size(molecule)])
+        .collect();
+    let bonded: Vec<usize> = (1..owners.len())
+        .filter(|&atom| owners[atom] == owners[atom - 1])
+        .collect();
     let edges = Table::new([
         numbers("from", bonded.len(), |bond| (bonded[bond] - 1) as f64),
         numbers("to", bonded.len(), |bond| bonded[bond] as f64),
-        texts("bond", bonded.len(), |bond| ["single", "double"][owners[bonded[bond]] % 2])
-            .with_role(Role::Categorical),
+        texts("bond", bonded.len(), |bond| {
+            ["single", "double"][owners[bonded[bond]] % 2]
+        })
+        .with_role(Role::Categorical),
     ]);
     let nodes = Table::new([
         numbers("atom", owners.len(), |atom| atom as f64),

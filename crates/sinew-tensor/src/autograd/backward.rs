@@ -56,7 +56,9 @@ impl Backward {
 
     /// The gradient of the first output.
     pub fn upstream(&self) -> Result<&Tensor> {
-        self.upstreams[0].as_ref().ok_or_else(|| error!(Input, "the first output has no gradient"))
+        self.upstreams[0]
+            .as_ref()
+            .ok_or_else(|| error!(Input, "the first output has no gradient"))
     }
 
     /// As [`Backward::upstream`], leaving no other holder. Only the rule for input 0 may do this.
@@ -69,11 +71,16 @@ impl Backward {
     /// The gradient of each output; zeros for one that was not used.
     pub fn upstreams(&self) -> Result<Vec<Tensor>> {
         let pairs = self.upstreams.iter().zip(&self.outputs);
-        pairs.map(|(upstream, output)| upstream.clone().map_or_else(|| output.zeros_like(), Ok)).collect()
+        pairs
+            .map(|(upstream, output)| upstream.clone().map_or_else(|| output.zeros_like(), Ok))
+            .collect()
     }
 
     /// The result of `compute`, which runs once however many inputs ask.
-    pub fn for_all_inputs(&mut self, compute: impl FnOnce(&Self) -> Result<Outputs>) -> Result<&[Tensor]> {
+    pub fn for_all_inputs(
+        &mut self,
+        compute: impl FnOnce(&Self) -> Result<Outputs>,
+    ) -> Result<&[Tensor]> {
         let shared = self.shared.take().map_or_else(|| compute(self), Ok)?;
         Ok(self.shared.insert(shared))
     }
@@ -114,11 +121,18 @@ impl Sum {
 
     /// The finished gradient of a leaf, which stays sparse if only rows were added.
     fn into_stored(self, like: &Tensor) -> Result<Option<Tensor>> {
-        let is_concrete = |(ids, rows): &(Tensor, Tensor)| !ids.is_symbolic() && !rows.is_symbolic();
+        let is_concrete =
+            |(ids, rows): &(Tensor, Tensor)| !ids.is_symbolic() && !rows.is_symbolic();
         if self.dense.is_some() || self.rows.is_empty() || !self.rows.iter().all(is_concrete) {
-            return self.into_dense(like)?.map(|gradient| gradient.store()).transpose();
+            return self
+                .into_dense(like)?
+                .map(|gradient| gradient.store())
+                .transpose();
         }
-        let ids = self.rows.iter().map(|(ids, _)| ids.convert(sinew_storage::DType::I64));
+        let ids = self
+            .rows
+            .iter()
+            .map(|(ids, _)| ids.convert(sinew_storage::DType::I64));
         let ids = Tensor::concat(&ids.collect::<Result<Vec<_>>>()?, 0)?;
         let rows: Vec<_> = self.rows.iter().map(|(_, rows)| rows).collect();
         from_sparse_rows(like, &ids, &Tensor::concat(&rows, 0)?).map(Some)
@@ -145,13 +159,22 @@ impl Walk {
                 continue;
             };
             path.push((step, next + 1));
-            let unseen = input.link.as_ref().filter(|link| !places.contains_key(&Arc::as_ptr(&link.step)));
+            let unseen = input
+                .link
+                .as_ref()
+                .filter(|link| !places.contains_key(&Arc::as_ptr(&link.step)));
             path.extend(unseen.map(|link| (&link.step, 0)));
         }
-        let mut sums: Vec<Outputs<Sum>> =
-            steps.iter().map(|step| smallvec![Sum::default(); step.outputs.len()]).collect();
+        let mut sums: Vec<Outputs<Sum>> = steps
+            .iter()
+            .map(|step| smallvec![Sum::default(); step.outputs.len()])
+            .collect();
         sums[steps.len() - 1][root.output].dense = Some(upstream);
-        Self { steps, places, sums }
+        Self {
+            steps,
+            places,
+            sums,
+        }
     }
 
     fn place(&self, tensor: &Tensor) -> Option<(usize, usize)> {
@@ -172,19 +195,33 @@ impl Walk {
         tracked: bool,
         wanted: impl Fn(usize) -> bool,
     ) -> Result<()> {
-        let Origin::Op(op) = &step.origin else { return Ok(()) };
+        let Origin::Op(op) = &step.origin else {
+            return Ok(());
+        };
         if upstreams.iter().all(Option::is_none) {
             return Ok(());
         }
         let relink = |(output, tensor): (usize, &Tensor)| {
-            let link = (tracked && tensor.dtype().is_float()).then(|| Link { step: step.clone(), output });
-            Tensor { data: tensor.data.clone(), link }
+            let link = (tracked && tensor.dtype().is_float()).then(|| Link {
+                step: step.clone(),
+                output,
+            });
+            Tensor {
+                data: tensor.data.clone(),
+                link,
+            }
         };
         let mut view = Backward {
             inputs: step
                 .inputs
                 .iter()
-                .map(|input| if tracked { input.clone() } else { input.unlinked() })
+                .map(|input| {
+                    if tracked {
+                        input.clone()
+                    } else {
+                        input.unlinked()
+                    }
+                })
                 .collect(),
             outputs: step.outputs.iter().enumerate().map(relink).collect(),
             upstreams,
@@ -204,7 +241,10 @@ impl Walk {
 }
 
 fn dense(sums: Outputs<Sum>, step: &Step) -> Result<Outputs<Option<Tensor>>> {
-    sums.into_iter().zip(&step.outputs).map(|(sum, like)| sum.into_dense(like)).collect()
+    sums.into_iter()
+        .zip(&step.outputs)
+        .map(|(sum, like)| sum.into_dense(like))
+        .collect()
 }
 
 /// As [`Tensor::backward`]. If nothing else holds the tape, each saved value is freed after its last use.
@@ -215,7 +255,9 @@ pub fn into_gradients(result: Tensor) -> Result<Gradients> {
 
 fn walk_back(result: Tensor, upstream: &Tensor) -> Result<Gradients> {
     let mut gradients = Gradients::default();
-    let Some(root) = &result.link else { return Ok(gradients) };
+    let Some(root) = &result.link else {
+        return Ok(gradients);
+    };
     let mut walk = Walk::from(root, upstream.unlinked());
     drop(result);
     while let Some((step, mut sums)) = walk.pop() {
@@ -232,7 +274,12 @@ fn walk_back(result: Tensor, upstream: &Tensor) -> Result<Gradients> {
 
 fn ones_for_scalar(result: &Tensor) -> Result<Tensor> {
     let is_single = result.shape().dims().iter().all(|&dim| dim == 1);
-    ensure!(is_single, Shape, "a gradient starts from one number, not {}; sum it first", result.shape());
+    ensure!(
+        is_single,
+        Shape,
+        "a gradient starts from one number, not {}; sum it first",
+        result.shape()
+    );
     result.ones_like()
 }
 
@@ -247,8 +294,13 @@ impl Tensor {
     /// As [`Tensor::backward`] of `sum(self * upstream)`.
     pub fn backward_with(&self, upstream: &Self) -> Result<Gradients> {
         let (own, given) = (self.ty(), upstream.ty());
-        let fits = own.dtype == given.dtype && crate::op::all_may_equal(own.shape.dims(), given.shape.dims());
-        ensure!(fits, Shape, "the upstream gradient is {given}, but the tensor is {own}");
+        let fits = own.dtype == given.dtype
+            && crate::op::all_may_equal(own.shape.dims(), given.shape.dims());
+        ensure!(
+            fits,
+            Shape,
+            "the upstream gradient is {given}, but the tensor is {own}"
+        );
         walk_back(self.clone(), upstream)
     }
 }
@@ -289,12 +341,15 @@ pub fn grad(result: &Tensor, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
         while let Some((step, sums)) = walk.pop() {
             let (place, upstreams) = (walk.steps.len(), dense(sums, &step)?);
             for (output, upstream) in upstreams.iter().enumerate() {
-                found.entry((place, output)).and_modify(|slot| slot.clone_from(upstream));
+                found
+                    .entry((place, output))
+                    .and_modify(|slot| slot.clone_from(upstream));
             }
             walk.propagate(&step, upstreams, true, |place| leads_to_input[place])?;
         }
     }
-    let gradient = |(input, place): (&&Tensor, Option<_>)| match place.and_then(|place| found[&place].clone())
+    let gradient = |(input, place): (&&Tensor, Option<_>)| match place
+        .and_then(|place| found[&place].clone())
     {
         Some(gradient) => Ok(gradient),
         None => input.zeros_like(),

@@ -32,7 +32,10 @@ impl Default for GradientCheck {
 impl GradientCheck {
     /// A check with a step of 10⁻⁶ and a tolerance of 10⁻⁶.
     pub fn new() -> Self {
-        Self { step: 1e-6, tolerance: 1e-6 }
+        Self {
+            step: 1e-6,
+            tolerance: 1e-6,
+        }
     }
 
     /// Sets how far each element is moved either way.
@@ -49,21 +52,38 @@ impl GradientCheck {
 
     /// Checks `function` at `inputs`, which it gets as tracked `f64` tensors. The error names the first
     /// element whose gradient is wrong.
-    pub fn run(&self, inputs: &[&Tensor], function: impl Fn(&[Tensor]) -> Result<Tensor>) -> Result<()> {
+    pub fn run(
+        &self,
+        inputs: &[&Tensor],
+        function: impl Fn(&[Tensor]) -> Result<Tensor>,
+    ) -> Result<()> {
         self.check(inputs, &function)
     }
 
-    fn check(&self, inputs: &[&Tensor], function: &dyn Fn(&[Tensor]) -> Result<Tensor>) -> Result<()> {
-        let inputs =
-            inputs.iter().map(|input| input.convert(DType::F64)?.tracked()).collect::<Result<Vec<_>>>()?;
+    fn check(
+        &self,
+        inputs: &[&Tensor],
+        function: &dyn Fn(&[Tensor]) -> Result<Tensor>,
+    ) -> Result<()> {
+        let inputs = inputs
+            .iter()
+            .map(|input| input.convert(DType::F64)?.tracked())
+            .collect::<Result<Vec<_>>>()?;
         let output = function(&inputs)?;
-        ensure!(output.dtype() == DType::F64, DType, "the function gives {}, not f64", output.dtype());
+        ensure!(
+            output.dtype() == DType::F64,
+            DType,
+            "the function gives {}, not f64",
+            output.dtype()
+        );
         // Unequal weights, so that an error cannot hide in a plain sum of the outputs.
         let weights = Tensor::randn(output.shape(), &mut Rng::new(0))?.convert(DType::F64)?;
         let gradients = output.backward_with(&weights)?;
         for (position, input) in inputs.iter().enumerate() {
             let values = input.to_vec::<f64>()?;
-            let claimed = gradients.get(input).map_or(Ok(vec![0.0; values.len()]), Tensor::to_vec)?;
+            let claimed = gradients
+                .get(input)
+                .map_or(Ok(vec![0.0; values.len()]), Tensor::to_vec)?;
             for (element, claimed) in claimed.into_iter().enumerate() {
                 let moved_by = |distance: f64| {
                     let (mut values, mut inputs) = (values.clone(), inputs.clone());

@@ -45,9 +45,18 @@ impl Gradients {
     pub fn insert(&mut self, of: impl AsRef<Tensor>, gradient: Tensor) -> Result<()> {
         let of = of.as_ref();
         let Some((id, version)) = leaf_version(of) else {
-            bail!(Input, "only a parameter, or a tensor from `tracked`, has a gradient of its own")
+            bail!(
+                Input,
+                "only a parameter, or a tensor from `tracked`, has a gradient of its own"
+            )
         };
-        ensure!(of.ty() == gradient.ty(), Shape, "the gradient is {}, not {}", gradient.ty(), of.ty());
+        ensure!(
+            of.ty() == gradient.ty(),
+            Shape,
+            "the gradient is {}, not {}",
+            gradient.ty(),
+            of.ty()
+        );
         match self.places.get(&id) {
             // It was most likely made from the old one, so it is no fresher.
             Some(&place) => self.entries[place].gradient = gradient.unlinked(),
@@ -59,10 +68,9 @@ impl Gradients {
     /// Adds `other`'s gradients to these, as when a step covers several batches.
     pub fn add(&mut self, other: &Self) -> Result<()> {
         let mut sum = self.clone();
-        other
-            .entries
-            .iter()
-            .try_for_each(|entry| sum.accumulate(entry.id, entry.version, entry.gradient.clone()))?;
+        other.entries.iter().try_for_each(|entry| {
+            sum.accumulate(entry.id, entry.version, entry.gradient.clone())
+        })?;
         *self = sum;
         Ok(())
     }
@@ -77,7 +85,13 @@ impl Gradients {
         let mut changed = self.clone();
         for Entry { gradient, .. } in &mut changed.entries {
             let new = change(gradient)?;
-            ensure!(new.ty() == gradient.ty(), Shape, "the gradient {} became {}", gradient.ty(), new.ty());
+            ensure!(
+                new.ty() == gradient.ty(),
+                Shape,
+                "the gradient {} became {}",
+                gradient.ty(),
+                new.ty()
+            );
             *gradient = new.unlinked();
         }
         Ok(changed)
@@ -93,14 +107,23 @@ impl Gradients {
         self.entries.is_empty()
     }
 
-    pub(super) fn accumulate(&mut self, id: GradientId, version: u64, gradient: Tensor) -> Result<()> {
+    pub(super) fn accumulate(
+        &mut self,
+        id: GradientId,
+        version: u64,
+        gradient: Tensor,
+    ) -> Result<()> {
         if let Some(&place) = self.places.get(&id) {
             let entry = &mut self.entries[place];
             entry.gradient = (&entry.gradient + gradient)?.store()?;
             entry.version = entry.version.min(version);
         } else {
             self.places.insert(id, self.entries.len());
-            self.entries.push(Entry { id, version, gradient });
+            self.entries.push(Entry {
+                id,
+                version,
+                gradient,
+            });
         }
         Ok(())
     }

@@ -23,21 +23,36 @@ pub struct Reads {
 
 impl Reads {
     /// Only types and shapes.
-    pub const NOTHING: Self = Self { inputs: 0, outputs: false };
+    pub const NOTHING: Self = Self {
+        inputs: 0,
+        outputs: false,
+    };
     /// Every input.
-    pub const INPUTS: Self = Self { inputs: u8::MAX, outputs: false };
+    pub const INPUTS: Self = Self {
+        inputs: u8::MAX,
+        outputs: false,
+    };
     /// Every output.
-    pub const OUTPUTS: Self = Self { inputs: 0, outputs: true };
+    pub const OUTPUTS: Self = Self {
+        inputs: 0,
+        outputs: true,
+    };
 
     /// One input.
     pub fn input(position: usize) -> Self {
-        Self { inputs: 1 << position.min(7), outputs: false }
+        Self {
+            inputs: 1 << position.min(7),
+            outputs: false,
+        }
     }
 
     /// What either reads.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
-        Self { inputs: self.inputs | other.inputs, outputs: self.outputs | other.outputs }
+        Self {
+            inputs: self.inputs | other.inputs,
+            outputs: self.outputs | other.outputs,
+        }
     }
 }
 
@@ -75,19 +90,44 @@ impl Drop for Step {
 /// Links `outputs` to a new step, if any input is tracked.
 pub(crate) fn extend_tape(op: Op, inputs: &[&Tensor], outputs: &mut Outputs) {
     let tracked = (0..inputs.len()).filter(|&input| inputs[input].is_tracked());
-    let Some(reads) = tracked.map(|input| op.rule().reads(input)).reduce(Reads::and) else { return };
+    let Some(reads) = tracked
+        .map(|input| op.rule().reads(input))
+        .reduce(Reads::and)
+    else {
+        return;
+    };
     if !outputs.iter().any(|output| output.dtype().is_float()) {
         return;
     }
-    let keep = |tensor: &Tensor, is_read: bool| if is_read { tensor.clone() } else { tensor.hollow() };
+    let keep = |tensor: &Tensor, is_read: bool| {
+        if is_read {
+            tensor.clone()
+        } else {
+            tensor.hollow()
+        }
+    };
     let is_read = |input| reads.inputs & Reads::input(input).inputs != 0;
     let step = Arc::new(Step {
         origin: Origin::Op(op),
-        inputs: inputs.iter().enumerate().map(|(position, input)| keep(input, is_read(position))).collect(),
-        outputs: outputs.iter().map(|output| keep(output, reads.outputs)).collect(),
+        inputs: inputs
+            .iter()
+            .enumerate()
+            .map(|(position, input)| keep(input, is_read(position)))
+            .collect(),
+        outputs: outputs
+            .iter()
+            .map(|output| keep(output, reads.outputs))
+            .collect(),
     });
-    for (position, output) in outputs.iter_mut().enumerate().filter(|(_, output)| output.dtype().is_float()) {
-        output.link = Some(Link { step: step.clone(), output: position });
+    for (position, output) in outputs
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, output)| output.dtype().is_float())
+    {
+        output.link = Some(Link {
+            step: step.clone(),
+            output: position,
+        });
     }
 }
 
@@ -99,10 +139,25 @@ pub fn new_leaf_id() -> GradientId {
 
 /// `value` as a tracked leaf. A parameter keeps its `id` through updates and counts them in `version`.
 pub fn leaf(value: &Tensor, id: GradientId, version: u64) -> Result<Tensor> {
-    ensure!(value.dtype().is_float(), DType, "only floats have gradients, not {}", value.dtype());
+    ensure!(
+        value.dtype().is_float(),
+        DType,
+        "only floats have gradients, not {}",
+        value.dtype()
+    );
     let outputs = [value.unlinked().hollow()].into();
-    let step = Step { origin: Origin::Leaf { id, version }, inputs: SmallVec::new(), outputs };
-    Ok(Tensor { data: value.data.clone(), link: Some(Link { step: Arc::new(step), output: 0 }) })
+    let step = Step {
+        origin: Origin::Leaf { id, version },
+        inputs: SmallVec::new(),
+        outputs,
+    };
+    Ok(Tensor {
+        data: value.data.clone(),
+        link: Some(Link {
+            step: Arc::new(step),
+            output: 0,
+        }),
+    })
 }
 
 /// The id and version of a tracked leaf.
@@ -134,7 +189,10 @@ impl Tensor {
 
     /// As [`Tensor::detach`], leaving no trace in a recording.
     pub(crate) fn unlinked(&self) -> Self {
-        Self { data: self.data.clone(), link: None }
+        Self {
+            data: self.data.clone(),
+            link: None,
+        }
     }
 
     /// The key of its gradient in [`Gradients`](super::Gradients), if it came from [`Tensor::tracked`].
@@ -148,11 +206,20 @@ impl Tensor {
             return self.clone();
         }
         // The step that made it often has one already.
-        if let Some(made) = self.link.as_ref().map(|link| &link.step.outputs[link.output])
+        if let Some(made) = self
+            .link
+            .as_ref()
+            .map(|link| &link.step.outputs[link.output])
             && matches!(made.value(), Value::Hollow)
         {
-            return Self { data: made.data.clone(), link: self.link.clone() };
+            return Self {
+                data: made.data.clone(),
+                link: self.link.clone(),
+            };
         }
-        Self { link: self.link.clone(), ..Self::from_value(self.ty().clone(), Value::Hollow) }
+        Self {
+            link: self.link.clone(),
+            ..Self::from_value(self.ty().clone(), Value::Hollow)
+        }
     }
 }

@@ -34,23 +34,32 @@ pub(super) enum Kernel {
 }
 
 fn is_in_memory(expr: &Expr) -> bool {
-    expr.formula().is_none_or(|formula| matches!(*formula, Formula::AtEnd(..)))
+    expr.formula()
+        .is_none_or(|formula| matches!(*formula, Formula::AtEnd(..)))
 }
 
 impl Kernel {
     pub(super) fn for_messages(messages: &Expr) -> Self {
         let formula = messages.formula();
-        let Some(Formula::Apply(Operation::Binary(Binary::Multiply), factors)) = formula.as_deref() else {
-            return if is_in_memory(messages) { Self::Copy } else { Self::Tiles };
+        let Some(Formula::Apply(Operation::Binary(Binary::Multiply), factors)) = formula.as_deref()
+        else {
+            return if is_in_memory(messages) {
+                Self::Copy
+            } else {
+                Self::Tiles
+            };
         };
         let weighting = |values: &Expr, factor: &Expr| {
             let weights = match factor.formula().as_deref() {
                 Some(Formula::Apply(Operation::Repeat(_), narrow)) => narrow[0].clone(),
                 _ => factor.clone(),
             };
-            let fits =
-                is_in_memory(values) && aggregate::can_weigh(values.dtype, values.width, weights.width);
-            fits.then(|| Self::Weighted { values: values.clone(), weights })
+            let fits = is_in_memory(values)
+                && aggregate::can_weigh(values.dtype, values.width, weights.width);
+            fits.then(|| Self::Weighted {
+                values: values.clone(),
+                weights,
+            })
         };
         weighting(&factors[0], &factors[1])
             .or_else(|| weighting(&factors[1], &factors[0]))
@@ -69,23 +78,46 @@ pub(crate) fn aggregate(
     let messages = Domain::edges(index, messages.dtype()).operand(messages)?;
     if reduction == Reduction::Sum {
         let sum = sum_by(index, by, &messages)?;
-        let State::Stored(array, _) = sum.state() else { return Ok(smallvec![to_tensor(sum, &types[0])]) };
+        let State::Stored(array, _) = sum.state() else {
+            return Ok(smallvec![to_tensor(sum, &types[0])]);
+        };
         return Ok(smallvec![from_array(array.reshaped(types[0].sizes()?))]);
     }
     let results = reduce_by(index, by, &messages, reduction, types.len() == 2)?;
-    results.into_iter().zip(types).map(|(array, ty)| Ok(from_array(array.reshaped(ty.sizes()?)))).collect()
+    results
+        .into_iter()
+        .zip(types)
+        .map(|(array, ty)| Ok(from_array(array.reshaped(ty.sizes()?))))
+        .collect()
 }
 
 /// A sum commutes with a matrix product, which is then taken per node.
 fn sum_by(index: &GraphIndex, by: End, messages: &Expr) -> Result<Expr> {
-    let nodes = Domain::plain(if by == End::Src { index.num_src() } else { index.num_dst() }, messages.dtype);
-    if let Some(Formula::Apply(product @ Operation::Product(_), factor)) = messages.formula().as_deref()
+    let nodes = Domain::plain(
+        if by == End::Src {
+            index.num_src()
+        } else {
+            index.num_dst()
+        },
+        messages.dtype,
+    );
+    if let Some(Formula::Apply(product @ Operation::Product(_), factor)) =
+        messages.formula().as_deref()
         && nodes.rows <= index.num_edges()
     {
         let formula = Formula::Apply(product.clone(), smallvec![sum_by(index, by, &factor[0])?]);
-        return Ok(Expr::pending(nodes, messages.width, messages.dtype, formula));
+        return Ok(Expr::pending(
+            nodes,
+            messages.width,
+            messages.dtype,
+            formula,
+        ));
     }
-    Ok(Expr::stored(nodes, reduce_by(index, by, messages, Reduction::Sum, false)?.swap_remove(0), None))
+    Ok(Expr::stored(
+        nodes,
+        reduce_by(index, by, messages, Reduction::Sum, false)?.swap_remove(0),
+        None,
+    ))
 }
 
 fn reduce_by(
@@ -96,12 +128,23 @@ fn reduce_by(
     winners: bool,
 ) -> Result<Vec<Array>> {
     let sorted = Sorted::of(index, by)?;
-    let (order, segments) = (Order { index, sorted: Some(&sorted) }, sorted.segments());
+    let (order, segments) = (
+        Order {
+            index,
+            sorted: Some(&sorted),
+        },
+        sorted.segments(),
+    );
     let in_memory = |expr: &Expr| plan::load(&expr.state(), Some(order));
     match Kernel::for_messages(messages) {
         Kernel::Copy if !winners => {
             if let Some((values, map)) = in_memory(messages)? {
-                return Ok(vec![aggregate::aggregate(reduction, map.source(&values), None, segments)?]);
+                return Ok(vec![aggregate::aggregate(
+                    reduction,
+                    map.source(&values),
+                    None,
+                    segments,
+                )?]);
             }
         }
         Kernel::Weighted { values, weights } if reduction == Reduction::Sum => {
@@ -112,23 +155,41 @@ fn reduce_by(
                 State::Stored(by_id, None) => Some(order.weights(by_id)?),
                 _ => in_memory(&weights)?,
             };
-            if let (Some((values, value_map)), Some((weights, weight_map))) = (in_memory(&values)?, weights) {
+            if let (Some((values, value_map)), Some((weights, weight_map))) =
+                (in_memory(&values)?, weights)
+            {
                 let (values, weights) = (value_map.source(&values), weight_map.source(&weights));
-                return Ok(vec![aggregate::aggregate(reduction, values, Some(weights), segments)?]);
+                return Ok(vec![aggregate::aggregate(
+                    reduction,
+                    values,
+                    Some(weights),
+                    segments,
+                )?]);
             }
         }
         _ => {}
     }
-    let sink = |roots: &[Slot]| Sink::Segments { values: roots[0], reduction, segments, winners };
+    let sink = |roots: &[Slot]| Sink::Segments {
+        values: roots[0],
+        reduction,
+        segments,
+        winners,
+    };
     Plan::prepare(&[messages], Some(order), Roots::Weigh)?.run(Some(order), sink)
 }
 
 /// The softmax of `scores` over the edges of each node at `by`, stored in that order.
 pub(crate) fn softmax(index: &GraphIndex, by: End, scores: &Tensor, ty: &Type) -> Result<Tensor> {
     let (domain, sorted) = (Domain::edges(index, ty.dtype), Sorted::of(index, by)?);
-    let order = Order { index, sorted: Some(&sorted) };
+    let order = Order {
+        index,
+        sorted: Some(&sorted),
+    };
     let plan = Plan::prepare(&[&domain.operand(scores)?], Some(order), Roots::Discard)?;
-    let sink = |roots: &[Slot]| Sink::Softmax { scores: roots[0], segments: sorted.segments() };
+    let sink = |roots: &[Slot]| Sink::Softmax {
+        scores: roots[0],
+        segments: sorted.segments(),
+    };
     let weights = plan.run(Some(order), sink)?.swap_remove(0);
     Ok(to_tensor(Expr::stored(domain, weights, order.by()), ty))
 }
@@ -141,8 +202,13 @@ fn over_all_rows(
 ) -> Result<Array> {
     let index = roots.iter().find_map(|root| root.domain.index.as_ref());
     let sorted = index.map(|index| Sorted::of(index, End::Dst)).transpose()?;
-    let order = index.map(|index| Order { index, sorted: sorted.as_ref() });
-    Ok(Plan::prepare(roots, order, treatment)?.run(order, sink)?.swap_remove(0))
+    let order = index.map(|index| Order {
+        index,
+        sorted: sorted.as_ref(),
+    });
+    Ok(Plan::prepare(roots, order, treatment)?
+        .run(order, sink)?
+        .swap_remove(0))
 }
 
 /// A few rows with the same sum as those of `x`, unless `x` is simply an array.
@@ -150,7 +216,9 @@ pub(crate) fn total(x: &Tensor) -> Result<Option<Array>> {
     let Some(expr) = expr_of(x).filter(|expr| expr.is_pending() || expr.is_per_edge()) else {
         return Ok(None);
     };
-    let sums = over_all_rows(&[&expr.clone()], Roots::WeighProducts, |roots| Sink::Total(roots[0]))?;
+    let sums = over_all_rows(&[&expr.clone()], Roots::WeighProducts, |roots| {
+        Sink::Total(roots[0])
+    })?;
     let dims = [&sums.dims()[..1], &x.sizes()?[1..]].concat();
     Ok(Some(sums.reshaped(&dims)))
 }
@@ -158,12 +226,21 @@ pub(crate) fn total(x: &Tensor) -> Result<Option<Array>> {
 /// `aᵀ · b` in one pass over the rows of both, unless the tile evaluator is not the way to compute it.
 pub(crate) fn outer(a: &Tensor, b: &Tensor) -> Result<Option<Array>> {
     let (rows, left, right) = (a.sizes()?[0], a.size(-1)?, b.size(-1)?);
-    let index = [a, b].into_iter().find_map(|x| expr_of(x)?.domain.index.clone());
+    let index = [a, b]
+        .into_iter()
+        .find_map(|x| expr_of(x)?.domain.index.clone());
     let is_empty = a.sizes()?.contains(&0) || right == 0;
-    if !is_lane(a.dtype()) || is_empty || (index.is_none() && left.saturating_mul(right) > LARGEST_OUTER) {
+    if !is_lane(a.dtype())
+        || is_empty
+        || (index.is_none() && left.saturating_mul(right) > LARGEST_OUTER)
+    {
         return Ok(None);
     }
-    let domain = Domain { rows, index, lane: a.dtype() };
+    let domain = Domain {
+        rows,
+        index,
+        lane: a.dtype(),
+    };
     let (mut a, mut b) = (domain.operand(a)?, domain.operand(b)?);
     // `src(x)ᵀ · m` is `xᵀ` times the sum of `m` by source.
     if let Some(index) = &domain.index {
@@ -173,6 +250,11 @@ pub(crate) fn outer(a: &Tensor, b: &Tensor) -> Result<Option<Array>> {
             (a, b) = (sum_by(index, end, &a)?, nodes);
         }
     }
-    over_all_rows(&[&a, &b], Roots::Weigh, |roots| Sink::Outer { a: roots[0], b: roots[1], left, right })
-        .map(Some)
+    over_all_rows(&[&a, &b], Roots::Weigh, |roots| Sink::Outer {
+        a: roots[0],
+        b: roots[1],
+        left,
+        right,
+    })
+    .map(Some)
 }

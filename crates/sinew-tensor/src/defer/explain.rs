@@ -26,42 +26,75 @@ impl Tensor {
         let Some(expr) = expr_of(self).filter(|expr| expr.is_pending()).cloned() else {
             return format!(
                 "{ty} is {}",
-                if self.is_symbolic() { "recorded, and has no value yet" } else { "stored" }
+                if self.is_symbolic() {
+                    "recorded, and has no value yet"
+                } else {
+                    "stored"
+                }
             );
         };
         let per = if expr.is_per_edge() { "edge" } else { "row" };
-        let mut lines = vec![format!("{ty} is deferred, and runs in one pass. For each {per}:")];
+        let mut lines = vec![format!(
+            "{ty} is deferred, and runs in one pass. For each {per}:"
+        )];
         let plan = Plan::new(&[&expr], expr.domain.index.as_ref(), Roots::Weigh);
         for (place, step) in plan.steps.iter().enumerate() {
-            let fate =
-                if step.is_kept { "stored, since it is wanted again and dear to recompute" } else { "fused" };
-            lines.push(format!("  %{place} = {}; width {}; {fate}", describe(step), step.expr.width));
+            let fate = if step.is_kept {
+                "stored, since it is wanted again and dear to recompute"
+            } else {
+                "fused"
+            };
+            lines.push(format!(
+                "  %{place} = {}; width {}; {fate}",
+                describe(step),
+                step.expr.width
+            ));
         }
         drop(plan);
         if expr.is_per_edge() {
             let kernel = match Kernel::for_messages(&expr) {
                 Kernel::Copy => "the tuned kernel for plain rows",
-                Kernel::Weighted { .. } => "the tuned kernel for weighted rows, with the weights stored",
+                Kernel::Weighted { .. } => {
+                    "the tuned kernel for weighted rows, with the weights stored"
+                }
                 Kernel::Tiles => "the tile evaluator",
             };
-            lines.push(format!("A sum over edges runs on {kernel}. Reading it stores every row."));
+            lines.push(format!(
+                "A sum over edges runs on {kernel}. Reading it stores every row."
+            ));
         }
         lines.join("\n")
     }
 }
 
 fn describe(step: &Step) -> String {
-    let State::Pending(formula) = &step.state else { return "a stored row".to_owned() };
-    let node = |end: &End| if *end == End::Src { "source" } else { "destination" };
+    let State::Pending(formula) = &step.state else {
+        return "a stored row".to_owned();
+    };
+    let node = |end: &End| {
+        if *end == End::Src {
+            "source"
+        } else {
+            "destination"
+        }
+    };
     match &**formula {
         Formula::Constant(_) => "a constant".to_owned(),
         Formula::AtEnd(end, nodes) if nodes.is_pending() => {
-            format!("the {}'s row, stored per node after {}", node(end), operations(nodes))
+            format!(
+                "the {}'s row, stored per node after {}",
+                node(end),
+                operations(nodes)
+            )
         }
         Formula::AtEnd(end, _) => format!("the {}'s row", node(end)),
         Formula::IsWinner(end, _) => format!("whether the edge won at its {}", node(end)),
         Formula::Apply(operation, _) => {
-            let operands: Vec<_> = step.operands.iter().map(|operand| format!("%{operand}")).collect();
+            let operands: Vec<_> = step
+                .operands
+                .iter()
+                .map(|operand| format!("%{operand}"))
+                .collect();
             format!("{}({})", operation.label(), operands.join(", "))
         }
     }
@@ -69,5 +102,9 @@ fn describe(step: &Step) -> String {
 
 fn operations(expr: &Expr) -> String {
     let plan = Plan::new(&[expr], None, Roots::Keep);
-    plan.steps.iter().filter_map(|step| Some(step.operation()?.label())).collect::<Vec<_>>().join(", ")
+    plan.steps
+        .iter()
+        .filter_map(|step| Some(step.operation()?.label()))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

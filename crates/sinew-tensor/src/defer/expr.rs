@@ -50,7 +50,11 @@ pub(super) enum Formula {
 
 impl Formula {
     pub(super) fn operands(&self) -> &[Expr] {
-        if let Self::Apply(_, operands) = self { operands } else { &[] }
+        if let Self::Apply(_, operands) = self {
+            operands
+        } else {
+            &[]
+        }
     }
 }
 
@@ -64,15 +68,30 @@ impl Expr {
         if size > domain.most_steps() {
             // The sum counts a shared operand each time that it is used.
             let mut seen = Vec::new();
-            formula.operands().iter().for_each(|operand| operand.collect(&mut seen));
+            formula
+                .operands()
+                .iter()
+                .for_each(|operand| operand.collect(&mut seen));
             size = 1 + seen.len();
         }
-        Self(Arc::new(Node { domain, width, dtype, size, state: State::Pending(Arc::new(formula)).into() }))
+        Self(Arc::new(Node {
+            domain,
+            width,
+            dtype,
+            size,
+            state: State::Pending(Arc::new(formula)).into(),
+        }))
     }
 
     pub(super) fn stored(domain: Domain, array: Array, order: Option<End>) -> Self {
         let (width, dtype) = (array.width(), array.dtype());
-        Self(Arc::new(Node { domain, width, dtype, size: 1, state: State::Stored(array, order).into() }))
+        Self(Arc::new(Node {
+            domain,
+            width,
+            dtype,
+            size: 1,
+            state: State::Stored(array, order).into(),
+        }))
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -84,7 +103,11 @@ impl Expr {
     }
 
     pub(super) fn formula(&self) -> Option<Arc<Formula>> {
-        if let State::Pending(formula) = &*self.lock() { Some(formula.clone()) } else { None }
+        if let State::Pending(formula) = &*self.lock() {
+            Some(formula.clone())
+        } else {
+            None
+        }
     }
 
     /// Replaces the formula by its value, which frees the operands outside the lock.
@@ -138,14 +161,26 @@ impl std::ops::Deref for Expr {
 
 impl Domain {
     pub(super) fn plain(rows: usize, lane: DType) -> Self {
-        Self { rows, index: None, lane }
+        Self {
+            rows,
+            index: None,
+            lane,
+        }
     }
 
     pub(super) fn edges(index: &GraphIndex, lane: DType) -> Self {
-        Self { rows: index.num_edges(), index: Some(index.clone()), lane }
+        Self {
+            rows: index.num_edges(),
+            index: Some(index.clone()),
+            lane,
+        }
     }
 
     fn most_steps(&self) -> usize {
-        if self.index.is_some() { MOST_STEPS_PER_EDGE } else { MOST_STEPS_PER_ROW }
+        if self.index.is_some() {
+            MOST_STEPS_PER_EDGE
+        } else {
+            MOST_STEPS_PER_ROW
+        }
     }
 }

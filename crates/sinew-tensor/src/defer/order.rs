@@ -22,12 +22,19 @@ impl Sorted {
     pub(super) fn of(index: &GraphIndex, by: End) -> Result<Self> {
         cached(index, ("pieces", by as u64), || {
             let adjacency = adjacency(index, by)?;
-            Ok(Self { by, pieces: segments::cut(adjacency.offsets()).into(), adjacency })
+            Ok(Self {
+                by,
+                pieces: segments::cut(adjacency.offsets()).into(),
+                adjacency,
+            })
         })
     }
 
     pub(super) fn segments(&self) -> Segments<'_> {
-        Segments { offsets: self.adjacency.offsets(), pieces: &self.pieces }
+        Segments {
+            offsets: self.adjacency.offsets(),
+            pieces: &self.pieces,
+        }
     }
 }
 
@@ -54,7 +61,11 @@ impl RowMap {
     }
 
     pub(super) fn source<'a>(&'a self, array: &'a Array) -> Source<'a> {
-        Source { array, rows: self.rows(), is_scattered: !matches!(self, Self::Same | Self::Owners(_)) }
+        Source {
+            array,
+            rows: self.rows(),
+            is_scattered: !matches!(self, Self::Same | Self::Owners(_)),
+        }
     }
 }
 
@@ -74,13 +85,17 @@ type SortedWeights = Arc<Mutex<Vec<(WeakArray, Array)>>>;
 impl Order<'_> {
     /// The end that the edges are sorted by, unless that leaves them in the order of their ids.
     pub(super) fn by(self) -> Option<End> {
-        self.sorted.filter(|sorted| !sorted.adjacency.in_id_order()).map(|sorted| sorted.by)
+        self.sorted
+            .filter(|sorted| !sorted.adjacency.in_id_order())
+            .map(|sorted| sorted.by)
     }
 
     /// Into rows by edge id.
     pub(super) fn ids(self) -> RowMap {
         match self.sorted {
-            Some(Sorted { adjacency, .. }) if !adjacency.in_id_order() => RowMap::Edges(adjacency.clone()),
+            Some(Sorted { adjacency, .. }) if !adjacency.in_id_order() => {
+                RowMap::Edges(adjacency.clone())
+            }
             _ => RowMap::Same,
         }
     }
@@ -103,19 +118,24 @@ impl Order<'_> {
             return Ok(RowMap::Same);
         }
         let key = ("positions", 2 * by as u64 + u64::from(self.by().is_some()));
-        let positions =
-            || segments::positions(adjacency(self.index, by)?.edges(), self.ids().rows()).map(Arc::new);
+        let positions = || {
+            segments::positions(adjacency(self.index, by)?.edges(), self.ids().rows()).map(Arc::new)
+        };
         cached(self.index, key, positions).map(RowMap::Table)
     }
 
     /// One weight per edge, by id, in this order. The copy is kept for as long as the weights live, since
     /// they are often constant, and fetching them by id can cost more than the sum that they weigh.
     pub(super) fn weights(self, weights: Array) -> Result<(Array, RowMap)> {
-        let (map, Some(by)) = (self.ids(), self.by()) else { return Ok((weights, RowMap::Same)) };
+        let (map, Some(by)) = (self.ids(), self.by()) else {
+            return Ok((weights, RowMap::Same));
+        };
         if weights.width() != 1 || weights.len() < FEWEST_WEIGHTS_TO_SORT {
             return Ok((weights, map));
         }
-        let cache = cached(self.index, ("weights", by as u64), || Ok(SortedWeights::default()))?;
+        let cache = cached(self.index, ("weights", by as u64), || {
+            Ok(SortedWeights::default())
+        })?;
         let entries = || cache.lock().unwrap_or_else(PoisonError::into_inner);
         entries().retain(|(key, _)| key.is_alive());
         if let Some((_, sorted)) = entries().iter().find(|(key, _)| key.is(&weights)) {

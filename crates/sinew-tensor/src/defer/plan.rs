@@ -66,8 +66,14 @@ fn bit(number: usize) -> u128 {
 
 impl Step {
     pub(super) fn operation(&self) -> Option<&Operation> {
-        let State::Pending(formula) = &self.state else { return None };
-        if let Formula::Apply(operation, _) = &**formula { Some(operation) } else { None }
+        let State::Pending(formula) = &self.state else {
+            return None;
+        };
+        if let Formula::Apply(operation, _) = &**formula {
+            Some(operation)
+        } else {
+            None
+        }
     }
 
     fn reads_memory(&self) -> bool {
@@ -80,10 +86,16 @@ impl Plan {
     pub(super) fn new(roots: &[&Expr], index: Option<&GraphIndex>, treatment: Roots) -> Self {
         let rows = match index {
             None => RowCount::Plain,
-            Some(index) if index.num_edges() <= index.num_src().max(index.num_dst()) => RowCount::FewEdges,
+            Some(index) if index.num_edges() <= index.num_src().max(index.num_dst()) => {
+                RowCount::FewEdges
+            }
             Some(_) => RowCount::ManyEdges,
         };
-        let mut plan = Self { steps: Vec::with_capacity(8), roots: SmallVec::new(), rows };
+        let mut plan = Self {
+            steps: Vec::with_capacity(8),
+            roots: SmallVec::new(),
+            rows,
+        };
         plan.roots = roots.iter().map(|root| plan.visit(root)).collect();
         plan.choose_what_to_keep(treatment);
         plan
@@ -91,11 +103,19 @@ impl Plan {
 
     /// As [`Plan::new`]. Plain rows can be kept only in their own order, so that is done first if `order` differs.
     pub(super) fn prepare(roots: &[&Expr], order: Option<Order>, treatment: Roots) -> Result<Self> {
-        let (index, is_permuted) = (order.map(|order| order.index), order.and_then(Order::by).is_some());
+        let (index, is_permuted) = (
+            order.map(|order| order.index),
+            order.and_then(Order::by).is_some(),
+        );
         loop {
             let plan = Self::new(roots, index, treatment);
             let must_wait = |step: &&Step| is_permuted && step.is_kept && !step.expr.is_per_edge();
-            let Some(plain) = plan.steps.iter().rfind(must_wait).map(|step| step.expr.clone()) else {
+            let Some(plain) = plan
+                .steps
+                .iter()
+                .rfind(must_wait)
+                .map(|step| step.expr.clone())
+            else {
                 return Ok(plan);
             };
             drop(plan);
@@ -110,17 +130,36 @@ impl Plan {
         }
         let state = expr.state();
         let operands = match &state {
-            State::Pending(formula) => formula.operands().iter().map(|operand| self.visit(operand)).collect(),
+            State::Pending(formula) => formula
+                .operands()
+                .iter()
+                .map(|operand| self.visit(operand))
+                .collect(),
             State::Stored(..) => SmallVec::new(),
         };
-        self.steps.push(Step { expr: expr.clone(), state, operands, uses: 2, is_kept: false });
+        self.steps.push(Step {
+            expr: expr.clone(),
+            state,
+            operands,
+            uses: 2,
+            is_kept: false,
+        });
         self.steps.len() - 1
     }
 
     /// A value that something else holds is kept if it is dear to compute again. Per edge, it must also be small.
     fn choose_what_to_keep(&mut self, treatment: Roots) {
-        let widest = self.steps.iter().map(|step| step.expr.width).max().unwrap_or(0);
-        let widest_read = self.steps.iter().filter(|step| step.reads_memory()).map(|step| step.expr.width);
+        let widest = self
+            .steps
+            .iter()
+            .map(|step| step.expr.width)
+            .max()
+            .unwrap_or(0);
+        let widest_read = self
+            .steps
+            .iter()
+            .filter(|step| step.reads_memory())
+            .map(|step| step.expr.width);
         let like_a_node_row = widest_read.max().unwrap_or(0).saturating_mul(MOST_WIDENING);
         // The width, and the bytes in a row, of each value that is read from memory.
         let mut reads: SmallVec<[(usize, usize); 8]> = SmallVec::new();
@@ -128,15 +167,23 @@ impl Plan {
         for (place, step) in self.steps.iter_mut().enumerate() {
             let (width, is_root) = (step.expr.width, self.roots.contains(&place));
             let bytes = width * step.expr.dtype.size();
-            let mut cost = step.operands.iter().fold(Cost::default(), |sum, &operand| Cost {
-                reads: sum.reads | costs[operand].reads,
-                products: sum.products | costs[operand].products,
-            });
+            let mut cost = step
+                .operands
+                .iter()
+                .fold(Cost::default(), |sum, &operand| Cost {
+                    reads: sum.reads | costs[operand].reads,
+                    products: sum.products | costs[operand].products,
+                });
             if let Some(Operation::Product(_)) = step.operation() {
                 cost.products |= bit(products);
                 products += 1;
             }
-            let own_reads = || reads.iter().enumerate().filter(|&(at, _)| cost.reads & bit(at) != 0);
+            let own_reads = || {
+                reads
+                    .iter()
+                    .enumerate()
+                    .filter(|&(at, _)| cost.reads & bit(at) != 0)
+            };
             let width_read = || own_reads().map(|(_, (width, _))| width).sum::<usize>();
             let bytes_read = || own_reads().map(|(_, (_, bytes))| bytes).sum::<usize>();
             let has_product = cost.products != 0;
@@ -158,7 +205,10 @@ impl Plan {
                 _ => has_product || 2 * bytes_read() > 3 * bytes,
             };
             if step.is_kept || step.reads_memory() {
-                cost = Cost { reads: bit(reads.len()), products: 0 };
+                cost = Cost {
+                    reads: bit(reads.len()),
+                    products: 0,
+                };
                 reads.push((width, bytes));
             }
             costs.push(cost);
@@ -171,14 +221,27 @@ impl Plan {
         order: Option<Order>,
         sink: impl FnOnce(&[Slot]) -> Sink<'s>,
     ) -> Result<Vec<Array>> {
-        let loads = self.steps.iter().map(|step| load(&step.state, order)).collect::<Result<Vec<_>>>()?;
-        let (ids, domain) = (order.map_or(RowMap::Same, Order::ids), &self.steps[self.roots[0]].expr.domain);
+        let loads = self
+            .steps
+            .iter()
+            .map(|step| load(&step.state, order))
+            .collect::<Result<Vec<_>>>()?;
+        let (ids, domain) = (
+            order.map_or(RowMap::Same, Order::ids),
+            &self.steps[self.roots[0]].expr.domain,
+        );
         let mut program = Program::new(domain.lane, domain.rows, ids.rows());
         let mut slots: SmallVec<[Slot; 16]> = SmallVec::new();
         for (step, load) in self.steps.iter().zip(&loads) {
-            let formula = if let State::Pending(formula) = &step.state { Some(&**formula) } else { None };
+            let formula = if let State::Pending(formula) = &step.state {
+                Some(&**formula)
+            } else {
+                None
+            };
             let slot = match (formula, load) {
-                (Some(Formula::IsWinner(..)), Some((array, map))) => program.is_winner(map.source(array)),
+                (Some(Formula::IsWinner(..)), Some((array, map))) => {
+                    program.is_winner(map.source(array))
+                }
                 (_, Some((array, map))) => program.load(map.source(array)),
                 (Some(Formula::Constant(row)), None) => program.constant(row, step.expr.width),
                 (Some(Formula::Apply(operation, _)), None) => program.apply(
@@ -219,14 +282,22 @@ pub(super) fn load(state: &State, order: Option<Order>) -> Result<Option<(Array,
 /// Computes and keeps `expr`, in `order` if it is per edge.
 pub(super) fn store_in(expr: &Expr, order: Option<Order>) -> Result<()> {
     let order = order.filter(|_| expr.is_per_edge());
-    Plan::prepare(&[expr], order, Roots::Keep)?.run(order, |_| Sink::Nothing).map(drop)
+    Plan::prepare(&[expr], order, Roots::Keep)?
+        .run(order, |_| Sink::Nothing)
+        .map(drop)
 }
 
 /// Computes and keeps `expr`; if it is per edge, sorted by destination as most passes will want it.
 pub(crate) fn store(expr: &Expr) -> Result<()> {
     match &expr.domain.index {
         _ if !expr.is_pending() => Ok(()),
-        Some(index) => store_in(expr, Some(Order { index, sorted: Some(&Sorted::of(index, End::Dst)?) })),
+        Some(index) => store_in(
+            expr,
+            Some(Order {
+                index,
+                sorted: Some(&Sorted::of(index, End::Dst)?),
+            }),
+        ),
         None => store_in(expr, None),
     }
 }
@@ -238,6 +309,12 @@ pub(crate) fn read(expr: &Expr) -> Result<Array> {
         if let State::Stored(array, None) = expr.state() {
             return Ok(array);
         }
-        store_in(expr, expr.domain.index.as_ref().map(|index| Order { index, sorted: None }))?;
+        store_in(
+            expr,
+            expr.domain.index.as_ref().map(|index| Order {
+                index,
+                sorted: None,
+            }),
+        )?;
     }
 }

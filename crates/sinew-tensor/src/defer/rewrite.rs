@@ -20,21 +20,41 @@ pub(super) fn apply(
     let may_move = domain.index.is_some() && !matches!(operation, Operation::Dropout(_));
     if may_move
         && let Some((end, nodes)) = operands.iter().find_map(one_end)
-        && let Some(operands) = operands.iter().map(|operand| per_node(operand, end, &nodes.domain)).collect()
+        && let Some(operands) = operands
+            .iter()
+            .map(|operand| per_node(operand, end, &nodes.domain))
+            .collect()
     {
-        let moved = Expr::pending(nodes.domain.clone(), width, dtype, Formula::Apply(operation, operands));
+        let moved = Expr::pending(
+            nodes.domain.clone(),
+            width,
+            dtype,
+            Formula::Apply(operation, operands),
+        );
         if moved.is_too_large() {
             plan::store(&moved)?;
         }
-        return Ok(Expr::pending(domain.clone(), width, dtype, Formula::AtEnd(end, moved)));
+        return Ok(Expr::pending(
+            domain.clone(),
+            width,
+            dtype,
+            Formula::AtEnd(end, moved),
+        ));
     }
-    Ok(Expr::pending(domain.clone(), width, dtype, Formula::Apply(operation, operands)))
+    Ok(Expr::pending(
+        domain.clone(),
+        width,
+        dtype,
+        Formula::Apply(operation, operands),
+    ))
 }
 
 /// The end that `expr` copies, and the rows there, unless there are more of those than edges.
 pub(super) fn one_end(expr: &Expr) -> Option<(End, Expr)> {
     match &*expr.formula()? {
-        Formula::AtEnd(end, nodes) if nodes.domain.rows <= expr.domain.rows => Some((*end, nodes.clone())),
+        Formula::AtEnd(end, nodes) if nodes.domain.rows <= expr.domain.rows => {
+            Some((*end, nodes.clone()))
+        }
         _ => None,
     }
 }
@@ -45,9 +65,17 @@ fn per_node(expr: &Expr, end: End, nodes: &Domain) -> Option<Expr> {
         Formula::Constant(row) => Formula::Constant(row.clone()),
         // A broadcast stays on the edges until here, so that a product with it can be seen to be a weighting.
         Formula::Apply(operation @ (Operation::Repeat(_) | Operation::View(_)), operands) => {
-            Formula::Apply(operation.clone(), smallvec![per_node(&operands[0], end, nodes)?])
+            Formula::Apply(
+                operation.clone(),
+                smallvec![per_node(&operands[0], end, nodes)?],
+            )
         }
         _ => return None,
     };
-    Some(Expr::pending(nodes.clone(), expr.width, expr.dtype, formula))
+    Some(Expr::pending(
+        nodes.clone(),
+        expr.width,
+        expr.dtype,
+        formula,
+    ))
 }

@@ -25,7 +25,11 @@ pub(crate) fn is_lane(dtype: DType) -> bool {
 }
 
 pub(super) fn expr_of(tensor: &Tensor) -> Option<&Expr> {
-    if let Value::Deferred(expr) = tensor.value() { Some(expr) } else { None }
+    if let Value::Deferred(expr) = tensor.value() {
+        Some(expr)
+    } else {
+        None
+    }
 }
 
 pub(super) fn to_tensor(expr: Expr, ty: &Type) -> Tensor {
@@ -36,12 +40,20 @@ impl Domain {
     /// `tensor`, which has these rows, as an expression. One over other edges or in another lane is stored.
     pub(super) fn operand(&self, tensor: &Tensor) -> Result<Expr> {
         let fits = |expr: &&Expr| {
-            let same_edges = |own| self.index.as_ref().is_some_and(|index| same_index(own, index));
+            let same_edges = |own| {
+                self.index
+                    .as_ref()
+                    .is_some_and(|index| same_index(own, index))
+            };
             expr.domain.lane == self.lane && expr.domain.index.as_ref().is_none_or(same_edges)
         };
         match expr_of(tensor).filter(fits) {
             Some(expr) => Ok(expr.clone()),
-            None => Ok(Expr::stored(Self::plain(self.rows, self.lane), tensor.array()?, None)),
+            None => Ok(Expr::stored(
+                Self::plain(self.rows, self.lane),
+                tensor.array()?,
+                None,
+            )),
         }
     }
 }
@@ -67,21 +79,40 @@ impl<'a> Rows<'a> {
     fn choose(inputs: &[&Tensor], ty: &'a Type, broadcasts: bool) -> Option<Self> {
         let dims = ty.sizes().ok()?;
         let (&rows, elements) = (dims.first()?, element_count(dims).ok()?);
-        let with_rows = || inputs.iter().filter(|input| !broadcasts || has_rows(input, dims));
+        let with_rows = || {
+            inputs
+                .iter()
+                .filter(|input| !broadcasts || has_rows(input, dims))
+        };
         let exprs = || with_rows().filter_map(|input| expr_of(input));
         let index = exprs().find_map(|expr| expr.domain.index.as_ref());
-        if elements == 0 || (index.is_none() && elements < FEWEST_ELEMENTS && !exprs().any(Expr::is_pending))
+        if elements == 0
+            || (index.is_none() && elements < FEWEST_ELEMENTS && !exprs().any(Expr::is_pending))
         {
             return None;
         }
-        let widest = if index.is_some() { usize::MAX } else { WIDEST_PLAIN_ROW };
+        let widest = if index.is_some() {
+            usize::MAX
+        } else {
+            WIDEST_PLAIN_ROW
+        };
         let has_tiles = |dims: &[usize]| (1..=widest).contains(&dims[1..].iter().product());
         let dtypes = || inputs.iter().map(|input| input.dtype()).chain([ty.dtype]);
-        let lane = dtypes().find(|&dtype| is_lane(dtype)).or_else(|| Some(exprs().next()?.domain.lane))?;
+        let lane = dtypes()
+            .find(|&dtype| is_lane(dtype))
+            .or_else(|| Some(exprs().next()?.domain.lane))?;
         let is_deferrable = dtypes().all(|dtype| dtype == lane || dtype == DType::Bool)
             && has_tiles(dims)
             && with_rows().all(|input| input.sizes().is_ok_and(has_tiles));
-        is_deferrable.then(|| Self { domain: Domain { rows, index: index.cloned(), lane }, ty, dims })
+        is_deferrable.then(|| Self {
+            domain: Domain {
+                rows,
+                index: index.cloned(),
+                lane,
+            },
+            ty,
+            dims,
+        })
     }
 
     fn width(&self) -> usize {
@@ -100,22 +131,43 @@ impl<'a> Rows<'a> {
             return Ok(Expr::pending(domain, width, dtype, Formula::Constant(row)));
         }
         let expr = self.domain.operand(tensor)?;
-        let same_axes = own.iter().zip(self.dims).take_while(|(own, wanted)| own == wanted).count();
+        let same_axes = own
+            .iter()
+            .zip(self.dims)
+            .take_while(|(own, wanted)| own == wanted)
+            .count();
         let operation = match &own[same_axes..] {
             [] => return Ok(expr),
             rest if rest.iter().all(|&size| size == 1) => Operation::Repeat(width / expr.width),
             _ => Operation::View(View::of(own).broadcast(self.dims)),
         };
-        Ok(Expr::pending(expr.domain.clone(), width, dtype, Formula::Apply(operation, smallvec![expr])))
+        Ok(Expr::pending(
+            expr.domain.clone(),
+            width,
+            dtype,
+            Formula::Apply(operation, smallvec![expr]),
+        ))
     }
 
     /// The result of `operation` on `inputs`, which all have the result's rows.
     pub(crate) fn apply(&self, operation: Operation, inputs: &[&Tensor]) -> Result<Tensor> {
-        self.combine(operation, inputs.iter().map(|input| self.domain.operand(input)).collect::<Result<_>>()?)
+        self.combine(
+            operation,
+            inputs
+                .iter()
+                .map(|input| self.domain.operand(input))
+                .collect::<Result<_>>()?,
+        )
     }
 
     fn combine(&self, operation: Operation, operands: SmallVec<[Expr; 2]>) -> Result<Tensor> {
-        let expr = rewrite::apply(&self.domain, self.width(), self.ty.dtype, operation, operands)?;
+        let expr = rewrite::apply(
+            &self.domain,
+            self.width(),
+            self.ty.dtype,
+            operation,
+            operands,
+        )?;
         if expr.is_too_large() {
             plan::store(&expr)?;
         }
@@ -132,34 +184,67 @@ fn has_rows(tensor: &Tensor, dims: &[usize]) -> bool {
 }
 
 /// An element-wise operation on inputs that broadcast, if it should be deferred.
-pub(crate) fn elementwise(operation: Operation, inputs: &[&Tensor], ty: &Type) -> Result<Option<Outputs>> {
-    let Some(rows) = Rows::broadcasting(inputs, ty) else { return Ok(None) };
-    let operands = inputs.iter().map(|input| rows.stretch(input)).collect::<Result<_>>()?;
+pub(crate) fn elementwise(
+    operation: Operation,
+    inputs: &[&Tensor],
+    ty: &Type,
+) -> Result<Option<Outputs>> {
+    let Some(rows) = Rows::broadcasting(inputs, ty) else {
+        return Ok(None);
+    };
+    let operands = inputs
+        .iter()
+        .map(|input| rows.stretch(input))
+        .collect::<Result<_>>()?;
     Ok(Some(smallvec![rows.combine(operation, operands)?]))
 }
 
 /// An expression under another shape with the same rows.
 pub(crate) fn reshaped(tensor: &Tensor, ty: &Type) -> Option<Tensor> {
-    let expr = expr_of(tensor)
-        .filter(|expr| ty.shape.dims().first().is_some_and(|&rows| rows == expr.domain.rows))?;
+    let expr = expr_of(tensor).filter(|expr| {
+        ty.shape
+            .dims()
+            .first()
+            .is_some_and(|&rows| rows == expr.domain.rows)
+    })?;
     Some(to_tensor(expr.clone(), ty))
 }
 
 /// The rows of `nodes` at one end of each edge, if they are of a type that is deferred.
-pub(crate) fn at_end(index: &GraphIndex, end: End, nodes: &Tensor, ty: &Type) -> Result<Option<Tensor>> {
+pub(crate) fn at_end(
+    index: &GraphIndex,
+    end: End,
+    nodes: &Tensor,
+    ty: &Type,
+) -> Result<Option<Tensor>> {
     if !is_lane(ty.dtype) || element_count(ty.sizes()?)? == 0 {
         return Ok(None);
     }
     let nodes = Domain::plain(nodes.sizes()?[0], ty.dtype).operand(nodes)?;
-    let expr =
-        Expr::pending(Domain::edges(index, ty.dtype), nodes.width, ty.dtype, Formula::AtEnd(end, nodes));
+    let expr = Expr::pending(
+        Domain::edges(index, ty.dtype),
+        nodes.width,
+        ty.dtype,
+        Formula::AtEnd(end, nodes),
+    );
     Ok(Some(to_tensor(expr, ty)))
 }
 
-pub(crate) fn is_winner(index: &GraphIndex, end: End, winners: Array, lane: DType, ty: &Type) -> Tensor {
+pub(crate) fn is_winner(
+    index: &GraphIndex,
+    end: End,
+    winners: Array,
+    lane: DType,
+    ty: &Type,
+) -> Tensor {
     let width = winners.width();
     to_tensor(
-        Expr::pending(Domain::edges(index, lane), width, DType::Bool, Formula::IsWinner(end, winners)),
+        Expr::pending(
+            Domain::edges(index, lane),
+            width,
+            DType::Bool,
+            Formula::IsWinner(end, winners),
+        ),
         ty,
     )
 }

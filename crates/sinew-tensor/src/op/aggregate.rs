@@ -25,7 +25,11 @@ fn with_rows_of(g: &Tensor, x: &Tensor, from: Count, to: Count) -> Result<Shape>
 
 /// The rows `ids` of `array`, as `ty`.
 pub(super) fn rows_at(array: &Array, ids: &[u32], ty: &Type) -> Result<Outputs> {
-    let rows = gather::gather_rows(Source { array, rows: Some(ids), is_scattered: true })?;
+    let rows = gather::gather_rows(Source {
+        array,
+        rows: Some(ids),
+        is_scattered: true,
+    })?;
     one_array(rows.reshaped(ty.sizes()?))
 }
 
@@ -40,25 +44,40 @@ pub enum AtEnd {
 
 impl Rule for AtEnd {
     fn name(&self) -> &'static str {
-        if *self == Self::Source { "Source" } else { "Destination" }
+        if *self == Self::Source {
+            "Source"
+        } else {
+            "Destination"
+        }
     }
 
     topology_first!();
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, x] = operands(inputs)?;
-        let nodes = if *self == Self::Source { Count::Sources } else { Count::Destinations };
+        let nodes = if *self == Self::Source {
+            Count::Sources
+        } else {
+            Count::Destinations
+        };
         one_type(x.dtype(), with_rows_of(g, x, nodes, Count::Edges)?)
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let edges = Edges::of(inputs[0])?;
-        Ok(defer::at_end(&edges.index, edges.end(*self), inputs[1], &types[0])?.map(|rows| smallvec![rows]))
+        Ok(
+            defer::at_end(&edges.index, edges.end(*self), inputs[1], &types[0])?
+                .map(|rows| smallvec![rows]),
+        )
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let edges = Edges::of(inputs[0])?;
-        rows_at(&inputs[1].array()?, ends(&edges.index, edges.end(*self)), &types[0])
+        rows_at(
+            &inputs[1].array()?,
+            ends(&edges.index, edges.end(*self)),
+            &types[0],
+        )
     }
 
     fn reads(&self, _: usize) -> Reads {
@@ -67,7 +86,11 @@ impl Rule for AtEnd {
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
         let g = Topology(step.input(0).clone());
-        let g = if *self == Self::Source { g.reversed()? } else { g };
+        let g = if *self == Self::Source {
+            g.reversed()?
+        } else {
+            g
+        };
         g.sum(step.upstream()?).map(Gradient::Dense)
     }
 }
@@ -95,7 +118,11 @@ impl Rule for Aggregate {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, messages] = operands(inputs)?;
         let dtype = messages.dtype();
-        ensure!(self.reduction != Reduction::Product, Unsupported, "messages cannot be multiplied together");
+        ensure!(
+            self.reduction != Reduction::Product,
+            Unsupported,
+            "messages cannot be multiplied together"
+        );
         let is_defined = match self.reduction.is_extreme() {
             true => !self.winners || defer::is_lane(dtype),
             false => !self.winners && dtype != DType::Bool,
@@ -111,7 +138,10 @@ impl Rule for Aggregate {
         let (edges, messages) = (Edges::of(inputs[0])?, inputs[1]);
         let (index, by) = (&edges.index, edges.end(AtEnd::Destination));
         if messages.sizes()?.contains(&0) {
-            return types.iter().map(|ty| Array::zeros(ty.dtype, ty.sizes()?).map(from_array)).collect();
+            return types
+                .iter()
+                .map(|ty| Array::zeros(ty.dtype, ty.sizes()?).map(from_array))
+                .collect();
         }
         if defer::is_lane(messages.dtype()) {
             return defer::aggregate(index, by, messages, self.reduction, types);
@@ -141,11 +171,23 @@ impl Rule for Aggregate {
         let winners = match self.reduction {
             Reduction::Sum => return Ok(Gradient::Dense(at_edges)),
             _ if self.winners => step.output(1).clone(),
-            _ => apply(Self { winners: true, ..*self }, &[g, &step.input(1).unlinked()])?.swap_remove(1),
+            _ => apply(
+                Self {
+                    winners: true,
+                    ..*self
+                },
+                &[g, &step.input(1).unlinked()],
+            )?
+            .swap_remove(1),
         };
-        apply_one(IsWinner { beside: at_edges.dtype() }, &[g, &winners])?
-            .select(at_edges, 0)
-            .map(Gradient::Dense)
+        apply_one(
+            IsWinner {
+                beside: at_edges.dtype(),
+            },
+            &[g, &winners],
+        )?
+        .select(at_edges, 0)
+        .map(Gradient::Dense)
     }
 }
 
@@ -166,8 +208,17 @@ impl Rule for IsWinner {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, winners] = operands(inputs)?;
         let is_defined = winners.dtype() == DType::U32 && defer::is_lane(self.beside);
-        ensure!(is_defined, DType, "it is not defined for {} beside {}", winners.dtype(), self.beside);
-        one_type(DType::Bool, with_rows_of(g, winners, Count::Destinations, Count::Edges)?)
+        ensure!(
+            is_defined,
+            DType,
+            "it is not defined for {} beside {}",
+            winners.dtype(),
+            self.beside
+        );
+        one_type(
+            DType::Bool,
+            with_rows_of(g, winners, Count::Destinations, Count::Edges)?,
+        )
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
@@ -176,7 +227,13 @@ impl Rule for IsWinner {
         }
         let edges = Edges::of(inputs[0])?;
         let end = edges.end(AtEnd::Destination);
-        Ok(smallvec![defer::is_winner(&edges.index, end, inputs[1].array()?, self.beside, &types[0])])
+        Ok(smallvec![defer::is_winner(
+            &edges.index,
+            end,
+            inputs[1].array()?,
+            self.beside,
+            &types[0]
+        )])
     }
 
     no_gradient!();
@@ -195,8 +252,16 @@ impl Rule for EdgeSoftmax {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, scores] = operands(inputs)?;
-        ensure!(defer::is_lane(scores.dtype()), DType, "it is not defined for {}", scores.dtype());
-        one_type(scores.dtype(), with_rows_of(g, scores, Count::Edges, Count::Edges)?)
+        ensure!(
+            defer::is_lane(scores.dtype()),
+            DType,
+            "it is not defined for {}",
+            scores.dtype()
+        );
+        one_type(
+            scores.dtype(),
+            with_rows_of(g, scores, Count::Edges, Count::Edges)?,
+        )
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
@@ -204,7 +269,12 @@ impl Rule for EdgeSoftmax {
             return Ok(smallvec![inputs[1].unlinked()]);
         }
         let edges = Edges::of(inputs[0])?;
-        Ok(smallvec![defer::softmax(&edges.index, edges.end(AtEnd::Destination), inputs[1], &types[0])?])
+        Ok(smallvec![defer::softmax(
+            &edges.index,
+            edges.end(AtEnd::Destination),
+            inputs[1],
+            &types[0]
+        )?])
     }
 
     fn reads(&self, _: usize) -> Reads {
@@ -212,7 +282,11 @@ impl Rule for EdgeSoftmax {
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
-        let (g, upstream, weights) = (Topology(step.input(0).clone()), step.upstream()?, step.output(0));
+        let (g, upstream, weights) = (
+            Topology(step.input(0).clone()),
+            step.upstream()?,
+            step.output(0),
+        );
         let expected = g.sum(&(weights * upstream)?)?;
         (weights * (upstream - g.dst(&expected))).map(Gradient::Dense)
     }

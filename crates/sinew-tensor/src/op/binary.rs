@@ -23,7 +23,11 @@ impl Rule for Binary {
         let dtype = same_dtype(a, b)?;
         ensure!(self.supports(dtype), DType, "it is not defined for {dtype}");
         one_type(
-            if self.is_comparison() { DType::Bool } else { dtype },
+            if self.is_comparison() {
+                DType::Bool
+            } else {
+                dtype
+            },
             broadcast_shapes(a.shape(), b.shape())?,
         )
     }
@@ -33,7 +37,12 @@ impl Rule for Binary {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        one_array(elementwise::binary(*self, &inputs[0].array()?, &inputs[1].array()?, types[0].sizes()?)?)
+        one_array(elementwise::binary(
+            *self,
+            &inputs[0].array()?,
+            &inputs[1].array()?,
+            types[0].sizes()?,
+        )?)
     }
 
     fn reads(&self, input: usize) -> Reads {

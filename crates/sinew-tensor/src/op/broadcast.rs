@@ -33,7 +33,8 @@ pub(crate) fn broadcast_shapes(a: &Shape, b: &Shape) -> Result<Shape> {
 
 fn check_stretches(from: &Shape, to: &Shape) -> Result<()> {
     let mut pairs = from.dims().iter().rev().zip(to.dims().iter().rev());
-    let fits = from.rank() <= to.rank() && pairs.all(|(&from, &to)| from == 1 || may_equal(from, to));
+    let fits =
+        from.rank() <= to.rank() && pairs.all(|(&from, &to)| from == 1 || may_equal(from, to));
     ensure!(fits, Shape, "the shape {from} does not broadcast to {to}");
     Ok(())
 }
@@ -69,7 +70,10 @@ impl Rule for Broadcast {
             (Target::Like, [x, like]) => (*x, like.shape().clone()),
             (_, _) => {
                 let [x, sizes] = operands(inputs)?;
-                (x, sizes_given_by(sizes, || Ok(read_sizes(sizes)?.as_slice().into()))?)
+                (
+                    x,
+                    sizes_given_by(sizes, || Ok(read_sizes(sizes)?.as_slice().into()))?,
+                )
             }
         };
         if self.bidirectional {
@@ -83,7 +87,9 @@ impl Rule for Broadcast {
         if inputs[0].shape() == &types[0].shape {
             return Ok(Some(smallvec![inputs[0].unlinked()]));
         }
-        let Some(rows) = Rows::broadcasting(&inputs[..1], &types[0]) else { return Ok(None) };
+        let Some(rows) = Rows::broadcasting(&inputs[..1], &types[0]) else {
+            return Ok(None);
+        };
         Ok(Some(smallvec![rows.finish(rows.stretch(inputs[0])?)]))
     }
 
@@ -123,7 +129,9 @@ impl Rule for SumTo {
         if input == 1 {
             return Ok(Gradient::Zero);
         }
-        step.upstream()?.broadcast_like(step.input(0)).map(Gradient::Dense)
+        step.upstream()?
+            .broadcast_like(step.input(0))
+            .map(Gradient::Dense)
     }
 }
 
@@ -157,7 +165,9 @@ impl Tensor {
             self.shape()
         );
         let mut new_axes = (0..shape.rank()).filter(|axis| !axes.contains(axis));
-        new_axes.try_fold(self.clone(), |x, axis| x.unsqueeze(axis as isize))?.broadcast(shape)
+        new_axes
+            .try_fold(self.clone(), |x, axis| x.unsqueeze(axis as isize))?
+            .broadcast(shape)
     }
 
     /// This tensor repeated to the shape of `like`, which may be symbolic.
@@ -165,12 +175,24 @@ impl Tensor {
         if like.shape().is_concrete() {
             return self.broadcast(like.shape());
         }
-        apply_one(Broadcast { target: Target::Like, bidirectional: false }, &[self, &like.unlinked()])
+        apply_one(
+            Broadcast {
+                target: Target::Like,
+                bidirectional: false,
+            },
+            &[self, &like.unlinked()],
+        )
     }
 
     /// As [`Tensor::broadcast_bidirectional`], with the shape given as a list of integers.
     pub fn broadcast_dynamic(&self, shape: &Self) -> Result<Self> {
-        apply_one(Broadcast { target: Target::Value, bidirectional: true }, &[self, shape])
+        apply_one(
+            Broadcast {
+                target: Target::Value,
+                bidirectional: true,
+            },
+            &[self, shape],
+        )
     }
 
     /// Adds axes of size 1 at the end until this tensor has the rank of `other`, so that arithmetic pairs
@@ -187,7 +209,13 @@ impl Tensor {
     }
 
     fn broadcast_to_sizes(&self, shape: &Shape, bidirectional: bool) -> Result<Self> {
-        apply_one(Broadcast { target: Target::Sizes(shape.sizes()?.to_vec()), bidirectional }, &[self])
+        apply_one(
+            Broadcast {
+                target: Target::Sizes(shape.sizes()?.to_vec()),
+                bidirectional,
+            },
+            &[self],
+        )
     }
 
     /// Undoes a broadcast from the shape of `like`, by summing.
@@ -205,6 +233,7 @@ impl Tensor {
         if axes.is_empty() {
             return Ok(self.clone());
         }
-        self.reduce(Reduction::Sum, &axes, true)?.regroup(0..added, &[])
+        self.reduce(Reduction::Sum, &axes, true)?
+            .regroup(0..added, &[])
     }
 }

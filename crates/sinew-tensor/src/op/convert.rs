@@ -43,7 +43,9 @@ impl Rule for Convert {
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
-        step.upstream()?.convert(step.input(0).dtype()).map(Gradient::Dense)
+        step.upstream()?
+            .convert(step.input(0).dtype())
+            .map(Gradient::Dense)
     }
 }
 
@@ -61,6 +63,10 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn convert(&self, to: DType) -> Result<Self> {
-        if to == self.dtype() { Ok(self.clone()) } else { apply_one(Convert { to }, &[self]) }
+        if to == self.dtype() {
+            Ok(self.clone())
+        } else {
+            apply_one(Convert { to }, &[self])
+        }
     }
 }

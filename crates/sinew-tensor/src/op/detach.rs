@@ -35,7 +35,11 @@ impl Tensor {
     #[must_use]
     pub fn detach(&self) -> Self {
         if self.is_symbolic() && self.dtype().is_float() {
-            return record::single(Source::Op(Detach.into()), vec![self.unlinked()], self.ty().clone());
+            return record::single(
+                Source::Op(Detach.into()),
+                vec![self.unlinked()],
+                self.ty().clone(),
+            );
         }
         self.unlinked()
     }

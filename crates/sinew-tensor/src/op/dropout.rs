@@ -18,8 +18,18 @@ impl Rule for Dropout {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
-        ensure!((0.0..=1.0).contains(&self.rate), Input, "the rate {} is not between 0 and 1", self.rate);
-        ensure!(x.dtype().is_float(), DType, "it is not defined for {}", x.dtype());
+        ensure!(
+            (0.0..=1.0).contains(&self.rate),
+            Input,
+            "the rate {} is not between 0 and 1",
+            self.rate
+        );
+        ensure!(
+            x.dtype().is_float(),
+            DType,
+            "it is not defined for {}",
+            x.dtype()
+        );
         one_type(x.dtype(), x.shape())
     }
 
@@ -51,7 +61,13 @@ impl Tensor {
             return Ok(self.clone());
         }
         let mut advanced = rng.clone();
-        let dropped = apply_one(Dropout { key: advanced.next_u64(), rate }, &[self])?;
+        let dropped = apply_one(
+            Dropout {
+                key: advanced.next_u64(),
+                rate,
+            },
+            &[self],
+        )?;
         *rng = advanced;
         Ok(dropped)
     }

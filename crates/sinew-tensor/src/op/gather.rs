@@ -16,7 +16,12 @@ use crate::axes::{check_axis, resolve_axis};
 use crate::tensor::{Tensor, Value, from_array};
 
 fn check_positions(x: &Tensor, axis: usize, ids: &Tensor) -> Result<()> {
-    ensure!(ids.dtype().is_integer(), DType, "indices are integers, not {}", ids.dtype());
+    ensure!(
+        ids.dtype().is_integer(),
+        DType,
+        "indices are integers, not {}",
+        ids.dtype()
+    );
     check_axis(axis, x.rank())
 }
 
@@ -35,7 +40,10 @@ impl Rule for Gather {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x, ids] = operands(inputs)?;
         check_positions(x, self.axis, ids)?;
-        one_type(x.dtype(), splice(x.shape(), self.axis..self.axis + 1, ids.shape().dims()))
+        one_type(
+            x.dtype(),
+            splice(x.shape(), self.axis..self.axis + 1, ids.shape().dims()),
+        )
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
@@ -54,11 +62,21 @@ impl Rule for Gather {
 }
 
 /// The gradient of `x`, given that of its positions `ids` along `axis`.
-pub(super) fn gradient_of_positions(x: &Tensor, axis: usize, ids: &Tensor, g: &Tensor) -> Result<Gradient> {
+pub(super) fn gradient_of_positions(
+    x: &Tensor,
+    axis: usize,
+    ids: &Tensor,
+    g: &Tensor,
+) -> Result<Gradient> {
     if axis == 0 {
-        return Ok(Gradient::Rows { ids: ids.flatten(0)?, rows: g.regroup(0..ids.rank(), &[-1])? });
+        return Ok(Gradient::Rows {
+            ids: ids.flatten(0)?,
+            rows: g.regroup(0..ids.rank(), &[-1])?,
+        });
     }
-    x.zeros_like()?.scatter(axis as isize, ids, g, Combine::Add).map(Gradient::Dense)
+    x.zeros_like()?
+        .scatter(axis as isize, ids, g, Combine::Add)
+        .map(Gradient::Dense)
 }
 
 /// How [`Tensor::scatter`] joins a new value to the one in its place.
@@ -109,9 +127,15 @@ impl Rule for Scatter {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x, ids, values] = operands(inputs)?;
         check_positions(x, self.axis, ids)?;
-        let (needed, given) =
-            (splice(x.shape(), self.axis..self.axis + 1, ids.shape().dims()), values.shape());
-        ensure!(all_may_equal(needed.dims(), given.dims()), Shape, "the values are {given}, not {needed}");
+        let (needed, given) = (
+            splice(x.shape(), self.axis..self.axis + 1, ids.shape().dims()),
+            values.shape(),
+        );
+        ensure!(
+            all_may_equal(needed.dims(), given.dims()),
+            Shape,
+            "the values are {given}, not {needed}"
+        );
         let is_arithmetic = matches!(self.combine, Combine::Add | Combine::Multiply);
         ensure!(
             !is_arithmetic || x.dtype() != DType::Bool,
@@ -140,13 +164,16 @@ impl Rule for Scatter {
             (Combine::Replace, 0) => {
                 // Taking the gradient lets this write happen in place, so a chain of small writes stays linear.
                 let mut g = step.take_upstream()?;
-                g.scatter_in_place(axis, &ids, &step.input(2).zeros_like()?, Combine::Replace).map(|()| g)
+                g.scatter_in_place(axis, &ids, &step.input(2).zeros_like()?, Combine::Replace)
+                    .map(|()| g)
             }
             (Combine::Replace, _) => {
                 let g = step.upstream()?;
                 let survivors = apply_one(Survivors { axis: self.axis }, &[g, &ids])?;
                 let trailing = vec![1; g.rank() - self.axis - 1];
-                survivors.regroup(ids.rank()..ids.rank(), &trailing)?.select(g.gather(axis, &ids), 0)
+                survivors
+                    .regroup(ids.rank()..ids.rank(), &trailing)?
+                    .select(g.gather(axis, &ids), 0)
             }
             (other, _) => bail!(Unsupported, "a scatter by {other:?} has no gradient"),
         }
@@ -199,15 +226,31 @@ impl Rule for FlatIndex {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x, ids] = operands(inputs)?;
         check_positions(x, self.axis, ids)?;
-        let mut sizes =
-            ids.shape().dims().iter().zip(x.shape().dims()).map(|(a, b)| a.size().zip(b.size())).enumerate();
-        let fits = sizes.all(|(axis, pair)| axis == self.axis || pair.is_none_or(|(ids, x)| ids <= x));
-        ensure!(ids.rank() == x.rank() && fits, Shape, "indices {} do not fit in {}", ids.shape(), x.shape());
+        let mut sizes = ids
+            .shape()
+            .dims()
+            .iter()
+            .zip(x.shape().dims())
+            .map(|(a, b)| a.size().zip(b.size()))
+            .enumerate();
+        let fits =
+            sizes.all(|(axis, pair)| axis == self.axis || pair.is_none_or(|(ids, x)| ids <= x));
+        ensure!(
+            ids.rank() == x.rank() && fits,
+            Shape,
+            "indices {} do not fit in {}",
+            ids.shape(),
+            x.shape()
+        );
         one_type(DType::I64, ids.shape())
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        one_array(gather::flat_index(inputs[0].sizes()?, self.axis, &inputs[1].array()?)?)
+        one_array(gather::flat_index(
+            inputs[0].sizes()?,
+            self.axis,
+            &inputs[1].array()?,
+        )?)
     }
 
     no_gradient!();
@@ -222,29 +265,54 @@ pub(crate) struct SparseRows {
 impl SparseRows {
     pub(crate) fn to_dense(&self, dims: &[usize]) -> Result<Array> {
         let mut dense = Array::zeros(self.rows.dtype(), dims)?;
-        Scatter { axis: 0, combine: Combine::Add }.write(&mut dense, &self.ids, &self.rows)?;
+        Scatter {
+            axis: 0,
+            combine: Combine::Add,
+        }
+        .write(&mut dense, &self.ids, &self.rows)?;
         Ok(dense)
     }
 }
 
 /// A tensor of the type of `like` that is zero but for `rows` at `ids`, and costs only those until it is read.
 pub fn from_sparse_rows(like: &Tensor, ids: &Tensor, rows: &Tensor) -> Result<Tensor> {
-    infer(&Scatter { axis: 0, combine: Combine::Add }.into(), &[like, ids, rows])?;
-    let rows = SparseRows { ids: from_array(ids.array()?), rows: from_array(rows.array()?) };
+    infer(
+        &Scatter {
+            axis: 0,
+            combine: Combine::Add,
+        }
+        .into(),
+        &[like, ids, rows],
+    )?;
+    let rows = SparseRows {
+        ids: from_array(ids.array()?),
+        rows: from_array(rows.array()?),
+    };
     Ok(Tensor::from_value(like.ty().clone(), Value::Sparse(rows)))
 }
 
 /// If `gradient` is zero but for some rows: their distinct ids, ascending, and those rows.
 pub fn sparse_rows(gradient: &Tensor) -> Result<Option<(Tensor, Tensor)>> {
-    let Value::Sparse(SparseRows { ids, rows }) = gradient.value() else { return Ok(None) };
+    let Value::Sparse(SparseRows { ids, rows }) = gradient.value() else {
+        return Ok(None);
+    };
     let ids = gather::positions(&ids.array()?, gradient.size(0)?)?;
     let mut distinct = ids.to_vec();
     distinct.sort_unstable();
     distinct.dedup();
-    let places: Vec<usize> = ids.iter().map(|id| distinct.partition_point(|other| other < id)).collect();
-    let mut sums = Array::zeros(rows.dtype(), splice(rows.shape(), 0..1, &[distinct.len().into()]).sizes()?)?;
+    let places: Vec<usize> = ids
+        .iter()
+        .map(|id| distinct.partition_point(|other| other < id))
+        .collect();
+    let mut sums = Array::zeros(
+        rows.dtype(),
+        splice(rows.shape(), 0..1, &[distinct.len().into()]).sizes()?,
+    )?;
     gather::scatter(&mut sums, 0, &places, &rows.array()?, Some(Reduction::Sum))?;
-    Ok(Some((Tensor::new(distinct.iter().map(|&id| id as i64).collect::<Vec<_>>())?, from_array(sums))))
+    Ok(Some((
+        Tensor::new(distinct.iter().map(|&id| id as i64).collect::<Vec<_>>())?,
+        from_array(sums),
+    )))
 }
 
 impl Tensor {
@@ -258,7 +326,12 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn gather(&self, axis: isize, indices: &Self) -> Result<Self> {
-        apply_one(Gather { axis: resolve_axis(axis, self.rank())? }, &[self, indices])
+        apply_one(
+            Gather {
+                axis: resolve_axis(axis, self.rank())?,
+            },
+            &[self, indices],
+        )
     }
 
     /// This tensor with `values` written at `indices` along `axis`, in their order: the inverse of
@@ -270,8 +343,20 @@ impl Tensor {
     /// assert_eq!(x.scatter(0, &at, &Tensor::new([3, 4])?, Combine::Add)?.to_vec::<i32>()?, [0, 0, 7]);
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn scatter(&self, axis: isize, indices: &Self, values: &Self, combine: Combine) -> Result<Self> {
-        apply_one(Scatter { axis: resolve_axis(axis, self.rank())?, combine }, &[self, indices, values])
+    pub fn scatter(
+        &self,
+        axis: isize,
+        indices: &Self,
+        values: &Self,
+        combine: Combine,
+    ) -> Result<Self> {
+        apply_one(
+            Scatter {
+                axis: resolve_axis(axis, self.rank())?,
+                combine,
+            },
+            &[self, indices, values],
+        )
     }
 
     /// Replaces this handle by the result of [`Tensor::scatter`]. If nothing else holds the elements, that
@@ -283,11 +368,17 @@ impl Tensor {
         values: &Self,
         combine: Combine,
     ) -> Result<()> {
-        if [self, indices, values].iter().any(|input| input.is_symbolic()) {
+        if [self, indices, values]
+            .iter()
+            .any(|input| input.is_symbolic())
+        {
             *self = self.scatter(axis, indices, values, combine)?;
             return Ok(());
         }
-        let scatter = Scatter { axis: resolve_axis(axis, self.rank())?, combine };
+        let scatter = Scatter {
+            axis: resolve_axis(axis, self.rank())?,
+            combine,
+        };
         let op = Op::from(scatter.clone());
         let in_context = |error: sinew_storage::Error| error.context(op.name());
         infer(&op, &[self, indices, values]).map_err(in_context)?;
@@ -324,10 +415,17 @@ impl Tensor {
         values: &Self,
         combine: Combine,
     ) -> Result<Self> {
-        self.flatten(0)?.scatter(0, &self.flat_index(axis, indices)?, values, combine)?.reshape_like(self)
+        self.flatten(0)?
+            .scatter(0, &self.flat_index(axis, indices)?, values, combine)?
+            .reshape_like(self)
     }
 
     fn flat_index(&self, axis: isize, indices: &Self) -> Result<Self> {
-        apply_one(FlatIndex { axis: resolve_axis(axis, self.rank())? }, &[self, indices])
+        apply_one(
+            FlatIndex {
+                axis: resolve_axis(axis, self.rank())?,
+            },
+            &[self, indices],
+        )
     }
 }

@@ -17,7 +17,11 @@ use crate::defer::{self, Rows};
 use crate::tensor::{Tensor, Value};
 
 fn numeric_dtype(a: &Tensor, b: &Tensor) -> Result<DType> {
-    ensure!(a.dtype() != DType::Bool, DType, "it is not defined for bool");
+    ensure!(
+        a.dtype() != DType::Bool,
+        DType,
+        "it is not defined for bool"
+    );
     same_dtype(a, b)
 }
 
@@ -35,9 +39,9 @@ impl MatMul {
             Value::Packed(_, packed) if packed.is_transposed() == self.transpose_right => {
                 Some(packed.clone())
             }
-            _ if right.rank() == 2 && matches!(right.dtype(), DType::F32 | DType::F64) => {
-                Some(Arc::new(Packed::new(&right.array()?, self.transpose_right)?))
-            }
+            _ if right.rank() == 2 && matches!(right.dtype(), DType::F32 | DType::F64) => Some(
+                Arc::new(Packed::new(&right.array()?, self.transpose_right)?),
+            ),
             _ => None,
         })
     }
@@ -46,7 +50,9 @@ impl MatMul {
 /// `matrix`, laid out once for all the products by `op` that have it on the right.
 pub fn prepack(op: &MatMul, matrix: &Tensor) -> Result<Tensor> {
     Ok(match op.packed(matrix)? {
-        Some(packed) => Tensor::from_value(matrix.ty().clone(), Value::Packed(matrix.array()?, packed)),
+        Some(packed) => {
+            Tensor::from_value(matrix.ty().clone(), Value::Packed(matrix.array()?, packed))
+        }
         None => matrix.clone(),
     })
 }
@@ -59,14 +65,36 @@ impl Rule for MatMul {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [a, b] = operands(inputs)?;
         let (left, right) = (a.shape(), b.shape());
-        let ([batch_a @ .., rows, depth], [batch_b @ .., first, second]) = (left.dims(), right.dims()) else {
+        let ([batch_a @ .., rows, depth], [batch_b @ .., first, second]) =
+            (left.dims(), right.dims())
+        else {
             bail!(Shape, "the shapes {left} and {right} are not both matrices")
         };
-        let (inner, columns) = if self.transpose_right { (second, first) } else { (first, second) };
-        let transposed = if self.transpose_right { " transposed" } else { "" };
-        ensure!(may_equal(*depth, *inner), Shape, "{left} cannot be multiplied by {right}{transposed}");
+        let (inner, columns) = if self.transpose_right {
+            (second, first)
+        } else {
+            (first, second)
+        };
+        let transposed = if self.transpose_right {
+            " transposed"
+        } else {
+            ""
+        };
+        ensure!(
+            may_equal(*depth, *inner),
+            Shape,
+            "{left} cannot be multiplied by {right}{transposed}"
+        );
         let batch = broadcast_shapes(&batch_a.into(), &batch_b.into())?;
-        one_type(numeric_dtype(a, b)?, batch.dims().iter().chain([rows, columns]).copied().collect::<Shape>())
+        one_type(
+            numeric_dtype(a, b)?,
+            batch
+                .dims()
+                .iter()
+                .chain([rows, columns])
+                .copied()
+                .collect::<Shape>(),
+        )
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
@@ -74,7 +102,9 @@ impl Rule for MatMul {
             && let Some(rows) = Rows::of(&inputs[..1], &types[0])
             && let Some(packed) = self.packed(inputs[1])?
         {
-            return Ok(Some(smallvec![rows.apply(Operation::Product(packed), &inputs[..1])?]));
+            return Ok(Some(smallvec![
+                rows.apply(Operation::Product(packed), &inputs[..1])?
+            ]));
         }
         Ok(None)
     }
@@ -95,7 +125,12 @@ impl Rule for MatMul {
         let (g, a, b) = (step.upstream()?, step.input(0), step.input(1));
         let (left, right) = if self.transpose_right { (g, a) } else { (a, g) };
         let full = match input {
-            0 => apply_one(Self { transpose_right: !self.transpose_right }, &[g, b]),
+            0 => apply_one(
+                Self {
+                    transpose_right: !self.transpose_right,
+                },
+                &[g, b],
+            ),
             _ if b.rank() == 2 => left.transposed_matmul(right),
             _ => left.transpose(-1, -2)?.matmul(right),
         };
@@ -115,7 +150,9 @@ impl Rule for Outer {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [a, b] = operands(inputs)?;
         match (a.shape().dims(), b.shape().dims()) {
-            ([left @ .., rows], [right @ .., columns]) if !left.is_empty() && all_may_equal(left, right) => {
+            ([left @ .., rows], [right @ .., columns])
+                if !left.is_empty() && all_may_equal(left, right) =>
+            {
                 one_type(numeric_dtype(a, b)?, Shape::from_iter([*rows, *columns]))
             }
             _ => bail!(
@@ -140,8 +177,13 @@ impl Rule for Outer {
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
-        apply_one(MatMul { transpose_right: input == 0 }, &[step.input(1 - input), step.upstream()?])
-            .map(Gradient::Dense)
+        apply_one(
+            MatMul {
+                transpose_right: input == 0,
+            },
+            &[step.input(1 - input), step.upstream()?],
+        )
+        .map(Gradient::Dense)
     }
 }
 
@@ -174,7 +216,10 @@ impl Tensor {
 
     fn product(&self, other: &Self, transpose_right: bool) -> Result<Self> {
         if self.rank() == 1 {
-            return self.unsqueeze(0)?.product(other, transpose_right)?.squeeze(-2);
+            return self
+                .unsqueeze(0)?
+                .product(other, transpose_right)?
+                .squeeze(-2);
         }
         apply_one(MatMul { transpose_right }, &[self, other])
     }

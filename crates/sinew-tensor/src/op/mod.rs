@@ -153,12 +153,18 @@ impl Op {
 
 /// The inputs as an array, if there are as many as the operation takes.
 fn operands<'a, const COUNT: usize>(inputs: &[&'a Tensor]) -> Result<[&'a Tensor; COUNT]> {
-    inputs.try_into().map_err(|_| error!(Input, "it takes {COUNT} inputs, not {}", inputs.len()))
+    inputs
+        .try_into()
+        .map_err(|_| error!(Input, "it takes {COUNT} inputs, not {}", inputs.len()))
 }
 
 fn same_dtype(a: &Tensor, b: &Tensor) -> Result<DType> {
     let (left, right) = (a.dtype(), b.dtype());
-    ensure!(left == right, DType, "the types {left} and {right} differ; convert one of them");
+    ensure!(
+        left == right,
+        DType,
+        "the types {left} and {right} differ; convert one of them"
+    );
     Ok(left)
 }
 
@@ -174,7 +180,12 @@ pub(crate) fn all_may_equal(a: &[Dim], b: &[Dim]) -> bool {
 /// `shape` with the dimensions in `axes` replaced by `with`.
 fn splice(shape: &Shape, axes: std::ops::Range<usize>, with: &[Dim]) -> Shape {
     let dims = shape.dims();
-    dims[..axes.start].iter().chain(with).chain(&dims[axes.end..]).copied().collect()
+    dims[..axes.start]
+        .iter()
+        .chain(with)
+        .chain(&dims[axes.end..])
+        .copied()
+        .collect()
 }
 
 /// The gradient rule of an operation whose outputs are whole numbers, or do not vary with its inputs.

@@ -25,7 +25,10 @@ pub struct Reduce {
 
 /// The number of elements that reduce to one, and the distance between them.
 fn length_and_stride(dims: &[usize], axes: &std::ops::Range<usize>) -> (usize, usize) {
-    (dims[axes.clone()].iter().product(), dims[axes.end..].iter().product())
+    (
+        dims[axes.clone()].iter().product(),
+        dims[axes.end..].iter().product(),
+    )
 }
 
 fn check_reducible(reduction: Reduction, x: &Tensor, axes: &std::ops::Range<usize>) -> Result<()> {
@@ -33,9 +36,18 @@ fn check_reducible(reduction: Reduction, x: &Tensor, axes: &std::ops::Range<usiz
     check_axis(axes.end - 1, x.rank())?;
     if reduction.is_extreme() {
         let has_elements = x.shape().dims()[axes.clone()].iter().all(|&dim| dim != 0);
-        ensure!(has_elements, Shape, "an empty axis of {} has no extreme", x.shape());
+        ensure!(
+            has_elements,
+            Shape,
+            "an empty axis of {} has no extreme",
+            x.shape()
+        );
     } else {
-        ensure!(x.dtype() != DType::Bool, DType, "it is not defined for bool; convert the tensor first");
+        ensure!(
+            x.dtype() != DType::Bool,
+            DType,
+            "it is not defined for bool; convert the tensor first"
+        );
     }
     Ok(())
 }
@@ -53,42 +65,91 @@ impl Rule for Reduce {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
         check_reducible(self.reduction, x, &self.axes)?;
-        let kept = |(axis, &dim)| if self.axes.contains(&axis) { Dim::from(1) } else { dim };
-        one_type(x.dtype(), x.shape().dims().iter().enumerate().map(kept).collect::<Shape>())
+        let kept = |(axis, &dim)| {
+            if self.axes.contains(&axis) {
+                Dim::from(1)
+            } else {
+                dim
+            }
+        };
+        one_type(
+            x.dtype(),
+            x.shape()
+                .dims()
+                .iter()
+                .enumerate()
+                .map(kept)
+                .collect::<Shape>(),
+        )
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.axes.start > 0) else { return Ok(None) };
+        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.axes.start > 0) else {
+            return Ok(None);
+        };
         let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.axes);
-        Ok(Some(smallvec![rows.apply(Operation::Reduce { reduction: self.reduction, len, stride }, inputs)?]))
+        Ok(Some(smallvec![rows.apply(
+            Operation::Reduce {
+                reduction: self.reduction,
+                len,
+                stride
+            },
+            inputs
+        )?]))
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let sums_rows = self.reduction == Reduction::Sum && self.axes.start == 0;
-        let x = match if sums_rows { defer::total(inputs[0])? } else { None } {
+        let x = match if sums_rows {
+            defer::total(inputs[0])?
+        } else {
+            None
+        } {
             Some(one_row) => one_row,
             None => inputs[0].array()?,
         };
         let (len, stride) = length_and_stride(x.dims(), &self.axes);
-        one_array(reduce::reduce(self.reduction, &x, len, stride, types[0].sizes()?)?)
+        one_array(reduce::reduce(
+            self.reduction,
+            &x,
+            len,
+            stride,
+            types[0].sizes()?,
+        )?)
     }
 
     fn reads(&self, _: usize) -> Reads {
-        if self.reduction == Reduction::Sum { Reads::NOTHING } else { Reads::INPUTS }
+        if self.reduction == Reduction::Sum {
+            Reads::NOTHING
+        } else {
+            Reads::INPUTS
+        }
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
         let (g, x) = (step.upstream()?, step.input(0));
-        let reduced = |reduction, x: &Tensor| apply_one(Self { reduction, axes: self.axes.clone() }, &[x]);
+        let reduced = |reduction, x: &Tensor| {
+            apply_one(
+                Self {
+                    reduction,
+                    axes: self.axes.clone(),
+                },
+                &[x],
+            )
+        };
         match self.reduction {
             Reduction::Sum => g.broadcast_like(x),
-            Reduction::Max | Reduction::Min => apply_one(FirstExtreme(self.clone()), &[x])?.select(g, 0),
+            Reduction::Max | Reduction::Min => {
+                apply_one(FirstExtreme(self.clone()), &[x])?.select(g, 0)
+            }
             Reduction::Product => {
                 // The product of the others, without dividing by a zero.
                 let is_zero = x.eq(0)?;
                 let (factors, zeros) = (is_zero.select(1, x)?, is_zero.convert(x.dtype())?);
                 let other_zeros = (reduced(Reduction::Sum, &zeros) - zeros)?;
-                other_zeros.eq(0)?.select(g * reduced(Reduction::Product, &factors) / &factors, 0)
+                other_zeros
+                    .eq(0)?
+                    .select(g * reduced(Reduction::Product, &factors) / &factors, 0)
             }
         }
         .map(Gradient::Dense)
@@ -100,7 +161,11 @@ impl Rule for Reduce {
 pub struct FirstExtreme(pub Reduce);
 
 fn check_has_extreme(Reduce { reduction, axes }: &Reduce, x: &Tensor) -> Result<()> {
-    ensure!(reduction.is_extreme(), Input, "{reduction:?} picks no element");
+    ensure!(
+        reduction.is_extreme(),
+        Input,
+        "{reduction:?} picks no element"
+    );
     check_reducible(*reduction, x, axes)
 }
 
@@ -116,15 +181,32 @@ impl Rule for FirstExtreme {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        let Reduce { reduction, ref axes } = self.0;
-        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| axes.start > 0) else { return Ok(None) };
+        let Reduce {
+            reduction,
+            ref axes,
+        } = self.0;
+        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| axes.start > 0) else {
+            return Ok(None);
+        };
         let (len, stride) = length_and_stride(inputs[0].sizes()?, axes);
-        Ok(Some(smallvec![rows.apply(Operation::FirstExtreme { reduction, len, stride }, inputs)?]))
+        Ok(Some(smallvec![rows.apply(
+            Operation::FirstExtreme {
+                reduction,
+                len,
+                stride
+            },
+            inputs
+        )?]))
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.0.axes);
-        one_array(reduce::first_extreme(self.0.reduction, &inputs[0].array()?, len, stride)?)
+        one_array(reduce::first_extreme(
+            self.0.reduction,
+            &inputs[0].array()?,
+            len,
+            stride,
+        )?)
     }
 
     no_gradient!();
@@ -136,7 +218,11 @@ pub struct ArgExtreme(pub Reduce);
 
 impl Rule for ArgExtreme {
     fn name(&self) -> &'static str {
-        if self.0.reduction == Reduction::Max { "ArgMax" } else { "ArgMin" }
+        if self.0.reduction == Reduction::Max {
+            "ArgMax"
+        } else {
+            "ArgMin"
+        }
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -147,7 +233,13 @@ impl Rule for ArgExtreme {
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.0.axes);
-        one_array(reduce::arg_extreme(self.0.reduction, &inputs[0].array()?, len, stride, types[0].sizes()?)?)
+        one_array(reduce::arg_extreme(
+            self.0.reduction,
+            &inputs[0].array()?,
+            len,
+            stride,
+            types[0].sizes()?,
+        )?)
     }
 
     no_gradient!();
@@ -211,7 +303,13 @@ impl Tensor {
 
     fn arg_extreme(&self, reduction: Reduction, axis: isize) -> Result<Self> {
         let axis = resolve_axis(axis, self.rank())?;
-        apply_one(ArgExtreme(Reduce { reduction, axes: axis..axis + 1 }), &[self])
+        apply_one(
+            ArgExtreme(Reduce {
+                reduction,
+                axes: axis..axis + 1,
+            }),
+            &[self],
+        )
     }
 
     fn average(&self, axes: &[usize], keep: bool) -> Result<Self> {
@@ -229,11 +327,24 @@ impl Tensor {
 
     /// One operation for each run of neighbouring axes, the last first so that ties go to the first element.
     pub(super) fn reduce(&self, reduction: Reduction, axes: &[usize], keep: bool) -> Result<Self> {
-        let mut runs = axes.chunk_by(|a, b| a + 1 == *b).rev().map(|run| run[0]..run[0] + run.len());
+        let mut runs = axes
+            .chunk_by(|a, b| a + 1 == *b)
+            .rev()
+            .map(|run| run[0]..run[0] + run.len());
         self.at_full_precision(|x| {
             runs.try_fold(x.clone(), |x, axes| {
-                let reduced = apply_one(Reduce { reduction, axes: axes.clone() }, &[&x])?;
-                if keep { Ok(reduced) } else { reduced.regroup(axes, &[]) }
+                let reduced = apply_one(
+                    Reduce {
+                        reduction,
+                        axes: axes.clone(),
+                    },
+                    &[&x],
+                )?;
+                if keep {
+                    Ok(reduced)
+                } else {
+                    reduced.regroup(axes, &[])
+                }
             })
         })
     }

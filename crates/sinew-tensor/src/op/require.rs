@@ -24,7 +24,12 @@ impl Rule for NonNegative {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
-        ensure!(x.dtype().is_float(), DType, "it is not defined for {}", x.dtype());
+        ensure!(
+            x.dtype().is_float(),
+            DType,
+            "it is not defined for {}",
+            x.dtype()
+        );
         one_type(x.dtype(), x.shape())
     }
 
@@ -33,7 +38,11 @@ impl Rule for NonNegative {
         let values = x.convert(DType::F64)?.to_vec::<f64>()?;
         if let Some(position) = values.iter().position(|&value| value < 0.0) {
             let element = self.element.escape_debug();
-            bail!(Input, "{element} {position} is {}, which is below 0", values[position]);
+            bail!(
+                Input,
+                "{element} {position} is {}, which is below 0",
+                values[position]
+            );
         }
         Ok(smallvec![x])
     }
@@ -45,5 +54,10 @@ impl Rule for NonNegative {
 
 /// `x`, stored; or an error that names its first negative element as `element` and a position.
 pub fn require_non_negative(x: &Tensor, element: &str) -> Result<Tensor> {
-    apply_one(NonNegative { element: element.to_owned() }, &[x])
+    apply_one(
+        NonNegative {
+            element: element.to_owned(),
+        },
+        &[x],
+    )
 }

@@ -23,10 +23,19 @@ use crate::tensor::Tensor;
 fn regrouped(from: &[Dim], sizes: &[i64]) -> Result<SmallVec<[Dim; 4]>> {
     let unknown = sizes.iter().filter(|&&size| size < 0).count();
     let is_valid = unknown <= 1 && sizes.iter().all(|&size| size >= -1);
-    ensure!(is_valid, Shape, "the sizes {sizes:?} may hold one -1, and no other negative number");
+    ensure!(
+        is_valid,
+        Shape,
+        "the sizes {sizes:?} may hold one -1, and no other negative number"
+    );
     let known = sizes.iter().filter_map(|&size| usize::try_from(size).ok());
     let given = element_count(&known.collect::<SmallVec<[_; 4]>>())?;
-    let held = element_count(&from.iter().filter_map(|dim| dim.size()).collect::<SmallVec<[_; 4]>>())?;
+    let held = element_count(
+        &from
+            .iter()
+            .filter_map(|dim| dim.size())
+            .collect::<SmallVec<[_; 4]>>(),
+    )?;
     let mut symbols = from.iter().filter(|dim| dim.size().is_none());
     let rest = match (symbols.next(), symbols.next()) {
         (Some(&symbol), None) if held == given => symbol,
@@ -35,7 +44,10 @@ fn regrouped(from: &[Dim], sizes: &[i64]) -> Result<SmallVec<[Dim; 4]>> {
         (None, _) if unknown == 1 && given > 0 && held % given == 0 => Dim::from(held / given),
         (None, _) => bail!(Shape, "the sizes {from:?} cannot become {sizes:?}"),
     };
-    Ok(sizes.iter().map(|&size| usize::try_from(size).map_or(rest, Dim::from)).collect())
+    Ok(sizes
+        .iter()
+        .map(|&size| usize::try_from(size).map_or(rest, Dim::from))
+        .collect())
 }
 
 fn same_elements(x: &Tensor, ty: &Type) -> Result<Outputs> {
@@ -62,9 +74,17 @@ impl Rule for Reshape {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
         let Some(from) = x.shape().dims().get(self.axes.clone()) else {
-            bail!(OutOfRange, "the axes {:?} are out of range for the shape {}", self.axes, x.shape())
+            bail!(
+                OutOfRange,
+                "the axes {:?} are out of range for the shape {}",
+                self.axes,
+                x.shape()
+            )
         };
-        one_type(x.dtype(), splice(x.shape(), self.axes.clone(), &regrouped(from, &self.sizes)?))
+        one_type(
+            x.dtype(),
+            splice(x.shape(), self.axes.clone(), &regrouped(from, &self.sizes)?),
+        )
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
@@ -73,7 +93,9 @@ impl Rule for Reshape {
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
-        step.upstream()?.reshape_like(step.input(0)).map(Gradient::Dense)
+        step.upstream()?
+            .reshape_like(step.input(0))
+            .map(Gradient::Dense)
     }
 }
 
@@ -98,7 +120,11 @@ impl Rule for ReshapeTo {
         let [x, target] = operands(inputs)?;
         let Self::Value { copy_zeros } = *self else {
             if let (Ok(from), Ok(to)) = (x.sizes(), target.sizes()) {
-                ensure!(element_count(from)? == element_count(to)?, Shape, "{from:?} cannot become {to:?}");
+                ensure!(
+                    element_count(from)? == element_count(to)?,
+                    Shape,
+                    "{from:?} cannot become {to:?}"
+                );
             }
             return one_type(x.dtype(), target.shape());
         };
@@ -125,7 +151,9 @@ impl Rule for ReshapeTo {
         if input == 1 {
             return Ok(Gradient::Zero);
         }
-        step.upstream()?.reshape_like(step.input(0)).map(Gradient::Dense)
+        step.upstream()?
+            .reshape_like(step.input(0))
+            .map(Gradient::Dense)
     }
 }
 
@@ -151,11 +179,19 @@ impl Rule for Transpose {
             "{order:?} is no order of the axes of {}",
             x.shape()
         );
-        one_type(x.dtype(), order.iter().map(|&axis| x.shape().dims()[axis]).collect::<Shape>())
+        one_type(
+            x.dtype(),
+            order
+                .iter()
+                .map(|&axis| x.shape().dims()[axis])
+                .collect::<Shape>(),
+        )
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.order[0] == 0) else { return Ok(None) };
+        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.order[0] == 0) else {
+            return Ok(None);
+        };
         let view = View::of(inputs[0].sizes()?).permuted(&self.order);
         Ok(Some(smallvec![rows.apply(Operation::View(view), inputs)?]))
     }
@@ -188,7 +224,12 @@ impl Tensor {
     pub fn reshape_like(&self, like: &Self) -> Result<Self> {
         match like.sizes() {
             _ if self.shape() == like.shape() => Ok(self.clone()),
-            Ok(sizes) => self.reshape(sizes.iter().map(|&size| size as isize).collect::<SmallVec<[_; 4]>>()),
+            Ok(sizes) => self.reshape(
+                sizes
+                    .iter()
+                    .map(|&size| size as isize)
+                    .collect::<SmallVec<[_; 4]>>(),
+            ),
             Err(_) => apply_one(ReshapeTo::Like, &[self, &like.unlinked()]),
         }
     }
@@ -200,7 +241,11 @@ impl Tensor {
 
     /// Merges the axes from `first` to the last into one.
     pub fn flatten(&self, first: isize) -> Result<Self> {
-        let first = if self.rank() == 0 && first == 0 { 0 } else { resolve_axis(first, self.rank())? };
+        let first = if self.rank() == 0 && first == 0 {
+            0
+        } else {
+            resolve_axis(first, self.rank())?
+        };
         self.regroup(first..self.rank(), &[-1])
     }
 
@@ -223,7 +268,12 @@ impl Tensor {
 
     /// Reorders the axes: axis `k` of the result is axis `order[k]` of this tensor.
     pub fn permute(&self, order: &[usize]) -> Result<Self> {
-        apply_one(Transpose { order: order.to_vec() }, &[self])
+        apply_one(
+            Transpose {
+                order: order.to_vec(),
+            },
+            &[self],
+        )
     }
 
     /// Swaps two axes.
@@ -237,6 +287,12 @@ impl Tensor {
         if axes.is_empty() && sizes.is_empty() {
             return Ok(self.clone());
         }
-        apply_one(Reshape { axes, sizes: sizes.iter().map(|&size| size as i64).collect() }, &[self])
+        apply_one(
+            Reshape {
+                axes,
+                sizes: sizes.iter().map(|&size| size as i64).collect(),
+            },
+            &[self],
+        )
     }
 }

@@ -25,7 +25,12 @@ impl Rule for Select {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [condition, a, b] = operands(inputs)?;
-        ensure!(condition.dtype() == DType::Bool, DType, "the condition is {}, not bool", condition.dtype());
+        ensure!(
+            condition.dtype() == DType::Bool,
+            DType,
+            "the condition is {}, not bool",
+            condition.dtype()
+        );
         one_type(
             same_dtype(a, b)?,
             broadcast_shapes(condition.shape(), &broadcast_shapes(a.shape(), b.shape())?)?,
@@ -38,7 +43,12 @@ impl Rule for Select {
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let [condition, a, b] = operands(inputs)?.map(Tensor::array);
-        one_array(elementwise::select(&condition?, &a?, &b?, types[0].sizes()?)?)
+        one_array(elementwise::select(
+            &condition?,
+            &a?,
+            &b?,
+            types[0].sizes()?,
+        )?)
     }
 
     fn reads(&self, _: usize) -> Reads {
@@ -47,7 +57,11 @@ impl Rule for Select {
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
         let (g, condition) = (step.upstream()?, step.input(0));
-        let full = if input == 1 { condition.select(g, 0) } else { condition.select(0, g) };
+        let full = if input == 1 {
+            condition.select(g, 0)
+        } else {
+            condition.select(0, g)
+        };
         full?.sum_like(step.input(input)).map(Gradient::Dense)
     }
 }
@@ -62,7 +76,17 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn select(&self, if_true: impl Operand, if_false: impl Operand) -> Result<Self> {
-        let dtype = if_true.own_dtype().or(if_false.own_dtype()).unwrap_or(DType::F32);
-        apply_one(Select, &[self, &if_true.into_tensor(dtype)?, &if_false.into_tensor(dtype)?])
+        let dtype = if_true
+            .own_dtype()
+            .or(if_false.own_dtype())
+            .unwrap_or(DType::F32);
+        apply_one(
+            Select,
+            &[
+                self,
+                &if_true.into_tensor(dtype)?,
+                &if_false.into_tensor(dtype)?,
+            ],
+        )
     }
 }

@@ -15,17 +15,39 @@ use crate::tensor::Tensor;
 const MOST_AXES: usize = 64;
 
 /// The shape that the list `sizes` describes: `known()` if it has a value, else fresh symbols.
-pub(super) fn sizes_given_by(sizes: &Tensor, known: impl FnOnce() -> Result<Shape>) -> Result<Shape> {
+pub(super) fn sizes_given_by(
+    sizes: &Tensor,
+    known: impl FnOnce() -> Result<Shape>,
+) -> Result<Shape> {
     let is_list = sizes.dtype().is_integer() && sizes.rank() == 1;
-    ensure!(is_list, DType, "a shape is a list of integers, not {}", sizes.ty());
+    ensure!(
+        is_list,
+        DType,
+        "a shape is a list of integers, not {}",
+        sizes.ty()
+    );
     let rank = sizes.size(0)?;
-    ensure!(rank <= MOST_AXES, Limit, "a shape has at most {MOST_AXES} axes, not {rank}");
-    if sizes.is_symbolic() { Ok((0..rank).map(|_| fresh_dim()).collect()) } else { known() }
+    ensure!(
+        rank <= MOST_AXES,
+        Limit,
+        "a shape has at most {MOST_AXES} axes, not {rank}"
+    );
+    if sizes.is_symbolic() {
+        Ok((0..rank).map(|_| fresh_dim()).collect())
+    } else {
+        known()
+    }
 }
 
 pub(super) fn read_sizes(sizes: &Tensor) -> Result<Dims> {
-    let size = |&size: &i64| usize::try_from(size).map_err(|_| error!(Shape, "the size {size} is negative"));
-    signed_ids(&sizes.array()?)?.data::<i64>().iter().map(size).collect()
+    let size = |&size: &i64| {
+        usize::try_from(size).map_err(|_| error!(Shape, "the size {size} is negative"))
+    };
+    signed_ids(&sizes.array()?)?
+        .data::<i64>()
+        .iter()
+        .map(size)
+        .collect()
 }
 
 /// The sizes of its input as a list of `i64`; of a topology, its counts of sources, destinations and edges.
@@ -67,7 +89,12 @@ impl Rule for Range {
         let [start, ..] = operands::<3>(inputs)?;
         for input in inputs {
             let is_number = same_dtype(start, input)? != DType::Bool && input.rank() == 0;
-            ensure!(is_number, Shape, "start, limit and step are single numbers, not {}", input.ty());
+            ensure!(
+                is_number,
+                Shape,
+                "start, limit and step are single numbers, not {}",
+                input.ty()
+            );
         }
         one_type(start.dtype(), Shape::from_iter([fresh_dim()]))
     }
@@ -98,7 +125,10 @@ impl Rule for NonZero {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
-        one_type(DType::I64, Shape::from_iter([fresh_dim(), Dim::from(x.rank())]))
+        one_type(
+            DType::I64,
+            Shape::from_iter([fresh_dim(), Dim::from(x.rank())]),
+        )
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {

@@ -36,9 +36,13 @@ impl Slice {
     fn span(&self, size: usize) -> (usize, usize) {
         let (size, step) = (size as i128, i128::from(self.step));
         let (low, high) = if step > 0 { (0, size) } else { (-1, size - 1) };
-        let place = |bound: i64| (i128::from(bound) + if bound < 0 { size } else { 0 }).clamp(low, high);
+        let place =
+            |bound: i64| (i128::from(bound) + if bound < 0 { size } else { 0 }).clamp(low, high);
         let (start, end) = (place(self.start), place(self.end));
-        let count = ((end - start) * step.signum()).max(0).unsigned_abs().div_ceil(step.unsigned_abs());
+        let count = ((end - start) * step.signum())
+            .max(0)
+            .unsigned_abs()
+            .div_ceil(step.unsigned_abs());
         (start.max(0) as usize, count as usize)
     }
 
@@ -57,14 +61,22 @@ impl Rule for Slice {
         let [x] = operands(inputs)?;
         check_axis(self.axis, x.rank())?;
         ensure!(self.step != 0, Input, "the step is 0");
-        let count =
-            x.shape().dims()[self.axis].size().map_or_else(fresh_dim, |size| self.span(size).1.into());
-        one_type(x.dtype(), splice(x.shape(), self.axis..self.axis + 1, &[count]))
+        let count = x.shape().dims()[self.axis]
+            .size()
+            .map_or_else(fresh_dim, |size| self.span(size).1.into());
+        one_type(
+            x.dtype(),
+            splice(x.shape(), self.axis..self.axis + 1, &[count]),
+        )
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.axis > 0) else { return Ok(None) };
-        Ok(Some(smallvec![rows.apply(Operation::View(self.view(inputs[0])?), inputs)?]))
+        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.axis > 0) else {
+            return Ok(None);
+        };
+        Ok(Some(smallvec![
+            rows.apply(Operation::View(self.view(inputs[0])?), inputs)?
+        ]))
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
@@ -78,9 +90,14 @@ impl Rule for Slice {
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
         let (g, x, axis) = (step.upstream()?, step.input(0), self.axis);
-        let positions = match x.shape().dims()[axis].size().map(|size| (size, self.span(size))) {
+        let positions = match x.shape().dims()[axis]
+            .size()
+            .map(|size| (size, self.span(size)))
+        {
             // Padding is row-wise, so the gradient of a message's columns stays fused.
-            Some((size, (start, count))) if axis > 0 && self.step == 1 && g.shape().is_concrete() => {
+            Some((size, (start, count)))
+                if axis > 0 && self.step == 1 && g.shape().is_concrete() =>
+            {
                 let zeros = |len: usize| {
                     Tensor::zeros([], g.dtype())?.broadcast(splice(
                         g.shape(),
@@ -91,9 +108,11 @@ impl Rule for Slice {
                 let parts = [&zeros(start)?, g, &zeros(size - start - count)?];
                 return Tensor::concat(&parts, axis as isize).map(Gradient::Dense);
             }
-            Some((_, (start, count))) => {
-                Tensor::new((0..count as i64).map(|k| start as i64 + k * self.step).collect::<Vec<_>>())?
-            }
+            Some((_, (start, count))) => Tensor::new(
+                (0..count as i64)
+                    .map(|k| start as i64 + k * self.step)
+                    .collect::<Vec<_>>(),
+            )?,
             None => apply_one(Self { axis: 0, ..*self }, &[&x.positions(axis)?])?,
         };
         gradient_of_positions(x, axis, &positions, g)
@@ -136,6 +155,14 @@ impl Tensor {
     /// are clamped, and a negative step goes backward.
     pub fn slice_step(&self, axis: isize, start: isize, end: isize, step: isize) -> Result<Self> {
         let axis = resolve_axis(axis, self.rank())?;
-        apply_one(Slice { axis, start: start as i64, end: end as i64, step: step as i64 }, &[self])
+        apply_one(
+            Slice {
+                axis,
+                start: start as i64,
+                end: end as i64,
+                step: step as i64,
+            },
+            &[self],
+        )
     }
 }

@@ -38,19 +38,29 @@ pub struct Split {
 }
 
 fn total(lengths: impl IntoIterator<Item = Dim>) -> Option<usize> {
-    lengths.into_iter().try_fold(0usize, |sum, length| Some(sum.saturating_add(length.size()?)))
+    lengths.into_iter().try_fold(0usize, |sum, length| {
+        Some(sum.saturating_add(length.size()?))
+    })
 }
 
 impl Split {
     fn lengths(&self, size: Option<usize>, others: &[&Tensor]) -> Result<Vec<Dim>> {
         Ok(match self.parts {
             Parts::Equal(count) => {
-                ensure!((1..=MOST_EQUAL_PARTS).contains(&count), Input, "there cannot be {count} parts");
+                ensure!(
+                    (1..=MOST_EQUAL_PARTS).contains(&count),
+                    Input,
+                    "there cannot be {count} parts"
+                );
                 vec![size.map_or_else(fresh_dim, |size| (size / count).into()); count]
             }
             Parts::Lengths(ref lengths) => {
-                let is_valid =
-                    lengths.iter().filter(|&&length| length < 0).map(|&l| i128::from(l)).sum::<i128>() >= -1;
+                let is_valid = lengths
+                    .iter()
+                    .filter(|&&length| length < 0)
+                    .map(|&l| i128::from(l))
+                    .sum::<i128>()
+                    >= -1;
                 ensure!(
                     is_valid,
                     Shape,
@@ -58,8 +68,12 @@ impl Split {
                 );
                 let given = |&length: &i64| usize::try_from(length).ok().map(Dim::from);
                 let rest = size.zip(total(lengths.iter().filter_map(given)));
-                let rest = rest.map_or_else(fresh_dim, |(size, given)| size.saturating_sub(given).into());
-                lengths.iter().map(|length| given(length).unwrap_or(rest)).collect()
+                let rest =
+                    rest.map_or_else(fresh_dim, |(size, given)| size.saturating_sub(given).into());
+                lengths
+                    .iter()
+                    .map(|length| given(length).unwrap_or(rest))
+                    .collect()
             }
             Parts::Like => {
                 let length = |like: &&Tensor| {
@@ -85,15 +99,29 @@ impl Rule for Split {
         let size = x.shape().dims()[self.axis].size();
         let lengths = self.lengths(size, others)?;
         ensure!(!lengths.is_empty(), Input, "there cannot be 0 parts");
-        if let Some((size, _)) = size.zip(total(lengths.iter().copied())).filter(|(size, sum)| size != sum) {
+        if let Some((size, _)) = size
+            .zip(total(lengths.iter().copied()))
+            .filter(|(size, sum)| size != sum)
+        {
             match self.parts {
                 Parts::Equal(count) => {
-                    bail!(Shape, "an axis of size {size} does not divide into {count} parts")
+                    bail!(
+                        Shape,
+                        "an axis of size {size} does not divide into {count} parts"
+                    )
                 }
-                _ => bail!(Shape, "the lengths {lengths:?} do not add up to the size {size}"),
+                _ => bail!(
+                    Shape,
+                    "the lengths {lengths:?} do not add up to the size {size}"
+                ),
             }
         }
-        let part = |&length| Type::new(x.dtype(), splice(x.shape(), self.axis..self.axis + 1, &[length]));
+        let part = |&length| {
+            Type::new(
+                x.dtype(),
+                splice(x.shape(), self.axis..self.axis + 1, &[length]),
+            )
+        };
         Ok(lengths.iter().map(part).collect())
     }
 
@@ -135,8 +163,8 @@ impl Rule for Concat {
         let others = |part: &Tensor| splice(part.shape(), axis..axis + 1, &[]);
         for part in &inputs[1..] {
             same_dtype(first, part)?;
-            let fits =
-                part.rank() == first.rank() && all_may_equal(others(first).dims(), others(part).dims());
+            let fits = part.rank() == first.rank()
+                && all_may_equal(others(first).dims(), others(part).dims());
             ensure!(
                 fits,
                 Shape,
@@ -145,37 +173,61 @@ impl Rule for Concat {
                 part.shape()
             );
         }
-        let length =
-            total(inputs.iter().map(|part| part.shape().dims()[axis])).map_or_else(fresh_dim, Dim::from);
-        one_type(first.dtype(), splice(first.shape(), axis..axis + 1, &[length]))
+        let length = total(inputs.iter().map(|part| part.shape().dims()[axis]))
+            .map_or_else(fresh_dim, Dim::from);
+        one_type(
+            first.dtype(),
+            splice(first.shape(), axis..axis + 1, &[length]),
+        )
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         if self.axis == 0 {
             return Ok(None);
         }
-        let parts: Vec<&Tensor> =
-            inputs.iter().copied().filter(|part| part.shape().dims()[self.axis] != 0).collect();
-        let Some(rows) = Rows::of(&parts, &types[0]) else { return Ok(None) };
+        let parts: Vec<&Tensor> = inputs
+            .iter()
+            .copied()
+            .filter(|part| part.shape().dims()[self.axis] != 0)
+            .collect();
+        let Some(rows) = Rows::of(&parts, &types[0]) else {
+            return Ok(None);
+        };
         let groups = types[0].sizes()?[1..self.axis].iter().product();
-        Ok(Some(smallvec![rows.apply(Operation::Concat { groups }, &parts)?]))
+        Ok(Some(smallvec![
+            rows.apply(Operation::Concat { groups }, &parts)?
+        ]))
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let parts = inputs.iter().map(|part| part.array()).collect::<Result<Vec<_>>>()?;
+        let parts = inputs
+            .iter()
+            .map(|part| part.array())
+            .collect::<Result<Vec<_>>>()?;
         one_array(layout::concat(&parts, self.axis, types[0].sizes()?)?)
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
         let pieces = step.for_all_inputs(|step| {
             let (g, parts) = (step.upstream()?, step.inputs());
-            let known = parts.iter().map(|part| Some(part.shape().dims()[self.axis].size()? as i64));
+            let known = parts
+                .iter()
+                .map(|part| Some(part.shape().dims()[self.axis].size()? as i64));
             if let Some(lengths) = known.collect() {
-                return apply(Split { axis: self.axis, parts: Parts::Lengths(lengths) }, &[g]);
+                return apply(
+                    Split {
+                        axis: self.axis,
+                        parts: Parts::Lengths(lengths),
+                    },
+                    &[g],
+                );
             }
             let likes: Vec<_> = parts.iter().map(Tensor::unlinked).collect();
             apply(
-                Split { axis: self.axis, parts: Parts::Like },
+                Split {
+                    axis: self.axis,
+                    parts: Parts::Like,
+                },
                 &[g].into_iter().chain(&likes).collect::<Vec<_>>(),
             )
         })?;
@@ -194,14 +246,19 @@ impl Tensor {
     /// ```
     pub fn concat(parts: &[impl AsRef<Self>], axis: isize) -> Result<Self> {
         let parts: Vec<&Self> = parts.iter().map(AsRef::as_ref).collect();
-        let axis = parts.first().map_or(Ok(0), |first| resolve_axis(axis, first.rank()))?;
+        let axis = parts
+            .first()
+            .map_or(Ok(0), |first| resolve_axis(axis, first.rank()))?;
         apply_one(Concat { axis }, &parts)
     }
 
     /// Joins `parts`, all of one shape, along a new axis.
     pub fn stack(parts: &[impl AsRef<Self>], axis: isize) -> Result<Self> {
         Self::concat(
-            &parts.iter().map(|part| part.as_ref().unsqueeze(axis)).collect::<Result<Vec<_>>>()?,
+            &parts
+                .iter()
+                .map(|part| part.as_ref().unsqueeze(axis))
+                .collect::<Result<Vec<_>>>()?,
             axis,
         )
     }
@@ -213,10 +270,20 @@ impl Tensor {
 
     /// Cuts `axis` into parts of the given lengths. One may be -1, for the rest.
     pub fn split_lengths(&self, axis: isize, lengths: &[isize]) -> Result<Vec<Self>> {
-        self.split_into(axis, Parts::Lengths(lengths.iter().map(|&length| length as i64).collect()))
+        self.split_into(
+            axis,
+            Parts::Lengths(lengths.iter().map(|&length| length as i64).collect()),
+        )
     }
 
     fn split_into(&self, axis: isize, parts: Parts) -> Result<Vec<Self>> {
-        Ok(apply(Split { axis: resolve_axis(axis, self.rank())?, parts }, &[self])?.into_vec())
+        Ok(apply(
+            Split {
+                axis: resolve_axis(axis, self.rank())?,
+                parts,
+            },
+            &[self],
+        )?
+        .into_vec())
     }
 }

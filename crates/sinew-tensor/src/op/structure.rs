@@ -29,7 +29,10 @@ pub(super) use topology_first;
 
 fn id_list(len: usize, ids: impl Iterator<Item = usize>) -> Result<Array> {
     let mut list = Array::dirty(DType::I64, &[len])?;
-    list.data_mut::<i64>().iter_mut().zip(ids).for_each(|(slot, id)| *slot = id as i64);
+    list.data_mut::<i64>()
+        .iter_mut()
+        .zip(ids)
+        .for_each(|(slot, id)| *slot = id as i64);
     Ok(list)
 }
 
@@ -44,11 +47,18 @@ pub struct FromEdges {
 impl FromEdges {
     fn ids(&self, ids: &Tensor, count: usize) -> Result<Vec<u32>> {
         let ids = signed_ids(&ids.array()?)?;
-        if let Some(id) = ids.data::<i64>().iter().find(|&&id| id < 0 && !self.wrap_negative) {
+        if let Some(id) = ids
+            .data::<i64>()
+            .iter()
+            .find(|&&id| id < 0 && !self.wrap_negative)
+        {
             return Err(out_of_range("node", id, count));
         }
         // An id that does not fit needs a count that does not either, which the index refuses.
-        Ok(positions(&ids, count)?.iter().map(|&id| id as u32).collect())
+        Ok(positions(&ids, count)?
+            .iter()
+            .map(|&id| id as u32)
+            .collect())
     }
 }
 
@@ -74,19 +84,36 @@ impl Rule for FromEdges {
             "the ends are {sources} and {destinations}"
         );
         let sides = counts.size(0)?;
-        ensure!(sides == 1 || sides == 2, Shape, "there are {sides} node counts, not one or two");
+        ensure!(
+            sides == 1 || sides == 2,
+            Shape,
+            "there are {sides} node counts, not one or two"
+        );
         let nodes: Shape = match counts.is_symbolic() {
             true => (0..sides).map(|_| fresh_dim()).collect(),
             false => read_sizes(counts)?.as_slice().into(),
         };
-        Ok(smallvec![Type::topology(nodes.dims()[0], nodes.dims()[sides - 1], sources.dims()[0])])
+        Ok(smallvec![Type::topology(
+            nodes.dims()[0],
+            nodes.dims()[sides - 1],
+            sources.dims()[0]
+        )])
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let (sources, destinations) = (types[0].sizes()?[0], types[0].sizes()?[1]);
-        let (src, dst) = (self.ids(inputs[0], sources)?, self.ids(inputs[1], destinations)?);
+        let (src, dst) = (
+            self.ids(inputs[0], sources)?,
+            self.ids(inputs[1], destinations)?,
+        );
         let index = from_parts(sources, destinations, inputs[2].size(0)? == 2, src, dst)?;
-        Ok(smallvec![Edges { index, reversed: false }.into_handle()])
+        Ok(smallvec![
+            Edges {
+                index,
+                reversed: false
+            }
+            .into_handle()
+        ])
     }
 
     no_gradient!();
@@ -105,12 +132,22 @@ impl Rule for Reverse {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g] = operands(inputs)?;
-        Ok(smallvec![Type::topology(Count::Destinations.of(g), Count::Sources.of(g), Count::Edges.of(g))])
+        Ok(smallvec![Type::topology(
+            Count::Destinations.of(g),
+            Count::Sources.of(g),
+            Count::Edges.of(g)
+        )])
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let Edges { index, reversed } = Edges::of(inputs[0])?;
-        Ok(smallvec![Edges { index: index.clone(), reversed: !reversed }.into_handle()])
+        Ok(smallvec![
+            Edges {
+                index: index.clone(),
+                reversed: !reversed
+            }
+            .into_handle()
+        ])
     }
 
     no_gradient!();
@@ -150,17 +187,27 @@ impl Rule for SelfLoops {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g] = operands(inputs)?;
-        Ok(smallvec![Type::topology(Count::Sources.of(g), Count::Destinations.of(g), fresh_dim())])
+        Ok(smallvec![Type::topology(
+            Count::Sources.of(g),
+            Count::Destinations.of(g),
+            fresh_dim()
+        )])
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let Edges { index, reversed } = Edges::of(inputs[0])?;
         // An index that cached itself would never be freed.
-        let derive =
-            || Ok(Some(index.with_self_loops(*self)?.into_index()).filter(|new| !same_index(new, index)));
+        let derive = || {
+            Ok(Some(index.with_self_loops(*self)?.into_index())
+                .filter(|new| !same_index(new, index)))
+        };
         let derived = cached(index, ("self-loops", *self as u64), derive)?;
         Ok(smallvec![
-            Edges { index: derived.unwrap_or_else(|| index.clone()), reversed: *reversed }.into_handle()
+            Edges {
+                index: derived.unwrap_or_else(|| index.clone()),
+                reversed: *reversed
+            }
+            .into_handle()
         ])
     }
 
@@ -188,7 +235,9 @@ impl Rule for LoopOrigins {
         one_array(cached(index, ("loop origins", self.0 as u64), || {
             let changed = index.with_self_loops(self.0)?;
             let (kept, sources) = (changed.edge_ids(), ends(changed.index(), End::Src));
-            let added = sources[kept.len()..].iter().map(|&node| index.num_edges() + node as usize);
+            let added = sources[kept.len()..]
+                .iter()
+                .map(|&node| index.num_edges() + node as usize);
             id_list(sources.len(), kept.iter().chain(added))
         })?)
     }
@@ -212,7 +261,11 @@ impl Degrees {
     fn count(&self, index: &GraphIndex, end: End) -> Result<Array> {
         let key = (self.dtype as u64) << 2 | (end as u64) << 1 | u64::from(self.missing_loops);
         cached(index, ("degrees", key), || {
-            let nodes = if end == End::Src { index.num_src() } else { index.num_dst() };
+            let nodes = if end == End::Src {
+                index.num_src()
+            } else {
+                index.num_dst()
+            };
             let mut degrees = Array::dirty(DType::U32, &[nodes])?;
             count_degrees(index, end, self.missing_loops, degrees.data_mut())?;
             convert(&degrees, self.dtype)
@@ -231,7 +284,12 @@ impl Rule for Degrees {
         let [g] = operands(inputs)?;
         one_type(
             self.dtype,
-            Shape::from_iter([if self.whole { Count::Sources } else { Count::Destinations }.of(g)]),
+            Shape::from_iter([if self.whole {
+                Count::Sources
+            } else {
+                Count::Destinations
+            }
+            .of(g)]),
         )
     }
 
@@ -256,5 +314,12 @@ impl Rule for Degrees {
 /// Each source's in-degree in the whole graph: `g` itself, or the graph that the block `g` was sampled from.
 /// With `missing_loops`, as it would be after [`SelfLoops::AddMissing`].
 pub fn whole_degrees(g: &Topology, dtype: DType, missing_loops: bool) -> Result<Tensor> {
-    apply_one(Degrees { dtype, whole: true, missing_loops }, &[&g.0])
+    apply_one(
+        Degrees {
+            dtype,
+            whole: true,
+            missing_loops,
+        },
+        &[&g.0],
+    )
 }

@@ -20,7 +20,12 @@ impl Rule for Unary {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
-        ensure!(self.supports(x.dtype()), DType, "it is not defined for {}", x.dtype());
+        ensure!(
+            self.supports(x.dtype()),
+            DType,
+            "it is not defined for {}",
+            x.dtype()
+        );
         one_type(x.dtype(), x.shape())
     }
 
@@ -44,7 +49,9 @@ impl Rule for Unary {
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
         let (g, x, y) = (step.upstream()?, step.input(0), step.output(0));
         match self {
-            Self::Sign | Self::Floor | Self::Ceil | Self::Round | Self::Not => return Ok(Gradient::Zero),
+            Self::Sign | Self::Floor | Self::Ceil | Self::Round | Self::Not => {
+                return Ok(Gradient::Zero);
+            }
             Self::Negate => -g,
             Self::Abs => g * x.sign(),
             Self::Sqrt => g / (y * 2),
@@ -124,7 +131,9 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn relu(&self) -> Result<Self> {
-        let is_large = self.sizes().is_ok_and(|dims| dims.iter().product::<usize>() >= LARGE);
+        let is_large = self
+            .sizes()
+            .is_ok_and(|dims| dims.iter().product::<usize>() >= LARGE);
         // As a choice, it has the tape keep one byte for each element in place of the result.
         if is_large && self.is_tracked() && !self.is_symbolic() {
             return self.le(0)?.select(0, self);

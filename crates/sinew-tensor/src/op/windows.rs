@@ -29,7 +29,11 @@ pub struct Windows {
 
 /// Refuses a window of no nodes.
 pub fn check_depth(max_depth: usize) -> Result<()> {
-    ensure!(max_depth > 0, Input, "max_depth must be at least 1, which is a window of one node");
+    ensure!(
+        max_depth > 0,
+        Input,
+        "max_depth must be at least 1, which is a window of one node"
+    );
     Ok(())
 }
 
@@ -37,15 +41,26 @@ impl Windows {
     /// The windows of `trees`, which may be symbolic. They are cached on its index.
     pub fn of(trees: &Topology, max_depth: usize) -> Result<Self> {
         let outputs = apply(TreeWindows { max_depth }, &[&trees.0])?;
-        Ok(Self { topology: Topology(outputs[0].clone()), weights: outputs[1].clone() })
+        Ok(Self {
+            topology: Topology(outputs[0].clone()),
+            weights: outputs[1].clone(),
+        })
     }
 
     /// The nodes that `is_absent` picks get empty windows.
-    pub fn build(forest: &Forest, max_depth: usize, is_absent: &dyn Fn(usize) -> bool) -> Result<Self> {
+    pub fn build(
+        forest: &Forest,
+        max_depth: usize,
+        is_absent: &dyn Fn(usize) -> bool,
+    ) -> Result<Self> {
         check_depth(max_depth)?;
         // A node is in its own window, with one weight, and in those of its nearest ancestors.
         let entries = |&depth: &u32| 1 + PARTS as u64 * u64::from(depth).min(max_depth as u64 - 1);
-        let most = forest.depths.iter().map(entries).fold(0, u64::saturating_add);
+        let most = forest
+            .depths
+            .iter()
+            .map(entries)
+            .fold(0, u64::saturating_add);
         let (nodes, limit) = (forest.depths.len(), u64::from(u32::MAX));
         ensure!(
             most.max(PARTS as u64 * nodes as u64) <= limit,
@@ -56,7 +71,10 @@ impl Windows {
         let most = most as usize;
         let (mut src, mut dst) = (try_with_capacity(most)?, try_with_capacity(most)?);
         let mut weights = try_with_capacity(most)?;
-        let (children, mut members) = (adjacency(&forest.index, End::Src)?, try_with_capacity(nodes)?);
+        let (children, mut members) = (
+            adjacency(&forest.index, End::Src)?,
+            try_with_capacity(nodes)?,
+        );
         for root in (0..nodes).filter(|&root| !is_absent(root)) {
             list_members(&children, root as u32, max_depth, &mut members);
             for part in 0..PARTS {
@@ -68,7 +86,10 @@ impl Windows {
             }
         }
         let topology = from_parts(nodes, PARTS * nodes, true, src, dst)?.into();
-        Ok(Self { topology, weights: Tensor::new(weights)? })
+        Ok(Self {
+            topology,
+            weights: Tensor::new(weights)?,
+        })
     }
 }
 
@@ -82,14 +103,35 @@ struct Member {
 /// Replaces `members` by the window of `root`, breadth first.
 fn list_members(children: &Adjacency, root: u32, max_depth: usize, members: &mut Vec<Member>) {
     members.clear();
-    members.push(Member { node: root, depth: 0, weights: [0.0, 0.0, 1.0] });
+    members.push(Member {
+        node: root,
+        depth: 0,
+        weights: [0.0, 0.0, 1.0],
+    });
     let mut next = 0;
-    while let Some(&parent) = members.get(next).filter(|parent| parent.depth as usize + 1 < max_depth) {
-        let (row, depth) = (&children.offsets()[parent.node as usize..], parent.depth + 1);
-        let (siblings, down) = (&children.neighbours()[row[0]..row[1]], f64::from(depth) / max_depth as f64);
+    while let Some(&parent) = members
+        .get(next)
+        .filter(|parent| parent.depth as usize + 1 < max_depth)
+    {
+        let (row, depth) = (
+            &children.offsets()[parent.node as usize..],
+            parent.depth + 1,
+        );
+        let (siblings, down) = (
+            &children.neighbours()[row[0]..row[1]],
+            f64::from(depth) / max_depth as f64,
+        );
         members.extend(siblings.iter().enumerate().map(|(rank, &node)| {
-            let across = if siblings.len() == 1 { 0.5 } else { rank as f64 / (siblings.len() - 1) as f64 };
-            Member { node, depth, weights: [down * across, down * (1.0 - down * across), 1.0 - down] }
+            let across = if siblings.len() == 1 {
+                0.5
+            } else {
+                rank as f64 / (siblings.len() - 1) as f64
+            };
+            Member {
+                node,
+                depth,
+                weights: [down * across, down * (1.0 - down * across), 1.0 - down],
+            }
         }));
         next += 1;
     }
@@ -113,16 +155,21 @@ impl Rule for TreeWindows {
         check_depth(self.max_depth)?;
         let [trees] = operands(inputs)?;
         let (nodes, entries) = (trees.shape().dims()[0], fresh_dim());
-        let sums = nodes.size().map_or_else(fresh_dim, |nodes| nodes.saturating_mul(PARTS).into());
+        let sums = nodes
+            .size()
+            .map_or_else(fresh_dim, |nodes| nodes.saturating_mul(PARTS).into());
         let weights = Type::new(DType::F64, Shape::from_iter([entries]));
-        Ok([Type::topology(nodes, sums, entries), weights].into_iter().collect())
+        Ok([Type::topology(nodes, sums, entries), weights]
+            .into_iter()
+            .collect())
     }
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let index = Topology(inputs[0].clone()).index()?;
-        let Windows { topology, weights } = cached(&index, ("tree windows", self.max_depth as u64), || {
-            Windows::build(&Forest::new(index.clone())?, self.max_depth, &|_| false)
-        })?;
+        let Windows { topology, weights } =
+            cached(&index, ("tree windows", self.max_depth as u64), || {
+                Windows::build(&Forest::new(index.clone())?, self.max_depth, &|_| false)
+            })?;
         Ok([topology.0, weights].into_iter().collect())
     }
 

@@ -18,16 +18,25 @@ fn a_node_without_in_edges_gets_zero_in_every_type() -> Result<()> {
         assert_eq!(floats(&g.max(&messages)?), [-1.0, 4.0, 0.0]);
         assert_eq!(floats(&g.min(&messages)?), [-3.0, 2.0, 0.0]);
     }
-    assert_eq!(floats(&g.mean(&Tensor::new([-1.0, 4.0, -3.0, 2.0])?)?), [-2.0, 3.0, 0.0]);
+    assert_eq!(
+        floats(&g.mean(&Tensor::new([-1.0, 4.0, -3.0, 2.0])?)?),
+        [-2.0, 3.0, 0.0]
+    );
     Ok(())
 }
 
 #[test]
 fn emptiness_is_decided_by_degree_not_by_value() -> Result<()> {
-    let (g, messages) = (pairs()?, Tensor::new([f64::INFINITY, -0.1, f64::INFINITY, -0.3])?);
+    let (g, messages) = (
+        pairs()?,
+        Tensor::new([f64::INFINITY, -0.1, f64::INFINITY, -0.3])?,
+    );
     for messages in [messages.tracked()?, messages] {
         assert_eq!(floats(&g.min(&messages)?), [f64::INFINITY, -0.3, 0.0]);
-        assert_eq!(floats(&g.max(&(-&messages)?)?), [f64::NEG_INFINITY, 0.3, 0.0]);
+        assert_eq!(
+            floats(&g.max(&(-&messages)?)?),
+            [f64::NEG_INFINITY, 0.3, 0.0]
+        );
         assert_eq!(floats(&g.max(&messages)?)[1], -0.1);
     }
     Ok(())
@@ -36,9 +45,20 @@ fn emptiness_is_decided_by_degree_not_by_value() -> Result<()> {
 #[test]
 fn the_lowest_edge_id_wins_a_tie_even_at_a_hub() -> Result<()> {
     let g = Topology::from_edges(1, vec![0usize; 10_000], 0)?;
-    let messages = Tensor::arange(10_000)?.ge(5000)?.convert(DType::F32)?.tracked()?;
+    let messages = Tensor::arange(10_000)?
+        .ge(5000)?
+        .convert(DType::F32)?
+        .tracked()?;
     for (result, winner) in [(g.max(&messages)?, 5000), (g.min(&messages)?, 0)] {
-        assert_eq!(result.backward()?.get(&messages).unwrap().nonzero()?.to_vec::<i64>()?, [winner]);
+        assert_eq!(
+            result
+                .backward()?
+                .get(&messages)
+                .unwrap()
+                .nonzero()?
+                .to_vec::<i64>()?,
+            [winner]
+        );
     }
     Ok(())
 }
@@ -56,8 +76,14 @@ fn a_nan_message_reaches_its_node_alone() -> Result<()> {
 #[test]
 fn edge_softmax_subtracts_each_nodes_own_maximum() -> Result<()> {
     let softmax = |scores: [f32; 4]| pairs()?.softmax(&Tensor::new(scores)?)?.to_vec::<f32>();
-    assert_eq!(softmax([1000.0, f32::NEG_INFINITY, 1000.0, 50.0])?, [0.5, 0.0, 0.5, 1.0]);
-    assert_eq!(softmax([f32::NEG_INFINITY, -1e30, f32::NEG_INFINITY, -1e30])?, [0.0, 0.5, 0.0, 0.5]);
+    assert_eq!(
+        softmax([1000.0, f32::NEG_INFINITY, 1000.0, 50.0])?,
+        [0.5, 0.0, 0.5, 1.0]
+    );
+    assert_eq!(
+        softmax([f32::NEG_INFINITY, -1e30, f32::NEG_INFINITY, -1e30])?,
+        [0.0, 0.5, 0.0, 0.5]
+    );
     Ok(())
 }
 
@@ -65,15 +91,25 @@ fn edge_softmax_subtracts_each_nodes_own_maximum() -> Result<()> {
 fn a_hub_whose_parts_are_masked_still_has_a_softmax() -> Result<()> {
     let g = Topology::from_edges(1, vec![0usize; 10_000], 0)?;
     let is_open = Tensor::arange(10_000)?.ge(9000)?;
-    assert_close(&g.softmax(&is_open.select(-500, f32::NEG_INFINITY)?)?, &is_open.select(0.001, 0)?, 1e-9);
-    assert_eq!(floats(&g.softmax(&Tensor::full([10_000], f32::NEG_INFINITY)?)?), vec![0.0; 10_000]);
+    assert_close(
+        &g.softmax(&is_open.select(-500, f32::NEG_INFINITY)?)?,
+        &is_open.select(0.001, 0)?,
+        1e-9,
+    );
+    assert_eq!(
+        floats(&g.softmax(&Tensor::full([10_000], f32::NEG_INFINITY)?)?),
+        vec![0.0; 10_000]
+    );
     Ok(())
 }
 
 #[test]
 fn edge_tensors_are_seen_in_the_order_of_edge_ids() -> Result<()> {
     let (g, x) = (pairs()?, Tensor::new([10.0f32, 20.0, 30.0])?);
-    assert_eq!(floats(&(g.src(&x)? - g.dst(&x))?.store()?), [20.0, 10.0, 10.0, -10.0]);
+    assert_eq!(
+        floats(&(g.src(&x)? - g.dst(&x))?.store()?),
+        [20.0, 10.0, 10.0, -10.0]
+    );
     Ok(())
 }
 
@@ -88,8 +124,14 @@ fn an_expression_holds_a_snapshot_of_its_index() -> Result<()> {
 
 #[test]
 fn rows_must_match_the_topology() -> Result<()> {
-    let error = pairs()?.sum(&Tensor::zeros([3, 8], DType::F32)?).unwrap_err();
-    assert!(error.to_string().contains("[3, 8] does not have one row for each of the 4 edges"));
+    let error = pairs()?
+        .sum(&Tensor::zeros([3, 8], DType::F32)?)
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("[3, 8] does not have one row for each of the 4 edges")
+    );
     Ok(())
 }
 
@@ -102,7 +144,12 @@ fn changed_weights_are_not_read_from_the_cache() -> Result<()> {
     for _ in 0..3 {
         let expected = (g.sum(&weights)? * x.slice(0, 7..8))?;
         assert_close(&g.sum(&(&weights * g.src(&x))?)?, &expected, 1e-9);
-        weights.scatter_in_place(0, &Tensor::new([5])?, &random([1, 1], rng), sinew_tensor::Combine::Add)?;
+        weights.scatter_in_place(
+            0,
+            &Tensor::new([5])?,
+            &random([1, 1], rng),
+            sinew_tensor::Combine::Add,
+        )?;
     }
     Ok(())
 }
@@ -117,8 +164,15 @@ fn self_loops_are_changed_with_their_values() -> Result<()> {
         (SelfLoops::Replace, &[0, 0, 1], &[2, 30, 40]),
         (SelfLoops::Remove, &[0], &[2]),
     ] {
-        assert_eq!(g.with_self_loops(change)?.src_ids()?.to_vec::<i64>()?, sources);
-        assert_eq!(g.self_loop_values(change, &edges, &loops)?.to_vec::<i32>()?, values);
+        assert_eq!(
+            g.with_self_loops(change)?.src_ids()?.to_vec::<i64>()?,
+            sources
+        );
+        assert_eq!(
+            g.self_loop_values(change, &edges, &loops)?
+                .to_vec::<i32>()?,
+            values
+        );
     }
     Ok(())
 }
@@ -126,11 +180,20 @@ fn self_loops_are_changed_with_their_values() -> Result<()> {
 #[test]
 fn a_sparse_matrix_acts_as_its_dense_form() -> Result<()> {
     let rng = &mut Rng::new(0);
-    let (dense, weights, ids) = (random([6, 9], rng).relu()?, random([9, 4], rng), Tensor::new([4, 0, 4])?);
+    let (dense, weights, ids) = (
+        random([6, 9], rng).relu()?,
+        random([9, 4], rng),
+        Tensor::new([4, 0, 4])?,
+    );
     let sparse = SparseMatrix::from_dense(&dense)?;
     assert_close(&sparse.matmul(&weights)?, &dense.matmul(&weights)?, 1e-12);
-    assert_close(&sparse.gather_rows(&ids)?.to_dense()?, &dense.gather(0, &ids)?, 0.0);
-    let loaded: SparseMatrix = postcard::from_bytes(&postcard::to_stdvec(&sparse).unwrap()).unwrap();
+    assert_close(
+        &sparse.gather_rows(&ids)?.to_dense()?,
+        &dense.gather(0, &ids)?,
+        0.0,
+    );
+    let loaded: SparseMatrix =
+        postcard::from_bytes(&postcard::to_stdvec(&sparse).unwrap()).unwrap();
     assert_close(&loaded.to_dense()?, &dense, 0.0);
     Ok(())
 }
@@ -139,10 +202,21 @@ fn a_sparse_matrix_acts_as_its_dense_form() -> Result<()> {
 fn explain_names_the_kernel_and_the_work_moved_to_nodes() -> Result<()> {
     let (g, rng) = (pairs()?, &mut Rng::new(0));
     let (x, w) = (random([3, 2, 16], rng), random([4, 2, 1], rng));
-    assert!((&w * g.src(&x))?.explain().contains("tuned kernel for weighted rows"));
-    assert!((g.src(&x)? * g.dst(&x))?.explain().contains("tile evaluator"));
+    assert!(
+        (&w * g.src(&x))?
+            .explain()
+            .contains("tuned kernel for weighted rows")
+    );
+    assert!(
+        (g.src(&x)? * g.dst(&x))?
+            .explain()
+            .contains("tile evaluator")
+    );
     let moved = g.src(&x)?.matmul(&random([16, 5], rng))?.relu()?.explain();
-    assert!(moved.contains("stored per node after MatMul, Relu") && moved.contains("plain rows"), "{moved}");
+    assert!(
+        moved.contains("stored per node after MatMul, Relu") && moved.contains("plain rows"),
+        "{moved}"
+    );
     assert_eq!(x.explain(), "f64 [3, 2, 16] is stored");
     Ok(())
 }
@@ -151,8 +225,10 @@ fn explain_names_the_kernel_and_the_work_moved_to_nodes() -> Result<()> {
 fn a_product_still_in_use_is_kept_unless_it_is_wide_and_edges_outnumber_nodes() -> Result<()> {
     let rng = &mut Rng::new(0);
     let rows = random([600, 32], rng);
-    let (sorted, shuffled) =
-        (Vec::from_iter((0..600).map(|row| row / 6)), Vec::from_iter((0..600).map(|row| row % 100)));
+    let (sorted, shuffled) = (
+        Vec::from_iter((0..600).map(|row| row / 6)),
+        Vec::from_iter((0..600).map(|row| row % 100)),
+    );
     let cases = [
         (Topology::bipartite(600, 100, 0..600, &sorted)?, 32, true),
         (Topology::bipartite(600, 100, 0..600, &shuffled)?, 32, true),
@@ -163,7 +239,10 @@ fn a_product_still_in_use_is_kept_unless_it_is_wide_and_edges_outnumber_nodes() 
         let hidden = rows.tanh()?.matmul(&random([32, width], rng))?;
         let pooled = g.sum(&hidden.exp()?)?;
         assert_eq!(!is_deferred(&hidden), is_kept, "{g:?}, width {width}");
-        let expected = pooled.zeros_like()?.scatter(0, &g.dst_ids()?, &hidden.exp()?, Combine::Add)?;
+        let expected =
+            pooled
+                .zeros_like()?
+                .scatter(0, &g.dst_ids()?, &hidden.exp()?, Combine::Add)?;
         assert_close(&pooled, &expected, 1e-12);
     }
     Ok(())
@@ -188,8 +267,13 @@ fn threads_that_share_one_unfinished_expression_neither_deadlock_nor_differ() ->
     };
     let alone = [0, 1, 2, 3].map(|task| solve(&prepare(), task));
     for threads in [1, 2, 8] {
-        let (pool, shared) =
-            (rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap(), prepare());
+        let (pool, shared) = (
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .build()
+                .unwrap(),
+            prepare(),
+        );
         let check = |task: usize| assert!(solve(&shared, task) == alone[task % 4]);
         std::thread::scope(|outside| {
             (0..4).for_each(|task| drop(outside.spawn(move || check(task))));
@@ -230,7 +314,9 @@ fn a_stored_operand_at_the_end_of_a_long_expression_is_not_stored_again() -> Res
     let g = Topology::from_edges(2, [0, 1, 1], [1, 0, 1])?;
     let zeros = Tensor::zeros([2, 16], DType::F32)?;
     let long = (0..130).try_fold((g.src(&zeros)? + g.dst(&zeros))?, |rows, _| rows.tanh())?;
-    let stored = Tensor::zeros([3, 4096], DType::F32)?.exp()?.sum_keepdim(1)?;
+    let stored = Tensor::zeros([3, 4096], DType::F32)?
+        .exp()?
+        .sum_keepdim(1)?;
     assert_eq!(floats(&stored), [4096.0; 3]);
     let sums = g.sum(&(long * Tensor::ones([3, 1], DType::F32)? + &stored)?)?;
     assert_eq!(floats(&sums.mean(1)?), [4096.0, 8192.0]);

@@ -21,7 +21,12 @@ struct Problem {
 }
 
 fn problems(nodes: usize, edges: impl Strategy<Value = usize>) -> impl Strategy<Value = Problem> {
-    let sizes = (1..nodes, 1..nodes, edges, prop::sample::select(&[0.0, 0.0, 0.9][..]));
+    let sizes = (
+        1..nodes,
+        1..nodes,
+        edges,
+        prop::sample::select(&[0.0, 0.0, 0.9][..]),
+    );
     let width = prop::sample::select(&[1, 2, 7, 8, 16, 40, 70][..]);
     let steps = prop::collection::vec((0..18u8, 0..99usize, 0..99usize), 0..9);
     (sizes, width, steps, 0..8u8, any::<u64>()).prop_map(
@@ -52,7 +57,11 @@ struct Fused([Topology; 2]);
 
 impl Edges for Fused {
     fn at(&self, end: usize, nodes: &Tensor) -> Result<Tensor> {
-        if end == 0 { self.0[1].src(nodes) } else { self.0[1].dst(nodes) }
+        if end == 0 {
+            self.0[1].src(nodes)
+        } else {
+            self.0[1].dst(nodes)
+        }
     }
     fn sum(&self, end: usize, rows: &Tensor) -> Result<Tensor> {
         self.0[end].sum(rows)
@@ -84,12 +93,17 @@ impl Edges for Stored {
         let mut best = vec![None; self.0[end].1 * width];
         for at in 0..values.len() {
             let best = &mut best[ids[at / width] as usize * width + at % width];
-            *best = best.filter(|&best: &usize| values[best] >= values[at]).or(Some(at));
+            *best = best
+                .filter(|&best: &usize| values[best] >= values[at])
+                .or(Some(at));
         }
         let wins: Vec<bool> = (0..values.len())
             .map(|at| best[ids[at / width] as usize * width + at % width] == Some(at))
             .collect();
-        self.sum(end, &Tensor::from_slice(&wins, rows.shape())?.select(rows, 0)?)
+        self.sum(
+            end,
+            &Tensor::from_slice(&wins, rows.shape())?.select(rows, 0)?,
+        )
     }
     fn softmax(&self, end: usize, rows: &Tensor) -> Result<Tensor> {
         let powers = (rows - self.at(end, &self.max(end, &rows.detach())?))?.exp()?;
@@ -104,7 +118,15 @@ impl Problem {
     fn ids(&self) -> [Vec<usize>; 2] {
         let rng = &mut Rng::new(self.seed);
         [self.sources, self.destinations].map(|count| {
-            (0..self.edges).map(|_| if rng.uniform() < self.hub { 0 } else { rng.below(count) }).collect()
+            (0..self.edges)
+                .map(|_| {
+                    if rng.uniform() < self.hub {
+                        0
+                    } else {
+                        rng.below(count)
+                    }
+                })
+                .collect()
         })
     }
 
@@ -130,12 +152,20 @@ impl Problem {
             [width, width],
             [1, width],
         ];
-        let inputs = shapes.map(|shape| random(shape, rng).convert(dtype).unwrap().tracked().unwrap());
+        let inputs = shapes.map(|shape| {
+            random(shape, rng)
+                .convert(dtype)
+                .unwrap()
+                .tracked()
+                .unwrap()
+        });
         let [u, v, e, weight, matrix, bias] = &inputs;
         let mut values = vec![e.clone(), g.at(1, v)?, g.at(0, u)?];
         for &(kind, a, b) in &self.steps {
             // Later values are chosen more often, so that expressions grow deep.
-            let pick = |choice: usize| &values[values.len() - 1 - (choice % values.len()) * (choice % 3) / 2];
+            let pick = |choice: usize| {
+                &values[values.len() - 1 - (choice % values.len()) * (choice % 3) / 2]
+            };
             let (x, y, end) = (pick(a), pick(b), b % 2);
             let value = match kind {
                 0 => x + y,
@@ -173,7 +203,9 @@ impl Problem {
         };
         let gradients = result.backward_with(&random(result.shape(), rng).convert(dtype)?)?;
         let gradient = |input: &Tensor| {
-            gradients.get(input).map_or_else(|| input.zeros_like(), |found| Ok(found.clone()))
+            gradients
+                .get(input)
+                .map_or_else(|| input.zeros_like(), |found| Ok(found.clone()))
         };
         [Ok(result)]
             .into_iter()
@@ -183,14 +215,22 @@ impl Problem {
     }
 
     fn check_against_stored(&self) -> Result<()> {
-        let (fused, stored) =
-            (self.solve(&self.fused()?, DType::F64)?, self.solve(&self.stored()?, DType::F64)?);
-        fused.iter().zip(&stored).for_each(|(fused, stored)| assert_close(fused, stored, 1e-8));
+        let (fused, stored) = (
+            self.solve(&self.fused()?, DType::F64)?,
+            self.solve(&self.stored()?, DType::F64)?,
+        );
+        fused
+            .iter()
+            .zip(&stored)
+            .for_each(|(fused, stored)| assert_close(fused, stored, 1e-8));
         Ok(())
     }
 
     fn bits(&self, threads: usize) -> Result<Vec<u64>> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
         let results = pool.install(|| self.solve(&self.fused()?, DType::F32))?;
         Ok(results.iter().flat_map(floats).map(f64::to_bits).collect())
     }

@@ -19,46 +19,97 @@ fn graph() -> Result<Topology> {
 const FUNCTIONS: &[(&str, Function)] = &[
     ("arithmetic", |x, y| (x + y) * (x - y)? / positive(y)?),
     ("negate and abs", |x, y| (-x)?.abs()? * y.sign()),
-    ("roots and logarithms", |x, y| positive(x)?.sqrt()? * positive(y)?.log() + positive(x)?.log1p()?),
+    ("roots and logarithms", |x, y| {
+        positive(x)?.sqrt()? * positive(y)?.log() + positive(x)?.log1p()?
+    }),
     ("exponentials", |x, y| x.exp()? * y.expm1()),
     ("waves", |x, y| x.sin()? * y.cos()),
-    ("squashing", |x, y| x.tanh()? * y.sigmoid() + x.softplus()? + x.erf()?),
-    ("rectifiers", |x, y| x.relu()? * y.leaky_relu(0.2) + x.elu(1.5)?),
+    ("squashing", |x, y| {
+        x.tanh()? * y.sigmoid() + x.softplus()? + x.erf()?
+    }),
+    ("rectifiers", |x, y| {
+        x.relu()? * y.leaky_relu(0.2) + x.elu(1.5)?
+    }),
     ("smooth rectifiers", |x, y| x.silu()? * y.gelu()),
-    ("power", |x, y| positive(x)?.pow(y)? + x.pow(2) + positive(y)?.recip()?),
-    ("extremes of pairs", |x, y| x.maximum(y)? * x.minimum(y) + x.clamp(-0.5, 0.5)?),
+    ("power", |x, y| {
+        positive(x)?.pow(y)? + x.pow(2) + positive(y)?.recip()?
+    }),
+    ("extremes of pairs", |x, y| {
+        x.maximum(y)? * x.minimum(y) + x.clamp(-0.5, 0.5)?
+    }),
     ("select", |x, y| x.gt(y)?.select(x * x, y)),
     ("dropout", |x, y| (x * y)?.dropout(0.5, &mut Rng::new(0))),
-    ("broadcast", |x, y| x.unsqueeze(1)?.broadcast([2, 3, 2, 4])? * y.broadcast_explicit([2, 4], &[1])),
-    ("sum and mean", |x, y| x.sum(0)? * y.mean(..) * x.mean_keepdim(1)?),
+    ("broadcast", |x, y| {
+        x.unsqueeze(1)?.broadcast([2, 3, 2, 4])? * y.broadcast_explicit([2, 4], &[1])
+    }),
+    ("sum and mean", |x, y| {
+        x.sum(0)? * y.mean(..) * x.mean_keepdim(1)?
+    }),
     ("product", |x, y| x.prod(0)? * y.prod(..)),
-    ("max and min", |x, y| x.max(0)? * y.min(0) * x.reshape([2, 3, 2])?.max([0, 2])?.unsqueeze(1)?),
+    ("max and min", |x, y| {
+        x.max(0)? * y.min(0) * x.reshape([2, 3, 2])?.max([0, 2])?.unsqueeze(1)?
+    }),
     ("softmax", |x, y| x.softmax(0)? * (x * y)?.log_softmax(1)),
     ("matmul", |x, y| x.matmul(y)?.matmul(x)),
-    ("transposed products", |x, y| x.matmul_transposed(&(x * y)?)?.transposed_matmul(x)),
-    ("batched matmul", |x, y| x.reshape([3, 1, 2, 2])?.matmul(&y.reshape([2, 2, 1])?)),
-    ("batched transposed", |x, y| y.reshape([2, 2])?.matmul_transposed(&x.reshape([3, 2, 2])?)),
-    ("transpose", |x, y| (x * y)?.reshape([3, 2, 2])?.permute(&[2, 0, 1])),
+    ("transposed products", |x, y| {
+        x.matmul_transposed(&(x * y)?)?.transposed_matmul(x)
+    }),
+    ("batched matmul", |x, y| {
+        x.reshape([3, 1, 2, 2])?.matmul(&y.reshape([2, 2, 1])?)
+    }),
+    ("batched transposed", |x, y| {
+        y.reshape([2, 2])?.matmul_transposed(&x.reshape([3, 2, 2])?)
+    }),
+    ("transpose", |x, y| {
+        (x * y)?.reshape([3, 2, 2])?.permute(&[2, 0, 1])
+    }),
     ("slices", |x, y| {
-        x.slice(1, 1..3)?.slice(0, 1..)? * y.slice_step(0, -1, 0, -2) * x.slice_step(1, 0, 4, 3)?.sum(0)?
+        x.slice(1, 1..3)?.slice(0, 1..)?
+            * y.slice_step(0, -1, 0, -2)
+            * x.slice_step(1, 0, 4, 3)?.sum(0)?
     }),
     ("split and concat", |x, y| {
-        Tensor::concat(&[&x.split(1, 2)?[1], &(x * y)?.split_lengths(1, &[1, -1])?[1]], 1)
+        Tensor::concat(
+            &[&x.split(1, 2)?[1], &(x * y)?.split_lengths(1, &[1, -1])?[1]],
+            1,
+        )
     }),
     ("gather", |x, y| {
         x.gather(0, &Tensor::new([[2, 0], [2, -1]])?)? * y.gather(0, &Tensor::new([1, 1, 3, 0])?)
     }),
-    ("gather columns", |x, y| (x * y)?.gather(1, &Tensor::new([3, 3, 0])?)),
-    ("gather elements", |x, y| (x * y)?.gather_elements(1, &Tensor::new([[3, 3], [0, 1]])?)),
+    ("gather columns", |x, y| {
+        (x * y)?.gather(1, &Tensor::new([3, 3, 0])?)
+    }),
+    ("gather elements", |x, y| {
+        (x * y)?.gather_elements(1, &Tensor::new([[3, 3], [0, 1]])?)
+    }),
     ("scatter add", |x, y| {
-        x.scatter(0, &Tensor::new([1, 1])?, &Tensor::stack(&[y, &y.exp()?], 0)?, Combine::Add)?.tanh()
+        x.scatter(
+            0,
+            &Tensor::new([1, 1])?,
+            &Tensor::stack(&[y, &y.exp()?], 0)?,
+            Combine::Add,
+        )?
+        .tanh()
     }),
     ("scatter replace", |x, y| {
-        x.scatter(0, &Tensor::new([1, -2])?, &Tensor::stack(&[y, &y.exp()?], 0)?, Combine::Replace)?.tanh()
+        x.scatter(
+            0,
+            &Tensor::new([1, -2])?,
+            &Tensor::stack(&[y, &y.exp()?], 0)?,
+            Combine::Replace,
+        )?
+        .tanh()
     }),
-    ("sum by node", |x, y| graph()?.mean(&((graph()?.src(x)? * y)? * graph()?.dst(x))?)),
-    ("max by node", |x, y| graph().and_then(|g| g.max(&(g.src(x)? * y * g.dst(x)?)?))),
-    ("edge softmax", |x, y| graph().and_then(|g| g.softmax(&(g.src(x)? * y)?))),
+    ("sum by node", |x, y| {
+        graph()?.mean(&((graph()?.src(x)? * y)? * graph()?.dst(x))?)
+    }),
+    ("max by node", |x, y| {
+        graph().and_then(|g| g.max(&(g.src(x)? * y * g.dst(x)?)?))
+    }),
+    ("edge softmax", |x, y| {
+        graph().and_then(|g| g.softmax(&(g.src(x)? * y)?))
+    }),
 ];
 
 proptest! {
@@ -87,16 +138,26 @@ fn gradient(x: &Tensor, function: impl Fn(&Tensor) -> Result<Tensor>) -> Result<
 
 #[test]
 fn a_gradient_has_its_operands_shape_after_broadcasting() -> Result<()> {
-    let found = gradient(&Tensor::ones([3, 1], DType::F32)?, |x| x * Tensor::ones([2, 3, 4], DType::F32))?;
-    assert_eq!((found.sizes()?, floats(&found)), (&[3, 1][..], vec![8.0; 3]));
+    let found = gradient(&Tensor::ones([3, 1], DType::F32)?, |x| {
+        x * Tensor::ones([2, 3, 4], DType::F32)
+    })?;
+    assert_eq!(
+        (found.sizes()?, floats(&found)),
+        (&[3, 1][..], vec![8.0; 3])
+    );
     Ok(())
 }
 
 #[test]
 fn gathering_a_row_twice_adds_both_gradients_and_keeps_them_sparse() -> Result<()> {
-    let found = gradient(&Tensor::zeros([4, 1], DType::F32)?, |x| x.gather(0, &Tensor::new([2, 0, 2])?))?;
+    let found = gradient(&Tensor::zeros([4, 1], DType::F32)?, |x| {
+        x.gather(0, &Tensor::new([2, 0, 2])?)
+    })?;
     let (ids, rows) = sparse_rows(&found)?.unwrap();
-    assert_eq!((ids.to_vec::<i64>()?, floats(&rows)), (vec![0, 2], vec![1.0, 2.0]));
+    assert_eq!(
+        (ids.to_vec::<i64>()?, floats(&rows)),
+        (vec![0, 2], vec![1.0, 2.0])
+    );
     assert_eq!(floats(&found), [1.0, 0.0, 2.0, 0.0]);
     Ok(())
 }
@@ -106,21 +167,29 @@ fn a_tie_under_max_sends_the_gradient_to_the_first() -> Result<()> {
     let x = Tensor::new([[1.0f32, 5.0], [5.0, 5.0]])?;
     assert_eq!(floats(&gradient(&x, |x| x.max(..))?), [0.0, 1.0, 0.0, 0.0]);
     assert_eq!(floats(&gradient(&x, |x| x.max(0))?), [0.0, 1.0, 1.0, 0.0]);
-    assert_eq!(floats(&gradient(&x, |x| x.maximum(5))?), [0.0, 1.0, 1.0, 1.0]);
+    assert_eq!(
+        floats(&gradient(&x, |x| x.maximum(5))?),
+        [0.0, 1.0, 1.0, 1.0]
+    );
     Ok(())
 }
 
 #[test]
 fn a_product_with_zeros_has_a_finite_gradient() -> Result<()> {
     let x = Tensor::new([[2.0f32, 0.0, 3.0], [0.0, 0.0, 4.0]])?;
-    assert_eq!(floats(&gradient(&x, |x| x.prod(1))?), [0.0, 6.0, 0.0, 0.0, 0.0, 0.0]);
+    assert_eq!(
+        floats(&gradient(&x, |x| x.prod(1))?),
+        [0.0, 6.0, 0.0, 0.0, 0.0, 0.0]
+    );
     Ok(())
 }
 
 #[test]
 fn a_million_chained_operations_can_be_differentiated_and_dropped() -> Result<()> {
     let one = Tensor::scalar(1.0f64)?;
-    let found = gradient(&one, |x| (0..1_000_000).try_fold(x.clone(), |sum, _| sum + &one))?;
+    let found = gradient(&one, |x| {
+        (0..1_000_000).try_fold(x.clone(), |sum, _| sum + &one)
+    })?;
     assert_eq!(floats(&found), [1.0]);
     Ok(())
 }
@@ -148,12 +217,25 @@ fn the_tape_keeps_only_what_gradient_rules_read() -> Result<()> {
 
 #[test]
 fn a_large_relu_keeps_only_flags_and_agrees_with_a_small_one() -> Result<()> {
-    let row = Tensor::new([[-1.0f32, -0.0, 0.0, 2.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e-40]])?;
+    let row = Tensor::new([[
+        -1.0f32,
+        -0.0,
+        0.0,
+        2.0,
+        f32::NAN,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        1e-40,
+    ]])?;
     let solve = |rows: usize| {
         let x = row.broadcast([rows, 8])?.store()?.tracked()?;
         let y = x.relu()?;
         let (values, total) = (to_array(&y)?.downgrade(), y.sum(..)?);
-        let bits = |x: &Tensor| floats(&x.slice(0, rows - 1..).unwrap()).into_iter().map(f64::to_bits);
+        let bits = |x: &Tensor| {
+            floats(&x.slice(0, rows - 1..).unwrap())
+                .into_iter()
+                .map(f64::to_bits)
+        };
         let mut found: Vec<u64> = bits(&y).collect();
         drop(y);
         found.extend(bits(total.backward()?.get(&x).unwrap()));
@@ -177,10 +259,16 @@ fn backward_can_be_called_twice() -> Result<()> {
 
 #[test]
 fn grad_reaches_intermediate_tensors_and_gives_zeros_for_unused_ones() -> Result<()> {
-    let (x, unused) = (Tensor::scalar(3.0f32)?.tracked()?, Tensor::scalar(1.0f32)?.tracked()?);
+    let (x, unused) = (
+        Tensor::scalar(3.0f32)?.tracked()?,
+        Tensor::scalar(1.0f32)?.tracked()?,
+    );
     let square = (&x * &x)?;
     let found = grad(&(&square * &square)?, &[&square, &x, &unused])?;
-    assert_eq!(found.iter().flat_map(floats).collect::<Vec<_>>(), [18.0, 108.0, 0.0]);
+    assert_eq!(
+        found.iter().flat_map(floats).collect::<Vec<_>>(),
+        [18.0, 108.0, 0.0]
+    );
     assert!(grad(&square, &[&x.detach()]).is_err());
     Ok(())
 }

@@ -16,8 +16,14 @@ fn arithmetic_works_on_every_numeric_type() -> Result<()> {
 
 #[test]
 fn wide_integers_keep_all_their_bits() -> Result<()> {
-    assert_eq!((Tensor::scalar(u64::MAX - 2)? / 3u64)?.to_scalar::<u64>()?, (u64::MAX - 2) / 3);
-    assert_eq!((Tensor::scalar(i64::MAX - 2)? + 1)?.to_scalar::<i64>()?, i64::MAX - 1);
+    assert_eq!(
+        (Tensor::scalar(u64::MAX - 2)? / 3u64)?.to_scalar::<u64>()?,
+        (u64::MAX - 2) / 3
+    );
+    assert_eq!(
+        (Tensor::scalar(i64::MAX - 2)? + 1)?.to_scalar::<i64>()?,
+        i64::MAX - 1
+    );
     Ok(())
 }
 
@@ -41,15 +47,26 @@ fn a_plain_number_takes_the_tensors_type_or_is_refused() -> Result<()> {
 fn zero_broadcasts_against_one() -> Result<()> {
     let zeros = |shape: [usize; 2]| Tensor::zeros(shape, DType::F32);
     assert_eq!((zeros([0, 1])? + zeros([1, 3])?)?.shape(), [0, 3]);
-    assert!((zeros([0, 1])? + zeros([2, 3])?).unwrap_err().to_string().contains("[0, 1] and [2, 3]"));
+    assert!(
+        (zeros([0, 1])? + zeros([2, 3])?)
+            .unwrap_err()
+            .to_string()
+            .contains("[0, 1] and [2, 3]")
+    );
     Ok(())
 }
 
 #[test]
 fn broadcast_has_three_modes() -> Result<()> {
     let x = Tensor::new([1, 2, 3])?;
-    assert_eq!(x.broadcast([3, 3])?.to_vec::<i32>()?, [1, 2, 3, 1, 2, 3, 1, 2, 3]);
-    assert_eq!(x.broadcast_explicit([3, 3], &[0])?.to_vec::<i32>()?, [1, 1, 1, 2, 2, 2, 3, 3, 3]);
+    assert_eq!(
+        x.broadcast([3, 3])?.to_vec::<i32>()?,
+        [1, 2, 3, 1, 2, 3, 1, 2, 3]
+    );
+    assert_eq!(
+        x.broadcast_explicit([3, 3], &[0])?.to_vec::<i32>()?,
+        [1, 1, 1, 2, 2, 2, 3, 3, 3]
+    );
     assert_eq!(x.broadcast_bidirectional([2, 1])?.shape(), [2, 3]);
     assert!(x.broadcast([2, 1]).is_err());
     Ok(())
@@ -57,9 +74,20 @@ fn broadcast_has_three_modes() -> Result<()> {
 
 #[test]
 fn convert_joins_every_pair_of_types() -> Result<()> {
-    for (&from, &to) in DType::ALL.iter().flat_map(|from| DType::ALL.iter().map(move |to| (from, to))) {
-        let seven = if from == DType::Bool || to == DType::Bool { 1.0 } else { 7.0 };
-        assert_eq!(floats(&Tensor::new([0, 7])?.convert(from)?.convert(to)?), [0.0, seven], "{from} to {to}");
+    for (&from, &to) in DType::ALL
+        .iter()
+        .flat_map(|from| DType::ALL.iter().map(move |to| (from, to)))
+    {
+        let seven = if from == DType::Bool || to == DType::Bool {
+            1.0
+        } else {
+            7.0
+        };
+        assert_eq!(
+            floats(&Tensor::new([0, 7])?.convert(from)?.convert(to)?),
+            [0.0, seven],
+            "{from} to {to}"
+        );
     }
     Ok(())
 }
@@ -67,16 +95,28 @@ fn convert_joins_every_pair_of_types() -> Result<()> {
 #[test]
 fn a_float_becomes_an_integer_by_truncating_and_saturating() -> Result<()> {
     let x = Tensor::new([1.7f32, -1.7, 1e20, -1e20, f32::NAN, -0.0])?;
-    assert_eq!(x.convert(DType::I16)?.to_vec::<i16>()?, [1, -1, i16::MAX, i16::MIN, 0, 0]);
-    assert_eq!(x.convert(DType::Bool)?.to_vec::<bool>()?, [true, true, true, true, true, false]);
+    assert_eq!(
+        x.convert(DType::I16)?.to_vec::<i16>()?,
+        [1, -1, i16::MAX, i16::MIN, 0, 0]
+    );
+    assert_eq!(
+        x.convert(DType::Bool)?.to_vec::<bool>()?,
+        [true, true, true, true, true, false]
+    );
     Ok(())
 }
 
 #[test]
 fn integers_wrap_on_overflow() -> Result<()> {
-    assert_eq!((Tensor::new([127i8, -128])? + 1)?.to_vec::<i8>()?, [-128, -127]);
+    assert_eq!(
+        (Tensor::new([127i8, -128])? + 1)?.to_vec::<i8>()?,
+        [-128, -127]
+    );
     assert_eq!((Tensor::scalar(0u32)? - 1)?.to_scalar::<u32>()?, u32::MAX);
-    assert_eq!((Tensor::scalar(i64::MIN)? / -1)?.to_scalar::<i64>()?, i64::MIN);
+    assert_eq!(
+        (Tensor::scalar(i64::MIN)? / -1)?.to_scalar::<i64>()?,
+        i64::MIN
+    );
     Ok(())
 }
 
@@ -93,9 +133,16 @@ fn integer_division_floors_and_refuses_zero() -> Result<()> {
 fn max_and_min_pass_nan_on() -> Result<()> {
     for place in 0..20 {
         let x = Tensor::new(
-            (0..20).map(|at| if at == place { f32::NAN } else { at as f32 }).collect::<Vec<_>>(),
+            (0..20)
+                .map(|at| if at == place { f32::NAN } else { at as f32 })
+                .collect::<Vec<_>>(),
         )?;
-        for result in [x.max(0)?, x.min(0)?, x.maximum(3)?.sum(0)?, x.zeros_like()?.minimum(&x)?.sum(0)?] {
+        for result in [
+            x.max(0)?,
+            x.min(0)?,
+            x.maximum(3)?.sum(0)?,
+            x.zeros_like()?.minimum(&x)?.sum(0)?,
+        ] {
             assert!(result.to_scalar::<f32>()?.is_nan());
         }
     }
@@ -104,7 +151,12 @@ fn max_and_min_pass_nan_on() -> Result<()> {
 
 #[test]
 fn sums_of_halves_accumulate_in_f32() -> Result<()> {
-    assert_eq!(Tensor::ones([5000], DType::F16)?.sum(0)?.to_scalar::<f16>()?, f16::from_f32(5000.0));
+    assert_eq!(
+        Tensor::ones([5000], DType::F16)?
+            .sum(0)?
+            .to_scalar::<f16>()?,
+        f16::from_f32(5000.0)
+    );
     Ok(())
 }
 
@@ -121,7 +173,9 @@ fn a_hundred_million_ones_sum_exactly() -> Result<()> {
 fn empty_axes_are_ordinary_input() -> Result<()> {
     for dims in [[0, 3], [3, 0], [0, 0]] {
         let x = Tensor::zeros(dims, DType::F32)?.tracked()?;
-        let y = Tensor::concat(&[x.softmax(1)?, x.tanh()?], 1)?.transpose(0, 1)?.matmul(&x)?;
+        let y = Tensor::concat(&[x.softmax(1)?, x.tanh()?], 1)?
+            .transpose(0, 1)?
+            .matmul(&x)?;
         assert_eq!(y.shape(), [2 * dims[1], dims[1]]);
         assert_eq!(y.sum(..)?.backward()?.get(&x).unwrap().shape(), dims);
         assert_eq!(x.prod(..)?.to_scalar::<f32>()?, 1.0);
@@ -132,24 +186,39 @@ fn empty_axes_are_ordinary_input() -> Result<()> {
 
 #[test]
 fn an_index_out_of_range_is_named_with_its_bound() -> Result<()> {
-    let error = Tensor::arange(5)?.gather(0, &Tensor::new([1, 7])?).unwrap_err();
-    assert_eq!(error.to_string(), "Gather: index 7 is out of range: the count is 5");
+    let error = Tensor::arange(5)?
+        .gather(0, &Tensor::new([1, 7])?)
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "Gather: index 7 is out of range: the count is 5"
+    );
     Ok(())
 }
 
 #[test]
 fn a_failed_write_changes_nothing_and_a_good_one_spares_clones() -> Result<()> {
     let (mut x, values) = (Tensor::new([1, 2, 3])?, Tensor::new([8, 9])?);
-    assert!(x.scatter_in_place(0, &Tensor::new([0, 3])?, &values, Combine::Replace).is_err());
+    assert!(
+        x.scatter_in_place(0, &Tensor::new([0, 3])?, &values, Combine::Replace)
+            .is_err()
+    );
     let before = x.clone();
     x.scatter_in_place(0, &Tensor::new([1, 1])?, &values, Combine::Replace)?;
-    assert_eq!((before.to_vec::<i32>()?, x.to_vec::<i32>()?), (vec![1, 2, 3], vec![1, 9, 3]));
+    assert_eq!(
+        (before.to_vec::<i32>()?, x.to_vec::<i32>()?),
+        (vec![1, 2, 3], vec![1, 9, 3])
+    );
     Ok(())
 }
 
 #[test]
 fn slices_follow_python() -> Result<()> {
-    let slice = |start, end, step| Tensor::arange(6)?.slice_step(0, start, end, step)?.to_vec::<i64>();
+    let slice = |start, end, step| {
+        Tensor::arange(6)?
+            .slice_step(0, start, end, step)?
+            .to_vec::<i64>()
+    };
     assert_eq!(slice(1, 100, 2)?, [1, 3, 5]);
     assert_eq!(slice(-1, isize::MIN, -2)?, [5, 3, 1]);
     assert_eq!(slice(4, 2, 1)?, [0; 0]);
@@ -161,9 +230,18 @@ fn slices_follow_python() -> Result<()> {
 #[test]
 fn an_impossible_shape_is_an_error() -> Result<()> {
     let huge = [1 << 30, 1 << 20];
-    assert_eq!(Tensor::zeros(huge, DType::F32).unwrap_err().kind(), ErrorKind::OutOfMemory);
-    assert_eq!(Tensor::scalar(1.0f32)?.broadcast(huge).unwrap_err().kind(), ErrorKind::OutOfMemory);
-    assert_eq!(Tensor::arange(usize::MAX).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    assert_eq!(
+        Tensor::zeros(huge, DType::F32).unwrap_err().kind(),
+        ErrorKind::OutOfMemory
+    );
+    assert_eq!(
+        Tensor::scalar(1.0f32)?.broadcast(huge).unwrap_err().kind(),
+        ErrorKind::OutOfMemory
+    );
+    assert_eq!(
+        Tensor::arange(usize::MAX).unwrap_err().kind(),
+        ErrorKind::OutOfMemory
+    );
     Ok(())
 }
 
@@ -185,17 +263,37 @@ fn dropout_drops_its_share_and_is_the_same_fused_or_not() -> Result<()> {
 #[test]
 fn fusing_plain_rows_changes_no_bits() -> Result<()> {
     let rng = &mut Rng::new(0);
-    let (x, w, b) = (random([700, 23], rng), random([23, 37], rng), random([37], rng));
+    let (x, w, b) = (
+        random([700, 23], rng),
+        random([23, 37], rng),
+        random([37], rng),
+    );
     let fused = (x.matmul(&w)? + &b)?.tanh()?.log_softmax(1)?;
     assert!(is_deferred(&fused));
-    let row_by_row = (0..700).map(|row| (x.slice(0, row..=row)?.matmul(&w)? + &b)?.tanh()?.log_softmax(1));
-    assert_eq!(floats(&fused), floats(&Tensor::concat(&row_by_row.collect::<Result<Vec<_>>>()?, 0)?));
+    let row_by_row = (0..700).map(|row| {
+        (x.slice(0, row..=row)?.matmul(&w)? + &b)?
+            .tanh()?
+            .log_softmax(1)
+    });
+    assert_eq!(
+        floats(&fused),
+        floats(&Tensor::concat(
+            &row_by_row.collect::<Result<Vec<_>>>()?,
+            0
+        )?)
+    );
     Ok(())
 }
 
 #[test]
 fn symbols_survive_where_they_can_and_are_fresh_elsewhere() -> Result<()> {
-    let x = parameter("x", Type::new(DType::F32, Shape::from_iter([Dim::symbol("n"), Dim::from(6)])));
+    let x = parameter(
+        "x",
+        Type::new(
+            DType::F32,
+            Shape::from_iter([Dim::symbol("n"), Dim::from(6)]),
+        ),
+    );
     let y = (x.matmul(&Tensor::ones([6, 4], DType::F32)?)? + 1)?.reshape([-1, 2, 2])?;
     assert_eq!(y.shape().to_string(), "[n, 2, 2]");
     assert_eq!(Tensor::concat(&[&x, &x], 0)?.shape().to_string(), "[?, 6]");
@@ -206,8 +304,14 @@ fn symbols_survive_where_they_can_and_are_fresh_elsewhere() -> Result<()> {
 #[test]
 fn tensors_print_readably() -> Result<()> {
     let x = Tensor::new([[1.0f32, -2.5], [30.0, 1e-9]])?;
-    assert_eq!(format!("{x:.1}"), "[[   1.0,   -2.5],\n [  30.0, 1.0e-9]] f32 [2, 2]");
-    assert_eq!(Tensor::arange(1000)?.to_string(), "[  0,   1,   2, ..., 997, 998, 999] i64 [1000]");
+    assert_eq!(
+        format!("{x:.1}"),
+        "[[   1.0,   -2.5],\n [  30.0, 1.0e-9]] f32 [2, 2]"
+    );
+    assert_eq!(
+        Tensor::arange(1000)?.to_string(),
+        "[  0,   1,   2, ..., 997, 998, 999] i64 [1000]"
+    );
     assert_eq!(format!("{x:?}"), "Tensor(f32 [2, 2])");
     Ok(())
 }

@@ -13,12 +13,36 @@ const SEEDS: u64 = 10;
 const EPOCHS: usize = 200;
 
 pub const ROWS: &[Row] = &[
-    Row { name: "gcn cora", target: 81.5, run: |folder| whole_graph::<[GcnConv; 2]>(folder, "cora") },
-    Row { name: "gcn citeseer", target: 70.0, run: |folder| whole_graph::<[GcnConv; 2]>(folder, "citeseer") },
-    Row { name: "gat cora", target: 82.0, run: |folder| whole_graph::<[GatConv; 2]>(folder, "cora") },
-    Row { name: "appnp cora", target: 83.0, run: |folder| whole_graph::<(Mlp, Appnp)>(folder, "cora") },
-    Row { name: "sage cora", target: 80.0, run: |folder| whole_graph::<[SageConv; 2]>(folder, "cora") },
-    Row { name: "sage sampled cora", target: 79.0, run: sampled },
+    Row {
+        name: "gcn cora",
+        target: 81.5,
+        run: |folder| whole_graph::<[GcnConv; 2]>(folder, "cora"),
+    },
+    Row {
+        name: "gcn citeseer",
+        target: 70.0,
+        run: |folder| whole_graph::<[GcnConv; 2]>(folder, "citeseer"),
+    },
+    Row {
+        name: "gat cora",
+        target: 82.0,
+        run: |folder| whole_graph::<[GatConv; 2]>(folder, "cora"),
+    },
+    Row {
+        name: "appnp cora",
+        target: 83.0,
+        run: |folder| whole_graph::<(Mlp, Appnp)>(folder, "cora"),
+    },
+    Row {
+        name: "sage cora",
+        target: 80.0,
+        run: |folder| whole_graph::<[SageConv; 2]>(folder, "cora"),
+    },
+    Row {
+        name: "sage sampled cora",
+        target: 79.0,
+        run: sampled,
+    },
 ];
 
 struct Data {
@@ -32,10 +56,14 @@ struct Data {
 fn read(folder: &Path, name: &str) -> Result<Data> {
     let path = folder.join(format!("pyg/{name}.npz"));
     let arrays = sinew::io::read_npz(&path)?;
-    let array =
-        |name: &str| arrays.get(name).ok_or_else(|| Error::custom(format!("no array {name}")).in_file(&path));
+    let array = |name: &str| {
+        arrays
+            .get(name)
+            .ok_or_else(|| Error::custom(format!("no array {name}")).in_file(&path))
+    };
     let (x, y) = (array("x")?, array("y")?);
-    let [train, valid, test] = ["train_mask", "val_mask", "test_mask"].map(|mask| array(mask)?.select(y, -1));
+    let [train, valid, test] =
+        ["train_mask", "val_mask", "test_mask"].map(|mask| array(mask)?.select(y, -1));
     Ok(Data {
         g: Topology::from_edge_index(array("edge_index")?, x)?,
         words: SparseMatrix::from_dense(&(x / x.sum_keepdim(1)?.maximum(1))?)?,
@@ -55,7 +83,10 @@ trait Net: Module + Clone {
 
 impl Net for [GcnConv; 2] {
     fn new(inputs: usize, classes: usize, rng: &mut Rng) -> Result<Self> {
-        Ok([GcnConv::new(inputs, 16, rng)?, GcnConv::new(16, classes, rng)?])
+        Ok([
+            GcnConv::new(inputs, 16, rng)?,
+            GcnConv::new(16, classes, rng)?,
+        ])
     }
 
     fn forward(&self, g: [&Topology; 2], x: &SparseMatrix, cx: &mut Context) -> Result<Tensor> {
@@ -66,7 +97,10 @@ impl Net for [GcnConv; 2] {
 
 impl Net for [SageConv; 2] {
     fn new(inputs: usize, classes: usize, rng: &mut Rng) -> Result<Self> {
-        Ok([SageConv::new(inputs, 16, rng)?, SageConv::new(16, classes, rng)?])
+        Ok([
+            SageConv::new(inputs, 16, rng)?,
+            SageConv::new(16, classes, rng)?,
+        ])
     }
 
     fn forward(&self, g: [&Topology; 2], x: &SparseMatrix, cx: &mut Context) -> Result<Tensor> {
@@ -79,7 +113,10 @@ impl Net for [GatConv; 2] {
     const RATE: f64 = 0.005;
 
     fn new(inputs: usize, classes: usize, rng: &mut Rng) -> Result<Self> {
-        Ok([GatConv::new(inputs, 8, 8, rng)?.dropout(0.6), GatConv::new(64, classes, 1, rng)?.dropout(0.6)])
+        Ok([
+            GatConv::new(inputs, 8, 8, rng)?.dropout(0.6),
+            GatConv::new(64, classes, 1, rng)?.dropout(0.6),
+        ])
     }
 
     fn forward(&self, g: [&Topology; 2], x: &SparseMatrix, cx: &mut Context) -> Result<Tensor> {
@@ -90,11 +127,15 @@ impl Net for [GatConv; 2] {
 
 impl Net for (Mlp, Appnp) {
     fn new(inputs: usize, classes: usize, rng: &mut Rng) -> Result<Self> {
-        Ok((Mlp::new(&[inputs, 64, classes], rng)?.dropout(0.5), Appnp::new(10, 0.1)?))
+        Ok((
+            Mlp::new(&[inputs, 64, classes], rng)?.dropout(0.5),
+            Appnp::new(10, 0.1)?,
+        ))
     }
 
     fn forward(&self, g: [&Topology; 2], x: &SparseMatrix, cx: &mut Context) -> Result<Tensor> {
-        self.1.forward(g[0], &self.0.forward(&cx.dropout(x, 0.5)?, cx)?, cx)
+        self.1
+            .forward(g[0], &self.0.forward(&cx.dropout(x, 0.5)?, cx)?, cx)
     }
 }
 
@@ -105,12 +146,18 @@ fn scores<N: Net>(
 ) -> Result<Vec<f64>> {
     let [_, valid, test] = &data.splits;
     let accuracy = |net: &N, labels| {
-        metrics::accuracy(&net.forward([&data.g; 2], &data.words, &mut Context::inference())?, labels)
+        metrics::accuracy(
+            &net.forward([&data.g; 2], &data.words, &mut Context::inference())?,
+            labels,
+        )
     };
     let score = |seed| {
         let rng = &mut Rng::new(seed);
         let mut net = N::new(data.words.num_columns(), data.classes, rng)?;
-        let (mut adam, mut best) = (Optimizer::adam(N::RATE).weight_decay(5e-4), (0.0, net.clone()));
+        let (mut adam, mut best) = (
+            Optimizer::adam(N::RATE).weight_decay(5e-4),
+            (0.0, net.clone()),
+        );
         for _ in 0..EPOCHS {
             epoch(&mut net, &mut adam, rng)?;
             let accuracy = accuracy(&net, valid)?;
@@ -127,7 +174,10 @@ fn whole_graph<N: Net>(folder: &Path, name: &str) -> Result<Vec<f64>> {
     let data = read(folder, name)?;
     scores(&data, |net: &mut N, adam, rng| {
         let step = adam.minimize(net, rng, |net, cx| {
-            loss::cross_entropy(&net.forward([&data.g; 2], &data.words, cx)?, &data.splits[0])
+            loss::cross_entropy(
+                &net.forward([&data.g; 2], &data.words, cx)?,
+                &data.splits[0],
+            )
         });
         step.map(drop)
     })
@@ -137,7 +187,8 @@ fn whole_graph<N: Net>(folder: &Path, name: &str) -> Result<Vec<f64>> {
 fn sampled(folder: &Path) -> Result<Vec<f64>> {
     let data = read(folder, "cora")?;
     let labels = &data.splits[0];
-    let seeds = Loader::new(Ids::try_from(&labels.ge(0)?.nonzero()?.squeeze(1)?)?, 70)?.shuffle(true);
+    let seeds =
+        Loader::new(Ids::try_from(&labels.ge(0)?.nonzero()?.squeeze(1)?)?, 70)?.shuffle(true);
     let loader = NodeLoader::new(&data.g.index()?, NeighbourSampler::new([5, 5]), seeds)?;
     scores(&data, |net: &mut [SageConv; 2], adam, rng| {
         for sample in loader.epoch(rng)? {

@@ -23,13 +23,18 @@ struct Row {
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let folder = arguments.next().ok_or_else(|| Error::custom("usage: accuracy DATA_DIR [FILTER]"))?;
+    let folder = arguments
+        .next()
+        .ok_or_else(|| Error::custom("usage: accuracy DATA_DIR [FILTER]"))?;
     let filter = arguments.next().unwrap_or_default().to_lowercase();
     let all = || citation::ROWS.iter().chain(tu::ROWS).chain(sst::ROWS);
     let rows: Vec<&Row> = all().filter(|row| row.name.contains(&filter)).collect();
     if rows.is_empty() {
         let names: Vec<&str> = all().map(|row| row.name).collect();
-        return Err(Error::custom(format!("no row holds {filter:?}; the rows are {}", names.join(", "))));
+        return Err(Error::custom(format!(
+            "no row holds {filter:?}; the rows are {}",
+            names.join(", ")
+        )));
     }
 
     let mut missed = Vec::new();
@@ -38,8 +43,12 @@ fn main() -> Result<()> {
         let scores = run(folder.as_ref())?;
         let runs = scores.len() as f64;
         let mean = 100.0 * scores.iter().sum::<f64>() / runs;
-        let deviation =
-            (scores.iter().map(|score| (100.0 * score - mean).powi(2)).sum::<f64>() / runs).sqrt();
+        let deviation = (scores
+            .iter()
+            .map(|score| (100.0 * score - mean).powi(2))
+            .sum::<f64>()
+            / runs)
+            .sqrt();
         println!("{name:20} {mean:.1} ± {deviation:.1} over {runs} runs (target {target:.1})");
         eprintln!("{:20} {:.1?} a run", "", start.elapsed().div_f64(runs));
         if mean < *target {
@@ -49,6 +58,9 @@ fn main() -> Result<()> {
     if missed.is_empty() {
         Ok(())
     } else {
-        Err(Error::custom(format!("below the target: {}", missed.join(", "))))
+        Err(Error::custom(format!(
+            "below the target: {}",
+            missed.join(", ")
+        )))
     }
 }

@@ -1,6 +1,10 @@
 //! Sentiment of parse trees, with the models of the examples `sentiment` and `tree_lstm`.
 
-#![allow(dead_code, clippy::duplicate_mod, reason = "each example is a whole program")]
+#![allow(
+    dead_code,
+    clippy::duplicate_mod,
+    reason = "each example is a whole program"
+)]
 
 #[path = "../sentiment.rs"]
 mod sentiment;

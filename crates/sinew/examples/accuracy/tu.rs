@@ -15,8 +15,16 @@ const FOLDS: usize = 10;
 const EPOCHS: usize = 60;
 
 pub const ROWS: &[Row] = &[
-    Row { name: "gin mutag", target: 82.0, run: |folder| cross_validate(&folder.join("tu/MUTAG"), 5) },
-    Row { name: "gin proteins", target: 72.0, run: |folder| cross_validate(&folder.join("tu/PROTEINS"), 1) },
+    Row {
+        name: "gin mutag",
+        target: 82.0,
+        run: |folder| cross_validate(&folder.join("tu/MUTAG"), 5),
+    },
+    Row {
+        name: "gin proteins",
+        target: 72.0,
+        run: |folder| cross_validate(&folder.join("tu/PROTEINS"), 1),
+    },
 ];
 
 struct Data {
@@ -32,7 +40,10 @@ fn codes(column: &DataColumn) -> Result<(Vec<i64>, usize)> {
     distinct.sort_by(f64::total_cmp);
     distinct.dedup();
     Ok((
-        cells.iter().map(|cell| distinct.partition_point(|other| other < cell) as i64).collect(),
+        cells
+            .iter()
+            .map(|cell| distinct.partition_point(|other| other < cell) as i64)
+            .collect(),
         distinct.len(),
     ))
 }
@@ -44,34 +55,57 @@ fn read(folder: &Path) -> Result<Data> {
     if let Ok(column) = data.nodes().column("node_attributes") {
         let mut values = vec![0.0f32; data.num_nodes() * column.width()];
         for (node, row) in values.chunks_mut(column.width()).enumerate() {
-            column.entries(node)?.for_each(|(feature, value)| row[feature] = value);
+            column
+                .entries(node)?
+                .for_each(|(feature, value)| row[feature] = value);
         }
-        parts.push(Tensor::from_slice(&values, [data.num_nodes(), column.width()])?);
+        parts.push(Tensor::from_slice(
+            &values,
+            [data.num_nodes(), column.width()],
+        )?);
     }
     for column in data.nodes().by_role(Role::Categorical) {
         let (codes, count) = codes(column)?;
-        parts.push(Tensor::new(codes)?.unsqueeze(1)?.eq(Tensor::arange(count))?.convert(DType::F32)?);
+        parts.push(
+            Tensor::new(codes)?
+                .unsqueeze(1)?
+                .eq(Tensor::arange(count))?
+                .convert(DType::F32)?,
+        );
     }
     let x = Tensor::concat(&parts, 1)?;
 
-    let spans = (0..data.num_graphs()).map(|graph| data.graph_nodes(graph)).collect::<Result<Vec<_>>>()?;
+    let spans = (0..data.num_graphs())
+        .map(|graph| data.graph_nodes(graph))
+        .collect::<Result<Vec<_>>>()?;
     let mut graphs = Vec::new();
-    for (part, span) in
-        data.index().split(&spans.iter().map(|span| span.len()).collect::<Vec<_>>())?.into_iter().zip(spans)
+    for (part, span) in data
+        .index()
+        .split(&spans.iter().map(|span| span.len()).collect::<Vec<_>>())?
+        .into_iter()
+        .zip(spans)
     {
         let mut graph = Graph::from_index(part.into_index())?;
         graph.set_node_field("x", &x.slice(0, span)?)?;
         graphs.push(graph);
     }
     let labels = data.graphs().by_role(Role::Label).next();
-    let labels = labels.ok_or_else(|| Error::custom("the graphs have no labels").in_file(folder))?;
-    Ok(Data { graphs, labels: codes(labels)?.0, width: x.size(1)? })
+    let labels =
+        labels.ok_or_else(|| Error::custom("the graphs have no labels").in_file(folder))?;
+    Ok(Data {
+        graphs,
+        labels: codes(labels)?.0,
+        width: x.size(1)?,
+    })
 }
 
 impl Data {
     fn batch(&self, ids: &[usize]) -> Result<(Batch, Tensor)> {
         let labels: Vec<i64> = ids.iter().map(|&id| self.labels[id]).collect();
-        Ok((Batch::new(ids.iter().map(|&id| &self.graphs[id]))?, Tensor::new(labels)?))
+        Ok((
+            Batch::new(ids.iter().map(|&id| &self.graphs[id]))?,
+            Tensor::new(labels)?,
+        ))
     }
 }
 
@@ -85,8 +119,8 @@ module!(Gin { convs, head });
 
 impl Gin {
     fn new(width: usize, rng: &mut Rng) -> Result<Self> {
-        let convs =
-            [width, 32, 32].map(|inputs| GinConv::new(Mlp::new(&[inputs, 32, 32], rng)?.with_batch_norm()?));
+        let convs = [width, 32, 32]
+            .map(|inputs| GinConv::new(Mlp::new(&[inputs, 32, 32], rng)?.with_batch_norm()?));
         Ok(Self {
             convs: convs.into_iter().collect::<Result<_>>()?,
             head: Mlp::new(&[32, 32, 2], rng)?.dropout(0.5),
@@ -105,7 +139,10 @@ impl Gin {
 /// On a small data set, the draw of the folds alone moves the mean by points, so it takes several `draws`.
 fn cross_validate(folder: &Path, draws: u64) -> Result<Vec<f64>> {
     let data = read(folder)?;
-    Ok((0..draws).map(|draw| score_folds(&data, draw)).collect::<Result<Vec<_>>>()?.concat())
+    Ok((0..draws)
+        .map(|draw| score_folds(&data, draw))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 /// Each fold is tested once, on the epoch with the lowest loss on the next fold; the other eight train.
@@ -113,12 +150,22 @@ fn score_folds(data: &Data, draw: u64) -> Result<Vec<f64>> {
     let mut order: Vec<usize> = (0..data.graphs.len()).collect();
     Rng::new(draw).shuffle(&mut order);
     order.sort_by_key(|&id| data.labels[id]);
-    let fold = |fold: usize| order.iter().copied().skip(fold % FOLDS).step_by(FOLDS).collect::<Vec<_>>();
+    let fold = |fold: usize| {
+        order
+            .iter()
+            .copied()
+            .skip(fold % FOLDS)
+            .step_by(FOLDS)
+            .collect::<Vec<_>>()
+    };
 
     let score = |first: usize| {
         let train: Vec<usize> = (first + 2..first + FOLDS).flat_map(fold).collect();
         let even_size = train.len().div_ceil(train.len().div_ceil(128).max(1));
-        let (loader, valid) = (Loader::new(train, even_size)?.shuffle(true), data.batch(&fold(first + 1))?);
+        let (loader, valid) = (
+            Loader::new(train, even_size)?.shuffle(true),
+            data.batch(&fold(first + 1))?,
+        );
         let rng = &mut Rng::new(first as u64);
         let mut model = Gin::new(data.width, rng)?;
         let (mut adam, mut best) = (Optimizer::adam(0.01), (f32::INFINITY, model.clone()));
@@ -129,8 +176,11 @@ fn score_folds(data: &Data, draw: u64) -> Result<Vec<f64>> {
                     loss::cross_entropy(&model.forward(&batch, cx)?, &labels)
                 })?;
             }
-            let loss = loss::cross_entropy(&model.forward(&valid.0, &mut Context::inference())?, &valid.1)?
-                .to_scalar()?;
+            let loss = loss::cross_entropy(
+                &model.forward(&valid.0, &mut Context::inference())?,
+                &valid.1,
+            )?
+            .to_scalar()?;
             if loss < best.0 {
                 best = (loss, model.clone());
             }

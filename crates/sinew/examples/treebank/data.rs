@@ -36,8 +36,11 @@ impl Treebank {
             let next = UNKNOWN + 1 + numbers.len();
             *numbers.entry(word).or_insert(next)
         })?;
-        let held_out =
-            |file| read_sentences(&folder.join(file), |word| *numbers.get(&word).unwrap_or(&UNKNOWN));
+        let held_out = |file| {
+            read_sentences(&folder.join(file), |word| {
+                *numbers.get(&word).unwrap_or(&UNKNOWN)
+            })
+        };
         Ok(Self {
             train,
             dev: held_out("dev.txt")?,
@@ -52,9 +55,16 @@ fn read_sentences(path: &Path, mut number: impl FnMut(String) -> usize) -> Resul
     if !data.is_trees() {
         return Err(Error::custom("it holds no bracketed trees").in_file(path));
     }
-    let (labels, words) = (data.nodes().column("label")?.numbers()?, data.nodes().column("word")?);
-    let spans = (0..data.num_graphs()).map(|graph| data.graph_nodes(graph)).collect::<Result<Vec<_>>>()?;
-    let trees = data.index().split(&Vec::from_iter(spans.iter().map(|nodes| nodes.len())))?;
+    let (labels, words) = (
+        data.nodes().column("label")?.numbers()?,
+        data.nodes().column("word")?,
+    );
+    let spans = (0..data.num_graphs())
+        .map(|graph| data.graph_nodes(graph))
+        .collect::<Result<Vec<_>>>()?;
+    let trees = data
+        .index()
+        .split(&Vec::from_iter(spans.iter().map(|nodes| nodes.len())))?;
     let mut sentences = Vec::new();
     for (tree, nodes) in trees.into_iter().zip(spans) {
         let mut leaves = Vec::new();
@@ -63,9 +73,15 @@ fn read_sentences(path: &Path, mut number: impl FnMut(String) -> usize) -> Resul
             leaves.extend((!word.is_empty()).then(|| (node, number(word.to_lowercase()))));
         }
         // A negative class is a node without a label.
-        let labels =
-            labels[nodes].iter().map(|&label| if label.is_nan() { -1 } else { label as i64 }).collect();
-        sentences.push(Sentence { tree: tree.into_index(), labels, words: leaves });
+        let labels = labels[nodes]
+            .iter()
+            .map(|&label| if label.is_nan() { -1 } else { label as i64 })
+            .collect();
+        sentences.push(Sentence {
+            tree: tree.into_index(),
+            labels,
+            words: leaves,
+        });
     }
     Ok(sentences)
 }
@@ -100,7 +116,9 @@ impl Batch {
             words.extend(sentence.words.iter().map(|&(_, word)| word));
         }
         Ok(Self {
-            sentences: Topology::from_segments(&Vec::from_iter(trees.iter().map(|tree| tree.num_nodes())))?,
+            sentences: Topology::from_segments(&Vec::from_iter(
+                trees.iter().map(|tree| tree.num_nodes()),
+            ))?,
             trees: GraphIndex::join(trees)?.into(),
             roots: Tensor::from_ids(roots)?,
             labels: Tensor::new(labels)?,

@@ -35,7 +35,10 @@ fn accuracy(model: &impl Classifier, sentences: &[Sentence]) -> Result<f64> {
     let mut confusion = Confusion::new();
     for sentences in sentences.chunks(4 * BATCH_SIZE) {
         let batch = Batch::new(sentences)?;
-        confusion.add(&model.logits(&batch, &mut Context::inference())?, &batch.root_labels()?)?;
+        confusion.add(
+            &model.logits(&batch, &mut Context::inference())?,
+            &batch.root_labels()?,
+        )?;
     }
     confusion.accuracy()
 }
@@ -64,15 +67,21 @@ fn train<M: Classifier>(data: &Treebank, seed: u64, report: impl Fn(usize, f64))
 #[allow(dead_code, reason = "the example `accuracy` calls it")]
 pub fn scores<M: Classifier>(folder: &Path) -> Result<Vec<f64>> {
     let data = Treebank::read(folder)?;
-    (0..5).map(|seed| accuracy(&train::<M>(&data, seed, |_, _| {})?, &data.test)).collect()
+    (0..5)
+        .map(|seed| accuracy(&train::<M>(&data, seed, |_, _| {})?, &data.test))
+        .collect()
 }
 
 /// Trains once, on the folder that the command line names.
 pub fn run<M: Classifier>() -> Result<()> {
     let usage = || Error::custom("name the folder that holds train.txt, dev.txt and test.txt");
     let data = Treebank::read(std::env::args_os().nth(1).ok_or_else(usage)?.as_ref())?;
-    let model =
-        train::<M>(&data, 0, |epoch, dev| println!("epoch {epoch}: dev accuracy {:.1}%", 100.0 * dev))?;
-    println!("test accuracy {:.1}%", 100.0 * accuracy(&model, &data.test)?);
+    let model = train::<M>(&data, 0, |epoch, dev| {
+        println!("epoch {epoch}: dev accuracy {:.1}%", 100.0 * dev)
+    })?;
+    println!(
+        "test accuracy {:.1}%",
+        100.0 * accuracy(&model, &data.test)?
+    );
     Ok(())
 }

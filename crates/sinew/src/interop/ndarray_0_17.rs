@@ -30,7 +30,14 @@ pub fn from_ndarray<T: Element, D: Dimension>(array: &ArrayRef<T, D>) -> Result<
 /// # Errors
 /// If `T` is not the tensor's type, or `D` has another number of axes.
 pub fn to_ndarray<T: Element, D: Dimension>(tensor: &Tensor) -> Result<Array<T, D>> {
-    let array = Array::from_shape_vec(tensor.sizes()?, tensor.to_vec()?).and_then(Array::into_dimensionality);
+    let array = Array::from_shape_vec(tensor.sizes()?, tensor.to_vec()?)
+        .and_then(Array::into_dimensionality);
     let axes = D::NDIM.unwrap_or(tensor.rank());
-    array.map_err(|_| error!(Shape, "the shape {} does not fit an array of {axes} axes", tensor.shape()))
+    array.map_err(|_| {
+        error!(
+            Shape,
+            "the shape {} does not fit an array of {axes} axes",
+            tensor.shape()
+        )
+    })
 }

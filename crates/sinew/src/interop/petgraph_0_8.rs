@@ -39,9 +39,15 @@ pub struct FromPetgraph<'a, N, E, Ty: EdgeType, Ix: IndexType> {
 impl<'a, N, E, Ty: EdgeType, Ix: IndexType> FromPetgraph<'a, N, E, Ty, Ix> {
     /// Starts with the structure of `source`.
     pub fn new(source: &'a petgraph::Graph<N, E, Ty, Ix>) -> Self {
-        let ends = source.raw_edges().iter().map(|edge| (edge.source().index(), edge.target().index()));
+        let ends = source
+            .raw_edges()
+            .iter()
+            .map(|edge| (edge.source().index(), edge.target().index()));
         let (src, dst): (Vec<_>, Vec<_>) = ends.unzip();
-        Self { source, graph: Graph::from_edges(source.node_count(), src, dst) }
+        Self {
+            source,
+            graph: Graph::from_edges(source.node_count(), src, dst),
+        }
     }
 
     /// Adds a node field. `row` gives a node's row: a number, or an array of them.
@@ -63,13 +69,22 @@ impl<'a, N, E, Ty: EdgeType, Ix: IndexType> FromPetgraph<'a, N, E, Ty, Ix> {
     }
 
     fn with(self, change: impl FnOnce(&mut Graph) -> Result<()>) -> Self {
-        Self { graph: self.graph.and_then(|mut graph| change(&mut graph).map(|()| graph)), ..self }
+        Self {
+            graph: self
+                .graph
+                .and_then(|mut graph| change(&mut graph).map(|()| graph)),
+            ..self
+        }
     }
 
     /// The graph.
     pub fn build(self) -> Result<Graph> {
         let graph = self.graph?;
-        if Ty::is_directed() { Ok(graph) } else { graph.transformed(&graph.index().with_reverse_edges()?) }
+        if Ty::is_directed() {
+            Ok(graph)
+        } else {
+            graph.transformed(&graph.index().with_reverse_edges()?)
+        }
     }
 }
 
@@ -111,10 +126,16 @@ pub fn to_petgraph<N, E>(
     drop(try_with_capacity::<Node<N>>(graph.num_nodes())?);
     let mut converted = DiGraph::with_capacity(graph.num_nodes(), graph.num_edges());
     for id in 0..graph.num_nodes() {
-        converted.add_node(node(Row { frame: graph.node_frame(), id })?);
+        converted.add_node(node(Row {
+            frame: graph.node_frame(),
+            id,
+        })?);
     }
     for (id, (src, dst)) in graph.index().edges().enumerate() {
-        let weight = edge(Row { frame: graph.edge_frame(), id })?;
+        let weight = edge(Row {
+            frame: graph.edge_frame(),
+            id,
+        })?;
         converted.add_edge(NodeIndex::new(src), NodeIndex::new(dst), weight);
     }
     Ok(converted)

@@ -22,9 +22,17 @@ use sprs::{CsMat, CsMatViewI, SpIndex, TriMat, TriMatViewI};
 
 /// The graph of a square matrix of triplets, with the edges in their order and the values in `field`. Repeated
 /// entries are parallel edges.
-pub fn from_coo<T: Element, I: SpIndex>(matrix: TriMatViewI<'_, T, I>, field: &str) -> Result<Graph> {
+pub fn from_coo<T: Element, I: SpIndex>(
+    matrix: TriMatViewI<'_, T, I>,
+    field: &str,
+) -> Result<Graph> {
     let ids = |ids: &[I]| ids.iter().map(|id| id.index()).collect();
-    from_entries(matrix.shape(), (ids(matrix.row_inds()), ids(matrix.col_inds())), matrix.data(), field)
+    from_entries(
+        matrix.shape(),
+        (ids(matrix.row_inds()), ids(matrix.col_inds())),
+        matrix.data(),
+        field,
+    )
 }
 
 /// The graph of a square CSR or CSC matrix, with the edges in stored order and the values in `field`.
@@ -32,7 +40,10 @@ pub fn from_compressed<T: Element, I: SpIndex, P: SpIndex>(
     matrix: CsMatViewI<'_, T, I, P>,
     field: &str,
 ) -> Result<Graph> {
-    let ends = matrix.iter().map(|(_, (row, column))| (row.index(), column.index())).unzip();
+    let ends = matrix
+        .iter()
+        .map(|(_, (row, column))| (row.index(), column.index()))
+        .unzip();
     from_entries(matrix.shape(), ends, matrix.data(), field)
 }
 
@@ -42,7 +53,11 @@ fn from_entries<T: Element>(
     values: &[T],
     field: &str,
 ) -> Result<Graph> {
-    ensure!(rows == columns, Shape, "the matrix of a graph is square, not {rows} by {columns}");
+    ensure!(
+        rows == columns,
+        Shape,
+        "the matrix of a graph is square, not {rows} by {columns}"
+    );
     let mut graph = Graph::from_edges(rows, src, dst)?;
     graph.set_edge_field(field, Tensor::from_slice(values, [values.len()])?)?;
     Ok(graph)
@@ -52,7 +67,12 @@ fn from_entries<T: Element>(
 pub fn to_coo<T: Element>(graph: &Graph, field: &str) -> Result<TriMat<T>> {
     let (index, size) = (graph.index(), graph.num_nodes());
     let (src, dst) = (index.src().to_vec()?, index.dst().to_vec()?);
-    Ok(TriMat::from_triplets((size, size), src, dst, values(graph, field)?))
+    Ok(TriMat::from_triplets(
+        (size, size),
+        src,
+        dst,
+        values(graph, field)?,
+    ))
 }
 
 /// An entry for each edge, sorted by source and then by destination. `field` must hold one `T` for each edge.
@@ -60,7 +80,11 @@ pub fn to_coo<T: Element>(graph: &Graph, field: &str) -> Result<TriMat<T>> {
 /// # Errors
 /// If there are parallel edges, which this format cannot hold.
 pub fn to_csr<T: Element>(graph: &Graph, field: &str) -> Result<CsMat<T>> {
-    let (values, order, size) = (values(graph, field)?, graph.index().edges_by_src()?, graph.num_nodes());
+    let (values, order, size) = (
+        values(graph, field)?,
+        graph.index().edges_by_src()?,
+        graph.num_nodes(),
+    );
     let (src, dst) = graph.index().edge_ends(&order)?;
     let (mut offsets, mut previous) = (try_filled(size + 1, 0)?, None);
     for (src, dst) in src.iter().zip(&dst) {
@@ -72,12 +96,22 @@ pub fn to_csr<T: Element>(graph: &Graph, field: &str) -> Result<CsMat<T>> {
         offsets[src + 1] += 1;
     }
     (0..size).for_each(|row| offsets[row + 1] += offsets[row]);
-    Ok(CsMat::new((size, size), offsets, dst.to_vec()?, order.iter().map(|edge| values[edge]).collect()))
+    Ok(CsMat::new(
+        (size, size),
+        offsets,
+        dst.to_vec()?,
+        order.iter().map(|edge| values[edge]).collect(),
+    ))
 }
 
 fn values<T: Element>(graph: &Graph, field: &str) -> Result<Vec<T>> {
     let values = graph.edge_field(field)?;
     let is_single = values.sizes()?[1..].iter().all(|&size| size == 1);
-    ensure!(is_single, Shape, "an entry is one number, but the field {field:?} is {}", values.shape());
+    ensure!(
+        is_single,
+        Shape,
+        "an entry is one number, but the field {field:?} is {}",
+        values.shape()
+    );
     values.to_vec().map_err(in_field(field))
 }

@@ -1,17 +1,26 @@
 //! Layers are traced once, with the topology as an input, and called on graphs of any size.
 
-use sinew::function::{Function, Runtime, bipartite_parameter, parameter, shape, topology_parameter};
+use sinew::function::{
+    Function, Runtime, bipartite_parameter, parameter, shape, topology_parameter,
+};
 use sinew::index::generate::power_law;
 use sinew::nn::{Context, GatConv, GcnConv, SageConv};
 use sinew::{Result, Rng, Tensor, Topology};
 use sinew_tests::on_threads;
 use sinew_tests::oracle::{Tolerance, assert_close};
 
-const ROUNDING: Tolerance = Tolerance { atol: 1e-5, rtol: 1e-4 };
+const ROUNDING: Tolerance = Tolerance {
+    atol: 1e-5,
+    rtol: 1e-4,
+};
 
 fn check_traced(model: impl Fn(&Topology, &Tensor) -> Result<Tensor> + Sync) -> Result<()> {
-    let (g, x) = (topology_parameter("graph", "nodes", "edges"), parameter("x", shape!["nodes", 16]));
-    let compiled = Runtime::new().compile(&Function::new("model", &[&g, &x], &[&model(&g, &x)?])?)?;
+    let (g, x) = (
+        topology_parameter("graph", "nodes", "edges"),
+        parameter("x", shape!["nodes", 16]),
+    );
+    let compiled =
+        Runtime::new().compile(&Function::new("model", &[&g, &x], &[&model(&g, &x)?])?)?;
     let rng = &mut Rng::new(1);
     let without_edges = |nodes| Topology::from_edges(nodes, 0..0, 0..0);
     let graphs = [
@@ -29,8 +38,14 @@ fn check_traced(model: impl Fn(&Topology, &Tensor) -> Result<Tensor> + Sync) -> 
         Ok(())
     };
     std::thread::scope(|scope| {
-        let threads: Vec<_> = graphs.iter().chain(&graphs).map(|g| scope.spawn(|| check(g))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+        let threads: Vec<_> = graphs
+            .iter()
+            .chain(&graphs)
+            .map(|g| scope.spawn(|| check(g)))
+            .collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap())
     })
 }
 
@@ -54,11 +69,25 @@ fn so_does_graph_attention() -> Result<()> {
 fn a_layer_traced_on_a_bipartite_parameter_takes_blocks() -> Result<()> {
     let rng = &mut Rng::new(0);
     let conv = SageConv::new(4, 2, rng)?;
-    let (g, x) =
-        (bipartite_parameter("block", "inputs", "outputs", "edges"), parameter("x", shape!["inputs", 4]));
-    let function = Function::new("sage", &[&g, &x], &[&conv.forward(&g, &x, &mut Context::inference())?])?;
-    let (g, x) = (Topology::bipartite(5, 2, [4, 3, 2], [0, 0, 1])?, Tensor::randn([5, 4], rng)?);
+    let (g, x) = (
+        bipartite_parameter("block", "inputs", "outputs", "edges"),
+        parameter("x", shape!["inputs", 4]),
+    );
+    let function = Function::new(
+        "sage",
+        &[&g, &x],
+        &[&conv.forward(&g, &x, &mut Context::inference())?],
+    )?;
+    let (g, x) = (
+        Topology::bipartite(5, 2, [4, 3, 2], [0, 0, 1])?,
+        Tensor::randn([5, 4], rng)?,
+    );
     let direct = conv.forward(&g, &x, &mut Context::inference())?;
-    assert_close("block", &Runtime::new().compile(&function)?.call(&[&g, &x])?[0], &direct, ROUNDING);
+    assert_close(
+        "block",
+        &Runtime::new().compile(&function)?.call(&[&g, &x])?[0],
+        &direct,
+        ROUNDING,
+    );
     Ok(())
 }

@@ -23,20 +23,42 @@ struct Problem {
 fn problems() -> impl Strategy<Value = Problem> {
     let steps = prop::collection::vec((0..KINDS, 0..100usize, 0..100usize), 1..10);
     // The larger sizes are past the one at which element-wise operations fuse.
-    let (nodes, edges) =
-        (prop_oneof![3 => 1..8usize, 1 => 1100..1110usize], prop_oneof![0..12usize, 1200..1210usize]);
-    (steps, nodes, edges, prop_oneof![Just(0), any::<u8>()], any::<u64>())
-        .prop_map(|(steps, nodes, edges, disabled, seed)| Problem { steps, nodes, edges, disabled, seed })
+    let (nodes, edges) = (
+        prop_oneof![3 => 1..8usize, 1 => 1100..1110usize],
+        prop_oneof![0..12usize, 1200..1210usize],
+    );
+    (
+        steps,
+        nodes,
+        edges,
+        prop_oneof![Just(0), any::<u8>()],
+        any::<u64>(),
+    )
+        .prop_map(|(steps, nodes, edges, disabled, seed)| Problem {
+            steps,
+            nodes,
+            edges,
+            disabled,
+            seed,
+        })
 }
 
 /// The scatter that exporters write: one index for each element.
 fn scatter(data: &Tensor, list: &Tensor, values: &Tensor, combine: Combine) -> Result<Tensor> {
-    data.scatter_elements(0, &list.unsqueeze(1)?.broadcast_dynamic(&values.shape_tensor()?)?, values, combine)
+    data.scatter_elements(
+        0,
+        &list
+            .unsqueeze(1)?
+            .broadcast_dynamic(&values.shape_tensor()?)?,
+        values,
+        combine,
+    )
 }
 
 fn choose(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     let [x, y] = ["x", "y"].map(|name| parameter(name, shape!["rows", WIDTH]));
-    let [first, second] = [(&x * y.cos())?, (&y + 1)?].map(|side| Function::new("side", &[&x, &y], &[&side]));
+    let [first, second] =
+        [(&x * y.cos())?, (&y + 1)?].map(|side| Function::new("side", &[&x, &y], &[&side]));
     let has_few_rows = a.shape_tensor()?.slice(0, ..1)?.lt(4)?;
     Ok(branch(&has_few_rows, &first?, &second?, &[a, b])?.remove(0))
 }
@@ -50,8 +72,10 @@ impl Problem {
         let extreme = |combine| if has_gradient { Combine::Add } else { combine };
         let damping = (g.in_degrees(DType::F32)? + 1 + g.out_degrees(DType::F32)?)?.unsqueeze(1)?;
         for &(kind, first, second) in &self.steps {
-            let (a, b) =
-                (&values[values.len() - 1 - first % values.len().min(2)], &values[second % values.len()]);
+            let (a, b) = (
+                &values[values.len() - 1 - first % values.len().min(2)],
+                &values[second % values.len()],
+            );
             let (from, to) = (end(first)?, end(first + 1)?);
             values.push(match kind {
                 0 => (a + b)? * 0.5,
@@ -66,9 +90,11 @@ impl Problem {
                 6 => a - b.mean_keepdim(0),
                 7 => a * b.mean_keepdim(1)?.tanh()?.broadcast_like(a),
                 8 => Tensor::concat(&[&b.split(1, 2)?[1], &a.slice(1, ..WIDTH / 2)?], 1),
-                9 => {
-                    a.unflatten(1, [2, -1])?.transpose(1, 2)?.flatten(0)?.reshape_dynamic(&b.shape_tensor()?)
-                }
+                9 => a
+                    .unflatten(1, [2, -1])?
+                    .transpose(1, 2)?
+                    .flatten(0)?
+                    .reshape_dynamic(&b.shape_tensor()?),
                 10 => a.convert(DType::F64)?.sin()?.convert(DType::F32),
                 11 => a.dropout(0.25, rng),
                 12 => choose(a, b),
@@ -76,10 +102,16 @@ impl Problem {
                 14 => g.sum(&(g.softmax(&g.src(b)?)? * g.src(a))?),
                 15 => scatter(b, &to, &a.gather(0, &from)?, Combine::Add)? / &damping,
                 16 => {
-                    scatter(&a.zeros_like()?, &to, &(a.gather(0, &from)? - b.gather(0, &to))?, Combine::Add)?
-                        / &damping
+                    scatter(
+                        &a.zeros_like()?,
+                        &to,
+                        &(a.gather(0, &from)? - b.gather(0, &to))?,
+                        Combine::Add,
+                    )? / &damping
                 }
-                17 => scatter(b, &to, &a.gather(0, &from)?.sin()?, extreme(Combine::Max))? / &damping,
+                17 => {
+                    scatter(b, &to, &a.gather(0, &from)?.sin()?, extreme(Combine::Max))? / &damping
+                }
                 18 => b.scatter(0, &to, &a.gather(0, &from)?, extreme(Combine::Min))? / &damping,
                 _ => scatter(b, &to, &a.gather(0, &from)?, Combine::Replace),
             }?);
@@ -88,11 +120,14 @@ impl Problem {
     }
 
     fn check(&self, of_gradient: bool) -> Result<()> {
-        let (x, edges) =
-            (parameter("x", shape!["n", WIDTH]), typed_parameter("edges", DType::I64, shape![2, "e"]));
+        let (x, edges) = (
+            parameter("x", shape!["n", WIDTH]),
+            typed_parameter("edges", DType::I64, shape![2, "e"]),
+        );
         let recorded = self.compute(&x, &edges, of_gradient)?;
         let function = match of_gradient {
-            true => Function::new("random", &[&x, &edges], &[&recorded.sin()?.sum(..)?])?.gradient(&["x"])?,
+            true => Function::new("random", &[&x, &edges], &[&recorded.sin()?.sum(..)?])?
+                .gradient(&["x"])?,
             false => Function::new("random", &[&x, &edges], &[&recorded])?,
         };
 
@@ -102,7 +137,11 @@ impl Problem {
             .convert(DType::I64)?
             .minimum(self.nodes - 1)?;
         let direct = self.compute(&x, &edges, of_gradient)?;
-        let direct = if of_gradient { grad(&direct.sin()?.sum(..)?, &[&x])?.remove(0) } else { direct };
+        let direct = if of_gradient {
+            grad(&direct.sin()?.sum(..)?, &[&x])?.remove(0)
+        } else {
+            direct
+        };
 
         let mut runtime = Runtime::new();
         for (bit, (name, _)) in Runtime::new().options().enumerate() {
@@ -115,11 +154,30 @@ impl Problem {
         for (way, results) in [
             ("as recorded", function.call(&arguments)),
             ("compiled", compiled.call(&arguments)),
-            ("from JSON", Function::from_json(&function.to_json()?)?.call(&arguments)),
-            ("from a file", runtime.compile(&sinew::io::load_from(&bytes[..])?)?.call(&arguments)),
-            ("compiled, from JSON", Function::from_json(&compiled.function().to_json()?)?.call(&arguments)),
+            (
+                "from JSON",
+                Function::from_json(&function.to_json()?)?.call(&arguments),
+            ),
+            (
+                "from a file",
+                runtime
+                    .compile(&sinew::io::load_from(&bytes[..])?)?
+                    .call(&arguments),
+            ),
+            (
+                "compiled, from JSON",
+                Function::from_json(&compiled.function().to_json()?)?.call(&arguments),
+            ),
         ] {
-            assert_close(way, &results?[0], &direct, Tolerance { atol: 1e-4, rtol: 1e-4 });
+            assert_close(
+                way,
+                &results?[0],
+                &direct,
+                Tolerance {
+                    atol: 1e-4,
+                    rtol: 1e-4,
+                },
+            );
         }
         Ok(())
     }

@@ -9,7 +9,9 @@ use sinew::{Result, Tensor, Topology};
 use super::{floats, sum_times_c, type_names};
 
 fn stored(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("stored").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("stored")
+        .join(name)
 }
 
 /// The function sums neighbours, multiplies by `[[1, 2], [3, 4]]`, and gives the second column; negated unless
@@ -17,13 +19,24 @@ fn stored(name: &str) -> PathBuf {
 #[test]
 fn functions_of_the_first_format_still_open() -> Result<()> {
     let from_json = Function::from_json(&std::fs::read_to_string(stored("function-1.json"))?)?;
-    let (g, x) =
-        (Topology::from_edges(3, [0, 1, 2], [2, 2, 0])?, Tensor::new([[1f32, 0.0], [0.0, 1.0], [2.0, 2.0]])?);
+    let (g, x) = (
+        Topology::from_edges(3, [0, 1, 2], [2, 2, 0])?,
+        Tensor::new([[1f32, 0.0], [0.0, 1.0], [2.0, 2.0]])?,
+    );
     for function in [from_json, sinew::io::load(stored("function-1.sinew"))?] {
-        assert_eq!(function.find("neighbours").unwrap().type_name(), "AggregateSum");
+        assert_eq!(
+            function.find("neighbours").unwrap().type_name(),
+            "AggregateSum"
+        );
         let compiled = Runtime::new().compile(&function)?;
-        assert_eq!(floats(&compiled.call(&[&g, &x, &Tensor::scalar(true)?])?[0]), [12.0, 0.0, 6.0]);
-        assert_eq!(floats(&compiled.call(&[&g, &x, &Tensor::scalar(false)?])?[0]), [-12.0, 0.0, -6.0]);
+        assert_eq!(
+            floats(&compiled.call(&[&g, &x, &Tensor::scalar(true)?])?[0]),
+            [12.0, 0.0, 6.0]
+        );
+        assert_eq!(
+            floats(&compiled.call(&[&g, &x, &Tensor::scalar(false)?])?[0]),
+            [-12.0, 0.0, -6.0]
+        );
     }
     Ok(())
 }
@@ -32,8 +45,23 @@ fn functions_of_the_first_format_still_open() -> Result<()> {
 fn a_function_is_written_as_readable_json() -> Result<()> {
     let document: serde_json::Value = serde_json::from_str(&sum_times_c()?.to_json()?).unwrap();
     assert_eq!(document["name"], "example");
-    let ops: Vec<_> = document["ops"].as_array().unwrap().iter().map(|entry| &entry["op"]).collect();
-    assert_eq!(ops, ["Parameter", "Parameter", "Parameter", "Add", "Multiply", "Result"]);
+    let ops: Vec<_> = document["ops"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| &entry["op"])
+        .collect();
+    assert_eq!(
+        ops,
+        [
+            "Parameter",
+            "Parameter",
+            "Parameter",
+            "Add",
+            "Multiply",
+            "Result"
+        ]
+    );
     Ok(())
 }
 
@@ -48,8 +76,17 @@ fn a_function_is_saved_to_a_file_alone_or_as_a_field() -> Result<()> {
     let path = folder.path().join("saved.sinew");
     sinew::io::save(&path, &function)?;
     assert_eq!(sinew::io::stored_type(&path)?, "Function");
-    sinew::io::save(&path, &Service { version: 3, function: function.clone() })?;
+    sinew::io::save(
+        &path,
+        &Service {
+            version: 3,
+            function: function.clone(),
+        },
+    )?;
     let loaded: Service = sinew::io::load(&path)?;
-    assert_eq!((loaded.version, type_names(&loaded.function)), (3, type_names(&function)));
+    assert_eq!(
+        (loaded.version, type_names(&loaded.function)),
+        (3, type_names(&function))
+    );
     Ok(())
 }

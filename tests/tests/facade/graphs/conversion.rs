@@ -21,7 +21,10 @@ fn the_same_sends_and_receives_give_the_same_result_on_a_converted_graph() -> Re
     let mut g = weighted()?;
     let message = Message::mul(Field::src("h"), Field::edge("w"), "m");
     g.send(All, &message)?;
-    let (pet, csr) = (to_petgraph(&g, |_| Ok(()), |edge| edge.scalar::<f32>("w"))?, to_csr::<f32>(&g, "w")?);
+    let (pet, csr) = (
+        to_petgraph(&g, |_| Ok(()), |edge| edge.scalar::<f32>("w"))?,
+        to_csr::<f32>(&g, "w")?,
+    );
     let converted = [
         weighted()?,
         FromPetgraph::new(&pet).edge_field("w", |&w| w).build()?,
@@ -31,11 +34,17 @@ fn the_same_sends_and_receives_give_the_same_result_on_a_converted_graph() -> Re
     ];
     for replacement in converted {
         g = replacement;
-        assert_eq!((g.num_nodes(), g.num_edges(), g.pending_edges().len()), (4, 4, 0));
+        assert_eq!(
+            (g.num_nodes(), g.num_edges(), g.pending_edges().len()),
+            (4, 4, 0)
+        );
         g.set_node_field("h", Tensor::new(H)?)?;
         g.send(Pairs([2, 0, 0], [1, 1, 2]), &message)?;
         g.recv([1, 2], Reduce::sum("m", "h"))?;
-        assert_eq!(g.node_field("h")?.to_vec::<f32>()?, [1.0, 205.0, 0.0, 1000.0]);
+        assert_eq!(
+            g.node_field("h")?.to_vec::<f32>()?,
+            [1.0, 205.0, 0.0, 1000.0]
+        );
     }
     Ok(())
 }
@@ -44,13 +53,25 @@ fn the_same_sends_and_receives_give_the_same_result_on_a_converted_graph() -> Re
 fn petgraph_keeps_ids_parallel_edges_and_the_chosen_attributes() -> Result<()> {
     let mut g = weighted()?;
     g.add_edges(2, 1)?;
-    let pet = to_petgraph(&g, |node| Ok((node.id(), node.values::<f32>("h")?)), |edge| Ok(edge.id() as u8))?;
-    let back = FromPetgraph::new(&pet).node_field("h", |(_, h)| [h[0]]).edge_field("id", |&id| id).build()?;
-    assert_eq!((back.index(), back.node_frame().num_columns()), (g.index(), 1));
+    let pet = to_petgraph(
+        &g,
+        |node| Ok((node.id(), node.values::<f32>("h")?)),
+        |edge| Ok(edge.id() as u8),
+    )?;
+    let back = FromPetgraph::new(&pet)
+        .node_field("h", |(_, h)| [h[0]])
+        .edge_field("id", |&id| id)
+        .build()?;
+    assert_eq!(
+        (back.index(), back.node_frame().num_columns()),
+        (g.index(), 1)
+    );
     assert_eq!(back.node_field("h")?.to_vec::<f32>()?, H);
     assert_eq!(back.edge_field("id")?.to_vec::<u8>()?, [0, 1, 2, 3, 4]);
     assert_eq!(
-        to_petgraph(&g, |node| node.scalar::<i64>("h"), |_| Ok(())).unwrap_err().kind(),
+        to_petgraph(&g, |node| node.scalar::<i64>("h"), |_| Ok(()))
+            .unwrap_err()
+            .kind(),
         ErrorKind::DType
     );
     Ok(())
@@ -69,11 +90,27 @@ fn an_undirected_petgraph_gives_both_directions() -> Result<()> {
 fn every_stored_entry_is_an_edge_and_no_edge_is_lost() -> Result<()> {
     let mut g = weighted()?;
     let csr = to_csr::<f32>(&g, "w")?;
-    assert_eq!((csr.indices(), csr.data()), (&[1, 2, 1, 1][..], &[5.0, 0.0, 3.0, 2.0][..]));
-    assert_eq!(from_compressed(csr.slice_outer(1..3), "w").unwrap_err().kind(), ErrorKind::Shape);
+    assert_eq!(
+        (csr.indices(), csr.data()),
+        (&[1, 2, 1, 1][..], &[5.0, 0.0, 3.0, 2.0][..])
+    );
+    assert_eq!(
+        from_compressed(csr.slice_outer(1..3), "w")
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Shape
+    );
     g.add_edges(0, 2)?;
-    assert_eq!(from_coo(to_coo::<f32>(&g, "w")?.view(), "w")?.index(), g.index());
-    assert!(to_csr::<f32>(&g, "w").unwrap_err().message().contains("parallel edges from node 0 to node 2"));
+    assert_eq!(
+        from_coo(to_coo::<f32>(&g, "w")?.view(), "w")?.index(),
+        g.index()
+    );
+    assert!(
+        to_csr::<f32>(&g, "w")
+            .unwrap_err()
+            .message()
+            .contains("parallel edges from node 0 to node 2")
+    );
     let empty = from_compressed(sprs::CsMat::<f32>::zero((0, 0)).view(), "w")?;
     assert_eq!(to_csr::<f32>(&empty, "w")?.shape(), (0, 0));
     Ok(())
@@ -97,6 +134,9 @@ fn an_ndarray_is_accepted_in_any_memory_layout() -> Result<()> {
         assert_eq!(back, view.into_dyn());
     }
     let matrix = from_ndarray(&Array2::<f32>::eye(2))?;
-    assert_eq!(to_ndarray::<f32, Ix1>(&matrix).unwrap_err().kind(), ErrorKind::Shape);
+    assert_eq!(
+        to_ndarray::<f32, Ix1>(&matrix).unwrap_err().kind(),
+        ErrorKind::Shape
+    );
     Ok(())
 }

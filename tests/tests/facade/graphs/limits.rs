@@ -2,7 +2,9 @@
 
 use sinew::function::{Function, Runtime, parameter, topology_parameter};
 use sinew::graph::{Batch, Column, Frame, Graph, Initializer, Message, Reduce};
-use sinew::index::{GraphIndex, Ids, LinkLoader, Loader, NegativeSampler, NeighbourSampler, generate};
+use sinew::index::{
+    GraphIndex, Ids, LinkLoader, Loader, NegativeSampler, NeighbourSampler, generate,
+};
 use sinew::{DType, Result, Rng, Tensor};
 
 const HUGE: [usize; 2] = [1 << 40, usize::MAX];
@@ -55,7 +57,10 @@ fn an_index_refuses_counts_and_ranges_that_cannot_be() -> Result<()> {
 fn samplers_refuse_huge_counts_and_take_huge_limits() -> Result<()> {
     let (graph, rng) = (cycle()?, &mut Rng::new(0));
     for huge in HUGE {
-        let (sampler, negatives) = (NeighbourSampler::new([huge, huge]), NegativeSampler::new(&graph));
+        let (sampler, negatives) = (
+            NeighbourSampler::new([huge, huge]),
+            NegativeSampler::new(&graph),
+        );
         let batches = Loader::new(0..4, huge)?.min_batch_size(huge);
         let links = LinkLoader::new(&graph, sampler.clone(), &graph, batches.clone())?;
         assert_refused!(
@@ -63,13 +68,23 @@ fn samplers_refuse_huge_counts_and_take_huge_limits() -> Result<()> {
             sampler.sample_links(&graph, 0, 0..huge, rng),
             negatives.sample(huge, rng),
             negatives.sample_from(0, huge, rng),
-            links.negatives(negatives, huge)?.epoch(rng)?.next().unwrap(),
+            links
+                .negatives(negatives, huge)?
+                .epoch(rng)?
+                .next()
+                .unwrap(),
             graph.random_walks(0, huge, rng),
             Loader::new(0..huge, 1)?.epoch(rng),
             Loader::new(0..huge, 1)?.shard(0, 2),
         );
         assert_eq!(*sampler.sample(&graph, 0, rng)?.input_ids(), [0, 3, 2]);
-        assert_eq!((batches.epoch(rng)?.count(), graph.full_blocks(huge)?.count()), (1, 1));
+        assert_eq!(
+            (
+                batches.epoch(rng)?.count(),
+                graph.full_blocks(huge)?.count()
+            ),
+            (1, 1)
+        );
         assert_eq!(batches.shard(1, huge)?.epoch(rng)?.next().unwrap(), [1]);
     }
     Ok(())
@@ -80,7 +95,10 @@ fn frames_and_graphs_refuse_huge_row_counts_and_ranges() -> Result<()> {
     let wide = Tensor::zeros([4, 1 << 16], DType::F32)?;
     let (row, mut frame) = (wide.slice(0, ..1)?, Frame::from_fields([("h", &wide)])?);
     let mut g = Graph::from_frames(cycle()?, frame.clone(), Frame::with_rows(4))?;
-    g.set_node_initializer(None, Initializer::new(|_, _, ids| panic!("asked for {} rows", ids.len())));
+    g.set_node_initializer(
+        None,
+        Initializer::new(|_, _, ids| panic!("asked for {} rows", ids.len())),
+    );
     let (message, reduce) = (Message::copy_src("h", "m"), Reduce::sum("m", "h"));
     for huge in HUGE {
         assert_refused!(
@@ -101,7 +119,9 @@ fn frames_and_graphs_refuse_huge_row_counts_and_ranges() -> Result<()> {
             g.remove_nodes(0..huge),
         );
     }
-    assert_refused!(Batch::new([&Graph::from_edges(u32::MAX as usize, 0, 0)?; 2]));
+    assert_refused!(Batch::new(
+        [&Graph::from_edges(u32::MAX as usize, 0, 0)?; 2]
+    ));
     Ok(())
 }
 
@@ -109,7 +129,10 @@ fn frames_and_graphs_refuse_huge_row_counts_and_ranges() -> Result<()> {
 fn a_function_of_huge_shapes_compiles_and_fails_when_called() -> Result<()> {
     let one = Tensor::ones([1, 1], DType::F32)?;
     for huge in HUGE {
-        let (x, g) = (parameter("x", [huge, huge]), topology_parameter("g", huge, huge));
+        let (x, g) = (
+            parameter("x", [huge, huge]),
+            topology_parameter("g", huge, huge),
+        );
         let results = [&x.shape_tensor()?, &g.sum(&g.src(&x)?)?];
         let function = Function::from_json(&Function::new("f", &[&g, &x], &results)?.to_json()?)?;
         let small = sinew::Topology::from_edges(1, 0, 0)?;

@@ -31,13 +31,21 @@ fn negate() -> Apply {
 #[test]
 fn stored_ids_indexes_tensors_columns_and_frames_open() -> Result<()> {
     assert_eq!(open::<Ids>("ids", "Ids")?, [4, 0, 300]);
-    assert_eq!(open::<GraphIndex>("index", "GraphIndex")?, GraphIndex::bipartite(2, 5, [1, 0], [4, 4])?);
+    assert_eq!(
+        open::<GraphIndex>("index", "GraphIndex")?,
+        GraphIndex::bipartite(2, 5, [1, 0], [4, 4])?
+    );
     let tensor: Tensor = open("tensor", "Tensor")?;
     assert_eq!(
         (tensor.sizes()?, tensor.to_vec::<f32>()?),
         (&[2, 2][..], vec![1.5, -2.0, 0.0, f32::INFINITY])
     );
-    assert_eq!(open::<Column>("column", "Column")?.tensor().to_vec::<i64>()?, [i64::MIN, 7]);
+    assert_eq!(
+        open::<Column>("column", "Column")?
+            .tensor()
+            .to_vec::<i64>()?,
+        [i64::MIN, 7]
+    );
     let mut frame: Frame = open("frame", "Frame")?;
     frame.add_rows(1)?;
     assert_eq!(frame.get("weight")?.to_vec::<f64>()?, [0.5, 2.0, -1.0]);
@@ -51,9 +59,17 @@ fn a_stored_graph_keeps_fields_messages_initializers_attributes_and_functions() 
     assert!(g.index().edges().eq([(0, 1), (1, 2), (0, 2)]));
     assert_eq!(g.node_field("h")?.to_vec::<f32>()?, [1.0, 10.0, 100.0]);
     assert_eq!(g.edge_field("w")?.to_vec::<f32>()?, [2.0, 3.0, 2.0]);
-    assert_eq!(g.attribute::<(String, u32)>("source")?, ("survey".into(), 2024));
+    assert_eq!(
+        g.attribute::<(String, u32)>("source")?,
+        ("survey".into(), 2024)
+    );
     assert_eq!(g.pending_edges(), [1, 2]);
-    assert!(g.recv(All, Registered).unwrap_err().message().contains("call `bind`"));
+    assert!(
+        g.recv(All, Registered)
+            .unwrap_err()
+            .message()
+            .contains("call `bind`")
+    );
     registry.add(&negate())?;
     g.bind(&registry)?;
     g.recv(All, Registered)?;
@@ -65,8 +81,12 @@ fn a_stored_graph_keeps_fields_messages_initializers_attributes_and_functions() 
 
 #[test]
 fn a_stored_batch_unbatches_into_the_stored_collection() -> Result<()> {
-    let (batch, graphs): (Batch, Vec<Graph>) = (open("batch", "Batch")?, open("graphs", "list of Graph")?);
-    assert_eq!((batch.node_counts(), batch.edge_counts()?), (vec![2, 0, 1], vec![1, 0, 0]));
+    let (batch, graphs): (Batch, Vec<Graph>) =
+        (open("batch", "Batch")?, open("graphs", "list of Graph")?);
+    assert_eq!(
+        (batch.node_counts(), batch.edge_counts()?),
+        (vec![2, 0, 1], vec![1, 0, 0])
+    );
     assert_eq!(batch.node_field("x")?.to_vec::<u8>()?, [1, 2, 3]);
     assert_eq!(bytes(&batch.unbatch()?)?, bytes(&graphs)?);
     Ok(())
@@ -80,8 +100,11 @@ fn everything_survives_as_a_field_of_a_users_struct_in_any_format() -> Result<()
         batch: Batch,
         empty: (Frame, Graph),
     }
-    let study =
-        Study { graph: load(stored("graph"))?, batch: load(stored("batch"))?, empty: Default::default() };
+    let study = Study {
+        graph: load(stored("graph"))?,
+        batch: load(stored("batch"))?,
+        empty: Default::default(),
+    };
     let (file, json) = (bytes(&study)?, serde_json::to_string(&study).unwrap());
     assert_eq!(bytes(&load_from::<Study>(&file[..])?)?, file);
     assert_eq!(bytes(&serde_json::from_str::<Study>(&json).unwrap())?, file);
@@ -94,9 +117,17 @@ fn saving_a_nameless_closure_says_what_to_do_and_leaves_the_old_file_whole() -> 
     let path = folder.path().join("graph.sinew");
     save(&path, &Graph::from_edges(2, 0, 1)?)?;
     graphs[0].register_message(Message::new(|edges| Ok([("m", edges.src("h")?)])));
-    graphs[1].set_edge_initializer(None, Initializer::new(|shape, dtype, _| Tensor::ones(shape, dtype)));
+    graphs[1].set_edge_initializer(
+        None,
+        Initializer::new(|shape, dtype, _| Tensor::ones(shape, dtype)),
+    );
     for g in graphs {
-        assert!(save(&path, &g).unwrap_err().message().contains("give it one with `named`"));
+        assert!(
+            save(&path, &g)
+                .unwrap_err()
+                .message()
+                .contains("give it one with `named`")
+        );
     }
     assert_eq!(load::<Graph>(&path)?.num_edges(), 1);
     Ok(())
@@ -108,7 +139,10 @@ fn every_truncation_and_every_changed_byte_is_refused() -> Result<()> {
     for position in 0..file.len() {
         let mut changed = file.clone();
         changed[position] ^= 0x10;
-        assert!(load_from::<Graph>(&file[..position]).is_err() && load_from::<Graph>(&changed[..]).is_err());
+        assert!(
+            load_from::<Graph>(&file[..position]).is_err()
+                && load_from::<Graph>(&changed[..]).is_err()
+        );
     }
     Ok(())
 }
@@ -119,14 +153,19 @@ struct Forged<'a>(&'static str, &'a [u8]);
 impl Serialize for Forged<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut body = serializer.serialize_tuple_struct(self.0, self.1.len())?;
-        self.1.iter().try_for_each(|byte| body.serialize_field(byte))?;
+        self.1
+            .iter()
+            .try_for_each(|byte| body.serialize_field(byte))?;
         body.end()
     }
 }
 
 fn body(kind: &str, type_name: &'static str) -> Result<Vec<u8>> {
     const CHECKSUM: usize = 4;
-    let (file, header) = (std::fs::read(stored(kind))?, bytes(&Forged(type_name, &[]))?.len() - CHECKSUM);
+    let (file, header) = (
+        std::fs::read(stored(kind))?,
+        bytes(&Forged(type_name, &[]))?.len() - CHECKSUM,
+    );
     Ok(file[header..file.len() - CHECKSUM].to_vec())
 }
 
@@ -135,12 +174,20 @@ fn a_valid_checksum_does_not_pass_ids_out_of_range_or_absurd_lengths() -> Result
     let body = body("graph", "Graph")?;
     let forge = |position: usize, with: &[u8]| {
         load_from::<Graph>(
-            &bytes(&Forged("Graph", &[&body[..position], with, &body[position + 1..]].concat()))?[..],
+            &bytes(&Forged(
+                "Graph",
+                &[&body[..position], with, &body[position + 1..]].concat(),
+            ))?[..],
         )
     };
     // The body starts with two counts of fields, two node counts, a flag, the number of edges, and their sources.
     assert!(forge(6, &[2]).is_ok());
-    assert!(forge(6, &[3]).unwrap_err().message().contains("node 3 is out of range"));
+    assert!(
+        forge(6, &[3])
+            .unwrap_err()
+            .message()
+            .contains("node 3 is out of range")
+    );
     assert!(forge(5, &[0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f]).is_err());
     Ok(())
 }
@@ -152,15 +199,23 @@ fn a_forged_body_is_refused_or_gives_a_graph_that_works() -> Result<()> {
         let body = body(kind, type_name)?;
         for position in 0..body.len() {
             for with in [&[0][..], &[1], &[2], &[9], &huge] {
-                let file =
-                    bytes(&Forged(type_name, &[&body[..position], with, &body[position + 1..]].concat()))?;
+                let file = bytes(&Forged(
+                    type_name,
+                    &[&body[..position], with, &body[position + 1..]].concat(),
+                ))?;
                 let batch = load_from::<Batch>(&file[..]).inspect(|batch| drop(batch.unbatch()));
-                let Ok(mut g) = batch.map(Batch::into_graph).or_else(|_| load_from(&file[..])) else {
+                let Ok(mut g) = batch
+                    .map(Batch::into_graph)
+                    .or_else(|_| load_from(&file[..]))
+                else {
                     continue;
                 };
                 assert!(g.pending_edges().iter().all(|edge| edge < g.num_edges()));
                 // These may fail, as a field may now have another name, but they must not panic.
-                drop((g.recv(All, Reduce::sum("m", "h").then(negate())), g.send(All, Registered)));
+                drop((
+                    g.recv(All, Reduce::sum("m", "h").then(negate())),
+                    g.send(All, Registered),
+                ));
                 drop((g.add_nodes(1), g.add_edges(0, 0), g.remove_nodes(0)));
                 bytes(&g)?;
                 loaded += 1;

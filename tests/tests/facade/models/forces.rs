@@ -19,8 +19,8 @@ impl Molecules {
     /// Every atom is joined to all of its molecule, itself included: a distance of 0 must do no harm.
     fn random(count: usize, rng: &mut Rng) -> Result<Self> {
         let atoms = count * ATOMS;
-        let pairs =
-            (0..atoms).flat_map(|atom| (0..ATOMS).map(move |other| (atom, atom / ATOMS * ATOMS + other)));
+        let pairs = (0..atoms)
+            .flat_map(|atom| (0..ATOMS).map(move |other| (atom, atom / ATOMS * ATOMS + other)));
         let (src, dst): (Vec<usize>, Vec<usize>) = pairs.unzip();
         Ok(Self {
             g: Topology::from_edges(atoms, src, dst)?,
@@ -31,7 +31,10 @@ impl Molecules {
 
     /// The forces of springs between all atoms, stiffer with each end of element 1.
     fn spring_forces(&self) -> Result<Tensor> {
-        let (g, stiffness) = (&self.g, (0.5 + self.elements.convert(DType::F32)?)?.unsqueeze(1)?);
+        let (g, stiffness) = (
+            &self.g,
+            (0.5 + self.elements.convert(DType::F32)?)?.unsqueeze(1)?,
+        );
         g.sum(
             &((g.src(&self.positions)? - g.dst(&self.positions))?
                 * (g.src(&stiffness)? + g.dst(&stiffness)))?,
@@ -45,7 +48,11 @@ struct Layer {
     update: Mlp,
 }
 
-module!(Layer { message, shift, update });
+module!(Layer {
+    message,
+    shift,
+    update
+});
 
 fn mlp(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Mlp> {
     Ok(Mlp::new(&[inputs, WIDTH, outputs], rng)?.activation(Tensor::silu))
@@ -54,15 +61,29 @@ fn mlp(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Mlp> {
 impl Layer {
     fn new(rng: &mut Rng) -> Result<Self> {
         let message = mlp(2 * WIDTH + 1, WIDTH, rng)?;
-        Ok(Self { message, shift: mlp(WIDTH, 1, rng)?, update: mlp(2 * WIDTH, WIDTH, rng)? })
+        Ok(Self {
+            message,
+            shift: mlp(WIDTH, 1, rng)?,
+            update: mlp(2 * WIDTH, WIDTH, rng)?,
+        })
     }
 
-    fn forward(&self, g: &Topology, [h, positions]: [Tensor; 2], cx: &mut Context) -> Result<[Tensor; 2]> {
+    fn forward(
+        &self,
+        g: &Topology,
+        [h, positions]: [Tensor; 2],
+        cx: &mut Context,
+    ) -> Result<[Tensor; 2]> {
         let offsets = (g.dst(&positions)? - g.src(&positions))?;
         let pairs = Tensor::concat(&[g.dst(&h)?, g.src(&h)?, offsets.norm_keepdim(1)?], 1)?;
         let messages = self.message.forward(&pairs, cx)?;
         let moved = (positions + g.mean(&(offsets * self.shift.forward(&messages, cx))?))?;
-        Ok([(&h + self.update.forward(&Tensor::concat(&[&h, &g.sum(&messages)?], 1)?, cx))?, moved])
+        Ok([
+            (&h + self
+                .update
+                .forward(&Tensor::concat(&[&h, &g.sum(&messages)?], 1)?, cx))?,
+            moved,
+        ])
     }
 }
 
@@ -72,12 +93,19 @@ struct Egnn {
     energy: Mlp,
 }
 
-module!(Egnn { elements, layers, energy });
+module!(Egnn {
+    elements,
+    layers,
+    energy
+});
 
 impl Egnn {
     fn forces(&self, molecules: &Molecules, cx: &mut Context) -> Result<Tensor> {
         let positions = molecules.positions.tracked()?;
-        let mut state = [self.elements.forward(&molecules.elements, cx)?, positions.clone()];
+        let mut state = [
+            self.elements.forward(&molecules.elements, cx)?,
+            positions.clone(),
+        ];
         for layer in &self.layers {
             state = layer.forward(&molecules.g, state, cx)?;
         }
@@ -90,7 +118,11 @@ fn a_network_trained_on_forces_predicts_new_ones_and_turns_with_the_molecule() -
     let rng = &mut Rng::new(0);
     let (train, test) = (Molecules::random(16, rng)?, Molecules::random(8, rng)?);
     let layers = [Layer::new(rng)?, Layer::new(rng)?];
-    let mut net = Egnn { elements: Embedding::new(2, WIDTH, rng)?, layers, energy: mlp(WIDTH, 1, rng)? };
+    let mut net = Egnn {
+        elements: Embedding::new(2, WIDTH, rng)?,
+        layers,
+        energy: mlp(WIDTH, 1, rng)?,
+    };
     let error = |net: &Egnn, molecules: &Molecules, cx: &mut Context| {
         loss::mse(&net.forces(molecules, cx)?, &molecules.spring_forces()?)
     };
@@ -101,12 +133,25 @@ fn a_network_trained_on_forces_predicts_new_ones_and_turns_with_the_molecule() -
         adam.minimize(&mut net, rng, |net, cx| error(net, &train, cx))?;
     }
     let after = error(&net, &test, cx)?.to_scalar::<f32>()?;
-    assert!(after < before / 10.0, "the error went from {before} to {after}");
+    assert!(
+        after < before / 10.0,
+        "the error went from {before} to {after}"
+    );
 
     let turn = (Tensor::new([[2.0f32, -1.0, 2.0], [2.0, 2.0, -1.0], [-1.0, 2.0, 2.0]])? / 3)?;
     let expected = net.forces(&test, cx)?.matmul(&turn)?;
-    let moved =
-        Molecules { positions: (test.positions.matmul(&turn) + Tensor::new([1.0f32, -2.0, 0.5])?)?, ..test };
-    assert_close("forces", &net.forces(&moved, cx)?, &expected, Tolerance { atol: 1e-4, rtol: 1e-4 });
+    let moved = Molecules {
+        positions: (test.positions.matmul(&turn) + Tensor::new([1.0f32, -2.0, 0.5])?)?,
+        ..test
+    };
+    assert_close(
+        "forces",
+        &net.forces(&moved, cx)?,
+        &expected,
+        Tolerance {
+            atol: 1e-4,
+            rtol: 1e-4,
+        },
+    );
     Ok(())
 }

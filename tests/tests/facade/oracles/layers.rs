@@ -40,20 +40,37 @@ struct Attrs<'a> {
 
 impl<'a> Attrs<'a> {
     fn read<T>(case: &'a Case, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let mut attrs =
-            Self { case, unread: case.attrs.as_object().unwrap().keys().map(String::as_str).collect() };
+        let mut attrs = Self {
+            case,
+            unread: case
+                .attrs
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(String::as_str)
+                .collect(),
+        };
         let built = build(&mut attrs)?;
-        assert!(attrs.unread.is_empty(), "{}: unknown settings {:?}", case.name, attrs.unread);
+        assert!(
+            attrs.unread.is_empty(),
+            "{}: unknown settings {:?}",
+            case.name,
+            attrs.unread
+        );
         Ok(built)
     }
 
     fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Option<T> {
         self.unread.remove(name);
-        self.case.attrs.get(name).and_then(|value| serde_json::from_value(value.clone()).unwrap())
+        self.case
+            .attrs
+            .get(name)
+            .and_then(|value| serde_json::from_value(value.clone()).unwrap())
     }
 
     fn get<T: DeserializeOwned>(&mut self, name: &str) -> T {
-        self.optional(name).unwrap_or_else(|| panic!("{}: no setting {name}", self.case.name))
+        self.optional(name)
+            .unwrap_or_else(|| panic!("{}: no setting {name}", self.case.name))
     }
 
     fn is(&mut self, name: &str, value: bool) -> bool {
@@ -111,18 +128,37 @@ struct Convolution {
 /// Loads the case's weights, strictly, and returns the parameters under the case's names.
 fn load(case: &Case, layer: &mut dyn Module) -> Result<BTreeMap<String, Parameter>> {
     layer.load_weights_renamed(
-        &case.params.iter().map(|name| (name.clone(), case.tensor(name))).collect(),
+        &case
+            .params
+            .iter()
+            .map(|name| (name.clone(), case.tensor(name)))
+            .collect(),
         &RENAMES,
     )?;
-    let original = |name: String| RENAMES.iter().fold(name, |name, (old, new)| name.replace(new, old));
-    Ok(layer.parameters().into_iter().map(|(name, parameter)| (original(name), parameter.clone())).collect())
+    let original = |name: String| {
+        RENAMES
+            .iter()
+            .fold(name, |name, (old, new)| name.replace(new, old))
+    };
+    Ok(layer
+        .parameters()
+        .into_iter()
+        .map(|(name, parameter)| (original(name), parameter.clone()))
+        .collect())
 }
 
 /// A context in which each trainable parameter is the case's tracked tensor.
-fn tracking(mut cx: Context, parameters: &BTreeMap<String, Parameter>, given: &Given) -> Result<Context> {
+fn tracking(
+    mut cx: Context,
+    parameters: &BTreeMap<String, Parameter>,
+    given: &Given,
+) -> Result<Context> {
     for (name, parameter) in parameters {
         let value = &given[name.as_str()];
-        assert!(parameter.is_trainable() || !value.is_tracked(), "{name} is not trainable");
+        assert!(
+            parameter.is_trainable() || !value.is_tracked(),
+            "{name} is not trainable"
+        );
         cx.update(parameter, value.clone())?;
     }
     Ok(cx)
@@ -134,7 +170,10 @@ fn convolution(a: &mut Attrs) -> Result<Convolution> {
         ($layer:expr, |$conv:ident, $g:ident, $x:ident, $edges:ident, $cx:ident| $forward:expr) => {{
             let mut $conv = $layer;
             let parameters = load(case, &mut $conv)?;
-            Ok(Convolution { parameters, forward: Box::new(move |$g, $x, $edges, $cx| $forward) })
+            Ok(Convolution {
+                parameters,
+                forward: Box::new(move |$g, $x, $edges, $cx| $forward),
+            })
         }};
         ($layer:expr) => {
             finish!($layer, |conv, g, x, edges, cx| {
@@ -169,8 +208,10 @@ fn convolution(a: &mut Attrs) -> Result<Convolution> {
     }
     macro_rules! gin {
         ($type:ident) => {{
-            let (layer, eps) =
-                ($type::new(Mlp::new(&a.get::<Vec<_>>("mlp"), rng)?)?, a.optional("eps").unwrap_or(0.0));
+            let (layer, eps) = (
+                $type::new(Mlp::new(&a.get::<Vec<_>>("mlp"), rng)?)?,
+                a.optional("eps").unwrap_or(0.0),
+            );
             if a.is("train_eps", true) {
                 layer.with_learned_epsilon(eps)?
             } else {
@@ -209,7 +250,12 @@ fn convolution(a: &mut Attrs) -> Result<Convolution> {
         "GINEConv" => {
             let edge_dim = a.optional("edge_dim");
             let layer = configured!(gin!(GineConv), edge_dim.is_some() => with_edge_features(edge_dim.unwrap(), rng),);
-            finish!(layer, |conv, g, x, edges, cx| conv.forward(g, x, edges.unwrap(), cx))
+            finish!(layer, |conv, g, x, edges, cx| conv.forward(
+                g,
+                x,
+                edges.unwrap(),
+                cx
+            ))
         }
         "SGConv" => finish!(
             SgConv::new(a.get("in_channels"), a.get("out_channels"), a.get("K"), rng)?,
@@ -227,17 +273,28 @@ fn convolution(a: &mut Attrs) -> Result<Convolution> {
             )
         }
         "GatedGraphConv" => {
-            finish!(GatedGraphConv::new(a.get("out_channels"), a.get("num_layers"), rng)?, forward_weighted)
+            finish!(
+                GatedGraphConv::new(a.get("out_channels"), a.get("num_layers"), rng)?,
+                forward_weighted
+            )
         }
         "RGCNConv" => {
-            let (inputs, outputs, relations) =
-                (a.get("in_channels"), a.get("out_channels"), a.get("num_relations"));
+            let (inputs, outputs, relations) = (
+                a.get("in_channels"),
+                a.get("out_channels"),
+                a.get("num_relations"),
+            );
             let layer = match a.optional("num_bases") {
                 Some(bases) => RgcnConv::with_bases(inputs, outputs, relations, bases, rng)?,
                 None => RgcnConv::new(inputs, outputs, relations, rng)?,
             };
             let layer = configured!(layer, a.aggregation(Aggregation::Mean) == Aggregation::Sum => without_normalization(),);
-            finish!(layer, |conv, g, x, edges, cx| conv.forward(g, x, edges.unwrap(), cx))
+            finish!(layer, |conv, g, x, edges, cx| conv.forward(
+                g,
+                x,
+                edges.unwrap(),
+                cx
+            ))
         }
         other => panic!("{}: unknown convolution {other}", case.name),
     }
@@ -245,15 +302,27 @@ fn convolution(a: &mut Attrs) -> Result<Convolution> {
 
 /// The name of a convolution's per-edge input, if it has one.
 fn edge_input(case: &Case) -> Option<&str> {
-    assert!(case.inputs.len() <= 3 && case.inputs[..2] == ["x", "edge_index"], "{}", case.name);
+    assert!(
+        case.inputs.len() <= 3 && case.inputs[..2] == ["x", "edge_index"],
+        "{}",
+        case.name
+    );
     case.inputs.get(2).map(String::as_str)
 }
 
 fn run_convolution(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
-    let Convolution { parameters, forward } = convolution(a)?;
+    let Convolution {
+        parameters,
+        forward,
+    } = convolution(a)?;
     let g = Topology::from_edge_index(&given["edge_index"], &given["x"])?;
     let edges = edge_input(a.case).map(|name| &given[name]);
-    Ok(vec![forward(&g, &given["x"], edges, &mut tracking(Context::inference(), &parameters, given)?)?])
+    Ok(vec![forward(
+        &g,
+        &given["x"],
+        edges,
+        &mut tracking(Context::inference(), &parameters, given)?,
+    )?])
 }
 
 fn run_pool(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
@@ -263,34 +332,43 @@ fn run_pool(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
         "global_max_pool" => Aggregation::Max,
         other => panic!("unknown pooling {other}"),
     };
-    Ok(vec![
-        aggregation.reduce(&Topology::from_groups(&given["batch"], a.get::<usize>("size"))?, &given["x"])?,
-    ])
+    Ok(vec![aggregation.reduce(
+        &Topology::from_groups(&given["batch"], a.get::<usize>("size"))?,
+        &given["x"],
+    )?])
 }
 
 fn run_norm(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
     let (case, x) = (a.case, &given["x"]);
-    let cx = if a.is("training", true) { Context::training(&mut Rng::new(0)) } else { Context::inference() };
+    let cx = if a.is("training", true) {
+        Context::training(&mut Rng::new(0))
+    } else {
+        Context::inference()
+    };
     if case.op == "BatchNorm" {
-        let mut norm =
-            BatchNorm::new(a.get("in_channels"))?.epsilon(a.get("eps")).momentum(a.get("momentum"));
+        let mut norm = BatchNorm::new(a.get("in_channels"))?
+            .epsilon(a.get("eps"))
+            .momentum(a.get("momentum"));
         let mut cx = tracking(cx, &load(case, &mut norm)?, given)?;
         let out = norm.forward(x, &mut cx)?;
         cx.commit(&mut norm)?;
-        let after =
-            case.outputs[1..].iter().map(|name| norm.weights()[name.strip_prefix("after.").unwrap()].clone());
+        let after = case.outputs[1..]
+            .iter()
+            .map(|name| norm.weights()[name.strip_prefix("after.").unwrap()].clone());
         return Ok([out].into_iter().chain(after).collect());
     }
     let mut norm = LayerNorm::new(a.get("in_channels"))?.epsilon(a.get("eps"));
     let cx = &mut tracking(cx, &load(case, &mut norm)?, given)?;
-    Ok(vec![match (a.get::<String>("mode").as_str(), given.get("batch")) {
-        ("node", _) => norm.forward(x, cx)?,
-        ("graph", None) => norm.forward_graph(x, cx)?,
-        ("graph", Some(batch)) => {
-            norm.forward_batch(&Topology::from_groups(batch, batch.max(0)? + 1)?, x, cx)?
-        }
-        (other, _) => panic!("unknown mode {other}"),
-    }])
+    Ok(vec![
+        match (a.get::<String>("mode").as_str(), given.get("batch")) {
+            ("node", _) => norm.forward(x, cx)?,
+            ("graph", None) => norm.forward_graph(x, cx)?,
+            ("graph", Some(batch)) => {
+                norm.forward_batch(&Topology::from_groups(batch, batch.max(0)? + 1)?, x, cx)?
+            }
+            (other, _) => panic!("unknown mode {other}"),
+        },
+    ])
 }
 
 fn run_optimizer(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
@@ -298,8 +376,14 @@ fn run_optimizer(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
         "SGD" if a.is("nesterov", true) => Optimizer::sgd(a.get("lr")).nesterov(a.get("momentum")),
         "SGD" => Optimizer::sgd(a.get("lr")).momentum(a.get("momentum")),
         op => {
-            let ([first, second], new) =
-                (a.get("betas"), if op == "Adam" { Optimizer::adam } else { Optimizer::adamw });
+            let ([first, second], new) = (
+                a.get("betas"),
+                if op == "Adam" {
+                    Optimizer::adam
+                } else {
+                    Optimizer::adamw
+                },
+            );
             new(a.get("lr")).betas(first, second).epsilon(a.get("eps"))
         }
     }
@@ -315,13 +399,20 @@ fn run_optimizer(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
 }
 
 fn run_force_matching(a: &mut Attrs, t: &Given) -> Result<Vec<Tensor>> {
-    let (g, pos) = (Topology::from_edge_index(&t["edge_index"], &t["h"])?, &t["pos"]);
+    let (g, pos) = (
+        Topology::from_edge_index(&t["edge_index"], &t["h"])?,
+        &t["pos"],
+    );
     let square = |x: Tensor| &x * &x;
-    let dist = (square((g.src(pos)? - g.dst(pos))?)?.sum_keepdim(1)? + a.get::<f64>("softening"))?.sqrt()?;
+    let dist = (square((g.src(pos)? - g.dst(pos))?)?.sum_keepdim(1)? + a.get::<f64>("softening"))?
+        .sqrt()?;
     let basis = (square((dist - &t["centers"])?)? * -a.get::<f64>("gamma"))?.exp()?;
     let gate = (basis.matmul_transposed(&t["w1"]) + &t["b1"])?.tanh()?;
     let z = (&t["h"] + g.sum(&(g.src(&t["h"]) * gate)?))?;
-    let energy = (z.matmul_transposed(&t["w2"]) + &t["b2"])?.silu()?.matmul(&t["w3"])?.sum(..)?;
+    let energy = (z.matmul_transposed(&t["w2"]) + &t["b2"])?
+        .silu()?
+        .matmul(&t["w3"])?
+        .sum(..)?;
     let slope = grad(&energy, &[pos])?.remove(0);
     let loss = loss::mse(&slope, &t["target"])?;
     Ok(vec![energy, slope, loss])
@@ -354,19 +445,42 @@ fn force_matching_has_second_derivatives() {
 fn check_compiled(case: &Case) -> Result<()> {
     let symbolic = |name: &str, rows: &str| {
         let tensor = case.tensor(name);
-        let dims = [Dim::symbol(rows)].into_iter().chain(tensor.shape().dims()[1..].iter().copied());
+        let dims = [Dim::symbol(rows)]
+            .into_iter()
+            .chain(tensor.shape().dims()[1..].iter().copied());
         typed_parameter(name, tensor.dtype(), dims.collect::<Shape>())
     };
-    fn arguments<'a>(g: &'a Topology, x: &'a Tensor, edges: &'a Option<Tensor>) -> Vec<&'a dyn Argument> {
-        [g as &dyn Argument, x].into_iter().chain(edges.iter().map(|edges| edges as _)).collect()
+    fn arguments<'a>(
+        g: &'a Topology,
+        x: &'a Tensor,
+        edges: &'a Option<Tensor>,
+    ) -> Vec<&'a dyn Argument> {
+        [g as &dyn Argument, x]
+            .into_iter()
+            .chain(edges.iter().map(|edges| edges as _))
+            .collect()
     }
-    let (g, x) = (topology_parameter("g", "nodes", "edges"), symbolic("x", "nodes"));
+    let (g, x) = (
+        topology_parameter("g", "nodes", "edges"),
+        symbolic("x", "nodes"),
+    );
     let edges = edge_input(case).map(|name| symbolic(name, "edges"));
-    let out = (Attrs::read(case, convolution)?.forward)(&g, &x, edges.as_ref(), &mut Context::inference())?;
-    let compiled =
-        Runtime::new().compile(&Function::new(&case.name, &arguments(&g, &x, &edges), &[&out])?)?;
+    let out = (Attrs::read(case, convolution)?.forward)(
+        &g,
+        &x,
+        edges.as_ref(),
+        &mut Context::inference(),
+    )?;
+    let compiled = Runtime::new().compile(&Function::new(
+        &case.name,
+        &arguments(&g, &x, &edges),
+        &[&out],
+    )?)?;
 
-    let (x, edges) = (case.tensor("x"), edge_input(case).map(|name| case.tensor(name)));
+    let (x, edges) = (
+        case.tensor("x"),
+        edge_input(case).map(|name| case.tensor(name)),
+    );
     let g = Topology::from_edge_index(&case.tensor("edge_index"), &x)?;
     case.check("out", &compiled.call(&arguments(&g, &x, &edges))?[0]);
     Ok(())

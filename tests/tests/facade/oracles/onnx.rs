@@ -15,18 +15,34 @@ fn recorded(family: &str) -> Vec<Case> {
 
 fn models(case: &Case) -> impl Iterator<Item = (&str, OnnxModel)> {
     let decode = |key| OnnxModel::from_bytes(case.tensor(key).to_vec::<u8>().unwrap()).unwrap();
-    case.params.iter().map(move |key| (key.as_str(), decode(key)))
+    case.params
+        .iter()
+        .map(move |key| (key.as_str(), decode(key)))
 }
 
 /// Checks the function as it was recorded, compiled without the fusion of messages, and compiled with it.
 fn check(case: &Case, function: &Function) -> Result<()> {
-    let inputs: Vec<Tensor> = function.parameter_names().map(|name| case.tensor(name)).collect();
+    let inputs: Vec<Tensor> = function
+        .parameter_names()
+        .map(|name| case.tensor(name))
+        .collect();
     let arguments: Vec<&dyn Argument> = inputs.iter().map(|input| input as _).collect();
-    let compiled =
-        |fuse| Runtime::new().with_option("fuse_messages", fuse)?.compile(function)?.call(&arguments);
-    for results in [function.call(&arguments)?, compiled("false")?, compiled("true")?] {
+    let compiled = |fuse| {
+        Runtime::new()
+            .with_option("fuse_messages", fuse)?
+            .compile(function)?
+            .call(&arguments)
+    };
+    for results in [
+        function.call(&arguments)?,
+        compiled("false")?,
+        compiled("true")?,
+    ] {
         assert_eq!(results.len(), case.outputs.len(), "{}", case.name);
-        case.outputs.iter().zip(&results).for_each(|(name, result)| case.check(name, result));
+        case.outputs
+            .iter()
+            .zip(&results)
+            .for_each(|(name, result)| case.check(name, result));
     }
     Ok(())
 }
@@ -43,7 +59,12 @@ fn check_recorded(family: &str) {
             }
         }
     }
-    assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} failed:\n{}",
+        failures.len(),
+        failures.join("\n")
+    );
 }
 
 fn count(function: &Function, op: &str) -> usize {
@@ -53,8 +74,8 @@ fn count(function: &Function, op: &str) -> usize {
 #[test]
 fn exported_models_agree_with_pytorch_with_fusion_on_and_off() {
     for case in cases("onnx") {
-        let checked =
-            onnx::load(folder().join(case.text("file"))).and_then(|function| check(&case, &function));
+        let checked = onnx::load(folder().join(case.text("file")))
+            .and_then(|function| check(&case, &function));
         checked.unwrap_or_else(|error| panic!("{}: {error}", case.name));
     }
 }

@@ -6,7 +6,8 @@ use sinew::{Result, Tensor};
 use sinew_tests::oracle::{Case, cases};
 
 fn attr<T: DeserializeOwned>(case: &Case, name: &str) -> T {
-    T::deserialize(&case.attrs[name]).unwrap_or_else(|error| panic!("{}: {name}: {error}", case.name))
+    T::deserialize(&case.attrs[name])
+        .unwrap_or_else(|error| panic!("{}: {name}: {error}", case.name))
 }
 
 fn broadcast(case: &Case, x: &Tensor) -> Result<Tensor> {
@@ -37,8 +38,16 @@ fn reduce(case: &Case, x: &Tensor) -> Result<Tensor> {
 }
 
 fn matmul(case: &Case, a: &Tensor, b: &Tensor) -> Result<Tensor> {
-    let a = if attr(case, "transpose_a") { a.transpose(-1, -2)? } else { a.clone() };
-    if attr(case, "transpose_b") { a.matmul_transposed(b) } else { a.matmul(b) }
+    let a = if attr(case, "transpose_a") {
+        a.transpose(-1, -2)?
+    } else {
+        a.clone()
+    };
+    if attr(case, "transpose_b") {
+        a.matmul_transposed(b)
+    } else {
+        a.matmul(b)
+    }
 }
 
 fn reshape(case: &Case, x: &Tensor) -> Result<Tensor> {
@@ -55,7 +64,9 @@ fn compute(case: &Case, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
     let axis = || attr(case, "axis");
     let result = match (case.op.as_str(), inputs) {
         ("split", [x]) => return x.split(axis(), attr(case, "num_splits")),
-        ("variadic_split", [x]) => return x.split_lengths(axis(), &attr::<Vec<_>>(case, "lengths")),
+        ("variadic_split", [x]) => {
+            return x.split_lengths(axis(), &attr::<Vec<_>>(case, "lengths"));
+        }
         ("add", [a, b]) => a + b,
         ("subtract", [a, b]) => a - b,
         ("multiply", [a, b]) => a * b,
@@ -69,7 +80,11 @@ fn compute(case: &Case, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         ("softmax", [x]) => x.softmax(axis()),
         ("transpose", [x]) => x.permute(&attr::<Vec<_>>(case, "order")),
         (op, [x]) if op.starts_with("reduce_") => reduce(case, x),
-        (op, _) => panic!("{}: there is no op {op} of {} inputs", case.name, inputs.len()),
+        (op, _) => panic!(
+            "{}: there is no op {op} of {} inputs",
+            case.name,
+            inputs.len()
+        ),
     };
     Ok(vec![result?])
 }
@@ -77,7 +92,10 @@ fn compute(case: &Case, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
 fn check_every_case(run: impl Fn(&Case, &[Tensor]) -> Result<Vec<Tensor>>) {
     for case in cases("ops") {
         case.check_all(|given| {
-            run(&case, &Vec::from_iter(case.inputs.iter().map(|name| given[&**name].clone())))
+            run(
+                &case,
+                &Vec::from_iter(case.inputs.iter().map(|name| given[&**name].clone())),
+            )
         });
     }
 }
@@ -95,9 +113,15 @@ fn every_case_passes_directly() {
 fn every_case_passes_compiled_with_its_inputs_as_parameters() {
     check_every_case(|case, inputs| {
         let named = case.inputs.iter().zip(inputs);
-        let parameters: Vec<_> = named.map(|(name, x)| typed_parameter(name, x.dtype(), x.shape())).collect();
+        let parameters: Vec<_> = named
+            .map(|(name, x)| typed_parameter(name, x.dtype(), x.shape()))
+            .collect();
         let results = compute(case, &parameters)?;
-        let function = Function::new(&case.name, &arguments(&parameters), &Vec::from_iter(&results))?;
+        let function = Function::new(
+            &case.name,
+            &arguments(&parameters),
+            &Vec::from_iter(&results),
+        )?;
         Runtime::new().compile(&function)?.call(&arguments(inputs))
     });
 }
@@ -105,8 +129,17 @@ fn every_case_passes_compiled_with_its_inputs_as_parameters() {
 #[test]
 fn every_case_passes_compiled_with_its_inputs_as_constants() {
     check_every_case(|case, inputs| {
-        let results = compute(case, &inputs.iter().map(constant).collect::<Result<Vec<_>>>()?)?;
-        assert!(results.iter().all(Tensor::is_symbolic), "{} ran before it was compiled", case.name);
-        Runtime::new().compile(&Function::new(&case.name, &[], &Vec::from_iter(&results))?)?.call(&[])
+        let results = compute(
+            case,
+            &inputs.iter().map(constant).collect::<Result<Vec<_>>>()?,
+        )?;
+        assert!(
+            results.iter().all(Tensor::is_symbolic),
+            "{} ran before it was compiled",
+            case.name
+        );
+        Runtime::new()
+            .compile(&Function::new(&case.name, &[], &Vec::from_iter(&results))?)?
+            .call(&[])
     });
 }

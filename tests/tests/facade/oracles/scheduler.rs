@@ -31,14 +31,24 @@ fn parse<T: serde::de::DeserializeOwned>(value: &Value) -> T {
 }
 
 fn message(calls: &Value, style: Style) -> Message {
-    let part = |Call { function, inputs, output }: Call| {
+    let part = |Call {
+                    function,
+                    inputs,
+                    output,
+                }: Call| {
         let (p, q) = (inputs[0].clone(), inputs[inputs.len() - 1].clone());
         match (style, &*function) {
             (Style::Builtins, "copy_src") => Message::copy_src(&p, &output),
             (Style::Builtins, "copy_edge") => Message::copy_edge(&p, &output),
-            (Style::Builtins, "src_times_edge") => Message::mul(Field::src(&p), Field::edge(&q), &output),
-            (Style::Builtins, "src_plus_dst") => Message::add(Field::src(&p), Field::dst(&q), &output),
-            (Style::Builtins, "src_minus_dst") => Message::sub(Field::src(&p), Field::dst(&q), &output),
+            (Style::Builtins, "src_times_edge") => {
+                Message::mul(Field::src(&p), Field::edge(&q), &output)
+            }
+            (Style::Builtins, "src_plus_dst") => {
+                Message::add(Field::src(&p), Field::dst(&q), &output)
+            }
+            (Style::Builtins, "src_minus_dst") => {
+                Message::sub(Field::src(&p), Field::dst(&q), &output)
+            }
             _ => Message::new(move |edges| {
                 let value = match &*function {
                     "copy_src" => edges.src(&p),
@@ -53,16 +63,28 @@ fn message(calls: &Value, style: Style) -> Message {
             }),
         }
     };
-    parse::<Vec<Call>>(calls).into_iter().map(part).reduce(Message::and).unwrap()
+    parse::<Vec<Call>>(calls)
+        .into_iter()
+        .map(part)
+        .reduce(Message::and)
+        .unwrap()
 }
 
 fn reduce(step: &Value, style: Style) -> Reduce {
-    let part = |Call { function, inputs, output }: Call| match (style, &*function) {
+    let part = |Call {
+                    function,
+                    inputs,
+                    output,
+                }: Call| match (style, &*function) {
         (Style::Builtins, "sum") => Reduce::sum(&inputs[0], &output),
         (Style::Builtins, "max") => Reduce::max(&inputs[0], &output),
         (Style::DenseClosures, _) | (_, "ranked_sum") => Reduce::by_degree(move |mail| {
             let messages = mail.messages(&inputs[0])?;
-            let ranks = || (Tensor::arange(mail.degree())? + 1)?.convert(DType::F32)?.unsqueeze(1);
+            let ranks = || {
+                (Tensor::arange(mail.degree())? + 1)?
+                    .convert(DType::F32)?
+                    .unsqueeze(1)
+            };
             let value = match &*function {
                 "sum" => messages.sum(1),
                 "max" => messages.max(1),
@@ -82,14 +104,26 @@ fn reduce(step: &Value, style: Style) -> Reduce {
             Ok([(output.clone(), value?)])
         }),
     };
-    let reduce = parse::<Vec<Call>>(&step["reduce"]).into_iter().map(part).reduce(Reduce::and).unwrap();
-    if step["apply"][0].is_null() { reduce } else { reduce.then(apply(&step["apply"])) }
+    let reduce = parse::<Vec<Call>>(&step["reduce"])
+        .into_iter()
+        .map(part)
+        .reduce(Reduce::and)
+        .unwrap();
+    if step["apply"][0].is_null() {
+        reduce
+    } else {
+        reduce.then(apply(&step["apply"]))
+    }
 }
 
 fn apply(calls: &Value) -> Apply {
     let calls: Vec<Call> = parse(calls);
     Apply::new(move |nodes| {
-        let output = |Call { function, inputs, output }: &Call| {
+        let output = |Call {
+                          function,
+                          inputs,
+                          output,
+                      }: &Call| {
             let value = match &**function {
                 "double" => nodes.get(&inputs[0])? * 2,
                 "increment" => nodes.get(&inputs[0])? + 1,
@@ -119,7 +153,9 @@ macro_rules! with {
 
 fn take_step(g: &mut Graph, case: &Case, step: &Value, style: Style) -> Result<()> {
     let names = step["data"].as_object().into_iter().flatten();
-    let data: Vec<_> = names.map(|(field, name)| (field, case.tensor(name.as_str().unwrap()))).collect();
+    let data: Vec<_> = names
+        .map(|(field, name)| (field, case.tensor(name.as_str().unwrap())))
+        .collect();
     let (field, on_nodes) = (step["field"].as_str(), step["target"] == "node");
     let (send, receive) = (|| message(&step["message"], style), || reduce(step, style));
     match step["step"].as_str().unwrap() {
@@ -140,14 +176,23 @@ fn take_step(g: &mut Graph, case: &Case, step: &Value, style: Style) -> Result<(
         }
         "send" => with!(edges = step["edges"], g.send(edges, send()), Pairs)?,
         "recv" => with!(nodes = step["nodes"], g.recv(nodes, receive()))?,
-        "send_and_recv" => with!(edges = step["edges"], g.send_and_recv(edges, send(), receive()), Pairs)?,
+        "send_and_recv" => with!(
+            edges = step["edges"],
+            g.send_and_recv(edges, send(), receive()),
+            Pairs
+        )?,
         "pull" => with!(nodes = step["nodes"], g.pull(nodes, send(), receive()))?,
         "push" => with!(nodes = step["nodes"], g.push(nodes, send(), receive()))?,
         "update_all" => g.update_all(send(), receive())?,
-        "apply_nodes" => with!(nodes = step["nodes"], g.apply_nodes(nodes, apply(&step["apply"])))?,
-        "apply_edges" => {
-            with!(edges = step["edges"], g.apply_edges(edges, message(&step["apply"], style)), Pairs)?
-        }
+        "apply_nodes" => with!(
+            nodes = step["nodes"],
+            g.apply_nodes(nodes, apply(&step["apply"]))
+        )?,
+        "apply_edges" => with!(
+            edges = step["edges"],
+            g.apply_edges(edges, message(&step["apply"], style)),
+            Pairs
+        )?,
         "clear" => g.clear(),
         other => panic!("unknown step {other}"),
     }
@@ -156,7 +201,12 @@ fn take_step(g: &mut Graph, case: &Case, step: &Value, style: Style) -> Result<(
 
 fn check_frame(case: &Case, frame: &Frame, expected: &Value) {
     let expected = expected.as_object().unwrap();
-    assert_eq!(frame.num_columns(), expected.len(), "{}: {frame:?} against {expected:?}", case.json["name"]);
+    assert_eq!(
+        frame.num_columns(),
+        expected.len(),
+        "{}: {frame:?} against {expected:?}",
+        case.json["name"]
+    );
     for (field, name) in expected {
         case.check(name.as_str().unwrap(), &frame.get(field).unwrap());
     }
@@ -183,8 +233,13 @@ fn run_scripts(style: Style, reload: bool) {
             check_frame(case, g.node_frame(), &after["node"]);
             check_frame(case, g.edge_frame(), &after["edge"]);
             let mut pending = vec![false; g.num_edges()];
-            g.pending_edges().iter().for_each(|edge| pending[edge] = true);
-            case.check(after["pending"].as_str().unwrap(), &Tensor::new(pending).unwrap());
+            g.pending_edges()
+                .iter()
+                .for_each(|edge| pending[edge] = true);
+            case.check(
+                after["pending"].as_str().unwrap(),
+                &Tensor::new(pending).unwrap(),
+            );
         }
     }
 }

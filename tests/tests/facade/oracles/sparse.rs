@@ -7,7 +7,8 @@ use sinew_tests::oracle::{Case, cases};
 
 fn binary(op: &str, a: &Tensor, b: &Tensor) -> Result<Tensor> {
     // After the row, axes align at the end.
-    let lift = |x: &Tensor| (x.rank()..a.rank().max(b.rank())).try_fold(x.clone(), |x, _| x.unsqueeze(1));
+    let lift =
+        |x: &Tensor| (x.rank()..a.rank().max(b.rank())).try_fold(x.clone(), |x, _| x.unsqueeze(1));
     let (a, b) = (lift(a)?, lift(b)?);
     match op {
         "add" => a + b,
@@ -32,10 +33,20 @@ fn reduce(case: &Case, g: &Topology, messages: &Tensor) -> Result<Tensor> {
 fn topology(case: &Case, given: &HashMap<&str, Tensor>) -> Result<Topology> {
     if let Some(lengths) = given.get("lengths") {
         let lengths = lengths.convert(DType::U64)?.to_vec::<u64>()?;
-        return Topology::from_segments(&lengths.iter().map(|&length| length as usize).collect::<Vec<_>>());
+        return Topology::from_segments(
+            &lengths
+                .iter()
+                .map(|&length| length as usize)
+                .collect::<Vec<_>>(),
+        );
     }
     let count = |attr: &str| case.attrs[attr].as_u64().unwrap() as usize;
-    Topology::bipartite(count("num_src"), count("num_dst"), &given["src"], &given["dst"])
+    Topology::bipartite(
+        count("num_src"),
+        count("num_dst"),
+        &given["src"],
+        &given["dst"],
+    )
 }
 
 fn compute(case: &Case, given: &HashMap<&str, Tensor>) -> Result<Tensor> {
@@ -53,8 +64,10 @@ fn compute(case: &Case, given: &HashMap<&str, Tensor>) -> Result<Tensor> {
             ref other => panic!("unknown message {other:?}"),
         },
         "gsddmm" => {
-            let (a, b) =
-                (per_edge(case.text("lhs_target"), "lhs")?, per_edge(case.text("rhs_target"), "rhs")?);
+            let (a, b) = (
+                per_edge(case.text("lhs_target"), "lhs")?,
+                per_edge(case.text("rhs_target"), "rhs")?,
+            );
             binary(case.text("binary"), &a, &b)
         }
         "edge_softmax" => match case.text("norm_by") {

@@ -14,7 +14,12 @@ fn max_depth(case: &Case) -> usize {
 fn the_padded_form_gives_paddles_outputs_and_gradients() {
     for case in cases("tree_conv") {
         case.check_all(|given| {
-            Ok(vec![padded_tree_conv(&given["edges"], &given["nodes"], &given["filter"], max_depth(&case))?])
+            Ok(vec![padded_tree_conv(
+                &given["edges"],
+                &given["nodes"],
+                &given["filter"],
+                max_depth(&case),
+            )?])
         });
     }
 }
@@ -31,12 +36,16 @@ fn without_padding(case: &Case) -> Result<(Topology, Tensor)> {
         }
         rows.extend((tree * size..).take(nodes as usize));
     }
-    Ok((Topology::from_edges(rows.len(), parents, children)?, Tensor::from_ids(rows)?))
+    Ok((
+        Topology::from_edges(rows.len(), parents, children)?,
+        Tensor::from_ids(rows)?,
+    ))
 }
 
 fn join_trees(padded: &Tensor) -> Result<Tensor> {
     padded.reshape(Vec::from_iter(
-        [-1].into_iter().chain(padded.sizes()?[2..].iter().map(|&size| size as isize)),
+        [-1].into_iter()
+            .chain(padded.sizes()?[2..].iter().map(|&size| size as isize)),
     ))
 }
 
@@ -49,11 +58,19 @@ fn a_batch_of_trees_of_different_sizes_gives_them_too() {
     for case in cases("tree_conv") {
         case.check_all(|given| {
             let (trees, rows) = without_padding(&case)?;
-            let out =
-                tree_conv(&trees, &real_rows(&given["nodes"], &rows)?, &given["filter"], max_depth(&case))?;
+            let out = tree_conv(
+                &trees,
+                &real_rows(&given["nodes"], &rows)?,
+                &given["filter"],
+                max_depth(&case),
+            )?;
             let padded = case.tensor("out");
             let zeros = join_trees(&padded.zeros_like()?)?;
-            Ok(vec![zeros.scatter(0, &rows, &out, Combine::Replace)?.reshape_like(&padded)?])
+            Ok(vec![
+                zeros
+                    .scatter(0, &rows, &out, Combine::Replace)?
+                    .reshape_like(&padded)?,
+            ])
         });
     }
 }
@@ -64,11 +81,21 @@ fn a_function_recorded_without_trees_and_stored_gives_them_too() -> Result<()> {
         let (filter, (trees, rows)) = (case.tensor("filter"), without_padding(&case)?);
         let g = topology_parameter("trees", "nodes", "edges");
         let x = typed_parameter("x", filter.dtype(), shape!["nodes", filter.size(0)?]);
-        let function = Function::new("conv", &[&g, &x], &[&tree_conv(&g, &x, &filter, max_depth(&case))?])?;
+        let function = Function::new(
+            "conv",
+            &[&g, &x],
+            &[&tree_conv(&g, &x, &filter, max_depth(&case))?],
+        )?;
         let function = Function::from_json(&function.to_json()?)?;
-        let out =
-            Runtime::new().compile(&function)?.call(&[&trees, &real_rows(&case.tensor("nodes"), &rows)?])?;
-        assert_close(&case.name, &out[0], &real_rows(&case.tensor("out"), &rows)?, case.tolerance);
+        let out = Runtime::new()
+            .compile(&function)?
+            .call(&[&trees, &real_rows(&case.tensor("nodes"), &rows)?])?;
+        assert_close(
+            &case.name,
+            &out[0],
+            &real_rows(&case.tensor("out"), &rows)?,
+            case.tolerance,
+        );
     }
     Ok(())
 }

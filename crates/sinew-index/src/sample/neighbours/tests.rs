@@ -12,9 +12,15 @@ const ALL: usize = NeighbourSampler::ALL;
 
 /// Checks a block against its parent, and returns the parent's ids of each destination's edges, ascending.
 fn checked_rows(graph: &GraphIndex, block: &Block) -> Vec<Vec<usize>> {
-    let (src_ids, dst_ids, all) =
-        (Vec::from_iter(block.src_ids()), Vec::from_iter(block.dst_ids()), pairs(graph));
-    assert_eq!((block.index().num_src(), block.index().num_dst()), (src_ids.len(), dst_ids.len()));
+    let (src_ids, dst_ids, all) = (
+        Vec::from_iter(block.src_ids()),
+        Vec::from_iter(block.dst_ids()),
+        pairs(graph),
+    );
+    assert_eq!(
+        (block.index().num_src(), block.index().num_dst()),
+        (src_ids.len(), dst_ids.len())
+    );
     assert!(src_ids.starts_with(&dst_ids) && block.index().dst().iter().is_sorted());
     let (remembered, remembered_ids) = parent(block.index()).unwrap();
     assert!(same_index(remembered, graph) && Ids::from(remembered_ids) == *block.src_ids());
@@ -33,13 +39,26 @@ fn checked_rows(graph: &GraphIndex, block: &Block) -> Vec<Vec<usize>> {
 }
 
 /// Each destination has as many different edges as it can, of those that are `allowed`.
-fn check_sample(graph: &GraphIndex, sample: &Sample, fanouts: &[usize], allowed: impl Fn(usize) -> bool) {
+fn check_sample(
+    graph: &GraphIndex,
+    sample: &Sample,
+    fanouts: &[usize],
+    allowed: impl Fn(usize) -> bool,
+) {
     assert_eq!(sample.blocks().len(), fanouts.len());
     let mut reached = sample.seed_ids();
     for (block, &fanout) in sample.blocks().iter().rev().zip(fanouts) {
-        assert_eq!(block.dst_ids(), std::mem::replace(&mut reached, block.src_ids()));
+        assert_eq!(
+            block.dst_ids(),
+            std::mem::replace(&mut reached, block.src_ids())
+        );
         for (row, node) in checked_rows(graph, block).iter().zip(block.dst_ids()) {
-            let candidates = graph.in_edges(node).unwrap().into_iter().filter(|&edge| allowed(edge)).count();
+            let candidates = graph
+                .in_edges(node)
+                .unwrap()
+                .into_iter()
+                .filter(|&edge| allowed(edge))
+                .count();
             assert!(row.iter().all(|&edge| allowed(edge)));
             assert_eq!((row.len(), &distinct(row)), (candidates.min(fanout), row));
         }
@@ -104,7 +123,10 @@ proptest! {
 /// The share of 12,000 nodes with four in-edges each that took each subset of them.
 fn frequencies(fanout: usize, weights: Option<[f32; 4]>) -> BTreeMap<Vec<usize>, f64> {
     const STARS: usize = 12_000;
-    let graph = from_pairs(STARS, &Vec::from_iter((0..4 * STARS).map(|edge| (edge % 4, edge / 4))));
+    let graph = from_pairs(
+        STARS,
+        &Vec::from_iter((0..4 * STARS).map(|edge| (edge % 4, edge / 4))),
+    );
     let mut sampler = NeighbourSampler::new([fanout]);
     if let Some(weights) = weights {
         sampler = sampler.weights(weights.repeat(STARS)).unwrap();
@@ -112,7 +134,9 @@ fn frequencies(fanout: usize, weights: Option<[f32; 4]>) -> BTreeMap<Vec<usize>,
     let sample = sampler.sample(&graph, 0..STARS, &mut Rng::new(1)).unwrap();
     let mut shares = BTreeMap::new();
     for row in checked_rows(&graph, &sample.blocks()[0]) {
-        *shares.entry(row.iter().map(|edge| edge % 4).collect()).or_default() += 1.0 / STARS as f64;
+        *shares
+            .entry(row.iter().map(|edge| edge % 4).collect())
+            .or_default() += 1.0 / STARS as f64;
     }
     shares
 }
@@ -121,7 +145,12 @@ fn frequencies(fanout: usize, weights: Option<[f32; 4]>) -> BTreeMap<Vec<usize>,
 fn every_subset_of_neighbours_is_equally_likely() {
     for shares in [frequencies(2, None), frequencies(2, Some([3.0; 4]))] {
         assert_eq!(shares.len(), 6);
-        assert!(shares.values().all(|share| (share - 1.0 / 6.0).abs() < 0.012), "{shares:?}");
+        assert!(
+            shares
+                .values()
+                .all(|share| (share - 1.0 / 6.0).abs() < 0.012),
+            "{shares:?}"
+        );
     }
 }
 
@@ -132,24 +161,44 @@ fn weighted_edges_are_drawn_in_proportion_without_replacement() {
     assert_eq!(shares.len(), 3);
     for (subset, share) in shares {
         let (a, b): (f64, f64) = (chances[subset[0]], chances[subset[1]]);
-        assert!((share - a * b / (1.0 - a) - a * b / (1.0 - b)).abs() < 0.016, "{subset:?}: {share}");
+        assert!(
+            (share - a * b / (1.0 - a) - a * b / (1.0 - b)).abs() < 0.016,
+            "{subset:?}: {share}"
+        );
     }
 }
 
 #[test]
 fn an_isolated_node_gives_no_edges() {
-    let sample =
-        NeighbourSampler::new([2, ALL]).sample(&from_pairs(3, &[(0, 1)]), 2, &mut Rng::new(0)).unwrap();
-    assert!(sample.blocks().iter().all(|block| block.edge_ids().is_empty()) && *sample.input_ids() == [2]);
-    assert!(NeighbourSampler::new([2]).sample(&GraphIndex::new(), [], &mut Rng::new(0)).is_ok());
+    let sample = NeighbourSampler::new([2, ALL])
+        .sample(&from_pairs(3, &[(0, 1)]), 2, &mut Rng::new(0))
+        .unwrap();
+    assert!(
+        sample
+            .blocks()
+            .iter()
+            .all(|block| block.edge_ids().is_empty())
+            && *sample.input_ids() == [2]
+    );
+    assert!(
+        NeighbourSampler::new([2])
+            .sample(&GraphIndex::new(), [], &mut Rng::new(0))
+            .is_ok()
+    );
 }
 
 #[test]
 fn repeated_seeds_give_repeated_output_rows() {
     let graph = power_law(50, 2000, &mut Rng::new(0)).unwrap();
-    let sample = NeighbourSampler::new([3, 20]).sample(&graph, [7, 9, 7], &mut Rng::new(0)).unwrap();
+    let sample = NeighbourSampler::new([3, 20])
+        .sample(&graph, [7, 9, 7], &mut Rng::new(0))
+        .unwrap();
     check_sample(&graph, &sample, &[3, 20], |_| true);
-    for rows in sample.blocks().iter().map(|block| checked_rows(&graph, block)) {
+    for rows in sample
+        .blocks()
+        .iter()
+        .map(|block| checked_rows(&graph, block))
+    {
         assert_eq!(rows[0], rows[2]);
     }
 }
@@ -157,15 +206,24 @@ fn repeated_seeds_give_repeated_output_rows() {
 #[test]
 fn the_same_seed_gives_the_same_blocks_at_any_thread_count() {
     let run = |threads, seed| {
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            let graph = power_law(20_000, 100_000, &mut Rng::new(0)).unwrap();
-            let sample =
-                NeighbourSampler::new([10, 10]).sample(&graph, 0..3000, &mut Rng::new(seed)).unwrap();
-            let (first, all) = (&sample.blocks()[0], pairs(&graph));
-            let old_sources = first.index().src().into_iter().map(|src| first.src_ids().get(src));
-            assert!(old_sources.eq(first.edge_ids().iter().map(|edge| Some(all[edge].0))));
-            sample
-        })
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap()
+            .install(|| {
+                let graph = power_law(20_000, 100_000, &mut Rng::new(0)).unwrap();
+                let sample = NeighbourSampler::new([10, 10])
+                    .sample(&graph, 0..3000, &mut Rng::new(seed))
+                    .unwrap();
+                let (first, all) = (&sample.blocks()[0], pairs(&graph));
+                let old_sources = first
+                    .index()
+                    .src()
+                    .into_iter()
+                    .map(|src| first.src_ids().get(src));
+                assert!(old_sources.eq(first.edge_ids().iter().map(|edge| Some(all[edge].0))));
+                sample
+            })
     };
     let alone = run(1, 5);
     assert!(alone == run(4, 5) && alone != run(1, 6));
@@ -177,33 +235,57 @@ fn rows_of_any_length_are_sampled_evenly() {
     for (degree, fanout) in [(20, 12), (64, 7), (65, 30)] {
         let edges = Vec::from_iter((0..degree * STARS).map(|edge| (edge % degree, edge / degree)));
         let graph = from_pairs(STARS, &edges);
-        let sample = NeighbourSampler::new([fanout]).sample(&graph, 0..STARS, &mut Rng::new(2)).unwrap();
+        let sample = NeighbourSampler::new([fanout])
+            .sample(&graph, 0..STARS, &mut Rng::new(2))
+            .unwrap();
         check_sample(&graph, &sample, &[fanout], |_| true);
         let mut times = vec![0.0; degree];
-        sample.blocks()[0].edge_ids().iter().for_each(|edge| times[edge % degree] += 1.0);
+        sample.blocks()[0]
+            .edge_ids()
+            .iter()
+            .for_each(|edge| times[edge % degree] += 1.0);
         let chance = fanout as f64 / degree as f64;
-        let (mean, deviation) = (STARS as f64 * chance, (STARS as f64 * chance * (1.0 - chance)).sqrt());
-        assert!(times.iter().all(|times| (times - mean).abs() < 4.0 * deviation), "{times:?}");
+        let (mean, deviation) = (
+            STARS as f64 * chance,
+            (STARS as f64 * chance * (1.0 - chance)).sqrt(),
+        );
+        assert!(
+            times
+                .iter()
+                .all(|times| (times - mean).abs() < 4.0 * deviation),
+            "{times:?}"
+        );
     }
 }
 
 #[test]
 fn repeats_and_hidden_links_hold_across_pieces_of_work() {
     let (graph, mut rng) = (power_law(700, 3000, &mut Rng::new(0)).unwrap(), Rng::new(0));
-    let (sampler, seeds) = (NeighbourSampler::new([2, 3]), Vec::from_iter((0..600).chain([5])));
+    let (sampler, seeds) = (
+        NeighbourSampler::new([2, 3]),
+        Vec::from_iter((0..600).chain([5])),
+    );
     for block in sampler.sample(&graph, seeds, &mut rng).unwrap().blocks() {
         let rows = checked_rows(&graph, block);
         assert_eq!(rows[5], rows[600]);
     }
     let ((src, dst), all) = (graph.edge_ends(0..500).unwrap(), pairs(&graph));
     let around = sampler.sample_links(&graph, src, dst, &mut rng).unwrap();
-    let hidden = edges_where(&graph, |a, b| all[..500].contains(&(a, b)) || all[..500].contains(&(b, a)));
-    check_sample(&graph, around.sample(), &[2, 3], |edge| hidden.binary_search(&edge).is_err());
+    let hidden = edges_where(&graph, |a, b| {
+        all[..500].contains(&(a, b)) || all[..500].contains(&(b, a))
+    });
+    check_sample(&graph, around.sample(), &[2, 3], |edge| {
+        hidden.binary_search(&edge).is_err()
+    });
 }
 
 #[test]
 fn a_refused_call_names_the_cause_and_draws_nothing() {
-    let (graph, sampler, mut rng) = (from_pairs(2, &[(0, 1)]), NeighbourSampler::new([1]), Rng::new(0));
+    let (graph, sampler, mut rng) = (
+        from_pairs(2, &[(0, 1)]),
+        NeighbourSampler::new([1]),
+        Rng::new(0),
+    );
     let refusal = |result: Result<Sample>| result.unwrap_err().to_string();
     assert_eq!(
         refusal(sampler.sample(&graph, 0..usize::MAX, &mut rng)),
@@ -218,6 +300,10 @@ fn a_refused_call_names_the_cause_and_draws_nothing() {
         refusal(sampler.sample(&GraphIndex::bipartite(1, 1, 0, 0).unwrap(), 0, &mut rng))
             .contains("bipartite")
     );
-    assert!([-1.0, f32::NAN, f32::INFINITY].iter().all(|&weight| sampler.clone().weights([weight]).is_err()));
+    assert!(
+        [-1.0, f32::NAN, f32::INFINITY]
+            .iter()
+            .all(|&weight| sampler.clone().weights([weight]).is_err())
+    );
     assert_eq!(rng, Rng::new(0));
 }

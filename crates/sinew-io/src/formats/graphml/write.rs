@@ -19,7 +19,8 @@ struct Key<'a> {
 
 impl Key<'_> {
     fn kind(&self) -> &'static str {
-        let is_whole = |number: &f64| number.is_nan() || (number.fract() == 0.0 && number.abs() < 1e15);
+        let is_whole =
+            |number: &f64| number.is_nan() || (number.fract() == 0.0 && number.abs() < 1e15);
         match &self.numbers {
             Some(numbers) if numbers.iter().all(is_whole) => "long",
             Some(_) => "double",
@@ -40,12 +41,21 @@ impl Key<'_> {
 
 pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) -> Result<()> {
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(out, r#"<graphml xmlns="http://graphml.graphdrawing.org/xmlns">"#)?;
+    writeln!(
+        out,
+        r#"<graphml xmlns="http://graphml.graphdrawing.org/xmlns">"#
+    )?;
     let graph_keys = declare(out, "graph", data.graphs(), warnings)?;
     let node_keys = declare(out, "node", data.nodes(), warnings)?;
     let edge_keys = declare(out, "edge", data.edges(), warnings)?;
-    let direction = if data.is_directed() { "directed" } else { "undirected" };
-    let ([src, dst], id) = (data.ends(), |node: usize| escape(&data.node_ids().cell(node)));
+    let direction = if data.is_directed() {
+        "directed"
+    } else {
+        "undirected"
+    };
+    let ([src, dst], id) = (data.ends(), |node: usize| {
+        escape(&data.node_ids().cell(node))
+    });
     for graph in 0..data.num_graphs() {
         write!(
             out,
@@ -81,7 +91,11 @@ fn declare<'a>(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Key<'a>>> {
     let mut keys = Vec::new();
-    for column in table.columns().iter().filter(|column| column.role() != Some(Role::Id)) {
+    for column in table
+        .columns()
+        .iter()
+        .filter(|column| column.role() != Some(Role::Id))
+    {
         if column.kind() == ColumnKind::Sparse {
             warnings.push(format!(
                 "left out the sparse {level} column {:?}, which GraphML cannot hold",
@@ -90,9 +104,16 @@ fn declare<'a>(
             continue;
         }
         let numbers = column.plain_numbers();
-        let key = Key { id: format!("{level}{}", keys.len()), column, numbers };
+        let key = Key {
+            id: format!("{level}{}", keys.len()),
+            column,
+            numbers,
+        };
         let (id, name, kind) = (&key.id, escape(column.name())?, key.kind());
-        writeln!(out, r#"  <key id="{id}" for="{level}" attr.name="{name}" attr.type="{kind}"/>"#)?;
+        writeln!(
+            out,
+            r#"  <key id="{id}" for="{level}" attr.name="{name}" attr.type="{kind}"/>"#
+        )?;
         keys.push(key);
     }
     Ok(keys)
@@ -110,8 +131,16 @@ fn write_data(out: &mut dyn Write, keys: &[Key], row: usize) -> Result<()> {
 
 /// Line breaks and tabs become references too, since a reader turns them into spaces in an attribute.
 fn escape(text: &str) -> Result<String> {
-    let is_forbidden =
-        |c: char| (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{fffe}' | '\u{ffff}');
-    ensure!(!text.contains(is_forbidden), Unsupported, "XML cannot hold the control character in {text:?}");
-    Ok(quick_xml::escape::escape(text).replace('\t', "&#9;").replace('\n', "&#10;").replace('\r', "&#13;"))
+    let is_forbidden = |c: char| {
+        (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{fffe}' | '\u{ffff}')
+    };
+    ensure!(
+        !text.contains(is_forbidden),
+        Unsupported,
+        "XML cannot hold the control character in {text:?}"
+    );
+    Ok(quick_xml::escape::escape(text)
+        .replace('\t', "&#9;")
+        .replace('\n', "&#10;")
+        .replace('\r', "&#13;"))
 }

@@ -21,8 +21,14 @@ fn customers() -> Result<GraphData> {
             let (source, target) = (at % 40, (at + 1 + at / 40 * 6) % 40);
             serde_json::json!({"source": source, "target": target, "minutes": 1 + at % 3})
         };
-        let (nodes, links) = (Vec::from_iter((0..40).map(node)), Vec::from_iter((0..80).map(link)));
-        fs::write(&graph, serde_json::json!({"nodes": nodes, "links": links}).to_string())?;
+        let (nodes, links) = (
+            Vec::from_iter((0..40).map(node)),
+            Vec::from_iter((0..80).map(link)),
+        );
+        fs::write(
+            &graph,
+            serde_json::json!({"nodes": nodes, "links": links}).to_string(),
+        )?;
         fs::write(
             &bags,
             String::from_iter((0..40).map(|id| format!("{id},{}\n", ["slow", "dear"][id % 2]))),
@@ -36,31 +42,54 @@ fn molecules() -> Result<GraphData> {
     stored("data-molecules", || {
         let table = |header: &str, rows, row: &dyn Fn(usize) -> String| {
             let file = tempfile::NamedTempFile::new()?;
-            fs::write(&file, (0..rows).fold(header.to_owned(), |text, at| text + "\n" + &row(at)))?;
+            fs::write(
+                &file,
+                (0..rows).fold(header.to_owned(), |text, at| text + "\n" + &row(at)),
+            )?;
             read_table(&file, &ReadOptions::new())
         };
-        let bonds =
-            table("a,b,bond", 40, &|at| format!("{},{},b{}", at / 2 * 3, at / 2 * 3 + 1 + at % 2, at % 3))?;
-        let atoms = table("atom,molecule,element", 60, &|at| format!("{at},{},e{}", at / 3, at % 4))?;
-        let graphs = table("molecule,toxic,mass", 20, &|at| format!("{at},{},{at}.5", at % 2))?;
-        let bonds =
-            Table::new(bonds.columns().iter().map(|column| column.clone().with_role(Role::Categorical)))?;
-        GraphData::from_tables(&bonds, Some(&atoms), &ReadOptions::new())?.into_graphs("molecule", &graphs)
+        let bonds = table("a,b,bond", 40, &|at| {
+            format!("{},{},b{}", at / 2 * 3, at / 2 * 3 + 1 + at % 2, at % 3)
+        })?;
+        let atoms = table("atom,molecule,element", 60, &|at| {
+            format!("{at},{},e{}", at / 3, at % 4)
+        })?;
+        let graphs = table("molecule,toxic,mass", 20, &|at| {
+            format!("{at},{},{at}.5", at % 2)
+        })?;
+        let bonds = Table::new(
+            bonds
+                .columns()
+                .iter()
+                .map(|column| column.clone().with_role(Role::Categorical)),
+        )?;
+        GraphData::from_tables(&bonds, Some(&atoms), &ReadOptions::new())?
+            .into_graphs("molecule", &graphs)
     })
 }
 
 fn sentences() -> Result<GraphData> {
     stored("data-sentences", || {
         let file = tempfile::NamedTempFile::new()?;
-        let tree =
-            |at: usize| format!("({} (1 a) (1 (1 {}) (1 film)))\n", at % 3, ["dull", "fair", "fine"][at % 3]);
+        let tree = |at: usize| {
+            format!(
+                "({} (1 a) (1 (1 {}) (1 film)))\n",
+                at % 3,
+                ["dull", "fair", "fine"][at % 3]
+            )
+        };
         fs::write(&file, String::from_iter((0..21).map(tree)))?;
         read_graphs(&file, &ReadOptions::new())
     })
 }
 
 fn small() -> TrainOptions {
-    TrainOptions::new().hidden(4).layers(2).epochs(2).seed(3).baselines(false)
+    TrainOptions::new()
+        .hidden(4)
+        .layers(2)
+        .epochs(2)
+        .seed(3)
+        .baselines(false)
 }
 
 /// What a model says of each row, and its scores on the test rows that its seed picks.
@@ -73,16 +102,32 @@ fn answers(model: &Model, data: &GraphData) -> Result<Tensor> {
         let predictions = model.predict(data)?;
         for row in 0..predictions.num_rows() {
             numbers.extend(predictions.value(row));
-            numbers.extend(predictions.probabilities(row).map(|chances| f64::from(chances[0])));
+            numbers.extend(
+                predictions
+                    .probabilities(row)
+                    .map(|chances| f64::from(chances[0])),
+            );
         }
     }
     Tensor::from_slice(&numbers, [numbers.len()])
 }
 
-fn check(name: &str, data: &GraphData, roles: Roles, options: TrainOptions) -> Result<Architecture> {
-    let model = stored(&format!("model-{name}"), || Ok(train(data, &roles, &options, |_| Continue(()))?.0))?;
+fn check(
+    name: &str,
+    data: &GraphData,
+    roles: Roles,
+    options: TrainOptions,
+) -> Result<Architecture> {
+    let model = stored(&format!("model-{name}"), || {
+        Ok(train(data, &roles, &options, |_| Continue(()))?.0)
+    })?;
     let found = answers(&model, data)?;
-    assert_close(name, &found, &stored(&format!("model-{name}-answers"), || Ok(found.clone()))?, ROUNDING);
+    assert_close(
+        name,
+        &found,
+        &stored(&format!("model-{name}-answers"), || Ok(found.clone()))?,
+        ROUNDING,
+    );
     Ok(model.settings().architecture())
 }
 
@@ -93,15 +138,33 @@ fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Re
     let features = || Roles::new().numeric("age,pos,sparse").categorical("plan");
     let elements = |label| Roles::new().label(label).categorical("element");
     let mut seen = vec![
-        check("nodes-regress", &customers, features().label("spend"), small())?,
+        check(
+            "nodes-regress",
+            &customers,
+            features().label("spend"),
+            small(),
+        )?,
         check("links", &customers, features(), small().task(Task::Link))?,
         check("graphs", &molecules, elements("toxic"), small())?,
-        check("graphs-regress", &molecules, elements("mass"), small().architecture(Gcn))?,
+        check(
+            "graphs-regress",
+            &molecules,
+            elements("mass"),
+            small().architecture(Gcn),
+        )?,
         check("trees", &sentences()?, Roles::new(), small())?,
     ];
     for architecture in [Gcn, Sage, Gat, Gin, Appnp] {
-        let (name, options) = (format!("nodes-{architecture}"), small().architecture(architecture));
-        seen.push(check(&name, &customers, features().label("churned"), options)?);
+        let (name, options) = (
+            format!("nodes-{architecture}"),
+            small().architecture(architecture),
+        );
+        seen.push(check(
+            &name,
+            &customers,
+            features().label("churned"),
+            options,
+        )?);
     }
     assert!(
         Architecture::ALL.iter().all(|known| seen.contains(known)),
@@ -119,10 +182,19 @@ fn a_stored_training_goes_on_from_its_last_epoch() -> Result<()> {
     let copy = folder.path().join("training.sinew");
     fs::copy(stored_file("training.sinew", stop)?, &copy)?;
     let mut epochs = Vec::new();
-    train(&customers, &roles, &options(&copy).epochs(3).resume(true), |progress| {
-        epochs.extend(progress.finished().map(|epoch| epoch.number()));
-        Continue(())
-    })?;
-    assert_eq!(epochs, [3, 3], "the network and its baseline each go on from their second epoch");
+    train(
+        &customers,
+        &roles,
+        &options(&copy).epochs(3).resume(true),
+        |progress| {
+            epochs.extend(progress.finished().map(|epoch| epoch.number()));
+            Continue(())
+        },
+    )?;
+    assert_eq!(
+        epochs,
+        [3, 3],
+        "the network and its baseline each go on from their second epoch"
+    );
     Ok(())
 }

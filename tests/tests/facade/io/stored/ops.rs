@@ -11,13 +11,36 @@ use super::*;
 /// `g` is a tree of three nodes, and `x` is `[3, 2]` and positive.
 type Family = fn(g: &Topology, x: &Tensor) -> Result<Vec<Tensor>>;
 
-const FAMILIES: [(&str, Family); 3] = [("elements", elements), ("shapes", shapes), ("messages", messages)];
+const FAMILIES: [(&str, Family); 3] = [
+    ("elements", elements),
+    ("shapes", shapes),
+    ("messages", messages),
+];
 
 fn elements(_: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
     use Tensor as T;
     let (y, big) = ((x - 2)?, x.gt(2)?);
-    let signed = [T::abs, T::sign, T::relu, T::floor, T::ceil, T::round, T::sin, T::cos, T::tanh, T::erf];
-    let positive = [T::sqrt, T::exp, T::expm1, T::log, T::log1p, T::sigmoid, T::softplus];
+    let signed = [
+        T::abs,
+        T::sign,
+        T::relu,
+        T::floor,
+        T::ceil,
+        T::round,
+        T::sin,
+        T::cos,
+        T::tanh,
+        T::erf,
+    ];
+    let positive = [
+        T::sqrt,
+        T::exp,
+        T::expm1,
+        T::log,
+        T::log1p,
+        T::sigmoid,
+        T::softplus,
+    ];
     let others = [
         -x,
         x + &y,
@@ -40,7 +63,12 @@ fn elements(_: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
         Ok(x.detach()),
         Ok(grad(&y.relu()?.sum(..)?, &[x])?.remove(0)),
     ];
-    signed.map(|op| op(&y)).into_iter().chain(positive.map(|op| op(x))).chain(others).collect()
+    signed
+        .map(|op| op(&y))
+        .into_iter()
+        .chain(positive.map(|op| op(x)))
+        .chain(others)
+        .collect()
 }
 
 fn shapes(_: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
@@ -49,7 +77,10 @@ fn shapes(_: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
     let scatter = |combine| x.scatter(0, &at, &x.sin()?, combine);
     let one = Tensor::scalar(1i64)?;
     let y = parameter("y", shape!["n", 2]);
-    let sides = [Function::new("a", &[&y], &[&y])?, Function::new("b", &[&y], &[&(-&y)?])?];
+    let sides = [
+        Function::new("a", &[&y], &[&y])?,
+        Function::new("b", &[&y], &[&(-&y)?])?,
+    ];
     [
         x.prod(0),
         x.min(1),
@@ -89,7 +120,12 @@ fn messages(g: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
     let listed = Topology::from_edge_index(&Tensor::stack(&[g.dst_ids()?, g.src_ids()?], 0)?, x)?;
     let fixed = Topology::from_edges(3, [0, 1], [2, 2])?;
     let weights = rows.sum(1)?;
-    let loops = [SelfLoops::Add, SelfLoops::AddMissing, SelfLoops::Replace, SelfLoops::Remove];
+    let loops = [
+        SelfLoops::Add,
+        SelfLoops::AddMissing,
+        SelfLoops::Replace,
+        SelfLoops::Remove,
+    ];
     let results = [
         slope(g.max(&rows)),
         g.min(&rows),
@@ -101,11 +137,17 @@ fn messages(g: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
         Ok(gcn_weights(g, &weights)?.1),
         slope(TreeConv::new(2, 2, 2, &mut Rng::new(0))?.forward(g, x, &mut Context::inference())),
     ];
-    results.into_iter().chain(loops.map(|change| g.with_self_loops(change)?.src_ids())).collect()
+    results
+        .into_iter()
+        .chain(loops.map(|change| g.with_self_loops(change)?.src_ids()))
+        .collect()
 }
 
 fn record(name: &str, family: Family) -> Result<Function> {
-    let (g, x) = (topology_parameter("g", "n", "e"), parameter("x", shape!["n", 2]).tracked()?);
+    let (g, x) = (
+        topology_parameter("g", "n", "e"),
+        parameter("x", shape!["n", 2]).tracked()?,
+    );
     Function::new(name, &[&g, &x], &Vec::from_iter(&family(&g, &x)?))
 }
 
@@ -117,9 +159,10 @@ fn stored_functions_compute_what_their_ops_do_today() -> Result<()> {
         let write_json = |path: &Path| Ok(fs::write(path, record(name, family)?.to_json()?)?);
         let json = fs::read_to_string(stored_file(&format!("function-{name}.json"), write_json)?)?;
         let expected = family(&g, &x.tracked()?)?;
-        for function in
-            [Function::from_json(&json)?, stored(&format!("function-{name}"), || record(name, family))?]
-        {
+        for function in [
+            Function::from_json(&json)?,
+            stored(&format!("function-{name}"), || record(name, family))?,
+        ] {
             let results = Runtime::new().compile(&function)?.call(&[&g, &x])?;
             assert_eq!(results.len(), expected.len());
             for (at, (got, want)) in results.iter().zip(&expected).enumerate() {
@@ -134,7 +177,9 @@ fn stored_functions_compute_what_their_ops_do_today() -> Result<()> {
 #[test]
 fn a_stored_slice_by_values_opens() -> Result<()> {
     let slice = Function::from_json(&fs::read_to_string(folder().join("function-slice.json"))?)?;
-    let part = slice.call(&[&Tensor::new([5i64, 6, 7, 8])?, &Tensor::scalar(3i64)?])?.remove(0);
+    let part = slice
+        .call(&[&Tensor::new([5i64, 6, 7, 8])?, &Tensor::scalar(3i64)?])?
+        .remove(0);
     assert_eq!(part.to_vec::<i64>()?, [6, 7]);
     Ok(())
 }
@@ -161,13 +206,17 @@ fn misspellings(value: &Value) -> Vec<(String, Value)> {
 fn every_name_of_an_op_or_an_attribute_is_in_a_stored_function() -> Result<()> {
     let mut used = BTreeSet::new();
     for path in fs::read_dir(folder())?.map(|entry| entry.unwrap().path()) {
-        let Ok(document) = serde_json::from_slice::<Value>(&fs::read(path)?) else { continue };
+        let Ok(document) = serde_json::from_slice::<Value>(&fs::read(path)?) else {
+            continue;
+        };
         for op in document["ops"].as_array().unwrap() {
             for (name, details) in misspellings(&op["details"]) {
                 let mut op = op.clone();
                 op["details"] = details;
                 let text = serde_json::json!({"format": 1, "name": "", "ops": [op]}).to_string();
-                let Err(error) = Function::from_json(&text) else { continue };
+                let Err(error) = Function::from_json(&text) else {
+                    continue;
+                };
                 if let Some((_, choices)) = error.message().split_once("unknown variant `?`") {
                     used.insert((
                         Vec::from_iter(choices.split('`').skip(1).step_by(2).map(str::to_owned)),
@@ -177,11 +226,23 @@ fn every_name_of_an_op_or_an_attribute_is_in_a_stored_function() -> Result<()> {
             }
         }
     }
-    assert!(used.iter().any(|(_, name)| name == "Aggregate"), "the error has another form");
-    let known =
-        used.iter().flat_map(|(choices, _)| choices.iter().map(|name| (choices.clone(), name.clone())));
-    let missing = BTreeSet::from_iter(known.filter(|known| !used.contains(known)).map(|(_, name)| name));
+    assert!(
+        used.iter().any(|(_, name)| name == "Aggregate"),
+        "the error has another form"
+    );
+    let known = used
+        .iter()
+        .flat_map(|(choices, _)| choices.iter().map(|name| (choices.clone(), name.clone())));
+    let missing = BTreeSet::from_iter(
+        known
+            .filter(|known| !used.contains(known))
+            .map(|(_, name)| name),
+    );
     // Only the native form keeps tensors beside the document.
-    assert_eq!(Vec::from_iter(missing), ["beside"], "the others are in no stored function");
+    assert_eq!(
+        Vec::from_iter(missing),
+        ["beside"],
+        "the others are in no stored function"
+    );
     Ok(())
 }
