@@ -42,10 +42,8 @@ fn main() {
         |name: &str, index: &GraphIndex, width, dtype: DType, kernels: &[(&str, Kernel)]| {
             let inputs = LazyCell::new(|| {
                 let convert = |x: Tensor| x.convert(dtype).unwrap().store().unwrap();
-                let (x, weights) = (
-                    random(index.num_nodes(), width),
-                    random(index.num_edges(), 1),
-                );
+                let x = random(index.num_nodes(), width);
+                let weights = random(index.num_edges(), 1);
                 (Topology::from(index), convert(x), convert(weights))
             });
             for (kernel, run) in kernels {

@@ -17,7 +17,8 @@ fn main() -> Result<()> {
     let divisor = std::env::args()
         .nth(1)
         .map_or(1, |text| text.parse().expect("a whole number"));
-    let (rng, nodes) = (&mut Rng::new(0), NODES / divisor);
+    let rng = &mut Rng::new(0);
+    let nodes = NODES / divisor;
     let graph = generate::power_law(nodes, LINKS / divisor, rng)?;
     let x = Tensor::randn([nodes, WIDTHS[0]], rng)?;
     let labels = Tensor::from_ids((0..nodes).map(|_| rng.below(WIDTHS[3])).collect::<Vec<_>>())?;
@@ -28,7 +29,8 @@ fn main() -> Result<()> {
     let layers = WIDTHS
         .array_windows()
         .map(|&[inputs, outputs]| SageConv::new(inputs, outputs, rng));
-    let (mut layers, mut adam) = (layers.collect::<Result<Vec<_>>>()?, Optimizer::adam(0.003));
+    let mut layers = layers.collect::<Result<Vec<_>>>()?;
+    let mut adam = Optimizer::adam(0.003);
     for epoch in 1..=2 {
         let start = Instant::now();
         for sample in loader.epoch(rng)? {

@@ -76,11 +76,10 @@ fn gcn_training_holds_three_hidden_layers_and_little_else() -> Result<()> {
     let _turn = TURN.lock();
     sinew_tests::on_threads(2, || {
         let rng = &mut Rng::new(0);
-        let (g, x) = (
-            Topology::from(power_law(NODES, NODES, rng)?),
-            Tensor::randn([NODES, 128], rng)?,
-        );
-        let (labels, mut adam) = (Tensor::zeros([NODES], DType::I64)?, Optimizer::adam(0.01));
+        let g = Topology::from(power_law(NODES, NODES, rng)?);
+        let x = Tensor::randn([NODES, 128], rng)?;
+        let labels = Tensor::zeros([NODES], DType::I64)?;
+        let mut adam = Optimizer::adam(0.01);
         let mut layers = [(128, 256), (256, 256), (256, 40)]
             .map(|(from, to)| GcnConv::new(from, to, rng).unwrap());
         let mut step = |_| {
@@ -112,28 +111,26 @@ fn forward_and_backward_allocate_nothing_of_size_edges_times_width() -> Result<(
         let g = Topology::from(power_law(NODES, 100_000, rng)?);
         let one_wide_array = g.num_edges()? * WIDTH * size_of::<f32>();
         let mut random = |shape: &[usize]| (Tensor::randn(shape, rng)? * 0.1)?.store()?.tracked();
-        let (h, a, b) = (
-            random(&[NODES, WIDTH])?,
-            random(&[4, WIDTH / 4])?,
-            random(&[4, WIDTH / 4])?,
-        );
-        let (w1, b1, w2) = (
-            random(&[WIDTH, 2 * WIDTH])?,
-            random(&[WIDTH])?,
-            random(&[WIDTH, WIDTH])?,
-        );
+        let h = random(&[NODES, WIDTH])?;
+        let a = random(&[4, WIDTH / 4])?;
+        let b = random(&[4, WIDTH / 4])?;
+        let w1 = random(&[WIDTH, 2 * WIDTH])?;
+        let b1 = random(&[WIDTH])?;
+        let w2 = random(&[WIDTH, WIDTH])?;
 
         let gated = peak_rise(&[&h], || {
             g.sum(&((g.src(&h)? + g.dst(&h))?.sigmoid()? * g.src(&h))?)
         })?;
         let attention = peak_rise(&[&h, &a, &b], || {
             let z = h.unflatten(1, [4, -1])?;
-            let (from, to) = ((&z * &a)?.sum_keepdim(-1)?, (&z * &b)?.sum_keepdim(-1)?);
+            let from = (&z * &a)?.sum_keepdim(-1)?;
+            let to = (&z * &b)?.sum_keepdim(-1)?;
             let score = (g.src(&from)? + g.dst(&to))?.leaky_relu(0.2)?;
             g.sum(&(g.softmax(&score)? * g.src(&z))?)
         })?;
         let network = peak_rise(&[&h, &w1, &b1, &w2], || {
-            let (src, dst) = (g.src(&h)?, g.dst(&h)?);
+            let src = g.src(&h)?;
+            let dst = g.dst(&h)?;
             let pair = Tensor::concat(&[&dst, &(&src - &dst)?], 1)?;
             g.max(
                 &(pair.matmul_transposed(&w1)? + &b1)?

@@ -28,10 +28,8 @@ fn sum_times_third(bencher: &mut Bencher, side: usize) -> Result<()> {
 /// Three GIN layers and a sum over the atoms. Each call builds and sorts its topology from two lists.
 fn serve_molecule(bencher: &mut Bencher) -> Result<()> {
     let rng = &mut Rng::new(0);
-    let (g, x) = (
-        topology_parameter("bonds", "atoms", "edges"),
-        parameter("x", shape!["atoms", 64]),
-    );
+    let g = topology_parameter("bonds", "atoms", "edges");
+    let x = parameter("x", shape!["atoms", 64]);
     let hidden = (0..3).try_fold(x.clone(), |hidden, _| {
         GinConv::new(Mlp::new(&[64, 64, 64], rng)?)?
             .forward(&g, &hidden, &mut Context::inference())?
@@ -44,11 +42,9 @@ fn serve_molecule(bencher: &mut Bencher) -> Result<()> {
     )?)?;
 
     let molecule = sinew_benches::molecule();
-    let (atoms, src, dst) = (
-        molecule.num_nodes(),
-        Vec::from_iter(&molecule.src()),
-        Vec::from_iter(&molecule.dst()),
-    );
+    let atoms = molecule.num_nodes();
+    let src = Vec::from_iter(&molecule.src());
+    let dst = Vec::from_iter(&molecule.dst());
     let x = Tensor::randn([atoms, 64], rng)?;
     bencher.iter(|| {
         compiled

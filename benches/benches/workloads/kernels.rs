@@ -14,14 +14,17 @@ pub fn register(criterion: &mut Criterion) {
             let x = LazyCell::new(|| random(graph(name).num_nodes(), width));
             for (kernel, run) in KERNELS {
                 criterion.bench_function(&format!("{kernel}/{name}/{width}"), |bencher| {
-                    let (g, x, weights) = (&*g, &*x, &*weights);
+                    let g = &*g;
+                    let x = &*x;
+                    let weights = &*weights;
                     bencher.iter(|| run(g, x, weights).unwrap().store().unwrap());
                 });
             }
         }
         let scores = LazyCell::new(|| random(graph(name).num_edges(), 8));
         criterion.bench_function(&format!("softmax/{name}"), |bencher| {
-            let (g, scores) = (&*g, &*scores);
+            let g = &*g;
+            let scores = &*scores;
             bencher.iter(|| g.softmax(scores).unwrap().store().unwrap());
         });
     }

@@ -22,11 +22,9 @@ pub fn register(criterion: &mut Criterion) {
     }
 
     criterion.bench_function("sample/citation", |bencher| {
-        let (graph, sampler, mut rng) = (
-            graph("citation"),
-            NeighbourSampler::new([15, 10, 5]),
-            Rng::new(0),
-        );
+        let graph = graph("citation");
+        let sampler = NeighbourSampler::new([15, 10, 5]);
+        let mut rng = Rng::new(0);
         graph.prepare().unwrap();
         let mut nodes = Vec::from_iter(0..graph.num_nodes());
         rng.shuffle(&mut nodes);

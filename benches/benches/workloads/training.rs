@@ -81,11 +81,10 @@ fn full_graph<L: Module + 'static>(
     forward: fn(&L, &Topology, &Tensor, &mut Context) -> Result<Tensor>,
     mut rng: Rng,
 ) -> Result<Work> {
-    let (g, mut adam) = (Topology::from(graph("citation")), Optimizer::adam(0.01));
-    let (x, y) = (
-        Tensor::randn([g.num_dst()?, 128], &mut rng)?,
-        random_labels(g.num_dst()?, 40, &mut rng)?,
-    );
+    let g = Topology::from(graph("citation"));
+    let mut adam = Optimizer::adam(0.01);
+    let x = Tensor::randn([g.num_dst()?, 128], &mut rng)?;
+    let y = random_labels(g.num_dst()?, 40, &mut rng)?;
     Ok(Box::new(move || {
         let step = adam.minimize(&mut layers, &mut rng, |layers, cx| {
             let mut h = forward(&layers[0], &g, &x, cx)?;
@@ -124,10 +123,8 @@ fn molecules(mut rng: Rng) -> Result<Work> {
         graph.set_node_field("x", &Tensor::randn([25, 64], &mut rng)?)?;
         graphs.push(graph);
     }
-    let (labels, loader) = (
-        random_labels(1024, 64, &mut rng)?,
-        Loader::new(0..1024, 32)?.shuffle(true),
-    );
+    let labels = random_labels(1024, 64, &mut rng)?;
+    let loader = Loader::new(0..1024, 32)?.shuffle(true);
     let mut convs = (0..3)
         .map(|_| GinConv::new(Mlp::new(&[64; 3], &mut rng)?))
         .collect::<Result<Vec<_>>>()?;
@@ -135,7 +132,8 @@ fn molecules(mut rng: Rng) -> Result<Work> {
     Ok(Box::new(move || {
         for ids in loader.epoch(&mut rng)? {
             let batch = Batch::new(ids.iter().map(|id| &graphs[id]))?;
-            let (g, y) = (batch.topology(), labels.gather(0, &Tensor::from_ids(ids)?)?);
+            let g = batch.topology();
+            let y = labels.gather(0, &Tensor::from_ids(ids)?)?;
             adam.minimize(&mut convs, &mut rng, |convs, cx| {
                 let h = convs.iter().try_fold(batch.node_field("x")?, |h, conv| {
                     conv.forward(&g, &h, cx)?.relu()

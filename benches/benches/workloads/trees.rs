@@ -13,7 +13,8 @@ const WIDTH: usize = 128;
 
 /// The edges, the nodes and the filter.
 fn inputs() -> Result<[Tensor; 3]> {
-    let (rng, mut ids) = (&mut Rng::new(0), Vec::new());
+    let rng = &mut Rng::new(0);
+    let mut ids = Vec::new();
     for _ in 0..TREES {
         ids.extend(
             random_tree(NODES, rng)?

@@ -72,7 +72,9 @@ impl Tolerance {
 }
 
 fn tally(distances: impl ExactSizeIterator<Item = (f64, f64)>) -> Comparison {
-    let (count, mut differing, mut largest) = (distances.len(), 0, 0.0f64);
+    let count = distances.len();
+    let mut differing = 0;
+    let mut largest = 0.0f64;
     for (distance, allowed) in distances {
         differing += usize::from(distance > allowed);
         largest = largest.max(distance);
@@ -128,7 +130,8 @@ mod tests {
 
     #[test]
     fn what_is_not_finite_matches_only_itself() {
-        let (nan, infinity) = (f32::NAN, f32::INFINITY);
+        let nan = f32::NAN;
+        let infinity = f32::INFINITY;
         assert!(matches(nan, nan) && matches(infinity, infinity));
         assert!(!matches(nan, 1.0) && !matches(1.0, nan) && !matches(1.0, infinity));
         assert!(!matches(-infinity, infinity));

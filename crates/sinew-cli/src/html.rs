@@ -20,7 +20,8 @@ pub fn page(
     let name = escape(&summary.name);
     let verdict = report.comparison().zip(summary.verdict.split_first()).map(
         |(comparison, (finding, detail))| {
-            let (finding, detail) = (escape(finding), escape(&detail.join(" ")));
+            let finding = escape(finding);
+            let detail = escape(&detail.join(" "));
             format!(
                 "<p class=\"verdict {}\"><b>{finding}</b> {detail}</p>",
                 comparison.verdict()
@@ -34,10 +35,8 @@ pub fn page(
         .iter()
         .map(|it| format!("<p class=\"warning\">{}</p>\n", escape(it)))
         .collect();
-    let (version, options) = (
-        env!("CARGO_PKG_VERSION"),
-        text::model::options(report.settings()),
-    );
+    let version = env!("CARGO_PKG_VERSION");
+    let options = text::model::options(report.settings());
     Ok(format!(
         r#"<!doctype html>
 <html lang="en">

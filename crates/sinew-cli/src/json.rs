@@ -96,7 +96,8 @@ fn column(column: &ColumnSummary) -> Value {
 
 pub fn model(model: &Model) -> Value {
     let features = list(model.features(), |feature| {
-        let (table, role) = (names::table(feature.level()), names::role(feature.role()));
+        let table = names::table(feature.level());
+        let role = names::role(feature.role());
         json!({ "name": feature.name(), "table": table, "role": role, "width": feature.width() })
     });
     json!({
@@ -147,7 +148,8 @@ pub fn training(
         .baselines()
         .map(|(baseline, test)| (baseline.name(), scores(test)));
     let runs = list(report.runs(), |run| {
-        let (best, epochs) = (run.best_epoch(), run.curve().len());
+        let best = run.best_epoch();
+        let epochs = run.curve().len();
         json!({ "seed": run.seed(), "best_epoch": best, "epochs": epochs, "test": scores(run.test()) })
     });
     json!({
@@ -179,7 +181,8 @@ fn scores(scores: &Scores) -> Value {
 }
 
 pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) -> Value {
-    let (classes, scores) = (model.classes(), scores(evaluation.scores()));
+    let classes = model.classes();
+    let scores = scores(evaluation.scores());
     let confusion = list(
         evaluation.confusion(),
         |((label, prediction), count)| json!({ "label": classes.get(label), "prediction": classes.get(prediction), "count": count }),
@@ -195,7 +198,8 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
 }
 
 pub fn predictions(model: &Model, rows: usize, output: Option<&Path>) -> Value {
-    let (task, level) = (model.task().name(), model.level().name());
+    let task = model.task().name();
+    let level = model.level().name();
     json!({ "task": task, "level": level, "classes": model.classes(), "rows": rows, "output": path(output) })
 }
 

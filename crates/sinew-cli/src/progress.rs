@@ -29,7 +29,8 @@ impl<'a> Meter<'a> {
     }
 
     pub fn download(&mut self, download: &Download) {
-        let (received, total) = (download.received(), download.total());
+        let received = download.received();
+        let total = download.total();
         let of_total = total
             .map(|total| format!(" of {}", HumanBytes(total)))
             .unwrap_or_default();
@@ -56,10 +57,8 @@ impl<'a> Meter<'a> {
             detail += &format!(", batch {} of {}", progress.batch(), progress.num_batches());
         }
         if let Some(best) = progress.best() {
-            let (metric, value) = (
-                names::metric(settings.metric()),
-                number::measure(best.valid_metric()),
-            );
+            let metric = names::metric(settings.metric());
+            let value = number::measure(best.valid_metric());
             detail += &format!(", best {metric} {value}");
         }
         self.show(

@@ -52,7 +52,8 @@ impl Contents {
             "list of Graph" => {
                 let graphs: Vec<Graph> = load(path)?;
                 let total = |count: fn(&Graph) -> usize| graphs.iter().map(count).sum();
-                let (nodes, edges) = (total(Graph::num_nodes), total(Graph::num_edges));
+                let nodes = total(Graph::num_nodes);
+                let edges = total(Graph::num_edges);
                 contents.size = Some(Size {
                     graphs: graphs.len(),
                     nodes,

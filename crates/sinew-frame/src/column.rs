@@ -151,10 +151,8 @@ impl Column {
     ///
     /// Costs the rows written, and one copy of the column if something else holds it.
     pub fn write_rows(&mut self, ids: impl IntoIds, values: impl AsRef<Tensor>) -> Result<()> {
-        let (rows, values) = (
-            Rows::listed(ids.into_ids()?, "row", self.len)?,
-            values.as_ref(),
-        );
+        let rows = Rows::listed(ids.into_ids()?, "row", self.len)?;
+        let values = values.as_ref();
         check_rows(values, rows.count())?;
         check_scheme(&self.buffer, values)?;
         self.write(&rows, values)

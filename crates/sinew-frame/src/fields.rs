@@ -63,7 +63,8 @@ pub fn field_list(fields: impl Fields) -> Result<FieldList> {
 
 /// As [`field_list`], with the row count of the first.
 pub fn counted_list(fields: impl Fields) -> Result<(FieldList, usize)> {
-    let (declared, list) = (fields.declared_rows(), field_list(fields)?);
+    let declared = fields.declared_rows();
+    let list = field_list(fields)?;
     let first = list
         .first()
         .map(|(name, tensor)| crate::column::row_count(tensor).map_err(in_field(name)));

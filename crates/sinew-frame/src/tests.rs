@@ -94,7 +94,8 @@ fn reading_rows_gives_every_column_in_that_order() -> Result<()> {
 #[test]
 fn a_write_leaves_earlier_reads_unchanged_and_the_last_repeated_row_wins() -> Result<()> {
     let mut frame = frame(&[("a", &[1.0, 2.0, 3.0])]);
-    let (earlier, snapshot) = (frame.get("a")?, frame.clone());
+    let earlier = frame.get("a")?;
+    let snapshot = frame.clone();
     frame.write_rows([1, 1], [("a", floats(&[8.0, 9.0]))])?;
     assert_eq!(values(&frame, "a"), [1.0, 9.0, 3.0]);
     assert_eq!(
@@ -118,7 +119,8 @@ fn a_write_to_a_uniquely_held_column_is_in_place() -> Result<()> {
 
 #[test]
 fn rows_are_appended_in_amortised_constant_time() -> Result<()> {
-    let (mut column, mut moves) = (Column::new(floats(&[]))?, 0);
+    let mut column = Column::new(floats(&[]))?;
+    let mut moves = 0;
     for row in 0..2000 {
         let before = address(column.tensor());
         column.append(floats(&[row as f32]))?;
@@ -207,7 +209,8 @@ fn a_call_that_fails_changes_nothing() -> Result<()> {
         "c",
         Initializer::new(|_, _, _| Tensor::new([1, 2])).named("integers"),
     );
-    let (before, good) = (bytes(&frame), ("a", floats(&[0.0])));
+    let before = bytes(&frame);
+    let good = ("a", floats(&[0.0]));
     let errors = [
         frame.write_rows(0, [good.clone(), ("b", Tensor::new([[0.0f32]])?)]),
         frame.write_rows(0, [good.clone(), ("b", Tensor::new([0])?)]),
@@ -288,10 +291,8 @@ fn an_append_that_fails_after_filling_spare_rows_changes_nothing() -> Result<()>
 fn a_write_that_runs_out_of_memory_leaves_the_earlier_fields_unchanged() -> Result<()> {
     // Zeros that take no memory until they are written to.
     let vast = |rows: usize| {
-        let (like, none) = (
-            parameter("", Type::new(DType::U8, [rows, 1 << 56])),
-            Tensor::from_ids(0..0)?,
-        );
+        let like = parameter("", Type::new(DType::U8, [rows, 1 << 56]));
+        let none = Tensor::from_ids(0..0)?;
         from_sparse_rows(&like, &none, &Tensor::zeros([0, 1 << 56], DType::U8)?)
     };
     let mut frame = Frame::from_fields([("a", floats(&[1.0, 2.0])), ("b", vast(2)?)])?;
@@ -326,7 +327,8 @@ fn a_write_to_several_uniquely_held_columns_is_in_place_too() -> Result<()> {
 
 #[test]
 fn id_lists_come_from_integer_tensors() -> Result<()> {
-    let (frame, ids) = (frame(&[("a", &[1.0, 2.0, 3.0])]), Tensor::new([2, 0])?);
+    let frame = frame(&[("a", &[1.0, 2.0, 3.0])]);
+    let ids = Tensor::new([2, 0])?;
     for dtype in [DType::U8, DType::I32, DType::U64] {
         assert_eq!(values(&frame.rows(&ids.convert(dtype)?)?, "a"), [3.0, 1.0]);
     }

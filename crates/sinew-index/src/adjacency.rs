@@ -53,11 +53,9 @@ impl Adjacency {
             edges: Pooled::dirty(keys.len())?,
             in_id_order: is_sorted(keys),
         };
-        let (offsets, neighbours, edges) = (
-            &mut *sorted.offsets,
-            &mut *sorted.neighbours,
-            &mut *sorted.edges,
-        );
+        let offsets = &mut *sorted.offsets;
+        let neighbours = &mut *sorted.neighbours;
+        let edges = &mut *sorted.edges;
         offsets[0] = 0;
         let output = Output {
             first: 0,
@@ -84,7 +82,8 @@ impl Adjacency {
 }
 
 fn is_sorted(keys: &[u32]) -> bool {
-    let (len, piece) = (keys.len(), piece_len(keys.len()));
+    let len = keys.len();
+    let piece = piece_len(keys.len());
     let is_sorted_from = |start: usize| keys[start..len.min(start + piece + 1)].is_sorted();
     // The first piece nearly always tells.
     is_sorted_from(0)

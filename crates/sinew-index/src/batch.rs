@@ -19,7 +19,8 @@ impl GraphIndex {
     ///
     /// ```
     /// # use sinew_index::GraphIndex;
-    /// let (pair, triple) = (GraphIndex::from_edges(2, 0, 1)?, GraphIndex::from_edges(3, 0, [1, 2])?);
+    /// let pair = GraphIndex::from_edges(2, 0, 1)?;
+    /// let triple = GraphIndex::from_edges(3, 0, [1, 2])?;
     /// let joined = GraphIndex::join([&pair, &triple])?;
     /// assert!(joined.edges().eq([(0, 1), (2, 3), (2, 4)]));
     /// assert_eq!(joined.split(&[2, 3])?[1].index(), &triple);
@@ -31,8 +32,9 @@ impl GraphIndex {
     }
 
     fn join_all(graphs: &[&Self]) -> Result<Self> {
-        let (mut num_nodes, mut num_edges, mut firsts) =
-            (0usize, 0usize, Vec::with_capacity(graphs.len()));
+        let mut num_nodes = 0usize;
+        let mut num_edges = 0usize;
+        let mut firsts = Vec::with_capacity(graphs.len());
         for (position, graph) in graphs.iter().enumerate() {
             ensure!(
                 !graph.is_bipartite(),
@@ -77,7 +79,8 @@ impl GraphIndex {
             "the parts have {total} nodes, but the graph has {num_nodes}"
         );
 
-        let (mut parts, mut part) = (try_with_capacity(self.num_edges())?, 0);
+        let mut parts = try_with_capacity(self.num_edges())?;
+        let mut part = 0;
         for (edge, (src, dst)) in self.edges().enumerate() {
             let holds = |part: usize, node| (firsts[part]..firsts[part + 1]).contains(&node);
             if !holds(part, src) {
@@ -93,7 +96,8 @@ impl GraphIndex {
 
         let by_part = Adjacency::sort(node_counts.len(), &parts, ends(self, End::Src))?;
         let extract = |(nodes, rows): (&[usize], &[usize])| {
-            let (nodes, rows) = (nodes[0]..nodes[1], rows[0]..rows[1]);
+            let nodes = nodes[0]..nodes[1];
+            let rows = rows[0]..rows[1];
             let edges = &by_part.edges()[rows.clone()];
             let [src, dst] = End::BOTH.map(|end| {
                 let all = ends(self, end);

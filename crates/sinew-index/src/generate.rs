@@ -32,14 +32,16 @@ pub fn power_law(nodes: usize, pairs: usize, rng: &mut Rng) -> Result<GraphIndex
     );
     let num_edges = pairs.saturating_mul(2).saturating_add(nodes);
     check_limit("nodes", nodes).and(check_limit("edges", num_edges))?;
-    let (mut src, mut dst) = (IdBuffer::dirty(num_edges)?, IdBuffer::dirty(num_edges)?);
+    let mut src = IdBuffer::dirty(num_edges)?;
+    let mut dst = IdBuffer::dirty(num_edges)?;
     let mut ids = try_with_capacity(nodes)?;
     ids.extend(0..nodes as u32);
     rng.shuffle(&mut ids);
 
     // The weights integrate to a cube root, so a cube turns a uniform number into a rank.
     const SHIFT: f64 = 9.5;
-    let (low, high) = (SHIFT.cbrt(), (nodes as f64 + SHIFT).cbrt());
+    let low = SHIFT.cbrt();
+    let high = (nodes as f64 + SHIFT).cbrt();
     let mut random = Stream::new(rng.next_u64(), 0);
     let mut draw = || {
         let root = low + (high - low) * random.uniform();
@@ -52,7 +54,8 @@ pub fn power_law(nodes: usize, pairs: usize, rng: &mut Rng) -> Result<GraphIndex
         .zip(dst.as_chunks_mut().0)
         .take(pairs)
     {
-        let (a, b) = (draw(), draw());
+        let a = draw();
+        let b = draw();
         (*src, *dst) = ([a, b], [b, a]);
     }
     // Equal generators put both ends in the same order.
@@ -149,12 +152,11 @@ fn block_model(
     for (i, j, p) in block_pairs().filter(|&(.., p)| p > 0.0) {
         // The gaps between the linked cells of a block are geometric.
         let mut gap = || ((-random.uniform()).ln_1p() / (-p).ln_1p()) as u64;
-        let (width, mut cell) = (sizes[j] as u64, gap());
+        let width = sizes[j] as u64;
+        let mut cell = gap();
         while cell < sizes[i] as u64 * width {
-            let (a, b) = (
-                firsts[i] + (cell / width) as u32,
-                firsts[j] + (cell % width) as u32,
-            );
+            let a = firsts[i] + (cell / width) as u32;
+            let b = firsts[j] + (cell % width) as u32;
             if a < b {
                 edges
                     .0
@@ -183,7 +185,8 @@ fn block_model(
 pub fn random_tree(nodes: usize, rng: &mut Rng) -> Result<GraphIndex> {
     check_limit("nodes", nodes)?;
     let edges = nodes.saturating_sub(1);
-    let (mut parents, children) = (IdBuffer::dirty(edges)?, counting(1, edges)?);
+    let mut parents = IdBuffer::dirty(edges)?;
+    let children = counting(1, edges)?;
     parents
         .iter_mut()
         .zip(1..)
@@ -262,7 +265,8 @@ mod tests {
     #[test]
     fn the_graphs_of_a_seed_are_pinned() {
         let rng = &mut Rng::new(0);
-        let (hubs, tree) = (power_law(3, 2, rng).unwrap(), random_tree(5, rng).unwrap());
+        let hubs = power_law(3, 2, rng).unwrap();
+        let tree = random_tree(5, rng).unwrap();
         assert_eq!(
             format!("{:?} {:?} {:?}", hubs.src(), hubs.dst(), tree.src()),
             "[1, 1, 1, 0, 2, 1, 0] [1, 1, 1, 0, 2, 0, 1] [0, 1, 1, 2]"

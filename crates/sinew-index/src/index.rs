@@ -242,10 +242,8 @@ impl GraphIndex {
             Input,
             "this graph has one set of nodes: use add_nodes"
         );
-        let (src, dst) = (
-            self.num_src().saturating_add(num_src),
-            self.num_dst().saturating_add(num_dst),
-        );
+        let src = self.num_src().saturating_add(num_src);
+        let dst = self.num_dst().saturating_add(num_dst);
         self.set_nodes(Nodes::Bipartite(src, dst))
     }
 
@@ -276,15 +274,14 @@ impl GraphIndex {
     }
 
     fn append_edges(&mut self, src: &Ids, dst: &Ids) -> Result<Range<usize>> {
-        let (first, count) = (self.num_edges(), self.nodes().check_pairs(src, dst)?);
+        let first = self.num_edges();
+        let count = self.nodes().check_pairs(src, dst)?;
         check_limit("edges", first.saturating_add(count))?;
         if count > 0 {
             let inner = Arc::make_mut(&mut self.0);
             let [all_src, all_dst] = &mut inner.ends;
-            let (all_src, all_dst) = (
-                IdBuffer::reserve(all_src, count)?,
-                IdBuffer::reserve(all_dst, count)?,
-            );
+            let all_src = IdBuffer::reserve(all_src, count)?;
+            let all_dst = IdBuffer::reserve(all_dst, count)?;
             for ((all, new), rows) in [(all_src, src), (all_dst, dst)]
                 .into_iter()
                 .zip(&mut inner.rows)
@@ -306,8 +303,10 @@ impl GraphIndex {
             Nodes::Bipartite(src, dst) => Nodes::Bipartite(dst, src),
             ordinary => ordinary,
         };
-        let ([src, dst], [by_src, by_dst]) = (self.0.ends.clone(), self.0.rows.clone());
-        let (ends, rows) = ([dst, src], [by_dst, by_src]);
+        let [src, dst] = self.0.ends.clone();
+        let [by_src, by_dst] = self.0.rows.clone();
+        let ends = [dst, src];
+        let rows = [by_dst, by_src];
         Self(Arc::new(Inner {
             nodes,
             ends,

@@ -79,12 +79,14 @@ impl GraphIndex {
     }
 
     pub(crate) fn edges_between_different_nodes(&self) -> Result<Arc<IdBuffer>> {
-        let (src, dst) = (ends(self, End::Src), ends(self, End::Dst));
+        let src = ends(self, End::Src);
+        let dst = ends(self, End::Dst);
         ids_where(src.len(), |edge| src[edge] != dst[edge])
     }
 
     pub(crate) fn nodes_without_loop(&self) -> Result<Arc<IdBuffer>> {
-        let (src, dst) = (ends(self, End::Src), ends(self, End::Dst));
+        let src = ends(self, End::Src);
+        let dst = ends(self, End::Dst);
         let loops = ids_where(src.len(), |edge| src[edge] == dst[edge])?;
         all_but(self.num_dst(), &gather(dst, &loops)?)
     }
@@ -104,8 +106,10 @@ mod tests {
         #![proptest_config(config())]
         #[test]
         fn self_loops_are_added_everywhere_or_where_missing_and_removed(graph in graphs()) {
-            let (all, loops) = (pairs(&graph), Vec::from_iter((0..NODES).map(|node| (node, node))));
-            let (every, others) = (Vec::from_iter(0..all.len()), edges_where(&graph, |src, dst| src != dst));
+            let all = pairs(&graph);
+            let loops = Vec::from_iter((0..NODES).map(|node| (node, node)));
+            let every = Vec::from_iter(0..all.len());
+            let others = edges_where(&graph, |src, dst| src != dst);
             let missing = Vec::from_iter(loops.iter().copied().filter(|pair| !all.contains(pair)));
             for (change, kept, added) in [
                 (SelfLoops::Add, &every, &loops[..]),

@@ -13,7 +13,8 @@ pub(crate) fn piece_len(len: usize) -> usize {
 
 /// Calls `fill` with each piece of `output` and the position at which it starts.
 pub(crate) fn fill_pieces<T: Send>(output: &mut [T], fill: impl Fn(usize, &mut [T]) + Sync) {
-    let (len, piece) = (output.len(), piece_len(output.len()));
+    let len = output.len();
+    let piece = piece_len(output.len());
     for_each(
         2 * len,
         output.chunks_mut(piece).enumerate(),

@@ -86,7 +86,8 @@ impl GraphIndex {
     }
 
     fn degrees(&self, nodes: &Ids, end: End) -> Result<Vec<usize>> {
-        let (nodes, rows) = (self.checked_nodes(nodes, end)?, Rows::of(self, end)?);
+        let nodes = self.checked_nodes(nodes, end)?;
+        let rows = Rows::of(self, end)?;
         let mut degrees = try_filled(nodes.len(), 0)?;
         fill_pieces(&mut degrees, |start, degrees| {
             degrees
@@ -115,7 +116,8 @@ impl GraphIndex {
     }
 
     fn incident_edges(&self, nodes: &Ids, end: End) -> Result<Ids> {
-        let (nodes, rows) = (self.checked_nodes(nodes, end)?, Rows::of(self, end)?);
+        let nodes = self.checked_nodes(nodes, end)?;
+        let rows = Rows::of(self, end)?;
         let mut edges = try_with_capacity(nodes.iter().map(|&node| rows.degree(node)).sum())?;
         for &node in &*nodes {
             edges.extend(rows.entries(node).map(|(_, edge)| edge));
@@ -206,7 +208,8 @@ mod tests {
 
         #[test]
         fn edges_are_listed_sorted_with_ties_by_id(graph in graphs()) {
-            let (all, mut order) = (pairs(&graph), Vec::from_iter(0..graph.num_edges()));
+            let all = pairs(&graph);
+            let mut order = Vec::from_iter(0..graph.num_edges());
             order.sort_by_key(|&id| (all[id], id));
             prop_assert_eq!(&graph.edges_by_src()?.to_vec()?, &order);
             order.sort_by_key(|&id| (all[id].1, all[id].0, id));

@@ -96,7 +96,8 @@ impl<'a> Rows<'a> {
     /// The other end and the id of each of a node's edges, by ascending id.
     #[inline]
     pub(crate) fn entries(&self, node: u32) -> impl Iterator<Item = (u32, u32)> {
-        let ((row, recent), sorted) = (self.parts(node), &self.stored.sorted);
+        let (row, recent) = self.parts(node);
+        let sorted = &self.stored.sorted;
         let neighbours = sorted.neighbours()[row.clone()].iter().copied();
         let recent = recent
             .iter()
@@ -109,7 +110,8 @@ impl<'a> Rows<'a> {
 
 /// All edges sorted by one end. It is built on first use, outside any lock, and kept.
 pub fn adjacency(index: &GraphIndex, by: End) -> Result<Arc<Adjacency>> {
-    let (cell, count) = (&index.0.rows[by as usize].0, index.nodes().count(by));
+    let cell = &index.0.rows[by as usize].0;
+    let count = index.nodes().count(by);
     if let Some(sorted) = RowsCell::complete(&lock(cell), count) {
         return Ok(sorted);
     }
@@ -145,7 +147,8 @@ mod tests {
 
     #[test]
     fn alternating_small_additions_and_queries_do_not_sort_the_graph_each_time() {
-        let (mut graph, mut sorts) = (GraphIndex::from_edges(1, [], []).unwrap(), 0);
+        let mut graph = GraphIndex::from_edges(1, [], []).unwrap();
+        let mut sorts = 0;
         let mut latest = adjacency(&graph, End::Dst).unwrap();
         for node in 1..20_000 {
             graph.add_nodes(1).unwrap();

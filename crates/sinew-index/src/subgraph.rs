@@ -45,7 +45,8 @@ impl GraphIndex {
     fn subgraph_around(&self, seeds: &Ids, hops: usize) -> Result<Transformed> {
         let count = self.ordinary_count("a subgraph of nodes")?;
         let mut nodes = Numbering::new(count, &self.checked_nodes(seeds, End::Dst)?)?;
-        let (incoming, mut expanded) = (Rows::of(self, End::Dst)?, 0);
+        let incoming = Rows::of(self, End::Dst)?;
+        let mut expanded = 0;
         for _ in 0..hops {
             let frontier = expanded..nodes.old_ids().len();
             if frontier.is_empty() {
@@ -81,9 +82,9 @@ impl GraphIndex {
             count,
             &all_but(count, &self.checked_nodes(removed, End::Dst)?)?,
         )?;
-        let (src, dst, stays) = (ends(self, End::Src), ends(self, End::Dst), |node| {
-            nodes.get(node).is_some()
-        });
+        let src = ends(self, End::Src);
+        let dst = ends(self, End::Dst);
+        let stays = |node| nodes.get(node).is_some();
         let edges = ids_where(src.len(), |edge| stays(src[edge]) && stays(dst[edge]))?;
         self.renumbered(nodes, None, edges)
     }
@@ -166,11 +167,9 @@ mod tests {
 
     /// Every new edge, under the old ids of its ends, is the old edge that it maps to.
     fn check_mapping(old: &GraphIndex, new: &Transformed) {
-        let (src_ids, dst_ids, all) = (
-            Vec::from_iter(new.node_ids()),
-            Vec::from_iter(new.dst_ids()),
-            pairs(old),
-        );
+        let src_ids = Vec::from_iter(new.node_ids());
+        let dst_ids = Vec::from_iter(new.dst_ids());
+        let all = pairs(old);
         assert_eq!(
             (new.index().num_src(), new.index().num_dst()),
             (src_ids.len(), dst_ids.len())

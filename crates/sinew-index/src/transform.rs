@@ -131,7 +131,8 @@ impl GraphIndex {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn without_parallel_edges(&self) -> Result<Transformed> {
-        let (src, dst) = (ends(self, End::Src), ends(self, End::Dst));
+        let src = ends(self, End::Src);
+        let dst = ends(self, End::Dst);
         let pair = |edge: u32| (src[edge as usize], dst[edge as usize]);
         let mut merged_into = try_filled(self.num_edges(), 0)?;
         for parallel in self
@@ -200,7 +201,8 @@ mod tests {
 
         #[test]
         fn adding_reverse_edges_does_not_double_self_loops(graph in graphs()) {
-            let (both, all) = (graph.with_reverse_edges()?, pairs(&graph));
+            let both = graph.with_reverse_edges()?;
+            let all = pairs(&graph);
             let reversed = edges_where(&graph, |src, dst| src != dst);
             let added = reversed.iter().map(|&id| (all[id].1, all[id].0));
             prop_assert!(both.index().edges().eq(graph.edges().chain(added)));
@@ -209,14 +211,16 @@ mod tests {
 
         #[test]
         fn removing_edges_keeps_the_others_in_order(graph in graphs()) {
-            let (rest, all) = (graph.without_edges(edges_where(&graph, |src, dst| src < dst))?, pairs(&graph));
+            let rest = graph.without_edges(edges_where(&graph, |src, dst| src < dst))?;
+            let all = pairs(&graph);
             prop_assert!(rest.edge_ids().iter().eq(edges_where(&graph, |src, dst| src >= dst)));
             prop_assert!(rest.index().edges().eq(rest.edge_ids().iter().map(|id| all[id])));
         }
 
         #[test]
         fn merging_keeps_the_first_of_parallel_edges(graph in graphs()) {
-            let (merged, all) = (graph.without_parallel_edges()?, pairs(&graph));
+            let merged = graph.without_parallel_edges()?;
+            let all = pairs(&graph);
             let simple = pairs(merged.index());
             prop_assert_eq!(&simple, &distinct(&all));
             let firsts = simple.iter().filter_map(|pair| all.iter().position(|old| old == pair));

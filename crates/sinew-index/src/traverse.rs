@@ -67,7 +67,8 @@ impl GraphIndex {
     /// ```
     pub fn topological_nodes(&self) -> Result<Vec<Ids>> {
         let count = self.ordinary_count("a traversal")?;
-        let (outgoing, mut waiting) = (Rows::of(self, End::Src)?, try_filled(count, 0u32)?);
+        let outgoing = Rows::of(self, End::Src)?;
+        let mut waiting = try_filled(count, 0u32)?;
         self.edges().for_each(|(_, dst)| waiting[dst] += 1);
         let mut frontier: Vec<u32> = (0..count as u32)
             .filter(|&node| waiting[node as usize] == 0)
@@ -116,7 +117,8 @@ impl GraphIndex {
         let mut leaders = try_with_capacity(count)?;
         leaders.extend(0..count as u32);
         for (src, dst) in self.edges() {
-            let (a, b) = (find_root(&mut leaders, src), find_root(&mut leaders, dst));
+            let a = find_root(&mut leaders, src);
+            let b = find_root(&mut leaders, dst);
             leaders[a.max(b)] = a.min(b) as u32;
         }
         // A node's leader is never above it, and so has been replaced by its component already.
@@ -153,7 +155,8 @@ impl GraphIndex {
 
     fn breadth_first(&self, sources: &Ids) -> Result<Vec<Vec<Visit>>> {
         let (mut seen, mut level) = self.start_search(sources)?;
-        let (outgoing, mut levels) = (Rows::of(self, End::Src)?, Vec::new());
+        let outgoing = Rows::of(self, End::Src)?;
+        let mut levels = Vec::new();
         while !level.is_empty() {
             let edges = level.iter().flat_map(|&(node, _)| outgoing.entries(node));
             let next = edges
@@ -167,9 +170,12 @@ impl GraphIndex {
 
     fn depth_first(&self, sources: &Ids) -> Result<Vec<Vec<Visit>>> {
         let (mut seen, starts) = self.start_search(sources)?;
-        let (outgoing, mut steps) = (Rows::of(self, End::Src)?, Vec::<Vec<Visit>>::new());
+        let outgoing = Rows::of(self, End::Src)?;
+        let mut steps = Vec::<Vec<Visit>>::new();
         for start in starts {
-            let (mut next, mut path, mut step) = (Some(start), Vec::new(), 0);
+            let mut next = Some(start);
+            let mut path = Vec::new();
+            let mut step = 0;
             loop {
                 if let Some(visit) = next {
                     steps.resize_with(steps.len().max(step + 1), Vec::new);
@@ -247,7 +253,8 @@ mod tests {
                     distances[dst] = distances[dst].or((distances[src] == Some(distance)).then_some(distance + 1));
                 }
             }
-            let (nodes, edges) = (graph.bfs_nodes(&sources)?, graph.bfs_edges(&sources)?);
+            let nodes = graph.bfs_nodes(&sources)?;
+            let edges = graph.bfs_edges(&sources)?;
             prop_assert_eq!(nodes.iter().map(Ids::len).sum::<usize>(), distances.iter().flatten().count());
             prop_assert_eq!(depths(&nodes), distances);
             prop_assert!(edges.iter().map(|edges| graph.edge_ends(edges).unwrap().1).eq(nodes.into_iter().skip(1)));
@@ -256,7 +263,8 @@ mod tests {
         #[test]
         fn topological_frontiers_come_right_after_their_predecessors(graph in graphs()) {
             let graph = graph.without_edges(edges_where(&graph, |src, dst| src * 3 % NODES >= dst * 3 % NODES))?;
-            let (graph, depths) = (graph.index(), depths(&graph.index().topological_nodes()?));
+            let depths = depths(&graph.index().topological_nodes()?);
+            let graph = graph.index();
             for node in 0..NODES {
                 let after = graph.predecessors(node)?.iter().map(|src| depths[src].unwrap() + 1).max();
                 prop_assert_eq!(depths[node], after.or(Some(0)));
@@ -267,7 +275,8 @@ mod tests {
         #[test]
         fn components_are_what_a_search_in_both_directions_reaches(graph in graphs()) {
             let graph = graph.without_edges(graph.num_edges() / 4..graph.num_edges())?.into_index();
-            let (components, both_ways) = (graph.connected_components()?.to_vec()?, graph.with_reverse_edges()?);
+            let components = graph.connected_components()?.to_vec()?;
+            let both_ways = graph.with_reverse_edges()?;
             for node in 0..NODES {
                 let reached = depths(&both_ways.index().bfs_nodes(node)?);
                 prop_assert!((0..NODES).all(|other| reached[other].is_some() == (components[other] == components[node])));

@@ -270,7 +270,8 @@ fn check(data: &GraphData) -> Result<()> {
         "the graphs do not span the nodes and edges"
     );
     for graph in 0..graphs.rows {
-        let (nodes, edges) = (data.graph_nodes(graph)?, data.graph_edges(graph)?);
+        let nodes = data.graph_nodes(graph)?;
+        let edges = data.graph_edges(graph)?;
         let inside = |ends: &&[u32]| {
             ends[edges.clone()]
                 .iter()

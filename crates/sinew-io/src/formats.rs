@@ -176,7 +176,8 @@ impl FromStr for Format {
 /// ```
 /// # use sinew_io::{ReadOptions, read_graphs};
 /// # let folder = tempfile::tempdir()?;
-/// let (edges, users) = (folder.path().join("edges.csv"), folder.path().join("users.csv"));
+/// let edges = folder.path().join("edges.csv");
+/// let users = folder.path().join("users.csv");
 /// std::fs::write(&edges, "from,to\nann,bo\n")?;
 /// std::fs::write(&users, "user;spend\nbo;1,5\nann;2\ncy;NA\n")?;
 ///

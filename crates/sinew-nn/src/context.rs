@@ -98,7 +98,8 @@ impl Context {
     /// ```
     /// # use sinew_nn::{Context, Parameter};
     /// # use sinew_tensor::Tensor;
-    /// let (mut calls, mut cx) = (Parameter::buffer(Tensor::scalar(0i64)?)?, Context::inference());
+    /// let mut calls = Parameter::buffer(Tensor::scalar(0i64)?)?;
+    /// let mut cx = Context::inference();
     /// cx.update(&calls, (cx.read(&calls) + 1)?)?;
     /// cx.commit(&mut calls)?;
     /// assert_eq!(calls.value().to_scalar::<i64>()?, 1);
@@ -161,8 +162,8 @@ mod tests {
 
     #[test]
     fn only_trainable_parameters_in_a_pass_with_gradients_are_tracked() -> Result<()> {
-        let (mut parameter, training) =
-            (Parameter::zeros([2])?, Context::training(&mut Rng::new(0)));
+        let mut parameter = Parameter::zeros([2])?;
+        let training = Context::training(&mut Rng::new(0));
         assert!(training.read(&parameter).is_tracked());
         assert!(!Context::inference().read(&parameter).is_tracked());
         assert!(

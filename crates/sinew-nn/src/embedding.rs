@@ -110,7 +110,8 @@ mod tests {
         };
         let mut optimizer = Optimizer::adam(0.1).weight_decay(0.1).clip_norm(0.5);
         step(&mut table, &mut optimizer, &[1])?;
-        let (before, place) = (values(&table.weight().value()), address(&table)?);
+        let before = values(&table.weight().value());
+        let place = address(&table)?;
         step(&mut table, &mut optimizer, &[5, 9, 5])?;
         let after = values(&table.weight().value());
         assert!(
@@ -146,10 +147,8 @@ mod tests {
 
     #[test]
     fn an_id_outside_the_table_is_an_error() -> Result<()> {
-        let (table, cx) = (
-            Embedding::new(3, 2, &mut Rng::new(0))?,
-            &mut Context::inference(),
-        );
+        let table = Embedding::new(3, 2, &mut Rng::new(0))?;
+        let cx = &mut Context::inference();
         let error = table.forward(&Tensor::new([3])?, cx).unwrap_err();
         assert_eq!(
             error.to_string(),

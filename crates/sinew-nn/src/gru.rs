@@ -21,7 +21,8 @@ use crate::{Context, Parameter, module};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::Tensor;
 /// let rng = &mut Rng::new(0);
-/// let (x, state) = (Tensor::randn([5, 3], rng)?, Tensor::randn([5, 8], rng)?);
+/// let x = Tensor::randn([5, 3], rng)?;
+/// let state = Tensor::randn([5, 8], rng)?;
 /// assert_eq!(GruCell::new(3, 8, rng)?.forward(&x, &state, &mut Context::inference())?.shape(), [5, 8]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
@@ -75,11 +76,10 @@ impl GruCell {
             cx.add_bias(x.matmul_transposed(&cx.read(weight))?, bias)?
                 .split(1, 3)
         };
-        let (x, h) = (
-            thirds(x, &self.weight_ih, self.bias_ih.as_ref())?,
-            thirds(state, &self.weight_hh, self.bias_hh.as_ref())?,
-        );
-        let (reset, keep) = ((&x[0] + &h[0])?.sigmoid()?, (&x[1] + &h[1])?.sigmoid()?);
+        let x = thirds(x, &self.weight_ih, self.bias_ih.as_ref())?;
+        let h = thirds(state, &self.weight_hh, self.bias_hh.as_ref())?;
+        let reset = (&x[0] + &h[0])?.sigmoid()?;
+        let keep = (&x[1] + &h[1])?.sigmoid()?;
         let candidate = (reset * &h[2] + &x[2])?.tanh()?;
         keep * (state - &candidate) + &candidate
     }

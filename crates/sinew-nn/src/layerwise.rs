@@ -16,7 +16,9 @@ use sinew_tensor::{Combine, Tensor, Topology};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::Tensor;
 /// let rng = &mut Rng::new(0);
-/// let (graph, x, conv) = (karate_club().0, Tensor::randn([34, 8], rng)?, SageConv::new(8, 4, rng)?);
+/// let graph = karate_club().0;
+/// let x = Tensor::randn([34, 8], rng)?;
+/// let conv = SageConv::new(8, 4, rng)?;
 /// let h = apply_in_blocks(&graph, &x, 10, |block, x| conv.forward(block, x, &mut Context::inference())?.relu())?;
 /// assert_eq!(h.shape(), [34, 4]);
 /// # Ok::<(), sinew_storage::Error>(())

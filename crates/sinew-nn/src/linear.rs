@@ -113,7 +113,8 @@ impl Linear {
     }
 
     fn product(&self, x: &dyn Features, cx: &Context) -> Result<Tensor> {
-        let (weight, inputs) = (cx.read(&self.weight), self.inputs);
+        let weight = cx.read(&self.weight);
+        let inputs = self.inputs;
         let (width, dtype) = match x.form() {
             Form::Dense(x) => (x.size(-1).unwrap_or(inputs), x.dtype()),
             Form::Sparse(x) => (x.num_columns(), x.values().dtype()),

@@ -27,7 +27,8 @@ pub fn weighted_cross_entropy(
     class_weights: &Tensor,
 ) -> Result<Tensor> {
     let (losses, labels) = class_losses(logits, labels)?;
-    let (given, classes) = (class_weights.shape(), logits.size(1)?);
+    let given = class_weights.shape();
+    let classes = logits.size(1)?;
     ensure!(
         given == [classes],
         Shape,
@@ -60,7 +61,8 @@ pub(crate) fn class_labels(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
         "classes are integers, not {}",
         labels.dtype()
     );
-    let (scores, given) = (logits.shape(), labels.shape());
+    let scores = logits.shape();
+    let given = labels.shape();
     let fits = scores.rank() == 2 && given.rank() == 1 && may_match(logits, labels);
     ensure!(
         fits,
@@ -68,10 +70,8 @@ pub(crate) fn class_labels(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
         "logits and labels must be [rows, classes] and [rows], not {scores} and {given}"
     );
     if !labels.is_symbolic() && labels.size(0)? > 0 {
-        let (largest, classes) = (
-            labels.max(0)?.convert(DType::F64)?.to_scalar::<f64>()?,
-            logits.size(1)?,
-        );
+        let largest = labels.max(0)?.convert(DType::F64)?.to_scalar::<f64>()?;
+        let classes = logits.size(1)?;
         if largest >= classes as f64 {
             return Err(out_of_range("class", largest, classes));
         }
@@ -102,10 +102,8 @@ pub fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Result<Tensor>
     labelled_mean(logits, targets, |x, t| {
         if !t.is_symbolic() && t.sizes()?.iter().all(|&size| size > 0) {
             let t = t.detach().convert(DType::F64)?;
-            let (low, high) = (
-                t.min(..)?.to_scalar::<f64>()?,
-                t.max(..)?.to_scalar::<f64>()?,
-            );
+            let low = t.min(..)?.to_scalar::<f64>()?;
+            let high = t.max(..)?.to_scalar::<f64>()?;
             let outside = if low < 0.0 { low } else { high };
             ensure!(
                 low >= 0.0 && high <= 1.0,
@@ -207,10 +205,8 @@ mod tests {
     #[test]
     fn unlabelled_rows_count_in_neither_the_loss_nor_its_divisor() -> Result<()> {
         let x = Tensor::new([[0.5f32, -1.0], [2.0, 0.0], [f32::NAN, f32::INFINITY]])?.tracked()?;
-        let (classes, targets) = (
-            Tensor::new([1, 0, -1])?,
-            Tensor::new([[1.0, 0.0], [0.0, 0.5], [f32::NAN; 2]])?,
-        );
+        let classes = Tensor::new([1, 0, -1])?;
+        let targets = Tensor::new([[1.0, 0.0], [0.0, 0.5], [f32::NAN; 2]])?;
         let cases: [(Loss, _); 4] = [
             (cross_entropy, &classes),
             (binary_cross_entropy, &targets),
@@ -231,7 +227,8 @@ mod tests {
 
     #[test]
     fn regression_losses_and_class_weights_follow_their_formulas() -> Result<()> {
-        let (x, targets) = (Tensor::new([1.0f32, 5.0])?, Tensor::new([2.0f32, 2.0])?);
+        let x = Tensor::new([1.0f32, 5.0])?;
+        let targets = Tensor::new([2.0f32, 2.0])?;
         assert_eq!(
             (values(&mse(&x, &targets)?), values(&l1(&x, &targets)?)),
             (vec![5.0], vec![2.0])
@@ -249,11 +246,9 @@ mod tests {
     #[test]
     fn gradients_match_finite_differences() -> Result<()> {
         let rng = &mut Rng::new(0);
-        let (x, targets, classes) = (
-            Tensor::randn([4, 3], rng)?,
-            Tensor::rand([4, 3], rng)?,
-            Tensor::new([2, -1, 0, 2])?,
-        );
+        let x = Tensor::randn([4, 3], rng)?;
+        let targets = Tensor::rand([4, 3], rng)?;
+        let classes = Tensor::new([2, -1, 0, 2])?;
         let weights = Tensor::new([0.5, 1.0, 2.0])?;
         GradientCheck::new().run(&[&x], |x| weighted_cross_entropy(&x[0], &classes, &weights))?;
         for loss in [binary_cross_entropy, mse, l1] {
@@ -264,9 +259,8 @@ mod tests {
 
     #[test]
     fn labels_that_do_not_fit_are_named() -> Result<()> {
-        let (x, message) = (Tensor::new([[0.0f32], [1.0]])?, |result: Result<Tensor>| {
-            result.unwrap_err().to_string()
-        });
+        let x = Tensor::new([[0.0f32], [1.0]])?;
+        let message = |result: Result<Tensor>| result.unwrap_err().to_string();
         assert_eq!(
             message(cross_entropy(&x, &Tensor::new([0, 1])?)),
             "class 1 is out of range: the count is 1"

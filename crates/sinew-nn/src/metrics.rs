@@ -19,7 +19,8 @@ fn numbers(x: &Tensor) -> Result<Vec<f64>> {
 
 /// The pairs of prediction and target whose target is not NaN.
 fn labelled_pairs(predictions: &Tensor, targets: &Tensor) -> Result<Vec<(f64, f64)>> {
-    let (own, given) = (predictions.shape(), targets.shape());
+    let own = predictions.shape();
+    let given = targets.shape();
     ensure!(
         own == given,
         Shape,
@@ -51,17 +52,17 @@ mod tests {
 
     /// Every measure of rows of a score, a rival's score and a label, added in batches of `size`.
     fn measures(rows: &[(u8, u8, bool)], size: usize) -> Result<[f64; 8]> {
-        let (mut classes, mut binary) = (Confusion::new(), BinaryScores::new());
-        let (mut ranks, mut residuals) = (Ranks::new(), Residuals::new());
+        let mut classes = Confusion::new();
+        let mut binary = BinaryScores::new();
+        let mut ranks = Ranks::new();
+        let mut residuals = Residuals::new();
         for batch in rows.chunks(size) {
             let column = |of: fn(&(u8, u8, bool)) -> u8| {
                 Tensor::new(batch.iter().map(of).collect::<Vec<_>>())
             };
-            let (scores, rivals, labels) = (
-                column(|row| row.0)?,
-                column(|row| row.1)?,
-                column(|row| row.2.into())?,
-            );
+            let scores = column(|row| row.0)?;
+            let rivals = column(|row| row.1)?;
+            let labels = column(|row| row.2.into())?;
             classes.add(&Tensor::stack(&[&scores, &rivals], 1)?, &labels)?;
             binary.add(&scores, &labels)?;
             ranks.add(&scores, &rivals.unsqueeze(1)?)?;
@@ -109,11 +110,9 @@ mod tests {
 
     #[test]
     fn tied_scores_share_their_mean_rank() -> Result<()> {
-        let (mut binary, mut ranks, constant) = (
-            BinaryScores::new(),
-            Ranks::new(),
-            Tensor::full([4], 0.7f32)?,
-        );
+        let mut binary = BinaryScores::new();
+        let mut ranks = Ranks::new();
+        let constant = Tensor::full([4], 0.7f32)?;
         binary.add(&constant, &Tensor::new([true, false, false, false])?)?;
         ranks.add(&constant, &constant)?;
         assert_eq!(
@@ -129,7 +128,8 @@ mod tests {
 
     #[test]
     fn rows_without_a_label_are_left_out() -> Result<()> {
-        let (scores, mut binary) = (Tensor::new([1.0, 0.0, f32::NAN, 9.0])?, BinaryScores::new());
+        let scores = Tensor::new([1.0, 0.0, f32::NAN, 9.0])?;
+        let mut binary = BinaryScores::new();
         binary.add(&scores, &Tensor::new([1.0, 0.0, f32::NAN, -1.0])?)?;
         assert_eq!(binary.roc_auc()?, 1.0);
         let mut residuals = Residuals::new();
@@ -152,7 +152,8 @@ mod tests {
                 && Residuals::new().mae().is_err()
                 && Ranks::new().mrr().is_err()
         );
-        let (mut binary, nan) = (BinaryScores::new(), Tensor::new([0.0, f32::NAN])?);
+        let mut binary = BinaryScores::new();
+        let nan = Tensor::new([0.0, f32::NAN])?;
         binary.add(&Tensor::new([0.3f32])?, &Tensor::new([1])?)?;
         assert!(binary.add(&nan, &Tensor::new([0, 0])?).is_err());
         assert!(

@@ -138,7 +138,8 @@ mod tests {
     #[test]
     fn the_last_layer_is_plain_unless_asked_in_either_order() -> Result<()> {
         let rng = &mut Rng::new(0);
-        let (plain, x) = (Mlp::new(&[3, 4, 5], rng)?, Tensor::randn([6, 3], rng)?);
+        let plain = Mlp::new(&[3, 4, 5], rng)?;
+        let x = Tensor::randn([6, 3], rng)?;
         let has_negative = |mlp: &Mlp| {
             values(&mlp.forward(&x, &mut Context::inference()).unwrap())
                 .iter()

@@ -85,7 +85,8 @@ pub trait Module {
     /// # use sinew_nn::{Linear, Module};
     /// # use sinew_storage::Rng;
     /// let rng = &mut Rng::new(0);
-    /// let (trained, mut fresh) = (Linear::new(3, 2, rng)?, Linear::new(3, 2, rng)?);
+    /// let trained = Linear::new(3, 2, rng)?;
+    /// let mut fresh = Linear::new(3, 2, rng)?;
     /// fresh.load_weights(&trained.weights())?;
     /// let error = fresh.without_bias().load_weights(&trained.weights()).unwrap_err();
     /// assert!(error.to_string().contains("unexpected bias"));

@@ -85,7 +85,8 @@ impl BatchNorm {
 
     /// The centred batch and its variance.
     fn measure(&self, x: &Tensor, cx: &mut Context) -> Result<(Tensor, Tensor)> {
-        let (rows, momentum) = (x.size(0)? as f64, self.momentum);
+        let rows = x.size(0)? as f64;
+        let momentum = self.momentum;
         ensure!(
             rows > 1.0,
             Input,
@@ -204,7 +205,8 @@ mod tests {
 
     #[test]
     fn batch_norm_on_one_row_in_training_is_an_error_that_says_why() -> Result<()> {
-        let (norm, row) = (BatchNorm::new(2)?, Tensor::new([[1.0f32, 2.0]])?);
+        let norm = BatchNorm::new(2)?;
+        let row = Tensor::new([[1.0f32, 2.0]])?;
         let error = norm
             .forward(&row, &mut Context::training(&mut Rng::new(0)))
             .unwrap_err();
@@ -215,10 +217,8 @@ mod tests {
 
     #[test]
     fn each_use_in_a_pass_moves_the_statistics_but_an_empty_batch() -> Result<()> {
-        let (mut norm, mut cx) = (
-            BatchNorm::new(1)?.momentum(0.5),
-            Context::training(&mut Rng::new(0)),
-        );
+        let mut norm = BatchNorm::new(1)?.momentum(0.5);
+        let mut cx = Context::training(&mut Rng::new(0));
         let x = Tensor::new([[7.0f32], [9.0]])?;
         for batch in [&x, &x.slice(0, ..0)?, &x] {
             norm.forward(batch, &mut cx)?;
@@ -232,7 +232,8 @@ mod tests {
 
     #[test]
     fn a_single_column_is_not_broadcast() -> Result<()> {
-        let (column, cx) = (Tensor::new([[1.0f32], [2.0]])?, &mut Context::inference());
+        let column = Tensor::new([[1.0f32], [2.0]])?;
+        let cx = &mut Context::inference();
         assert!(BatchNorm::new(3)?.forward(&column, cx).is_err());
         assert!(LayerNorm::new(3)?.forward(&column, cx).is_err());
         Ok(())

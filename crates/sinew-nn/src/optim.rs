@@ -28,8 +28,10 @@ use crate::{Context, Module, Parameter};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::Tensor;
 /// let rng = &mut Rng::new(0);
-/// let (x, y) = (Tensor::new([[0.0f32], [1.0]])?, Tensor::new([[1.0f32], [3.0]])?);
-/// let (mut line, mut optimizer) = (Linear::new(1, 1, rng)?, Optimizer::sgd(0.3).momentum(0.5));
+/// let x = Tensor::new([[0.0f32], [1.0]])?;
+/// let y = Tensor::new([[1.0f32], [3.0]])?;
+/// let mut line = Linear::new(1, 1, rng)?;
+/// let mut optimizer = Optimizer::sgd(0.3).momentum(0.5);
 /// for _ in 0..100 {
 ///     optimizer.minimize(&mut line, rng, |line, cx| loss::mse(&line.forward(&x, cx)?, &y))?;
 /// }
@@ -198,7 +200,8 @@ impl Optimizer {
     /// ```
     /// # use sinew_nn::{Context, Optimizer, Parameter};
     /// # use sinew_storage::Rng;
-    /// let (mut weight, cx) = (Parameter::zeros([1])?, Context::training(&mut Rng::new(0)));
+    /// let mut weight = Parameter::zeros([1])?;
+    /// let cx = Context::training(&mut Rng::new(0));
     /// let grads = (cx.read(&weight) * 4)?.backward()?;
     /// Optimizer::sgd(0.5).step(&mut weight, &grads, &cx)?;
     /// assert_eq!(weight.value().to_scalar::<f32>()?, -2.0);
@@ -222,7 +225,8 @@ impl Optimizer {
         self.settings.check()?;
         self.settings
             .check_names(parameters.iter().map(|(name, _)| name.as_str()))?;
-        let (mut moving, mut updated) = (Vec::with_capacity(parameters.len()), Vec::new());
+        let mut moving = Vec::with_capacity(parameters.len());
+        let mut updated = Vec::new();
         for (name, parameter) in parameters {
             let named = |error: Error| error.context(&name);
             if let Some(value) = cx.lasting_value(parameter).map_err(named)? {
@@ -287,7 +291,8 @@ impl Optimizer {
                 .map_or_else(|| Ok(whole.clone()), |ids| whole.gather(0, ids))
         };
 
-        let (value, state) = (select(&parameter.value())?, self.states.get(name));
+        let value = select(&parameter.value())?;
+        let state = self.states.get(name);
         let mut moments = Vec::with_capacity(2);
         for position in 0..self.settings.num_moments() {
             moments.push(match state.and_then(|state| state.moments.get(position)) {

@@ -140,7 +140,8 @@ impl Parameter {
     }
 
     pub(crate) fn check_fits(&self, value: &Tensor) -> Result<()> {
-        let (dtype, shape) = (self.value.dtype(), self.value.shape());
+        let dtype = self.value.dtype();
+        let shape = self.value.shape();
         ensure!(
             value.shape() == shape,
             Shape,

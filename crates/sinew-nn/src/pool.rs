@@ -17,7 +17,8 @@ use crate::{Context, Mlp, module};
 /// # use sinew_tensor::{Tensor, Topology};
 /// let rng = &mut Rng::new(0);
 /// let pool = AttentionPool::new(Mlp::new(&[4, 8, 1], rng)?);
-/// let (groups, x) = (Topology::from_segments(&[3, 2])?, Tensor::randn([5, 4], rng)?);
+/// let groups = Topology::from_segments(&[3, 2])?;
+/// let x = Tensor::randn([5, 4], rng)?;
 /// assert_eq!(pool.forward(&groups, &x, &mut Context::inference())?.shape(), [2, 4]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
@@ -49,12 +50,11 @@ impl AttentionPool {
 
     /// Pools `x`, `[nodes, width]`. `groups` joins each row to its graph, as [`Topology::from_groups`] does.
     pub fn forward(&self, groups: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        let (scores, width) = (
-            self.gate.num_outputs(),
-            self.transform
-                .as_ref()
-                .map_or(self.gate.num_inputs(), Mlp::num_outputs),
-        );
+        let scores = self.gate.num_outputs();
+        let width = self
+            .transform
+            .as_ref()
+            .map_or(self.gate.num_inputs(), Mlp::num_outputs);
         ensure!(
             scores == 1 || scores == width,
             Shape,
@@ -78,12 +78,11 @@ mod tests {
 
     #[test]
     fn each_graph_is_weighted_by_its_own_softmax() -> Result<()> {
-        let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
-        let (gate, transform, x) = (
-            Mlp::new(&[3, 1], rng)?,
-            Mlp::new(&[3, 2], rng)?,
-            Tensor::randn([5, 3], rng)?,
-        );
+        let rng = &mut Rng::new(0);
+        let cx = &mut Context::inference();
+        let gate = Mlp::new(&[3, 1], rng)?;
+        let transform = Mlp::new(&[3, 2], rng)?;
+        let x = Tensor::randn([5, 3], rng)?;
         let mut expected = Vec::new();
         for rows in x.split_lengths(0, &[3, 0, 2])? {
             expected.push(

@@ -22,7 +22,8 @@ pub fn bits(model: &impl Module) -> Vec<u64> {
 #[track_caller]
 pub fn assert_close(got: &Tensor, expected: &Tensor) {
     assert_eq!(got.shape(), expected.shape());
-    let (got, expected) = (values(got), values(expected));
+    let got = values(got);
+    let expected = values(expected);
     let is_close = got
         .iter()
         .zip(&expected)

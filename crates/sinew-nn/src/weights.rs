@@ -60,7 +60,8 @@ pub(crate) fn load(
         .map(|(_, (key, _))| key.escape_debug().to_string())
         .collect();
     let misshapen = parameters.iter().filter_map(|(name, parameter)| {
-        let (tensor, own) = (given.get(name)?.1, parameter.as_ref());
+        let tensor = given.get(name)?.1;
+        let own = parameter.as_ref();
         let describe = |x: &Tensor| format!("{} {}", x.dtype(), x.shape());
         (!fits(tensor, own))
             .then(|| format!("{name} ({} instead of {})", describe(tensor), describe(own)))
@@ -111,7 +112,8 @@ mod tests {
 
     #[test]
     fn missing_unexpected_and_misshapen_keys_are_all_named_at_once() -> Result<()> {
-        let (mut weights, mut target) = (model(0)?.weights(), model(1)?);
+        let mut weights = model(0)?.weights();
+        let mut target = model(1)?;
         weights.remove("0.bias");
         weights.insert("extra".into(), Tensor::scalar(1.0f32)?);
         weights.insert("1.weight".into(), Tensor::zeros([3, 1], DType::F32)?);
@@ -148,7 +150,8 @@ mod tests {
 
     #[test]
     fn floats_take_the_type_of_the_model() -> Result<()> {
-        let (mut wide, mut target) = (model(0)?, model(1)?);
+        let mut wide = model(0)?;
+        let mut target = model(1)?;
         wide.convert(DType::F64)?;
         target.load_weights(&wide.weights())?;
         assert_eq!(target.weights()["0.weight"].dtype(), DType::F32);

@@ -51,7 +51,8 @@ impl<'a> Call<'a> {
             Rule::One(rule) => vec![rule(self)?],
             Rule::Many(rule) => rule(self)?,
         };
-        let (opset, read) = (self.opset(), self.inputs_read.get());
+        let opset = self.opset();
+        let read = self.inputs_read.get();
         let has_more = self.inputs.iter().skip(read).any(Option::is_some);
         ensure!(
             !has_more,

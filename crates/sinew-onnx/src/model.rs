@@ -23,7 +23,8 @@ const FIRST_OPSET: i64 = 11;
 /// # use sinew_tensor::Tensor;
 /// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/gcn.onnx");
 /// let gcn = Runtime::new().compile(&load(path)?)?;
-/// let (x, edge_index) = (Tensor::full([3, 5], 1.0f32)?, Tensor::new([[0i64, 1], [1, 2]])?);
+/// let x = Tensor::full([3, 5], 1.0f32)?;
+/// let edge_index = Tensor::new([[0i64, 1], [1, 2]])?;
 /// assert_eq!(gcn.call(&[&x, &edge_index])?[0].shape(), [3, 4]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
@@ -165,7 +166,8 @@ impl OnnxModel {
     }
 
     fn import(&self) -> Result<Function> {
-        let (opset, missing) = (self.opset, self.unsupported_ops());
+        let opset = self.opset;
+        let missing = self.unsupported_ops();
         ensure!(
             opset >= FIRST_OPSET,
             Unsupported,

@@ -51,7 +51,8 @@ pub(crate) fn sorted(graph: &Graph) -> Result<Vec<&Node>> {
         .enumerate()
         .flat_map(|(at, node)| node.output.iter().map(move |name| (&**name, at)));
     let producers: HashMap<&str, usize> = outputs.collect();
-    let (mut states, mut order) = (vec![State::Unseen; nodes.len()], Vec::new());
+    let mut states = vec![State::Unseen; nodes.len()];
+    let mut order = Vec::new();
     // The path starts at a stand-in that reads every node.
     let mut path = vec![(None, Vec::from_iter(0..nodes.len()).into_iter())];
     while let Some((waiting, sources)) = path.last_mut() {

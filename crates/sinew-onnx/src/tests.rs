@@ -17,8 +17,10 @@ const BOOL: i32 = 9;
 /// Written `"y = Add a b"`. The node is named after its output, in capitals.
 fn node(line: &str, attribute: impl Into<Vec<Attribute>>) -> Node {
     let words = Vec::from_iter(line.split(' ').map(String::from));
-    let (name, op_type) = (words[0].to_uppercase(), words[2].clone());
-    let (output, input) = (words[..1].to_vec(), words[3..].to_vec());
+    let name = words[0].to_uppercase();
+    let op_type = words[2].clone();
+    let output = words[..1].to_vec();
+    let input = words[3..].to_vec();
     Node {
         name,
         op_type,
@@ -437,7 +439,8 @@ fn weights_that_do_not_fill_their_shape_are_refused_before_any_allocation() {
 #[test]
 fn external_weights_are_read_only_from_the_models_own_folder() -> Result<()> {
     let root = tempfile::tempdir()?;
-    let (folder, outside) = (root.path().join("model"), root.path().join("outside.bin"));
+    let folder = root.path().join("model");
+    let outside = root.path().join("outside.bin");
     fs::create_dir_all(folder.join("parts"))?;
     for path in [&outside, &folder.join("parts/w.bin")] {
         fs::write(path, [5i64, 6, 7].map(i64::to_le_bytes).as_flattened())?;
@@ -516,7 +519,8 @@ fn no_op_panics_on_wrong_inputs() {
         Tensor::new([-1i64]),
     ]
     .map(Result::unwrap);
-    let (mut refusals, names) = (0, ["x", "s", "k", "e", "w", "z"]);
+    let mut refusals = 0;
+    let names = ["x", "s", "k", "e", "w", "z"];
     for op in supported_ops() {
         let pairs = names
             .iter()

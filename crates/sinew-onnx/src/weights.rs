@@ -105,13 +105,15 @@ fn external(stored: &Weights, folder: Option<&Path>, needed: usize) -> Result<Ve
             bail!(Input, "a model that is read from memory has no folder")
         };
         let mut file = File::open(within(folder, location.as_ref())?)?;
-        let (offset, length) = (number("offset", 0)?, number("length", needed as u64)?);
+        let offset = number("offset", 0)?;
+        let length = number("length", needed as u64)?;
         ensure!(
             length == needed as u64,
             Format,
             "the shape takes {needed} bytes, but the length is {length}"
         );
-        let (end, size) = (offset.saturating_add(length), file.metadata()?.len());
+        let end = offset.saturating_add(length);
+        let size = file.metadata()?.len();
         ensure!(
             end <= size,
             Format,

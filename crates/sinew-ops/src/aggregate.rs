@@ -58,15 +58,11 @@ fn aggregate_as<T: Float>(
     weights: Option<Source>,
     segments: Segments,
 ) -> Result<Array> {
-    let (width, heads) = (
-        values.array.width(),
-        weights.map_or(0, |weights| weights.array.width()),
-    );
+    let width = values.array.width();
+    let heads = weights.map_or(0, |weights| weights.array.width());
     let mut out = Array::dirty(T::DTYPE, &[segments.num_nodes(), width])?;
-    let (mut parts, out_bytes) = (
-        Pooled::<T>::dirty(segments.num_parts() * width)?,
-        out.len() * size_of::<T>(),
-    );
+    let mut parts = Pooled::<T>::dirty(segments.num_parts() * width)?;
+    let out_bytes = out.len() * size_of::<T>();
     let mut pass = |data: &[T], stride: usize, columns: Range<usize>| {
         let work = (segments.num_edges() + segments.num_nodes()) * columns.len().max(T::LANES) / 2;
         let pieces =
@@ -75,8 +71,9 @@ fn aggregate_as<T: Float>(
                 .iter()
                 .zip(segments.outputs(out.data_mut::<T>(), &mut parts, width));
         let results = map_pieces(work, pieces, |(piece, out)| {
-            let (first, stream, mut fetched) =
-                (piece.edges.start, Stream::for_output(out_bytes), None);
+            let first = piece.edges.start;
+            let stream = Stream::for_output(out_bytes);
+            let mut fetched = None;
             let mut fold = Fold {
                 heads,
                 stream: stream.as_ref(),
@@ -122,7 +119,8 @@ fn aggregate_as<T: Float>(
 /// Whether to copy a few columns at a time into a slab that fits the cache: the rows must not fit it
 /// whole, and must be read often enough to repay the copy.
 pub(crate) fn slabs_pay(values: Source, edges: usize) -> bool {
-    let (rows, bytes) = (values.array.dims()[0], values.array.data::<u8>().len());
+    let rows = values.array.dims()[0];
+    let bytes = values.array.data::<u8>().len();
     let slab_bytes = rows * SLAB_LINES * CACHE_LINE;
     values.is_scattered
         && edges >= 8 * rows
@@ -132,17 +130,16 @@ pub(crate) fn slabs_pay(values: Source, edges: usize) -> bool {
 
 fn fill_slab<T: Float>(values: &Array, columns: Range<usize>, stride: usize, slab: &mut [T]) {
     const ROWS: usize = 1024;
-    let (width, size) = (values.width(), size_of::<T>());
+    let width = values.width();
+    let size = size_of::<T>();
     let blocks = values
         .data::<T>()
         .chunks(ROWS * width)
         .zip(slab.chunks_mut(ROWS * stride));
     for_each(2 * values.dims()[0] * stride, blocks, |(from, to)| {
         let count = from.len() / width;
-        let (from, to) = (
-            bytemuck::cast_slice(&from[columns.start..]),
-            bytemuck::cast_slice_mut(to),
-        );
+        let from = bytemuck::cast_slice(&from[columns.start..]);
+        let to = bytemuck::cast_slice_mut(to);
         copy_strided(
             from,
             width * size,

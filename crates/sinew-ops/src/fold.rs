@@ -139,10 +139,8 @@ impl<'a, T: Float> Fold<'a, T> {
             .unwrap_or_default();
         let stream = self.stream.filter(|_| width.is_multiple_of(T::LANES));
         // Lanes past the last column hold the next row, and are never written.
-        let (runs, weight_runs) = (
-            Runs::new(values, LINES * T::LANES),
-            Runs::new(weights, heads),
-        );
+        let runs = Runs::new(values, LINES * T::LANES);
+        let weight_runs = Runs::new(weights, heads);
         let head: [usize; LINES] =
             std::array::from_fn(|line| (columns.start + line * T::LANES) * heads / width);
         // Among so many scattered reads, the processor misses that these are in order.
@@ -153,10 +151,8 @@ impl<'a, T: Float> Fold<'a, T> {
             }
         };
         for (node, out) in self.nodes.clone().zip(out.chunks_exact_mut(width)) {
-            let (edges, out) = (
-                self.segments.clip(node, &self.edges),
-                &mut out[columns.clone()],
-            );
+            let edges = self.segments.clip(node, &self.edges);
+            let out = &mut out[columns.clone()];
             let mut sums = [splat::<T, S>(simd, if edges.is_empty() { 0.0 } else { start }); LINES];
             if std::mem::take(&mut resumes) {
                 for (line, sum) in sums.iter_mut().enumerate() {
@@ -166,7 +162,8 @@ impl<'a, T: Float> Fold<'a, T> {
             let mut edges = edges.start - self.edges.start..edges.end - self.edges.start;
             macro_rules! visit {
                 ($edges:expr, $lines_ahead:expr, |$at:ident, $line:ident| $weight:expr) => {
-                    let (own, lines_ahead) = (&rows[$edges], $lines_ahead);
+                    let own = &rows[$edges];
+                    let lines_ahead = $lines_ahead;
                     let later = if lines_ahead == 0 {
                         own
                     } else {

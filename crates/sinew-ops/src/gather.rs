@@ -53,10 +53,8 @@ pub fn gather(x: &Array, axis: usize, ids: &[usize], dims: &[usize]) -> Result<A
         return Ok(out);
     }
     let len = run_len(x, axis) * x.dtype().size();
-    let (runs, per_block) = (
-        out.len() / run_len(x, axis),
-        BLOCK_BYTES.div_ceil(len + BYTES_PER_INDEX),
-    );
+    let runs = out.len() / run_len(x, axis);
+    let per_block = BLOCK_BYTES.div_ceil(len + BYTES_PER_INDEX);
     let groups = x
         .data::<u8>()
         .chunks(x.dims()[axis] * len)
@@ -117,10 +115,8 @@ fn write_runs<T: Send + Sync>(
         .chunks_mut(size * len)
         .zip(values.chunks(ids.len() * len));
     let cost = len * size_of::<T>() + BYTES_PER_INDEX;
-    let (work, owners) = (
-        values.len() / len * cost / 4,
-        (ids.len() * cost / (4 * BLOCK_BYTES)).min(MOST_OWNERS),
-    );
+    let work = values.len() / len * cost / 4;
+    let owners = (ids.len() * cost / (4 * BLOCK_BYTES)).min(MOST_OWNERS);
     if owners < 2 {
         for_each(work, groups, |(target, values)| {
             for (&id, value) in ids.iter().zip(values.chunks_exact(len)) {
@@ -192,7 +188,9 @@ pub fn scatter(
     if values.is_empty() {
         return Ok(());
     }
-    let (dtype, size, len) = (target.dtype(), target.dims()[axis], run_len(target, axis));
+    let dtype = target.dtype();
+    let size = target.dims()[axis];
+    let len = run_len(target, axis);
     let Some(reduction) = reduction else {
         target.make_unique()?;
         let bytes = len * dtype.size();
@@ -254,7 +252,8 @@ pub fn flat_index(dims: &[usize], axis: usize, ids: &Array) -> Result<Array> {
 
 /// The coordinates of the elements that are not 0, as `i64 [count, rank]`.
 pub fn nonzero(x: &Array) -> Result<Array> {
-    let (flags, rank) = (convert(x, DType::Bool)?, x.dims().len());
+    let flags = convert(x, DType::Bool)?;
+    let rank = x.dims().len();
     let count = flags.data::<u8>().iter().filter(|&&flag| flag != 0).count();
     let mut out = Array::dirty(DType::I64, &[count, rank])?;
     let found = flags

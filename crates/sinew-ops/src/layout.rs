@@ -12,7 +12,8 @@ const BLOCK: usize = 1 << 14;
 /// The elements of `view` into `x`, as an array of their own.
 pub fn materialise(x: &Array, view: &View) -> Result<Array> {
     fn read<T: Pod + Send + Sync>(x: &Array, view: &View, out: &mut Array) {
-        let (work, blocks) = (out.len(), out.data_mut::<T>().chunks_mut(BLOCK).enumerate());
+        let work = out.len();
+        let blocks = out.data_mut::<T>().chunks_mut(BLOCK).enumerate();
         for_each(work, blocks, |(block, out)| {
             view.read(x.data(), block * BLOCK, out)
         });
@@ -43,7 +44,8 @@ pub fn concat(parts: &[Array], axis: usize, dims: &[usize]) -> Result<Array> {
     if out.is_empty() {
         return Ok(out);
     }
-    let (work, groups) = (out.len(), dims[..axis].iter().product::<usize>());
+    let work = out.len();
+    let groups = dims[..axis].iter().product::<usize>();
     let bytes = out.data_mut::<u8>();
     let group_bytes = bytes.len() / groups;
     let per_block = (4 * BLOCK).div_ceil(group_bytes);
@@ -51,7 +53,8 @@ pub fn concat(parts: &[Array], axis: usize, dims: &[usize]) -> Result<Array> {
         work,
         bytes.chunks_mut(per_block * group_bytes).enumerate(),
         |(block, out)| {
-            let (first, count) = (block * per_block, out.len() / group_bytes);
+            let first = block * per_block;
+            let count = out.len() / group_bytes;
             let mut at = 0;
             for part in parts {
                 let len = part.data::<u8>().len() / groups;

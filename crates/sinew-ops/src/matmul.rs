@@ -29,10 +29,8 @@ pub struct Packed {
 impl Packed {
     /// Packs an `f32` or `f64` matrix, or its transpose.
     pub fn new(matrix: &Array, transposed: bool) -> Result<Self> {
-        let (depth, columns) = (
-            matrix.dims()[usize::from(transposed)],
-            matrix.dims()[usize::from(!transposed)],
-        );
+        let depth = matrix.dims()[usize::from(transposed)];
+        let columns = matrix.dims()[usize::from(!transposed)];
         with_float!(matrix.dtype(), T => {
             let mut panels = Array::dirty(matrix.dtype(), &[columns.div_ceil(T::LANES), depth, T::LANES])?;
             let pack = if transposed { pack_transposed::<T> } else { pack::<T> };
@@ -56,7 +54,8 @@ impl Packed {
     /// Sets the rows of `out` to those of `a` times this matrix. Neither is empty.
     pub(crate) fn multiply<T: Float>(&self, a: &[T], out: &mut [T]) {
         let Self { depth, columns, .. } = *self;
-        let (rows, panels) = (out.len() / columns, self.panels.data::<T>());
+        let rows = out.len() / columns;
+        let panels = self.panels.data::<T>();
         with_simd!(simd => for (panel, column) in panels.chunks_exact(depth * T::LANES).zip((0..columns).step_by(T::LANES)) {
             for first in (0..rows).step_by(KERNEL_ROWS) {
                 // Past the last row, the kernel repeats it.
@@ -108,10 +107,8 @@ fn pack<T: Float>(matrix: &[T], depth: usize, columns: usize, panels: &mut [T]) 
         if len < T::LANES {
             panel.fill(T::zeroed());
         }
-        let (from, to) = (
-            bytemuck::cast_slice(&matrix[column..]),
-            bytemuck::cast_slice_mut(panel),
-        );
+        let from = bytemuck::cast_slice(&matrix[column..]);
+        let to = bytemuck::cast_slice_mut(panel);
         copy_strided(from, columns * size, to, T::LANES * size, len * size, depth);
     }
 }
@@ -230,7 +227,8 @@ pub fn batched(
     transpose_right: bool,
     dims: &[usize],
 ) -> Result<Array> {
-    let (a, mut b) = (widened(left)?, widened(right)?);
+    let a = widened(left)?;
+    let mut b = widened(right)?;
     let mut out = Array::zeros(a.dtype(), dims)?;
     if a.is_empty() || out.is_empty() {
         return convert(&out, left.dtype());
@@ -244,19 +242,19 @@ pub fn batched(
                 .collect::<Vec<_>>(),
         )?;
     }
-    let (batch, depth) = (&dims[..dims.len() - 2], a.dims()[a.dims().len() - 1]);
-    let (rows, columns) = (dims[batch.len()], dims[batch.len() + 1]);
+    let batch = &dims[..dims.len() - 2];
+    let depth = a.dims()[a.dims().len() - 1];
+    let rows = dims[batch.len()];
+    let columns = dims[batch.len() + 1];
     // For each product, which matrix of `x` it takes.
     let choices = |x: &Array| {
         let own = &x.dims()[..x.dims().len() - 2];
         let numbers: Vec<u64> = (0..own.iter().product::<usize>() as u64).collect();
         layout::broadcast(&Array::from_slice(&numbers, own)?, batch)
     };
-    let (from_a, from_b, work) = (
-        choices(&a)?,
-        choices(&b)?,
-        out.len().saturating_mul(depth) / 8,
-    );
+    let from_a = choices(&a)?;
+    let from_b = choices(&b)?;
+    let work = out.len().saturating_mul(depth) / 8;
     let matrix = |x: &Array, choice: u64, dims: [usize; 2]| {
         let all = x.clone().reshaped(&[x.len() / dims[1], dims[1]]);
         all.rows(choice as usize * dims[0]..(choice as usize + 1) * dims[0])
@@ -266,10 +264,8 @@ pub fn batched(
         .data_mut::<u8>()
         .chunks_mut(rows * columns * a.dtype().size());
     let results = map_pieces(work, pairs.zip(outputs), |((&i, &j), out)| {
-        let (a, b) = (
-            matrix(&a, i, [rows, depth]),
-            matrix(&b, j, [depth, columns]),
-        );
+        let a = matrix(&a, i, [rows, depth]);
+        let b = matrix(&b, j, [depth, columns]);
         if matches!(a.dtype(), DType::F32 | DType::F64) && rows > 1 {
             let b = Packed::new(&b, false)?;
             with_float!(a.dtype(), T => multiply_in_blocks::<T>(a.data(), &b, bytemuck::cast_slice_mut(out)));

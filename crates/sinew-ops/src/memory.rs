@@ -72,8 +72,8 @@ impl Stream {
     }
 
     pub(crate) fn copy<T: Pod>(&self, from: &[T], to: &mut [T]) {
-        let (from, to): (&[u8], &mut [u8]) =
-            (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to));
+        let from: &[u8] = bytemuck::cast_slice(from);
+        let to: &mut [u8] = bytemuck::cast_slice_mut(to);
         let head = (to.as_ptr().addr().wrapping_neg() % CACHE_LINE).min(to.len());
         let body = head..to.len() - (to.len() - head) % CACHE_LINE;
         to[..head].copy_from_slice(&from[..head]);

@@ -123,14 +123,12 @@ fn reduce_as<T: Arithmetic>(
             .fill(T::truth(reduction == Reduction::Product));
         return Ok(out);
     }
-    let (data, chain) = (
-        x.data::<T>(),
-        if stride == 1 {
-            LONGEST_CHAIN * CHAINS
-        } else {
-            LONGEST_CHAIN
-        },
-    );
+    let data = x.data::<T>();
+    let chain = if stride == 1 {
+        LONGEST_CHAIN * CHAINS
+    } else {
+        LONGEST_CHAIN
+    };
     if len > chain {
         let blocks = len.div_ceil(chain);
         let mut partial = Array::dirty(T::DTYPE, &[out.len() * blocks])?;
@@ -234,7 +232,8 @@ pub fn arg_extreme(
     stride: usize,
     dims: &[usize],
 ) -> Result<Array> {
-    let (wide, mut out) = (widened(x)?, Array::dirty(DType::I64, dims)?);
+    let wide = widened(x)?;
+    let mut out = Array::dirty(DType::I64, dims)?;
     if x.is_empty() {
         return Ok(out);
     }

@@ -23,7 +23,8 @@ pub(crate) fn copy_runs(
     macro_rules! in_chunks_of {
         ($size:literal) => {
             for run in 0..count {
-                let (from, to) = (&from[start(run)..][..len], &mut to[run * stride..][..len]);
+                let from = &from[start(run)..][..len];
+                let to = &mut to[run * stride..][..len];
                 let mut at = 0;
                 while at + $size < len {
                     // Keeps the optimiser from turning the loop back into a call.
@@ -76,7 +77,8 @@ pub(crate) const POSITIONS_AHEAD: usize = 256;
 
 /// The rows of a block that is already in order.
 pub(crate) static IN_ORDER: [u32; MOST_POSITIONS] = {
-    let (mut rows, mut row) = ([0; MOST_POSITIONS], 0);
+    let mut rows = [0; MOST_POSITIONS];
+    let mut row = 0;
     while row < MOST_POSITIONS {
         rows[row] = row as u32;
         row += 1;
@@ -101,7 +103,8 @@ impl<T> Cursor<'_, T> {
     #[inline(always)]
     pub(crate) fn start(&self, step: usize) -> usize {
         if let Some(&later) = self.later_rows.get(step) {
-            let (start, mut at) = (later as usize * self.width, self.last_fetched);
+            let start = later as usize * self.width;
+            let mut at = self.last_fetched;
             prefetch(self.data, start);
             while at > 0 {
                 prefetch(self.data, start + at);
@@ -116,7 +119,8 @@ impl<'a> Source<'a> {
     /// There may be at most [`MOST_POSITIONS`].
     pub(crate) fn cursor<T: Pod>(&self, positions: Range<usize>) -> Cursor<'a, T> {
         let row_bytes = self.array.width() * self.array.dtype().size();
-        let (data, width) = (self.array.padded(), row_bytes / size_of::<T>());
+        let data = self.array.padded();
+        let width = row_bytes / size_of::<T>();
         let Some(rows) = self.rows else {
             let rows = &IN_ORDER[..positions.len()];
             return Cursor {

@@ -27,7 +27,9 @@ pub struct Segments<'a> {
 
 /// Cuts the nodes into pieces of about equal work, none with more than `PIECE` edges.
 pub fn cut(offsets: &[usize]) -> Vec<Piece> {
-    let (mut pieces, mut first, count) = (Vec::new(), 0, offsets.len() - 1);
+    let mut pieces = Vec::new();
+    let mut first = 0;
+    let count = offsets.len() - 1;
     while first < count {
         let window = &offsets[first + 1..=count.min(first + PIECE)];
         let end = first + window.partition_point(|&offset| offset - offsets[first] <= PIECE);
@@ -150,7 +152,8 @@ pub fn positions(ids: &[u32], wanted: Option<&[u32]>) -> Result<Pooled<u32>> {
     let Some(wanted) = wanted else {
         return Ok(inverse);
     };
-    let (places, mut positions) = (&*inverse, Pooled::dirty(wanted.len())?);
+    let places = &*inverse;
+    let mut positions = Pooled::dirty(wanted.len())?;
     for_each(
         wanted.len(),
         wanted.chunks(PIECE).zip(positions.chunks_mut(PIECE)),

@@ -12,7 +12,9 @@ pub fn range(start: &Array, limit: &Array, step: &Array) -> Result<Array> {
     let mut numbers;
     if dtype.is_float() {
         let value = |x: &Array| convert(x, DType::F64).map(|x| x.data::<f64>()[0]);
-        let (start, limit, step) = (value(start)?, value(limit)?, value(step)?);
+        let start = value(start)?;
+        let limit = value(limit)?;
+        let step = value(step)?;
         let count = ((limit - start) / step).ceil();
         ensure!(
             count.is_finite(),
@@ -27,7 +29,9 @@ pub fn range(start: &Array, limit: &Array, step: &Array) -> Result<Array> {
             .for_each(|(k, number)| *number = start + k as f64 * step);
     } else {
         let value = |x: &Array| signed_ids(x).map(|x| x.data::<i64>()[0]);
-        let (start, limit, step) = (value(start)?, value(limit)?, value(step)?);
+        let start = value(start)?;
+        let limit = value(limit)?;
+        let step = value(step)?;
         ensure!(step != 0, Input, "the step is 0");
         let distance = if (limit > start) == (step > 0) {
             limit.abs_diff(start)

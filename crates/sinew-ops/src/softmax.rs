@@ -35,7 +35,8 @@ pub(crate) fn normalise<T: Float>(
     let mut owners = Pooled::dirty(piece.edges.len())?;
     segments.write_owners(piece, piece.nodes.start, &mut owners);
     let mut per_node = Array::dirty(T::DTYPE, &[piece.nodes.len(), width])?;
-    let (mut per_edge, mut summary) = (Pooled::<T>::dirty(out.len())?, Vec::new());
+    let mut per_edge = Pooled::<T>::dirty(out.len())?;
+    let mut summary = Vec::new();
     let mut spread = |reduction, rows: &Pooled<T>, adjust: fn(T) -> T, per_edge: &mut [T]| {
         Fold::in_order(reduction, segments, piece, rows.padded(), width).run(
             0..width,

@@ -101,7 +101,8 @@ impl View {
             unreachable!("the view is merged")
         };
         while !out.is_empty() {
-            let (mut run, column) = (start / inner.size, start % inner.size);
+            let mut run = start / inner.size;
+            let column = start % inner.size;
             let runs_left = middle.size - run % middle.size;
             let mut offset = self
                 .offset
@@ -132,8 +133,10 @@ fn read_runs<T: Pod>(
     out: &mut [T],
 ) {
     if let (1, Ok(run_stride)) = (stride, usize::try_from(run_stride)) {
-        let (size, count) = (size_of::<T>(), out.len() / len);
-        let (from, out) = (cast_slice(&from[offset..]), cast_slice_mut(out));
+        let size = size_of::<T>();
+        let count = out.len() / len;
+        let from = cast_slice(&from[offset..]);
+        let out = cast_slice_mut(out);
         return copy_strided(from, run_stride * size, out, len * size, len * size, count);
     }
     for (run, out) in (0..).zip(out.chunks_exact_mut(len)) {

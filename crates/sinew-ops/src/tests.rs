@@ -151,7 +151,9 @@ fn transcendental_functions_are_accurate_over_their_whole_range() {
 
 #[test]
 fn slabs_give_the_same_sums_as_whole_rows() {
-    let (rng, rows, width) = (&mut Rng::new(0), 20_000, 170);
+    let rng = &mut Rng::new(0);
+    let rows = 20_000;
+    let width = 170;
     let x = whole_numbers(&[rows, width], DType::F32, rng);
     let ids: Vec<u32> = (0..9 * rows).map(|_| rng.below(rows) as u32).collect();
     let offsets: Vec<usize> = (0..=rows).map(|node| 9 * node).collect();
@@ -191,8 +193,10 @@ proptest! {
         let (offsets, ids) = graph(30, rng);
         let segments = Segments { offsets: &offsets, pieces: &segments::cut(&offsets) };
         for dtype in FLOATS {
-            let (x, weights) = (whole_numbers(&[30, width], dtype, rng), whole_numbers(&[30, heads], dtype, rng));
-            let (values, factors) = (floats(&x), floats(&weights));
+            let x = whole_numbers(&[30, width], dtype, rng);
+            let weights = whole_numbers(&[30, heads], dtype, rng);
+            let values = floats(&x);
+            let factors = floats(&weights);
             let message = |edge: usize, column: usize| {
                 let row = ids[edge] as usize;
                 values[row * width + column] * if heads == 0 { 1.0 } else { factors[row * heads + column * heads / width] }
@@ -203,7 +207,8 @@ proptest! {
             at_every_level(|| {
                 let tuned = aggregate::aggregate(reduction, source(&x), (heads > 0).then(|| source(&weights)), segments);
                 assert_eq!(floats(&tuned.unwrap()), want);
-                let (repeat, multiply) = (Operation::Repeat(width / heads.max(1)), Operation::Binary(Binary::Multiply));
+                let repeat = Operation::Repeat(width / heads.max(1));
+                let multiply = Operation::Binary(Binary::Multiply);
                 let mut program = Program::new(dtype, ids.len(), None);
                 let mut values = program.load(source(&x));
                 if heads > 0 {
@@ -225,7 +230,8 @@ proptest! {
         let ids: Vec<usize> = (0..count).map(|_| rng.below(size)).collect();
         let [target, values] = [size, count].map(|rows| whole_numbers(&[groups, rows, len], DType::F32, rng));
         for reduction in [None, Some(Reduction::Sum)] {
-            let (mut got, mut want) = (target.clone(), floats(&target));
+            let mut got = target.clone();
+            let mut want = floats(&target);
             for (at, value) in floats(&values).into_iter().enumerate() {
                 let old = &mut want[(at / len / count * size + ids[at / len % count]) * len + at % len];
                 *old = if reduction.is_some() { *old + value } else { value };
@@ -258,8 +264,10 @@ proptest! {
     fn products_match_a_plain_loop(rows in 1..250usize, depth in 1..40usize, columns in 1..40usize, seed: u64) {
         let rng = &mut Rng::new(seed);
         for dtype in FLOATS {
-            let (a, b) = (whole_numbers(&[rows, depth], dtype, rng), whole_numbers(&[depth, columns], dtype, rng));
-            let (left, right) = (floats(&a), floats(&b));
+            let a = whole_numbers(&[rows, depth], dtype, rng);
+            let b = whole_numbers(&[depth, columns], dtype, rng);
+            let left = floats(&a);
+            let right = floats(&b);
             let entry = |at: usize| (0..depth).map(|k| left[at / columns * depth + k] * right[k * columns + at % columns]).sum();
             let product: Vec<f64> = (0..rows * columns).map(entry).collect();
             let entry = |at: usize| (0..rows).map(|k| left[k * depth + at / columns] * product[k * columns + at % columns]).sum();
@@ -273,7 +281,8 @@ proptest! {
                 let sum = Operation::Reduce { reduction: Reduction::Sum, len: depth, stride: 1 };
                 let mut program = Program::new(dtype, rows, None);
                 let a = program.load(in_order(&a));
-                let (b, squared) = (program.apply(&times_b, [a], columns), program.apply(&multiply, [a, a], depth));
+                let b = program.apply(&times_b, [a], columns);
+                let squared = program.apply(&multiply, [a, a], depth);
                 let dot = program.apply(&sum, [squared], 1);
                 program.keep(dot, dtype);
                 let (results, kept) = program.run(&Sink::Outer { a, b, left: depth, right: columns }).unwrap();

@@ -85,7 +85,8 @@ pub(crate) struct Binding {
 
 /// Checks count, types and shapes. Arguments may be symbolic themselves, and then pass where they might fit.
 pub(crate) fn bind(function: &Function, arguments: &[&Tensor]) -> Result<SmallVec<[Binding; 4]>> {
-    let (parameters, count) = (function.parameter_steps(), arguments.len());
+    let parameters = function.parameter_steps();
+    let count = arguments.len();
     ensure!(
         count == parameters.len(),
         Input,
@@ -102,7 +103,8 @@ pub(crate) fn bind(function: &Function, arguments: &[&Tensor]) -> Result<SmallVe
     };
     let mut bindings = SmallVec::<[Binding; 4]>::new();
     for (parameter, (step, argument)) in parameters.iter().zip(arguments).enumerate() {
-        let (wanted, got) = (&step.types[0], type_of(argument));
+        let wanted = &step.types[0];
+        let got = type_of(argument);
         let pairs = || {
             wanted
                 .shape

@@ -128,7 +128,8 @@ impl Rule for Branch {
         let [first, second] = self
             .functions()
             .map(|function| result_types(function, arguments));
-        let (first, second) = (first?, second?);
+        let first = first?;
+        let second = second?;
         ensure!(
             first.len() == second.len(),
             Input,
@@ -203,11 +204,10 @@ mod tests {
 
     #[test]
     fn a_branch_chooses_between_two_sub_functions() -> Result<()> {
-        let (first_only, doubled) = (of_x(|x| x.gather(0, &Tensor::new([0])?))?, of_x(|x| x * 2)?);
-        let (flag, x) = (
-            typed_parameter("flag", DType::Bool, []),
-            parameter("x", shape!["rows"]),
-        );
+        let first_only = of_x(|x| x.gather(0, &Tensor::new([0])?))?;
+        let doubled = of_x(|x| x * 2)?;
+        let flag = typed_parameter("flag", DType::Bool, []);
+        let x = parameter("x", shape!["rows"]);
         let chosen = branch(&flag, &first_only, &doubled, &[&x])?;
         let compiled = Runtime::new().compile(&Function::new("f", &[&flag, &x], &[&chosen[0]])?)?;
         let call = |flag, x: &[f32]| compiled.call(&[&Tensor::scalar(flag)?, &Tensor::new(x)?]);
@@ -221,10 +221,8 @@ mod tests {
 
     #[test]
     fn a_size_that_both_sides_keep_stays_known() -> Result<()> {
-        let (flag, x) = (
-            typed_parameter("flag", DType::Bool, [1]),
-            parameter("x", shape!["rows"]),
-        );
+        let flag = typed_parameter("flag", DType::Bool, [1]);
+        let x = parameter("x", shape!["rows"]);
         let chosen = branch(&flag, &of_x(Tensor::exp)?, &of_x(Tensor::abs)?, &[&x])?;
         assert_eq!(chosen[0].shape(), x.shape());
         Ok(())
@@ -232,7 +230,8 @@ mod tests {
 
     #[test]
     fn the_chosen_side_is_differentiated_twice() -> Result<()> {
-        let (cube, square) = (of_x(|x| x * x * x)?, of_x(|x| x * x)?);
+        let cube = of_x(|x| x * x * x)?;
+        let square = of_x(|x| x * x)?;
         for (flag, slope, curvature) in [(true, 27.0, 18.0), (false, 6.0, 2.0)] {
             let x = Tensor::new([3.0f32])?.tracked()?;
             let y = branch(&Tensor::scalar(flag)?, &cube, &square, &[&x])?.remove(0);
@@ -247,11 +246,9 @@ mod tests {
 
     #[test]
     fn sides_and_conditions_that_do_not_fit_are_refused() -> Result<()> {
-        let (same, x, yes) = (
-            of_x(|x| Ok(x.clone()))?,
-            Tensor::new([1.0f32])?,
-            Tensor::scalar(true)?,
-        );
+        let same = of_x(|x| Ok(x.clone()))?;
+        let x = Tensor::new([1.0f32])?;
+        let yes = Tensor::scalar(true)?;
         for other in [of_x(|x| x.sum(0))?, of_x(|x| x.convert(DType::I32))?] {
             assert!(
                 branch(&yes, &same, &other, &[&x])

@@ -12,7 +12,8 @@ fn escaped(text: &str) -> String {
 }
 
 fn statements(node: Node<'_>) -> Vec<String> {
-    let (id, types) = (node.name(), &node.step().types);
+    let id = node.name();
+    let types = &node.step().types;
     let name = Some(node.friendly_name()).filter(|name| *name != id);
     let lines = name
         .into_iter()

@@ -99,7 +99,8 @@ impl Runtime {
 /// ```
 /// # use sinew_runtime::{Function, Runtime, parameter};
 /// # use sinew_tensor::Tensor;
-/// let (a, b) = (parameter("a", []), parameter("b", []));
+/// let a = parameter("a", []);
+/// let b = parameter("b", []);
 /// let compiled = Runtime::new().compile(&Function::new("difference", &[&a, &b], &[&(&a - &b)?])?)?;
 /// let results = compiled.call_named(&[("b", &Tensor::scalar(1f32)?), ("a", &Tensor::scalar(5f32)?)])?;
 /// assert_eq!(results[0].to_scalar::<f32>()?, 4.0);

@@ -120,10 +120,8 @@ mod tests {
 
     #[test]
     fn bounds_given_at_the_call_slice_values_and_gradients() -> Result<()> {
-        let (x, start) = (
-            parameter("x", shape!["n"]),
-            typed_parameter("start", DType::I64, [1]),
-        );
+        let x = parameter("x", shape!["n"]);
+        let start = typed_parameter("start", DType::I64, [1]);
         let picked = slice_by(
             &x,
             0,
@@ -137,10 +135,8 @@ mod tests {
             &[&(&picked * &picked)?.sum(0)?, &picked],
         )?;
         let function = Function::from_json(&function.to_json()?)?;
-        let (x, start) = (
-            Tensor::new([1.0f32, 2.0, 3.0, 4.0, 5.0])?,
-            Tensor::new([-2i64])?,
-        );
+        let x = Tensor::new([1.0f32, 2.0, 3.0, 4.0, 5.0])?;
+        let start = Tensor::new([-2i64])?;
         assert_eq!(floats(&function.call(&[&x, &start])?[1]), [4.0, 2.0]);
         assert_eq!(
             floats(&function.gradient(&["x"])?.call(&[&x, &start])?[0]),

@@ -13,7 +13,8 @@ pub(crate) fn floats(tensor: &Tensor) -> Vec<f32> {
 #[track_caller]
 pub(crate) fn assert_close(got: &Tensor, wanted: &Tensor) {
     assert_eq!(got.shape(), wanted.shape());
-    let (got, wanted) = (floats(got), floats(wanted));
+    let got = floats(got);
+    let wanted = floats(wanted);
     assert!(
         got.iter()
             .zip(&wanted)

@@ -48,7 +48,8 @@ impl Parts {
 
     /// `kept` ascends.
     pub(crate) fn of_kept_nodes(&self, kept: &Ids) -> Self {
-        let (mut kept, mut count) = (kept.iter().peekable(), 0);
+        let mut kept = kept.iter().peekable();
+        let mut count = 0;
         let new_end = |&end: &usize| {
             count += std::iter::from_fn(|| kept.next_if(|&node| node < end)).count();
             count
@@ -74,7 +75,8 @@ fn get_or_build(
 /// ```
 /// # use sinew_scheduler::{Batch, Graph};
 /// # use sinew_tensor::Tensor;
-/// let (mut pair, mut single) = (Graph::from_edges(2, 0, 1)?, Graph::from_edges(1, [], [])?);
+/// let mut pair = Graph::from_edges(2, 0, 1)?;
+/// let mut single = Graph::from_edges(1, [], [])?;
 /// pair.set_node_field("x", Tensor::new([1.0f32, 2.0])?)?;
 /// single.set_node_field("x", Tensor::new([7.0f32])?)?;
 /// let batch = Batch::new([&pair, &single])?;
@@ -119,7 +121,8 @@ impl Batch {
     }
 
     pub(crate) fn from_counts(graph: Graph, mut counts: Vec<usize>) -> Result<Self> {
-        let (mut total, num_nodes) = (0usize, graph.num_nodes());
+        let mut total = 0usize;
+        let num_nodes = graph.num_nodes();
         for count in &mut counts {
             total = total.saturating_add(*count);
             *count = total;
@@ -182,7 +185,8 @@ impl Batch {
         let build = || {
             let mut graphs = try_with_capacity(self.num_edges())?;
             for (edge, (src, dst)) in self.index.edges().enumerate() {
-                let (from, to) = (parts.graph_of(src), parts.graph_of(dst));
+                let from = parts.graph_of(src);
+                let to = parts.graph_of(dst);
                 ensure!(
                     from == to,
                     Input,
@@ -212,10 +216,8 @@ impl Batch {
             .split(&self.node_counts())?
             .into_iter()
             .map(|part| {
-                let (nodes, edges) = (
-                    self.nodes.rows(part.node_ids())?,
-                    self.edges.rows(part.edge_ids())?,
-                );
+                let nodes = self.nodes.rows(part.node_ids())?;
+                let edges = self.edges.rows(part.edge_ids())?;
                 Graph::from_frames(part.into_index(), nodes, edges)
             });
         graphs.collect()

@@ -27,7 +27,8 @@ pub(crate) struct Coverage {
 
 impl Block {
     pub(crate) fn whole(index: &GraphIndex) -> Self {
-        let (nodes, edges) = (Rows::all(index.num_nodes()), Rows::all(index.num_edges()));
+        let nodes = Rows::all(index.num_nodes());
+        let edges = Rows::all(index.num_edges());
         Self {
             topology: index.into(),
             sources: nodes.clone(),
@@ -61,10 +62,8 @@ impl Block {
             .as_ref()
             .map(|rows| checked_ids(rows.ids(), "node", count))
             .transpose()?;
-        let (mut sources, mut destinations) = (
-            Numbering::new(count, &[])?,
-            Numbering::new(count, &listed.unwrap_or_default())?,
-        );
+        let mut sources = Numbering::new(count, &[])?;
+        let mut destinations = Numbering::new(count, &listed.unwrap_or_default())?;
         let [src, dst] =
             [(End::Src, &mut sources), (End::Dst, &mut destinations)].map(|(end, nodes)| {
                 let ends = ends(index, end);
@@ -75,10 +74,8 @@ impl Block {
                     .collect()
             });
         let rows = |nodes: Numbering| Rows::listed(nodes.into_ids(), "node", count);
-        let (sources, targets) = (
-            rows(sources)?,
-            targets.map_or_else(|| rows(destinations), Ok)?,
-        );
+        let sources = rows(sources)?;
+        let targets = targets.map_or_else(|| rows(destinations), Ok)?;
         let topology = from_parts(sources.count(), targets.count(), true, src, dst)?.into();
         Ok(Self {
             topology,
@@ -90,7 +87,8 @@ impl Block {
 
     /// `None` if every target has an in-edge.
     pub(crate) fn coverage(&self) -> Result<Option<Arc<Coverage>>> {
-        let (index, count) = (self.topology.index()?, self.targets.count());
+        let index = self.topology.index()?;
+        let count = self.targets.count();
         let find = || {
             // The reduction needs this sorted form anyway.
             let sorted = adjacency(&index, End::Dst)?;

@@ -180,7 +180,8 @@ impl Builtin {
             .max(b.rank())
             .max(if self.kind == BuiltinKind::Dot { 2 } else { 1 });
         let widened = |x: Tensor| (x.rank()..rank).try_fold(x, |x, _| x.unsqueeze(1));
-        let (a, b) = (widened(a)?, widened(b)?);
+        let a = widened(a)?;
+        let b = widened(b)?;
         match self.kind {
             BuiltinKind::Add => a + b,
             BuiltinKind::Sub => a - b,

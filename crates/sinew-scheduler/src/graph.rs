@@ -64,10 +64,8 @@ impl Graph {
     /// # Errors
     /// If the index is bipartite.
     pub fn from_index(index: GraphIndex) -> Result<Self> {
-        let (nodes, edges) = (
-            Frame::with_rows(index.num_nodes()),
-            Frame::with_rows(index.num_edges()),
-        );
+        let nodes = Frame::with_rows(index.num_nodes());
+        let edges = Frame::with_rows(index.num_edges());
         Self::from_frames(index, nodes, edges)
     }
 

@@ -42,7 +42,9 @@ pub(crate) fn reduce_mail(
     mail: Mail,
     reduce: &Reduce,
 ) -> Result<FieldList> {
-    let (topology, targets, coverage) = (block.topology.clone(), &block.targets, block.coverage()?);
+    let topology = block.topology.clone();
+    let targets = &block.targets;
+    let coverage = block.coverage()?;
     let reached = coverage
         .as_ref()
         .map_or_else(|| Ok(targets.clone()), |some| targets.pick(&some.reached))?;

@@ -331,10 +331,8 @@ impl Graph {
         message: Option<&Message>,
         reduce: Option<&Reduce>,
     ) -> Result<FieldList> {
-        let (message, reduce) = (
-            self.defaults.message(message)?,
-            self.defaults.reduce(reduce)?,
-        );
+        let message = self.defaults.message(message)?;
+        let reduce = self.defaults.reduce(reduce)?;
         let edges = self.edge_view(block);
         self.received(
             &edges.block,
@@ -368,11 +366,10 @@ impl Graph {
 }
 
 fn keep_where(ids: &Ids, mask: &Tensor) -> Result<Ids> {
-    let (count, keep) = (
-        ids.len(),
-        mask.to_vec::<bool>()
-            .map_err(|error| error.context("predicate"))?,
-    );
+    let count = ids.len();
+    let keep = mask
+        .to_vec::<bool>()
+        .map_err(|error| error.context("predicate"))?;
     let fits = keep.len() == count && mask.sizes()?.first() == Some(&count);
     ensure!(
         fits,

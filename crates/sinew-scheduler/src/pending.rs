@@ -105,7 +105,8 @@ impl Sent {
             .iter()
             .filter(|&edge| self.own_row(edge).is_none())
             .collect();
-        let (first, count) = (self.values.num_rows(), new_edges.len());
+        let first = self.values.num_rows();
+        let count = new_edges.len();
         self.values.append(Tensor::zeros(
             [&[count], &values.sizes()?[1..]].concat(),
             values.dtype(),
@@ -155,7 +156,8 @@ impl Pending {
         messages: FieldList,
         num_edges: usize,
     ) -> Result<()> {
-        let (mut replaced, mut written) = (Vec::new(), Vec::new());
+        let mut replaced = Vec::new();
+        let mut written = Vec::new();
         for (name, values) in messages {
             match find(&self.fields, &name) {
                 Some(sent) if !edges.is_all() => {

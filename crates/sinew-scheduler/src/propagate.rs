@@ -59,10 +59,8 @@ impl Graph {
         let frontiers = frontiers
             .into_iter()
             .map(|edges| Selected::edges(&self.index, edges)?.distinct());
-        let (frontiers, destinations) = (
-            frontiers.collect::<Result<Vec<_>>>()?,
-            ends(&self.index, End::Dst),
-        );
+        let frontiers = frontiers.collect::<Result<Vec<_>>>()?;
+        let destinations = ends(&self.index, End::Dst);
         let targets = frontiers
             .iter()
             .flat_map(Rows::ids)
@@ -93,8 +91,8 @@ impl Graph {
         );
         for (place, frontier) in frontiers.into_iter().enumerate() {
             let stepped = block_of(&self.index, frontier).and_then(|block| {
-                let (targets, outputs) =
-                    (block.targets.clone(), self.updates(block, message, reduce)?);
+                let targets = block.targets.clone();
+                let outputs = self.updates(block, message, reduce)?;
                 backup.write(&mut self.nodes, &targets, outputs)
             });
             if let Err(error) = stepped {

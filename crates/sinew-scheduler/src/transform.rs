@@ -42,7 +42,8 @@ impl Graph {
         let index = transform.index().clone();
         let nodes = carried(&self.nodes, transform.node_ids(), "node", index.num_src())?;
         let edges = carried(&self.edges, transform.edge_ids(), "edge", index.num_edges())?;
-        let (defaults, attributes) = (self.defaults.clone(), self.attributes.clone());
+        let defaults = self.defaults.clone();
+        let attributes = self.attributes.clone();
         Ok(Self {
             defaults,
             attributes,

@@ -114,7 +114,8 @@ impl Array {
 
     /// A copy of the elements, which must be of type `T`.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        let (held, asked) = (self.dtype, T::DTYPE);
+        let held = self.dtype;
+        let asked = T::DTYPE;
         ensure!(
             held == asked,
             DType,
@@ -210,7 +211,8 @@ impl Array {
             rows.start <= rows.end && rows.end <= self.dims[0],
             "the rows exist"
         );
-        let (start, row_bytes) = (self.bytes.start, self.width() * self.dtype.size());
+        let start = self.bytes.start;
+        let row_bytes = self.width() * self.dtype.size();
         self.bytes = start + rows.start * row_bytes..start + rows.end * row_bytes;
         self.dims[0] = rows.len();
         self

@@ -38,7 +38,8 @@ pub fn for_each_with<P: Send, S>(
     let threads = threads.min(rayon::current_num_threads());
     let queue = Mutex::new(pieces);
     run_on(threads, &|| {
-        let (mut state, mut taken) = (None, Vec::new());
+        let mut state = None;
+        let mut taken = Vec::new();
         loop {
             // Several at once while many are left, or dozens of threads would queue for the lock.
             let mut pieces = queue.lock().unwrap_or_else(PoisonError::into_inner);

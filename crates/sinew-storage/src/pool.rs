@@ -108,7 +108,8 @@ impl Pool {
         self.bytes += block.bytes.len();
         let mut at = 0;
         while block.is_part() && at < self.idle.len() {
-            let (own, other) = (&mut block.bytes, &mut self.idle[at].block.bytes);
+            let own = &mut block.bytes;
+            let other = &mut self.idle[at].block.bytes;
             let (first, second) = if own.as_ptr() < other.as_ptr() {
                 (own, other)
             } else {
@@ -132,7 +133,8 @@ impl Pool {
     /// Removes what is past the limits or older than `patience`, for the caller to free outside the lock.
     #[must_use]
     fn trim(&mut self, patience: u64) -> Vec<Idle> {
-        let (mut freed, mut at) = (Vec::new(), 0);
+        let mut freed = Vec::new();
+        let mut at = 0;
         while let Some(Idle { block, since }) = self.idle.get(at)
             && (self.bytes > self.limit
                 || self.idle.len() > MOST_BLOCKS

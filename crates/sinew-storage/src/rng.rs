@@ -153,7 +153,8 @@ mod tests {
 
     #[test]
     fn drawing_from_a_fork_leaves_the_parent_alone() {
-        let (mut busy, mut idle) = (Rng::new(1), Rng::new(1));
+        let mut busy = Rng::new(1);
+        let mut idle = Rng::new(1);
         let first = busy.fork().next_u64();
         drop(idle.fork());
         assert_eq!(busy, idle);

@@ -94,9 +94,10 @@ record! {
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
-    let (index, label) = (data.index(), roles.find_label(data)?);
-    let (mut degrees, mut has_neighbour) =
-        (vec![0; data.num_nodes()], vec![false; data.num_nodes()]);
+    let index = data.index();
+    let label = roles.find_label(data)?;
+    let mut degrees = vec![0; data.num_nodes()];
+    let mut has_neighbour = vec![false; data.num_nodes()];
     for (a, b) in index.edges() {
         for node in [a, b] {
             degrees[node] += 1;
@@ -268,10 +269,8 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
 
 fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Option<Role> {
     let name = summary.name.to_lowercase();
-    let (distinct, filled) = (
-        summary.num_distinct?,
-        column.num_rows() - summary.num_blanks,
-    );
+    let distinct = summary.num_distinct?;
+    let filled = column.num_rows() - summary.num_blanks;
     let is_named_as_id = name.rsplit(['_', ' ', '-', '.']).next() == Some("id");
     let counts_rows = summary
         .range

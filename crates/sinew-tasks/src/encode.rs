@@ -84,7 +84,9 @@ impl Encoder {
         columns: &[(&DataColumn, Role)],
         training_rows: &[u32],
     ) -> Result<Self> {
-        let (by_name, mut fitted, mut filled) = (by_name(table), Vec::new(), 0.0);
+        let by_name = by_name(table);
+        let mut fitted = Vec::new();
+        let mut filled = 0.0;
         for &(column, role) in columns {
             let name = column.name();
             ensure!(
@@ -130,7 +132,8 @@ impl Encoder {
 
     /// A row of features for each row of `table`; `None` if there are no features.
     pub fn encode(&self, table: &Table, warnings: &mut Vec<String>) -> Result<Option<Matrix>> {
-        let (rows, width) = (table.num_rows(), self.width());
+        let rows = table.num_rows();
+        let width = self.width();
         if width == 0 {
             return Ok(None);
         }
@@ -163,7 +166,9 @@ impl Encoder {
         warnings: &mut Vec<String>,
         entry: &mut dyn FnMut(usize, usize, f32),
     ) -> Result<()> {
-        let (by_name, mut first, mut gaps) = (by_name(table), 0, Vec::new());
+        let by_name = by_name(table);
+        let mut first = 0;
+        let mut gaps = Vec::new();
         let mut by_position = None;
         for (name, coding) in &self.columns {
             let column = by_name

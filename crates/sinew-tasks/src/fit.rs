@@ -67,7 +67,8 @@ pub fn fit(
     journal: &mut Journal,
     callback: &mut Callback,
 ) -> Result<Fitted> {
-    let (settings, key) = (problem.settings, (run, baseline));
+    let settings = problem.settings;
+    let key = (run, baseline);
     let mut rng = Seeds::new(problem.seed).training;
     let mut network = problem.blueprint().build(&mut rng)?;
     let mut optimizer = Optimizer::adam(settings.learning_rate).weight_decay(settings.weight_decay);
@@ -124,7 +125,8 @@ pub fn fit(
             finished: None,
             ..progress
         };
-        let (mut total, mut rows) = (0.0, 0.0);
+        let mut total = 0.0;
+        let mut rows = 0.0;
         for batch in batches {
             let size = batch.len() as f64;
             let loss = optimizer.minimize(&mut network, &mut rng, |network, cx| {

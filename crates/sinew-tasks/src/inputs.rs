@@ -37,7 +37,8 @@ impl Schema {
         [nodes, edges]: [&[u32]; 2],
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let (model, mut edge_features) = (settings.architecture, columns.edge_features.clone());
+        let model = settings.architecture;
+        let mut edge_features = columns.edge_features.clone();
         let reads_edges = matches!(model, Gat | Gin);
         edge_features.extend(
             data.weights()
@@ -191,14 +192,12 @@ impl<'a> Inputs<'a> {
         visible: Option<&[u32]>,
         settings: &Settings,
     ) -> Result<Self> {
-        let (
-            mut index,
-            Encoded {
-                nodes,
-                edges,
-                weights,
-            },
-        ) = (data.index().clone(), encoded);
+        let mut index = data.index().clone();
+        let Encoded {
+            nodes,
+            edges,
+            weights,
+        } = encoded;
         let mut hop = Hop {
             g: (&index).into(),
             weights: weights.clone(),

@@ -50,7 +50,8 @@ pub fn split(data: &GraphData, rng: &mut Rng) -> Result<LinkSplit> {
         .collect();
     rng.shuffle(&mut bundles);
 
-    let (nodes, joined) = (data.num_nodes(), bundles.len());
+    let nodes = data.num_nodes();
+    let joined = bundles.len();
     let free = nodes * nodes.saturating_sub(1) / 2 - joined;
     ensure!(
         joined.min(free) >= 3,

@@ -65,9 +65,8 @@ struct Source {
 
 impl Model {
     pub(crate) fn new(problem: &Problem, columns: &Columns, network: Network) -> Self {
-        let (data, name) = (problem.inputs.data, |column: &DataColumn| {
-            column.name().to_owned()
-        });
+        let data = problem.inputs.data;
+        let name = |column: &DataColumn| column.name().to_owned();
         let source = Source {
             label: columns.label.map(name),
             split: columns.split.map(name),
@@ -76,11 +75,9 @@ impl Model {
             seed: problem.seed,
             structure: digest::of_structure(data),
         };
-        let (settings, schema, target) = (
-            problem.settings.clone(),
-            problem.schema.clone(),
-            problem.target.clone(),
-        );
+        let settings = problem.settings.clone();
+        let schema = problem.schema.clone();
+        let target = problem.target.clone();
         Self {
             settings,
             schema,
@@ -284,7 +281,8 @@ impl Model {
             .iter()
             .filter(|&&row| classes > 0.0 && truth[row as usize] == classes);
         if let Some(&first) = unknown.next() {
-            let (count, class) = (1 + unknown.count(), label.text(first as usize)?);
+            let count = 1 + unknown.count();
+            let class = label.text(first as usize)?;
             ensure!(
                 count < examples.len(),
                 Input,

@@ -77,7 +77,8 @@ impl Blueprint<'_> {
 
     /// Layers are allocated one by one, so memory would run out before any of them failed.
     pub fn check_size(&self) -> Result<()> {
-        let (least, inputs) = (self.least_parameters(), self.schema.width());
+        let least = self.least_parameters();
+        let inputs = self.schema.width();
         let Settings { layers, hidden, .. } = self.settings;
         ensure!(
             least <= MOST_PARAMETERS,
@@ -88,8 +89,10 @@ impl Blueprint<'_> {
     }
 
     pub fn build(&self, rng: &mut Rng) -> Result<Network> {
-        let (widths, framed) = (self.widths(), self.is_framed());
-        let (last, ends) = (widths.len() - 2, usize::from(framed));
+        let widths = self.widths();
+        let framed = self.is_framed();
+        let last = widths.len() - 2;
+        let ends = usize::from(framed);
         let linear = |at: usize, rng: &mut Rng| {
             framed
                 .then(|| Linear::new(widths[at], widths[at + 1], rng))
@@ -127,10 +130,8 @@ impl Blueprint<'_> {
         is_output: bool,
         rng: &mut Rng,
     ) -> Result<Layer> {
-        let (weighted, edge_width) = (
-            self.schema.weighs_messages(self.settings),
-            self.schema.edges.width(),
-        );
+        let weighted = self.schema.weighs_messages(self.settings);
+        let edge_width = self.schema.edges.width();
         Ok(match self.settings.architecture {
             Architecture::Gcn if weighted => Layer::Gcn(
                 GcnConv::new(inputs, outputs, rng)?
@@ -244,10 +245,8 @@ impl Layer {
         hidden: Option<&Tensor>,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        let (g, x) = (
-            &hop.g,
-            hidden.map_or(batch.x.as_features(), |hidden| hidden),
-        );
+        let g = &hop.g;
+        let x = hidden.map_or(batch.x.as_features(), |hidden| hidden);
         match (self, &hop.weights, &hop.features, hidden) {
             (Self::Gcn(conv), None, ..) => conv.forward(g, x, cx),
             (Self::Gcn(conv), Some(weights), ..) => conv.forward_weighted(g, x, weights, cx),
@@ -365,7 +364,8 @@ impl Network {
             || (0..inputs.data.num_graphs() as u32).collect(),
             <[u32]>::to_vec,
         );
-        let (mut hidden, mut output) = (Vec::new(), Vec::new());
+        let mut hidden = Vec::new();
+        let mut output = Vec::new();
         // An empty batch gives the shapes when there are no graphs.
         for graphs in graphs
             .chunks(GRAPHS_AT_ONCE)

@@ -152,7 +152,8 @@ pub struct Links {
 
 impl Links {
     pub(crate) fn new(data: &GraphData, output: &Tensor, warnings: Vec<String>) -> Result<Self> {
-        let (known, directed) = (data.index().clone(), data.is_directed());
+        let known = data.index().clone();
+        let directed = data.is_directed();
         let (sources, targets) = link_ends(&output.store()?, directed)?;
         Ok(Self {
             known,
@@ -169,7 +170,8 @@ impl Links {
     /// # Errors
     /// If either node does not exist.
     pub fn score(&self, source: usize, target: usize) -> Result<f32> {
-        let (nodes, width) = (self.known.num_nodes(), self.sources.size(1)?);
+        let nodes = self.known.num_nodes();
+        let width = self.sources.size(1)?;
         let vector = |node: usize| {
             let mut vectors = self
                 .vectors
@@ -178,7 +180,8 @@ impl Links {
                 .nth(node)
                 .ok_or_else(|| out_of_range("node", node, nodes))
         };
-        let (source, target) = (vector(source)?, vector(target)?);
+        let source = vector(source)?;
+        let target = vector(target)?;
         Ok(sigmoid(
             source[..width]
                 .iter()
@@ -250,7 +253,8 @@ fn largest(values: &[f32], k: usize) -> Vec<usize> {
         kept.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
         kept.truncate(k);
     };
-    let (mut kept, mut floor) = (Vec::new(), f32::NEG_INFINITY);
+    let mut kept = Vec::new();
+    let mut floor = f32::NEG_INFINITY;
     for (at, &value) in values.iter().enumerate() {
         if value > floor {
             kept.push(at);

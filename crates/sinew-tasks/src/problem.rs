@@ -162,8 +162,9 @@ impl<'a> Problem<'a> {
         if let Some(negatives) = &self.negatives {
             negatives.add_to(&mut batch, rng)?;
         }
-        let (rows, partners, directed) =
-            (&batch.rows[..], &batch.partners[..], self.schema.directed);
+        let rows = &batch.rows[..];
+        let partners = &batch.partners[..];
+        let directed = self.schema.directed;
         let sampler = self
             .settings
             .samples()

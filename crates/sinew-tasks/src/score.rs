@@ -103,7 +103,8 @@ impl Target {
     }
 
     pub fn evaluation(&self, outcomes: &[Outcome], warnings: Vec<String>) -> Result<Evaluation> {
-        let (mut confusion, mut residuals) = (BTreeMap::new(), Vec::new());
+        let mut confusion = BTreeMap::new();
+        let mut residuals = Vec::new();
         for &Outcome { truth, guess, .. } in outcomes {
             match self {
                 Self::Classes(classes) if truth < classes.len() as f64 => {
@@ -135,9 +136,10 @@ pub fn measure(metric: Metric, outcomes: &[Outcome]) -> Result<Option<f64>> {
         _ if outcomes.is_empty() => return Ok(None),
         Metric::RocAuc if !(has(0.0) && has(1.0)) => return Ok(None),
         Metric::RocAuc => {
-            let (mut scores, known) = (BinaryScores::new(), |o: &Outcome| {
+            let mut scores = BinaryScores::new();
+            let known = |o: &Outcome| {
                 if o.truth > 1.0 { f64::NAN } else { o.truth }
-            });
+            };
             scores.add(&numbers(|outcome| outcome.rank)?, &numbers(known)?)?;
             scores.roc_auc()
         }

@@ -150,7 +150,8 @@ pub fn check(
             .for_each(|&class| seen[class as usize] = true);
         let unseen: Vec<_> = classes.iter().zip(seen).filter(|(_, seen)| !seen).collect();
         if let Some((first, _)) = unseen.first() {
-            let (count, all) = (unseen.len(), classes.len());
+            let count = unseen.len();
+            let all = classes.len();
             warnings.push(format!(
                 "no training row has {count} of the {all} classes, such as {first:?}"
             ));

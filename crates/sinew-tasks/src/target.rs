@@ -21,7 +21,8 @@ pub enum Target {
 impl Target {
     /// The target of a label column. A number is not scaled yet, since that depends on the split.
     pub fn of(label: &DataColumn, task: Option<Task>, warnings: &mut Vec<String>) -> Result<Self> {
-        let (name, labelled) = (label.name(), label.labels()?.flatten().count());
+        let name = label.name();
+        let labelled = label.labels()?.flatten().count();
         ensure!(
             labelled > 0,
             Input,

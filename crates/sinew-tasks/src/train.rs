@@ -76,15 +76,15 @@ fn train_all(
     options: &TrainOptions,
     callback: &mut Callback,
 ) -> Result<(Model, Report)> {
-    let (start, mut warnings) = (Instant::now(), Vec::new());
+    let start = Instant::now();
+    let mut warnings = Vec::new();
     let (columns, target, settings) = plan(data, roles, options, &mut warnings)?;
     let mut journal = Journal::open(options, &settings, data, &columns)?;
-    let (mut runs, mut chosen) = (Vec::new(), None::<Chosen>);
+    let mut runs = Vec::new();
+    let mut chosen = None::<Chosen>;
     for position in 0..settings.runs {
-        let (seed, mut warnings) = (
-            settings.seed.wrapping_add(position as u64),
-            warnings.clone(),
-        );
+        let seed = settings.seed.wrapping_add(position as u64);
+        let mut warnings = warnings.clone();
         let problem = Problem::new(
             data,
             &columns,
@@ -112,7 +112,9 @@ fn train_all(
             .parts
             .each_ref()
             .map(|part| outcomes(&problem, &network, &problem.inputs, part));
-        let (train, valid, test) = (train?, valid?, test?);
+        let train = train?;
+        let valid = valid?;
+        let test = test?;
         let scores = [
             target.scores(&train)?,
             target.scores(&valid)?,

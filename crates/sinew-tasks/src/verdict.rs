@@ -33,10 +33,12 @@ pub fn compare(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Option<C
     let (distinct, places) = number_rows(runs);
     let rows: usize = places.iter().map(Vec::len).sum();
     let resamples = if rows > MANY_ROWS { 200 } else { 1000 };
-    let (runs_key, rows_key) = (rng.next_u64(), rng.next_u64());
+    let runs_key = rng.next_u64();
+    let rows_key = rng.next_u64();
     let gains = map_pieces(rows * resamples, 0..resamples, |resample| {
         // A row is drawn for all runs at once: testing it again is no independent evidence.
-        let (mut of_rows, mut draws) = (Stream::new(rows_key, resample as u64), vec![0; distinct]);
+        let mut of_rows = Stream::new(rows_key, resample as u64);
+        let mut draws = vec![0; distinct];
         (0..distinct).for_each(|_| draws[of_rows.below(distinct)] += 1);
         let mut of_runs = Stream::new(runs_key, resample as u64);
         let resampled = (0..runs.len()).map(|_| {
@@ -77,7 +79,8 @@ pub fn compare(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Option<C
 fn number_rows(runs: &[Trial]) -> (usize, Vec<Vec<usize>>) {
     let mut numbers = HashMap::new();
     let mut number = |examples: &Examples, at: usize| {
-        let (row, next) = (examples.rows[at], numbers.len());
+        let row = examples.rows[at];
+        let next = numbers.len();
         let partner = examples.partners.get(at).copied().unwrap_or(row);
         *numbers.entry((row, partner)).or_insert(next)
     };
@@ -94,7 +97,8 @@ fn number_rows(runs: &[Trial]) -> (usize, Vec<Vec<usize>>) {
 
 /// The mean over the runs that the metric applies to.
 fn mean_gain(metric: Metric, runs: impl Iterator<Item = [Vec<Outcome>; 2]>) -> Result<Option<f64>> {
-    let (mut count, mut sum) = (0.0, 0.0);
+    let mut count = 0.0;
+    let mut sum = 0.0;
     for [model, rival] in runs {
         if let Some((model, rival)) = measure(metric, &model)?.zip(measure(metric, &rival)?) {
             (count, sum) = (count + 1.0, sum + metric.merit(model - rival));
@@ -140,7 +144,8 @@ mod tests {
 
     #[test]
     fn many_splits_of_the_same_rows_know_no_more_than_all_those_rows() {
-        let (all, mut rng) = ([missing(110..200), missing(0..100)], Rng::new(0));
+        let all = [missing(110..200), missing(0..100)];
+        let mut rng = Rng::new(0);
         let split = |_| {
             let mut rows: Vec<u32> = (0..200).collect();
             rng.shuffle(&mut rows);

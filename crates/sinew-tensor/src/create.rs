@@ -175,7 +175,8 @@ mod tests {
 
     #[test]
     fn a_tensor_or_topology_too_large_to_make_is_an_error() -> Result<()> {
-        let (rng, id) = (&mut Rng::new(0), Tensor::new([0])?);
+        let rng = &mut Rng::new(0);
+        let id = Tensor::new([0])?;
         for huge in [1 << 40, usize::MAX] {
             for shape in [[huge, 1], [huge, huge]] {
                 assert!(

@@ -57,7 +57,8 @@ impl Cell {
             )
         };
         let items: Result<_> = if shorten && len > 2 * SHOWN_AT_EACH_END {
-            let (head, tail) = (0..SHOWN_AT_EACH_END, len - SHOWN_AT_EACH_END..len);
+            let head = 0..SHOWN_AT_EACH_END;
+            let tail = len - SHOWN_AT_EACH_END..len;
             head.map(item)
                 .chain([Ok(Self::Gap)])
                 .chain(tail.map(item))

@@ -54,7 +54,8 @@ impl Forest {
             Input,
             "trees have one set of nodes, but the graph is bipartite"
         );
-        let (parents, children) = (ends(&index, End::Src), ends(&index, End::Dst));
+        let parents = ends(&index, End::Src);
+        let children = ends(&index, End::Dst);
         let refuse = |edge: u32, earlier: Option<u32>| -> Result<Error> {
             let Place {
                 tree,
@@ -62,7 +63,8 @@ impl Forest {
                 first_node,
             } = place(&index, edge as usize)?;
             let end = |ends: &[u32], edge: u32| first_node + i64::from(ends[edge as usize]);
-            let (parent, child) = (end(parents, edge), end(children, edge));
+            let parent = end(parents, edge);
+            let child = end(children, edge);
             let cause = match earlier.map(|earlier| end(parents, earlier)) {
                 Some(other) => format!("node {child} already has the parent {other}"),
                 None => "it closes a cycle".to_owned(),

@@ -47,10 +47,8 @@ impl SparseMatrix {
             bail!(Shape, "{} is no matrix", dense.shape())
         };
         let places = dense.nonzero()?;
-        let (row_ids, column_ids) = (
-            places.slice(1, 0..1)?.squeeze(1)?,
-            places.slice(1, 1..2)?.squeeze(1)?,
-        );
+        let row_ids = places.slice(1, 0..1)?.squeeze(1)?;
+        let column_ids = places.slice(1, 1..2)?.squeeze(1)?;
         let values = dense
             .flatten(0)?
             .gather(0, &(&row_ids * columns + &column_ids)?)?;
@@ -101,10 +99,8 @@ impl SparseMatrix {
     /// The rows `ids`, which may repeat, in that order. The cost follows their entries.
     pub fn gather_rows(&self, ids: impl IntoIds) -> Result<Self> {
         let ids = ids.into_ids()?;
-        let (ids, by_row) = (
-            checked_ids(&ids, "row", self.num_rows())?,
-            adjacency(&self.index, End::Dst)?,
-        );
+        let ids = checked_ids(&ids, "row", self.num_rows())?;
+        let by_row = adjacency(&self.index, End::Dst)?;
         let span = |id: u32| by_row.offsets()[id as usize]..by_row.offsets()[id as usize + 1];
         let count = ids
             .iter()
@@ -114,7 +110,8 @@ impl SparseMatrix {
             Limit,
             "{count} entries are more than a sparse matrix can hold"
         );
-        let (mut columns, mut rows) = (try_with_capacity(count)?, try_with_capacity(count)?);
+        let mut columns = try_with_capacity(count)?;
+        let mut rows = try_with_capacity(count)?;
         let mut entries = try_with_capacity(count)?;
         for (&id, row) in ids.iter().zip(0..=u32::MAX) {
             columns.extend_from_slice(&by_row.neighbours()[span(id)]);
@@ -177,7 +174,8 @@ mod tests {
 
     #[test]
     fn a_sparse_matrix_too_large_to_make_is_an_error() -> Result<()> {
-        let (size, ones) = (1 << 20, Tensor::full([1 << 16], 1.0f32)?);
+        let size = 1 << 20;
+        let ones = Tensor::full([1 << 16], 1.0f32)?;
         for huge in [1 << 40, usize::MAX] {
             assert!(SparseMatrix::from_entries(huge, size, 0, 0..1 << 16, &ones).is_err());
             assert!(SparseMatrix::from_entries(size, huge, 0, 0..1 << 16, &ones).is_err());

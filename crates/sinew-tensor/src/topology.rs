@@ -68,7 +68,8 @@ impl Edges {
     }
 
     pub(crate) fn into_handle(self) -> Tensor {
-        let (sources, destinations) = (self.nodes(AtEnd::Source), self.nodes(AtEnd::Destination));
+        let sources = self.nodes(AtEnd::Source);
+        let destinations = self.nodes(AtEnd::Destination);
         let ty = Type::topology(
             sources.into(),
             destinations.into(),
@@ -235,7 +236,8 @@ impl Topology {
         let Ok(count) = u32::try_from(rows) else {
             bail!(Limit, "{rows} rows are more than a graph can hold")
         };
-        let (mut src, mut dst) = (try_with_capacity(rows)?, try_with_capacity(rows)?);
+        let mut src = try_with_capacity(rows)?;
+        let mut dst = try_with_capacity(rows)?;
         src.extend(0..count);
         dst.extend(
             lengths
@@ -358,7 +360,8 @@ impl Topology {
     ///
     /// ```
     /// # use sinew_tensor::{Tensor, Topology};
-    /// let (g, x) = (Topology::from_edges(3, [2, 0], [1, 1])?, Tensor::new([10, 11, 12])?);
+    /// let g = Topology::from_edges(3, [2, 0], [1, 1])?;
+    /// let x = Tensor::new([10, 11, 12])?;
     /// assert_eq!((g.src(&x)?.to_vec::<i32>()?, g.dst(&x)?.to_vec::<i32>()?), (vec![12, 10], vec![11, 11]));
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```

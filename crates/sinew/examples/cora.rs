@@ -29,10 +29,8 @@ fn read(path: &str) -> Result<Data> {
             .get(name)
             .ok_or_else(|| Error::custom(format!("there is no array {name}")))
     };
-    let (x, y) = (
-        array("x")?.convert(DType::F32)?,
-        array("y")?.convert(DType::I64)?,
-    );
+    let x = array("x")?.convert(DType::F32)?;
+    let y = array("y")?.convert(DType::I64)?;
     let labels = |mask| array(mask)?.select(&y, -1);
     Ok(Data {
         g: Topology::from_edge_index(array("edge_index")?, &x)?,
@@ -68,7 +66,8 @@ impl Gcn {
 
 /// The model of the epoch that did best on the validation nodes, and its accuracy there.
 fn train(data: &Data, rng: &mut Rng) -> Result<(Gcn, f64)> {
-    let (inputs, classes) = (data.words.num_columns(), data.classes);
+    let inputs = data.words.num_columns();
+    let classes = data.classes;
     let mut model = Gcn {
         conv1: GcnConv::new(inputs, 16, rng)?,
         conv2: GcnConv::new(16, classes, rng)?,

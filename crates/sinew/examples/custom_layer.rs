@@ -44,11 +44,9 @@ impl GatedConv {
 fn main() -> Result<()> {
     let rng = &mut Rng::new(0);
     let (club, sides) = karate_club();
-    let (g, x, sides) = (
-        Topology::from(club),
-        Tensor::randn([34, 16], rng)?,
-        Tensor::from_ids(sides)?,
-    );
+    let g = Topology::from(club);
+    let x = Tensor::randn([34, 16], rng)?;
+    let sides = Tensor::from_ids(sides)?;
     let mut layer = GatedConv::new(16, 2, rng)?;
 
     let mut precise = layer.clone();

@@ -6,8 +6,10 @@ use sinew::prelude::*;
 
 fn main() -> Result<()> {
     let (club, sides) = karate_club();
-    let (g, sides) = (Topology::from(club), Tensor::from_ids(sides)?);
-    let (x, members) = (Tensor::eye(34, DType::F32)?, Tensor::arange(34)?);
+    let g = Topology::from(club);
+    let sides = Tensor::from_ids(sides)?;
+    let x = Tensor::eye(34, DType::F32)?;
+    let members = Tensor::arange(34)?;
     let known = members
         .eq(0)?
         .logical_or(members.eq(33))?

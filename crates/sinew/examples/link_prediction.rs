@@ -63,17 +63,16 @@ fn main() -> Result<()> {
         GraphIndex::from_edges(NODES, src, dst)
     };
     let (test, train) = links.split_at(links.len() / 10);
-    let (test, train) = (index(test)?, index(train)?);
+    let test = index(test)?;
+    let train = index(train)?;
     let g = Topology::from(train.with_reverse_edges()?.into_index());
 
     let convs = [GcnConv::new(32, 32, rng)?, GcnConv::new(32, 32, rng)?];
-    let (mut model, mut adam) = (
-        Encoder {
-            nodes: Embedding::new(NODES, 32, rng)?,
-            convs,
-        },
-        Optimizer::adam(0.01),
-    );
+    let mut model = Encoder {
+        nodes: Embedding::new(NODES, 32, rng)?,
+        convs,
+    };
+    let mut adam = Optimizer::adam(0.01);
     let non_links = NegativeSampler::new(&train).undirected(true);
     for _ in 0..60 {
         let negatives = non_links.sample(train.num_edges(), rng)?;
@@ -88,9 +87,11 @@ fn main() -> Result<()> {
     let negatives = NegativeSampler::new(&graph)
         .undirected(true)
         .sample(1000, rng)?;
-    let (positives, negatives) = (score(&test, &z)?, score(&negatives, &z)?);
+    let positives = score(&test, &z)?;
+    let negatives = score(&negatives, &z)?;
     let (logits, labels) = labelled(&positives, &negatives)?;
-    let (mut scores, mut ranks) = (BinaryScores::new(), Ranks::new());
+    let mut scores = BinaryScores::new();
+    let mut ranks = Ranks::new();
     scores.add(&logits, &labels)?;
     ranks.add(&positives, &negatives)?;
     println!(

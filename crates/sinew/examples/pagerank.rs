@@ -30,10 +30,8 @@ fn pagerank(index: &GraphIndex) -> Result<Vec<f64>> {
 
 fn plain_loop(index: &GraphIndex) -> Result<Vec<f64>> {
     let nodes = index.num_nodes();
-    let (degrees, mut ranks) = (
-        index.out_degrees(0..nodes)?,
-        vec![1.0 / nodes as f64; nodes],
-    );
+    let degrees = index.out_degrees(0..nodes)?;
+    let mut ranks = vec![1.0 / nodes as f64; nodes];
     for _ in 0..ROUNDS {
         let mut next = vec![(1.0 - DAMPING) / nodes as f64; nodes];
         index

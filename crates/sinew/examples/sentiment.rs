@@ -30,7 +30,8 @@ fn phrases(batch: &Batch) -> Result<Topology> {
     trees
         .edges()
         .for_each(|(parent, child)| parents[child] = Some(parent));
-    let (mut words, mut nodes) = (Vec::new(), Vec::new());
+    let mut words = Vec::new();
+    let mut nodes = Vec::new();
     for (word, &leaf) in batch.leaves.iter().enumerate() {
         nodes.extend(std::iter::successors(Some(leaf), |&node| parents[node]));
         words.resize(nodes.len(), word);

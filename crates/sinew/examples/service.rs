@@ -58,11 +58,12 @@ fn main() -> Result<()> {
             });
         }
 
-        let (rng, mut replies) = (&mut Rng::new(0), Vec::new());
+        let rng = &mut Rng::new(0);
+        let mut replies = Vec::new();
         for (nodes, closing) in [(4, 0), (6, 0), (5, 99), (12, 0), (9, 0)] {
             let (reply, answer) = mpsc::channel();
-            let (features, edge_index) =
-                (Tensor::randn([nodes, WIDTH], rng)?, ring(nodes, closing)?);
+            let features = Tensor::randn([nodes, WIDTH], rng)?;
+            let edge_index = ring(nodes, closing)?;
             requests
                 .send(Request {
                     features,

@@ -20,7 +20,8 @@ fn distances(mut g: Graph, start: usize) -> Result<Vec<f32>> {
 
     let offer = Message::add(Field::src("distance"), Field::edge("length"), "offer");
     let keep_best = Reduce::new(|mail| {
-        let (old, offer) = (mail.node("distance")?, mail.min("offer")?);
+        let old = mail.node("distance")?;
+        let offer = mail.min("offer")?;
         Ok([("fell", offer.lt(&old)?), ("distance", offer.minimum(old)?)])
     });
     let mut frontier = Ids::from(start);

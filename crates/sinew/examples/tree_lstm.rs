@@ -27,7 +27,8 @@ impl Model {
     /// `[nodes, CLASSES]`.
     fn phrase_logits(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {
         // Each word goes to its leaf, and the other nodes get zeros.
-        let (words, nodes) = (batch.leaves.len(), batch.trees.num_dst()?);
+        let words = batch.leaves.len();
+        let nodes = batch.trees.num_dst()?;
         let to_leaves = Topology::bipartite(words, nodes, 0..words, &batch.leaves)?;
         let vectors = self.words.forward(&batch.words, cx)?;
         let x = to_leaves.sum(&cx.dropout(&vectors, DROPOUT)?)?;

@@ -73,10 +73,8 @@ fn a_node_has_a_unique_name_and_a_friendly_name_that_can_be_changed() -> Result<
 fn an_input_knows_its_source_and_an_output_its_targets() -> Result<()> {
     let x = typed_parameter("x", DType::I32, shape!["rows", 2]);
     let function = Function::new("f", &[&x], &[&(&x * &x)?, &x])?;
-    let (source, product) = (
-        function.find("x").unwrap().output(0).unwrap(),
-        function.find("Multiply_1").unwrap(),
-    );
+    let source = function.find("x").unwrap().output(0).unwrap();
+    let product = function.find("Multiply_1").unwrap();
     let targets: Vec<_> = source
         .targets()
         .map(|input| (input.node().name(), input.index()))
@@ -137,7 +135,8 @@ fn a_shape_is_a_value_and_a_size_may_depend_on_data() -> Result<()> {
 
 #[test]
 fn a_function_may_return_a_parameter_or_a_constant_as_it_is() -> Result<()> {
-    let (x, fixed) = (parameter("x", [1]), Tensor::new([5f32])?);
+    let x = parameter("x", [1]);
+    let fixed = Tensor::new([5f32])?;
     let function = Function::new("f", &[&x], &[&x, &fixed, &constant(&fixed)?, &x])?;
     let results = Runtime::new()
         .compile(&function)?
@@ -151,12 +150,11 @@ fn a_function_may_return_a_parameter_or_a_constant_as_it_is() -> Result<()> {
 
 #[test]
 fn a_function_needs_its_parameters_listed_once_and_a_result() {
-    let (x, y, twin) = (
-        parameter("x", [1]),
-        parameter("y", [1]),
-        parameter("x", [1]),
-    );
-    let (sum, plain) = ((&x + &y).unwrap(), Tensor::scalar(1).unwrap());
+    let y = parameter("y", [1]);
+    let twin = parameter("x", [1]);
+    let x = parameter("x", [1]);
+    let sum = (&x + &y).unwrap();
+    let plain = Tensor::scalar(1).unwrap();
     let lists: [(&[&dyn Argument], &[&Tensor], &str); 6] = [
         (&[&x], &[&sum], "\"y\" that is not among"),
         (&[&x, &x], &[&x], "listed twice"),
@@ -178,15 +176,11 @@ fn a_function_needs_its_parameters_listed_once_and_a_result() {
 fn a_wrong_count_type_or_shape_of_arguments_is_an_input_error_that_names_the_parameter()
 -> Result<()> {
     let compiled = Runtime::new().compile(&sum_times_c()?)?;
-    let (good, row) = (
-        Tensor::ones([2, 2], DType::F32)?,
-        Tensor::ones([1, 2], DType::F32)?,
-    );
-    let (doubles, flat, graph) = (
-        good.convert(DType::F64)?,
-        good.flatten(0)?,
-        Topology::from_edges(2, [0], [1])?,
-    );
+    let good = Tensor::ones([2, 2], DType::F32)?;
+    let row = Tensor::ones([1, 2], DType::F32)?;
+    let doubles = good.convert(DType::F64)?;
+    let flat = good.flatten(0)?;
+    let graph = Topology::from_edges(2, [0], [1])?;
     let calls = [
         (
             compiled.call(&[&good, &good]),
@@ -233,10 +227,8 @@ fn a_wrong_count_type_or_shape_of_arguments_is_an_input_error_that_names_the_par
 
 #[test]
 fn equal_symbols_need_equal_sizes() -> Result<()> {
-    let (g, x) = (
-        topology_parameter("graph", "nodes", "edges"),
-        parameter("x", shape!["nodes"]),
-    );
+    let g = topology_parameter("graph", "nodes", "edges");
+    let x = parameter("x", shape!["nodes"]);
     let function = Function::new("f", &[&g, &x], &[&g.sum(&g.src(&x)?)?])?;
     let error = function
         .call(&[&Topology::from_edges(3, [0], [1])?, &Tensor::new([1f32])?])
@@ -311,10 +303,8 @@ fn a_call_passes_gradients_and_can_be_recorded_into_another_function() -> Result
 
 #[test]
 fn the_gradient_of_a_function_is_a_function() -> Result<()> {
-    let (x, power) = (
-        parameter("x", []),
-        typed_parameter("unused", DType::I32, []),
-    );
+    let x = parameter("x", []);
+    let power = typed_parameter("unused", DType::I32, []);
     let cube = Function::new("cube", &[&x, &power], &[&(&x * &x * &x)?])?;
     let curvature = Runtime::new().compile(&cube.gradient(&["x"])?.gradient(&["x"])?)?;
     assert_eq!(

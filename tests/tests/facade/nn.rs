@@ -107,12 +107,15 @@ fn bits(model: &impl Module) -> Result<Vec<u64>> {
 
 #[test]
 fn a_trained_model_predicts_the_same_after_a_trip_through_safetensors() -> Result<()> {
-    let (data, rng, folder) = (Data::karate()?, &mut Rng::new(0), tempfile::tempdir()?);
+    let data = Data::karate()?;
+    let rng = &mut Rng::new(0);
+    let folder = tempfile::tempdir()?;
     let mut net = Net::new(8, rng)?;
     data.train(&mut net, &mut Optimizer::adam(0.02), rng, 60)?;
     assert!(metrics::accuracy(&data.logits(&net)?, &data.y)? > 0.9);
 
-    let (path, mut loaded) = (folder.path().join("net.safetensors"), Net::new(8, rng)?);
+    let path = folder.path().join("net.safetensors");
+    let mut loaded = Net::new(8, rng)?;
     write_safetensors(&path, net.weights())?;
     loaded.load_weights(&read_safetensors(&path)?)?;
     assert_eq!(
@@ -124,12 +127,12 @@ fn a_trained_model_predicts_the_same_after_a_trip_through_safetensors() -> Resul
 
 #[test]
 fn training_resumed_from_a_file_gives_the_same_bits() -> Result<()> {
-    let (data, rng, folder) = (Data::karate()?, &mut Rng::new(0), tempfile::tempdir()?);
-    let (path, mut net, mut adam) = (
-        folder.path().join("checkpoint.sinew"),
-        Net::new(8, rng)?,
-        Optimizer::adamw(0.02),
-    );
+    let data = Data::karate()?;
+    let rng = &mut Rng::new(0);
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("checkpoint.sinew");
+    let mut net = Net::new(8, rng)?;
+    let mut adam = Optimizer::adamw(0.02);
     data.train(&mut net, &mut adam, rng, 3)?;
     save(&path, &Checkpoint::new(&net, &adam, rng))?;
     data.train(&mut net, &mut adam, rng, 3)?;
@@ -145,18 +148,14 @@ fn training_resumed_from_a_file_gives_the_same_bits() -> Result<()> {
 fn training_gives_the_same_bits_at_any_thread_count() -> Result<()> {
     let trained = || {
         let rng = &mut Rng::new(0);
-        let (g, x) = (
-            power_law(6000, 40_000, rng)?.into(),
-            Tensor::randn([6000, 32], rng)?,
-        );
-        let (data, mut net) = (
-            Data {
-                g,
-                y: x.sum(1)?.gt(0)?.convert(DType::I64)?,
-                x,
-            },
-            Net::new(32, rng)?,
-        );
+        let g = power_law(6000, 40_000, rng)?.into();
+        let x = Tensor::randn([6000, 32], rng)?;
+        let data = Data {
+            g,
+            y: x.sum(1)?.gt(0)?.convert(DType::I64)?,
+            x,
+        };
+        let mut net = Net::new(32, rng)?;
         data.train(&mut net, &mut Optimizer::adam(0.01).clip_norm(0.1), rng, 2)?;
         bits(&net)
     };
@@ -169,10 +168,8 @@ fn many_threads_on_one_model_graph_and_pool_neither_deadlock_nor_differ() -> Res
     // Large enough to be cut into pieces. Each use gets a new graph, so that the threads race to fill its caches.
     let start = || {
         let rng = &mut Rng::new(0);
-        let (g, x) = (
-            power_law(3000, 20_000, rng)?.into(),
-            Tensor::randn([3000, 16], rng)?,
-        );
+        let g = power_law(3000, 20_000, rng)?.into();
+        let x = Tensor::randn([3000, 16], rng)?;
         Ok::<_, sinew::Error>((
             Data {
                 g,
@@ -183,11 +180,13 @@ fn many_threads_on_one_model_graph_and_pool_neither_deadlock_nor_differ() -> Res
         ))
     };
     let work = |(data, net): &(Data, Net)| {
-        let (logits, mut own) = (data.logits(net)?.to_vec::<f32>()?, net.clone());
+        let logits = data.logits(net)?.to_vec::<f32>()?;
+        let mut own = net.clone();
         data.train(&mut own, &mut Optimizer::adam(0.01), &mut Rng::new(1), 1)?;
         Ok::<_, sinew::Error>((logits, bits(&own)?))
     };
-    let (expected, shared) = (work(&start()?)?, start()?);
+    let expected = work(&start()?)?;
+    let shared = start()?;
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(2)
         .build()
@@ -205,23 +204,17 @@ fn many_threads_on_one_model_graph_and_pool_neither_deadlock_nor_differ() -> Res
 
 #[test]
 fn a_negative_weighted_degree_is_an_error_in_a_compiled_and_stored_function_too() -> Result<()> {
-    let (conv, x) = (
-        GcnConv::new(1, 1, &mut Rng::new(0))?,
-        Tensor::ones([3, 1], DType::F32)?,
-    );
+    let conv = GcnConv::new(1, 1, &mut Rng::new(0))?;
+    let x = Tensor::ones([3, 1], DType::F32)?;
     let forward =
         |g: &Topology, w: &Tensor| conv.forward_weighted(g, &x, w, &mut Context::inference());
-    let (g, w) = (
-        topology_parameter("g", 3, "edges"),
-        parameter("w", shape!["edges"]),
-    );
+    let g = topology_parameter("g", 3, "edges");
+    let w = parameter("w", shape!["edges"]);
     let stored = Function::new("gcn", &[&g, &w], &[&forward(&g, &w)?])?.to_json()?;
     let compiled = Runtime::new().compile(&Function::from_json(&stored)?)?;
 
-    let (path, w) = (
-        Topology::from_edges(3, [0, 1], [1, 2])?,
-        Tensor::new([1.0f32, 3.0])?,
-    );
+    let path = Topology::from_edges(3, [0, 1], [1, 2])?;
+    let w = Tensor::new([1.0f32, 3.0])?;
     assert_close(
         "rows",
         &compiled.call(&[&path, &w])?[0],
@@ -238,25 +231,21 @@ fn a_negative_weighted_degree_is_an_error_in_a_compiled_and_stored_function_too(
 
 #[test]
 fn a_model_with_an_embedding_norms_pooling_and_a_loss_compiles() -> Result<()> {
-    let (data, rng) = (Data::karate()?, &mut Rng::new(0));
-    let (table, mut net) = (Embedding::new(34, 8, rng)?, Net::new(8, rng)?);
-    let (norm, pool) = (
-        LayerNorm::new(2)?,
-        AttentionPool::new(Mlp::new(&[2, 1], rng)?),
-    );
+    let data = Data::karate()?;
+    let rng = &mut Rng::new(0);
+    let table = Embedding::new(34, 8, rng)?;
+    let mut net = Net::new(8, rng)?;
+    let norm = LayerNorm::new(2)?;
+    let pool = AttentionPool::new(Mlp::new(&[2, 1], rng)?);
     data.train(&mut net, &mut Optimizer::adam(0.02), rng, 2)?;
     let forward = |g: &Topology, ids: &Tensor| {
-        let (cx, groups) = (
-            &mut Context::inference(),
-            Topology::from_groups(&(ids / 12)?, 3)?,
-        );
+        let cx = &mut Context::inference();
+        let groups = Topology::from_groups(&(ids / 12)?, 3)?;
         let h = norm.forward_batch(&groups, &net.forward(g, &table.forward(ids, cx)?, cx)?, cx)?;
         pool.forward(&groups, &h, cx)? + loss::cross_entropy(&h, &((ids / 12)? - 1)?)
     };
-    let (g, ids) = (
-        topology_parameter("g", "nodes", "edges"),
-        typed_parameter("ids", DType::I64, shape!["nodes"]),
-    );
+    let g = topology_parameter("g", "nodes", "edges");
+    let ids = typed_parameter("ids", DType::I64, shape!["nodes"]);
     let compiled =
         Runtime::new().compile(&Function::new("net", &[&g, &ids], &[&forward(&g, &ids)?])?)?;
 
@@ -277,11 +266,13 @@ fn a_model_with_an_embedding_norms_pooling_and_a_loss_compiles() -> Result<()> {
 
 #[test]
 fn a_compiled_layer_runs_on_sampled_blocks() -> Result<()> {
-    let (data, rng) = (Data::karate()?, &mut Rng::new(0));
+    let data = Data::karate()?;
+    let rng = &mut Rng::new(0);
     let net = Net::new(8, rng)?;
     let forward = |g: &Topology, x: &Tensor| {
         let cx = &mut Context::inference();
-        let (gcn, sage) = (net.gcn.forward(g, x, cx)?, net.sage.forward(g, x, cx)?);
+        let gcn = net.gcn.forward(g, x, cx)?;
+        let sage = net.sage.forward(g, x, cx)?;
         Tensor::concat(
             &[
                 gcn,
@@ -292,10 +283,8 @@ fn a_compiled_layer_runs_on_sampled_blocks() -> Result<()> {
             1,
         )
     };
-    let (g, x) = (
-        bipartite_parameter("g", "sources", "seeds", "edges"),
-        parameter("x", shape!["sources", 8]),
-    );
+    let g = bipartite_parameter("g", "sources", "seeds", "edges");
+    let x = parameter("x", shape!["sources", 8]);
     let compiled =
         Runtime::new().compile(&Function::new("layers", &[&g, &x], &[&forward(&g, &x)?])?)?;
     let in_blocks = apply_in_blocks(&data.g.index()?, &data.x, 5, |g, x| {
@@ -313,7 +302,8 @@ fn stored(name: &str) -> PathBuf {
 
 /// The stored files hold a layer that began as `[1, 2]` and 3, after one step with these settings.
 fn stored_training() -> Result<(Linear, Optimizer, Rng)> {
-    let (mut layer, mut rng) = (Linear::new(2, 1, &mut Rng::new(0))?, Rng::new(5));
+    let mut layer = Linear::new(2, 1, &mut Rng::new(0))?;
+    let mut rng = Rng::new(5);
     let weights = [
         ("weight".into(), Tensor::new([[1.0f32, 2.0]])?),
         ("bias".into(), Tensor::new([3.0f32])?),
@@ -342,10 +332,8 @@ fn stored_parameters_and_checkpoints_still_open() -> Result<()> {
     ))?)?;
     assert_eq!(layer.weight().value().to_vec::<f32>()?, [0.5, 3.0]);
 
-    let (mut layer, checkpoint) = (
-        Linear::new(2, 1, &mut Rng::new(1))?,
-        load::<Checkpoint>(stored("checkpoint-1.sinew"))?,
-    );
+    let mut layer = Linear::new(2, 1, &mut Rng::new(1))?;
+    let checkpoint = load::<Checkpoint>(stored("checkpoint-1.sinew"))?;
     let (mut resumed, mut resumed_rng) = checkpoint.restore(&mut layer)?;
     assert_eq!(
         (checkpoint.epoch(), resumed.rate(), &resumed_rng),

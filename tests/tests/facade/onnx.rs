@@ -33,7 +33,8 @@ fn compile(function: &Function, fuse: bool) -> Result<Compiled> {
 /// Features of the model's width, and an edge list.
 fn random_graph(function: &Function, nodes: usize, edges: usize) -> Result<[Tensor; 2]> {
     let x = function.parameters().next().unwrap().output(0).unwrap();
-    let (width, rng) = (x.shape().dims()[1].size().unwrap(), &mut Rng::new(7));
+    let width = x.shape().dims()[1].size().unwrap();
+    let rng = &mut Rng::new(7);
     Ok([
         Tensor::randn([nodes, width], rng)?,
         (Tensor::rand([2, edges], rng)? * nodes)?.convert(DType::I64)?,
@@ -81,7 +82,8 @@ fn fusion_changes_nothing_on_empty_and_on_large_graphs() -> Result<()> {
                     .call(&[&x, &edge_index])
                     .map_err(|error| error.context(&what))
             };
-            let (got, want) = (call(&fused)?.remove(0), call(&plain)?.remove(0));
+            let got = call(&fused)?.remove(0);
+            let want = call(&plain)?.remove(0);
             assert_eq!(got.size(0)?, nodes);
             assert_close(
                 &what,
@@ -100,10 +102,8 @@ fn fusion_changes_nothing_on_empty_and_on_large_graphs() -> Result<()> {
 #[test]
 fn threads_share_one_compiled_model_and_get_the_same_bits() -> Result<()> {
     let function = onnx::load(path("gat_legacy"))?;
-    let (model, [x, edge_index]) = (
-        compile(&function, true)?,
-        random_graph(&function, 3_000, 40_000)?,
-    );
+    let model = compile(&function, true)?;
+    let [x, edge_index] = random_graph(&function, 3_000, 40_000)?;
     let call = |threads| {
         on_threads(threads, || {
             model.call(&[&x, &edge_index])?[0].to_vec::<f32>()
@@ -183,10 +183,8 @@ fn an_altered_byte_gives_an_error_or_a_result_but_no_panic() -> Result<()> {
 
 #[test]
 fn an_imported_function_survives_a_round_trip() -> Result<()> {
-    let (function, file) = (
-        onnx::load(path("gat_legacy"))?,
-        tempfile::NamedTempFile::new()?,
-    );
+    let function = onnx::load(path("gat_legacy"))?;
+    let file = tempfile::NamedTempFile::new()?;
     sinew::io::save(&file, &function)?;
     let [x, edge_index] = random_graph(&function, 5, 9)?;
     let call =

@@ -19,16 +19,15 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
     let embeddings = model.embed(&args.inputs.open_data(&model, console)?)?;
     console.warn(embeddings.warnings());
 
-    let (rows, width) = (embeddings.values().size(0)?, embeddings.values().size(1)?);
+    let rows = embeddings.values().size(0)?;
+    let width = embeddings.values().size(1)?;
     match array {
         Some(path) => interrupt::deferred(|| write_npy(path, embeddings.values()))?,
         None => write_rows(&RowSink::new(output, args.raw), &embeddings, width)?,
     }
     if let Some(path) = output {
-        let (rows, width) = (
-            number::counted(rows, "row"),
-            number::counted(width, "number"),
-        );
+        let rows = number::counted(rows, "row");
+        let width = number::counted(width, "number");
         console.note(format_args!(
             "Wrote {rows} of {width} to {}",
             path.display()

@@ -148,7 +148,8 @@ fn read_pairs(
     }
     console.warn(pairs.warnings());
     let nodes = data.find_nodes(pairs.node_ids())?;
-    let (sources, targets) = (pairs.index().src(), pairs.index().dst());
+    let sources = pairs.index().src();
+    let targets = pairs.index().dst();
     Ok(sources
         .iter()
         .zip(targets.iter())

@@ -128,10 +128,8 @@ fn pick(tensors: &Tensors, names: &[String], what: &str) -> Result<Vec<Tensor>> 
         .filter(|name| !tensors.contains_key(*name))
         .collect();
     if !missing.is_empty() {
-        let (missing, held) = (
-            text::quoted_list(missing),
-            text::quoted_list(tensors.keys()),
-        );
+        let missing = text::quoted_list(missing);
+        let held = text::quoted_list(tensors.keys());
         let message =
             format!("there is no tensor for the model's {what} {missing}; the file holds {held}");
         return Err(Error::new(ErrorKind::NotFound, message));

@@ -57,7 +57,8 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
 }
 
 fn train_with_meter(args: &Train, data: &GraphData, console: &Console) -> Result<(Model, Report)> {
-    let (mut meter, mut epoch) = (Meter::new(console), 0);
+    let mut meter = Meter::new(console);
+    let mut epoch = 0;
     let trained = train(
         data,
         &args.features.over(args.labels.roles()),

@@ -107,10 +107,8 @@ impl Chart {
                 .chain(self.dots.iter().map(|dot| &dot.0))
         };
         let zero = matches!(self.guide, Some(Guide::Zero)).then_some(0.0);
-        let (x, y) = (
-            span(points().map(|point| point.0)),
-            span(points().map(|point| point.1).chain(zero)),
-        );
+        let x = span(points().map(|point| point.0));
+        let y = span(points().map(|point| point.1).chain(zero));
 
         // Plotters rounds to whole units, so draw large and let the page scale it down.
         let area = SVGBackend::with_string(svg, (1200, 800)).into_drawing_area();

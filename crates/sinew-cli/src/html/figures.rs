@@ -85,8 +85,10 @@ fn comparison(report: &Report) -> Option<String> {
         .filter_map(|entry| entry.1.get(metric))
         .fold(least_scale, f64::max);
     let bars = entries.iter().map(|&(name, scores, colour)| {
-        let (width, colour) = (100.0 * scores.get(metric).unwrap_or(0.0) / scale, css(colour));
-        let (name, score) = (escape(name), score(scores, metric));
+        let width = 100.0 * scores.get(metric).unwrap_or(0.0) / scale;
+        let colour = css(colour);
+        let name = escape(name);
+        let score = score(scores, metric);
         format!(
             "<p>{name}<b>{score}</b></p><div><i style=\"width:{width:.1}%;background:{colour}\"></i></div>\n"
         )
@@ -122,10 +124,8 @@ fn loss(report: &Report) -> Result<String> {
 }
 
 fn metric(report: &Report) -> Result<String> {
-    let (name, best) = (
-        names::metric(report.settings().metric()),
-        report.chosen().best_epoch(),
-    );
+    let name = names::metric(report.settings().metric());
+    let best = report.chosen().best_epoch();
     let chart = Chart::by_epoch(name, best).line(curve(report, Epoch::valid_metric), BLUE);
     let remark = format!("The dashed line marks epoch {best}, which was kept.");
     Ok(figure(
@@ -175,10 +175,8 @@ fn confusion(model: &Model, report: &Report) -> String {
     } else {
         "confusion"
     };
-    let (header, rows) = (
-        classes.iter().map(heading).collect::<String>(),
-        rows.collect::<String>(),
-    );
+    let header = classes.iter().map(heading).collect::<String>();
+    let rows = rows.collect::<String>();
     let body = format!(
         "<table class=\"{style}\">\n<thead><tr><td></td>{header}</tr></thead>\n{rows}</table>"
     );
@@ -258,10 +256,8 @@ fn by_class(points: &[MapPoint], classes: &[String]) -> (Vec<Colour>, String) {
 
 fn by_value(points: &[MapPoint]) -> (Vec<Colour>, String) {
     let values = || points.iter().filter_map(MapPoint::value);
-    let (least, most) = (
-        values().reduce(f64::min).unwrap_or(0.0),
-        values().reduce(f64::max).unwrap_or(0.0),
-    );
+    let least = values().reduce(f64::min).unwrap_or(0.0);
+    let most = values().reduce(f64::max).unwrap_or(0.0);
     let colour =
         |value: f64| shade(0.15 + 0.85 * (value - least) / (most - least).max(f64::MIN_POSITIVE));
     let steps = [least, least.midpoint(most), most].map(|value| (brief(value), colour(value)));

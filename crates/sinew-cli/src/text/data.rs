@@ -48,7 +48,8 @@ pub fn summary(data: &GraphData, description: &Description) -> String {
 fn facts(data: &GraphData, description: &Description) -> Facts {
     let mut facts = Facts::default();
     facts.add("Size", size(data));
-    let (loops, duplicates) = (description.num_self_loops(), description.num_duplicates());
+    let loops = description.num_self_loops();
+    let duplicates = description.num_duplicates();
     let merged = if duplicates > 0 && !data.is_directed() {
         " (merged)"
     } else {
@@ -63,7 +64,8 @@ fn facts(data: &GraphData, description: &Description) -> Facts {
         ),
     );
     let degree = description.degrees();
-    let (least, most) = (count(degree.min()), count(degree.max()));
+    let least = count(degree.min());
+    let most = count(degree.max());
     facts.add(
         "Degree",
         format!(

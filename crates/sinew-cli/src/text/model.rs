@@ -38,10 +38,8 @@ pub fn describe(model: &Model, facts: &mut Facts) {
     facts.add("Task", task(model));
     facts.add("Features", features(model));
     let settings = model.settings();
-    let (layers, parameters) = (
-        counted(settings.layers(), "layer"),
-        count(model.num_parameters()),
-    );
+    let layers = counted(settings.layers(), "layer");
+    let parameters = count(model.num_parameters());
     facts.add(
         "Model",
         format!(
@@ -53,10 +51,8 @@ pub fn describe(model: &Model, facts: &mut Facts) {
 }
 
 fn task(model: &Model) -> String {
-    let (rows, label) = (
-        names::table(model.level()),
-        model.label().unwrap_or_default(),
-    );
+    let rows = names::table(model.level());
+    let label = model.label().unwrap_or_default();
     match model.task() {
         Task::Link => "predict links".into(),
         Task::Classify => {

@@ -72,7 +72,8 @@ impl Display for Summary {
 }
 
 fn course(report: &Report) -> String {
-    let (chosen, metric) = (report.chosen(), names::metric(report.settings().metric()));
+    let chosen = report.chosen();
+    let metric = names::metric(report.settings().metric());
     let kept = format!(
         "kept epoch {} of {}",
         chosen.best_epoch(),
@@ -126,11 +127,9 @@ fn verdict(report: &Report) -> Vec<String> {
     let Some(comparison) = report.comparison() else {
         return Vec::new();
     };
-    let (metric, gain, (low, high)) = (
-        report.settings().metric(),
-        comparison.gain(),
-        comparison.interval(),
-    );
+    let metric = report.settings().metric();
+    let gain = comparison.gain();
+    let (low, high) = comparison.interval();
     let finding = match comparison.verdict() {
         Verdict::Helped => "The graph helped.",
         Verdict::Hurt => "The graph hurt.",
@@ -141,7 +140,8 @@ fn verdict(report: &Report) -> Vec<String> {
     } else {
         ("better", [gain, low, high])
     };
-    let (name, [change, low, high]) = (names::metric(metric), change.map(measure));
+    let name = names::metric(metric);
+    let [change, low, high] = change.map(measure);
     let detail = match comparison.interval() {
         (0.0, 0.0) => format!("The test {name} is the same with edges and without."),
         _ => {

@@ -74,7 +74,8 @@ fn info_describes_whatever_the_library_saved() {
     );
 
     let graph: Graph = load(sandbox.path("graph.sinew")).unwrap();
-    let (file, h) = (sandbox.path("file"), graph.node_field("h").unwrap());
+    let file = sandbox.path("file");
+    let h = graph.node_field("h").unwrap();
     let x = parameter("x", [3, 4]);
     let linear = Linear::new(4, 3, &mut Rng::new(0)).unwrap();
     let check = |saved: sinew::Result<()>, pointer: &str, expected| {

@@ -13,7 +13,8 @@ use crate::sandbox::{Sandbox, assert_has, assert_holds};
 
 /// A sandbox whose mirror gives every request this response, and the paths that it is asked for.
 fn serve(response: Vec<u8>) -> (Sandbox, Receiver<String>) {
-    let (listener, (sender, paths)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (sender, paths) = channel();
     let mut sandbox = Sandbox::new();
     sandbox.mirror = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -70,10 +71,8 @@ fn a_cut_off_download_leaves_nothing_behind() {
 #[test]
 fn being_offline_names_the_url_and_the_folder_to_put_it_in() {
     let (sandbox, _paths) = serve(Vec::new());
-    let (url, folder) = (
-        format!("{}/graphkerneldatasets/SHAPES.zip", sandbox.mirror),
-        sandbox.path("cache").join("tu"),
-    );
+    let url = format!("{}/graphkerneldatasets/SHAPES.zip", sandbox.mirror);
+    let folder = sandbox.path("cache").join("tu");
     sandbox.fails("info tu:SHAPES", 1, &[&url, folder.to_str().unwrap()]);
     sandbox.write("cache/tu/SHAPES.zip", archive());
     assert_has(&sandbox.json("info tu:SHAPES"), json!({ "graphs": 40 }));

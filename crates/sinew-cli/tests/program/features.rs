@@ -145,10 +145,8 @@ fn sparse_takes_json_of_id_to_list_or_rows() {
 
 #[test]
 fn split_names_the_part_of_each_row() {
-    let (sandbox, line) = (
-        users(),
-        format!("train {USERS} --label churned --split part {QUICK}"),
-    );
+    let sandbox = users();
+    let line = format!("train {USERS} --label churned --split part {QUICK}");
     assert_eq!(counts(&sandbox.json(&line)), [100, 50, 50]);
     edit_users(&sandbox, |user, cells| {
         cells[5] += if user == 3 { "ig" } else { "" }

@@ -34,9 +34,11 @@ pub fn table(header: &str, count: usize, row: impl FnMut(usize) -> String) -> St
 
 /// Distinct undirected edges between nodes that are equal modulo `groups`.
 pub fn edges(nodes: usize, count: usize, groups: usize) -> Vec<(usize, usize)> {
-    let (mut roll, mut edges) = (dice(1), BTreeSet::new());
+    let mut roll = dice(1);
+    let mut edges = BTreeSet::new();
     while edges.len() < count {
-        let (a, b) = (roll(nodes), roll(nodes));
+        let a = roll(nodes);
+        let b = roll(nodes);
         if a < b && a % groups == b % groups {
             edges.insert((a, b));
         }
@@ -55,7 +57,8 @@ pub fn edge_file(edges: &[(usize, usize)]) -> String {
 pub fn users() -> Sandbox {
     let mut roll = dice(2);
     let users = table("user,churned,age,spend,plan,part", 200, |at| {
-        let (churned, age) = (["no", "yes"][at % 2], 20 + roll(30) + 8 * (at % 2));
+        let churned = ["no", "yes"][at % 2];
+        let age = 20 + roll(30) + 8 * (at % 2);
         let part = ["train", "train", "valid", "test"][at / 50];
         format!(
             "u{at},{churned},{age},{}.5,{},{part}",
@@ -92,10 +95,13 @@ pub fn edit_users(sandbox: &Sandbox, mut edit: impl FnMut(usize, &mut Vec<String
 
 /// The files of a TU data set `SHAPES`: 40 graphs of 4 nodes, by turns paths of class -1 and rings of class 1.
 pub fn shapes() -> [(&'static str, String); 3] {
-    let (mut edges, mut graphs, mut labels) = (String::new(), String::new(), String::new());
+    let mut edges = String::new();
+    let mut graphs = String::new();
+    let mut labels = String::new();
     for graph in 0..40 {
         for at in 0..3 + graph % 2 {
-            let (a, b) = (4 * graph + 1 + at, 4 * graph + 1 + (at + 1) % 4);
+            let a = 4 * graph + 1 + at;
+            let b = 4 * graph + 1 + (at + 1) % 4;
             edges += &format!("{a}, {b}\n{b}, {a}\n");
         }
         graphs += &format!("{}\n", graph + 1).repeat(4);

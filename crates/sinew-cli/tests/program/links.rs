@@ -50,7 +50,8 @@ fn on_a_random_graph_the_test_roc_auc_is_about_a_half() {
 #[test]
 fn top_gives_each_node_its_best_new_links_with_the_scores_of_pairs() {
     let sandbox = linked();
-    let (top, known) = (sandbox.ok("predict m e.csv --top 3"), sandbox.read("e.csv"));
+    let top = sandbox.ok("predict m e.csv --top 3");
+    let known = sandbox.read("e.csv");
     let rows = top.rows();
     assert_eq!(
         (rows.len(), &rows[0][..]),

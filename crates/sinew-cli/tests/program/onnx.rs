@@ -25,7 +25,8 @@ fn field(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
 /// `out = op(x + shift)`, where `x` and `out` are `[rows, 2]` and `shift` is `[2]`.
 pub fn shifted(op: &str) -> Vec<u8> {
     let text = |tag, text: &str| field(tag, &[text.as_bytes()]);
-    let (rows, two) = (field(1, &[&text(2, "rows")]), field(1, &[&[0x08, 2]]));
+    let rows = field(1, &[&text(2, "rows")]);
+    let two = field(1, &[&[0x08, 2]]);
     let floats = |tag, name, dims: &[&[u8]]| {
         field(
             tag,
@@ -60,10 +61,8 @@ pub fn shifted(op: &str) -> Vec<u8> {
 
 /// Puts `net.onnx` and its inputs in the sandbox, and gives the expected output.
 pub fn add_network(sandbox: &Sandbox) -> Tensor {
-    let (x, shift) = (
-        Tensor::new([[1.0f32, -2.0], [-3.0, 4.0]]).unwrap(),
-        Tensor::new([0.5f32, 1.0]).unwrap(),
-    );
+    let x = Tensor::new([[1.0f32, -2.0], [-3.0, 4.0]]).unwrap();
+    let shift = Tensor::new([0.5f32, 1.0]).unwrap();
     let out = Tensor::new([[1.5f32, 0.0], [0.0, 5.0]]).unwrap();
     sandbox.write("net.onnx", shifted("Relu"));
     write_safetensors(
@@ -137,7 +136,8 @@ fn run_writes_the_outputs() {
 
 #[test]
 fn expect_passes_within_the_tolerance_and_a_mismatch_exits_with_3() {
-    let ((sandbox, expected), line) = (network(), format!("{RUN} --expect want.safetensors"));
+    let (sandbox, expected) = network();
+    let line = format!("{RUN} --expect want.safetensors");
     assert_has(
         &sandbox.json("run net.onnx all.npz --expect all.npz"),
         json!({ "matches": true }),

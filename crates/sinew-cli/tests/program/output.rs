@@ -28,7 +28,8 @@ fn quiet_leaves_only_the_result_and_errors() {
 #[test]
 fn a_failure_leaves_the_old_file_whole_and_nothing_else() {
     let sandbox = trained();
-    let (model, files) = (sandbox.bytes("model.sinew"), sandbox.list(""));
+    let model = sandbox.bytes("model.sinew");
+    let files = sandbox.list("");
     sandbox.fails(
         &format!("train {USERS} --label churned --numeric plan -o model.sinew --report r.html"),
         1,
@@ -169,7 +170,8 @@ fn rows_follow_the_inputs_order() {
 
 #[test]
 fn a_file_gets_the_rows_of_standard_output_in_the_form_that_its_name_promises() {
-    let (sandbox, line) = (trained(), format!("predict model.sinew {USERS}"));
+    let sandbox = trained();
+    let line = format!("predict model.sinew {USERS}");
     let rows = sandbox.ok(&line).stdout;
     assert_eq!(sandbox.ok(&format!("{line} -o p.csv")).stdout, "");
     sandbox.ok(&format!("{line} -o p.tsv"));
@@ -210,7 +212,8 @@ fn a_formula_stays_text_numbers_are_unchanged_and_raw_writes_every_cell_as_it_ca
 
 #[test]
 fn users_text_stays_text_in_the_terminal_the_json_and_the_report() {
-    let (sandbox, classes) = (users(), ["<b>x</b>&'", "\x1b[2J\u{9b}\u{202e}"]);
+    let sandbox = users();
+    let classes = ["<b>x</b>&'", "\x1b[2J\u{9b}\u{202e}"];
     edit_users(&sandbox, |user, cells| cells[1] = classes[user % 2].into());
     sandbox.write(
         "users.csv",

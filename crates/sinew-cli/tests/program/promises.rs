@@ -21,7 +21,8 @@ fn assert_promised(found: &BTreeSet<String>, name: &str, list: &str) {
             .map(|line| format!("{line}\n"))
             .collect::<String>()
     };
-    let (gone, new) = (lines(&promised, found), lines(found, &promised));
+    let gone = lines(&promised, found);
+    let new = lines(found, &promised);
     assert!(
         gone.is_empty(),
         "these were promised, and are gone or changed:\n{gone}"
@@ -36,10 +37,8 @@ fn assert_promised(found: &BTreeSet<String>, name: &str, list: &str) {
 fn every_promised_argument_flag_and_value_is_there() {
     let mut found = BTreeSet::new();
     for command in COMMANDS.into_iter().chain([""]) {
-        let (help, name) = (
-            Sandbox::new().ok(&format!("{command} -h")).stdout,
-            format!("sinew {command}"),
-        );
+        let help = Sandbox::new().ok(&format!("{command} -h")).stdout;
+        let name = format!("sinew {command}");
         let name = name.trim();
         let mut position = 0;
         for line in help

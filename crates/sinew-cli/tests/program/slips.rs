@@ -94,7 +94,8 @@ fn a_node_table_that_is_left_out_or_given_as_the_edges_names_the_flag() {
 
 #[test]
 fn a_slip_in_a_label_of_fractions_names_its_line_instead_of_becoming_a_class() {
-    let (sandbox, line) = (users(), format!("train {USERS} --label spend {QUICK}"));
+    let sandbox = users();
+    let line = format!("train {USERS} --label spend {QUICK}");
     edit_users(&sandbox, |user, cells| {
         cells[3] = if user == 7 {
             "?"

@@ -131,7 +131,8 @@ fn a_tie_on_the_metric_goes_to_the_lower_validation_loss() {
     edit_users(&sandbox, |user, cells| {
         cells[4] = ["a", "b"][user % 2].into()
     });
-    let (short, long) = (train(15), train(25));
+    let short = train(15);
+    let long = train(25);
     assert!(
         [&short, &long]
             .iter()
@@ -156,7 +157,8 @@ fn several_runs_report_the_mean() {
             "roc_auc",
         )
     };
-    let (first, second) = (score("--seed 4"), score("--seed 5"));
+    let first = score("--seed 4");
+    let second = score("--seed 5");
     assert!(first != second && (score("--seed 4 --runs 2") - (first + second) / 2.0).abs() < 1e-12);
     assert_holds(
         &sandbox.ok(&format!("{CHURN} {QUICK} --runs 2")).stdout,
@@ -198,10 +200,8 @@ fn resume_continues_to_the_same_bits_also_with_more_epochs() {
 fn ctrl_c_writes_the_checkpoint_and_resume_gives_the_bits_of_an_unbroken_run() {
     use crate::sandbox::{Ran, press_ctrl_c};
 
-    let (sandbox, line) = (
-        users(),
-        format!("{CHURN} --hidden 8 --patience 1000000 --no-baselines"),
-    );
+    let sandbox = users();
+    let line = format!("{CHURN} --hidden 8 --patience 1000000 --no-baselines");
     let child = sandbox
         .command(&format!(
             "{line} --epochs 1000000 --checkpoint c -o m --json"

@@ -64,7 +64,9 @@ impl Runs<'_> {
 
     /// Cuts the runs so that each part has enough of a bucket's edges to repay a table of its `rows`.
     fn shares(&self, bucket: usize, rows: usize) -> Vec<Share> {
-        let (mut shares, mut start, mut size) = (Vec::new(), 0, 0);
+        let mut shares = Vec::new();
+        let mut start = 0;
+        let mut size = 0;
         for run in self.all() {
             size += self.group(run, bucket).len();
             if size >= self.len.max(8 * rows) || run + 1 == self.all().end {
@@ -129,7 +131,8 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
         .zip(sizes)
         .map(|(row_ends, size)| {
             first += size;
-            let (neighbours, edges) = (take(&mut neighbours, size), take(&mut edges, size));
+            let neighbours = take(&mut neighbours, size);
+            let edges = take(&mut edges, size);
             Output {
                 first: first - size,
                 row_ends,

@@ -36,7 +36,8 @@ fn a_call_that_fails_changes_nothing() {
 #[test]
 fn a_clone_is_a_snapshot() {
     let mut graph = GraphIndex::from_edges(2, [0], [1]).unwrap();
-    let (snapshot, sources) = (graph.clone(), graph.src());
+    let snapshot = graph.clone();
+    let sources = graph.src();
     graph.add_nodes(1).unwrap();
     graph.add_edges(2, 0).unwrap();
     assert_eq!(

@@ -24,7 +24,8 @@ thread_local! {
 
 #[track_caller]
 fn counted<P>(work: usize, pieces: impl Iterator<Item = P>) -> std::vec::IntoIter<P> {
-    let (place, pieces) = (Location::caller(), Vec::from_iter(pieces));
+    let place = Location::caller();
+    let pieces = Vec::from_iter(pieces);
     LOOPS.with_borrow_mut(|loops| {
         loops.push(Loop {
             place,
@@ -96,7 +97,8 @@ fn ends(key: u64, hub_share: f64) -> Vec<usize> {
 #[test]
 fn every_pass_over_a_large_graph_is_cut_for_64_threads_also_with_a_giant_hub() {
     for (hub_share, sort_passes) in [(0.0, 2), (0.5, 4)] {
-        let (src, dst) = (ends(0, 0.0), ends(1, hub_share));
+        let src = ends(0, 0.0);
+        let dst = ends(1, hub_share);
         let graph = check(2, EDGES, || GraphIndex::from_edges(NODES, &src, &dst)).unwrap();
         check(2 + sort_passes, EDGES / 2, || graph.prepare()).unwrap();
         check(1, NODES, || {

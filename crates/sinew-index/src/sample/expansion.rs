@@ -34,8 +34,8 @@ pub(super) struct Expansion<'a> {
 impl<'a> Expansion<'a> {
     pub(super) fn new(graph: &'a GraphIndex, seeds: Arc<IdBuffer>) -> Result<Self> {
         let count = graph.num_nodes();
-        let (mut reached, mut places) =
-            (Pooled::zeroed(count.div_ceil(64))?, Pooled::dirty(count)?);
+        let mut reached = Pooled::zeroed(count.div_ceil(64))?;
+        let mut places = Pooled::dirty(count)?;
         mark(&mut reached, &seeds);
         seeds
             .iter()
@@ -106,7 +106,8 @@ impl<'a> Expansion<'a> {
         let Some(mut fresh) = marks.pop() else {
             return Ok(());
         };
-        let (words, piece) = (fresh.len(), piece_len(self.places.len()) / 16);
+        let words = fresh.len();
+        let piece = piece_len(self.places.len()) / 16;
         let pieces = fresh
             .chunks_mut(piece)
             .zip(self.reached.chunks_mut(piece))
@@ -129,11 +130,13 @@ impl<'a> Expansion<'a> {
                 count
             },
         );
-        let (known, new) = (self.nodes.len(), counts.iter().sum::<usize>());
+        let known = self.nodes.len();
+        let new = counts.iter().sum::<usize>();
         check_limit("nodes", known + new)?;
 
         let mut nodes = IdBuffer::dirty(known + new)?;
-        let (mut rest, mut end) = (&mut *nodes, known);
+        let mut rest = &mut *nodes;
+        let mut end = known;
         take(&mut rest, known).copy_from_slice(&self.nodes);
         let outputs = counts.iter().map(|&count| {
             end += count;
@@ -148,7 +151,8 @@ impl<'a> Expansion<'a> {
             words + 4 * new,
             pieces,
             |(at, ((fresh, places), (first_place, nodes)))| {
-                let (first_node, mut count) = (64 * piece * at, 0);
+                let first_node = 64 * piece * at;
+                let mut count = 0;
                 for (word, mut bits) in fresh.iter().copied().enumerate() {
                     while bits != 0 {
                         let offset = 64 * word + bits.trailing_zeros() as usize;
@@ -166,11 +170,9 @@ impl<'a> Expansion<'a> {
 
     /// Turns each source from the parent's id into its place.
     fn renumber(&self, src: &mut [u32], dst: &[u32]) {
-        let (nodes, places, piece) = (
-            &**self.nodes,
-            &*self.places,
-            piece_len(src.len()).max(1 << 11),
-        );
+        let nodes = &**self.nodes;
+        let places = &*self.places;
+        let piece = piece_len(src.len()).max(1 << 11);
         for_each(
             2 * src.len(),
             src.chunks_mut(piece).zip(dst.chunks(piece)),

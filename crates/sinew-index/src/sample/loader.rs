@@ -89,10 +89,8 @@ impl Loader {
 
     /// How many batches an epoch has.
     pub fn num_batches(&self) -> usize {
-        let (full, rest) = (
-            self.ids.len() / self.batch_size,
-            self.ids.len() % self.batch_size,
-        );
+        let full = self.ids.len() / self.batch_size;
+        let rest = self.ids.len() % self.batch_size;
         full + usize::from(rest > 0 && (full == 0 || rest >= self.min_batch_size))
     }
 
@@ -105,7 +103,8 @@ impl Loader {
         if self.shuffle {
             rng.shuffle(&mut ids);
         }
-        let (count, size) = (self.num_batches(), self.batch_size);
+        let count = self.num_batches();
+        let size = self.batch_size;
         Ok((0..count).map(move |batch| {
             let rest = &ids[batch * size..];
             Ids::from(if batch + 1 == count {
@@ -125,7 +124,8 @@ impl Loader {
         &self,
         rng: &mut Rng,
     ) -> Result<impl ExactSizeIterator<Item = (Ids, Rng)> + Send + use<>> {
-        let (batches, mut rng) = (self.epoch(rng)?, rng.fork());
+        let batches = self.epoch(rng)?;
+        let mut rng = rng.fork();
         Ok(batches.map(move |ids| (ids, rng.fork())))
     }
 }
@@ -320,7 +320,8 @@ mod tests {
 
     #[test]
     fn each_epoch_has_a_new_order_and_a_seed_repeats_it() {
-        let (loader, mut rng) = (Loader::new(0..50, 7).unwrap(), Rng::new(0));
+        let loader = Loader::new(0..50, 7).unwrap();
+        let mut rng = Rng::new(0);
         let order =
             |loader: &Loader, rng: &mut Rng| loader.epoch(rng).unwrap().flatten().collect::<Ids>();
         assert_eq!(order(&loader, &mut rng), Ids::from(0..50));
@@ -344,10 +345,8 @@ mod tests {
             .unwrap();
         let mut seen = Vec::new();
         for batch in loader.epoch(&mut Rng::new(0)).unwrap().map(Result::unwrap) {
-            let (seeds, ids) = (
-                Vec::from_iter(batch.sample().seed_ids()),
-                Vec::from_iter(batch.link_ids()),
-            );
+            let seeds = Vec::from_iter(batch.sample().seed_ids());
+            let ids = Vec::from_iter(batch.link_ids());
             let links: Vec<_> = batch
                 .links()
                 .edges()
@@ -380,7 +379,8 @@ mod tests {
 
     #[test]
     fn a_loader_refuses_what_does_not_fit_before_the_first_batch() {
-        let (graph, sampler) = (from_pairs(3, &[(0, 1)]), NeighbourSampler::new([1]));
+        let graph = from_pairs(3, &[(0, 1)]);
+        let sampler = NeighbourSampler::new([1]);
         let batches = |count| Loader::new(0..count, 2).unwrap();
         assert!(Loader::new(0..3, 0).is_err());
         assert_eq!(

@@ -50,7 +50,8 @@ impl NegativeSampler {
     /// A graph on the same nodes, of `count` different pairs drawn evenly from all that are not edges.
     pub fn sample(&self, count: usize, rng: &mut Rng) -> Result<GraphIndex> {
         self.committing(rng, |random| {
-            let (graph, finder) = (&self.graph, PairFinder::new(&self.graph)?);
+            let graph = &self.graph;
+            let finder = PairFinder::new(&self.graph)?;
             let width = graph.num_dst().max(1);
             let cells = graph.num_src().checked_mul(graph.num_dst());
             let cells = cells
@@ -128,7 +129,8 @@ impl NegativeSampler {
         rng: &mut Rng,
     ) -> Result<GraphIndex> {
         self.committing(rng, |random| {
-            let (graph, finder) = (&self.graph, PairFinder::new(&self.graph)?);
+            let graph = &self.graph;
+            let finder = PairFinder::new(&self.graph)?;
             let sources = graph.checked_nodes(sources, End::Src)?;
             check_limit("edges", sources.len().saturating_mul(count))?;
             let sides = if self.undirected {
@@ -213,7 +215,8 @@ impl Candidates<'_> {
         }
         check_limit("edges", wanted)?;
         if self.most_taken + wanted <= self.count / 2 {
-            let (mut drawn, mut seen) = (try_with_capacity(wanted)?, HashSet::default());
+            let mut drawn = try_with_capacity(wanted)?;
+            let mut seen = HashSet::default();
             ensure!(
                 seen.try_reserve(wanted).is_ok(),
                 OutOfMemory,
@@ -228,10 +231,8 @@ impl Candidates<'_> {
             return Ok(drawn);
         }
 
-        let (mut is_taken, mut free) = (
-            try_filled(self.cells, false)?,
-            try_with_capacity(self.count)?,
-        );
+        let mut is_taken = try_filled(self.cells, false)?;
+        let mut free = try_with_capacity(self.count)?;
         self.taken.for_each(|cell| is_taken[cell] = true);
         free.extend((0..self.cells).filter(|&cell| !is_taken[cell] && (self.is_candidate)(cell)));
         if wanted > free.len() {
@@ -261,7 +262,8 @@ mod tests {
         graph: &GraphIndex,
         kind: u8,
     ) -> (NegativeSampler, Vec<(usize, usize)>) {
-        let (all, width) = (pairs(graph), NODES + if kind == 2 { 2 } else { 0 });
+        let all = pairs(graph);
+        let width = NODES + if kind == 2 { 2 } else { 0 };
         let is_free = |&(a, b): &(usize, usize)| {
             !all.contains(&(a, b)) && (kind == 2 || a != b) && !(kind == 1 && all.contains(&(b, a)))
         };
@@ -281,7 +283,8 @@ mod tests {
         #[test]
         fn negative_sampling_returns_as_many_as_asked_or_says_there_are_too_few(graph in graphs(), kind in 0..3u8) {
             let (sampler, free) = sampler_and_non_edges(&graph, kind);
-            let (most, mut rng) = (free.len() / if kind == 1 { 2 } else { 1 }, Rng::new(0));
+            let most = free.len() / if kind == 1 { 2 } else { 1 };
+            let mut rng = Rng::new(0);
             for count in [most + 1, usize::MAX] {
                 prop_assert!(sampler.sample(count, &mut rng).unwrap_err().to_string().contains("too few"));
             }
@@ -296,7 +299,8 @@ mod tests {
 
         #[test]
         fn each_source_gets_its_own_non_edges(graph in graphs(), kind in 0..3u8, source in 0..NODES) {
-            let ((sampler, free), mut rng) = (sampler_and_non_edges(&graph, kind), Rng::new(0));
+            let (sampler, free) = sampler_and_non_edges(&graph, kind);
+            let mut rng = Rng::new(0);
             let most = free.iter().filter(|pair| pair.0 == source).count();
             let error = sampler.sample_from(source, most + 1, &mut rng).unwrap_err().to_string();
             prop_assert!(error.starts_with(&format!("node {source} has too few")), "{}", error);
@@ -324,10 +328,8 @@ mod tests {
 
     #[test]
     fn every_non_edge_is_equally_likely_whether_guessed_or_listed() {
-        let (sampler, mut rng) = (
-            NegativeSampler::new(&from_pairs(4, &[(1, 0)])).undirected(true),
-            Rng::new(0),
-        );
+        let sampler = NegativeSampler::new(&from_pairs(4, &[(1, 0)])).undirected(true);
+        let mut rng = Rng::new(0);
         for count in [1, 4] {
             let mut times = BTreeMap::new();
             for _ in 0..5000 {

@@ -107,10 +107,8 @@ impl NeighbourSampler {
 
     /// The node count of a graph that this sampler fits.
     pub(super) fn check(&self, graph: &GraphIndex) -> Result<usize> {
-        let (edges, weights) = (
-            graph.num_edges(),
-            self.weights.as_ref().map(|weights| weights.len()),
-        );
+        let edges = graph.num_edges();
+        let weights = self.weights.as_ref().map(|weights| weights.len());
         if let Some(weights) = weights.filter(|&weights| weights != edges) {
             bail!(
                 Shape,
@@ -131,7 +129,8 @@ impl NeighbourSampler {
             graph,
             seeds.to_buffer("node", self.check(graph)?, seeds.len())?,
         )?;
-        let (incoming, weights) = (adjacency(graph, End::Dst)?, self.weights.as_deref());
+        let incoming = adjacency(graph, End::Dst)?;
+        let weights = self.weights.as_deref();
         let mut blocks = Vec::new();
         for &fanout in &self.fanouts {
             blocks.push(expansion.next_block(&Picker {
@@ -177,10 +176,8 @@ impl NeighbourSampler {
             .map(|&(_, edge)| edge)
             .collect();
         hidden.sort_unstable();
-        let (incoming, mut barred) = (
-            adjacency(graph, End::Dst)?,
-            vec![Barred::default(); links.num_nodes()],
-        );
+        let incoming = adjacency(graph, End::Dst)?;
+        let mut barred = vec![Barred::default(); links.num_nodes()];
         for edge in hidden {
             let node = ends(graph, End::Dst)[edge as usize];
             let row = &incoming.edges()
@@ -227,10 +224,13 @@ impl GraphIndex {
         size: usize,
     ) -> Result<impl Iterator<Item = Result<Block>> + Send + use<>> {
         ensure!(size > 0, Input, "the size of a block must be at least 1");
-        let (count, incoming) = (self.ordinary_count(OPERATION)?, adjacency(self, End::Dst)?);
-        let (graph, mut next) = (self.clone(), 0);
+        let count = self.ordinary_count(OPERATION)?;
+        let incoming = adjacency(self, End::Dst)?;
+        let graph = self.clone();
+        let mut next = 0;
         Ok(std::iter::from_fn(move || {
-            let (first, offsets) = (next, incoming.offsets());
+            let first = next;
+            let offsets = incoming.offsets();
             let fits = |&end: &usize| end - first + offsets[end] - offsets[first] <= size;
             next = (first + 2..=count)
                 .take_while(fits)

@@ -62,10 +62,8 @@ pub(super) struct Piece<'a> {
 impl Picker<'_> {
     /// Counts the edges for `nodes`, the destinations from place `first` on.
     pub(super) fn plan<'a>(&self, first: usize, nodes: &'a [u32]) -> Piece<'a> {
-        let (offsets, most) = (
-            self.incoming.offsets(),
-            u32::try_from(self.fanout).unwrap_or(u32::MAX),
-        );
+        let offsets = self.incoming.offsets();
+        let most = u32::try_from(self.fanout).unwrap_or(u32::MAX);
         let row = |start: u32, free: u32| Row {
             start,
             free,
@@ -105,7 +103,8 @@ impl Picker<'_> {
         [sources, places, edges]: [&mut [u32]; 3],
     ) {
         // Until the last loop `edges` holds positions among the sorted edges.
-        let (all_sources, all_edges) = (self.incoming.neighbours(), self.incoming.edges());
+        let all_sources = self.incoming.neighbours();
+        let all_edges = self.incoming.edges();
         // The edges of one row arrive from memory while the next rows are drawn.
         let fetch = |position: u32| {
             prefetch(all_sources, position as usize);
@@ -144,7 +143,8 @@ impl Picker<'_> {
             len += row.count as usize;
         }
         // A loop of its own, without branches, lets the cache misses overlap. Other threads help only with a hub.
-        let (all_edges, piece) = (&all_edges[..all_sources.len()], piece_len(len).max(1 << 13));
+        let all_edges = &all_edges[..all_sources.len()];
+        let piece = piece_len(len).max(1 << 13);
         for_each(
             len,
             sources.chunks_mut(piece).zip(edges.chunks_mut(piece)),
@@ -193,10 +193,8 @@ impl Picker<'_> {
         place: usize,
         weights: &[f32],
     ) -> impl Iterator<Item = (f64, u32)> {
-        let (edges, barred) = (
-            &self.incoming.edges()[row.start as usize..],
-            self.barred.get(place),
-        );
+        let edges = &self.incoming.edges()[row.start as usize..];
+        let barred = self.barred.get(place);
         (0..row.free).filter_map(move |rank| {
             let edge = edges[(rank + barred.map_or(0, |barred| barred.before(rank))) as usize];
             (weights[edge as usize] > 0.0).then(|| (weights[edge as usize].into(), rank))
@@ -216,7 +214,8 @@ fn draw_evenly(rows: &[Row], mut random: Stream, mut out: &mut [u32], fetch: imp
             fetch(start);
             fetch(start + count.saturating_sub(1));
         } else if free <= u64::BITS {
-            let (mut taken, mut top) = (0u64, free - count);
+            let mut taken = 0u64;
+            let mut top = free - count;
             for slots in take(&mut out, count as usize).chunks_mut(RANKS_PER_WORD) {
                 let mut fraction = random.next_u64();
                 for slot in slots {

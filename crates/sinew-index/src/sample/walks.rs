@@ -37,15 +37,14 @@ impl GraphIndex {
 
     fn walk_from(&self, starts: &Ids, steps: usize, rng: &mut Rng) -> Result<Vec<Ids>> {
         let count = self.ordinary_count("a random walk")?;
-        let (starts, outgoing) = (
-            self.checked_nodes(starts, End::Src)?,
-            adjacency(self, End::Src)?,
-        );
+        let starts = self.checked_nodes(starts, End::Src)?;
+        let outgoing = adjacency(self, End::Src)?;
         let total = starts.len().saturating_mul(steps);
         check_limit("edges", total)
             .map_err(|_| error!(Limit, "one call cannot take {total} steps in all"))?;
-        let (offsets, neighbours, key) =
-            (outgoing.offsets(), outgoing.neighbours(), rng.next_u64());
+        let offsets = outgoing.offsets();
+        let neighbours = outgoing.neighbours();
+        let key = rng.next_u64();
 
         let groups = map_pieces(
             total.saturating_mul(8),

@@ -41,7 +41,8 @@ impl Dense {
     }
 
     pub fn check(&self) -> Result<()> {
-        let (width, count) = (self.width, self.values.len());
+        let width = self.width;
+        let count = self.values.len();
         ensure!(
             width > 0 && count % width == 0,
             Shape,
@@ -94,7 +95,8 @@ impl Sparse {
     /// From `(row, feature, value)` in any order, with every row below `rows`. Repeated entries add up.
     pub fn from_triples(rows: usize, width: usize, mut triples: Vec<(u32, u32, f32)>) -> Self {
         triples.sort_by_key(|&(row, feature, _)| (row, feature));
-        let (mut starts, mut entries) = (vec![0; rows + 1], Vec::with_capacity(triples.len()));
+        let mut starts = vec![0; rows + 1];
+        let mut entries = Vec::with_capacity(triples.len());
         for same in triples.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             entries.push((same[0].1, same.iter().map(|triple| triple.2).sum()));
             starts[same[0].0 as usize + 1] += 1;
@@ -155,7 +157,8 @@ impl Sparse {
     }
 
     pub fn take(&self, rows: &[u32]) -> Self {
-        let (mut starts, mut entries) = (vec![0], Vec::new());
+        let mut starts = vec![0];
+        let mut entries = Vec::new();
         for &row in rows {
             entries.extend_from_slice(self.row(row as usize));
             starts.push(entries.len());

@@ -128,7 +128,9 @@ impl DataColumn {
         name: impl Into<String>,
         bags: impl IntoIterator<Item: IntoIterator<Item = (F, f32)>>,
     ) -> Result<Self> {
-        let (mut features, mut triples, mut rows) = (Interner::default(), Vec::new(), 0);
+        let mut features = Interner::default();
+        let mut triples = Vec::new();
+        let mut rows = 0;
         for bag in bags {
             for (feature, value) in bag {
                 triples.push((rows, features.intern(feature.as_ref())?.0, value));
@@ -402,7 +404,8 @@ impl DataColumn {
     }
 
     pub(crate) fn repeated_id(&self, row: usize, first_row: usize) -> Error {
-        let (id, first) = (self.cell(row), self.origin.describe(first_row));
+        let id = self.cell(row);
+        let first = self.origin.describe(first_row);
         self.error_at(
             row,
             format_args!("the id {id:?} is repeated; it is also on {first}"),
@@ -456,7 +459,8 @@ impl DataColumn {
     }
 
     pub(crate) fn check_rows(&self, rows: usize) -> Result<()> {
-        let (name, held) = (&self.name, self.num_rows());
+        let name = &self.name;
+        let held = self.num_rows();
         if held != rows {
             let error = error!(
                 Shape,

@@ -86,7 +86,8 @@ mod tests {
         fn merging_agrees_with_a_plain_search(edges in prop::collection::vec((0..6u32, 0..6u32), 0..40)) {
             let (src, dst): (Vec<_>, Vec<_>) = edges.iter().copied().unzip();
             let twins = |at: usize| {
-                let (edges, (a, b)) = (&edges, edges[at]);
+                let (a, b) = edges[at];
+                let edges = &edges;
                 (0..edges.len()).filter(move |&other| edges[other] == (a, b) || edges[other] == (b, a))
             };
             let kept: Vec<_> = (0..edges.len()).filter(|&at| twins(at).next() == Some(at)).collect();

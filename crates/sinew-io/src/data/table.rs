@@ -130,7 +130,8 @@ impl Table {
         } else {
             list.split(',').collect()
         };
-        let (mut selected, mut seen) = (Vec::new(), vec![false; self.columns.len()]);
+        let mut selected = Vec::new();
+        let mut seen = vec![false; self.columns.len()];
         for item in items.into_iter().filter(|item| !item.trim().is_empty()) {
             let (first, last) = item
                 .split_once("..")

@@ -31,7 +31,8 @@ pub fn read(
         bags.read_rows(path, options, warnings)?;
     }
     if let Some(example) = bags.strangers.texts.iter().next() {
-        let (path, count) = (path.display(), bags.strangers.len());
+        let path = path.display();
+        let count = bags.strangers.len();
         let advice = "list them in --nodes to keep them";
         warnings.push(format!(
             "{path}: left out the bags of ids that are in no edge ({count}, such as {example:?}); {advice}"

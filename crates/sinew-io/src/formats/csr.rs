@@ -20,10 +20,8 @@ impl Entries {
         indices: &Array,
         data: &Array,
     ) -> Result<Self> {
-        let (columns, values) = (
-            positions(indices, "column", shape[1])?,
-            elements(data, |value| value),
-        );
+        let columns = positions(indices, "column", shape[1])?;
+        let values = elements(data, |value| value);
         let starts = positions(indptr, "offset", columns.len() + 1)?;
         let spans = starts.first() == Some(&0)
             && starts.last() == Some(&(columns.len() as u32))

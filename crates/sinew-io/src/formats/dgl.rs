@@ -21,7 +21,8 @@ struct Meta(HashMap<(String, String), String>);
 impl Meta {
     /// The file is a fixed, flat shape of YAML, so each line is a key with its value.
     fn read(path: &Path) -> Result<Self> {
-        let (mut values, mut section) = (HashMap::new(), String::new());
+        let mut values = HashMap::new();
+        let mut section = String::new();
         Lines::for_each(path, |line, _| {
             let line = line.split(" #").next().unwrap_or(line);
             let Some((key, value)) = line.trim_start_matches(['-', ' ']).split_once(':') else {
@@ -83,7 +84,8 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<Draft> {
             .and_then(|sheet| sheet.into_table(&mut warnings));
         table.map_err(|error: Error| error.in_file(path))
     };
-    let (mut nodes, mut edges) = (table("node_data")?, table("edge_data")?);
+    let mut nodes = table("node_data")?;
+    let mut edges = table("edge_data")?;
     let listed_graphs = meta
         .get("graph_data", "file_name")
         .map(|_| table("graph_data"))
@@ -117,10 +119,8 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<Draft> {
             graph_ids.len()
         )),
     };
-    let (graph_of_node, graph_of_edge) = (
-        graph_of(node_graphs, nodes.rows)?,
-        graph_of(edge_graphs, edges.rows)?,
-    );
+    let graph_of_node = graph_of(node_graphs, nodes.rows)?;
+    let graph_of_edge = graph_of(edge_graphs, edges.rows)?;
 
     // A node's id is unique only within its graph.
     let ids = nodes.assign(Role::Id, Some(meta.field("node_data", "node_id")))?;

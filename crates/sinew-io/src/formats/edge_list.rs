@@ -46,7 +46,8 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
     let mut warnings = Vec::from_iter(
         doubt(&sheet, columns.ends, options).map(|doubt| format!("{}, {doubt}", path.display())),
     );
-    let (has_header, others) = (sheet.has_header, columns.others().collect::<Vec<_>>());
+    let has_header = sheet.has_header;
+    let others = columns.others().collect::<Vec<_>>();
     let mut edges = sheet.collect(&others, &mut warnings, |cells, line| {
         listed.push(cells.get(source), cells.get(target), line)
     })?;

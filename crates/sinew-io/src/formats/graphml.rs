@@ -115,7 +115,8 @@ pub fn read(path: &Path) -> Result<Draft> {
         default_directed
     };
     if is_mixed {
-        let (path, count) = (path.display(), undirected.len());
+        let path = path.display();
+        let count = undirected.len();
         draft.warnings.push(format!(
             "{path}: among directed edges, the undirected ones ({count}) are read in both directions"
         ));
@@ -179,7 +180,8 @@ impl Document {
                 excerpt(tag)
             ),
             (Some(Open::Document), "key") => {
-                let (id, name) = (required("id")?, optional("attr.name")?);
+                let id = required("id")?;
+                let name = optional("attr.name")?;
                 let levels: &[_] = match optional("for")?.as_deref() {
                     _ if name.is_none() && optional("yfiles.type")?.is_some() => &[],
                     Some("node") => &[Level::Node],

@@ -63,7 +63,8 @@ fn parse_error(cause: serde_json::Error, knows_line: bool) -> Error {
     if cause.is_io() {
         return io::Error::from(cause).into();
     }
-    let (line, column) = (cause.line(), cause.column());
+    let line = cause.line();
+    let column = cause.column();
     let text = cause.to_string();
     let text = text
         .strip_suffix(&format!(" at line {line} column {column}"))

@@ -225,7 +225,8 @@ impl Matrix {
 }
 
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
-    let (mut banner, mut matrix) = (None, None::<Matrix>);
+    let mut banner = None;
+    let mut matrix = None::<Matrix>;
     Lines::for_each(path, |line, number| {
         match (&mut matrix, banner.take()) {
             (None, None) => banner = Some(Banner::parse(line)?),

@@ -84,7 +84,8 @@ pub fn without_totals(
         .iter()
         .position(|column| !column.cell(last).is_empty())
         .unwrap_or(0);
-    let (column, word) = (&table.columns[first], table.columns[first].cell(last));
+    let column = &table.columns[first];
+    let word = table.columns[first].cell(last);
     // The row may also be that of a company called Total, with its id in another column.
     let ids = options
         .id_name(&table)
@@ -98,7 +99,8 @@ pub fn without_totals(
     {
         return Ok(table);
     }
-    let (path, line) = (path.display(), column.origin.describe(last));
+    let path = path.display();
+    let line = column.origin.describe(last);
     let what = if is_fence {
         "the end of a Markdown block"
     } else {

@@ -130,7 +130,8 @@ impl<'a> Layout<'a> {
             Limit,
             "the array has more than {MOST_AXES} axes"
         );
-        let (count, is_big_endian) = (element_count(dims)?, descr.starts_with('>'));
+        let count = element_count(dims)?;
+        let is_big_endian = descr.starts_with('>');
         let mut read_units = |size: usize, units: usize| {
             let mut bytes = read_bytes(reader, (units as u64).saturating_mul(size as u64))?;
             if is_big_endian {
@@ -193,8 +194,9 @@ fn to_row_major(bytes: &[u8], dims: &[usize], size: usize) -> Vec<u8> {
             Some(std::mem::replace(stride, *stride * len))
         })
         .collect();
-    let (mut ordered, mut position, mut from) =
-        (Vec::with_capacity(bytes.len()), vec![0; dims.len()], 0);
+    let mut ordered = Vec::with_capacity(bytes.len());
+    let mut position = vec![0; dims.len()];
+    let mut from = 0;
     while ordered.len() < bytes.len() {
         ordered.extend_from_slice(&bytes[from..from + size]);
         for axis in (0..dims.len()).rev() {

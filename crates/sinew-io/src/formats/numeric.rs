@@ -48,7 +48,8 @@ pub fn for_each_row<const N: usize>(
     mut visit: impl FnMut([usize; N]) -> Result<()>,
 ) -> Result<()> {
     Lines::for_each(path, |line, _| {
-        let (mut cells, mut row) = (cells(line), [0; N]);
+        let mut cells = cells(line);
+        let mut row = [0; N];
         for slot in &mut row {
             *slot = parse_count(cells.next().unwrap_or_default(), "a whole number")?;
         }
@@ -73,7 +74,9 @@ pub struct Matrix {
 impl Matrix {
     /// A blank cell is NaN.
     pub fn read(path: &Path) -> Result<Self> {
-        let (mut values, mut width, mut is_integral) = (Vec::new(), 0, true);
+        let mut values = Vec::new();
+        let mut width = 0;
+        let mut is_integral = true;
         let mut origin = Origin::new(path);
         Lines::for_each(path, |line, number| {
             let start = values.len();

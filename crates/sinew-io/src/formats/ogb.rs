@@ -35,8 +35,10 @@ pub fn read(folder: &Path) -> Result<Draft> {
         })?;
         Result::<_>::Ok(counts)
     };
-    let (node_counts, edge_counts) = (counts("num-node-list")?, counts("num-edge-list")?);
-    let (graphs, listed) = (node_counts.len(), edge_counts.len());
+    let node_counts = counts("num-node-list")?;
+    let edge_counts = counts("num-edge-list")?;
+    let graphs = node_counts.len();
+    let listed = edge_counts.len();
     ensure!(
         graphs == listed,
         Format,
@@ -47,12 +49,16 @@ pub fn read(folder: &Path) -> Result<Draft> {
             .iter()
             .fold(0, |sum: usize, &count| sum.saturating_add(count))
     };
-    let (nodes, edges) = (total(&node_counts), total(&edge_counts));
+    let nodes = total(&node_counts);
+    let edges = total(&edge_counts);
     check_implied("nodes", nodes, edges.saturating_add(graphs))?;
 
     // Each graph numbers its own nodes from 0.
-    let (mut src, mut dst) = (Vec::new(), Vec::new());
-    let (mut graph, mut first_node, mut first_edge) = (0, 0, 0);
+    let mut src = Vec::new();
+    let mut dst = Vec::new();
+    let mut graph = 0;
+    let mut first_node = 0;
+    let mut first_edge = 0;
     for_each_row(&required(file("edge"))?, |ends: [usize; 2]| {
         ensure!(
             src.len() < edges,

@@ -188,7 +188,8 @@ impl<'a> Machine<'a> {
                 items.extend(added);
             }
             b'b' => {
-                let (given, top) = (self.pop()?, self.top()?);
+                let given = self.pop()?;
+                let top = self.top()?;
                 let Object::Instance { state, .. } = &mut self.objects[top] else {
                     return Err(unexpected("an object"));
                 };

@@ -69,14 +69,10 @@ pub fn read(path: &Path) -> Result<Draft> {
         ),
     };
     let file = |part: &str| required(prefix.with_added_extension(part));
-    let (known, tested) = (
-        unpickle(&file("allx")?, matrix)?,
-        unpickle(&file("tx")?, matrix)?,
-    );
-    let (known_labels, test_labels) = (
-        unpickle(&file("ally")?, classes)?,
-        unpickle(&file("ty")?, classes)?,
-    );
+    let known = unpickle(&file("allx")?, matrix)?;
+    let tested = unpickle(&file("tx")?, matrix)?;
+    let known_labels = unpickle(&file("ally")?, classes)?;
+    let test_labels = unpickle(&file("ty")?, classes)?;
     let training = unpickle(&file("y")?, classes)?.len();
     let mut test_nodes = Vec::new();
     for_each_row(&file("test.index")?, |[node]| {
@@ -223,7 +219,8 @@ fn classes(pickle: &Pickle) -> Result<Vec<f64>> {
 /// The number of nodes with a list of neighbours, and the ends of all edges.
 fn adjacency(pickle: &Pickle) -> Result<(usize, Vec<u32>, Vec<u32>)> {
     let lists = pickle.items(pickle.root)?.as_chunks().0;
-    let (mut src, mut dst) = (Vec::new(), Vec::new());
+    let mut src = Vec::new();
+    let mut dst = Vec::new();
     for &[node, neighbours] in lists {
         for &neighbour in pickle.items(neighbours)? {
             src.push(next_number(pickle.int(node)?)?);

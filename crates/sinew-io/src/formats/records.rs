@@ -82,7 +82,8 @@ impl Attributes {
             .map(|column| 1 + column.default.len() / 64)
             .sum();
         check_implied("cells", rows.saturating_mul(cells_per_row), rows + values)?;
-        let (origin, has_ids) = (Arc::new(origin), ids.is_some());
+        let origin = Arc::new(origin);
+        let has_ids = ids.is_some();
         let mut table = Table::with_rows(rows);
         table.columns.extend(
             ids.map(|ids| DataColumn::written("id", ids, Notation::Point).with_role(Role::Id)),
@@ -184,10 +185,8 @@ impl Records {
     }
 
     pub fn end_graph(&mut self) -> Result<()> {
-        let (nodes, edges) = (
-            std::mem::take(&mut self.current_nodes),
-            std::mem::take(&mut self.current_edges),
-        );
+        let nodes = std::mem::take(&mut self.current_nodes);
+        let edges = std::mem::take(&mut self.current_edges);
         let first_row = (self.nodes.rows - nodes.len()) as u32;
         let find = |(at, id): (usize, &str)| {
             let unknown = || {
@@ -220,7 +219,8 @@ impl Records {
         let mut edges = self.edges.into_table(None)?;
         let mut rows: Vec<u32> = (0..self.src.len() as u32).collect();
         for &edge in mirrored {
-            let (src, dst) = (self.src[edge as usize], self.dst[edge as usize]);
+            let src = self.src[edge as usize];
+            let dst = self.dst[edge as usize];
             if src != dst {
                 self.src.push(dst);
                 self.dst.push(src);

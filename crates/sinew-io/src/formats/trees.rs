@@ -52,7 +52,8 @@ pub fn starts_with_bracket(path: &Path) -> bool {
 
 pub fn read(path: &Path) -> Result<Draft> {
     let mut forest = Forest::default();
-    let (mut split, mut lines) = (None, Origin::new(path));
+    let mut split = None;
+    let mut lines = Origin::new(path);
     if path.is_dir() {
         let files = split_files(path);
         ensure!(

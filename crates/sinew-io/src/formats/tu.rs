@@ -47,7 +47,8 @@ pub fn read(folder: &Path) -> Result<Draft> {
         Ok(())
     })?;
     let nodes = graph_of.len();
-    let (mut src, mut dst) = (Vec::new(), Vec::new());
+    let mut src = Vec::new();
+    let mut dst = Vec::new();
     for_each_row(&required(file("A"))?, |ends: [usize; 2]| {
         for (node, list) in ends.into_iter().zip([&mut src, &mut dst]) {
             ensure!(
@@ -79,7 +80,8 @@ pub fn read(folder: &Path) -> Result<Draft> {
     }
 
     // Sets for regression keep their targets as graph attributes.
-    let (labels, attributes) = (matrix("graph_labels")?, matrix("graph_attributes")?);
+    let labels = matrix("graph_labels")?;
+    let attributes = matrix("graph_attributes")?;
     let columns: Vec<_> = match (&labels, &attributes) {
         (Some(labels), _) => labels
             .labels()

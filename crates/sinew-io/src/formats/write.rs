@@ -54,7 +54,8 @@ pub fn write_graphs(
     options: &WriteOptions,
 ) -> Result<Vec<String>> {
     let path = path.as_ref();
-    let (extension, mut warnings) = (text::extension(path), Vec::new());
+    let extension = text::extension(path);
+    let mut warnings = Vec::new();
     let mut write = |out: &mut dyn Write| match (Format::of_extension(path), extension.as_str()) {
         (Some(Format::Native), _) => save_to(out, data),
         (Some(Format::GraphMl), _) => graphml::write::write(out, data, &mut warnings),

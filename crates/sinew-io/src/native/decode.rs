@@ -16,7 +16,8 @@ pub(super) fn decode<'de, T: Deserialize<'de>>(stored: &'de Container) -> Result
         walk: Walk::default(),
     };
     let value = T::deserialize(&mut decoder).map_err(|failure| failure.0)?;
-    let (holds, left) = (&stored.holds, decoder.rest.len());
+    let holds = &stored.holds;
+    let left = decoder.rest.len();
     ensure!(
         left == 0,
         Format,

@@ -174,7 +174,8 @@ fn a_newer_version_is_refused_with_the_reason() {
 
 #[test]
 fn loading_the_wrong_type_says_what_the_file_holds() {
-    let (one, many) = (stored(&sample()), stored(&[sample()][..]));
+    let one = stored(&sample());
+    let many = stored(&[sample()][..]);
     assert_eq!(
         refusal::<Tree>(&one).message(),
         "the file holds `Sample`, not `Tree`"

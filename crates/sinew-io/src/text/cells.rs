@@ -186,7 +186,8 @@ mod tests {
     use super::*;
 
     fn rows(text: &str, separator: u8) -> Result<Vec<String>> {
-        let (mut rows, mut found) = (Rows::new(Lines::of(text.as_bytes()), separator), Vec::new());
+        let mut rows = Rows::new(Lines::of(text.as_bytes()), separator);
+        let mut found = Vec::new();
         while rows.advance()? {
             found.push(format!(
                 "{}:{}",

@@ -114,8 +114,9 @@ impl Layout {
 
     /// A row that cannot be read ends the sample; the real pass will name it.
     fn split_by(head: &[u8], separator: u8) -> Self {
-        let (mut reader, mut rows, mut ended) =
-            (Rows::new(Lines::of(head), separator), Vec::new(), 0);
+        let mut reader = Rows::new(Lines::of(head), separator);
+        let mut rows = Vec::new();
+        let mut ended = 0;
         while rows.len() < SAMPLE_ROWS && reader.advance().unwrap_or(false) {
             rows.push(Row {
                 cells: reader.cells.clone(),

@@ -47,10 +47,8 @@ impl Sheet {
         };
         let mut lines = Lines::open(path)?;
         let head = lines.head()?;
-        let (mut layout, comments) = (
-            Layout::of(head, named, needs_two_columns),
-            leading_comments(head),
-        );
+        let mut layout = Layout::of(head, named, needs_two_columns);
+        let comments = leading_comments(head);
         let is_header = |row: &Row| has_header(row, named.is_some());
         // Without a header or numbers below it, a title cannot be told from a row that lacks cells.
         let starts_table = |&at: &usize| {
@@ -161,16 +159,15 @@ impl Sheet {
     }
 
     fn check_uneven_row(&mut self) -> Result<()> {
-        let (cells, width) = (&self.rows.cells, self.names.len());
+        let cells = &self.rows.cells;
+        let width = self.names.len();
         if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
-            let (found, whose) = (
-                cells.len(),
-                if self.has_header {
-                    "the header has"
-                } else {
-                    "the first rows have"
-                },
-            );
+            let found = cells.len();
+            let whose = if self.has_header {
+                "the header has"
+            } else {
+                "the first rows have"
+            };
             return Err(error!(
                 Format,
                 "the row has {found} cells, but {whose} {width}; quote any cell that holds the separator"
@@ -203,7 +200,8 @@ impl Sheet {
         }
         warnings.append(&mut self.warnings);
         if let (count @ 1.., line) = self.short_rows {
-            let (path, width) = (self.path.display(), self.names.len());
+            let path = self.path.display();
+            let width = self.names.len();
             warnings.push(format!(
                 "{path}, line {line}: fewer than {width} cells, so the rest are blank (rows like it: {count})"
             ));

@@ -324,7 +324,8 @@ fn folders_of_many_graphs_have_their_published_counts() {
             && named(topologic.nodes(), Role::Split).is_empty()
     );
 
-    let (trees, nodes) = (8544 + 1101 + 2210, 318_582 + 41_447 + 82_600);
+    let trees = 8544 + 1101 + 2210;
+    let nodes = 318_582 + 41_447 + 82_600;
     let sst = load("trees/sst", trees, nodes, nodes - trees);
     assert_eq!(
         (split_sizes(sst.graphs()), distinct(sst.nodes(), "label")),

@@ -171,7 +171,8 @@ fn a_full_disk_or_a_kill_during_any_save_loses_nothing() {
     use sinew_tensor::Tensor;
 
     if let Some(path) = std::env::var_os("SINEW_TEST_LIMITED_SAVE") {
-        let (path, rng) = (Path::new(&path), &mut Rng::new(0));
+        let path = Path::new(&path);
+        let rng = &mut Rng::new(0);
         let tensor = Tensor::randn([4000], rng).unwrap();
         let ends =
             ["a", "b"].map(|name| DataColumn::from_numbers(name, (0..500).map(|_| rng.uniform())));

@@ -18,7 +18,8 @@ use crate::{Context, module};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::{Tensor, Topology};
 /// let rng = &mut Rng::new(0);
-/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let g = Topology::from_edges(3, [0, 1], [1, 2])?;
+/// let x = Tensor::randn([3, 8], rng)?;
 /// let conv = Appnp::new(10, 0.1)?;
 /// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 8]);
 /// # Ok::<(), sinew_storage::Error>(())
@@ -94,10 +95,8 @@ impl Appnp {
     ) -> Result<Tensor> {
         check_rank(x)?;
         super::check_hops(g, self.hops)?;
-        let (matrix, x) = (
-            Propagation::new(g, weights, self.options, x.dtype())?,
-            x.store()?,
-        );
+        let matrix = Propagation::new(g, weights, self.options, x.dtype())?;
+        let x = x.store()?;
         let restart = (g.dst_rows(&x)? * self.alpha)?;
         let start = if self.hops == 0 { g.dst_rows(&x)? } else { x };
         (0..self.hops).try_fold(start, |h, _| {

@@ -20,7 +20,8 @@ use crate::{Context, Linear, Parameter, module};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::{Tensor, Topology};
 /// let rng = &mut Rng::new(0);
-/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let g = Topology::from_edges(3, [0, 1], [1, 2])?;
+/// let x = Tensor::randn([3, 8], rng)?;
 /// let conv = ChebConv::new(8, 4, 3, rng)?;
 /// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 4]);
 /// # Ok::<(), sinew_storage::Error>(())
@@ -85,7 +86,8 @@ impl ChebConv {
     fn filter(&self, matrix: &Propagation, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
         check_rank(x)?;
         let mut out = self.lins[0].forward(x, cx)?;
-        let (mut previous, mut term) = (None, x.clone());
+        let mut previous = None;
+        let mut term = x.clone();
         for lin in &self.lins[1..] {
             let next = match previous {
                 None => -matrix.apply(&term)?,

@@ -18,7 +18,8 @@ use crate::{Aggregation, Context, GruCell, Parameter, module};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::{Tensor, Topology};
 /// let rng = &mut Rng::new(0);
-/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let g = Topology::from_edges(3, [0, 1], [1, 2])?;
+/// let x = Tensor::randn([3, 8], rng)?;
 /// let conv = GatedGraphConv::new(16, 3, rng)?;
 /// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 16]);
 /// # Ok::<(), sinew_storage::Error>(())
@@ -91,7 +92,9 @@ impl GatedGraphConv {
     ) -> Result<Tensor> {
         check_rank(x)?;
         let matrices = cx.read(&self.weight);
-        let (steps, width, inputs) = (matrices.size(0)?, matrices.size(1)?, x.size(1)?);
+        let steps = matrices.size(0)?;
+        let width = matrices.size(1)?;
+        let inputs = x.size(1)?;
         ensure!(
             inputs <= width,
             Shape,

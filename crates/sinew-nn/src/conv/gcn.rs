@@ -18,7 +18,8 @@ use crate::{Context, Features, Linear, Parameter, module};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::{Tensor, Topology};
 /// let rng = &mut Rng::new(0);
-/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let g = Topology::from_edges(3, [0, 1], [1, 2])?;
+/// let x = Tensor::randn([3, 8], rng)?;
 /// let conv = GcnConv::new(8, 4, rng)?;
 /// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 4]);
 /// # Ok::<(), sinew_storage::Error>(())

@@ -20,8 +20,10 @@ use crate::{Context, Parameter, module};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::{Tensor, Topology};
 /// let rng = &mut Rng::new(0);
-/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
-/// let (conv, relations) = (RgcnConv::new(8, 4, 5, rng)?, Tensor::new([4, 0])?);
+/// let g = Topology::from_edges(3, [0, 1], [1, 2])?;
+/// let x = Tensor::randn([3, 8], rng)?;
+/// let conv = RgcnConv::new(8, 4, 5, rng)?;
+/// let relations = Tensor::new([4, 0])?;
 /// assert_eq!(conv.forward(&g, &x, &relations, &mut Context::inference())?.shape(), [3, 4]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
@@ -103,7 +105,8 @@ impl RgcnConv {
         cx: &mut Context,
     ) -> Result<Tensor> {
         let weight = cx.read(&self.weight);
-        let (matrices, outputs) = (weight.size(0)? as isize, weight.size(2)? as isize);
+        let matrices = weight.size(0)? as isize;
+        let outputs = weight.size(2)? as isize;
         check_matrix("node features", x, weight.size(1)?)?;
         ensure!(
             relations.rank() == 1,

@@ -16,7 +16,8 @@ use crate::{Aggregation, Context, Features, Linear, module};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::{Tensor, Topology};
 /// let rng = &mut Rng::new(0);
-/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let g = Topology::from_edges(3, [0, 1], [1, 2])?;
+/// let x = Tensor::randn([3, 8], rng)?;
 /// let conv = SageConv::new(8, 4, rng)?.aggregation(Aggregation::Max);
 /// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 4]);
 /// # Ok::<(), sinew_storage::Error>(())
@@ -34,10 +35,8 @@ module!(SageConv { neighbours as "lin_l", root as "lin_r", .. });
 impl SageConv {
     /// A layer that takes the mean of the neighbours.
     pub fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
-        let (neighbours, root) = (
-            Linear::new(inputs, outputs, rng)?,
-            Linear::new(inputs, outputs, rng)?,
-        );
+        let neighbours = Linear::new(inputs, outputs, rng)?;
+        let root = Linear::new(inputs, outputs, rng)?;
         Ok(Self {
             neighbours,
             root: Some(root.without_bias()),

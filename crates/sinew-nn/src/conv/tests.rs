@@ -17,7 +17,8 @@ struct Inputs {
 
 impl Inputs {
     fn new(index: &GraphIndex) -> Result<Self> {
-        let (rng, count) = (&mut Rng::new(1), index.num_edges());
+        let rng = &mut Rng::new(1);
+        let count = index.num_edges();
         Ok(Self {
             g: index.into(),
             x: Tensor::randn([index.num_nodes(), WIDTH], rng)?.convert(DType::F64)?,
@@ -198,7 +199,8 @@ fn gradients_of_inputs_and_parameters_match_finite_differences() -> Result<()> {
                 .iter()
                 .zip(&varied[2..])
                 .try_for_each(|(parameter, value)| cx.update(parameter, value.clone()))?;
-            let (g, relations) = (inputs.g.clone(), inputs.relations.clone());
+            let g = inputs.g.clone();
+            let relations = inputs.relations.clone();
             forward(
                 &Inputs {
                     g,
@@ -217,7 +219,8 @@ fn gradients_of_inputs_and_parameters_match_finite_differences() -> Result<()> {
 #[test]
 fn with_unlimited_fan_out_every_one_hop_layer_gives_on_blocks_what_it_gives_on_the_whole_graph()
 -> Result<()> {
-    let (index, cx) = (messy()?, &mut Context::inference());
+    let index = messy()?;
+    let cx = &mut Context::inference();
     let whole = Inputs::new(&index)?;
     for seeds in [Ids::from([3, 5, 0]), Ids::from([2, 1, 2])] {
         let block = on_block(&index, &whole, &seeds)?;
@@ -245,11 +248,9 @@ fn layers_that_need_the_whole_graph_refuse_a_block() -> Result<()> {
 
 #[test]
 fn weights_normalised_on_the_whole_graph_serve_blocks() -> Result<()> {
-    let (whole, seeds, cx) = (
-        Inputs::new(&messy()?)?,
-        Ids::from([3, 0]),
-        &mut Context::inference(),
-    );
+    let whole = Inputs::new(&messy()?)?;
+    let seeds = Ids::from([3, 0]);
+    let cx = &mut Context::inference();
     let mut conv = GcnConv::new(WIDTH, 2, &mut Rng::new(0))?;
     conv.convert(DType::F64)?;
     let expected = rows(
@@ -319,7 +320,8 @@ fn zero_nodes_and_zero_edges_are_ordinary_input() -> Result<()> {
 
 #[test]
 fn a_single_row_is_not_stretched_over_nodes_or_edges() -> Result<()> {
-    let (cx, inputs) = (&mut Context::inference(), || Inputs::new(&messy()?));
+    let cx = &mut Context::inference();
+    let inputs = || Inputs::new(&messy()?);
     let one_node = Inputs {
         x: inputs()?.x.slice(0, ..1)?,
         ..inputs()?
@@ -341,14 +343,10 @@ fn a_single_row_is_not_stretched_over_nodes_or_edges() -> Result<()> {
 
 #[test]
 fn a_gcn_with_a_negative_weighted_degree_is_an_error_and_degree_zero_gives_zero() -> Result<()> {
-    let (g, x) = (
-        Topology::from_edges(3, [0, 1], [1, 2])?,
-        Tensor::ones([3, 1], DType::F32)?,
-    );
-    let (conv, cx) = (
-        GcnConv::new(1, 1, &mut Rng::new(0))?,
-        &mut Context::inference(),
-    );
+    let g = Topology::from_edges(3, [0, 1], [1, 2])?;
+    let x = Tensor::ones([3, 1], DType::F32)?;
+    let conv = GcnConv::new(1, 1, &mut Rng::new(0))?;
+    let cx = &mut Context::inference();
     let error = conv
         .forward_weighted(&g, &x, &Tensor::new([1.0f32, -3.0])?, cx)
         .unwrap_err();
@@ -373,10 +371,8 @@ fn a_gcn_with_a_negative_weighted_degree_is_an_error_and_degree_zero_gives_zero(
 
 #[test]
 fn self_loops_and_normalisation_are_separate_options() -> Result<()> {
-    let (g, x) = (
-        Topology::from_edges(2, [0, 1], [1, 0])?,
-        Tensor::new([[2.0f32], [10.0]])?,
-    );
+    let g = Topology::from_edges(2, [0, 1], [1, 0])?;
+    let x = Tensor::new([[2.0f32], [10.0]])?;
     let mut conv = GcnConv::new(1, 1, &mut Rng::new(0))?.without_bias();
     conv.parameters_mut()[0].1.set(&Tensor::new([[1.0f32]])?)?;
     for (conv, expected) in [
@@ -395,15 +391,12 @@ fn self_loops_and_normalisation_are_separate_options() -> Result<()> {
 
 #[test]
 fn a_chebyshev_weight_of_two_counts_as_two_edges() -> Result<()> {
-    let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
-    let (conv, x) = (
-        ChebConv::new(WIDTH, 2, 3, rng)?,
-        Tensor::randn([3, WIDTH], rng)?,
-    );
-    let (single, weights) = (
-        Topology::from_edges(3, [0, 0, 1, 2, 2], [1, 2, 2, 2, 0])?,
-        Tensor::new([2, 1, 1, 5, 1])?,
-    );
+    let rng = &mut Rng::new(0);
+    let cx = &mut Context::inference();
+    let conv = ChebConv::new(WIDTH, 2, 3, rng)?;
+    let x = Tensor::randn([3, WIDTH], rng)?;
+    let single = Topology::from_edges(3, [0, 0, 1, 2, 2], [1, 2, 2, 2, 0])?;
+    let weights = Tensor::new([2, 1, 1, 5, 1])?;
     let doubled = Topology::from_edges(3, [0, 0, 0, 1, 2], [1, 1, 2, 2, 0])?;
     assert_close(
         &conv.forward_weighted(&single, &x, &weights, cx)?,
@@ -414,11 +407,9 @@ fn a_chebyshev_weight_of_two_counts_as_two_edges() -> Result<()> {
 
 #[test]
 fn sparse_features_give_what_dense_ones_give() -> Result<()> {
-    let (rng, cx, g) = (
-        &mut Rng::new(0),
-        &mut Context::inference(),
-        &messy()?.into(),
-    );
+    let rng = &mut Rng::new(0);
+    let cx = &mut Context::inference();
+    let g = &messy()?.into();
     let dense = Tensor::randn([6, WIDTH], rng)?.relu()?;
     let sparse = SparseMatrix::from_dense(&dense)?;
     macro_rules! compare {
@@ -443,12 +434,11 @@ fn sparse_features_give_what_dense_ones_give() -> Result<()> {
 #[test]
 fn sparse_input_features_stay_sparse_through_the_first_layer_dropout_included() -> Result<()> {
     // Dense, these features would take 160 GB.
-    let (size, rng) = (200_000, &mut Rng::new(0));
+    let size = 200_000;
+    let rng = &mut Rng::new(0);
     let x = SparseMatrix::from_entries(size, size, 0..100, 0..100, &Tensor::full([100], 1.0f32)?)?;
-    let (g, conv) = (
-        Topology::from_edges(size, 0..10, 1..11)?,
-        GcnConv::new(size, 1, rng)?,
-    );
+    let g = Topology::from_edges(size, 0..10, 1..11)?;
+    let conv = GcnConv::new(size, 1, rng)?;
     let mut cx = Context::training(rng);
     let dropped = cx.dropout(&x, 0.5)?;
     let gradients = conv.forward(&g, &dropped, &mut cx)?.sum(..)?.backward()?;
@@ -505,11 +495,10 @@ fn a_size_that_cannot_be_allocated_is_an_error() {
 
 #[test]
 fn edge_features_are_never_ignored_or_assumed() -> Result<()> {
-    let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
-    let (g, x) = (
-        Topology::from_edges(1, [0], [0])?,
-        Tensor::ones([1, 1], DType::F32)?,
-    );
+    let rng = &mut Rng::new(0);
+    let cx = &mut Context::inference();
+    let g = Topology::from_edges(1, [0], [0])?;
+    let x = Tensor::ones([1, 1], DType::F32)?;
     let conv = GatConv::new(1, 1, 1, rng)?;
     assert!(conv.forward_with_edges(&g, &x, &x, cx).is_err());
     assert!(

@@ -18,7 +18,8 @@ use crate::{Context, Features, Linear, module};
 /// # use sinew_storage::Rng;
 /// # use sinew_tensor::{Tensor, Topology};
 /// let rng = &mut Rng::new(0);
-/// let (g, x) = (Topology::from_edges(3, [0, 1], [1, 2])?, Tensor::randn([3, 8], rng)?);
+/// let g = Topology::from_edges(3, [0, 1], [1, 2])?;
+/// let x = Tensor::randn([3, 8], rng)?;
 /// let conv = TransformerConv::new(8, 4, 2, rng)?.with_gate(rng)?;
 /// assert_eq!(conv.forward(&g, &x, &mut Context::inference())?.shape(), [3, 2 * 4]);
 /// # Ok::<(), sinew_storage::Error>(())
@@ -49,8 +50,10 @@ impl TransformerConv {
     pub fn new(inputs: usize, width: usize, heads: usize, rng: &mut Rng) -> Result<Self> {
         let heads = Heads::new(heads, width)?;
         let mut linear = || Linear::new(inputs, heads.total(), rng);
-        let (lin_key, lin_query, lin_value, lin_skip) =
-            (linear()?, linear()?, linear()?, linear()?);
+        let lin_key = linear()?;
+        let lin_query = linear()?;
+        let lin_value = linear()?;
+        let lin_skip = linear()?;
         Ok(Self {
             lin_key,
             lin_query,
@@ -128,10 +131,8 @@ impl TransformerConv {
             (keys, values) = ((keys + &edges)?, (values + &edges)?);
         }
         let scores = (g.dst(&heads.split(queries)?) * keys)?.sum_keepdim(2)?;
-        let (out, skip) = (
-            heads.attend(g, &scores, &values, cx)?,
-            self.lin_skip.at_destinations(g, x, cx)?,
-        );
+        let out = heads.attend(g, &scores, &values, cx)?;
+        let skip = self.lin_skip.at_destinations(g, x, cx)?;
         let Some(lin_beta) = &self.lin_beta else {
             return out + skip;
         };

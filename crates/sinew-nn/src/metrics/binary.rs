@@ -49,7 +49,9 @@ impl BinaryScores {
 
     /// The chance that a positive row scores above a negative one, a tie counting half.
     pub fn roc_auc(&self) -> Result<f64> {
-        let (mut positives, mut negatives, mut wins) = (0.0, 0.0, 0.0);
+        let mut positives = 0.0;
+        let mut negatives = 0.0;
+        let mut wins = 0.0;
         for (yes, no) in self.levels() {
             wins += no * (positives + yes / 2.0);
             (positives, negatives) = (positives + yes, negatives + no);
@@ -65,7 +67,9 @@ impl BinaryScores {
 
     /// The mean, over the positive rows, of the precision among all rows that score at least as high.
     pub fn average_precision(&self) -> Result<f64> {
-        let (mut positives, mut all, mut sum) = (0.0, 0.0, 0.0);
+        let mut positives = 0.0;
+        let mut all = 0.0;
+        let mut sum = 0.0;
         for (yes, no) in self.levels() {
             (positives, all) = (positives + yes, all + yes + no);
             sum += yes * positives / all;

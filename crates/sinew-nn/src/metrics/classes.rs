@@ -74,7 +74,8 @@ impl Confusion {
 
     /// Adds predicted classes with their labels: integers or `bool`s of one shape.
     pub fn add_classes(&mut self, predictions: &Tensor, labels: &Tensor) -> Result<()> {
-        let (own, given) = (predictions.shape(), labels.shape());
+        let own = predictions.shape();
+        let given = labels.shape();
         ensure!(
             own == given,
             Shape,

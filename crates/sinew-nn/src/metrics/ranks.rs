@@ -34,7 +34,8 @@ impl Ranks {
 
     /// Adds `positives` `[rows]`. `negatives` is `[rows, count]`, with a row for each, or `[count]`, for all.
     pub fn add(&mut self, positives: &Tensor, negatives: &Tensor) -> Result<()> {
-        let (scores, mut rivals) = (numbers(positives)?, numbers(negatives)?);
+        let scores = numbers(positives)?;
+        let mut rivals = numbers(negatives)?;
         scores
             .iter()
             .chain(&rivals)

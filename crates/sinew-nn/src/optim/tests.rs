@@ -26,7 +26,8 @@ fn after(steps: usize, mut optimizer: Optimizer) -> Result<Tensor> {
 
 #[test]
 fn gradients_taken_before_the_last_step_are_refused() -> Result<()> {
-    let (mut model, mut optimizer) = (pair()?, Optimizer::adam(0.1));
+    let mut model = pair()?;
+    let mut optimizer = Optimizer::adam(0.1);
     let gradients = gradients(&model)?;
     optimizer.step(&mut model, &gradients, &Context::inference())?;
     let error = optimizer
@@ -41,7 +42,8 @@ fn gradients_taken_before_the_last_step_are_refused() -> Result<()> {
 
 #[test]
 fn a_failed_step_changes_nothing() -> Result<()> {
-    let (mut model, mut optimizer) = (pair()?, Optimizer::adam(0.1));
+    let mut model = pair()?;
+    let mut optimizer = Optimizer::adam(0.1);
     let gradients = gradients(&model)?;
     model[1].set(&Tensor::new([2.0f64])?)?;
     assert!(
@@ -71,7 +73,8 @@ fn a_step_without_any_gradient_is_an_error() -> Result<()> {
 
 #[test]
 fn the_state_of_another_model_is_refused() -> Result<()> {
-    let (rng, mut optimizer) = (&mut Rng::new(0), Optimizer::adam(0.1));
+    let rng = &mut Rng::new(0);
+    let mut optimizer = Optimizer::adam(0.1);
     optimizer.minimize(&mut Parameter::zeros([1])?, rng, |p, cx| cx.read(p).sum(..))?;
     let error = optimizer
         .minimize(&mut Parameter::zeros([3])?, rng, |p, cx| cx.read(p).sum(..))
@@ -125,10 +128,8 @@ fn clipping_scales_all_gradients_together_and_only_down() -> Result<()> {
 
 #[test]
 fn a_step_keeps_the_running_statistics_of_all_its_batches_unless_it_fails() -> Result<()> {
-    let (mut norm, mut cx) = (
-        BatchNorm::new(1)?.momentum(0.5),
-        Context::training(&mut Rng::new(0)),
-    );
+    let mut norm = BatchNorm::new(1)?.momentum(0.5);
+    let mut cx = Context::training(&mut Rng::new(0));
     let mut gradients = Gradients::default();
     for _ in 0..2 {
         gradients.add(

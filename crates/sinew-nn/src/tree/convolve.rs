@@ -72,7 +72,8 @@ pub fn tree_conv(
 /// # use sinew_tensor::Tensor;
 /// let rng = &mut Rng::new(0);
 /// let edges = Tensor::new([[[1, 2], [1, 3]], [[2, 1], [0, 0]]])?;
-/// let (nodes, filter) = (Tensor::randn([2, 3, 5], rng)?, Tensor::randn([5, 3, 6, 1], rng)?);
+/// let nodes = Tensor::randn([2, 3, 5], rng)?;
+/// let filter = Tensor::randn([5, 3, 6, 1], rng)?;
 /// assert_eq!(padded_tree_conv(&edges, &nodes, &filter, 2)?.shape(), [2, 3, 6, 1]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
@@ -118,7 +119,8 @@ fn as_matrix<'a>(filter: &'a Tensor, nodes: &Tensor) -> Result<(Tensor, &'a [usi
             filter.shape()
         ),
     };
-    let (width, dtype) = (nodes.size(-1).unwrap_or(inputs), nodes.dtype());
+    let width = nodes.size(-1).unwrap_or(inputs);
+    let dtype = nodes.dtype();
     ensure!(
         width == inputs,
         Shape,

@@ -70,8 +70,10 @@ impl TreeLstm {
     pub fn forward(&self, trees: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
         check_rank(x)?;
         let upward = Forest::new(trees.index()?)?.index.reversed().into_index();
-        let (iou, forget) = (self.w_iou.forward(x, cx)?, self.w_f.forward(x, cx)?);
-        let (rows, nodes) = (forget.size(0)?, upward.num_nodes());
+        let iou = self.w_iou.forward(x, cx)?;
+        let forget = self.w_f.forward(x, cx)?;
+        let rows = forget.size(0)?;
+        let nodes = upward.num_nodes();
         ensure!(
             rows == nodes,
             Shape,
@@ -85,7 +87,8 @@ impl TreeLstm {
         let mut graph = Graph::from_index(upward)?;
         graph.set_node_field("iou", iou)?;
         graph.set_node_field("f", forget)?;
-        let (u_iou, u_f) = (cx.read(self.u_iou.weight()), cx.read(self.u_f.weight()));
+        let u_iou = cx.read(self.u_iou.weight());
+        let u_f = cx.read(self.u_f.weight());
         let to_parent = Message::new(move |edges| {
             let h = edges.src("h")?;
             let forget = (h.matmul_transposed(&u_f)? + edges.dst("f"))?.sigmoid()?;

@@ -35,11 +35,10 @@ pub(super) fn unpad(edges: &Tensor, trees: usize, size: usize) -> Result<(Forest
 
     let ids = edges.convert(DType::I64)?.to_vec::<i64>()?;
     let pairs = ids.as_chunks::<2>().0;
-    let (mut parents, mut children) = (
-        try_with_capacity(pairs.len())?,
-        try_with_capacity(pairs.len())?,
-    );
-    let (mut is_padding, mut first_edges) = (try_filled(rows, true)?, try_with_capacity(trees)?);
+    let mut parents = try_with_capacity(pairs.len())?;
+    let mut children = try_with_capacity(pairs.len())?;
+    let mut is_padding = try_filled(rows, true)?;
+    let mut first_edges = try_with_capacity(trees)?;
     for tree in 0..trees {
         let real = real_edges(&pairs[tree * slots..][..slots], tree, size)?;
         let row = |id: i64| (tree * size + id as usize - 1) as u32;

@@ -20,7 +20,8 @@ fn random(shape: &[usize], seed: u64) -> Tensor {
 
 /// Several trees, with shuffled ids and edges.
 fn forest(nodes: usize, seed: u64) -> GraphIndex {
-    let (rng, mut ids) = (&mut Rng::new(seed), Vec::from_iter(0..nodes));
+    let rng = &mut Rng::new(seed);
+    let mut ids = Vec::from_iter(0..nodes);
     let mut edges = Vec::from_iter(generate::random_tree(nodes, rng).unwrap().edges());
     edges.retain(|_| rng.below(6) > 0);
     rng.shuffle(&mut ids);
@@ -48,12 +49,11 @@ fn row(x: &Tensor, node: usize) -> Result<Tensor> {
 
 /// The formula, one member at a time.
 fn naive_conv(trees: &GraphIndex, x: &Tensor, filter: &Tensor, max_depth: usize) -> Result<Tensor> {
-    let (parts, mut rows) = (filter.split(1, 3)?, Vec::new());
+    let parts = filter.split(1, 3)?;
+    let mut rows = Vec::new();
     for root in 0..trees.num_nodes() {
-        let (mut out, mut waiting) = (
-            Tensor::zeros([1, filter.size(2)?], DType::F64)?,
-            vec![(root, 0, 0, 1)],
-        );
+        let mut out = Tensor::zeros([1, filter.size(2)?], DType::F64)?;
+        let mut waiting = vec![(root, 0, 0, 1)];
         while let Some((node, d, i, n)) = waiting.pop() {
             let s = d as f64 / max_depth as f64;
             let p = if n == 1 {
@@ -118,20 +118,26 @@ proptest! {
 
     #[test]
     fn forests_follow_the_formula_at_any_depth(nodes in 1..14usize, max_depth in 1..7usize, seed: u64) {
-        let (trees, x, filter) = (forest(nodes, seed), random(&[nodes, WIDTH], 1), random(&[WIDTH, 3, 4], 2));
+        let trees = forest(nodes, seed);
+        let x = random(&[nodes, WIDTH], 1);
+        let filter = random(&[WIDTH, 3, 4], 2);
         let out = tree_conv(&(&trees).into(), &x, &filter, max_depth)?;
         assert_close(&out, &naive_conv(&trees, &x, &filter, max_depth)?);
     }
 
     #[test]
     fn nodes_and_filter_have_gradients_at_any_depth(nodes in 1..8usize, max_depth in 1..5usize, seed: u64) {
-        let (trees, x, filter) = (forest(nodes, seed).into(), random(&[nodes, WIDTH], 1), random(&[WIDTH, 3, 2, 2], 2));
+        let trees = forest(nodes, seed).into();
+        let x = random(&[nodes, WIDTH], 1);
+        let filter = random(&[WIDTH, 3, 2, 2], 2);
         GradientCheck::new().run(&[&x, &filter], |given| tree_conv(&trees, &given[0], &given[1], max_depth))?;
     }
 
     #[test]
     fn a_tree_lstm_equals_its_recursion(nodes in 1..12usize, seed: u64) {
-        let (trees, x, lstm) = (forest(nodes, seed), random(&[nodes, WIDTH], 1), lstm()?);
+        let trees = forest(nodes, seed);
+        let x = random(&[nodes, WIDTH], 1);
+        let lstm = lstm()?;
         let states = (0..nodes).map(|node| Ok(naive_lstm(&lstm, &trees, &x, node)?.0));
         let expected = Tensor::concat(&states.collect::<Result<Vec<_>>>()?, 0)?;
         assert_close(&lstm.forward(&(&trees).into(), &x, &mut Context::inference())?, &expected);
@@ -142,10 +148,8 @@ proptest! {
 
 #[test]
 fn a_tree_lstm_has_gradients_for_its_input_and_every_parameter() -> Result<()> {
-    let (trees, lstm) = (
-        Topology::from_edges(7, [0, 0, 2, 2, 5], [1, 2, 3, 4, 6])?,
-        lstm()?,
-    );
+    let trees = Topology::from_edges(7, [0, 0, 2, 2, 5], [1, 2, 3, 4, 6])?;
+    let lstm = lstm()?;
     let parameters = Vec::from_iter(
         lstm.parameters()
             .into_iter()
@@ -170,12 +174,12 @@ fn a_tree_lstm_has_gradients_for_its_input_and_every_parameter() -> Result<()> {
 
 #[test]
 fn the_layer_adds_its_bias_and_then_activates_in_both_layouts() -> Result<()> {
-    let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
-    let (conv, x) = (
-        TreeConv::new(WIDTH, 4, 3, rng)?,
-        Tensor::randn([3, WIDTH], rng)?,
-    );
-    let (tree, weights) = (chain(3), conv.weights());
+    let rng = &mut Rng::new(0);
+    let cx = &mut Context::inference();
+    let conv = TreeConv::new(WIDTH, 4, 3, rng)?;
+    let x = Tensor::randn([3, WIDTH], rng)?;
+    let tree = chain(3);
+    let weights = conv.weights();
     let plain = tree_conv(&tree, &x, &weights["weight"], 3)?;
     let activated = (&plain + &weights["bias"])?.tanh()?;
     assert_close(&conv.forward(&tree, &x, cx)?, &activated);
@@ -223,10 +227,8 @@ fn padded_error(edges: [[i32; 2]; 4]) -> String {
 /// The error of both layers for `edges` among nodes 2 to 6, after a first tree with one edge.
 fn forest_error(edges: &[(usize, usize)]) -> String {
     let (parents, children): (Vec<_>, Vec<_>) = [(0, 1)].iter().chain(edges).copied().unzip();
-    let (trees, x) = (
-        Topology::from_edges(7, parents, children).unwrap(),
-        random(&[7, WIDTH], 0),
-    );
+    let trees = Topology::from_edges(7, parents, children).unwrap();
+    let x = random(&[7, WIDTH], 0);
     let error = lstm()
         .unwrap()
         .forward(&trees, &x, &mut Context::inference())
@@ -347,21 +349,18 @@ fn windows_are_cached_with_the_trees_for_each_depth() -> Result<()> {
 #[test]
 fn empty_axes_are_ordinary_input() -> Result<()> {
     for [trees, size, inputs, outputs] in [[0, 3, 2, 2], [2, 0, 2, 2], [2, 3, 0, 2], [2, 3, 2, 0]] {
-        let (x, filter) = (
-            random(&[trees, size, inputs], 0).tracked()?,
-            random(&[inputs, 3, outputs], 0).tracked()?,
-        );
+        let x = random(&[trees, size, inputs], 0).tracked()?;
+        let filter = random(&[inputs, 3, outputs], 0).tracked()?;
         let out = padded_tree_conv(&Tensor::zeros([trees, 0, 2], DType::I32)?, &x, &filter, 2)?;
         assert_eq!(out.shape(), [trees, size, outputs]);
         assert_eq!(
             out.sum(..)?.backward()?.get(&filter).unwrap().shape(),
             filter.shape()
         );
-        let (rows, cx) = (trees * size, &mut Context::inference());
-        let (lone, x) = (
-            Topology::from_edges(rows, 0..0, 0..0)?,
-            random(&[rows, inputs], 0),
-        );
+        let rows = trees * size;
+        let cx = &mut Context::inference();
+        let lone = Topology::from_edges(rows, 0..0, 0..0)?;
+        let x = random(&[rows, inputs], 0);
         assert_eq!(tree_conv(&lone, &x, &filter, 2)?.shape(), [rows, outputs]);
         let lstm = TreeLstm::new(inputs, outputs, &mut Rng::new(0))?;
         assert_eq!(
@@ -374,8 +373,11 @@ fn empty_axes_are_ordinary_input() -> Result<()> {
 
 #[test]
 fn arguments_that_do_not_fit_are_named() -> Result<()> {
-    let (tree, x, filter) = (chain(3), random(&[3, WIDTH], 0), random(&[WIDTH, 3, 1], 0));
-    let (edges, padded) = (Tensor::new([[[1, 2]]])?, x.unsqueeze(0)?);
+    let tree = chain(3);
+    let x = random(&[3, WIDTH], 0);
+    let filter = random(&[WIDTH, 3, 1], 0);
+    let edges = Tensor::new([[[1, 2]]])?;
+    let padded = x.unsqueeze(0)?;
     let refusals = [
         (
             tree_conv(&tree, &x, &filter, 0),

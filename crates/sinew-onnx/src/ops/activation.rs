@@ -53,15 +53,14 @@ fn celu(call: &Call) -> Result<Tensor> {
 }
 
 fn selu(call: &Call) -> Result<Tensor> {
-    let (alpha, gamma) = (
-        call.float("alpha", 1.673_263_2)?,
-        call.float("gamma", 1.050_701)?,
-    );
+    let alpha = call.float("alpha", 1.673_263_2)?;
+    let gamma = call.float("gamma", 1.050_701)?;
     precisely(call.input(0)?, |x| x.elu(alpha)? * gamma)
 }
 
 fn hard_sigmoid(call: &Call) -> Result<Tensor> {
-    let (alpha, beta) = (call.float("alpha", 0.2)?, call.float("beta", 0.5)?);
+    let alpha = call.float("alpha", 0.2)?;
+    let beta = call.float("beta", 0.5)?;
     precisely(call.input(0)?, |x| ((x * alpha)? + beta)?.clamp(0, 1))
 }
 

@@ -120,7 +120,8 @@ fn power(base: &Tensor, exponent: &Tensor) -> Result<Tensor> {
 }
 
 fn remainder(call: &Call) -> Result<Tensor> {
-    let (a, b) = (call.input(0)?, call.input(1)?);
+    let a = call.input(0)?;
+    let b = call.input(1)?;
     ensure!(
         a.dtype().is_integer(),
         Unsupported,

@@ -34,17 +34,16 @@ fn captured<'g>(graph: &'g Graph, values: &Values) -> Result<Values<'g>> {
 }
 
 fn choose(call: &Call) -> Result<Vec<Tensor>> {
-    let (condition, sides) = (
-        call.input(0)?,
-        [side(call, "then_branch")?, side(call, "else_branch")?],
-    );
+    let condition = call.input(0)?;
+    let sides = [side(call, "then_branch")?, side(call, "else_branch")?];
     // Exporters branch on ranks and sizes, and the side that is never taken need not make sense.
     if let Some(known) = call.scope.known_value(condition) {
         let taken = sides[usize::from(!known.to_scalar::<bool>()?)];
         return call.scope.evaluate(taken, captured(taken, call.values)?);
     }
-    let (mut inside, mut parameters, mut arguments) =
-        (Values::new(), Vec::new(), Vec::<&dyn Argument>::new());
+    let mut inside = Values::new();
+    let mut parameters = Vec::new();
+    let mut arguments = Vec::<&dyn Argument>::new();
     for name in sides
         .into_iter()
         .flat_map(captures)

@@ -59,7 +59,8 @@ fn shape(call: &Call) -> Result<Tensor> {
     let x = call.input(0)?;
     let rank = x.rank() as i64;
     let place = |bound: i64| (if bound < 0 { bound + rank } else { bound }).clamp(0, rank) as usize;
-    let (start, end) = (place(call.int("start", 0)?), place(call.int("end", rank)?));
+    let start = place(call.int("start", 0)?);
+    let end = place(call.int("end", rank)?);
     let axes = start..end.max(start);
     let numbers = x.shape().dims()[axes.clone()]
         .iter()

@@ -59,7 +59,8 @@ fn scatter_nd(call: &Call) -> Result<Tensor> {
 
 /// The data with the axes that the coordinates address made one, and each coordinate as a position on that axis.
 fn as_rows(call: &Call, batch_axes: usize) -> Result<(Tensor, Tensor)> {
-    let (data, coordinates) = (call.input(0)?, call.input(1)?);
+    let data = call.input(0)?;
+    let coordinates = call.input(1)?;
     let rank = coordinates.rank();
     ensure!(
         batch_axes < rank,

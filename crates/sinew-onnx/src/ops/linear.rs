@@ -17,7 +17,8 @@ pub(super) const OPS: Table = &[
 ];
 
 fn gemm(call: &Call) -> Result<Tensor> {
-    let (a, b) = (call.input(0)?, call.input(1)?);
+    let a = call.input(0)?;
+    let b = call.input(1)?;
     ensure!(
         a.rank() == 2 && b.rank() == 2,
         Shape,
@@ -42,10 +43,8 @@ fn gemm(call: &Call) -> Result<Tensor> {
     } else {
         a.matmul(b)?
     };
-    let (product, beta) = (
-        scaled(&product, call.float("alpha", 1.0)?)?,
-        call.float("beta", 1.0)?,
-    );
+    let product = scaled(&product, call.float("alpha", 1.0)?)?;
+    let beta = call.float("beta", 1.0)?;
     match call.optional(2) {
         Some(c) if beta != 0.0 => {
             ensure!(
@@ -110,7 +109,8 @@ fn layer_norm(call: &Call) -> Result<Vec<Tensor>> {
         Unsupported,
         "only the stash_type 1, f32, is supported"
     );
-    let (x, dtype) = (call.input(0)?, working_type(call.input(0)?.dtype()));
+    let x = call.input(0)?;
+    let dtype = working_type(call.input(0)?.dtype());
     let [standard, mean, factor] = standardise(call, &x.convert(dtype)?, call.axis(-1)?)?;
     let mut y = (standard * call.input(1)?.convert(dtype))?;
     if let Some(bias) = call.optional(2) {

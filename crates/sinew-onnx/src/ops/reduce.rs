@@ -126,7 +126,8 @@ fn extreme(x: &Tensor, axes: &[isize], reduction: Reduction, of_nothing: f64) ->
 }
 
 fn position_of(call: &Call, first: fn(&Tensor, isize) -> Result<Tensor>) -> Result<Tensor> {
-    let (x, axis) = (call.input(0)?, call.axis(0)?);
+    let x = call.input(0)?;
+    let axis = call.axis(0)?;
     let found = if call.flag("select_last_index", false)? {
         ((size(x, axis as usize)? - 1)? - first(&x.slice_step(axis, -1, isize::MIN, -1)?, axis))?
     } else {

@@ -21,7 +21,8 @@ pub(super) const OPS: Table = &[
 ];
 
 fn flatten(call: &Call) -> Result<Tensor> {
-    let (x, axis) = (call.input(0)?, call.int("axis", 1)?);
+    let x = call.input(0)?;
+    let axis = call.int("axis", 1)?;
     let cut = if axis == x.rank() as i64 {
         x.rank()
     } else {

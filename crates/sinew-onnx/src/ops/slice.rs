@@ -45,7 +45,8 @@ fn number(scalar: &Tensor) -> Option<i64> {
 }
 
 fn slice(call: &Call) -> Result<Tensor> {
-    let (x, starts) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let starts = call.input(1)?;
     let count = starts.size(0)?;
     ensure!(
         count <= x.rank(),
@@ -56,17 +57,16 @@ fn slice(call: &Call) -> Result<Tensor> {
     let axes = call
         .known_ints(3, "axes")?
         .unwrap_or_else(|| (0..count as i64).collect());
-    let (axes, ones) = (
-        positions(&axes, x.rank())?,
-        Tensor::ones([count], DType::I64)?,
-    );
+    let axes = positions(&axes, x.rank())?;
+    let ones = Tensor::ones([count], DType::I64)?;
     let starts = elements(starts, axes.len(), "starts")?;
     let ends = elements(call.input(2)?, axes.len(), "ends")?;
     let steps = elements(call.optional(4).unwrap_or(&ones), axes.len(), "steps")?;
     axes.into_iter()
         .enumerate()
         .try_fold(x.clone(), |x, (at, axis)| {
-            let (mut start, step) = (starts[at].clone(), &steps[at]);
+            let mut start = starts[at].clone();
+            let step = &steps[at];
             // Going backward from before the first element, Python takes nothing but ONNX takes that element.
             if number(step).is_none_or(|step| step < 0)
                 && number(&start).is_none_or(|start| start < -1)
@@ -78,7 +78,9 @@ fn slice(call: &Call) -> Result<Tensor> {
 }
 
 fn split(call: &Call) -> Result<Vec<Tensor>> {
-    let (x, axis, count) = (call.input(0)?, call.axis(0)? as usize, call.num_outputs());
+    let x = call.input(0)?;
+    let axis = call.axis(0)? as usize;
+    let count = call.num_outputs();
     ensure!(count > 0, Format, "it has no outputs");
     let listed = match call.opset() {
         ..13 => call.ints("split")?.map(Tensor::new).transpose()?,
@@ -135,10 +137,8 @@ fn pad(call: &Call) -> Result<Tensor> {
     let axes = call
         .known_ints(3, "axes")?
         .unwrap_or_else(|| (0..x.rank() as i64).collect());
-    let (axes, pads) = (
-        positions(&axes, x.rank())?,
-        call.known_ints(1, "pads")?.unwrap_or_default(),
-    );
+    let axes = positions(&axes, x.rank())?;
+    let pads = call.known_ints(1, "pads")?.unwrap_or_default();
     ensure!(
         pads.len() == 2 * axes.len(),
         Shape,
@@ -165,10 +165,8 @@ fn pad(call: &Call) -> Result<Tensor> {
             };
             let padded = Tensor::concat(&[&border(before)?, &x, &border(after)?], axis as isize)?;
             // A negative pad removes elements.
-            let (start, end) = (
-                before.min(0).saturating_neg(),
-                if after < 0 { after } else { i64::MAX },
-            );
+            let start = before.min(0).saturating_neg();
+            let end = if after < 0 { after } else { i64::MAX };
             padded.slice_step(axis as isize, start as isize, end as isize, 1)
         },
     )

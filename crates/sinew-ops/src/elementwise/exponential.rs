@@ -23,10 +23,8 @@ pub(super) fn bias<T: Float>() -> f64 {
 /// infinite where `n - lowered` is just outside the normal exponents, and `x` is clamped to that range.
 #[inline(always)]
 fn split<T: Float, S: Simd>(simd: S, x: T::Line<S>, lowered: f64) -> (T::Line<S>, T::Line<S>) {
-    let (low, high) = (
-        splat::<T, S>(simd, (lowered - bias::<T>()) / LOG2_E),
-        splat::<T, S>(simd, (lowered + bias::<T>() + 1.0) / LOG2_E),
-    );
+    let low = splat::<T, S>(simd, (lowered - bias::<T>()) / LOG2_E);
+    let high = splat::<T, S>(simd, (lowered + bias::<T>() + 1.0) / LOG2_E);
     // Not `min` and `max`, which drop NaN on some instruction sets.
     let x = x.simd_lt(low).select(low, x);
     let x = x.simd_gt(high).select(high, x);
@@ -58,7 +56,8 @@ fn split<T: Float, S: Simd>(simd: S, x: T::Line<S>, lowered: f64) -> (T::Line<S>
 }
 
 pub(super) const INVERSE_FACTORIALS: [f64; 14] = {
-    let (mut table, mut n) = ([1.0; 14], 1);
+    let mut table = [1.0; 14];
+    let mut n = 1;
     while n < table.len() {
         table[n] = table[n - 1] / n as f64;
         n += 1;
@@ -113,7 +112,8 @@ pub(super) fn erf<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     ];
     let taylor = |k: usize| FRAC_2_SQRT_PI * INVERSE_FACTORIALS[k] / (2 * k + 1) as f64;
     let near_zero = x * polynomial::<T, S>(simd, -(x * x), 11, taylor);
-    let (one, size) = (splat::<T, S>(simd, 1.0), x.abs());
+    let one = splat::<T, S>(simd, 1.0);
+    let size = x.abs();
     let past_one = size
         .simd_gt(T::of(4.0))
         .select(splat::<T, S>(simd, 3.0), size - one);

@@ -9,7 +9,8 @@ use super::{Binary, Unary, common_binary, map, map_pairs};
 use crate::simd::{Float, MOST_LANES, load, with_simd};
 
 pub(crate) fn unary<T: Float>(op: Unary, x: &[T], out: &mut [T]) {
-    let (zero, is_f64) = (T::zeroed(), size_of::<T>() == 8);
+    let zero = T::zeroed();
+    let is_f64 = size_of::<T>() == 8;
     // Through `f64`, these round to what the narrower instruction gives, and the optimiser knows it.
     macro_rules! exactly {
         ($function:expr) => {
@@ -35,10 +36,8 @@ pub(crate) fn unary<T: Float>(op: Unary, x: &[T], out: &mut [T]) {
         Unary::Erf if is_f64 => by_library(libm::erf, out),
         Unary::Sin | Unary::Cos => {
             by_lines(op, x, out);
-            let (limit, function) = (
-                T::of(LARGEST_ANGLE),
-                if op == Unary::Sin { f64::sin } else { f64::cos },
-            );
+            let limit = T::of(LARGEST_ANGLE);
+            let function = if op == Unary::Sin { f64::sin } else { f64::cos };
             let is_huge = |x: T| (x > limit) | (x < -limit);
             if x.iter().fold(false, |any, &x| any | is_huge(x)) {
                 let huge = out.iter_mut().zip(x).filter(|(_, x)| is_huge(**x));
@@ -57,7 +56,8 @@ fn by_lines<T: Float>(op: Unary, x: &[T], out: &mut [T]) {
     whole_lines(op, &x[..whole], &mut out[..whole]);
     let rest = &mut out[whole..];
     if !rest.is_empty() {
-        let (mut from, mut to) = ([T::zeroed(); MOST_LANES], [T::zeroed(); MOST_LANES]);
+        let mut from = [T::zeroed(); MOST_LANES];
+        let mut to = [T::zeroed(); MOST_LANES];
         from[..rest.len()].copy_from_slice(&x[whole..][..rest.len()]);
         whole_lines(op, &from, &mut to);
         rest.copy_from_slice(&to[..rest.len()]);

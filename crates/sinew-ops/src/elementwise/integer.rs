@@ -23,7 +23,8 @@ pub(crate) fn binary<T: Integer>(op: Binary, a: &[T], b: &[T], out: &mut [T]) {
     match op {
         Binary::Subtract => map_pairs(a, b, out, |a, b| T::wrap(a.into() - b.into())),
         Binary::Divide => map_pairs(a, b, out, |a, b| {
-            let (a, b): (i128, i128) = (a.into(), b.into());
+            let a: i128 = a.into();
+            let b: i128 = b.into();
             T::wrap((a * b.signum()).div_euclid(b.abs()))
         }),
         Binary::DivideTruncating => map_pairs(a, b, out, |a, b| T::wrap(a.into() / b.into())),
@@ -33,7 +34,8 @@ pub(crate) fn binary<T: Integer>(op: Binary, a: &[T], b: &[T], out: &mut [T]) {
 }
 
 fn power<T: Integer>(mut base: T, exponent: T) -> T {
-    let (mut result, mut bits) = (T::ONE, exponent.into());
+    let mut result = T::ONE;
+    let mut bits = exponent.into();
     while bits > 0 {
         if bits & 1 == 1 {
             result = result.times(base);

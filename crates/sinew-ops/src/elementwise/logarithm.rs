@@ -50,16 +50,15 @@ pub(super) fn log<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
 pub(super) fn log1p<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     let sum = x + T::ONE;
     // What rounding took from the sum, times the slope there.
-    let (rough, lost) = (log::<T, S>(simd, sum), (x - (sum - T::ONE)) / sum);
+    let rough = log::<T, S>(simd, sum);
+    let lost = (x - (sum - T::ONE)) / sum;
     lost.is_nan().select(rough, rough + lost).copysign(x)
 }
 
 #[inline(always)]
 pub(super) fn softplus<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
-    let (small, terms) = (
-        exp::<T, S>(simd, -x.abs()),
-        if T::MANTISSA_BITS == 23 { 6 } else { 15 },
-    );
+    let small = exp::<T, S>(simd, -x.abs());
+    let terms = if T::MANTISSA_BITS == 23 { 6 } else { 15 };
     let excess = series::<T, S>(simd, small / (small + T::of(2.0)), terms);
     x.simd_gt(T::zeroed()).select(x + excess, excess)
 }

@@ -76,7 +76,8 @@ pub fn unary(op: Unary, x: &Array) -> Result<Array> {
 
 /// `op` on each pair of elements, with both sides broadcast to `dims`.
 pub fn binary(op: Binary, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
-    let (dtype, inputs) = (a.dtype(), [widened(a)?, widened(b)?]);
+    let dtype = a.dtype();
+    let inputs = [widened(a)?, widened(b)?];
     if dtype.is_integer() && !dims.contains(&0) {
         let divides = matches!(op, Binary::Divide | Binary::DivideTruncating);
         ensure!(

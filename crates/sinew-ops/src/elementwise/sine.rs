@@ -23,17 +23,16 @@ pub(super) fn turned_sine<T: Float, S: Simd>(simd: S, x: T::Line<S>, quarters: f
     // Adding this rounds to a whole number, and leaves the quadrant in the lowest bits.
     let rounder = splat::<T, S>(simd, (3u64 << (T::MANTISSA_BITS - 1)) as f64 + quarters);
     let shifted = x.mul_add(splat::<T, S>(simd, FRAC_2_PI), rounder);
-    let (turns, mut r) = (shifted - rounder, x);
+    let turns = shifted - rounder;
+    let mut r = x;
     for part in QUARTER_TURN {
         r = turns.mul_add(splat::<T, S>(simd, -part), r);
     }
     let sine = r * polynomial::<T, S>(simd, -(r * r), 5, |k| INVERSE_FACTORIALS[2 * k + 1]);
     let cosine = polynomial::<T, S>(simd, -(r * r), 6, |k| INVERSE_FACTORIALS[2 * k]);
-    let (quadrant, one, sign) = (
-        shifted.to_bits(),
-        splat::<T, S>(simd, 1.0).to_bits(),
-        8 * size_of::<T>() as u32 - 1,
-    );
+    let quadrant = shifted.to_bits();
+    let one = splat::<T, S>(simd, 1.0).to_bits();
+    let sign = 8 * size_of::<T>() as u32 - 1;
     let is_odd = T::Line::<S>::from_bits(quadrant << sign | one).simd_lt(T::zeroed());
     is_odd.select(cosine, sine) * T::Line::<S>::from_bits(quadrant >> 1 << sign | one)
 }

@@ -30,17 +30,17 @@ fn rows<T: Float, S: Simd>(
     heads: usize,
     out: &mut [T],
 ) {
-    let (last, zero) = ((lines - 1) * T::LANES, splat::<T, S>(simd, 0.0));
+    let last = (lines - 1) * T::LANES;
+    let zero = splat::<T, S>(simd, 0.0);
     let is_in_row =
         T::Line::from_fn(simd, |lane| T::of(lane as f64)).simd_lt(T::of((len - last) as f64));
     let [a_runs, b_runs] = [a.data, b.data].map(|data| Runs::new(data, lines * T::LANES));
     for (step, out) in out.chunks_exact_mut(heads).enumerate() {
-        let (a_start, b_start) = (a.start(step), b.start(step));
+        let a_start = a.start(step);
+        let b_start = b.start(step);
         for (head, out) in out.iter_mut().enumerate() {
-            let (a, b) = (
-                a_runs.at(a_start + head * len),
-                b_runs.at(b_start + head * len),
-            );
+            let a = a_runs.at(a_start + head * len);
+            let b = b_runs.at(b_start + head * len);
             let mut sum = is_in_row.select(load(simd, &a[last..]) * load(simd, &b[last..]), zero);
             for (a, b) in a[..last]
                 .chunks_exact(T::LANES)

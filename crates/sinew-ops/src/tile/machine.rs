@@ -85,7 +85,9 @@ impl<'a, T: Float> Machine<'a, T> {
     }
 
     fn compute(&mut self) {
-        let (program, rows, scratch) = (self.program, self.rows.clone(), &mut *self.scratch);
+        let program = self.program;
+        let rows = self.rows.clone();
+        let scratch = &mut *self.scratch;
         for (step, place) in program.steps.iter().zip(&self.layout.places) {
             let Place::Register(span) = place else {
                 continue;

@@ -88,7 +88,8 @@ impl Operation {
             Self::Repeat(times) => repeat(x, times, out),
             Self::View(ref view) => view.merged().read(x, 0, out),
             Self::Concat { groups } => {
-                let (count, mut at) = (rows.len() * groups, 0);
+                let count = rows.len() * groups;
+                let mut at = 0;
                 let out: &mut [u8] = cast_slice_mut(out);
                 let stride = out.len() / count;
                 for part in operands.iter().map(|part| cast_slice::<T, u8>(part)) {

@@ -177,7 +177,8 @@ impl<'a> Program<'a> {
         // Each register's width, and the step after which it is free.
         let mut registers: SmallVec<[(usize, usize); 16]> = SmallVec::new();
         let mut chosen: SmallVec<[Result<usize, Place>; 16]> = SmallVec::new();
-        let (mut work_per_row, mut fewest_rows) = (0, fewest_rows);
+        let mut work_per_row = 0;
+        let mut fewest_rows = fewest_rows;
         for (at, (Step { instruction, width }, &last_use)) in
             self.steps.iter().zip(&last_use).enumerate()
         {
@@ -211,13 +212,15 @@ impl<'a> Program<'a> {
             }
             chosen.push(Ok(free.unwrap_or(registers.len() - 1)));
         }
-        let (size, widths) = (self.lane.size(), registers.iter().map(|&(width, _)| width));
+        let size = self.lane.size();
+        let widths = registers.iter().map(|&(width, _)| width);
         let fitting =
             (TILE_BYTES / (widths.clone().sum::<usize>() * size).max(1)).clamp(1, MOST_TILE_ROWS);
         let tile_rows = (fitting / fewest_rows * fewest_rows)
             .max(fewest_rows)
             .min(self.rows);
-        let (line, mut scratch_len) = (CACHE_LINE / size, 0);
+        let line = CACHE_LINE / size;
+        let mut scratch_len = 0;
         let span = |width: usize| {
             let start = scratch_len;
             scratch_len += (tile_rows * width).next_multiple_of(line) + line;

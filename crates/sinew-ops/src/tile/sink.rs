@@ -161,10 +161,8 @@ impl<'a> Pass<'a> {
                 .collect();
             (rows, piece, kept)
         });
-        let (failure, work) = (
-            OnceLock::new(),
-            program.rows.saturating_mul(layout.work_per_row + work),
-        );
+        let failure = OnceLock::new();
+        let work = program.rows.saturating_mul(layout.work_per_row + work);
         for_each_with(
             work,
             pieces,
@@ -188,10 +186,8 @@ impl<'a> Pass<'a> {
 
     fn total<T: Float>(self, values: Slot) -> Result<Array> {
         // Long pieces keep the partial sums small next to the rows.
-        let (width, pieces) = (
-            self.width(values),
-            self.split(self.rows_per_piece().max(256)),
-        );
+        let width = self.width(values);
+        let pieces = self.split(self.rows_per_piece().max(256));
         let mut sums = Array::zeros(T::DTYPE, &[pieces.len(), width])?;
         self.for_each_piece::<T, _>(
             width,
@@ -217,11 +213,9 @@ impl<'a> Pass<'a> {
     }
 
     fn outer<T: Float>(self, a: Slot, b: Slot, outer: OuterSum) -> Result<Array> {
-        let (dims, per_row, tile_rows) = (
-            outer.dims::<T>(),
-            self.width(a) / outer.left,
-            self.layout.tile_rows,
-        );
+        let dims = outer.dims::<T>();
+        let per_row = self.width(a) / outer.left;
+        let tile_rows = self.layout.tile_rows;
         let len = dims[0] * dims[1];
         let operands = self
             .program
@@ -235,12 +229,14 @@ impl<'a> Pass<'a> {
                 .max(4 * BLOCK_ROWS)
                 .next_multiple_of(tile_rows),
         );
-        let (count, mut sums) = (pieces.len(), Array::dirty(T::DTYPE, &[pieces.len(), len])?);
+        let count = pieces.len();
+        let mut sums = Array::dirty(T::DTYPE, &[pieces.len(), len])?;
         self.for_each_piece::<T, _>(
             per_row * len / 8,
             pieces.zip(sums.data_mut::<T>().chunks_mut(len)),
             |sum, tiles| {
-                let (mut scratch, mut is_first) = (outer.scratch(tile_rows * per_row)?, true);
+                let mut scratch = outer.scratch(tile_rows * per_row)?;
+                let mut is_first = true;
                 tiles(&mut |machine| {
                     let rows = machine.rows.len() * per_row;
                     outer.add(
@@ -317,16 +313,14 @@ impl<'a> Pass<'a> {
         reduction: Reduction,
         segments: Segments,
     ) -> Result<Vec<Array>> {
-        let (width, ids) = (self.width(values), self.program.ids);
-        let (dims, part_len) = ([segments.num_nodes(), width], segments.num_parts() * width);
-        let (mut best, mut winners) = (
-            Array::zeros(T::DTYPE, &dims)?,
-            Array::zeros(DType::U32, &dims)?,
-        );
-        let (mut best_of_parts, mut winners_of_parts) = (
-            Pooled::<T>::dirty(part_len)?,
-            Pooled::<u32>::dirty(part_len)?,
-        );
+        let width = self.width(values);
+        let ids = self.program.ids;
+        let dims = [segments.num_nodes(), width];
+        let part_len = segments.num_parts() * width;
+        let mut best = Array::zeros(T::DTYPE, &dims)?;
+        let mut winners = Array::zeros(DType::U32, &dims)?;
+        let mut best_of_parts = Pooled::<T>::dirty(part_len)?;
+        let mut winners_of_parts = Pooled::<u32>::dirty(part_len)?;
         let outputs = (segments.outputs(best.data_mut(), &mut best_of_parts, width))
             .zip(segments.outputs(winners.data_mut(), &mut winners_of_parts, width));
         self.for_each_piece::<T, _>(width, with_edges(segments, outputs), |(piece, (best, winners)), tiles| {
@@ -336,7 +330,8 @@ impl<'a> Pass<'a> {
                     while segments.offsets[node + 1] <= edge {
                         node += 1;
                     }
-                    let (at, id) = ((node - piece.nodes.start) * width, ids.map_or(edge as u32, |ids| ids[edge]));
+                    let at = (node - piece.nodes.start) * width;
+                    let id = ids.map_or(edge as u32, |ids| ids[edge]);
                     let is_first = edge == segments.clip(node, &piece.edges).start;
                     challenge(reduction, is_first, row, |_| id, &mut best[at..], &mut winners[at..]);
                 });
@@ -344,15 +339,11 @@ impl<'a> Pass<'a> {
             Ok(())
         })?;
         for (hub, parts) in segments.hubs() {
-            let (best, winners) = (
-                &mut best.data_mut()[hub * width..],
-                &mut winners.data_mut()[hub * width..],
-            );
+            let best = &mut best.data_mut()[hub * width..];
+            let winners = &mut winners.data_mut()[hub * width..];
             for part in parts.clone() {
-                let (row, ids) = (
-                    &best_of_parts[part * width..][..width],
-                    &winners_of_parts[part * width..],
-                );
+                let row = &best_of_parts[part * width..][..width];
+                let ids = &winners_of_parts[part * width..];
                 challenge(
                     reduction,
                     part == parts.start,

@@ -8,7 +8,8 @@ use crate::step::{Step, Value};
 /// Keeps the parameters and what the results depend on. Each value comes right before its first use, so
 /// that it lives briefly.
 pub(super) fn remove(function: &Function) -> Result<Function> {
-    let (steps, middle) = (function.steps(), function.middle());
+    let steps = function.steps();
+    let middle = function.middle();
     let mut order: Vec<usize> = (0..middle.start).collect();
     let mut is_placed: Vec<bool> = (0..steps.len()).map(|step| step < middle.start).collect();
     let mut path: Vec<_> = function
@@ -64,7 +65,8 @@ mod tests {
 
     #[test]
     fn what_no_result_needs_is_removed_but_parameters_stay() -> Result<()> {
-        let (x, y) = (parameter("x", [2]), parameter("y", [2]));
+        let x = parameter("x", [2]);
+        let y = parameter("y", [2]);
         let mut steps = Function::new("f", &[&x, &y], &[&x.exp()?, &y.sin()?.cos()?])?
             .steps()
             .to_vec();

@@ -74,7 +74,8 @@ mod tests {
 
     #[test]
     fn constants_are_folded_at_compile_time_only() -> Result<()> {
-        let (x, c) = (parameter("x", [1]), constant(&Tensor::new([1.7f32])?)?);
+        let x = parameter("x", [1]);
+        let c = constant(&Tensor::new([1.7f32])?)?;
         let function = Function::new(
             "f",
             &[&x],
@@ -113,10 +114,8 @@ mod tests {
     #[test]
     fn a_branch_on_a_constant_becomes_its_side() -> Result<()> {
         let x = parameter("x", [1]);
-        let (sine, cosine) = (
-            Function::new("a", &[&x], &[&x.sin()?])?,
-            Function::new("b", &[&x], &[&x.cos()?])?,
-        );
+        let sine = Function::new("a", &[&x], &[&x.sin()?])?;
+        let cosine = Function::new("b", &[&x], &[&x.cos()?])?;
         let chosen = branch(
             &constant(&Tensor::scalar(1)?)?.gt(2)?,
             &sine,

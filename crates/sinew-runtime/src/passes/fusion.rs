@@ -65,7 +65,8 @@ fn per_edge_steps(steps: &[Step]) -> Vec<bool> {
 /// For each step, whether to store its outputs as soon as it is applied. Unless `fuses`, every chain is one
 /// operation long.
 pub(crate) fn stored_steps(function: &Function, fuses: bool) -> Vec<bool> {
-    let (steps, per_edge) = (function.steps(), per_edge_steps(function.steps()));
+    let steps = function.steps();
+    let per_edge = per_edge_steps(function.steps());
     // The step at which the chain that computes each step ends.
     let mut chain_ends: Vec<usize> = (0..steps.len()).collect();
     let mut stored = vec![false; steps.len()];
@@ -127,10 +128,8 @@ mod tests {
 
     #[test]
     fn messages_are_never_stored_by_the_plan() -> Result<()> {
-        let (g, x) = (
-            topology_parameter("g", "n", "e"),
-            parameter("x", shape!["n", 8]),
-        );
+        let g = topology_parameter("g", "n", "e");
+        let x = parameter("x", shape!["n", 8]);
         let messages = g.src(&x)?.exp()?;
         let function = Function::new("f", &[&g, &x], &[&g.sum(&messages)?, &g.max(&messages)?])?;
         assert!(!stored_steps(&function, false).contains(&true));

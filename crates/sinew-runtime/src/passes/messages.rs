@@ -53,7 +53,8 @@ fn end_of(steps: &[Step], step: &Step) -> Option<End> {
 /// Moves each step up to the earliest round of gathers and scatters that it can be in. Both lists of a topology
 /// then come before its first use, as when degrees are counted by one list before the other is read.
 fn lists_first(function: &Function) -> Result<Function> {
-    let (steps, mut rounds) = (function.steps(), Vec::<usize>::new());
+    let steps = function.steps();
+    let mut rounds = Vec::<usize>::new();
     for step in steps {
         let after = step
             .inputs
@@ -81,7 +82,8 @@ impl Pairing {
     /// Pairs each scatter's list with that of the widest gather behind its values.
     fn of(steps: &[Step]) -> Self {
         let rows = |value: Value| steps.ty(value).shape.dims().first().copied();
-        let (mut pairing, mut behind) = (Self::default(), Vec::<Vec<(End, usize)>>::new());
+        let mut pairing = Self::default();
+        let mut behind = Vec::<Vec<(End, usize)>>::new();
         for (index, step) in steps.iter().enumerate() {
             pairing.note_origins(index, step);
             behind.push(match (end_of(steps, step), step.op()) {
@@ -238,7 +240,8 @@ fn reduce(
 /// The function with its gathers and scatters on topologies, or `None` if it passes no messages.
 pub(super) fn fuse(function: &Function, passes: Passes) -> Result<Option<Function>> {
     let function = lists_first(function)?;
-    let (steps, mut built) = (function.steps(), HashMap::default());
+    let steps = function.steps();
+    let mut built = HashMap::default();
     let pairing = Pairing::of(steps);
     if pairing.of_scatter.is_empty() {
         return Ok(None);
@@ -256,7 +259,8 @@ pub(super) fn fuse(function: &Function, passes: Passes) -> Result<Option<Functio
             .copied()
             .map_or_else(|| pairing.build(rewriter, pair, copies), Ok)?;
         built.insert(pair, g);
-        let (data, is_source) = (copies.of(step.inputs[0]), end == pair[0]);
+        let data = copies.of(step.inputs[0]);
+        let is_source = end == pair[0];
         replace_by(match step.op() {
             Some(Op::Scatter(scatter)) => {
                 let g = if is_source {

@@ -114,18 +114,14 @@ mod tests {
                 &g.dst(&x.sum_keepdim(1)?)?,
             )?)
         };
-        let (g, x) = (
-            topology_parameter("g", "n", "e"),
-            parameter("x", shape!["n", 3]),
-        );
+        let g = topology_parameter("g", "n", "e");
+        let x = parameter("x", shape!["n", 3]);
         let compiled = only(
             &["fuse_messages"],
             &Function::new("f", &[&g, &x], &[&layer(&g, &x)?])?,
         )?;
-        let (g, x) = (
-            Topology::from_edges(3, [0, 1, 2], [1, 1, 0])?,
-            Tensor::randn([3, 3], rng)?,
-        );
+        let g = Topology::from_edges(3, [0, 1, 2], [1, 1, 0])?;
+        let x = Tensor::randn([3, 3], rng)?;
         assert_close(&compiled.call(&[&g, &x])?[0], &layer(&g, &x)?);
         Ok(operations(compiled.function()).pop().unwrap())
     }

@@ -105,10 +105,8 @@ impl Rewriter {
                 .collect(),
         );
         for index in function.middle() {
-            let (step, name) = (
-                &function.steps()[index],
-                function.node(index).friendly_name(),
-            );
+            let step = &function.steps()[index];
+            let name = function.node(index).friendly_name();
             self.label = Some(name.as_str().into());
             let values = match &step.kind {
                 Kind::Op(op) => first(self, index, &copies).transpose().unwrap_or_else(|| {
@@ -144,14 +142,12 @@ impl Rewriter {
         if self.passes.has(Pass::Simplify) {
             sizes::refine(self, op, inputs, &mut types)?;
         }
-        let (call, passes) = (
-            Call {
-                op,
-                inputs,
-                types: &types,
-            },
-            self.passes,
-        );
+        let call = Call {
+            op,
+            inputs,
+            types: &types,
+        };
+        let passes = self.passes;
         let mut rules = RULES.iter().filter(|&&(pass, _)| passes.has(pass));
         let replacement = rules.find_map(|(_, rule)| rule(self, &call).transpose());
         let values = replacement.unwrap_or_else(|| Ok(self.push_op(op, inputs, types)))?;

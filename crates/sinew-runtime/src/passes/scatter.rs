@@ -21,7 +21,8 @@ pub(super) fn scatter_whole_rows(rewriter: &mut Rewriter, call: &Call) -> Replac
     };
     let dims = |value: Value| steps.ty(value).shape.dims();
     let is_column = |&column: &Value| {
-        let (own, full) = (dims(column), dims(indices));
+        let own = dims(column);
+        let full = dims(indices);
         own.len() == full.len() && own[0] == full[0] && own[1..].iter().all(|&dim| dim == 1)
     };
     let Some(column) = [before_broadcast(steps, indices), indices]
@@ -67,10 +68,8 @@ mod tests {
 
     /// The operations left, and the result, of a scatter of two columns into `width`.
     fn scatter_into(width: usize) -> Result<(Vec<&'static str>, Vec<f32>)> {
-        let (data, values) = (
-            parameter("data", shape!["n", width]),
-            parameter("values", shape!["e", 2]),
-        );
+        let data = parameter("data", shape!["n", width]);
+        let values = parameter("values", shape!["e", 2]);
         let list = typed_parameter("list", DType::I64, shape!["e"]);
         let indices = list
             .unsqueeze(1)?
@@ -78,10 +77,8 @@ mod tests {
         let result = data.scatter_elements(0, &indices, &values, Combine::Replace)?;
         let compiled =
             Runtime::new().compile(&Function::new("f", &[&data, &list, &values], &[&result])?)?;
-        let (data, list) = (
-            Tensor::zeros([2, width], DType::F32)?,
-            Tensor::new([1i64, -1])?,
-        );
+        let data = Tensor::zeros([2, width], DType::F32)?;
+        let list = Tensor::new([1i64, -1])?;
         let results = compiled.call(&[&data, &list, &Tensor::new([[1.0f32, 2.0], [3.0, 4.0]])?])?;
         Ok((operations(compiled.function()), floats(&results[0])))
     }

@@ -159,7 +159,8 @@ impl Rewriter {
                 _,
             ) => self.moved_elements(call, |position| position == 0),
             (Op::Binary(Binary::Add), &[a, b]) => {
-                let (a, b) = (self.elements_as_shape(a)?, self.elements_as_shape(b)?);
+                let a = self.elements_as_shape(a)?;
+                let b = self.elements_as_shape(b)?;
                 // Two numbers are left to folding, which wraps on overflow as a call would.
                 let (&[a], &[b], false) = (a.dims(), b.dims(), a.is_concrete() && b.is_concrete())
                 else {
@@ -402,7 +403,8 @@ mod tests {
             &Function::new("f", &[&x], &[&body(&x)?])?,
         )?;
         let sample = Tensor::arange(18)?.convert(DType::F32)?.reshape([3, 6])?;
-        let (got, wanted) = (compiled.call(&[&sample])?.remove(0), body(&sample)?);
+        let got = compiled.call(&[&sample])?.remove(0);
+        let wanted = body(&sample)?;
         assert_eq!(got.shape(), wanted.shape());
         assert_eq!(
             got.convert(DType::F32)?.to_vec::<f32>()?,
@@ -456,7 +458,8 @@ mod tests {
 
     #[test]
     fn a_slice_up_to_the_size_of_its_axis_is_whole() -> Result<()> {
-        let (zero, one) = (Tensor::scalar(0i64)?, Tensor::scalar(1i64)?);
+        let zero = Tensor::scalar(0i64)?;
+        let one = Tensor::scalar(1i64)?;
         assert!(operations(&simplified(|x| slice_by(x, 0, &zero, &size(x, 0)?, &one))?).is_empty());
         assert!(
             operations(&simplified(|x| slice_by(x, 1, &zero, &size(x, 0)?, &one))?)

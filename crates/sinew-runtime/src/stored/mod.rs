@@ -53,13 +53,12 @@ impl Function {
     /// ```
     pub fn to_json(&self) -> Result<String> {
         let Document { format, name, ops } = Writer::listing_elements().document(self)?;
-        let (name, ops) = (
-            json(&name)?,
-            ops.iter()
-                .map(json)
-                .collect::<Result<Vec<_>>>()?
-                .join(",\n    "),
-        );
+        let name = json(&name)?;
+        let ops = ops
+            .iter()
+            .map(json)
+            .collect::<Result<Vec<_>>>()?
+            .join(",\n    ");
         Ok(format!(
             "{{\n  \"format\": {format},\n  \"name\": {name},\n  \"ops\": [\n    {ops}\n  ]\n}}\n"
         ))

@@ -201,7 +201,8 @@ impl Reader<'_> {
                 shape,
                 elements,
             } => {
-                let (needed, given) = (element_count(&shape)?, elements.len());
+                let needed = element_count(&shape)?;
+                let given = elements.len();
                 ensure!(
                     needed == given,
                     Format,
@@ -220,7 +221,8 @@ impl Reader<'_> {
     }
 
     fn topology(&self, nodes: &[usize], src: Data, dst: Data) -> Result<Topology> {
-        let (src, dst) = (self.tensor(src)?, self.tensor(dst)?);
+        let src = self.tensor(src)?;
+        let dst = self.tensor(dst)?;
         ensure!(
             src.shape() == dst.shape(),
             Format,

@@ -64,11 +64,9 @@ fn a_captured_topology_keeps_its_direction_and_its_sides() -> Result<()> {
 #[test]
 fn names_and_symbols_survive_whether_or_not_the_symbols_have_names() -> Result<()> {
     let derived = parameter("", shape!["n"]).nonzero()?.shape().clone();
-    let (a, b, c) = (
-        parameter("a", &derived),
-        parameter("b", &derived),
-        parameter("c", shape!["n"]),
-    );
+    let a = parameter("a", &derived);
+    let b = parameter("b", &derived);
+    let c = parameter("c", shape!["n"]);
     let mut function = Function::new("a \"name\"", &[&a, &b, &c], &[&(&a + &b)?])?;
     function.set_friendly_name(3, "sum:1")?;
     for copy in round_trips(&function)? {
@@ -146,10 +144,8 @@ fn a_damaged_document_is_refused_with_the_cause() -> Result<()> {
 
 /// A function with shape arithmetic, messages, a slice by values and a branch.
 fn rich_sample() -> Result<Function> {
-    let (x, edges) = (
-        parameter("x", shape!["n", 2]),
-        typed_parameter("edges", DType::I64, shape![2, "e"]),
-    );
+    let x = parameter("x", shape!["n", 2]);
+    let edges = typed_parameter("edges", DType::I64, shape![2, "e"]);
     let [src, dst] = [0i64, 1].map(|row| edges.gather(0, &Tensor::scalar(row)?));
     let messages = x
         .matmul(&Tensor::ones([2, 3], DType::F32)?)?
@@ -157,7 +153,8 @@ fn rich_sample() -> Result<Function> {
     let indices = dst?
         .unsqueeze(1)?
         .broadcast_dynamic(&messages.shape_tensor()?)?;
-    let (rows, one) = (x.shape_tensor()?.slice(0, ..1)?, Tensor::new([1i64])?);
+    let rows = x.shape_tensor()?.slice(0, ..1)?;
+    let one = Tensor::new([1i64])?;
     let zeros = Tensor::scalar(0f32)?
         .broadcast_dynamic(&Tensor::concat(&[&rows, &Tensor::new([3i64])?], 0)?)?;
     let sums = slice_by(
@@ -213,10 +210,8 @@ fn a_document_with_any_one_number_or_input_changed_fails_cleanly_or_runs() -> Re
         .collect();
     let mut found = Vec::new();
     changes(&document, String::new(), &names, &mut found);
-    let (x, edges) = (
-        Tensor::ones([3, 2], DType::F32)?,
-        Tensor::new([[0i64, 1], [1, 2]])?,
-    );
+    let x = Tensor::ones([3, 2], DType::F32)?;
+    let edges = Tensor::new([[0i64, 1], [1, 2]])?;
     let mut ran = 0;
     for (path, value) in &found {
         let mut changed = document.clone();

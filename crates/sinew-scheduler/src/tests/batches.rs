@@ -39,10 +39,8 @@ fn differing_fields_and_pending_messages_are_errors_that_name_the_graph() {
         change(&mut parts[3]).unwrap();
         Batch::new(parts).unwrap_err().to_string()
     };
-    let (missing, extra) = (
-        |g: &mut Graph| g.remove_edge_field("w").map(drop),
-        floats(&[0.0; 2]),
-    );
+    let missing = |g: &mut Graph| g.remove_edge_field("w").map(drop);
+    let extra = floats(&[0.0; 2]);
     assert_eq!(
         refusal(missing),
         r#"graph 0 has the edge field "w", but graph 3 does not"#
@@ -85,7 +83,8 @@ fn registered_functions_and_attributes_are_left_behind() -> Result<()> {
 #[test]
 fn readouts_give_one_row_per_graph() -> Result<()> {
     let batch = Batch::new(parts())?;
-    let (nodes, h) = (batch.node_readout()?, batch.node_field("h")?);
+    let nodes = batch.node_readout()?;
+    let h = batch.node_field("h")?;
     assert_eq!(nodes.sum(&h)?.to_vec::<f32>()?, [4.0, 0.0, 5.0, 16.0]);
     assert_eq!(nodes.mean(&h)?.to_vec::<f32>()?, [2.0, 0.0, 5.0, 8.0]);
     assert_eq!(
@@ -134,7 +133,8 @@ fn the_counts_stay_right_as_a_batch_changes() -> Result<()> {
 
 #[test]
 fn gradients_pass_through_batching_and_unbatching() -> Result<()> {
-    let (mut parts, x) = (parts(), floats(&[1.0, 2.0]).tracked()?);
+    let mut parts = parts();
+    let x = floats(&[1.0, 2.0]).tracked()?;
     parts[3].set_node_field("h", &x)?;
     let h = Batch::new(parts)?.unbatch()?[3].node_field("h")?;
     assert_eq!(

@@ -157,10 +157,8 @@ impl Model {
             Send::Fail => return None,
         };
         let row = |&edge: &usize| {
-            let (src, dst) = (
-                |name| self.nodes.row(name, self.ends[edge].0),
-                |name| self.nodes.row(name, self.ends[edge].1),
-            );
+            let src = |name| self.nodes.row(name, self.ends[edge].0);
+            let dst = |name| self.nodes.row(name, self.ends[edge].1);
             match send {
                 Send::CopySrc(name) => src(name),
                 Send::CopyEdge(name) => self.edges.row(name, edge),

@@ -19,7 +19,8 @@ fn own_plus_sum() -> Reduce {
 
 #[test]
 fn the_worked_case_of_one_edge() -> Result<()> {
-    let (mut g, reduce) = (graph(&[3.0, 5.0], &[(0, 1)]), own_plus_sum().then(double()));
+    let mut g = graph(&[3.0, 5.0], &[(0, 1)]);
+    let reduce = own_plus_sum().then(double());
     g.set_node_initializer(None, Initializer::constant(2));
     g.send(All, copy())?;
     g.recv([0, 1], &reduce)?;
@@ -89,7 +90,8 @@ fn a_mailbox_reduces_as_the_builtins_do_and_holds_only_nodes_with_messages() -> 
         assert_eq!(*mail.ids(), [1, 2]);
         let spread = (mail.messages("m")? - mail.broadcast(&mail.mean("m")?)?)?.abs()?;
         let weights = mail.softmax(mail.messages("m")?.zeros_like()?)?;
-        let (low, high) = (mail.min("m")?, mail.max("m")?);
+        let low = mail.min("m")?;
+        let high = mail.max("m")?;
         Ok([
             ("low", low),
             ("high", high),
@@ -121,7 +123,10 @@ fn only_dense_reduce_closures_are_called_more_than_once() -> Result<()> {
         let calls = calls.clone();
         move || calls[place].fetch_add(1, Ordering::Relaxed)
     };
-    let (sent, ragged, dense, applied) = (counter(0), counter(1), counter(2), counter(3));
+    let sent = counter(0);
+    let ragged = counter(1);
+    let dense = counter(2);
+    let applied = counter(3);
     let message = Message::new(move |edges| Ok([("m", edges.src("h")?)]).inspect(|_| _ = sent()));
     let reduce = Reduce::new(move |mail| Ok([("a", mail.sum("m")?)]).inspect(|_| _ = ragged()))
         .and(Reduce::by_degree(move |mail| {
@@ -214,7 +219,8 @@ fn pending_edges_stay_right_as_the_graph_changes() -> Result<()> {
 
 #[test]
 fn sending_and_receiving_in_parts_gives_what_one_full_round_gives() -> Result<()> {
-    let (mut whole, mut parts) = (fan(), fan());
+    let mut whole = fan();
+    let mut parts = fan();
     whole.send(All, copy())?;
     whole.recv(All, sum())?;
     parts.recv(All, sum())?;
@@ -374,10 +380,8 @@ fn gradients_flow_through_every_call() -> Result<()> {
 #[test]
 fn propagation_writes_in_place_and_gradients_pass_back_along_a_long_chain() -> Result<()> {
     const NODES: usize = 20_000;
-    let (mut g, x) = (
-        Graph::from_edges(NODES, 0..NODES - 1, 1..NODES)?,
-        floats(&[1.0; NODES]).tracked()?,
-    );
+    let mut g = Graph::from_edges(NODES, 0..NODES - 1, 1..NODES)?;
+    let x = floats(&[1.0; NODES]).tracked()?;
     g.set_node_field("h", &x)?;
     g.pull(1, copy(), own_plus_sum())?;
     let address = |g: &Graph| {
@@ -405,7 +409,8 @@ fn propagation_writes_in_place_and_gradients_pass_back_along_a_long_chain() -> R
 
 #[test]
 fn a_propagation_that_fails_copies_no_field_that_it_did_not_write() -> Result<()> {
-    let (mut g, x) = (fan(), floats(&[7.0; 3]));
+    let mut g = fan();
+    let x = floats(&[7.0; 3]);
     g.set_node_field("x", &x)?;
     let picky = Reduce::new(|mail| {
         Ok([(
@@ -432,10 +437,8 @@ fn recv_without_any_send_is_no_error() -> Result<()> {
 
 #[test]
 fn builtins_can_be_inspected() {
-    let (message, reduce) = (
-        Message::dot(Field::dst("a"), Field::edge("b"), "m"),
-        Reduce::min("m", "low"),
-    );
+    let message = Message::dot(Field::dst("a"), Field::edge("b"), "m");
+    let reduce = Reduce::min("m", "low");
     let described = message.builtins().chain(reduce.builtins()).map(|builtin| {
         let inputs = Vec::from_iter(
             builtin
@@ -457,7 +460,8 @@ fn builtins_can_be_inspected() {
 
 #[test]
 fn a_propagation_that_fails_midway_is_undone() -> Result<()> {
-    let (mut g, scale) = (fan(), Tensor::scalar(2.0f32)?.tracked()?);
+    let mut g = fan();
+    let scale = Tensor::scalar(2.0f32)?.tracked()?;
     let reduce = Reduce::new(move |mail| {
         ensure!(*mail.ids() != [2], Custom, "not this one");
         Ok([("h", (mail.sum("m")? * &scale)?), ("new", mail.sum("m")?)])

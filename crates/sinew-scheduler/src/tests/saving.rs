@@ -20,7 +20,8 @@ fn a_closure_is_stored_by_name_and_found_again_in_a_registry() -> Result<()> {
     g.register_reduce(reduce.clone());
     g.set_node_initializer("h", ones.clone());
 
-    let (mut g, mut registry) = (reloaded(&reloaded(&g)), Registry::new());
+    let mut g = reloaded(&reloaded(&g));
+    let mut registry = Registry::new();
     registry.add(&message)?;
     registry.add(&reduce)?;
     assert!(
@@ -58,10 +59,8 @@ fn a_builtin_is_stored_as_data() -> Result<()> {
 
 #[test]
 fn an_attribute_is_any_serde_value() -> Result<()> {
-    let (mut g, best) = (
-        Graph::new(),
-        BTreeMap::from([((1u8, 'x'), f64::INFINITY), ((2, 'y'), 0.1)]),
-    );
+    let mut g = Graph::new();
+    let best = BTreeMap::from([((1u8, 'x'), f64::INFINITY), ((2, 'y'), 0.1)]);
     g.set_attribute("best", &best)?;
     g.set_attribute("prior", &Tensor::ones([5000], DType::F32)?)?;
     let mut g = reloaded(&g);

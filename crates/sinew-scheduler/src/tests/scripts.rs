@@ -36,10 +36,8 @@ enum Step {
 }
 
 fn steps() -> impl Strategy<Value = Step> {
-    let (name, mail) = (
-        || select(&["a", "a", "a", "b", "c"][..]),
-        || select(&["m", "m", "m", "m", "n"][..]),
-    );
+    let name = || select(&["a", "a", "a", "b", "c"][..]);
+    let mail = || select(&["m", "m", "m", "m", "n"][..]);
     let ids = || prop::collection::vec(prop_oneof![20 => 0..5usize, 1 => 5..9usize], 0..4);
     let nodes = || prop_oneof![1 => Just(Pick::All), 3 => ids().prop_map(Pick::Ids)];
     let edges = || prop_oneof![4 => nodes(), 1 => (0..5usize, 0..5usize).prop_map(|(src, dst)| Pick::Pair(src, dst))];
@@ -322,7 +320,8 @@ proptest! {
         script in prop::collection::vec(steps(), 0..30),
     ) {
         let start = [Step::AddNodes(5), Step::AddEdges(pairs), Step::WriteNodes(Pick::All, "a", 1)];
-        let (mut graph, mut model) = (Graph::new(), Model::default());
+        let mut graph = Graph::new();
+        let mut model = Model::default();
         for step in start.iter().chain(&script) {
             let before = bytes(&graph);
             match (on_graph(&mut graph, step), on_model(model.clone(), step)) {

@@ -63,13 +63,15 @@ impl Coding {
             return Ok((Self::Categories(names.collect()), count));
         }
         if !matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
-            let (numbers, mut moments) = (column.numbers()?, Moments::default());
+            let numbers = column.numbers()?;
+            let mut moments = Moments::default();
             rows().for_each(|row| moments.add(numbers[row]));
             return Ok((Self::Number(moments.scale()), set(&moments.scale())));
         }
 
-        let (mut entries, mut seen, mut has_blanks) =
-            (Moments::default(), vec![false; column.width()], false);
+        let mut entries = Moments::default();
+        let mut seen = vec![false; column.width()];
+        let mut has_blanks = false;
         for row in rows() {
             for (feature, value) in column.entries(row)? {
                 entries.add(value.into());
@@ -95,10 +97,8 @@ impl Coding {
                 entries.count(),
             ));
         }
-        let (mut moments, mut values) = (
-            vec![Moments::default(); column.width()],
-            vec![0.0; column.width()],
-        );
+        let mut moments = vec![Moments::default(); column.width()];
+        let mut values = vec![0.0; column.width()];
         for row in rows() {
             read_row(column, row, &mut values)?;
             moments
@@ -138,7 +138,9 @@ impl Coding {
                 }
             }
             Self::Block(scales) => {
-                let (name, width, wanted) = (column.name(), column.width(), scales.len());
+                let name = column.name();
+                let width = column.width();
+                let wanted = scales.len();
                 let fits = width == wanted && is_numbered(column);
                 ensure!(
                     fits,

@@ -17,7 +17,8 @@ fn mirrored(
     cut: usize,
     body: impl Fn(&str) -> Option<Vec<u8>> + Send + 'static,
 ) -> (DataSets, Receiver<String>) {
-    let (listener, (requested, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (requested, requests) = channel();
     let url = format!("http://{}/mirror/", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -105,7 +106,8 @@ fn a_download_that_is_cut_off_stopped_or_damaged_leaves_nothing_behind() {
 #[test]
 fn a_failed_download_names_the_url_and_a_folder_that_then_serves() {
     let cache = tempfile::tempdir().unwrap();
-    let ((sets, _), folder) = (mirrored(cache.path(), 0, |_| None), cache.path().join("tu"));
+    let (sets, _) = mirrored(cache.path(), 0, |_| None);
+    let folder = cache.path().join("tu");
     assert_fails(
         open(&sets, "ogb:ogbn-arxiv"),
         "/mirror/ogb/data/nodeproppred/arxiv.zip",

@@ -13,10 +13,8 @@ fn baseline(report: &Report, wanted: Baseline, metric: Metric) -> f64 {
 
 #[test]
 fn the_defaults_follow_the_level() {
-    let (nodes, once) = (
-        groups(20, 1.0, true, &ReadOptions::new()),
-        TrainOptions::new().epochs(1).baselines(false),
-    );
+    let nodes = groups(20, 1.0, true, &ReadOptions::new());
+    let once = TrainOptions::new().epochs(1).baselines(false);
     let settings = |data: &GraphData, options: TrainOptions| {
         let s = fit(data, &Roles::new(), &options).1.settings().clone();
         assert_eq!(
@@ -160,10 +158,8 @@ fn a_regression_predicts_in_the_units_of_its_label() {
         .baselines(true);
     let (model, report) = fit(&data, &Roles::new().label("price").numeric("x"), &options);
     assert_eq!(report.settings().task(), Task::Regress);
-    let (error, of_constant) = (
-        report.test().get(Metric::Rmse).unwrap(),
-        baseline(&report, Baseline::Constant, Metric::Rmse),
-    );
+    let error = report.test().get(Metric::Rmse).unwrap();
+    let of_constant = baseline(&report, Baseline::Constant, Metric::Rmse);
     assert!(
         error < 300.0 && of_constant > 2500.0,
         "{error} {of_constant}"
@@ -358,10 +354,8 @@ fn an_option_that_makes_no_sense_is_named() {
 
 #[test]
 fn a_count_far_beyond_the_data_allocates_nothing_for_itself() {
-    let (nodes, graphs) = (
-        groups(20, 1.0, true, &ReadOptions::new()),
-        molecules(20, |at| (at % 2) as f64),
-    );
+    let nodes = groups(20, 1.0, true, &ReadOptions::new());
+    let graphs = molecules(20, |at| (at % 2) as f64);
     for huge in [1 << 40, usize::MAX] {
         let options = quick()
             .batch_size(huge)

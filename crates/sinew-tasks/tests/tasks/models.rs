@@ -24,7 +24,8 @@ fn a_model_finds_columns_by_name_in_any_order_on_a_new_graph() {
         assert_eq!(predictions.ids().text(2)?, "c");
         Ok(predictions.probabilities(2).unwrap().to_vec())
     };
-    let (edges, nodes) = ("from,to,w\na,c,1\nb,c,5\n", "id,x\na,0.5\nb,2\nc,-1\n");
+    let edges = "from,to,w\na,c,1\nb,c,5\n";
+    let nodes = "id,x\na,0.5\nb,2\nc,-1\n";
     let plain = predict(edges, nodes).unwrap();
     assert_eq!(
         plain,
@@ -45,10 +46,8 @@ fn a_model_finds_columns_by_name_in_any_order_on_a_new_graph() {
 
 #[test]
 fn every_kind_of_model_gives_its_report_again_after_loading() {
-    let (nodes, graphs) = (
-        groups(60, 1.0, true, &ReadOptions::new().weight("w")),
-        molecules(30, |at| at as f64 / 4.0),
-    );
+    let nodes = groups(60, 1.0, true, &ReadOptions::new().weight("w"));
+    let graphs = molecules(30, |at| at as f64 / 4.0);
     let kinds = Architecture::ALL
         .iter()
         .filter(|&&kind| kind != Architecture::Tree);
@@ -127,7 +126,9 @@ fn the_top_links_are_the_best_scores_among_pairs_without_an_edge() {
                 .collect();
             scores.sort_by(|a, b| b.total_cmp(a));
             for (link, expected) in found.iter().zip(scores) {
-                let (a, b, score) = (link.source(), link.target(), link.score());
+                let a = link.source();
+                let b = link.target();
+                let score = link.score();
                 assert!(a == source && is_new(a, b));
                 assert!(
                     (score - expected).abs() < 1e-6

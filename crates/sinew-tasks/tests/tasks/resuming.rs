@@ -10,10 +10,8 @@ use super::*;
 #[test]
 fn a_resumed_training_has_the_bits_of_an_unbroken_one() {
     let folder = tempfile::tempdir().unwrap();
-    let (nodes, graphs) = (
-        groups(40, 1.0, true, &ReadOptions::new()),
-        molecules(20, |at| (at % 2) as f64),
-    );
+    let nodes = groups(40, 1.0, true, &ReadOptions::new());
+    let graphs = molecules(20, |at| (at % 2) as f64);
     let cases = [
         (&nodes, quick().batch_size(12)),
         (&nodes, quick().task(Task::Link)),
@@ -34,7 +32,8 @@ fn a_resumed_training_has_the_bits_of_an_unbroken_one() {
             stop_after(0, &options).unwrap_err().kind(),
             ErrorKind::Interrupted
         );
-        let (options, mut stops) = (options.resume(true), 0);
+        let options = options.resume(true);
+        let mut stops = 0;
         while let Err(error) = stop_after(6, &options) {
             stops += 1;
             assert!(error.kind() == ErrorKind::Interrupted && stops < 12);
@@ -67,10 +66,8 @@ fn a_resumed_training_has_the_bits_of_an_unbroken_one() {
 #[test]
 fn a_checkpoint_refuses_other_data_and_other_options_and_stays_as_it_was() {
     let folder = tempfile::tempdir().unwrap();
-    let (file, data) = (
-        folder.path().join("state.sinew"),
-        groups(20, 1.0, true, &ReadOptions::new()),
-    );
+    let file = folder.path().join("state.sinew");
+    let data = groups(20, 1.0, true, &ReadOptions::new());
     let options = quick().checkpoint(&file).resume(true);
     assert_fails(try_fit(&data, &Roles::new(), &options), "--resume");
     fit(&data, &Roles::new(), &options.clone().resume(false));
@@ -109,10 +106,8 @@ fn a_checkpoint_knows_data_by_the_cells_that_training_reads() {
             texts("note", 20, |_| note),
         ])
     };
-    let (roles, options) = (
-        Roles::new().label("y").numeric("x"),
-        quick().checkpoint(folder.path().join("state")),
-    );
+    let roles = Roles::new().label("y").numeric("x");
+    let options = quick().checkpoint(folder.path().join("state"));
     fit(&data(1.0, "old"), &roles, &options);
     let options = options.resume(true);
     fit(&data(1.0, "new"), &roles, &options);
@@ -122,10 +117,8 @@ fn a_checkpoint_knows_data_by_the_cells_that_training_reads() {
 #[test]
 fn forgetting_to_resume_does_not_discard_an_unfinished_training() {
     let folder = tempfile::tempdir().unwrap();
-    let (file, data) = (
-        folder.path().join("state"),
-        groups(20, 1.0, true, &ReadOptions::new()),
-    );
+    let file = folder.path().join("state");
+    let data = groups(20, 1.0, true, &ReadOptions::new());
     let options = quick().checkpoint(&file);
     let stopped = train(&data, &Roles::new(), &options, |at| {
         if at.epoch() < 2 {

@@ -150,7 +150,8 @@ struct Walk {
 impl Walk {
     /// The order follows the tape's structure alone, so sums round the same way in every run.
     fn from(root: &Link, upstream: Tensor) -> Self {
-        let (mut steps, mut places) = (Vec::new(), HashMap::default());
+        let mut steps = Vec::new();
+        let mut places = HashMap::default();
         let mut path = vec![(&root.step, 0)];
         while let Some((step, next)) = path.pop() {
             let Some(input) = step.inputs.get(next) else {
@@ -293,7 +294,8 @@ impl Tensor {
 
     /// As [`Tensor::backward`] of `sum(self * upstream)`.
     pub fn backward_with(&self, upstream: &Self) -> Result<Gradients> {
-        let (own, given) = (self.ty(), upstream.ty());
+        let own = self.ty();
+        let given = upstream.ty();
         let fits = own.dtype == given.dtype
             && crate::op::all_may_equal(own.shape.dims(), given.shape.dims());
         ensure!(
@@ -324,7 +326,8 @@ pub fn grad(result: &Tensor, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
             "input {position} is not tracked; call `tracked` before computing with it"
         ));
     }
-    let (ones, mut found) = (ones_for_scalar(result)?, HashMap::default());
+    let ones = ones_for_scalar(result)?;
+    let mut found = HashMap::default();
     let mut places = vec![None; inputs.len()];
     if let Some(root) = &result.link {
         let mut walk = Walk::from(root, ones);
@@ -339,7 +342,8 @@ pub fn grad(result: &Tensor, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
             leads_to_input[place] |= earlier.any(|(place, _)| leads_to_input[place]);
         }
         while let Some((step, sums)) = walk.pop() {
-            let (place, upstreams) = (walk.steps.len(), dense(sums, &step)?);
+            let place = walk.steps.len();
+            let upstreams = dense(sums, &step)?;
             for (output, upstream) in upstreams.iter().enumerate() {
                 found
                     .entry((place, output))

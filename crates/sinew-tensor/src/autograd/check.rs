@@ -86,7 +86,8 @@ impl GradientCheck {
                 .map_or(Ok(vec![0.0; values.len()]), Tensor::to_vec)?;
             for (element, claimed) in claimed.into_iter().enumerate() {
                 let moved_by = |distance: f64| {
-                    let (mut values, mut inputs) = (values.clone(), inputs.clone());
+                    let mut values = values.clone();
+                    let mut inputs = inputs.clone();
                     values[element] += distance;
                     inputs[position] = Tensor::from_slice(&values, input.shape())?.tracked()?;
                     (function(&inputs)? * &weights)?.sum(..)?.to_scalar::<f64>()

@@ -22,7 +22,8 @@ struct Entry {
 ///
 /// ```
 /// # use sinew_tensor::Tensor;
-/// let (used, unused) = (Tensor::scalar(2.0f32)?.tracked()?, Tensor::scalar(5.0f32)?.tracked()?);
+/// let used = Tensor::scalar(2.0f32)?.tracked()?;
+/// let unused = Tensor::scalar(5.0f32)?.tracked()?;
 /// let mut grads = (&used * 3)?.backward()?;
 /// assert!(grads.get(&unused).is_none());
 /// grads.insert(&used, grads.get(&used).unwrap().clamp(-1, 1)?)?;

@@ -128,13 +128,11 @@ fn reduce_by(
     winners: bool,
 ) -> Result<Vec<Array>> {
     let sorted = Sorted::of(index, by)?;
-    let (order, segments) = (
-        Order {
-            index,
-            sorted: Some(&sorted),
-        },
-        sorted.segments(),
-    );
+    let order = Order {
+        index,
+        sorted: Some(&sorted),
+    };
+    let segments = sorted.segments();
     let in_memory = |expr: &Expr| plan::load(&expr.state(), Some(order));
     match Kernel::for_messages(messages) {
         Kernel::Copy if !winners => {
@@ -158,7 +156,8 @@ fn reduce_by(
             if let (Some((values, value_map)), Some((weights, weight_map))) =
                 (in_memory(&values)?, weights)
             {
-                let (values, weights) = (value_map.source(&values), weight_map.source(&weights));
+                let values = value_map.source(&values);
+                let weights = weight_map.source(&weights);
                 return Ok(vec![aggregate::aggregate(
                     reduction,
                     values,
@@ -180,7 +179,8 @@ fn reduce_by(
 
 /// The softmax of `scores` over the edges of each node at `by`, stored in that order.
 pub(crate) fn softmax(index: &GraphIndex, by: End, scores: &Tensor, ty: &Type) -> Result<Tensor> {
-    let (domain, sorted) = (Domain::edges(index, ty.dtype), Sorted::of(index, by)?);
+    let domain = Domain::edges(index, ty.dtype);
+    let sorted = Sorted::of(index, by)?;
     let order = Order {
         index,
         sorted: Some(&sorted),
@@ -225,7 +225,9 @@ pub(crate) fn total(x: &Tensor) -> Result<Option<Array>> {
 
 /// `aᵀ · b` in one pass over the rows of both, unless the tile evaluator is not the way to compute it.
 pub(crate) fn outer(a: &Tensor, b: &Tensor) -> Result<Option<Array>> {
-    let (rows, left, right) = (a.sizes()?[0], a.size(-1)?, b.size(-1)?);
+    let rows = a.sizes()?[0];
+    let left = a.size(-1)?;
+    let right = b.size(-1)?;
     let index = [a, b]
         .into_iter()
         .find_map(|x| expr_of(x)?.domain.index.clone());
@@ -241,7 +243,8 @@ pub(crate) fn outer(a: &Tensor, b: &Tensor) -> Result<Option<Array>> {
         index,
         lane: a.dtype(),
     };
-    let (mut a, mut b) = (domain.operand(a)?, domain.operand(b)?);
+    let mut a = domain.operand(a)?;
+    let mut b = domain.operand(b)?;
     // `src(x)ᵀ · m` is `xᵀ` times the sum of `m` by source.
     if let Some(index) = &domain.index {
         if let Some((end, nodes)) = one_end(&a) {

@@ -84,7 +84,8 @@ impl Expr {
     }
 
     pub(super) fn stored(domain: Domain, array: Array, order: Option<End>) -> Self {
-        let (width, dtype) = (array.width(), array.dtype());
+        let width = array.width();
+        let dtype = array.dtype();
         Self(Arc::new(Node {
             domain,
             width,

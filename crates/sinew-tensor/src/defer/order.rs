@@ -141,7 +141,8 @@ impl Order<'_> {
         if let Some((_, sorted)) = entries().iter().find(|(key, _)| key.is(&weights)) {
             return Ok((sorted.clone(), RowMap::Same));
         }
-        let (sorted, mut entries) = (gather_rows(map.source(&weights))?, entries());
+        let sorted = gather_rows(map.source(&weights))?;
+        let mut entries = entries();
         entries.insert(0, (weights.downgrade(), sorted.clone()));
         entries.truncate(MOST_SORTED_WEIGHTS);
         Ok((sorted, RowMap::Same))

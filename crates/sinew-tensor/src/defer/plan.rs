@@ -103,10 +103,8 @@ impl Plan {
 
     /// As [`Plan::new`]. Plain rows can be kept only in their own order, so that is done first if `order` differs.
     pub(super) fn prepare(roots: &[&Expr], order: Option<Order>, treatment: Roots) -> Result<Self> {
-        let (index, is_permuted) = (
-            order.map(|order| order.index),
-            order.and_then(Order::by).is_some(),
-        );
+        let index = order.map(|order| order.index);
+        let is_permuted = order.and_then(Order::by).is_some();
         loop {
             let plan = Self::new(roots, index, treatment);
             let must_wait = |step: &&Step| is_permuted && step.is_kept && !step.expr.is_per_edge();
@@ -163,9 +161,11 @@ impl Plan {
         let like_a_node_row = widest_read.max().unwrap_or(0).saturating_mul(MOST_WIDENING);
         // The width, and the bytes in a row, of each value that is read from memory.
         let mut reads: SmallVec<[(usize, usize); 8]> = SmallVec::new();
-        let (mut costs, mut products) = (SmallVec::<[Cost; 16]>::new(), 0);
+        let mut costs = SmallVec::<[Cost; 16]>::new();
+        let mut products = 0;
         for (place, step) in self.steps.iter_mut().enumerate() {
-            let (width, is_root) = (step.expr.width, self.roots.contains(&place));
+            let width = step.expr.width;
+            let is_root = self.roots.contains(&place);
             let bytes = width * step.expr.dtype.size();
             let mut cost = step
                 .operands
@@ -226,10 +226,8 @@ impl Plan {
             .iter()
             .map(|step| load(&step.state, order))
             .collect::<Result<Vec<_>>>()?;
-        let (ids, domain) = (
-            order.map_or(RowMap::Same, Order::ids),
-            &self.steps[self.roots[0]].expr.domain,
-        );
+        let ids = order.map_or(RowMap::Same, Order::ids);
+        let domain = &self.steps[self.roots[0]].expr.domain;
         let mut program = Program::new(domain.lane, domain.rows, ids.rows());
         let mut slots: SmallVec<[Slot; 16]> = SmallVec::new();
         for (step, load) in self.steps.iter().zip(&loads) {

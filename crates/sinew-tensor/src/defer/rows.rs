@@ -78,7 +78,8 @@ impl<'a> Rows<'a> {
 
     fn choose(inputs: &[&Tensor], ty: &'a Type, broadcasts: bool) -> Option<Self> {
         let dims = ty.sizes().ok()?;
-        let (&rows, elements) = (dims.first()?, element_count(dims).ok()?);
+        let &rows = dims.first()?;
+        let elements = element_count(dims).ok()?;
         let with_rows = || {
             inputs
                 .iter()
@@ -121,7 +122,9 @@ impl<'a> Rows<'a> {
 
     /// `tensor`, broadcast to the result's shape.
     pub(crate) fn stretch(&self, tensor: &Tensor) -> Result<Expr> {
-        let (own, width, dtype) = (tensor.sizes()?, self.width(), tensor.dtype());
+        let own = tensor.sizes()?;
+        let width = self.width();
+        let dtype = tensor.dtype();
         if !has_rows(tensor, self.dims) {
             let mut row = tensor.array()?;
             if row.len() != 1 && row.len() != width {

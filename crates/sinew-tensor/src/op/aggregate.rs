@@ -135,8 +135,10 @@ impl Rule for Aggregate {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (edges, messages) = (Edges::of(inputs[0])?, inputs[1]);
-        let (index, by) = (&edges.index, edges.end(AtEnd::Destination));
+        let edges = Edges::of(inputs[0])?;
+        let messages = inputs[1];
+        let index = &edges.index;
+        let by = edges.end(AtEnd::Destination);
         if messages.sizes()?.contains(&0) {
             return types
                 .iter()
@@ -282,11 +284,9 @@ impl Rule for EdgeSoftmax {
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
-        let (g, upstream, weights) = (
-            Topology(step.input(0).clone()),
-            step.upstream()?,
-            step.output(0),
-        );
+        let g = Topology(step.input(0).clone());
+        let upstream = step.upstream()?;
+        let weights = step.output(0);
         let expected = g.sum(&(weights * upstream)?)?;
         (weights * (upstream - g.dst(&expected))).map(Gradient::Dense)
     }

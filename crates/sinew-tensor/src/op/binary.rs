@@ -55,7 +55,9 @@ impl Rule for Binary {
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
-        let (g, a, b) = (step.upstream()?, step.input(0), step.input(1));
+        let g = step.upstream()?;
+        let a = step.input(0);
+        let b = step.input(1);
         // A tie goes to the first operand.
         let share = |second_wins: Tensor| match input {
             0 => second_wins.select(0, g),

@@ -200,7 +200,8 @@ impl Tensor {
     ///
     /// ```
     /// # use sinew_tensor::Tensor;
-    /// let (weights, rows) = (Tensor::new([1, 10])?, Tensor::new([[1, 2], [3, 4]])?);
+    /// let weights = Tensor::new([1, 10])?;
+    /// let rows = Tensor::new([[1, 2], [3, 4]])?;
     /// assert_eq!((weights.align_rows(&rows) * &rows)?.to_vec::<i32>()?, [1, 2, 30, 40]);
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```

@@ -127,10 +127,8 @@ impl Rule for Scatter {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x, ids, values] = operands(inputs)?;
         check_positions(x, self.axis, ids)?;
-        let (needed, given) = (
-            splice(x.shape(), self.axis..self.axis + 1, ids.shape().dims()),
-            values.shape(),
-        );
+        let needed = splice(x.shape(), self.axis..self.axis + 1, ids.shape().dims());
+        let given = values.shape();
         ensure!(
             all_may_equal(needed.dims(), given.dims()),
             Shape,
@@ -157,7 +155,8 @@ impl Rule for Scatter {
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
-        let (axis, ids) = (self.axis as isize, step.input(1).clone());
+        let axis = self.axis as isize;
+        let ids = step.input(1).clone();
         match (self.combine, input) {
             (Combine::Add, 0) => step.take_upstream(),
             (Combine::Add, _) => step.upstream()?.gather(axis, &ids),
@@ -339,7 +338,8 @@ impl Tensor {
     ///
     /// ```
     /// # use sinew_tensor::{Combine, Tensor};
-    /// let (x, at) = (Tensor::new([0, 0, 0])?, Tensor::new([2, 2])?);
+    /// let x = Tensor::new([0, 0, 0])?;
+    /// let at = Tensor::new([2, 2])?;
     /// assert_eq!(x.scatter(0, &at, &Tensor::new([3, 4])?, Combine::Add)?.to_vec::<i32>()?, [0, 0, 7]);
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```

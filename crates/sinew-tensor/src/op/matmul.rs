@@ -64,7 +64,8 @@ impl Rule for MatMul {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [a, b] = operands(inputs)?;
-        let (left, right) = (a.shape(), b.shape());
+        let left = a.shape();
+        let right = b.shape();
         let ([batch_a @ .., rows, depth], [batch_b @ .., first, second]) =
             (left.dims(), right.dims())
         else {
@@ -110,7 +111,8 @@ impl Rule for MatMul {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (left, dims) = (inputs[0].array()?, types[0].sizes()?);
+        let left = inputs[0].array()?;
+        let dims = types[0].sizes()?;
         one_array(match self.packed(inputs[1])? {
             Some(packed) => matmul::by_packed(&left, &packed, dims)?,
             None => matmul::batched(&left, &inputs[1].array()?, self.transpose_right, dims)?,
@@ -122,7 +124,9 @@ impl Rule for MatMul {
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
-        let (g, a, b) = (step.upstream()?, step.input(0), step.input(1));
+        let g = step.upstream()?;
+        let a = step.input(0);
+        let b = step.input(1);
         let (left, right) = if self.transpose_right { (g, a) } else { (a, g) };
         let full = match input {
             0 => apply_one(

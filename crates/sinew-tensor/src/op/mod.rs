@@ -159,7 +159,8 @@ fn operands<'a, const COUNT: usize>(inputs: &[&'a Tensor]) -> Result<[&'a Tensor
 }
 
 fn same_dtype(a: &Tensor, b: &Tensor) -> Result<DType> {
-    let (left, right) = (a.dtype(), b.dtype());
+    let left = a.dtype();
+    let right = b.dtype();
     ensure!(
         left == right,
         DType,

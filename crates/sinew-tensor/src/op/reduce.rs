@@ -127,7 +127,8 @@ impl Rule for Reduce {
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
-        let (g, x) = (step.upstream()?, step.input(0));
+        let g = step.upstream()?;
+        let x = step.input(0);
         let reduced = |reduction, x: &Tensor| {
             apply_one(
                 Self {
@@ -145,7 +146,8 @@ impl Rule for Reduce {
             Reduction::Product => {
                 // The product of the others, without dividing by a zero.
                 let is_zero = x.eq(0)?;
-                let (factors, zeros) = (is_zero.select(1, x)?, is_zero.convert(x.dtype())?);
+                let factors = is_zero.select(1, x)?;
+                let zeros = is_zero.convert(x.dtype())?;
                 let other_zeros = (reduced(Reduction::Sum, &zeros) - zeros)?;
                 other_zeros
                     .eq(0)?

@@ -170,7 +170,8 @@ impl Rule for Transpose {
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
-        let ([x], order) = (operands(inputs)?, &self.order);
+        let [x] = operands(inputs)?;
+        let order = &self.order;
         let mut sorted = order.clone();
         sorted.sort_unstable();
         ensure!(

@@ -56,7 +56,8 @@ impl Rule for Select {
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
-        let (g, condition) = (step.upstream()?, step.input(0));
+        let g = step.upstream()?;
+        let condition = step.input(0);
         let full = if input == 1 {
             condition.select(g, 0)
         } else {

@@ -34,11 +34,13 @@ pub struct Slice {
 impl Slice {
     /// The first position and the number of positions, on an axis of `size`.
     fn span(&self, size: usize) -> (usize, usize) {
-        let (size, step) = (size as i128, i128::from(self.step));
+        let size = size as i128;
+        let step = i128::from(self.step);
         let (low, high) = if step > 0 { (0, size) } else { (-1, size - 1) };
         let place =
             |bound: i64| (i128::from(bound) + if bound < 0 { size } else { 0 }).clamp(low, high);
-        let (start, end) = (place(self.start), place(self.end));
+        let start = place(self.start);
+        let end = place(self.end);
         let count = ((end - start) * step.signum())
             .max(0)
             .unsigned_abs()
@@ -89,7 +91,9 @@ impl Rule for Slice {
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
-        let (g, x, axis) = (step.upstream()?, step.input(0), self.axis);
+        let g = step.upstream()?;
+        let x = step.input(0);
+        let axis = self.axis;
         let positions = match x.shape().dims()[axis]
             .size()
             .map(|size| (size, self.span(size)))

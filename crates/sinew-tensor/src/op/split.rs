@@ -126,7 +126,8 @@ impl Rule for Split {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (x, mut end) = (inputs[0].unlinked(), 0);
+        let x = inputs[0].unlinked();
+        let mut end = 0;
         let part = |ty: &Type| {
             let start = end;
             end += ty.sizes()?[self.axis];
@@ -209,7 +210,8 @@ impl Rule for Concat {
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
         let pieces = step.for_all_inputs(|step| {
-            let (g, parts) = (step.upstream()?, step.inputs());
+            let g = step.upstream()?;
+            let parts = step.inputs();
             let known = parts
                 .iter()
                 .map(|part| Some(part.shape().dims()[self.axis].size()? as i64));

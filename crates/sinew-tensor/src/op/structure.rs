@@ -77,7 +77,8 @@ impl Rule for FromEdges {
                 list.ty()
             );
         }
-        let (sources, destinations) = (src.shape(), dst.shape());
+        let sources = src.shape();
+        let destinations = dst.shape();
         ensure!(
             all_may_equal(sources.dims(), destinations.dims()),
             Shape,
@@ -101,11 +102,10 @@ impl Rule for FromEdges {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (sources, destinations) = (types[0].sizes()?[0], types[0].sizes()?[1]);
-        let (src, dst) = (
-            self.ids(inputs[0], sources)?,
-            self.ids(inputs[1], destinations)?,
-        );
+        let sources = types[0].sizes()?[0];
+        let destinations = types[0].sizes()?[1];
+        let src = self.ids(inputs[0], sources)?;
+        let dst = self.ids(inputs[1], destinations)?;
         let index = from_parts(sources, destinations, inputs[2].size(0)? == 2, src, dst)?;
         Ok(smallvec![
             Edges {
@@ -234,7 +234,8 @@ impl Rule for LoopOrigins {
         let index = &Edges::of(inputs[0])?.index;
         one_array(cached(index, ("loop origins", self.0 as u64), || {
             let changed = index.with_self_loops(self.0)?;
-            let (kept, sources) = (changed.edge_ids(), ends(changed.index(), End::Src));
+            let kept = changed.edge_ids();
+            let sources = ends(changed.index(), End::Src);
             let added = sources[kept.len()..]
                 .iter()
                 .map(|&node| index.num_edges() + node as usize);
@@ -295,7 +296,8 @@ impl Rule for Degrees {
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let edges = Edges::of(inputs[0])?;
-        let (index, end) = (&edges.index, edges.end(AtEnd::Destination));
+        let index = &edges.index;
+        let end = edges.end(AtEnd::Destination);
         if let Some((whole, sources)) = parent(index).filter(|_| self.whole && !edges.reversed) {
             return rows_at(&self.count(whole, end)?, sources, &types[0]);
         }

@@ -47,7 +47,9 @@ impl Rule for Unary {
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
-        let (g, x, y) = (step.upstream()?, step.input(0), step.output(0));
+        let g = step.upstream()?;
+        let x = step.input(0);
+        let y = step.output(0);
         match self {
             Self::Sign | Self::Floor | Self::Ceil | Self::Round | Self::Not => {
                 return Ok(Gradient::Zero);

@@ -61,7 +61,8 @@ impl Windows {
             .iter()
             .map(entries)
             .fold(0, u64::saturating_add);
-        let (nodes, limit) = (forest.depths.len(), u64::from(u32::MAX));
+        let nodes = forest.depths.len();
+        let limit = u64::from(u32::MAX);
         ensure!(
             most.max(PARTS as u64 * nodes as u64) <= limit,
             Limit,
@@ -69,12 +70,11 @@ impl Windows {
         );
 
         let most = most as usize;
-        let (mut src, mut dst) = (try_with_capacity(most)?, try_with_capacity(most)?);
+        let mut src = try_with_capacity(most)?;
+        let mut dst = try_with_capacity(most)?;
         let mut weights = try_with_capacity(most)?;
-        let (children, mut members) = (
-            adjacency(&forest.index, End::Src)?,
-            try_with_capacity(nodes)?,
-        );
+        let children = adjacency(&forest.index, End::Src)?;
+        let mut members = try_with_capacity(nodes)?;
         for root in (0..nodes).filter(|&root| !is_absent(root)) {
             list_members(&children, root as u32, max_depth, &mut members);
             for part in 0..PARTS {
@@ -113,14 +113,10 @@ fn list_members(children: &Adjacency, root: u32, max_depth: usize, members: &mut
         .get(next)
         .filter(|parent| parent.depth as usize + 1 < max_depth)
     {
-        let (row, depth) = (
-            &children.offsets()[parent.node as usize..],
-            parent.depth + 1,
-        );
-        let (siblings, down) = (
-            &children.neighbours()[row[0]..row[1]],
-            f64::from(depth) / max_depth as f64,
-        );
+        let row = &children.offsets()[parent.node as usize..];
+        let depth = parent.depth + 1;
+        let siblings = &children.neighbours()[row[0]..row[1]];
+        let down = f64::from(depth) / max_depth as f64;
         members.extend(siblings.iter().enumerate().map(|(rank, &node)| {
             let across = if siblings.len() == 1 {
                 0.5
@@ -154,7 +150,8 @@ impl Rule for TreeWindows {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         check_depth(self.max_depth)?;
         let [trees] = operands(inputs)?;
-        let (nodes, entries) = (trees.shape().dims()[0], fresh_dim());
+        let nodes = trees.shape().dims()[0];
+        let entries = fresh_dim();
         let sums = nodes
             .size()
             .map_or_else(fresh_dim, |nodes| nodes.saturating_mul(PARTS).into());

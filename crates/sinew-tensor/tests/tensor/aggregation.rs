@@ -27,10 +27,8 @@ fn a_node_without_in_edges_gets_zero_in_every_type() -> Result<()> {
 
 #[test]
 fn emptiness_is_decided_by_degree_not_by_value() -> Result<()> {
-    let (g, messages) = (
-        pairs()?,
-        Tensor::new([f64::INFINITY, -0.1, f64::INFINITY, -0.3])?,
-    );
+    let g = pairs()?;
+    let messages = Tensor::new([f64::INFINITY, -0.1, f64::INFINITY, -0.3])?;
     for messages in [messages.tracked()?, messages] {
         assert_eq!(floats(&g.min(&messages)?), [f64::INFINITY, -0.3, 0.0]);
         assert_eq!(
@@ -65,7 +63,8 @@ fn the_lowest_edge_id_wins_a_tie_even_at_a_hub() -> Result<()> {
 
 #[test]
 fn a_nan_message_reaches_its_node_alone() -> Result<()> {
-    let (g, messages) = (pairs()?, Tensor::new([f32::NAN, 1.0, 2.0, 3.0])?);
+    let g = pairs()?;
+    let messages = Tensor::new([f32::NAN, 1.0, 2.0, 3.0])?;
     for messages in [messages.tracked()?, messages] {
         let found = floats(&g.max(&messages)?);
         assert!(found[0].is_nan() && found[1..] == [3.0, 0.0]);
@@ -105,7 +104,8 @@ fn a_hub_whose_parts_are_masked_still_has_a_softmax() -> Result<()> {
 
 #[test]
 fn edge_tensors_are_seen_in_the_order_of_edge_ids() -> Result<()> {
-    let (g, x) = (pairs()?, Tensor::new([10.0f32, 20.0, 30.0])?);
+    let g = pairs()?;
+    let x = Tensor::new([10.0f32, 20.0, 30.0])?;
     assert_eq!(
         floats(&(g.src(&x)? - g.dst(&x))?.store()?),
         [20.0, 10.0, 10.0, -10.0]
@@ -139,7 +139,8 @@ fn rows_must_match_the_topology() -> Result<()> {
 fn changed_weights_are_not_read_from_the_cache() -> Result<()> {
     let rng = &mut Rng::new(0);
     let dst: Vec<usize> = (0..70_000).map(|_| rng.below(50)).collect();
-    let (g, x) = (Topology::from_edges(50, 7, dst)?, random([50, 2], rng));
+    let g = Topology::from_edges(50, 7, dst)?;
+    let x = random([50, 2], rng);
     let mut weights = random([70_000, 1], rng);
     for _ in 0..3 {
         let expected = (g.sum(&weights)? * x.slice(0, 7..8))?;
@@ -157,7 +158,8 @@ fn changed_weights_are_not_read_from_the_cache() -> Result<()> {
 #[test]
 fn self_loops_are_changed_with_their_values() -> Result<()> {
     let g = Topology::from_edges(2, [1, 0], [1, 1])?;
-    let (edges, loops) = (Tensor::new([1, 2])?, Tensor::new([30, 40])?);
+    let edges = Tensor::new([1, 2])?;
+    let loops = Tensor::new([30, 40])?;
     for (change, sources, values) in [
         (SelfLoops::Add, &[1, 0, 0, 1][..], &[1, 2, 30, 40][..]),
         (SelfLoops::AddMissing, &[1, 0, 0], &[1, 2, 30]),
@@ -180,11 +182,9 @@ fn self_loops_are_changed_with_their_values() -> Result<()> {
 #[test]
 fn a_sparse_matrix_acts_as_its_dense_form() -> Result<()> {
     let rng = &mut Rng::new(0);
-    let (dense, weights, ids) = (
-        random([6, 9], rng).relu()?,
-        random([9, 4], rng),
-        Tensor::new([4, 0, 4])?,
-    );
+    let dense = random([6, 9], rng).relu()?;
+    let weights = random([9, 4], rng);
+    let ids = Tensor::new([4, 0, 4])?;
     let sparse = SparseMatrix::from_dense(&dense)?;
     assert_close(&sparse.matmul(&weights)?, &dense.matmul(&weights)?, 1e-12);
     assert_close(
@@ -200,8 +200,10 @@ fn a_sparse_matrix_acts_as_its_dense_form() -> Result<()> {
 
 #[test]
 fn explain_names_the_kernel_and_the_work_moved_to_nodes() -> Result<()> {
-    let (g, rng) = (pairs()?, &mut Rng::new(0));
-    let (x, w) = (random([3, 2, 16], rng), random([4, 2, 1], rng));
+    let g = pairs()?;
+    let rng = &mut Rng::new(0);
+    let x = random([3, 2, 16], rng);
+    let w = random([4, 2, 1], rng);
     assert!(
         (&w * g.src(&x))?
             .explain()
@@ -225,10 +227,8 @@ fn explain_names_the_kernel_and_the_work_moved_to_nodes() -> Result<()> {
 fn a_product_still_in_use_is_kept_unless_it_is_wide_and_edges_outnumber_nodes() -> Result<()> {
     let rng = &mut Rng::new(0);
     let rows = random([600, 32], rng);
-    let (sorted, shuffled) = (
-        Vec::from_iter((0..600).map(|row| row / 6)),
-        Vec::from_iter((0..600).map(|row| row % 100)),
-    );
+    let sorted = Vec::from_iter((0..600).map(|row| row / 6));
+    let shuffled = Vec::from_iter((0..600).map(|row| row % 100));
     let cases = [
         (Topology::bipartite(600, 100, 0..600, &sorted)?, 32, true),
         (Topology::bipartite(600, 100, 0..600, &shuffled)?, 32, true),
@@ -252,7 +252,8 @@ fn a_product_still_in_use_is_kept_unless_it_is_wide_and_edges_outnumber_nodes() 
 fn threads_that_share_one_unfinished_expression_neither_deadlock_nor_differ() -> Result<()> {
     let rng = &mut Rng::new(0);
     let mut ends = || Vec::from_iter((0..30_000).map(|_| rng.below(500)));
-    let (src, dst) = (ends(), ends());
+    let src = ends();
+    let dst = ends();
     // Whole numbers, since rounding may depend on whether another thread has stored the value yet.
     let x = (random([500, 16], rng) * 4)?.round()?;
     let prepare = || {
@@ -267,13 +268,11 @@ fn threads_that_share_one_unfinished_expression_neither_deadlock_nor_differ() ->
     };
     let alone = [0, 1, 2, 3].map(|task| solve(&prepare(), task));
     for threads in [1, 2, 8] {
-        let (pool, shared) = (
-            rayon::ThreadPoolBuilder::new()
-                .num_threads(threads)
-                .build()
-                .unwrap(),
-            prepare(),
-        );
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
+        let shared = prepare();
         let check = |task: usize| assert!(solve(&shared, task) == alone[task % 4]);
         std::thread::scope(|outside| {
             (0..4).for_each(|task| drop(outside.spawn(move || check(task))));
@@ -285,7 +284,8 @@ fn threads_that_share_one_unfinished_expression_neither_deadlock_nor_differ() ->
 
 #[test]
 fn few_edges_do_not_make_a_much_wider_value_worth_keeping() -> Result<()> {
-    let (rng, g) = (&mut Rng::new(0), Topology::from_edges(50, 0..49, 1..50)?);
+    let rng = &mut Rng::new(0);
+    let g = Topology::from_edges(50, 0..49, 1..50)?;
     let x = random([50, 16], rng);
     for (width, is_kept) in [(64, true), (256, false)] {
         let wide = (g.src(&x)? * g.dst(&x))?.matmul(&random([16, width], rng))?;
@@ -297,9 +297,12 @@ fn few_edges_do_not_make_a_much_wider_value_worth_keeping() -> Result<()> {
 
 #[test]
 fn edge_state_is_stored_every_eight_products() -> Result<()> {
-    let (rng, g) = (&mut Rng::new(0), pairs()?);
-    let (x, weight) = (random([3, 16], rng), random([16, 16], rng));
-    let (mut state, mut stored_after) = ((g.src(&x)? * g.dst(&x))?, Vec::new());
+    let rng = &mut Rng::new(0);
+    let g = pairs()?;
+    let x = random([3, 16], rng);
+    let weight = random([16, 16], rng);
+    let mut state = (g.src(&x)? * g.dst(&x))?;
+    let mut stored_after = Vec::new();
     for layer in 1..=20 {
         state = (&state + state.matmul(&weight)?.tanh())?;
         g.sum(&state)?;

@@ -89,7 +89,9 @@ impl Edges for Stored {
         Tensor::zeros([*count, rows.size(1)?], rows.dtype())?.scatter(0, ids, rows, Combine::Add)
     }
     fn max(&self, end: usize, rows: &Tensor) -> Result<Tensor> {
-        let (ids, values, width) = (self.0[end].0.to_vec::<i64>()?, floats(rows), rows.size(1)?);
+        let ids = self.0[end].0.to_vec::<i64>()?;
+        let values = floats(rows);
+        let width = rows.size(1)?;
         let mut best = vec![None; self.0[end].1 * width];
         for at in 0..values.len() {
             let best = &mut best[ids[at / width] as usize * width + at % width];
@@ -143,7 +145,8 @@ impl Problem {
 
     /// The result, and then the gradient of each input.
     fn solve(&self, g: &dyn Edges, dtype: DType) -> Result<Vec<Tensor>> {
-        let (rng, width) = (&mut Rng::new(self.seed), self.width);
+        let rng = &mut Rng::new(self.seed);
+        let width = self.width;
         let shapes = [
             [self.sources, width],
             [self.destinations, width],
@@ -166,7 +169,9 @@ impl Problem {
             let pick = |choice: usize| {
                 &values[values.len() - 1 - (choice % values.len()) * (choice % 3) / 2]
             };
-            let (x, y, end) = (pick(a), pick(b), b % 2);
+            let x = pick(a);
+            let y = pick(b);
+            let end = b % 2;
             let value = match kind {
                 0 => x + y,
                 1 => (x - y)? * 0.5,
@@ -215,10 +220,8 @@ impl Problem {
     }
 
     fn check_against_stored(&self) -> Result<()> {
-        let (fused, stored) = (
-            self.solve(&self.fused()?, DType::F64)?,
-            self.solve(&self.stored()?, DType::F64)?,
-        );
+        let fused = self.solve(&self.fused()?, DType::F64)?;
+        let stored = self.solve(&self.stored()?, DType::F64)?;
         fused
             .iter()
             .zip(&stored)

@@ -118,7 +118,8 @@ proptest! {
     #[test]
     fn first_and_second_derivatives_match_finite_differences(seed: u64) {
         let rng = &mut Rng::new(seed);
-        let (x, y) = (random([3, 4], rng), random([4], rng));
+        let x = random([3, 4], rng);
+        let y = random([4], rng);
         let check = GradientCheck::new().tolerance(1e-5);
         for (name, function) in FUNCTIONS {
             check.run(&[&x, &y], |v| function(&v[0], &v[1])).unwrap_or_else(|error| panic!("{name}: {error}"));
@@ -206,7 +207,8 @@ fn a_long_deferred_chain_is_stored_before_it_grows_too_deep() -> Result<()> {
 fn the_tape_keeps_only_what_gradient_rules_read() -> Result<()> {
     let is_kept = |function: fn(&Tensor) -> Result<Tensor>| {
         let x = (Tensor::ones([3], DType::F32)?.tracked()? * 2)?;
-        let (elements, _result) = (to_array(&x)?.downgrade(), function(&x)?);
+        let elements = to_array(&x)?.downgrade();
+        let _result = function(&x)?;
         drop(x);
         Result::<_>::Ok(elements.is_alive())
     };
@@ -230,7 +232,8 @@ fn a_large_relu_keeps_only_flags_and_agrees_with_a_small_one() -> Result<()> {
     let solve = |rows: usize| {
         let x = row.broadcast([rows, 8])?.store()?.tracked()?;
         let y = x.relu()?;
-        let (values, total) = (to_array(&y)?.downgrade(), y.sum(..)?);
+        let values = to_array(&y)?.downgrade();
+        let total = y.sum(..)?;
         let bits = |x: &Tensor| {
             floats(&x.slice(0, rows - 1..).unwrap())
                 .into_iter()
@@ -241,7 +244,8 @@ fn a_large_relu_keeps_only_flags_and_agrees_with_a_small_one() -> Result<()> {
         found.extend(bits(total.backward()?.get(&x).unwrap()));
         Result::<_>::Ok((found, values.is_alive()))
     };
-    let (small, large) = (solve(1)?, solve(1 << 17)?);
+    let small = solve(1)?;
+    let large = solve(1 << 17)?;
     assert_eq!(small.0, large.0);
     assert!(small.1 && !large.1);
     Ok(())
@@ -259,10 +263,8 @@ fn backward_can_be_called_twice() -> Result<()> {
 
 #[test]
 fn grad_reaches_intermediate_tensors_and_gives_zeros_for_unused_ones() -> Result<()> {
-    let (x, unused) = (
-        Tensor::scalar(3.0f32)?.tracked()?,
-        Tensor::scalar(1.0f32)?.tracked()?,
-    );
+    let x = Tensor::scalar(3.0f32)?.tracked()?;
+    let unused = Tensor::scalar(1.0f32)?.tracked()?;
     let square = (&x * &x)?;
     let found = grad(&(&square * &square)?, &[&square, &x, &unused])?;
     assert_eq!(

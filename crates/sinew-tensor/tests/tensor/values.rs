@@ -122,7 +122,8 @@ fn integers_wrap_on_overflow() -> Result<()> {
 
 #[test]
 fn integer_division_floors_and_refuses_zero() -> Result<()> {
-    let (a, b) = (Tensor::new([-7, 7, -7, 7])?, Tensor::new([2, -2, -2, 2])?);
+    let a = Tensor::new([-7, 7, -7, 7])?;
+    let b = Tensor::new([2, -2, -2, 2])?;
     assert_eq!((&a / &b)?.to_vec::<i32>()?, [-4, -4, 3, 3]);
     assert_eq!(a.div_trunc(&b)?.to_vec::<i32>()?, [-3, -3, 3, 3]);
     assert!((&a / 0).is_err() && a.div_trunc(0).is_err());
@@ -198,7 +199,8 @@ fn an_index_out_of_range_is_named_with_its_bound() -> Result<()> {
 
 #[test]
 fn a_failed_write_changes_nothing_and_a_good_one_spares_clones() -> Result<()> {
-    let (mut x, values) = (Tensor::new([1, 2, 3])?, Tensor::new([8, 9])?);
+    let mut x = Tensor::new([1, 2, 3])?;
+    let values = Tensor::new([8, 9])?;
     assert!(
         x.scatter_in_place(0, &Tensor::new([0, 3])?, &values, Combine::Replace)
             .is_err()
@@ -263,11 +265,9 @@ fn dropout_drops_its_share_and_is_the_same_fused_or_not() -> Result<()> {
 #[test]
 fn fusing_plain_rows_changes_no_bits() -> Result<()> {
     let rng = &mut Rng::new(0);
-    let (x, w, b) = (
-        random([700, 23], rng),
-        random([23, 37], rng),
-        random([37], rng),
-    );
+    let x = random([700, 23], rng);
+    let w = random([23, 37], rng);
+    let b = random([37], rng);
     let fused = (x.matmul(&w)? + &b)?.tanh()?.log_softmax(1)?;
     assert!(is_deferred(&fused));
     let row_by_row = (0..700).map(|row| {

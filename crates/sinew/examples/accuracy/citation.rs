@@ -61,7 +61,8 @@ fn read(folder: &Path, name: &str) -> Result<Data> {
             .get(name)
             .ok_or_else(|| Error::custom(format!("no array {name}")).in_file(&path))
     };
-    let (x, y) = (array("x")?, array("y")?);
+    let x = array("x")?;
+    let y = array("y")?;
     let [train, valid, test] =
         ["train_mask", "val_mask", "test_mask"].map(|mask| array(mask)?.select(y, -1));
     Ok(Data {
@@ -154,10 +155,8 @@ fn scores<N: Net>(
     let score = |seed| {
         let rng = &mut Rng::new(seed);
         let mut net = N::new(data.words.num_columns(), data.classes, rng)?;
-        let (mut adam, mut best) = (
-            Optimizer::adam(N::RATE).weight_decay(5e-4),
-            (0.0, net.clone()),
-        );
+        let mut adam = Optimizer::adam(N::RATE).weight_decay(5e-4);
+        let mut best = (0.0, net.clone());
         for _ in 0..EPOCHS {
             epoch(&mut net, &mut adam, rng)?;
             let accuracy = accuracy(&net, valid)?;

@@ -162,13 +162,12 @@ fn score_folds(data: &Data, draw: u64) -> Result<Vec<f64>> {
     let score = |first: usize| {
         let train: Vec<usize> = (first + 2..first + FOLDS).flat_map(fold).collect();
         let even_size = train.len().div_ceil(train.len().div_ceil(128).max(1));
-        let (loader, valid) = (
-            Loader::new(train, even_size)?.shuffle(true),
-            data.batch(&fold(first + 1))?,
-        );
+        let loader = Loader::new(train, even_size)?.shuffle(true);
+        let valid = data.batch(&fold(first + 1))?;
         let rng = &mut Rng::new(first as u64);
         let mut model = Gin::new(data.width, rng)?;
-        let (mut adam, mut best) = (Optimizer::adam(0.01), (f32::INFINITY, model.clone()));
+        let mut adam = Optimizer::adam(0.01);
+        let mut best = (f32::INFINITY, model.clone());
         for _ in 0..EPOCHS {
             for ids in loader.epoch(rng)? {
                 let (batch, labels) = data.batch(&Vec::from_iter(&ids))?;

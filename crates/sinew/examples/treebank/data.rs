@@ -55,10 +55,8 @@ fn read_sentences(path: &Path, mut number: impl FnMut(String) -> usize) -> Resul
     if !data.is_trees() {
         return Err(Error::custom("it holds no bracketed trees").in_file(path));
     }
-    let (labels, words) = (
-        data.nodes().column("label")?.numbers()?,
-        data.nodes().column("word")?,
-    );
+    let labels = data.nodes().column("label")?.numbers()?;
+    let words = data.nodes().column("word")?;
     let spans = (0..data.num_graphs())
         .map(|graph| data.graph_nodes(graph))
         .collect::<Result<Vec<_>>>()?;
@@ -105,8 +103,11 @@ pub struct Batch {
 
 impl Batch {
     pub fn new<'a>(sentences: impl IntoIterator<Item = &'a Sentence>) -> Result<Self> {
-        let (mut trees, mut roots, mut labels) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut leaves, mut words) = (Vec::new(), Vec::new());
+        let mut trees = Vec::new();
+        let mut roots = Vec::new();
+        let mut labels = Vec::new();
+        let mut leaves = Vec::new();
+        let mut words = Vec::new();
         for sentence in sentences {
             let root = labels.len();
             trees.push(&sentence.tree);

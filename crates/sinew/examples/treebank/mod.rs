@@ -46,7 +46,8 @@ fn accuracy(model: &impl Classifier, sentences: &[Sentence]) -> Result<f64> {
 /// The model after the epoch that did best on the dev sentences. `report` gets each epoch and its accuracy there.
 fn train<M: Classifier>(data: &Treebank, seed: u64, report: impl Fn(usize, f64)) -> Result<M> {
     let rng = &mut Rng::new(seed);
-    let (mut model, mut adam) = (M::new(data.vocabulary, rng)?, Optimizer::adam(M::RATE));
+    let mut model = M::new(data.vocabulary, rng)?;
+    let mut adam = Optimizer::adam(M::RATE);
     let loader = Loader::new(0..data.train.len(), BATCH_SIZE)?.shuffle(true);
     let mut best = (0.0, model.clone());
     for epoch in 1..=M::EPOCHS {

@@ -5,7 +5,8 @@
 //! use sinew::interop::petgraph_0_8::{FromPetgraph, to_petgraph};
 //!
 //! let mut roads = DiGraph::new();
-//! let (bern, basel) = (roads.add_node(("Bern", [46.9f32, 7.4])), roads.add_node(("Basel", [47.6, 7.6])));
+//! let bern = roads.add_node(("Bern", [46.9f32, 7.4]));
+//! let basel = roads.add_node(("Basel", [47.6, 7.6]));
 //! roads.add_edge(bern, basel, 95u32);
 //!
 //! let g = FromPetgraph::new(&roads).node_field("place", |town| town.1).edge_field("km", |&km| km).build()?;

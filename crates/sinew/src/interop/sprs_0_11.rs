@@ -65,8 +65,10 @@ fn from_entries<T: Element>(
 
 /// A triplet for each edge, in the order of edge ids. `field` must hold one `T` for each edge.
 pub fn to_coo<T: Element>(graph: &Graph, field: &str) -> Result<TriMat<T>> {
-    let (index, size) = (graph.index(), graph.num_nodes());
-    let (src, dst) = (index.src().to_vec()?, index.dst().to_vec()?);
+    let index = graph.index();
+    let size = graph.num_nodes();
+    let src = index.src().to_vec()?;
+    let dst = index.dst().to_vec()?;
     Ok(TriMat::from_triplets(
         (size, size),
         src,
@@ -80,13 +82,12 @@ pub fn to_coo<T: Element>(graph: &Graph, field: &str) -> Result<TriMat<T>> {
 /// # Errors
 /// If there are parallel edges, which this format cannot hold.
 pub fn to_csr<T: Element>(graph: &Graph, field: &str) -> Result<CsMat<T>> {
-    let (values, order, size) = (
-        values(graph, field)?,
-        graph.index().edges_by_src()?,
-        graph.num_nodes(),
-    );
+    let values = values(graph, field)?;
+    let order = graph.index().edges_by_src()?;
+    let size = graph.num_nodes();
     let (src, dst) = graph.index().edge_ends(&order)?;
-    let (mut offsets, mut previous) = (try_filled(size + 1, 0)?, None);
+    let mut offsets = try_filled(size + 1, 0)?;
+    let mut previous = None;
     for (src, dst) in src.iter().zip(&dst) {
         ensure!(
             previous.replace((src, dst)) != Some((src, dst)),

@@ -15,10 +15,8 @@ const ROUNDING: Tolerance = Tolerance {
 };
 
 fn check_traced(model: impl Fn(&Topology, &Tensor) -> Result<Tensor> + Sync) -> Result<()> {
-    let (g, x) = (
-        topology_parameter("graph", "nodes", "edges"),
-        parameter("x", shape!["nodes", 16]),
-    );
+    let g = topology_parameter("graph", "nodes", "edges");
+    let x = parameter("x", shape!["nodes", 16]);
     let compiled =
         Runtime::new().compile(&Function::new("model", &[&g, &x], &[&model(&g, &x)?])?)?;
     let rng = &mut Rng::new(1);
@@ -52,7 +50,8 @@ fn check_traced(model: impl Fn(&Topology, &Tensor) -> Result<Tensor> + Sync) -> 
 #[test]
 fn a_traced_gcn_gives_the_direct_result_on_other_graphs_from_several_threads() -> Result<()> {
     let rng = &mut Rng::new(0);
-    let (first, second) = (GcnConv::new(16, 32, rng)?, GcnConv::new(32, 4, rng)?);
+    let first = GcnConv::new(16, 32, rng)?;
+    let second = GcnConv::new(32, 4, rng)?;
     check_traced(|g, x| {
         let cx = &mut Context::inference();
         second.forward(g, &first.forward(g, x, cx)?.relu()?, cx)
@@ -69,19 +68,15 @@ fn so_does_graph_attention() -> Result<()> {
 fn a_layer_traced_on_a_bipartite_parameter_takes_blocks() -> Result<()> {
     let rng = &mut Rng::new(0);
     let conv = SageConv::new(4, 2, rng)?;
-    let (g, x) = (
-        bipartite_parameter("block", "inputs", "outputs", "edges"),
-        parameter("x", shape!["inputs", 4]),
-    );
+    let g = bipartite_parameter("block", "inputs", "outputs", "edges");
+    let x = parameter("x", shape!["inputs", 4]);
     let function = Function::new(
         "sage",
         &[&g, &x],
         &[&conv.forward(&g, &x, &mut Context::inference())?],
     )?;
-    let (g, x) = (
-        Topology::bipartite(5, 2, [4, 3, 2], [0, 0, 1])?,
-        Tensor::randn([5, 4], rng)?,
-    );
+    let g = Topology::bipartite(5, 2, [4, 3, 2], [0, 0, 1])?;
+    let x = Tensor::randn([5, 4], rng)?;
     let direct = conv.forward(&g, &x, &mut Context::inference())?;
     assert_close(
         "block",

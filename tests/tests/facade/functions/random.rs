@@ -23,10 +23,8 @@ struct Problem {
 fn problems() -> impl Strategy<Value = Problem> {
     let steps = prop::collection::vec((0..KINDS, 0..100usize, 0..100usize), 1..10);
     // The larger sizes are past the one at which element-wise operations fuse.
-    let (nodes, edges) = (
-        prop_oneof![3 => 1..8usize, 1 => 1100..1110usize],
-        prop_oneof![0..12usize, 1200..1210usize],
-    );
+    let nodes = prop_oneof![3 => 1..8usize, 1 => 1100..1110usize];
+    let edges = prop_oneof![0..12usize, 1200..1210usize];
     (
         steps,
         nodes,
@@ -67,16 +65,16 @@ impl Problem {
     /// Every value is `[nodes, WIDTH]`, and is kept small so that rounding stays within the tolerance.
     fn compute(&self, x: &Tensor, edges: &Tensor, has_gradient: bool) -> Result<Tensor> {
         let rng = &mut Rng::new(self.seed);
-        let (g, mut values) = (Topology::from_edge_index(edges, x)?, vec![x.clone()]);
+        let g = Topology::from_edge_index(edges, x)?;
+        let mut values = vec![x.clone()];
         let end = |row: usize| edges.gather(0, &Tensor::scalar(row as i64 % 2)?);
         let extreme = |combine| if has_gradient { Combine::Add } else { combine };
         let damping = (g.in_degrees(DType::F32)? + 1 + g.out_degrees(DType::F32)?)?.unsqueeze(1)?;
         for &(kind, first, second) in &self.steps {
-            let (a, b) = (
-                &values[values.len() - 1 - first % values.len().min(2)],
-                &values[second % values.len()],
-            );
-            let (from, to) = (end(first)?, end(first + 1)?);
+            let a = &values[values.len() - 1 - first % values.len().min(2)];
+            let b = &values[second % values.len()];
+            let from = end(first)?;
+            let to = end(first + 1)?;
             values.push(match kind {
                 0 => (a + b)? * 0.5,
                 1 => a * b.tanh(),
@@ -120,10 +118,8 @@ impl Problem {
     }
 
     fn check(&self, of_gradient: bool) -> Result<()> {
-        let (x, edges) = (
-            parameter("x", shape!["n", WIDTH]),
-            typed_parameter("edges", DType::I64, shape![2, "e"]),
-        );
+        let x = parameter("x", shape!["n", WIDTH]);
+        let edges = typed_parameter("edges", DType::I64, shape![2, "e"]);
         let recorded = self.compute(&x, &edges, of_gradient)?;
         let function = match of_gradient {
             true => Function::new("random", &[&x, &edges], &[&recorded.sin()?.sum(..)?])?

@@ -19,10 +19,8 @@ fn stored(name: &str) -> PathBuf {
 #[test]
 fn functions_of_the_first_format_still_open() -> Result<()> {
     let from_json = Function::from_json(&std::fs::read_to_string(stored("function-1.json"))?)?;
-    let (g, x) = (
-        Topology::from_edges(3, [0, 1, 2], [2, 2, 0])?,
-        Tensor::new([[1f32, 0.0], [0.0, 1.0], [2.0, 2.0]])?,
-    );
+    let g = Topology::from_edges(3, [0, 1, 2], [2, 2, 0])?;
+    let x = Tensor::new([[1f32, 0.0], [0.0, 1.0], [2.0, 2.0]])?;
     for function in [from_json, sinew::io::load(stored("function-1.sinew"))?] {
         assert_eq!(
             function.find("neighbours").unwrap().type_name(),
@@ -72,7 +70,8 @@ fn a_function_is_saved_to_a_file_alone_or_as_a_field() -> Result<()> {
         version: u32,
         function: Function,
     }
-    let (folder, function) = (tempfile::tempdir()?, sum_times_c()?);
+    let folder = tempfile::tempdir()?;
+    let function = sum_times_c()?;
     let path = folder.path().join("saved.sinew");
     sinew::io::save(&path, &function)?;
     assert_eq!(sinew::io::stored_type(&path)?, "Function");

@@ -21,10 +21,8 @@ fn the_same_sends_and_receives_give_the_same_result_on_a_converted_graph() -> Re
     let mut g = weighted()?;
     let message = Message::mul(Field::src("h"), Field::edge("w"), "m");
     g.send(All, &message)?;
-    let (pet, csr) = (
-        to_petgraph(&g, |_| Ok(()), |edge| edge.scalar::<f32>("w"))?,
-        to_csr::<f32>(&g, "w")?,
-    );
+    let pet = to_petgraph(&g, |_| Ok(()), |edge| edge.scalar::<f32>("w"))?;
+    let csr = to_csr::<f32>(&g, "w")?;
     let converted = [
         weighted()?,
         FromPetgraph::new(&pet).edge_field("w", |&w| w).build()?,

@@ -21,7 +21,8 @@ fn cycle() -> Result<GraphIndex> {
 
 #[test]
 fn an_index_refuses_counts_and_ranges_that_cannot_be() -> Result<()> {
-    let (mut graph, rng) = (cycle()?, &mut Rng::new(0));
+    let mut graph = cycle()?;
+    let rng = &mut Rng::new(0);
     for huge in HUGE {
         assert_refused!(
             Ids::from(0..huge).to_vec(),
@@ -55,12 +56,11 @@ fn an_index_refuses_counts_and_ranges_that_cannot_be() -> Result<()> {
 
 #[test]
 fn samplers_refuse_huge_counts_and_take_huge_limits() -> Result<()> {
-    let (graph, rng) = (cycle()?, &mut Rng::new(0));
+    let graph = cycle()?;
+    let rng = &mut Rng::new(0);
     for huge in HUGE {
-        let (sampler, negatives) = (
-            NeighbourSampler::new([huge, huge]),
-            NegativeSampler::new(&graph),
-        );
+        let sampler = NeighbourSampler::new([huge, huge]);
+        let negatives = NegativeSampler::new(&graph);
         let batches = Loader::new(0..4, huge)?.min_batch_size(huge);
         let links = LinkLoader::new(&graph, sampler.clone(), &graph, batches.clone())?;
         assert_refused!(
@@ -93,13 +93,15 @@ fn samplers_refuse_huge_counts_and_take_huge_limits() -> Result<()> {
 #[test]
 fn frames_and_graphs_refuse_huge_row_counts_and_ranges() -> Result<()> {
     let wide = Tensor::zeros([4, 1 << 16], DType::F32)?;
-    let (row, mut frame) = (wide.slice(0, ..1)?, Frame::from_fields([("h", &wide)])?);
+    let row = wide.slice(0, ..1)?;
+    let mut frame = Frame::from_fields([("h", &wide)])?;
     let mut g = Graph::from_frames(cycle()?, frame.clone(), Frame::with_rows(4))?;
     g.set_node_initializer(
         None,
         Initializer::new(|_, _, ids| panic!("asked for {} rows", ids.len())),
     );
-    let (message, reduce) = (Message::copy_src("h", "m"), Reduce::sum("m", "h"));
+    let message = Message::copy_src("h", "m");
+    let reduce = Reduce::sum("m", "h");
     for huge in HUGE {
         assert_refused!(
             frame.add_rows(huge),
@@ -129,10 +131,8 @@ fn frames_and_graphs_refuse_huge_row_counts_and_ranges() -> Result<()> {
 fn a_function_of_huge_shapes_compiles_and_fails_when_called() -> Result<()> {
     let one = Tensor::ones([1, 1], DType::F32)?;
     for huge in HUGE {
-        let (x, g) = (
-            parameter("x", [huge, huge]),
-            topology_parameter("g", huge, huge),
-        );
+        let x = parameter("x", [huge, huge]);
+        let g = topology_parameter("g", huge, huge);
         let results = [&x.shape_tensor()?, &g.sum(&g.src(&x)?)?];
         let function = Function::from_json(&Function::new("f", &[&g, &x], &results)?.to_json()?)?;
         let small = sinew::Topology::from_edges(1, 0, 0)?;

@@ -55,7 +55,8 @@ fn stored_ids_indexes_tensors_columns_and_frames_open() -> Result<()> {
 
 #[test]
 fn a_stored_graph_keeps_fields_messages_initializers_attributes_and_functions() -> Result<()> {
-    let (mut g, mut registry) = (open::<Graph>("graph", "Graph")?, Registry::new());
+    let mut g = open::<Graph>("graph", "Graph")?;
+    let mut registry = Registry::new();
     assert!(g.index().edges().eq([(0, 1), (1, 2), (0, 2)]));
     assert_eq!(g.node_field("h")?.to_vec::<f32>()?, [1.0, 10.0, 100.0]);
     assert_eq!(g.edge_field("w")?.to_vec::<f32>()?, [2.0, 3.0, 2.0]);
@@ -81,8 +82,8 @@ fn a_stored_graph_keeps_fields_messages_initializers_attributes_and_functions() 
 
 #[test]
 fn a_stored_batch_unbatches_into_the_stored_collection() -> Result<()> {
-    let (batch, graphs): (Batch, Vec<Graph>) =
-        (open("batch", "Batch")?, open("graphs", "list of Graph")?);
+    let batch: Batch = open("batch", "Batch")?;
+    let graphs: Vec<Graph> = open("graphs", "list of Graph")?;
     assert_eq!(
         (batch.node_counts(), batch.edge_counts()?),
         (vec![2, 0, 1], vec![1, 0, 0])
@@ -105,7 +106,8 @@ fn everything_survives_as_a_field_of_a_users_struct_in_any_format() -> Result<()
         batch: load(stored("batch"))?,
         empty: Default::default(),
     };
-    let (file, json) = (bytes(&study)?, serde_json::to_string(&study).unwrap());
+    let file = bytes(&study)?;
+    let json = serde_json::to_string(&study).unwrap();
     assert_eq!(bytes(&load_from::<Study>(&file[..])?)?, file);
     assert_eq!(bytes(&serde_json::from_str::<Study>(&json).unwrap())?, file);
     Ok(())
@@ -113,7 +115,8 @@ fn everything_survives_as_a_field_of_a_users_struct_in_any_format() -> Result<()
 
 #[test]
 fn saving_a_nameless_closure_says_what_to_do_and_leaves_the_old_file_whole() -> Result<()> {
-    let (folder, mut graphs) = (tempfile::tempdir()?, [Graph::new(), Graph::new()]);
+    let folder = tempfile::tempdir()?;
+    let mut graphs = [Graph::new(), Graph::new()];
     let path = folder.path().join("graph.sinew");
     save(&path, &Graph::from_edges(2, 0, 1)?)?;
     graphs[0].register_message(Message::new(|edges| Ok([("m", edges.src("h")?)])));
@@ -162,10 +165,8 @@ impl Serialize for Forged<'_> {
 
 fn body(kind: &str, type_name: &'static str) -> Result<Vec<u8>> {
     const CHECKSUM: usize = 4;
-    let (file, header) = (
-        std::fs::read(stored(kind))?,
-        bytes(&Forged(type_name, &[]))?.len() - CHECKSUM,
-    );
+    let file = std::fs::read(stored(kind))?;
+    let header = bytes(&Forged(type_name, &[]))?.len() - CHECKSUM;
     Ok(file[header..file.len() - CHECKSUM].to_vec())
 }
 
@@ -194,7 +195,8 @@ fn a_valid_checksum_does_not_pass_ids_out_of_range_or_absurd_lengths() -> Result
 
 #[test]
 fn a_forged_body_is_refused_or_gives_a_graph_that_works() -> Result<()> {
-    let (huge, mut loaded) = ([0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f], 0);
+    let huge = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f];
+    let mut loaded = 0;
     for (kind, type_name) in [("graph", "Graph"), ("batch", "Batch")] {
         let body = body(kind, type_name)?;
         for position in 0..body.len() {

@@ -25,10 +25,8 @@ impl Shared {
         let mut part = Graph::from_index(generate::power_law(2000, 40_000, rng)?)?;
         part.set_node_field("h", Tensor::randn([2000, 4], rng)?)?;
 
-        let (g, x) = (
-            topology_parameter("g", "n", "e"),
-            parameter("x", shape!["n", 4]),
-        );
+        let g = topology_parameter("g", "n", "e");
+        let x = parameter("x", shape!["n", 4]);
         let looped = g.with_self_loops(SelfLoops::Replace)?;
         let sums = looped.sum(&looped.src(&x.matmul(&Tensor::randn([4, 4], rng)?)?)?)?;
         let scaled = (sums / looped.out_degrees(DType::F32)?.unsqueeze(1))?;
@@ -40,11 +38,13 @@ impl Shared {
     }
 
     fn run(&self, job: usize) -> Result<Vec<f32>> {
-        let (index, h) = (self.batch.index(), self.batch.node_field("h")?);
+        let index = self.batch.index();
+        let h = self.batch.node_field("h")?;
         let result = match job % KINDS {
             0 => self.compiled.call(&[&self.batch.topology(), &h])?.remove(0),
             1 => {
-                let (mut g, h) = (Graph::clone(&self.batch), h.tracked()?);
+                let mut g = Graph::clone(&self.batch);
+                let h = h.tracked()?;
                 g.set_node_field("h", &h)?;
                 g.update_all(Message::copy_src("h", "m"), Reduce::mean("m", "h"))?;
                 g.push(0..50, Message::copy_src("h", "m"), Reduce::max("m", "h"))?;
@@ -74,7 +74,8 @@ impl Shared {
 }
 
 fn on_own_threads(run: impl Fn(usize) -> Result<Vec<f32>> + Sync) -> Result<Vec<Vec<f32>>> {
-    let (start, run) = (&Barrier::new(JOBS), &run);
+    let start = &Barrier::new(JOBS);
+    let run = &run;
     std::thread::scope(|scope| {
         let jobs = (0..JOBS).map(|job| scope.spawn(move || (start.wait(), run(job)).1));
         Vec::from_iter(jobs)

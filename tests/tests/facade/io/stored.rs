@@ -137,7 +137,9 @@ fn stored_initializers_and_message_functions_open() -> Result<()> {
     let ones = Initializer::new(|shape, dtype, _| Tensor::ones(shape, dtype)).named("ones");
     holds(&[Initializer::zeros(), Initializer::constant(-2.5f64), ones])?;
 
-    let (src, dst, edge) = (|| Field::src("h"), || Field::dst("g"), || Field::edge("w"));
+    let src = || Field::src("h");
+    let dst = || Field::dst("g");
+    let edge = || Field::edge("w");
     let messages = [
         Message::copy_src("h", "m").and(Message::copy_edge("w", "n")),
         Message::add(src(), dst(), "m").and(Message::sub(dst(), edge(), "n")),
@@ -196,7 +198,8 @@ fn stored_optimizers_go_on_as_if_they_had_not_stopped() -> Result<()> {
     ];
     // The gradient is `x`, whatever the weights are.
     let step = |optimizer: &mut Optimizer, x: [f32; 2]| {
-        let (mut layer, x) = (Linear::new(2, 1, &mut Rng::new(0))?, Tensor::new([x])?);
+        let mut layer = Linear::new(2, 1, &mut Rng::new(0))?;
+        let x = Tensor::new([x])?;
         optimizer.minimize(&mut layer, &mut Rng::new(0), |layer, cx| {
             layer.forward(&x, cx)
         })?;

@@ -31,10 +31,8 @@ impl Molecules {
 
     /// The forces of springs between all atoms, stiffer with each end of element 1.
     fn spring_forces(&self) -> Result<Tensor> {
-        let (g, stiffness) = (
-            &self.g,
-            (0.5 + self.elements.convert(DType::F32)?)?.unsqueeze(1)?,
-        );
+        let g = &self.g;
+        let stiffness = (0.5 + self.elements.convert(DType::F32)?)?.unsqueeze(1)?;
         g.sum(
             &((g.src(&self.positions)? - g.dst(&self.positions))?
                 * (g.src(&stiffness)? + g.dst(&stiffness)))?,
@@ -116,7 +114,8 @@ impl Egnn {
 #[test]
 fn a_network_trained_on_forces_predicts_new_ones_and_turns_with_the_molecule() -> Result<()> {
     let rng = &mut Rng::new(0);
-    let (train, test) = (Molecules::random(16, rng)?, Molecules::random(8, rng)?);
+    let train = Molecules::random(16, rng)?;
+    let test = Molecules::random(8, rng)?;
     let layers = [Layer::new(rng)?, Layer::new(rng)?];
     let mut net = Egnn {
         elements: Embedding::new(2, WIDTH, rng)?,

@@ -47,14 +47,13 @@ impl Gcnii {
 #[test]
 fn sixteen_layers_of_gcnii_split_the_club_from_its_two_leaders() -> Result<()> {
     let (club, sides) = karate_club();
-    let (g, x, sides) = (
-        Topology::from(club),
-        Tensor::eye(34, DType::F32)?,
-        Tensor::from_ids(sides)?,
-    );
+    let g = Topology::from(club);
+    let x = Tensor::eye(34, DType::F32)?;
+    let sides = Tensor::from_ids(sides)?;
     let members = Tensor::arange(34)?;
     let is_leader = members.eq(0)?.logical_or(members.eq(33))?;
-    let (known, hidden) = (is_leader.select(&sides, -1)?, is_leader.select(-1, &sides)?);
+    let known = is_leader.select(&sides, -1)?;
+    let hidden = is_leader.select(-1, &sides)?;
 
     let rng = &mut Rng::new(0);
     let mut net = Gcnii::new(34, 16, rng)?;

@@ -22,13 +22,15 @@ fn spread(g: &mut Graph) -> Result<()> {
 
 #[test]
 fn labels_reach_nodes_that_join_between_rounds() -> Result<()> {
-    let (mut g, mut labels) = (Graph::from_edges(2, [0, 1], [1, 0])?, vec![0, 1]);
+    let mut g = Graph::from_edges(2, [0, 1], [1, 0])?;
+    let mut labels = vec![0, 1];
     let known = Tensor::new(&labels)?.one_hot(2, DType::F64)?;
     g.set_node_field("label", &known)?;
     g.set_node_field("belief", &known)?;
 
     // The same rounds on plain lists, for the belief in class 1.
-    let (mut neighbours, mut expected) = (vec![vec![1], vec![0]], vec![0.0, 1.0]);
+    let mut neighbours = vec![vec![1], vec![0]];
+    let mut expected = vec![0.0, 1.0];
     let rng = &mut Rng::new(0);
     for round in 0..40 {
         let friends = [rng.below(labels.len()), rng.below(labels.len())];

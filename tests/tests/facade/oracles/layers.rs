@@ -165,7 +165,8 @@ fn tracking(
 }
 
 fn convolution(a: &mut Attrs) -> Result<Convolution> {
-    let (case, rng) = (a.case, &mut Rng::new(0));
+    let case = a.case;
+    let rng = &mut Rng::new(0);
     macro_rules! finish {
         ($layer:expr, |$conv:ident, $g:ident, $x:ident, $edges:ident, $cx:ident| $forward:expr) => {{
             let mut $conv = $layer;
@@ -190,7 +191,8 @@ fn convolution(a: &mut Attrs) -> Result<Convolution> {
     }
     macro_rules! attention {
         ($type:ident) => {{
-            let (layer, edge_dim) = ($type::new(a.get("in_channels"), a.get("out_channels"), a.get("heads"), rng)?, a.optional("edge_dim"));
+            let layer = $type::new(a.get("in_channels"), a.get("out_channels"), a.get("heads"), rng)?;
+            let edge_dim = a.optional("edge_dim");
             configured!(layer, edge_dim.is_some() => with_edge_features(edge_dim.unwrap(), rng),)
         }};
     }
@@ -208,10 +210,8 @@ fn convolution(a: &mut Attrs) -> Result<Convolution> {
     }
     macro_rules! gin {
         ($type:ident) => {{
-            let (layer, eps) = (
-                $type::new(Mlp::new(&a.get::<Vec<_>>("mlp"), rng)?)?,
-                a.optional("eps").unwrap_or(0.0),
-            );
+            let layer = $type::new(Mlp::new(&a.get::<Vec<_>>("mlp"), rng)?)?;
+            let eps = a.optional("eps").unwrap_or(0.0);
             if a.is("train_eps", true) {
                 layer.with_learned_epsilon(eps)?
             } else {
@@ -279,11 +279,9 @@ fn convolution(a: &mut Attrs) -> Result<Convolution> {
             )
         }
         "RGCNConv" => {
-            let (inputs, outputs, relations) = (
-                a.get("in_channels"),
-                a.get("out_channels"),
-                a.get("num_relations"),
-            );
+            let inputs = a.get("in_channels");
+            let outputs = a.get("out_channels");
+            let relations = a.get("num_relations");
             let layer = match a.optional("num_bases") {
                 Some(bases) => RgcnConv::with_bases(inputs, outputs, relations, bases, rng)?,
                 None => RgcnConv::new(inputs, outputs, relations, rng)?,
@@ -339,7 +337,8 @@ fn run_pool(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
 }
 
 fn run_norm(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
-    let (case, x) = (a.case, &given["x"]);
+    let case = a.case;
+    let x = &given["x"];
     let cx = if a.is("training", true) {
         Context::training(&mut Rng::new(0))
     } else {
@@ -376,19 +375,18 @@ fn run_optimizer(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
         "SGD" if a.is("nesterov", true) => Optimizer::sgd(a.get("lr")).nesterov(a.get("momentum")),
         "SGD" => Optimizer::sgd(a.get("lr")).momentum(a.get("momentum")),
         op => {
-            let ([first, second], new) = (
-                a.get("betas"),
-                if op == "Adam" {
-                    Optimizer::adam
-                } else {
-                    Optimizer::adamw
-                },
-            );
+            let [first, second] = a.get("betas");
+            let new = if op == "Adam" {
+                Optimizer::adam
+            } else {
+                Optimizer::adamw
+            };
             new(a.get("lr")).betas(first, second).epsilon(a.get("eps"))
         }
     }
     .weight_decay(a.get("weight_decay"));
-    let (mut parameter, mut values) = (Parameter::new(given["param"].clone())?, Vec::new());
+    let mut parameter = Parameter::new(given["param"].clone())?;
+    let mut values = Vec::new();
     for gradient in given["step_grads"].split(0, given["step_grads"].size(0)?)? {
         let mut gradients = Gradients::default();
         gradients.insert(&parameter, gradient.squeeze(0)?)?;
@@ -399,10 +397,8 @@ fn run_optimizer(a: &mut Attrs, given: &Given) -> Result<Vec<Tensor>> {
 }
 
 fn run_force_matching(a: &mut Attrs, t: &Given) -> Result<Vec<Tensor>> {
-    let (g, pos) = (
-        Topology::from_edge_index(&t["edge_index"], &t["h"])?,
-        &t["pos"],
-    );
+    let g = Topology::from_edge_index(&t["edge_index"], &t["h"])?;
+    let pos = &t["pos"];
     let square = |x: Tensor| &x * &x;
     let dist = (square((g.src(pos)? - g.dst(pos))?)?.sum_keepdim(1)? + a.get::<f64>("softening"))?
         .sqrt()?;
@@ -460,10 +456,8 @@ fn check_compiled(case: &Case) -> Result<()> {
             .chain(edges.iter().map(|edges| edges as _))
             .collect()
     }
-    let (g, x) = (
-        topology_parameter("g", "nodes", "edges"),
-        symbolic("x", "nodes"),
-    );
+    let g = topology_parameter("g", "nodes", "edges");
+    let x = symbolic("x", "nodes");
     let edges = edge_input(case).map(|name| symbolic(name, "edges"));
     let out = (Attrs::read(case, convolution)?.forward)(
         &g,
@@ -477,10 +471,8 @@ fn check_compiled(case: &Case) -> Result<()> {
         &[&out],
     )?)?;
 
-    let (x, edges) = (
-        case.tensor("x"),
-        edge_input(case).map(|name| case.tensor(name)),
-    );
+    let x = case.tensor("x");
+    let edges = edge_input(case).map(|name| case.tensor(name));
     let g = Topology::from_edge_index(&case.tensor("edge_index"), &x)?;
     case.check("out", &compiled.call(&arguments(&g, &x, &edges))?[0]);
     Ok(())

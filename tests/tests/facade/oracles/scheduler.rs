@@ -36,7 +36,8 @@ fn message(calls: &Value, style: Style) -> Message {
                     inputs,
                     output,
                 }: Call| {
-        let (p, q) = (inputs[0].clone(), inputs[inputs.len() - 1].clone());
+        let p = inputs[0].clone();
+        let q = inputs[inputs.len() - 1].clone();
         match (style, &*function) {
             (Style::Builtins, "copy_src") => Message::copy_src(&p, &output),
             (Style::Builtins, "copy_edge") => Message::copy_edge(&p, &output),
@@ -156,8 +157,10 @@ fn take_step(g: &mut Graph, case: &Case, step: &Value, style: Style) -> Result<(
     let data: Vec<_> = names
         .map(|(field, name)| (field, case.tensor(name.as_str().unwrap())))
         .collect();
-    let (field, on_nodes) = (step["field"].as_str(), step["target"] == "node");
-    let (send, receive) = (|| message(&step["message"], style), || reduce(step, style));
+    let field = step["field"].as_str();
+    let on_nodes = step["target"] == "node";
+    let send = || message(&step["message"], style);
+    let receive = || reduce(step, style);
     match step["step"].as_str().unwrap() {
         "add_nodes" if data.is_empty() => _ = g.add_nodes(parse(&step["count"]))?,
         "add_nodes" => _ = g.add_nodes_with(data)?,

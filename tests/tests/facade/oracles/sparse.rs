@@ -9,7 +9,8 @@ fn binary(op: &str, a: &Tensor, b: &Tensor) -> Result<Tensor> {
     // After the row, axes align at the end.
     let lift =
         |x: &Tensor| (x.rank()..a.rank().max(b.rank())).try_fold(x.clone(), |x, _| x.unsqueeze(1));
-    let (a, b) = (lift(a)?, lift(b)?);
+    let a = lift(a)?;
+    let b = lift(b)?;
     match op {
         "add" => a + b,
         "sub" => a - b,
@@ -64,10 +65,8 @@ fn compute(case: &Case, given: &HashMap<&str, Tensor>) -> Result<Tensor> {
             ref other => panic!("unknown message {other:?}"),
         },
         "gsddmm" => {
-            let (a, b) = (
-                per_edge(case.text("lhs_target"), "lhs")?,
-                per_edge(case.text("rhs_target"), "rhs")?,
-            );
+            let a = per_edge(case.text("lhs_target"), "lhs")?;
+            let b = per_edge(case.text("rhs_target"), "rhs")?;
             binary(case.text("binary"), &a, &b)
         }
         "edge_softmax" => match case.text("norm_by") {

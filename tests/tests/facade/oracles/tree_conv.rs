@@ -27,8 +27,11 @@ fn the_padded_form_gives_paddles_outputs_and_gradients() {
 /// The case's trees side by side, and the row among the padded ones of each of their nodes.
 fn without_padding(case: &Case) -> Result<(Topology, Tensor)> {
     let integers = |name| case.tensor(name).convert(DType::I64)?.to_vec::<i64>();
-    let (ids, size) = (integers("edges")?, case.tensor("nodes").size(1)?);
-    let (mut parents, mut children, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+    let ids = integers("edges")?;
+    let size = case.tensor("nodes").size(1)?;
+    let mut parents = Vec::new();
+    let mut children = Vec::new();
+    let mut rows = Vec::new();
     for (tree, nodes) in integers("num_nodes")?.into_iter().enumerate() {
         for [parent, child] in &ids.as_chunks().0[tree * (size - 1)..][..nodes as usize - 1] {
             parents.push(rows.len() + *parent as usize - 1);
@@ -78,7 +81,8 @@ fn a_batch_of_trees_of_different_sizes_gives_them_too() {
 #[test]
 fn a_function_recorded_without_trees_and_stored_gives_them_too() -> Result<()> {
     for case in cases("tree_conv") {
-        let (filter, (trees, rows)) = (case.tensor("filter"), without_padding(&case)?);
+        let filter = case.tensor("filter");
+        let (trees, rows) = without_padding(&case)?;
         let g = topology_parameter("trees", "nodes", "edges");
         let x = typed_parameter("x", filter.dtype(), shape!["nodes", filter.size(0)?]);
         let function = Function::new(

@@ -12,11 +12,9 @@ const ALL: usize = NeighbourSampler::ALL;
 
 /// Checks a block against its parent, and returns the parent's ids of each destination's edges, ascending.
 fn checked_rows(graph: &GraphIndex, block: &Block) -> Vec<Vec<usize>> {
-    let (src_ids, dst_ids, all) = (
-        Vec::from_iter(block.src_ids()),
-        Vec::from_iter(block.dst_ids()),
-        pairs(graph),
-    );
+    let src_ids = Vec::from_iter(block.src_ids());
+    let dst_ids = Vec::from_iter(block.dst_ids());
+    let all = pairs(graph);
     assert_eq!(
         (block.index().num_src(), block.index().num_dst()),
         (src_ids.len(), dst_ids.len())
@@ -24,7 +22,8 @@ fn checked_rows(graph: &GraphIndex, block: &Block) -> Vec<Vec<usize>> {
     assert!(src_ids.starts_with(&dst_ids) && block.index().dst().iter().is_sorted());
     let (remembered, remembered_ids) = parent(block.index()).unwrap();
     assert!(same_index(remembered, graph) && Ids::from(remembered_ids) == *block.src_ids());
-    let (mut rows, mut others) = (vec![Vec::new(); dst_ids.len()], Vec::new());
+    let mut rows = vec![Vec::new(); dst_ids.len()];
+    let mut others = Vec::new();
     for ((src, dst), edge) in block.index().edges().zip(block.edge_ids()) {
         assert_eq!((src_ids[src], dst_ids[dst]), all[edge]);
         assert_eq!(src == dst, all[edge].0 == all[edge].1);
@@ -107,7 +106,8 @@ proptest! {
 
     #[test]
     fn full_blocks_cover_the_graph_within_their_size(graph in graphs(), size in 1..20usize) {
-        let (mut nodes, mut edges) = (Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut edges = Vec::new();
         for block in graph.full_blocks(size)? {
             let block = block?;
             let rows = checked_rows(&graph, &block);
@@ -160,7 +160,8 @@ fn weighted_edges_are_drawn_in_proportion_without_replacement() {
     let shares = frequencies(2, Some(chances.map(|chance| chance as f32)));
     assert_eq!(shares.len(), 3);
     for (subset, share) in shares {
-        let (a, b): (f64, f64) = (chances[subset[0]], chances[subset[1]]);
+        let a: f64 = chances[subset[0]];
+        let b: f64 = chances[subset[1]];
         assert!(
             (share - a * b / (1.0 - a) - a * b / (1.0 - b)).abs() < 0.016,
             "{subset:?}: {share}"
@@ -215,7 +216,8 @@ fn the_same_seed_gives_the_same_blocks_at_any_thread_count() {
                 let sample = NeighbourSampler::new([10, 10])
                     .sample(&graph, 0..3000, &mut Rng::new(seed))
                     .unwrap();
-                let (first, all) = (&sample.blocks()[0], pairs(&graph));
+                let first = &sample.blocks()[0];
+                let all = pairs(&graph);
                 let old_sources = first
                     .index()
                     .src()
@@ -245,10 +247,8 @@ fn rows_of_any_length_are_sampled_evenly() {
             .iter()
             .for_each(|edge| times[edge % degree] += 1.0);
         let chance = fanout as f64 / degree as f64;
-        let (mean, deviation) = (
-            STARS as f64 * chance,
-            (STARS as f64 * chance * (1.0 - chance)).sqrt(),
-        );
+        let mean = STARS as f64 * chance;
+        let deviation = (STARS as f64 * chance * (1.0 - chance)).sqrt();
         assert!(
             times
                 .iter()
@@ -260,16 +260,16 @@ fn rows_of_any_length_are_sampled_evenly() {
 
 #[test]
 fn repeats_and_hidden_links_hold_across_pieces_of_work() {
-    let (graph, mut rng) = (power_law(700, 3000, &mut Rng::new(0)).unwrap(), Rng::new(0));
-    let (sampler, seeds) = (
-        NeighbourSampler::new([2, 3]),
-        Vec::from_iter((0..600).chain([5])),
-    );
+    let graph = power_law(700, 3000, &mut Rng::new(0)).unwrap();
+    let mut rng = Rng::new(0);
+    let sampler = NeighbourSampler::new([2, 3]);
+    let seeds = Vec::from_iter((0..600).chain([5]));
     for block in sampler.sample(&graph, seeds, &mut rng).unwrap().blocks() {
         let rows = checked_rows(&graph, block);
         assert_eq!(rows[5], rows[600]);
     }
-    let ((src, dst), all) = (graph.edge_ends(0..500).unwrap(), pairs(&graph));
+    let (src, dst) = graph.edge_ends(0..500).unwrap();
+    let all = pairs(&graph);
     let around = sampler.sample_links(&graph, src, dst, &mut rng).unwrap();
     let hidden = edges_where(&graph, |a, b| {
         all[..500].contains(&(a, b)) || all[..500].contains(&(b, a))
@@ -281,11 +281,9 @@ fn repeats_and_hidden_links_hold_across_pieces_of_work() {
 
 #[test]
 fn a_refused_call_names_the_cause_and_draws_nothing() {
-    let (graph, sampler, mut rng) = (
-        from_pairs(2, &[(0, 1)]),
-        NeighbourSampler::new([1]),
-        Rng::new(0),
-    );
+    let graph = from_pairs(2, &[(0, 1)]);
+    let sampler = NeighbourSampler::new([1]);
+    let mut rng = Rng::new(0);
     let refusal = |result: Result<Sample>| result.unwrap_err().to_string();
     assert_eq!(
         refusal(sampler.sample(&graph, 0..usize::MAX, &mut rng)),

@@ -53,9 +53,8 @@ pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) 
     } else {
         "undirected"
     };
-    let ([src, dst], id) = (data.ends(), |node: usize| {
-        escape(&data.node_ids().cell(node))
-    });
+    let [src, dst] = data.ends();
+    let id = |node: usize| escape(&data.node_ids().cell(node));
     for graph in 0..data.num_graphs() {
         write!(
             out,
@@ -109,7 +108,9 @@ fn declare<'a>(
             column,
             numbers,
         };
-        let (id, name, kind) = (&key.id, escape(column.name())?, key.kind());
+        let id = &key.id;
+        let name = escape(column.name())?;
+        let kind = key.kind();
         writeln!(
             out,
             r#"  <key id="{id}" for="{level}" attr.name="{name}" attr.type="{kind}"/>"#

@@ -96,7 +96,9 @@ impl Arrays {
 pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) -> Result<()> {
     // PyG lists an undirected edge in both directions.
     let [src, dst] = data.ends();
-    let (mut rows, mut from, mut to) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut from = Vec::new();
+    let mut to = Vec::new();
     for (edge, (&src, &dst)) in (0..).zip(src.iter().zip(dst)) {
         for (src, dst) in
             [(src, dst), (dst, src)]

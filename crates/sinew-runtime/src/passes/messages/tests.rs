@@ -33,7 +33,8 @@ fn fused(model: Model) -> Result<Vec<&'static str>> {
         (&[0i64, 1, 1, -2, 2, 0][..], &[1i64, 2, 2, 0, -3, 3][..]),
         (&[], &[]),
     ] {
-        let (src, dst) = (Tensor::new(src)?, Tensor::new(dst)?);
+        let src = Tensor::new(src)?;
+        let dst = Tensor::new(dst)?;
         assert_close(
             &compiled.call(&[&x, &src, &dst])?[0],
             &model(&x, &src, &dst)?,
@@ -180,7 +181,8 @@ fn what_is_not_message_passing_is_left_alone() -> Result<()> {
 
 #[test]
 fn an_option_turns_the_pass_off_and_a_bad_id_names_a_node_either_way() -> Result<()> {
-    let (x, ids) = (Tensor::zeros([2, 3], DType::F32)?, Tensor::new([2i64])?);
+    let x = Tensor::zeros([2, 3], DType::F32)?;
+    let ids = Tensor::new([2i64])?;
     for is_on in [true, false] {
         let runtime = Runtime::new().with_option("fuse_messages", &is_on.to_string())?;
         let compiled = runtime.compile(&traced(neighbour_sum)?)?;

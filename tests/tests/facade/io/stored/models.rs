@@ -13,18 +13,20 @@ fn customers() -> Result<GraphData> {
         let folder = tempfile::tempdir()?;
         let [graph, bags] = ["g.json", "f.csv"].map(|name| folder.path().join(name));
         let node = |id: usize| {
-            let (plan, churned) = (["free", "paid"][id % 2], ["no", "yes"][id / 20]);
-            let (age, spend, pos) = (20 + id, id as f64 * 2.5, [id % 3, id % 5]);
+            let plan = ["free", "paid"][id % 2];
+            let churned = ["no", "yes"][id / 20];
+            let age = 20 + id;
+            let spend = id as f64 * 2.5;
+            let pos = [id % 3, id % 5];
             serde_json::json!({"id": id, "age": age, "plan": plan, "churned": churned, "spend": spend, "pos": pos})
         };
         let link = |at: usize| {
-            let (source, target) = (at % 40, (at + 1 + at / 40 * 6) % 40);
+            let source = at % 40;
+            let target = (at + 1 + at / 40 * 6) % 40;
             serde_json::json!({"source": source, "target": target, "minutes": 1 + at % 3})
         };
-        let (nodes, links) = (
-            Vec::from_iter((0..40).map(node)),
-            Vec::from_iter((0..80).map(link)),
-        );
+        let nodes = Vec::from_iter((0..40).map(node));
+        let links = Vec::from_iter((0..80).map(link));
         fs::write(
             &graph,
             serde_json::json!({"nodes": nodes, "links": links}).to_string(),
@@ -134,7 +136,8 @@ fn check(
 #[test]
 fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Result<()> {
     use Architecture::*;
-    let (customers, molecules) = (customers()?, molecules()?);
+    let customers = customers()?;
+    let molecules = molecules()?;
     let features = || Roles::new().numeric("age,pos,sparse").categorical("plan");
     let elements = |label| Roles::new().label(label).categorical("element");
     let mut seen = vec![
@@ -155,10 +158,8 @@ fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Re
         check("trees", &sentences()?, Roles::new(), small())?,
     ];
     for architecture in [Gcn, Sage, Gat, Gin, Appnp] {
-        let (name, options) = (
-            format!("nodes-{architecture}"),
-            small().architecture(architecture),
-        );
+        let name = format!("nodes-{architecture}");
+        let options = small().architecture(architecture);
         seen.push(check(
             &name,
             &customers,
@@ -175,7 +176,8 @@ fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Re
 
 #[test]
 fn a_stored_training_goes_on_from_its_last_epoch() -> Result<()> {
-    let (customers, folder) = (customers()?, tempfile::tempdir()?);
+    let customers = customers()?;
+    let folder = tempfile::tempdir()?;
     let roles = Roles::new().label("churned").numeric("age");
     let options = |path: &Path| small().baselines(true).checkpoint(path);
     let stop = |path: &Path| train(&customers, &roles, &options(path), |_| Continue(())).map(drop);

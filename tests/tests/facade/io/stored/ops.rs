@@ -19,7 +19,8 @@ const FAMILIES: [(&str, Family); 3] = [
 
 fn elements(_: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
     use Tensor as T;
-    let (y, big) = ((x - 2)?, x.gt(2)?);
+    let y = (x - 2)?;
+    let big = x.gt(2)?;
     let signed = [
         T::abs,
         T::sign,
@@ -72,7 +73,9 @@ fn elements(_: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
 }
 
 fn shapes(_: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
-    let (at, sizes, row) = (Tensor::new([2i64, 0, 2])?, x.shape_tensor()?, x.sum(0)?);
+    let at = Tensor::new([2i64, 0, 2])?;
+    let sizes = x.shape_tensor()?;
+    let row = x.sum(0)?;
     let slope = |y: Result<Tensor>| Ok(grad(&y?.sin()?.sum(..)?, &[x])?.remove(0));
     let scatter = |combine| x.scatter(0, &at, &x.sin()?, combine);
     let one = Tensor::scalar(1i64)?;
@@ -144,10 +147,8 @@ fn messages(g: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
 }
 
 fn record(name: &str, family: Family) -> Result<Function> {
-    let (g, x) = (
-        topology_parameter("g", "n", "e"),
-        parameter("x", shape!["n", 2]).tracked()?,
-    );
+    let g = topology_parameter("g", "n", "e");
+    let x = parameter("x", shape!["n", 2]).tracked()?;
     Function::new(name, &[&g, &x], &Vec::from_iter(&family(&g, &x)?))
 }
 
