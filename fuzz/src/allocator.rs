@@ -3,7 +3,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-const MOST_BYTES: usize = 8 << 20;
+const MAX_BYTES: usize = 8 << 20;
 /// libFuzzer's own tables are allocated by C++, so they do not pass through here.
 #[global_allocator]
 static ALLOCATOR: Capped = Capped;
@@ -14,7 +14,7 @@ struct Capped;
 unsafe impl GlobalAlloc for Capped {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.
-        if layout.size() > MOST_BYTES {
+        if layout.size() > MAX_BYTES {
             std::ptr::null_mut()
         } else {
             unsafe { System.alloc(layout) }

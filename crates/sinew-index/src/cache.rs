@@ -8,7 +8,7 @@ use sinew_storage::Result;
 use crate::GraphIndex;
 
 /// A loop that makes new edge weights at every step must not fill the memory with what was derived from them.
-const MOST_PER_NAME: usize = 8;
+const MAX_PER_NAME: usize = 8;
 
 type Key = (&'static str, u64);
 type Value = Arc<dyn Any + Send + Sync>;
@@ -35,7 +35,7 @@ impl Cache {
             .rev()
             .filter(|&at| entries[at].0.0 == key.0);
         let evicted = namesakes
-            .nth(MOST_PER_NAME)
+            .nth(MAX_PER_NAME)
             .map(|position| entries.remove(position));
         drop((entries, evicted));
         Some(value)

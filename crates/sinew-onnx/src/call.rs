@@ -6,7 +6,7 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 
-use crate::MOST_AXES;
+use crate::MAX_AXES;
 use crate::ops::Rule;
 use crate::proto::{Attribute, Kind, Node};
 use crate::scope::{Scope, Values, look_up};
@@ -220,9 +220,9 @@ pub(crate) fn position(axis: i64, rank: usize) -> Result<usize> {
 /// Each of `axes` counted from the start, in their order.
 pub(crate) fn positions(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     ensure!(
-        rank <= MOST_AXES,
+        rank <= MAX_AXES,
         Limit,
-        "a tensor has at most {MOST_AXES} axes, not {rank}"
+        "a tensor has at most {MAX_AXES} axes, not {rank}"
     );
     let mut found = Vec::new();
     for &axis in axes {

@@ -13,12 +13,12 @@ use sinew_storage::internal::{bail, ensure, try_with_capacity};
 use crate::proto::{Graph, Model};
 
 /// Protocol buffers end here, which is why large models keep their weights in other files.
-const MOST_BYTES: u64 = 1 << 31;
+const MAX_BYTES: u64 = 1 << 31;
 const GRAPH_FIELD: (u32, WireType) = (7, WireType::LengthDelimited);
 
 fn check_size(size: u64) -> Result<()> {
     ensure!(
-        size <= MOST_BYTES,
+        size <= MAX_BYTES,
         Limit,
         "an ONNX file is at most 2 GiB; larger weights go in external files"
     );
@@ -30,7 +30,7 @@ pub(crate) fn file(path: &Path) -> Result<Model> {
     let size = file.metadata()?.len();
     check_size(size)?;
     let mut contents = try_with_capacity(size as usize)?;
-    file.take(MOST_BYTES + 1).read_to_end(&mut contents)?;
+    file.take(MAX_BYTES + 1).read_to_end(&mut contents)?;
     bytes(contents)
 }
 

@@ -24,4 +24,4 @@ pub use ops::supported_ops;
 pub use port::Port;
 
 /// No model comes near this rank, and the cost of every operation grows with it.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;

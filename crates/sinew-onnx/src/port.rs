@@ -7,7 +7,7 @@ use sinew_storage::internal::{bail, ensure, fresh_dim};
 use sinew_storage::{DType, Dim, Result, Shape};
 use sinew_tensor::Tensor;
 
-use crate::MOST_AXES;
+use crate::MAX_AXES;
 use crate::proto::{Dimension, ValueInfo};
 use crate::weights::element_type;
 
@@ -75,9 +75,9 @@ impl Port {
             )
         };
         ensure!(
-            shape.rank() <= MOST_AXES,
+            shape.rank() <= MAX_AXES,
             Limit,
-            "the input {name:?} has more than {MOST_AXES} axes"
+            "the input {name:?} has more than {MAX_AXES} axes"
         );
         Ok(typed_parameter(name, dtype, shape))
     }

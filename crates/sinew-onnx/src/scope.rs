@@ -12,10 +12,10 @@ use sinew_tensor::Tensor;
 
 use crate::call::Call;
 use crate::proto::{Graph, Node, Weights};
-use crate::{MOST_AXES, ops, order, weights};
+use crate::{MAX_AXES, ops, order, weights};
 
 /// Each question compiles all that came before it. This bound on the total keeps an import linear.
-const MOST_OPS_COMPILED: usize = 1 << 20;
+const MAX_OPS_COMPILED: usize = 1 << 20;
 
 /// Tensors by the names that the file gives them.
 pub(crate) type Values<'a> = HashMap<&'a str, Tensor>;
@@ -125,9 +125,9 @@ impl Scope<'_> {
                 )
             };
             ensure!(
-                output.rank() <= MOST_AXES,
+                output.rank() <= MAX_AXES,
                 Limit,
-                "its output has more than {MOST_AXES} axes"
+                "its output has more than {MAX_AXES} axes"
             );
             if output.is_symbolic() {
                 self.labels
@@ -181,7 +181,7 @@ impl Scope<'_> {
     /// finds is left for the compilation of the whole model, which names the node.
     fn compiled(&self, tensor: &Tensor) -> Option<Function> {
         let spent = &self.importer.ops_compiled;
-        if spent.get() > MOST_OPS_COMPILED {
+        if spent.get() > MAX_OPS_COMPILED {
             return None;
         }
         let function = labelled_function("", &self.parameters, &[tensor], &[]).ok()?;

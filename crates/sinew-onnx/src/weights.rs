@@ -9,7 +9,7 @@ use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 use sinew_tensor::internal::from_array;
 
-use crate::MOST_AXES;
+use crate::MAX_AXES;
 use crate::proto::Weights;
 
 /// The type with this number in `TensorProto.DataType`.
@@ -39,9 +39,9 @@ pub(crate) fn element_type(number: i64) -> Result<DType> {
 pub(crate) fn tensor(stored: &Weights, folder: Option<&Path>) -> Result<Tensor> {
     let dtype = element_type(stored.data_type.into())?;
     ensure!(
-        stored.dims.len() <= MOST_AXES,
+        stored.dims.len() <= MAX_AXES,
         Limit,
-        "it has more than {MOST_AXES} axes"
+        "it has more than {MAX_AXES} axes"
     );
     let size = |&size: &i64| {
         usize::try_from(size).map_err(|_| error!(Format, "the size {size} is negative"))

@@ -12,7 +12,7 @@ use crate::segments::{Piece, Segments};
 use crate::simd::{Float, load, load_up_to, splat, store_up_to, with_simd};
 
 /// Lines that are accumulated at once: 8 of AVX2's 16 registers.
-const MOST_LINES: usize = 4;
+const MAX_LINES: usize = 4;
 /// How far ahead to fetch the lines that are read, and the rows that are written.
 const LINES_AHEAD: usize = 48;
 const ROWS_AHEAD: usize = 4;
@@ -66,14 +66,14 @@ impl<'a, T: Float> Fold<'a, T> {
 
     /// Writes `columns` of the nodes' rows, which are `width` long. A node without edges gets 0.
     pub(crate) fn run(&self, columns: Range<usize>, width: usize, out: &mut [T]) {
-        for first in columns.clone().step_by(MOST_LINES * T::LANES) {
+        for first in columns.clone().step_by(MAX_LINES * T::LANES) {
             let values = &self.values[first - columns.start..];
-            let block = first..columns.end.min(first + MOST_LINES * T::LANES);
+            let block = first..columns.end.min(first + MAX_LINES * T::LANES);
             match block.len().div_ceil(T::LANES) {
                 1 => self.block::<1>(values, block, width, out),
                 2 => self.block::<2>(values, block, width, out),
                 3 => self.block::<3>(values, block, width, out),
-                _ => self.block::<MOST_LINES>(values, block, width, out),
+                _ => self.block::<MAX_LINES>(values, block, width, out),
             }
         }
     }

@@ -7,13 +7,13 @@ use crate::arithmetic::{Arithmetic, widened, with_working_type};
 use crate::convert::convert;
 use crate::memory::CACHE_LINE;
 use crate::reduce::{Reduction, with_combiner};
-use crate::rows::{MOST_POSITIONS, Source, copy_runs};
+use crate::rows::{MAX_POSITIONS, Source, copy_runs};
 
 const BLOCK_BYTES: usize = 1 << 16;
 /// What finding a run by its index costs, in bytes copied.
 const BYTES_PER_INDEX: usize = 128;
 /// The most parts that the target of a scatter, and its indices, are cut into.
-const MOST_OWNERS: usize = 128;
+const MAX_OWNERS: usize = 128;
 
 /// Integers of any type as `i64`.
 pub fn signed_ids(ids: &Array) -> Result<Array> {
@@ -90,7 +90,7 @@ pub fn gather_rows(source: Source) -> Result<Array> {
     };
     let mut out = Array::dirty(array.dtype(), &[rows.len(), array.width()])?;
     let len = (array.width() * array.dtype().size()).max(1);
-    let per_block = BLOCK_BYTES.div_ceil(len).min(MOST_POSITIONS);
+    let per_block = BLOCK_BYTES.div_ceil(len).min(MAX_POSITIONS);
     for_each(
         out.len() * 4,
         out.data_mut::<u8>().chunks_mut(per_block * len).enumerate(),
@@ -116,7 +116,7 @@ fn write_runs<T: Send + Sync>(
         .zip(values.chunks(ids.len() * len));
     let cost = len * size_of::<T>() + BYTES_PER_INDEX;
     let work = values.len() / len * cost / 4;
-    let owners = (ids.len() * cost / (4 * BLOCK_BYTES)).min(MOST_OWNERS);
+    let owners = (ids.len() * cost / (4 * BLOCK_BYTES)).min(MAX_OWNERS);
     if owners < 2 {
         for_each(work, groups, |(target, values)| {
             for (&id, value) in ids.iter().zip(values.chunks_exact(len)) {
@@ -164,10 +164,10 @@ fn sort_by_owner(
     shift: u32,
     first: usize,
     order: &mut [usize],
-) -> [usize; MOST_OWNERS + 1] {
-    let mut starts = [0; MOST_OWNERS + 1];
+) -> [usize; MAX_OWNERS + 1] {
+    let mut starts = [0; MAX_OWNERS + 1];
     ids.iter().for_each(|&id| starts[(id >> shift) + 1] += 1);
-    (0..MOST_OWNERS).for_each(|owner| starts[owner + 1] += starts[owner]);
+    (0..MAX_OWNERS).for_each(|owner| starts[owner + 1] += starts[owner]);
     let mut next = starts;
     for (at, &id) in (first..).zip(ids) {
         order[next[id >> shift]] = at;

@@ -8,7 +8,7 @@ use crate::arithmetic::{Arithmetic, widened, with_working_type};
 use crate::convert::convert;
 
 /// How many elements combine in a row before the rest starts a new block. Rounding errors grow with it.
-const LONGEST_CHAIN: usize = 256;
+const MAX_CHAIN: usize = 256;
 /// Independent chains within one slice; enough to fill a vector.
 const CHAINS: usize = 8;
 const ELEMENTS_PER_PIECE: usize = 1 << 14;
@@ -125,9 +125,9 @@ fn reduce_as<T: Arithmetic>(
     }
     let data = x.data::<T>();
     let chain = if stride == 1 {
-        LONGEST_CHAIN * CHAINS
+        MAX_CHAIN * CHAINS
     } else {
-        LONGEST_CHAIN
+        MAX_CHAIN
     };
     if len > chain {
         let blocks = len.div_ceil(chain);

@@ -70,16 +70,16 @@ pub struct Source<'a> {
 }
 
 /// The most positions that one [`Cursor`] covers.
-pub(crate) const MOST_POSITIONS: usize = 4096;
+pub(crate) const MAX_POSITIONS: usize = 4096;
 
 /// How far ahead lists with an entry for each position are fetched.
 pub(crate) const POSITIONS_AHEAD: usize = 256;
 
 /// The rows of a block that is already in order.
-pub(crate) static IN_ORDER: [u32; MOST_POSITIONS] = {
-    let mut rows = [0; MOST_POSITIONS];
+pub(crate) static IN_ORDER: [u32; MAX_POSITIONS] = {
+    let mut rows = [0; MAX_POSITIONS];
     let mut row = 0;
-    while row < MOST_POSITIONS {
+    while row < MAX_POSITIONS {
         rows[row] = row as u32;
         row += 1;
     }
@@ -116,7 +116,7 @@ impl<T> Cursor<'_, T> {
 }
 
 impl<'a> Source<'a> {
-    /// There may be at most [`MOST_POSITIONS`].
+    /// There may be at most [`MAX_POSITIONS`].
     pub(crate) fn cursor<T: Pod>(&self, positions: Range<usize>) -> Cursor<'a, T> {
         let row_bytes = self.array.width() * self.array.dtype().size();
         let data = self.array.padded();

@@ -6,7 +6,7 @@ use sinew_storage::Result;
 use sinew_storage::internal::{Pooled, for_each};
 
 /// A piece has about this many edges and nodes, and a node with more edges is cut into parts of this many.
-pub(crate) const PIECE: usize = crate::rows::MOST_POSITIONS;
+pub(crate) const PIECE: usize = crate::rows::MAX_POSITIONS;
 
 /// Some nodes with all their edges, or a part of one hub's edges.
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use sinew_storage::DType;
 use crate::arithmetic::Arithmetic;
 
 /// The most elements that a line holds.
-pub(crate) const MOST_LANES: usize = 16;
+pub(crate) const MAX_LANES: usize = 16;
 
 /// A type that the heavy kernels are compiled for.
 pub(crate) trait Float:
@@ -145,7 +145,7 @@ pub(crate) fn load_up_to<T: Float, S: Simd>(simd: S, data: &[T]) -> T::Line<S> {
     if data.len() >= T::LANES {
         return load(simd, data);
     }
-    let mut lanes = [T::zeroed(); MOST_LANES];
+    let mut lanes = [T::zeroed(); MAX_LANES];
     lanes[..data.len()].copy_from_slice(data);
     load(simd, &lanes)
 }
@@ -156,7 +156,7 @@ pub(crate) fn store_up_to<T: Float, S: Simd>(line: T::Line<S>, out: &mut [T]) {
     if let Some(whole) = out.get_mut(..T::LANES) {
         return line.store_slice(whole);
     }
-    let mut lanes = [T::zeroed(); MOST_LANES];
+    let mut lanes = [T::zeroed(); MAX_LANES];
     line.store_slice(&mut lanes[..T::LANES]);
     // Halving steps of fixed size compile to moves, where one copy of any size would be a call.
     let mut done = 0;

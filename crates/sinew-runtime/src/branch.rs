@@ -16,7 +16,7 @@ use crate::runtime::Compiled;
 use crate::step::custom;
 
 /// Compiling, storing and dropping a function each go one call deeper for a branch within a branch.
-pub(crate) const MOST_NESTED: usize = 16;
+pub(crate) const MAX_NESTED: usize = 16;
 
 /// The results of `if_true` on `arguments` if `condition`, a single `bool`, is true; else those of `if_false`.
 ///
@@ -64,9 +64,9 @@ impl Branch {
             .max()
             .unwrap_or(0);
         ensure!(
-            depth <= MOST_NESTED,
+            depth <= MAX_NESTED,
             Limit,
-            "branches nest at most {MOST_NESTED} deep"
+            "branches nest at most {MAX_NESTED} deep"
         );
         Ok(Op::Custom(Custom(Arc::new(Self { sides, depth }))))
     }
@@ -274,7 +274,7 @@ mod tests {
         let wrap = |inner: &Function| {
             of_x(|x| Ok(branch(&x.sum(0)?.lt(0)?, inner, &leaf, &[x])?.remove(0)))
         };
-        let deepest = (0..MOST_NESTED).try_fold(leaf.clone(), |inner, _| wrap(&inner))?;
+        let deepest = (0..MAX_NESTED).try_fold(leaf.clone(), |inner, _| wrap(&inner))?;
         let compiled = Runtime::new().compile(&Function::from_json(&deepest.to_json()?)?)?;
         assert_eq!(
             floats(&compiled.call(&[&Tensor::new([-2.0f32])?])?[0]),

@@ -17,11 +17,11 @@ pub type Dims = SmallVec<[usize; 4]>;
 /// The product of `dims`. Even with a zero among them the others may not overflow, so that kernels can
 /// multiply any subset freely.
 pub fn element_count(dims: &[usize]) -> Result<usize> {
-    const MOST: usize = isize::MAX as usize / 8;
+    const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
     let product = dims
         .iter()
         .try_fold(1usize, |product, &size| product.checked_mul(size.max(1)));
-    match product.filter(|&product| product <= MOST) {
+    match product.filter(|&product| product <= MAX_ELEMENTS) {
         Some(product) => Ok(if dims.contains(&0) { 0 } else { product }),
         None => Err(error!(
             OutOfMemory,

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 const WORK_PER_THREAD: usize = 1 << 16;
 /// A thread takes so few pieces that this many turns are left for each, which keeps the load even.
 const TURNS: usize = 8;
-const MOST_AT_ONCE: usize = 16;
+const MAX_AT_ONCE: usize = 16;
 /// How long the caller polls for the last pieces before it sleeps; waking costs more than a piece often does.
 const SPINS: usize = 4096;
 
@@ -43,7 +43,7 @@ pub fn for_each_with<P: Send, S>(
         loop {
             // Several at once while many are left, or dozens of threads would queue for the lock.
             let mut pieces = queue.lock().unwrap_or_else(PoisonError::into_inner);
-            let count = (pieces.size_hint().0 / (TURNS * threads)).clamp(1, MOST_AT_ONCE);
+            let count = (pieces.size_hint().0 / (TURNS * threads)).clamp(1, MAX_AT_ONCE);
             taken.extend(pieces.by_ref().take(count));
             drop(pieces);
             if taken.is_empty() {

@@ -7,17 +7,17 @@ use bytes::{Bytes, BytesMut};
 use crate::{Result, error};
 
 /// Smaller blocks are left to the allocator, which is quick at those sizes.
-const SMALLEST: usize = 16 << 10;
+const MIN_POOLED_BYTES: usize = 16 << 10;
 /// Keeps the search short.
-const MOST_BLOCKS: usize = 256;
+const MAX_BLOCKS: usize = 256;
 /// A block that stayed idle while this many bytes were asked for is of a size that is no longer used.
 const PATIENCE: u64 = 16 << 30;
 
 /// From this size on, a block may be cut from a larger one. Otherwise the pool would hold, for every size,
 /// as many blocks as were ever in use at once.
-const SMALLEST_PART: usize = 1 << 20;
+const MIN_PART_BYTES: usize = 1 << 20;
 /// A part keeps its whole allocation alive, so that may be only this many times its size.
-const MOST_PARTS: usize = 8;
+const MAX_PARTS: usize = 8;
 
 /// An allocation, or a part of one.
 #[derive(Default)]
@@ -40,10 +40,10 @@ impl Block {
     }
 
     fn serves(&self, bytes: usize) -> bool {
-        let most = if bytes < SMALLEST_PART {
+        let most = if bytes < MIN_PART_BYTES {
             bytes + bytes / 2
         } else {
-            bytes.saturating_mul(MOST_PARTS)
+            bytes.saturating_mul(MAX_PARTS)
         };
         bytes <= self.bytes.len() && self.whole <= most
     }
@@ -92,7 +92,7 @@ impl Pool {
             bytes: found,
             whole,
         } = &mut self.idle[at].block;
-        let block = match bytes >= SMALLEST_PART && found.len() - bytes >= *whole / MOST_PARTS {
+        let block = match bytes >= MIN_PART_BYTES && found.len() - bytes >= *whole / MAX_PARTS {
             true => Block {
                 bytes: found.split_to(bytes),
                 whole: *whole,
@@ -137,7 +137,7 @@ impl Pool {
         let mut at = 0;
         while let Some(Idle { block, since }) = self.idle.get(at)
             && (self.bytes > self.limit
-                || self.idle.len() > MOST_BLOCKS
+                || self.idle.len() > MAX_BLOCKS
                 || self.requested.wrapping_sub(*since) >= patience)
         {
             // Dropping a part would free nothing, and hide its memory from the count.
@@ -168,7 +168,7 @@ pub fn release_pool() {
 
 /// A block of at least `bytes`, and whether it is known to hold zeros.
 pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
-    if bytes < SMALLEST {
+    if bytes < MIN_POOLED_BYTES {
         return Ok((
             Block {
                 bytes: BytesMut::zeroed(bytes),
@@ -198,7 +198,7 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
 }
 
 pub(crate) fn recycle(block: Block) {
-    if block.whole >= SMALLEST {
+    if block.whole >= MIN_POOLED_BYTES {
         let mut pool = pool();
         if block.whole <= pool.limit || block.is_part() {
             pool.put(block);
@@ -250,7 +250,7 @@ mod tests {
 
     #[test]
     fn a_large_block_is_cut_into_parts_that_join_again_in_any_order() {
-        const PART: usize = SMALLEST_PART;
+        const PART: usize = MIN_PART_BYTES;
         for order in [
             [0, 1, 2],
             [0, 2, 1],
@@ -275,9 +275,9 @@ mod tests {
 
     #[test]
     fn the_cap_holds_once_all_parts_are_back() {
-        let mut pool = Pool::new(3 * SMALLEST_PART);
-        pool.put(Block::new(vec![0; 6 * SMALLEST_PART]));
-        let part = pool.take(SMALLEST_PART).unwrap();
+        let mut pool = Pool::new(3 * MIN_PART_BYTES);
+        pool.put(Block::new(vec![0; 6 * MIN_PART_BYTES]));
+        let part = pool.take(MIN_PART_BYTES).unwrap();
         assert!(pool.trim(0).is_empty());
         pool.put(part);
         assert_eq!(
@@ -289,8 +289,8 @@ mod tests {
     #[test]
     fn a_small_part_does_not_keep_a_huge_allocation_alive() {
         let mut pool = Pool::new(usize::MAX);
-        pool.put(Block::new(vec![0; 20 * SMALLEST_PART]));
-        assert!(pool.take(2 * SMALLEST_PART).is_none() && pool.take(3 * SMALLEST_PART).is_some());
+        pool.put(Block::new(vec![0; 20 * MIN_PART_BYTES]));
+        assert!(pool.take(2 * MIN_PART_BYTES).is_none() && pool.take(3 * MIN_PART_BYTES).is_some());
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::problem::Problem;
 use crate::report::MapPoint;
 use crate::roles::table;
 
-const MOST_POINTS: usize = 2000;
+const MAX_POINTS: usize = 2000;
 const ITERATIONS: usize = 50;
 
 pub fn map(problem: &Problem, network: &Network, rng: &mut Rng) -> Result<Vec<MapPoint>> {
@@ -25,7 +25,7 @@ pub fn map(problem: &Problem, network: &Network, rng: &mut Rng) -> Result<Vec<Ma
     .num_rows();
     let mut rows: Vec<u32> = (0..count as u32).collect();
     rng.shuffle(&mut rows);
-    rows.truncate(MOST_POINTS);
+    rows.truncate(MAX_POINTS);
     rows.sort_unstable();
     let [across, up] = principal_components(
         &network.infer(&problem.inputs, level, Some(&rows))?.hidden,

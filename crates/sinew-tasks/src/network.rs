@@ -21,7 +21,7 @@ const WINDOW_DEPTH: usize = 2;
 const PAGERANK_ROUNDS: usize = 10;
 const PAGERANK_RESTART: f64 = 0.1;
 /// With their gradients and moments, so many take 16 GiB.
-const MOST_PARAMETERS: usize = 1 << 30;
+const MAX_PARAMETERS: usize = 1 << 30;
 /// Graphs in one pass of inference.
 const GRAPHS_AT_ONCE: usize = 256;
 
@@ -81,7 +81,7 @@ impl Blueprint<'_> {
         let inputs = self.schema.width();
         let Settings { layers, hidden, .. } = self.settings;
         ensure!(
-            least <= MOST_PARAMETERS,
+            least <= MAX_PARAMETERS,
             Limit,
             "{inputs} features, --layers {layers} and --hidden {hidden} make {least} parameters or more, and the limit is 2^30"
         );

@@ -7,7 +7,7 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 
 use crate::names::{Architecture, Level, Metric, Task};
-use crate::settings::{MOST_LAYERS, Settings};
+use crate::settings::{MAX_LAYERS, Settings};
 use crate::target::Target;
 
 /// How [`train`](crate::train) trains. Each option is a flag of the `sinew` program, and errors name it by that flag.
@@ -137,7 +137,7 @@ impl TrainOptions {
             .layers
             .or(of_fanout)
             .unwrap_or(if whole { 3 } else { 2 });
-        let hops = 0..layers.min(MOST_LAYERS);
+        let hops = 0..layers.min(MAX_LAYERS);
         let fanout = match self.fanouts[..] {
             [] if !whole && self.batch_size.is_some() => {
                 hops.map(|hop| if hop == 0 { 15 } else { 10 }).collect()

@@ -10,8 +10,8 @@ use crate::declare::record;
 use crate::names::{Architecture, Level, Metric, Task};
 use crate::target::Target;
 
-pub const MOST_LAYERS: usize = 256;
-const MOST_HIDDEN: usize = 8192;
+pub const MAX_LAYERS: usize = 256;
+const MAX_HIDDEN: usize = 8192;
 
 record! {
     /// The options that a training ran with, defaults filled in. [`TrainOptions`](crate::TrainOptions) describes each.
@@ -73,14 +73,14 @@ impl Settings {
             ..
         } = self;
         ensure!(
-            (1..=MOST_LAYERS).contains(&layers),
+            (1..=MAX_LAYERS).contains(&layers),
             Input,
-            "--layers is from 1 to {MOST_LAYERS}, not {layers}"
+            "--layers is from 1 to {MAX_LAYERS}, not {layers}"
         );
         ensure!(
-            (1..=MOST_HIDDEN).contains(&hidden),
+            (1..=MAX_HIDDEN).contains(&hidden),
             Input,
-            "--hidden is from 1 to {MOST_HIDDEN}, not {hidden}"
+            "--hidden is from 1 to {MAX_HIDDEN}, not {hidden}"
         );
         let counts = [
             ("epochs", self.epochs),

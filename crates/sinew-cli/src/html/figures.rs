@@ -9,8 +9,8 @@ use crate::text::number::{brief, count};
 use crate::text::training::{Confusion, Summary, commonest, score};
 use crate::text::{names, shorten};
 
-const MOST_CLASSES: usize = 12;
-const MOST_RESIDUALS: usize = 2000;
+const MAX_CLASSES: usize = 12;
+const MAX_RESIDUALS: usize = 2000;
 
 /// Those that apply, in the order of the page.
 pub fn all(summary: &Summary, model: &Model, report: &Report) -> Result<Vec<String>> {
@@ -140,7 +140,7 @@ fn confusion(model: &Model, report: &Report) -> String {
         classes,
         counts,
         remark,
-    } = Confusion::new(model, report.evaluation(), MOST_CLASSES);
+    } = Confusion::new(model, report.evaluation(), MAX_CLASSES);
     let heading = |class: &&str| {
         format!(
             "<th title=\"{}\"><span>{}</span></th>",
@@ -189,7 +189,7 @@ fn confusion(model: &Model, report: &Report) -> String {
 
 fn residuals(report: &Report) -> Result<String> {
     let all = report.evaluation().residuals();
-    let step = all.len().div_ceil(MOST_RESIDUALS).max(1);
+    let step = all.len().div_ceil(MAX_RESIDUALS).max(1);
     let dots = all
         .step_by(step)
         .map(|(label, prediction)| ((prediction, label - prediction), BLUE));

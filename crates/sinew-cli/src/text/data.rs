@@ -6,7 +6,7 @@ use sinew::tasks::{ColumnSummary, Description, Level};
 use super::number::{brief, count, counted, measure};
 use super::{Facts, Grid, escape, list, names, shorten};
 
-const MOST_COLUMNS: usize = 40;
+const MAX_COLUMNS: usize = 40;
 const SHOWN_AT_EACH_END: usize = 8;
 
 /// Such as `34 nodes, 78 undirected edges`.
@@ -122,7 +122,7 @@ fn columns(columns: &[ColumnSummary]) -> Grid {
         ]
     };
     let mut rows: Vec<_> = columns.iter().map(row).collect();
-    if rows.len() > MOST_COLUMNS {
+    if rows.len() > MAX_COLUMNS {
         // In a wide table the label is often last.
         let hidden = SHOWN_AT_EACH_END..rows.len() - SHOWN_AT_EACH_END;
         let gap = format!(

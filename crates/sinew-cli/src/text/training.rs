@@ -182,7 +182,7 @@ fn verdict(report: &Report) -> Vec<String> {
 }
 
 pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) -> String {
-    const MOST_CLASSES: usize = 10;
+    const MAX_CLASSES: usize = 10;
     let all = if model.task() == Task::Link {
         "test"
     } else {
@@ -194,9 +194,9 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
         vec![(part.map_or(all, Part::name), evaluation.scores())],
     );
     match model.classes().len() {
-        1..=MOST_CLASSES => format!(
+        1..=MAX_CLASSES => format!(
             "{scores}\n{}",
-            Confusion::new(model, evaluation, MOST_CLASSES).grid()
+            Confusion::new(model, evaluation, MAX_CLASSES).grid()
         ),
         _ => scores.to_string(),
     }

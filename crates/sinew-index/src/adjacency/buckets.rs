@@ -16,7 +16,7 @@ use crate::id_buffer::take;
 use crate::pieces::{for_each, for_each_with, map_pieces, piece_len};
 
 /// The most edges in a run: a position within it fits 16 bits.
-const LONGEST_RUN: usize = 1 << 16;
+const MAX_RUN: usize = 1 << 16;
 /// Shorter runs would leave groups too short to read quickly.
 const SHORTEST_RUN: usize = 1 << 13;
 
@@ -97,7 +97,7 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
         .max((keys.len() >> 17).min(1024));
     let shift = rows.div_ceil(wanted).ilog2().min(u16::BITS);
     let buckets = rows.div_ceil(1 << shift);
-    let len = (2 * piece_len(keys.len())).clamp(SHORTEST_RUN, LONGEST_RUN);
+    let len = (2 * piece_len(keys.len())).clamp(SHORTEST_RUN, MAX_RUN);
 
     let mut records = Pooled::dirty(keys.len())?;
     let mut starts = Pooled::dirty(keys.len().div_ceil(len) * (buckets + 1))?;
@@ -140,7 +140,7 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
                 edges,
             }
         });
-    let most = LONGEST_RUN.max(keys.len() / 64);
+    let most = MAX_RUN.max(keys.len() / 64);
     let (large, small): (Vec<_>, Vec<_>) = outputs
         .enumerate()
         .partition(|(_, output)| output.edges.len() > most);

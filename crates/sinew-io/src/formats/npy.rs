@@ -12,7 +12,7 @@ use crate::text::lines::{excerpt, parse_count};
 
 const MAGIC: &[u8; 6] = b"\x93NUMPY";
 /// NumPy's own limit.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
 const CODES: [(&str, DType); 12] = [
     ("b1", DType::Bool),
@@ -126,9 +126,9 @@ impl<'a> Layout<'a> {
     pub fn read(&self, reader: &mut dyn Read) -> Result<Npy> {
         let Self { descr, dims, .. } = self;
         ensure!(
-            dims.len() <= MOST_AXES,
+            dims.len() <= MAX_AXES,
             Limit,
-            "the array has more than {MOST_AXES} axes"
+            "the array has more than {MAX_AXES} axes"
         );
         let count = element_count(dims)?;
         let is_big_endian = descr.starts_with('>');
@@ -252,9 +252,9 @@ pub fn write(out: &mut dyn Write, array: &Npy) -> Result<()> {
 
 fn write_header(out: &mut dyn Write, descr: &str, dims: &[usize]) -> Result<()> {
     ensure!(
-        dims.len() <= MOST_AXES,
+        dims.len() <= MAX_AXES,
         Limit,
-        "NumPy has no arrays of more than {MOST_AXES} axes"
+        "NumPy has no arrays of more than {MAX_AXES} axes"
     );
     let sizes: String = dims.iter().map(|size| format!("{size},")).collect();
     let fields = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({sizes}), }}");

@@ -6,7 +6,7 @@ use crate::data::numbers::{is_blank, is_number};
 use crate::data::texts::Texts;
 
 const SAMPLE_ROWS: usize = 200;
-const MOST_TITLES: usize = 20;
+const MAX_TITLES: usize = 20;
 
 pub struct Row {
     pub cells: Texts,
@@ -151,7 +151,7 @@ impl Layout {
                 || header_follows(above, table)
                 || self.words_above_numbers(above, table)
         };
-        let first = (1..self.rows.len().min(MOST_TITLES + 1)).find(starts_table);
+        let first = (1..self.rows.len().min(MAX_TITLES + 1)).find(starts_table);
         first.unwrap_or(0)
     }
 

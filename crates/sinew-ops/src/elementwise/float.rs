@@ -4,9 +4,9 @@ use fearless_simd::prelude::*;
 
 use super::exponential::{erf, exp, expm1, sigmoid, tanh};
 use super::logarithm::{log, log1p, softplus};
-use super::sine::{LARGEST_ANGLE, turned_sine};
+use super::sine::{MAX_ANGLE, turned_sine};
 use super::{Binary, Unary, common_binary, map, map_pairs};
-use crate::simd::{Float, MOST_LANES, load, with_simd};
+use crate::simd::{Float, MAX_LANES, load, with_simd};
 
 pub(crate) fn unary<T: Float>(op: Unary, x: &[T], out: &mut [T]) {
     let zero = T::zeroed();
@@ -36,7 +36,7 @@ pub(crate) fn unary<T: Float>(op: Unary, x: &[T], out: &mut [T]) {
         Unary::Erf if is_f64 => by_library(libm::erf, out),
         Unary::Sin | Unary::Cos => {
             by_lines(op, x, out);
-            let limit = T::of(LARGEST_ANGLE);
+            let limit = T::of(MAX_ANGLE);
             let function = if op == Unary::Sin { f64::sin } else { f64::cos };
             let is_huge = |x: T| (x > limit) | (x < -limit);
             if x.iter().fold(false, |any, &x| any | is_huge(x)) {
@@ -56,8 +56,8 @@ fn by_lines<T: Float>(op: Unary, x: &[T], out: &mut [T]) {
     whole_lines(op, &x[..whole], &mut out[..whole]);
     let rest = &mut out[whole..];
     if !rest.is_empty() {
-        let mut from = [T::zeroed(); MOST_LANES];
-        let mut to = [T::zeroed(); MOST_LANES];
+        let mut from = [T::zeroed(); MAX_LANES];
+        let mut to = [T::zeroed(); MAX_LANES];
         from[..rest.len()].copy_from_slice(&x[whole..][..rest.len()]);
         whole_lines(op, &from, &mut to);
         rest.copy_from_slice(&to[..rest.len()]);

@@ -1,4 +1,4 @@
-//! Sine and cosine on whole lines, accurate for `f32` angles up to [`LARGEST_ANGLE`].
+//! Sine and cosine on whole lines, accurate for `f32` angles up to [`MAX_ANGLE`].
 
 use std::f64::consts::FRAC_2_PI;
 
@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use super::exponential::INVERSE_FACTORIALS;
 use crate::simd::{Float, polynomial, splat};
 
-pub(super) const LARGEST_ANGLE: f64 = 8192.0;
+pub(super) const MAX_ANGLE: f64 = 8192.0;
 
 /// They add up to π/2. The first three have 11 bits, so their products with a count of quarter turns are exact.
 const QUARTER_TURN: [f64; 4] = [

@@ -15,7 +15,7 @@ use crate::rows::Source;
 
 /// The bytes that the registers of one tile may take: most of the smallest first-level cache.
 const TILE_BYTES: usize = 20 << 10;
-const MOST_TILE_ROWS: usize = 512;
+const MAX_TILE_ROWS: usize = 512;
 
 /// A value of a [`Program`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -215,7 +215,7 @@ impl<'a> Program<'a> {
         let size = self.lane.size();
         let widths = registers.iter().map(|&(width, _)| width);
         let fitting =
-            (TILE_BYTES / (widths.clone().sum::<usize>() * size).max(1)).clamp(1, MOST_TILE_ROWS);
+            (TILE_BYTES / (widths.clone().sum::<usize>() * size).max(1)).clamp(1, MAX_TILE_ROWS);
         let tile_rows = (fitting / fewest_rows * fewest_rows)
             .max(fewest_rows)
             .min(self.rows);

@@ -25,7 +25,7 @@ const WORK_PER_PIECE: usize = 1 << 16;
 /// Each piece of an outer product has a result of its own. Together they hold this many elements, or else
 /// a tenth of what the operands do.
 const OUTER_ELEMENTS: usize = 1 << 20;
-const MOST_OUTER_PIECES: usize = 256;
+const MAX_OUTER_PIECES: usize = 256;
 
 /// What becomes of a program's values, besides those that it keeps.
 #[derive(Debug)]
@@ -221,7 +221,7 @@ impl<'a> Pass<'a> {
             .program
             .rows
             .saturating_mul(self.width(a) + self.width(b));
-        let count = ((operands / 10).max(OUTER_ELEMENTS) / len).clamp(1, MOST_OUTER_PIECES);
+        let count = ((operands / 10).max(OUTER_ELEMENTS) / len).clamp(1, MAX_OUTER_PIECES);
         let pieces = self.split(
             self.program
                 .rows

@@ -9,7 +9,7 @@ use crate::step::{Steps, custom};
 
 /// A result may have this many elements more than its inputs. A larger one, such as a broadcast, costs less to
 /// compute on the way than to read from memory.
-const MOST_GROWTH: usize = 1 << 16;
+const MAX_GROWTH: usize = 1 << 16;
 
 fn elements<'a>(types: impl Iterator<Item = &'a Type>) -> usize {
     let count = |ty: &Type| {
@@ -35,7 +35,7 @@ pub(super) fn compute_constants(rewriter: &mut Rewriter, call: &Call) -> Replace
         return Ok(None);
     };
     let held = elements(call.inputs.iter().map(|&input| steps.ty(input)));
-    if elements(call.types.iter()).saturating_sub(held) > MOST_GROWTH {
+    if elements(call.types.iter()).saturating_sub(held) > MAX_GROWTH {
         return Ok(None);
     }
     // An operation that fails stays, and fails in the call: it may be on a side of a branch that is never taken.

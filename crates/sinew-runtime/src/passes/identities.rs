@@ -8,7 +8,7 @@ use super::rewriter::{Call, Replacement, Rewriter, replace_by};
 use crate::step::{Step, Steps, Value};
 
 /// How far back a chain of reshapes is followed, so that a very long one does not take quadratic time.
-const MOST_RESHAPES: usize = 16;
+const MAX_RESHAPES: usize = 16;
 
 /// `value`, then what it is a reshape of, and so on.
 pub(super) fn same_elements(steps: &[Step], value: Value) -> impl Iterator<Item = Value> {
@@ -16,7 +16,7 @@ pub(super) fn same_elements(steps: &[Step], value: Value) -> impl Iterator<Item 
         (Op::Reshape(_) | Op::ReshapeTo(_), inputs) => Some(inputs[0]),
         _ => None,
     };
-    std::iter::successors(Some(value), before).take(MOST_RESHAPES)
+    std::iter::successors(Some(value), before).take(MAX_RESHAPES)
 }
 
 /// What `value` is a broadcast of, or else `value`.

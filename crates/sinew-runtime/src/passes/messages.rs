@@ -22,7 +22,7 @@ use crate::function::Function;
 use crate::step::{Step, Steps, Value};
 
 /// How many of the lists behind a message are remembered. Messages read two.
-const MOST_LISTS: usize = 4;
+const MAX_LISTS: usize = 4;
 
 /// One end of some edges: a list of ids, and the number of rows that they address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -179,7 +179,7 @@ impl Pairing {
 fn widest(mut ends: Vec<(End, usize)>) -> Vec<(End, usize)> {
     ends.sort_by_key(|&(_, width)| std::cmp::Reverse(width));
     for candidate in mem::take(&mut ends) {
-        if ends.len() < MOST_LISTS && ends.iter().all(|&(end, _)| end != candidate.0) {
+        if ends.len() < MAX_LISTS && ends.iter().all(|&(end, _)| end != candidate.0) {
             ends.push(candidate);
         }
     }

@@ -9,7 +9,7 @@ use sinew_tensor::internal::{Op, to_array, type_of};
 use crate::step::{Value, Values};
 
 /// Larger constants are weights, which are equal only when they are the same tensor.
-const MOST_COMPARED: usize = 64;
+const MAX_COMPARED: usize = 64;
 
 type Contents = (DType, Shape, Vec<u8>);
 
@@ -26,7 +26,7 @@ impl Seen {
     }
 
     pub(super) fn contents(constant: &Tensor) -> Result<Option<Contents>> {
-        if type_of(constant).is_topology || element_count(constant.sizes()?)? > MOST_COMPARED {
+        if type_of(constant).is_topology || element_count(constant.sizes()?)? > MAX_COMPARED {
             return Ok(None);
         }
         Ok(Some((

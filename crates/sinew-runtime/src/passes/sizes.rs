@@ -18,7 +18,7 @@ use crate::slice::SliceBy;
 use crate::step::{Steps, Value, custom};
 
 /// Longer lists are data, not shapes.
-const MOST_FOLLOWED: usize = 64;
+const MAX_FOLLOWED: usize = 64;
 
 /// One element of a list. A symbol is never negative.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -90,7 +90,7 @@ fn is_short_list(ty: &Type) -> bool {
     let is_short = ty
         .shape
         .sizes()
-        .is_ok_and(|sizes| matches!(sizes, [] | [..=MOST_FOLLOWED]));
+        .is_ok_and(|sizes| matches!(sizes, [] | [..=MAX_FOLLOWED]));
     is_short && ty.dtype == DType::I64
 }
 

@@ -15,7 +15,7 @@ use crate::runtime::Compiled;
 use crate::step::{Kind, Step, Steps, Value, Values, at_node};
 
 /// Every operation repeats its input's shape, so an unbounded rank would let a file take quadratic memory.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
 struct Reader<'a> {
     tensors: &'a [Tensor],
@@ -87,9 +87,9 @@ impl Reader<'_> {
             outputs.len()
         );
         ensure!(
-            step.types.iter().all(|ty| ty.shape.rank() <= MOST_AXES),
+            step.types.iter().all(|ty| ty.shape.rank() <= MAX_AXES),
             Limit,
-            "it has more than {MOST_AXES} axes"
+            "it has more than {MAX_AXES} axes"
         );
         let is_in_order = self
             .steps

@@ -19,7 +19,7 @@ use crate::apply::{Outputs, Type};
 use crate::tensor::{Tensor, from_array};
 
 /// A sum of outer products larger than this is split by its output, not by its rows.
-const LARGEST_OUTER: usize = 1 << 20;
+const MAX_OUTER: usize = 1 << 20;
 
 /// How a sum over each node's edges runs.
 pub(super) enum Kernel {
@@ -234,7 +234,7 @@ pub(crate) fn outer(a: &Tensor, b: &Tensor) -> Result<Option<Array>> {
     let is_empty = a.sizes()?.contains(&0) || right == 0;
     if !is_lane(a.dtype())
         || is_empty
-        || (index.is_none() && left.saturating_mul(right) > LARGEST_OUTER)
+        || (index.is_none() && left.saturating_mul(right) > MAX_OUTER)
     {
         return Ok(None);
     }

@@ -59,8 +59,8 @@ impl Formula {
 }
 
 /// Past these sizes an expression is stored. Storing one per edge is what deferral is there to avoid.
-const MOST_STEPS_PER_ROW: usize = 48;
-const MOST_STEPS_PER_EDGE: usize = 256;
+const MAX_STEPS_PER_ROW: usize = 48;
+const MAX_STEPS_PER_EDGE: usize = 256;
 
 impl Expr {
     pub(super) fn pending(domain: Domain, width: usize, dtype: DType, formula: Formula) -> Self {
@@ -179,9 +179,9 @@ impl Domain {
 
     fn most_steps(&self) -> usize {
         if self.index.is_some() {
-            MOST_STEPS_PER_EDGE
+            MAX_STEPS_PER_EDGE
         } else {
-            MOST_STEPS_PER_ROW
+            MAX_STEPS_PER_ROW
         }
     }
 }

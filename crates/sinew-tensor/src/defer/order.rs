@@ -77,8 +77,8 @@ pub(super) struct Order<'a> {
 }
 
 /// Fewer weights than this stay in the cache, and can be read in any order.
-const FEWEST_WEIGHTS_TO_SORT: usize = 1 << 16;
-const MOST_SORTED_WEIGHTS: usize = 4;
+const MIN_WEIGHTS_TO_SORT: usize = 1 << 16;
+const MAX_SORTED_WEIGHTS: usize = 4;
 
 type SortedWeights = Arc<Mutex<Vec<(WeakArray, Array)>>>;
 
@@ -130,7 +130,7 @@ impl Order<'_> {
         let (map, Some(by)) = (self.ids(), self.by()) else {
             return Ok((weights, RowMap::Same));
         };
-        if weights.width() != 1 || weights.len() < FEWEST_WEIGHTS_TO_SORT {
+        if weights.width() != 1 || weights.len() < MIN_WEIGHTS_TO_SORT {
             return Ok((weights, map));
         }
         let cache = cached(self.index, ("weights", by as u64), || {
@@ -144,7 +144,7 @@ impl Order<'_> {
         let sorted = gather_rows(map.source(&weights))?;
         let mut entries = entries();
         entries.insert(0, (weights.downgrade(), sorted.clone()));
-        entries.truncate(MOST_SORTED_WEIGHTS);
+        entries.truncate(MAX_SORTED_WEIGHTS);
         Ok((sorted, RowMap::Same))
     }
 }

@@ -13,9 +13,9 @@ use super::order::{Order, RowMap, Sorted};
 /// A row of at most this many elements, or this many times less than the widest, is cheap to store per edge.
 const NARROW: usize = 8;
 /// With few edges, so is one up to this many times as wide as the widest that is read.
-const MOST_WIDENING: usize = 4;
+const MAX_WIDENING: usize = 4;
 /// Any value is stored once it takes this many products, or layers of edge state would cost their depth squared.
-const MOST_PRODUCTS: u32 = 8;
+const MAX_PRODUCTS: u32 = 8;
 
 pub(super) struct Step {
     pub(super) expr: Expr,
@@ -158,7 +158,7 @@ impl Plan {
             .iter()
             .filter(|step| step.reads_memory())
             .map(|step| step.expr.width);
-        let like_a_node_row = widest_read.max().unwrap_or(0).saturating_mul(MOST_WIDENING);
+        let like_a_node_row = widest_read.max().unwrap_or(0).saturating_mul(MAX_WIDENING);
         // The width, and the bytes in a row, of each value that is read from memory.
         let mut reads: SmallVec<[(usize, usize); 8]> = SmallVec::new();
         let mut costs = SmallVec::<[Cost; 16]>::new();
@@ -196,7 +196,7 @@ impl Plan {
                 Roots::Keep if is_root => true,
                 Roots::Discard if is_root => false,
                 _ if step.operation().is_none() || step.expr.holders() <= step.uses => false,
-                _ if cost.products.count_ones() >= MOST_PRODUCTS => true,
+                _ if cost.products.count_ones() >= MAX_PRODUCTS => true,
                 _ if is_frugal => {
                     (width <= NARROW || width * NARROW <= widest)
                         && (has_product || width_read() >= 3 * width)

@@ -15,9 +15,9 @@ use crate::apply::{Outputs, Type};
 use crate::tensor::{Tensor, Value};
 
 /// A smaller plain tensor stays in the cache between operations, so fusing them gains nothing.
-const FEWEST_ELEMENTS: usize = 1 << 13;
+const MIN_ELEMENTS: usize = 1 << 13;
 /// A tile holds at least one row, and wider rows would not stay in the cache.
-const WIDEST_PLAIN_ROW: usize = 1 << 14;
+const MAX_PLAIN_ROW_WIDTH: usize = 1 << 14;
 
 /// Whether expressions are computed in this type.
 pub(crate) fn is_lane(dtype: DType) -> bool {
@@ -88,14 +88,14 @@ impl<'a> Rows<'a> {
         let exprs = || with_rows().filter_map(|input| expr_of(input));
         let index = exprs().find_map(|expr| expr.domain.index.as_ref());
         if elements == 0
-            || (index.is_none() && elements < FEWEST_ELEMENTS && !exprs().any(Expr::is_pending))
+            || (index.is_none() && elements < MIN_ELEMENTS && !exprs().any(Expr::is_pending))
         {
             return None;
         }
         let widest = if index.is_some() {
             usize::MAX
         } else {
-            WIDEST_PLAIN_ROW
+            MAX_PLAIN_ROW_WIDTH
         };
         let has_tiles = |dims: &[usize]| (1..=widest).contains(&dims[1..].iter().product());
         let dtypes = || inputs.iter().map(|input| input.dtype()).chain([ty.dtype]);

@@ -12,7 +12,7 @@ use crate::autograd::{Backward, Gradient};
 use crate::tensor::Tensor;
 
 /// No model comes near this rank, and a file must not make us allocate for whatever it claims.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
 /// The shape that the list `sizes` describes: `known()` if it has a value, else fresh symbols.
 pub(super) fn sizes_given_by(
@@ -28,9 +28,9 @@ pub(super) fn sizes_given_by(
     );
     let rank = sizes.size(0)?;
     ensure!(
-        rank <= MOST_AXES,
+        rank <= MAX_AXES,
         Limit,
-        "a shape has at most {MOST_AXES} axes, not {rank}"
+        "a shape has at most {MAX_AXES} axes, not {rank}"
     );
     if sizes.is_symbolic() {
         Ok((0..rank).map(|_| fresh_dim()).collect())

@@ -15,7 +15,7 @@ use crate::defer::Rows;
 use crate::tensor::Tensor;
 
 /// An empty axis divides into any number of equal parts, so their number needs a bound of its own.
-const MOST_EQUAL_PARTS: usize = 1 << 24;
+const MAX_EQUAL_PARTS: usize = 1 << 24;
 
 /// How long the parts of a [`Split`] are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ impl Split {
         Ok(match self.parts {
             Parts::Equal(count) => {
                 ensure!(
-                    (1..=MOST_EQUAL_PARTS).contains(&count),
+                    (1..=MAX_EQUAL_PARTS).contains(&count),
                     Input,
                     "there cannot be {count} parts"
                 );
