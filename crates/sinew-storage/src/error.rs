@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::remedy::{Remedy, spell_option};
 
 /// The result of anything in Sinew that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -52,6 +55,9 @@ struct Details {
     message: String,
     file: Option<PathBuf>,
     line: Option<u64>,
+    option: Option<&'static str>,
+    remedies: Vec<Remedy>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
@@ -63,7 +69,19 @@ impl Error {
             message: message.to_string(),
             file: None,
             line: None,
+            option: None,
+            remedies: Vec::new(),
+            source: None,
         }))
+    }
+
+    /// An error of the given kind that says what `source` says, and keeps it as its source.
+    #[cold]
+    pub fn caused_by(
+        kind: ErrorKind,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(kind, &source).with_source(source)
     }
 
     /// An error for your own closures and layers to return.
@@ -76,7 +94,7 @@ impl Error {
         self.0.kind
     }
 
-    /// The description, without file and line.
+    /// The cause in words, without the file, the line, the option and the remedies.
     pub fn message(&self) -> &str {
         &self.0.message
     }
@@ -89,6 +107,52 @@ impl Error {
     /// The line of that file, counted from 1, if known.
     pub fn line(&self) -> Option<u64> {
         self.0.line
+    }
+
+    /// The option whose value is at fault, if any, by its name in the library.
+    pub fn option(&self) -> Option<&'static str> {
+        self.0.option
+    }
+
+    /// The ways out, of which the user needs one.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.0.remedies
+    }
+
+    /// The cause with its option and remedies, for a front end that has its own way to write options.
+    ///
+    /// `spell` is given the name of an option, and its value if there is one.
+    pub fn describe(&self, spell: impl Fn(&str, Option<&str>) -> String) -> String {
+        let mut text = match self.option() {
+            Some(option) => format!("{}: {}", spell(option, None), self.message()),
+            None => self.message().to_owned(),
+        };
+        for (position, remedy) in self.remedies().iter().enumerate() {
+            text += if position == 0 { "; pass " } else { ", or " };
+            text += &remedy.describe(&spell);
+        }
+        text
+    }
+
+    /// Names the option whose value is at fault, unless one is named already.
+    #[must_use]
+    pub fn in_option(mut self, option: &'static str) -> Self {
+        self.0.option.get_or_insert(option);
+        self
+    }
+
+    /// Adds a way out.
+    #[must_use]
+    pub fn with_remedy(mut self, remedy: Remedy) -> Self {
+        self.0.remedies.push(remedy);
+        self
+    }
+
+    /// Keeps the error of another library that led to this one.
+    #[must_use]
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Arc::new(source));
+        self
     }
 
     /// Names the file, unless one is named already.
@@ -121,7 +185,7 @@ impl Display for Error {
             (None, Some(line)) => write!(f, "line {line}: ")?,
             (None, None) => {}
         }
-        f.write_str(self.message())
+        f.write_str(&self.describe(spell_option))
     }
 }
 
@@ -132,13 +196,22 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
+
+// An error never changes once it is returned, so a panic cannot leave it half written. The source's
+// type is erased, which hides that from the compiler.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         error
             .downcast()
-            .unwrap_or_else(|error| Self::new(ErrorKind::Io, error))
+            .unwrap_or_else(|error| Self::caused_by(ErrorKind::Io, error))
     }
 }
 
@@ -198,6 +271,32 @@ mod tests {
             .in_file("b")
             .at_line(2);
         assert_eq!(error.to_string(), "a, line 1: cell: bad");
+    }
+
+    #[test]
+    fn a_front_end_spells_the_option_and_the_remedies() {
+        let error = Error::custom("too few")
+            .in_option("fanout")
+            .with_remedy(Remedy::set("layers").to(2).purpose("to match"))
+            .with_remedy(Remedy::set("batch_size"));
+        let flag = |option: &str, value: Option<&str>| format!("-{option}{}", value.unwrap_or(""));
+        assert_eq!(
+            error.describe(flag),
+            "-fanout: too few; pass -layers2 to match, or -batch_size"
+        );
+        assert!(
+            error
+                .to_string()
+                .contains("the option `layers = 2` to match")
+        );
+    }
+
+    #[test]
+    fn an_error_keeps_its_source() {
+        let error = Error::from(std::io::Error::from(std::io::ErrorKind::StorageFull)).in_file("a");
+        let source = std::error::Error::source(&error).unwrap();
+        let kind = source.downcast_ref::<std::io::Error>().unwrap().kind();
+        assert_eq!(kind, std::io::ErrorKind::StorageFull);
     }
 
     #[test]

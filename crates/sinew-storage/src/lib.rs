@@ -9,6 +9,7 @@ mod error;
 mod parallel;
 mod pool;
 mod prefetch;
+mod remedy;
 mod rng;
 mod shape;
 
@@ -16,6 +17,7 @@ pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use pool::{release_pool, set_pool_limit};
+pub use remedy::Remedy;
 pub use rng::Rng;
 pub use shape::{Dim, Shape};
 

@@ -39,7 +39,9 @@ pub mod onnx;
 #[cfg(feature = "tasks")]
 pub mod tasks;
 
-pub use sinew_storage::{DType, Dim, Element, Error, ErrorKind, Result, Rng, Shape, bf16, f16};
+pub use sinew_storage::{
+    DType, Dim, Element, Error, ErrorKind, Remedy, Result, Rng, Shape, bf16, f16,
+};
 pub use sinew_tensor::{
     Axes, Combine, GradientCheck, GradientId, Gradients, Operand, SelfLoops, SparseMatrix, Tensor,
     Topology, Values, grad,
