@@ -1,6 +1,7 @@
 //! The command line. The comments on fields are the text of `--help`.
 
 mod data;
+pub mod spelling;
 mod tips;
 mod training;
 mod values;

@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use serde_json::Value;
 use sinew::{Error, ErrorKind};
 
-use crate::args::Arguments;
+use crate::args::{Arguments, spelling};
 use crate::json;
 use crate::text::escape;
 
@@ -104,8 +104,9 @@ impl Console {
     pub fn fail(&self, error: &Error) -> Status {
         let interrupted = error.kind() == ErrorKind::Interrupted;
         print_aside(format_args!(
-            "{}{error}",
-            if interrupted { "" } else { "error: " }
+            "{}{}",
+            if interrupted { "" } else { "error: " },
+            spelling::explain_with_place(error)
         ));
         if self.json {
             _ = print(&self.document(json::failure(error)));

@@ -8,6 +8,7 @@ use sinew::onnx::{OnnxModel, Port};
 use sinew::tasks::{ColumnSummary, Description, Evaluation, Model, Part, Report, Scores, Settings};
 use sinew::{Error, ErrorKind, Result, Shape};
 
+use crate::args::spelling;
 use crate::compare::{Comparison, Output};
 use crate::stored::Contents;
 use crate::text::{is_control, names};
@@ -45,7 +46,17 @@ pub fn failure(error: &Error) -> Value {
         ErrorKind::Interrupted => "interrupted",
         _ => "other",
     };
-    json!({ "error": { "kind": kind, "message": error.message(), "file": path(error.file()), "line": error.line() } })
+    let remedies = list(error.remedies(), |remedy| {
+        let flag = spelling::flag(remedy.option(), remedy.value());
+        json!({ "option": remedy.option(), "value": remedy.value(), "flag": flag })
+    });
+    json!({ "error": {
+        "kind": kind,
+        "message": spelling::explain(error),
+        "file": path(error.file()),
+        "line": error.line(),
+        "remedies": remedies,
+    } })
 }
 
 pub fn usage(error: &clap::Error) -> Value {
@@ -56,7 +67,7 @@ pub fn usage(error: &clap::Error) -> Value {
         .next()
         .unwrap_or_default();
     let message = cause.split_whitespace().collect::<Vec<_>>().join(" ");
-    json!({ "error": { "kind": "usage", "message": message, "file": null, "line": null } })
+    json!({ "error": { "kind": "usage", "message": message, "file": null, "line": null, "remedies": [] } })
 }
 
 pub fn description(data: &GraphData, found: &Description) -> Value {

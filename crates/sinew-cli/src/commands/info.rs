@@ -6,6 +6,7 @@ use sinew::onnx::OnnxModel;
 use sinew::tasks::{Description, Level, Model, describe};
 
 use crate::args::Info;
+use crate::args::spelling::explain_with_place;
 use crate::console::{Console, Outcome};
 use crate::stored::Contents;
 use crate::{files, json, text};
@@ -60,6 +61,6 @@ fn bad_numbers(data: &GraphData, description: &Description) -> Vec<String> {
     let suspects = columns
         .filter(|(it, _)| it.role() == Some(Role::Numeric) && text::names::content(it) == "text");
     suspects
-        .filter_map(|(_, column)| Some(column.numbers().err()?.to_string()))
+        .filter_map(|(_, column)| Some(explain_with_place(&column.numbers().err()?)))
         .collect()
 }

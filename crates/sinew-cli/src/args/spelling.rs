@@ -1,0 +1,91 @@
+//! The library's options as flags, for the advice in errors.
+
+use sinew::Error;
+
+/// The cause of an error with its option and remedies, but without its file and line.
+pub fn explain(error: &Error) -> String {
+    error.describe(flag)
+}
+
+/// An error as the user reads it.
+pub fn explain_with_place(error: &Error) -> String {
+    let place = match (error.file(), error.line()) {
+        (Some(file), Some(line)) => format!("{}, line {line}: ", file.display()),
+        (Some(file), None) => format!("{}: ", file.display()),
+        (None, Some(line)) => format!("line {line}: "),
+        (None, None) => String::new(),
+    };
+    place + &explain(error)
+}
+
+/// What the user types to give an option this value, or the flag alone if there is no value.
+pub fn flag(option: &str, value: Option<&str>) -> String {
+    if let Some(flag) = irregular(option, value) {
+        return flag.to_owned();
+    }
+    let name = option.replace('_', "-");
+    match value {
+        None | Some("true") => format!("--{name}"),
+        Some("false") => format!("--no-{name}"),
+        Some(value) => format!("--{name} {}", quoted(value)),
+    }
+}
+
+/// The flags that are not named after their option.
+fn irregular(option: &str, value: Option<&str>) -> Option<&'static str> {
+    Some(match (option, value) {
+        ("directed", Some("false")) => "--undirected",
+        ("edge_header", Some("false")) => "--no-header=edges",
+        ("edge_header", _) => "--header=edges",
+        ("node_header", Some("false")) => "--no-header=nodes",
+        ("node_header", _) => "--header=nodes",
+        ("decimal_comma", Some("true")) => "--decimal comma",
+        ("decimal_comma", Some("false")) => "--decimal point",
+        ("decimal_comma", _) => "--decimal",
+        _ => return None,
+    })
+}
+
+/// A value as one word for a shell. Values such as column names come from files, and users paste the advice.
+fn quoted(value: &str) -> String {
+    let is_plain =
+        |character: char| character.is_alphanumeric() || "_-+.,:/=@%".contains(character);
+    if !value.is_empty() && value.chars().all(is_plain) {
+        value.to_owned()
+    } else {
+        format!("'{}'", value.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::args::Arguments;
+
+    #[test]
+    fn a_switch_is_spelt_as_a_flag_that_exists() {
+        let switches = [
+            "directed",
+            "header",
+            "edge_header",
+            "node_header",
+            "decimal_comma",
+        ];
+        for option in switches {
+            let spellings = ["true", "false"].map(|value| flag(option, Some(value)));
+            assert_ne!(spellings[0], spellings[1]);
+            for spelling in spellings {
+                let line = format!("sinew train data {spelling}");
+                assert!(Arguments::try_parse_from(line.split(' ')).is_ok(), "{line}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_value_stays_one_word_in_a_shell() {
+        assert_eq!(flag("node_types", Some("a,b")), "--node-types a,b");
+        assert_eq!(flag("id", Some("it's $x")), r"--id 'it'\''s $x'");
+    }
+}
