@@ -48,6 +48,8 @@ pub(crate) struct Inner {
 pub(crate) enum Nodes {
     Ordinary(usize),
     Bipartite(usize, usize),
+    /// As `Bipartite`, but the destinations are the first sources.
+    Block(usize, usize),
 }
 
 /// One end of an edge.
@@ -76,8 +78,8 @@ impl Nodes {
     pub(crate) fn count(self, end: End) -> usize {
         match (self, end) {
             (Self::Ordinary(count), _)
-            | (Self::Bipartite(count, _), End::Src)
-            | (Self::Bipartite(_, count), End::Dst) => count,
+            | (Self::Bipartite(count, _) | Self::Block(count, _), End::Src)
+            | (Self::Bipartite(_, count) | Self::Block(_, count), End::Dst) => count,
         }
     }
 
@@ -155,6 +157,43 @@ impl GraphIndex {
         )
     }
 
+    /// A bipartite graph whose destinations are also its first sources, as in a sampled [`Block`](crate::Block).
+    /// A layer on it takes one tensor, with a row for each source, and the edge `(i, i)` is a self-loop.
+    ///
+    /// # Errors
+    /// If there are more destinations than sources; otherwise as [`from_edges`](Self::from_edges).
+    ///
+    /// ```
+    /// # use sinew_index::GraphIndex;
+    /// let block = GraphIndex::block(3, 1, [1, 2], 0)?; // node 0 and its two neighbours
+    /// assert!(block.is_block() && block.is_bipartite());
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn block(
+        num_src: usize,
+        num_dst: usize,
+        src: impl IntoIds,
+        dst: impl IntoIds,
+    ) -> Result<Self> {
+        Self::bipartite(num_src, num_dst, src, dst)?.into_block()
+    }
+
+    /// Declares that the destinations are the first sources: see [`block`](Self::block). O(1).
+    ///
+    /// # Errors
+    /// If there are more destinations than sources.
+    pub fn into_block(mut self) -> Result<Self> {
+        let num_src = self.num_src();
+        let num_dst = self.num_dst();
+        ensure!(
+            num_dst <= num_src,
+            Shape,
+            "a block's destinations are its first sources, so it cannot have {num_dst} of them among {num_src}"
+        );
+        self.set_nodes(Nodes::Block(num_src, num_dst))?;
+        Ok(self)
+    }
+
     pub(crate) fn from_ids(nodes: Nodes, src: &Ids, dst: &Ids) -> Result<Self> {
         nodes.check_limit()?;
         let count = nodes.check_pairs(src, dst)?;
@@ -184,16 +223,22 @@ impl GraphIndex {
         }))
     }
 
-    /// Whether sources and destinations are two sets of nodes.
+    /// Whether sources and destinations are numbered separately, as they also are in a block.
     pub fn is_bipartite(&self) -> bool {
-        matches!(self.nodes(), Nodes::Bipartite(..))
+        !matches!(self.nodes(), Nodes::Ordinary(_))
+    }
+
+    /// Whether the graph is bipartite and its destinations are its first sources: see [`block`](Self::block).
+    pub fn is_block(&self) -> bool {
+        matches!(self.nodes(), Nodes::Block(..))
     }
 
     /// The number of nodes; in a bipartite graph, of both sets together.
     pub fn num_nodes(&self) -> usize {
-        match self.nodes() {
-            Nodes::Ordinary(count) => count,
-            Nodes::Bipartite(src, dst) => src + dst,
+        if self.is_bipartite() {
+            self.num_src() + self.num_dst()
+        } else {
+            self.num_src()
         }
     }
 
@@ -232,7 +277,7 @@ impl GraphIndex {
         Ok(first..first + count)
     }
 
-    /// Adds sources and destinations to a bipartite graph. O(1).
+    /// Adds sources and destinations to a bipartite graph. A block that gains destinations is no longer one. O(1).
     ///
     /// # Errors
     /// If the graph is ordinary.
@@ -244,7 +289,11 @@ impl GraphIndex {
         );
         let src = self.num_src().saturating_add(num_src);
         let dst = self.num_dst().saturating_add(num_dst);
-        self.set_nodes(Nodes::Bipartite(src, dst))
+        if self.is_block() && num_dst == 0 {
+            self.set_nodes(Nodes::Block(src, dst))
+        } else {
+            self.set_nodes(Nodes::Bipartite(src, dst))
+        }
     }
 
     fn set_nodes(&mut self, nodes: Nodes) -> Result<()> {
@@ -300,7 +349,7 @@ impl GraphIndex {
     /// Shares the edges and whatever is sorted already.
     pub(crate) fn turned_around(&self) -> Self {
         let nodes = match self.nodes() {
-            Nodes::Bipartite(src, dst) => Nodes::Bipartite(dst, src),
+            Nodes::Bipartite(src, dst) | Nodes::Block(src, dst) => Nodes::Bipartite(dst, src),
             ordinary => ordinary,
         };
         let [src, dst] = self.0.ends.clone();
@@ -372,7 +421,8 @@ impl PartialEq for GraphIndex {
                 .into_iter()
                 .all(|end| ends(self, end) == ends(other, end))
         };
-        same_index(self, other) || (self.nodes() == other.nodes() && same_edges())
+        let counts = |index: &Self| (index.is_bipartite(), index.num_src(), index.num_dst());
+        same_index(self, other) || (counts(self) == counts(other) && same_edges())
     }
 }
 
@@ -384,6 +434,10 @@ impl fmt::Debug for GraphIndex {
         match self.nodes() {
             Nodes::Ordinary(count) => fields.field("num_nodes", &count),
             Nodes::Bipartite(src, dst) => fields.field("num_src", &src).field("num_dst", &dst),
+            Nodes::Block(src, dst) => fields
+                .field("num_src", &src)
+                .field("num_dst", &dst)
+                .field("is_block", &true),
         };
         fields
             .field("src", &self.src())
@@ -431,8 +485,7 @@ pub fn from_parts(
     GraphIndex::from_ids(nodes, &src.into(), &dst.into())
 }
 
-/// For a sampled block: the graph it came from, and that graph's id of each source. The destinations are
-/// the first sources, and a self-loop of the parent at destination `i` is the edge `(i, i)`.
+/// For a sampled block: the graph it came from, and that graph's id of each source.
 pub fn parent(index: &GraphIndex) -> Option<(&GraphIndex, &[u32])> {
     index
         .0

@@ -39,7 +39,7 @@ pub use transform::Transformed;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::adjacency::Adjacency;
-    pub use crate::cache::cached;
+    pub use crate::cache::{CacheKey, cached, index_bytes};
     pub use crate::ids::checked_ids;
     pub use crate::index::{End, check_limit, ends, from_parts, parent, same_index};
     pub use crate::numbering::Numbering;

@@ -8,7 +8,7 @@ use sinew_storage::internal::ensure;
 
 use crate::id_buffer::IdBuffer;
 use crate::ids::Ids;
-use crate::index::{End, GraphIndex, ends, parent};
+use crate::index::{End, GraphIndex, ends};
 use crate::lists::{all_but, counting, gather, ids_where};
 use crate::transform::Transformed;
 
@@ -28,8 +28,8 @@ pub enum SelfLoops {
 }
 
 impl GraphIndex {
-    /// The graph with its self-loops changed. A sampled [`Block`](crate::Block) has them at its destinations, and
-    /// still remembers its parent. O(nodes + edges).
+    /// The graph with its self-loops changed. A [block](Self::block) has them at its destinations, and a
+    /// sampled one still remembers its parent. O(nodes + edges).
     ///
     /// # Errors
     /// If loops are to be added to any other bipartite graph.
@@ -44,11 +44,11 @@ impl GraphIndex {
     /// ```
     pub fn with_self_loops(&self, change: SelfLoops) -> Result<Transformed> {
         let unchanged = Transformed::with_same_nodes(self.clone(), (0..self.num_edges()).into());
-        if self.is_bipartite() && parent(self).is_none() {
+        if self.is_bipartite() && !self.is_block() {
             ensure!(
                 change == SelfLoops::Remove,
                 Input,
-                "a bipartite graph cannot have self-loops"
+                "a bipartite graph cannot have self-loops, unless it is a block"
             );
             return Ok(unchanged);
         }
@@ -99,7 +99,7 @@ mod tests {
 
     use super::*;
     use crate::NeighbourSampler;
-    use crate::index::same_index;
+    use crate::index::{parent, same_index};
     use crate::testing::{NODES, config, edges_where, from_pairs, graphs, pairs};
 
     proptest! {

@@ -115,7 +115,7 @@ impl GraphIndex {
             Nodes::Ordinary(count) => {
                 self.renumbered(ascending(count, &[&src, &dst])?, None, edges)
             }
-            Nodes::Bipartite(num_src, num_dst) => self.renumbered(
+            Nodes::Bipartite(num_src, num_dst) | Nodes::Block(num_src, num_dst) => self.renumbered(
                 ascending(num_src, &[&src])?,
                 Some(ascending(num_dst, &[&dst])?),
                 edges,

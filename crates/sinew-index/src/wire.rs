@@ -45,6 +45,8 @@ struct IndexWire<'a> {
     bipartite: bool,
     src: Cow<'a, [u32]>,
     dst: Cow<'a, [u32]>,
+    #[serde(default)]
+    block: bool,
 }
 
 impl Serialize for GraphIndex {
@@ -56,6 +58,7 @@ impl Serialize for GraphIndex {
             bipartite: self.is_bipartite(),
             src,
             dst,
+            block: self.is_block(),
         }
         .serialize(serializer)
     }
@@ -63,20 +66,21 @@ impl Serialize for GraphIndex {
 
 impl<'de> Deserialize<'de> for GraphIndex {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let IndexWire {
-            num_src,
-            num_dst,
-            bipartite,
-            src,
-            dst,
-        } = IndexWire::deserialize(deserializer)?;
+        let wire = IndexWire::deserialize(deserializer)?;
         from_parts(
-            num_src,
-            num_dst,
-            bipartite,
-            src.into_owned(),
-            dst.into_owned(),
+            wire.num_src,
+            wire.num_dst,
+            wire.bipartite,
+            wire.src.into_owned(),
+            wire.dst.into_owned(),
         )
+        .and_then(|index| {
+            if wire.block {
+                index.into_block()
+            } else {
+                Ok(index)
+            }
+        })
         .map_err(D::Error::custom)
     }
 }
@@ -110,6 +114,14 @@ mod tests {
     }
 
     #[test]
+    fn a_block_is_still_one_when_it_is_loaded() {
+        let block = GraphIndex::block(3, 2, [2, 0], 1).unwrap();
+        assert!(reload::<GraphIndex>(&block).unwrap().is_block());
+        let no_edges: &[u32] = &[];
+        assert!(reload::<GraphIndex>(&(2u64, 3u64, true, no_edges, no_edges, true)).is_err());
+    }
+
+    #[test]
     fn caches_are_not_part_of_equality() {
         let graph = GraphIndex::from_edges(3, [2, 0], [1, 1]).unwrap();
         graph.prepare().unwrap();
@@ -121,7 +133,7 @@ mod tests {
         let graph = GraphIndex::bipartite(3, 200, [2, 0], [1, 130]).unwrap();
         assert_eq!(
             postcard::to_stdvec(&graph).unwrap(),
-            [3, 200, 1, 1, 2, 2, 0, 2, 1, 130, 1]
+            [3, 200, 1, 1, 2, 2, 0, 2, 1, 130, 1, 0]
         );
         assert_eq!(
             postcard::to_stdvec(&[Ids::from(2..4), [5].into()]).unwrap(),
@@ -132,7 +144,7 @@ mod tests {
     #[test]
     fn a_stored_index_that_breaks_a_rule_is_refused() {
         let load = |counts: (u64, u64), src: &[u32], dst: &[u32]| {
-            reload::<GraphIndex>(&(counts, false, src, dst))
+            reload::<GraphIndex>(&(counts, false, src, dst, false))
         };
         assert!(load((2, 2), &[0], &[1]).is_ok());
         assert!(load((2, 2), &[0], &[2]).is_err() && load((2, 2), &[0], &[1, 1]).is_err());

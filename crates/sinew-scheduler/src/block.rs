@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use sinew_frame::internal::Rows;
 use sinew_index::GraphIndex;
-use sinew_index::internal::{End, Numbering, adjacency, cached, checked_ids, ends, from_parts};
+use sinew_index::internal::{
+    CacheKey, End, Numbering, adjacency, cached, checked_ids, ends, from_parts,
+};
 use sinew_storage::Result;
 use sinew_tensor::Topology;
 
@@ -23,6 +25,19 @@ pub(crate) struct Block {
 pub(crate) struct Coverage {
     pub(crate) reached: Rows,
     pub(crate) missed: Rows,
+}
+
+#[derive(PartialEq, Eq)]
+struct CoverageKey;
+
+impl CacheKey for CoverageKey {
+    type Value = Option<Arc<Coverage>>;
+
+    fn bytes(coverage: &Self::Value) -> usize {
+        coverage.as_ref().map_or(0, |coverage| {
+            (coverage.reached.count() + coverage.missed.count()) * size_of::<u32>()
+        })
+    }
 }
 
 impl Block {
@@ -110,7 +125,7 @@ impl Block {
         if index.is_bipartite() {
             find()
         } else {
-            cached(&index, ("coverage", 0), find)
+            cached(&index, CoverageKey, find)
         }
     }
 }

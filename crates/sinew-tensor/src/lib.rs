@@ -46,7 +46,9 @@ pub mod internal {
     pub use crate::op::{Custom, Op, Rule};
     pub use crate::record::{Recorded, Source, constant, parameter, recorded};
     pub use crate::tensor::{from_array, identity, is_deferred, to_array, unshare};
-    pub use crate::topology::{check_edge_rows, handle, topology_of};
+    pub use crate::topology::{
+        check_destination_rows, check_edge_rows, check_source_rows, handle, topology_of,
+    };
 
     /// The attributes of each [`Op`].
     pub mod ops {

@@ -112,6 +112,7 @@ ops! {
     Concat(split::Concat),
     Convert(convert::Convert),
     Degrees(structure::Degrees),
+    DestinationRows(structure::DestinationRows),
     Detach(detach::Detach),
     Dropout(Dropout),
     EdgeEnds(structure::EdgeEnds),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sinew_index::internal::{End, cached, from_parts};
+use sinew_index::internal::{CacheKey, End, cached, from_parts};
 use sinew_index::{GraphIndex, IntoIds};
 use sinew_ops::reduce::Reduction;
 use sinew_storage::internal::{bail, ensure, try_with_capacity};
@@ -11,7 +11,9 @@ use sinew_storage::{DType, Dim, Result};
 use crate::apply::{Type, apply_one};
 use crate::op::aggregate::{Aggregate, AtEnd, EdgeSoftmax};
 use crate::op::may_equal;
-use crate::op::structure::{Degrees, EdgeEnds, FromEdges, LoopOrigins, Reverse, SelfLoops};
+use crate::op::structure::{
+    Degrees, DestinationRows, EdgeEnds, FromEdges, LoopOrigins, Reverse, SelfLoops,
+};
 use crate::operand::Operand;
 use crate::tensor::{Tensor, Value};
 
@@ -67,6 +69,20 @@ impl Edges {
         }
     }
 
+    /// Fails unless each destination is the source of the same number.
+    pub(crate) fn check_destinations_are_sources(&self) -> Result<()> {
+        let sources = self.nodes(AtEnd::Source);
+        let destinations = self.nodes(AtEnd::Destination);
+        ensure!(
+            !self.index.is_bipartite() || (self.index.is_block() && destinations <= sources),
+            Input,
+            "the {sources} sources and {destinations} destinations of this bipartite graph are different nodes, \
+             so give a pair of features (sources, destinations). If the destinations are the first sources, \
+             say so with `Topology::block` or `GraphIndex::into_block`"
+        );
+        Ok(())
+    }
+
     pub(crate) fn into_handle(self) -> Tensor {
         let sources = self.nodes(AtEnd::Source);
         let destinations = self.nodes(AtEnd::Destination);
@@ -76,6 +92,19 @@ impl Edges {
             self.index.num_edges().into(),
         );
         Tensor::from_value(ty, Value::Structure(self))
+    }
+}
+
+/// The cache key of an index with its edges turned around.
+#[derive(PartialEq, Eq)]
+struct ReversedIndex;
+
+impl CacheKey for ReversedIndex {
+    type Value = GraphIndex;
+
+    /// It shares the edges of the original.
+    fn bytes(_: &GraphIndex) -> usize {
+        0
     }
 }
 
@@ -118,6 +147,16 @@ impl fmt::Display for Count {
 /// Refuses anything but a row for each edge: a single row too, which arithmetic would stretch over all edges.
 pub fn check_edge_rows(topology: &Topology, values: &Tensor) -> Result<()> {
     Count::Edges.check_rows(&topology.0, values)
+}
+
+/// Refuses anything but a row for each source.
+pub fn check_source_rows(topology: &Topology, values: &Tensor) -> Result<()> {
+    Count::Sources.check_rows(&topology.0, values)
+}
+
+/// Refuses anything but a row for each destination.
+pub fn check_destination_rows(topology: &Topology, values: &Tensor) -> Result<()> {
+    Count::Destinations.check_rows(&topology.0, values)
 }
 
 /// The topology as an operand.
@@ -174,6 +213,16 @@ impl Topology {
         dst: impl IntoIds,
     ) -> Result<Self> {
         GraphIndex::bipartite(num_src, num_dst, src, dst).map(Self::from)
+    }
+
+    /// Edges into `num_dst` nodes that are also the first of the `num_src` sources, as in a sampled block.
+    pub fn block(
+        num_src: usize,
+        num_dst: usize,
+        src: impl IntoIds,
+        dst: impl IntoIds,
+    ) -> Result<Self> {
+        GraphIndex::block(num_src, num_dst, src, dst).map(Self::from)
     }
 
     /// A graph from PyG's `edge_index`, integers `[2, edges]` with the sources first, that has a node for each
@@ -279,7 +328,7 @@ impl Topology {
         if !reversed {
             return Ok(index.clone());
         }
-        cached(index, ("reversed", 0), || Ok(index.reversed().into_index()))
+        cached(index, ReversedIndex, || Ok(index.reversed().into_index()))
     }
 
     /// The source of each edge, as `i64`.
@@ -342,14 +391,21 @@ impl Topology {
     }
 
     /// Of a tensor with a row for each source, the rows of the destinations: all of them on an ordinary graph,
-    /// and the first ones on a sampled block.
+    /// and the first ones on a [block](Self::block).
+    ///
+    /// # Errors
+    /// On any other bipartite graph, whose destinations need features of their own.
     pub fn dst_rows(&self, sources: &Tensor) -> Result<Tensor> {
         Count::Sources.check_rows(&self.0, sources)?;
-        let destinations = Count::Destinations.of(&self.0);
-        match destinations.size() {
-            _ if destinations == Count::Sources.of(&self.0) => Ok(sources.clone()),
-            Some(count) => sources.slice(0, ..count),
-            None => sources.gather(0, &self.0.positions(Count::Destinations as usize)?),
+        if !self.0.is_symbolic() {
+            Edges::of(&self.0)?.check_destinations_are_sources()?;
+        }
+        if Count::Destinations.of(&self.0) == Count::Sources.of(&self.0) {
+            Ok(sources.clone())
+        } else if self.0.is_symbolic() {
+            sources.gather(0, &apply_one(DestinationRows, &[&self.0])?)
+        } else {
+            sources.slice(0, ..self.num_dst()?)
         }
     }
 }

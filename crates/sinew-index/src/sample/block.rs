@@ -29,7 +29,7 @@ pub struct Block {
 
 impl Block {
     /// The structure to run a layer on. It remembers its parent, by whose degrees a GCN normalises, until it
-    /// is changed; a saved copy does not.
+    /// is changed. A saved copy is still a block, but has no parent.
     pub fn index(&self) -> &GraphIndex {
         &self.index
     }

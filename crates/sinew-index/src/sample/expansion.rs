@@ -90,7 +90,7 @@ impl<'a> Expansion<'a> {
 
         let [src, dst, edges] = lists.map(|ids| Arc::new(IdBuffer::Pooled(ids)));
         let index = GraphIndex::from_buffers(
-            Nodes::Bipartite(self.nodes.len(), destinations.len()),
+            Nodes::Block(self.nodes.len(), destinations.len()),
             [src, dst],
         );
         Ok(Block {

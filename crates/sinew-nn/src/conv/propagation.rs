@@ -1,9 +1,10 @@
 //! The normalised adjacency matrix that GCN, SGC and APPNP multiply by.
 
-use sinew_index::internal::parent;
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
-use sinew_tensor::internal::{check_edge_rows, require_non_negative, whole_degrees};
+use sinew_tensor::internal::{
+    check_edge_rows, check_source_rows, require_non_negative, whole_degrees,
+};
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
 use crate::Context;
@@ -101,7 +102,7 @@ impl Propagation {
             return sum(x);
         };
         // The product below would stretch a single row over all nodes.
-        self.g.dst_rows(x)?;
+        check_source_rows(&self.g, x)?;
         sum(&(x * before)?) * after
     }
 }
@@ -167,7 +168,7 @@ pub(super) fn weighted_degrees(g: &Topology, weights: &Tensor) -> Result<Tensor>
         let advice =
             "normalise them on the whole graph with `gcn_weights`, and turn normalisation off";
         ensure!(
-            parent(&index).is_none(),
+            !index.is_block(),
             Input,
             "a block does not know its nodes' weighted degrees; {advice}"
         );

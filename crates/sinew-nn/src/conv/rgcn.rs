@@ -136,7 +136,7 @@ impl RgcnConv {
             }
             None => {
                 // An edge's source row is picked by id, so nothing else would notice a wrong number of rows.
-                g.dst_rows(x)?;
+                sinew_tensor::internal::check_source_rows(g, x)?;
                 let places = (g.src_ids()? * self.relations + &relations)?;
                 g.sum(&shared(
                     products.reshape([-1, outputs])?.gather(0, &places)?,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sinew_index::GraphIndex;
-use sinew_index::internal::{Adjacency, End, adjacency, cached, ends};
+use sinew_index::internal::{Adjacency, CacheKey, End, adjacency, cached, ends};
 use sinew_ops::gather::gather_rows;
 use sinew_ops::rows::Source;
 use sinew_ops::segments::{self, Piece, Segments};
@@ -18,9 +18,22 @@ pub(super) struct Sorted {
     pieces: Arc<[Piece]>,
 }
 
+/// The cache key of the edges sorted by this end.
+#[derive(PartialEq, Eq)]
+struct SortedBy(End);
+
+impl CacheKey for SortedBy {
+    type Value = Sorted;
+
+    /// The index keeps the adjacency in any case.
+    fn bytes(sorted: &Sorted) -> usize {
+        size_of_val(&*sorted.pieces)
+    }
+}
+
 impl Sorted {
     pub(super) fn of(index: &GraphIndex, by: End) -> Result<Self> {
-        cached(index, ("pieces", by as u64), || {
+        cached(index, SortedBy(by), || {
             let adjacency = adjacency(index, by)?;
             Ok(Self {
                 by,
@@ -82,6 +95,40 @@ const MAX_SORTED_WEIGHTS: usize = 4;
 
 type SortedWeights = Arc<Mutex<Vec<(WeakArray, Array)>>>;
 
+/// The cache key of the copies of edge weights in the order of this end.
+#[derive(PartialEq, Eq)]
+struct WeightsSortedBy(End);
+
+impl CacheKey for WeightsSortedBy {
+    type Value = SortedWeights;
+
+    fn bytes(copies: &SortedWeights) -> usize {
+        let copies = copies.lock().unwrap_or_else(PoisonError::into_inner);
+        copies
+            .iter()
+            .map(|(_, copy)| copy.len() * copy.dtype().size())
+            .sum()
+    }
+}
+
+/// The cache key of a table with one row number for each edge.
+#[derive(PartialEq, Eq)]
+enum RowTable {
+    Owners(End),
+    Positions {
+        stored_by: End,
+        visited_by: Option<End>,
+    },
+}
+
+impl CacheKey for RowTable {
+    type Value = Arc<Pooled<u32>>;
+
+    fn bytes(rows: &Self::Value) -> usize {
+        rows.len() * size_of::<u32>()
+    }
+}
+
 impl Order<'_> {
     /// The end that the edges are sorted by, unless that leaves them in the order of their ids.
     pub(super) fn by(self) -> Option<End> {
@@ -105,7 +152,7 @@ impl Order<'_> {
         Ok(match self.sorted {
             None => RowMap::Ends(self.index.clone(), end),
             Some(sorted) if sorted.by != end => RowMap::Neighbours(sorted.adjacency.clone()),
-            Some(sorted) => RowMap::Owners(cached(self.index, ("owners", end as u64), || {
+            Some(sorted) => RowMap::Owners(cached(self.index, RowTable::Owners(end), || {
                 segments::owners(sorted.segments()).map(Arc::new)
             })?),
         })
@@ -117,7 +164,10 @@ impl Order<'_> {
         if Some(by) == self.by() {
             return Ok(RowMap::Same);
         }
-        let key = ("positions", 2 * by as u64 + u64::from(self.by().is_some()));
+        let key = RowTable::Positions {
+            stored_by: by,
+            visited_by: self.by(),
+        };
         let positions = || {
             segments::positions(adjacency(self.index, by)?.edges(), self.ids().rows()).map(Arc::new)
         };
@@ -133,7 +183,7 @@ impl Order<'_> {
         if weights.width() != 1 || weights.len() < MIN_WEIGHTS_TO_SORT {
             return Ok((weights, map));
         }
-        let cache = cached(self.index, ("weights", by as u64), || {
+        let cache = cached(self.index, WeightsSortedBy(by), || {
             Ok(SortedWeights::default())
         })?;
         let entries = || cache.lock().unwrap_or_else(PoisonError::into_inner);

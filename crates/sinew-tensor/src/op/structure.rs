@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use sinew_index::GraphIndex;
 pub use sinew_index::SelfLoops;
-use sinew_index::internal::{End, cached, count_degrees, ends, from_parts, parent, same_index};
+use sinew_index::internal::{
+    CacheKey, End, cached, count_degrees, ends, from_parts, index_bytes, parent, same_index,
+};
 use sinew_ops::convert::convert;
 use sinew_ops::gather::{positions, signed_ids};
 use sinew_storage::internal::{Array, ensure, fresh_dim, out_of_range};
@@ -178,6 +180,44 @@ impl Rule for EdgeEnds {
     no_gradient!();
 }
 
+/// The position of each destination among the sources, as `i64`. It lets a function refuse, when it is called, a
+/// graph whose destinations are other nodes than its sources.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DestinationRows;
+
+impl Rule for DestinationRows {
+    fn name(&self) -> &'static str {
+        "DestinationRows"
+    }
+
+    topology_first!();
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g] = operands(inputs)?;
+        one_type(DType::I64, Shape::from_iter([Count::Destinations.of(g)]))
+    }
+
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        Edges::of(inputs[0])?.check_destinations_are_sources()?;
+        let count = types[0].sizes()?[0];
+        one_array(id_list(count, 0..count)?)
+    }
+
+    no_gradient!();
+}
+
+/// The cache key of an index after a change of loops. There is no value if that changes nothing.
+#[derive(PartialEq, Eq)]
+struct LoopedIndex(SelfLoops);
+
+impl CacheKey for LoopedIndex {
+    type Value = Option<GraphIndex>;
+
+    fn bytes(index: &Option<GraphIndex>) -> usize {
+        index.as_ref().map_or(0, index_bytes)
+    }
+}
+
 impl Rule for SelfLoops {
     fn name(&self) -> &'static str {
         "SelfLoops"
@@ -201,7 +241,7 @@ impl Rule for SelfLoops {
             Ok(Some(index.with_self_loops(*self)?.into_index())
                 .filter(|new| !same_index(new, index)))
         };
-        let derived = cached(index, ("self-loops", *self as u64), derive)?;
+        let derived = cached(index, LoopedIndex(*self), derive)?;
         Ok(smallvec![
             Edges {
                 index: derived.unwrap_or_else(|| index.clone()),
@@ -215,8 +255,16 @@ impl Rule for SelfLoops {
 }
 
 /// For each edge after a change of loops: its old id, or for a new loop the old edge count plus its node.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoopOrigins(pub SelfLoops);
+
+impl CacheKey for LoopOrigins {
+    type Value = Array;
+
+    fn bytes(origins: &Array) -> usize {
+        origins.len() * origins.dtype().size()
+    }
+}
 
 impl Rule for LoopOrigins {
     fn name(&self) -> &'static str {
@@ -232,7 +280,7 @@ impl Rule for LoopOrigins {
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let index = &Edges::of(inputs[0])?.index;
-        one_array(cached(index, ("loop origins", self.0 as u64), || {
+        one_array(cached(index, self.clone(), || {
             let changed = index.with_self_loops(self.0)?;
             let kept = changed.edge_ids();
             let sources = ends(changed.index(), End::Src);
@@ -258,10 +306,30 @@ pub struct Degrees {
     pub missing_loops: bool,
 }
 
+/// The cache key of each node's count of edges at one end.
+#[derive(PartialEq, Eq)]
+struct DegreeCounts {
+    dtype: DType,
+    end: End,
+    missing_loops: bool,
+}
+
+impl CacheKey for DegreeCounts {
+    type Value = Array;
+
+    fn bytes(degrees: &Array) -> usize {
+        degrees.len() * degrees.dtype().size()
+    }
+}
+
 impl Degrees {
     fn count(&self, index: &GraphIndex, end: End) -> Result<Array> {
-        let key = (self.dtype as u64) << 2 | (end as u64) << 1 | u64::from(self.missing_loops);
-        cached(index, ("degrees", key), || {
+        let key = DegreeCounts {
+            dtype: self.dtype,
+            end,
+            missing_loops: self.missing_loops,
+        };
+        cached(index, key, || {
             let nodes = if end == End::Src {
                 index.num_src()
             } else {
@@ -302,6 +370,11 @@ impl Rule for Degrees {
             return rows_at(&self.count(whole, end)?, sources, &types[0]);
         }
         let needs_one_node_set = self.whole || self.missing_loops;
+        ensure!(
+            !(needs_one_node_set && index.is_block()),
+            Input,
+            "this needs the degrees of the whole graph, which a block knows only as it comes from a sampler"
+        );
         ensure!(
             !(needs_one_node_set && index.is_bipartite()),
             Input,

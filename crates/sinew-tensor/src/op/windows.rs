@@ -1,7 +1,8 @@
 //! The windows of a tree convolution, as a weighted topology.
 
 use serde::{Deserialize, Serialize};
-use sinew_index::internal::{Adjacency, End, adjacency, cached, from_parts};
+use sinew_index::GraphIndex;
+use sinew_index::internal::{Adjacency, CacheKey, End, adjacency, cached, from_parts, index_bytes};
 use sinew_storage::internal::{ensure, fresh_dim, try_with_capacity};
 use sinew_storage::{DType, Result, Shape};
 
@@ -134,10 +135,19 @@ fn list_members(children: &Adjacency, root: u32, max_depth: usize, members: &mut
 }
 
 /// From trees to their windows and weights. As an operation, it can be recorded for trees that come later.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TreeWindows {
     /// How many levels a window has.
     pub max_depth: usize,
+}
+
+impl CacheKey for TreeWindows {
+    type Value = Windows;
+
+    fn bytes(windows: &Windows) -> usize {
+        let bytes = |index: GraphIndex| index_bytes(&index) + index.num_edges() * size_of::<f64>();
+        windows.topology.index().map_or(0, bytes)
+    }
 }
 
 impl Rule for TreeWindows {
@@ -163,10 +173,9 @@ impl Rule for TreeWindows {
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let index = Topology(inputs[0].clone()).index()?;
-        let Windows { topology, weights } =
-            cached(&index, ("tree windows", self.max_depth as u64), || {
-                Windows::build(&Forest::new(index.clone())?, self.max_depth, &|_| false)
-            })?;
+        let Windows { topology, weights } = cached(&index, self.clone(), || {
+            Windows::build(&Forest::new(index.clone())?, self.max_depth, &|_| false)
+        })?;
         Ok([topology.0, weights].into_iter().collect())
     }
 

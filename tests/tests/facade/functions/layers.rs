@@ -75,7 +75,7 @@ fn a_layer_traced_on_a_bipartite_parameter_takes_blocks() -> Result<()> {
         &[&g, &x],
         &[&conv.forward(&g, &x, &mut Context::inference())?],
     )?;
-    let g = Topology::bipartite(5, 2, [4, 3, 2], [0, 0, 1])?;
+    let g = Topology::block(5, 2, [4, 3, 2], [0, 0, 1])?;
     let x = Tensor::randn([5, 4], rng)?;
     let direct = conv.forward(&g, &x, &mut Context::inference())?;
     assert_close(
