@@ -187,7 +187,7 @@ fn checksum(header: &[u8], body: &[u8]) -> [u8; 4] {
 }
 
 /// Reads `len` bytes. Memory grows with what arrives, so a false length costs nothing.
-pub(crate) fn read_bytes(reader: &mut dyn Read, len: u64) -> Result<Vec<u8>> {
+pub fn read_bytes(reader: &mut dyn Read, len: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let missing = len - reader.take(len).read_to_end(&mut bytes)? as u64;
     ensure!(

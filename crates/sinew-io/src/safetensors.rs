@@ -105,7 +105,8 @@ fn write(path: &Path, arrays: Vec<(String, Array)>) -> Result<()> {
     write_atomically(path, |out| Ok(out.write_all(&bytes)?))
 }
 
-pub(crate) fn named_arrays(
+/// The array of each tensor, under its name.
+pub fn named_arrays(
     tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<Tensor>)>,
 ) -> Result<Vec<(String, Array)>> {
     let named = |name: &str, tensor| {

@@ -5,9 +5,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use sinew_io::{DataColumn, GraphData, Role, check_writable, load, save};
+use sinew_formats::GraphData;
+use sinew_io::{check_writable, load, save};
 use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure, error};
+use sinew_table::{DataColumn, Role};
 
 use crate::digest;
 use crate::fit::State;

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use sinew_io::{ColumnKind, DataColumn, GraphData, Role};
+use sinew_formats::GraphData;
 use sinew_storage::Result;
+use sinew_table::{ColumnKind, DataColumn, Role};
 
 use crate::declare::record;
 use crate::names::{Level, Part};
@@ -85,8 +86,9 @@ record! {
 ///
 /// ```
 /// # use std::ops::ControlFlow::Continue;
-/// # use sinew_io::ReadOptions;
-/// # use sinew_tasks::{DataSets, Roles, describe};
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Roles, describe};
 /// let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
 /// let description = describe(&club, &Roles::new())?;
 /// assert_eq!((description.num_components(), description.degrees().max()), (1, 17));

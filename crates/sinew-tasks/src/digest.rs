@@ -1,7 +1,8 @@
 //! Telling data apart. Digests are stored, so they follow from the content alone, the same way in every release.
 
-use sinew_io::{ColumnKind, DataColumn, GraphData, Role};
+use sinew_formats::GraphData;
 use sinew_storage::Result;
+use sinew_table::{ColumnKind, DataColumn, Role};
 
 use crate::roles::Columns;
 

@@ -7,10 +7,10 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use sinew_index::Ids;
-use sinew_io::{DataColumn, Role, Table};
 use sinew_nn::Features;
 use sinew_storage::internal::{ensure, error, try_filled};
 use sinew_storage::{ErrorKind, Result};
+use sinew_table::{DataColumn, Role, Table};
 use sinew_tensor::{SparseMatrix, Tensor};
 
 use self::coding::{Coding, Gaps};

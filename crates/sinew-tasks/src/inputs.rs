@@ -1,11 +1,12 @@
 //! What a network reads: the graph that carries messages, its features, and batches cut from them.
 
 use serde::{Deserialize, Serialize};
+use sinew_formats::GraphData;
 use sinew_index::{GraphIndex, Ids, Sample};
-use sinew_io::{DataColumn, GraphData, Role};
 use sinew_nn::gcn_weights;
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
+use sinew_table::{DataColumn, Role};
 use sinew_tensor::{Tensor, Topology};
 
 use crate::encode::{Encoder, Matrix, gather};

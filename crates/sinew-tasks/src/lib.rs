@@ -1,4 +1,4 @@
-//! Data sets, training and trained models for Sinew.
+//! Training and trained models for Sinew.
 //!
 //! Use these through the `sinew` crate.
 
@@ -6,7 +6,6 @@
 
 mod baselines;
 mod checkpoint;
-mod data_sets;
 mod declare;
 mod describe;
 mod digest;
@@ -30,7 +29,6 @@ mod target;
 mod train;
 mod verdict;
 
-pub use data_sets::{DataSets, Download};
 pub use describe::{ColumnSummary, DegreeSummary, Description, describe};
 pub use encode::Feature;
 pub use model::Model;

@@ -1,7 +1,7 @@
 //! Dividing edges for link prediction, and drawing pairs that are no edges.
 
+use sinew_formats::GraphData;
 use sinew_index::{GraphIndex, NegativeSampler};
-use sinew_io::GraphData;
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 
@@ -133,7 +133,8 @@ fn push(links: &mut Examples, pairs: impl IntoIterator<Item = (u32, u32)>, truth
 mod tests {
     use std::collections::HashSet;
 
-    use sinew_io::{DataColumn, ReadOptions, Table};
+    use sinew_formats::ReadOptions;
+    use sinew_table::{DataColumn, Table};
 
     use super::*;
 

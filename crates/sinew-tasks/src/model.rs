@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use sinew_io::{DataColumn, GraphData, ReadOptions};
+use sinew_formats::{GraphData, ReadOptions};
 use sinew_nn::Module;
 use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{Result, Rng};
+use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
 use crate::encode::Feature;
@@ -29,8 +30,10 @@ use crate::{digest, links};
 ///
 /// ```
 /// # use std::ops::ControlFlow::Continue;
-/// # use sinew_io::{ReadOptions, load, save};
-/// # use sinew_tasks::{DataSets, Model, Roles, TrainOptions, train};
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_io::{load, save};
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Model, Roles, TrainOptions, train};
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("club.sinew");
 /// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;

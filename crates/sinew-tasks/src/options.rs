@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sinew_io::GraphData;
+use sinew_formats::GraphData;
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 

@@ -1,9 +1,10 @@
 //! What a model says about new data.
 
+use sinew_formats::GraphData;
 use sinew_index::GraphIndex;
-use sinew_io::{DataColumn, GraphData};
 use sinew_storage::Result;
 use sinew_storage::internal::{map_pieces, out_of_range};
+use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
 use crate::declare::record;
@@ -18,8 +19,9 @@ const SCORES_AT_ONCE: usize = 1 << 22;
 ///
 /// ```
 /// # use std::ops::ControlFlow::Continue;
-/// # use sinew_io::ReadOptions;
-/// # use sinew_tasks::{DataSets, Roles, TrainOptions, train};
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Roles, TrainOptions, train};
 /// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
 /// # let (model, _) = train(&club, &Roles::new(), &TrainOptions::new().epochs(20), |_| Continue(()))?;
 /// let predictions = model.predict(&club)?;
@@ -130,8 +132,9 @@ record! {
 ///
 /// ```
 /// # use std::ops::ControlFlow::Continue;
-/// # use sinew_io::ReadOptions;
-/// # use sinew_tasks::{DataSets, Roles, Task, TrainOptions, train};
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Roles, Task, TrainOptions, train};
 /// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
 /// let (model, _) = train(&club, &Roles::new(), &TrainOptions::new().task(Task::Link).epochs(5), |_| Continue(()))?;
 /// let links = model.links(&club)?;

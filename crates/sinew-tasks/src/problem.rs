@@ -1,7 +1,7 @@
 //! One run's data: split, encoded, and served in batches.
 
+use sinew_formats::GraphData;
 use sinew_index::{Loader, NeighbourSampler};
-use sinew_io::GraphData;
 use sinew_nn::Context;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};

@@ -154,8 +154,9 @@ record! {
 ///
 /// ```
 /// # use std::ops::ControlFlow::Continue;
-/// # use sinew_io::ReadOptions;
-/// # use sinew_tasks::{Baseline, DataSets, Metric, Part, Roles, TrainOptions, train};
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Baseline, Metric, Part, Roles, TrainOptions, train};
 /// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
 /// let (_, report) = train(&club, &Roles::new(), &TrainOptions::new().epochs(5), |_| Continue(()))?;
 /// assert_eq!((report.scores(Part::Train).count(), report.test().count()), (20, 7));

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::ptr;
 
-use sinew_io::{DataColumn, GraphData, Role, Table};
+use sinew_formats::GraphData;
 use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{Error, ErrorKind, Result};
+use sinew_table::{DataColumn, Role, Table};
 
 use crate::names::Level;
 

@@ -1,8 +1,8 @@
 //! Dividing labelled nodes or graphs into training, validation and test rows.
 
-use sinew_io::DataColumn;
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Result, Rng};
+use sinew_table::DataColumn;
 
 use crate::names::Part::{self, Test, Train, Valid};
 use crate::target::Target;

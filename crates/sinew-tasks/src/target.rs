@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
-use sinew_io::DataColumn;
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
+use sinew_table::DataColumn;
 
 use crate::encode::Scale;
 use crate::names::{Metric, Task};

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use sinew_io::GraphData;
+use sinew_formats::GraphData;
 use sinew_storage::Result;
 use sinew_storage::internal::{ensure, error};
 
@@ -35,8 +35,9 @@ use crate::{baselines, map};
 ///
 /// ```
 /// # use std::ops::ControlFlow::Continue;
-/// # use sinew_io::ReadOptions;
-/// # use sinew_tasks::{DataSets, Metric, Roles, TrainOptions, train};
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Metric, Roles, TrainOptions, train};
 /// let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
 /// let (model, report) = train(&club, &Roles::new(), &TrainOptions::new().epochs(20), |_| Continue(()))?;
 /// assert!(report.test().get(Metric::Accuracy) > Some(0.8));

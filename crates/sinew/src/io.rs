@@ -4,11 +4,13 @@
 //! reads other programs' graph files.
 
 #[cfg(feature = "formats")]
-pub use sinew_io::{
-    ColumnKind, CsvWriter, DataColumn, Format, GraphData, ReadOptions, Role, Table, WriteOptions,
-    read_graphs, read_npy, read_npz, read_table, write_graphs, write_npy, write_npz,
+pub use sinew_formats::{
+    CsvWriter, Format, GraphData, ReadOptions, WriteOptions, read_graphs, read_npy, read_npz,
+    read_table, write_graphs, write_npy, write_npz,
 };
 pub use sinew_io::{
     check_writable, load, load_from, read_safetensors, save, save_to, stored_type,
     write_atomically, write_safetensors,
 };
+#[cfg(feature = "formats")]
+pub use sinew_table::{ColumnKind, DataColumn, Role, Table};

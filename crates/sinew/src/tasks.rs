@@ -3,9 +3,9 @@
 //! [`DataSets`] opens files and named data sets, [`describe`] says what they hold, and [`train`] gives a [`Model`]
 //! with a [`Report`] on how good it is.
 
+pub use sinew_formats::{DataSets, Download};
 pub use sinew_tasks::{
-    Architecture, Baseline, ColumnSummary, Comparison, DataSets, DegreeSummary, Description,
-    Download, Embeddings, Epoch, Evaluation, Feature, Level, Link, Links, MapPoint, Metric, Model,
-    Part, Predictions, Progress, Report, Roles, Run, Scores, Settings, Task, TrainOptions, Verdict,
-    describe, train,
+    Architecture, Baseline, ColumnSummary, Comparison, DegreeSummary, Description, Embeddings,
+    Epoch, Evaluation, Feature, Level, Link, Links, MapPoint, Metric, Model, Part, Predictions,
+    Progress, Report, Roles, Run, Scores, Settings, Task, TrainOptions, Verdict, describe, train,
 };

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
-use sinew_io::{ColumnKind, DataColumn, Role};
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
+use sinew_table::{ColumnKind, DataColumn, Role};
 
 use super::SPARSE_SHARE;
 use super::scale::{Moments, Scale};

@@ -206,7 +206,7 @@ fn trees_are_told_apart_by_the_order_of_children() {
         "(0 (2 dog) (2 bites))\n(1 (2 bites) (2 dog))\n".repeat(20),
     )
     .unwrap();
-    let data = sinew_io::read_graphs(file, &ReadOptions::new()).unwrap();
+    let data = sinew_formats::read_graphs(file, &ReadOptions::new()).unwrap();
     let (_, report) = fit(
         &data,
         &Roles::new(),

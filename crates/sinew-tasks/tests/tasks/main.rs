@@ -1,16 +1,15 @@
 //! Training and predicting, from tables in memory.
 
 mod columns;
-#[cfg(feature = "download")]
-mod downloads;
 mod learning;
 mod models;
 mod resuming;
 
 use std::ops::ControlFlow::Continue;
 
-use sinew_io::{DataColumn, GraphData, ReadOptions, Role, Table};
+use sinew_formats::{GraphData, ReadOptions};
 use sinew_storage::{Result, Rng};
+use sinew_table::{DataColumn, Role, Table};
 use sinew_tasks::{Model, Report, Roles, TrainOptions, train};
 
 fn try_fit(data: &GraphData, roles: &Roles, options: &TrainOptions) -> Result<(Model, Report)> {

@@ -1,6 +1,7 @@
 //! A trained model on new data.
 
-use sinew_io::{load_from, read_graphs};
+use sinew_formats::read_graphs;
+use sinew_io::load_from;
 use sinew_tasks::{Architecture, Metric, Part, Task};
 
 use super::*;

@@ -1,0 +1,180 @@
+//! The one type that every graph reader gives.
+//!
+//! Its data and rules are in `sinew-table`. The public type is here because it takes [`ReadOptions`], which name files.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use sinew_index::GraphIndex;
+use sinew_storage::Result;
+use sinew_storage::internal::out_of_range;
+use sinew_table::internal::{ColumnExt, Draft, Graphs, ids, look_up};
+use sinew_table::{DataColumn, Role, Table};
+
+use crate::ReadOptions;
+use crate::read::finish;
+
+/// One graph or many, as a file describes them: edges, ids as text, and tables of nodes, edges and graphs.
+///
+/// Nodes and edges are numbered through all graphs, one graph after another. Nothing is scaled or encoded.
+/// [`read_graphs`](crate::read_graphs) makes one from files, and [`from_tables`](Self::from_tables) from memory.
+///
+/// ```
+/// # use sinew_formats::{GraphData, ReadOptions};
+/// # use sinew_table::{DataColumn, Table};
+/// let edges = Table::new([
+///     DataColumn::from_texts("from", ["ann", "bo"]),
+///     DataColumn::from_texts("to", ["bo", "ann"]),
+///     DataColumn::from_numbers("calls", [1, 4]),
+/// ])?;
+/// let nodes = Table::new([DataColumn::from_texts("user", ["cy", "bo", "ann"])])?;
+/// let data = GraphData::from_tables(&edges, Some(&nodes), &ReadOptions::new().weight("calls"))?;
+/// assert_eq!((data.num_nodes(), data.num_edges()), (3, 1));
+/// assert_eq!(data.edges().column("calls")?.numbers()?, [2.5]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct GraphData(#[serde(deserialize_with = "checked")] pub(crate) Graphs);
+
+impl GraphData {
+    /// One graph from a table of edges and, if given, a table of nodes, as if both had been read from files.
+    ///
+    /// # Errors
+    /// A blank or repeated id, an edge to a node that `nodes` lacks, an unknown column or a bad weight.
+    pub fn from_tables(
+        edges: &Table,
+        nodes: Option<&Table>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        finish(
+            Draft::from_edges(edges, &options.graph)?,
+            nodes.cloned(),
+            options,
+        )
+    }
+
+    /// Cuts one graph into many. The node column `column` names each node's graph, by the id in the first column of
+    /// `graphs`, which becomes the table of graphs. Nodes and edges are reordered by graph.
+    ///
+    /// # Errors
+    /// A repeated or unknown graph id, or an edge between two graphs.
+    pub fn into_graphs(self, column: &str, graphs: &Table) -> Result<Self> {
+        self.0.split(column, graphs).map(Self)
+    }
+
+    /// The number of graphs.
+    pub fn num_graphs(&self) -> usize {
+        self.0.graphs.num_rows()
+    }
+
+    /// The number of nodes in all graphs.
+    pub fn num_nodes(&self) -> usize {
+        self.0.nodes.num_rows()
+    }
+
+    /// The number of edges in all graphs. An undirected edge counts once.
+    pub fn num_edges(&self) -> usize {
+        self.0.edges.num_rows()
+    }
+
+    /// The edges, in the order of the file. An undirected edge is there once, in the direction first listed, so add
+    /// the reverse edges before passing messages.
+    pub fn index(&self) -> &GraphIndex {
+        &self.0.index
+    }
+
+    /// Whether edges have a direction.
+    pub fn is_directed(&self) -> bool {
+        self.0.directed
+    }
+
+    /// Whether the graphs were read as trees. Each root is then the first node of its graph, and edges lead from
+    /// parent to child, in the order of the children.
+    pub fn is_trees(&self) -> bool {
+        self.0.trees
+    }
+
+    /// How many listed edges were merged into an earlier one between the same two nodes.
+    pub fn num_merged_edges(&self) -> usize {
+        self.0.merged
+    }
+
+    /// A row for each node. The ids are one of its columns.
+    pub fn nodes(&self) -> &Table {
+        &self.0.nodes
+    }
+
+    /// A row for each edge, without the two ends. A merged edge has the mean weight, and otherwise its first row.
+    pub fn edges(&self) -> &Table {
+        &self.0.edges
+    }
+
+    /// A row for each graph. The ids are one of its columns.
+    pub fn graphs(&self) -> &Table {
+        &self.0.graphs
+    }
+
+    /// The id of each node, as written.
+    pub fn node_ids(&self) -> &DataColumn {
+        ids(&self.0.nodes)
+    }
+
+    /// The names of the two id columns, if the edges came from a table with a header. They are not saved.
+    pub fn end_names(&self) -> Option<[&str; 2]> {
+        self.0
+            .end_names
+            .as_ref()
+            .map(|[source, target]| [source.as_str(), target])
+    }
+
+    /// The id of each graph.
+    pub fn graph_ids(&self) -> &DataColumn {
+        ids(&self.0.graphs)
+    }
+
+    /// The weight of each edge, if the options named a column for it.
+    pub fn weights(&self) -> Option<&DataColumn> {
+        self.0.edges.by_role(Role::Weight).next()
+    }
+
+    /// The nodes of one graph.
+    pub fn graph_nodes(&self, graph: usize) -> Result<Range<usize>> {
+        self.span(graph, 0)
+    }
+
+    /// The edges of one graph.
+    pub fn graph_edges(&self, graph: usize) -> Result<Range<usize>> {
+        self.span(graph, 1)
+    }
+
+    fn span(&self, graph: usize, part: usize) -> Result<Range<usize>> {
+        let bounds = self.0.starts.windows(2).nth(graph);
+        let bounds = bounds.ok_or_else(|| out_of_range("graph", graph, self.num_graphs()))?;
+        Ok(bounds[0][part]..bounds[1][part])
+    }
+
+    /// The node that each cell of `ids` names. Costs one pass over all nodes.
+    ///
+    /// # Errors
+    /// An unknown id, with its file and line; or if ids repeat, as they may from graph to graph.
+    pub fn find_nodes(&self, ids: &DataColumn) -> Result<Vec<usize>> {
+        let found = look_up(&self.node_ids().unique_ids()?, ids, "the graph")?;
+        Ok(found.into_iter().map(|node| node as usize).collect())
+    }
+
+    /// What the reader noticed and let pass, as sentences for the user. They are not saved.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    pub(crate) fn ends(&self) -> [&[u32]; 2] {
+        self.0.ends()
+    }
+}
+
+fn checked<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Graphs, D::Error> {
+    let graphs = Graphs::deserialize(deserializer)?;
+    graphs.check().map_err(serde::de::Error::custom)?;
+    Ok(graphs)
+}

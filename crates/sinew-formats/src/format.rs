@@ -1,0 +1,188 @@
+//! The formats, and telling them apart.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use sinew_storage::internal::error;
+use sinew_storage::{Error, Result};
+
+use crate::{dgl, ogb, planetoid, text, trees, tu};
+
+/// A format that [`read_graphs`](crate::read_graphs) reads. It parses from its [`name`](Self::name).
+///
+/// ```
+/// # use sinew_formats::Format;
+/// assert_eq!("mtx".parse::<Format>()?, Format::MatrixMarket);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// A row for each edge, between commas, semicolons, tabs or spaces; SNAP's files too.
+    EdgeList,
+    /// Matrix Market, `.mtx`.
+    MatrixMarket,
+    /// GraphML, `.graphml`.
+    GraphMl,
+    /// The node-link JSON of NetworkX and D3, `.json`.
+    NodeLink,
+    /// A NumPy archive, `.npz`, with PyG's keys or the parts of CSR matrices.
+    Npz,
+    /// Planetoid's pickles, named by their prefix: `folder/ind.cora`.
+    Planetoid,
+    /// A folder of the TU collection.
+    Tu,
+    /// A raw folder of the Open Graph Benchmark.
+    Ogb,
+    /// A folder of DGL's `CSVDataset`, with its `meta.yaml`.
+    Dgl,
+    /// Bracketed trees: a file, or a folder of `train`, `dev` and `test` files.
+    Trees,
+    /// A [`GraphData`](crate::GraphData) in the native format, `.sinew`.
+    Native,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: &[Format] = &[
+        Self::EdgeList,
+        Self::MatrixMarket,
+        Self::GraphMl,
+        Self::NodeLink,
+        Self::Npz,
+        Self::Planetoid,
+        Self::Tu,
+        Self::Ogb,
+        Self::Dgl,
+        Self::Trees,
+        Self::Native,
+    ];
+
+    /// The name that `--format` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::EdgeList => "edges",
+            Self::MatrixMarket => "mtx",
+            Self::GraphMl => "graphml",
+            Self::NodeLink => "node-link",
+            Self::Npz => "npz",
+            Self::Planetoid => "planetoid",
+            Self::Tu => "tu",
+            Self::Ogb => "ogb",
+            Self::Dgl => "dgl",
+            Self::Trees => "trees",
+            Self::Native => "native",
+        }
+    }
+
+    /// The format of a file by its extension, `.gz` aside, or of a folder by the files in it. A file with any other
+    /// extension is an edge list, or trees if it starts with `(`.
+    ///
+    /// # Errors
+    /// If there is nothing at `path`, or a folder is of no known format.
+    pub fn detect(path: impl AsRef<Path>) -> Result<Self> {
+        locate(path.as_ref())
+            .map(|(format, _)| format)
+            .map_err(|error| error.in_file(path))
+    }
+
+    pub(crate) fn of_extension(path: &Path) -> Option<Self> {
+        Some(match text::extension(path).as_str() {
+            "csv" | "tsv" => Self::EdgeList,
+            "mtx" => Self::MatrixMarket,
+            "graphml" => Self::GraphMl,
+            "json" => Self::NodeLink,
+            "npz" => Self::Npz,
+            "sinew" => Self::Native,
+            _ => return None,
+        })
+    }
+
+    fn of_folder(folder: &Path) -> Option<Self> {
+        Some(match () {
+            () if ogb::raw_folder(folder).is_some() => Self::Ogb,
+            () if !tu::sets(folder).is_empty() => Self::Tu,
+            () if folder.join(dgl::META).is_file() => Self::Dgl,
+            () if !planetoid::sets(folder).is_empty() => Self::Planetoid,
+            () if !trees::split_files(folder).is_empty() => Self::Trees,
+            () => return None,
+        })
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|format| format.name().eq_ignore_ascii_case(text))
+            .ok_or_else(|| {
+                let names: Vec<_> = Self::ALL.iter().map(|format| format.name()).collect();
+                match Self::of_extension(format!("file.{text}").as_ref()) {
+                    Some(format) => error!(
+                        Input,
+                        "{text:?} is an extension; its format is called {format}"
+                    ),
+                    None => error!(
+                        Input,
+                        "{text:?} is no format; the formats are {}",
+                        names.join(", ")
+                    ),
+                }
+            })
+    }
+}
+
+/// The format, and where the data really is: an unpacked archive often holds one more folder.
+pub fn locate(path: &Path) -> Result<(Format, PathBuf)> {
+    if let Some(prefix) = planetoid::prefix(path) {
+        return Ok((Format::Planetoid, prefix));
+    }
+    if !path.metadata()?.is_dir() {
+        let format = Format::of_extension(path).unwrap_or_else(|| match () {
+            () if path.is_file() && sinew_io::stored_type(path).is_ok() => Format::Native,
+            () if trees::starts_with_bracket(path) => Format::Trees,
+            () => Format::EdgeList,
+        });
+        return Ok((format, path.to_owned()));
+    }
+    let mut inner: Vec<_> = file_names(path)
+        .iter()
+        .map(|name| path.join(name))
+        .filter(|path| path.is_dir())
+        .collect();
+    inner.retain(|folder| Format::of_folder(folder).is_some());
+    let only_inner = inner.pop().filter(|_| inner.is_empty());
+    let found = [Some(path.to_owned()), only_inner]
+        .into_iter()
+        .flatten()
+        .find_map(|folder| Some((Format::of_folder(&folder)?, folder)));
+    found.ok_or_else(|| {
+        let known = "a TU, OGB, DGL, Planetoid or tree data set";
+        error!(
+            Format,
+            "this folder is not {known}; for tables, name the edge file and pass the nodes with --nodes"
+        )
+    })
+}
+
+/// The names in a folder, sorted; none if it cannot be listed.
+pub fn file_names(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
+    // Archives from macOS hold a `._NAME` beside each file.
+    names.retain(|name| !name.starts_with('.'));
+    names.sort();
+    names
+}

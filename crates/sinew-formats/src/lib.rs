@@ -1,0 +1,46 @@
+//! Readers and writers of other programs' files, one module for each format, and named data sets.
+//!
+//! Use these through the `sinew` crate.
+
+#![forbid(unsafe_code)]
+
+mod bags;
+mod csr;
+mod csv_writer;
+mod data;
+mod data_sets;
+mod dgl;
+mod edge_list;
+mod format;
+mod graphml;
+mod json;
+mod limits;
+mod matrix_market;
+mod node_link;
+mod node_table;
+mod npy;
+mod npz;
+mod npz_graph;
+mod numeric;
+mod numpy;
+mod ogb;
+mod options;
+mod pickle;
+mod planetoid;
+mod read;
+mod records;
+mod split;
+mod text;
+mod trees;
+mod tu;
+mod write;
+
+pub use csv_writer::CsvWriter;
+pub use data::GraphData;
+pub use data_sets::{DataSets, Download};
+pub use format::Format;
+pub use node_table::read_table;
+pub use numpy::{read_npy, read_npz, write_npy, write_npz};
+pub use options::ReadOptions;
+pub use read::read_graphs;
+pub use write::{WriteOptions, write_graphs};

@@ -1,0 +1,244 @@
+//! Nodes and edges that come one at a time, each with attributes of its own choosing, as in GraphML and JSON.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use sinew_storage::Result;
+use sinew_storage::internal::{ensure, error};
+use sinew_table::internal::{
+    ColumnExt, Draft, EdgeEnds, Interner, Notation, Origin, TableExt, Texts, check_implied,
+    next_number,
+};
+use sinew_table::{DataColumn, Role, Table};
+
+use crate::limits::COLUMNS;
+
+#[derive(Default)]
+pub struct Attribute {
+    pub default: String,
+    /// Whether some value was anything but a boolean.
+    is_mixed: bool,
+    rows: Vec<u32>,
+    cells: Texts,
+}
+
+/// The attributes of the nodes, the edges or the graphs.
+pub struct Attributes {
+    names: Interner,
+    columns: Vec<Attribute>,
+    origin: Origin,
+    pub rows: usize,
+    values: usize,
+}
+
+impl Attributes {
+    fn new(path: &Path) -> Self {
+        Self {
+            names: Interner::default(),
+            columns: Vec::new(),
+            origin: Origin::new(path),
+            rows: 0,
+            values: 0,
+        }
+    }
+
+    pub fn add_row(&mut self, line: u64) -> Result<u32> {
+        self.origin.push(line);
+        self.rows += 1;
+        next_number(self.rows - 1)
+    }
+
+    pub fn column(&mut self, name: &str) -> Result<&mut Attribute> {
+        let (at, is_new) = self.names.intern(name)?;
+        ensure!(
+            self.names.len() <= COLUMNS,
+            Limit,
+            "there are more than {COLUMNS} different attributes"
+        );
+        self.columns.extend(is_new.then(Attribute::default));
+        Ok(&mut self.columns[at as usize])
+    }
+
+    pub fn set(&mut self, row: u32, name: &str, cell: &str, is_boolean: bool) -> Result<()> {
+        self.values += 1;
+        let column = self.column(name)?;
+        column.is_mixed |= !is_boolean && !cell.is_empty();
+        column.rows.push(row);
+        column.cells.push(cell);
+        Ok(())
+    }
+
+    fn into_table(self, ids: Option<Texts>) -> Result<Table> {
+        let Self {
+            names,
+            columns,
+            origin,
+            rows,
+            values,
+        } = self;
+        let cells_per_row: usize = columns
+            .iter()
+            .map(|column| 1 + column.default.len() / 64)
+            .sum();
+        check_implied("cells", rows.saturating_mul(cells_per_row), rows + values)?;
+        let origin = Arc::new(origin);
+        let has_ids = ids.is_some();
+        let mut table = Table::with_rows(rows);
+        table.columns_mut().extend(
+            ids.map(|ids| DataColumn::written("id", ids, Notation::Point).with_role(Role::Id)),
+        );
+        for (name, attribute) in names.texts.iter().zip(&columns) {
+            let mut cells = vec![attribute.default.as_str(); rows];
+            attribute
+                .rows
+                .iter()
+                .zip(attribute.cells.iter())
+                .for_each(|(&row, cell)| cells[row as usize] = cell);
+            let has_lists = cells
+                .iter()
+                .all(|cell| cell.is_empty() || cell.starts_with('['));
+            let name = if has_ids && name == "id" {
+                "data.id"
+            } else {
+                name
+            };
+            let notation = if attribute.is_mixed {
+                Notation::Unknown
+            } else {
+                Notation::Boolean
+            };
+            let column = DataColumn::written(name, cells.into_iter().collect(), notation);
+            table.columns_mut().push(
+                has_lists
+                    .then(|| column.lists_as_block())
+                    .flatten()
+                    .unwrap_or(column),
+            );
+        }
+        table
+            .columns_mut()
+            .iter_mut()
+            .for_each(|column| column.set_origin(origin.clone()));
+        Ok(table)
+    }
+}
+
+/// Graphs one after another. Within each, edges may come before the nodes that they join.
+pub struct Records {
+    pub nodes: Attributes,
+    pub edges: Attributes,
+    pub graphs: Attributes,
+    node_ids: Texts,
+    graph_ids: Texts,
+    graph_of: Vec<u32>,
+    src: Vec<u32>,
+    dst: Vec<u32>,
+    current_nodes: Interner,
+    current_edges: EdgeEnds,
+}
+
+impl Records {
+    pub fn new(path: &Path) -> Self {
+        let [nodes, edges, graphs] = [path; 3].map(Attributes::new);
+        let (node_ids, graph_ids, graph_of, src, dst, current_nodes, current_edges) =
+            Default::default();
+        Self {
+            nodes,
+            edges,
+            graphs,
+            node_ids,
+            graph_ids,
+            graph_of,
+            src,
+            dst,
+            current_nodes,
+            current_edges,
+        }
+    }
+
+    pub fn begin_graph(&mut self, id: Option<&str>, line: u64) -> Result<u32> {
+        let row = self.graphs.add_row(line)?;
+        self.graph_ids.push(id.unwrap_or(&row.to_string()));
+        Ok(row)
+    }
+
+    pub fn add_node(&mut self, id: &str, line: u64) -> Result<u32> {
+        ensure!(!id.is_empty(), Format, "a node's id is blank");
+        let first_row = self.nodes.rows - self.current_nodes.len();
+        let (local, is_new) = self.current_nodes.intern(id)?;
+        let first = || self.nodes.origin.describe(first_row + local as usize);
+        ensure!(
+            is_new,
+            Format,
+            "the id {id:?} is repeated; it is also on {}",
+            first()
+        );
+        self.node_ids.push(id);
+        self.graph_of.push(self.graphs.rows as u32 - 1);
+        self.nodes.add_row(line)
+    }
+
+    pub fn add_edge(&mut self, source: &str, target: &str, line: u64) -> Result<u32> {
+        self.current_edges.push(source, target, line)?;
+        self.edges.add_row(line)
+    }
+
+    pub fn end_graph(&mut self) -> Result<()> {
+        let nodes = std::mem::take(&mut self.current_nodes);
+        let edges = std::mem::take(&mut self.current_edges);
+        let first_row = (self.nodes.rows - nodes.len()) as u32;
+        let find = |(at, id): (usize, &str)| {
+            let unknown = || {
+                edges.origin.locate(
+                    at,
+                    error!(
+                        NotFound,
+                        "an edge names the node {id:?}, which the graph does not list"
+                    ),
+                )
+            };
+            Ok(first_row + nodes.find(id).ok_or_else(unknown)?)
+        };
+        let row_of = edges
+            .ids
+            .texts
+            .iter()
+            .enumerate()
+            .map(find)
+            .collect::<Result<Vec<_>>>()?;
+        self.src
+            .extend(edges.src.iter().map(|&end| row_of[end as usize]));
+        self.dst
+            .extend(edges.dst.iter().map(|&end| row_of[end as usize]));
+        Ok(())
+    }
+
+    /// After the last graph has ended. Each edge in `mirrored` is added once more, reversed.
+    pub fn into_draft(mut self, mirrored: &[u32]) -> Result<Draft> {
+        let mut edges = self.edges.into_table(None)?;
+        let mut rows: Vec<u32> = (0..self.src.len() as u32).collect();
+        for &edge in mirrored {
+            let src = self.src[edge as usize];
+            let dst = self.dst[edge as usize];
+            if src != dst {
+                self.src.push(dst);
+                self.dst.push(src);
+                rows.push(edge);
+            }
+        }
+        if rows.len() > edges.num_rows() {
+            edges = edges.take(&rows)?;
+        }
+        let mut draft = Draft::new(
+            self.nodes.into_table(Some(self.node_ids))?,
+            self.src,
+            self.dst,
+        );
+        draft.edges = edges;
+        draft.group(
+            &self.graph_of,
+            self.graphs.into_table(Some(self.graph_ids))?,
+        )?;
+        Ok(draft)
+    }
+}
