@@ -1,4 +1,4 @@
-//! A node as the rule for its op sees it: inputs and attributes.
+//! A node's inputs and attributes, as its converter reads them.
 
 use std::cell::Cell;
 
@@ -6,26 +6,29 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 
-use crate::MAX_AXES;
-use crate::ops::Rule;
-use crate::proto::{Attribute, Kind, Node};
-use crate::scope::{Scope, Values, look_up};
+use crate::MAX_RANK;
+use crate::ops::Converter;
+use crate::proto::{AttributeProto, AttributeType, NodeProto};
+use crate::scope::{FunctionScope, SymbolTable, look_up};
 
-/// It notes what the rule reads. Anything left over might change the result, so it is an error.
-pub(crate) struct Call<'a> {
-    pub(crate) scope: &'a Scope<'a>,
-    pub(crate) values: &'a Values<'a>,
-    node: &'a Node,
+/// One node while it is converted.
+///
+/// It tracks which inputs and attributes the converter reads. One that goes unread might have
+/// changed the result, so the node is then refused.
+pub(crate) struct OpCall<'a> {
+    pub(crate) scope: &'a FunctionScope<'a>,
+    pub(crate) values: &'a SymbolTable<'a>,
+    node: &'a NodeProto,
     inputs: Vec<Option<&'a Tensor>>,
     inputs_read: Cell<usize>,
     attributes_read: Vec<Cell<bool>>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> OpCall<'a> {
     pub(crate) fn new(
-        scope: &'a Scope<'a>,
-        node: &'a Node,
-        values: &'a Values<'a>,
+        scope: &'a FunctionScope<'a>,
+        node: &'a NodeProto,
+        values: &'a SymbolTable<'a>,
     ) -> Result<Self> {
         let input = |name: &String| {
             (!name.is_empty())
@@ -44,13 +47,18 @@ impl<'a> Call<'a> {
         })
     }
 
-    pub(crate) fn import(&self, rule: Rule) -> Result<Vec<Tensor>> {
-        let outputs = match rule {
-            Rule::Unary(rule) => vec![rule(self.input(0)?)?],
-            Rule::Binary(rule) => vec![rule(self.input(0)?, self.input(1)?)?],
-            Rule::One(rule) => vec![rule(self)?],
-            Rule::Many(rule) => rule(self)?,
+    pub(crate) fn import(&self, converter: Converter) -> Result<Vec<Tensor>> {
+        let outputs = match converter {
+            Converter::Unary(converter) => vec![converter(self.input(0)?)?],
+            Converter::Binary(converter) => vec![converter(self.input(0)?, self.input(1)?)?],
+            Converter::One(converter) => vec![converter(self)?],
+            Converter::Many(converter) => converter(self)?,
         };
+        self.check_all_read()?;
+        Ok(outputs)
+    }
+
+    fn check_all_read(&self) -> Result<()> {
         let opset = self.opset();
         let read = self.inputs_read.get();
         let has_more = self.inputs.iter().skip(read).any(Option::is_some);
@@ -60,22 +68,15 @@ impl<'a> Call<'a> {
             "it has {} inputs, but takes {read} in opset {opset}",
             self.inputs.len()
         );
-        match self
-            .node
-            .attribute
-            .iter()
-            .zip(&self.attributes_read)
-            .find(|(_, is_read)| !is_read.get())
-        {
-            Some((unread, _)) => {
-                bail!(
-                    Unsupported,
-                    "the attribute {:?} is not supported in opset {opset}",
-                    unread.name
-                )
-            }
-            None => Ok(outputs),
+        for (attribute, is_read) in self.node.attribute.iter().zip(&self.attributes_read) {
+            ensure!(
+                is_read.get(),
+                Unsupported,
+                "the attribute {:?} is not supported in opset {opset}",
+                attribute.name
+            );
         }
+        Ok(())
     }
 
     pub(crate) fn opset(&self) -> i64 {
@@ -104,7 +105,11 @@ impl<'a> Call<'a> {
             .collect()
     }
 
-    pub(crate) fn attribute(&self, name: &str, kind: Kind) -> Result<Option<&'a Attribute>> {
+    pub(crate) fn attribute(
+        &self,
+        name: &str,
+        kind: AttributeType,
+    ) -> Result<Option<&'a AttributeProto>> {
         let Some(at) = self
             .node
             .attribute
@@ -123,22 +128,23 @@ impl<'a> Call<'a> {
         Ok(Some(attribute))
     }
 
-    pub(crate) fn required(&self, name: &str, kind: Kind) -> Result<&'a Attribute> {
+    pub(crate) fn required(&self, name: &str, kind: AttributeType) -> Result<&'a AttributeProto> {
         self.attribute(name, kind)?
             .ok_or_else(|| error!(Format, "the attribute {name:?} is missing"))
     }
 
     /// Accepts attributes that have no bearing on inference with the supported types.
     pub(crate) fn ignore(&self, names: &[&str]) {
-        let attributes = self.node.attribute.iter().zip(&self.attributes_read);
-        attributes
-            .filter(|(attribute, _)| names.contains(&&*attribute.name))
-            .for_each(|(_, read)| read.set(true));
+        for (attribute, is_read) in self.node.attribute.iter().zip(&self.attributes_read) {
+            if names.contains(&attribute.name.as_str()) {
+                is_read.set(true);
+            }
+        }
     }
 
     pub(crate) fn int(&self, name: &str, default: i64) -> Result<i64> {
         Ok(self
-            .attribute(name, Kind::Int)?
+            .attribute(name, AttributeType::Int)?
             .map_or(default, |attribute| attribute.i))
     }
 
@@ -148,20 +154,21 @@ impl<'a> Call<'a> {
 
     pub(crate) fn float(&self, name: &str, default: f32) -> Result<f64> {
         Ok(self
-            .attribute(name, Kind::Float)?
+            .attribute(name, AttributeType::Float)?
             .map_or(default, |attribute| attribute.f)
             .into())
     }
 
     pub(crate) fn ints(&self, name: &str) -> Result<Option<&'a [i64]>> {
         Ok(self
-            .attribute(name, Kind::Ints)?
+            .attribute(name, AttributeType::Ints)?
             .map(|attribute| &*attribute.ints))
     }
 
-    /// What the text of an attribute stands for. The first of `choices` is the default.
+    /// Looks a string attribute up in `choices`, the first of which is the default.
     pub(crate) fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<T> {
-        let Some(Attribute { s: text, .. }) = self.attribute(name, Kind::String)? else {
+        let Some(AttributeProto { s: text, .. }) = self.attribute(name, AttributeType::String)?
+        else {
             return Ok(choices[0].1);
         };
         match choices.iter().find(|(own, _)| own.as_bytes() == text) {
@@ -174,13 +181,13 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The attribute `axis`, as a position in the first input.
+    /// The attribute `axis`, counted from the start of the first input.
     pub(crate) fn axis(&self, default: i64) -> Result<isize> {
-        Ok(position(self.int("axis", default)?, self.input(0)?.rank())? as isize)
+        Ok(normalize_axis(self.int("axis", default)?, self.input(0)?.rank())? as isize)
     }
 
     /// An input that decides ranks or axes, and so must be the same in every call.
-    pub(crate) fn known_ints(&self, position: usize, what: &str) -> Result<Option<Vec<i64>>> {
+    pub(crate) fn static_ints(&self, position: usize, what: &str) -> Result<Option<Vec<i64>>> {
         let Some(input) = self.optional(position) else {
             return Ok(None);
         };
@@ -190,7 +197,7 @@ impl<'a> Call<'a> {
             "the {what} are {}, not integers",
             input.dtype()
         );
-        let Some(value) = self.scope.known_value(input) else {
+        let Some(value) = self.scope.static_value(input) else {
             bail!(
                 Unsupported,
                 "the {what} must not depend on the model's inputs"
@@ -199,18 +206,18 @@ impl<'a> Call<'a> {
         value.convert(DType::I64)?.to_vec().map(Some)
     }
 
-    /// `axes`, which is an attribute at first and the second input from `input_since` on.
+    /// The `axes`: an attribute before the opset `input_since`, and the second input from then on.
     pub(crate) fn axes(&self, input_since: i64) -> Result<Option<Vec<i64>>> {
         if self.opset() < input_since {
             Ok(self.ints("axes")?.map(Vec::from))
         } else {
-            self.known_ints(1, "axes")
+            self.static_ints(1, "axes")
         }
     }
 }
 
 /// `axis` counted from the start.
-pub(crate) fn position(axis: i64, rank: usize) -> Result<usize> {
+pub(crate) fn normalize_axis(axis: i64, rank: usize) -> Result<usize> {
     let position = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
     position
         .filter(|&at| at < rank)
@@ -218,15 +225,15 @@ pub(crate) fn position(axis: i64, rank: usize) -> Result<usize> {
 }
 
 /// Each of `axes` counted from the start, in their order.
-pub(crate) fn positions(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+pub(crate) fn normalize_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     ensure!(
-        rank <= MAX_AXES,
+        rank <= MAX_RANK,
         Limit,
-        "a tensor has at most {MAX_AXES} axes, not {rank}"
+        "a tensor has at most {MAX_RANK} axes, not {rank}"
     );
     let mut found = Vec::new();
     for &axis in axes {
-        let at = position(axis, rank)?;
+        let at = normalize_axis(axis, rank)?;
         ensure!(!found.contains(&at), Input, "axis {at} is named twice");
         found.push(at);
     }

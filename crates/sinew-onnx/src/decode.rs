@@ -1,4 +1,4 @@
-//! From bytes to messages.
+//! Decoding the protocol buffer, and saying where a damaged one breaks off.
 
 use std::fs::File;
 use std::io::Read;
@@ -8,11 +8,11 @@ use prost::Message;
 use prost::bytes::Bytes;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use sinew_storage::Result;
-use sinew_storage::internal::{bail, ensure, try_with_capacity};
+use sinew_storage::internal::{ensure, error, try_with_capacity};
 
-use crate::proto::{Graph, Model};
+use crate::proto::{GraphProto, ModelProto};
 
-/// Protocol buffers end here, which is why large models keep their weights in other files.
+/// A protocol buffer holds at most 2 GiB, which is why large models keep their weights in other files.
 const MAX_BYTES: u64 = 1 << 31;
 const GRAPH_FIELD: (u32, WireType) = (7, WireType::LengthDelimited);
 
@@ -25,7 +25,7 @@ fn check_size(size: u64) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn file(path: &Path) -> Result<Model> {
+pub(crate) fn file(path: &Path) -> Result<ModelProto> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     check_size(size)?;
@@ -34,19 +34,22 @@ pub(crate) fn file(path: &Path) -> Result<Model> {
     bytes(contents)
 }
 
-pub(crate) fn bytes(contents: Vec<u8>) -> Result<Model> {
+pub(crate) fn bytes(contents: Vec<u8>) -> Result<ModelProto> {
     check_size(contents.len() as u64)?;
     let contents = Bytes::from(contents);
-    Model::decode(contents.clone()).or_else(|cause| match last_whole_node(contents) {
-        Some(node) => bail!(
-            Format,
-            "the model is cut short or damaged after node {node:?}"
-        ),
-        None => bail!(Format, "this is no ONNX model, or it is cut short: {cause}"),
+    ModelProto::decode(contents.clone()).map_err(|cause| {
+        let error = match last_whole_node(contents) {
+            Some(node) => error!(
+                Format,
+                "the model is cut short or damaged after node {node:?}"
+            ),
+            None => error!(Format, "this is no ONNX model, or it is cut short: {cause}"),
+        };
+        error.with_source(cause)
     })
 }
 
-/// How far a file that does not decode can be read.
+/// The name of the last node that decodes, in a file that as a whole does not.
 fn last_whole_node(mut rest: Bytes) -> Option<String> {
     loop {
         let (field, wire_type) = decode_key(&mut rest).ok()?;
@@ -57,7 +60,7 @@ fn last_whole_node(mut rest: Bytes) -> Option<String> {
     }
     let length = decode_varint(&mut rest).ok()?;
     rest.truncate(usize::try_from(length).ok()?);
-    let mut graph = Graph::default();
+    let mut graph = GraphProto::default();
     // A merge that fails keeps what came before the fault.
     graph.merge(rest).ok();
     Some(graph.node.last()?.label().to_owned())

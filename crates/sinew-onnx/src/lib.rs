@@ -23,5 +23,6 @@ pub use model::{OnnxModel, load};
 pub use ops::supported_ops;
 pub use port::Port;
 
-/// No model comes near this rank, and the cost of every operation grows with it.
-const MAX_AXES: usize = 64;
+/// The highest rank of any tensor. Real models stay far below it, and it bounds the cost of
+/// importing each node.
+const MAX_RANK: usize = 64;

@@ -9,11 +9,11 @@ use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Error, Result};
 
 use crate::port::Port;
-use crate::proto::{Graph, Model, Node, is_standard};
+use crate::proto::{GraphProto, ModelProto, NodeProto, is_standard};
 use crate::scope::Importer;
 use crate::{decode, ops};
 
-const FIRST_OPSET: i64 = 11;
+const MIN_OPSET: i64 = 11;
 
 /// The function that the ONNX file at `path` computes: [`OnnxModel::read`], then [`OnnxModel::to_function`].
 ///
@@ -46,7 +46,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Function> {
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub struct OnnxModel {
-    graph: Graph,
+    graph: GraphProto,
     producer: String,
     opset: i64,
     path: Option<PathBuf>,
@@ -68,7 +68,7 @@ impl OnnxModel {
         Self::new(decode::bytes(bytes.into())?, None)
     }
 
-    fn new(model: Model, path: Option<PathBuf>) -> Result<Self> {
+    fn new(model: ModelProto, path: Option<PathBuf>) -> Result<Self> {
         let graph = model
             .graph
             .ok_or_else(|| error!(Format, "this is no ONNX model: it has no graph"))?;
@@ -169,9 +169,9 @@ impl OnnxModel {
         let opset = self.opset;
         let missing = self.unsupported_ops();
         ensure!(
-            opset >= FIRST_OPSET,
+            opset >= MIN_OPSET,
             Unsupported,
-            "the model has opset {opset}; export it with opset {FIRST_OPSET} or later"
+            "the model has opset {opset}; export it with opset {MIN_OPSET} or later"
         );
         ensure!(
             missing.is_empty(),
@@ -179,12 +179,11 @@ impl OnnxModel {
             "unsupported ops: {}",
             missing.join(", ").escape_debug()
         );
-        let parameters = self
-            .inputs()
+        let inputs = self.inputs();
+        let parameters = inputs
             .iter()
             .map(Port::parameter)
             .collect::<Result<Vec<_>>>()?;
-        let inputs = self.inputs();
         let given = inputs
             .iter()
             .map(Port::name)
@@ -192,6 +191,12 @@ impl OnnxModel {
             .collect();
         let importer = Importer::new(opset, self.path.as_deref().and_then(Path::parent));
         let mut function = importer.function(&self.graph, &parameters, given)?;
+        self.name_outputs(&mut function)?;
+        Ok(function)
+    }
+
+    /// Gives the results the names of the outputs, after checking their declared types.
+    fn name_outputs(&self, function: &mut Function) -> Result<()> {
         let results = Vec::from_iter(
             function
                 .outputs()
@@ -208,10 +213,11 @@ impl OnnxModel {
             }
             function.set_friendly_name(index, output.name())?;
         }
-        Ok(function)
+        Ok(())
     }
 
-    fn nodes(&self) -> impl Iterator<Item = &Node> {
+    /// Every node, those of subgraphs included, in no particular order.
+    fn nodes(&self) -> impl Iterator<Item = &NodeProto> {
         let mut pending = Vec::from_iter(&self.graph.node);
         std::iter::from_fn(move || {
             let node = pending.pop()?;

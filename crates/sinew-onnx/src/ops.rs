@@ -1,4 +1,4 @@
-//! The supported ops. Each family's file has a table of rules, which write an op with tensor operations.
+//! The supported ops. Each family's file has a table from an op's name to its converter.
 
 mod activation;
 mod arithmetic;
@@ -17,23 +17,24 @@ use sinew_tensor::Tensor;
 use sinew_tensor::internal::apply_one;
 use sinew_tensor::internal::ops::Reshape;
 
-use crate::call::Call;
+use crate::call::OpCall;
 
+/// Expresses one ONNX op with tensor operations.
 #[derive(Clone, Copy)]
-pub(crate) enum Rule {
+pub(crate) enum Converter {
     /// One input and no attributes.
     Unary(fn(&Tensor) -> Result<Tensor>),
     /// Two inputs and no attributes.
     Binary(fn(&Tensor, &Tensor) -> Result<Tensor>),
     /// One output.
-    One(fn(&Call) -> Result<Tensor>),
+    One(fn(&OpCall) -> Result<Tensor>),
     /// Several outputs.
-    Many(fn(&Call) -> Result<Vec<Tensor>>),
+    Many(fn(&OpCall) -> Result<Vec<Tensor>>),
 }
 
-type Table = &'static [(&'static str, Rule)];
+type OpTable = &'static [(&'static str, Converter)];
 
-const FAMILIES: [Table; 9] = [
+const FAMILIES: [OpTable; 9] = [
     activation::OPS,
     arithmetic::OPS,
     control::OPS,
@@ -57,25 +58,25 @@ pub fn supported_ops() -> Vec<&'static str> {
     names
 }
 
-pub(crate) fn find(op: &str) -> Option<Rule> {
+pub(crate) fn find(op: &str) -> Option<Converter> {
     FAMILIES
         .into_iter()
         .flatten()
         .find(|(name, _)| *name == op)
-        .map(|&(_, rule)| rule)
+        .map(|&(_, converter)| converter)
 }
 
-/// The type in which a formula of several steps is worked out, so that its result is rounded once.
-fn working_type(dtype: DType) -> DType {
+/// The type to evaluate a formula of several steps in. Half precision would round at every step.
+fn compute_type(dtype: DType) -> DType {
     match dtype {
         DType::F16 | DType::BF16 | DType::F32 => DType::F32,
         _ => DType::F64,
     }
 }
 
-/// `formula` of `x` in its [`working_type`], converted back.
-fn precisely(x: &Tensor, formula: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
-    formula(&x.convert(working_type(x.dtype()))?)?.convert(x.dtype())
+/// Evaluates `formula` in the [`compute_type`] of `x`, and converts the result back to `x`'s type.
+fn in_compute_type(x: &Tensor, formula: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
+    formula(&x.convert(compute_type(x.dtype()))?)?.convert(x.dtype())
 }
 
 /// The size of one axis as an `i64` scalar, which is symbolic only if that size is.
@@ -87,15 +88,15 @@ fn size(x: &Tensor, axis: usize) -> Result<Tensor> {
 }
 
 /// The number of elements that `axes` span, as an `i64` scalar.
-fn count(x: &Tensor, axes: impl IntoIterator<Item = usize>) -> Result<Tensor> {
+fn num_elements(x: &Tensor, axes: impl IntoIterator<Item = usize>) -> Result<Tensor> {
     let sizes = axes.into_iter().map(|axis| size(x, axis));
     sizes
         .reduce(|product, size| product * size?)
         .unwrap_or_else(|| Tensor::scalar(1i64))
 }
 
-/// `x` with neighbouring axes made one.
-fn merge(x: &Tensor, axes: Range<usize>) -> Result<Tensor> {
+/// Flattens a range of axes into one. An empty range inserts an axis of size 1.
+fn merge_axes(x: &Tensor, axes: Range<usize>) -> Result<Tensor> {
     if axes.len() == 1 {
         Ok(x.clone())
     } else {
@@ -109,8 +110,8 @@ fn merge(x: &Tensor, axes: Range<usize>) -> Result<Tensor> {
     }
 }
 
-/// A shape of `rank` ones, but for the `i64` scalar `size` at `axis`.
-fn ones_but(rank: usize, axis: usize, size: &Tensor) -> Result<Tensor> {
+/// The shape `[1, .., size, .., 1]` as a tensor, with the `i64` scalar `size` at `axis`.
+fn shape_along_axis(rank: usize, axis: usize, size: &Tensor) -> Result<Tensor> {
     let ones = |count| Tensor::ones([count], DType::I64);
     Tensor::concat(
         &[ones(axis)?, size.unsqueeze(0)?, ones(rank - axis - 1)?],

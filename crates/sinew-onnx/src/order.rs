@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use sinew_storage::Result;
 use sinew_storage::internal::bail;
 
-use crate::proto::{Graph, Node};
+use crate::proto::{GraphProto, NodeProto};
 
 /// The names that `graph` reads from the graphs around it, each once.
-pub(crate) fn captures(graph: &Graph) -> Vec<&str> {
+pub(crate) fn captures(graph: &GraphProto) -> Vec<&str> {
     let inputs = graph.input.iter().map(|input| &input.name);
     let weights = graph.initializer.iter().map(|weight| &weight.name);
     let computed = graph.node.iter().flat_map(|node| &node.output);
@@ -21,13 +21,14 @@ pub(crate) fn captures(graph: &Graph) -> Vec<&str> {
     graph
         .node
         .iter()
-        .flat_map(reads)
+        .flat_map(input_names)
         .chain(outputs)
         .filter(|name| seen.insert(name))
         .collect()
 }
 
-fn reads(node: &Node) -> Vec<&str> {
+/// The names that `node` reads, itself or through its subgraphs.
+fn input_names(node: &NodeProto) -> Vec<&str> {
     let inputs = node
         .input
         .iter()
@@ -37,47 +38,52 @@ fn reads(node: &Node) -> Vec<&str> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
-    Unseen,
-    Waiting,
-    Placed,
+enum Visit {
+    Unvisited,
+    InProgress,
+    Done,
 }
 
-/// The nodes, each after those that it reads. The format asks for that order, but edited models often lack it.
-pub(crate) fn sorted(graph: &Graph) -> Result<Vec<&Node>> {
+/// The nodes, each after those that it reads. The format asks for that order, but edited models
+/// often lack it.
+pub(crate) fn topological_sort(graph: &GraphProto) -> Result<Vec<&NodeProto>> {
     let nodes = &graph.node;
-    let outputs = nodes
-        .iter()
-        .enumerate()
-        .flat_map(|(at, node)| node.output.iter().map(move |name| (&**name, at)));
-    let producers: HashMap<&str, usize> = outputs.collect();
-    let mut states = vec![State::Unseen; nodes.len()];
+    let mut producers = HashMap::new();
+    for (index, node) in nodes.iter().enumerate() {
+        producers.extend(node.output.iter().map(|name| (name.as_str(), index)));
+    }
+    let dependencies = |node: usize| {
+        let names = input_names(&nodes[node]).into_iter();
+        names.filter_map(|name| producers.get(name).copied())
+    };
+
+    // A depth-first search with its own stack, as a long chain would overflow the thread's.
+    let mut visits = vec![Visit::Unvisited; nodes.len()];
     let mut order = Vec::new();
-    // The path starts at a stand-in that reads every node.
-    let mut path = vec![(None, Vec::from_iter(0..nodes.len()).into_iter())];
-    while let Some((waiting, sources)) = path.last_mut() {
-        match sources.next().map(|source| (source, states[source])) {
-            Some((_, State::Placed)) => {}
-            Some((source, State::Waiting)) => {
-                bail!(
+    let mut stack = Vec::new();
+    for root in 0..nodes.len() {
+        if visits[root] == Visit::Unvisited {
+            visits[root] = Visit::InProgress;
+            stack.push((root, dependencies(root)));
+        }
+        while let Some((node, remaining)) = stack.last_mut() {
+            let Some(dependency) = remaining.next() else {
+                visits[*node] = Visit::Done;
+                order.push(&nodes[*node]);
+                stack.pop();
+                continue;
+            };
+            match visits[dependency] {
+                Visit::Done => {}
+                Visit::InProgress => bail!(
                     Format,
                     "node {:?} is on a cycle: it depends on its own output",
-                    nodes[source].label()
-                )
-            }
-            Some((source, State::Unseen)) => {
-                states[source] = State::Waiting;
-                let sources = reads(&nodes[source])
-                    .into_iter()
-                    .filter_map(|name| producers.get(name).copied());
-                path.push((Some(source), Vec::from_iter(sources).into_iter()));
-            }
-            None => {
-                if let Some(node) = *waiting {
-                    states[node] = State::Placed;
-                    order.push(&nodes[node]);
+                    nodes[dependency].label()
+                ),
+                Visit::Unvisited => {
+                    visits[dependency] = Visit::InProgress;
+                    stack.push((dependency, dependencies(dependency)));
                 }
-                path.pop();
             }
         }
     }

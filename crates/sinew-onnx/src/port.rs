@@ -7,8 +7,8 @@ use sinew_storage::internal::{bail, ensure, fresh_dim};
 use sinew_storage::{DType, Dim, Result, Shape};
 use sinew_tensor::Tensor;
 
-use crate::MAX_AXES;
-use crate::proto::{Dimension, ValueInfo};
+use crate::MAX_RANK;
+use crate::proto::{DimensionProto, ValueInfoProto};
 use crate::weights::element_type;
 
 /// An input or an output of a model. It prints as `x: f32 [nodes, 16]`.
@@ -19,7 +19,7 @@ pub struct Port {
     shape: Option<Shape>,
 }
 
-fn dim(declared: &Dimension) -> Dim {
+fn dim(declared: &DimensionProto) -> Dim {
     match (
         declared.dim_value.map(usize::try_from),
         declared.dim_param.as_str(),
@@ -32,7 +32,7 @@ fn dim(declared: &Dimension) -> Dim {
 }
 
 impl Port {
-    pub(crate) fn new(declared: &ValueInfo) -> Self {
+    pub(crate) fn new(declared: &ValueInfoProto) -> Self {
         let tensor = declared
             .r#type
             .as_ref()
@@ -75,9 +75,9 @@ impl Port {
             )
         };
         ensure!(
-            shape.rank() <= MAX_AXES,
+            shape.rank() <= MAX_RANK,
             Limit,
-            "the input {name:?} has more than {MAX_AXES} axes"
+            "the input {name:?} has more than {MAX_RANK} axes"
         );
         Ok(typed_parameter(name, dtype, shape))
     }

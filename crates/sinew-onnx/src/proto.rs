@@ -4,19 +4,19 @@ use prost::Message;
 use prost::bytes::Bytes;
 
 #[derive(Clone, Message)]
-pub(crate) struct Model {
+pub(crate) struct ModelProto {
     #[prost(string, tag = "2")]
     pub producer_name: String,
     #[prost(string, tag = "3")]
     pub producer_version: String,
     #[prost(message, optional, tag = "7")]
-    pub graph: Option<Graph>,
+    pub graph: Option<GraphProto>,
     #[prost(message, repeated, tag = "8")]
-    pub opset_import: Vec<Opset>,
+    pub opset_import: Vec<OperatorSetIdProto>,
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct Opset {
+pub(crate) struct OperatorSetIdProto {
     #[prost(string, tag = "1")]
     pub domain: String,
     #[prost(int64, tag = "2")]
@@ -24,23 +24,23 @@ pub(crate) struct Opset {
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct Graph {
+pub(crate) struct GraphProto {
     #[prost(message, repeated, tag = "1")]
-    pub node: Vec<Node>,
+    pub node: Vec<NodeProto>,
     #[prost(string, tag = "2")]
     pub name: String,
     #[prost(message, repeated, tag = "5")]
-    pub initializer: Vec<Weights>,
+    pub initializer: Vec<TensorProto>,
     #[prost(message, repeated, tag = "11")]
-    pub input: Vec<ValueInfo>,
+    pub input: Vec<ValueInfoProto>,
     #[prost(message, repeated, tag = "12")]
-    pub output: Vec<ValueInfo>,
+    pub output: Vec<ValueInfoProto>,
     #[prost(bytes = "bytes", repeated, tag = "15")]
     pub sparse_initializer: Vec<Bytes>,
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct Node {
+pub(crate) struct NodeProto {
     #[prost(string, repeated, tag = "1")]
     pub input: Vec<String>,
     #[prost(string, repeated, tag = "2")]
@@ -50,13 +50,13 @@ pub(crate) struct Node {
     #[prost(string, tag = "4")]
     pub op_type: String,
     #[prost(message, repeated, tag = "5")]
-    pub attribute: Vec<Attribute>,
+    pub attribute: Vec<AttributeProto>,
     #[prost(string, tag = "7")]
     pub domain: String,
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct Attribute {
+pub(crate) struct AttributeProto {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(float, tag = "2")]
@@ -66,9 +66,9 @@ pub(crate) struct Attribute {
     #[prost(bytes = "vec", tag = "4")]
     pub s: Vec<u8>,
     #[prost(message, optional, boxed, tag = "5")]
-    pub t: Option<Box<Weights>>,
+    pub t: Option<Box<TensorProto>>,
     #[prost(message, optional, boxed, tag = "6")]
-    pub g: Option<Box<Graph>>,
+    pub g: Option<Box<GraphProto>>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
@@ -77,9 +77,9 @@ pub(crate) struct Attribute {
     pub kind: i32,
 }
 
-/// Which field of an [`Attribute`] holds its value.
+/// Which field of an [`AttributeProto`] holds its value.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Kind {
+pub(crate) enum AttributeType {
     Float = 1,
     Int = 2,
     String = 3,
@@ -89,9 +89,8 @@ pub(crate) enum Kind {
     Ints = 7,
 }
 
-/// `TensorProto`.
 #[derive(Clone, Message)]
-pub(crate) struct Weights {
+pub(crate) struct TensorProto {
     #[prost(int64, repeated, tag = "1")]
     pub dims: Vec<i64>,
     #[prost(int32, tag = "2")]
@@ -111,14 +110,14 @@ pub(crate) struct Weights {
     #[prost(uint64, repeated, tag = "11")]
     pub uint64_data: Vec<u64>,
     #[prost(message, repeated, tag = "13")]
-    pub external_data: Vec<Entry>,
+    pub external_data: Vec<StringStringEntryProto>,
     /// `data_location`, whose only values are 0 and 1.
     #[prost(bool, tag = "14")]
     pub is_external: bool,
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct Entry {
+pub(crate) struct StringStringEntryProto {
     #[prost(string, tag = "1")]
     pub key: String,
     #[prost(string, tag = "2")]
@@ -126,35 +125,35 @@ pub(crate) struct Entry {
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct ValueInfo {
+pub(crate) struct ValueInfoProto {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
-    pub r#type: Option<Type>,
+    pub r#type: Option<TypeProto>,
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct Type {
+pub(crate) struct TypeProto {
     #[prost(message, optional, tag = "1")]
-    pub tensor_type: Option<TensorType>,
+    pub tensor_type: Option<TensorTypeProto>,
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct TensorType {
+pub(crate) struct TensorTypeProto {
     #[prost(int32, tag = "1")]
     pub elem_type: i32,
     #[prost(message, optional, tag = "2")]
-    pub shape: Option<TensorShape>,
+    pub shape: Option<TensorShapeProto>,
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct TensorShape {
+pub(crate) struct TensorShapeProto {
     #[prost(message, repeated, tag = "1")]
-    pub dim: Vec<Dimension>,
+    pub dim: Vec<DimensionProto>,
 }
 
 #[derive(Clone, Message)]
-pub(crate) struct Dimension {
+pub(crate) struct DimensionProto {
     #[prost(int64, optional, tag = "1")]
     pub dim_value: Option<i64>,
     #[prost(string, tag = "2")]
@@ -165,8 +164,8 @@ pub(crate) fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
 }
 
-impl Node {
-    /// What errors call it. Names are optional, but outputs are not.
+impl NodeProto {
+    /// The node's name in errors. A node need not have a name, so its first output stands in.
     pub(crate) fn label(&self) -> &str {
         let mut names = [&self.name].into_iter().chain(&self.output);
         names.find(|name| !name.is_empty()).unwrap_or(&self.op_type)
@@ -180,7 +179,7 @@ impl Node {
         }
     }
 
-    pub(crate) fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
+    pub(crate) fn subgraphs(&self) -> impl Iterator<Item = &GraphProto> {
         self.attribute
             .iter()
             .filter_map(|attribute| attribute.g.as_deref())

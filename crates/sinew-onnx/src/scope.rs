@@ -10,15 +10,16 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{Result, Shape};
 use sinew_tensor::Tensor;
 
-use crate::call::Call;
-use crate::proto::{Graph, Node, Weights};
-use crate::{MAX_AXES, ops, order, weights};
+use crate::call::OpCall;
+use crate::proto::{GraphProto, NodeProto, TensorProto};
+use crate::{MAX_RANK, ops, order, weights};
 
-/// Each question compiles all that came before it. This bound on the total keeps an import linear.
+/// Finding a static value or shape compiles every op that it depends on, which is quadratic if
+/// every node asks. Past this total, the remaining ones count as unknown.
 const MAX_OPS_COMPILED: usize = 1 << 20;
 
 /// Tensors by the names that the file gives them.
-pub(crate) type Values<'a> = HashMap<&'a str, Tensor>;
+pub(crate) type SymbolTable<'a> = HashMap<&'a str, Tensor>;
 
 /// What all the graphs of one model share.
 pub(crate) struct Importer<'a> {
@@ -27,10 +28,11 @@ pub(crate) struct Importer<'a> {
     ops_compiled: Cell<usize>,
 }
 
-/// One function while it is recorded: the model's, or a side of a branch.
-pub(crate) struct Scope<'a> {
+/// One function while it is recorded: the main graph, or a branch of an `If`.
+pub(crate) struct FunctionScope<'a> {
     pub(crate) importer: &'a Importer<'a>,
     parameters: Vec<&'a Tensor>,
+    /// The node that each symbolic value came from, so that errors in a call can name it.
     labels: RefCell<Vec<(Tensor, String)>>,
 }
 
@@ -43,18 +45,19 @@ impl<'a> Importer<'a> {
         }
     }
 
-    pub(crate) fn tensor(&self, stored: &Weights) -> Result<Tensor> {
+    pub(crate) fn tensor(&self, stored: &TensorProto) -> Result<Tensor> {
         weights::tensor(stored, self.folder)
     }
 
-    /// `graph` as a function of `parameters`. It may read `given`, which holds those and constants.
+    /// Records `graph` as a function of `parameters`. `given` names them, and any constants that
+    /// the graph captures.
     pub(crate) fn function(
         &self,
-        graph: &Graph,
+        graph: &GraphProto,
         parameters: &[Tensor],
-        given: Values,
+        given: SymbolTable,
     ) -> Result<Function> {
-        let scope = Scope {
+        let scope = FunctionScope {
             importer: self,
             parameters: parameters.iter().collect(),
             labels: RefCell::default(),
@@ -69,12 +72,12 @@ impl<'a> Importer<'a> {
     }
 }
 
-impl Scope<'_> {
-    /// The outputs of `graph`.
+impl FunctionScope<'_> {
+    /// Converts every node of `graph`, and returns its outputs.
     pub(crate) fn evaluate<'g>(
         &self,
-        graph: &'g Graph,
-        mut values: Values<'g>,
+        graph: &'g GraphProto,
+        mut values: SymbolTable<'g>,
     ) -> Result<Vec<Tensor>> {
         ensure!(
             graph.sparse_initializer.is_empty(),
@@ -87,8 +90,8 @@ impl Scope<'_> {
                 tensor.map_err(|error| error.context(format_args!("weight {:?}", stored.name)))?;
             define(&mut values, &stored.name, tensor)?;
         }
-        for node in order::sorted(graph)? {
-            self.add(node, &mut values)
+        for node in order::topological_sort(graph)? {
+            self.convert_node(node, &mut values)
                 .map_err(|error| error.context(format_args!("node {:?}", node.label())))?;
         }
         graph
@@ -98,13 +101,13 @@ impl Scope<'_> {
             .collect()
     }
 
-    fn add<'g>(&self, node: &'g Node, values: &mut Values<'g>) -> Result<()> {
+    fn convert_node<'g>(&self, node: &'g NodeProto, values: &mut SymbolTable<'g>) -> Result<()> {
         let op = &node.op_type;
-        let Some(rule) = ops::find(op) else {
+        let Some(converter) = ops::find(op) else {
             bail!(Unsupported, "the op {op:?} is not supported")
         };
-        let outputs = Call::new(self, node, values)?
-            .import(rule)
+        let outputs = OpCall::new(self, node, values)?
+            .import(converter)
             .map_err(|error| {
                 if error.message().starts_with(&format!("{op}:")) {
                     error
@@ -125,9 +128,9 @@ impl Scope<'_> {
                 )
             };
             ensure!(
-                output.rank() <= MAX_AXES,
+                output.rank() <= MAX_RANK,
                 Limit,
-                "its output has more than {MAX_AXES} axes"
+                "its output has more than {MAX_RANK} axes"
             );
             if output.is_symbolic() {
                 self.labels
@@ -140,72 +143,60 @@ impl Scope<'_> {
     }
 
     /// The value of `tensor`, if it is the same in every call.
-    pub(crate) fn known_value(&self, tensor: &Tensor) -> Option<Tensor> {
+    pub(crate) fn static_value(&self, tensor: &Tensor) -> Option<Tensor> {
         if !tensor.is_symbolic() {
             return Some(tensor.clone());
         }
-        self.compiled(tensor)?
-            .results()
-            .next()?
-            .input(0)?
-            .source()
-            .node()
-            .value()
+        let function = self.constant_folded(tensor)?;
+        let result = function.results().next()?.input(0)?.source();
+        result.node().value()
     }
 
     /// The shape of `tensor`, with a number for each size that is the same in every call.
-    pub(crate) fn known_shape(&self, tensor: &Tensor) -> Shape {
-        let followed = || {
-            let function = (!tensor.shape().is_concrete()).then(|| self.compiled(tensor))??;
-            Some(
-                function
-                    .results()
-                    .next()?
-                    .input(0)?
-                    .source()
-                    .shape()
-                    .clone(),
-            )
+    pub(crate) fn static_shape(&self, tensor: &Tensor) -> Shape {
+        if tensor.shape().is_concrete() {
+            return tensor.shape().clone();
+        }
+        let inferred = || {
+            let function = self.constant_folded(tensor)?;
+            let result = function.results().next()?.input(0)?.source();
+            Some(result.shape().clone())
         };
-        followed().unwrap_or_else(|| tensor.shape().clone())
+        inferred().unwrap_or_else(|| tensor.shape().clone())
     }
 
     /// The size of one axis, if it is the same in every call.
-    pub(crate) fn known_size(&self, tensor: &Tensor, axis: usize) -> Option<usize> {
+    pub(crate) fn static_size(&self, tensor: &Tensor, axis: usize) -> Option<usize> {
         tensor.shape().dims()[axis]
             .size()
-            .or_else(|| self.known_shape(tensor).dims()[axis].size())
+            .or_else(|| self.static_shape(tensor).dims()[axis].size())
     }
 
-    /// Asks the compiler, which follows sizes through shape arithmetic as a recording cannot. A fault that it
-    /// finds is left for the compilation of the whole model, which names the node.
-    fn compiled(&self, tensor: &Tensor) -> Option<Function> {
+    /// Compiles the ops that lead to `tensor`. The compiler folds constants and infers sizes
+    /// through shape arithmetic, which recording alone does not.
+    ///
+    /// Errors are dropped here, since compiling the whole model finds them again and names the node.
+    fn constant_folded(&self, tensor: &Tensor) -> Option<Function> {
         let spent = &self.importer.ops_compiled;
         if spent.get() > MAX_OPS_COMPILED {
             return None;
         }
         let function = labelled_function("", &self.parameters, &[tensor], &[]).ok()?;
         spent.set(spent.get() + function.num_ops());
+        // The result is never run, so the passes that only make it faster are skipped.
         let runtime = Runtime::new().with_option("fuse_messages", "false").ok()?;
-        Some(
-            runtime
-                .with_option("pack_weights", "false")
-                .ok()?
-                .compile(&function)
-                .ok()?
-                .function()
-                .clone(),
-        )
+        let runtime = runtime.with_option("pack_weights", "false").ok()?;
+        Some(runtime.compile(&function).ok()?.function().clone())
     }
 }
 
-pub(crate) fn look_up<'v>(values: &'v Values, name: &str) -> Result<&'v Tensor> {
+pub(crate) fn look_up<'v>(values: &'v SymbolTable, name: &str) -> Result<&'v Tensor> {
     values
         .get(name)
         .ok_or_else(|| error!(Format, "no input, weight or node gives the value {name:?}"))
 }
 
-fn define<'g>(values: &mut Values<'g>, name: &'g str, tensor: Tensor) -> Result<()> {
+fn define<'g>(values: &mut SymbolTable<'g>, name: &'g str, tensor: Tensor) -> Result<()> {
     ensure!(
         values.insert(name, tensor).is_none(),
         Format,

@@ -15,46 +15,46 @@ const I64: i32 = 7;
 const BOOL: i32 = 9;
 
 /// Written `"y = Add a b"`. The node is named after its output, in capitals.
-fn node(line: &str, attribute: impl Into<Vec<Attribute>>) -> Node {
+fn node(line: &str, attribute: impl Into<Vec<AttributeProto>>) -> NodeProto {
     let words = Vec::from_iter(line.split(' ').map(String::from));
     let name = words[0].to_uppercase();
     let op_type = words[2].clone();
     let output = words[..1].to_vec();
     let input = words[3..].to_vec();
-    Node {
+    NodeProto {
         name,
         op_type,
         output,
         input,
         attribute: attribute.into(),
-        ..Node::default()
+        ..NodeProto::default()
     }
 }
 
-fn int(name: &str, i: i64) -> Attribute {
-    Attribute {
+fn int(name: &str, i: i64) -> AttributeProto {
+    AttributeProto {
         name: name.into(),
         i,
-        kind: Kind::Int as i32,
-        ..Attribute::default()
+        kind: AttributeType::Int as i32,
+        ..AttributeProto::default()
     }
 }
 
-fn text(name: &str, s: &str) -> Attribute {
-    Attribute {
+fn text(name: &str, s: &str) -> AttributeProto {
+    AttributeProto {
         name: name.into(),
         s: s.into(),
-        kind: Kind::String as i32,
-        ..Attribute::default()
+        kind: AttributeType::String as i32,
+        ..AttributeProto::default()
     }
 }
 
-fn sides(graphs: [Graph; 2]) -> Vec<Attribute> {
-    let side = |(name, graph): (&str, _)| Attribute {
+fn branches(graphs: [GraphProto; 2]) -> Vec<AttributeProto> {
+    let side = |(name, graph): (&str, _)| AttributeProto {
         name: name.into(),
         g: Some(Box::new(graph)),
-        kind: Kind::Graph as i32,
-        ..Attribute::default()
+        kind: AttributeType::Graph as i32,
+        ..AttributeProto::default()
     };
     ["then_branch", "else_branch"]
         .into_iter()
@@ -64,75 +64,75 @@ fn sides(graphs: [Graph; 2]) -> Vec<Attribute> {
 }
 
 /// Each of `dims` is a number or a symbol.
-fn input(name: &str, elem_type: i32, dims: &[&str]) -> ValueInfo {
+fn input(name: &str, elem_type: i32, dims: &[&str]) -> ValueInfoProto {
     let dim = dims
         .iter()
-        .map(|&dim| Dimension {
+        .map(|&dim| DimensionProto {
             dim_value: dim.parse().ok(),
             dim_param: dim.into(),
         })
         .collect();
-    let tensor_type = Some(TensorType {
+    let tensor_type = Some(TensorTypeProto {
         elem_type,
-        shape: Some(TensorShape { dim }),
+        shape: Some(TensorShapeProto { dim }),
     });
-    ValueInfo {
+    ValueInfoProto {
         name: name.into(),
-        r#type: Some(Type { tensor_type }),
+        r#type: Some(TypeProto { tensor_type }),
     }
 }
 
-fn integers(name: &str, dims: &[i64], values: &[i64]) -> Weights {
-    Weights {
+fn integers(name: &str, dims: &[i64], values: &[i64]) -> TensorProto {
+    TensorProto {
         name: name.into(),
         dims: dims.into(),
         data_type: I64,
         int64_data: values.into(),
-        ..Weights::default()
+        ..TensorProto::default()
     }
 }
 
 /// Its output is `y`.
 fn graph(
-    input: impl Into<Vec<ValueInfo>>,
-    weights: impl Into<Vec<Weights>>,
-    node: impl Into<Vec<Node>>,
-) -> Graph {
-    let output = vec![ValueInfo {
+    input: impl Into<Vec<ValueInfoProto>>,
+    weights: impl Into<Vec<TensorProto>>,
+    node: impl Into<Vec<NodeProto>>,
+) -> GraphProto {
+    let output = vec![ValueInfoProto {
         name: "y".into(),
         r#type: None,
     }];
-    Graph {
+    GraphProto {
         input: input.into(),
         initializer: weights.into(),
         node: node.into(),
         output,
-        ..Graph::default()
+        ..GraphProto::default()
     }
 }
 
-fn of_x(weights: impl Into<Vec<Weights>>, nodes: impl Into<Vec<Node>>) -> Graph {
+fn of_x(weights: impl Into<Vec<TensorProto>>, nodes: impl Into<Vec<NodeProto>>) -> GraphProto {
     graph([input("x", F32, &["n", "2"])], weights, nodes)
 }
 
-fn encode(version: i64, graph: Graph) -> Vec<u8> {
-    let opset_import = vec![Opset {
+fn encode(version: i64, graph: GraphProto) -> Vec<u8> {
+    let opset_import = vec![OperatorSetIdProto {
         domain: String::new(),
         version,
     }];
-    Model {
+    ModelProto {
         graph: Some(graph),
         opset_import,
-        ..Model::default()
+        ..ModelProto::default()
     }
     .encode_to_vec()
 }
 
-fn import(opset: i64, graph: Graph) -> Result<Function> {
+fn import(opset: i64, graph: GraphProto) -> Result<Function> {
     OnnxModel::from_bytes(encode(opset, graph))?.to_function()
 }
 
-fn run(opset: i64, graph: Graph, x: &Tensor) -> Result<Tensor> {
+fn run(opset: i64, graph: GraphProto, x: &Tensor) -> Result<Tensor> {
     Ok(Runtime::new()
         .compile(&import(opset, graph)?)?
         .call(&[x])?
@@ -203,7 +203,7 @@ fn a_reducing_scatter_includes_the_data_and_applies_repeated_indices_each_time()
 
 #[test]
 fn unsupported_ops_are_all_named_at_once() {
-    let foreign = Node {
+    let foreign = NodeProto {
         domain: "com.example".into(),
         ..node("b = Relu a", [])
     };
@@ -211,7 +211,7 @@ fn unsupported_ops_are_all_named_at_once() {
     let nodes = [
         node("a = Conv x", []),
         foreign,
-        node("y = If a", sides([inner(), inner()])),
+        node("y = If a", branches([inner(), inner()])),
     ];
     let error = refused(
         import(20, of_x([], nodes)),
@@ -229,7 +229,7 @@ fn opsets_before_11_are_refused() {
 }
 
 #[test]
-fn what_a_rule_does_not_read_is_refused() {
+fn what_a_converter_does_not_read_is_refused() {
     let axes = || [integers("axes", &[1], &[0])];
     refused(
         import(11, of_x(axes(), [node("y = ReduceSum x axes", [])])),
@@ -247,7 +247,7 @@ fn what_a_rule_does_not_read_is_refused() {
         import(20, of_x([], [node("y = Pad x", [text("mode", "edge")])])),
         r#"the mode "edge""#,
     );
-    let two_outputs = Node {
+    let two_outputs = NodeProto {
         output: vec!["y".into(), "z".into()],
         ..node("y = Relu x", [])
     };
@@ -265,12 +265,12 @@ fn a_cycle_names_a_node_on_it() {
         node("b = Relu a", []),
     ];
     refused(import(20, of_x([], nodes)), r#"node "B" is on a cycle"#);
-    let reads_outside = || Graph {
+    let reads_outside = || GraphProto {
         output: vec![input("a", F32, &[])],
-        ..Graph::default()
+        ..GraphProto::default()
     };
     let nodes = [
-        node("y = If x", sides([reads_outside(), reads_outside()])),
+        node("y = If x", branches([reads_outside(), reads_outside()])),
         node("a = Relu y", []),
     ];
     refused(import(20, of_x([], nodes)), r#"node "Y" is on a cycle"#);
@@ -354,7 +354,7 @@ fn a_branch_on_a_fixed_size_may_change_the_rank() -> Result<()> {
         node("shape = Shape x", []),
         node("size = Gather shape last", []),
         node("single = Equal size one", []),
-        node("y = If single", sides([squeezed, kept])),
+        node("y = If single", branches([squeezed, kept])),
     ];
     for (width, shape) in [("1", "[n]"), ("2", "[n, 2]")] {
         let function = import(
@@ -382,11 +382,11 @@ fn deep_nesting_is_refused() {
     let nested = |depth| {
         let leaf = || graph([], [], [node("y = Not x", [])]);
         let body = (0..depth).fold(leaf(), |inner, _| {
-            graph([], [], [node("y = If x", sides([inner, leaf()]))])
+            graph([], [], [node("y = If x", branches([inner, leaf()]))])
         });
         import(
             20,
-            Graph {
+            GraphProto {
                 input: vec![input("x", BOOL, &[])],
                 ..body
             },
@@ -410,7 +410,7 @@ fn inputs_and_outputs_are_checked() -> Result<()> {
             .kind(),
         ErrorKind::Limit
     );
-    let declared = Graph {
+    let declared = GraphProto {
         output: vec![input("y", I64, &[])],
         ..relu(input("x", F32, &[]))
     };
@@ -446,7 +446,7 @@ fn external_weights_are_read_only_from_the_models_own_folder() -> Result<()> {
         fs::write(path, [5i64, 6, 7].map(i64::to_le_bytes).as_flattened())?;
     }
     let model = |location: &str, offset: &str| {
-        let entry = |(key, value): (&str, &str)| Entry {
+        let entry = |(key, value): (&str, &str)| StringStringEntryProto {
             key: key.into(),
             value: value.into(),
         };
@@ -457,7 +457,7 @@ fn external_weights_are_read_only_from_the_models_own_folder() -> Result<()> {
             20,
             graph(
                 [],
-                [Weights {
+                [TensorProto {
                     is_external: true,
                     external_data,
                     ..integers("y", &[2], &[])

@@ -9,8 +9,8 @@ use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 use sinew_tensor::internal::from_array;
 
-use crate::MAX_AXES;
-use crate::proto::Weights;
+use crate::MAX_RANK;
+use crate::proto::TensorProto;
 
 /// The type with this number in `TensorProto.DataType`.
 pub(crate) fn element_type(number: i64) -> Result<DType> {
@@ -35,13 +35,13 @@ pub(crate) fn element_type(number: i64) -> Result<DType> {
     })
 }
 
-/// `folder` is the model's, if it has one.
-pub(crate) fn tensor(stored: &Weights, folder: Option<&Path>) -> Result<Tensor> {
+/// Decodes a stored tensor. `folder` is where the model's file lies, if it came from one.
+pub(crate) fn tensor(stored: &TensorProto, folder: Option<&Path>) -> Result<Tensor> {
     let dtype = element_type(stored.data_type.into())?;
     ensure!(
-        stored.dims.len() <= MAX_AXES,
+        stored.dims.len() <= MAX_RANK,
         Limit,
-        "it has more than {MAX_AXES} axes"
+        "it has more than {MAX_RANK} axes"
     );
     let size = |&size: &i64| {
         usize::try_from(size).map_err(|_| error!(Format, "the size {size} is negative"))
@@ -58,14 +58,15 @@ pub(crate) fn tensor(stored: &Weights, folder: Option<&Path>) -> Result<Tensor> 
         Array::from_le_bytes(dtype, &dims, bytes).map(from_array)
     };
     match &stored.raw_data {
-        _ if stored.is_external => decode(&external(stored, folder, length)?),
+        _ if stored.is_external => decode(&external_bytes(stored, folder, length)?),
         Some(bytes) => decode(bytes),
-        None => decode(&listed(stored, dtype)),
+        None => decode(&typed_field_bytes(stored, dtype)),
     }
 }
 
-/// The bytes of elements that are listed as numbers. Narrow types, halves too, lie in the low bits of wider ones.
-fn listed(stored: &Weights, dtype: DType) -> Vec<u8> {
+/// The bytes of a tensor that is stored in a typed field such as `int32_data`. Narrower types,
+/// half floats included, occupy the low bits of each entry.
+fn typed_field_bytes(stored: &TensorProto, dtype: DType) -> Vec<u8> {
     fn low_bytes<T: Copy, const N: usize>(
         list: &[T],
         bytes: fn(T) -> [u8; N],
@@ -84,7 +85,7 @@ fn listed(stored: &Weights, dtype: DType) -> Vec<u8> {
     }
 }
 
-fn external(stored: &Weights, folder: Option<&Path>, needed: usize) -> Result<Vec<u8>> {
+fn external_bytes(stored: &TensorProto, folder: Option<&Path>, needed: usize) -> Result<Vec<u8>> {
     let entry = |key| {
         stored
             .external_data
@@ -93,9 +94,9 @@ fn external(stored: &Weights, folder: Option<&Path>, needed: usize) -> Result<Ve
             .map(|entry| &entry.value)
     };
     let number = |key, default: u64| match entry(key) {
-        Some(text) => text
-            .parse()
-            .map_err(|_| error!(Format, "the {key} {text:?} is no count of bytes")),
+        Some(text) => text.parse().map_err(|cause| {
+            error!(Format, "the {key} {text:?} is no count of bytes").with_source(cause)
+        }),
         None => Ok(default),
     };
     let location =
@@ -104,7 +105,7 @@ fn external(stored: &Weights, folder: Option<&Path>, needed: usize) -> Result<Ve
         let Some(folder) = folder else {
             bail!(Input, "a model that is read from memory has no folder")
         };
-        let mut file = File::open(within(folder, location.as_ref())?)?;
+        let mut file = File::open(resolve_inside(folder, location.as_ref())?)?;
         let offset = number("offset", 0)?;
         let length = number("length", needed as u64)?;
         ensure!(
@@ -130,7 +131,7 @@ fn external(stored: &Weights, folder: Option<&Path>, needed: usize) -> Result<Ve
 }
 
 /// The file at `location`, unless its name or a link leads out of `folder`.
-fn within(folder: &Path, location: &Path) -> Result<PathBuf> {
+fn resolve_inside(folder: &Path, location: &Path) -> Result<PathBuf> {
     let outside = || error!(Input, "weights are read only from the model's own folder");
     if !location
         .components()

@@ -4,13 +4,13 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::Tensor;
 
-use super::Rule::{Binary, One, Unary};
-use super::{Table, precisely};
-use crate::call::Call;
-use crate::proto::Kind;
+use super::Converter::{Binary, One, Unary};
+use super::{OpTable, in_compute_type};
+use crate::call::OpCall;
+use crate::proto::AttributeType;
 use crate::weights::element_type;
 
-pub(super) const OPS: Table = &[
+pub(super) const OPS: OpTable = &[
     ("Abs", Unary(Tensor::abs)),
     ("Add", Binary(|a, b| a + b)),
     ("And", Binary(|a, b| a.logical_and(b))),
@@ -19,16 +19,7 @@ pub(super) const OPS: Table = &[
     ("Ceil", Unary(Tensor::ceil)),
     ("Clip", One(clip)),
     ("Cos", Unary(Tensor::cos)),
-    (
-        "Div",
-        Binary(|a, b| {
-            if a.dtype().is_integer() {
-                a.div_trunc(b)
-            } else {
-                a / b
-            }
-        }),
-    ),
+    ("Div", Binary(divide)),
     ("Equal", Binary(|a, b| a.eq(b))),
     ("Erf", Unary(Tensor::erf)),
     ("Exp", Unary(Tensor::exp)),
@@ -66,36 +57,49 @@ pub(super) const OPS: Table = &[
     ("Xor", Binary(|a, b| a.ne(b))),
 ];
 
-const FOR_8_BIT_FLOATS: &[&str] = &["saturate", "round_mode"];
+/// These matter only to 8-bit floats, which are refused as types.
+const FLOAT8_ATTRIBUTES: &[&str] = &["saturate", "round_mode"];
 
-fn cast(call: &Call) -> Result<Tensor> {
-    call.ignore(FOR_8_BIT_FLOATS);
+fn cast(call: &OpCall) -> Result<Tensor> {
+    call.ignore(FLOAT8_ATTRIBUTES);
     call.input(0)?
-        .convert(element_type(call.required("to", Kind::Int)?.i)?)
+        .convert(element_type(call.required("to", AttributeType::Int)?.i)?)
 }
 
-fn cast_like(call: &Call) -> Result<Tensor> {
-    call.ignore(FOR_8_BIT_FLOATS);
+fn cast_like(call: &OpCall) -> Result<Tensor> {
+    call.ignore(FLOAT8_ATTRIBUTES);
     call.input(0)?.convert(call.input(1)?.dtype())
 }
 
-fn clip(call: &Call) -> Result<Tensor> {
-    let x = call.input(0)?;
-    let raised = call
-        .optional(1)
-        .map_or_else(|| Ok(x.clone()), |low| x.maximum(low))?;
-    call.optional(2)
-        .map_or_else(|| Ok(raised.clone()), |high| raised.minimum(high))
+fn clip(call: &OpCall) -> Result<Tensor> {
+    let mut x = call.input(0)?.clone();
+    if let Some(low) = call.optional(1) {
+        x = x.maximum(low)?;
+    }
+    if let Some(high) = call.optional(2) {
+        x = x.minimum(high)?;
+    }
+    Ok(x)
 }
 
-fn fold(call: &Call, join: fn(&Tensor, &Tensor) -> Result<Tensor>) -> Result<Tensor> {
+/// ONNX truncates an integer quotient, where `/` on tensors floors it.
+fn divide(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    if a.dtype().is_integer() {
+        a.div_trunc(b)
+    } else {
+        a / b
+    }
+}
+
+/// Combines all inputs, from left to right.
+fn fold(call: &OpCall, join: fn(&Tensor, &Tensor) -> Result<Tensor>) -> Result<Tensor> {
     let inputs = call.inputs()?;
     inputs[1..]
         .iter()
         .try_fold(inputs[0].clone(), |joined, next| join(&joined, next))
 }
 
-fn is_inf(call: &Call) -> Result<Tensor> {
+fn is_inf(call: &OpCall) -> Result<Tensor> {
     let x = call.input(0)?;
     match (
         call.flag("detect_negative", true)?,
@@ -104,6 +108,7 @@ fn is_inf(call: &Call) -> Result<Tensor> {
         (true, true) => x.abs()?.eq(f64::INFINITY),
         (true, false) => x.eq(f64::NEG_INFINITY),
         (false, true) => x.eq(f64::INFINITY),
+        // Nothing is greater, so this is false everywhere.
         (false, false) => x.gt(f64::INFINITY),
     }
 }
@@ -115,11 +120,11 @@ fn power(base: &Tensor, exponent: &Tensor) -> Result<Tensor> {
     if are_integers || base.dtype() == exponent.dtype() {
         raise(base)
     } else {
-        precisely(base, raise)
+        in_compute_type(base, raise)
     }
 }
 
-fn remainder(call: &Call) -> Result<Tensor> {
+fn remainder(call: &OpCall) -> Result<Tensor> {
     let a = call.input(0)?;
     let b = call.input(1)?;
     ensure!(

@@ -1,4 +1,4 @@
-//! Choosing between graphs.
+//! Control flow.
 
 use std::collections::BTreeSet;
 
@@ -7,18 +7,21 @@ use sinew_storage::Result;
 use sinew_storage::internal::error;
 use sinew_tensor::Tensor;
 
-use super::Rule::{Many, Unary};
-use super::Table;
-use crate::call::Call;
+use super::Converter::{Many, Unary};
+use super::OpTable;
+use crate::call::OpCall;
 use crate::order::captures;
-use crate::proto::{Graph, Kind};
-use crate::scope::{Values, look_up};
+use crate::proto::{AttributeType, GraphProto};
+use crate::scope::{SymbolTable, look_up};
 
-pub(super) const OPS: Table = &[("Identity", Unary(|x| Ok(x.clone()))), ("If", Many(choose))];
+pub(super) const OPS: OpTable = &[
+    ("Identity", Unary(|x| Ok(x.clone()))),
+    ("If", Many(if_then_else)),
+];
 
-fn side<'a>(call: &Call<'a>, name: &str) -> Result<&'a Graph> {
+fn subgraph<'a>(call: &OpCall<'a>, name: &str) -> Result<&'a GraphProto> {
     let graph = call
-        .required(name, Kind::Graph)?
+        .required(name, AttributeType::Graph)?
         .g
         .as_deref()
         .filter(|graph| graph.input.is_empty());
@@ -26,25 +29,30 @@ fn side<'a>(call: &Call<'a>, name: &str) -> Result<&'a Graph> {
 }
 
 /// Those of `values` that `graph` reads.
-fn captured<'g>(graph: &'g Graph, values: &Values) -> Result<Values<'g>> {
+fn captured<'g>(graph: &'g GraphProto, values: &SymbolTable) -> Result<SymbolTable<'g>> {
     captures(graph)
         .into_iter()
         .map(|name| Ok((name, look_up(values, name)?.clone())))
         .collect()
 }
 
-fn choose(call: &Call) -> Result<Vec<Tensor>> {
+fn if_then_else(call: &OpCall) -> Result<Vec<Tensor>> {
     let condition = call.input(0)?;
-    let sides = [side(call, "then_branch")?, side(call, "else_branch")?];
-    // Exporters branch on ranks and sizes, and the side that is never taken need not make sense.
-    if let Some(known) = call.scope.known_value(condition) {
-        let taken = sides[usize::from(!known.to_scalar::<bool>()?)];
+    let branches = [
+        subgraph(call, "then_branch")?,
+        subgraph(call, "else_branch")?,
+    ];
+    // Exporters branch on ranks and sizes, and the branch that is never taken need not be
+    // valid for these shapes, so it is not imported.
+    if let Some(constant) = call.scope.static_value(condition) {
+        let taken = branches[usize::from(!constant.to_scalar::<bool>()?)];
         return call.scope.evaluate(taken, captured(taken, call.values)?);
     }
-    let mut inside = Values::new();
+    // Both branches become functions of every symbolic value that either of them captures.
+    let mut inside = SymbolTable::new();
     let mut parameters = Vec::new();
     let mut arguments = Vec::<&dyn Argument>::new();
-    for name in sides
+    for name in branches
         .into_iter()
         .flat_map(captures)
         .collect::<BTreeSet<_>>()
@@ -66,8 +74,8 @@ fn choose(call: &Call) -> Result<Vec<Tensor>> {
     };
     branch(
         condition,
-        &function(sides[0])?,
-        &function(sides[1])?,
+        &function(branches[0])?,
+        &function(branches[1])?,
         &arguments,
     )
 }

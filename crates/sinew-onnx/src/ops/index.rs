@@ -4,11 +4,11 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{DType, Result};
 use sinew_tensor::{Combine, Tensor};
 
-use super::Rule::{One, Unary};
-use super::{Table, merge, size};
-use crate::call::Call;
+use super::Converter::{One, Unary};
+use super::{OpTable, merge_axes, size};
+use crate::call::OpCall;
 
-pub(super) const OPS: Table = &[
+pub(super) const OPS: OpTable = &[
     (
         "Gather",
         One(|call| call.input(0)?.gather(call.axis(0)?, call.input(1)?)),
@@ -34,20 +34,20 @@ const REDUCTIONS: &[(&str, Combine)] = &[
     ("min", Combine::Min),
 ];
 
-fn scatter_elements(call: &Call) -> Result<Tensor> {
+fn scatter_elements(call: &OpCall) -> Result<Tensor> {
     let combine = call.choice("reduction", REDUCTIONS)?;
     call.input(0)?
         .scatter_elements(call.axis(0)?, call.input(1)?, call.input(2)?, combine)
 }
 
-fn gather_nd(call: &Call) -> Result<Tensor> {
+fn gather_nd(call: &OpCall) -> Result<Tensor> {
     let batch_axes = usize::try_from(call.int("batch_dims", 0)?).unwrap_or(usize::MAX);
-    let (rows, ids) = as_rows(call, batch_axes)?;
+    let (rows, ids) = flatten_indexed_axes(call, batch_axes)?;
     rows.gather(0, &ids)
 }
 
-fn scatter_nd(call: &Call) -> Result<Tensor> {
-    let (rows, ids) = as_rows(call, 0)?;
+fn scatter_nd(call: &OpCall) -> Result<Tensor> {
+    let (rows, ids) = flatten_indexed_axes(call, 0)?;
     rows.scatter(
         0,
         &ids,
@@ -57,8 +57,9 @@ fn scatter_nd(call: &Call) -> Result<Tensor> {
     .reshape_like(call.input(0)?)
 }
 
-/// The data with the axes that the coordinates address made one, and each coordinate as a position on that axis.
-fn as_rows(call: &Call, batch_axes: usize) -> Result<(Tensor, Tensor)> {
+/// Turns N-dimensional indexing into indexing along axis 0. Returns the data with its indexed axes
+/// flattened, and the row-major position of each coordinate.
+fn flatten_indexed_axes(call: &OpCall, batch_axes: usize) -> Result<(Tensor, Tensor)> {
     let data = call.input(0)?;
     let coordinates = call.input(1)?;
     let rank = coordinates.rank();
@@ -68,7 +69,7 @@ fn as_rows(call: &Call, batch_axes: usize) -> Result<(Tensor, Tensor)> {
         "the indices {} need more axes than batch_dims",
         coordinates.shape()
     );
-    let Some(depth) = call.scope.known_size(coordinates, rank - 1) else {
+    let Some(depth) = call.scope.static_size(coordinates, rank - 1) else {
         bail!(
             Unsupported,
             "the last size of the indices must not depend on the model's inputs"
@@ -88,18 +89,20 @@ fn as_rows(call: &Call, batch_axes: usize) -> Result<(Tensor, Tensor)> {
     }
     let mut ids = Tensor::zeros([], DType::I64)?;
     for axis in 0..addressed {
-        let places = count_up(&size(data, axis)?)?;
-        let own = match axis.checked_sub(batch_axes) {
+        let valid = arange(&size(data, axis)?)?;
+        let coordinate = match axis.checked_sub(batch_axes) {
             Some(column) => coordinates.gather(-1, &Tensor::scalar(column as i64)?)?,
+            // On a batch axis, the coordinate is the position of the index itself.
             None => (axis + 2..rank)
-                .try_fold(count_up(&size(coordinates, axis)?)?, |x, _| x.unsqueeze(-1))?,
+                .try_fold(arange(&size(coordinates, axis)?)?, |x, _| x.unsqueeze(-1))?,
         };
-        // Looking each one up wraps the negative, and refuses those past their own axis.
-        ids = (ids * size(data, axis)? + places.gather(0, &own)?)?;
+        // Gathering from `0..size` wraps negative coordinates, and refuses one that is past its own
+        // axis, which the flat position would hide.
+        ids = (ids * size(data, axis)? + valid.gather(0, &coordinate)?)?;
     }
-    Ok((merge(data, 0..addressed)?, ids))
+    Ok((merge_axes(data, 0..addressed)?, ids))
 }
 
-fn count_up(limit: &Tensor) -> Result<Tensor> {
+fn arange(limit: &Tensor) -> Result<Tensor> {
     Tensor::range(&Tensor::scalar(0i64)?, limit, &Tensor::scalar(1i64)?)
 }

@@ -4,11 +4,11 @@ use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 
-use super::Rule::{Binary, Many, One};
-use super::{Table, precisely, working_type};
-use crate::call::Call;
+use super::Converter::{Binary, Many, One};
+use super::{OpTable, compute_type, in_compute_type};
+use crate::call::OpCall;
 
-pub(super) const OPS: Table = &[
+pub(super) const OPS: OpTable = &[
     ("BatchNormalization", One(batch_norm)),
     ("Gemm", One(gemm)),
     ("InstanceNormalization", One(instance_norm)),
@@ -16,7 +16,7 @@ pub(super) const OPS: Table = &[
     ("MatMul", Binary(Tensor::matmul)),
 ];
 
-fn gemm(call: &Call) -> Result<Tensor> {
+fn gemm(call: &OpCall) -> Result<Tensor> {
     let a = call.input(0)?;
     let b = call.input(1)?;
     ensure!(
@@ -60,7 +60,7 @@ fn gemm(call: &Call) -> Result<Tensor> {
 }
 
 /// The input at `position`, which has a number for each channel, ready to be combined with `x`.
-fn per_channel(call: &Call, position: usize, x: &Tensor) -> Result<Tensor> {
+fn per_channel(call: &OpCall, position: usize, x: &Tensor) -> Result<Tensor> {
     let list = call.input(position)?;
     ensure!(
         list.rank() == 1,
@@ -71,7 +71,7 @@ fn per_channel(call: &Call, position: usize, x: &Tensor) -> Result<Tensor> {
     (2..x.rank()).try_fold(list.convert(x.dtype())?, |list, _| list.unsqueeze(-1))
 }
 
-fn batch_norm(call: &Call) -> Result<Tensor> {
+fn batch_norm(call: &OpCall) -> Result<Tensor> {
     call.ignore(&["momentum"]);
     let is_training = call.flag("training_mode", false)?;
     ensure!(
@@ -79,39 +79,40 @@ fn batch_norm(call: &Call) -> Result<Tensor> {
         Unsupported,
         "training mode is not supported; call eval() before exporting"
     );
-    precisely(call.input(0)?, |x| {
+    in_compute_type(call.input(0)?, |x| {
         let [scale, bias, mean, variance] =
             [1, 2, 3, 4].map(|position| per_channel(call, position, x));
         (x - mean)? * (scale? / (variance? + call.float("epsilon", 1e-5)?)?.sqrt()) + bias?
     })
 }
 
-/// `x` at mean 0 and variance 1 over the axes from `first` on, its mean, and the factor that scaled it.
-fn standardise(call: &Call, x: &Tensor, first: isize) -> Result<[Tensor; 3]> {
+/// Standardises `x` over the axes from `first` on. Returns the result, the mean, and the inverse
+/// standard deviation.
+fn standardise(call: &OpCall, x: &Tensor, first: isize) -> Result<[Tensor; 3]> {
     let axes = Vec::from_iter(first..x.rank() as isize);
     let mean = x.mean_keepdim(&*axes)?;
     let centred = (x - &mean)?;
     let variance = (&centred * &centred)?.mean_keepdim(&*axes)?;
-    let factor = (variance + call.float("epsilon", 1e-5)?)?.sqrt()?.recip()?;
-    Ok([(centred * &factor)?, mean, factor])
+    let inverse_std = (variance + call.float("epsilon", 1e-5)?)?.sqrt()?.recip()?;
+    Ok([(centred * &inverse_std)?, mean, inverse_std])
 }
 
-fn instance_norm(call: &Call) -> Result<Tensor> {
-    precisely(call.input(0)?, |x| {
+fn instance_norm(call: &OpCall) -> Result<Tensor> {
+    in_compute_type(call.input(0)?, |x| {
         let [standard, ..] = standardise(call, x, 2)?;
         standard * per_channel(call, 1, x) + per_channel(call, 2, x)?
     })
 }
 
-fn layer_norm(call: &Call) -> Result<Vec<Tensor>> {
+fn layer_norm(call: &OpCall) -> Result<Vec<Tensor>> {
     ensure!(
         call.int("stash_type", 1)? == 1,
         Unsupported,
         "only the stash_type 1, f32, is supported"
     );
     let x = call.input(0)?;
-    let dtype = working_type(call.input(0)?.dtype());
-    let [standard, mean, factor] = standardise(call, &x.convert(dtype)?, call.axis(-1)?)?;
+    let dtype = compute_type(call.input(0)?.dtype());
+    let [standard, mean, inverse_std] = standardise(call, &x.convert(dtype)?, call.axis(-1)?)?;
     let mut y = (standard * call.input(1)?.convert(dtype))?;
     if let Some(bias) = call.optional(2) {
         y = (y + bias.convert(dtype))?;
@@ -119,6 +120,6 @@ fn layer_norm(call: &Call) -> Result<Vec<Tensor>> {
     Ok(vec![
         y.convert(x.dtype())?,
         mean.convert(DType::F32)?,
-        factor.convert(DType::F32)?,
+        inverse_std.convert(DType::F32)?,
     ])
 }

@@ -4,13 +4,13 @@ use sinew_runtime::{Function, branch, typed_parameter};
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 
-use super::Rule::One;
-use super::{Table, count, precisely, size};
-use crate::call::{Call, positions};
+use super::Converter::One;
+use super::{OpTable, in_compute_type, num_elements, size};
+use crate::call::{OpCall, normalize_axes};
 
-pub(super) const OPS: Table = &[
-    ("ArgMax", One(|call| position_of(call, Tensor::argmax))),
-    ("ArgMin", One(|call| position_of(call, Tensor::argmin))),
+pub(super) const OPS: OpTable = &[
+    ("ArgMax", One(|call| arg_reduce(call, Tensor::argmax))),
+    ("ArgMin", One(|call| arg_reduce(call, Tensor::argmin))),
     (
         "ReduceL1",
         One(|call| reduce(call, 18, |x, axes| x.abs()?.sum_keepdim(axes))),
@@ -19,7 +19,7 @@ pub(super) const OPS: Table = &[
         "ReduceL2",
         One(|call| {
             reduce(call, 18, |x, axes| {
-                precisely(x, |x| (x * x)?.sum_keepdim(axes)?.sqrt())
+                in_compute_type(x, |x| (x * x)?.sum_keepdim(axes)?.sqrt())
             })
         }),
     ),
@@ -41,12 +41,12 @@ pub(super) const OPS: Table = &[
     ),
 ];
 
-/// It keeps the axes, with size 1.
-type Reduction = fn(&Tensor, &[isize]) -> Result<Tensor>;
+/// A reduction that leaves each reduced axis in place, with size 1.
+type KeepdimReduction = fn(&Tensor, &[isize]) -> Result<Tensor>;
 
-fn reduce(call: &Call, axes_input_since: i64, reduction: Reduction) -> Result<Tensor> {
+fn reduce(call: &OpCall, axes_input_since: i64, reduction: KeepdimReduction) -> Result<Tensor> {
     let x = call.input(0)?;
-    let mut axes = positions(&call.axes(axes_input_since)?.unwrap_or_default(), x.rank())?;
+    let mut axes = normalize_axes(&call.axes(axes_input_since)?.unwrap_or_default(), x.rank())?;
     if !call.flag("noop_with_empty_axes", false)? && axes.is_empty() {
         axes.extend(0..x.rank());
     }
@@ -62,7 +62,7 @@ fn reduce(call: &Call, axes_input_since: i64, reduction: Reduction) -> Result<Te
 }
 
 fn count_reduced(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
-    count(x, axes.iter().map(|&axis| axis as usize))
+    num_elements(x, axes.iter().map(|&axis| axis as usize))
 }
 
 fn mean(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
@@ -74,8 +74,9 @@ fn mean(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
 }
 
 fn log_sum_exp(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
-    precisely(x, |x| {
+    in_compute_type(x, |x| {
         let largest = maximum(x, axes)?;
+        // Subtracting an infinite maximum would give NaN.
         let shift = largest.abs()?.lt(f64::INFINITY)?.select(&largest, 0)?;
         (x - &shift)?.exp()?.sum_keepdim(axes)?.log() + shift
     })
@@ -95,13 +96,20 @@ fn minimum(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
     extreme(x, axes, |x, axes| x.min_keepdim(axes), f64::INFINITY)
 }
 
-/// Tensors have no extreme of nothing, but ONNX does, and exported attention takes one over a graph's edges.
-fn extreme(x: &Tensor, axes: &[isize], reduction: Reduction, of_nothing: f64) -> Result<Tensor> {
+/// A maximum or minimum that gives `identity` over an empty axis, where tensors give an error.
+///
+/// Exported attention takes a maximum over the edges, and a graph may have none.
+fn extreme(
+    x: &Tensor,
+    axes: &[isize],
+    reduction: KeepdimReduction,
+    identity: f64,
+) -> Result<Tensor> {
     let filled = |x: &Tensor| {
-        let sizes =
-            (0..x.rank()).map(|axis| count(x, (!axes.contains(&(axis as isize))).then_some(axis)));
+        let sizes = (0..x.rank())
+            .map(|axis| num_elements(x, (!axes.contains(&(axis as isize))).then_some(axis)));
         let shape = Tensor::stack(&sizes.collect::<Result<Vec<_>>>()?, 0)?;
-        Tensor::scalar(of_nothing)?
+        Tensor::scalar(identity)?
             .convert(x.dtype())?
             .broadcast_dynamic(&shape)
     };
@@ -116,16 +124,16 @@ fn extreme(x: &Tensor, axes: &[isize], reduction: Reduction, of_nothing: f64) ->
         return reduction(x, axes);
     }
     let inner = typed_parameter("x", x.dtype(), x.shape());
-    let usual = reduction(&inner, axes)?;
+    let non_empty = reduction(&inner, axes)?;
     let empty = Function::new("empty", &[&inner], &[&filled(&inner)?])?;
-    let usual = Function::new("usual", &[&inner], &[&usual])?;
-    let chosen = branch(&count_reduced(x, axes)?.eq(0)?, &empty, &usual, &[x])?.swap_remove(0);
-    // The branch forgets that the reduced sizes are 1.
+    let non_empty = Function::new("non_empty", &[&inner], &[&non_empty])?;
+    let chosen = branch(&count_reduced(x, axes)?.eq(0)?, &empty, &non_empty, &[x])?.swap_remove(0);
+    // A branch's result has unknown sizes, so restate that the reduced ones are 1.
     axes.iter()
         .try_fold(chosen, |x, &axis| x.unflatten(axis, [1]))
 }
 
-fn position_of(call: &Call, first: fn(&Tensor, isize) -> Result<Tensor>) -> Result<Tensor> {
+fn arg_reduce(call: &OpCall, first: fn(&Tensor, isize) -> Result<Tensor>) -> Result<Tensor> {
     let x = call.input(0)?;
     let axis = call.axis(0)?;
     let found = if call.flag("select_last_index", false)? {

@@ -6,11 +6,11 @@ use sinew_tensor::Tensor;
 use sinew_tensor::internal::apply_one;
 use sinew_tensor::internal::ops::ReshapeTo;
 
-use super::Rule::{Binary, One};
-use super::{Table, merge, ones_but};
-use crate::call::{Call, position, positions};
+use super::Converter::{Binary, One};
+use super::{OpTable, merge_axes, shape_along_axis};
+use crate::call::{OpCall, normalize_axes, normalize_axis};
 
-pub(super) const OPS: Table = &[
+pub(super) const OPS: OpTable = &[
     ("Expand", Binary(Tensor::broadcast_dynamic)),
     ("Flatten", One(flatten)),
     ("Reshape", One(reshape)),
@@ -20,18 +20,18 @@ pub(super) const OPS: Table = &[
     ("Unsqueeze", One(unsqueeze)),
 ];
 
-fn flatten(call: &Call) -> Result<Tensor> {
+fn flatten(call: &OpCall) -> Result<Tensor> {
     let x = call.input(0)?;
     let axis = call.int("axis", 1)?;
     let cut = if axis == x.rank() as i64 {
         x.rank()
     } else {
-        position(axis, x.rank())?
+        normalize_axis(axis, x.rank())?
     };
-    merge(&merge(x, cut..x.rank())?, 0..cut)
+    merge_axes(&merge_axes(x, cut..x.rank())?, 0..cut)
 }
 
-fn reshape(call: &Call) -> Result<Tensor> {
+fn reshape(call: &OpCall) -> Result<Tensor> {
     let copy_zeros = !call.flag("allowzero", false)?;
     apply_one(
         ReshapeTo::Value { copy_zeros },
@@ -39,12 +39,12 @@ fn reshape(call: &Call) -> Result<Tensor> {
     )
 }
 
-fn squeeze(call: &Call) -> Result<Tensor> {
+fn squeeze(call: &OpCall) -> Result<Tensor> {
     let x = call.input(0)?;
     let mut axes = match call.axes(13)? {
-        Some(axes) if !axes.is_empty() => positions(&axes, x.rank())?,
+        Some(axes) if !axes.is_empty() => normalize_axes(&axes, x.rank())?,
         _ => {
-            let shape = call.scope.known_shape(x);
+            let shape = call.scope.static_shape(x);
             ensure!(
                 shape.is_concrete(),
                 Unsupported,
@@ -61,26 +61,26 @@ fn squeeze(call: &Call) -> Result<Tensor> {
         .try_fold(x.clone(), |x, axis| x.squeeze(axis as isize))
 }
 
-fn unsqueeze(call: &Call) -> Result<Tensor> {
+fn unsqueeze(call: &OpCall) -> Result<Tensor> {
     let x = call.input(0)?;
     let Some(axes) = call.axes(13)? else {
         bail!(Format, "the axes are missing")
     };
-    let mut axes = positions(&axes, x.rank() + axes.len())?;
+    let mut axes = normalize_axes(&axes, x.rank() + axes.len())?;
     axes.sort_unstable();
     axes.into_iter()
         .try_fold(x.clone(), |x, axis| x.unsqueeze(axis as isize))
 }
 
-fn transpose(call: &Call) -> Result<Tensor> {
+fn transpose(call: &OpCall) -> Result<Tensor> {
     let x = call.input(0)?;
     match call.ints("perm")? {
-        Some(order) => x.permute(&positions(order, x.rank())?),
+        Some(order) => x.permute(&normalize_axes(order, x.rank())?),
         None => x.permute(&Vec::from_iter((0..x.rank()).rev())),
     }
 }
 
-/// Each axis gets a new one before it, which is stretched and then merged with it.
+/// Repeats along each axis by inserting an axis before it, broadcasting that, and merging the two.
 fn tile(x: &Tensor, repeats: &Tensor) -> Result<Tensor> {
     let fits = repeats.dtype() == DType::I64 && repeats.shape() == [x.rank()];
     ensure!(
@@ -95,11 +95,9 @@ fn tile(x: &Tensor, repeats: &Tensor) -> Result<Tensor> {
         if matches!(times.to_scalar(), Ok(1i64)) {
             return Ok(x);
         }
-        let stretched = x.unsqueeze(axis as isize)?.broadcast_dynamic(&ones_but(
-            x.rank() + 1,
-            axis,
-            &times,
-        )?)?;
-        merge(&stretched, axis..axis + 2)
+        let stretched = x
+            .unsqueeze(axis as isize)?
+            .broadcast_dynamic(&shape_along_axis(x.rank() + 1, axis, &times)?)?;
+        merge_axes(&stretched, axis..axis + 2)
     })
 }

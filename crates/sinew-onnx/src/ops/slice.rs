@@ -7,25 +7,25 @@ use sinew_tensor::Tensor;
 use sinew_tensor::internal::apply;
 use sinew_tensor::internal::ops::{Parts, Split};
 
-use super::Rule::{Many, One};
-use super::{Table, ones_but, size};
-use crate::call::{Call, positions};
-use crate::proto::Kind;
+use super::Converter::{Many, One};
+use super::{OpTable, shape_along_axis, size};
+use crate::call::{OpCall, normalize_axes};
+use crate::proto::AttributeType;
 
-pub(super) const OPS: Table = &[
+pub(super) const OPS: OpTable = &[
     ("Concat", One(concat)),
     ("Pad", One(pad)),
     ("Slice", One(slice)),
     ("Split", Many(split)),
 ];
 
-fn concat(call: &Call) -> Result<Tensor> {
-    call.required("axis", Kind::Int)?;
+fn concat(call: &OpCall) -> Result<Tensor> {
+    call.required("axis", AttributeType::Int)?;
     Tensor::concat(&call.inputs()?, call.axis(0)?)
 }
 
 /// The `count` integers in `list`, as `i64` scalars.
-fn elements(list: &Tensor, count: usize, what: &str) -> Result<Vec<Tensor>> {
+fn unstack_ints(list: &Tensor, count: usize, what: &str) -> Result<Vec<Tensor>> {
     let fits = list.dtype().is_integer() && list.shape() == [count];
     ensure!(
         fits,
@@ -40,11 +40,12 @@ fn elements(list: &Tensor, count: usize, what: &str) -> Result<Vec<Tensor>> {
         .collect()
 }
 
-fn number(scalar: &Tensor) -> Option<i64> {
+/// The value of a scalar, unless it is symbolic.
+fn as_constant(scalar: &Tensor) -> Option<i64> {
     scalar.to_scalar().ok()
 }
 
-fn slice(call: &Call) -> Result<Tensor> {
+fn slice(call: &OpCall) -> Result<Tensor> {
     let x = call.input(0)?;
     let starts = call.input(1)?;
     let count = starts.size(0)?;
@@ -55,21 +56,21 @@ fn slice(call: &Call) -> Result<Tensor> {
         x.shape()
     );
     let axes = call
-        .known_ints(3, "axes")?
+        .static_ints(3, "axes")?
         .unwrap_or_else(|| (0..count as i64).collect());
-    let axes = positions(&axes, x.rank())?;
+    let axes = normalize_axes(&axes, x.rank())?;
     let ones = Tensor::ones([count], DType::I64)?;
-    let starts = elements(starts, axes.len(), "starts")?;
-    let ends = elements(call.input(2)?, axes.len(), "ends")?;
-    let steps = elements(call.optional(4).unwrap_or(&ones), axes.len(), "steps")?;
+    let starts = unstack_ints(starts, axes.len(), "starts")?;
+    let ends = unstack_ints(call.input(2)?, axes.len(), "ends")?;
+    let steps = unstack_ints(call.optional(4).unwrap_or(&ones), axes.len(), "steps")?;
     axes.into_iter()
         .enumerate()
         .try_fold(x.clone(), |x, (at, axis)| {
             let mut start = starts[at].clone();
             let step = &steps[at];
             // Going backward from before the first element, Python takes nothing but ONNX takes that element.
-            if number(step).is_none_or(|step| step < 0)
-                && number(&start).is_none_or(|start| start < -1)
+            if as_constant(step).is_none_or(|step| step < 0)
+                && as_constant(&start).is_none_or(|start| start < -1)
             {
                 start = start.maximum(-size(&x, axis)?)?;
             }
@@ -77,7 +78,7 @@ fn slice(call: &Call) -> Result<Tensor> {
         })
 }
 
-fn split(call: &Call) -> Result<Vec<Tensor>> {
+fn split(call: &OpCall) -> Result<Vec<Tensor>> {
     let x = call.input(0)?;
     let axis = call.axis(0)? as usize;
     let count = call.num_outputs();
@@ -86,10 +87,11 @@ fn split(call: &Call) -> Result<Vec<Tensor>> {
         ..13 => call.ints("split")?.map(Tensor::new).transpose()?,
         _ => call.optional(1).cloned(),
     };
-    let lengths = match (listed, call.attribute("num_outputs", Kind::Int)?) {
-        (Some(list), None) => elements(&list, count, "lengths")?,
+    let lengths = match (listed, call.attribute("num_outputs", AttributeType::Int)?) {
+        (Some(list), None) => unstack_ints(&list, count, "lengths")?,
         (None, None) => return x.split(axis as isize, count),
         (None, Some(parts)) if parts.i == count as i64 => {
+            // Every part has the size rounded up, and the last takes what remains.
             let whole = size(x, axis)?;
             let mut lengths = vec![((&whole + (count - 1))? / count)?; count];
             lengths[count - 1] = (whole - &lengths[0] * (count - 1))?;
@@ -100,7 +102,7 @@ fn split(call: &Call) -> Result<Vec<Tensor>> {
             "num_outputs must be the number of outputs, and cannot come with lengths"
         ),
     };
-    if let Some(numbers) = lengths.iter().map(number).collect::<Option<Vec<_>>>() {
+    if let Some(numbers) = lengths.iter().map(as_constant).collect::<Option<Vec<_>>>() {
         ensure!(
             numbers.iter().all(|&length| length >= 0),
             Shape,
@@ -115,8 +117,10 @@ fn split(call: &Call) -> Result<Vec<Tensor>> {
         )?
         .into_vec());
     }
-    let like =
-        |length| Tensor::scalar(false)?.broadcast_dynamic(&ones_but(axis + 1, axis, length)?);
+    // Lengths that vary between calls are passed as the shapes of placeholder tensors.
+    let like = |length| {
+        Tensor::scalar(false)?.broadcast_dynamic(&shape_along_axis(axis + 1, axis, length)?)
+    };
     let likes = lengths.iter().map(like).collect::<Result<Vec<_>>>()?;
     Ok(apply(
         Split {
@@ -128,17 +132,17 @@ fn split(call: &Call) -> Result<Vec<Tensor>> {
     .into_vec())
 }
 
-fn pad(call: &Call) -> Result<Tensor> {
+fn pad(call: &OpCall) -> Result<Tensor> {
     call.choice("mode", &[("constant", ())])?;
     let x = call.input(0)?;
     let fill = call
         .optional(2)
         .map_or_else(|| Tensor::zeros([], x.dtype()), |fill| fill.reshape([]))?;
     let axes = call
-        .known_ints(3, "axes")?
+        .static_ints(3, "axes")?
         .unwrap_or_else(|| (0..x.rank() as i64).collect());
-    let axes = positions(&axes, x.rank())?;
-    let pads = call.known_ints(1, "pads")?.unwrap_or_default();
+    let axes = normalize_axes(&axes, x.rank())?;
+    let pads = call.static_ints(1, "pads")?.unwrap_or_default();
     ensure!(
         pads.len() == 2 * axes.len(),
         Shape,
