@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
-from recording import Array, Recording, run
+from recording import Array, Recording, evaluate, run
 
 FLOATS = ("f4", "f8", "f2")
 SIGNED = (*FLOATS, "i4", "i8", "i1")
 NUMBERS = (*SIGNED, "u1", "i2", "u2", "u4", "u8")
 MOVED = ("f4", "i8", "?", "f2")  # One type of each width.
 TOLERANCES = {"float16": 2e-3, "float32": 1e-5, "float64": 1e-12}
+RUNTIME_OPSET = 28  # Later opsets are answered by ONNX's reference evaluator, as ONNX Runtime lacks them.
 LAST, FIRST = 2**63 - 1, -(2**63)
 
 rng = np.random.default_rng(0)
@@ -55,7 +56,7 @@ def stored(name: str, array: Array, listed: bool) -> TensorProto:
 
 def case(op: str, opset: int, *inputs: Array | Known | None, outputs: int = 1, **attributes: Any) -> None:
     """Records two models: `open` has open sizes and inputs, `fixed` has one input of a fixed shape."""
-    names = ["" if value is None else "abcde"[at] for at, value in enumerate(inputs)]
+    names = ["" if value is None else "abcdefgh"[at] for at, value in enumerate(inputs)]
     given = dict(zip(names, inputs, strict=True))
     known = {name: value.array for name, value in given.items() if isinstance(value, Known)}
     arrays = {name: value for name, value in given.items() if isinstance(value, np.ndarray)}
@@ -68,6 +69,8 @@ def case(op: str, opset: int, *inputs: Array | Known | None, outputs: int = 1, *
         shape: list[int | None] = [None if is_open else size for size in array.shape]
         if array.ndim and (keeps_last or op == "If" and name == "a"):
             shape[-1] = array.shape[-1]
+        if op == "LSTM" and name == "a":  # The number of steps is fixed.
+            shape[0] = array.shape[0]
         return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape)
 
     def model(is_open: bool) -> bytes:
@@ -88,7 +91,7 @@ def case(op: str, opset: int, *inputs: Array | Known | None, outputs: int = 1, *
     if op == "Squeeze" and not known and not attributes:  # Its rank would vary.
         del models["open"]
     try:
-        answers = run(models["fixed"], arrays)
+        answers = run(models["fixed"], arrays) if opset <= RUNTIME_OPSET else evaluate(models["fixed"], arrays)
     except Exception as error:
         if not any(text in str(error) for text in ("NOT_IMPLEMENTED", "Type Error")):
             raise RuntimeError(f"{op} {opset} {inputs} {attributes}") from error
@@ -327,8 +330,44 @@ def branches() -> None:
         case("If", opset, condition, some(2, 2), some(1, 2), outputs=1, **sides)
 
 
+def recurrences() -> None:
+    steps, batch, features, hidden = 3, 2, 2, 3
+    for direction, given in product(["forward", "reverse", "bidirectional"], [3, 4, 8]):
+        count = 2 if direction == "bidirectional" else 1
+        inputs = [
+            some(steps, batch, features),
+            some(count, 4 * hidden, features) / 4,
+            some(count, 4 * hidden, hidden) / 4,
+            some(count, 8 * hidden) / 4,
+            np.array([2, 3], "i4"),
+            some(count, batch, hidden),
+            some(count, batch, hidden),
+            some(count, 3 * hidden) / 4,
+        ]
+        names = ["Sigmoid", "Tanh", "Tanh"] * count if given == 4 else None
+        case("LSTM", 14, *inputs[:given], outputs=3, hidden_size=hidden, direction=direction, activations=names)
+
+
+def running_sums() -> None:
+    for (axis, of), exclusive, reverse in product([(0, "f4"), (-1, "i8")], [0, 1], [0, 1]):
+        case("CumSum", 14, some(3, 4, of=of), Known(axis), exclusive=exclusive, reverse=reverse)
+    for x in [some(2, 3, 2, of="f8"), some(2, 3, of="i4"), some(2, 0)]:
+        case("CumSum", 11, x, Known(1), exclusive=1)
+
+
+def opset_29() -> None:
+    for op, of in product(["Log1p", "Expm1"], FLOATS):
+        case(op, 29, np.append(some(4, of=of, positive=True), np.array([0, -0.5], of)))
+    for shape, flip_a in product([(3,), (2, 3, 3), (0, 3, 3)], [0, 1]):
+        case("Gemm", 29, some(*shape), some(2, 3), some(2), transA=flip_a, transB=1, alpha=0.5)
+    for of in ["f4", "f2", "i4"]:
+        case("ScatterElements", 29, some(3, 2, of=of), places(3, 5, 2), some(5, 2, of=of), reduction="mean")
+        case("ScatterND", 29, some(3, 2, of=of), places(3, 5, 1, of="i4"), some(5, 2, of=of), reduction="mean")
+
+
 if __name__ == "__main__":
-    for family in (arithmetic, activations, linear, reductions, shapes, slices, indexing, branches):
+    families = [arithmetic, activations, linear, reductions, shapes, slices, indexing, branches]
+    for family in [*families, recurrences, opset_29]:
         family()
     print("ONNX Runtime has no kernel for:", dict(without_kernel))
     recording.save("ops")

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx.reference import ReferenceEvaluator
 from safetensors.numpy import save_file
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,6 +26,13 @@ def run(model: bytes, inputs: Arrays) -> list[Array]:
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     feed = {declared.name: inputs[declared.name] for declared in session.get_inputs()}
     return list(session.run(None, feed))
+
+
+def evaluate(model: bytes, inputs: Arrays) -> list[Array]:
+    """The answer of ONNX's reference evaluator."""
+    evaluator = ReferenceEvaluator(model)
+    feed = {name: inputs[name] for name in evaluator.input_names}
+    return [np.asarray(answer) for answer in evaluator.run(None, feed)]
 
 
 class Recording:

@@ -12,6 +12,7 @@ mod decode;
 mod model;
 mod ops;
 mod order;
+mod patterns;
 mod port;
 mod proto;
 mod scope;

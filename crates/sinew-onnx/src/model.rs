@@ -14,6 +14,9 @@ use crate::scope::Importer;
 use crate::{decode, ops};
 
 const MIN_OPSET: i64 = 11;
+/// A later opset may give an op another meaning under the same name, as opset 13 did to `Softmax`.
+/// Before raising this, read the changes that the new opset makes to the supported ops.
+const MAX_OPSET: i64 = 29;
 
 /// The function that the ONNX file at `path` computes: [`OnnxModel::read`], then [`OnnxModel::to_function`].
 ///
@@ -156,7 +159,7 @@ impl OnnxModel {
     /// and each operation's friendly name is that of the node that it came from.
     ///
     /// # Errors
-    /// [`Unsupported`](sinew_storage::ErrorKind::Unsupported) for an opset before 11, or for unsupported ops,
+    /// [`Unsupported`](sinew_storage::ErrorKind::Unsupported) for an opset outside 11 to 29, or for unsupported ops,
     /// all of which it names. Any other fault, such as a cycle or shapes that cannot fit, names its node or weight.
     pub fn to_function(&self) -> Result<Function> {
         self.import().map_err(|error: Error| match &self.path {
@@ -172,6 +175,11 @@ impl OnnxModel {
             opset >= MIN_OPSET,
             Unsupported,
             "the model has opset {opset}; export it with opset {MIN_OPSET} or later"
+        );
+        ensure!(
+            opset <= MAX_OPSET,
+            Unsupported,
+            "the model has opset {opset}, which is newer than Sinew knows; export it with opset {MAX_OPSET} or earlier"
         );
         ensure!(
             missing.is_empty(),

@@ -6,6 +6,7 @@ mod control;
 mod create;
 mod index;
 mod linear;
+mod recurrent;
 mod reduce;
 mod reshape;
 mod slice;
@@ -34,13 +35,14 @@ pub(crate) enum Converter {
 
 type OpTable = &'static [(&'static str, Converter)];
 
-const FAMILIES: [OpTable; 9] = [
+const FAMILIES: [OpTable; 10] = [
     activation::OPS,
     arithmetic::OPS,
     control::OPS,
     create::OPS,
     index::OPS,
     linear::OPS,
+    recurrent::OPS,
     reduce::OPS,
     reshape::OPS,
     slice::OPS,

@@ -11,12 +11,17 @@ use sinew_storage::{Result, Shape};
 use sinew_tensor::Tensor;
 
 use crate::call::OpCall;
+use crate::patterns::{Producers, expanded_log_softmax};
 use crate::proto::{GraphProto, NodeProto, TensorProto};
 use crate::{MAX_RANK, ops, order, weights};
 
 /// Finding a static value or shape compiles every op that it depends on, which is quadratic if
 /// every node asks. Past this total, the remaining ones count as unknown.
 const MAX_OPS_COMPILED: usize = 1 << 20;
+
+/// Each step of a recurrent op becomes some twenty ops, but takes no room in the file. This bounds
+/// the steps of a whole model.
+const MAX_UNROLLED_STEPS: usize = 4096;
 
 /// Tensors by the names that the file gives them.
 pub(crate) type SymbolTable<'a> = HashMap<&'a str, Tensor>;
@@ -26,6 +31,7 @@ pub(crate) struct Importer<'a> {
     pub(crate) opset: i64,
     folder: Option<&'a Path>,
     ops_compiled: Cell<usize>,
+    unrolled_steps: Cell<usize>,
 }
 
 /// One function while it is recorded: the main graph, or a branch of an `If`.
@@ -42,7 +48,19 @@ impl<'a> Importer<'a> {
             opset,
             folder,
             ops_compiled: Cell::new(0),
+            unrolled_steps: Cell::new(0),
         }
+    }
+
+    pub(crate) fn count_unrolled_steps(&self, steps: usize) -> Result<()> {
+        let total = self.unrolled_steps.get().saturating_add(steps);
+        ensure!(
+            total <= MAX_UNROLLED_STEPS,
+            Limit,
+            "the model's recurrent ops have more than {MAX_UNROLLED_STEPS} steps in all"
+        );
+        self.unrolled_steps.set(total);
+        Ok(())
     }
 
     pub(crate) fn tensor(&self, stored: &TensorProto) -> Result<Tensor> {
@@ -90,9 +108,11 @@ impl FunctionScope<'_> {
                 tensor.map_err(|error| error.context(format_args!("weight {:?}", stored.name)))?;
             define(&mut values, &stored.name, tensor)?;
         }
+        let mut producers = Producers::new();
         for node in order::topological_sort(graph)? {
-            self.convert_node(node, &mut values)
+            self.convert_node(node, &producers, &mut values)
                 .map_err(|error| error.context(format_args!("node {:?}", node.label())))?;
+            producers.extend(node.output.iter().map(|name| (name.as_str(), node)));
         }
         graph
             .output
@@ -101,12 +121,17 @@ impl FunctionScope<'_> {
             .collect()
     }
 
-    fn convert_node<'g>(&self, node: &'g NodeProto, values: &mut SymbolTable<'g>) -> Result<()> {
+    fn convert_node<'g>(
+        &self,
+        node: &'g NodeProto,
+        producers: &Producers,
+        values: &mut SymbolTable<'g>,
+    ) -> Result<()> {
         let op = &node.op_type;
         let Some(converter) = ops::find(op) else {
             bail!(Unsupported, "the op {op:?} is not supported")
         };
-        let outputs = OpCall::new(self, node, values)?
+        let mut outputs = OpCall::new(self, node, values)?
             .import(converter)
             .map_err(|error| {
                 if error.message().starts_with(&format!("{op}:")) {
@@ -115,6 +140,9 @@ impl FunctionScope<'_> {
                     error.context(op)
                 }
             })?;
+        if let Some(exact) = expanded_log_softmax(self, node, producers, values)? {
+            outputs = vec![exact];
+        }
         for (position, name) in node
             .output
             .iter()

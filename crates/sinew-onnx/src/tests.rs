@@ -1,5 +1,7 @@
 //! Models that no exporter writes: unusual, damaged and wrong ones. Agreement with peers is tested through the facade.
 
+mod ops;
+
 use std::fs;
 
 use prost::Message;
@@ -147,67 +149,12 @@ fn refused<T: std::fmt::Debug>(result: Result<T>, expected: &str) -> Error {
 }
 
 #[test]
-fn integer_div_truncates() -> Result<()> {
-    let halve = graph(
-        [input("x", I64, &["n"])],
-        [integers("two", &[], &[2])],
-        [node("y = Div x two", [])],
-    );
-    assert_eq!(
-        run(11, halve, &Tensor::new([-7i64, 7])?)?.to_vec::<i64>()?,
-        [-3, 3]
-    );
-    Ok(())
-}
-
-#[test]
-fn softmax_before_opset_13_flattens_from_its_axis() -> Result<()> {
-    for (opset, share) in [(12, 0.125), (13, 0.5)] {
-        let softmax = graph(
-            [input("x", F32, &["n", "2", "4"])],
-            [],
-            [node("y = Softmax x", [int("axis", 1)])],
-        );
-        assert_eq!(
-            run(opset, softmax, &Tensor::full([1, 2, 4], 3.0f32)?)?.to_vec::<f32>()?,
-            [share; 8]
-        );
-    }
-    Ok(())
-}
-
-#[test]
-fn a_reducing_scatter_includes_the_data_and_applies_repeated_indices_each_time() -> Result<()> {
-    for (reduction, expected) in [
-        ("add", [15, 20]),
-        ("mul", [60, 20]),
-        ("max", [10, 20]),
-        ("min", [2, 20]),
-    ] {
-        let weights = [
-            integers("at", &[2], &[0, 0]),
-            integers("new", &[2], &[2, 3]),
-        ];
-        let scatter = node(
-            "y = ScatterElements x at new",
-            [text("reduction", reduction)],
-        );
-        let model = graph([input("x", I64, &["n"])], weights, [scatter]);
-        assert_eq!(
-            run(18, model, &Tensor::new([10i64, 20])?)?.to_vec::<i64>()?,
-            expected
-        );
-    }
-    Ok(())
-}
-
-#[test]
 fn unsupported_ops_are_all_named_at_once() {
     let foreign = NodeProto {
         domain: "com.example".into(),
         ..node("b = Relu a", [])
     };
-    let inner = || graph([], [], [node("y = LSTM b", [])]);
+    let inner = || graph([], [], [node("y = Loop b", [])]);
     let nodes = [
         node("a = Conv x", []),
         foreign,
@@ -215,7 +162,7 @@ fn unsupported_ops_are_all_named_at_once() {
     ];
     let error = refused(
         import(20, of_x([], nodes)),
-        "unsupported ops: Conv, LSTM, com.example.Relu",
+        "unsupported ops: Conv, Loop, com.example.Relu",
     );
     assert_eq!(error.kind(), ErrorKind::Unsupported);
 }
@@ -226,6 +173,14 @@ fn opsets_before_11_are_refused() {
         import(10, of_x([], [node("y = Relu x", [])])),
         "opset 10; export it with opset 11 or later",
     );
+}
+
+#[test]
+fn opsets_newer_than_are_known_are_refused() {
+    let relu = || of_x([], [node("y = Relu x", [])]);
+    assert!(import(29, relu()).is_ok());
+    let error = refused(import(30, relu()), "export it with opset 29 or earlier");
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
 }
 
 #[test]

@@ -23,6 +23,7 @@ pub(super) const OPS: OpTable = &[
     ("Equal", Binary(|a, b| a.eq(b))),
     ("Erf", Unary(Tensor::erf)),
     ("Exp", Unary(Tensor::exp)),
+    ("Expm1", Unary(Tensor::expm1)),
     ("Floor", Unary(Tensor::floor)),
     ("Greater", Binary(|a, b| a.gt(b))),
     ("GreaterOrEqual", Binary(|a, b| a.ge(b))),
@@ -31,6 +32,7 @@ pub(super) const OPS: OpTable = &[
     ("Less", Binary(|a, b| a.lt(b))),
     ("LessOrEqual", Binary(|a, b| a.le(b))),
     ("Log", Unary(Tensor::log)),
+    ("Log1p", Unary(Tensor::log1p)),
     ("Max", One(|call| fold(call, |a, b| a.maximum(b)))),
     (
         "Mean",

@@ -5,7 +5,7 @@ use sinew_storage::{DType, Result};
 use sinew_tensor::{Combine, Tensor};
 
 use super::Converter::{One, Unary};
-use super::{OpTable, merge_axes, size};
+use super::{OpTable, compute_type, merge_axes, size};
 use crate::call::OpCall;
 
 pub(super) const OPS: OpTable = &[
@@ -26,18 +26,58 @@ pub(super) const OPS: OpTable = &[
     ("ScatterND", One(scatter_nd)),
 ];
 
-const REDUCTIONS: &[(&str, Combine)] = &[
-    ("none", Combine::Replace),
-    ("add", Combine::Add),
-    ("mul", Combine::Multiply),
-    ("max", Combine::Max),
-    ("min", Combine::Min),
+#[derive(Clone, Copy)]
+enum ScatterReduction {
+    Combine(Combine),
+    Mean,
+}
+
+const REDUCTIONS: &[(&str, ScatterReduction)] = &[
+    ("none", ScatterReduction::Combine(Combine::Replace)),
+    ("add", ScatterReduction::Combine(Combine::Add)),
+    ("mul", ScatterReduction::Combine(Combine::Multiply)),
+    ("max", ScatterReduction::Combine(Combine::Max)),
+    ("min", ScatterReduction::Combine(Combine::Min)),
+    ("mean", ScatterReduction::Mean),
 ];
 
+/// Applies the node's updates to `data` under its `reduction`. `scatter` takes data and updates.
+fn scatter_updates(
+    call: &OpCall,
+    data: &Tensor,
+    scatter: impl Fn(&Tensor, &Tensor, Combine) -> Result<Tensor>,
+) -> Result<Tensor> {
+    let updates = call.input(2)?;
+    if let ScatterReduction::Combine(combine) = call.choice("reduction", REDUCTIONS)? {
+        return scatter(data, updates, combine);
+    }
+    let dtype = data.dtype();
+    ensure!(
+        dtype != DType::Bool && updates.dtype() == dtype,
+        DType,
+        "a mean needs numbers of one type, not {dtype} and {}",
+        updates.dtype()
+    );
+    // A narrow type could hold neither the sums nor the counts.
+    let wide = match dtype {
+        DType::U64 => dtype,
+        _ if dtype.is_integer() => DType::I64,
+        _ => compute_type(dtype),
+    };
+    let data = data.convert(wide)?;
+    let updates = updates.convert(wide)?;
+    let sums = scatter(&data, &updates, Combine::Add)?;
+    // The data is one of the terms, so no count is 0. Integers round down, as ONNX asks.
+    let counts = scatter(&data.ones_like()?, &updates.ones_like()?, Combine::Add)?;
+    (sums / counts)?.convert(dtype)
+}
+
 fn scatter_elements(call: &OpCall) -> Result<Tensor> {
-    let combine = call.choice("reduction", REDUCTIONS)?;
-    call.input(0)?
-        .scatter_elements(call.axis(0)?, call.input(1)?, call.input(2)?, combine)
+    let axis = call.axis(0)?;
+    let indices = call.input(1)?;
+    scatter_updates(call, call.input(0)?, |data, updates, combine| {
+        data.scatter_elements(axis, indices, updates, combine)
+    })
 }
 
 fn gather_nd(call: &OpCall) -> Result<Tensor> {
@@ -48,13 +88,10 @@ fn gather_nd(call: &OpCall) -> Result<Tensor> {
 
 fn scatter_nd(call: &OpCall) -> Result<Tensor> {
     let (rows, ids) = flatten_indexed_axes(call, 0)?;
-    rows.scatter(
-        0,
-        &ids,
-        call.input(2)?,
-        call.choice("reduction", REDUCTIONS)?,
-    )?
-    .reshape_like(call.input(0)?)
+    let scattered = scatter_updates(call, &rows, |data, updates, combine| {
+        data.scatter(0, &ids, updates, combine)
+    })?;
+    scattered.reshape_like(call.input(0)?)
 }
 
 /// Turns N-dimensional indexing into indexing along axis 0. Returns the data with its indexed axes

@@ -19,8 +19,10 @@ pub(super) const OPS: OpTable = &[
 fn gemm(call: &OpCall) -> Result<Tensor> {
     let a = call.input(0)?;
     let b = call.input(1)?;
+    // From opset 29, `a` may have any rank, as the input of a linear layer does.
+    let a_fits = a.rank() == 2 || (call.opset() >= 29 && a.rank() > 0);
     ensure!(
-        a.rank() == 2 && b.rank() == 2,
+        a_fits && b.rank() == 2,
         Shape,
         "{} and {} are not both matrices",
         a.shape(),
@@ -33,8 +35,8 @@ fn gemm(call: &OpCall) -> Result<Tensor> {
             x * factor
         }
     };
-    let a = if call.flag("transA", false)? {
-        a.transpose(0, 1)?
+    let a = if call.flag("transA", false)? && a.rank() > 1 {
+        a.transpose(-2, -1)?
     } else {
         a.clone()
     };
@@ -48,10 +50,11 @@ fn gemm(call: &OpCall) -> Result<Tensor> {
     match call.optional(2) {
         Some(c) if beta != 0.0 => {
             ensure!(
-                c.rank() <= 2,
+                c.rank() <= product.rank(),
                 Shape,
-                "{} does not broadcast to a matrix",
-                c.shape()
+                "{} does not broadcast to the product, {}",
+                c.shape(),
+                product.shape()
             );
             product + scaled(c, beta)
         }
