@@ -1,10 +1,10 @@
 //! The child-sum Tree-LSTM.
 
-use sinew_scheduler::{Apply, Graph, Message, Reduce};
+use sinew_index::{GraphIndex, Ids};
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::internal::Forest;
-use sinew_tensor::{Tensor, Topology};
+use sinew_tensor::{Combine, Tensor, Topology};
 
 use crate::features::check_rank;
 use crate::{Context, Features, Linear, module};
@@ -17,7 +17,7 @@ use crate::{Context, Features, Linear, module};
 /// c = sigmoid(i) * tanh(u) + sum of f[k] * c[k]        h = sigmoid(o) * tanh(c)
 /// ```
 ///
-/// All nodes of one height are computed together, by `Graph::prop_nodes`, so the number of steps is the height of
+/// All nodes of one height are computed together, so the number of steps is the height of
 /// the tallest tree. As that depends on the trees, the layer cannot be recorded for a symbolic topology.
 ///
 /// Parameters, initialised as in [`Linear`]: `w_iou.weight` `[3 * width, inputs]`, `w_iou.bias`, `u_iou.weight`
@@ -80,36 +80,109 @@ impl TreeLstm {
             "the trees have {nodes} nodes, but the features have {rows} rows"
         );
         let heights = upward.topological_nodes()?;
-        let Some((leaves, parents)) = heights.split_first() else {
-            return Ok(forget);
+        let gates = InputGates {
+            iou: iou.store()?,
+            forget: forget.store()?,
         };
 
-        let mut graph = Graph::from_index(upward)?;
-        graph.set_node_field("iou", iou)?;
-        graph.set_node_field("f", forget)?;
-        let u_iou = cx.read(self.u_iou.weight());
-        let u_f = cx.read(self.u_f.weight());
-        let to_parent = Message::new(move |edges| {
-            let h = edges.src("h")?;
-            let forget = (h.matmul_transposed(&u_f)? + edges.dst("f"))?.sigmoid()?;
-            Ok([("h", h), ("kept", (forget * edges.src("c"))?)])
-        });
-        let from_children = Reduce::new(move |mail| {
-            let iou = (mail.sum("h")?.matmul_transposed(&u_iou)? + mail.node("iou"))?;
-            cell(&iou, Some(mail.sum("kept")?))
-        });
-        graph.apply_nodes(leaves, Apply::new(|nodes| cell(&nodes.get("iou")?, None)))?;
-        graph.prop_nodes(parents, to_parent, from_children)?;
-        graph.node_field("h")
+        // Each height is written into these in place, so a step costs its own nodes and not the whole forest.
+        let mut cells = Cells {
+            h: forget.zeros_like()?.store()?,
+            c: forget.zeros_like()?.store()?,
+        };
+        for (height, nodes) in heights.iter().enumerate() {
+            let rows = Tensor::from_ids(nodes)?;
+            let new = if height == 0 {
+                Cells::new(&gates.iou.gather(0, &rows)?, None)?
+            } else {
+                self.parents(
+                    &Children::of(&upward, nodes)?,
+                    &gates.rows(&rows)?,
+                    &cells,
+                    cx,
+                )?
+            };
+            cells
+                .h
+                .scatter_in_place(0, &rows, &new.h, Combine::Replace)?;
+            cells
+                .c
+                .scatter_in_place(0, &rows, &new.c, Combine::Replace)?;
+        }
+        Ok(if heights.is_empty() { forget } else { cells.h })
+    }
+
+    /// The cells of some parents, from their own `gates` and the `cells` of all nodes so far.
+    fn parents(
+        &self,
+        children: &Children,
+        gates: &InputGates,
+        cells: &Cells,
+        cx: &Context,
+    ) -> Result<Cells> {
+        let g = &children.to_parents;
+        let h = g.src(&cells.h.gather(0, &children.ids)?)?;
+        let c = g.src(&cells.c.gather(0, &children.ids)?)?;
+        let forget = (h.matmul_transposed(&cx.read(self.u_f.weight()))? + g.dst(&gates.forget))?
+            .sigmoid()?;
+        let iou = (g
+            .sum(&h)?
+            .matmul_transposed(&cx.read(self.u_iou.weight()))?
+            + &gates.iou)?;
+        Cells::new(&iou, Some(g.sum(&(forget * c)?)?))
     }
 }
 
-/// The state and the memory of nodes, from their gates and what they keep of their children's memory.
-fn cell(iou: &Tensor, kept: Option<Tensor>) -> Result<[(&'static str, Tensor); 2]> {
-    let gates = iou.split(1, 3)?;
-    let mut memory = (gates[0].sigmoid()? * gates[2].tanh())?;
-    if let Some(kept) = kept {
-        memory = (memory + kept)?;
+/// The terms of the gates that depend only on a node's input.
+struct InputGates {
+    iou: Tensor,
+    forget: Tensor,
+}
+
+impl InputGates {
+    fn rows(&self, rows: &Tensor) -> Result<Self> {
+        Ok(Self {
+            iou: self.iou.gather(0, rows)?,
+            forget: self.forget.gather(0, rows)?,
+        })
     }
-    Ok([("h", (gates[1].sigmoid()? * memory.tanh())?), ("c", memory)])
+}
+
+/// The children of some nodes, parent by parent.
+struct Children {
+    ids: Tensor,
+    to_parents: Topology,
+}
+
+impl Children {
+    fn of(upward: &GraphIndex, parents: &Ids) -> Result<Self> {
+        let (children, _) = upward.edge_ends(upward.in_edges(parents)?)?;
+        Ok(Self {
+            ids: Tensor::from_ids(children)?,
+            to_parents: Topology::from_segments(&upward.in_degrees(parents)?)?,
+        })
+    }
+}
+
+/// The state `h` and the memory `c` of some nodes.
+struct Cells {
+    h: Tensor,
+    c: Tensor,
+}
+
+impl Cells {
+    /// From the nodes' gates, and what they keep of their children's memory. Both are computed now, since a lazy
+    /// one would hold the tensors that it is about to be written into, and force a copy of them.
+    fn new(iou: &Tensor, kept: Option<Tensor>) -> Result<Self> {
+        let gates = iou.split(1, 3)?;
+        let mut c = (gates[0].sigmoid()? * gates[2].tanh())?;
+        if let Some(kept) = kept {
+            c = (c + kept)?;
+        }
+        let h = (gates[1].sigmoid()? * c.tanh())?;
+        Ok(Self {
+            h: h.store()?,
+            c: c.store()?,
+        })
+    }
 }
