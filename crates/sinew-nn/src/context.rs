@@ -1,5 +1,7 @@
 //! What a forward pass needs besides its inputs.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{GradientId, Tensor};
@@ -7,6 +9,14 @@ use sinew_tensor::{GradientId, Tensor};
 use crate::features::Features;
 use crate::module::Module;
 use crate::parameter::{Parameter, concrete};
+
+/// How many contexts have been made. It is the clock that tells whether a parameter was read during a pass.
+static PASSES: AtomicU64 = AtomicU64::new(0);
+
+/// The number of the pass that began last. They count from 1.
+pub(crate) fn latest_pass() -> u64 {
+    PASSES.load(Ordering::Relaxed)
+}
 
 /// The mode of one forward pass, its random numbers, and the running statistics that it computed.
 ///
@@ -26,28 +36,30 @@ pub struct Context {
     rng: Option<Rng>,
     gradients: bool,
     updates: Vec<(GradientId, Tensor)>,
+    pass: u64,
 }
 
 impl Context {
+    fn begin(rng: Option<Rng>) -> Self {
+        Self {
+            gradients: rng.is_some(),
+            rng,
+            updates: Vec::new(),
+            pass: PASSES.fetch_add(1, Ordering::Relaxed) + 1,
+        }
+    }
+
     /// Dropout is on, batch norms use the batch, and parameters get gradients. It forks `rng`.
     ///
     /// [`Optimizer::minimize`](crate::Optimizer::minimize) makes one for each step. To add up the gradients of
     /// several batches, run them all in one context, and hand it to [`Optimizer::step`](crate::Optimizer::step).
     pub fn training(rng: &mut Rng) -> Self {
-        Self {
-            rng: Some(rng.fork()),
-            gradients: true,
-            updates: Vec::new(),
-        }
+        Self::begin(Some(rng.fork()))
     }
 
     /// Dropout is off, batch norms use their running statistics, and nothing is kept for gradients.
     pub fn inference() -> Self {
-        Self {
-            rng: None,
-            gradients: false,
-            updates: Vec::new(),
-        }
+        Self::begin(None)
     }
 
     /// Sets whether parameters get gradients, whatever the mode.
@@ -71,7 +83,7 @@ impl Context {
         match self.updated(parameter) {
             Some(value) => value.clone(),
             None if self.gradients && parameter.is_trainable() => parameter.as_ref().clone(),
-            None => parameter.value(),
+            None => parameter.detached(),
         }
     }
 
@@ -138,6 +150,11 @@ impl Context {
         self.updated(parameter)
             .map(|value| parameter.check_fits(value).and_then(|()| concrete(value)))
             .transpose()
+    }
+
+    /// Whether this pass takes gradients, and yet read the trainable `parameter` in the way that gives it none.
+    pub(crate) fn was_bypassed_for(&self, parameter: &Parameter) -> bool {
+        self.gradients && parameter.is_trainable() && parameter.is_read_by_value_since(self.pass)
     }
 
     fn updated(&self, parameter: &Parameter) -> Option<&Tensor> {

@@ -27,7 +27,15 @@ pub(crate) use sealed::Form;
 /// Rows of features: a [`Tensor`], or a [`SparseMatrix`] such as bags of words.
 ///
 /// A layer that takes these multiplies sparse ones by its weight first, at the cost of their entries alone.
-pub trait Features: sealed::Sealed {}
+pub trait Features: sealed::Sealed {
+    /// The features as a tensor. Sparse ones then cost their rows times their columns.
+    fn to_dense(&self) -> Result<Tensor> {
+        match self.form() {
+            Form::Dense(x) => Ok(x.clone()),
+            Form::Sparse(x) => x.to_dense(),
+        }
+    }
+}
 
 impl Features for Tensor {}
 

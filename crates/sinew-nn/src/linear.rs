@@ -112,7 +112,7 @@ impl Linear {
         }
     }
 
-    fn product(&self, x: &dyn Features, cx: &Context) -> Result<Tensor> {
+    pub(crate) fn product(&self, x: &dyn Features, cx: &Context) -> Result<Tensor> {
         let weight = cx.read(&self.weight);
         let inputs = self.inputs;
         let (width, dtype) = match x.form() {

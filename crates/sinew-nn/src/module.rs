@@ -1,6 +1,6 @@
 //! Reaching the parameters of a model by name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{Display, Write};
 
 use sinew_storage::internal::ensure;
@@ -59,7 +59,7 @@ pub trait Module {
 
     /// How many numbers training can change. Tied weights count once.
     fn num_parameters(&self) -> usize {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let trainable = self
             .parameters()
             .into_iter()
@@ -73,7 +73,7 @@ pub trait Module {
     fn weights(&self) -> BTreeMap<String, Tensor> {
         self.parameters()
             .into_iter()
-            .map(|(name, parameter)| (name, parameter.value()))
+            .map(|(name, parameter)| (name, parameter.detached()))
             .collect()
     }
 
@@ -120,17 +120,64 @@ pub trait Module {
             DType,
             "parameters are floats, not {dtype}"
         );
-        let floats = self
-            .parameters_mut()
-            .into_iter()
-            .filter(|(_, p)| p.as_ref().dtype().is_float());
-        let converted = floats
-            .map(|(_, parameter)| Ok((concrete(&parameter.value().convert(dtype)?)?, parameter)));
+        // All values are converted before any is replaced, so that a failure changes nothing.
+        let mut converted = Vec::new();
+        for (_, parameter) in self.parameters_mut() {
+            if parameter.as_ref().dtype().is_float() {
+                converted.push((concrete(&parameter.detached().convert(dtype)?)?, parameter));
+            }
+        }
         converted
-            .collect::<Result<Vec<_>>>()?
             .into_iter()
-            .try_for_each(|(value, p)| p.replace(&value))
+            .try_for_each(|(value, parameter)| parameter.replace(&value))
     }
+
+    /// A module with tied weights: in one model, it and `self` share their gradients and running statistics, and so
+    /// stay equal. A clone, in contrast, is a copy that trains on its own.
+    ///
+    /// ```
+    /// # use sinew_nn::{Linear, Module};
+    /// # use sinew_storage::Rng;
+    /// let layer = Linear::new(3, 3, &mut Rng::new(0))?;
+    /// assert_eq!([layer.clone(), layer.clone()].num_parameters(), 24);
+    /// assert_eq!([layer.tied(), layer].num_parameters(), 12);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    #[must_use]
+    fn tied(&self) -> Self
+    where
+        Self: Clone,
+    {
+        clone_with(self, Parameter::alias)
+    }
+
+    /// A copy in which the weights that are tied within `self` are tied to each other too. `clone` cannot keep such
+    /// ties, so an optimiser refuses a plain clone of tied weights.
+    #[must_use]
+    fn clone_with_ties(&self) -> Self
+    where
+        Self: Clone,
+    {
+        let mut aliases: HashMap<_, Parameter> = HashMap::new();
+        clone_with(self, |original| {
+            let mut copy = match aliases.get(&original.id()) {
+                Some(first) => first.alias(),
+                None => original.untied(),
+            };
+            aliases.entry(original.id()).or_insert_with(|| copy.alias());
+            copy.set_trainable(original.is_trainable());
+            copy
+        })
+    }
+}
+
+/// A clone of `module` in which each parameter is what `copy` makes of the original.
+fn clone_with<M: Module + Clone>(module: &M, mut copy: impl FnMut(&Parameter) -> Parameter) -> M {
+    let mut clone = module.clone();
+    for ((_, new), (_, original)) in clone.parameters_mut().into_iter().zip(module.parameters()) {
+        *new = copy(original);
+    }
+    clone
 }
 
 /// Collects the parameters of a [`Module`].
@@ -306,7 +353,7 @@ mod tests {
     #[test]
     fn both_visits_give_the_same_dotted_names() -> Result<()> {
         let linear = Linear::new(2, 3, &mut Rng::new(0))?.without_bias();
-        let by_name = BTreeMap::from([("user".to_owned(), Box::new(linear.clone()))]);
+        let by_name = BTreeMap::from([("user".to_owned(), Box::new(linear.tied()))]);
         let mut model = ([linear], None::<Linear>, by_name);
         let names: Vec<String> = model
             .parameters()

@@ -6,7 +6,7 @@ pub(crate) mod schedule;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use sinew_storage::internal::ensure;
@@ -44,19 +44,20 @@ pub struct Optimizer {
     #[serde(deserialize_with = "Settings::deserialize_checked")]
     settings: Settings,
     steps: usize,
-    states: BTreeMap<String, State>,
+    states: BTreeMap<String, ParameterState>,
 }
 
 /// What is remembered of one parameter.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct State {
+#[serde(rename = "State")]
+struct ParameterState {
     steps: u64,
     /// Running sums or averages, each shaped as the parameter.
     moments: Vec<Tensor>,
 }
 
 /// A parameter's new value and moments, whole or at some rows.
-struct Change {
+struct Update {
     rows: Option<Tensor>,
     value: Tensor,
     moments: Vec<Tensor>,
@@ -109,14 +110,16 @@ impl Optimizer {
     /// Sets SGD's momentum.
     #[must_use]
     pub fn momentum(mut self, momentum: f64) -> Self {
-        (self.settings.momentum, self.settings.nesterov) = (Some(momentum), false);
+        self.settings.momentum = Some(momentum);
+        self.settings.nesterov = false;
         self
     }
 
     /// Sets SGD's momentum, in Nesterov's form.
     #[must_use]
     pub fn nesterov(mut self, momentum: f64) -> Self {
-        (self.settings.momentum, self.settings.nesterov) = (Some(momentum), true);
+        self.settings.momentum = Some(momentum);
+        self.settings.nesterov = true;
         self
     }
 
@@ -183,9 +186,15 @@ impl Optimizer {
     ) -> Result<Tensor> {
         let mut advanced = rng.clone();
         let mut cx = Context::training(&mut advanced);
-        // The tape ends here, so that the step is alone with the parameters and can write rows in place.
-        let (value, gradients) = loss(model, &mut cx)
-            .and_then(|loss| Ok((loss.detach().store()?, into_gradients(loss)?)))?;
+        let loss = loss(model, &mut cx)?;
+        let value = loss.detach().store()?;
+        // The tape ends here, so that the step is alone with the parameters and can write rows in place. If there is
+        // no tape, the step can best say why.
+        let gradients = if loss.is_tracked() {
+            into_gradients(loss)?
+        } else {
+            Gradients::default()
+        };
         self.step(model, &gradients, &cx)?;
         *rng = advanced;
         Ok(value)
@@ -194,7 +203,8 @@ impl Optimizer {
     /// Moves each trainable parameter of `model` that has a gradient, and keeps the running statistics that the
     /// forward pass left in `cx`.
     ///
-    /// Gradients taken before the last step are an error, and so is having none for any parameter. After an
+    /// A parameter may go unused. It is an error if none has a gradient, if a gradient is from before the last step,
+    /// or if a parameter that has never had one was read with [`Parameter::value`] since `cx` was made. After an
     /// error, the model and the optimiser are unchanged.
     ///
     /// ```
@@ -226,54 +236,89 @@ impl Optimizer {
         self.settings
             .check_names(parameters.iter().map(|(name, _)| name.as_str()))?;
         let mut moving = Vec::with_capacity(parameters.len());
-        let mut updated = Vec::new();
+        let mut set_by_pass = Vec::new();
         for (name, parameter) in parameters {
             let named = |error: Error| error.context(&name);
             if let Some(value) = cx.lasting_value(parameter).map_err(named)? {
-                updated.push((parameter, value));
-            } else if let Some(gradient) = parameter.fresh_gradient(gradients).map_err(named)? {
+                set_by_pass.push((parameter, value));
+            } else if let Some(gradient) = self
+                .gradient_of(&name, parameter, gradients, cx)
+                .map_err(named)?
+            {
                 moving.push((name, parameter, gradient));
             }
         }
         ensure!(
             !moving.is_empty(),
             Input,
-            "no parameter of the model has a gradient; was the context for training?"
+            "no parameter of the model has a gradient; was the context for training, and the loss from this model \
+             and not from a clone?"
         );
 
-        let mut scale = 1.0;
-        if let Some(limit) = self.settings.clip_norm {
-            let mut seen = std::collections::HashSet::new();
-            let distinct = moving
-                .iter()
-                .filter(|(_, parameter, _)| seen.insert(parameter.id()));
-            scale = clip::factor(
-                clip::norm(distinct.map(|(_, _, gradient)| *gradient))?,
-                limit,
-            )?;
+        // Every update is computed before any is written, so that a failure changes nothing.
+        let scale = self.clipping_factor(&moving)?;
+        let mut updates = Vec::with_capacity(moving.len());
+        for (name, parameter, gradient) in &moving {
+            let update = self.update_of(name, parameter, gradient, scale);
+            updates.push(update.map_err(|error| error.context(name))?);
         }
-        let changes = moving.iter().map(|(name, parameter, gradient)| {
-            self.change(name, parameter, gradient, scale)
-                .map_err(|error| error.context(name))
-        });
-        let changes = changes.collect::<Result<Vec<_>>>()?;
-        for ((name, parameter, _), change) in moving.into_iter().zip(changes) {
-            change.apply(parameter, self.states.entry(name).or_default())?;
+        for ((name, parameter, _), update) in moving.into_iter().zip(updates) {
+            update.apply(parameter, self.states.entry(name).or_default())?;
         }
-        updated
-            .into_iter()
-            .try_for_each(|(parameter, value)| parameter.replace(&value))?;
+        for (parameter, value) in set_by_pass {
+            parameter.replace(&value)?;
+        }
         self.steps = self.steps.saturating_add(1);
         Ok(())
     }
 
-    fn change(
+    /// The gradient to step by, if there is one. Refuses the mistakes that would spoil training unnoticed.
+    fn gradient_of<'a>(
+        &self,
+        name: &str,
+        parameter: &Parameter,
+        gradients: &'a Gradients,
+        cx: &Context,
+    ) -> Result<Option<&'a Tensor>> {
+        let gradient = parameter.fresh_gradient(gradients)?;
+        let has_trained = gradient.is_some() || self.states.contains_key(name);
+        ensure!(
+            has_trained || !cx.was_bypassed_for(parameter),
+            Input,
+            "this trainable parameter was read with `value()`, so it would never train; read it with `cx.read`, \
+             or freeze it with `set_trainable(false)`"
+        );
+        ensure!(
+            gradient.is_none() || !parameter.has_lost_tie(),
+            Input,
+            "this is a clone of a tied parameter, and so no longer tied; call `tied` for each use, and copy a \
+             model that has tied weights with `clone_with_ties`"
+        );
+        Ok(gradient)
+    }
+
+    /// What to scale the gradients by, to keep their joint norm within the limit. Tied weights count once.
+    fn clipping_factor(&self, moving: &[(String, &mut Parameter, &Tensor)]) -> Result<f64> {
+        let Some(limit) = self.settings.clip_norm else {
+            return Ok(1.0);
+        };
+        let mut seen = HashSet::new();
+        let distinct = moving
+            .iter()
+            .filter(|(_, parameter, _)| seen.insert(parameter.id()));
+        clip::factor(
+            clip::norm(distinct.map(|(_, _, gradient)| *gradient))?,
+            limit,
+        )
+    }
+
+    fn update_of(
         &self,
         name: &str,
         parameter: &Parameter,
         gradient: &Tensor,
         scale: f64,
-    ) -> Result<Change> {
+    ) -> Result<Update> {
         let sparse = if parameter.is_updated_by_rows() {
             sparse_rows(gradient)?
         } else {
@@ -291,7 +336,7 @@ impl Optimizer {
                 .map_or_else(|| Ok(whole.clone()), |ids| whole.gather(0, ids))
         };
 
-        let value = select(&parameter.value())?;
+        let value = select(&parameter.detached())?;
         let state = self.states.get(name);
         let mut moments = Vec::with_capacity(2);
         for position in 0..self.settings.num_moments() {
@@ -311,7 +356,7 @@ impl Optimizer {
             .settings
             .update(name, self.rate(), step, value, gradient, &mut moments)?
             .store()?;
-        Ok(Change {
+        Ok(Update {
             rows,
             value,
             moments,
@@ -319,8 +364,8 @@ impl Optimizer {
     }
 }
 
-impl Change {
-    fn apply(self, parameter: &mut Parameter, state: &mut State) -> Result<()> {
+impl Update {
+    fn apply(self, parameter: &mut Parameter, state: &mut ParameterState) -> Result<()> {
         state.steps = state.steps.saturating_add(1);
         let Some(ids) = self.rows else {
             state.moments = self.moments;
@@ -328,7 +373,9 @@ impl Change {
         };
         for (position, rows) in self.moments.iter().enumerate() {
             if position == state.moments.len() {
-                state.moments.push(parameter.value().zeros_like()?.store()?);
+                state
+                    .moments
+                    .push(parameter.detached().zeros_like()?.store()?);
             }
             state.moments[position].scatter_in_place(0, &ids, rows, Combine::Replace)?;
         }

@@ -1,21 +1,34 @@
 //! The tensors that a model learns or keeps.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{DType, Result, Rng, Shape};
 use sinew_tensor::internal::{leaf, new_leaf_id, stored_gradient};
 use sinew_tensor::{Combine, GradientId, Gradients, Tensor};
 
+use crate::context::latest_pass;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Role {
+enum Training {
     Trained,
     Frozen,
     Buffer,
 }
 
+/// Whether a parameter was made to share the gradients of another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Tie {
+    None,
+    Tied,
+    /// A clone of a tied parameter. `Clone` sees one parameter at a time, so it cannot tie the copies to each other.
+    Lost,
+}
+
 /// A tensor that belongs to a model, and keeps its identity as an optimiser changes it.
 ///
-/// A layer reads it with [`Context::read`](crate::Context::read). A clone is the same parameter: two clones in
-/// one model are tied weights, and a clone of a whole model is a snapshot that costs nothing.
+/// A layer reads it with [`Context::read`](crate::Context::read). A clone is a copy, which costs nothing until
+/// one of the two changes. For tied weights see [`Module::tied`](crate::Module::tied).
 ///
 /// ```
 /// # use sinew_nn::{Context, Parameter};
@@ -27,26 +40,40 @@ enum Role {
 /// assert_eq!(grads.get(&scale).unwrap().to_vec::<f32>()?, [3.0, 3.0]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Parameter {
     /// Tracked unless this is a buffer.
     value: Tensor,
     id: GradientId,
     /// Counts changes, so that a gradient taken before one can be told from a fresh one.
     version: u64,
-    role: Role,
+    training: Training,
     by_rows: bool,
+    tie: Tie,
+    /// The number of the latest pass that had begun when [`Parameter::value`] was last called.
+    value_read_in: AtomicU64,
+}
+
+impl Clone for Parameter {
+    fn clone(&self) -> Self {
+        let tie = if self.tie == Tie::None {
+            Tie::None
+        } else {
+            Tie::Lost
+        };
+        self.with_identity(new_leaf_id(), tie)
+    }
 }
 
 impl Parameter {
     /// A trainable parameter that starts as these floats.
     pub fn new(value: Tensor) -> Result<Self> {
-        Self::with_role(&value, Role::Trained)
+        Self::with_training(&value, Training::Trained)
     }
 
     /// A tensor of any type that is saved with the model but never trained, such as a running mean.
     pub fn buffer(value: Tensor) -> Result<Self> {
-        Self::with_role(&value, Role::Buffer)
+        Self::with_training(&value, Training::Buffer)
     }
 
     /// `f32` zeros.
@@ -74,24 +101,23 @@ impl Parameter {
         fan_in: usize,
         rng: &mut Rng,
     ) -> Result<Self> {
-        Self::uniform(
-            shape,
-            if fan_in == 0 {
-                0.0
-            } else {
-                (fan_in as f64).sqrt().recip()
-            },
-            rng,
-        )
+        let bound = if fan_in == 0 {
+            0.0
+        } else {
+            (fan_in as f64).sqrt().recip()
+        };
+        Self::uniform(shape, bound, rng)
     }
 
-    fn with_role(value: &Tensor, role: Role) -> Result<Self> {
+    fn with_training(value: &Tensor, training: Training) -> Result<Self> {
         let mut parameter = Self {
             value: value.detach(),
             id: new_leaf_id(),
             version: 0,
-            role,
+            training,
             by_rows: false,
+            tie: Tie::None,
+            value_read_in: AtomicU64::new(0),
         };
         parameter.replace(&concrete(value)?)?;
         Ok(parameter)
@@ -104,9 +130,11 @@ impl Parameter {
         Self { by_rows, ..self }
     }
 
-    /// The present value. No gradient flows through it.
+    /// The present value, for looking at. No gradient flows through it, so a forward pass uses
+    /// [`Context::read`](crate::Context::read): a parameter that training reads only this way is an error.
     pub fn value(&self) -> Tensor {
-        self.value.detach()
+        self.value_read_in.store(latest_pass(), Ordering::Relaxed);
+        self.detached()
     }
 
     /// Replaces the value by one of the same type and shape. Gradients taken before become stale.
@@ -117,17 +145,55 @@ impl Parameter {
 
     /// Whether it gets gradients and is changed by optimisers.
     pub fn is_trainable(&self) -> bool {
-        self.role == Role::Trained
+        self.training == Training::Trained
     }
 
     /// Freezes or thaws it. A buffer is never trainable.
     pub fn set_trainable(&mut self, trainable: bool) {
-        if self.role != Role::Buffer {
-            self.role = if trainable {
-                Role::Trained
+        if self.training != Training::Buffer {
+            self.training = if trainable {
+                Training::Trained
             } else {
-                Role::Frozen
+                Training::Frozen
             };
+        }
+    }
+
+    /// As [`Parameter::value`], for the library's own reads, which are no mistake.
+    pub(crate) fn detached(&self) -> Tensor {
+        self.value.detach()
+    }
+
+    /// Whether [`Parameter::value`] was called after the pass of this number began.
+    pub(crate) fn is_read_by_value_since(&self, pass: u64) -> bool {
+        self.value_read_in.load(Ordering::Relaxed) >= pass
+    }
+
+    /// A parameter that shares this one's gradients and updates.
+    pub(crate) fn alias(&self) -> Self {
+        self.with_identity(self.id, Tie::Tied)
+    }
+
+    /// A copy that is tied to nothing, on purpose.
+    pub(crate) fn untied(&self) -> Self {
+        self.with_identity(new_leaf_id(), Tie::None)
+    }
+
+    pub(crate) fn has_lost_tie(&self) -> bool {
+        self.tie == Tie::Lost
+    }
+
+    fn with_identity(&self, id: GradientId, tie: Tie) -> Self {
+        let value = match self.training {
+            Training::Buffer => self.detached(),
+            _ => leaf(&self.detached(), id, self.version).expect("the value is a leaf already"),
+        };
+        Self {
+            value,
+            id,
+            tie,
+            value_read_in: AtomicU64::new(0),
+            ..*self
         }
     }
 
@@ -178,7 +244,7 @@ impl Parameter {
     /// Takes a stored value of any shape and float type.
     pub(crate) fn replace(&mut self, value: &Tensor) -> Result<()> {
         let version = self.version + 1;
-        self.value = if self.role == Role::Buffer {
+        self.value = if self.training == Training::Buffer {
             value.detach()
         } else {
             leaf(value, self.id, version)?
@@ -191,7 +257,7 @@ impl Parameter {
     pub(crate) fn write_rows(&mut self, ids: &Tensor, rows: &Tensor) -> Result<()> {
         self.value = self.value.detach();
         let written = self.value.scatter_in_place(0, ids, rows, Combine::Replace);
-        self.replace(&self.value()).and(written)
+        self.replace(&self.detached()).and(written)
     }
 }
 

@@ -6,10 +6,10 @@
 pub mod tree;
 
 pub use sinew_nn::{
-    Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, EdgeConv,
+    Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, Conv, EdgeConv,
     Embedding, Features, GatConv, GatV2Conv, GatedGraphConv, GcnConv, GinConv, GineConv, GruCell,
-    LayerNorm, Linear, Mlp, Module, Optimizer, Parameter, RgcnConv, SageConv, Schedule, SgConv,
-    TransformerConv, Visitor, VisitorMut, apply_in_blocks, gcn_propagate, gcn_weights,
+    LayerNorm, Linear, Mlp, Module, Optimizer, Pair, Parameter, RgcnConv, SageConv, Schedule,
+    SgConv, TransformerConv, Visitor, VisitorMut, apply_in_blocks, gcn_propagate, gcn_weights,
     gradient_norm, module,
 };
 

@@ -4,7 +4,8 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::{Tensor, Topology};
 
-use super::propagation::{Options, Propagation};
+use super::pair::check_one_node_set;
+use super::propagation::{Normalization, Propagation};
 use crate::features::check_rank;
 use crate::{Context, module};
 
@@ -29,7 +30,7 @@ pub struct Appnp {
     hops: usize,
     alpha: f64,
     dropout: f64,
-    options: Options,
+    options: Normalization,
 }
 
 module!(Appnp { .. });
@@ -46,7 +47,7 @@ impl Appnp {
             hops,
             alpha,
             dropout: 0.0,
-            options: Options::GCN,
+            options: Normalization::GCN,
         })
     }
 
@@ -63,11 +64,11 @@ impl Appnp {
         self
     }
 
-    /// Leaves the matrix unnormalised.
+    /// Uses the adjacency matrix as it is. As in PyG, no self-loops are added either.
     #[must_use]
     pub fn without_normalization(mut self) -> Self {
         self.options.normalizes = false;
-        self
+        self.without_self_loops()
     }
 
     /// From `x` `[nodes, width]` to the same shape. A sampled block serves for one hop only.
@@ -94,6 +95,7 @@ impl Appnp {
         cx: &mut Context,
     ) -> Result<Tensor> {
         check_rank(x)?;
+        check_one_node_set(g, "APPNP")?;
         super::check_hops(g, self.hops)?;
         let matrix = Propagation::new(g, weights, self.options, x.dtype())?;
         let x = x.store()?;

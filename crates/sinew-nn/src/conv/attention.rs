@@ -5,6 +5,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::internal::check_edge_rows;
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
+use super::pair::has_two_node_sets;
 use crate::features::check_matrix;
 use crate::{Context, Linear, Parameter};
 
@@ -56,6 +57,11 @@ impl Heads {
         edges: Option<&Tensor>,
         cx: &mut Context,
     ) -> Result<(Topology, Option<Tensor>)> {
+        ensure!(
+            !(self_loops && has_two_node_sets(g)),
+            Input,
+            "there are no self-loops between two sets of nodes; build the layer `without_self_loops`"
+        );
         let mut projected = None;
         if let Some((lin, edges)) = edge_input(g, projection, edges)? {
             let edges = if self_loops {
@@ -65,14 +71,12 @@ impl Heads {
             };
             projected = Some(self.split(lin.forward(&edges, cx)?)?);
         }
-        Ok((
-            if self_loops {
-                g.with_self_loops(SelfLoops::Replace)?
-            } else {
-                g.clone()
-            },
-            projected,
-        ))
+        let attended = if self_loops {
+            g.with_self_loops(SelfLoops::Replace)?
+        } else {
+            g.clone()
+        };
+        Ok((attended, projected))
     }
 
     /// The sum of `values` `[edges, count, width]` weighted by the softmax of `scores` `[edges, count, 1]`, with
@@ -106,7 +110,7 @@ pub(super) fn edge_input<'a>(
         }
         (Some(_), None) => bail!(
             Input,
-            "the layer was built for edge features; call `forward_with_edges`"
+            "the layer was built for edge features; call `forward_with_edges` or `forward_pair_with_edges`"
         ),
         (None, Some(_)) => bail!(
             Input,
@@ -139,7 +143,7 @@ macro_rules! attention_methods {
 
         /// From `x` `[sources, inputs]` to `[destinations, heads * width]`, or `width` with averaged heads.
         pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
-            self.convolve(g, x, None, cx)
+            self.convolve(g, NodeInput::single(x)?, None, cx)
         }
 
         /// As [`Self::forward`], with a row of `edges` for each edge, for a layer built
@@ -151,7 +155,7 @@ macro_rules! attention_methods {
             edges: &Tensor,
             cx: &mut Context,
         ) -> Result<Tensor> {
-            self.convolve(g, x, Some(edges), cx)
+            self.convolve(g, NodeInput::single(x)?, Some(edges), cx)
         }
     };
 }

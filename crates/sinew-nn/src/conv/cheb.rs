@@ -5,6 +5,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::internal::whole_degrees;
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
+use super::pair::check_one_node_set;
 use super::propagation::{Propagation, edge_weights, weighted_degrees};
 use crate::features::check_rank;
 use crate::{Context, Linear, Parameter, module};
@@ -60,6 +61,7 @@ impl ChebConv {
 
     /// From `x` `[nodes, inputs]` to `[nodes, outputs]`. It needs a whole graph, not a sampled block.
     pub fn forward(&self, g: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
+        check_whole_graph(g)?;
         let g = g.with_self_loops(SelfLoops::Remove)?;
         let degrees = whole_degrees(&g.reversed()?, x.dtype(), false)?.unsqueeze(1)?;
         self.filter(&Propagation::scaled(g, None, &degrees)?, x, cx)
@@ -73,6 +75,7 @@ impl ChebConv {
         weights: &Tensor,
         cx: &mut Context,
     ) -> Result<Tensor> {
+        check_whole_graph(g)?;
         let is_loop = g.src_ids()?.eq(g.dst_ids())?.unsqueeze(1)?;
         let weights = is_loop.select(0, edge_weights(g, weights, x.dtype())?)?;
         let degrees = weighted_degrees(&g.reversed()?, &weights)?;
@@ -93,9 +96,20 @@ impl ChebConv {
                 None => -matrix.apply(&term)?,
                 Some(previous) => matrix.apply(&term)? * -2 - &previous,
             };
-            (previous, term) = (Some(term), next?);
+            previous = Some(term);
+            term = next?;
             out = (out + lin.forward(&term, cx))?;
         }
         cx.add_bias(out, self.bias.as_ref())
     }
+}
+
+fn check_whole_graph(g: &Topology) -> Result<()> {
+    check_one_node_set(g, "a Chebyshev filter")?;
+    ensure!(
+        !g.index().is_ok_and(|index| index.is_block()),
+        Input,
+        "a Chebyshev filter needs a whole graph, not a block"
+    );
+    Ok(())
 }

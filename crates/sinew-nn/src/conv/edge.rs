@@ -4,6 +4,7 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::{Tensor, Topology};
 
+use super::pair::{Conv, NodeInput, Pair};
 use crate::features::check_matrix;
 use crate::{Aggregation, Context, Mlp, module};
 
@@ -56,16 +57,27 @@ impl EdgeConv {
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`.
     pub fn forward(&self, g: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        check_matrix("node features", x, self.nn.num_inputs() / 2)?;
+        self.convolve(g, NodeInput::single(x)?, cx)
+    }
+
+    fn convolve(&self, g: &Topology, x: NodeInput<'_>, cx: &mut Context) -> Result<Tensor> {
+        let width = self.nn.num_inputs() / 2;
+        let sources = x.sources.to_dense()?;
+        let own = x.dense_destinations(g)?;
+        check_matrix("node features", &sources, width)?;
+        check_matrix("the destinations' features", &own, width)?;
         // `[A, B] [x_i, x_j - x_i] = (A - B) x_i + B x_j`: the first product is taken per node, not per edge.
         let first = self.nn.first();
         let halves = cx.read(first.weight()).split(1, 2)?;
-        let own = cx.add_bias(
-            g.dst_rows(x)?
-                .matmul_transposed(&(&halves[0] - &halves[1])?)?,
-            first.bias(),
-        )?;
-        let pairs = (g.dst(&own)? + g.src(&x.matmul_transposed(&halves[1])?))?;
+        let own = own.matmul_transposed(&(&halves[0] - &halves[1])?)?;
+        let own = cx.add_bias(own, first.bias())?;
+        let pairs = (g.dst(&own)? + g.src(&sources.matmul_transposed(&halves[1])?))?;
         self.aggregation.reduce(g, &self.nn.after_first(pairs, cx)?)
+    }
+}
+
+impl Conv for EdgeConv {
+    fn forward_pair(&self, g: &Topology, x: Pair<'_>, cx: &mut Context) -> Result<Tensor> {
+        self.convolve(g, NodeInput::pair(g, x)?, cx)
     }
 }

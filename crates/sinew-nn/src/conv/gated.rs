@@ -4,8 +4,8 @@ use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
+use super::pair::{NodeInput, conv_with_optional_edges};
 use super::propagation::edge_weights;
-use crate::features::check_rank;
 use crate::{Aggregation, Context, GruCell, Parameter, module};
 
 /// Repeats `h_i = gru(Σ h_j W_t, h_i)` for the steps `t`, starting from `x` padded with zeros.
@@ -32,6 +32,8 @@ pub struct GatedGraphConv {
 }
 
 module!(GatedGraphConv { weight, rnn, .. });
+
+conv_with_optional_edges!(GatedGraphConv);
 
 impl GatedGraphConv {
     /// A layer of `steps` steps on a state of `width` columns.
@@ -69,7 +71,7 @@ impl GatedGraphConv {
 
     /// From `x`, at most `width` wide, to `[nodes, width]`. A sampled block serves for one step only.
     pub fn forward(&self, g: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        self.run(g, x, None, cx)
+        self.convolve(g, NodeInput::single(x)?, None, cx)
     }
 
     /// As [`GatedGraphConv::forward`], each message scaled by its entry in `weights` `[edges]`.
@@ -80,45 +82,55 @@ impl GatedGraphConv {
         weights: &Tensor,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        self.run(g, x, Some(edge_weights(g, weights, x.dtype())?), cx)
+        self.convolve(g, NodeInput::single(x)?, Some(weights), cx)
     }
 
-    fn run(
+    fn convolve(
         &self,
         g: &Topology,
-        x: &Tensor,
-        weights: Option<Tensor>,
+        x: NodeInput<'_>,
+        weights: Option<&Tensor>,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        check_rank(x)?;
         let matrices = cx.read(&self.weight);
         let steps = matrices.size(0)?;
         let width = matrices.size(1)?;
-        let inputs = x.size(1)?;
-        ensure!(
-            inputs <= width,
-            Shape,
-            "the layer takes at most {width} features, not {inputs}"
-        );
         super::check_hops(g, steps)?;
-        let mut h = x.clone();
-        if inputs < width {
-            // An empty sum gives a column of zeros without reading the number of rows.
-            let zeros = (x.detach().slice(1, ..0)?.sum_keepdim(1)?
-                + Tensor::zeros([width - inputs], x.dtype()))?;
-            h = Tensor::concat(&[x, &zeros], 1)?;
-        }
+        let mut h = padded(x.sources.to_dense()?, width)?;
+        let mut own = match x.destinations {
+            Some(own) => padded(own.to_dense()?, width)?,
+            None => g.dst_rows(&h)?,
+        };
+        let weights = weights
+            .map(|weights| edge_weights(g, weights, h.dtype()))
+            .transpose()?;
         for matrix in matrices.split(0, steps)? {
-            let sent = g.src(&h.matmul(&matrix.squeeze(0)?)?)?;
-            let messages = weights
-                .as_ref()
-                .map_or_else(|| Ok(sent.clone()), |weights| weights * &sent)?;
-            h = self.rnn.forward(
-                &self.aggregation.reduce(g, &messages)?,
-                &g.dst_rows(&h)?,
-                cx,
-            )?;
+            let mut messages = g.src(&h.matmul(&matrix.squeeze(0)?)?)?;
+            if let Some(weights) = &weights {
+                messages = (weights * messages)?;
+            }
+            h = self
+                .rnn
+                .forward(&self.aggregation.reduce(g, &messages)?, &own, cx)?;
+            own = h.clone();
         }
         Ok(h)
     }
+}
+
+/// `x` with columns of zeros added, up to `width`.
+fn padded(x: Tensor, width: usize) -> Result<Tensor> {
+    let inputs = x.size(1)?;
+    ensure!(
+        inputs <= width,
+        Shape,
+        "the layer takes at most {width} features, not {inputs}"
+    );
+    if inputs == width {
+        return Ok(x);
+    }
+    // The number of rows may be a symbol. A sum over no columns gives a zero for each row without reading it.
+    let column = x.detach().slice(1, ..0)?.sum_keepdim(1)?;
+    let zeros = (column + Tensor::zeros([width - inputs], x.dtype()))?;
+    Tensor::concat(&[&x, &zeros], 1)
 }

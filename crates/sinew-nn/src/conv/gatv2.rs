@@ -4,7 +4,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
 use super::attention::{Heads, attention_methods, gat_options};
-use crate::features::check_rank;
+use super::pair::{NodeInput, conv_with_optional_edges, replacing};
 use crate::{Context, Features, Linear, Parameter, module};
 
 /// For each head, `Σ softmax(a · leaky_relu(W_l x_j + W_r x_i)) W_l x_j`, over the neighbours `j` that send to
@@ -45,6 +45,8 @@ module!(GatV2Conv {
     ..
 });
 
+conv_with_optional_edges!(GatV2Conv);
+
 impl GatV2Conv {
     /// A layer of `heads` heads, each `width` wide.
     pub fn new(inputs: usize, width: usize, heads: usize, rng: &mut Rng) -> Result<Self> {
@@ -59,6 +61,12 @@ impl GatV2Conv {
             negative_slope: 0.2,
             self_loops: true,
         })
+    }
+
+    /// Takes destinations of another width than the sources, in a [pair](crate::Conv). `lin_r` is drawn afresh.
+    pub fn with_destination_width(mut self, width: usize, rng: &mut Rng) -> Result<Self> {
+        self.lin_r = replacing(&self.lin_r, Linear::glorot(width, self.heads.total(), rng)?);
+        Ok(self)
     }
 
     /// Adds a projection of edge features of this width inside the leaky ReLU.
@@ -86,24 +94,23 @@ impl GatV2Conv {
     fn convolve(
         &self,
         g: &Topology,
-        x: &dyn Features,
+        x: NodeInput<'_>,
         edges: Option<&Tensor>,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        check_rank(x)?;
-        let (g, projected) =
-            &self
-                .heads
-                .edges(g, self.self_loops, self.lin_edge.as_ref(), edges, cx)?;
-        let values = g.src(&self.heads.split(self.lin_l.forward(x, cx)?)?)?;
-        let mut pairs =
-            (&values + g.dst(&self.heads.split(self.lin_r.at_destinations(g, x, cx)?)?))?;
+        let heads = self.heads;
+        let z_src = heads.split(self.lin_l.forward(x.sources, cx)?)?;
+        let z_dst = heads.split(x.project_destinations(g, &self.lin_r, cx)?)?;
+        let (g, projected) = heads.edges(g, self.self_loops, self.lin_edge.as_ref(), edges, cx)?;
+
+        let values = g.src(&z_src)?;
+        let mut pairs = (&values + g.dst(&z_dst))?;
         if let Some(edges) = projected {
             pairs = (pairs + edges)?;
         }
         let scores =
             (pairs.leaky_relu(self.negative_slope) * cx.read(&self.att))?.sum_keepdim(2)?;
-        let out = self.heads.attend(g, &scores, &values, cx)?;
+        let out = heads.attend(&g, &scores, &values, cx)?;
         cx.add_bias(out, self.bias.as_ref())
     }
 }

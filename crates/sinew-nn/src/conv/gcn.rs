@@ -3,8 +3,8 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use super::propagation::{Options, Propagation};
-use crate::features::check_rank;
+use super::pair::{NodeInput, conv_with_optional_edges};
+use super::propagation::{Normalization, Propagation};
 use crate::{Context, Features, Linear, Parameter, module};
 
 /// `D^-½ A D^-½ x Wᵀ + b`, where `A` has a self-loop at every node and `D` holds its in-degrees.
@@ -12,6 +12,9 @@ use crate::{Context, Features, Linear, Parameter, module};
 /// From Kipf and Welling, "Semi-Supervised Classification with Graph Convolutional Networks" (2017). A node of
 /// degree 0 sends and receives nothing. On a sampled block, `D` is that of the whole graph. Parameters:
 /// `lin.weight` `[outputs, inputs]` and `bias`.
+///
+/// Of a [pair](crate::Conv) it reads only the sources. Between two sets of nodes it must be built without self-loops
+/// and normalisation.
 ///
 /// ```
 /// # use sinew_nn::{Context, GcnConv};
@@ -28,10 +31,12 @@ use crate::{Context, Features, Linear, Parameter, module};
 pub struct GcnConv {
     bias: Option<Parameter>,
     lin: Linear,
-    options: Options,
+    options: Normalization,
 }
 
 module!(GcnConv { bias, lin, .. });
+
+conv_with_optional_edges!(GcnConv);
 
 impl GcnConv {
     /// A layer with self-loops, normalisation and a bias.
@@ -40,7 +45,7 @@ impl GcnConv {
         Ok(Self {
             bias: Some(Parameter::zeros([outputs])?),
             lin,
-            options: Options::GCN,
+            options: Normalization::GCN,
         })
     }
 
@@ -73,7 +78,7 @@ impl GcnConv {
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`.
     pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
-        self.convolve(g, x, None, cx)
+        self.convolve(g, NodeInput::single(x)?, None, cx)
     }
 
     /// As [`GcnConv::forward`], with `weights` `[edges]` as the entries of `A`.
@@ -86,19 +91,21 @@ impl GcnConv {
         weights: &Tensor,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        self.convolve(g, x, Some(weights), cx)
+        self.convolve(g, NodeInput::single(x)?, Some(weights), cx)
     }
 
     fn convolve(
         &self,
         g: &Topology,
-        x: &dyn Features,
+        x: NodeInput<'_>,
         weights: Option<&Tensor>,
         cx: &Context,
     ) -> Result<Tensor> {
-        check_rank(x)?;
         let propagate =
             |x: &Tensor| Propagation::new(g, weights, self.options, x.dtype())?.apply(x);
-        cx.add_bias(self.lin.after(propagate, x, cx)?, self.bias.as_ref())
+        cx.add_bias(
+            self.lin.after(propagate, x.sources, cx)?,
+            self.bias.as_ref(),
+        )
     }
 }

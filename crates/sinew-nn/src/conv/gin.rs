@@ -3,7 +3,7 @@
 use sinew_storage::Result;
 use sinew_tensor::{Tensor, Topology};
 
-use crate::features::check_rank;
+use super::pair::{Conv, NodeInput, Pair};
 use crate::{Context, Features, Mlp, Parameter, module};
 
 /// `mlp((1 + ε) x_i + Σ x_j)`, over the neighbours `j` that send to node `i`.
@@ -57,12 +57,28 @@ impl GinConv {
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`, the widths being the MLP's.
     pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
-        check_rank(x)?;
-        let own = (cx.read(&self.eps) + 1)?;
-        let first = self
-            .nn
-            .first()
-            .after(|x| g.sum(&g.src(x)?)? + g.dst_rows(x) * own, x, cx)?;
-        self.nn.after_first(first, cx)
+        self.convolve(g, NodeInput::single(x)?, cx)
+    }
+
+    fn convolve(&self, g: &Topology, x: NodeInput<'_>, cx: &mut Context) -> Result<Tensor> {
+        let own_weight = (cx.read(&self.eps) + 1)?;
+        let neighbours = |x: &Tensor| g.sum(&g.src(x)?);
+        let lin = self.nn.first();
+        let first = match x.destinations {
+            None => lin.after(
+                |x| neighbours(x)? + g.dst_rows(x) * own_weight,
+                x.sources,
+                cx,
+            ),
+            // Each side is multiplied on its own, so that either may be sparse.
+            Some(own) => lin.after(neighbours, x.sources, cx)? + lin.product(own, cx) * own_weight,
+        };
+        self.nn.after_first(first?, cx)
+    }
+}
+
+impl Conv for GinConv {
+    fn forward_pair(&self, g: &Topology, x: Pair<'_>, cx: &mut Context) -> Result<Tensor> {
+        self.convolve(g, NodeInput::pair(g, x)?, cx)
     }
 }

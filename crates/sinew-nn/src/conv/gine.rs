@@ -1,9 +1,11 @@
 //! The graph isomorphism network's layer, with edge features.
 
+use sinew_storage::internal::bail;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::internal::check_edge_rows;
 use sinew_tensor::{Tensor, Topology};
 
+use super::pair::{Conv, NodeInput, Pair};
 use crate::features::check_matrix;
 use crate::{Context, Linear, Mlp, Parameter, module};
 
@@ -75,20 +77,52 @@ impl GineConv {
         edges: &Tensor,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        check_matrix("node features", x, self.nn.num_inputs())?;
+        self.convolve(g, NodeInput::single(x)?, edges, cx)
+    }
+
+    fn convolve(
+        &self,
+        g: &Topology,
+        x: NodeInput<'_>,
+        edges: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        let width = self.nn.num_inputs();
+        let sources = x.sources.to_dense()?;
+        let own = x.dense_destinations(g)?;
+        check_matrix("node features", &sources, width)?;
+        check_matrix("the destinations' features", &own, width)?;
         check_matrix(
             "edge features",
             edges,
-            self.lin
-                .as_ref()
-                .map_or(self.nn.num_inputs(), Linear::num_inputs),
+            self.lin.as_ref().map_or(width, Linear::num_inputs),
         )?;
         check_edge_rows(g, edges)?;
-        let edges = self
-            .lin
-            .as_ref()
-            .map_or_else(|| Ok(edges.clone()), |lin| lin.forward(edges, cx))?;
-        let sum = g.sum(&(g.src(x) + edges)?.relu()?)? + g.dst_rows(x)? * (cx.read(&self.eps) + 1);
-        self.nn.forward(&sum?, cx)
+        let edges = match &self.lin {
+            Some(lin) => lin.forward(edges, cx)?,
+            None => edges.clone(),
+        };
+        let neighbours = g.sum(&(g.src(&sources) + edges)?.relu()?)?;
+        self.nn
+            .forward(&(neighbours + own * (cx.read(&self.eps) + 1))?, cx)
+    }
+}
+
+impl Conv for GineConv {
+    fn forward_pair(&self, _: &Topology, _: Pair<'_>, _: &mut Context) -> Result<Tensor> {
+        bail!(
+            Input,
+            "the layer needs edge features; call `forward_pair_with_edges`"
+        )
+    }
+
+    fn forward_pair_with_edges(
+        &self,
+        g: &Topology,
+        x: Pair<'_>,
+        edges: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        self.convolve(g, NodeInput::pair(g, x)?, edges, cx)
     }
 }

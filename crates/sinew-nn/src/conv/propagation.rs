@@ -7,17 +7,20 @@ use sinew_tensor::internal::{
 };
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
+use super::pair::check_one_node_set;
 use crate::Context;
 use crate::features::check_rank;
 
+/// How the adjacency matrix is changed before it is used.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Options {
+pub(super) struct Normalization {
     /// The weight of the loop that a node without one gets.
     pub loop_weight: Option<f64>,
+    /// Whether entries are scaled by the degrees of their ends.
     pub normalizes: bool,
 }
 
-impl Options {
+impl Normalization {
     pub const GCN: Self = Self {
         loop_weight: Some(1.0),
         normalizes: true,
@@ -37,9 +40,12 @@ impl Propagation {
     pub fn new(
         g: &Topology,
         weights: Option<&Tensor>,
-        options: Options,
+        options: Normalization,
         dtype: DType,
     ) -> Result<Self> {
+        if options.normalizes || options.loop_weight.is_some() {
+            check_one_node_set(g, "GCN's matrix, with its self-loops and degrees,")?;
+        }
         let given = weights
             .map(|weights| edge_weights(g, weights, dtype))
             .transpose()?;
@@ -50,14 +56,14 @@ impl Propagation {
             ),
             None => (g.clone(), given.clone()),
         };
+        if !options.normalizes {
+            return Ok(Self {
+                g: looped,
+                weights,
+                scales: None,
+            });
+        }
         let degrees = match (&given, &weights) {
-            _ if !options.normalizes => {
-                return Ok(Self {
-                    g: looped,
-                    weights,
-                    scales: None,
-                });
-            }
             (Some(_), Some(weights)) => weighted_degrees(&looped, weights)?,
             _ => counted_degrees(g, options.loop_weight, dtype)?.unsqueeze(1)?,
         };
@@ -172,11 +178,6 @@ pub(super) fn weighted_degrees(g: &Topology, weights: &Tensor) -> Result<Tensor>
             Input,
             "a block does not know its nodes' weighted degrees; {advice}"
         );
-        ensure!(
-            !index.is_bipartite(),
-            Input,
-            "normalising by degree needs one node set, not a bipartite graph"
-        );
     }
     require_non_negative(&g.sum(weights)?, "the weighted degree of node")
 }
@@ -200,7 +201,7 @@ pub fn gcn_propagate(g: &Topology, x: &Tensor) -> Result<Tensor> {
         "node features are floats, not {}; convert them first",
         x.dtype()
     );
-    Propagation::new(g, None, Options::GCN, x.dtype())?.apply(x)
+    Propagation::new(g, None, Normalization::GCN, x.dtype())?.apply(x)
 }
 
 /// The graph with its missing self-loops, and on each of its edges the weight that [`GcnConv`](crate::GcnConv)
@@ -224,7 +225,7 @@ pub fn gcn_weights(g: &Topology, weights: &Tensor) -> Result<(Topology, Tensor)>
         weights.dtype()
     );
     let Propagation { g, weights, scales } =
-        Propagation::new(g, Some(weights), Options::GCN, weights.dtype())?;
+        Propagation::new(g, Some(weights), Normalization::GCN, weights.dtype())?;
     let (weights, (before, after)) = weights
         .zip(scales)
         .expect("weights were given, and normalised");

@@ -1,10 +1,11 @@
 //! The relational graph convolution.
 
-use sinew_storage::internal::ensure;
+use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{DType, Result, Rng};
-use sinew_tensor::internal::check_edge_rows;
+use sinew_tensor::internal::{check_edge_rows, check_source_rows};
 use sinew_tensor::{Combine, Tensor, Topology};
 
+use super::pair::{Conv, NodeInput, Pair};
 use crate::embedding::rows_of;
 use crate::features::check_matrix;
 use crate::{Context, Parameter, module};
@@ -75,6 +76,14 @@ impl RgcnConv {
         })
     }
 
+    /// Takes destinations of another width than the sources, in a [pair](crate::Conv). `root` is drawn afresh.
+    pub fn with_destination_width(mut self, width: usize, rng: &mut Rng) -> Result<Self> {
+        if let Some(root) = &mut self.root {
+            *root = Parameter::glorot([width, root.as_ref().size(1)?], rng)?;
+        }
+        Ok(self)
+    }
+
     /// Takes sums instead of means.
     #[must_use]
     pub fn without_normalization(self) -> Self {
@@ -104,6 +113,34 @@ impl RgcnConv {
         relations: &Tensor,
         cx: &mut Context,
     ) -> Result<Tensor> {
+        self.convolve(g, NodeInput::single(x)?, relations, cx)
+    }
+
+    fn convolve(
+        &self,
+        g: &Topology,
+        x: NodeInput<'_>,
+        relations: &Tensor,
+        cx: &Context,
+    ) -> Result<Tensor> {
+        let mut out = self.aggregate(g, &x.sources.to_dense()?, relations, cx)?;
+        if let Some(root) = &self.root {
+            let root = cx.read(root);
+            let own = x.dense_destinations(g)?;
+            check_matrix("the destinations' features", &own, root.size(0)?)?;
+            out = (out + own.matmul(&root))?;
+        }
+        cx.add_bias(out, self.bias.as_ref())
+    }
+
+    /// `Σ_r mean(x_j) W_r`.
+    fn aggregate(
+        &self,
+        g: &Topology,
+        x: &Tensor,
+        relations: &Tensor,
+        cx: &Context,
+    ) -> Result<Tensor> {
         let weight = cx.read(&self.weight);
         let matrices = weight.size(0)? as isize;
         let outputs = weight.size(2)? as isize;
@@ -120,33 +157,22 @@ impl RgcnConv {
             .averages
             .then(|| self.shares(g, &relations, x.dtype()))
             .transpose()?;
-        let shared = |rows: Tensor| {
-            shares
-                .as_ref()
-                .map_or_else(|| Ok(rows.clone()), |shares| &rows * shares)
+        let scaled = |rows: Tensor| match &shares {
+            Some(shares) => rows * shares,
+            None => Ok(rows),
         };
 
         let products = x
             .matmul(&weight.transpose(0, 1)?.flatten(1)?)?
             .unflatten(1, [matrices, outputs])?;
-        let mut out = match &self.comp {
-            Some(comp) => {
-                let mixtures = shared(cx.read(comp).gather(0, &relations)?)?.unsqueeze(2)?;
-                g.sum(&(mixtures * g.src(&products))?)?.sum(1)?
-            }
-            None => {
-                // An edge's source row is picked by id, so nothing else would notice a wrong number of rows.
-                sinew_tensor::internal::check_source_rows(g, x)?;
-                let places = (g.src_ids()? * self.relations + &relations)?;
-                g.sum(&shared(
-                    products.reshape([-1, outputs])?.gather(0, &places)?,
-                )?)?
-            }
-        };
-        if let Some(root) = &self.root {
-            out = (out + g.dst_rows(x)?.matmul(&cx.read(root)))?;
+        if let Some(comp) = &self.comp {
+            let mixtures = scaled(cx.read(comp).gather(0, &relations)?)?.unsqueeze(2)?;
+            return g.sum(&(mixtures * g.src(&products))?)?.sum(1);
         }
-        cx.add_bias(out, self.bias.as_ref())
+        // An edge's source row is picked by id, so nothing else would notice a wrong number of rows.
+        check_source_rows(g, x)?;
+        let rows = (g.src_ids()? * self.relations + &relations)?;
+        g.sum(&scaled(products.reshape([-1, outputs])?.gather(0, &rows)?)?)
     }
 
     /// For each edge, one over the number of edges with its destination and relation: `[edges, 1]`.
@@ -165,5 +191,24 @@ impl RgcnConv {
             .convert(dtype)?
             .unsqueeze(1)?
             .recip()
+    }
+}
+
+impl Conv for RgcnConv {
+    fn forward_pair(&self, _: &Topology, _: Pair<'_>, _: &mut Context) -> Result<Tensor> {
+        bail!(
+            Input,
+            "the layer needs the relation of each edge; call `forward_pair_with_edges`"
+        )
+    }
+
+    fn forward_pair_with_edges(
+        &self,
+        g: &Topology,
+        x: Pair<'_>,
+        edges: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        self.convolve(g, NodeInput::pair(g, x)?, edges, cx)
     }
 }

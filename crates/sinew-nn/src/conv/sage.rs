@@ -3,7 +3,7 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use crate::features::{Form, check_rank};
+use super::pair::{Conv, NodeInput, Pair};
 use crate::{Aggregation, Context, Features, Linear, module};
 
 /// `W_l mean(x_j) + b + W_r x_i`, over the neighbours `j` that send to node `i`.
@@ -45,6 +45,14 @@ impl SageConv {
         })
     }
 
+    /// Takes destinations of another width than the sources, in a [pair](crate::Conv). `lin_r` is drawn afresh.
+    pub fn with_destination_width(mut self, width: usize, rng: &mut Rng) -> Result<Self> {
+        if let Some(root) = &mut self.root {
+            *root = Linear::new(width, root.num_outputs(), rng)?.without_bias();
+        }
+        Ok(self)
+    }
+
     /// Sets what replaces the mean. A maximum or minimum makes sparse features dense first.
     #[must_use]
     pub fn aggregation(self, aggregation: Aggregation) -> Self {
@@ -80,20 +88,31 @@ impl SageConv {
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`.
     pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
-        check_rank(x)?;
-        let gather = |x: &Tensor| self.aggregation.reduce(g, &g.src(x)?);
-        let mut out = match x.form() {
-            _ if self.aggregation.is_linear() => self.neighbours.after(gather, x, cx)?,
-            Form::Dense(x) => self.neighbours.forward(&gather(x)?, cx)?,
-            Form::Sparse(x) => self.neighbours.forward(&gather(&x.to_dense()?)?, cx)?,
+        self.convolve(g, NodeInput::single(x)?, cx)
+    }
+
+    fn convolve(&self, g: &Topology, x: NodeInput<'_>, cx: &mut Context) -> Result<Tensor> {
+        let aggregate = |x: &Tensor| self.aggregation.reduce(g, &g.src(x)?);
+        let mut out = if self.aggregation.is_linear() {
+            self.neighbours.after(aggregate, x.sources, cx)?
+        } else {
+            self.neighbours
+                .forward(&aggregate(&x.sources.to_dense()?)?, cx)?
         };
         if let Some(root) = &self.root {
-            out = (out + root.at_destinations(g, x, cx))?;
+            out = (out + x.project_destinations(g, root, cx))?;
         }
-        if self.unit_rows {
-            &out / (&out * &out)?.sum_keepdim(1)?.maximum(1e-24)?.sqrt()
-        } else {
-            Ok(out)
+        if !self.unit_rows {
+            return Ok(out);
         }
+        // PyTorch's `normalize` divides by at least 1e-12, so that a row of zeros stays zero.
+        let lengths = (&out * &out)?.sum_keepdim(1)?.maximum(1e-24)?.sqrt()?;
+        out / lengths
+    }
+}
+
+impl Conv for SageConv {
+    fn forward_pair(&self, g: &Topology, x: Pair<'_>, cx: &mut Context) -> Result<Tensor> {
+        self.convolve(g, NodeInput::pair(g, x)?, cx)
     }
 }

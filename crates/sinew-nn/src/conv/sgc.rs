@@ -3,7 +3,8 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use super::propagation::{Options, Propagation};
+use super::pair::check_one_node_set;
+use super::propagation::{Normalization, Propagation};
 use crate::features::check_rank;
 use crate::{Context, Features, Linear, module};
 
@@ -26,7 +27,7 @@ use crate::{Context, Features, Linear, module};
 pub struct SgConv {
     lin: Linear,
     hops: usize,
-    options: Options,
+    options: Normalization,
 }
 
 module!(SgConv { lin, .. });
@@ -37,7 +38,7 @@ impl SgConv {
         Ok(Self {
             lin: Linear::new(inputs, outputs, rng)?,
             hops,
-            options: Options::GCN,
+            options: Normalization::GCN,
         })
     }
 
@@ -81,6 +82,7 @@ impl SgConv {
         cx: &Context,
     ) -> Result<Tensor> {
         check_rank(x)?;
+        check_one_node_set(g, "SGC")?;
         super::check_hops(g, self.hops)?;
         let propagate = |x: &Tensor| {
             let matrix = Propagation::new(g, weights, self.options, x.dtype())?;

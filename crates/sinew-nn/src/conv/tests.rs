@@ -5,6 +5,8 @@ use sinew_tensor::{GradientCheck, SparseMatrix, Tensor, Topology};
 use crate::testing::{assert_close, values};
 use crate::*;
 
+mod pairs;
+
 const WIDTH: usize = 3;
 
 /// A layer's inputs. Each layer reads the edge tensors that it needs.
@@ -54,7 +56,7 @@ fn layer<M: Module + 'static>(
     let parameters = module
         .parameters()
         .into_iter()
-        .map(|(_, p)| p.clone())
+        .map(|(_, p)| p.tied())
         .filter(Parameter::is_trainable)
         .collect();
     Layer {
@@ -512,6 +514,18 @@ fn edge_features_are_never_ignored_or_assumed() -> Result<()> {
     assert_eq!(
         error.to_string(),
         "relation 2 is out of range: the count is 2"
+    );
+    Ok(())
+}
+
+#[test]
+fn appnp_without_normalization_adds_no_self_loops() -> Result<()> {
+    let g = Topology::from_edges(2, [0], [1])?;
+    let x = Tensor::new([[2.0f32], [10.0]])?;
+    let conv = Appnp::new(1, 0.5)?.without_normalization();
+    assert_eq!(
+        values(&conv.forward(&g, &x, &mut Context::inference())?),
+        [1.0, 6.0]
     );
     Ok(())
 }

@@ -4,7 +4,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
 use super::attention::{Heads, attention_methods, edge_input};
-use crate::features::check_rank;
+use super::pair::{NodeInput, conv_with_optional_edges, replacing};
 use crate::{Context, Features, Linear, module};
 
 /// For each head, `Σ softmax(q_i · k_j / sqrt(width)) v_j` over the neighbours `j` that send to node `i`, plus
@@ -45,6 +45,8 @@ module!(TransformerConv {
     ..
 });
 
+conv_with_optional_edges!(TransformerConv);
+
 impl TransformerConv {
     /// A layer of `heads` heads, each `width` wide.
     pub fn new(inputs: usize, width: usize, heads: usize, rng: &mut Rng) -> Result<Self> {
@@ -63,6 +65,15 @@ impl TransformerConv {
             lin_beta: None,
             heads,
         })
+    }
+
+    /// Takes destinations of another width than the sources, in a [pair](crate::Conv). `lin_query` and `lin_skip`
+    /// are drawn afresh.
+    pub fn with_destination_width(mut self, width: usize, rng: &mut Rng) -> Result<Self> {
+        for lin in [&mut self.lin_query, &mut self.lin_skip] {
+            *lin = replacing(lin, Linear::new(width, lin.num_outputs(), rng)?);
+        }
+        Ok(self)
     }
 
     /// Adds a projection of edge features of this width to keys and values.
@@ -85,11 +96,7 @@ impl TransformerConv {
     /// Averages the heads, instead of putting them side by side. The narrower skip term is drawn afresh.
     pub fn with_averaged_heads(mut self, rng: &mut Rng) -> Result<Self> {
         let skip = Linear::new(self.lin_skip.num_inputs(), self.heads.width, rng)?;
-        self.lin_skip = if self.lin_skip.bias().is_some() {
-            skip
-        } else {
-            skip.without_bias()
-        };
+        self.lin_skip = replacing(&self.lin_skip, skip);
         self.heads.averaged = true;
         if self.lin_beta.is_some() {
             self.with_gate(rng)
@@ -101,13 +108,11 @@ impl TransformerConv {
     /// Removes all four biases.
     #[must_use]
     pub fn without_bias(self) -> Self {
-        let [lin_key, lin_query, lin_value, lin_skip] =
-            [self.lin_key, self.lin_query, self.lin_value, self.lin_skip].map(Linear::without_bias);
         Self {
-            lin_key,
-            lin_query,
-            lin_value,
-            lin_skip,
+            lin_key: self.lin_key.without_bias(),
+            lin_query: self.lin_query.without_bias(),
+            lin_value: self.lin_value.without_bias(),
+            lin_skip: self.lin_skip.without_bias(),
             ..self
         }
     }
@@ -117,22 +122,23 @@ impl TransformerConv {
     fn convolve(
         &self,
         g: &Topology,
-        x: &dyn Features,
+        x: NodeInput<'_>,
         edges: Option<&Tensor>,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        check_rank(x)?;
         let heads = self.heads;
-        let queries = (self.lin_query.at_destinations(g, x, cx)? / (heads.width as f64).sqrt())?;
-        let mut keys = g.src(&heads.split(self.lin_key.forward(x, cx)?)?)?;
-        let mut values = g.src(&heads.split(self.lin_value.forward(x, cx)?)?)?;
+        let queries =
+            (x.project_destinations(g, &self.lin_query, cx)? / (heads.width as f64).sqrt())?;
+        let mut keys = g.src(&heads.split(self.lin_key.forward(x.sources, cx)?)?)?;
+        let mut values = g.src(&heads.split(self.lin_value.forward(x.sources, cx)?)?)?;
         if let Some((lin, edges)) = edge_input(g, self.lin_edge.as_ref(), edges)? {
             let edges = heads.split(lin.forward(edges, cx)?)?;
-            (keys, values) = ((keys + &edges)?, (values + &edges)?);
+            keys = (keys + &edges)?;
+            values = (values + &edges)?;
         }
         let scores = (g.dst(&heads.split(queries)?) * keys)?.sum_keepdim(2)?;
         let out = heads.attend(g, &scores, &values, cx)?;
-        let skip = self.lin_skip.at_destinations(g, x, cx)?;
+        let skip = x.project_destinations(g, &self.lin_skip, cx)?;
         let Some(lin_beta) = &self.lin_beta else {
             return out + skip;
         };

@@ -87,7 +87,7 @@ fn the_state_of_another_model_is_refused() -> Result<()> {
 fn frozen_parameters_stay_and_tied_ones_move_together() -> Result<()> {
     let [tied, mut frozen] = pair()?;
     frozen.set_trainable(false);
-    let mut model = [tied.clone(), tied, frozen];
+    let mut model = [tied.tied(), tied, frozen];
     let mut optimizer = Optimizer::sgd(1.0).clip_norm(2.0);
     optimizer.minimize(&mut model, &mut Rng::new(0), |[a, b, c], cx| {
         cx.read(a) + cx.read(b) + cx.read(c)
@@ -211,4 +211,89 @@ fn settings_that_make_no_sense_are_refused_at_a_step_and_on_loading() {
             "{cause}"
         );
     }
+}
+
+#[test]
+fn a_frozen_clone_leaves_the_statistics_of_the_original_alone() -> Result<()> {
+    let mut online = crate::BatchNorm::new(1)?.momentum(0.5);
+    let mut target = online.clone();
+    target.set_trainable(false);
+    let x = Tensor::new([[1.0f32], [3.0]])?;
+    Optimizer::sgd(0.1).minimize(&mut online, &mut Rng::new(0), |online, cx| {
+        (online.forward(&x, cx)? - target.forward(&(&x + 100)?, cx)?)?.sum(..)
+    })?;
+    assert_eq!(values(&online.weights()["module.running_mean"]), [1.0]);
+    assert_eq!(
+        values(&online.weights()["module.num_batches_tracked"]),
+        [1.0]
+    );
+    Ok(())
+}
+
+/// The values of `model` after one step down a slope of 1 for the first parameter, 2 for the second, and so on.
+fn after_one_step(mut model: Vec<Parameter>) -> Result<Vec<f64>> {
+    Optimizer::sgd(1.0).minimize(&mut model, &mut Rng::new(0), |model, cx| {
+        let all = Vec::from_iter(model.iter().map(|parameter| cx.read(parameter)));
+        let slopes = (Tensor::arange(all.len())? + 1)?.convert(all[0].dtype())?;
+        (Tensor::concat(&all, 0)? * slopes)?.sum(..)
+    })?;
+    Ok(values(&Tensor::concat(&model, 0)?))
+}
+
+#[test]
+fn clones_in_one_model_train_apart() -> Result<()> {
+    let model = vec![Parameter::zeros([1])?; 3];
+    assert_eq!(model.num_parameters(), 3);
+    assert_eq!(after_one_step(model)?, [-1.0, -2.0, -3.0]);
+    Ok(())
+}
+
+#[test]
+fn a_copy_of_tied_weights_keeps_the_tie_or_is_refused() -> Result<()> {
+    let weight = Parameter::zeros([1])?;
+    let model = vec![weight.tied(), weight];
+    let error = after_one_step(model.clone()).unwrap_err().to_string();
+    assert!(error.contains("clone_with_ties"), "{error}");
+
+    let mut both = model.clone_with_ties();
+    both.extend(model);
+    assert_eq!(after_one_step(both)?, [-3.0, -3.0, -7.0, -7.0]);
+    Ok(())
+}
+
+#[test]
+fn a_parameter_that_training_reads_only_by_value_is_an_error_that_names_it() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let mut model = pair()?;
+    let mut sgd = Optimizer::sgd(1.0);
+    let error = sgd
+        .minimize(&mut model, rng, |[a, b], cx| cx.read(a) * b.value())
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .starts_with("1: this trainable parameter was read with `value()`")
+    );
+    let error = sgd
+        .minimize(&mut model, rng, |[a, _], _| Ok(a.value()))
+        .unwrap_err();
+    assert!(error.to_string().starts_with("0: "), "{error}");
+    assert_eq!(values(&Tensor::concat(&model, 0)?), [1.0, 2.0]);
+
+    model[1].set_trainable(false);
+    sgd.minimize(&mut model, rng, |[a, b], cx| cx.read(a) * b.value())?;
+    assert_eq!(values(&Tensor::concat(&model, 0)?), [-1.0, 2.0]);
+    Ok(())
+}
+
+#[test]
+fn a_parameter_may_go_unused_and_be_looked_at() -> Result<()> {
+    let mut model = pair()?;
+    assert_eq!(values(&model[1].value()), [2.0]);
+    Optimizer::sgd(1.0).minimize(&mut model, &mut Rng::new(0), |model, cx| {
+        assert_eq!(model.weights().len(), 2);
+        cx.read(&model[0]) * model[0].value()
+    })?;
+    assert_eq!(values(&Tensor::concat(&model, 0)?), [0.0, 2.0]);
+    Ok(())
 }

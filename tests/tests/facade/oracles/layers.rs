@@ -143,7 +143,7 @@ fn load(case: &Case, layer: &mut dyn Module) -> Result<BTreeMap<String, Paramete
     Ok(layer
         .parameters()
         .into_iter()
-        .map(|(name, parameter)| (original(name), parameter.clone()))
+        .map(|(name, parameter)| (original(name), parameter.tied()))
         .collect())
 }
 
