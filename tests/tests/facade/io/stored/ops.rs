@@ -1,7 +1,9 @@
 //! Stored functions hold every op, and every value that an op's attributes can have, under its lasting name.
 
 use serde_json::Value;
-use sinew::function::{Function, Runtime, branch, parameter, shape, topology_parameter};
+use sinew::function::{
+    Function, Runtime, bipartite_parameter, branch, parameter, shape, topology_parameter,
+};
 use sinew::nn::tree::TreeConv;
 use sinew::nn::{Context, gcn_weights};
 use sinew::{Topology, grad};
@@ -171,6 +173,24 @@ fn stored_functions_compute_what_their_ops_do_today() -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_stored_function_takes_the_first_rows_of_a_block_and_refuses_two_node_sets() -> Result<()> {
+    let write = |path: &Path| {
+        let g = bipartite_parameter("g", "sources", "destinations", "edges");
+        let x = parameter("x", shape!["sources"]);
+        let function = Function::new("block", &[&g, &x], &[&g.dst_rows(&x)?])?;
+        Ok(fs::write(path, function.to_json()?)?)
+    };
+    let json = fs::read_to_string(stored_file("function-block.json", write)?)?;
+    let own_rows = Runtime::new().compile(&Function::from_json(&json)?)?;
+    let x = Tensor::new([5f32, 6.0, 7.0])?;
+    let rows = own_rows.call(&[&Topology::block(3, 2, 2, 0)?, &x])?;
+    assert_eq!(rows[0].to_vec::<f32>()?, [5.0, 6.0]);
+    let refusal = own_rows.call(&[&Topology::bipartite(3, 2, 2, 0)?, &x]);
+    assert!(refusal.unwrap_err().to_string().contains("a pair"));
     Ok(())
 }
 
