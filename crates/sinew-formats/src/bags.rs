@@ -125,7 +125,7 @@ impl Bags {
     }
 }
 
-impl json::Entries for Bags {
+impl json::ObjectHandler for Bags {
     fn entry(&mut self, id: &str, bag: &RawValue, _: u64) -> Result<()> {
         ensure!(self.keys.intern(id)?.1, Format, "the id {id:?} is repeated");
         let node = self.node(id)?;

@@ -9,7 +9,7 @@ use sinew_table::internal::{ColumnExt, Draft, Interner, TableExt, look_up};
 use sinew_table::{DataColumn, Role, Table};
 
 use crate::ReadOptions;
-use crate::split::Split;
+use crate::split::SplitBuilder;
 use crate::text::lines::{Lines, excerpt};
 use crate::text::sheet::Sheet;
 
@@ -161,7 +161,7 @@ fn remove(table: &mut Table, name: &str) -> Result<DataColumn> {
 
 /// By DGL's custom, `label` is the label, `feat` holds the features, and three masks make the split.
 fn assign_roles(table: &mut Table) -> Result<()> {
-    let mut split = Split::new(table.num_rows());
+    let mut split = SplitBuilder::new(table.num_rows());
     for column in table
         .columns_mut()
         .iter_mut()

@@ -1,13 +1,14 @@
 //! The formats, and telling them apart.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Result};
 
-use crate::{dgl, ogb, planetoid, text, trees, tu};
+use crate::detect::locate;
+use crate::text;
 
 /// A format that [`read_graphs`](crate::read_graphs) reads. It parses from its [`name`](Self::name).
 ///
@@ -59,7 +60,7 @@ impl Format {
         Self::Native,
     ];
 
-    /// The name that `--format` takes.
+    /// Its short name, such as `mtx`.
     pub fn name(self) -> &'static str {
         match self {
             Self::EdgeList => "edges",
@@ -98,17 +99,6 @@ impl Format {
             _ => return None,
         })
     }
-
-    fn of_folder(folder: &Path) -> Option<Self> {
-        Some(match () {
-            () if ogb::raw_folder(folder).is_some() => Self::Ogb,
-            () if !tu::sets(folder).is_empty() => Self::Tu,
-            () if folder.join(dgl::META).is_file() => Self::Dgl,
-            () if !planetoid::sets(folder).is_empty() => Self::Planetoid,
-            () if !trees::split_files(folder).is_empty() => Self::Trees,
-            () => return None,
-        })
-    }
 }
 
 impl fmt::Display for Format {
@@ -140,49 +130,4 @@ impl FromStr for Format {
                 }
             })
     }
-}
-
-/// The format, and where the data really is: an unpacked archive often holds one more folder.
-pub fn locate(path: &Path) -> Result<(Format, PathBuf)> {
-    if let Some(prefix) = planetoid::prefix(path) {
-        return Ok((Format::Planetoid, prefix));
-    }
-    if !path.metadata()?.is_dir() {
-        let format = Format::of_extension(path).unwrap_or_else(|| match () {
-            () if path.is_file() && sinew_io::stored_type(path).is_ok() => Format::Native,
-            () if trees::starts_with_bracket(path) => Format::Trees,
-            () => Format::EdgeList,
-        });
-        return Ok((format, path.to_owned()));
-    }
-    let mut inner: Vec<_> = file_names(path)
-        .iter()
-        .map(|name| path.join(name))
-        .filter(|path| path.is_dir())
-        .collect();
-    inner.retain(|folder| Format::of_folder(folder).is_some());
-    let only_inner = inner.pop().filter(|_| inner.is_empty());
-    let found = [Some(path.to_owned()), only_inner]
-        .into_iter()
-        .flatten()
-        .find_map(|folder| Some((Format::of_folder(&folder)?, folder)));
-    found.ok_or_else(|| {
-        let known = "a TU, OGB, DGL, Planetoid or tree data set";
-        error!(
-            Format,
-            "this folder is not {known}; for tables, name the edge file and pass the nodes with --nodes"
-        )
-    })
-}
-
-/// The names in a folder, sorted; none if it cannot be listed.
-pub fn file_names(folder: &Path) -> Vec<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
-    // Archives from macOS hold a `._NAME` beside each file.
-    names.retain(|name| !name.starts_with('.'));
-    names.sort();
-    names
 }

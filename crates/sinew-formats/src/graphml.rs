@@ -2,6 +2,7 @@
 
 pub mod write;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -9,122 +10,90 @@ use std::path::Path;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use sinew_storage::internal::{bail, ensure, error};
-use sinew_storage::{Error, Result};
+use sinew_storage::{Error, ErrorKind, Result};
 use sinew_table::internal::Draft;
 
 use crate::limits::{KEY_BYTES, LINE_BYTES, NESTING};
 use crate::records::{Attributes, Records};
 use crate::text::lines::excerpt;
 
+/// What a key describes.
 #[derive(Clone, Copy, PartialEq)]
-enum Level {
+enum Domain {
     Node,
     Edge,
     Graph,
 }
 
+/// A `<key>`, which declares an attribute.
 #[derive(Clone)]
-struct Key {
+struct KeyDeclaration {
     name: String,
     is_boolean: bool,
     /// Empty if the key holds a program's own markup.
-    levels: &'static [Level],
+    domains: &'static [Domain],
 }
 
-/// An element that is open.
-enum Open {
-    Document,
-    Key(Key),
-    Default(Key, String),
-    /// A graph, whether it is directed, and its row if it is not inside another.
-    Graph(Option<bool>, Option<u32>),
-    Item(Level, u32),
-    Data(Key, Level, u32, String),
+/// An element whose end tag has not come yet.
+enum OpenElement {
+    Root,
+    Key(KeyDeclaration),
+    /// A key's `<default>`, with its text so far.
+    Default(KeyDeclaration, String),
+    Graph {
+        is_directed: Option<bool>,
+        /// Its row in the table of graphs. A nested graph has none.
+        row: Option<u32>,
+    },
+    /// A node or an edge, and its row.
+    Item(Domain, u32),
+    /// The `<data>` of a row, with its text so far.
+    Data(KeyDeclaration, Domain, u32, String),
     Ignored,
 }
 
-struct Document {
+struct GraphMlReader {
     records: Records,
-    keys: HashMap<String, Key>,
-    open: Vec<Open>,
+    keys: HashMap<String, KeyDeclaration>,
+    open: Vec<OpenElement>,
     has_root: bool,
-    /// What the graphs say of their edges, and the edges that are undirected or directed in the end.
+    /// The first `edgedefault`, which gives the direction of a file without edges.
     default_directed: Option<bool>,
-    undirected: Vec<u32>,
-    directed: usize,
+    undirected_edges: Vec<u32>,
+    num_directed_edges: usize,
 }
 
 pub fn read(path: &Path) -> Result<Draft> {
-    let mut reader = Reader::from_reader(Metered {
+    let mut xml = Reader::from_reader(LineCountingReader {
         source: BufReader::new(crate::text::open(path)?),
         line: 1,
         token_bytes: 0,
     });
-    reader.config_mut().expand_empty_elements = true;
-    let (keys, open, undirected) = Default::default();
-    let mut document = Document {
+    xml.config_mut().expand_empty_elements = true;
+    let mut reader = GraphMlReader {
         records: Records::new(path),
-        keys,
-        open,
+        keys: HashMap::new(),
+        open: Vec::new(),
         has_root: false,
         default_directed: None,
-        undirected,
-        directed: 0,
+        undirected_edges: Vec::new(),
+        num_directed_edges: 0,
     };
     let mut buffer = Vec::new();
     loop {
         buffer.clear();
-        reader.get_mut().token_bytes = 0;
-        let line = reader.get_ref().line;
-        let handled = match reader.read_event_into(&mut buffer) {
-            Ok(Event::Eof) => break,
-            Ok(event) => document.handle(event, line),
+        xml.get_mut().token_bytes = 0;
+        let line = xml.get_ref().line;
+        let handled = match xml.read_event_into(&mut buffer) {
+            Ok(Event::Eof) => return reader.finish(path, line),
+            Ok(event) => reader.handle(event, line),
             Err(cause) => Err(xml_error(cause)),
         };
         handled.map_err(|error| error.at_line(line))?;
     }
-    ensure!(
-        document.has_root,
-        Format,
-        "this is not GraphML: there is no <graphml> element"
-    );
-    if !document.open.is_empty() {
-        return Err(
-            error!(Format, "the file is cut short: it ends inside an element")
-                .at_line(reader.get_ref().line),
-        );
-    }
-    ensure!(
-        document.records.graphs.rows > 0,
-        Format,
-        "the file has no <graph> element"
-    );
-
-    let Document {
-        records,
-        default_directed,
-        undirected,
-        directed,
-        ..
-    } = document;
-    let is_mixed = directed > 0 && !undirected.is_empty();
-    let mut draft = records.into_draft(if is_mixed { &undirected } else { &[] })?;
-    draft.declared = if directed + undirected.len() > 0 {
-        Some(directed > 0)
-    } else {
-        default_directed
-    };
-    if is_mixed {
-        let path = path.display();
-        let count = undirected.len();
-        draft.warnings.push(format!(
-            "{path}: among directed edges, the undirected ones ({count}) are read in both directions"
-        ));
-    }
-    Ok(draft)
 }
 
-impl Document {
+impl GraphMlReader {
     fn handle(&mut self, event: Event, line: u64) -> Result<()> {
         match event {
             Event::Start(element) => {
@@ -142,12 +111,13 @@ impl Document {
             Event::CData(text) => self.text(&text.xml10_content()),
             Event::GeneralRef(name) => {
                 let reference = format!("&{};", &*name);
-                let unknown = |_| {
+                let unknown = |cause| {
                     error!(
                         Format,
                         "{:?} is not one of XML's own entities",
                         excerpt(&reference)
                     )
+                    .with_source(cause)
                 };
                 self.text(&quick_xml::escape::unescape(&reference).map_err(unknown)?)
             }
@@ -155,125 +125,124 @@ impl Document {
         }
     }
 
-    fn begin(&mut self, element: &BytesStart, line: u64) -> Result<Open> {
+    fn begin(&mut self, element: &BytesStart, line: u64) -> Result<OpenElement> {
         let tag = element.local_name().into_inner();
-        let optional = |name: &str| {
-            let found = element.try_get_attribute(name).map_err(xml_error)?;
-            found
-                .map(|found| {
-                    found
-                        .normalized_value(XmlVersion::Implicit1_0)
-                        .map_err(xml_error)
-                })
-                .transpose()
-        };
-        let required =
-            |name: &str| optional(name)?.ok_or_else(|| error!(Format, "a <{tag}> has no {name}"));
-        Ok(match (self.open.last(), tag) {
+        match (self.open.last(), tag) {
             (None, "graphml") => {
                 self.has_root = true;
-                Open::Document
+                Ok(OpenElement::Root)
             }
             (None, _) => bail!(
                 Format,
                 "this is not GraphML: it starts with <{}>",
                 excerpt(tag)
             ),
-            (Some(Open::Document), "key") => {
-                let id = required("id")?;
-                let name = optional("attr.name")?;
-                let levels: &[_] = match optional("for")?.as_deref() {
-                    _ if name.is_none() && optional("yfiles.type")?.is_some() => &[],
-                    Some("node") => &[Level::Node],
-                    Some("edge") => &[Level::Edge],
-                    Some("graph") => &[Level::Graph],
-                    Some("all") | None => &[Level::Node, Level::Edge, Level::Graph],
-                    Some(_) => &[],
-                };
-                let is_boolean = optional("attr.type")?.is_some_and(|kind| kind == "boolean");
-                let key = Key {
-                    name: name.unwrap_or(id.clone()).into(),
-                    is_boolean,
-                    levels,
-                };
-                // Every value of the key is filed under its name.
-                ensure!(
-                    key.name.len() <= KEY_BYTES,
-                    Limit,
-                    "a key's name is longer than {KEY_BYTES} bytes"
-                );
-                if let [level] = levels {
-                    self.attributes(*level).column(&key.name)?;
-                }
-                self.keys.insert(id.into(), key.clone());
-                Open::Key(key)
+            (Some(OpenElement::Root), "key") => self.begin_key(element),
+            (Some(OpenElement::Key(key)), "default") => {
+                Ok(OpenElement::Default(key.clone(), String::new()))
             }
-            (Some(Open::Key(key)), "default") => Open::Default(key.clone(), String::new()),
-            (Some(parent @ (Open::Document | Open::Item(..))), "graph") => {
-                let directed = match optional("edgedefault")?
-                    .map(|text| text.to_lowercase())
-                    .as_deref()
-                {
-                    Some(text @ ("directed" | "undirected")) => Some(text == "directed"),
-                    Some(text) => {
-                        bail!(
-                            Format,
-                            "edgedefault is directed or undirected, not {:?}",
-                            excerpt(text)
-                        )
-                    }
-                    None => None,
-                };
-                let is_outermost = matches!(parent, Open::Document);
-                self.default_directed = self.default_directed.or(directed);
-                let id = optional("id")?;
-                Open::Graph(
-                    directed,
-                    is_outermost
-                        .then(|| self.records.begin_graph(id.as_deref(), line))
-                        .transpose()?,
-                )
+            (Some(OpenElement::Root), "graph") => {
+                let id = optional(element, "id")?;
+                let row = self.records.begin_graph(id.as_deref(), line)?;
+                self.begin_graph(element, Some(row))
             }
-            (Some(Open::Graph(..)), "node") => {
-                Open::Item(Level::Node, self.records.add_node(&required("id")?, line)?)
+            (Some(OpenElement::Item(..)), "graph") => self.begin_graph(element, None),
+            (Some(OpenElement::Graph { .. }), "node") => {
+                let row = self.records.add_node(&required(element, "id")?, line)?;
+                Ok(OpenElement::Item(Domain::Node, row))
             }
-            (Some(&Open::Graph(default, _)), "edge") => {
-                let row =
-                    self.records
-                        .add_edge(&required("source")?, &required("target")?, line)?;
-                match optional("directed")?
-                    .map(|text| boolean(&text))
-                    .transpose()?
-                    .or(default)
-                {
-                    Some(true) => self.directed += 1,
-                    Some(false) => self.undirected.push(row),
-                    None => {}
-                }
-                Open::Item(Level::Edge, row)
+            (Some(&OpenElement::Graph { is_directed, .. }), "edge") => {
+                self.begin_edge(element, is_directed, line)
             }
-            (Some(Open::Graph(..)), "hyperedge") => {
+            (Some(OpenElement::Graph { .. }), "hyperedge") => {
                 bail!(Unsupported, "hyperedges are not supported")
             }
-            (Some(parent), "data") => {
-                let (level, row) = match *parent {
-                    Open::Item(level, row) => (level, row),
-                    Open::Graph(_, Some(row)) => (Level::Graph, row),
-                    _ => return Ok(Open::Ignored),
-                };
-                let id = required("key")?;
-                match self.keys.get(&*id) {
-                    Some(key) if key.levels.is_empty() => Open::Ignored,
-                    Some(key) => Open::Data(key.clone(), level, row, String::new()),
-                    None => bail!(Format, "no <key> before this has the id {:?}", excerpt(&id)),
-                }
+            (Some(&OpenElement::Item(domain, row)), "data") => {
+                self.begin_data(element, domain, row)
             }
-            _ => Open::Ignored,
-        })
+            (Some(&OpenElement::Graph { row: Some(row), .. }), "data") => {
+                self.begin_data(element, Domain::Graph, row)
+            }
+            _ => Ok(OpenElement::Ignored),
+        }
+    }
+
+    fn begin_key(&mut self, element: &BytesStart) -> Result<OpenElement> {
+        let id = required(element, "id")?;
+        let name = optional(element, "attr.name")?;
+        let is_drawing = name.is_none() && optional(element, "yfiles.type")?.is_some();
+        let domains: &[_] = match optional(element, "for")?.as_deref() {
+            _ if is_drawing => &[],
+            Some("node") => &[Domain::Node],
+            Some("edge") => &[Domain::Edge],
+            Some("graph") => &[Domain::Graph],
+            Some("all") | None => &[Domain::Node, Domain::Edge, Domain::Graph],
+            Some(_) => &[],
+        };
+        let key = KeyDeclaration {
+            name: checked_key_name(name.as_deref().unwrap_or(&id))?,
+            is_boolean: optional(element, "attr.type")?.is_some_and(|kind| kind == "boolean"),
+            domains,
+        };
+        // This keeps the columns in the order of their keys, even those that no row fills.
+        if let [domain] = domains {
+            self.attributes(*domain).column(&key.name)?;
+        }
+        self.keys.insert(id.into(), key.clone());
+        Ok(OpenElement::Key(key))
+    }
+
+    fn begin_graph(&mut self, element: &BytesStart, row: Option<u32>) -> Result<OpenElement> {
+        let is_directed = match optional(element, "edgedefault")? {
+            Some(text) if text.eq_ignore_ascii_case("directed") => Some(true),
+            Some(text) if text.eq_ignore_ascii_case("undirected") => Some(false),
+            Some(text) => bail!(
+                Format,
+                "edgedefault is directed or undirected, not {:?}",
+                excerpt(&text)
+            ),
+            None => None,
+        };
+        self.default_directed = self.default_directed.or(is_directed);
+        Ok(OpenElement::Graph { is_directed, row })
+    }
+
+    fn begin_edge(
+        &mut self,
+        element: &BytesStart,
+        default_directed: Option<bool>,
+        line: u64,
+    ) -> Result<OpenElement> {
+        let source = required(element, "source")?;
+        let target = required(element, "target")?;
+        let row = self.records.add_edge(&source, &target, line)?;
+        let is_directed = optional(element, "directed")?.map(|text| boolean(&text));
+        match is_directed.transpose()?.or(default_directed) {
+            Some(true) => self.num_directed_edges += 1,
+            Some(false) => self.undirected_edges.push(row),
+            None => {}
+        }
+        Ok(OpenElement::Item(Domain::Edge, row))
+    }
+
+    fn begin_data(
+        &mut self,
+        element: &BytesStart,
+        domain: Domain,
+        row: u32,
+    ) -> Result<OpenElement> {
+        let id = required(element, "key")?;
+        match self.keys.get(&*id) {
+            Some(key) if key.domains.is_empty() => Ok(OpenElement::Ignored),
+            Some(key) => Ok(OpenElement::Data(key.clone(), domain, row, String::new())),
+            None => bail!(Format, "no <key> before this has the id {:?}", excerpt(&id)),
+        }
     }
 
     fn text(&mut self, piece: &str) -> Result<()> {
-        if let Some(Open::Data(.., text) | Open::Default(_, text)) = self.open.last_mut() {
+        if let Some(OpenElement::Data(.., text) | OpenElement::Default(_, text)) =
+            self.open.last_mut()
+        {
             text.push_str(piece);
         }
         Ok(())
@@ -281,41 +250,96 @@ impl Document {
 
     fn end(&mut self) -> Result<()> {
         match self.open.pop() {
-            Some(Open::Graph(_, Some(_))) => self.records.end_graph(),
-            Some(Open::Data(key, level, row, text)) => {
-                self.attributes(level)
+            Some(OpenElement::Graph { row: Some(_), .. }) => self.records.end_graph(),
+            Some(OpenElement::Data(key, domain, row, text)) => {
+                self.attributes(domain)
                     .set(row, &key.name, key.cell(&text)?, key.is_boolean)
             }
-            Some(Open::Default(key, text)) => key.levels.iter().try_for_each(|&level| {
-                self.attributes(level).column(&key.name)?.default = key.cell(&text)?.to_owned();
+            Some(OpenElement::Default(key, text)) => key.domains.iter().try_for_each(|&domain| {
+                self.attributes(domain).column(&key.name)?.default = key.cell(&text)?.to_owned();
                 Ok(())
             }),
             _ => Ok(()),
         }
     }
 
-    fn attributes(&mut self, level: Level) -> &mut Attributes {
-        match level {
-            Level::Node => &mut self.records.nodes,
-            Level::Edge => &mut self.records.edges,
-            Level::Graph => &mut self.records.graphs,
+    fn finish(self, path: &Path, last_line: u64) -> Result<Draft> {
+        ensure!(
+            self.has_root,
+            Format,
+            "this is not GraphML: there is no <graphml> element"
+        );
+        if !self.open.is_empty() {
+            let error = error!(Format, "the file is cut short: it ends inside an element");
+            return Err(error.at_line(last_line));
+        }
+        ensure!(
+            self.records.graphs.rows > 0,
+            Format,
+            "the file has no <graph> element"
+        );
+        if self.num_directed_edges == 0 {
+            let mut draft = self.records.into_draft(&[])?;
+            draft.declared = if self.undirected_edges.is_empty() {
+                self.default_directed
+            } else {
+                Some(false)
+            };
+            return Ok(draft);
+        }
+        let mut draft = self.records.into_draft(&self.undirected_edges)?;
+        draft.declared = Some(true);
+        if let count @ 1.. = self.undirected_edges.len() {
+            draft.warnings.push(format!(
+                "{}: among directed edges, the undirected ones ({count}) are read in both directions",
+                path.display()
+            ));
+        }
+        Ok(draft)
+    }
+
+    fn attributes(&mut self, domain: Domain) -> &mut Attributes {
+        match domain {
+            Domain::Node => &mut self.records.nodes,
+            Domain::Edge => &mut self.records.edges,
+            Domain::Graph => &mut self.records.graphs,
         }
     }
 }
 
-impl Key {
+impl KeyDeclaration {
+    /// The text of a value as a cell, with booleans in one spelling.
     fn cell<'a>(&self, text: &'a str) -> Result<&'a str> {
-        match text.trim() {
-            text if !self.is_boolean || text.is_empty() => Ok(text),
-            text => Ok(
-                if boolean(text).map_err(|error| error.context(&self.name))? {
-                    "true"
-                } else {
-                    "false"
-                },
-            ),
+        let text = text.trim();
+        if !self.is_boolean || text.is_empty() {
+            return Ok(text);
         }
+        let value = boolean(text).map_err(|error| error.context(&self.name))?;
+        Ok(if value { "true" } else { "false" })
     }
+}
+
+/// The name is hashed again for every value, so a long one would make a small file slow.
+fn checked_key_name(name: &str) -> Result<String> {
+    ensure!(
+        name.len() <= KEY_BYTES,
+        Limit,
+        "a key's name is longer than {KEY_BYTES} bytes"
+    );
+    Ok(name.to_owned())
+}
+
+fn optional<'a>(element: &'a BytesStart, name: &str) -> Result<Option<Cow<'a, str>>> {
+    let Some(attribute) = element.try_get_attribute(name).map_err(xml_error)? else {
+        return Ok(None);
+    };
+    let value = attribute.normalized_value(XmlVersion::Implicit1_0);
+    value.map(Some).map_err(xml_error)
+}
+
+fn required<'a>(element: &'a BytesStart, name: &str) -> Result<Cow<'a, str>> {
+    let tag = element.local_name().into_inner();
+    optional(element, name)?.ok_or_else(|| error!(Format, "a <{tag}> has no {name}"))
 }
 
 fn boolean(text: &str) -> Result<bool> {
@@ -334,22 +358,22 @@ fn xml_error(cause: impl Into<quick_xml::Error>) -> Error {
                 .and_then(|inner| inner.downcast_ref::<Error>())
             {
                 Some(ours) => ours.clone(),
-                None => error!(Io, "{cause}"),
+                None => Error::caused_by(ErrorKind::Io, cause),
             }
         }
         quick_xml::Error::Encoding(_) => crate::text::not_utf8(),
-        cause => error!(Format, "this is not well-formed XML: {cause}"),
+        cause => error!(Format, "this is not well-formed XML: {cause}").with_source(cause),
     }
 }
 
 /// Counts the lines that the parser has passed, and stops it inside an overlong token.
-struct Metered {
+struct LineCountingReader {
     source: BufReader<Box<dyn Read>>,
     line: u64,
     token_bytes: usize,
 }
 
-impl BufRead for Metered {
+impl BufRead for LineCountingReader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.token_bytes > LINE_BYTES {
             return Err(io::Error::other(error!(
@@ -374,7 +398,7 @@ impl BufRead for Metered {
     }
 }
 
-impl Read for Metered {
+impl Read for LineCountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);

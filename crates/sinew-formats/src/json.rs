@@ -17,8 +17,8 @@ use crate::limits::NESTING;
 type Raw = Box<RawValue>;
 
 /// What a reader does with the entries of the outermost object.
-pub trait Entries {
-    /// Whether the value under `key` is a long list, to be given to [`Entries::item`] piece by piece.
+pub trait ObjectHandler {
+    /// Whether the value under `key` is a long list, to be given to [`ObjectHandler::item`] piece by piece.
     fn is_list(&mut self, _key: &str) -> bool {
         false
     }
@@ -30,11 +30,11 @@ pub trait Entries {
     }
 }
 
-/// Gives `entries` the object that makes up the file.
-pub fn walk(path: &Path, entries: &mut dyn Entries) -> Result<()> {
+/// Gives each entry of the file's outermost object to `handler`.
+pub fn walk(path: &Path, handler: &mut dyn ObjectHandler) -> Result<()> {
     let line = Rc::new(Cell::new(1));
     let bytes = BufReader::new(crate::text::open(path)?).bytes();
-    let source = Scanner {
+    let source = PythonJson {
         bytes,
         line: line.clone(),
         pending: &[],
@@ -42,8 +42,8 @@ pub fn walk(path: &Path, entries: &mut dyn Entries) -> Result<()> {
         in_string: false,
         escaped: false,
     };
-    let mut walker = Walker {
-        entries,
+    let mut walker = ObjectVisitor {
+        handler,
         line,
         failure: None,
     };
@@ -59,6 +59,7 @@ pub fn parse<'a, T: Deserialize<'a>>(value: &'a RawValue) -> Result<T> {
     serde_json::from_str(value.get()).map_err(|cause| parse_error(cause, false))
 }
 
+/// `knows_line` is false for a part of a document, where the parser counts from the part's start.
 fn parse_error(cause: serde_json::Error, knows_line: bool) -> Error {
     if cause.is_io() {
         return io::Error::from(cause).into();
@@ -69,11 +70,12 @@ fn parse_error(cause: serde_json::Error, knows_line: bool) -> Error {
     let text = text
         .strip_suffix(&format!(" at line {line} column {column}"))
         .unwrap_or(&text);
-    if knows_line {
+    let error = if knows_line {
         error!(Format, "{text}, at column {column}").at_line(line as u64)
     } else {
         error!(Format, "{text}")
-    }
+    };
+    error.with_source(cause)
 }
 
 /// A value as a cell: a string's text, nothing for null, and anything else as written.
@@ -112,7 +114,7 @@ impl<'de> Deserialize<'de> for Members<'de> {
 
 /// What the parser reads, one byte at a time. It counts lines, bounds the nesting, and turns the `NaN` that Python
 /// writes for a missing number into `null`.
-struct Scanner {
+struct PythonJson {
     bytes: io::Bytes<BufReader<Box<dyn Read>>>,
     line: Rc<Cell<u64>>,
     pending: &'static [u8],
@@ -121,7 +123,7 @@ struct Scanner {
     escaped: bool,
 }
 
-impl Scanner {
+impl PythonJson {
     #[inline]
     fn next(&mut self) -> io::Result<Option<u8>> {
         if let Some(&byte) = self.pending.split_off_first() {
@@ -158,7 +160,7 @@ impl Scanner {
     }
 }
 
-impl Read for Scanner {
+impl Read for PythonJson {
     #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Some(slot) = buffer.first_mut() else {
@@ -168,21 +170,23 @@ impl Read for Scanner {
     }
 }
 
-struct Walker<'a> {
-    entries: &'a mut dyn Entries,
+struct ObjectVisitor<'a> {
+    handler: &'a mut dyn ObjectHandler,
     line: Rc<Cell<u64>>,
     failure: Option<Error>,
 }
 
-impl Walker<'_> {
-    /// Runs a step on the value that was just parsed. Its error waits here, since serde's would lose the kind.
-    fn step<E: de::Error>(
+impl ObjectVisitor<'_> {
+    /// Calls the handler on the value that was just parsed. An error is kept in `failure`, since
+    /// turning it into serde's would lose its kind.
+    fn handle<E: de::Error>(
         &mut self,
         value: &RawValue,
-        step: impl FnOnce(&mut dyn Entries, u64) -> Result<()>,
+        call: impl FnOnce(&mut dyn ObjectHandler, u64) -> Result<()>,
     ) -> Result<(), E> {
+        // The reader is at the end of the value, and errors name the line of its start.
         let line = self.line.get() - value.get().matches('\n').count() as u64;
-        self.failure = step(self.entries, line)
+        self.failure = call(self.handler, line)
             .err()
             .map(|error| error.at_line(line));
         if self.failure.is_some() {
@@ -193,7 +197,7 @@ impl Walker<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Walker<'_> {
+impl<'de> Visitor<'de> for &mut ObjectVisitor<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -202,26 +206,26 @@ impl<'de> Visitor<'de> for &mut Walker<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            if self.entries.is_list(&key) {
-                map.next_value_seed(List {
+            if self.handler.is_list(&key) {
+                map.next_value_seed(ListVisitor {
                     walker: self,
                     key: &key,
                 })?;
             } else {
                 let value: Raw = map.next_value()?;
-                self.step(&value, |entries, line| entries.entry(&key, &value, line))?;
+                self.handle(&value, |handler, line| handler.entry(&key, &value, line))?;
             }
         }
         Ok(())
     }
 }
 
-struct List<'a, 'b> {
-    walker: &'a mut Walker<'b>,
+struct ListVisitor<'a, 'b> {
+    walker: &'a mut ObjectVisitor<'b>,
     key: &'a str,
 }
 
-impl<'de> DeserializeSeed<'de> for List<'_, '_> {
+impl<'de> DeserializeSeed<'de> for ListVisitor<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -229,7 +233,7 @@ impl<'de> DeserializeSeed<'de> for List<'_, '_> {
     }
 }
 
-impl<'de> Visitor<'de> for List<'_, '_> {
+impl<'de> Visitor<'de> for ListVisitor<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -239,7 +243,7 @@ impl<'de> Visitor<'de> for List<'_, '_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         while let Some(item) = list.next_element::<Raw>()? {
             self.walker
-                .step(&item, |entries, line| entries.item(self.key, &item, line))?;
+                .handle(&item, |handler, line| handler.item(self.key, &item, line))?;
         }
         Ok(())
     }

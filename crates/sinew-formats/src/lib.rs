@@ -5,10 +5,10 @@
 #![forbid(unsafe_code)]
 
 mod bags;
-mod csr;
 mod csv_writer;
 mod data;
 mod data_sets;
+mod detect;
 mod dgl;
 mod edge_list;
 mod format;
@@ -29,6 +29,7 @@ mod pickle;
 mod planetoid;
 mod read;
 mod records;
+mod sparse;
 mod split;
 mod text;
 mod trees;

@@ -63,7 +63,8 @@ impl Banner {
     }
 }
 
-struct Matrix {
+/// Turns the lines below the sizes into edges.
+struct EntryReader {
     banner: Banner,
     rows: usize,
     columns: usize,
@@ -71,14 +72,15 @@ struct Matrix {
     found: usize,
     /// The row and column of the next value in a dense file, which goes down the columns.
     next: (usize, usize),
-    mirrors: bool,
+    /// Whether each entry off the diagonal also stands for its mirror image.
+    is_mirrored: bool,
     src: Vec<u32>,
     dst: Vec<u32>,
     values: Vec<f64>,
     origin: Origin,
 }
 
-impl Matrix {
+impl EntryReader {
     fn new(banner: Banner, sizes: &str, path: &Path, options: &ReadOptions) -> Result<Self> {
         let sizes = sizes
             .split_whitespace()
@@ -110,20 +112,17 @@ impl Matrix {
             Format,
             "a matrix of {rows} by {columns} cannot be symmetric"
         );
-        // The file must go on to hold as many entries as it declares, before anything is allocated for the nodes.
-        check_implied(
-            "nodes",
-            if rows == columns {
-                rows
-            } else {
-                rows.saturating_add(columns)
-            },
-            expected,
-        )?;
-        let mirrors = banner.symmetry == Symmetry::Skew
+        // `expected` can be trusted here: nodes are allocated only after that many entries were found.
+        let nodes = if rows == columns {
+            rows
+        } else {
+            rows.saturating_add(columns)
+        };
+        check_implied("nodes", nodes, expected)?;
+        // An undirected edge holds both directions of a symmetric entry, but not two different signs.
+        let is_mirrored = banner.symmetry == Symmetry::Skew
             || (!is_general && options.graph.directed == Some(true));
         let next = (usize::from(banner.symmetry == Symmetry::Skew), 0);
-        let (src, dst, values) = Default::default();
         Ok(Self {
             banner,
             rows,
@@ -131,10 +130,10 @@ impl Matrix {
             expected,
             found: 0,
             next,
-            mirrors,
-            src,
-            dst,
-            values,
+            is_mirrored,
+            src: Vec::new(),
+            dst: Vec::new(),
+            values: Vec::new(),
             origin: Origin::new(path),
         })
     }
@@ -158,7 +157,7 @@ impl Matrix {
             Ok(position - 1)
         };
         let (row, column) = match self.banner.is_dense {
-            true => self.step_down(),
+            true => self.next_dense_position(),
             false => (
                 position("a row", self.rows)?,
                 position("a column", self.columns)?,
@@ -169,9 +168,9 @@ impl Matrix {
         } else {
             "1"
         };
-        let value: f64 = text
-            .parse()
-            .map_err(|_| error!(Format, "expected a value, but found {:?}", excerpt(text)))?;
+        let value: f64 = text.parse().map_err(|cause| {
+            error!(Format, "expected a value, but found {:?}", excerpt(text)).with_source(cause)
+        })?;
         ensure!(
             words.next().is_none(),
             Format,
@@ -182,22 +181,15 @@ impl Matrix {
             return Ok(());
         }
         self.add(row, column, value, number)?;
-        if self.mirrors && row != column {
-            self.add(
-                column,
-                row,
-                if self.banner.symmetry == Symmetry::Skew {
-                    -value
-                } else {
-                    value
-                },
-                number,
-            )?;
+        if self.is_mirrored && row != column {
+            let is_skew = self.banner.symmetry == Symmetry::Skew;
+            let mirrored = if is_skew { -value } else { value };
+            self.add(column, row, mirrored, number)?;
         }
         Ok(())
     }
 
-    fn step_down(&mut self) -> (usize, usize) {
+    fn next_dense_position(&mut self) -> (usize, usize) {
         let (row, column) = self.next;
         self.next = match self.banner.symmetry {
             _ if row + 1 < self.rows => (row + 1, column),
@@ -210,11 +202,13 @@ impl Matrix {
 
     fn add(&mut self, row: usize, column: usize, value: f64, line: u64) -> Result<()> {
         self.src.push(next_number(row)?);
-        self.dst.push(next_number(if self.rows == self.columns {
-            column
+        // In a matrix that is not square, the columns are nodes of their own, after the rows.
+        let first_column = if self.rows == self.columns {
+            0
         } else {
-            self.rows + column
-        })?);
+            self.rows
+        };
+        self.dst.push(next_number(first_column + column)?);
         if self.banner.has_values {
             self.values.push(value);
             self.origin.push(line);
@@ -225,17 +219,17 @@ impl Matrix {
 
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
     let mut banner = None;
-    let mut matrix = None::<Matrix>;
+    let mut matrix = None::<EntryReader>;
     Lines::for_each(path, |line, number| {
         match (&mut matrix, banner.take()) {
             (None, None) => banner = Some(Banner::parse(line)?),
             (_, read) if line.starts_with('%') => banner = read,
-            (None, Some(banner)) => matrix = Some(Matrix::new(banner, line, path, options)?),
+            (None, Some(banner)) => matrix = Some(EntryReader::new(banner, line, path, options)?),
             (Some(matrix), _) => matrix.read_entry(line, number)?,
         }
         Ok(())
     })?;
-    let Matrix {
+    let EntryReader {
         banner,
         rows,
         columns,

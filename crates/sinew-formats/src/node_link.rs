@@ -10,7 +10,7 @@ use sinew_table::internal::Draft;
 use crate::json::{self, Members};
 use crate::records::{Attributes, Records};
 
-struct Document {
+struct NodeLinkReader {
     records: Records,
     directed: Option<bool>,
     has_nodes: bool,
@@ -18,7 +18,7 @@ struct Document {
 }
 
 pub fn read(path: &Path) -> Result<Draft> {
-    let mut document = Document {
+    let mut document = NodeLinkReader {
         records: Records::new(path),
         directed: None,
         has_nodes: false,
@@ -38,7 +38,7 @@ pub fn read(path: &Path) -> Result<Draft> {
     Ok(draft)
 }
 
-impl json::Entries for Document {
+impl json::ObjectHandler for NodeLinkReader {
     fn is_list(&mut self, key: &str) -> bool {
         self.has_nodes |= key == "nodes";
         self.edge_lists += usize::from(matches!(key, "links" | "edges"));

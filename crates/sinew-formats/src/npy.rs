@@ -11,7 +11,7 @@ use crate::text::lines::{excerpt, parse_count};
 
 const MAGIC: &[u8; 6] = b"\x93NUMPY";
 /// NumPy's own limit.
-const MAX_AXES: usize = 64;
+const MAX_RANK: usize = 64;
 
 const CODES: [(&str, DType); 12] = [
     ("b1", DType::Bool),
@@ -35,7 +35,7 @@ pub enum Npy {
 }
 
 /// What the bytes of an array mean.
-pub struct Layout<'a> {
+pub struct NpyHeader<'a> {
     /// Byte order and type, such as `<f4`.
     pub descr: &'a str,
     pub is_fortran: bool,
@@ -66,7 +66,7 @@ pub fn read(reader: &mut dyn Read) -> Result<Npy> {
         "the array's header is longer than 64 KiB"
     );
     let header = String::from_utf8_lossy(&read_bytes(reader, len)?).replace('"', "'");
-    let array = Layout::parse(&header)?.read(reader)?;
+    let array = NpyHeader::parse(&header)?.read(reader)?;
     // Reading to the end is also what makes an archive verify its checksum.
     ensure!(
         reader.read(&mut [0])? == 0,
@@ -76,7 +76,7 @@ pub fn read(reader: &mut dyn Read) -> Result<Npy> {
     Ok(array)
 }
 
-impl<'a> Layout<'a> {
+impl<'a> NpyHeader<'a> {
     /// From a header such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
     fn parse(header: &'a str) -> Result<Self> {
         let malformed = || {
@@ -125,9 +125,9 @@ impl<'a> Layout<'a> {
     pub fn read(&self, reader: &mut dyn Read) -> Result<Npy> {
         let Self { descr, dims, .. } = self;
         ensure!(
-            dims.len() <= MAX_AXES,
+            dims.len() <= MAX_RANK,
             Limit,
-            "the array has more than {MAX_AXES} axes"
+            "the array has more than {MAX_RANK} axes"
         );
         let count = element_count(dims)?;
         let is_big_endian = descr.starts_with('>');
@@ -198,12 +198,15 @@ fn to_row_major(bytes: &[u8], dims: &[usize], size: usize) -> Vec<u8> {
     let mut from = 0;
     while ordered.len() < bytes.len() {
         ordered.extend_from_slice(&bytes[from..from + size]);
+        // Advances the position like an odometer, last axis first.
         for axis in (0..dims.len()).rev() {
-            (position[axis], from) = (position[axis] + 1, from + strides[axis]);
+            position[axis] += 1;
+            from += strides[axis];
             if position[axis] < dims[axis] {
                 break;
             }
-            (position[axis], from) = (0, from - dims[axis] * strides[axis]);
+            position[axis] = 0;
+            from -= dims[axis] * strides[axis];
         }
     }
     ordered
@@ -251,9 +254,9 @@ pub fn write(out: &mut dyn Write, array: &Npy) -> Result<()> {
 
 fn write_header(out: &mut dyn Write, descr: &str, dims: &[usize]) -> Result<()> {
     ensure!(
-        dims.len() <= MAX_AXES,
+        dims.len() <= MAX_RANK,
         Limit,
-        "NumPy has no arrays of more than {MAX_AXES} axes"
+        "NumPy has no arrays of more than {MAX_RANK} axes"
     );
     let sizes: String = dims.iter().map(|size| format!("{size},")).collect();
     let fields = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({sizes}), }}");

@@ -44,7 +44,8 @@ pub fn read_arrays(path: &Path) -> Result<Vec<(String, Npy)>> {
         else {
             continue;
         };
-        // One byte more than declared lets the archive notice its end, and no more is trusted.
+        // Reading one byte past the declared size reaches the end of the entry, where its checksum is
+        // verified. An entry that lies about its size gets no further.
         let declared = entry.size();
         let array = npy::read(&mut io::Read::take(entry, declared + 1));
         arrays.push((
@@ -65,6 +66,7 @@ fn damaged(cause: ZipError) -> Error {
         Format,
         "this is not a NumPy archive, or it is damaged: {cause}"
     )
+    .with_source(cause)
 }
 
 pub fn write_arrays(out: &mut dyn Write, arrays: &[(String, Npy)]) -> Result<()> {

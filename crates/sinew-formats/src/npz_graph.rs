@@ -11,9 +11,9 @@ use sinew_table::internal::{
 };
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::csr::Entries;
 use crate::npy::{Npy, elements, positions};
-use crate::split::Split;
+use crate::sparse::CooMatrix;
+use crate::split::SplitBuilder;
 
 const MASKS: [&str; 3] = ["train_mask", "val_mask", "test_mask"];
 const ANY: usize = usize::MAX;
@@ -54,7 +54,7 @@ impl Archive {
     }
 
     /// The first of the matrices whose four parts begin with one of `prefixes`.
-    fn csr(&mut self, prefixes: &[&str]) -> Result<Option<Entries>> {
+    fn csr(&mut self, prefixes: &[&str]) -> Result<Option<CooMatrix>> {
         let has = |prefix: &&&str| {
             self.0
                 .iter()
@@ -74,7 +74,7 @@ impl Archive {
                 "the array \"{prefix}shape\" does not hold two sizes"
             );
         };
-        let entries = Entries::from_csr(
+        let entries = CooMatrix::from_csr(
             [rows as usize, columns as usize],
             &indptr?,
             &indices?,
@@ -249,7 +249,7 @@ fn read_structure(archive: &mut Archive) -> Result<Draft> {
         let layout = archive.column("format", "format")?;
         let is_by_columns =
             layout.is_some_and(|layout| layout.text(0).is_ok_and(|name| name == "csc"));
-        let Some(Entries {
+        let Some(CooMatrix {
             shape,
             rows,
             columns,
@@ -354,7 +354,7 @@ fn read_split(
     rows: usize,
     warnings: &mut Vec<String>,
 ) -> Result<Option<DataColumn>> {
-    let mut split = Split::new(rows);
+    let mut split = SplitBuilder::new(rows);
     for (part, key) in MASKS.iter().enumerate() {
         let Some(mask) = archive.numbers(key)? else {
             continue;

@@ -61,7 +61,8 @@ pub fn for_each_row<const N: usize>(
     })
 }
 
-pub struct Matrix {
+/// A whole file of numbers, with equally many in each row.
+pub struct NumberGrid {
     pub width: usize,
     /// Whether every cell is written as a whole number.
     pub is_integral: bool,
@@ -69,7 +70,7 @@ pub struct Matrix {
     origin: Arc<Origin>,
 }
 
-impl Matrix {
+impl NumberGrid {
     /// A blank cell is NaN.
     pub fn read(path: &Path) -> Result<Self> {
         let mut values = Vec::new();
@@ -84,9 +85,9 @@ impl Matrix {
                 } else {
                     cell.parse()
                 };
-                values.push(
-                    value.map_err(|_| error!(Format, "{:?} is not a number", excerpt(cell)))?,
-                );
+                values.push(value.map_err(|cause| {
+                    error!(Format, "{:?} is not a number", excerpt(cell)).with_source(cause)
+                })?);
                 is_integral &= cell
                     .bytes()
                     .all(|byte| byte.is_ascii_digit() || byte == b'-');
@@ -109,7 +110,7 @@ impl Matrix {
         })
     }
 
-    /// A column for each of its own: `name`, or `name_0`, `name_1` and so on.
+    /// Its columns, called `name` if there is one, and otherwise `name_0`, `name_1` and so on.
     pub fn columns(&self, name: &str) -> impl Iterator<Item = DataColumn> {
         (0..self.width).map(move |at| {
             let name = if self.width == 1 {

@@ -7,9 +7,9 @@ use sinew_storage::internal::{ensure, out_of_range};
 use sinew_table::internal::{ColumnExt, Draft, TableExt, check_implied};
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::format::file_names;
-use crate::numeric::{Matrix, existing, for_each_row, required};
-use crate::split::{PARTS, Split};
+use crate::detect::file_names;
+use crate::numeric::{NumberGrid, existing, for_each_row, required};
+use crate::split::{PARTS, SplitBuilder};
 
 /// The `raw` folder, given it or its parent.
 pub fn raw_folder(folder: &Path) -> Option<PathBuf> {
@@ -23,7 +23,7 @@ pub fn read(folder: &Path) -> Result<Draft> {
     let file = |name: &str| raw.join(format!("{name}.csv"));
     let matrix = |name: &str| {
         existing(file(name))
-            .map(|path| Matrix::read(&path))
+            .map(|path| NumberGrid::read(&path))
             .transpose()
     };
     let counts = |name: &str| {
@@ -107,7 +107,7 @@ pub fn read(folder: &Path) -> Result<Draft> {
         labels.labels().try_for_each(|column| table.push(column))?;
         if let count @ 2.. = labels.width {
             draft.warnings.push(format!(
-                "there are {count} labels; label_0 is the default, and --label picks another"
+                "there are {count} labels; label_0 is used unless another is chosen"
             ));
         }
     }
@@ -146,7 +146,7 @@ fn read_split(
     if names.len() > 1 {
         warnings.push(format!("of the splits {names:?}, the first is used"));
     }
-    let mut split = Split::new(rows);
+    let mut split = SplitBuilder::new(rows);
     for (part, file) in PARTS.iter().enumerate() {
         for_each_row(
             &required(splits.join(name).join(format!("{file}.csv")))?,

@@ -7,6 +7,36 @@ use sinew_storage::internal::{bail, ensure, error};
 
 use crate::text::lines::excerpt;
 
+const STOP: u8 = b'.';
+const NONE: u8 = b'N';
+const NEWTRUE: u8 = 0x88;
+const NEWFALSE: u8 = 0x89;
+const BININT1: u8 = b'K';
+const BININT2: u8 = b'M';
+const BININT: u8 = b'J';
+const SHORT_BINSTRING: u8 = b'U';
+const BINSTRING: u8 = b'T';
+const EMPTY_TUPLE: u8 = b')';
+const EMPTY_LIST: u8 = b']';
+const EMPTY_DICT: u8 = b'}';
+const TUPLE1: u8 = 0x85;
+const TUPLE3: u8 = 0x87;
+const TUPLE: u8 = b't';
+const GLOBAL: u8 = b'c';
+const REDUCE: u8 = b'R';
+const NEWOBJ: u8 = 0x81;
+const PROTO: u8 = 0x80;
+const MARK: u8 = b'(';
+const BINPUT: u8 = b'q';
+const LONG_BINPUT: u8 = b'r';
+const BINGET: u8 = b'h';
+const LONG_BINGET: u8 = b'j';
+const APPEND: u8 = b'a';
+const APPENDS: u8 = b'e';
+const SETITEM: u8 = b's';
+const SETITEMS: u8 = b'u';
+const BUILD: u8 = b'b';
+
 /// The only globals that a pickle may name.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Global {
@@ -40,14 +70,14 @@ pub struct Pickle<'a> {
 
 impl<'a> Pickle<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let mut machine = Machine {
+        let mut unpickler = Unpickler {
             rest: bytes,
-            ..Machine::default()
+            ..Unpickler::default()
         };
-        while machine.step()? {}
+        while unpickler.step()? {}
         Ok(Self {
-            root: machine.pop()?,
-            objects: machine.objects,
+            root: unpickler.pop()?,
+            objects: unpickler.objects,
         })
     }
 
@@ -104,8 +134,9 @@ pub fn unexpected(what: &str) -> sinew_storage::Error {
     )
 }
 
+/// Pickle's stack machine. The names of the opcodes are those of Python's `pickletools`.
 #[derive(Default)]
-struct Machine<'a> {
+struct Unpickler<'a> {
     rest: &'a [u8],
     objects: Vec<Object<'a>>,
     stack: Vec<usize>,
@@ -113,26 +144,26 @@ struct Machine<'a> {
     memo: HashMap<u64, usize>,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Unpickler<'a> {
     /// Runs one instruction of protocol 2, and says whether more follow.
     fn step(&mut self) -> Result<bool> {
         let opcode = self.take(1)?[0];
         let object = match opcode {
-            b'.' => return Ok(false),
-            b'N' => Object::None,
-            0x88 | 0x89 => Object::Int((opcode == 0x88).into()),
-            b'K' => Object::Int(self.number(1)? as i64),
-            b'M' => Object::Int(self.number(2)? as i64),
-            b'J' => Object::Int((self.number(4)? as i32).into()),
-            b'U' | b'T' => Object::Bytes(
-                self.number(if opcode == b'U' { 1 } else { 4 })
+            STOP => return Ok(false),
+            NONE => Object::None,
+            NEWTRUE | NEWFALSE => Object::Int((opcode == NEWTRUE).into()),
+            BININT1 => Object::Int(self.number(1)? as i64),
+            BININT2 => Object::Int(self.number(2)? as i64),
+            BININT => Object::Int((self.number(4)? as i32).into()),
+            SHORT_BINSTRING | BINSTRING => Object::Bytes(
+                self.number(if opcode == SHORT_BINSTRING { 1 } else { 4 })
                     .and_then(|len| self.take(len as usize))?,
             ),
-            b')' | b']' | b'}' => Object::Items(Vec::new()),
-            0x85..=0x87 => Object::Items(self.pop_last(usize::from(opcode - 0x84))?),
-            b't' => Object::Items(self.pop_to_mark()?),
-            b'c' => Object::Global(self.global()?),
-            b'R' | 0x81 => match (self.pop()?, self.pop().map(|class| &self.objects[class])?) {
+            EMPTY_TUPLE | EMPTY_LIST | EMPTY_DICT => Object::Items(Vec::new()),
+            TUPLE1..=TUPLE3 => Object::Items(self.pop_last(usize::from(opcode - TUPLE1 + 1))?),
+            TUPLE => Object::Items(self.pop_to_mark()?),
+            GLOBAL => Object::Global(self.global()?),
+            REDUCE | NEWOBJ => match (self.pop()?, self.pop().map(|class| &self.objects[class])?) {
                 (_, Object::Global(Global::DefaultDict | Global::List)) => {
                     Object::Items(Vec::new())
                 }
@@ -153,7 +184,7 @@ impl<'a> Machine<'a> {
     /// The instructions that make no object.
     fn step_in_place(&mut self, opcode: u8) -> Result<()> {
         match opcode {
-            0x80 => {
+            PROTO => {
                 let protocol = self.number(1)?;
                 ensure!(
                     protocol == 2,
@@ -161,13 +192,13 @@ impl<'a> Machine<'a> {
                     "the pickle has protocol {protocol}; Planetoid's have 2"
                 );
             }
-            b'(' => self.marks.push(self.stack.len()),
-            b'q' | b'r' => {
-                let key = self.number(if opcode == b'q' { 1 } else { 4 })?;
+            MARK => self.marks.push(self.stack.len()),
+            BINPUT | LONG_BINPUT => {
+                let key = self.number(if opcode == BINPUT { 1 } else { 4 })?;
                 self.memo.insert(key, self.top()?);
             }
-            b'h' | b'j' => {
-                let key = self.number(if opcode == b'h' { 1 } else { 4 })?;
+            BINGET | LONG_BINGET => {
+                let key = self.number(if opcode == BINGET { 1 } else { 4 })?;
                 self.stack.push(
                     *self
                         .memo
@@ -175,10 +206,10 @@ impl<'a> Machine<'a> {
                         .ok_or_else(|| unexpected("an earlier object"))?,
                 );
             }
-            b'a' | b's' | b'e' | b'u' => {
+            APPEND | SETITEM | APPENDS | SETITEMS => {
                 let added = match opcode {
-                    b'a' => self.pop_last(1)?,
-                    b's' => self.pop_last(2)?,
+                    APPEND => self.pop_last(1)?,
+                    SETITEM => self.pop_last(2)?,
                     _ => self.pop_to_mark()?,
                 };
                 let top = self.top()?;
@@ -187,7 +218,7 @@ impl<'a> Machine<'a> {
                 };
                 items.extend(added);
             }
-            b'b' => {
+            BUILD => {
                 let given = self.pop()?;
                 let top = self.top()?;
                 let Object::Instance { state, .. } = &mut self.objects[top] else {

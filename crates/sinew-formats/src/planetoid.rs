@@ -13,12 +13,12 @@ use sinew_table::internal::{
 };
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::csr::Entries;
-use crate::format::file_names;
-use crate::npy::{Layout, Npy, elements};
+use crate::detect::file_names;
+use crate::npy::{Npy, NpyHeader, elements};
 use crate::numeric::{for_each_row, required};
 use crate::pickle::{Global, Pickle, unexpected};
-use crate::split::Split;
+use crate::sparse::CooMatrix;
+use crate::split::SplitBuilder;
 
 const PARTS: [&str; 8] = ["x", "y", "allx", "ally", "tx", "ty", "graph", "test.index"];
 const VALIDATION_NODES: usize = 500;
@@ -126,8 +126,8 @@ pub fn read(path: &Path) -> Result<Draft> {
 }
 
 /// The training and validation nodes, which are among the first `known`.
-fn split_known(nodes: usize, known: usize, training: usize) -> Result<Split> {
-    let mut split = Split::new(nodes);
+fn split_known(nodes: usize, known: usize, training: usize) -> Result<SplitBuilder> {
+    let mut split = SplitBuilder::new(nodes);
     (0..known.min(training + VALIDATION_NODES))
         .try_for_each(|node| split.assign(node, usize::from(node >= training)))?;
     Ok(split)
@@ -163,7 +163,7 @@ fn array(pickle: &Pickle, at: usize) -> Result<Array> {
     };
     let descr =
         String::from_utf8_lossy(&[pickle.bytes(order)?, pickle.bytes(code)?].concat()).into_owned();
-    let layout = Layout {
+    let layout = NpyHeader {
         descr: &descr,
         is_fortran: pickle.int(is_fortran)? != 0,
         dims: sizes(pickle, shape)?,
@@ -174,7 +174,7 @@ fn array(pickle: &Pickle, at: usize) -> Result<Array> {
     }
 }
 
-fn matrix(pickle: &Pickle) -> Result<Entries> {
+fn matrix(pickle: &Pickle) -> Result<CooMatrix> {
     let (_, state) = pickle.instance(pickle.root, Global::CsrMatrix, "a sparse matrix")?;
     let field = |name: &str| {
         let is_named =
@@ -192,7 +192,7 @@ fn matrix(pickle: &Pickle) -> Result<Entries> {
     };
     let [indptr, indices, data] =
         ["indptr", "indices", "data"].map(|name| array(pickle, field(name)?));
-    Entries::from_csr([rows, columns], &indptr?, &indices?, &data?)
+    CooMatrix::from_csr([rows, columns], &indptr?, &indices?, &data?)
 }
 
 /// The class of each one-hot row; NaN where it is all zeros.

@@ -7,7 +7,7 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_table::Table;
 use sinew_table::internal::{Draft, TableExt, ids};
 
-use crate::format::locate;
+use crate::detect::locate;
 use crate::{
     Format, GraphData, ReadOptions, bags, dgl, edge_list, graphml, matrix_market, node_link,
     node_table, npz_graph, ogb, planetoid, text, trees, tu,

@@ -76,6 +76,7 @@ impl Attributes {
             rows,
             values,
         } = self;
+        // Every row gets a copy of the default, so a long default counts as several cells.
         let cells_per_row: usize = columns
             .iter()
             .map(|column| 1 + column.default.len() / 64)
@@ -140,19 +141,17 @@ pub struct Records {
 impl Records {
     pub fn new(path: &Path) -> Self {
         let [nodes, edges, graphs] = [path; 3].map(Attributes::new);
-        let (node_ids, graph_ids, graph_of, src, dst, current_nodes, current_edges) =
-            Default::default();
         Self {
             nodes,
             edges,
             graphs,
-            node_ids,
-            graph_ids,
-            graph_of,
-            src,
-            dst,
-            current_nodes,
-            current_edges,
+            node_ids: Texts::default(),
+            graph_ids: Texts::default(),
+            graph_of: Vec::new(),
+            src: Vec::new(),
+            dst: Vec::new(),
+            current_nodes: Interner::default(),
+            current_edges: EdgeEnds::default(),
         }
     }
 

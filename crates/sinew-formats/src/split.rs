@@ -6,9 +6,9 @@ use sinew_table::{DataColumn, Role};
 
 pub const PARTS: [&str; 3] = ["train", "valid", "test"];
 
-pub struct Split(Vec<Option<u8>>);
+pub struct SplitBuilder(Vec<Option<u8>>);
 
-impl Split {
+impl SplitBuilder {
     pub fn new(rows: usize) -> Self {
         Self(vec![None; rows])
     }

@@ -7,7 +7,7 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_table::internal::{ColumnExt, Draft, Notation, Origin, TableExt, Texts, next_number};
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::format::file_names;
+use crate::detect::file_names;
 use crate::text::lines::{Lines, excerpt};
 
 /// The files of a folder that are called `train`, `dev` and `test`, with the part of the split that each is.
@@ -47,7 +47,7 @@ pub fn starts_with_bracket(path: &Path) -> bool {
 }
 
 pub fn read(path: &Path) -> Result<Draft> {
-    let mut forest = Forest::default();
+    let mut parser = TreeParser::default();
     let mut split = None;
     let mut lines = Origin::new(path);
     if path.is_dir() {
@@ -67,14 +67,14 @@ pub fn read(path: &Path) -> Result<Draft> {
         }
         let split = split.insert(Texts::default());
         for (part, file) in files {
-            forest.read(&file, &mut Origin::default())?;
-            (split.len()..forest.roots.len()).for_each(|_| split.push(part));
+            parser.read(&file, &mut Origin::default())?;
+            (split.len()..parser.roots.len()).for_each(|_| split.push(part));
         }
     } else {
-        forest.read(path, &mut lines)?;
+        parser.read(path, &mut lines)?;
     }
 
-    let Forest {
+    let TreeParser {
         labels,
         words,
         graph_of,
@@ -82,7 +82,7 @@ pub fn read(path: &Path) -> Result<Draft> {
         children,
         roots,
         ..
-    } = forest;
+    } = parser;
     let mut graphs = Table::of(DataColumn::numbered(1, roots.len()));
     let root_labels =
         DataColumn::from_texts("label", roots.iter().map(|&root| labels.get(root as usize)));
@@ -96,14 +96,15 @@ pub fn read(path: &Path) -> Result<Draft> {
         DataColumn::written("word", words, Notation::Unknown).with_role(Role::Categorical),
     ])?;
     let mut draft = Draft::new(nodes, parents, children);
-    (draft.declared, draft.trees) = (Some(true), true);
+    draft.declared = Some(true);
+    draft.trees = true;
     draft.group(&graph_of, graphs)?;
     Ok(draft)
 }
 
-/// Nodes in the order in which their brackets open.
+/// Collects the nodes of trees, in the order in which their brackets open.
 #[derive(Default)]
-struct Forest {
+struct TreeParser {
     labels: Texts,
     words: Texts,
     graph_of: Vec<u32>,
@@ -112,11 +113,11 @@ struct Forest {
     roots: Vec<u32>,
     /// The nodes whose brackets are open, outermost first.
     open: Vec<u32>,
-    /// The newest node's bare words so far, until a bracket shows what they are.
+    /// The words since the last opening bracket. The next bracket decides what they mean.
     pending: Option<Texts>,
 }
 
-impl Forest {
+impl TreeParser {
     /// Adds the trees of a file, and the first line of each to `lines`.
     fn read(&mut self, path: &Path, lines: &mut Origin) -> Result<()> {
         let mut first_line = 0;
@@ -178,7 +179,7 @@ impl Forest {
 
     /// The first pending word is the label. One more, with nothing else in the brackets, is the node's own word;
     /// any others are leaves below it.
-    fn settle(&mut self, is_closing: bool) -> Result<()> {
+    fn flush_words(&mut self, is_closing: bool) -> Result<()> {
         let Some(pending) = self.pending.take() else {
             return Ok(());
         };
@@ -192,7 +193,7 @@ impl Forest {
     }
 
     fn open_bracket(&mut self) -> Result<()> {
-        self.settle(false)?;
+        self.flush_words(false)?;
         let node = self.add_node()?;
         self.open.push(node);
         self.pending = Some(Texts::default());
@@ -200,7 +201,7 @@ impl Forest {
     }
 
     fn close_bracket(&mut self) -> Result<()> {
-        self.settle(true)?;
+        self.flush_words(true)?;
         ensure!(
             self.open.pop().is_some(),
             Format,

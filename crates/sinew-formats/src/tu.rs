@@ -7,8 +7,8 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_table::internal::{ColumnExt, Draft, TableExt, check_implied, next_number};
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::format::file_names;
-use crate::numeric::{Matrix, existing, for_each_row, required};
+use crate::detect::file_names;
+use crate::numeric::{NumberGrid, existing, for_each_row, required};
 
 /// The names of the TU sets in a folder.
 pub fn sets(folder: &Path) -> Vec<String> {
@@ -34,7 +34,7 @@ pub fn read(folder: &Path) -> Result<Draft> {
     let file = |part: &str| folder.join(format!("{name}_{part}.txt"));
     let matrix = |part: &str| {
         existing(file(part))
-            .map(|path| Matrix::read(&path))
+            .map(|path| NumberGrid::read(&path))
             .transpose()
     };
 
@@ -86,7 +86,7 @@ pub fn read(folder: &Path) -> Result<Draft> {
             .labels()
             .chain(attributes.iter().flat_map(|all| all.columns("attribute")))
             .collect(),
-        (None, _) => attributes.iter().flat_map(Matrix::labels).collect(),
+        (None, _) => attributes.iter().flat_map(NumberGrid::labels).collect(),
     };
     let mentioned = graph_of.iter().max().map_or(0, |&last| last as usize + 1);
     check_implied("graphs", mentioned, nodes).map_err(|error| error.in_file(&indicator))?;

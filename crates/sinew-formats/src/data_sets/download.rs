@@ -83,6 +83,7 @@ impl DataSets {
                     cause.kind(),
                     format_args!("cannot download {url}: {cause}; {advice}"),
                 )
+                .with_source(cause)
             })?;
         }
         let mut finished = missing;
@@ -142,7 +143,7 @@ fn download(
     }
     let failed = |cause| match cause {
         ureq::Error::Timeout(_) => error!(Io, "nothing has arrived for {timeout:?}"),
-        cause => error!(Io, "{cause}"),
+        cause => Error::caused_by(ErrorKind::Io, cause),
     };
     let response = config.build().new_agent().get(url).call().map_err(failed)?;
     status.total = response.body().content_length();
@@ -192,7 +193,9 @@ fn is_loopback(url: &str) -> bool {
 }
 
 fn unpack(archive: &Path, folder: &Path) -> Result<()> {
-    let damaged = |cause: zip::result::ZipError| error!(Format, "the archive is damaged: {cause}");
+    let damaged = |cause: zip::result::ZipError| {
+        error!(Format, "the archive is damaged: {cause}").with_source(cause)
+    };
     let mut archive = zip::ZipArchive::new(File::open(archive)?).map_err(damaged)?;
     let declared = archive.decompressed_size().unwrap_or(0);
     ensure!(

@@ -11,13 +11,13 @@ use sinew_table::{ColumnKind, DataColumn, Role, Table};
 use crate::GraphData;
 
 /// A column as a GraphML key.
-struct Key<'a> {
+struct ColumnKey<'a> {
     id: String,
     column: &'a DataColumn,
     numbers: Option<Vec<f64>>,
 }
 
-impl Key<'_> {
+impl ColumnKey<'_> {
     fn kind(&self) -> &'static str {
         let is_whole =
             |number: &f64| number.is_nan() || (number.fract() == 0.0 && number.abs() < 1e15);
@@ -88,7 +88,7 @@ fn declare<'a>(
     level: &str,
     table: &'a Table,
     warnings: &mut Vec<String>,
-) -> Result<Vec<Key<'a>>> {
+) -> Result<Vec<ColumnKey<'a>>> {
     let mut keys = Vec::new();
     for column in table
         .columns()
@@ -103,7 +103,7 @@ fn declare<'a>(
             continue;
         }
         let numbers = column.plain_numbers();
-        let key = Key {
+        let key = ColumnKey {
             id: format!("{level}{}", keys.len()),
             column,
             numbers,
@@ -120,7 +120,7 @@ fn declare<'a>(
     Ok(keys)
 }
 
-fn write_data(out: &mut dyn Write, keys: &[Key], row: usize) -> Result<()> {
+fn write_data(out: &mut dyn Write, keys: &[ColumnKey], row: usize) -> Result<()> {
     for key in keys {
         let cell = key.cell(row);
         if !cell.is_empty() {

@@ -125,7 +125,7 @@ fn a_data_set_is_found_one_folder_down() {
         ("other/notes.txt", ""),
     ]);
     assert_eq!(edges(&files.read("", ReadOptions::new()).unwrap()), "1>1");
-    assert_mentions(&files.refusal("other", ReadOptions::new()), &["--nodes"]);
+    assert_mentions(&files.refusal("other", ReadOptions::new()), &["`nodes`"]);
 }
 
 #[test]

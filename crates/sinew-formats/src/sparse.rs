@@ -6,14 +6,14 @@ use sinew_storage::internal::{Array, ensure};
 use crate::npy::{elements, positions};
 
 /// The entries of a matrix, in the order stored.
-pub struct Entries {
+pub struct CooMatrix {
     pub shape: [usize; 2],
     pub rows: Vec<u32>,
     pub columns: Vec<u32>,
     pub values: Vec<f64>,
 }
 
-impl Entries {
+impl CooMatrix {
     pub fn from_csr(
         shape: [usize; 2],
         indptr: &Array,
