@@ -7,7 +7,7 @@ use sinew_storage::internal::{ensure, error};
 
 use super::{Container, Failure, Walk};
 
-type Step<T = ()> = Result<T, Failure>;
+type DecodeResult<T = ()> = Result<T, Failure>;
 
 pub(super) fn decode<'de, T: Deserialize<'de>>(stored: &'de Container) -> Result<T> {
     let mut decoder = Decoder {
@@ -33,7 +33,7 @@ struct Decoder<'de> {
 }
 
 impl<'de> Decoder<'de> {
-    fn take<T: Deserialize<'de>>(&mut self) -> Step<T> {
+    fn take<T: Deserialize<'de>>(&mut self) -> DecodeResult<T> {
         let (scalar, rest) =
             postcard::take_from_bytes(self.rest).map_err(|cause| self.malformed(&cause))?;
         self.rest = rest;
@@ -50,7 +50,7 @@ impl<'de> Decoder<'de> {
 
     /// Checks, as soon as the type that is asked for shows its name, that the file holds that type.
     #[inline]
-    fn named(&mut self, name: &str) -> Step<&mut Self> {
+    fn named(&mut self, name: &str) -> DecodeResult<&mut Self> {
         if !self.walk.named {
             self.walk.meet(name);
             if self.walk.name != self.holds {
@@ -64,7 +64,7 @@ impl<'de> Decoder<'de> {
     }
 
     /// The number of elements in a list or an option.
-    fn wrapper(&mut self, name: &str) -> Step<usize> {
+    fn wrapper(&mut self, name: &str) -> DecodeResult<usize> {
         if !self.walk.named {
             let held = self
                 .holds
@@ -80,7 +80,7 @@ impl<'de> Decoder<'de> {
     }
 
     /// The fields of a struct. Those that the file lacks are left to their `#[serde(default)]`.
-    fn fields<V: Visitor<'de>>(&mut self, visitor: V) -> Step<V::Value> {
+    fn fields<V: Visitor<'de>>(&mut self, visitor: V) -> DecodeResult<V::Value> {
         let left = self.take()?;
         let mut parts = Parts {
             decoder: self,
@@ -97,7 +97,7 @@ impl<'de> Decoder<'de> {
         }
     }
 
-    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> DecodeResult<T>) -> DecodeResult<T> {
         self.walk.descend()?;
         let value = read(self)?;
         self.walk.depth -= 1;
@@ -107,7 +107,7 @@ impl<'de> Decoder<'de> {
 
 macro_rules! scalars {
     ($($method:ident $visit:ident $name:literal)+) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Step<V::Value> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> DecodeResult<V::Value> {
             visitor.$visit(self.named($name)?.take()?)
         }
     )+};
@@ -133,7 +133,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         false
     }
 
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Step<V::Value> {
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> DecodeResult<V::Value> {
         Err(Failure(error!(
             Unsupported,
             "the native format does not describe itself, so it cannot fill an untagged or internally tagged enum, \
@@ -141,7 +141,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         )))
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Step<V::Value> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> DecodeResult<V::Value> {
         match self.wrapper("option")? {
             0 => visitor.visit_none(),
             1 => self.nested(|decoder| visitor.visit_some(decoder)),
@@ -149,7 +149,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         }
     }
 
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Step<V::Value> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> DecodeResult<V::Value> {
         self.deserialize_unit_struct("unit", visitor)
     }
 
@@ -157,7 +157,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Step<V::Value> {
+    ) -> DecodeResult<V::Value> {
         self.named(name)?;
         visitor.visit_unit()
     }
@@ -166,12 +166,12 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Step<V::Value> {
+    ) -> DecodeResult<V::Value> {
         self.named(name)?
             .nested(|decoder| visitor.visit_newtype_struct(decoder))
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Step<V::Value> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> DecodeResult<V::Value> {
         let left = self.wrapper("list")?;
         visitor.visit_seq(Parts {
             decoder: self,
@@ -179,7 +179,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         })
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Step<V::Value> {
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> DecodeResult<V::Value> {
         self.deserialize_tuple_struct("tuple", len, visitor)
     }
 
@@ -188,7 +188,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         name: &'static str,
         len: usize,
         visitor: V,
-    ) -> Step<V::Value>
+    ) -> DecodeResult<V::Value>
     where
         V: Visitor<'de>,
     {
@@ -198,7 +198,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         })
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Step<V::Value> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> DecodeResult<V::Value> {
         let left = self.named("map")?.take()?;
         visitor.visit_map(Parts {
             decoder: self,
@@ -206,7 +206,12 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         })
     }
 
-    fn deserialize_struct<V>(self, name: &'static str, _: &[&str], visitor: V) -> Step<V::Value>
+    fn deserialize_struct<V>(
+        self,
+        name: &'static str,
+        _: &[&str],
+        visitor: V,
+    ) -> DecodeResult<V::Value>
     where
         V: Visitor<'de>,
     {
@@ -218,7 +223,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         name: &'static str,
         _: &[&str],
         visitor: V,
-    ) -> Step<V::Value> {
+    ) -> DecodeResult<V::Value> {
         visitor.visit_enum(self.named(name)?)
     }
 }
@@ -232,7 +237,10 @@ struct Parts<'a, 'de> {
 impl<'de> de::SeqAccess<'de> for Parts<'_, 'de> {
     type Error = Failure;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Step<Option<S::Value>> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> DecodeResult<Option<S::Value>> {
         let Some(left) = self.left.checked_sub(1) else {
             return Ok(None);
         };
@@ -251,11 +259,14 @@ impl<'de> de::SeqAccess<'de> for Parts<'_, 'de> {
 impl<'de> de::MapAccess<'de> for Parts<'_, 'de> {
     type Error = Failure;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Step<Option<S::Value>> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> DecodeResult<Option<S::Value>> {
         de::SeqAccess::next_element_seed(self, seed)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Step<S::Value> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> DecodeResult<S::Value> {
         self.decoder.nested(|decoder| seed.deserialize(decoder))
     }
 }
@@ -264,7 +275,7 @@ impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
     type Error = Failure;
     type Variant = Self;
 
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Step<(S::Value, Self)> {
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> DecodeResult<(S::Value, Self)> {
         let variant = seed.deserialize(U32Deserializer::<Failure>::new(self.take()?));
         let unknown = |cause| {
             let holds = self.holds;
@@ -280,22 +291,22 @@ impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
 impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
     type Error = Failure;
 
-    fn unit_variant(self) -> Step {
+    fn unit_variant(self) -> DecodeResult {
         Ok(())
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Step<S::Value> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> DecodeResult<S::Value> {
         self.nested(|decoder| seed.deserialize(decoder))
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Step<V::Value> {
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> DecodeResult<V::Value> {
         visitor.visit_seq(Parts {
             decoder: self,
             left: len,
         })
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> Step<V::Value> {
+    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], visitor: V) -> DecodeResult<V::Value> {
         self.fields(visitor)
     }
 }

@@ -5,7 +5,7 @@ use sinew_storage::Result;
 
 use super::{Container, Failure, Walk};
 
-type Step<T = ()> = Result<T, Failure>;
+type EncodeResult<T = ()> = Result<T, Failure>;
 
 pub(super) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Container> {
     let mut encoder = Encoder::default();
@@ -23,13 +23,13 @@ struct Encoder {
 }
 
 impl Encoder {
-    fn put<T: Serialize + ?Sized>(&mut self, scalar: &T) -> Step {
+    fn put<T: Serialize + ?Sized>(&mut self, scalar: &T) -> EncodeResult {
         postcard::to_io(scalar, &mut self.body)
             .map(drop)
             .map_err(Failure::custom)
     }
 
-    fn put_length(&mut self, len: Option<usize>) -> Step<&mut Self> {
+    fn put_length(&mut self, len: Option<usize>) -> EncodeResult<&mut Self> {
         let unknown = "the native format cannot store a list or map of unknown length, as #[serde(flatten)] makes";
         self.put(&len.ok_or_else(|| Failure::custom(unknown))?)?;
         Ok(self)
@@ -40,12 +40,12 @@ impl Encoder {
         self
     }
 
-    fn variant(&mut self, name: &str, index: u32) -> Step<&mut Self> {
+    fn variant(&mut self, name: &str, index: u32) -> EncodeResult<&mut Self> {
         self.named(name).put(&index)?;
         Ok(self)
     }
 
-    fn nested<T: Serialize + ?Sized>(&mut self, value: &T) -> Step {
+    fn nested<T: Serialize + ?Sized>(&mut self, value: &T) -> EncodeResult {
         self.walk.descend()?;
         value.serialize(&mut *self)?;
         self.walk.depth -= 1;
@@ -55,7 +55,7 @@ impl Encoder {
 
 macro_rules! scalars {
     ($($method:ident $type:ident)+) => {$(
-        fn $method(self, value: $type) -> Step {
+        fn $method(self, value: $type) -> EncodeResult {
             self.named(stringify!($type)).put(&value)
         }
     )+};
@@ -82,37 +82,42 @@ impl Serializer for &mut Encoder {
         false
     }
 
-    fn serialize_str(self, text: &str) -> Step {
+    fn serialize_str(self, text: &str) -> EncodeResult {
         self.named("text").put(text)
     }
 
-    fn serialize_bytes(self, bytes: &[u8]) -> Step {
+    fn serialize_bytes(self, bytes: &[u8]) -> EncodeResult {
         self.named("bytes").put(&bytes.len())?;
         self.body.extend_from_slice(bytes);
         Ok(())
     }
 
-    fn serialize_none(self) -> Step {
+    fn serialize_none(self) -> EncodeResult {
         self.walk.meet_wrapper("option", true);
         self.put(&false)
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Step {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> EncodeResult {
         self.walk.meet_wrapper("option", false);
         self.put(&true)?;
         self.nested(value)
     }
 
-    fn serialize_unit(self) -> Step {
+    fn serialize_unit(self) -> EncodeResult {
         self.serialize_unit_struct("unit")
     }
 
-    fn serialize_unit_struct(self, name: &'static str) -> Step {
+    fn serialize_unit_struct(self, name: &'static str) -> EncodeResult {
         self.walk.meet(name);
         Ok(())
     }
 
-    fn serialize_unit_variant(self, name: &'static str, index: u32, _: &'static str) -> Step {
+    fn serialize_unit_variant(
+        self,
+        name: &'static str,
+        index: u32,
+        _: &'static str,
+    ) -> EncodeResult {
         self.named(name).put(&index)
     }
 
@@ -120,7 +125,7 @@ impl Serializer for &mut Encoder {
         self,
         name: &'static str,
         value: &T,
-    ) -> Step {
+    ) -> EncodeResult {
         self.named(name).nested(value)
     }
 
@@ -130,23 +135,23 @@ impl Serializer for &mut Encoder {
         index: u32,
         _: &'static str,
         value: &T,
-    ) -> Step
+    ) -> EncodeResult
     where
         T: Serialize + ?Sized,
     {
         self.variant(name, index)?.nested(value)
     }
 
-    fn serialize_seq(self, len: Option<usize>) -> Step<Self> {
+    fn serialize_seq(self, len: Option<usize>) -> EncodeResult<Self> {
         self.walk.meet_wrapper("list", len == Some(0));
         self.put_length(len)
     }
 
-    fn serialize_tuple(self, _: usize) -> Step<Self> {
+    fn serialize_tuple(self, _: usize) -> EncodeResult<Self> {
         Ok(self.named("tuple"))
     }
 
-    fn serialize_tuple_struct(self, name: &'static str, _: usize) -> Step<Self> {
+    fn serialize_tuple_struct(self, name: &'static str, _: usize) -> EncodeResult<Self> {
         Ok(self.named(name))
     }
 
@@ -156,15 +161,15 @@ impl Serializer for &mut Encoder {
         index: u32,
         _: &'static str,
         _: usize,
-    ) -> Step<Self> {
+    ) -> EncodeResult<Self> {
         self.variant(name, index)
     }
 
-    fn serialize_map(self, len: Option<usize>) -> Step<Self> {
+    fn serialize_map(self, len: Option<usize>) -> EncodeResult<Self> {
         self.named("map").put_length(len)
     }
 
-    fn serialize_struct(self, name: &'static str, fields: usize) -> Step<Self> {
+    fn serialize_struct(self, name: &'static str, fields: usize) -> EncodeResult<Self> {
         self.named(name).put_length(Some(fields))
     }
 
@@ -174,7 +179,7 @@ impl Serializer for &mut Encoder {
         index: u32,
         _: &'static str,
         fields: usize,
-    ) -> Step<Self> {
+    ) -> EncodeResult<Self> {
         self.variant(name, index)?.put_length(Some(fields))
     }
 }
@@ -185,11 +190,11 @@ macro_rules! unnamed_parts {
             type Ok = ();
             type Error = Failure;
 
-            $(fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Step {
+            $(fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> EncodeResult {
                 self.nested(value)
             })+
 
-            fn end(self) -> Step {
+            fn end(self) -> EncodeResult {
                 Ok(())
             }
         }
@@ -210,18 +215,18 @@ macro_rules! named_parts {
             type Ok = ();
             type Error = Failure;
 
-            fn serialize_field<T: Serialize + ?Sized>(&mut self, _: &'static str, value: &T) -> Step {
+            fn serialize_field<T: Serialize + ?Sized>(&mut self, _: &'static str, value: &T) -> EncodeResult {
                 self.nested(value)
             }
 
             // Fields are found by position, so a file that lacks one could never be read.
-            fn skip_field(&mut self, name: &'static str) -> Step {
+            fn skip_field(&mut self, name: &'static str) -> EncodeResult {
                 Err(Failure::custom(format_args!(
                     "the native format stores every field; remove skip_serializing_if from `{name}`"
                 )))
             }
 
-            fn end(self) -> Step {
+            fn end(self) -> EncodeResult {
                 Ok(())
             }
         }
