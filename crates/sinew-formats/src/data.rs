@@ -3,6 +3,7 @@
 //! Its data and rules are in `sinew-table`. The public type is here because it takes [`ReadOptions`], which name files.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sinew_index::GraphIndex;
@@ -12,7 +13,7 @@ use sinew_table::internal::{ColumnExt, Draft, Graphs, ids, look_up};
 use sinew_table::{DataColumn, Role, Table};
 
 use crate::ReadOptions;
-use crate::read::finish;
+use crate::read::{finish, listing_files};
 
 /// One graph or many, as a file describes them: edges, ids as text, and tables of nodes, edges and graphs.
 ///
@@ -47,11 +48,8 @@ impl GraphData {
         nodes: Option<&Table>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        finish(
-            Draft::from_edges(edges, &options.graph)?,
-            nodes.cloned(),
-            options,
-        )
+        let draft = Draft::from_edges(edges, &options.graph)?;
+        listing_files(options, || finish(draft, nodes.cloned(), options))
     }
 
     /// Cuts one graph into many. The node column `column` names each node's graph, by the id in the first column of
@@ -161,6 +159,11 @@ impl GraphData {
     pub fn find_nodes(&self, ids: &DataColumn) -> Result<Vec<usize>> {
         let found = look_up(&self.node_ids().unique_ids()?, ids, "the graph")?;
         Ok(found.into_iter().map(|node| node as usize).collect())
+    }
+
+    /// Every file that was read for it, so that a program can refuse to overwrite them. They are not saved.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.0.files
     }
 
     /// What the reader noticed and let pass, as sentences for the user. They are not saved.

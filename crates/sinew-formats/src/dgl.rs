@@ -80,7 +80,7 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<Draft> {
             "{META} names {name:?}, which is outside the folder"
         );
         let path = crate::numeric::required(folder.join(name))?;
-        let table = Sheet::open(&path, options, false, &|_, _| true)
+        let table = Sheet::open_plain(&path, b',', options)
             .and_then(|sheet| sheet.into_table(&mut warnings));
         table.map_err(|error: Error| error.in_file(path))
     };

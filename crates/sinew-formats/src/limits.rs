@@ -11,6 +11,6 @@ pub const COLUMNS: usize = 1 << 17;
 /// Bytes that one archive may unpack to.
 pub const ARCHIVE_BYTES: u64 = 16 << 30;
 /// Bytes that a `.gz` file may unpack to however small it is.
-pub const FREE_EXPANSION: u64 = 256 << 20;
+pub const MIN_GZIP_BYTES: u64 = 256 << 20;
 /// Past that, the bytes that it may unpack to for each of its own.
-pub const EXPANSION: u64 = 500;
+pub const MAX_GZIP_RATIO: u64 = 500;

@@ -1,6 +1,5 @@
 //! NumPy archives: a zip of named `.npy` arrays.
 
-use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::path::Path;
 
@@ -20,7 +19,8 @@ pub fn read_arrays(path: &Path) -> Result<Vec<(String, Npy)>> {
         Unsupported,
         "a NumPy archive cannot be read through gzip; unpack it first"
     );
-    let mut archive = ZipArchive::new(BufReader::new(File::open(path)?)).map_err(damaged)?;
+    let mut archive =
+        ZipArchive::new(BufReader::new(crate::text::open_file(path)?)).map_err(damaged)?;
     let sizes = (0..archive.len()).map(|at| {
         archive
             .by_index_raw(at)

@@ -22,6 +22,7 @@ pub struct ReadOptions {
     pub(crate) format: Option<Format>,
     pub(crate) nodes: Option<PathBuf>,
     pub(crate) sparse: Option<PathBuf>,
+    pub(crate) encoding: Option<String>,
     pub(crate) edge_header: Option<bool>,
     pub(crate) node_header: Option<bool>,
     pub(crate) notation: Option<Notation>,
@@ -93,6 +94,12 @@ impl ReadOptions {
     /// node column, `sparse`.
     pub fn sparse(mut self, path: impl Into<PathBuf>) -> Self {
         self.sparse = Some(path.into());
+        self
+    }
+
+    /// The encoding of text files, such as `windows-1252`. By default it is UTF-8.
+    pub fn encoding(mut self, label: impl Into<String>) -> Self {
+        self.encoding = Some(label.into());
         self
     }
 

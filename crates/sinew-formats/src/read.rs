@@ -10,7 +10,7 @@ use sinew_table::internal::{Draft, TableExt, ids};
 use crate::detect::locate;
 use crate::{
     Format, GraphData, ReadOptions, bags, dgl, edge_list, graphml, matrix_market, node_link,
-    node_table, npz_graph, ogb, planetoid, text, trees, tu,
+    node_table, npz_graph, ogb, planetoid, reading, text, trees, tu,
 };
 
 /// Reads one graph or many from a file or a folder, in any [`Format`].
@@ -34,9 +34,20 @@ use crate::{
 /// ```
 pub fn read_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<GraphData> {
     let path = path.as_ref();
-    read_draft(path, options)
-        .and_then(|draft| finish(draft, None, options))
-        .map_err(|error| error.in_file(path))
+    listing_files(options, || {
+        finish(read_draft(path, options)?, None, options)
+    })
+    .map_err(|error| error.in_file(path))
+}
+
+/// Calls `read` with the encoding of the options, and notes in its result which files it opened.
+pub fn listing_files(
+    options: &ReadOptions,
+    read: impl FnOnce() -> Result<GraphData>,
+) -> Result<GraphData> {
+    let (mut data, files) = reading::scope(options.encoding.as_deref(), read)?;
+    data.0.files = files;
+    Ok(data)
 }
 
 fn read_draft(path: &Path, options: &ReadOptions) -> Result<Draft> {
@@ -54,11 +65,8 @@ fn read_draft(path: &Path, options: &ReadOptions) -> Result<Draft> {
         Format::Tu => tu::read(path),
         Format::Ogb => ogb::read(path),
         Format::Trees => trees::read(path),
-        Format::Native if text::is_gzip(path) => {
-            sinew_io::load_from::<GraphData>(text::open_bytes(path)?)
-                .map(|data| Draft::from(data.0))
-        }
-        Format::Native => sinew_io::load::<GraphData>(path).map(|data| Draft::from(data.0)),
+        Format::Native => sinew_io::load_from::<GraphData>(text::open_bytes(path)?)
+            .map(|data| Draft::from(data.0)),
         Format::GraphMl => graphml::read(path),
         Format::NodeLink => node_link::read(path),
         Format::Npz => npz_graph::read(path),

@@ -1,4 +1,4 @@
-//! Opening text files: gzip, byte-order marks and UTF-16.
+//! Opening files, and reading text: gzip, encodings, lines and tables.
 
 pub mod cells;
 pub mod layout;
@@ -6,121 +6,88 @@ pub mod lines;
 pub mod sheet;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 use sinew_storage::internal::{ensure, error};
-use sinew_storage::{Error, Result};
+use sinew_storage::{Error, Remedy, Result};
 
-use crate::limits::{EXPANSION, FREE_EXPANSION};
+use crate::gzip::Unpacked;
+use crate::reading;
 
 /// The extension in lower case, looking past `.gz`.
 pub fn extension(path: &Path) -> String {
-    let inner = if is_gzip(path) {
-        Path::new(path.file_stem().unwrap_or_default())
-    } else {
-        path
-    };
-    inner
-        .extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
+    match last_extension(path).as_str() {
+        "gz" => last_extension(path.file_stem().unwrap_or_default().as_ref()),
+        "graphmlz" => "graphml".into(),
+        other => other.into(),
+    }
 }
 
 pub fn is_gzip(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+    matches!(last_extension(path).as_str(), "gz" | "graphmlz")
+}
+
+fn last_extension(path: &Path) -> String {
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_lowercase()
+}
+
+/// Opens a file and lists it among those that were read. Every reader opens its files through this.
+pub fn open_file(path: &Path) -> Result<File> {
+    let open = || {
+        let file = File::open(path)?;
+        ensure!(
+            !file.metadata()?.is_dir(),
+            Input,
+            "this is a folder, where a file is needed"
+        );
+        Ok(file)
+    };
+    reading::record(path);
+    open().map_err(|error: Error| error.in_file(path))
 }
 
 /// The bytes of a file, unpacked if its name ends in `.gz`.
 pub fn open_bytes(path: &Path) -> Result<Box<dyn Read>> {
-    let open = || -> Result<Box<dyn Read>> {
-        let file = File::open(path)?;
-        let metadata = file.metadata()?;
-        ensure!(
-            !metadata.is_dir(),
-            Input,
-            "this is a folder, where a file is needed"
-        );
-        if !is_gzip(path) {
-            return Ok(Box::new(file));
-        }
-        let limit = metadata.len().saturating_mul(EXPANSION).max(FREE_EXPANSION);
-        Ok(Box::new(Unpacked {
-            gzip: MultiGzDecoder::new(file),
-            left: limit,
-        }))
-    };
-    open().map_err(|error| error.in_file(path))
+    let file = open_file(path)?;
+    Ok(if is_gzip(path) {
+        Box::new(Unpacked::new(file, path))
+    } else {
+        Box::new(file)
+    })
 }
 
-/// As [`open_bytes`], as UTF-8 without a byte-order mark. Invalid bytes are left for the caller to name.
+/// As [`open_bytes`], turned into UTF-8 from the encoding that the user named, if any.
 pub fn open(path: &Path) -> Result<Box<dyn Read>> {
-    Ok(Box::new(
-        DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(open_bytes(path)?),
-    ))
+    Ok(decode(open_bytes(path)?, reading::encoding()))
+}
+
+/// Text as UTF-8. A byte-order mark comes before `encoding`, and is dropped. Invalid UTF-8 is left for the caller,
+/// who knows its line.
+pub fn decode(bytes: Box<dyn Read>, encoding: Option<&'static Encoding>) -> Box<dyn Read> {
+    let decoder = DecodeReaderBytesBuilder::new()
+        .encoding(encoding.filter(|&encoding| encoding != encoding_rs::UTF_8))
+        .bom_override(true)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes);
+    Box::new(decoder)
+}
+
+/// The encoding of a label of the WHATWG Encoding Standard, such as `windows-1252`.
+pub fn find_encoding(label: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        error!(
+            Input,
+            "{label:?} is no known encoding, such as windows-1252, shift_jis or utf-16le"
+        )
+    })
 }
 
 pub fn not_utf8() -> Error {
-    error!(
-        Format,
-        "this is not UTF-8 text; save the file as UTF-8, or name its format with --format"
-    )
-}
-
-struct Unpacked {
-    gzip: MultiGzDecoder<File>,
-    left: u64,
-}
-
-impl Read for Unpacked {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let damaged = |cause| {
-            io::Error::other(error!(
-                Format,
-                "the gzip data is damaged or cut short: {cause}"
-            ))
-        };
-        let count = self.gzip.read(buffer).map_err(damaged)?;
-        self.left = self.left.checked_sub(count as u64).ok_or_else(|| {
-            io::Error::other(error!(
-                Limit,
-                "the file unpacks to over {EXPANSION} times its size; unpack it first"
-            ))
-        })?;
-        Ok(count)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::io::Write;
-
-    use super::*;
-
-    #[test]
-    fn a_file_that_unpacks_past_its_limit_is_refused() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        flate2::write::GzEncoder::new(&file, flate2::Compression::fast())
-            .write_all(&[b'0'; 1000])
-            .unwrap();
-        let unpack = |left| {
-            Unpacked {
-                gzip: MultiGzDecoder::new(file.reopen().unwrap()),
-                left,
-            }
-            .read_to_end(&mut Vec::new())
-        };
-        assert_eq!(unpack(1000).unwrap(), 1000);
-        assert_eq!(
-            Error::from(unpack(999).unwrap_err()).kind(),
-            sinew_storage::ErrorKind::Limit
-        );
-    }
+    error!(Format, "this is not UTF-8 text")
+        .with_remedy(Remedy::set("encoding").purpose("with its encoding, such as windows-1252"))
 }

@@ -180,6 +180,7 @@ impl Draft {
             trees,
             end_names,
             merged: 0,
+            files: Vec::new(),
             warnings,
         })
     }

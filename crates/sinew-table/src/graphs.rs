@@ -1,5 +1,7 @@
 //! One graph or many, with tables of their nodes, edges and graphs.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use sinew_index::GraphIndex;
 use sinew_index::internal::{End, ends};
@@ -28,6 +30,8 @@ pub struct Graphs {
     pub merged: usize,
     #[serde(skip)]
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub files: Vec<PathBuf>,
 }
 
 impl Graphs {

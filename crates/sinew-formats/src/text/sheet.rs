@@ -142,6 +142,26 @@ impl Sheet {
         })
     }
 
+    /// A table with a header and this separator, for a format that declares both.
+    pub fn open_plain(path: &Path, separator: u8, options: &ReadOptions) -> Result<Self> {
+        let mut rows = Rows::new(Lines::open(path)?, separator);
+        rows.skips_comments = false;
+        rows.advance()?;
+        Ok(Self {
+            path: path.to_owned(),
+            names: rows.cells.iter().map(String::from).collect(),
+            rows,
+            sample: Vec::new(),
+            has_header: true,
+            notation: options.notation.unwrap_or_default(),
+            comments: Vec::new(),
+            count: 0,
+            cells: 0,
+            short_rows: (0, 0),
+            warnings: Vec::new(),
+        })
+    }
+
     /// The cells of the next row, and its line. A cell that the row lacks is blank.
     #[inline]
     pub fn next(&mut self) -> Result<Option<(&Texts, u64)>> {

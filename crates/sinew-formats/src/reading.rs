@@ -1,0 +1,52 @@
+//! What all the files of one call to a reader share: their encoding, and the list of them.
+//!
+//! It is kept for each thread, so that no reader can open a file without it being listed.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use encoding_rs::Encoding;
+use sinew_storage::Result;
+
+use crate::text::find_encoding;
+
+#[derive(Default)]
+struct Reading {
+    encoding: Option<&'static Encoding>,
+    files: Vec<PathBuf>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Option<Reading>> = const { RefCell::new(None) };
+}
+
+/// Calls `read` with the encoding of this label, and returns its result with the files that it opened.
+pub fn scope<T>(
+    encoding: Option<&str>,
+    read: impl FnOnce() -> Result<T>,
+) -> Result<(T, Vec<PathBuf>)> {
+    let encoding = encoding.map(find_encoding).transpose();
+    let outer = CURRENT.replace(Some(Reading {
+        encoding: encoding.map_err(|error| error.in_option("encoding"))?,
+        files: Vec::new(),
+    }));
+    let result = read();
+    let files = CURRENT.replace(outer).unwrap_or_default().files;
+    Ok((result?, files))
+}
+
+/// The encoding that the user named, if any.
+pub fn encoding() -> Option<&'static Encoding> {
+    CURRENT.with_borrow(|current| current.as_ref()?.encoding)
+}
+
+/// Notes that a file is read.
+pub fn record(path: &Path) {
+    CURRENT.with_borrow_mut(|current| {
+        if let Some(Reading { files, .. }) = current
+            && !files.iter().any(|file| file == path)
+        {
+            files.push(path.to_owned());
+        }
+    });
+}
