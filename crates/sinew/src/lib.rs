@@ -52,6 +52,11 @@ pub mod memory {
     pub use sinew_storage::{release_pool, set_pool_limit};
 }
 
+/// For front ends: the options of reading and training, listed with their help, and set by name.
+pub mod options {
+    pub use sinew_options::{Declaration, Domain, OptionValue, Options};
+}
+
 /// The names that nearly every program uses. No release will add to them, so importing them all is safe.
 pub mod prelude {
     pub use crate::graph::{Apply, Graph, Message, Reduce};
