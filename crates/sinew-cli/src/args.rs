@@ -1,19 +1,19 @@
 //! The command line. The comments on fields are the text of `--help`.
 
 mod data;
+mod declared;
 pub mod spelling;
 mod tips;
-mod training;
 mod values;
 
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use sinew::tasks::Part;
+use sinew::tasks::{Part, TrainOptions};
 
 pub use self::data::{FeatureFlags, LabelFlags, ReadFlags};
-pub use self::training::TrainingFlags;
+pub use self::declared::Flags;
 use self::values::{count, count_up_to, not_negative, one_of};
 
 const EXAMPLES: &str = "\
@@ -117,8 +117,8 @@ pub struct Train {
     pub features: FeatureFlags,
     #[command(flatten)]
     pub read: ReadFlags,
-    #[command(flatten)]
-    pub training: TrainingFlags,
+    #[command(flatten, next_help_heading = "Training")]
+    pub training: Flags<TrainOptions>,
 }
 
 /// A trained model and the data to apply it to.

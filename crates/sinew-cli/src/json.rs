@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use sinew::io::GraphData;
 use sinew::onnx::{OnnxModel, Port};
+use sinew::options::OptionValue;
 use sinew::tasks::{ColumnSummary, Description, Evaluation, Model, Part, Report, Scores, Settings};
 use sinew::{Error, ErrorKind, Result, Shape};
 
@@ -125,25 +126,22 @@ pub fn model(model: &Model) -> Value {
     })
 }
 
-/// Each key is the name of a flag.
 fn options(settings: &Settings) -> Value {
-    json!({
-        "task": settings.task().name(),
-        "model": settings.architecture().name(),
-        "layers": settings.layers(),
-        "hidden": settings.hidden(),
-        "lr": settings.learning_rate(),
-        "dropout": settings.dropout(),
-        "weight_decay": settings.weight_decay(),
-        "batch_size": settings.batch_size(),
-        "fanout": Some(settings.fanouts()).filter(|fanout| !fanout.is_empty()),
-        "epochs": settings.epochs(),
-        "patience": settings.patience(),
-        "seed": settings.seed(),
-        "runs": settings.runs(),
-        "metric": settings.metric().name(),
-        "baselines": settings.baselines(),
-    })
+    let values = settings.values().into_iter();
+    values
+        .map(|(option, value)| (option.key, option_value(&value)))
+        .collect()
+}
+
+fn option_value(value: &OptionValue) -> Value {
+    match value {
+        OptionValue::Unset => Value::Null,
+        OptionValue::Switch(value) => json!(value),
+        OptionValue::Whole(value) => json!(value),
+        OptionValue::Number(value) => json!(value),
+        OptionValue::List(items) => list(items, option_value),
+        text => json!(text.to_string()),
+    }
 }
 
 pub fn training(

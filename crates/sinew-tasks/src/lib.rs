@@ -4,38 +4,21 @@
 
 #![forbid(unsafe_code)]
 
-mod baselines;
-mod checkpoint;
-mod declare;
-mod describe;
-mod digest;
-mod encode;
-mod fit;
-mod inputs;
-mod links;
-mod map;
-mod model;
+mod batches;
+mod models;
 mod names;
-mod network;
+mod objective;
 mod options;
-mod predictions;
-mod problem;
+mod prepare;
+mod record;
 mod report;
-mod roles;
-mod score;
-mod settings;
-mod split;
-mod target;
 mod train;
-mod verdict;
+mod trained;
 
-pub use describe::{ColumnSummary, DegreeSummary, Description, describe};
-pub use encode::Feature;
-pub use model::Model;
-pub use names::{Architecture, Baseline, Level, Metric, Part, Task, Verdict};
-pub use options::TrainOptions;
-pub use predictions::{Embeddings, Link, Links, Predictions};
+pub use models::Architecture;
+pub use names::{Baseline, Level, Metric, Part, Task, Verdict};
+pub use options::{Settings, TrainOptions};
+pub use prepare::{ColumnSummary, DegreeSummary, Description, Feature, Roles, describe};
 pub use report::{Comparison, Epoch, Evaluation, MapPoint, Progress, Report, Run, Scores};
-pub use roles::Roles;
-pub use settings::Settings;
 pub use train::train;
+pub use trained::{Embeddings, Link, Links, Model, Predictions};

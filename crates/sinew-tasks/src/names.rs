@@ -1,6 +1,6 @@
 //! The choices and outcomes that have names.
 
-use crate::declare::named;
+use sinew_options::internal::named;
 
 named! {
     /// What kind of thing is predicted.
@@ -23,24 +23,6 @@ named! {
         Graph = "graph",
         /// A pair of nodes.
         Link = "link",
-    }
-}
-
-named! {
-    /// The kind of layer that a model is made of.
-    pub enum Architecture as "model" {
-        /// Graph convolution.
-        Gcn = "gcn",
-        /// GraphSAGE, with the mean of the neighbours.
-        Sage = "sage" | "graphsage",
-        /// Graph attention. It reads edge features.
-        Gat = "gat",
-        /// The graph isomorphism network. It reads edge features.
-        Gin = "gin",
-        /// A perceptron, then ten rounds of personalised PageRank.
-        Appnp = "appnp",
-        /// Tree convolution.
-        Tree = "tree",
     }
 }
 

@@ -1,178 +1,161 @@
-//! Training options as given, and their defaults.
+//! The options of training. Each is declared here and nowhere else.
+//!
+//! A declaration gives the builder method of [`TrainOptions`], the getter of [`Settings`], the stored form, and all
+//! that a front end needs: the first paragraph of its documentation is its help. `in force` is its value once the
+//! defaults are filled in, and can use the values above it. An option that is added after a release says with
+//! `.earlier(value)` what older models and checkpoints were trained with.
+
+mod settings;
 
 use std::path::PathBuf;
 
-use sinew_formats::GraphData;
-use sinew_storage::Result;
-use sinew_storage::internal::ensure;
+use sinew_options::Declaration;
 
-use crate::names::{Architecture, Level, Metric, Task};
-use crate::settings::{MAX_LAYERS, Settings};
-use crate::target::Target;
+use self::settings::training_options;
+use crate::models::Architecture;
+use crate::names::{Level, Metric, Task};
 
-/// How [`train`](crate::train) trains. Each option is a flag of the `sinew` program, and errors name it by that flag.
-///
-/// Where two defaults are given, the second is for whole graphs.
-///
-/// ```
-/// # use sinew_tasks::{Architecture, TrainOptions};
-/// let options = TrainOptions::new().architecture(Architecture::Gat).fanouts([15, 10]).runs(5);
-/// ```
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct TrainOptions {
-    pub(crate) task: Option<Task>,
-    architecture: Option<Architecture>,
-    layers: Option<usize>,
-    hidden: Option<usize>,
-    learning_rate: Option<f64>,
-    dropout: Option<f64>,
-    weight_decay: Option<f64>,
-    batch_size: Option<usize>,
-    fanouts: Vec<usize>,
-    epochs: Option<usize>,
-    patience: Option<usize>,
-    seed: Option<u64>,
-    runs: Option<usize>,
-    metric: Option<Metric>,
-    baselines: Option<bool>,
-    pub(crate) checkpoint: Option<PathBuf>,
-    pub(crate) resume: bool,
+const MAX_LAYERS: usize = 256;
+const MAX_HIDDEN: usize = 8192;
+
+/// The defaults that depend on the data and on what is predicted.
+pub struct Defaults {
+    pub task: Task,
+    pub architecture: Architecture,
+    pub layers: usize,
+    pub learning_rate: f64,
+    pub dropout: f64,
+    pub weight_decay: f64,
+    pub batch_size: Option<usize>,
+    pub metric: Metric,
 }
 
-macro_rules! setters {
-    ($($(#[$doc:meta])* $name:ident: $type:ty,)+) => {
-        $(
-            $(#[$doc])*
-            pub fn $name(self, $name: $type) -> Self {
-                Self { $name: Some($name), ..self }
-            }
-        )+
-    };
+training_options! {
+    |given, defaults|
+
+    settings {
+        /// What to learn [default: regress if any label is a fraction, else classify]
+        task: Task => Declaration::choice(Task::ALL),
+            in force: Task = defaults.task;
+
+        /// The kind of layer [default: sage; gcn for links; gin for graphs; tree for trees]
+        architecture: Architecture => Declaration::choice(Architecture::ALL).key("model"),
+            in force: Architecture = given.architecture.unwrap_or(defaults.architecture);
+
+        /// The number of layers [default: 2; 3 for graphs]
+        ///
+        /// It is at most 256. Several fan-outs give it too.
+        layers: usize => Declaration::count_up_to(MAX_LAYERS),
+            in force: usize = given.layers.or(given.layers_of_fanouts()).unwrap_or(defaults.layers);
+
+        /// The width of the hidden layers [default: 64]
+        ///
+        /// It is at most 8,192.
+        hidden: usize => Declaration::count_up_to(MAX_HIDDEN),
+            in force: usize = given.hidden.unwrap_or(64);
+
+        /// The learning rate [default: 0.01; 0.001 for graphs]
+        learning_rate: f64 => above_zero().key("lr").placeholder("RATE"),
+            in force: f64 = given.learning_rate.unwrap_or(defaults.learning_rate);
+
+        /// The share of values dropped in training [default: 0.5; 0.2 for graphs]
+        dropout: f64 => share().placeholder("SHARE"),
+            in force: f64 = given.dropout.unwrap_or(defaults.dropout);
+
+        /// The penalty on large weights [default: 0.0005; 0 for links and graphs]
+        weight_decay: f64 => not_negative().placeholder("RATE"),
+            in force: f64 = given.weight_decay.unwrap_or(defaults.weight_decay);
+
+        /// Rows in a step; for nodes and links it turns sampling on [default: the whole graph; 32 graphs]
+        ///
+        /// With fan-outs alone it is 512.
+        batch_size: usize => Declaration::count(),
+            in force: Option<usize> = given.batch_size.or(defaults.batch_size).or(given.has_fanouts().then_some(512));
+
+        /// Neighbours to sample for each layer, from the batch outward, such as 15,10
+        ///
+        /// One number serves all layers. With a batch size alone it is 15, then 10. It is empty without sampling.
+        fanouts: Vec<usize> = |fanouts: impl IntoIterator<Item = usize>| fanouts.into_iter().collect()
+            => Declaration::count().list().key("fanout").placeholder("N,N"),
+            in force: Vec<usize> as &[usize] = given.fanouts_for(layers, defaults);
+
+        /// The most epochs to run [default: 200]
+        epochs: usize => Declaration::count(),
+            in force: usize = given.epochs.unwrap_or(200);
+
+        /// Stop after this many epochs without a better validation score [default: 30]
+        patience: usize => Declaration::count(),
+            in force: usize = given.patience.unwrap_or(30);
+
+        /// The seed of the split, the weights and the batches [default: 0]
+        seed: u64 => Declaration::whole(0, u64::MAX),
+            in force: u64 = given.seed.unwrap_or(0);
+
+        /// Train from this many consecutive seeds, and report the means [default: 1]
+        runs: usize => Declaration::count(),
+            in force: usize = given.runs.unwrap_or(1);
+
+        /// What picks the epoch [default: roc_auc for two classes and links; accuracy for more; rmse]
+        metric: Metric => Declaration::choice(Metric::ALL),
+            in force: Metric = given.metric.unwrap_or(defaults.metric);
+
+        /// Score the baselines and give a verdict, which costs a second training
+        baselines: bool => Declaration::switch(true),
+            in force: bool = given.baselines.unwrap_or(true);
+    }
+
+    // These do not change the result, so no model stores them.
+    others {
+        /// Save the state of training here as it goes, and when it is interrupted
+        ///
+        /// The file is replaced, unless it holds this very training unfinished, which is an error without
+        /// [`resume`](Self::resume).
+        checkpoint: PathBuf = |path: impl Into<PathBuf>| path.into() => Declaration::path(),
+
+        /// Continue from the checkpoint, to the same result as an unbroken run
+        ///
+        /// The data and the options must be the same, except for the epochs, the runs and the baselines.
+        resume: bool => Declaration::switch(false).requires("checkpoint"),
+    }
+}
+
+fn above_zero() -> Declaration {
+    let accepts = |value: f64| value > 0.0 && value.is_finite();
+    Declaration::number(accepts, "a number above 0, such as 0.001 or 1e-3")
+}
+
+fn not_negative() -> Declaration {
+    let accepts = |value: f64| value >= 0.0 && value.is_finite();
+    Declaration::number(accepts, "a number from 0 up, such as 0.0005 or 5e-4")
+}
+
+fn share() -> Declaration {
+    let accepts = |value: f64| (0.0..1.0).contains(&value);
+    Declaration::number(accepts, "a number from 0 to below 1, such as 0.5")
 }
 
 impl TrainOptions {
-    /// The defaults.
-    pub fn new() -> Self {
-        Self::default()
+    fn given_fanouts(&self) -> &[usize] {
+        self.fanouts.as_deref().unwrap_or_default()
     }
 
-    setters! {
-        /// The task (`--task`): regression if any label is a fraction, else classification.
-        task: Task,
-        /// The kind of layer (`--model`): GraphSAGE for nodes, GCN for links, GIN for graphs, and tree convolution
-        /// for trees.
-        architecture: Architecture,
-        /// The number of layers (`--layers`), at most 256: 2 or 3, or one for each fan-out.
-        layers: usize,
-        /// The width of hidden layers (`--hidden`), at most 8,192: 64.
-        hidden: usize,
-        /// Adam's learning rate (`--lr`): 0.01 or 0.001.
-        learning_rate: f64,
-        /// The rate of dropout after each hidden layer (`--dropout`): 0.5 or 0.2.
-        dropout: f64,
-        /// Adam's weight decay (`--weight-decay`): 0.0005 for nodes, else 0.
-        weight_decay: f64,
-        /// The rows of one step (`--batch-size`): all, or 32. For nodes and links it turns sampling on.
-        batch_size: usize,
-        /// The most epochs (`--epochs`): 200.
-        epochs: usize,
-        /// How many epochs without a better one end a run (`--patience`): 30.
-        patience: usize,
-        /// The seed of the first run (`--seed`): 0.
-        seed: u64,
-        /// How many times to train, from consecutive seeds (`--runs`): 1.
-        runs: usize,
-        /// What picks the epoch (`--metric`): ROC-AUC for two classes and for links, accuracy for more, else RMSE.
-        metric: Metric,
-        /// Whether to score baselines and give a verdict (`--no-baselines`): true. It costs a second training.
-        baselines: bool,
+    fn has_fanouts(&self) -> bool {
+        !self.given_fanouts().is_empty()
     }
 
-    /// Trains on sampled neighbours (`--fanout`): so many for each layer, from the batch outward. One number serves
-    /// all layers. With only a batch size it is 15, then 10; with only a fan-out, batches have 512 rows.
-    pub fn fanouts(self, fanouts: impl IntoIterator<Item = usize>) -> Self {
-        Self {
-            fanouts: fanouts.into_iter().collect(),
-            ..self
-        }
+    fn layers_of_fanouts(&self) -> Option<usize> {
+        Some(self.given_fanouts().len()).filter(|&count| count > 1)
     }
 
-    /// Saves the state of training to this file as it goes, and when it is stopped (`--checkpoint`). The file is
-    /// replaced, unless it holds this very training unfinished, which is an error without [`resume`](Self::resume).
-    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
-        Self {
-            checkpoint: Some(path.into()),
-            ..self
-        }
-    }
-
-    /// Continues from the checkpoint (`--resume`), to the same bits as an unbroken run. The data and the options must
-    /// be the same, except for the epochs, the runs and the baselines.
-    pub fn resume(self, resume: bool) -> Self {
-        Self { resume, ..self }
-    }
-
-    pub(crate) fn resolve(
-        &self,
-        data: &GraphData,
-        level: Level,
-        target: &Target,
-    ) -> Result<Settings> {
-        let whole = level == Level::Graph;
-        let model = self.architecture.unwrap_or(match level {
-            _ if data.is_trees() && level != Level::Link => Architecture::Tree,
-            Level::Node => Architecture::Sage,
-            Level::Graph => Architecture::Gin,
-            Level::Link => Architecture::Gcn,
-        });
-        let has_parents = model != Architecture::Tree || data.is_directed();
-        ensure!(
-            has_parents,
-            Input,
-            "--model tree needs edges that lead from parent to child; if they do, pass --directed"
-        );
-        let of_fanout = Some(self.fanouts.len()).filter(|&layers| layers > 1);
-        let layers = self
-            .layers
-            .or(of_fanout)
-            .unwrap_or(if whole { 3 } else { 2 });
+    fn fanouts_for(&self, layers: usize, defaults: &Defaults) -> Vec<usize> {
+        // The number of layers has not been checked yet, and must not size an allocation.
         let hops = 0..layers.min(MAX_LAYERS);
-        let fanout = match self.fanouts[..] {
-            [] if !whole && self.batch_size.is_some() => {
-                hops.map(|hop| if hop == 0 { 15 } else { 10 }).collect()
-            }
-            [each] => hops.map(|_| each).collect(),
-            _ => self.fanouts.clone(),
-        };
-        let settings = Settings {
-            task: target.task(),
-            level,
-            architecture: model,
-            layers,
-            hidden: self.hidden.unwrap_or(64),
-            learning_rate: self
-                .learning_rate
-                .unwrap_or(if whole { 0.001 } else { 0.01 }),
-            dropout: self.dropout.unwrap_or(if whole { 0.2 } else { 0.5 }),
-            weight_decay: self.weight_decay.unwrap_or(if level == Level::Node {
-                0.0005
-            } else {
-                0.0
-            }),
-            batch_size: self
-                .batch_size
-                .or(whole.then_some(32))
-                .or((!fanout.is_empty()).then_some(512)),
-            fanouts: fanout,
-            epochs: self.epochs.unwrap_or(200),
-            patience: self.patience.unwrap_or(30),
-            seed: self.seed.unwrap_or(0),
-            runs: self.runs.unwrap_or(1),
-            metric: self.metric.unwrap_or(target.metrics()[0]),
-            baselines: self.baselines.unwrap_or(true),
-        };
-        settings.check(target)?;
-        Ok(settings)
+        // Where batches are the default, they are of whole graphs and need no sampling.
+        let needs_sampling = self.batch_size.is_some() && defaults.batch_size.is_none();
+        match self.given_fanouts() {
+            [] if needs_sampling => hops.map(|hop| if hop == 0 { 15 } else { 10 }).collect(),
+            &[each] => hops.map(|_| each).collect(),
+            fanouts => fanouts.to_vec(),
+        }
     }
 }

@@ -1,10 +1,16 @@
 //! What training tells its caller, as it goes and at the end.
 
+pub mod baselines;
+pub mod map;
+mod summary;
+mod verdict;
+
 use std::collections::BTreeMap;
 
-use crate::declare::record;
+pub use self::summary::{ChosenRun, RunResult};
 use crate::names::{Baseline, Metric, Part, Verdict};
-use crate::settings::Settings;
+use crate::options::Settings;
+use crate::record::record;
 
 record! {
     /// Where [`train`](crate::train) stands. It is given after every batch and every epoch.
@@ -42,6 +48,17 @@ record! {
         valid_loss: f64,
         /// The metric that picks the epoch, on the validation rows.
         valid_metric: f64,
+    }
+}
+
+impl Epoch {
+    /// A tie on the metric, or a metric that cannot be computed, goes to the lower loss.
+    pub(crate) fn beats(&self, other: &Self, metric: Metric) -> bool {
+        let merit = metric.merit(self.valid_metric);
+        match merit.partial_cmp(&metric.merit(other.valid_metric)) {
+            Some(order) if order.is_ne() => order.is_gt(),
+            _ => self.valid_loss < other.valid_loss,
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! The library's options as flags, for the advice in errors.
 
 use sinew::Error;
+use sinew::options::Options;
+use sinew::tasks::TrainOptions;
 
 /// The cause of an error with its option and remedies, but without its file and line.
 pub fn explain(error: &Error) -> String {
@@ -23,7 +25,10 @@ pub fn flag(option: &str, value: Option<&str>) -> String {
     if let Some(flag) = irregular(option, value) {
         return flag.to_owned();
     }
-    let name = option.replace('_', "-");
+    let declared = TrainOptions::declarations()
+        .into_iter()
+        .find(|it| it.name == option);
+    let name = declared.map_or(option, |it| it.key).replace('_', "-");
     match value {
         None | Some("true") => format!("--{name}"),
         Some("false") => format!("--no-{name}"),

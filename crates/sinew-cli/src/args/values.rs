@@ -60,28 +60,12 @@ pub fn count_up_to(most: usize) -> impl Fn(&str) -> Result<usize, String> + Clon
     move |text| within(text, 1..=most, &format!("a whole number from 1 to {most}"))
 }
 
-pub fn seed(text: &str) -> Result<u64, String> {
-    within(text, .., "a whole number from 0 up, below 2^64")
-}
-
 pub fn not_negative(text: &str) -> Result<f64, String> {
     within(
         text,
         0.0..f64::INFINITY,
         "a number from 0 up, such as 0.0005 or 5e-4",
     )
-}
-
-pub fn rate(text: &str) -> Result<f64, String> {
-    within(
-        text,
-        f64::MIN_POSITIVE..f64::INFINITY,
-        "a number above 0, such as 0.001 or 1e-3",
-    )
-}
-
-pub fn share(text: &str) -> Result<f64, String> {
-    within(text, 0.0..1.0, "a number from 0 to below 1, such as 0.5")
 }
 
 pub fn two_columns(text: &str) -> Result<(String, String), &'static str> {

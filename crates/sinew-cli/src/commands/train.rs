@@ -1,7 +1,7 @@
 //! `sinew train`
 
 use sinew::io::{GraphData, ReadOptions, save, write_atomically};
-use sinew::tasks::{Model, Report, train};
+use sinew::tasks::{Model, Report, TrainOptions, train};
 use sinew::{Error, ErrorKind, Result};
 
 use crate::args::Train;
@@ -11,17 +11,14 @@ use crate::text::training::Summary;
 use crate::{files, html, interrupt, json};
 
 pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
-    let outputs = [&args.output, &args.report, &args.training.checkpoint].map(Option::as_deref);
+    let checkpoint = args.training.path("checkpoint");
+    let outputs = [args.output.as_deref(), args.report.as_deref(), checkpoint];
     files::check_outputs(
         outputs.into_iter().flatten(),
         args.read.files().chain([&*args.data]),
     )?;
     files::check_extension("-o", args.output.as_deref(), &["sinew"])?;
-    files::check_extension(
-        "--checkpoint",
-        args.training.checkpoint.as_deref(),
-        &["sinew"],
-    )?;
+    files::check_extension("--checkpoint", checkpoint, &["sinew"])?;
     files::check_extension("--report", args.report.as_deref(), &["html"])?;
     let data = files::open_data(&args.data, &args.read.over(ReadOptions::new()), console)?;
 
@@ -62,7 +59,7 @@ fn train_with_meter(args: &Train, data: &GraphData, console: &Console) -> Result
     let trained = train(
         data,
         &args.features.over(args.labels.roles()),
-        &args.training.options(),
+        &args.training.over(TrainOptions::new())?,
         |progress| {
             if epoch == 0 {
                 console.warn(progress.warnings());
@@ -73,7 +70,7 @@ fn train_with_meter(args: &Train, data: &GraphData, console: &Console) -> Result
         },
     );
     trained.map_err(|error| {
-        let advice = match &args.training.checkpoint {
+        let advice = match args.training.path("checkpoint") {
             _ if error.kind() != ErrorKind::Interrupted => return error,
             Some(path) => format!(
                 "run the same command with --resume to go on from {}",

@@ -1,9 +1,11 @@
 //! Describing a trained model.
 
+use sinew::options::{Domain, OptionValue};
 use sinew::tasks::{Feature, Level, Model, Settings, Task};
 
 use super::number::{count, counted};
 use super::{Facts, list, names, shorten};
+use crate::args::spelling;
 
 pub fn summary(model: &Model) -> String {
     let mut facts = Facts::default();
@@ -91,30 +93,18 @@ fn feature(feature: &Feature) -> String {
     }
 }
 
-/// The flags that repeat the training.
+/// The flags that repeat the training, but for those whose values [`describe`] gives.
 pub fn options(settings: &Settings) -> String {
-    let mut flags = vec![
-        format!("--lr {}", settings.learning_rate()),
-        format!("--dropout {}", settings.dropout()),
-        format!("--weight-decay {}", settings.weight_decay()),
-    ];
-    flags.extend(
-        settings
-            .batch_size()
-            .map(|size| format!("--batch-size {size}")),
-    );
-    let fanout: Vec<_> = settings.fanouts().iter().map(usize::to_string).collect();
-    flags.extend((!fanout.is_empty()).then(|| format!("--fanout {}", fanout.join(","))));
-    flags.push(format!(
-        "--epochs {} --patience {}",
-        settings.epochs(),
-        settings.patience()
-    ));
-    flags.push(format!(
-        "--metric {} --seed {}",
-        settings.metric(),
-        settings.seed()
-    ));
-    flags.extend((settings.runs() > 1).then(|| format!("--runs {}", settings.runs())));
+    const DESCRIBED: [&str; 4] = ["task", "architecture", "layers", "hidden"];
+    let mut flags = Vec::new();
+    for (option, value) in settings.values() {
+        let needs_flag = match option.domain {
+            Domain::Switch { default } => value != OptionValue::Switch(default),
+            _ => value != OptionValue::Unset,
+        };
+        if needs_flag && !DESCRIBED.contains(&option.name) {
+            flags.push(spelling::flag(option.name, Some(&value.to_string())));
+        }
+    }
     flags.join(" ")
 }

@@ -33,7 +33,7 @@ fn a_network_too_large_to_hold_is_refused_before_it_is_built() {
     let failure = Sandbox::new().fails(
         "train karate --layers 256 --hidden 8192 --json",
         1,
-        &["--hidden 8192"],
+        &["--hidden below 8192"],
     );
     assert_eq!(failure.json()["error"]["kind"], "limit");
 }
@@ -82,7 +82,7 @@ fn a_node_table_that_is_left_out_or_given_as_the_edges_names_the_flag() {
     sandbox.fails(
         "train edges.csv --label churned",
         1,
-        &["\"churned\" with --nodes"],
+        &["--nodes with the table that has \"churned\""],
     );
     sandbox.fails("info edges.csv --numeric age", 1, &["\"age\" with --nodes"]);
     sandbox.fails(
@@ -159,5 +159,5 @@ fn a_dash_is_standard_output_for_rows_and_never_a_file() {
 fn a_link_model_is_not_scored_on_a_label() {
     let sandbox = Sandbox::new();
     sandbox.ok(&format!("train karate --task link {QUICK} -o m"));
-    sandbox.fails("eval m karate --label club", 1, &["leave out --label"]);
+    sandbox.fails("eval m karate --label club", 1, &["--label: links"]);
 }

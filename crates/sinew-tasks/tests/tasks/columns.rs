@@ -23,7 +23,7 @@ fn a_column_is_a_feature_only_if_named() {
     let data = ten_rows(numbers("leak", 10, |row| (row % 2) as f64));
     let (model, report) = fit(&data, &Roles::new(), &quick());
     assert!(model.features().is_empty());
-    assert_warns(report.warnings(), "--numeric");
+    assert_warns(report.warnings(), "numeric or categorical");
     assert_eq!(
         fit(&data, &Roles::new().numeric("4"), &quick())
             .0
@@ -72,7 +72,7 @@ fn labels_that_cannot_be_classes_are_refused() {
         try_fit(&path(vec![label]), &Roles::new().label("y"), &options)
     };
     let ages = numbers("y", 30, |row| (row.min(27) + 20) as f64);
-    assert_fails(train_on(ages.clone(), quick()), "--task regress");
+    assert_fails(train_on(ages.clone(), quick()), "`task = regress`");
     assert_eq!(
         train_on(ages, quick().task(Task::Regress))
             .unwrap()
@@ -99,7 +99,7 @@ fn labels_that_cannot_be_classes_are_refused() {
             &Roles::new(),
             &quick(),
         ),
-        "--label",
+        "`label`",
     );
 }
 

@@ -328,24 +328,24 @@ fn several_runs_report_the_mean_of_consecutive_seeds() {
 fn an_option_that_makes_no_sense_is_named() {
     let data = groups(20, 1.0, true, &ReadOptions::new());
     let cases = [
-        (quick().layers(0), "--layers"),
-        (quick().layers(usize::MAX).batch_size(4), "--layers"),
-        (quick().hidden(usize::MAX), "--hidden"),
-        (quick().hidden(1 << 40), "--hidden"),
+        (quick().layers(0), "`layers`"),
+        (quick().layers(usize::MAX).batch_size(4), "`layers`"),
+        (quick().hidden(usize::MAX), "`hidden`"),
+        (quick().hidden(1 << 40), "`hidden`"),
         (quick().layers(256).hidden(8192), "the limit is 2^30"),
-        (quick().fanouts([0]), "--fanout"),
-        (quick().epochs(0), "--epochs"),
-        (quick().runs(0), "--runs"),
-        (quick().batch_size(0), "--batch-size"),
-        (quick().learning_rate(f64::NAN), "--lr"),
-        (quick().learning_rate(1e30), "--lr"),
-        (quick().dropout(1.0), "--dropout"),
-        (quick().weight_decay(-1.0), "--weight-decay"),
+        (quick().fanouts([0]), "`fanouts`"),
+        (quick().epochs(0), "`epochs`"),
+        (quick().runs(0), "`runs`"),
+        (quick().batch_size(0), "`batch_size`"),
+        (quick().learning_rate(f64::NAN), "`learning_rate`"),
+        (quick().learning_rate(1e30), "`learning_rate`"),
+        (quick().dropout(1.0), "`dropout`"),
+        (quick().weight_decay(-1.0), "`weight_decay`"),
         (quick().metric(Metric::Rmse), "use roc_auc"),
-        (quick().fanouts([5, 5]).layers(3), "--fanout has 2"),
+        (quick().fanouts([5, 5]).layers(3), "2 numbers for 3 layers"),
         (quick().fanouts([5]).architecture(Appnp), "whole graph"),
         (quick().architecture(Tree), "parent to child"),
-        (quick().resume(true), "--checkpoint"),
+        (quick().resume(true), "`checkpoint`"),
     ];
     for (options, words) in cases {
         assert_fails(try_fit(&data, &Roles::new(), &options), words);

@@ -40,9 +40,9 @@ fn a_model_finds_columns_by_name_in_any_order_on_a_new_graph() {
     assert_fails(predict(edges, "id,z\na,1\nb,2\nc,3\n"), r#"no column "x""#);
     assert_fails(
         model.predict(&groups(40, 1.0, true, &ReadOptions::new())),
-        "--directed",
+        "`directed = true`",
     );
-    assert_fails(model.links(&groups(40, 1.0, true, &read)), "--task link");
+    assert_fails(model.links(&groups(40, 1.0, true, &read)), "`task = link`");
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn a_checkpoint_refuses_other_data_and_other_options_and_stays_as_it_was() {
     let file = folder.path().join("state.sinew");
     let data = groups(20, 1.0, true, &ReadOptions::new());
     let options = quick().checkpoint(&file).resume(true);
-    assert_fails(try_fit(&data, &Roles::new(), &options), "--resume");
+    assert_fails(try_fit(&data, &Roles::new(), &options), "`resume`");
     fit(&data, &Roles::new(), &options.clone().resume(false));
     let before = std::fs::read(&file).unwrap();
     assert_fails(
@@ -86,11 +86,11 @@ fn a_checkpoint_refuses_other_data_and_other_options_and_stays_as_it_was() {
     );
     assert_fails(
         try_fit(&data, &Roles::new(), &options.clone().hidden(9)),
-        "--hidden 8",
+        "`hidden = 8`",
     );
     assert_fails(
         try_fit(&data, &Roles::new(), &options.epochs(2)),
-        "past --epochs 2",
+        "epoch 3, past 2",
     );
     assert!(std::fs::read(&file).unwrap() == before);
 }
@@ -129,7 +129,7 @@ fn forgetting_to_resume_does_not_discard_an_unfinished_training() {
     });
     assert_fails(stopped, "interrupted");
     let before = std::fs::read(&file).unwrap();
-    assert_fails(try_fit(&data, &Roles::new(), &options), "pass --resume");
+    assert_fails(try_fit(&data, &Roles::new(), &options), "`resume = true`");
     assert!(std::fs::read(&file).unwrap() == before);
     // Another training may take the file, and a finished one may be repeated.
     for _ in 0..2 {

@@ -1,0 +1,81 @@
+//! What a network reads in one pass, and the sources that cut it from the data.
+
+mod graphs;
+mod inputs;
+mod sampled;
+mod whole;
+
+use sinew_index::{GraphIndex, Ids};
+use sinew_storage::{Result, Rng};
+use sinew_tensor::{Tensor, Topology};
+
+pub use self::graphs::GraphBatches;
+pub use self::inputs::Inputs;
+pub use self::sampled::SampledBatches;
+pub use self::whole::WholeGraph;
+use crate::objective::Examples;
+use crate::prepare::{Matrix, gather};
+
+/// The batches of one pass of inference. There is at least one.
+pub type InferenceBatches<'a> = Box<dyn Iterator<Item = Result<Batch>> + 'a>;
+
+/// A way to get the part of the data that some examples need.
+pub trait BatchSource {
+    /// The batch for one step of training on `examples`.
+    fn training(&self, inputs: &Inputs, examples: &Examples, rng: &mut Rng) -> Result<Batch>;
+
+    /// Batches whose outputs, one after another, are those of `examples`. `None` is every node or graph.
+    fn inference<'a>(
+        &self,
+        inputs: &'a Inputs,
+        examples: Option<&'a Examples>,
+    ) -> InferenceBatches<'a>;
+}
+
+pub struct Batch {
+    pub x: Matrix,
+    /// One for each layer, or one for all.
+    hops: Vec<Hop>,
+    /// From nodes to their graphs, if whole graphs are predicted.
+    pub pooling: Option<Topology>,
+    pub selection: Selection,
+}
+
+impl Batch {
+    /// The edges of the layer at this position.
+    pub fn hop(&self, layer: usize) -> &Hop {
+        &self.hops[layer % self.hops.len()]
+    }
+}
+
+/// Where the examples are among the rows that a network gives for a batch.
+pub enum Selection {
+    All,
+    Rows(Ids),
+    /// Each edge of `pairs` is an example.
+    Pairs {
+        pairs: Topology,
+        directed: bool,
+    },
+}
+
+/// The edges that one layer passes messages along.
+#[derive(Clone)]
+pub struct Hop {
+    pub graph: Topology,
+    /// `[edges]`.
+    pub weights: Option<Tensor>,
+    pub features: Option<Tensor>,
+}
+
+impl Hop {
+    /// The edges `ids` of this hop, which form `index`.
+    fn subset(&self, index: &GraphIndex, ids: &Ids) -> Result<Self> {
+        let pick = |values: &Tensor| gather(values, ids);
+        Ok(Self {
+            graph: index.into(),
+            weights: self.weights.as_ref().map(pick).transpose()?,
+            features: self.features.as_ref().map(pick).transpose()?,
+        })
+    }
+}

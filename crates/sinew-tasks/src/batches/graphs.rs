@@ -1,0 +1,52 @@
+//! Some of many graphs, side by side.
+
+use sinew_index::Ids;
+use sinew_storage::{Result, Rng};
+use sinew_tensor::Topology;
+
+use super::{Batch, BatchSource, InferenceBatches, Inputs, Selection};
+use crate::objective::Examples;
+
+/// Enough graphs to keep the kernels busy in inference, and few enough to bound its memory.
+const GRAPHS_AT_ONCE: usize = 256;
+
+pub struct GraphBatches;
+
+impl BatchSource for GraphBatches {
+    fn training(&self, inputs: &Inputs, examples: &Examples, _: &mut Rng) -> Result<Batch> {
+        batch(inputs, &examples.rows)
+    }
+
+    fn inference<'a>(
+        &self,
+        inputs: &'a Inputs,
+        examples: Option<&'a Examples>,
+    ) -> InferenceBatches<'a> {
+        let graphs = match examples {
+            Some(examples) => examples.rows.clone(),
+            None => (0..inputs.data.num_graphs() as u32).collect(),
+        };
+        // Without any graph, one empty batch still gives the shape of the output.
+        let starts = (0..graphs.len().max(1)).step_by(GRAPHS_AT_ONCE);
+        Box::new(starts.map(move |start| {
+            let end = graphs.len().min(start + GRAPHS_AT_ONCE);
+            batch(inputs, &graphs[start..end])
+        }))
+    }
+}
+
+fn batch(inputs: &Inputs, graphs: &[u32]) -> Result<Batch> {
+    let spans = graphs
+        .iter()
+        .map(|&graph| inputs.data.graph_nodes(graph as usize))
+        .collect::<Result<Vec<_>>>()?;
+    let sizes: Vec<usize> = spans.iter().map(ExactSizeIterator::len).collect();
+    let nodes: Ids = spans.into_iter().flatten().collect();
+    let subgraph = inputs.index.node_subgraph(&nodes)?;
+    Ok(Batch {
+        x: inputs.x.gather(&nodes)?,
+        hops: vec![inputs.hop.subset(subgraph.index(), subgraph.edge_ids())?],
+        pooling: Some(Topology::from_segments(&sizes)?),
+        selection: Selection::All,
+    })
+}

@@ -1,0 +1,13 @@
+//! The networks: one table of architectures, and the frame around their layers.
+
+mod architectures;
+mod blueprint;
+mod layer;
+mod network;
+mod spec;
+mod weighted_sage;
+
+pub use architectures::Architecture;
+pub use blueprint::Blueprint;
+pub use network::{Network, Pass};
+pub use spec::{EdgeWeights, Sampling};

@@ -1,0 +1,104 @@
+//! From settings and data to the shape of a network.
+
+use sinew_nn::Linear;
+use sinew_storage::internal::error;
+use sinew_storage::{Remedy, Result, Rng};
+
+use super::layer::LayerShape;
+use super::network::Network;
+use crate::options::Settings;
+use crate::prepare::{Schema, Target};
+
+/// With their gradients and Adam's moments, so many take 16 GiB.
+const MAX_PARAMETERS: usize = 1 << 30;
+
+/// All that decides the shape of a network.
+pub struct Blueprint<'a> {
+    pub settings: &'a Settings,
+    pub schema: &'a Schema,
+    pub target: &'a Target,
+}
+
+impl Blueprint<'_> {
+    /// A lower bound on the number of parameters, which is known without building anything.
+    pub fn min_parameters(&self) -> usize {
+        let widths = self.widths();
+        let of_edges = widths[1].saturating_mul(self.schema.edges.width());
+        widths.windows(2).fold(of_edges, |sum, pair| {
+            sum.saturating_add(pair[0].saturating_mul(pair[1]))
+        })
+    }
+
+    /// Layers are allocated one by one, so memory would run out before any one of them failed.
+    pub fn check_size(&self) -> Result<()> {
+        let parameters = self.min_parameters();
+        if parameters <= MAX_PARAMETERS {
+            return Ok(());
+        }
+        let inputs = self.schema.width();
+        let Settings { layers, hidden, .. } = self.settings;
+        let error = error!(
+            Limit,
+            "{inputs} features and {layers} layers of width {hidden} make {parameters} parameters or more, and the limit is 2^30"
+        );
+        let remedy = Remedy::set("hidden").purpose(format_args!("below {hidden}"));
+        Err(error.with_remedy(remedy))
+    }
+
+    /// Draws the weights from the input to the output. Stored checkpoints and seeds rely on that order.
+    pub fn build(&self, rng: &mut Rng) -> Result<Network> {
+        let spec = self.settings.architecture.spec();
+        let weighted = self.schema.weighs_messages(self.settings);
+        let widths = self.widths();
+        let has_linears = self.has_linears();
+        let linear = |pair: &[usize], rng: &mut Rng| {
+            has_linears
+                .then(|| Linear::new(pair[0], pair[1], rng))
+                .transpose()
+        };
+
+        let input = linear(&widths[..2], rng)?;
+        let mut layers = Vec::new();
+        let between = widths.windows(2).skip(usize::from(has_linears));
+        for (position, pair) in between.take(self.settings.layers).enumerate() {
+            let shape = LayerShape {
+                inputs: pair[0],
+                outputs: pair[1],
+                edge_width: self.schema.edges.width(),
+                weighted,
+                is_output: !has_linears && position + 1 == self.settings.layers,
+            };
+            layers.push((spec.layer)(&shape, rng)?);
+        }
+        Ok(Network {
+            input,
+            layers,
+            head: linear(&widths[widths.len() - 2..], rng)?,
+            propagation: spec.propagation.map(|build| build(weighted)).transpose()?,
+            dropout: self.settings.dropout,
+            spec,
+        })
+    }
+
+    /// Whether the layers lie between two linear ones.
+    fn has_linears(&self) -> bool {
+        self.settings.level.objective().pools() || self.settings.architecture.spec().between_linears
+    }
+
+    /// The widths from the input to the output.
+    fn widths(&self) -> Vec<usize> {
+        let Settings { layers, hidden, .. } = *self.settings;
+        let inner = if self.has_linears() {
+            layers + 1
+        } else {
+            layers - 1
+        };
+        let outputs = self.target.output_width(hidden, self.schema.directed);
+        [
+            vec![self.schema.width()],
+            vec![hidden; inner],
+            vec![outputs],
+        ]
+        .concat()
+    }
+}

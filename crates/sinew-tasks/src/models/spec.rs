@@ -1,0 +1,130 @@
+//! What the rest of the crate may know of an architecture.
+
+use sinew_storage::internal::error;
+use sinew_storage::{Error, Remedy, Result, Rng};
+use sinew_tensor::{Tensor, Topology};
+
+use super::Architecture;
+use super::layer::{Layer, LayerShape};
+use crate::options::Settings;
+
+/// What an architecture does with the weights of edges.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EdgeWeights {
+    /// It reads nothing of an edge.
+    Ignored,
+    /// They multiply the messages.
+    Multiplied,
+    /// They multiply the messages after GCN's normalisation, which adds self-loops and takes no negative weight.
+    Normalised,
+    /// They are a feature of the edge, beside its other columns.
+    Feature,
+}
+
+/// Whether an architecture can be trained on sampled neighbours.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sampling {
+    /// A sample of the neighbours estimates what all of them give.
+    Sound,
+    /// It sums its neighbours, so a sample gives less than all of them.
+    Biased,
+    /// It needs the whole graph.
+    Impossible,
+}
+
+/// A row of the table of architectures.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    pub layer: fn(&LayerShape, &mut Rng) -> Result<Layer>,
+    /// What follows each hidden layer.
+    pub activation: fn(Tensor) -> Result<Tensor>,
+    /// Builds a step without parameters that follows the last layer, given whether edges are weighted.
+    pub propagation: Option<fn(bool) -> Result<Layer>>,
+    /// From the nodes of each graph to one row.
+    pub pooling: fn(&Topology, &Tensor) -> Result<Tensor>,
+    pub edge_weights: EdgeWeights,
+    pub sampling: Sampling,
+    /// Whether its layers always lie between two linear ones, and so read dense rows of the hidden width.
+    pub between_linears: bool,
+    pub normalises_batches: bool,
+    /// Whether edges must lead from parent to child.
+    pub needs_parents: bool,
+}
+
+impl Spec {
+    /// The usual choices around a layer.
+    pub fn of(layer: fn(&LayerShape, &mut Rng) -> Result<Layer>) -> Self {
+        Self {
+            layer,
+            activation: |x| x.relu(),
+            propagation: None,
+            pooling: |graphs, nodes| graphs.mean(&graphs.src(nodes)?),
+            edge_weights: EdgeWeights::Ignored,
+            sampling: Sampling::Sound,
+            between_linears: false,
+            normalises_batches: false,
+            needs_parents: false,
+        }
+    }
+}
+
+/// Declares `Architecture` from rows of a name and a [`Spec`].
+macro_rules! architectures {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal $(| $alias:literal)* => $spec:expr,)+) => {
+        sinew_options::internal::named! {
+            /// The kind of layer that a model is made of.
+            pub enum Architecture as "model" {
+                $($(#[$doc])* $variant = $name $(| $alias)*,)+
+            }
+        }
+
+        impl Architecture {
+            pub(crate) fn spec(self) -> Spec {
+                match self {
+                    $(Self::$variant => $spec,)+
+                }
+            }
+        }
+    };
+}
+
+pub(super) use architectures;
+
+impl Architecture {
+    /// The names of the architectures that pass `test`, for advice.
+    pub(crate) fn names_where(test: impl Fn(&Spec) -> bool) -> String {
+        let passing = Self::ALL.iter().filter(|other| test(&other.spec()));
+        let names: Vec<_> = passing.map(|other| other.name()).collect();
+        names.join(", ")
+    }
+
+    /// Refuses settings that this architecture cannot be trained with.
+    pub(crate) fn check(self, settings: &Settings) -> Result<()> {
+        let spec = self.spec();
+        if spec.normalises_batches && settings.batch_size == Some(1) {
+            let error = error!(
+                Input,
+                "{self} normalises each batch, so it needs 2 rows or more"
+            );
+            return Err(error.in_option("batch_size"));
+        }
+        if spec.sampling == Sampling::Impossible && settings.samples() {
+            return Err(self.refusal("needs the whole graph; set no batch size and no fan-out"));
+        }
+        Ok(())
+    }
+
+    /// Refuses a graph that this architecture cannot read.
+    pub(crate) fn check_direction(self, directed: bool) -> Result<()> {
+        if self.spec().needs_parents && !directed {
+            let error = self.refusal("needs edges that lead from parent to child");
+            return Err(error.with_remedy(Remedy::set("directed").to(true).purpose("if they do")));
+        }
+        Ok(())
+    }
+
+    /// An error whose `reason` follows the name of this architecture.
+    pub(crate) fn refusal(self, reason: &str) -> Error {
+        error!(Input, "{self} {reason}").in_option("architecture")
+    }
+}

@@ -1,0 +1,108 @@
+//! What is predicted, and how well: the split, the loss, the metrics and the outputs.
+//!
+//! An [`Objective`] holds all that differs between nodes, whole graphs and links. What differs between classes and
+//! numbers is on [`Target`].
+
+mod graphs;
+mod link_split;
+mod links;
+mod metrics;
+mod nodes;
+mod outputs;
+mod split;
+
+use sinew_formats::GraphData;
+use sinew_storage::{Result, Rng};
+use sinew_table::DataColumn;
+use sinew_tensor::Tensor;
+
+pub use self::metrics::{Outcome, mean, measure};
+pub use self::outputs::{Predictor, argmax, finite_values, link_ends, select};
+pub use self::split::{Examples, Split, counted_rows, labelled};
+use crate::batches::{BatchSource, Inputs, SampledBatches, WholeGraph};
+use crate::models::Pass;
+use crate::names::{Baseline, Level};
+use crate::options::{Defaults, Settings};
+use crate::prepare::{FittingRows, Target};
+
+/// The labels of a data set, and the column that splits them if there is one.
+pub struct Labels<'a> {
+    pub target: &'a Target,
+    /// Of every node or graph, as [`Target::truth`] gives it; empty for links.
+    pub truth: &'a [f64],
+    pub split: Option<&'a DataColumn>,
+}
+
+/// One kind of thing to predict. The provided methods are those for rows of the node table.
+pub trait Objective {
+    /// The defaults of the options that depend on it.
+    fn defaults(&self, data: &GraphData, target: &Target) -> Defaults;
+
+    /// Refuses settings that make no sense for it.
+    fn check(&self, _settings: &Settings) -> Result<()> {
+        Ok(())
+    }
+
+    /// Divides the examples into training, validation and test.
+    fn split(
+        &self,
+        _data: &GraphData,
+        labels: &Labels,
+        rng: &mut Rng,
+        warnings: &mut Vec<String>,
+    ) -> Result<Split> {
+        split::split_rows(labels, rng, warnings)
+    }
+
+    /// The nodes and edges that scaling and vocabularies are fitted on.
+    fn fitting_rows(&self, data: &GraphData, split: &Split) -> Result<FittingRows>;
+
+    /// Where its batches come from.
+    fn batch_source(&self, settings: &Settings) -> Box<dyn BatchSource> {
+        if settings.samples() {
+            Box::new(SampledBatches::new(&settings.fanouts))
+        } else {
+            Box::new(WholeGraph)
+        }
+    }
+
+    /// Whether the nodes of each graph are pooled into one row.
+    fn pools(&self) -> bool {
+        false
+    }
+
+    /// The id of each row that the network gives.
+    fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {
+        data.node_ids()
+    }
+
+    /// The vectors that stand for the rows of a pass.
+    fn embedding(&self, pass: Pass) -> Tensor {
+        pass.hidden
+    }
+
+    /// A predictor that reads the edges and needs no training, with its outcomes on the test examples.
+    fn structural_baseline(
+        &self,
+        _inputs: &Inputs,
+        _target: &Target,
+        _split: &Split,
+    ) -> Result<Option<(Baseline, Vec<Outcome>)>> {
+        Ok(None)
+    }
+}
+
+impl Level {
+    pub(crate) fn objective(self) -> &'static dyn Objective {
+        match self {
+            Self::Node => &nodes::NodeObjective,
+            Self::Graph => &graphs::GraphObjective,
+            Self::Link => &links::LinkObjective,
+        }
+    }
+}
+
+/// The ids from 0 to below `count`.
+fn all_rows(count: usize) -> Vec<u32> {
+    (0..count as u32).collect()
+}

@@ -1,0 +1,127 @@
+//! From outcomes to metrics.
+
+use std::collections::BTreeMap;
+
+use sinew_nn::metrics::{BinaryScores, Confusion, Residuals};
+use sinew_storage::{Element, Result};
+use sinew_tensor::Tensor;
+
+use crate::names::Metric;
+use crate::prepare::Target;
+use crate::report::{Evaluation, Scores};
+
+/// What was predicted of one row, and what is true.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    pub truth: f64,
+    /// The class or the number.
+    pub guess: f64,
+    /// Higher for the second of two classes, or for a link.
+    pub rank: f64,
+}
+
+impl Target {
+    pub fn scores(&self, outcomes: &[Outcome]) -> Result<Scores> {
+        let mut values = Vec::new();
+        for &metric in Metric::ALL
+            .iter()
+            .filter(|metric| self.metrics().contains(metric))
+        {
+            values.extend(measure(metric, outcomes)?.map(|value| (metric, value, None)));
+        }
+        let counts = |outcome: &&Outcome| !matches!(self, Self::Links) || outcome.truth == 1.0;
+        Ok(Scores {
+            count: outcomes.iter().filter(counts).count(),
+            values,
+        })
+    }
+
+    pub fn evaluation(&self, outcomes: &[Outcome], warnings: Vec<String>) -> Result<Evaluation> {
+        let mut confusion = BTreeMap::new();
+        let mut residuals = Vec::new();
+        for &Outcome { truth, guess, .. } in outcomes {
+            match self {
+                Self::Classes(classes) if truth < classes.len() as f64 => {
+                    *confusion
+                        .entry((truth as usize, guess as usize))
+                        .or_insert(0) += 1;
+                }
+                Self::Number(_) => residuals.push((truth, guess)),
+                _ => {}
+            }
+        }
+        Ok(Evaluation {
+            scores: self.scores(outcomes)?,
+            confusion,
+            residuals,
+            warnings,
+        })
+    }
+}
+
+/// The metric, unless there are no rows, or ROC-AUC lacks a class.
+pub fn measure(metric: Metric, outcomes: &[Outcome]) -> Result<Option<f64>> {
+    let has = |truth| outcomes.iter().any(|outcome| outcome.truth == truth);
+    let value = match metric {
+        _ if outcomes.is_empty() => return Ok(None),
+        Metric::RocAuc if !(has(0.0) && has(1.0)) => return Ok(None),
+        Metric::RocAuc => binary_scores(outcomes)?.roc_auc(),
+        Metric::Accuracy => confusion(outcomes)?.accuracy(),
+        Metric::MacroF1 => confusion(outcomes)?.macro_f1(),
+        Metric::Rmse => residuals(outcomes)?.rmse(),
+        Metric::Mae => residuals(outcomes)?.mae(),
+    };
+    value.map(Some)
+}
+
+fn field<T: Element>(outcomes: &[Outcome], of: fn(&Outcome) -> T) -> Result<Tensor> {
+    let values: Vec<T> = outcomes.iter().map(of).collect();
+    Tensor::from_slice(&values, [values.len()])
+}
+
+fn binary_scores(outcomes: &[Outcome]) -> Result<BinaryScores> {
+    // A class that the model does not know is neither of the two, and NaN leaves its rows out.
+    let truth = field(
+        outcomes,
+        |it| if it.truth > 1.0 { f64::NAN } else { it.truth },
+    )?;
+    let mut scores = BinaryScores::new();
+    scores.add(&field(outcomes, |it| it.rank)?, &truth)?;
+    Ok(scores)
+}
+
+fn confusion(outcomes: &[Outcome]) -> Result<Confusion> {
+    let guesses = field(outcomes, |it| it.guess as i64)?;
+    let mut confusion = Confusion::new();
+    confusion.add_classes(&guesses, &field(outcomes, |it| it.truth as i64)?)?;
+    Ok(confusion)
+}
+
+fn residuals(outcomes: &[Outcome]) -> Result<Residuals> {
+    let guesses = field(outcomes, |it| it.guess)?;
+    let mut residuals = Residuals::new();
+    residuals.add(&guesses, &field(outcomes, |it| it.truth)?)?;
+    Ok(residuals)
+}
+
+/// The mean and the deviation of each metric that all of one or more runs have.
+pub fn mean(runs: &[Scores]) -> Scores {
+    let count = runs.len() as f64;
+    let summary = |&metric| {
+        let values = runs
+            .iter()
+            .map(|run| run.get(metric))
+            .collect::<Option<Vec<f64>>>()?;
+        let mean = values.iter().sum::<f64>() / count;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        Some((
+            metric,
+            mean,
+            (runs.len() > 1).then(|| (squares / (count - 1.0)).sqrt()),
+        ))
+    };
+    Scores {
+        count: runs[0].count,
+        values: Metric::ALL.iter().filter_map(summary).collect(),
+    }
+}

@@ -1,0 +1,50 @@
+//! A class or a number for each node.
+
+use sinew_formats::GraphData;
+use sinew_storage::Result;
+
+use super::{Objective, Outcome, Split, all_rows};
+use crate::batches::Inputs;
+use crate::models::Architecture;
+use crate::names::Baseline;
+use crate::options::Defaults;
+use crate::prepare::{FittingRows, Target};
+use crate::report::baselines;
+
+pub struct NodeObjective;
+
+impl Objective for NodeObjective {
+    fn defaults(&self, data: &GraphData, target: &Target) -> Defaults {
+        Defaults {
+            task: target.task(),
+            architecture: if data.is_trees() {
+                Architecture::Tree
+            } else {
+                Architecture::Sage
+            },
+            layers: 2,
+            learning_rate: 0.01,
+            dropout: 0.5,
+            weight_decay: 0.0005,
+            batch_size: None,
+            metric: target.metrics()[0],
+        }
+    }
+
+    fn fitting_rows(&self, data: &GraphData, split: &Split) -> Result<FittingRows> {
+        Ok(FittingRows {
+            nodes: split.train().rows.clone(),
+            edges: all_rows(data.num_edges()),
+        })
+    }
+
+    fn structural_baseline(
+        &self,
+        inputs: &Inputs,
+        target: &Target,
+        split: &Split,
+    ) -> Result<Option<(Baseline, Vec<Outcome>)>> {
+        let outcomes = baselines::neighbour_vote(inputs, target, split)?;
+        Ok(Some((Baseline::NeighbourVote, outcomes)))
+    }
+}

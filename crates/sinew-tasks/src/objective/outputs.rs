@@ -1,0 +1,143 @@
+//! From the rows that a network gives to the outputs of examples, their loss and their outcomes.
+
+use sinew_nn::{Context, loss};
+use sinew_storage::Result;
+use sinew_storage::internal::ensure;
+use sinew_tensor::Tensor;
+
+use super::{Examples, Outcome};
+use crate::batches::{Batch, Inputs, Selection};
+use crate::models::{Network, Pass};
+use crate::options::Settings;
+use crate::prepare::{Target, gather};
+
+/// A network on some inputs, in inference.
+#[derive(Clone, Copy)]
+pub struct Predictor<'a> {
+    pub network: &'a Network,
+    pub inputs: &'a Inputs<'a>,
+    pub settings: &'a Settings,
+}
+
+impl Predictor<'_> {
+    /// The output for each of `examples`. `None` is every node or graph.
+    pub fn outputs(&self, examples: Option<&Examples>) -> Result<Tensor> {
+        self.infer(examples, |pass| pass.output)
+    }
+
+    /// The embedding of each of these nodes or graphs. `None` is all of them.
+    pub fn embeddings(&self, rows: Option<&Examples>) -> Result<Tensor> {
+        self.infer(rows, |pass| self.settings.level.objective().embedding(pass))
+    }
+
+    /// What is predicted of each of `examples`, beside what is true.
+    pub fn outcomes(&self, target: &Target, examples: &Examples) -> Result<Vec<Outcome>> {
+        target.outcomes(&self.outputs(Some(examples))?, &examples.truth)
+    }
+
+    fn infer(
+        &self,
+        examples: Option<&Examples>,
+        wanted: impl Fn(Pass) -> Tensor,
+    ) -> Result<Tensor> {
+        let source = self.settings.level.objective().batch_source(self.settings);
+        let mut pieces = Vec::new();
+        for batch in source.inference(self.inputs, examples) {
+            let batch = batch?;
+            let rows = wanted(self.network.forward(&batch, &mut Context::inference())?);
+            pieces.push(select(&batch, rows)?.store()?);
+        }
+        match &pieces[..] {
+            [only] => Ok(only.clone()),
+            pieces => Tensor::concat(pieces, 0),
+        }
+    }
+}
+
+/// A row for each example of the batch, from the `rows` that the network gave for it. That of a pair is its logit.
+pub fn select(batch: &Batch, rows: Tensor) -> Result<Tensor> {
+    match &batch.selection {
+        Selection::All => Ok(rows),
+        Selection::Rows(ids) => gather(&rows, ids),
+        Selection::Pairs { pairs, directed } => {
+            let (sources, targets) = link_ends(&rows, *directed)?;
+            (pairs.src(&sources)? * pairs.dst(&targets)?)?.sum_keepdim(1)
+        }
+    }
+}
+
+/// The vectors of nodes as sources and as targets of links.
+pub fn link_ends(output: &Tensor, directed: bool) -> Result<(Tensor, Tensor)> {
+    let half = output.size(1)? / 2;
+    if directed {
+        Ok((output.slice(1, ..half)?, output.slice(1, half..)?))
+    } else {
+        Ok((output.clone(), output.clone()))
+    }
+}
+
+/// The first of the largest.
+pub fn argmax<T: PartialOrd>(values: &[T]) -> usize {
+    (0..values.len()).fold(
+        0,
+        |best, at| if values[at] > values[best] { at } else { best },
+    )
+}
+
+/// The values of a network's output, which huge inputs may have overflowed.
+pub fn finite_values(output: &Tensor) -> Result<Vec<f32>> {
+    let values = output.to_vec::<f32>()?;
+    let finite = values.iter().all(|value| value.is_finite());
+    ensure!(
+        finite,
+        Input,
+        "the network's output overflowed; some features are far beyond those it was trained on"
+    );
+    Ok(values)
+}
+
+impl Target {
+    pub fn loss(&self, output: &Tensor, truth: &[f64]) -> Result<Tensor> {
+        let column = |values: Vec<f32>| Tensor::from_slice(&values, [truth.len(), 1]);
+        match self {
+            Self::Classes(_) => loss::cross_entropy(
+                output,
+                &Tensor::new(truth.iter().map(|&class| class as i64).collect::<Vec<_>>())?,
+            ),
+            Self::Number(scale) => loss::mse(
+                output,
+                &column(truth.iter().map(|&value| scale.apply(value)).collect())?,
+            ),
+            Self::Links => loss::binary_cross_entropy(
+                output,
+                &column(truth.iter().map(|&is| is as f32).collect())?,
+            ),
+        }
+    }
+
+    pub fn outcomes(&self, output: &Tensor, truth: &[f64]) -> Result<Vec<Outcome>> {
+        let outcome = |(row, &truth): (&[f32], &f64)| match self {
+            // Logits rank rows whose probabilities would both round to 1.
+            Self::Classes(_) => Outcome {
+                truth,
+                guess: argmax(row) as f64,
+                rank: f64::from(row[1]) - f64::from(row[0]),
+            },
+            Self::Number(scale) => Outcome {
+                truth,
+                guess: scale.undo(row[0]),
+                rank: 0.0,
+            },
+            Self::Links => Outcome {
+                truth,
+                guess: f64::from(row[0] > 0.0),
+                rank: row[0].into(),
+            },
+        };
+        Ok(finite_values(output)?
+            .chunks(output.size(1)?)
+            .zip(truth)
+            .map(outcome)
+            .collect())
+    }
+}

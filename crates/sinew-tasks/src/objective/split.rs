@@ -1,0 +1,216 @@
+//! Examples, and their division into training, validation and test.
+
+use std::collections::HashSet;
+
+use sinew_storage::internal::ensure;
+use sinew_storage::{Result, Rng};
+use sinew_table::DataColumn;
+
+use super::Labels;
+use super::link_split::Negatives;
+use crate::names::Part::{self, Test, Train, Valid};
+use crate::prepare::Target;
+
+/// With fewer test rows, an accuracy is uncertain by more than about 0.1.
+const MIN_STEADY_TEST_ROWS: usize = 30;
+
+/// Some nodes, graphs or pairs of nodes, with what is true of each.
+#[derive(Clone, Debug, Default)]
+pub struct Examples {
+    pub rows: Vec<u32>,
+    /// For links, the second node of each pair.
+    pub partners: Vec<u32>,
+    pub truth: Vec<f64>,
+}
+
+impl Examples {
+    pub fn of_rows(mut rows: Vec<u32>, truth: &[f64]) -> Self {
+        rows.sort_unstable();
+        Self {
+            truth: rows.iter().map(|&row| truth[row as usize]).collect(),
+            rows,
+            partners: Vec::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn are_pairs(&self) -> bool {
+        !self.partners.is_empty()
+    }
+
+    pub fn pick(&self, positions: impl IntoIterator<Item = usize>) -> Self {
+        let mut picked = Self::default();
+        for at in positions {
+            picked.rows.push(self.rows[at]);
+            picked.partners.extend(self.partners.get(at));
+            picked.truth.push(self.truth[at]);
+        }
+        picked
+    }
+}
+
+pub struct Split {
+    /// The examples of each [`Part`], in its order. Of links, the true edges come first.
+    pub parts: [Examples; 3],
+    /// The edges that carry messages, if some are held out.
+    pub visible_edges: Option<Vec<u32>>,
+    /// For links, what draws new pairs without an edge for every step of training.
+    pub(super) negatives: Option<Negatives>,
+}
+
+impl Split {
+    pub fn part(&self, part: Part) -> &Examples {
+        &self.parts[part as usize]
+    }
+
+    pub fn train(&self) -> &Examples {
+        self.part(Train)
+    }
+
+    pub fn valid(&self) -> &Examples {
+        self.part(Valid)
+    }
+
+    pub fn test(&self) -> &Examples {
+        self.part(Test)
+    }
+
+    /// How many of the first training examples an epoch goes through. Negatives that are drawn anew are not among them.
+    pub fn examples_in_epoch(&self) -> usize {
+        match self.negatives {
+            Some(_) => self.train().truth.partition_point(|&truth| truth == 1.0),
+            None => self.train().len(),
+        }
+    }
+
+    /// Completes the examples of one step.
+    pub fn add_negatives(&self, examples: &mut Examples, rng: &mut Rng) -> Result<()> {
+        match &self.negatives {
+            Some(negatives) => negatives.add_to(examples, rng),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a split that cannot be trained on, and warns of one whose scores mean little.
+    pub fn check(&self, target: &Target, warnings: &mut Vec<String>) -> Result<()> {
+        ensure!(
+            self.train().len() > 0,
+            Input,
+            "no labelled row is in the training part of the split"
+        );
+        ensure!(
+            self.valid().len() > 0,
+            Input,
+            "there are too few labelled rows to set any aside for validation"
+        );
+        match self.test().len() {
+            0 => warnings
+                .push("there are no test rows, so there is no test score and no verdict".into()),
+            count @ ..MIN_STEADY_TEST_ROWS => warnings.push(format!(
+                "the test set has only {}, so its scores are rough",
+                counted_rows(count)
+            )),
+            _ => {}
+        }
+        warnings.extend(self.untrained_classes(target.classes()));
+        Ok(())
+    }
+
+    fn untrained_classes(&self, classes: &[String]) -> Option<String> {
+        let seen: HashSet<usize> = self
+            .train()
+            .truth
+            .iter()
+            .map(|&class| class as usize)
+            .collect();
+        let mut unseen = (0..classes.len()).filter(|class| !seen.contains(class));
+        let first = &classes[unseen.next()?];
+        let count = 1 + unseen.count();
+        let all = classes.len();
+        Some(format!(
+            "no training row has {count} of the {all} classes, such as {first:?}"
+        ))
+    }
+}
+
+/// The rows whose truth is known.
+pub fn labelled(truth: &[f64]) -> Vec<u32> {
+    (0..)
+        .zip(truth)
+        .filter(|(_, truth)| !truth.is_nan())
+        .map(|(row, _)| row)
+        .collect()
+}
+
+/// The parts that the split column names, or else 60/20/20.
+pub fn split_rows(labels: &Labels, rng: &mut Rng, warnings: &mut Vec<String>) -> Result<Split> {
+    let Labels {
+        target,
+        truth,
+        split: column,
+    } = *labels;
+    let mut deal = |rows, turns| deal(rows, truth, target, turns, rng);
+    let mut parts = match column {
+        Some(column) => named_parts(column, truth)?,
+        None => deal(labelled(truth), [Train, Valid, Train, Test, Train]),
+    };
+    if let (Some(column), [train, valid, _]) = (column, &mut parts)
+        && valid.is_empty()
+        && !train.is_empty()
+    {
+        [*train, *valid, _] = deal(std::mem::take(train), [Train, Valid, Train, Train, Train]);
+        let name = column.name();
+        warnings.push(format!(
+            "the split {name:?} has no validation rows, so a fifth of the training rows serve"
+        ));
+    }
+    Ok(Split {
+        parts: parts.map(|rows| Examples::of_rows(rows, truth)),
+        visible_edges: None,
+        negatives: None,
+    })
+}
+
+fn named_parts(column: &DataColumn, truth: &[f64]) -> Result<[Vec<u32>; 3]> {
+    let mut parts: [Vec<u32>; 3] = Default::default();
+    for (row, cell) in column.labels()?.enumerate() {
+        let Some(cell) = cell else { continue };
+        let part: Part = cell
+            .parse()
+            .map_err(|error: sinew_storage::Error| column.error_at(row, error))?;
+        if !truth[row].is_nan() {
+            parts[part as usize].push(row as u32);
+        }
+    }
+    Ok(parts)
+}
+
+/// Sorts the rows by label and deals them out in turn, which stratifies classes and numbers alike.
+fn deal(
+    mut rows: Vec<u32>,
+    truth: &[f64],
+    target: &Target,
+    turns: [Part; 5],
+    rng: &mut Rng,
+) -> [Vec<u32>; 3] {
+    rng.shuffle(&mut rows);
+    rows.sort_by(|&a, &b| truth[a as usize].total_cmp(&truth[b as usize]));
+    if let Target::Number(_) = target {
+        // Distinct numbers have no ties to break at random, so without this every seed would give the same split.
+        rows.chunks_mut(turns.len())
+            .for_each(|round| rng.shuffle(round));
+    }
+    let mut parts: [Vec<u32>; 3] = Default::default();
+    rows.into_iter()
+        .zip(turns.into_iter().cycle())
+        .for_each(|(row, part)| parts[part as usize].push(row));
+    parts
+}
+
+/// `1 row`, `2 rows`.
+pub fn counted_rows(count: usize) -> String {
+    format!("{count} row{}", if count == 1 { "" } else { "s" })
+}

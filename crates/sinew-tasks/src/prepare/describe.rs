@@ -1,0 +1,292 @@
+//! What a data set holds.
+
+use std::collections::{HashMap, HashSet};
+
+use sinew_formats::GraphData;
+use sinew_storage::Result;
+use sinew_table::{ColumnKind, DataColumn, Role};
+
+use super::roles::{Roles, table};
+use super::target::{self, Target};
+use crate::names::{Level, Part};
+use crate::record::record;
+
+record! {
+    /// The structure and the columns of a data set, beyond the sizes that it knows itself.
+    pub struct Description {
+        /// The edges from a node to itself.
+        num_self_loops: usize,
+        /// The listed edges that repeat an earlier one: merged if the graph is undirected, else kept.
+        num_duplicates: usize,
+        /// The nodes with no neighbour but themselves.
+        num_isolated: usize,
+        /// The connected components, whatever the direction of edges.
+        num_components: usize,
+        /// The ends of edges at a node, arriving or leaving.
+        degrees: DegreeSummary => &DegreeSummary,
+        /// The columns of the nodes, the edges and, if there are several, the graphs.
+        columns: Vec<ColumnSummary> => &[ColumnSummary],
+        /// The name of the label, if there is one.
+        label: Option<String> => Option<&str>,
+        /// The classes, as [`Model::classes`](crate::Model::classes) orders them; none if the label is a quantity.
+        classes: Vec<String> => &[String],
+        /// The number of rows in each class.
+        class_sizes: Vec<usize> => &[usize],
+        /// Of the edges between two different nodes that both have a class, the share where it is the same.
+        homophily: Option<f64>,
+        /// What the user should know, as sentences.
+        warnings: Vec<String> => &[String],
+    }
+}
+
+record! {
+    /// A summary of the nodes' degrees; all 0 without nodes.
+    pub struct DegreeSummary {
+        /// The least.
+        min: usize,
+        /// The median.
+        median: f64,
+        /// The mean.
+        mean: f64,
+        /// The greatest.
+        max: usize,
+    }
+}
+
+record! {
+    /// What one column holds, and what it might be for.
+    pub struct ColumnSummary {
+        /// Its name.
+        name: String => &str,
+        /// Its table: [`Level::Link`] is that of the edges.
+        level: Level,
+        /// What each row holds.
+        kind: ColumnKind,
+        /// The features of a block; otherwise 1.
+        width: usize,
+        /// The blank cells.
+        num_blanks: usize,
+        /// The different values; `None` for a block.
+        num_distinct: Option<usize>,
+        /// The least and the greatest, if its cells are numbers.
+        range: Option<(f64, f64)>,
+        /// The role in force.
+        role: Option<Role>,
+        /// For a column with no role, the one that its name and cells suggest. Ids and free text get none.
+        suggested: Option<Role>,
+        /// Its first three different values.
+        examples: Vec<String> => &[String],
+    }
+}
+
+/// Describes a data set as it would be trained on with these roles. It takes a few passes over edges and cells.
+///
+/// # Errors
+/// If `roles` names a column that does not exist, or gives one two roles.
+///
+/// ```
+/// # use std::ops::ControlFlow::Continue;
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Roles, describe};
+/// let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
+/// let description = describe(&club, &Roles::new())?;
+/// assert_eq!((description.num_components(), description.degrees().max()), (1, 17));
+/// assert_eq!(description.homophily(), Some(67.0 / 78.0));
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
+    let index = data.index();
+    let label = roles.find_label(data)?;
+    let mut degrees = vec![0; data.num_nodes()];
+    let mut has_neighbour = vec![false; data.num_nodes()];
+    for (a, b) in index.edges() {
+        for node in [a, b] {
+            degrees[node] += 1;
+            has_neighbour[node] |= a != b;
+        }
+    }
+    let parallel = if data.is_directed() {
+        data.num_edges() - index.without_parallel_edges()?.index().num_edges()
+    } else {
+        0
+    };
+    let mut description = Description {
+        num_self_loops: index.edges().filter(|(a, b)| a == b).count(),
+        num_duplicates: data.num_merged_edges() + parallel,
+        num_isolated: has_neighbour.iter().filter(|&&has| !has).count(),
+        num_components: index
+            .connected_components()?
+            .iter()
+            .max()
+            .map_or(0, |last| last + 1),
+        degrees: DegreeSummary::of(degrees),
+        columns: summaries(data, roles)?,
+        label: label.map(|(_, label)| label.name().to_owned()),
+        classes: Vec::new(),
+        class_sizes: Vec::new(),
+        homophily: None,
+        warnings: Vec::new(),
+    };
+    if let Some((level, label)) = label.filter(|(_, label)| !target::has_fraction(label)) {
+        description.add_classes(data, level, label)?;
+    }
+    Ok(description)
+}
+
+impl Description {
+    fn add_classes(&mut self, data: &GraphData, level: Level, label: &DataColumn) -> Result<()> {
+        let classes = target::classes(label)?;
+        let truth = Target::Classes(classes.clone()).truth(label)?;
+        let mut counts = vec![0; classes.len()];
+        truth
+            .iter()
+            .filter(|class| !class.is_nan())
+            .for_each(|&class| counts[class as usize] += 1);
+        if target::nearly_all_different(classes.len(), counts.iter().sum()) {
+            let name = label.name();
+            self.warnings.push(format!(
+                "the labels in {name:?} are nearly all different; a quantity needs the task regress"
+            ));
+            return Ok(());
+        }
+        self.warnings
+            .extend(target::two_spellings(label.name(), &classes));
+        (self.classes, self.class_sizes) = (classes, counts);
+        if level == Level::Node {
+            let gaps = data
+                .index()
+                .edges()
+                .filter(|(a, b)| a != b)
+                .map(|(a, b)| truth[a] - truth[b]);
+            let count =
+                |(same, all): (usize, usize), gap: f64| (same + usize::from(gap == 0.0), all + 1);
+            let (same, all) = gaps.filter(|gap| !gap.is_nan()).fold((0, 0), count);
+            self.homophily = (all > 0).then(|| same as f64 / all as f64);
+        }
+        Ok(())
+    }
+}
+
+impl DegreeSummary {
+    fn of(mut degrees: Vec<usize>) -> Self {
+        degrees.sort_unstable();
+        let (Some(&min), Some(&max), count) = (degrees.first(), degrees.last(), degrees.len())
+        else {
+            return Self {
+                min: 0,
+                median: 0.0,
+                mean: 0.0,
+                max: 0,
+            };
+        };
+        let median = (degrees[(count - 1) / 2] + degrees[count / 2]) as f64 / 2.0;
+        Self {
+            min,
+            median,
+            mean: degrees.iter().sum::<usize>() as f64 / count as f64,
+            max,
+        }
+    }
+}
+
+fn summaries(data: &GraphData, roles: &Roles) -> Result<Vec<ColumnSummary>> {
+    let columns = roles.columns(data, roles.find_label(data)?)?;
+    let in_use = columns
+        .in_use()
+        .chain(columns.edge_features.iter().copied());
+    let in_use: HashMap<_, _> = in_use
+        .map(|(column, role)| (std::ptr::from_ref(column), role))
+        .collect();
+    let mut summaries = Vec::new();
+    for level in [Level::Node, Level::Link]
+        .into_iter()
+        .chain((data.num_graphs() > 1).then_some(Level::Graph))
+    {
+        for column in table(data, level).columns() {
+            let fixed = column
+                .role()
+                .filter(|role| matches!(role, Role::Id | Role::Weight));
+            summaries.push(summary(
+                column,
+                level,
+                in_use.get(&std::ptr::from_ref(column)).copied().or(fixed),
+            )?);
+        }
+    }
+    Ok(summaries)
+}
+
+fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<ColumnSummary> {
+    let mut summary = ColumnSummary {
+        name: column.name().to_owned(),
+        level,
+        kind: column.kind(),
+        width: column.width(),
+        num_blanks: 0,
+        num_distinct: None,
+        range: None,
+        role,
+        suggested: None,
+        examples: Vec::new(),
+    };
+    if matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
+        for row in 0..column.num_rows() {
+            summary.num_blanks += column
+                .entries(row)?
+                .filter(|(_, value)| value.is_nan())
+                .count();
+        }
+        summary.suggested = (role.is_none() && level == Level::Node).then_some(Role::Numeric);
+        return Ok(summary);
+    }
+    let mut seen = HashSet::new();
+    for (cell, label) in column.texts()?.zip(column.labels()?) {
+        // `NA` is a fine name for a node or a category.
+        if cell.is_empty()
+            || (label.is_none() && !matches!(role, Some(Role::Id | Role::Categorical)))
+        {
+            summary.num_blanks += 1;
+        } else if seen.insert(cell.clone()) && seen.len() <= 3 {
+            summary.examples.push(cell.into());
+        }
+    }
+    summary.num_distinct = Some(seen.len());
+    let numbers = column
+        .numbers()
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|number| !number.is_nan());
+    summary.range = numbers
+        .map(|number| (number, number))
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    if role.is_none() && seen.len() > 1 {
+        let is_split = seen.iter().all(|cell| cell.parse::<Part>().is_ok());
+        summary.suggested = column
+            .role()
+            .or_else(|| suggest(&summary, column, is_split));
+    }
+    Ok(summary)
+}
+
+fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Option<Role> {
+    let name = summary.name.to_lowercase();
+    let distinct = summary.num_distinct?;
+    let filled = column.num_rows() - summary.num_blanks;
+    let is_named_as_id = name.rsplit(['_', ' ', '-', '.']).next() == Some("id");
+    let counts_rows = summary
+        .range
+        .is_some_and(|(low, high)| high - low + 1.0 == filled as f64)
+        && distinct == filled;
+    match summary.level {
+        _ if is_named_as_id || (counts_rows && filled > 10) => None,
+        Level::Link => summary.range.map(|_| Role::Weight),
+        _ if is_split => Some(Role::Split),
+        _ if ["label", "class", "target", "y"].contains(&name.as_str()) => Some(Role::Label),
+        Level::Graph => None,
+        Level::Node if summary.range.is_some() => Some(Role::Numeric),
+        Level::Node => {
+            (!target::nearly_all_different(distinct, filled)).then_some(Role::Categorical)
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Telling data apart. Digests are stored, so they follow from the content alone, the same way in every release.
+
+use sinew_formats::GraphData;
+use sinew_storage::Result;
+use sinew_table::{ColumnKind, DataColumn, Role};
+
+use super::Columns;
+
+/// Of the number of nodes and the ends of the edges.
+pub fn of_structure(data: &GraphData) -> u64 {
+    let mut digest = Digest::new();
+    digest.add(data.num_nodes() as u64);
+    data.index()
+        .edges()
+        .flat_map(|(a, b)| [a, b])
+        .for_each(|node| digest.add(node as u64));
+    digest.0
+}
+
+/// Of all that a training with these columns reads.
+pub fn of_content(data: &GraphData, columns: &Columns) -> Result<u64> {
+    let mut digest = Digest(of_structure(data));
+    digest.add(data.is_directed().into());
+    for graph in 0..data.num_graphs() {
+        digest.add(data.graph_nodes(graph)?.end as u64);
+    }
+    let of_edges = columns
+        .edge_features
+        .iter()
+        .copied()
+        .chain(data.weights().zip(Some(Role::Numeric)));
+    columns
+        .in_use()
+        .chain(of_edges)
+        .try_for_each(|(column, role)| digest.add_column(column, role))?;
+    Ok(digest.0)
+}
+
+/// FNV-1a, a word at a time.
+struct Digest(u64);
+
+impl Digest {
+    fn new() -> Self {
+        Self(0xcbf2_9ce4_8422_2325)
+    }
+
+    fn add(&mut self, word: u64) {
+        self.0 = (self.0 ^ word).wrapping_mul(0x0100_0000_01b3);
+    }
+
+    /// Bytes are added one by one, since a product carries the high bits of a word nowhere.
+    fn add_number(&mut self, number: f64) {
+        let number = if number.is_nan() {
+            u64::MAX
+        } else {
+            number.to_bits()
+        };
+        number
+            .to_le_bytes()
+            .into_iter()
+            .for_each(|byte| self.add(byte.into()));
+    }
+
+    fn add_text(&mut self, text: &str) {
+        self.add(text.len() as u64);
+        text.bytes().for_each(|byte| self.add(byte.into()));
+    }
+
+    fn add_column(&mut self, column: &DataColumn, role: Role) -> Result<()> {
+        if matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
+            column.feature_names().for_each(|name| self.add_text(&name));
+            for row in 0..column.num_rows() {
+                self.add(row as u64);
+                for (feature, value) in column.entries(row)? {
+                    self.add(feature as u64);
+                    self.add_number(value.into());
+                }
+            }
+            return Ok(());
+        }
+        if role != Role::Numeric {
+            column.texts()?.for_each(|cell| self.add_text(&cell));
+        }
+        // Another decimal mark makes other numbers of the same text.
+        column
+            .numbers()
+            .into_iter()
+            .flatten()
+            .for_each(|number| self.add_number(number));
+        Ok(())
+    }
+}

@@ -1,0 +1,274 @@
+//! Which column is the label, which are features, and which splits the rows.
+
+use std::collections::HashMap;
+use std::ptr;
+
+use sinew_formats::GraphData;
+use sinew_storage::internal::{ensure, error};
+use sinew_storage::{Error, ErrorKind, Remedy, Result};
+use sinew_table::{DataColumn, Role, Table};
+
+use crate::names::Level;
+
+/// The column that the reading option `sparse` adds to the nodes.
+pub const BAGS: &str = "sparse";
+
+/// What the columns of a data set are for. Whatever is not set is the format's own.
+///
+/// A column is given by its name in any letter case, or by its position from 1. A list is such as `age,3,f1..f9`.
+///
+/// ```
+/// # use sinew_tasks::Roles;
+/// let roles = Roles::new().label("churned").numeric("age,spend").categorical("plan");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Roles {
+    pub(crate) label: Option<String>,
+    features: Vec<(String, Role)>,
+    pub(crate) split: Option<String>,
+}
+
+impl Roles {
+    /// The format's own roles.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What to predict: a column of the graphs, if there are several, or else of the nodes. Rows where
+    /// it is blank are unlabelled.
+    pub fn label(self, column: impl Into<String>) -> Self {
+        Self {
+            label: Some(column.into()),
+            ..self
+        }
+    }
+
+    /// Adds node columns that hold quantities. Naming any feature drops the format's own.
+    pub fn numeric(mut self, columns: impl Into<String>) -> Self {
+        self.features.push((columns.into(), Role::Numeric));
+        self
+    }
+
+    /// Adds node columns that name categories.
+    pub fn categorical(mut self, columns: impl Into<String>) -> Self {
+        self.features.push((columns.into(), Role::Categorical));
+        self
+    }
+
+    /// The column that says `train`, `valid` or `test`. Rows where it is blank are in no part.
+    pub fn split(self, column: impl Into<String>) -> Self {
+        Self {
+            split: Some(column.into()),
+            ..self
+        }
+    }
+
+    /// The label, and whose it is.
+    pub(crate) fn find_label<'a>(
+        &self,
+        data: &'a GraphData,
+    ) -> Result<Option<(Level, &'a DataColumn)>> {
+        let levels = if data.num_graphs() > 1 {
+            &[Level::Graph, Level::Node][..]
+        } else {
+            &[Level::Node]
+        };
+        let Some(name) = &self.label else {
+            let own = |&level| Some((level, table(data, level).by_role(Role::Label).next()?));
+            return Ok(levels.iter().find_map(own));
+        };
+        let named = |level| column(data, level, name).map(|column| Some((level, column)));
+        let first = named(levels[0]).map_err(|error| error.in_option("label"));
+        first.or_else(|error| named(Level::Node).map_err(|_| error))
+    }
+
+    pub(crate) fn find_split<'a>(
+        &self,
+        data: &'a GraphData,
+        level: Level,
+    ) -> Result<Option<&'a DataColumn>> {
+        match &self.split {
+            Some(name) => column(data, level, name)
+                .map(Some)
+                .map_err(|error| error.in_option("split")),
+            None => Ok(table(data, level).by_role(Role::Split).next()),
+        }
+    }
+
+    /// Links have no label, and are split at random.
+    pub(crate) fn check_for_links(&self) -> Result<()> {
+        let given = [("label", &self.label), ("split", &self.split)];
+        match given.into_iter().find(|(_, column)| column.is_some()) {
+            Some((option, _)) => {
+                let error = error!(
+                    Input,
+                    "links are their own labels and are split at random; leave this out"
+                );
+                Err(error.in_option(option))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The columns for predicting links.
+    pub(crate) fn link_columns<'a>(&self, data: &'a GraphData) -> Result<Columns<'a>> {
+        self.check_for_links()?;
+        Ok(Columns {
+            split: None,
+            ..self.columns(data, None)?
+        })
+    }
+
+    /// The columns for a task with this label, or with none.
+    pub(crate) fn columns<'a>(
+        &self,
+        data: &'a GraphData,
+        label: Option<(Level, &'a DataColumn)>,
+    ) -> Result<Columns<'a>> {
+        let level = label.map_or(Level::Node, |(level, _)| level);
+        let mut columns = Columns {
+            label: label.map(|(_, label)| label),
+            split: self.find_split(data, level)?,
+            features: Vec::new(),
+            edge_features: own_features(data.edges()),
+        };
+        columns.features = self.node_features(data, &columns)?;
+        Ok(columns)
+    }
+
+    /// The features that were named, or else the format's own. Bags are always kept, since a file was given for them.
+    fn node_features<'a>(
+        &self,
+        data: &'a GraphData,
+        taken: &Columns,
+    ) -> Result<Vec<(&'a DataColumn, Role)>> {
+        let mut features = own_features(data.nodes());
+        features.retain(|&(column, _)| {
+            taken.other_use(column).is_none() && (self.features.is_empty() || column.name() == BAGS)
+        });
+        let mut roles: HashMap<_, _> = features
+            .iter()
+            .map(|&(column, role)| (ptr::from_ref(column), role))
+            .collect();
+        for &(ref list, role) in &self.features {
+            let option = option_for(role);
+            let explain = |error| explain_missing(data, list, error).in_option(option);
+            for column in data.nodes().select(list).map_err(explain)? {
+                let name = column.name();
+                if let Some(other) = taken.other_use(column) {
+                    let error = error!(
+                        Input,
+                        "the column {name:?} is {other}, so it cannot be a feature too"
+                    );
+                    return Err(error.in_option(option));
+                }
+                match roles.insert(column, role) {
+                    None => features.push((column, role)),
+                    Some(earlier) => ensure!(
+                        earlier == role,
+                        Input,
+                        "the column {name:?} is both numeric and categorical"
+                    ),
+                }
+            }
+        }
+        Ok(features)
+    }
+}
+
+/// The option that gives a column this role. Checkpoints store these names.
+pub fn option_for(role: Role) -> &'static str {
+    match role {
+        Role::Label => "label",
+        Role::Split => "split",
+        Role::Categorical => "categorical",
+        _ => "numeric",
+    }
+}
+
+/// The columns in force.
+pub struct Columns<'a> {
+    pub label: Option<&'a DataColumn>,
+    pub split: Option<&'a DataColumn>,
+    pub features: Vec<(&'a DataColumn, Role)>,
+    pub edge_features: Vec<(&'a DataColumn, Role)>,
+}
+
+impl Columns<'_> {
+    /// What a column is instead of a feature, if anything.
+    fn other_use(&self, column: &DataColumn) -> Option<&'static str> {
+        let is = |used: Option<&DataColumn>| used.is_some_and(|used| ptr::eq(used, column));
+        if is(self.label) {
+            Some("the label")
+        } else {
+            is(self.split).then_some("the split")
+        }
+    }
+
+    /// The label, the split and the node features.
+    pub fn in_use(&self) -> impl Iterator<Item = (&DataColumn, Role)> {
+        let singles = [
+            self.label.zip(Some(Role::Label)),
+            self.split.zip(Some(Role::Split)),
+        ];
+        singles
+            .into_iter()
+            .flatten()
+            .chain(self.features.iter().copied())
+    }
+}
+
+pub fn table(data: &GraphData, level: Level) -> &Table {
+    match level {
+        Level::Node => data.nodes(),
+        Level::Graph => data.graphs(),
+        Level::Link => data.edges(),
+    }
+}
+
+pub fn column<'a>(data: &'a GraphData, level: Level, name: &str) -> Result<&'a DataColumn> {
+    let found = table(data, level).column(name);
+    found.map_err(|error| {
+        if level == Level::Node {
+            explain_missing(data, name, error)
+        } else {
+            error
+        }
+    })
+}
+
+/// The usual reasons why the nodes lack some columns: their table was left out, or was given in place of the edges.
+fn explain_missing(data: &GraphData, list: &str, error: Error) -> Error {
+    if error.kind() != ErrorKind::NotFound || !has_only_ids(data.nodes()) {
+        return error;
+    }
+    if list.parse::<usize>().is_err() && data.edges().select(list).is_ok() {
+        let error = error!(
+            NotFound,
+            "{list:?} is in the edge list, but must be in the node table"
+        );
+        return error.with_remedy(
+            Remedy::set("nodes").purpose("with the nodes, and give the edges as the data"),
+        );
+    }
+    error!(NotFound, "the nodes have ids and no other columns")
+        .with_remedy(Remedy::set("nodes").purpose(format_args!("with the table that has {list:?}")))
+}
+
+pub fn has_only_ids(table: &Table) -> bool {
+    table
+        .columns()
+        .iter()
+        .all(|column| column.role() == Some(Role::Id))
+}
+
+fn own_features(table: &Table) -> Vec<(&DataColumn, Role)> {
+    let with_roles = table
+        .columns()
+        .iter()
+        .filter_map(|column| Some((column, column.role()?)));
+    with_roles
+        .filter(|(_, role)| matches!(role, Role::Numeric | Role::Categorical))
+        .collect()
+}

@@ -1,0 +1,166 @@
+//! All that a model knows about its data, and the features that it makes of any data like it.
+
+use serde::{Deserialize, Serialize};
+use sinew_formats::GraphData;
+use sinew_storage::internal::error;
+use sinew_storage::{DType, Remedy, Result};
+use sinew_table::{DataColumn, Role};
+use sinew_tensor::Tensor;
+
+use super::encoder::Encoder;
+use super::{Columns, Matrix};
+use crate::models::{Architecture, EdgeWeights};
+use crate::options::Settings;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Schema {
+    pub nodes: Encoder,
+    pub edges: Encoder,
+    /// The name of the column of edge weights.
+    pub weight: Option<String>,
+    pub directed: bool,
+}
+
+/// The rows that scaling and vocabularies are fitted on.
+#[derive(Default)]
+pub struct FittingRows {
+    pub nodes: Vec<u32>,
+    pub edges: Vec<u32>,
+}
+
+/// The features of all nodes and edges.
+pub struct Encoded {
+    pub nodes: Option<Matrix>,
+    pub edges: Option<Tensor>,
+    pub weights: Option<Tensor>,
+}
+
+impl Schema {
+    pub fn fit(
+        data: &GraphData,
+        columns: &Columns,
+        settings: &Settings,
+        rows: &FittingRows,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let architecture = settings.architecture;
+        let edge_features = edge_features(data, columns, architecture, warnings);
+        let nodes = Encoder::fit(data.nodes(), &columns.features, &rows.nodes)?;
+        // The words of a sentence differ in case for a reason.
+        warnings.extend(nodes.doubtful_spellings().filter(|_| !data.is_trees()));
+        let reads_weights = architecture.spec().edge_weights != EdgeWeights::Ignored;
+        let weights = data.weights().filter(|_| reads_weights);
+        Ok(Self {
+            nodes,
+            edges: Encoder::fit(data.edges(), &edge_features, &rows.edges)?,
+            weight: weights.map(|weights| weights.name().to_owned()),
+            directed: data.is_directed(),
+        })
+    }
+
+    /// The width of a node's input. Without features it is a constant, and the degree in each direction.
+    pub fn width(&self) -> usize {
+        match self.nodes.width() {
+            0 => 2 + usize::from(self.directed),
+            width => width,
+        }
+    }
+
+    /// Whether messages are multiplied by a weight.
+    pub fn weighs_messages(&self, settings: &Settings) -> bool {
+        match settings.architecture.spec().edge_weights {
+            EdgeWeights::Multiplied => self.weight.is_some(),
+            // A sample lacks the degrees of the whole graph, so the normalisation reaches it as weights.
+            EdgeWeights::Normalised => self.weight.is_some() || settings.samples(),
+            EdgeWeights::Ignored | EdgeWeights::Feature => false,
+        }
+    }
+
+    pub fn encode(
+        &self,
+        data: &GraphData,
+        settings: &Settings,
+        warnings: &mut Vec<String>,
+    ) -> Result<Encoded> {
+        if data.is_directed() != self.directed {
+            let kind = if self.directed {
+                "a directed"
+            } else {
+                "an undirected"
+            };
+            let remedy = Remedy::set("directed")
+                .to(self.directed)
+                .purpose("to read this one so");
+            return Err(error!(Input, "the model was trained on {kind} graph").with_remedy(remedy));
+        }
+        let weights = self.message_weights(data, settings)?;
+        let nodes = self.nodes.encode(data.nodes(), warnings)?;
+        let edges = self.edges.encode(data.edges(), warnings)?;
+        Ok(Encoded {
+            nodes,
+            edges: edges.map(Matrix::into_dense).transpose()?,
+            weights,
+        })
+    }
+
+    fn message_weights(&self, data: &GraphData, settings: &Settings) -> Result<Option<Tensor>> {
+        if !self.weighs_messages(settings) {
+            return Ok(None);
+        }
+        let Some(name) = &self.weight else {
+            return Tensor::ones([data.num_edges()], DType::F32).map(Some);
+        };
+        let column = data.weights().map_or_else(|| data.edges().column(name), Ok);
+        let column = column.map_err(|error| error.context("the model needs edge weights"))?;
+        Tensor::new(checked_weights(column, settings.architecture)?).map(Some)
+    }
+}
+
+/// The columns of the edges that the architecture reads as features.
+fn edge_features<'a>(
+    data: &'a GraphData,
+    columns: &Columns<'a>,
+    architecture: Architecture,
+    warnings: &mut Vec<String>,
+) -> Vec<(&'a DataColumn, Role)> {
+    let use_of_weights = architecture.spec().edge_weights;
+    let mut features = columns.edge_features.clone();
+    if matches!(use_of_weights, EdgeWeights::Feature | EdgeWeights::Ignored) {
+        features.extend(data.weights().zip(Some(Role::Numeric)));
+    }
+    if use_of_weights == EdgeWeights::Feature {
+        return features;
+    }
+    if let Some((first, _)) = features.first() {
+        let name = first.name();
+        let others = Architecture::names_where(|spec| spec.edge_weights == EdgeWeights::Feature);
+        warnings.push(format!(
+            "{architecture} does not read edge columns such as {name:?}; these models do: {others}"
+        ));
+    }
+    Vec::new()
+}
+
+fn checked_weights(column: &DataColumn, architecture: Architecture) -> Result<Vec<f32>> {
+    let weights: Vec<f32> = column
+        .numbers()?
+        .into_iter()
+        .map(|weight| weight as f32)
+        .collect();
+    if let Some(row) = weights.iter().position(|weight| !weight.is_finite()) {
+        return Err(column.error_at(row, "the weight is blank or too large"));
+    }
+    if architecture.spec().edge_weights == EdgeWeights::Normalised
+        && let Some(row) = weights.iter().position(|&weight| weight < 0.0)
+    {
+        let others = Architecture::names_where(|spec| {
+            matches!(
+                spec.edge_weights,
+                EdgeWeights::Multiplied | EdgeWeights::Feature
+            )
+        });
+        let cause = format!("{architecture} takes no negative weight; these models do: {others}");
+        return Err(column.error_at(row, cause));
+    }
+    Ok(weights)
+}

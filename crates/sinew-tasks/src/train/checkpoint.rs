@@ -1,0 +1,187 @@
+//! The file from which a stopped training goes on.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use sinew_io::{check_writable, load, save};
+use sinew_options::OptionValue;
+use sinew_options::internal::StoredOptions;
+use sinew_storage::internal::{ensure, error};
+use sinew_storage::{Remedy, Result};
+
+use super::plan::Plan;
+use super::trainer::TrainerState;
+use crate::names::Baseline;
+use crate::options::{Settings, TrainOptions};
+use crate::prepare::{digest, option_for};
+use crate::report::Progress;
+
+/// The least time between two saves. Without it, fast epochs would spend their time writing.
+const INTERVAL: Duration = Duration::from_secs(2);
+/// The options that may differ when a training is resumed: no network's bits up to a given epoch depend on them.
+const MAY_CHANGE: [&str; 3] = ["epochs", "runs", "baselines"];
+
+/// The run, and which of its networks. It goes by name, so that stored files outlast new baselines.
+fn network_key(progress: &Progress) -> (usize, String) {
+    let name = progress.baseline.map_or("model", Baseline::name);
+    (progress.run, name.to_owned())
+}
+
+/// A later layout is a new variant, before `Newer`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "TrainingCheckpoint")]
+enum Versioned {
+    V1(Contents),
+    #[serde(other)]
+    Newer,
+}
+
+/// Every network keeps its optimiser, even when it is done, so that all can go on to more epochs.
+#[derive(Clone, Serialize, Deserialize)]
+struct Contents {
+    settings: StoredOptions,
+    /// The option that gives each column its role, and the column's name.
+    columns: Vec<(String, String)>,
+    data: u64,
+    finished: bool,
+    networks: BTreeMap<(usize, String), TrainerState>,
+}
+
+/// Keeps the checkpoint, if one was asked for.
+pub struct Journal<'a> {
+    file: Option<(&'a Path, Contents)>,
+    saved: Option<Instant>,
+}
+
+impl<'a> Journal<'a> {
+    pub fn open(options: &'a TrainOptions, plan: &Plan) -> Result<Self> {
+        let resumes = options.resume == Some(true);
+        let mut journal = Self {
+            file: None,
+            saved: None,
+        };
+        let Some(path) = options.checkpoint.as_deref() else {
+            if resumes {
+                let error = error!(Input, "there is nothing to resume from");
+                return Err(
+                    error.with_remedy(Remedy::set("checkpoint").purpose("to name the file"))
+                );
+            }
+            return Ok(journal);
+        };
+        check_writable(path)?;
+        let mut contents = Contents::new(plan)?;
+        if resumes {
+            let earlier = Contents::load(path).map_err(|error| error.in_option("resume"))?;
+            contents
+                .check_continues(&earlier)
+                .map_err(|error| error.in_file(path))?;
+            contents.networks = earlier.networks;
+        } else if path.is_file()
+            && Contents::load(path).is_ok_and(|earlier| contents.would_discard(&earlier))
+        {
+            let purpose = "to go on with it, or delete the file to start again";
+            let error = error!(Input, "the file holds this training, unfinished").in_file(path);
+            return Err(error.with_remedy(Remedy::set("resume").to(true).purpose(purpose)));
+        }
+        journal.file = Some((path, contents));
+        Ok(journal)
+    }
+
+    /// The last finished epoch of the network that `progress` is about.
+    pub fn get(&self, progress: &Progress) -> Option<&TrainerState> {
+        let (_, contents) = self.file.as_ref()?;
+        contents.networks.get(&network_key(progress))
+    }
+
+    /// Takes note of an epoch's end, and saves if it is time.
+    pub fn note(&mut self, progress: &Progress, state: &TrainerState) -> Result<()> {
+        if let Some((_, contents)) = &mut self.file {
+            contents
+                .networks
+                .insert(network_key(progress), state.clone());
+        }
+        if self.saved.is_none_or(|saved| saved.elapsed() >= INTERVAL) {
+            self.save()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Saves a last time, after the last network.
+    pub fn finish(&mut self) -> Result<()> {
+        if let Some((_, contents)) = &mut self.file {
+            contents.finished = true;
+        }
+        self.save()
+    }
+
+    pub fn save(&mut self) -> Result<()> {
+        if let Some((path, contents)) = &self.file {
+            save(path, &Versioned::V1(contents.clone()))?;
+            self.saved = Some(Instant::now());
+        }
+        Ok(())
+    }
+}
+
+impl Contents {
+    fn new(plan: &Plan) -> Result<Self> {
+        let columns = plan.columns.in_use();
+        let columns =
+            columns.map(|(column, role)| (option_for(role).to_owned(), column.name().to_owned()));
+        Ok(Self {
+            settings: plan.settings.to_stored(),
+            columns: columns.collect(),
+            data: digest::of_content(plan.data, &plan.columns)?,
+            finished: false,
+            networks: BTreeMap::new(),
+        })
+    }
+
+    fn load(path: &Path) -> Result<Self> {
+        match load(path)? {
+            Versioned::V1(contents) => Ok(contents),
+            Versioned::Newer => Err(error!(
+                Unsupported,
+                "the checkpoint needs a newer release of Sinew"
+            )
+            .in_file(path)),
+        }
+    }
+
+    /// Whether starting afresh would throw away epochs that this training has to run again.
+    fn would_discard(&self, earlier: &Self) -> bool {
+        !earlier.finished && !earlier.networks.is_empty() && self.check_continues(earlier).is_ok()
+    }
+
+    fn check_continues(&self, earlier: &Self) -> Result<()> {
+        ensure!(
+            self.columns == earlier.columns,
+            Input,
+            "the checkpoint was made with another label, split or features"
+        );
+        ensure!(
+            self.data == earlier.data,
+            Input,
+            "the checkpoint was made from other data, or data read another way"
+        );
+        let now = Settings::from_stored(self.settings.clone())?;
+        let before = Settings::from_stored(earlier.settings.clone())?;
+        for ((option, now), (_, before)) in now.values().into_iter().zip(before.values()) {
+            if now == before || MAY_CHANGE.contains(&option.name) {
+                continue;
+            }
+            return Err(match before {
+                OptionValue::Unset => {
+                    error!(Input, "the checkpoint was made without it").in_option(option.name)
+                }
+                before => error!(Input, "the checkpoint was made with other options")
+                    .with_remedy(Remedy::set(option.name).to(before).purpose("to resume")),
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! The training loop of one network, with early stopping. It knows nothing of graphs, layers or losses.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+use sinew_nn::{Checkpoint, Context, Module, Optimizer};
+use sinew_storage::internal::error;
+use sinew_storage::{Remedy, Result, Rng};
+use sinew_tensor::Tensor;
+
+use super::checkpoint::Journal;
+use crate::report::{Epoch, Progress};
+
+pub type Callback<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + 'a;
+
+/// The steps of one epoch: the examples of each, and how many they are.
+pub type Steps<'a, Examples> = Box<dyn ExactSizeIterator<Item = (Examples, usize)> + 'a>;
+
+/// Something to learn, as the trainer sees it.
+pub trait Trainable {
+    type Network: Module;
+    /// The examples of one step.
+    type Examples;
+
+    /// An untrained network.
+    fn build(&self, rng: &mut Rng) -> Result<Self::Network>;
+
+    /// Deals the examples of one epoch.
+    fn epoch(&self, rng: &mut Rng) -> Result<Steps<'_, Self::Examples>>;
+
+    /// The mean loss of one step.
+    fn loss(
+        &self,
+        network: &Self::Network,
+        examples: Self::Examples,
+        cx: &mut Context,
+    ) -> Result<Tensor>;
+
+    /// The loss and the metric on the validation examples. `check` refuses a loss that is not finite.
+    fn validate(
+        &self,
+        network: &Self::Network,
+        check: impl Fn(&Tensor) -> Result<f64>,
+    ) -> Result<(f64, f64)>;
+}
+
+/// A network's training, as it stood at the end of an epoch.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TrainerState {
+    latest: Checkpoint,
+    best_weights: BTreeMap<String, Tensor>,
+    /// The training loss, validation loss and validation metric of each epoch.
+    curve: Vec<[f64; 3]>,
+}
+
+impl TrainerState {
+    fn curve(&self) -> Vec<Epoch> {
+        let numbered = self.curve.iter().zip(1..);
+        numbered
+            .map(|(&[train_loss, valid_loss, valid_metric], number)| Epoch {
+                number,
+                train_loss,
+                valid_loss,
+                valid_metric,
+            })
+            .collect()
+    }
+}
+
+pub struct Fitted<Network> {
+    /// With the weights of the best epoch.
+    pub network: Network,
+    pub curve: Vec<Epoch>,
+    pub best: Epoch,
+}
+
+pub struct Trainer<'a, 'b> {
+    /// Says which network of which run this is, and holds the settings.
+    pub progress: Progress,
+    pub journal: &'a mut Journal<'b>,
+    pub callback: &'a mut Callback<'b>,
+}
+
+impl Trainer<'_, '_> {
+    /// Trains a network, from wherever the journal left it.
+    pub fn fit<T: Trainable>(mut self, task: &T, mut rng: Rng) -> Result<Fitted<T::Network>> {
+        let mut network = task.build(&mut rng)?;
+        let mut state = self.starting_state(&network, &rng)?;
+        let (mut optimizer, mut rng) = state.latest.restore(&mut network)?;
+        for epoch in state.curve() {
+            self.record(epoch);
+        }
+
+        while self.goes_on() {
+            let epoch = self.run_epoch(task, &mut network, &mut optimizer, &mut rng)?;
+            if self.record(epoch) {
+                state.best_weights = network.weights();
+            }
+            state
+                .curve
+                .push([epoch.train_loss, epoch.valid_loss, epoch.valid_metric]);
+            state.latest = Checkpoint::new(&network, &optimizer, &rng);
+            self.journal.note(&self.progress, &state)?;
+            self.progress.finished = Some(epoch);
+            self.report()?;
+        }
+        self.journal.save()?;
+        network.load_weights(&state.best_weights)?;
+        Ok(Fitted {
+            network,
+            curve: state.curve(),
+            best: self.progress.best.expect("there is at least one epoch"),
+        })
+    }
+
+    fn starting_state(&self, network: &impl Module, rng: &Rng) -> Result<TrainerState> {
+        let settings = &self.progress.settings;
+        let Some(state) = self.journal.get(&self.progress) else {
+            let optimizer =
+                Optimizer::adam(settings.learning_rate).weight_decay(settings.weight_decay);
+            return Ok(TrainerState {
+                latest: Checkpoint::new(network, &optimizer, rng),
+                best_weights: BTreeMap::new(),
+                curve: Vec::new(),
+            });
+        };
+        let done = state.curve.len();
+        if done > settings.epochs {
+            let error = error!(
+                Input,
+                "the checkpoint is at epoch {done}, past {}", settings.epochs
+            );
+            return Err(error.in_option("epochs"));
+        }
+        Ok(state.clone())
+    }
+
+    /// Takes note of a finished epoch, and says whether it is the best so far.
+    fn record(&mut self, epoch: Epoch) -> bool {
+        let metric = self.progress.settings.metric;
+        let is_best = self
+            .progress
+            .best
+            .is_none_or(|best| epoch.beats(&best, metric));
+        if is_best {
+            self.progress.best = Some(epoch);
+        }
+        self.progress.epoch = epoch.number;
+        is_best
+    }
+
+    fn goes_on(&self) -> bool {
+        let Progress {
+            epoch,
+            best,
+            settings,
+            ..
+        } = &self.progress;
+        *epoch < settings.epochs && best.is_none_or(|best| epoch - best.number < settings.patience)
+    }
+
+    fn run_epoch<T: Trainable>(
+        &mut self,
+        task: &T,
+        network: &mut T::Network,
+        optimizer: &mut Optimizer,
+        rng: &mut Rng,
+    ) -> Result<Epoch> {
+        let steps = task.epoch(rng)?;
+        let number = self.progress.epoch + 1;
+        self.progress.epoch = number;
+        self.progress.batch = 0;
+        self.progress.num_batches = steps.len();
+        self.progress.finished = None;
+
+        let mut total_loss = 0.0;
+        let mut total_examples = 0.0;
+        for (examples, count) in steps {
+            let loss =
+                optimizer.minimize(network, rng, |network, cx| task.loss(network, examples, cx))?;
+            total_loss += finite(&loss, number)? * count as f64;
+            total_examples += count as f64;
+            self.progress.batch += 1;
+            self.report()?;
+        }
+        let (valid_loss, valid_metric) = task.validate(network, |loss| finite(loss, number))?;
+        Ok(Epoch {
+            number,
+            train_loss: total_loss / total_examples,
+            valid_loss,
+            valid_metric,
+        })
+    }
+
+    /// Tells the caller where training stands, and stops if it says so.
+    fn report(&mut self) -> Result<()> {
+        if (self.callback)(&self.progress).is_break() {
+            self.journal.save()?;
+            return Err(error!(Interrupted, "training was interrupted"));
+        }
+        Ok(())
+    }
+}
+
+fn finite(loss: &Tensor, epoch: usize) -> Result<f64> {
+    let loss = loss.to_scalar::<f32>()?;
+    if loss.is_finite() {
+        return Ok(loss.into());
+    }
+    let error = error!(Input, "the loss became {loss} in epoch {epoch}");
+    let purpose = "with a lower rate, and look for huge numbers in the data";
+    Err(error.with_remedy(Remedy::set("learning_rate").purpose(purpose)))
+}

@@ -1,0 +1,215 @@
+//! A trained model, and what it says about new data.
+
+mod evaluate;
+mod links;
+mod predictions;
+mod stored;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sinew_formats::{GraphData, ReadOptions};
+use sinew_nn::Module;
+use sinew_storage::internal::{ensure, error};
+use sinew_storage::{Remedy, Result};
+use sinew_table::DataColumn;
+
+pub use self::links::{Link, Links};
+pub use self::predictions::{Embeddings, Predictions};
+use crate::batches::Inputs;
+use crate::models::Network;
+use crate::names::{Level, Task};
+use crate::objective::Predictor;
+use crate::options::Settings;
+use crate::prepare::{Columns, Feature, Schema, Target, digest};
+use crate::train::Problem;
+
+/// A trained network with all that it needs to read new data: column roles, scaling, vocabularies, classes and
+/// direction. It finds columns by name, and works on graphs that it has never seen.
+///
+/// It is `Send + Sync`, and is saved and loaded like any other value. A file from one release loads in all later ones.
+///
+/// ```
+/// # use std::ops::ControlFlow::Continue;
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_io::{load, save};
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Model, Roles, TrainOptions, train};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("club.sinew");
+/// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
+/// let (model, _) = train(&club, &Roles::new(), &TrainOptions::new().epochs(5), |_| Continue(()))?;
+/// save(&path, &model)?;
+///
+/// let model: Model = load(&path)?;
+/// assert_eq!(model.predict(&club)?.num_rows(), 34);
+/// assert_eq!(model.embed(&club)?.values().sizes()?, [34, 64]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Model {
+    settings: Settings,
+    schema: Schema,
+    target: Target,
+    source: Source,
+    network: Arc<Network>,
+}
+
+/// What is remembered of the training data, besides its features.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Source {
+    label: Option<String>,
+    split: Option<String>,
+    id: String,
+    ends: Option<[String; 2]>,
+    /// That of the run, from which the split follows.
+    seed: u64,
+    structure: u64,
+}
+
+impl Model {
+    pub(crate) fn new(problem: &Problem, columns: &Columns, network: Network) -> Self {
+        let data = problem.inputs.data;
+        let name = |column: &DataColumn| column.name().to_owned();
+        let source = Source {
+            label: columns.label.map(name),
+            split: columns.split.map(name),
+            id: name(data.node_ids()),
+            ends: data.end_names().map(|names| names.map(str::to_owned)),
+            seed: problem.seed,
+            structure: digest::of_structure(data),
+        };
+        Self {
+            settings: problem.settings.clone(),
+            schema: problem.schema.clone(),
+            target: problem.target.clone(),
+            source,
+            network: Arc::new(network),
+        }
+    }
+
+    /// The options that it was trained with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The task.
+    pub fn task(&self) -> Task {
+        self.settings.task
+    }
+
+    /// What each prediction is about.
+    pub fn level(&self) -> Level {
+        self.settings.level
+    }
+
+    /// The name of the column that it predicts; `None` for links.
+    pub fn label(&self) -> Option<&str> {
+        self.source.label.as_deref()
+    }
+
+    /// The classes as they were written: in numeric order if they are numbers, else in that of their bytes.
+    pub fn classes(&self) -> &[String] {
+        self.target.classes()
+    }
+
+    /// The columns that it reads. If none is of nodes, it reads their degrees.
+    pub fn features(&self) -> Vec<Feature> {
+        self.schema
+            .nodes
+            .features(Level::Node)
+            .chain(self.schema.edges.features(Level::Link))
+            .collect()
+    }
+
+    /// Whether it reads directed graphs.
+    pub fn is_directed(&self) -> bool {
+        self.schema.directed
+    }
+
+    /// The name of the column of edge weights, if it reads one.
+    pub fn weight(&self) -> Option<&str> {
+        self.schema.weight.as_deref()
+    }
+
+    /// How many numbers it learnt.
+    pub fn num_parameters(&self) -> usize {
+        self.network.num_parameters()
+    }
+
+    /// Options that read new data as the training data was read: the direction, the weights, and the columns of ids
+    /// wherever they now stand.
+    pub fn read_options(&self) -> ReadOptions {
+        let options = ReadOptions::new()
+            .directed(self.schema.directed)
+            .prefer_id(&self.source.id);
+        let options = self
+            .source
+            .ends
+            .iter()
+            .fold(options, |options, [a, b]| options.prefer_ends(a, b));
+        self.weight().into_iter().fold(options, ReadOptions::weight)
+    }
+
+    /// A prediction for each node or graph, in their order.
+    ///
+    /// # Errors
+    /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
+    pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
+        ensure!(
+            self.task() != Task::Link,
+            Input,
+            "this model scores links, so it has no prediction for a single node"
+        );
+        let (inputs, warnings) = self.inputs(data)?;
+        let output = self.predictor(&inputs).outputs(None)?;
+        Predictions::new(self.ids(data), &self.target, &output, warnings)
+    }
+
+    /// The last hidden layer of each node or graph. For links, the vectors whose dot products give the scores.
+    ///
+    /// # Errors
+    /// If a column is missing or holds a bad cell, or the graph's direction differs.
+    pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
+        let (inputs, warnings) = self.inputs(data)?;
+        Ok(Embeddings {
+            ids: self.ids(data),
+            values: self.predictor(&inputs).embeddings(None)?,
+            warnings,
+        })
+    }
+
+    /// Runs the network once over all edges of `data`, after which pairs of nodes are cheap to score.
+    ///
+    /// # Errors
+    /// If the model does not predict links, and as [`embed`](Self::embed).
+    pub fn links(&self, data: &GraphData) -> Result<Links> {
+        if self.task() != Task::Link {
+            let remedy = Remedy::set("task")
+                .to(Task::Link)
+                .purpose("to train one that does");
+            return Err(error!(Input, "this model does not score links").with_remedy(remedy));
+        }
+        let (inputs, warnings) = self.inputs(data)?;
+        Links::new(data, &self.predictor(&inputs).outputs(None)?, warnings)
+    }
+
+    /// The inputs with all edges, and the warnings about them.
+    fn inputs<'a>(&self, data: &'a GraphData) -> Result<(Inputs<'a>, Vec<String>)> {
+        let mut warnings = Vec::new();
+        let encoded = self.schema.encode(data, &self.settings, &mut warnings)?;
+        Ok((Inputs::new(data, &encoded, None, &self.settings)?, warnings))
+    }
+
+    fn predictor<'a>(&'a self, inputs: &'a Inputs) -> Predictor<'a> {
+        Predictor {
+            network: &self.network,
+            inputs,
+            settings: &self.settings,
+        }
+    }
+
+    fn ids(&self, data: &GraphData) -> DataColumn {
+        self.level().objective().ids(data).clone()
+    }
+}

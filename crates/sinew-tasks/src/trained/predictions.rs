@@ -1,0 +1,107 @@
+//! What a model says about each node or graph.
+
+use sinew_storage::Result;
+use sinew_table::DataColumn;
+use sinew_tensor::Tensor;
+
+use crate::objective::{argmax, finite_values};
+use crate::prepare::Target;
+use crate::record::record;
+
+/// A class or a number for each node or graph, in the order of the data.
+///
+/// ```
+/// # use std::ops::ControlFlow::Continue;
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Roles, TrainOptions, train};
+/// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
+/// # let (model, _) = train(&club, &Roles::new(), &TrainOptions::new().epochs(20), |_| Continue(()))?;
+/// let predictions = model.predict(&club)?;
+/// assert_eq!(predictions.classes(), ["Mr. Hi", "Officer"]);
+/// assert_eq!((&*predictions.ids().text(33)?, predictions.class(33)), ("33", Some("Officer")));
+/// assert!(predictions.probabilities(33).unwrap()[1] > 0.5);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Predictions {
+    ids: DataColumn,
+    target: Target,
+    /// A row of probabilities or one scaled number for each id.
+    values: Vec<f32>,
+    warnings: Vec<String>,
+}
+
+impl Predictions {
+    pub(crate) fn new(
+        ids: DataColumn,
+        target: &Target,
+        output: &Tensor,
+        warnings: Vec<String>,
+    ) -> Result<Self> {
+        let output = if let Target::Classes(_) = target {
+            &output.softmax(1)?
+        } else {
+            output
+        };
+        Ok(Self {
+            ids,
+            target: target.clone(),
+            values: finite_values(output)?,
+            warnings,
+        })
+    }
+
+    /// The id of each row.
+    pub fn ids(&self) -> &DataColumn {
+        &self.ids
+    }
+
+    /// The number of rows.
+    pub fn num_rows(&self) -> usize {
+        self.ids.num_rows()
+    }
+
+    /// The classes, in the order of the probabilities; none in a regression.
+    pub fn classes(&self) -> &[String] {
+        self.target.classes()
+    }
+
+    /// The likeliest class of a row, as it was written; `None` in a regression, or past the last row.
+    pub fn class(&self, row: usize) -> Option<&str> {
+        Some(&self.classes()[argmax(self.probabilities(row)?)])
+    }
+
+    /// The probability of each class; `None` in a regression, or past the last row.
+    pub fn probabilities(&self, row: usize) -> Option<&[f32]> {
+        let Target::Classes(classes) = &self.target else {
+            return None;
+        };
+        self.values.chunks(classes.len()).nth(row)
+    }
+
+    /// The number, in the label's units; `None` for classes, or past the last row.
+    pub fn value(&self, row: usize) -> Option<f64> {
+        let Target::Number(scale) = &self.target else {
+            return None;
+        };
+        Some(scale.undo(*self.values.get(row)?))
+    }
+
+    /// What the user should know, such as blank cells and unseen categories.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+record! {
+    /// A vector for each node or graph, in the order of the data.
+    pub struct Embeddings {
+        /// The id of each row.
+        ids: DataColumn => &DataColumn,
+        /// The vectors, `[rows, width]` of `f32`.
+        values: Tensor => &Tensor,
+        /// What the user should know, such as blank cells and unseen categories.
+        warnings: Vec<String> => &[String],
+    }
+}

@@ -1,0 +1,108 @@
+//! The stored form of a trained model.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sinew_nn::Module;
+use sinew_options::internal::StoredOptions;
+use sinew_storage::internal::{bail, ensure, error};
+use sinew_storage::{Result, Rng};
+use sinew_tensor::Tensor;
+
+use super::{Model, Source};
+use crate::models::Blueprint;
+use crate::names::{Level, Task};
+use crate::options::Settings;
+use crate::prepare::{Schema, Target};
+
+/// A later layout is a new variant, before `Newer`. So is any change in what `Blueprint::build` makes of the same
+/// settings, or in the split that a seed gives: the file holds neither. The enums within only ever grow at their end.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "Model")]
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
+enum StoredModel {
+    V1 {
+        settings: StoredOptions,
+        schema: Schema,
+        target: Target,
+        source: Source,
+        weights: BTreeMap<String, Tensor>,
+    },
+    #[serde(other)]
+    Newer,
+}
+
+impl StoredModel {
+    fn into_model(self) -> Result<Model> {
+        let Self::V1 {
+            settings,
+            schema,
+            target,
+            source,
+            weights,
+        } = self
+        else {
+            bail!(Unsupported, "the model needs a newer release of Sinew");
+        };
+        let settings = Settings::from_stored(settings)?;
+        settings.check(&target)?;
+        let agree = settings.task == target.task()
+            && (settings.task == Task::Link) == (settings.level == Level::Link)
+            && (settings.task != Task::Classify || target.classes().len() > 1);
+        ensure!(agree, Format, "the task does not fit what is predicted");
+        let blueprint = Blueprint {
+            settings: &settings,
+            schema: &schema,
+            target: &target,
+        };
+        let held: usize = weights
+            .values()
+            .map(|tensor| tensor.sizes().map_or(0, |dims| dims.iter().product()))
+            .sum();
+        // Checked before the network is built, so that a damaged file cannot ask for any amount of memory.
+        if held < blueprint.min_parameters() {
+            return Err(error!(
+                Format,
+                "{held} weights are too few for the network that is described"
+            ));
+        }
+        let mut network = blueprint.build(&mut Rng::new(0))?;
+        network.load_weights(&weights)?;
+        Ok(Model {
+            settings,
+            schema,
+            target,
+            source,
+            network: Arc::new(network),
+        })
+    }
+}
+
+impl Serialize for Model {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self {
+            settings,
+            schema,
+            target,
+            source,
+            network,
+        } = self.clone();
+        StoredModel::V1 {
+            settings: settings.to_stored(),
+            schema,
+            target,
+            source,
+            weights: network.weights(),
+        }
+        .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Model {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        StoredModel::deserialize(deserializer)?
+            .into_model()
+            .map_err(serde::de::Error::custom)
+    }
+}
