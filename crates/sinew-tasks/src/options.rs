@@ -99,7 +99,7 @@ training_options! {
         metric: Metric => Declaration::choice(Metric::ALL),
             in force: Metric = given.metric.unwrap_or(defaults.metric);
 
-        /// Score the baselines and give a verdict, which costs a second training
+        /// Score the baselines, which give the verdict and cost a second training
         baselines: bool => Declaration::switch(true),
             in force: bool = given.baselines.unwrap_or(true);
     }
