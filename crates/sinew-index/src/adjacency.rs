@@ -10,7 +10,7 @@ use sinew_storage::internal::Pooled;
 use crate::pieces::{for_each, map_pieces, piece_len};
 
 /// Up to this many edges, the output of one plain counting sort stays in the cache.
-const SMALL: usize = 1 << 16;
+const MAX_DIRECT_SORT: usize = 1 << 16;
 
 /// Edges stably sorted by one end, so that ids ascend within a node's row.
 #[derive(Debug)]
@@ -57,7 +57,7 @@ impl Adjacency {
         let neighbours = &mut *sorted.neighbours;
         let edges = &mut *sorted.edges;
         offsets[0] = 0;
-        let output = Output {
+        let output = RowsMut {
             first: 0,
             row_ends: &mut offsets[1..],
             neighbours,
@@ -65,14 +65,15 @@ impl Adjacency {
         };
         if sorted.in_id_order {
             output.copy(keys, others);
-        } else if keys.len() <= SMALL {
+        } else if keys.len() <= MAX_DIRECT_SORT {
             let records = keys
                 .iter()
                 .zip(others)
                 .zip(0..)
                 .map(|((&key, &other), id)| (key as usize, other, id));
             counting_sort(output.row_ends, records, |position, neighbour, edge| {
-                (output.neighbours[position], output.edges[position]) = (neighbour, edge);
+                output.neighbours[position] = neighbour;
+                output.edges[position] = edge;
             });
         } else {
             buckets::sort(keys, others, output)?;
@@ -85,13 +86,14 @@ fn is_sorted(keys: &[u32]) -> bool {
     let len = keys.len();
     let piece = piece_len(keys.len());
     let is_sorted_from = |start: usize| keys[start..len.min(start + piece + 1)].is_sorted();
-    // The first piece nearly always tells.
+    // Unsorted keys nearly always show it in the first piece, so other threads wait until that has passed.
     is_sorted_from(0)
         && (len <= piece
             || !map_pieces(len, (0..len).step_by(piece), is_sorted_from).contains(&false))
 }
 
-/// Takes records of a row, a neighbour and an edge id, and calls `put` with the position of each in place of its row.
+/// Sorts `records` of (row, neighbour, edge id) by row: calls `put` with (position, neighbour, edge id) for each,
+/// and leaves the end of each row in `row_ends`.
 #[inline]
 fn counting_sort(
     row_ends: &mut [usize],
@@ -108,6 +110,7 @@ fn counting_sort(
     });
 }
 
+/// An exclusive prefix sum.
 fn starts_from_counts<T: Copy + Default + AddAssign>(counts: &mut [T]) {
     let mut total = T::default();
     for count in counts {
@@ -117,7 +120,7 @@ fn starts_from_counts<T: Copy + Default + AddAssign>(counts: &mut [T]) {
 }
 
 /// The rows of some consecutive nodes, to be filled.
-struct Output<'a> {
+struct RowsMut<'a> {
     /// The position of their first edge among all edges.
     first: usize,
     row_ends: &'a mut [usize],
@@ -125,7 +128,7 @@ struct Output<'a> {
     edges: &'a mut [u32],
 }
 
-impl Output<'_> {
+impl RowsMut<'_> {
     /// For keys that are in order already.
     fn copy(self, keys: &[u32], others: &[u32]) {
         let rows = piece_len(self.row_ends.len());

@@ -7,7 +7,7 @@ use sinew_storage::internal::{ensure, try_with_capacity};
 
 use crate::adjacency::Adjacency;
 use crate::ids::Ids;
-use crate::index::{End, GraphIndex, Nodes, check_limit, ends};
+use crate::index::{End, GraphIndex, NodeSets, check_limit, ends};
 use crate::lists::concat;
 use crate::transform::Transformed;
 
@@ -55,7 +55,7 @@ impl GraphIndex {
             ))
         };
         Ok(Self::from_buffers(
-            Nodes::Ordinary(num_nodes),
+            NodeSets::Ordinary(num_nodes),
             [joined(End::Src)?, joined(End::Dst)?],
         ))
     }
@@ -79,10 +79,43 @@ impl GraphIndex {
             "the parts have {total} nodes, but the graph has {num_nodes}"
         );
 
+        let parts = self.part_of_each_edge(&firsts)?;
+        let by_part = Adjacency::sort(node_counts.len(), &parts, ends(self, End::Src))?;
+        let extract = |(nodes, rows): (&[usize], &[usize])| {
+            let nodes = nodes[0]..nodes[1];
+            let rows = rows[0]..rows[1];
+            let edges = &by_part.edges()[rows.clone()];
+            let local_ends = |end| {
+                let all = ends(self, end);
+                edges
+                    .iter()
+                    .map(|&edge| all[edge as usize] - nodes.start as u32)
+                    .collect()
+            };
+            let src = local_ends(End::Src);
+            let dst = local_ends(End::Dst);
+            let edge_ids = if by_part.in_id_order() {
+                Ids::from(rows)
+            } else {
+                Ids::from(edges)
+            };
+            let index = Self::from_valid(NodeSets::Ordinary(nodes.len()), src, dst);
+            Transformed::new(index, [nodes.clone().into(), nodes.into()], edge_ids)
+        };
+        Ok(firsts
+            .windows(2)
+            .zip(by_part.offsets().windows(2))
+            .map(extract)
+            .collect())
+    }
+
+    /// `firsts` holds the first node of each part, and then the node count.
+    fn part_of_each_edge(&self, firsts: &[usize]) -> Result<Vec<u32>> {
+        let holds = |part: usize, node| (firsts[part]..firsts[part + 1]).contains(&node);
         let mut parts = try_with_capacity(self.num_edges())?;
         let mut part = 0;
         for (edge, (src, dst)) in self.edges().enumerate() {
-            let holds = |part: usize, node| (firsts[part]..firsts[part + 1]).contains(&node);
+            // An edge is nearly always in the same part as the one before it, which spares the search.
             if !holds(part, src) {
                 part = firsts.partition_point(|&first| first <= src) - 1;
             }
@@ -93,32 +126,7 @@ impl GraphIndex {
             );
             parts.push(part as u32);
         }
-
-        let by_part = Adjacency::sort(node_counts.len(), &parts, ends(self, End::Src))?;
-        let extract = |(nodes, rows): (&[usize], &[usize])| {
-            let nodes = nodes[0]..nodes[1];
-            let rows = rows[0]..rows[1];
-            let edges = &by_part.edges()[rows.clone()];
-            let [src, dst] = End::BOTH.map(|end| {
-                let all = ends(self, end);
-                edges
-                    .iter()
-                    .map(|&edge| all[edge as usize] - nodes.start as u32)
-                    .collect()
-            });
-            let edge_ids = if by_part.in_id_order() {
-                Ids::from(rows)
-            } else {
-                Ids::from(edges)
-            };
-            let index = Self::from_valid(Nodes::Ordinary(nodes.len()), src, dst);
-            Transformed::new(index, [nodes.clone().into(), nodes.into()], edge_ids)
-        };
-        Ok(firsts
-            .windows(2)
-            .zip(by_part.offsets().windows(2))
-            .map(extract)
-            .collect())
+        Ok(parts)
     }
 }
 

@@ -32,12 +32,12 @@ pub trait CacheKey: Eq + Send + Sync + 'static {
 }
 
 /// A key of any type with its value.
-trait Entry: Any + Send + Sync {
+trait CacheEntry: Any + Send + Sync {
     fn bytes(&self) -> usize;
     fn device(&self) -> usize;
 }
 
-impl<K: CacheKey> Entry for (K, K::Value) {
+impl<K: CacheKey> CacheEntry for (K, K::Value) {
     fn bytes(&self) -> usize {
         K::bytes(&self.1)
     }
@@ -48,10 +48,10 @@ impl<K: CacheKey> Entry for (K, K::Value) {
 }
 
 /// The least recently used entry comes first.
-type Entries = Vec<Arc<dyn Entry>>;
+type CacheEntries = Vec<Arc<dyn CacheEntry>>;
 
 #[derive(Default)]
-pub(crate) struct Cache(Mutex<Entries>);
+pub(crate) struct Cache(Mutex<CacheEntries>);
 
 /// Nothing that could panic runs under these locks, so a poisoned one still holds good data.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -59,7 +59,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// The value under `key`, which becomes the most recently used.
-fn touch<K: CacheKey>(entries: &mut Entries, key: &K) -> Option<K::Value> {
+fn touch<K: CacheKey>(entries: &mut CacheEntries, key: &K) -> Option<K::Value> {
     let (position, value) = entries.iter().enumerate().find_map(|(position, entry)| {
         let entry: &dyn Any = &**entry;
         let (own_key, value) = entry.downcast_ref::<(K, K::Value)>()?;
@@ -70,7 +70,7 @@ fn touch<K: CacheKey>(entries: &mut Entries, key: &K) -> Option<K::Value> {
 }
 
 /// Takes out the least recently used entries of `device` until the rest hold at most `room` bytes.
-fn evict(entries: &mut Entries, device: usize, room: usize) -> Entries {
+fn evict(entries: &mut CacheEntries, device: usize, room: usize) -> CacheEntries {
     let on_device = entries.iter().filter(|entry| entry.device() == device);
     let mut held: usize = on_device.map(|entry| entry.bytes()).sum();
     entries

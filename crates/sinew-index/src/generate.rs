@@ -7,7 +7,7 @@ use sinew_storage::{Result, Rng};
 
 use crate::id_buffer::IdBuffer;
 use crate::ids::Ids;
-use crate::index::{GraphIndex, Nodes, check_limit};
+use crate::index::{GraphIndex, NodeSets, check_limit};
 use crate::lists::counting;
 use crate::pieces::map_pieces;
 
@@ -56,9 +56,10 @@ pub fn power_law(nodes: usize, pairs: usize, rng: &mut Rng) -> Result<GraphIndex
     {
         let a = draw();
         let b = draw();
-        (*src, *dst) = ([a, b], [b, a]);
+        *src = [a, b];
+        *dst = [b, a];
     }
-    // Equal generators put both ends in the same order.
+    // Two copies of one generator shuffle both lists alike, so each edge keeps its two ends.
     let mut advanced = map_pieces(2 * num_edges, [&mut src, &mut dst].into_iter(), |ends| {
         ends[2 * pairs..]
             .iter_mut()
@@ -70,7 +71,7 @@ pub fn power_law(nodes: usize, pairs: usize, rng: &mut Rng) -> Result<GraphIndex
     });
     *rng = advanced.swap_remove(0);
     Ok(GraphIndex::from_buffers(
-        Nodes::Ordinary(nodes),
+        NodeSets::Ordinary(nodes),
         [src, dst].map(Arc::new),
     ))
 }
@@ -120,26 +121,11 @@ fn block_model(
         .iter()
         .fold(0usize, |total, &size| total.saturating_add(size));
     check_limit("nodes", nodes)?;
-    let block_pairs =
-        || (0..blocks).flat_map(|i| (i..blocks).map(move |j| (i, j, probabilities[i][j])));
-    let mut expected_edges = 0.0;
-    for (i, j, p) in block_pairs() {
-        ensure!(
-            (0.0..=1.0).contains(&p),
-            Input,
-            "probability [{i}][{j}] is {p}, not within 0 and 1"
-        );
-        ensure!(
-            p == probabilities[j][i],
-            Input,
-            "probabilities [{i}][{j}] and [{j}][{i}] differ"
-        );
-        expected_edges += p * sizes[i] as f64 * sizes[j] as f64 * if i == j { 1.0 } else { 2.0 };
-    }
-    check_limit("edges", expected_edges as usize)?;
+    let expected_edges = expected_edges(sizes, probabilities)?;
+    check_limit("edges", expected_edges)?;
     let mut edges = (
-        try_with_capacity(expected_edges as usize)?,
-        try_with_capacity(expected_edges as usize)?,
+        try_with_capacity(expected_edges)?,
+        try_with_capacity(expected_edges)?,
     );
     let mut community = try_with_capacity(nodes)?;
     let mut firsts = Vec::with_capacity(blocks);
@@ -149,8 +135,9 @@ fn block_model(
     }
 
     let mut random = Stream::new(rng.next_u64(), 0);
-    for (i, j, p) in block_pairs().filter(|&(.., p)| p > 0.0) {
-        // The gaps between the linked cells of a block are geometric.
+    for (i, j, p) in block_pairs(probabilities).filter(|&(.., p)| p > 0.0) {
+        // The gaps between links in the adjacency matrix are geometrically distributed. Drawing the gaps skips the
+        // pairs that stay unlinked.
         let mut gap = || ((-random.uniform()).ln_1p() / (-p).ln_1p()) as u64;
         let width = sizes[j] as u64;
         let mut cell = gap();
@@ -170,6 +157,31 @@ fn block_model(
     }
     check_limit("edges", edges.0.len())?;
     Ok((from_ends(nodes, edges), Ids::below(blocks, community)))
+}
+
+/// Each unordered pair of communities, with the probability of a link between their nodes.
+fn block_pairs(probabilities: &[&[f64]]) -> impl Iterator<Item = (usize, usize, f64)> {
+    let blocks = probabilities.len();
+    (0..blocks).flat_map(move |i| (i..blocks).map(move |j| (i, j, probabilities[i][j])))
+}
+
+/// The mean number of edges, counting both directions; an error if a probability is invalid.
+fn expected_edges(sizes: &[usize], probabilities: &[&[f64]]) -> Result<usize> {
+    let mut expected = 0.0;
+    for (i, j, p) in block_pairs(probabilities) {
+        ensure!(
+            (0.0..=1.0).contains(&p),
+            Input,
+            "probability [{i}][{j}] is {p}, not within 0 and 1"
+        );
+        ensure!(
+            p == probabilities[j][i],
+            Input,
+            "probabilities [{i}][{j}] and [{j}][{i}] differ"
+        );
+        expected += p * sizes[i] as f64 * sizes[j] as f64 * if i == j { 1.0 } else { 2.0 };
+    }
+    Ok(expected as usize)
 }
 
 /// A tree with its root at node 0, in which each later node picks its parent evenly among the nodes before
@@ -192,7 +204,7 @@ pub fn random_tree(nodes: usize, rng: &mut Rng) -> Result<GraphIndex> {
         .zip(1..)
         .for_each(|(parent, child)| *parent = rng.below(child) as u32);
     Ok(GraphIndex::from_buffers(
-        Nodes::Ordinary(nodes),
+        NodeSets::Ordinary(nodes),
         [Arc::new(parents), children],
     ))
 }
@@ -229,7 +241,7 @@ pub fn karate_club() -> (GraphIndex, Ids) {
 }
 
 fn from_ends(nodes: usize, (src, dst): (Vec<u32>, Vec<u32>)) -> GraphIndex {
-    GraphIndex::from_valid(Nodes::Ordinary(nodes), src, dst)
+    GraphIndex::from_valid(NodeSets::Ordinary(nodes), src, dst)
 }
 
 #[cfg(test)]

@@ -19,8 +19,9 @@ pub(crate) enum IdBuffer {
 impl IdBuffer {
     /// `len` arbitrary ids, for a caller that overwrites them all.
     pub(crate) fn dirty(len: usize) -> Result<Self> {
-        const FEW: usize = 1 << 12;
-        Ok(if len <= FEW {
+        // Below this, a plain allocation costs less than a trip to the pool.
+        const MAX_UNPOOLED: usize = 1 << 12;
+        Ok(if len <= MAX_UNPOOLED {
             Self::Growable(vec![0; len])
         } else {
             Self::Pooled(Pooled::dirty(len)?)

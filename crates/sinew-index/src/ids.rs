@@ -25,10 +25,10 @@ use crate::lists::{counting, tabulate};
 /// assert!(Ids::try_from(vec![1i64, -1]).is_err());
 /// ```
 #[derive(Clone)]
-pub struct Ids(pub(crate) Repr);
+pub struct Ids(pub(crate) IdsRepr);
 
 #[derive(Clone)]
-pub(crate) enum Repr {
+pub(crate) enum IdsRepr {
     Range(Range<usize>),
     /// Every id is below `bound`, which spares most checks a pass over the list.
     List {
@@ -61,9 +61,9 @@ impl Ids {
     /// How many ids there are.
     pub fn len(&self) -> usize {
         match &self.0 {
-            Repr::Range(range) => range.len(),
-            Repr::List { ids, .. } => ids.len(),
-            Repr::TooWide(ids) => ids.len(),
+            IdsRepr::Range(range) => range.len(),
+            IdsRepr::List { ids, .. } => ids.len(),
+            IdsRepr::TooWide(ids) => ids.len(),
         }
     }
 
@@ -76,9 +76,9 @@ impl Ids {
     #[inline]
     pub fn get(&self, position: usize) -> Option<usize> {
         match &self.0 {
-            Repr::Range(range) => range.clone().nth(position),
-            Repr::List { ids, .. } => ids.get(position).map(|&id| id as usize),
-            Repr::TooWide(ids) => ids.get(position).copied(),
+            IdsRepr::Range(range) => range.clone().nth(position),
+            IdsRepr::List { ids, .. } => ids.get(position).map(|&id| id as usize),
+            IdsRepr::TooWide(ids) => ids.get(position).copied(),
         }
     }
 
@@ -104,16 +104,16 @@ impl Ids {
 
     /// As [`below`](Self::below), without a copy of ids that are held elsewhere too.
     pub(crate) fn shared(bound: usize, ids: Arc<IdBuffer>) -> Self {
-        Self(Repr::List { ids, bound })
+        Self(IdsRepr::List { ids, bound })
     }
 
     /// Names the first id that is not below `bound`.
     pub(crate) fn check(&self, what: &str, bound: usize) -> Result<()> {
         let culprit = match &self.0 {
-            Repr::Range(range) => (range.start.max(bound)..range.end).next(),
-            Repr::List { bound: known, .. } if *known <= bound => None,
-            Repr::List { ids, .. } => ids.iter().map(|&id| id as usize).find(|&id| id >= bound),
-            Repr::TooWide(ids) => ids.iter().copied().find(|&id| id >= bound),
+            IdsRepr::Range(range) => (range.start.max(bound)..range.end).next(),
+            IdsRepr::List { bound: known, .. } if *known <= bound => None,
+            IdsRepr::List { ids, .. } => ids.iter().map(|&id| id as usize).find(|&id| id >= bound),
+            IdsRepr::TooWide(ids) => ids.iter().copied().find(|&id| id >= bound),
         };
         culprit.map_or(Ok(()), |id| Err(out_of_range(what, id, bound)))
     }
@@ -122,8 +122,8 @@ impl Ids {
     pub(crate) fn to_buffer(&self, what: &str, bound: usize, len: usize) -> Result<Arc<IdBuffer>> {
         self.check(what, bound)?;
         match &self.0 {
-            Repr::List { ids, .. } if ids.len() == len => Ok(ids.clone()),
-            Repr::Range(range) if range.len() == len => counting(range.start, len),
+            IdsRepr::List { ids, .. } if ids.len() == len => Ok(ids.clone()),
+            IdsRepr::Range(range) if range.len() == len => counting(range.start, len),
             _ => {
                 let id = checked_ids(self, what, bound)?[0];
                 tabulate(len, |_, ids| ids.fill(id))
@@ -151,7 +151,7 @@ pub(crate) fn pair_count(src: &Ids, dst: &Ids) -> Result<usize> {
 /// The ids, all below `bound`; `what` is a singular noun for the error, such as "node".
 pub fn checked_ids<'a>(ids: &'a Ids, what: &str, bound: usize) -> Result<Cow<'a, [u32]>> {
     ids.check(what, bound)?;
-    if let Repr::List { ids, .. } = &ids.0 {
+    if let IdsRepr::List { ids, .. } = &ids.0 {
         return Ok(Cow::Borrowed(ids));
     }
     if ids.check(what, NONE as usize).is_err() {
@@ -159,7 +159,7 @@ pub fn checked_ids<'a>(ids: &'a Ids, what: &str, bound: usize) -> Result<Cow<'a,
     }
     let mut listed = try_with_capacity(ids.len())?;
     match &ids.0 {
-        Repr::Range(range) => listed.extend(range.clone().map(|id| id as u32)),
+        IdsRepr::Range(range) => listed.extend(range.clone().map(|id| id as u32)),
         _ => listed.extend(ids.iter().map(|id| id as u32)),
     }
     Ok(Cow::Owned(listed))
@@ -167,15 +167,15 @@ pub fn checked_ids<'a>(ids: &'a Ids, what: &str, bound: usize) -> Result<Cow<'a,
 
 impl Default for Ids {
     fn default() -> Self {
-        Self(Repr::Range(0..0))
+        Self(IdsRepr::Range(0..0))
     }
 }
 
 impl PartialEq for Ids {
     fn eq(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
-            (Repr::Range(ours), Repr::Range(theirs)) => ours == theirs,
-            (Repr::List { ids: ours, .. }, Repr::List { ids: theirs, .. }) => {
+            (IdsRepr::Range(ours), IdsRepr::Range(theirs)) => ours == theirs,
+            (IdsRepr::List { ids: ours, .. }, IdsRepr::List { ids: theirs, .. }) => {
                 ours[..] == theirs[..]
             }
             _ => self.iter().eq(other),

@@ -10,8 +10,8 @@ use sinew_storage::internal::ensure;
 
 use crate::cache::Cache;
 use crate::id_buffer::{IdBuffer, NONE};
-use crate::ids::{Ids, IntoIds, Repr, checked_ids, pair_count};
-use crate::rows::RowsCell;
+use crate::ids::{Ids, IdsRepr, IntoIds, checked_ids, pair_count};
+use crate::incidence::AdjacencyCell;
 
 /// The structure of a directed multigraph, without any features.
 ///
@@ -32,20 +32,23 @@ use crate::rows::RowsCell;
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct GraphIndex(pub(crate) Arc<Inner>);
+pub struct GraphIndex(pub(crate) Arc<IndexData>);
 
 #[derive(Clone)]
-pub(crate) struct Inner {
-    nodes: Nodes,
+pub(crate) struct IndexData {
+    nodes: NodeSets,
+    /// The source and the destination of each edge, indexed by [`End`].
     ends: [Arc<IdBuffer>; 2],
-    pub(crate) rows: [RowsCell; 2],
+    /// The edges sorted by each end, once a call has needed that.
+    pub(crate) sorted: [AdjacencyCell; 2],
     pub(crate) cache: Cache,
+    /// See [`parent`].
     parent: Option<(GraphIndex, Arc<IdBuffer>)>,
 }
 
 /// The node sets of an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Nodes {
+pub(crate) enum NodeSets {
     Ordinary(usize),
     Bipartite(usize, usize),
     /// As `Bipartite`, but the destinations are the first sources.
@@ -74,7 +77,7 @@ impl End {
     }
 }
 
-impl Nodes {
+impl NodeSets {
     pub(crate) fn count(self, end: End) -> usize {
         match (self, end) {
             (Self::Ordinary(count), _)
@@ -119,7 +122,7 @@ pub fn check_limit(what: &str, count: usize) -> Result<()> {
 impl GraphIndex {
     /// An ordinary graph without nodes.
     pub fn new() -> Self {
-        Self::from_valid(Nodes::Ordinary(0), Vec::new(), Vec::new())
+        Self::from_valid(NodeSets::Ordinary(0), Vec::new(), Vec::new())
     }
 
     /// An ordinary graph in which edge `i` runs from `src[i]` to `dst[i]`. A list of one id repeats against
@@ -129,7 +132,7 @@ impl GraphIndex {
     /// If an id is not below `num_nodes`, or the lists differ in length.
     pub fn from_edges(num_nodes: usize, src: impl IntoIds, dst: impl IntoIds) -> Result<Self> {
         Self::from_ids(
-            Nodes::Ordinary(num_nodes),
+            NodeSets::Ordinary(num_nodes),
             &src.into_ids()?,
             &dst.into_ids()?,
         )
@@ -151,7 +154,7 @@ impl GraphIndex {
         dst: impl IntoIds,
     ) -> Result<Self> {
         Self::from_ids(
-            Nodes::Bipartite(num_src, num_dst),
+            NodeSets::Bipartite(num_src, num_dst),
             &src.into_ids()?,
             &dst.into_ids()?,
         )
@@ -190,11 +193,11 @@ impl GraphIndex {
             Shape,
             "a block's destinations are its first sources, so it cannot have {num_dst} of them among {num_src}"
         );
-        self.set_nodes(Nodes::Block(num_src, num_dst))?;
+        self.set_nodes(NodeSets::Block(num_src, num_dst))?;
         Ok(self)
     }
 
-    pub(crate) fn from_ids(nodes: Nodes, src: &Ids, dst: &Ids) -> Result<Self> {
+    pub(crate) fn from_ids(nodes: NodeSets, src: &Ids, dst: &Ids) -> Result<Self> {
         nodes.check_limit()?;
         let count = nodes.check_pairs(src, dst)?;
         check_limit("edges", count)?;
@@ -206,18 +209,18 @@ impl GraphIndex {
     }
 
     /// For edges that are within the counts and the limits by construction.
-    pub(crate) fn from_valid(nodes: Nodes, src: Vec<u32>, dst: Vec<u32>) -> Self {
+    pub(crate) fn from_valid(nodes: NodeSets, src: Vec<u32>, dst: Vec<u32>) -> Self {
         Self::from_buffers(
             nodes,
             [src, dst].map(|ids| Arc::new(IdBuffer::Growable(ids))),
         )
     }
 
-    pub(crate) fn from_buffers(nodes: Nodes, ends: [Arc<IdBuffer>; 2]) -> Self {
-        Self(Arc::new(Inner {
+    pub(crate) fn from_buffers(nodes: NodeSets, ends: [Arc<IdBuffer>; 2]) -> Self {
+        Self(Arc::new(IndexData {
             nodes,
             ends,
-            rows: Default::default(),
+            sorted: Default::default(),
             cache: Cache::default(),
             parent: None,
         }))
@@ -225,12 +228,12 @@ impl GraphIndex {
 
     /// Whether sources and destinations are numbered separately, as they also are in a block.
     pub fn is_bipartite(&self) -> bool {
-        !matches!(self.nodes(), Nodes::Ordinary(_))
+        !matches!(self.nodes(), NodeSets::Ordinary(_))
     }
 
     /// Whether the graph is bipartite and its destinations are its first sources: see [`block`](Self::block).
     pub fn is_block(&self) -> bool {
-        matches!(self.nodes(), Nodes::Block(..))
+        matches!(self.nodes(), NodeSets::Block(..))
     }
 
     /// The number of nodes; in a bipartite graph, of both sets together.
@@ -273,7 +276,7 @@ impl GraphIndex {
     /// If the graph is bipartite: see [`add_bipartite_nodes`](Self::add_bipartite_nodes).
     pub fn add_nodes(&mut self, count: usize) -> Result<Range<usize>> {
         let first = self.ordinary_count("add_nodes")?;
-        self.set_nodes(Nodes::Ordinary(first.saturating_add(count)))?;
+        self.set_nodes(NodeSets::Ordinary(first.saturating_add(count)))?;
         Ok(first..first + count)
     }
 
@@ -290,13 +293,13 @@ impl GraphIndex {
         let src = self.num_src().saturating_add(num_src);
         let dst = self.num_dst().saturating_add(num_dst);
         if self.is_block() && num_dst == 0 {
-            self.set_nodes(Nodes::Block(src, dst))
+            self.set_nodes(NodeSets::Block(src, dst))
         } else {
-            self.set_nodes(Nodes::Bipartite(src, dst))
+            self.set_nodes(NodeSets::Bipartite(src, dst))
         }
     }
 
-    fn set_nodes(&mut self, nodes: Nodes) -> Result<()> {
+    fn set_nodes(&mut self, nodes: NodeSets) -> Result<()> {
         nodes.check_limit()?;
         if nodes != self.nodes() {
             Arc::make_mut(&mut self.0).forget_derived().nodes = nodes;
@@ -331,35 +334,35 @@ impl GraphIndex {
             let [all_src, all_dst] = &mut inner.ends;
             let all_src = IdBuffer::reserve(all_src, count)?;
             let all_dst = IdBuffer::reserve(all_dst, count)?;
-            for ((all, new), rows) in [(all_src, src), (all_dst, dst)]
+            for ((all, new), sorted) in [(all_src, src), (all_dst, dst)]
                 .into_iter()
-                .zip(&mut inner.rows)
+                .zip(&mut inner.sorted)
             {
                 match &new.0 {
-                    Repr::List { ids, .. } if ids.len() == count => all.extend_from_slice(ids),
+                    IdsRepr::List { ids, .. } if ids.len() == count => all.extend_from_slice(ids),
                     _ => all.extend(new.iter().cycle().take(count).map(|id| id as u32)),
                 }
-                rows.note_edges(first, &all[first..]);
+                sorted.note_edges(first, &all[first..]);
             }
             inner.forget_derived();
         }
         Ok(first..first + count)
     }
 
-    /// Shares the edges and whatever is sorted already.
-    pub(crate) fn turned_around(&self) -> Self {
+    /// The reversed graph. It shares the edges and their sorted forms with this one.
+    pub(crate) fn with_ends_swapped(&self) -> Self {
         let nodes = match self.nodes() {
-            Nodes::Bipartite(src, dst) | Nodes::Block(src, dst) => Nodes::Bipartite(dst, src),
+            NodeSets::Bipartite(src, dst) | NodeSets::Block(src, dst) => {
+                NodeSets::Bipartite(dst, src)
+            }
             ordinary => ordinary,
         };
         let [src, dst] = self.0.ends.clone();
-        let [by_src, by_dst] = self.0.rows.clone();
-        let ends = [dst, src];
-        let rows = [by_dst, by_src];
-        Self(Arc::new(Inner {
+        let [by_src, by_dst] = self.0.sorted.clone();
+        Self(Arc::new(IndexData {
             nodes,
-            ends,
-            rows,
+            ends: [dst, src],
+            sorted: [by_dst, by_src],
             cache: Cache::default(),
             parent: None,
         }))
@@ -373,7 +376,7 @@ impl GraphIndex {
         }
     }
 
-    pub(crate) fn nodes(&self) -> Nodes {
+    pub(crate) fn nodes(&self) -> NodeSets {
         self.0.nodes
     }
 
@@ -400,7 +403,7 @@ impl GraphIndex {
     }
 }
 
-impl Inner {
+impl IndexData {
     fn forget_derived(&mut self) -> &mut Self {
         self.cache = Cache::default();
         self.parent = None;
@@ -432,9 +435,9 @@ impl fmt::Debug for GraphIndex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("GraphIndex");
         match self.nodes() {
-            Nodes::Ordinary(count) => fields.field("num_nodes", &count),
-            Nodes::Bipartite(src, dst) => fields.field("num_src", &src).field("num_dst", &dst),
-            Nodes::Block(src, dst) => fields
+            NodeSets::Ordinary(count) => fields.field("num_nodes", &count),
+            NodeSets::Bipartite(src, dst) => fields.field("num_src", &src).field("num_dst", &dst),
+            NodeSets::Block(src, dst) => fields
                 .field("num_src", &src)
                 .field("num_dst", &dst)
                 .field("is_block", &true),
@@ -478,9 +481,9 @@ pub fn from_parts(
         "one set of nodes cannot be {num_src} sources and {num_dst} destinations"
     );
     let nodes = if bipartite {
-        Nodes::Bipartite(num_src, num_dst)
+        NodeSets::Bipartite(num_src, num_dst)
     } else {
-        Nodes::Ordinary(num_src)
+        NodeSets::Ordinary(num_src)
     };
     GraphIndex::from_ids(nodes, &src.into(), &dst.into())
 }

@@ -10,6 +10,7 @@ mod cache;
 pub mod generate;
 mod id_buffer;
 mod ids;
+mod incidence;
 mod index;
 mod lists;
 mod loops;
@@ -17,7 +18,6 @@ mod numbering;
 mod pairs;
 mod pieces;
 mod query;
-mod rows;
 mod sample;
 mod subgraph;
 #[cfg(test)]
@@ -33,6 +33,7 @@ pub use sample::block::{Block, LinkSample, Sample};
 pub use sample::loader::{LinkLoader, Loader, NodeLoader};
 pub use sample::negatives::NegativeSampler;
 pub use sample::neighbours::NeighbourSampler;
+pub use sample::prefetch::prefetch;
 pub use transform::Transformed;
 
 /// What Sinew's crates offer only to each other. It may change in any release.
@@ -41,8 +42,8 @@ pub mod internal {
     pub use crate::adjacency::Adjacency;
     pub use crate::cache::{CacheKey, cached, index_bytes};
     pub use crate::ids::checked_ids;
+    pub use crate::incidence::adjacency;
     pub use crate::index::{End, check_limit, ends, from_parts, parent, same_index};
     pub use crate::numbering::Numbering;
     pub use crate::query::count_degrees;
-    pub use crate::rows::adjacency;
 }

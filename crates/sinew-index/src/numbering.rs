@@ -7,8 +7,8 @@ use crate::ids::Ids;
 
 /// Numbers old ids in the order in which they arrive.
 ///
-/// The table is never cleared, so the cost follows the ids that arrive and not their bound: an entry counts
-/// only if the list agrees with it (Briggs and Torczon's sparse set).
+/// This is Briggs and Torczon's sparse set. The table is never cleared, so the cost follows the ids that arrive
+/// and not their bound. An entry of the table is valid only if `old_ids` points back to it.
 #[derive(Debug)]
 pub struct Numbering {
     table: Pooled<u32>,

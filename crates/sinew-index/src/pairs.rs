@@ -5,23 +5,23 @@ use sinew_storage::Result;
 use sinew_storage::internal::{error, try_filled, try_with_capacity};
 
 use crate::ids::{Ids, IntoIds};
+use crate::incidence::Incidence;
 use crate::index::{End, GraphIndex};
-use crate::rows::Rows;
 
 /// How many entries of a row are scanned in the time of one look-up in a hash table.
 const SCANS_PER_LOOKUP: usize = 16;
 
 /// Finds a pair's edges in the shorter of its two rows, so that a hub costs nothing at one end.
 pub(crate) struct PairFinder<'a> {
-    outgoing: Rows<'a>,
-    incoming: Rows<'a>,
+    outgoing: Incidence<'a>,
+    incoming: Incidence<'a>,
 }
 
 impl<'a> PairFinder<'a> {
     pub(crate) fn new(index: &'a GraphIndex) -> Result<Self> {
         Ok(Self {
-            outgoing: Rows::of(index, End::Src)?,
-            incoming: Rows::of(index, End::Dst)?,
+            outgoing: Incidence::of(index, End::Src)?,
+            incoming: Incidence::of(index, End::Dst)?,
         })
     }
 
@@ -141,9 +141,9 @@ impl GraphIndex {
         };
 
         let mut edges = Vec::new();
-        if distinct().map(|(_, pair)| finder.cost(pair)).sum::<usize>() / SCANS_PER_LOOKUP
-            <= self.num_edges()
-        {
+        // Pairs of hubs make the scans long. One pass that looks up every edge of the graph is then cheaper.
+        let scanned: usize = distinct().map(|(_, pair)| finder.cost(pair)).sum();
+        if scanned / SCANS_PER_LOOKUP <= self.num_edges() {
             distinct()
                 .for_each(|(at, pair)| finder.edges(pair).for_each(|edge| edges.push((at, edge))));
         } else {

@@ -6,7 +6,8 @@ pub(crate) use sinew_storage::internal::{for_each, for_each_with, map_pieces};
 #[cfg(test)]
 pub(crate) use self::tests::{for_each, for_each_with, map_pieces};
 
-/// A power of two that cuts `len` items into 256 pieces or more, unless those would be too short to hand out.
+/// The length of a piece of work among `len` items: a power of two. 256 pieces keep any number of threads evenly
+/// busy. Under 2⁹ items a piece is not worth handing out, and over 2¹⁶ it leaves the cache.
 pub(crate) fn piece_len(len: usize) -> usize {
     1 << (len / 256).clamp(1 << 9, 1 << 16).ilog2()
 }

@@ -8,10 +8,10 @@ use sinew_storage::internal::{try_filled, try_with_capacity};
 use crate::adjacency::Adjacency;
 use crate::id_buffer::IdBuffer;
 use crate::ids::{Ids, IntoIds};
+use crate::incidence::{Incidence, adjacency};
 use crate::index::{End, GraphIndex, ends};
 use crate::lists::gather;
 use crate::pieces::fill_pieces;
-use crate::rows::{Rows, adjacency};
 
 /// Queries. Each costs what it returns, once the edges are sorted, and fails if an id is out of range.
 impl GraphIndex {
@@ -87,7 +87,7 @@ impl GraphIndex {
 
     fn degrees(&self, nodes: &Ids, end: End) -> Result<Vec<usize>> {
         let nodes = self.checked_nodes(nodes, end)?;
-        let rows = Rows::of(self, end)?;
+        let rows = Incidence::of(self, end)?;
         let mut degrees = try_filled(nodes.len(), 0)?;
         fill_pieces(&mut degrees, |start, degrees| {
             degrees
@@ -117,7 +117,7 @@ impl GraphIndex {
 
     fn incident_edges(&self, nodes: &Ids, end: End) -> Result<Ids> {
         let nodes = self.checked_nodes(nodes, end)?;
-        let rows = Rows::of(self, end)?;
+        let rows = Incidence::of(self, end)?;
         let mut edges = try_with_capacity(nodes.iter().map(|&node| rows.degree(node)).sum())?;
         for &node in &*nodes {
             edges.extend(rows.entries(node).map(|(_, edge)| edge));
@@ -144,7 +144,7 @@ impl GraphIndex {
 
     fn neighbours(&self, node: usize, end: End) -> Result<Ids> {
         let node = self.checked_nodes(&node.into(), end)?[0];
-        let mut neighbours: Vec<u32> = Rows::of(self, end)?
+        let mut neighbours: Vec<u32> = Incidence::of(self, end)?
             .entries(node)
             .map(|(other, _)| other)
             .collect();

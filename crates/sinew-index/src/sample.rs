@@ -8,4 +8,5 @@ pub(crate) mod loader;
 pub(crate) mod negatives;
 pub(crate) mod neighbours;
 mod picker;
+pub(crate) mod prefetch;
 mod walks;

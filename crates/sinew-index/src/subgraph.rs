@@ -6,10 +6,10 @@ use sinew_storage::Result;
 
 use crate::id_buffer::IdBuffer;
 use crate::ids::{Ids, IntoIds};
-use crate::index::{End, GraphIndex, Nodes, ends};
+use crate::incidence::Incidence;
+use crate::index::{End, GraphIndex, NodeSets, ends};
 use crate::lists::{all_but, ids_where, tabulate};
 use crate::numbering::Numbering;
-use crate::rows::Rows;
 use crate::transform::Transformed;
 
 /// Subgraphs, whose nodes are numbered anew. A repeated id counts once, and the cost follows the chosen nodes
@@ -45,7 +45,7 @@ impl GraphIndex {
     fn subgraph_around(&self, seeds: &Ids, hops: usize) -> Result<Transformed> {
         let count = self.ordinary_count("a subgraph of nodes")?;
         let mut nodes = Numbering::new(count, &self.checked_nodes(seeds, End::Dst)?)?;
-        let incoming = Rows::of(self, End::Dst)?;
+        let incoming = Incidence::of(self, End::Dst)?;
         let mut expanded = 0;
         for _ in 0..hops {
             let frontier = expanded..nodes.old_ids().len();
@@ -112,14 +112,15 @@ impl GraphIndex {
         };
         let [src, dst] = self.ends_of(&edges)?;
         match self.nodes() {
-            Nodes::Ordinary(count) => {
+            NodeSets::Ordinary(count) => {
                 self.renumbered(ascending(count, &[&src, &dst])?, None, edges)
             }
-            Nodes::Bipartite(num_src, num_dst) | Nodes::Block(num_src, num_dst) => self.renumbered(
-                ascending(num_src, &[&src])?,
-                Some(ascending(num_dst, &[&dst])?),
-                edges,
-            ),
+            NodeSets::Bipartite(num_src, num_dst) | NodeSets::Block(num_src, num_dst) => self
+                .renumbered(
+                    ascending(num_src, &[&src])?,
+                    Some(ascending(num_dst, &[&dst])?),
+                    edges,
+                ),
         }
     }
 
@@ -146,8 +147,8 @@ impl GraphIndex {
         )?;
         let src_ids = sources.into_ids();
         let (nodes, dst_ids) = match destinations.map(Numbering::into_ids) {
-            Some(ids) => (Nodes::Bipartite(src_ids.len(), ids.len()), ids),
-            None => (Nodes::Ordinary(src_ids.len()), src_ids.clone()),
+            Some(ids) => (NodeSets::Bipartite(src_ids.len(), ids.len()), ids),
+            None => (NodeSets::Ordinary(src_ids.len()), src_ids.clone()),
         };
         let edge_ids = Ids::shared(self.num_edges(), edges);
         Ok(Transformed::new(

@@ -86,7 +86,7 @@ impl GraphIndex {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn reversed(&self) -> Transformed {
-        Transformed::with_same_nodes(self.turned_around(), (0..self.num_edges()).into())
+        Transformed::with_same_nodes(self.with_ends_swapped(), (0..self.num_edges()).into())
     }
 
     /// Adds the reverse of every edge but the self-loops. A new edge maps to the edge that it reverses.
@@ -106,8 +106,8 @@ impl GraphIndex {
     pub fn with_reverse_edges(&self) -> Result<Transformed> {
         self.ordinary_count("adding reverse edges")?;
         let reversed = self.edges_between_different_nodes()?;
-        let [dst, src] = self.ends_of(&reversed)?;
-        let index = self.followed_by(&src, &dst)?;
+        let [src, dst] = self.ends_of(&reversed)?;
+        let index = self.followed_by(&dst, &src)?;
         let edge_ids = concat(&[(&counting(0, self.num_edges())?, 0), (&reversed, 0)])?;
         Ok(Transformed::with_same_nodes(
             index,
@@ -144,7 +144,7 @@ impl GraphIndex {
                 .iter()
                 .for_each(|&edge| merged_into[edge as usize] = parallel[0]);
         }
-        // So far these are old ids. An edge's first twin is never later than it, so one pass renumbers them.
+        // So far these are old ids. The first of some parallel edges comes before the others, so one pass renumbers all.
         let mut kept = Vec::new();
         for edge in 0..merged_into.len() {
             let first = merged_into[edge] as usize;

@@ -4,9 +4,9 @@ use sinew_storage::Result;
 use sinew_storage::internal::{bail, try_filled, try_with_capacity};
 
 use crate::ids::{Ids, IntoIds};
+use crate::incidence::Incidence;
 use crate::index::{End, GraphIndex};
 use crate::numbering::Numbering;
-use crate::rows::Rows;
 
 /// A visited node and the edge that led to it, which a node where the search starts does not have.
 type Visit = (u32, Option<u32>);
@@ -67,25 +67,25 @@ impl GraphIndex {
     /// ```
     pub fn topological_nodes(&self) -> Result<Vec<Ids>> {
         let count = self.ordinary_count("a traversal")?;
-        let outgoing = Rows::of(self, End::Src)?;
-        let mut waiting = try_filled(count, 0u32)?;
-        self.edges().for_each(|(_, dst)| waiting[dst] += 1);
+        let outgoing = Incidence::of(self, End::Src)?;
+        let mut unvisited_inputs = try_filled(count, 0u32)?;
+        self.edges().for_each(|(_, dst)| unvisited_inputs[dst] += 1);
         let mut frontier: Vec<u32> = (0..count as u32)
-            .filter(|&node| waiting[node as usize] == 0)
+            .filter(|&node| unvisited_inputs[node as usize] == 0)
             .collect();
         let mut frontiers = Vec::new();
         while !frontier.is_empty() {
             let mut next = Vec::new();
             for (dst, _) in frontier.iter().flat_map(|&node| outgoing.entries(node)) {
-                waiting[dst as usize] -= 1;
-                if waiting[dst as usize] == 0 {
+                unvisited_inputs[dst as usize] -= 1;
+                if unvisited_inputs[dst as usize] == 0 {
                     next.push(dst);
                 }
             }
             frontiers.push(Ids::below(count, std::mem::replace(&mut frontier, next)));
         }
-        if let Some(stuck) = waiting.iter().position(|&edges| edges > 0) {
-            let node = self.node_on_cycle(stuck, &waiting)?;
+        if let Some(stuck) = unvisited_inputs.iter().position(|&edges| edges > 0) {
+            let node = self.node_on_cycle(stuck, &unvisited_inputs)?;
             bail!(
                 Input,
                 "the graph has no topological order: node {node} is on a cycle"
@@ -114,34 +114,34 @@ impl GraphIndex {
     /// ```
     pub fn connected_components(&self) -> Result<Ids> {
         let count = self.ordinary_count("finding components")?;
-        let mut leaders = try_with_capacity(count)?;
-        leaders.extend(0..count as u32);
+        let mut parents = try_with_capacity(count)?;
+        parents.extend(0..count as u32);
         for (src, dst) in self.edges() {
-            let a = find_root(&mut leaders, src);
-            let b = find_root(&mut leaders, dst);
-            leaders[a.max(b)] = a.min(b) as u32;
+            let a = find_root(&mut parents, src);
+            let b = find_root(&mut parents, dst);
+            parents[a.max(b)] = a.min(b) as u32;
         }
-        // A node's leader is never above it, and so has been replaced by its component already.
+        // In this union-find forest a parent has a lower id than its child, so its entry already holds the component.
         let mut components = 0;
         for node in 0..count {
-            let leader = leaders[node] as usize;
-            leaders[node] = if leader == node {
+            let parent = parents[node] as usize;
+            parents[node] = if parent == node {
                 components
             } else {
-                leaders[leader]
+                parents[parent]
             };
-            components += u32::from(leader == node);
+            components += u32::from(parent == node);
         }
-        Ok(Ids::below(components as usize, leaders))
+        Ok(Ids::below(components as usize, parents))
     }
 
-    /// Every node that still waits has a predecessor that does, so going back long enough ends on a cycle.
-    fn node_on_cycle(&self, stuck: usize, waiting: &[u32]) -> Result<usize> {
-        let mut predecessor = try_filled(waiting.len(), 0)?;
+    /// Every node that the sort did not reach has such a predecessor too, so going back long enough ends on a cycle.
+    fn node_on_cycle(&self, stuck: usize, unvisited_inputs: &[u32]) -> Result<usize> {
+        let mut predecessor = try_filled(unvisited_inputs.len(), 0)?;
         self.edges()
-            .filter(|&(src, _)| waiting[src] > 0)
+            .filter(|&(src, _)| unvisited_inputs[src] > 0)
             .for_each(|(src, dst)| predecessor[dst] = src);
-        Ok((0..waiting.len()).fold(stuck, |node, _| predecessor[node]))
+        Ok((0..unvisited_inputs.len()).fold(stuck, |node, _| predecessor[node]))
     }
 
     fn start_search(&self, sources: &Ids) -> Result<(Numbering, Vec<Visit>)> {
@@ -155,7 +155,7 @@ impl GraphIndex {
 
     fn breadth_first(&self, sources: &Ids) -> Result<Vec<Vec<Visit>>> {
         let (mut seen, mut level) = self.start_search(sources)?;
-        let outgoing = Rows::of(self, End::Src)?;
+        let outgoing = Incidence::of(self, End::Src)?;
         let mut levels = Vec::new();
         while !level.is_empty() {
             let edges = level.iter().flat_map(|&(node, _)| outgoing.entries(node));
@@ -170,7 +170,7 @@ impl GraphIndex {
 
     fn depth_first(&self, sources: &Ids) -> Result<Vec<Vec<Visit>>> {
         let (mut seen, starts) = self.start_search(sources)?;
-        let outgoing = Rows::of(self, End::Src)?;
+        let outgoing = Incidence::of(self, End::Src)?;
         let mut steps = Vec::<Vec<Visit>>::new();
         for start in starts {
             let mut next = Some(start);
@@ -212,11 +212,11 @@ impl GraphIndex {
     }
 }
 
-/// Halves the path on the way.
-fn find_root(leaders: &mut [u32], mut node: usize) -> usize {
-    while leaders[node] as usize != node {
-        leaders[node] = leaders[leaders[node] as usize];
-        node = leaders[node] as usize;
+/// The root of `node` in a union-find forest, with path halving.
+fn find_root(parents: &mut [u32], mut node: usize) -> usize {
+    while parents[node] as usize != node {
+        parents[node] = parents[parents[node] as usize];
+        node = parents[node] as usize;
     }
     node
 }
@@ -312,7 +312,7 @@ mod tests {
 
     #[test]
     fn a_cycle_is_an_error_that_names_a_node_on_it() {
-        // Nodes 0 and 1 wait for the loop at node 3 without being on it.
+        // NodeSets 0 and 1 wait for the loop at node 3 without being on it.
         let error = from_pairs(4, &[(1, 0), (3, 1), (3, 3), (2, 3)])
             .topological_nodes()
             .unwrap_err();

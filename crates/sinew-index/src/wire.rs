@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::ids::{Ids, Repr};
+use crate::ids::{Ids, IdsRepr};
 use crate::index::{End, GraphIndex, ends, from_parts};
 
 #[derive(Serialize, Deserialize)]
@@ -18,7 +18,7 @@ enum IdsWire {
 impl Serialize for Ids {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.0 {
-            Repr::Range(range) => IdsWire::Range(range.start, range.end),
+            IdsRepr::Range(range) => IdsWire::Range(range.start, range.end),
             _ => IdsWire::List(self.iter().collect()),
         }
         .serialize(serializer)

@@ -2,7 +2,7 @@
 
 pub use sinew_index::{
     Block, GraphIndex, Ids, IdsIter, IntoIds, LinkLoader, LinkSample, Loader, NegativeSampler,
-    NeighbourSampler, NodeLoader, Sample, Transformed,
+    NeighbourSampler, NodeLoader, Sample, Transformed, prefetch,
 };
 
 /// Graphs to test and to learn with. An undirected graph has each of its edges in both directions.

@@ -11,20 +11,20 @@ use std::slice::IterMut;
 use sinew_storage::Result;
 use sinew_storage::internal::Pooled;
 
-use super::{Output, counting_sort, starts_from_counts};
+use super::{RowsMut, counting_sort, starts_from_counts};
 use crate::id_buffer::take;
 use crate::pieces::{for_each, for_each_with, map_pieces, piece_len};
 
 /// The most edges in a run: a position within it fits 16 bits.
 const MAX_RUN: usize = 1 << 16;
 /// Shorter runs would leave groups too short to read quickly.
-const SHORTEST_RUN: usize = 1 << 13;
+const MIN_RUN: usize = 1 << 13;
 
 /// An edge's neighbour (32 bits), its row in its bucket (16) and its position in its run (16): one write.
 type Record = u64;
 
 /// The edges after the first pass.
-struct Runs<'a> {
+struct GroupedRuns<'a> {
     records: &'a [Record],
     /// For each run, where each bucket's group starts, and then the run's length.
     starts: &'a [u32],
@@ -33,9 +33,20 @@ struct Runs<'a> {
     len: usize,
 }
 
-impl Runs<'_> {
+impl GroupedRuns<'_> {
     fn all(&self) -> Range<usize> {
         0..self.records.len().div_ceil(self.len)
+    }
+
+    /// The number of edges in each bucket.
+    fn bucket_sizes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.buckets];
+        for starts in self.starts.chunks(self.buckets + 1) {
+            for (size, group) in sizes.iter_mut().zip(starts.windows(2)) {
+                *size += (group[1] - group[0]) as usize;
+            }
+        }
+        sizes
     }
 
     #[inline]
@@ -62,7 +73,8 @@ impl Runs<'_> {
         })
     }
 
-    /// Cuts the runs so that each part has enough of a bucket's edges to repay a table of its `rows`.
+    /// Cuts a large bucket's runs into shares. Each share counts into a table of `rows` entries, so it gets at least
+    /// eight edges for each of them, and at least a run's worth.
     fn shares(&self, bucket: usize, rows: usize) -> Vec<Share> {
         let mut shares = Vec::new();
         let mut start = 0;
@@ -75,7 +87,8 @@ impl Runs<'_> {
                     rows,
                     runs: start..run + 1,
                 });
-                (start, size) = (run + 1, 0);
+                start = run + 1;
+                size = 0;
             }
         }
         shares
@@ -89,15 +102,11 @@ struct Share {
     runs: Range<usize>,
 }
 
-pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<()> {
+pub(super) fn sort(keys: &[u32], others: &[u32], output: RowsMut<'_>) -> Result<()> {
     let rows = output.row_ends.len();
-    // Few buckets keep the groups long enough to read quickly, and many keep each within the cache.
-    let wanted = (keys.len() >> 15)
-        .min(128)
-        .max((keys.len() >> 17).min(1024));
-    let shift = rows.div_ceil(wanted).ilog2().min(u16::BITS);
+    let shift = bucket_bits(rows, keys.len());
     let buckets = rows.div_ceil(1 << shift);
-    let len = (2 * piece_len(keys.len())).clamp(SHORTEST_RUN, MAX_RUN);
+    let len = (2 * piece_len(keys.len())).clamp(MIN_RUN, MAX_RUN);
 
     let mut records = Pooled::dirty(keys.len())?;
     let mut starts = Pooled::dirty(keys.len().div_ceil(len) * (buckets + 1))?;
@@ -112,45 +121,18 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
             group_by_bucket(keys, others, shift, records, starts);
         },
     );
-
-    let mut sizes = vec![0; buckets];
-    for starts in starts.chunks(buckets + 1) {
-        sizes
-            .iter_mut()
-            .zip(starts.windows(2))
-            .for_each(|(size, group)| *size += (group[1] - group[0]) as usize);
-    }
-    let Output {
-        mut first,
-        row_ends,
-        mut neighbours,
-        mut edges,
-    } = output;
-    let outputs = row_ends
-        .chunks_mut(1 << shift)
-        .zip(sizes)
-        .map(|(row_ends, size)| {
-            first += size;
-            let neighbours = take(&mut neighbours, size);
-            let edges = take(&mut edges, size);
-            Output {
-                first: first - size,
-                row_ends,
-                neighbours,
-                edges,
-            }
-        });
-    let most = MAX_RUN.max(keys.len() / 64);
-    let (large, small): (Vec<_>, Vec<_>) = outputs
-        .enumerate()
-        .partition(|(_, output)| output.edges.len() > most);
-
-    let runs = Runs {
+    let runs = GroupedRuns {
         records: &records,
         starts: &starts,
         buckets,
         len,
     };
+
+    // A bucket with over 1/64 of the edges would leave other threads idle while one sorts it.
+    let max_alone = MAX_RUN.max(keys.len() / 64);
+    let (large, small): (Vec<_>, Vec<_>) = split_by_bucket(output, 1 << shift, runs.bucket_sizes())
+        .enumerate()
+        .partition(|(_, output)| output.edges.len() > max_alone);
     for_each_with(
         work_of(&small),
         small.into_iter(),
@@ -163,7 +145,45 @@ pub(super) fn sort(keys: &[u32], others: &[u32], output: Output<'_>) -> Result<(
     Ok(())
 }
 
-fn work_of(buckets: &[(usize, Output<'_>)]) -> usize {
+/// The base-2 logarithm of the rows in a bucket. A [`Record`] has 16 bits for a row.
+///
+/// Small buckets stay in the cache, but many of them make each run's groups too short to read quickly. So a bucket
+/// has 2¹⁵ edges until there are 128 of them, and then grows to 2¹⁷ edges before there are more, up to 1,024.
+fn bucket_bits(rows: usize, edges: usize) -> u32 {
+    let small_buckets = (edges >> 15).min(128);
+    let large_buckets = (edges >> 17).min(1024);
+    let buckets = small_buckets.max(large_buckets);
+    rows.div_ceil(buckets).ilog2().min(u16::BITS)
+}
+
+/// Cuts `output` into buckets of `rows` rows each, which have these numbers of edges.
+fn split_by_bucket(
+    output: RowsMut<'_>,
+    rows: usize,
+    sizes: Vec<usize>,
+) -> impl Iterator<Item = RowsMut<'_>> {
+    let RowsMut {
+        mut first,
+        row_ends,
+        mut neighbours,
+        mut edges,
+    } = output;
+    row_ends
+        .chunks_mut(rows)
+        .zip(sizes)
+        .map(move |(row_ends, size)| {
+            let bucket = RowsMut {
+                first,
+                row_ends,
+                neighbours: take(&mut neighbours, size),
+                edges: take(&mut edges, size),
+            };
+            first += size;
+            bucket
+        })
+}
+
+fn work_of(buckets: &[(usize, RowsMut<'_>)]) -> usize {
     buckets
         .iter()
         .map(|(_, output)| 2 * output.edges.len() + output.row_ends.len())
@@ -193,8 +213,8 @@ fn group_by_bucket(
 }
 
 /// Scatters into `pairs`, which stays in the cache from one bucket to the next, and writes the output in order.
-fn sort_alone(runs: &Runs<'_>, bucket: usize, output: Output<'_>, pairs: &mut Vec<u64>) {
-    let Output {
+fn sort_alone(runs: &GroupedRuns<'_>, bucket: usize, output: RowsMut<'_>, pairs: &mut Vec<u64>) {
+    let RowsMut {
         first,
         row_ends,
         neighbours,
@@ -210,13 +230,14 @@ fn sort_alone(runs: &Runs<'_>, bucket: usize, output: Output<'_>, pairs: &mut Ve
         },
     );
     for ((neighbour, edge), &pair) in neighbours.iter_mut().zip(edges).zip(&*pairs) {
-        (*neighbour, *edge) = (pair as u32, (pair >> 32) as u32);
+        *neighbour = pair as u32;
+        *edge = (pair >> 32) as u32;
     }
     row_ends.iter_mut().for_each(|end| *end += first);
 }
 
 /// Sorts each bucket on several threads: each counts its share of the runs, and gets that much of every row.
-fn sort_in_shares(runs: &Runs<'_>, buckets: Vec<(usize, Output<'_>)>) {
+fn sort_in_shares(runs: &GroupedRuns<'_>, buckets: Vec<(usize, RowsMut<'_>)>) {
     let work = work_of(&buckets);
     let shares = buckets
         .iter()
@@ -232,9 +253,9 @@ fn sort_in_shares(runs: &Runs<'_>, buckets: Vec<(usize, Output<'_>)>) {
         counts.iter().map(Vec::len).sum(),
         buckets.into_iter(),
         |(bucket, output)| {
-            let [start, end] = [bucket, bucket + 1]
-                .map(|next| shares.partition_point(|share| share.bucket < next));
-            deal_out(output, &counts[start..end])
+            let start = shares.partition_point(|share| share.bucket < bucket);
+            let end = shares.partition_point(|share| share.bucket <= bucket);
+            assign_slots(output, &counts[start..end])
         },
     );
     for_each(
@@ -243,8 +264,10 @@ fn sort_in_shares(runs: &Runs<'_>, buckets: Vec<(usize, Output<'_>)>) {
         |(share, mut slots)| {
             runs.edges(share.runs.clone(), share.bucket)
                 .for_each(|(row, neighbour, edge)| {
-                    let slot = slots[row].next().expect("the row was counted");
-                    (*slot.0, *slot.1) = (neighbour, edge);
+                    let (neighbour_slot, edge_slot) =
+                        slots[row].next().expect("the row was counted");
+                    *neighbour_slot = neighbour;
+                    *edge_slot = edge;
                 });
         },
     );
@@ -254,8 +277,8 @@ fn sort_in_shares(runs: &Runs<'_>, buckets: Vec<(usize, Output<'_>)>) {
 type Slots<'a> = Zip<IterMut<'a, u32>, IterMut<'a, u32>>;
 
 /// For each share of a bucket, its part of each row.
-fn deal_out<'a>(output: Output<'a>, counts: &[Vec<usize>]) -> Vec<Vec<Slots<'a>>> {
-    let Output {
+fn assign_slots<'a>(output: RowsMut<'a>, counts: &[Vec<usize>]) -> Vec<Vec<Slots<'a>>> {
+    let RowsMut {
         first: mut end,
         row_ends,
         mut neighbours,

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use sinew_storage::internal::ensure;
 use sinew_storage::{Error, Result};
 
-use super::{Ids, Repr};
+use super::{Ids, IdsRepr};
 use crate::id_buffer::IdBuffer;
 use crate::pieces::{map_pieces, piece_len};
 
 /// Up to this many ids, cutting them into pieces would cost more than the loop.
-const FEW: usize = 1 << 16;
+const MAX_UNSPLIT: usize = 1 << 16;
 
 fn bound_of(ids: &[u32]) -> usize {
     ids.iter()
@@ -21,7 +21,7 @@ fn bound_of(ids: &[u32]) -> usize {
 }
 
 fn bound_in_pieces(ids: &[u32]) -> usize {
-    if ids.len() <= FEW {
+    if ids.len() <= MAX_UNSPLIT {
         return bound_of(ids);
     }
     map_pieces(ids.len(), ids.chunks(piece_len(ids.len())), bound_of)
@@ -31,7 +31,7 @@ fn bound_in_pieces(ids: &[u32]) -> usize {
 
 /// Copies ids to 32 bits each; `None` if one does not fit, which a negative one never does once widened.
 fn narrow<T: Copy + Sync>(ids: &[T], widen: impl Fn(T) -> u64 + Sync) -> Option<Ids> {
-    // Two plain loops vectorise; the second finds the piece in the cache.
+    // Copying and finding the bound are separate loops, so that both vectorise.
     let copy = |(from, to): (&[T], &mut [u32])| {
         let mut all_bits = 0;
         for (&id, narrow) in from.iter().zip(&mut *to) {
@@ -43,7 +43,7 @@ fn narrow<T: Copy + Sync>(ids: &[T], widen: impl Fn(T) -> u64 + Sync) -> Option<
     // `From` cannot fail, and the copy is no larger than what the caller holds.
     let mut buffer =
         IdBuffer::dirty(ids.len()).unwrap_or_else(|_| IdBuffer::Growable(vec![0; ids.len()]));
-    let bound = if ids.len() <= FEW {
+    let bound = if ids.len() <= MAX_UNSPLIT {
         copy((ids, &mut buffer))?
     } else {
         let piece = piece_len(ids.len());
@@ -77,7 +77,7 @@ fn from_signed<T: Copy + Sync + Into<i64>>(ids: &[T]) -> Result<Ids> {
 
 impl From<&[usize]> for Ids {
     fn from(ids: &[usize]) -> Self {
-        narrow(ids, |id| id as u64).unwrap_or_else(|| Self(Repr::TooWide(ids.into())))
+        narrow(ids, |id| id as u64).unwrap_or_else(|| Self(IdsRepr::TooWide(ids.into())))
     }
 }
 
@@ -126,7 +126,7 @@ impl From<usize> for Ids {
 
 impl From<Range<usize>> for Ids {
     fn from(range: Range<usize>) -> Self {
-        Self(Repr::Range(if range.is_empty() { 0..0 } else { range }))
+        Self(IdsRepr::Range(if range.is_empty() { 0..0 } else { range }))
     }
 }
 
@@ -135,7 +135,7 @@ impl From<RangeInclusive<usize>> for Ids {
         match (*range.start(), *range.end()) {
             _ if range.is_empty() => Self::default(),
             (usize::MAX, _) => Self::from([usize::MAX]),
-            // A range that loses `usize::MAX` here is past every bound without it.
+            // Saturating drops the id `usize::MAX`. The range is out of bounds for every graph with or without it.
             (first, last) => Self::from(first..last.saturating_add(1)),
         }
     }

@@ -6,11 +6,11 @@ use sinew_storage::Result;
 use sinew_storage::internal::Pooled;
 
 use super::block::Block;
-use super::picker::Picker;
+use super::picker::{EdgePicker, EdgesMut};
 use crate::cache::lock;
 use crate::id_buffer::{IdBuffer, take};
 use crate::ids::Ids;
-use crate::index::{GraphIndex, Nodes, check_limit, with_parent};
+use crate::index::{GraphIndex, NodeSets, check_limit, with_parent};
 use crate::pieces::{for_each, map_pieces, piece_len};
 
 /// Destinations in one piece of work.
@@ -23,8 +23,8 @@ const WORK_PER_EDGE: usize = 8;
 pub(super) struct Expansion<'a> {
     graph: &'a GraphIndex,
     nodes: Arc<IdBuffer>,
-    /// From this place on, no node is in `nodes` twice.
-    repeats_end: usize,
+    /// Whether a seed is listed more than once.
+    has_repeats: bool,
     /// One bit for each node of the graph: whether it is among `nodes`.
     reached: Pooled<u64>,
     /// For a node that is reached, its first place in `nodes`.
@@ -42,20 +42,21 @@ impl<'a> Expansion<'a> {
             .enumerate()
             .rev()
             .for_each(|(place, &seed)| places[seed as usize] = place as u32);
-        let is_repeat = |&place: &usize| places[seeds[place] as usize] as usize != place;
-        let repeats_end = (0..seeds.len()).rfind(is_repeat).map_or(0, |last| last + 1);
+        let is_repeat = |place: usize| places[seeds[place] as usize] as usize != place;
+        let has_repeats = (0..seeds.len()).any(is_repeat);
         Ok(Self {
             graph,
             nodes: seeds,
-            repeats_end,
+            has_repeats,
             reached,
             places,
         })
     }
 
     /// The block whose destinations are the nodes reached so far.
-    pub(super) fn next_block(&mut self, picker: &Picker<'_>) -> Result<Block> {
+    pub(super) fn next_block(&mut self, picker: &EdgePicker<'_>) -> Result<Block> {
         let destinations = self.nodes.clone();
+        // Counting reads two offsets, but with weights it reads the whole row.
         let work_per_row = if picker.weights.is_some() {
             4 * WORK_PER_EDGE
         } else {
@@ -68,68 +69,80 @@ impl<'a> Expansion<'a> {
         let count = pieces.iter().map(|piece| piece.count).sum();
         check_limit("edges", count)?;
 
-        let mut lists = [
-            Pooled::dirty(count)?,
-            Pooled::dirty(count)?,
-            Pooled::dirty(count)?,
-        ];
-        let mut rest = lists.each_mut().map(|ids| &mut **ids);
-        let outputs = pieces
-            .iter()
-            .map(|piece| (piece, rest.each_mut().map(|rest| take(rest, piece.count))));
-        for_each(
-            WORK_PER_EDGE * count,
-            outputs.enumerate(),
-            |(at, (piece, output))| {
-                picker.pick(piece, at * PIECE < self.repeats_end, output);
-            },
-        );
-        let [src, dst, _] = &mut lists;
-        self.reach(marks_of(self.reached.len(), src)?)?;
-        self.renumber(src, dst);
+        let mut src = Pooled::dirty(count)?;
+        let mut dst = Pooled::dirty(count)?;
+        let mut edges = Pooled::dirty(count)?;
+        let mut rest = EdgesMut {
+            sources: &mut src,
+            destinations: &mut dst,
+            edges: &mut edges,
+        };
+        let outputs = pieces.iter().map(|piece| {
+            let output = EdgesMut {
+                sources: take(&mut rest.sources, piece.count),
+                destinations: take(&mut rest.destinations, piece.count),
+                edges: take(&mut rest.edges, piece.count),
+            };
+            (piece, output)
+        });
+        for_each(WORK_PER_EDGE * count, outputs, |(piece, output)| {
+            picker.pick(piece, output)
+        });
+        self.reach(marks_of(self.reached.len(), &src)?)?;
+        self.renumber(&mut src, &dst);
 
-        let [src, dst, edges] = lists.map(|ids| Arc::new(IdBuffer::Pooled(ids)));
+        let shared = |ids| Arc::new(IdBuffer::Pooled(ids));
         let index = GraphIndex::from_buffers(
-            Nodes::Block(self.nodes.len(), destinations.len()),
-            [src, dst],
+            NodeSets::Block(self.nodes.len(), destinations.len()),
+            [shared(src), shared(dst)],
         );
         Ok(Block {
             index: with_parent(index, self.graph.clone(), self.nodes.clone()),
             src_ids: Ids::shared(self.graph.num_nodes(), self.nodes.clone()),
             dst_ids: Ids::shared(self.graph.num_nodes(), destinations),
-            edge_ids: Ids::shared(self.graph.num_edges(), edges),
+            edge_ids: Ids::shared(self.graph.num_edges(), shared(edges)),
         })
     }
 
-    /// Appends the nodes that are new, of those in any of these bitmaps.
+    /// Appends to `nodes` those that are in any of these bitmaps and were not reached before.
     fn reach(&mut self, mut marks: Vec<Pooled<u64>>) -> Result<()> {
         let Some(mut fresh) = marks.pop() else {
             return Ok(());
         };
-        let words = fresh.len();
+        // In words of 64 nodes. Most bits are clear, so a piece has four times the usual number of nodes.
         let piece = piece_len(self.places.len()) / 16;
-        let pieces = fresh
-            .chunks_mut(piece)
-            .zip(self.reached.chunks_mut(piece))
-            .enumerate();
-        let counts = map_pieces(
-            words * (2 + marks.len()),
-            pieces,
-            |(at, (fresh, reached))| {
-                for others in &marks {
-                    fresh
-                        .iter_mut()
-                        .zip(&others[at * piece..])
-                        .for_each(|(fresh, other)| *fresh |= other);
+        let counts = self.keep_unreached(&mut fresh, &marks, piece);
+        self.append(&fresh, &counts, piece)
+    }
+
+    /// Adds `others` to the bitmap `fresh`, clears the nodes that were reached before, and marks the rest as
+    /// reached. Returns how many are left in each `piece` of words.
+    fn keep_unreached(
+        &mut self,
+        fresh: &mut [u64],
+        others: &[Pooled<u64>],
+        piece: usize,
+    ) -> Vec<usize> {
+        let work = fresh.len() * (2 + others.len());
+        let pieces = fresh.chunks_mut(piece).zip(self.reached.chunks_mut(piece));
+        map_pieces(work, pieces.enumerate(), |(at, (fresh, reached))| {
+            for other in others {
+                for (fresh, other) in fresh.iter_mut().zip(&other[at * piece..]) {
+                    *fresh |= other;
                 }
-                let mut count = 0;
-                for (fresh, reached) in fresh.iter_mut().zip(reached) {
-                    (*fresh, *reached) = (*fresh & !*reached, *fresh | *reached);
-                    count += fresh.count_ones() as usize;
-                }
-                count
-            },
-        );
+            }
+            let mut count = 0;
+            for (fresh, reached) in fresh.iter_mut().zip(reached) {
+                *fresh &= !*reached;
+                *reached |= *fresh;
+                count += fresh.count_ones() as usize;
+            }
+            count
+        })
+    }
+
+    /// Appends the nodes of the bitmap `fresh`, which has `counts` of them in each `piece` of words.
+    fn append(&mut self, fresh: &[u64], counts: &[usize], piece: usize) -> Result<()> {
         let known = self.nodes.len();
         let new = counts.iter().sum::<usize>();
         check_limit("nodes", known + new)?;
@@ -142,13 +155,10 @@ impl<'a> Expansion<'a> {
             end += count;
             (end - count, take(&mut rest, count))
         });
-        let pieces = fresh
-            .chunks(piece)
-            .zip(self.places.chunks_mut(64 * piece))
-            .zip(outputs)
-            .enumerate();
+        let inputs = fresh.chunks(piece).zip(self.places.chunks_mut(64 * piece));
+        let pieces = inputs.zip(outputs).enumerate();
         for_each(
-            words + 4 * new,
+            fresh.len() + 4 * new,
             pieces,
             |(at, ((fresh, places), (first_place, nodes)))| {
                 let first_node = 64 * piece * at;
@@ -156,8 +166,8 @@ impl<'a> Expansion<'a> {
                 for (word, mut bits) in fresh.iter().copied().enumerate() {
                     while bits != 0 {
                         let offset = 64 * word + bits.trailing_zeros() as usize;
-                        (nodes[count], places[offset]) =
-                            ((first_node + offset) as u32, (first_place + count) as u32);
+                        nodes[count] = (first_node + offset) as u32;
+                        places[offset] = (first_place + count) as u32;
                         count += 1;
                         bits &= bits - 1;
                     }
@@ -177,7 +187,8 @@ impl<'a> Expansion<'a> {
             2 * src.len(),
             src.chunks_mut(piece).zip(dst.chunks(piece)),
             |(src, dst)| {
-                if self.repeats_end > 0 {
+                if self.has_repeats {
+                    // The self-loop of a repeated seed starts at that copy of it, not at the first.
                     for (src, &dst) in src.iter_mut().zip(dst) {
                         *src = if *src == nodes[dst as usize] {
                             dst
@@ -196,7 +207,7 @@ impl<'a> Expansion<'a> {
 /// Bitmaps of `words` words whose union is `nodes`: one for each thread that was at work at the same time.
 fn marks_of(words: usize, nodes: &[u32]) -> Result<Vec<Pooled<u64>>> {
     let idle = Mutex::new(Vec::new());
-    // A piece is long enough to repay a bitmap of its own.
+    // A piece has at least as many nodes as a bitmap has words, so clearing one never dominates.
     let pieces = nodes.chunks(piece_len(nodes.len()).max(words));
     let outcomes = map_pieces(2 * nodes.len(), pieces, |nodes| {
         let used = lock(&idle).pop();

@@ -119,7 +119,8 @@ impl Loader {
         Ok(checked_ids(&self.ids, "id", NONE as usize)?.into_owned())
     }
 
-    /// Each batch with a generator of its own, which a batch that is skipped does not disturb.
+    /// Each batch with a generator that depends only on `rng` and the batch's number, so batches can be skipped or
+    /// sampled ahead without changing the others.
     fn seeded_epoch(
         &self,
         rng: &mut Rng,

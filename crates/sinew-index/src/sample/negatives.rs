@@ -5,9 +5,9 @@ use sinew_storage::internal::{Stream, ensure, error, try_filled, try_with_capaci
 use sinew_storage::{Result, Rng};
 
 use crate::ids::{Ids, IntoIds};
+use crate::incidence::Incidence;
 use crate::index::{End, GraphIndex, check_limit};
 use crate::pairs::PairFinder;
-use crate::rows::Rows;
 
 /// Draws pairs of nodes that are not edges of a graph, as negative examples for link prediction.
 ///
@@ -49,7 +49,7 @@ impl NegativeSampler {
 
     /// A graph on the same nodes, of `count` different pairs drawn evenly from all that are not edges.
     pub fn sample(&self, count: usize, rng: &mut Rng) -> Result<GraphIndex> {
-        self.committing(rng, |random| {
+        self.draw_graph(rng, |random| {
             let graph = &self.graph;
             let finder = PairFinder::new(&self.graph)?;
             let width = graph.num_dst().max(1);
@@ -84,7 +84,7 @@ impl NegativeSampler {
                 is_candidate: &|cell| is_candidate(pair(cell)),
                 is_taken: &|cell| self.is_linked(&finder, pair(cell)),
                 taken: &mut taken.map(|(src, dst)| src * width + dst),
-                most_taken: graph.num_edges(),
+                max_taken: graph.num_edges(),
             };
             let drawn = pool
                 .draw(count, random, &"the graph")?
@@ -128,7 +128,7 @@ impl NegativeSampler {
         count: usize,
         rng: &mut Rng,
     ) -> Result<GraphIndex> {
-        self.committing(rng, |random| {
+        self.draw_graph(rng, |random| {
             let graph = &self.graph;
             let finder = PairFinder::new(&self.graph)?;
             let sources = graph.checked_nodes(sources, End::Src)?;
@@ -140,7 +140,7 @@ impl NegativeSampler {
             };
             let sides = sides
                 .iter()
-                .map(|&end| Rows::of(graph, end))
+                .map(|&end| Incidence::of(graph, end))
                 .collect::<Result<Vec<_>>>()?;
             let mut pairs = (
                 try_with_capacity(sources.len() * count)?,
@@ -156,7 +156,7 @@ impl NegativeSampler {
                         .iter()
                         .flat_map(|rows| rows.entries(src))
                         .map(|(dst, _)| dst as usize),
-                    most_taken: sides.iter().map(|rows| rows.degree(src)).sum(),
+                    max_taken: sides.iter().map(|rows| rows.degree(src)).sum(),
                 };
                 let drawn = pool.draw(count, random, &format_args!("node {src}"))?;
                 pairs.extend(drawn.into_iter().map(|dst| (src, dst as u32)));
@@ -165,8 +165,8 @@ impl NegativeSampler {
         })
     }
 
-    /// Advances `rng` only if `draw` succeeds.
-    fn committing(
+    /// The graph of the pairs that `draw` gives. Advances `rng` only if it succeeds.
+    fn draw_graph(
         &self,
         rng: &mut Rng,
         draw: impl FnOnce(&mut Stream) -> Result<(Vec<u32>, Vec<u32>)>,
@@ -186,18 +186,21 @@ impl NegativeSampler {
     }
 }
 
-/// Numbered cells, of which `count` are candidates, and at most `most_taken` of those are taken by edges.
+/// The cells of an adjacency matrix or of one of its rows, of which `count` are candidates, and at most `max_taken` of those are taken by edges.
 struct Candidates<'a> {
     cells: usize,
     count: usize,
     is_candidate: &'a dyn Fn(usize) -> bool,
     is_taken: &'a dyn Fn(usize) -> bool,
     taken: &'a mut dyn Iterator<Item = usize>,
-    most_taken: usize,
+    max_taken: usize,
 }
 
 impl Candidates<'_> {
-    /// Different free cells, evenly. While most candidates are free, it guesses; otherwise they are few enough to list.
+    /// `wanted` different cells that are not taken, each equally likely.
+    ///
+    /// While at least half of the candidates stay free, rejection sampling needs few tries. Otherwise the candidates
+    /// are at most twice the edges and the result together, so listing them all is affordable.
     fn draw(
         self,
         wanted: usize,
@@ -214,7 +217,7 @@ impl Candidates<'_> {
             return Err(too_few(&format_args!("at most {}", self.count)));
         }
         check_limit("edges", wanted)?;
-        if self.most_taken + wanted <= self.count / 2 {
+        if self.max_taken + wanted <= self.count / 2 {
             let mut drawn = try_with_capacity(wanted)?;
             let mut seen = HashSet::default();
             ensure!(

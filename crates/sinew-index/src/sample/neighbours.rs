@@ -8,11 +8,11 @@ use sinew_storage::{Result, Rng};
 
 use super::block::{Block, LinkSample, Sample};
 use super::expansion::Expansion;
-use super::picker::{Barred, Picker};
+use super::picker::{EdgePicker, Excluded};
 use crate::ids::{Ids, IntoIds};
-use crate::index::{End, GraphIndex, Nodes, check_limit, ends};
+use crate::incidence::adjacency;
+use crate::index::{End, GraphIndex, NodeSets, check_limit, ends};
 use crate::numbering::Numbering;
-use crate::rows::adjacency;
 
 const OPERATION: &str = "neighbour sampling";
 
@@ -21,7 +21,10 @@ const OPERATION: &str = "neighbour sampling";
 ///
 /// A node keeps all its in-edges if they are no more than the layer's fan-out. Otherwise it keeps that many
 /// different ones, each subset being equally likely. The cost follows the edges taken, plus a bit for each
-/// node of the graph. The same generator gives the same blocks on any number of threads.
+/// node of the graph.
+///
+/// The edges that a node takes depend only on the generator, the layer and the node's id: not on the other seeds, or
+/// on the number of threads.
 ///
 /// ```
 /// # use sinew_index::{NeighbourSampler, generate};
@@ -122,7 +125,7 @@ impl NeighbourSampler {
         &self,
         graph: &GraphIndex,
         seeds: Ids,
-        barred: &[Barred],
+        excluded: &[Excluded],
         rng: &mut Rng,
     ) -> Result<Sample> {
         let mut expansion = Expansion::new(
@@ -133,11 +136,11 @@ impl NeighbourSampler {
         let weights = self.weights.as_deref();
         let mut blocks = Vec::new();
         for &fanout in &self.fanouts {
-            blocks.push(expansion.next_block(&Picker {
+            blocks.push(expansion.next_block(&EdgePicker {
                 incoming: &incoming,
                 fanout,
                 weights,
-                barred,
+                excluded,
                 key: rng.next_u64(),
             })?);
         }
@@ -163,34 +166,40 @@ impl NeighbourSampler {
             .iter()
             .map(|&(src, dst)| (place(src), place(dst)))
             .unzip();
-        let links = GraphIndex::from_valid(Nodes::Ordinary(seeds.old_ids().len()), src, dst);
+        let links = GraphIndex::from_valid(NodeSets::Ordinary(seeds.old_ids().len()), src, dst);
 
-        let both_ways: Vec<_> = pairs
-            .iter()
-            .flat_map(|&(src, dst)| [(src, dst), (dst, src)])
-            .collect();
-        let mut hidden: Vec<u32> = graph
-            .match_pairs(&both_ways)?
-            .edges
-            .iter()
-            .map(|&(_, edge)| edge)
-            .collect();
-        hidden.sort_unstable();
-        let incoming = adjacency(graph, End::Dst)?;
-        let mut barred = vec![Barred::default(); links.num_nodes()];
-        for edge in hidden {
-            let node = ends(graph, End::Dst)[edge as usize];
-            let row = &incoming.edges()
-                [incoming.offsets()[node as usize]..incoming.offsets()[node as usize + 1]];
-            barred[place(node) as usize].push(row.partition_point(|&other| other < edge));
-        }
-
+        let excluded = edges_between(graph, pairs, &seeds)?;
         Ok(LinkSample {
-            sample: self.around_nodes(graph, seeds.into_ids(), &barred, rng)?,
+            sample: self.around_nodes(graph, seeds.into_ids(), &excluded, rng)?,
             links,
             link_ids,
         })
     }
+}
+
+/// For each of `seeds`, its in-edges that join the ends of one of `pairs`, in either direction.
+fn edges_between(
+    graph: &GraphIndex,
+    pairs: &[(u32, u32)],
+    seeds: &Numbering,
+) -> Result<Vec<Excluded>> {
+    let both_ways: Vec<_> = pairs
+        .iter()
+        .flat_map(|&(src, dst)| [(src, dst), (dst, src)])
+        .collect();
+    let matches = graph.match_pairs(&both_ways)?;
+    let mut edges: Vec<u32> = matches.edges.iter().map(|&(_, edge)| edge).collect();
+    edges.sort_unstable();
+    let incoming = adjacency(graph, End::Dst)?;
+    let offsets = incoming.offsets();
+    let mut excluded = vec![Excluded::default(); seeds.old_ids().len()];
+    for edge in edges {
+        let node = ends(graph, End::Dst)[edge as usize];
+        let seed = seeds.get(node).expect("both ends of a link are seeds");
+        let row = &incoming.edges()[offsets[node as usize]..offsets[node as usize + 1]];
+        excluded[seed as usize].push(row.partition_point(|&other| other < edge));
+    }
+    Ok(excluded)
 }
 
 impl fmt::Debug for NeighbourSampler {
@@ -238,11 +247,11 @@ impl GraphIndex {
                 .unwrap_or(first + 1);
             (first < count).then(|| {
                 let nodes = Ids::from(first..next).to_buffer("node", count, next - first)?;
-                let everything = Picker {
+                let everything = EdgePicker {
                     incoming: &incoming,
                     fanout: usize::MAX,
                     weights: None,
-                    barred: &[],
+                    excluded: &[],
                     key: 0,
                 };
                 Expansion::new(&graph, nodes)?.next_block(&everything)

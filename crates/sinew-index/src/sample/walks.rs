@@ -3,10 +3,11 @@
 use sinew_storage::internal::{Stream, error};
 use sinew_storage::{Result, Rng};
 
+use crate::adjacency::Adjacency;
 use crate::ids::{Ids, IntoIds};
+use crate::incidence::adjacency;
 use crate::index::{End, GraphIndex, check_limit};
 use crate::pieces::map_pieces;
-use crate::rows::adjacency;
 
 /// Walks that take their steps in turn, so that their cache misses overlap.
 const SIDE_BY_SIDE: usize = 32;
@@ -42,35 +43,15 @@ impl GraphIndex {
         let total = starts.len().saturating_mul(steps);
         check_limit("edges", total)
             .map_err(|_| error!(Limit, "one call cannot take {total} steps in all"))?;
-        let offsets = outgoing.offsets();
-        let neighbours = outgoing.neighbours();
         let key = rng.next_u64();
 
+        // A step is a cache miss, which costs about as much as eight elements of a plain loop.
+        let work = total.saturating_mul(8);
         let groups = map_pieces(
-            total.saturating_mul(8),
+            work,
             starts.chunks(SIDE_BY_SIDE).enumerate(),
             |(group, starts)| {
-                let mut random = Stream::new(key, group as u64);
-                let mut walks: Vec<Vec<u32>> = starts.iter().map(|&start| vec![start]).collect();
-                for step in 0..steps {
-                    let mut moved = false;
-                    for walk in &mut walks {
-                        let Some(&node) = walk.get(step) else {
-                            continue;
-                        };
-                        let row = &neighbours[offsets[node as usize]..offsets[node as usize + 1]];
-                        if let Some(&next) = row.get(random.below(row.len())) {
-                            walk.try_reserve(1)
-                                .map_err(|_| error!(OutOfMemory, "cannot allocate the walks"))?;
-                            walk.push(next);
-                            moved = true;
-                        }
-                    }
-                    if !moved {
-                        break;
-                    }
-                }
-                Ok(walks)
+                walk_side_by_side(&outgoing, starts, steps, Stream::new(key, group as u64))
             },
         );
         let groups = groups.into_iter().collect::<Result<Vec<_>>>()?;
@@ -80,6 +61,35 @@ impl GraphIndex {
             .map(|walk| Ids::below(count, walk))
             .collect())
     }
+}
+
+fn walk_side_by_side(
+    outgoing: &Adjacency,
+    starts: &[u32],
+    steps: usize,
+    mut random: Stream,
+) -> Result<Vec<Vec<u32>>> {
+    let offsets = outgoing.offsets();
+    let mut walks: Vec<Vec<u32>> = starts.iter().map(|&start| vec![start]).collect();
+    for step in 0..steps {
+        let mut moved = false;
+        for walk in &mut walks {
+            let Some(&node) = walk.get(step) else {
+                continue;
+            };
+            let row = &outgoing.neighbours()[offsets[node as usize]..offsets[node as usize + 1]];
+            if let Some(&next) = row.get(random.below(row.len())) {
+                walk.try_reserve(1)
+                    .map_err(|_| error!(OutOfMemory, "cannot allocate the walks"))?;
+                walk.push(next);
+                moved = true;
+            }
+        }
+        if !moved {
+            break;
+        }
+    }
+    Ok(walks)
 }
 
 #[cfg(test)]

@@ -305,3 +305,21 @@ fn a_refused_call_names_the_cause_and_draws_nothing() {
     );
     assert_eq!(rng, Rng::new(0));
 }
+
+#[test]
+fn the_edges_that_a_node_takes_do_not_depend_on_the_other_seeds() -> Result<()> {
+    let graph = crate::generate::power_law(2000, 30_000, &mut Rng::new(0))?;
+    let weights = Vec::from_iter((0..graph.num_edges()).map(|edge| (edge % 3) as f32));
+    let even = NeighbourSampler::new([4]);
+    for sampler in [even.clone().weights(weights)?, even] {
+        let edges = |seeds: std::ops::Range<usize>| {
+            let sample = sampler.sample(&graph, seeds, &mut Rng::new(1))?;
+            sample.blocks()[0].edge_ids().to_vec()
+        };
+        assert_eq!(
+            [edges(0..701)?, edges(701..2000)?].concat(),
+            edges(0..2000)?
+        );
+    }
+    Ok(())
+}

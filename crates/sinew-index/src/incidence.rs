@@ -1,7 +1,7 @@
 //! The edges at each node of a graph that may still be growing.
 //!
 //! Edges added after a sort wait in a hash table beside it, so a query sees them without a new sort. Once
-//! they rival the sorted part in number both are dropped, and the sort that follows has been paid for.
+//! the table is large, both are dropped and the next query sorts again.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,22 +13,28 @@ use crate::adjacency::Adjacency;
 use crate::cache::lock;
 use crate::index::{End, GraphIndex, ends};
 
+/// The table may hold a quarter as many edges as the sorted part has edges and nodes. A sort then follows a
+/// proportional number of additions, which keeps each of them amortised O(1).
+const SORTED_PER_RECENT: usize = 4;
+
 #[derive(Clone)]
-struct Stored {
+struct SortedEdges {
     sorted: Arc<Adjacency>,
+    /// For each node, the ids of its edges that were added after the sort.
     recent: Option<Arc<HashMap<u32, Vec<u32>>>>,
 }
 
 #[derive(Default)]
-pub(crate) struct RowsCell(Mutex<Option<Stored>>);
+pub(crate) struct AdjacencyCell(Mutex<Option<SortedEdges>>);
 
-impl RowsCell {
+impl AdjacencyCell {
     /// Records that the edges from id `first` on have these `nodes` at this end.
     pub(crate) fn note_edges(&mut self, first: usize, nodes: &[u32]) {
         let cell = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
         let Some(rows) = cell else { return };
         let sorted_edges = rows.sorted.edges().len();
-        if first + nodes.len() - sorted_edges > (sorted_edges + rows.sorted.offsets().len()) / 4 {
+        let recent_edges = first + nodes.len() - sorted_edges;
+        if recent_edges > (sorted_edges + rows.sorted.offsets().len()) / SORTED_PER_RECENT {
             *cell = None;
             return;
         }
@@ -38,49 +44,51 @@ impl RowsCell {
         }
     }
 
-    fn complete(rows: &Option<Stored>, count: usize) -> Option<Arc<Adjacency>> {
+    /// The sorted edges, if no edge or node has been added since. There are `count` nodes now.
+    fn complete(rows: &Option<SortedEdges>, count: usize) -> Option<Arc<Adjacency>> {
         let rows = rows.as_ref()?;
         (rows.recent.is_none() && rows.sorted.offsets().len() == count + 1)
             .then(|| rows.sorted.clone())
     }
 }
 
-impl Clone for RowsCell {
+impl Clone for AdjacencyCell {
     fn clone(&self) -> Self {
         Self(Mutex::new(lock(&self.0).clone()))
     }
 }
 
 /// The edges of every node at one end, for a caller that reads only some nodes.
-pub(crate) struct Rows<'a> {
-    stored: Stored,
+pub(crate) struct Incidence<'a> {
+    edges: SortedEdges,
     other_ends: &'a [u32],
 }
 
-impl<'a> Rows<'a> {
+impl<'a> Incidence<'a> {
     pub(crate) fn of(index: &'a GraphIndex, by: End) -> Result<Self> {
-        let stored = lock(&index.0.rows[by as usize].0).clone();
-        let stored = match stored {
-            Some(stored) => stored,
-            None => Stored {
+        let edges = lock(&index.0.sorted[by as usize].0).clone();
+        let edges = match edges {
+            Some(edges) => edges,
+            None => SortedEdges {
                 sorted: adjacency(index, by)?,
                 recent: None,
             },
         };
         Ok(Self {
-            stored,
+            edges,
             other_ends: ends(index, by.other()),
         })
     }
 
+    /// A node's positions among the sorted edges, and the ids of its recent ones.
     #[inline]
     fn parts(&self, node: u32) -> (Range<usize>, &[u32]) {
-        let sorted = match self.stored.sorted.offsets().get(node as usize..) {
+        let sorted = match self.edges.sorted.offsets().get(node as usize..) {
             Some(&[start, end, ..]) => start..end,
             _ => 0..0,
         };
         let recent = self
-            .stored
+            .edges
             .recent
             .as_ref()
             .and_then(|recent| recent.get(&node));
@@ -97,7 +105,7 @@ impl<'a> Rows<'a> {
     #[inline]
     pub(crate) fn entries(&self, node: u32) -> impl Iterator<Item = (u32, u32)> {
         let (row, recent) = self.parts(node);
-        let sorted = &self.stored.sorted;
+        let sorted = &self.edges.sorted;
         let neighbours = sorted.neighbours()[row.clone()].iter().copied();
         let recent = recent
             .iter()
@@ -110,9 +118,9 @@ impl<'a> Rows<'a> {
 
 /// All edges sorted by one end. It is built on first use, outside any lock, and kept.
 pub fn adjacency(index: &GraphIndex, by: End) -> Result<Arc<Adjacency>> {
-    let cell = &index.0.rows[by as usize].0;
+    let cell = &index.0.sorted[by as usize].0;
     let count = index.nodes().count(by);
-    if let Some(sorted) = RowsCell::complete(&lock(cell), count) {
+    if let Some(sorted) = AdjacencyCell::complete(&lock(cell), count) {
         return Ok(sorted);
     }
     let sorted = Arc::new(Adjacency::sort(
@@ -121,8 +129,8 @@ pub fn adjacency(index: &GraphIndex, by: End) -> Result<Arc<Adjacency>> {
         ends(index, by.other()),
     )?);
     let mut rows = lock(cell);
-    Ok(RowsCell::complete(&rows, count).unwrap_or_else(|| {
-        *rows = Some(Stored {
+    Ok(AdjacencyCell::complete(&rows, count).unwrap_or_else(|| {
+        *rows = Some(SortedEdges {
             sorted: sorted.clone(),
             recent: None,
         });
@@ -154,7 +162,7 @@ mod tests {
             graph.add_nodes(1).unwrap();
             graph.add_edges(node - 1, node).unwrap();
             assert_eq!(graph.in_edges(node).unwrap(), [node - 1]);
-            let sorted = Rows::of(&graph, End::Dst).unwrap().stored.sorted;
+            let sorted = Incidence::of(&graph, End::Dst).unwrap().edges.sorted;
             sorts += usize::from(!Arc::ptr_eq(&sorted, &latest));
             latest = sorted;
         }
