@@ -1,7 +1,7 @@
-//! Changing a frame in two steps, so that a call that fails changes nothing.
+//! Changing a frame in two phases, so that a call that fails changes nothing.
 //!
-//! The first step checks everything, finishes deferred work and runs the initialisers, and changes nothing
-//! that can be seen. The second moves rows.
+//! Planning checks everything, computes lazy tensors and runs the initialisers, but changes nothing that can be
+//! seen. Committing then only moves rows.
 
 use std::sync::Arc;
 
@@ -13,21 +13,23 @@ use sinew_tensor::Tensor;
 use crate::column::{Column, check_rows, check_scheme, unshare};
 use crate::fields::{FieldList, Name, find, in_field};
 use crate::frame::Frame;
-use crate::rows::Rows;
+use crate::rows::RowSelection;
 
 /// A checked change to the frame that it was planned for.
 #[derive(Debug)]
 #[must_use]
 pub struct Change {
     num_rows: usize,
-    steps: Vec<Step>,
+    columns: Vec<ColumnChange>,
 }
 
 #[derive(Debug)]
-enum Step {
+enum ColumnChange {
+    /// Adds or replaces a whole column.
     Set(Name, Column),
-    Write(usize, Rows, Tensor),
-    /// The column's spare rows hold the new values already.
+    /// Writes some rows of the column at this position.
+    Write(usize, RowSelection, Tensor),
+    /// Takes in the spare rows of the column at this position, which hold the new values already.
     Lengthen(usize),
 }
 
@@ -35,35 +37,39 @@ impl Change {
     fn plan(
         num_rows: usize,
         fields: FieldList,
-        mut step: impl FnMut(Name, &Tensor) -> Result<Step>,
+        mut plan_column: impl FnMut(Name, &Tensor) -> Result<ColumnChange>,
     ) -> Result<Self> {
-        let steps = fields
+        let columns = fields
             .iter()
-            .map(|(name, values)| step(name.clone(), values).map_err(in_field(name)));
+            .map(|(name, values)| plan_column(name.clone(), values).map_err(in_field(name)));
         Ok(Self {
             num_rows,
-            steps: steps.collect::<Result<_>>()?,
+            columns: columns.collect::<Result<_>>()?,
         })
     }
 
     /// Makes the change. Only a write of listed rows can fail, for want of memory to copy a shared column, and
     /// those copies come before any row is written.
     pub fn commit(self, frame: &mut Frame) -> Result<()> {
-        // The first step changes nothing if it fails.
-        for step in self.steps.iter().skip(1) {
-            if let Step::Write(place, ..) = step {
+        // The first change needs no copy in advance: if it fails, nothing has been written yet.
+        for change in self.columns.iter().skip(1) {
+            if let ColumnChange::Write(place, ..) = change {
                 unshare(&mut Arc::make_mut(&mut frame.columns)[*place].1)?;
             }
         }
-        for step in self.steps {
+        for change in self.columns {
             let columns = Arc::make_mut(&mut frame.columns);
-            match step {
-                Step::Set(name, column) => match columns.iter_mut().find(|(own, _)| *own == name) {
-                    Some((_, old)) => *old = column,
-                    None => columns.push((name, column)),
-                },
-                Step::Write(place, rows, values) => columns[place].1.write(&rows, &values)?,
-                Step::Lengthen(place) => columns[place].1.set_len(self.num_rows)?,
+            match change {
+                ColumnChange::Set(name, column) => {
+                    match columns.iter_mut().find(|(own, _)| *own == name) {
+                        Some((_, old)) => *old = column,
+                        None => columns.push((name, column)),
+                    }
+                }
+                ColumnChange::Write(place, rows, values) => {
+                    columns[place].1.write(&rows, &values)?
+                }
+                ColumnChange::Lengthen(place) => columns[place].1.set_len(self.num_rows)?,
             }
         }
         frame.num_rows = self.num_rows;
@@ -75,25 +81,25 @@ impl Change {
 pub fn replace(num_rows: usize, fields: FieldList) -> Result<Change> {
     Change::plan(num_rows, fields, |name, values| {
         check_rows(values, num_rows)?;
-        Ok(Step::Set(name, Column::new(values)?))
+        Ok(ColumnChange::Set(name, Column::new(values)?))
     })
 }
 
 /// Plans to write `rows`. Columns keep their schemes, even if those are all the rows.
-pub fn overwrite(frame: &Frame, rows: &Rows, fields: FieldList) -> Result<Change> {
+pub fn overwrite(frame: &Frame, rows: &RowSelection, fields: FieldList) -> Result<Change> {
     Change::plan(frame.num_rows, fields, |name, values| {
         check_rows(values, rows.count())?;
         let place = frame.place(&name);
-        place.map_or(Ok(()), |place| {
-            check_scheme(frame.columns[place].1.tensor(), values)
-        })?;
+        if let Some(place) = place {
+            check_scheme(frame.columns[place].1.tensor(), values)?;
+        }
         Ok(match place {
-            _ if rows.is_all() => Step::Set(name, Column::new(values)?),
-            Some(place) => Step::Write(place, rows.clone(), values.store()?),
+            _ if rows.is_all() => ColumnChange::Set(name, Column::new(values)?),
+            Some(place) => ColumnChange::Write(place, rows.clone(), values.store()?),
             None => {
                 let mut column = initial_column(frame, &name, values)?;
                 column.write(rows, values)?;
-                Step::Set(name, column)
+                ColumnChange::Set(name, column)
             }
         })
     })
@@ -120,21 +126,21 @@ pub fn append(frame: &mut Frame, count: usize, mut fields: FieldList) -> Result<
         check_rows(values, count)?;
         let Some(place) = frame.place(&name) else {
             if frame.num_rows == 0 {
-                return Ok(Step::Set(name, Column::new(values)?));
+                return Ok(ColumnChange::Set(name, Column::new(values)?));
             }
             let mut column = initial_column(frame, &name, values)?;
             column.append(values)?;
-            return Ok(Step::Set(name, column));
+            return Ok(ColumnChange::Set(name, column));
         };
         let column = &frame.columns[place].1;
         check_scheme(column.tensor(), values)?;
         Ok(match column.regrown(values)? {
-            Some(grown) => Step::Set(name, grown),
+            Some(grown) => ColumnChange::Set(name, grown),
             None => {
                 Arc::make_mut(&mut frame.columns)[place]
                     .1
                     .fill_spare_rows(values)?;
-                Step::Lengthen(place)
+                ColumnChange::Lengthen(place)
             }
         })
     })

@@ -7,7 +7,7 @@ use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 
-use crate::rows::Rows;
+use crate::rows::RowSelection;
 
 /// What all rows of a column have in common: the element type and the shape of one row.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -118,7 +118,7 @@ pub struct Column {
 }
 
 impl Column {
-    /// The rows of `tensor`, which must have an axis. Work that was put off is done now.
+    /// The rows of `tensor`, which must have an axis. A lazy tensor is computed now.
     pub fn new(tensor: impl AsRef<Tensor>) -> Result<Self> {
         Ok(Self {
             len: row_count(tensor.as_ref())?,
@@ -144,14 +144,14 @@ impl Column {
 
     /// The listed rows, in that order. An id may repeat.
     pub fn rows(&self, ids: impl IntoIds) -> Result<Tensor> {
-        self.read(&Rows::listed(ids.into_ids()?, "row", self.len)?)
+        self.read(&RowSelection::listed(ids.into_ids()?, "row", self.len)?)
     }
 
     /// Replaces the listed rows; with a repeated id the last row wins. Tensors read earlier are unchanged.
     ///
     /// Costs the rows written, and one copy of the column if something else holds it.
     pub fn write_rows(&mut self, ids: impl IntoIds, values: impl AsRef<Tensor>) -> Result<()> {
-        let rows = Rows::listed(ids.into_ids()?, "row", self.len)?;
+        let rows = RowSelection::listed(ids.into_ids()?, "row", self.len)?;
         let values = values.as_ref();
         check_rows(values, rows.count())?;
         check_scheme(&self.buffer, values)?;
@@ -170,8 +170,8 @@ impl Column {
         self.set_len(len)
     }
 
-    pub(crate) fn read(&self, rows: &Rows) -> Result<Tensor> {
-        // The gradient of the trimmed tensor would cost the whole buffer.
+    pub(crate) fn read(&self, rows: &RowSelection) -> Result<Tensor> {
+        // Listed rows are read from the buffer itself: a gradient through the trimming slice would cost all rows.
         rows.read(if rows.is_all() {
             self.tensor()
         } else {
@@ -180,7 +180,7 @@ impl Column {
     }
 
     /// Writes listed rows whose values have been checked.
-    pub(crate) fn write(&mut self, rows: &Rows, values: &Tensor) -> Result<()> {
+    pub(crate) fn write(&mut self, rows: &RowSelection, values: &Tensor) -> Result<()> {
         self.change_buffer(|buffer| rows.write(buffer, values))
     }
 
@@ -197,6 +197,7 @@ impl Column {
         if len <= row_count(&self.buffer)? {
             return Ok(None);
         }
+        // Growing by half keeps each append amortised O(1).
         let spare = self.len.saturating_add(self.len / 2).saturating_sub(len);
         let spare = Tensor::zeros(shape_of_rows(spare, values), values.dtype())?;
         let mut grown = Self {
@@ -211,7 +212,10 @@ impl Column {
     pub(crate) fn fill_spare_rows(&mut self, values: &Tensor) -> Result<()> {
         let end = self.len + row_count(values)?;
         if end > self.len {
-            self.write(&Rows::listed((self.len..end).into(), "row", end)?, values)?;
+            self.write(
+                &RowSelection::listed((self.len..end).into(), "row", end)?,
+                values,
+            )?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::closure::Registry;
 use crate::column::{Column, Scheme};
 use crate::fields::{Fields, Name, counted_list, field_list, find, in_field, no_field};
 use crate::initializer::{Initializer, Initializers};
-use crate::rows::Rows;
+use crate::rows::RowSelection;
 
 /// A table of named [`Column`]s with the same number of rows, in the order in which they were added.
 ///
@@ -89,7 +89,7 @@ impl Frame {
 
     /// The values of a column. O(1).
     pub fn get(&self, name: &str) -> Result<Tensor> {
-        read(self, "field", name, &Rows::all(self.num_rows))
+        read(self, "field", name, &RowSelection::all(self.num_rows))
     }
 
     /// Adds a column, or replaces the one of that name in its place, whatever its scheme.
@@ -109,12 +109,16 @@ impl Frame {
 
     /// Leaves no columns and no rows. The initialisers stay.
     pub fn clear(&mut self) {
-        (self.num_rows, self.columns) = Default::default();
+        self.num_rows = 0;
+        self.columns = Arc::default();
     }
 
     /// A frame of the listed rows, in that order, with the same initialisers. An id may repeat.
     pub fn rows(&self, ids: impl IntoIds) -> Result<Self> {
-        read_all(self, &Rows::listed(ids.into_ids()?, "row", self.num_rows)?)
+        read_all(
+            self,
+            &RowSelection::listed(ids.into_ids()?, "row", self.num_rows)?,
+        )
     }
 
     /// Replaces the listed rows of some columns; with a repeated id the last row wins. A column keeps its
@@ -123,7 +127,7 @@ impl Frame {
     /// Costs the rows written, and one copy of a column if something else holds it: tensors that were read
     /// earlier never change.
     pub fn write_rows(&mut self, ids: impl IntoIds, fields: impl Fields) -> Result<()> {
-        let rows = Rows::listed(ids.into_ids()?, "row", self.num_rows)?;
+        let rows = RowSelection::listed(ids.into_ids()?, "row", self.num_rows)?;
         overwrite(self, &rows, field_list(fields)?)?.commit(self)
     }
 
@@ -186,7 +190,7 @@ impl fmt::Debug for Frame {
 }
 
 /// Some rows of one column; `what` is a noun for the error, such as "node field".
-pub fn read(frame: &Frame, what: &str, name: &str, rows: &Rows) -> Result<Tensor> {
+pub fn read(frame: &Frame, what: &str, name: &str, rows: &RowSelection) -> Result<Tensor> {
     frame
         .column(name)
         .ok_or_else(|| no_field(what, name, &frame.columns))?
@@ -194,7 +198,7 @@ pub fn read(frame: &Frame, what: &str, name: &str, rows: &Rows) -> Result<Tensor
 }
 
 /// Some rows of every column.
-pub fn read_all(frame: &Frame, rows: &Rows) -> Result<Frame> {
+pub fn read_all(frame: &Frame, rows: &RowSelection) -> Result<Frame> {
     let pick =
         |(name, column): &(Name, Column)| Ok((name.clone(), Column::new(column.read(rows)?)?));
     let columns = Arc::new(frame.columns.iter().map(pick).collect::<Result<_>>()?);
@@ -205,13 +209,14 @@ pub fn read_all(frame: &Frame, rows: &Rows) -> Result<Frame> {
     })
 }
 
-/// Gives the rows of `values` at `places`, which hold zeros, what the column `name` starts with at its rows `ids`.
+/// Fills the rows of `values` at `places` from the initialiser of the column `name`, as its rows `ids`. They must
+/// hold zeros, since the default initialiser then has nothing to do.
 pub fn initialize(
     frame: &Frame,
     name: &str,
     ids: &Ids,
     values: &mut Tensor,
-    places: &Rows,
+    places: &RowSelection,
 ) -> Result<()> {
     let initializer = frame.initializers.of(name);
     if !initializer.is_zeros() {

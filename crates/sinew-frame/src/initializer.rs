@@ -13,7 +13,7 @@ use crate::closure::{Bindable, Closure, Registry, Sealed};
 use crate::column::{check_rows, check_scheme, shape_of_rows};
 use crate::fields::Name;
 
-type Code = dyn Fn(&[usize], DType, &Ids) -> Result<Tensor> + Send + Sync;
+type FillFn = dyn Fn(&[usize], DType, &Ids) -> Result<Tensor> + Send + Sync;
 
 /// Fills the rows that get no value: new rows, columns missing from an append, the other rows of a column that
 /// a partial write creates, and the nodes that a reduction has no message for. The default is zeros.
@@ -37,7 +37,7 @@ enum Fill {
     #[default]
     Zeros,
     Constant(Scalar),
-    Closure(Closure<Code>),
+    Closure(Closure<FillFn>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,7 +88,7 @@ impl Initializer {
     /// Gives it the name under which it is saved, and found again in a [`Registry`]. Only closures need one.
     #[must_use]
     pub fn named(self, name: &str) -> Self {
-        let code: Arc<Code> = Arc::new(move |shape, dtype, ids| self.fill(shape, dtype, ids));
+        let code: Arc<FillFn> = Arc::new(move |shape, dtype, ids| self.fill(shape, dtype, ids));
         Self(Fill::Closure(Closure::new(Some(name), code)))
     }
 

@@ -17,17 +17,17 @@ pub fn join(frames: &[&Frame], what: &str) -> Result<Frame> {
         return Ok(Frame::new());
     };
     for (graph, frame) in frames.iter().enumerate() {
-        for (has, frame, lacks, other) in [(0, first, graph, *frame), (graph, *frame, 0, first)] {
-            if let Some((name, _)) = frame
-                .columns
-                .iter()
-                .find(|(name, _)| other.column(name).is_none())
-            {
-                bail!(
-                    Input,
-                    "graph {has} has the {what} field {name:?}, but graph {lacks} does not"
-                );
-            }
+        if let Some(name) = first_missing(first, frame) {
+            bail!(
+                Input,
+                "graph 0 has the {what} field {name:?}, but graph {graph} does not"
+            );
+        }
+        if let Some(name) = first_missing(frame, first) {
+            bail!(
+                Input,
+                "graph {graph} has the {what} field {name:?}, but graph 0 does not"
+            );
         }
         ensure!(
             frame.initializers == first.initializers,
@@ -51,4 +51,12 @@ pub fn join(frames: &[&Frame], what: &str) -> Result<Frame> {
         columns: Arc::new(first.columns.iter().map(joined).collect::<Result<_>>()?),
         initializers: first.initializers.clone(),
     })
+}
+
+/// The first column of `frame` that `other` lacks.
+fn first_missing<'a>(frame: &'a Frame, other: &Frame) -> Option<&'a str> {
+    frame
+        .iter()
+        .map(|(name, _)| name)
+        .find(|name| other.column(name).is_none())
 }

@@ -35,5 +35,5 @@ pub mod internal {
     };
     pub use crate::frame::{initialize, read, read_all};
     pub use crate::join::join;
-    pub use crate::rows::Rows;
+    pub use crate::rows::RowSelection;
 }

@@ -7,13 +7,13 @@ use sinew_tensor::{Combine, Tensor};
 
 /// Rows that are known to exist, ready to be read or written in any number of tensors.
 #[derive(Clone, Debug)]
-pub struct Rows {
+pub struct RowSelection {
     ids: Ids,
     /// `None` stands for every row in order, which needs no gather.
     positions: Option<Tensor>,
 }
 
-impl Rows {
+impl RowSelection {
     /// Every one of `count` rows.
     pub fn all(count: usize) -> Self {
         Self {
@@ -38,7 +38,7 @@ impl Rows {
         self.ids.len()
     }
 
-    /// Whether these were chosen by [`Rows::all`].
+    /// Whether these were chosen by [`RowSelection::all`].
     pub fn is_all(&self) -> bool {
         self.positions.is_none()
     }

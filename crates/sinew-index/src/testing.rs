@@ -34,7 +34,7 @@ pub(crate) fn graphs() -> impl Strategy<Value = GraphIndex> {
         })
 }
 
-/// NodeSets of [`graphs`], with repeats.
+/// Nodes of [`graphs`], with repeats.
 pub(crate) fn node_lists() -> impl Strategy<Value = Vec<usize>> {
     prop::collection::vec(0..NODES, 0..6)
 }

@@ -312,7 +312,7 @@ mod tests {
 
     #[test]
     fn a_cycle_is_an_error_that_names_a_node_on_it() {
-        // NodeSets 0 and 1 wait for the loop at node 3 without being on it.
+        // Nodes 0 and 1 wait for the loop at node 3 without being on it.
         let error = from_pairs(4, &[(1, 0), (3, 1), (3, 3), (2, 3)])
             .topological_nodes()
             .unwrap_err();

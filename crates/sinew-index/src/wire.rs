@@ -51,13 +51,12 @@ struct IndexWire<'a> {
 
 impl Serialize for GraphIndex {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let [src, dst] = End::BOTH.map(|end| Cow::Borrowed(ends(self, end)));
         IndexWire {
             num_src: self.num_src(),
             num_dst: self.num_dst(),
             bipartite: self.is_bipartite(),
-            src,
-            dst,
+            src: Cow::Borrowed(ends(self, End::Src)),
+            dst: Cow::Borrowed(ends(self, End::Dst)),
             block: self.is_block(),
         }
         .serialize(serializer)

@@ -69,6 +69,7 @@ impl Embedding {
 pub(crate) fn rows_of(table: &Tensor, ids: &Tensor, what: &str) -> Result<Tensor> {
     let count = table.size(0)?;
     if ids.is_symbolic() {
+        // A recorded gather would count a negative id from the end, so it is moved out of range.
         let ids = ids.convert(DType::I64)?;
         return table.gather(0, &ids.lt(0)?.select(count, &ids)?);
     }

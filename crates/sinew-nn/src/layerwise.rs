@@ -48,11 +48,8 @@ fn apply(
     let mut whole = None;
     for block in graph.full_blocks(block_size)? {
         let block = block?;
-        let rows = layer(
-            &block.index().into(),
-            &x.gather(0, &Tensor::from_ids(block.src_ids())?)?,
-        )?
-        .detach();
+        let inputs = x.gather(0, &Tensor::from_ids(block.src_ids())?)?;
+        let rows = layer(&block.index().into(), &inputs)?.detach();
         let count = block.dst_ids().len();
         ensure!(
             rows.size(0)? == count,
@@ -74,5 +71,6 @@ fn apply(
             Combine::Replace,
         )?;
     }
+    // A graph without nodes has no blocks, and only the layer knows the width of its result.
     whole.map_or_else(|| Ok(layer(&graph.into(), x)?.detach()), Ok)
 }

@@ -100,14 +100,16 @@ impl BatchNorm {
         let mean = x.mean(0)?;
         let centred = (x - &mean)?;
         let variance = (&centred * &centred)?.mean(0)?;
-        for (running, measured, scale) in [
-            (&self.mean, &mean, 1.0),
-            (&self.variance, &variance, rows / (rows - 1.0)),
-        ] {
-            let moved =
-                (cx.read(running) * (1.0 - momentum))? + measured.detach() * (momentum * scale);
-            cx.update(running, moved?.store()?)?;
-        }
+        let mut blend = |running: &Parameter, measured: &Tensor, scale: f64| {
+            let kept = (cx.read(running) * (1.0 - momentum))?;
+            cx.update(
+                running,
+                (kept + measured.detach() * (momentum * scale))?.store()?,
+            )
+        };
+        blend(&self.mean, &mean, 1.0)?;
+        // As in PyTorch, the running variance is the unbiased one.
+        blend(&self.variance, &variance, rows / (rows - 1.0))?;
         cx.update(&self.batches, (cx.read(&self.batches) + 1)?)?;
         Ok((centred, variance))
     }

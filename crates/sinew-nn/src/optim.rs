@@ -14,7 +14,7 @@ use sinew_storage::{Error, Result, Rng};
 use sinew_tensor::internal::{into_gradients, sparse_rows};
 use sinew_tensor::{Combine, Gradients, Tensor};
 
-use self::rule::{Method, Settings};
+use self::rule::{Hyperparameters, Method};
 use self::schedule::Schedule;
 use crate::{Context, Module, Parameter};
 
@@ -41,8 +41,8 @@ use crate::{Context, Module, Parameter};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename = "Optimizer")]
 pub struct Optimizer {
-    #[serde(deserialize_with = "Settings::deserialize_checked")]
-    settings: Settings,
+    #[serde(deserialize_with = "Hyperparameters::deserialize_checked")]
+    settings: Hyperparameters,
     steps: usize,
     states: BTreeMap<String, ParameterState>,
 }
@@ -66,7 +66,7 @@ struct Update {
 impl Optimizer {
     fn new(method: Method, rate: f64) -> Self {
         Self {
-            settings: Settings::new(method, rate),
+            settings: Hyperparameters::new(method, rate),
             steps: 0,
             states: BTreeMap::new(),
         }

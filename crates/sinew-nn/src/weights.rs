@@ -34,12 +34,15 @@ fn fits(given: &Tensor, own: &Tensor) -> bool {
         && (given.dtype() == own.dtype() || given.dtype().is_float() && own.dtype().is_float())
 }
 
+/// The given tensors under their new names, each with the key that it came under.
+type Renamed<'a> = BTreeMap<String, (&'a String, &'a Tensor)>;
+
 pub(crate) fn load(
     parameters: Vec<(String, &mut Parameter)>,
     weights: &BTreeMap<String, Tensor>,
     renames: &[(&str, &str)],
 ) -> Result<()> {
-    let mut given = BTreeMap::new();
+    let mut given = Renamed::new();
     for (key, tensor) in weights {
         let name = renamed(key, renames);
         if let Some((other, _)) = given.insert(name.clone(), (key, tensor)) {
@@ -49,52 +52,69 @@ pub(crate) fn load(
             );
         }
     }
+    check_fit(&parameters, &given)?;
+
+    // All values are converted before any is replaced, so that a failure changes nothing.
+    let mut values = Vec::with_capacity(parameters.len());
+    for (name, own) in &parameters {
+        let (_, tensor) = given[name];
+        values.push(concrete(&tensor.convert(own.as_ref().dtype())?)?);
+    }
+    for ((_, parameter), value) in parameters.into_iter().zip(values) {
+        parameter.replace(&value)?;
+    }
+    Ok(())
+}
+
+/// Names every missing, unexpected and misshapen key in one error.
+fn check_fit(parameters: &[(String, &mut Parameter)], given: &Renamed<'_>) -> Result<()> {
     let own_names: BTreeSet<&String> = parameters.iter().map(|(name, _)| name).collect();
     let missing: Vec<String> = own_names
         .iter()
         .filter(|name| !given.contains_key(**name))
-        .map(|&n| n.clone())
+        .map(|&name| name.clone())
         .collect();
-    let unexpected = given.iter().filter(|(name, _)| !own_names.contains(name));
-    let unexpected: Vec<String> = unexpected
+    let unexpected: Vec<String> = given
+        .iter()
+        .filter(|(name, _)| !own_names.contains(name))
         .map(|(_, (key, _))| key.escape_debug().to_string())
         .collect();
-    let misshapen = parameters.iter().filter_map(|(name, parameter)| {
-        let tensor = given.get(name)?.1;
+    let describe = |x: &Tensor| format!("{} {}", x.dtype(), x.shape());
+    let mut misshapen = Vec::new();
+    for (name, parameter) in parameters {
         let own = parameter.as_ref();
-        let describe = |x: &Tensor| format!("{} {}", x.dtype(), x.shape());
-        (!fits(tensor, own))
-            .then(|| format!("{name} ({} instead of {})", describe(tensor), describe(own)))
-    });
+        if let Some((_, tensor)) = given.get(name)
+            && !fits(tensor, own)
+        {
+            misshapen.push(format!(
+                "{name} ({} instead of {})",
+                describe(tensor),
+                describe(own)
+            ));
+        }
+    }
+
     let kind = if missing.is_empty() && unexpected.is_empty() {
         ErrorKind::Shape
     } else {
         ErrorKind::NotFound
     };
-    let faults = [
+    let faults: Vec<String> = [
         ("missing", missing),
         ("unexpected", unexpected),
-        ("misshapen", misshapen.collect()),
-    ];
-    let faults = faults.iter().filter(|(_, keys)| !keys.is_empty());
-    let faults: Vec<String> = faults
-        .map(|(fault, keys)| format!("{fault} {}", keys.join(", ")))
-        .collect();
-    if !faults.is_empty() {
-        return Err(Error::new(
-            kind,
-            format_args!("the weights do not fit the model: {}", faults.join("; ")),
-        ));
+        ("misshapen", misshapen),
+    ]
+    .iter()
+    .filter(|(_, keys)| !keys.is_empty())
+    .map(|(fault, keys)| format!("{fault} {}", keys.join(", ")))
+    .collect();
+    if faults.is_empty() {
+        return Ok(());
     }
-
-    let values = parameters
-        .iter()
-        .map(|(name, own)| concrete(&given[name].1.convert(own.as_ref().dtype())?));
-    let values = values.collect::<Result<Vec<_>>>()?;
-    parameters
-        .into_iter()
-        .zip(values)
-        .try_for_each(|((_, parameter), value)| parameter.replace(&value))
+    Err(Error::new(
+        kind,
+        format_args!("the weights do not fit the model: {}", faults.join("; ")),
+    ))
 }
 
 #[cfg(test)]

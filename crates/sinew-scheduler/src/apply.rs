@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinew_frame::internal::{FieldList, Rows, Sealed, field_list, find, read};
+use sinew_frame::internal::{FieldList, RowSelection, Sealed, field_list, find, read};
 use sinew_frame::{Bindable, Fields, Frame, Registry};
 use sinew_index::Ids;
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
 use crate::builtin::Builtin;
-use crate::function::{Function, View};
+use crate::function::{FunctionInput, FunctionList};
 
 /// A function of the selected nodes, for [`Graph::apply_nodes`](crate::Graph::apply_nodes) or to follow a
 /// reduction with [`Reduce::then`](crate::Reduce::then). It runs once for each call. Cloning is O(1).
@@ -25,12 +25,12 @@ use crate::function::{Function, View};
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Apply(pub(crate) Function<Nodes>);
+pub struct Apply(pub(crate) FunctionList<Nodes>);
 
 impl Apply {
     /// A closure that returns named tensors with one row for each of the [`Nodes`].
     pub fn new<F: Fields>(function: impl Fn(&Nodes) -> Result<F> + Send + Sync + 'static) -> Self {
-        Self(Function::closure(Arc::new(move |nodes| {
+        Self(FunctionList::closure(Arc::new(move |nodes| {
             field_list(function(nodes)?)
         })))
     }
@@ -55,13 +55,13 @@ impl Sealed for Apply {
 #[derive(Clone, Debug)]
 pub struct Nodes {
     frame: Frame,
-    pub(crate) rows: Rows,
+    pub(crate) rows: RowSelection,
     /// What this call has computed so far, and will write.
     pub(crate) outputs: FieldList,
 }
 
 impl Nodes {
-    pub(crate) fn new(frame: &Frame, rows: Rows) -> Self {
+    pub(crate) fn new(frame: &Frame, rows: RowSelection) -> Self {
         Self {
             frame: frame.clone(),
             rows,
@@ -94,7 +94,7 @@ impl Nodes {
     }
 }
 
-impl View for Nodes {
+impl FunctionInput for Nodes {
     const ROLE: &str = "apply function";
 
     fn output_rows(&self) -> usize {

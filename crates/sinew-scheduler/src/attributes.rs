@@ -12,9 +12,9 @@ use sinew_storage::internal::error;
 use crate::Graph;
 
 /// Each value is one CBOR item, which describes itself and, unlike JSON, keeps infinities and keys of any type.
-pub(crate) type Attributes = BTreeMap<String, ByteBuf>;
+pub(crate) type GraphAttributes = BTreeMap<String, ByteBuf>;
 
-/// Attributes: any serde values under names, which are saved with the graph.
+/// GraphAttributes: any serde values under names, which are saved with the graph.
 impl Graph {
     /// Stores a copy of `value` under `name`. It may nest 256 levels deep, and `Some(None)` comes back as `None`.
     ///
@@ -46,20 +46,18 @@ impl Graph {
             )
         })?;
         // The decoder refuses a string of bytes, such as a tensor's, that is longer than its buffer.
-        ciborium::de::from_reader_with_buffer(&bytes[..], &mut vec![0; bytes.len()]).map_err(
-            |cause| {
-                let cause = if let ciborium::de::Error::Semantic(_, words) = cause {
-                    words
-                } else {
-                    cause.to_string()
-                };
-                error!(
-                    Format,
-                    "the attribute {name:?} is no {}: {cause}",
-                    std::any::type_name::<T>()
-                )
-            },
-        )
+        let mut buffer = vec![0; bytes.len()];
+        ciborium::de::from_reader_with_buffer(&bytes[..], &mut buffer).map_err(|cause| {
+            let cause = match cause {
+                ciborium::de::Error::Semantic(_, words) => words,
+                other => other.to_string(),
+            };
+            error!(
+                Format,
+                "the attribute {name:?} is no {}: {cause}",
+                std::any::type_name::<T>()
+            )
+        })
     }
 
     /// The names of the attributes, sorted.

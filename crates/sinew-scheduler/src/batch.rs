@@ -15,14 +15,14 @@ use crate::Graph;
 
 /// How the nodes of a batch divide into graphs.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Parts {
+pub(crate) struct Partition {
     /// For each graph, the id after that of its last node.
     ends: Vec<usize>,
     node_readout: OnceLock<Topology>,
     edge_readout: OnceLock<Topology>,
 }
 
-impl Parts {
+impl Partition {
     fn from_ends(ends: Vec<usize>) -> Self {
         Self {
             ends,
@@ -46,7 +46,7 @@ impl Parts {
         self.edge_readout.take();
     }
 
-    /// `kept` ascends.
+    /// The partition after all nodes but `kept` are removed. Those ids must ascend.
     pub(crate) fn of_kept_nodes(&self, kept: &Ids) -> Self {
         let mut kept = kept.iter().peekable();
         let mut count = 0;
@@ -133,28 +133,28 @@ impl Batch {
             "the graphs have {total} nodes, but their batch has {num_nodes}"
         );
         Ok(Self(Graph {
-            parts: Some(Arc::new(Parts::from_ends(counts))),
+            partition: Some(Arc::new(Partition::from_ends(counts))),
             ..graph
         }))
     }
 
     /// A plain graph that was assigned in place of the joined one is a batch of one.
-    fn parts(&self) -> Cow<'_, Parts> {
-        self.0.parts.as_deref().map_or_else(
-            || Cow::Owned(Parts::from_ends(vec![self.num_nodes()])),
+    fn partition(&self) -> Cow<'_, Partition> {
+        self.0.partition.as_deref().map_or_else(
+            || Cow::Owned(Partition::from_ends(vec![self.num_nodes()])),
             Cow::Borrowed,
         )
     }
 
     /// The number of graphs.
     pub fn num_graphs(&self) -> usize {
-        self.parts().ends.len()
+        self.partition().ends.len()
     }
 
     /// The number of nodes of each graph.
     pub fn node_counts(&self) -> Vec<usize> {
         let mut start = 0;
-        self.parts()
+        self.partition()
             .ends
             .iter()
             .map(|&end| end - std::mem::replace(&mut start, end))
@@ -173,7 +173,7 @@ impl Batch {
     /// Of a tensor with one row for each node, its `sum`, `mean`, `max` and `min` give one row for each graph, 0 for
     /// an empty one, and `softmax` normalises within each graph. `dst` broadcasts a graph's row to its nodes.
     pub fn node_readout(&self) -> Result<Topology> {
-        get_or_build(&self.parts().node_readout, || {
+        get_or_build(&self.partition().node_readout, || {
             Topology::from_segments(&self.node_counts())
         })
     }
@@ -181,12 +181,12 @@ impl Batch {
     /// As [`node_readout`](Self::node_readout), for tensors with one row for each edge; an error if an edge was
     /// added between two graphs.
     pub fn edge_readout(&self) -> Result<Topology> {
-        let parts = self.parts();
+        let partition = self.partition();
         let build = || {
             let mut graphs = try_with_capacity(self.num_edges())?;
             for (edge, (src, dst)) in self.index.edges().enumerate() {
-                let from = parts.graph_of(src);
-                let to = parts.graph_of(dst);
+                let from = partition.graph_of(src);
+                let to = partition.graph_of(dst);
                 ensure!(
                     from == to,
                     Input,
@@ -195,9 +195,9 @@ impl Batch {
                 graphs.push(from as u32);
             }
             let edges = (0..graphs.len() as u32).collect();
-            from_parts(graphs.len(), parts.ends.len(), true, edges, graphs).map(Topology::from)
+            from_parts(graphs.len(), partition.ends.len(), true, edges, graphs).map(Topology::from)
         };
-        get_or_build(&parts.edge_readout, build)
+        get_or_build(&partition.edge_readout, build)
     }
 
     /// The graphs, each with its rows of every field and with the initialisers. Registered functions and attributes
@@ -226,7 +226,7 @@ impl Batch {
     /// The joined graph alone.
     pub fn into_graph(self) -> Graph {
         Graph {
-            parts: None,
+            partition: None,
             ..self.0
         }
     }

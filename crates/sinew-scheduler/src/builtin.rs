@@ -18,12 +18,12 @@ use sinew_tensor::{Tensor, Topology};
 /// ```
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Field(Owned);
+pub struct Field(FieldRepr);
 
 // Variants are stored by position: new ones go last.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename = "Field", rename_all = "snake_case")]
-enum Owned {
+enum FieldRepr {
     Src(String),
     Dst(String),
     Edge(String),
@@ -47,37 +47,39 @@ pub enum FieldOwner {
 impl Field {
     /// A field of each edge's source.
     pub fn src(name: &str) -> Self {
-        Self(Owned::Src(name.into()))
+        Self(FieldRepr::Src(name.into()))
     }
 
     /// A field of each edge's destination.
     pub fn dst(name: &str) -> Self {
-        Self(Owned::Dst(name.into()))
+        Self(FieldRepr::Dst(name.into()))
     }
 
     /// A field of the edges.
     pub fn edge(name: &str) -> Self {
-        Self(Owned::Edge(name.into()))
+        Self(FieldRepr::Edge(name.into()))
     }
 
     pub(crate) fn message(name: &str) -> Self {
-        Self(Owned::Message(name.into()))
+        Self(FieldRepr::Message(name.into()))
     }
 
     /// Whose field it is.
     pub fn owner(&self) -> FieldOwner {
         match self.0 {
-            Owned::Src(_) => FieldOwner::Src,
-            Owned::Dst(_) => FieldOwner::Dst,
-            Owned::Edge(_) => FieldOwner::Edge,
-            Owned::Message(_) => FieldOwner::Message,
+            FieldRepr::Src(_) => FieldOwner::Src,
+            FieldRepr::Dst(_) => FieldOwner::Dst,
+            FieldRepr::Edge(_) => FieldOwner::Edge,
+            FieldRepr::Message(_) => FieldOwner::Message,
         }
     }
 
     /// The field's name.
     pub fn name(&self) -> &str {
-        let (Owned::Src(name) | Owned::Dst(name) | Owned::Edge(name) | Owned::Message(name)) =
-            &self.0;
+        let (FieldRepr::Src(name)
+        | FieldRepr::Dst(name)
+        | FieldRepr::Edge(name)
+        | FieldRepr::Message(name)) = &self.0;
         name
     }
 }
@@ -198,7 +200,7 @@ impl Builtin {
         topology: &Topology,
         read: impl Fn(&str) -> Result<Tensor>,
     ) -> Result<Tensor> {
-        let [Field(Owned::Message(name))] = &*self.inputs else {
+        let [Field(FieldRepr::Message(name))] = &*self.inputs else {
             return self.misplaced("a reduce");
         };
         match self.kind {

@@ -12,7 +12,7 @@ use sinew_tensor::Tensor;
 use crate::builtin::Builtin;
 
 /// What a function is called with.
-pub(crate) trait View: 'static {
+pub(crate) trait FunctionInput: 'static {
     /// What errors call the function.
     const ROLE: &str;
 
@@ -22,17 +22,17 @@ pub(crate) trait View: 'static {
     fn evaluate(&self, builtin: &Builtin) -> Result<Tensor>;
 }
 
-type Code<V> = dyn Fn(&V) -> Result<FieldList> + Send + Sync;
+type ClosureFn<V> = dyn Fn(&V) -> Result<FieldList> + Send + Sync;
 
 // Variants are stored by position: new ones go last.
 #[derive(Serialize, Deserialize)]
-#[serde(bound = "", rename_all = "snake_case")]
-enum Part<V> {
+#[serde(rename = "Part", bound = "", rename_all = "snake_case")]
+enum FunctionItem<V> {
     Builtin(Builtin),
-    Closure(Closure<Code<V>>),
+    Closure(Closure<ClosureFn<V>>),
 }
 
-impl<V> Clone for Part<V> {
+impl<V> Clone for FunctionItem<V> {
     fn clone(&self) -> Self {
         match self {
             Self::Builtin(builtin) => Self::Builtin(builtin.clone()),
@@ -41,23 +41,23 @@ impl<V> Clone for Part<V> {
     }
 }
 
-/// Parts that all read the same state, and write different fields.
+/// Built-ins and closures that all read the same state, and write different fields.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "", transparent)]
-pub(crate) struct Function<V>(Arc<[Part<V>]>);
+pub(crate) struct FunctionList<V>(Arc<[FunctionItem<V>]>);
 
-impl<V: View> Function<V> {
+impl<V: FunctionInput> FunctionList<V> {
     pub(crate) fn builtin(builtin: Builtin) -> Self {
-        Self([Part::Builtin(builtin)].into())
+        Self([FunctionItem::Builtin(builtin)].into())
     }
 
-    pub(crate) fn closure(code: Arc<Code<V>>) -> Self {
-        Self([Part::Closure(Closure::new(None, code))].into())
+    pub(crate) fn closure(code: Arc<ClosureFn<V>>) -> Self {
+        Self([FunctionItem::Closure(Closure::new(None, code))].into())
     }
 
     pub(crate) fn named(self, name: &str) -> Self {
-        let code: Arc<Code<V>> = Arc::new(move |view| self.outputs(view));
-        Self([Part::Closure(Closure::new(Some(name), code))].into())
+        let code: Arc<ClosureFn<V>> = Arc::new(move |input| self.outputs(input));
+        Self([FunctionItem::Closure(Closure::new(Some(name), code))].into())
     }
 
     pub(crate) fn and(&self, other: &Self) -> Self {
@@ -65,8 +65,8 @@ impl<V: View> Function<V> {
     }
 
     pub(crate) fn builtins(&self) -> impl Iterator<Item = &Builtin> {
-        self.0.iter().filter_map(|part| {
-            if let Part::Builtin(builtin) = part {
+        self.0.iter().filter_map(|item| {
+            if let FunctionItem::Builtin(builtin) = item {
                 Some(builtin)
             } else {
                 None
@@ -75,28 +75,30 @@ impl<V: View> Function<V> {
     }
 
     /// The outputs, with distinct names and the right number of rows.
-    pub(crate) fn run(&self, view: &V) -> Result<FieldList> {
+    pub(crate) fn run(&self, input: &V) -> Result<FieldList> {
         let checked = |outputs: FieldList| {
             check_distinct(&outputs)?;
             for (name, output) in &outputs {
-                check_rows(output, view.output_rows()).map_err(in_field(name))?;
+                check_rows(output, input.output_rows()).map_err(in_field(name))?;
             }
             Ok(outputs)
         };
-        self.outputs(view)
+        self.outputs(input)
             .and_then(checked)
             .map_err(|error| error.context(V::ROLE))
     }
 
-    fn outputs(&self, view: &V) -> Result<FieldList> {
+    fn outputs(&self, input: &V) -> Result<FieldList> {
         let mut outputs = Vec::new();
-        for part in &*self.0 {
-            match part {
-                Part::Builtin(builtin) => {
-                    outputs.push((builtin.output.clone(), view.evaluate(builtin)?))
+        for item in &*self.0 {
+            match item {
+                FunctionItem::Builtin(builtin) => {
+                    outputs.push((builtin.output.clone(), input.evaluate(builtin)?))
                 }
-                Part::Closure(closure) if outputs.is_empty() => outputs = closure.code()?(view)?,
-                Part::Closure(closure) => outputs.extend(closure.code()?(view)?),
+                FunctionItem::Closure(closure) if outputs.is_empty() => {
+                    outputs = closure.code()?(input)?
+                }
+                FunctionItem::Closure(closure) => outputs.extend(closure.code()?(input)?),
             }
         }
         Ok(outputs)
@@ -105,28 +107,28 @@ impl<V: View> Function<V> {
     pub(crate) fn bind(&mut self, registry: &Registry) -> Result<()> {
         Arc::make_mut(&mut self.0)
             .iter_mut()
-            .try_for_each(|part| match part {
-                Part::Builtin(_) => Ok(()),
-                Part::Closure(closure) => closure.bind(registry),
+            .try_for_each(|item| match item {
+                FunctionItem::Builtin(_) => Ok(()),
+                FunctionItem::Closure(closure) => closure.bind(registry),
             })
     }
 
     pub(crate) fn offer(&self, registry: &mut Registry) -> Result<()> {
-        self.0.iter().try_for_each(|part| match part {
-            Part::Builtin(_) => Ok(()),
-            Part::Closure(closure) => closure.offer(registry),
+        self.0.iter().try_for_each(|item| match item {
+            FunctionItem::Builtin(_) => Ok(()),
+            FunctionItem::Closure(closure) => closure.offer(registry),
         })
     }
 }
 
-impl<V> fmt::Debug for Function<V> {
+impl<V> fmt::Debug for FunctionList<V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = self.0.iter().map(|part| -> &dyn fmt::Debug {
-            match part {
-                Part::Builtin(builtin) => builtin,
-                Part::Closure(closure) => closure,
+        let items = self.0.iter().map(|item| -> &dyn fmt::Debug {
+            match item {
+                FunctionItem::Builtin(builtin) => builtin,
+                FunctionItem::Closure(closure) => closure,
             }
         });
-        f.debug_list().entries(parts).finish()
+        f.debug_list().entries(items).finish()
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sinew_frame::internal::{
-    Change, FieldList, Rows, append, counted_list, field_list, overwrite, read, replace,
+    Change, FieldList, RowSelection, append, counted_list, field_list, overwrite, read, replace,
 };
 use sinew_frame::{Column, Fields, Frame, Initializer};
 use sinew_index::internal::{check_limit, checked_ids};
@@ -14,11 +14,11 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::{Tensor, Topology};
 
-use crate::attributes::Attributes;
-use crate::batch::Parts;
+use crate::attributes::GraphAttributes;
+use crate::batch::Partition;
 use crate::pending::Pending;
 use crate::registered::Defaults;
-use crate::selection::{All, EdgeSelection, NodeSelection, Selected};
+use crate::selection::{All, EdgeSelection, NodeSelection, UncheckedSelection};
 
 /// A directed multigraph with named fields on its nodes and edges. It can grow at any time.
 ///
@@ -41,9 +41,9 @@ pub struct Graph {
     pub(crate) edges: Frame,
     pub(crate) pending: Arc<Pending>,
     pub(crate) defaults: Arc<Defaults>,
-    pub(crate) attributes: Arc<Attributes>,
+    pub(crate) attributes: Arc<GraphAttributes>,
     /// Those of the batch that holds this graph. They are here so that no change to the nodes can miss them.
-    pub(crate) parts: Option<Arc<Parts>>,
+    pub(crate) partition: Option<Arc<Partition>>,
 }
 
 /// Structure.
@@ -89,15 +89,15 @@ impl Graph {
                 "the {what} fields have {rows} rows, but there are {count} {what}s"
             );
         }
-        let (pending, defaults, attributes) = Default::default();
+
         Ok(Self {
             index,
             nodes,
             edges,
-            pending,
-            defaults,
-            attributes,
-            parts: None,
+            pending: Arc::default(),
+            defaults: Arc::default(),
+            attributes: Arc::default(),
+            partition: None,
         })
     }
 
@@ -139,8 +139,8 @@ impl Graph {
         let change = append(&mut self.nodes, count, fields)?;
         let ids = self.index.add_nodes(count)?;
         change.commit(&mut self.nodes)?;
-        if let Some(parts) = &mut self.parts {
-            Arc::make_mut(parts).set_node_count(ids.end);
+        if let Some(partition) = &mut self.partition {
+            Arc::make_mut(partition).set_node_count(ids.end);
         }
         Ok(ids)
     }
@@ -180,26 +180,27 @@ impl Graph {
         let change = append(&mut self.edges, count, fields)?;
         let ids = self.index.add_edges(src, dst)?;
         change.commit(&mut self.edges)?;
-        if let Some(parts) = &mut self.parts {
-            Arc::make_mut(parts).forget_edges();
+        if let Some(partition) = &mut self.partition {
+            Arc::make_mut(partition).forget_edges();
         }
         Ok(ids)
     }
 
     /// Drops all nodes, edges, fields and pending messages. Initialisers, registered functions and attributes stay.
     pub fn clear(&mut self) {
-        (self.index, self.pending) = Default::default();
+        self.index = GraphIndex::new();
+        self.pending = Arc::default();
         self.nodes.clear();
         self.edges.clear();
-        self.parts = self
-            .parts
+        self.partition = self
+            .partition
             .as_ref()
-            .map(|parts| parts.of_kept_nodes(&Ids::default()).into());
+            .map(|partition| partition.of_kept_nodes(&Ids::default()).into());
     }
 }
 
 /// Plans a write: one to all rows replaces its fields, and any other keeps their schemes.
-pub(crate) fn write(frame: &Frame, rows: &Rows, fields: FieldList) -> Result<Change> {
+pub(crate) fn write(frame: &Frame, rows: &RowSelection, fields: FieldList) -> Result<Change> {
     if rows.is_all() {
         replace(rows.count(), fields)
     } else {
@@ -225,7 +226,7 @@ impl Graph {
             &self.nodes,
             "node field",
             name,
-            &Rows::all(self.num_nodes()),
+            &RowSelection::all(self.num_nodes()),
         )
     }
 
@@ -235,7 +236,7 @@ impl Graph {
             &self.edges,
             "edge field",
             name,
-            &Rows::all(self.num_edges()),
+            &RowSelection::all(self.num_edges()),
         )
     }
 
@@ -261,13 +262,13 @@ impl Graph {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn write_nodes(&mut self, nodes: impl NodeSelection, fields: impl Fields) -> Result<()> {
-        let rows = Selected::nodes(&self.index, nodes)?.with_repeats()?;
+        let rows = UncheckedSelection::nodes(&self.index, nodes)?.with_repeats()?;
         write(&self.nodes, &rows, field_list(fields)?)?.commit(&mut self.nodes)
     }
 
     /// As [`write_nodes`](Self::write_nodes), for edges.
     pub fn write_edges(&mut self, edges: impl EdgeSelection, fields: impl Fields) -> Result<()> {
-        let rows = Selected::edges(&self.index, edges)?.with_repeats()?;
+        let rows = UncheckedSelection::edges(&self.index, edges)?.with_repeats()?;
         write(&self.edges, &rows, field_list(fields)?)?.commit(&mut self.edges)
     }
 

@@ -7,7 +7,6 @@
 mod apply;
 mod attributes;
 mod batch;
-mod block;
 mod builtin;
 mod function;
 mod graph;
@@ -18,6 +17,7 @@ mod pending;
 mod propagate;
 mod reduce;
 mod registered;
+mod scope;
 mod selection;
 #[cfg(test)]
 mod tests;

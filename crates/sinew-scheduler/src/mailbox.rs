@@ -4,29 +4,29 @@ use std::sync::Arc;
 
 use sinew_frame::Frame;
 use sinew_frame::internal::{
-    FieldList, Name, Rows, check_rows, check_scheme, find, in_field, initialize, no_field,
+    FieldList, Name, RowSelection, check_rows, check_scheme, find, in_field, initialize, no_field,
 };
 use sinew_index::Ids;
-use sinew_index::internal::{End, adjacency};
+use sinew_index::internal::{Adjacency, End, adjacency};
 use sinew_storage::internal::ensure;
 use sinew_storage::{Error, Result};
 use sinew_tensor::{Tensor, Topology};
 
 use crate::apply::Nodes;
-use crate::block::{Block, Coverage};
 use crate::builtin::Builtin;
-use crate::function::View;
+use crate::function::FunctionInput;
 use crate::reduce::Reduce;
+use crate::scope::{Coverage, Scope};
 
-/// The messages on the edges of a block.
+/// The messages on the edges of a scope.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Mail {
+pub(crate) struct Messages {
     pub(crate) fields: FieldList,
     /// Fields that only some of the edges were sent, and the error for reading each.
     pub(crate) incomplete: Vec<(Name, Error)>,
 }
 
-impl Mail {
+impl Messages {
     fn get(&self, name: &str) -> Result<Tensor> {
         find(&self.fields, name).cloned().ok_or_else(|| {
             let incomplete = find(&self.incomplete, name).cloned();
@@ -35,16 +35,16 @@ impl Mail {
     }
 }
 
-/// What `reduce` gives for each target of `block`, with the initialisers of `frame` where there is no message.
+/// What `reduce` gives for each target of `scope`, with the initialisers of `frame` where there is no message.
 pub(crate) fn reduce_mail(
     frame: &Frame,
-    block: &Block,
-    mail: Mail,
+    scope: &Scope,
+    mail: Messages,
     reduce: &Reduce,
 ) -> Result<FieldList> {
-    let topology = block.topology.clone();
-    let targets = &block.targets;
-    let coverage = block.coverage()?;
+    let topology = scope.topology.clone();
+    let targets = &scope.targets;
+    let coverage = scope.coverage()?;
     let reached = coverage
         .as_ref()
         .map_or_else(|| Ok(targets.clone()), |some| targets.pick(&some.reached))?;
@@ -119,9 +119,10 @@ impl PerMessage for &Tensor {}
 #[derive(Clone, Debug)]
 pub struct Mailbox {
     nodes: Nodes,
-    /// Its destinations are all targets, so that messages stay expressions on it; closures see the reached ones.
+    /// Its destinations are all targets of the call, so that messages stay lazy on it. A closure sees only the
+    /// targets that have messages.
     topology: Topology,
-    mail: Mail,
+    mail: Messages,
     coverage: Option<Arc<Coverage>>,
 }
 
@@ -187,7 +188,7 @@ impl Mailbox {
     }
 
     /// One row for each target: `values` at `places`, and zeros elsewhere.
-    fn among_zeros(&self, places: &Rows, values: &Tensor) -> Result<Tensor> {
+    fn among_zeros(&self, places: &RowSelection, values: &Tensor) -> Result<Tensor> {
         let mut rows = Tensor::zeros(
             [&[self.output_rows()], &values.sizes()?[1..]].concat(),
             values.dtype(),
@@ -210,67 +211,82 @@ impl Mailbox {
         function: &dyn Fn(&DenseMailbox) -> Result<FieldList>,
     ) -> Result<FieldList> {
         let sorted = adjacency(&self.topology.index()?, End::Dst)?;
-        let inboxes = sorted
-            .offsets()
-            .windows(2)
-            .map(|row| &sorted.edges()[row[0]..row[1]])
-            .enumerate();
-        // For each node: its place among those with messages, its place among the targets, and its messages.
-        let mut nodes: Vec<_> = inboxes
-            .filter(|(_, edges)| !edges.is_empty())
-            .enumerate()
-            .collect();
-        nodes.sort_by_key(|(_, (_, edges))| edges.len());
-
+        let inboxes = inboxes_by_degree(&sorted);
         let mut parts: Vec<(Name, Vec<Tensor>)> = Vec::new();
-        for (round, group) in nodes
-            .chunk_by(|(_, (_, a)), (_, (_, b))| a.len() == b.len())
-            .enumerate()
-        {
-            let places = Rows::listed(
-                group.iter().map(|(place, _)| *place).collect(),
-                "node",
-                nodes.len(),
-            )?;
-            let edges: Vec<u32> = group
-                .iter()
-                .flat_map(|(_, (_, edges))| *edges)
-                .copied()
-                .collect();
-            let degree = edges.len() / group.len();
-            let mut dense = DenseMailbox {
-                nodes: self.nodes.clone(),
-                mail: self.mail.clone(),
-                positions: Tensor::from_slice(&edges, [group.len(), degree])?,
-                degree,
-            };
-            dense.nodes.rows = self.nodes.rows.pick(&places)?;
-            let in_round =
-                |error: Error| error.context(format_args!("nodes with {degree} messages"));
-            let outputs = function(&dense).map_err(in_round)?;
-            if round == 0 {
-                parts = outputs
-                    .iter()
-                    .map(|(name, _)| (name.clone(), Vec::new()))
-                    .collect();
+        let buckets = inboxes.chunk_by(|a, b| a.edges.len() == b.edges.len());
+        for (number, bucket) in buckets.enumerate() {
+            let dense = self.dense(bucket)?;
+            let in_bucket =
+                |error: Error| error.context(format_args!("nodes with {} messages", dense.degree));
+            let outputs = function(&dense).map_err(in_bucket)?;
+            if number == 0 {
+                parts.extend(outputs.iter().map(|(name, _)| (name.clone(), Vec::new())));
             }
-            collect_round(&mut parts, &outputs, group.len()).map_err(in_round)?;
+            collect_bucket(&mut parts, &outputs, bucket.len()).map_err(in_bucket)?;
         }
 
-        let places = nodes.iter().map(|(_, (target, _))| *target).collect();
-        let places = Rows::listed(places, "node", self.output_rows())?;
-        let joined = |(name, parts): (Name, Vec<Tensor>)| {
-            Ok((
+        let targets = inboxes.iter().map(|inbox| inbox.target).collect();
+        let targets = RowSelection::listed(targets, "node", self.output_rows())?;
+        let mut outputs = Vec::new();
+        for (name, parts) in parts {
+            outputs.push((
                 name,
-                self.among_zeros(&places, &Tensor::concat(&parts, 0)?)?,
-            ))
-        };
-        parts.into_iter().map(joined).collect()
+                self.among_zeros(&targets, &Tensor::concat(&parts, 0)?)?,
+            ));
+        }
+        Ok(outputs)
+    }
+
+    /// The mailbox of some nodes that all have the same number of messages.
+    fn dense(&self, bucket: &[Inbox<'_>]) -> Result<DenseMailbox> {
+        let degree = bucket[0].edges.len();
+        let edges: Vec<u32> = bucket
+            .iter()
+            .flat_map(|inbox| inbox.edges)
+            .copied()
+            .collect();
+        let rows = bucket.iter().map(|inbox| inbox.row).collect();
+        let mut nodes = self.nodes.clone();
+        nodes.rows = nodes
+            .rows
+            .pick(&RowSelection::listed(rows, "node", self.ids().len())?)?;
+        Ok(DenseMailbox {
+            nodes,
+            mail: self.mail.clone(),
+            positions: Tensor::from_slice(&edges, [bucket.len(), degree])?,
+            degree,
+        })
     }
 }
 
+/// The messages of one node.
+struct Inbox<'a> {
+    /// The node's position among those that have messages.
+    row: usize,
+    /// Its position among all targets.
+    target: usize,
+    edges: &'a [u32],
+}
+
+/// The inboxes that are not empty, the smallest first.
+fn inboxes_by_degree(sorted: &Adjacency) -> Vec<Inbox<'_>> {
+    let mut inboxes = Vec::new();
+    for (target, bounds) in sorted.offsets().windows(2).enumerate() {
+        let edges = &sorted.edges()[bounds[0]..bounds[1]];
+        if !edges.is_empty() {
+            inboxes.push(Inbox {
+                row: inboxes.len(),
+                target,
+                edges,
+            });
+        }
+    }
+    inboxes.sort_by_key(|inbox| inbox.edges.len());
+    inboxes
+}
+
 /// Adds the outputs for one degree to those for the lower ones, which they must match.
-fn collect_round(
+fn collect_bucket(
     parts: &mut [(Name, Vec<Tensor>)],
     outputs: &FieldList,
     nodes: usize,
@@ -294,7 +310,7 @@ fn collect_round(
     Ok(())
 }
 
-impl View for Mailbox {
+impl FunctionInput for Mailbox {
     const ROLE: &str = "reduce function";
 
     fn output_rows(&self) -> usize {
@@ -317,7 +333,7 @@ impl View for Mailbox {
 #[derive(Clone, Debug)]
 pub struct DenseMailbox {
     nodes: Nodes,
-    mail: Mail,
+    mail: Messages,
     positions: Tensor,
     degree: usize,
 }

@@ -9,9 +9,9 @@ use sinew_index::Ids;
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
-use crate::block::Block;
 use crate::builtin::{Builtin, BuiltinKind, Field, FieldOwner};
-use crate::function::{Function, View};
+use crate::function::{FunctionInput, FunctionList};
+use crate::scope::Scope;
 
 /// A function of the selected edges: built-ins, closures, or several of them. Cloning is O(1).
 ///
@@ -31,7 +31,7 @@ use crate::function::{Function, View};
 /// let both = weighted.and(gated);
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Message(pub(crate) Function<Edges>);
+pub struct Message(pub(crate) FunctionList<Edges>);
 
 macro_rules! of_two_fields {
     ($($method:ident $kind:ident $doc:literal;)+) => {$(
@@ -45,7 +45,7 @@ macro_rules! of_two_fields {
 impl Message {
     /// A closure that returns named tensors with one row for each of the [`Edges`].
     pub fn new<F: Fields>(function: impl Fn(&Edges) -> Result<F> + Send + Sync + 'static) -> Self {
-        Self(Function::closure(Arc::new(move |edges| {
+        Self(FunctionList::closure(Arc::new(move |edges| {
             field_list(function(edges)?)
         })))
     }
@@ -69,7 +69,7 @@ impl Message {
     }
 
     fn builtin(kind: BuiltinKind, inputs: Vec<Field>, output: &str) -> Self {
-        Self(Function::builtin(Builtin::new(kind, inputs, output)))
+        Self(FunctionList::builtin(Builtin::new(kind, inputs, output)))
     }
 
     /// The outputs of both, whose names must differ.
@@ -102,7 +102,7 @@ impl Sealed for Message {
 /// [`ids`](Self::ids). It is a snapshot, and cloning is O(1).
 #[derive(Clone, Debug)]
 pub struct Edges {
-    pub(crate) block: Block,
+    pub(crate) scope: Scope,
     pub(crate) node_frame: Frame,
     pub(crate) edge_frame: Frame,
 }
@@ -110,40 +110,40 @@ pub struct Edges {
 impl Edges {
     /// The edges' ids.
     pub fn ids(&self) -> &Ids {
-        self.block.edges.ids()
+        self.scope.edges.ids()
     }
 
     /// A field of each edge's source.
     pub fn src(&self, field: &str) -> Result<Tensor> {
-        self.block.topology.src(&read(
+        self.scope.topology.src(&read(
             &self.node_frame,
             "node field",
             field,
-            &self.block.sources,
+            &self.scope.sources,
         )?)
     }
 
     /// A field of each edge's destination.
     pub fn dst(&self, field: &str) -> Result<Tensor> {
-        self.block.topology.dst(&read(
+        self.scope.topology.dst(&read(
             &self.node_frame,
             "node field",
             field,
-            &self.block.targets,
+            &self.scope.targets,
         )?)
     }
 
     /// A field of the edges themselves.
     pub fn edge(&self, field: &str) -> Result<Tensor> {
-        read(&self.edge_frame, "edge field", field, &self.block.edges)
+        read(&self.edge_frame, "edge field", field, &self.scope.edges)
     }
 }
 
-impl View for Edges {
+impl FunctionInput for Edges {
     const ROLE: &str = "message function";
 
     fn output_rows(&self) -> usize {
-        self.block.edges.count()
+        self.scope.edges.count()
     }
 
     fn evaluate(&self, builtin: &Builtin) -> Result<Tensor> {

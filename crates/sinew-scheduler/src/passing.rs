@@ -1,20 +1,20 @@
 //! Sending and receiving.
 //!
-//! Every call first computes its outputs from a graph that it only reads, and lets go of all it read. Then it
-//! writes: in place, and only if nothing failed.
+//! Every call first computes its outputs without changing the graph, and writes them only if nothing failed. It
+//! drops the tensors that it read before it writes, so that the write can be in place.
 
 use std::sync::Arc;
 
-use sinew_frame::internal::{FieldList, Rows, overwrite, replace};
+use sinew_frame::internal::{FieldList, RowSelection, overwrite, replace};
 use sinew_index::Ids;
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::Tensor;
 
-use crate::block::Block;
 use crate::graph::write;
-use crate::mailbox::{Mail, reduce_mail};
-use crate::selection::Selected;
+use crate::mailbox::{Messages, reduce_mail};
+use crate::scope::Scope;
+use crate::selection::UncheckedSelection;
 use crate::{
     Apply, EdgeSelection, Edges, Graph, Message, NodeSelection, Nodes, OrRegistered, Reduce,
 };
@@ -44,7 +44,7 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let outputs = self.fused(Block::whole(&self.index), message.given(), reduce.given())?;
+        let outputs = self.fused(Scope::whole(&self.index), message.given(), reduce.given())?;
         replace(self.num_nodes(), outputs)?.commit(&mut self.nodes)
     }
 
@@ -65,11 +65,11 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let block = Block::into_nodes(
+        let scope = Scope::into_nodes(
             &self.index,
-            Selected::nodes(&self.index, nodes)?.distinct()?,
+            UncheckedSelection::nodes(&self.index, nodes)?.distinct()?,
         )?;
-        self.update(block, message.given(), reduce.given())
+        self.update(scope, message.given(), reduce.given())
     }
 
     /// Sends along the out-edges of `nodes`, and reduces at their destinations only.
@@ -89,15 +89,17 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let edges = self
-            .index
-            .out_edges(Selected::nodes(&self.index, nodes)?.distinct()?.ids())?;
-        let block = Block::compact(
+        let edges = self.index.out_edges(
+            UncheckedSelection::nodes(&self.index, nodes)?
+                .distinct()?
+                .ids(),
+        )?;
+        let scope = Scope::compact(
             &self.index,
-            Rows::listed(edges, "edge", self.num_edges())?,
+            RowSelection::listed(edges, "edge", self.num_edges())?,
             None,
         )?;
-        self.update(block, message.given(), reduce.given())
+        self.update(scope, message.given(), reduce.given())
     }
 
     /// Sends along `edges`, and reduces those messages at their destinations only.
@@ -117,12 +119,12 @@ impl Graph {
         message: impl OrRegistered<Message>,
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
-        let block = Block::compact(
+        let scope = Scope::compact(
             &self.index,
-            Selected::edges(&self.index, edges)?.distinct()?,
+            UncheckedSelection::edges(&self.index, edges)?.distinct()?,
             None,
         )?;
-        self.update(block, message.given(), reduce.given())
+        self.update(scope, message.given(), reduce.given())
     }
 
     /// Computes messages now, and keeps them on `edges` until [`recv`](Self::recv). Sending again overwrites the
@@ -145,19 +147,19 @@ impl Graph {
         message: impl OrRegistered<Message>,
     ) -> Result<()> {
         self.send_on(
-            Selected::edges(&self.index, edges)?.distinct()?,
+            UncheckedSelection::edges(&self.index, edges)?.distinct()?,
             message.given(),
         )
     }
 
-    fn send_on(&mut self, edges: Rows, message: Option<&Message>) -> Result<()> {
+    fn send_on(&mut self, edges: RowSelection, message: Option<&Message>) -> Result<()> {
         let message = self.defaults.message(message)?;
         if edges.count() == 0 {
             return Ok(());
         }
         let messages = message
             .0
-            .run(&self.edge_view(Block::of_edges(&self.index, edges.clone())?))?;
+            .run(&self.edge_view(Scope::of_edges(&self.index, edges.clone())?))?;
         ensure!(
             !messages.is_empty(),
             Input,
@@ -177,33 +179,33 @@ impl Graph {
         reduce: impl OrRegistered<Reduce>,
     ) -> Result<()> {
         self.recv_at(
-            Selected::nodes(&self.index, nodes)?.distinct()?,
+            UncheckedSelection::nodes(&self.index, nodes)?.distinct()?,
             reduce.given(),
         )
     }
 
-    fn recv_at(&mut self, targets: Rows, reduce: Option<&Reduce>) -> Result<()> {
+    fn recv_at(&mut self, targets: RowSelection, reduce: Option<&Reduce>) -> Result<()> {
         let reduce = self.defaults.reduce(reduce)?;
         if targets.count() == 0 {
             return Ok(());
         }
-        let block = if targets.is_all() && self.pending.covers(self.num_edges()) {
-            Block::whole(&self.index)
+        let scope = if targets.is_all() && self.pending.covers(self.num_edges()) {
+            Scope::whole(&self.index)
         } else {
             let edges = self.index.in_edges(targets.ids())?.into_iter();
             let edges = edges.filter(|&edge| self.pending.holds(edge)).collect();
-            Block::compact(
+            Scope::compact(
                 &self.index,
-                Rows::listed(edges, "edge", self.num_edges())?,
+                RowSelection::listed(edges, "edge", self.num_edges())?,
                 Some(targets),
             )?
         };
-        let outputs = self.received(&block, || Ok(self.pending.mail(block.edges.ids())), reduce)?;
-        overwrite(&self.nodes, &block.targets, outputs)?.commit(&mut self.nodes)?;
-        if block.targets.is_all() {
+        let outputs = self.received(&scope, || Ok(self.pending.mail(scope.edges.ids())), reduce)?;
+        overwrite(&self.nodes, &scope.targets, outputs)?.commit(&mut self.nodes)?;
+        if scope.targets.is_all() {
             self.pending = Arc::default();
         } else {
-            Arc::make_mut(&mut self.pending).mark_received(block.edges.ids());
+            Arc::make_mut(&mut self.pending).mark_received(scope.edges.ids());
         }
         Ok(())
     }
@@ -219,7 +221,7 @@ impl Graph {
         nodes: impl NodeSelection,
         apply: impl OrRegistered<Apply>,
     ) -> Result<()> {
-        let rows = Selected::nodes(&self.index, nodes)?.distinct()?;
+        let rows = UncheckedSelection::nodes(&self.index, nodes)?.distinct()?;
         let outputs = self
             .defaults
             .apply(apply.given())?
@@ -244,11 +246,11 @@ impl Graph {
         edges: impl EdgeSelection,
         apply: impl OrRegistered<Message>,
     ) -> Result<()> {
-        let rows = Selected::edges(&self.index, edges)?.distinct()?;
+        let rows = UncheckedSelection::edges(&self.index, edges)?.distinct()?;
         let apply = self.defaults.edge_apply(apply.given())?;
         let outputs = apply
             .0
-            .run(&self.edge_view(Block::of_edges(&self.index, rows.clone())?))?;
+            .run(&self.edge_view(Scope::of_edges(&self.index, rows.clone())?))?;
         write(&self.edges, &rows, outputs)?.commit(&mut self.edges)
     }
 
@@ -269,7 +271,7 @@ impl Graph {
     ) -> Result<Ids> {
         let nodes = Nodes::new(
             &self.nodes,
-            Selected::nodes(&self.index, nodes)?.distinct()?,
+            UncheckedSelection::nodes(&self.index, nodes)?.distinct()?,
         );
         keep_where(nodes.ids(), &predicate(&nodes)?)
     }
@@ -280,82 +282,78 @@ impl Graph {
         edges: impl EdgeSelection,
         predicate: impl FnOnce(&Edges) -> Result<Tensor>,
     ) -> Result<Ids> {
-        let edges = self.edge_view(Block::of_edges(
+        let edges = self.edge_view(Scope::of_edges(
             &self.index,
-            Selected::edges(&self.index, edges)?.distinct()?,
+            UncheckedSelection::edges(&self.index, edges)?.distinct()?,
         )?);
         keep_where(edges.ids(), &predicate(&edges)?)
     }
 
-    fn edge_view(&self, block: Block) -> Edges {
+    fn edge_view(&self, scope: Scope) -> Edges {
         Edges {
-            block,
+            scope,
             node_frame: self.nodes.clone(),
             edge_frame: self.edges.clone(),
         }
     }
 
-    /// Passes messages over `block`, and writes to its targets.
+    /// Passes messages over `scope`, and writes to its targets.
     fn update(
         &mut self,
-        block: Block,
+        scope: Scope,
         message: Option<&Message>,
         reduce: Option<&Reduce>,
     ) -> Result<()> {
-        let targets = block.targets.clone();
-        let outputs = self.updates(block, message, reduce)?;
+        let targets = scope.targets.clone();
+        let outputs = self.updates(scope, message, reduce)?;
         overwrite(&self.nodes, &targets, outputs)?.commit(&mut self.nodes)
     }
 
-    /// What a partial call writes to the targets of `block`: nothing if there are none.
+    /// What a partial call writes to the targets of `scope`: nothing if there are none.
     pub(crate) fn updates(
         &self,
-        block: Block,
+        scope: Scope,
         message: Option<&Message>,
         reduce: Option<&Reduce>,
     ) -> Result<FieldList> {
-        if block.targets.count() == 0 {
-            return self
-                .defaults
-                .message(message)
-                .and(self.defaults.reduce(reduce))
-                .map(|_| Vec::new());
+        if scope.targets.count() == 0 {
+            // A missing function is an error even when there is nothing to do.
+            self.defaults.message(message)?;
+            self.defaults.reduce(reduce)?;
+            return Ok(Vec::new());
         }
-        self.fused(block, message, reduce)
+        self.fused(scope, message, reduce)
     }
 
-    /// The outputs for the targets of `block`. The messages reach the reduction as expressions.
+    /// The outputs for the targets of `scope`. The messages reach the reduction as lazy expressions.
     fn fused(
         &self,
-        block: Block,
+        scope: Scope,
         message: Option<&Message>,
         reduce: Option<&Reduce>,
     ) -> Result<FieldList> {
         let message = self.defaults.message(message)?;
         let reduce = self.defaults.reduce(reduce)?;
-        let edges = self.edge_view(block);
-        self.received(
-            &edges.block,
-            || {
-                Ok(Mail {
-                    fields: message.0.run(&edges)?,
-                    ..Mail::default()
-                })
-            },
-            reduce,
-        )
+        let edges = self.edge_view(scope);
+        let messages = || {
+            Ok(Messages {
+                fields: message.0.run(&edges)?,
+                incomplete: Vec::new(),
+            })
+        };
+        self.received(&edges.scope, messages, reduce)
     }
 
-    /// What `reduce` and the apply functions after it give for the targets of `block`.
+    /// What `reduce` and the apply functions after it give for the targets of `scope`.
     fn received(
         &self,
-        block: &Block,
-        mail: impl FnOnce() -> Result<Mail>,
+        scope: &Scope,
+        mail: impl FnOnce() -> Result<Messages>,
         reduce: &Reduce,
     ) -> Result<FieldList> {
-        let mut nodes = Nodes::new(&self.nodes, block.targets.clone());
-        if block.edges.count() > 0 {
-            nodes.outputs = reduce_mail(&self.nodes, block, mail()?, reduce)?;
+        let mut nodes = Nodes::new(&self.nodes, scope.targets.clone());
+        if scope.edges.count() > 0 {
+            nodes.outputs = reduce_mail(&self.nodes, scope, mail()?, reduce)?;
         }
         self.defaults
             .applies_after(reduce)

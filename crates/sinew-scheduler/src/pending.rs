@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use sinew_frame::Column;
 use sinew_frame::internal::{
-    FieldList, Name, Rows, check_rows, check_scheme, find, in_field, unshare,
+    FieldList, Name, RowSelection, check_rows, check_scheme, find, in_field, unshare,
 };
 use sinew_index::Ids;
 use sinew_index::internal::checked_ids;
@@ -11,27 +11,28 @@ use sinew_storage::Result;
 use sinew_storage::internal::{ensure, error};
 use sinew_tensor::Tensor;
 
-use crate::mailbox::Mail;
+use crate::mailbox::Messages;
 
 /// An edge is pending while it holds any field. Only edges that were sent a field have a row for it, so the cost
 /// of a call follows its selection.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pending {
-    pub(crate) fields: Vec<(Name, Sent)>,
+    pub(crate) fields: Vec<(Name, PendingField)>,
 }
 
 /// One message field.
 #[derive(Clone, Debug)]
-pub(crate) struct Sent {
+pub(crate) struct PendingField {
     values: Column,
     /// The first rows belong to the edges of the same ids, so that sending on all edges needs no table.
     leading: usize,
+    /// The row of each edge that is not among the leading ones.
     later_rows: HashMap<usize, usize>,
-    /// Edges whose rows are kept only to be used again.
+    /// Edges that are no longer pending. Their rows stay, for the next message on the same edge.
     received: HashSet<usize>,
 }
 
-impl Sent {
+impl PendingField {
     /// A row of `values` for each of `edges`, which must be distinct and below `num_edges`.
     pub(crate) fn new(edges: &Ids, values: &Tensor, num_edges: usize) -> Result<Self> {
         check_rows(values, edges.len())?;
@@ -138,7 +139,7 @@ impl Pending {
         self.fields.iter().any(|(_, sent)| sent.covers(num_edges))
     }
 
-    /// Ascending.
+    /// The edges that hold any field, ascending.
     pub(crate) fn edges(&self) -> Ids {
         let mut edges = Vec::new();
         for (_, sent) in &self.fields {
@@ -152,7 +153,7 @@ impl Pending {
     /// Stores `messages` for distinct `edges`. On all edges they replace their fields, whatever the schemes.
     pub(crate) fn send(
         &mut self,
-        edges: &Rows,
+        edges: &RowSelection,
         messages: FieldList,
         num_edges: usize,
     ) -> Result<()> {
@@ -165,12 +166,13 @@ impl Pending {
                     check_scheme(sent.values.tensor(), &values).map_err(in_context)?;
                     written.push((name, values.store()?));
                 }
-                _ => replaced.push((name, Sent::new(edges.ids(), &values, num_edges)?)),
+                _ => replaced.push((name, PendingField::new(edges.ids(), &values, num_edges)?)),
             }
         }
-        for step in [Sent::make_room, Sent::write] {
+        // Every field gets its memory before any is written, so that a failure changes no message.
+        for phase in [PendingField::make_room, PendingField::write] {
             for (name, sent) in &mut self.fields {
-                find(&written, name).map_or(Ok(()), |values| step(sent, edges.ids(), values))?;
+                find(&written, name).map_or(Ok(()), |values| phase(sent, edges.ids(), values))?;
             }
         }
         self.fields
@@ -180,8 +182,8 @@ impl Pending {
     }
 
     /// The messages of `edges`, which are pending.
-    pub(crate) fn mail(&self, edges: &Ids) -> Mail {
-        let mut mail = Mail::default();
+    pub(crate) fn mail(&self, edges: &Ids) -> Messages {
+        let mut mail = Messages::default();
         for (name, sent) in &self.fields {
             match sent.read(edges) {
                 Ok(values) => mail.fields.push((name.clone(), values)),
@@ -215,7 +217,7 @@ impl Pending {
 
     /// The messages of a graph whose edges had the ids `kept`.
     pub(crate) fn of_kept_edges(&self, kept: &Ids) -> Result<Self> {
-        let renumbered = |(name, sent): &(Name, Sent)| {
+        let renumbered = |(name, sent): &(Name, PendingField)| {
             let holders = kept
                 .iter()
                 .enumerate()
@@ -223,7 +225,7 @@ impl Pending {
             let (new, old): (Vec<_>, Vec<_>) = holders.unzip();
             Ok((
                 name.clone(),
-                Sent::new(&new.into(), &sent.read(&old.into())?, kept.len())?,
+                PendingField::new(&new.into(), &sent.read(&old.into())?, kept.len())?,
             ))
         };
         let mut pending = Self {

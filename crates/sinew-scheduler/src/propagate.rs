@@ -1,12 +1,12 @@
 //! Message passing over one frontier after another.
 
-use sinew_frame::internal::{Backup, Rows};
+use sinew_frame::internal::{Backup, RowSelection};
 use sinew_index::GraphIndex;
 use sinew_index::internal::{End, Numbering, ends};
 use sinew_storage::Result;
 
-use crate::block::Block;
-use crate::selection::Selected;
+use crate::scope::Scope;
+use crate::selection::UncheckedSelection;
 use crate::{EdgeSelection, Graph, Message, NodeSelection, OrRegistered, Reduce};
 
 /// Propagation. Time and memory follow the frontiers and not the whole graph, gradients included. If any step
@@ -33,17 +33,17 @@ impl Graph {
     ) -> Result<()> {
         let frontiers = frontiers
             .into_iter()
-            .map(|nodes| Selected::nodes(&self.index, nodes)?.distinct());
+            .map(|nodes| UncheckedSelection::nodes(&self.index, nodes)?.distinct());
         let frontiers = frontiers.collect::<Result<Vec<_>>>()?;
         let targets = frontiers
             .iter()
-            .flat_map(Rows::ids)
+            .flat_map(RowSelection::ids)
             .map(|node| node as u32)
             .collect();
         self.propagate(
             frontiers,
             targets,
-            Block::into_nodes,
+            Scope::into_nodes,
             message.given(),
             reduce.given(),
         )
@@ -58,19 +58,19 @@ impl Graph {
     ) -> Result<()> {
         let frontiers = frontiers
             .into_iter()
-            .map(|edges| Selected::edges(&self.index, edges)?.distinct());
+            .map(|edges| UncheckedSelection::edges(&self.index, edges)?.distinct());
         let frontiers = frontiers.collect::<Result<Vec<_>>>()?;
         let destinations = ends(&self.index, End::Dst);
         let targets = frontiers
             .iter()
-            .flat_map(Rows::ids)
+            .flat_map(RowSelection::ids)
             .map(|edge| destinations[edge])
             .collect();
-        let block_of = |index: &GraphIndex, edges| Block::compact(index, edges, None);
+        let scope_of = |index: &GraphIndex, edges| Scope::compact(index, edges, None);
         self.propagate(
             frontiers,
             targets,
-            block_of,
+            scope_of,
             message.given(),
             reduce.given(),
         )
@@ -78,21 +78,21 @@ impl Graph {
 
     fn propagate(
         &mut self,
-        frontiers: Vec<Rows>,
+        frontiers: Vec<RowSelection>,
         targets: Vec<u32>,
-        block_of: fn(&GraphIndex, Rows) -> Result<Block>,
+        scope_of: fn(&GraphIndex, RowSelection) -> Result<Scope>,
         message: Option<&Message>,
         reduce: Option<&Reduce>,
     ) -> Result<()> {
         let targets = Numbering::new(self.num_nodes(), &targets)?.into_ids();
         let mut backup = Backup::new(
             &self.nodes,
-            Rows::listed(targets, "node", self.num_nodes())?,
+            RowSelection::listed(targets, "node", self.num_nodes())?,
         );
         for (place, frontier) in frontiers.into_iter().enumerate() {
-            let stepped = block_of(&self.index, frontier).and_then(|block| {
-                let targets = block.targets.clone();
-                let outputs = self.updates(block, message, reduce)?;
+            let stepped = scope_of(&self.index, frontier).and_then(|scope| {
+                let targets = scope.targets.clone();
+                let outputs = self.updates(scope, message, reduce)?;
                 backup.write(&mut self.nodes, &targets, outputs)
             });
             if let Err(error) = stepped {

@@ -9,7 +9,7 @@ use sinew_storage::Result;
 
 use crate::apply::Apply;
 use crate::builtin::{Builtin, BuiltinKind, Field};
-use crate::function::Function;
+use crate::function::FunctionList;
 use crate::mailbox::{DenseMailbox, Mailbox};
 
 /// A function of the nodes that have messages: built-ins, closures, or several of them. Cloning is cheap.
@@ -24,7 +24,7 @@ use crate::mailbox::{DenseMailbox, Mailbox};
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reduce {
-    pub(crate) function: Function<Mailbox>,
+    pub(crate) function: FunctionList<Mailbox>,
     pub(crate) applies: Vec<Apply>,
 }
 
@@ -33,7 +33,7 @@ macro_rules! reductions {
         #[doc = $doc]
         pub fn $method(message: &str, output: &str) -> Self {
             let inputs = vec![Field::message(message)];
-            Self::of(Function::builtin(Builtin::new(BuiltinKind::$kind, inputs, output)))
+            Self::of(FunctionList::builtin(Builtin::new(BuiltinKind::$kind, inputs, output)))
         }
     )+};
 }
@@ -44,7 +44,7 @@ impl Reduce {
     pub fn new<F: Fields>(
         function: impl Fn(&Mailbox) -> Result<F> + Send + Sync + 'static,
     ) -> Self {
-        Self::of(Function::closure(Arc::new(move |mailbox| {
+        Self::of(FunctionList::closure(Arc::new(move |mailbox| {
             mailbox.spread(field_list(function(mailbox)?)?)
         })))
     }
@@ -65,7 +65,7 @@ impl Reduce {
     pub fn by_degree<F: Fields>(
         function: impl Fn(&DenseMailbox) -> Result<F> + Send + Sync + 'static,
     ) -> Self {
-        Self::of(Function::closure(Arc::new(move |mailbox| {
+        Self::of(FunctionList::closure(Arc::new(move |mailbox| {
             mailbox.by_degree(&|dense| field_list(function(dense)?))
         })))
     }
@@ -77,7 +77,7 @@ impl Reduce {
         min Min "The smallest of each node's messages, element by element.";
     }
 
-    fn of(function: Function<Mailbox>) -> Self {
+    fn of(function: FunctionList<Mailbox>) -> Self {
         Self {
             function,
             applies: Vec::new(),

@@ -1,6 +1,6 @@
 //! How a call names its nodes or edges.
 
-use sinew_frame::internal::Rows;
+use sinew_frame::internal::RowSelection;
 use sinew_index::internal::{Numbering, checked_ids};
 use sinew_index::{GraphIndex, Ids, IntoIds};
 use sinew_storage::Result;
@@ -54,13 +54,13 @@ impl<S: IntoIds, D: IntoIds> sealed::Sealed for Pairs<S, D> {
 }
 
 /// A selection that has not been checked against its bound yet.
-pub(crate) struct Selected {
+pub(crate) struct UncheckedSelection {
     ids: Option<Ids>,
     what: &'static str,
     bound: usize,
 }
 
-impl Selected {
+impl UncheckedSelection {
     pub(crate) fn nodes(index: &GraphIndex, nodes: impl NodeSelection) -> Result<Self> {
         Ok(Self {
             ids: nodes.ids(index)?,
@@ -77,14 +77,14 @@ impl Selected {
         })
     }
 
-    pub(crate) fn with_repeats(self) -> Result<Rows> {
-        self.ids.map_or(Ok(Rows::all(self.bound)), |ids| {
-            Rows::listed(ids, self.what, self.bound)
+    pub(crate) fn with_repeats(self) -> Result<RowSelection> {
+        self.ids.map_or(Ok(RowSelection::all(self.bound)), |ids| {
+            RowSelection::listed(ids, self.what, self.bound)
         })
     }
 
     /// Each id where it is first listed.
-    pub(crate) fn distinct(mut self) -> Result<Rows> {
+    pub(crate) fn distinct(mut self) -> Result<RowSelection> {
         if let Some(ids) = &self.ids {
             let listed = checked_ids(ids, self.what, self.bound)?;
             if !listed.is_sorted_by(|a, b| a < b) {

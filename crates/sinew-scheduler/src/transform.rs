@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sinew_frame::Frame;
-use sinew_frame::internal::{Rows, read_all};
+use sinew_frame::internal::{RowSelection, read_all};
 use sinew_index::{Ids, IntoIds, Transformed};
 use sinew_storage::Result;
 
@@ -16,7 +16,7 @@ fn carried(frame: &Frame, old_ids: &Ids, what: &str, count: usize) -> Result<Fra
     } else {
         read_all(
             frame,
-            &Rows::listed(old_ids.clone(), what, frame.num_rows())?,
+            &RowSelection::listed(old_ids.clone(), what, frame.num_rows())?,
         )?
     };
     carried.add_rows(count.saturating_sub(old_ids.len()))?;
@@ -83,10 +83,10 @@ impl Graph {
     fn keep(&mut self, kept: Transformed) -> Result<Transformed> {
         *self = Self {
             pending: Arc::new(self.pending.of_kept_edges(kept.edge_ids())?),
-            parts: self
-                .parts
+            partition: self
+                .partition
                 .as_ref()
-                .map(|parts| parts.of_kept_nodes(kept.node_ids()).into()),
+                .map(|partition| partition.of_kept_nodes(kept.node_ids()).into()),
             ..self.transformed(&kept)?
         };
         Ok(kept)

@@ -9,8 +9,8 @@ use sinew_index::{GraphIndex, Ids};
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
-use crate::attributes::Attributes;
-use crate::pending::{Pending, Sent};
+use crate::attributes::GraphAttributes;
+use crate::pending::{Pending, PendingField};
 use crate::registered::Defaults;
 use crate::{Batch, Graph};
 
@@ -20,14 +20,14 @@ struct GraphWire {
     index: GraphIndex,
     nodes: Frame,
     edges: Frame,
-    pending: Vec<SentWire>,
+    pending: Vec<PendingFieldWire>,
     registered: Arc<Defaults>,
-    attributes: Arc<Attributes>,
+    attributes: Arc<GraphAttributes>,
 }
 
 /// A message field's name, the edge of each of its rows, and the rows. Without a list, row `i` is edge `i`'s.
 /// Unlike a range of ids, neither form can make loading allocate more than the file holds.
-type SentWire = (Name, Option<Vec<usize>>, Tensor);
+type PendingFieldWire = (Name, Option<Vec<usize>>, Tensor);
 
 impl GraphWire {
     fn of(graph: &Graph) -> Result<Self> {
@@ -38,9 +38,9 @@ impl GraphWire {
             pending,
             defaults,
             attributes,
-            parts: _,
+            partition: _,
         } = graph.clone();
-        let field = |(name, sent): &(Name, Sent)| {
+        let field = |(name, sent): &(Name, PendingField)| {
             let edges = sent.edges();
             let listed = (edges != Ids::from(0..edges.len())).then(|| edges.iter().collect());
             sent.read(&edges)
@@ -60,13 +60,13 @@ impl GraphWire {
     fn into_graph(self) -> Result<Graph> {
         let graph = Graph::from_frames(self.index, self.nodes, self.edges)?;
         let sent = |edges: Option<Vec<usize>>, values: Tensor| {
-            Sent::new(
+            PendingField::new(
                 &edges.map_or(Ids::from(0..values.size(0)?), Ids::from),
                 &values,
                 graph.num_edges(),
             )
         };
-        let field = |(name, edges, values): SentWire| {
+        let field = |(name, edges, values): PendingFieldWire| {
             Ok((name.clone(), sent(edges, values).map_err(in_field(&name))?))
         };
         let mut pending = Pending {

@@ -12,7 +12,7 @@ use sinew::{Error, SparseMatrix};
 const SEEDS: u64 = 5;
 const EPOCHS: usize = 200;
 
-struct Data {
+struct Cora {
     g: Topology,
     words: SparseMatrix,
     classes: usize,
@@ -22,7 +22,7 @@ struct Data {
     test: Tensor,
 }
 
-fn read(path: &str) -> Result<Data> {
+fn read(path: &str) -> Result<Cora> {
     let arrays = sinew::io::read_npz(path)?;
     let array = |name: &str| {
         arrays
@@ -32,7 +32,7 @@ fn read(path: &str) -> Result<Data> {
     let x = array("x")?.convert(DType::F32)?;
     let y = array("y")?.convert(DType::I64)?;
     let labels = |mask| array(mask)?.select(&y, -1);
-    Ok(Data {
+    Ok(Cora {
         g: Topology::from_edge_index(array("edge_index")?, &x)?,
         words: SparseMatrix::from_dense(&(&x / x.sum_keepdim(1)?.maximum(1))?)?,
         classes: y.max(..)?.to_scalar::<i64>()?.max(0) as usize + 1,
@@ -51,7 +51,7 @@ struct Gcn {
 module!(Gcn { conv1, conv2 });
 
 impl Gcn {
-    fn forward(&self, data: &Data, cx: &mut Context) -> Result<Tensor> {
+    fn forward(&self, data: &Cora, cx: &mut Context) -> Result<Tensor> {
         let h = self
             .conv1
             .forward(&data.g, &cx.dropout(&data.words, 0.5)?, cx)?
@@ -59,13 +59,13 @@ impl Gcn {
         self.conv2.forward(&data.g, &cx.dropout(&h, 0.5)?, cx)
     }
 
-    fn accuracy(&self, data: &Data, labels: &Tensor) -> Result<f64> {
+    fn accuracy(&self, data: &Cora, labels: &Tensor) -> Result<f64> {
         metrics::accuracy(&self.forward(data, &mut Context::inference())?, labels)
     }
 }
 
 /// The model of the epoch that did best on the validation nodes, and its accuracy there.
-fn train(data: &Data, rng: &mut Rng) -> Result<(Gcn, f64)> {
+fn train(data: &Cora, rng: &mut Rng) -> Result<(Gcn, f64)> {
     let inputs = data.words.num_columns();
     let classes = data.classes;
     let mut model = Gcn {
@@ -73,17 +73,19 @@ fn train(data: &Data, rng: &mut Rng) -> Result<(Gcn, f64)> {
         conv2: GcnConv::new(16, classes, rng)?,
     };
     let mut adam = Optimizer::adam(0.01).weight_decay(5e-4);
-    let mut best = (model.clone(), 0.0);
+    let mut best_model = model.clone();
+    let mut best_accuracy = 0.0;
     for _ in 0..EPOCHS {
         adam.minimize(&mut model, rng, |model, cx| {
             loss::cross_entropy(&model.forward(data, cx)?, &data.train)
         })?;
         let accuracy = model.accuracy(data, &data.valid)?;
-        if accuracy > best.1 {
-            best = (model.clone(), accuracy);
+        if accuracy > best_accuracy {
+            best_model = model.clone();
+            best_accuracy = accuracy;
         }
     }
-    Ok(best)
+    Ok((best_model, best_accuracy))
 }
 
 fn main() -> Result<()> {

@@ -2,7 +2,7 @@
 //! too large for one batch.
 
 use sinew::index::generate::stochastic_block_model;
-use sinew::index::{Loader, NeighbourSampler, NodeLoader};
+use sinew::index::{Loader, NeighbourSampler, NodeLoader, prefetch};
 use sinew::nn::{Optimizer, SageConv, apply_in_blocks, loss, metrics};
 use sinew::prelude::*;
 
@@ -56,7 +56,8 @@ fn main() -> Result<()> {
     };
     let mut adam = Optimizer::adam(0.01);
     for _ in 0..3 {
-        for sample in loader.epoch(rng)? {
+        // The next batch is sampled while this one trains.
+        for sample in prefetch(loader.epoch(rng)?) {
             let sample = sample?;
             adam.minimize(&mut model, rng, |model, cx| {
                 let mut h = x.gather(0, &Tensor::from_ids(sample.input_ids())?)?;

@@ -9,7 +9,7 @@ pub(crate) mod treebank;
 use sinew::nn::tree::TreeConv;
 use sinew::nn::{Embedding, Linear, loss};
 use sinew::prelude::*;
-use treebank::{Batch, CLASSES, Classifier};
+use treebank::{CLASSES, Classifier, SentenceBatch};
 
 const WIDTH: usize = 64;
 const DROPOUT: f64 = 0.5;
@@ -24,7 +24,7 @@ pub(crate) struct Model {
 module!(Model { words, conv, head });
 
 /// Edges from each word to its leaf and to all nodes above that.
-fn phrases(batch: &Batch) -> Result<Topology> {
+fn phrases(batch: &SentenceBatch) -> Result<Topology> {
     let trees = batch.trees.index()?;
     let mut parents = vec![None; trees.num_nodes()];
     trees
@@ -51,7 +51,7 @@ impl Classifier for Model {
         })
     }
 
-    fn logits(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {
+    fn logits(&self, batch: &SentenceBatch, cx: &mut Context) -> Result<Tensor> {
         // A node starts as the mean of the words below it.
         let phrases = phrases(batch)?;
         let x = phrases.mean(&phrases.src(&self.words.forward(&batch.words, cx)?)?)?;
@@ -62,7 +62,7 @@ impl Classifier for Model {
             .forward(&cx.dropout(&batch.sentences.max(&h)?, DROPOUT)?, cx)
     }
 
-    fn loss(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {
+    fn loss(&self, batch: &SentenceBatch, cx: &mut Context) -> Result<Tensor> {
         loss::cross_entropy(&self.logits(batch, cx)?, &batch.root_labels()?)
     }
 }

@@ -9,7 +9,7 @@ pub(crate) mod treebank;
 use sinew::nn::tree::TreeLstm;
 use sinew::nn::{Embedding, Linear, loss};
 use sinew::prelude::*;
-use treebank::{Batch, CLASSES, Classifier};
+use treebank::{CLASSES, Classifier, SentenceBatch};
 
 const WIDTH: usize = 32;
 const DROPOUT: f64 = 0.3;
@@ -25,7 +25,7 @@ module!(Model { words, lstm, head });
 
 impl Model {
     /// `[nodes, CLASSES]`.
-    fn phrase_logits(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {
+    fn phrase_logits(&self, batch: &SentenceBatch, cx: &mut Context) -> Result<Tensor> {
         // Each word goes to its leaf, and the other nodes get zeros.
         let words = batch.leaves.len();
         let nodes = batch.trees.num_dst()?;
@@ -49,11 +49,11 @@ impl Classifier for Model {
         })
     }
 
-    fn logits(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {
+    fn logits(&self, batch: &SentenceBatch, cx: &mut Context) -> Result<Tensor> {
         self.phrase_logits(batch, cx)?.gather(0, &batch.roots)
     }
 
-    fn loss(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor> {
+    fn loss(&self, batch: &SentenceBatch, cx: &mut Context) -> Result<Tensor> {
         loss::cross_entropy(&self.phrase_logits(batch, cx)?, &batch.labels)
     }
 }

@@ -54,7 +54,8 @@ impl BinaryScores {
         let mut wins = 0.0;
         for (yes, no) in self.levels() {
             wins += no * (positives + yes / 2.0);
-            (positives, negatives) = (positives + yes, negatives + no);
+            positives += yes;
+            negatives += no;
         }
         let has_both = positives > 0.0 && negatives > 0.0;
         ensure!(
@@ -71,7 +72,8 @@ impl BinaryScores {
         let mut all = 0.0;
         let mut sum = 0.0;
         for (yes, no) in self.levels() {
-            (positives, all) = (positives + yes, all + yes + no);
+            positives += yes;
+            all += yes + no;
             sum += yes * positives / all;
         }
         ensure!(

@@ -54,6 +54,16 @@ fn share(part: usize, whole: usize) -> f64 {
     part as f64 / whole.max(1) as f64
 }
 
+fn class_list(classes: &Tensor) -> Result<Vec<i64>> {
+    ensure!(
+        !classes.dtype().is_float(),
+        DType,
+        "classes are integers, not {}",
+        classes.dtype()
+    );
+    classes.convert(DType::I64)?.to_vec()
+}
+
 impl Confusion {
     /// No rows yet.
     pub fn new() -> Self {
@@ -81,19 +91,12 @@ impl Confusion {
             Shape,
             "the predictions are {own}, but the labels are {given}"
         );
-        let [predictions, labels] = [predictions, labels].map(|classes| {
-            ensure!(
-                !classes.dtype().is_float(),
-                DType,
-                "classes are integers, not {}",
-                classes.dtype()
-            );
-            classes.convert(DType::I64)?.to_vec::<i64>()
-        });
+        let labels = class_list(labels)?;
+        let predictions = class_list(predictions)?;
         let mut pairs = Vec::new();
-        for (label, predicted) in labels?
+        for (label, predicted) in labels
             .into_iter()
-            .zip(predictions?)
+            .zip(predictions)
             .filter(|&(label, _)| label >= 0)
         {
             ensure!(

@@ -35,32 +35,28 @@ impl Ranks {
     /// Adds `positives` `[rows]`. `negatives` is `[rows, count]`, with a row for each, or `[count]`, for all.
     pub fn add(&mut self, positives: &Tensor, negatives: &Tensor) -> Result<()> {
         let scores = numbers(positives)?;
-        let mut rivals = numbers(negatives)?;
+        let mut others = numbers(negatives)?;
         scores
             .iter()
-            .chain(&rivals)
+            .chain(&others)
             .copied()
             .try_for_each(check_score)?;
         match (positives.sizes()?, negatives.sizes()?) {
             ([_], [_]) => {
-                rivals.sort_unstable_by(|a, b| b.total_cmp(a));
-                self.ranks.extend(scores.iter().map(|score| {
-                    let higher = rivals.partition_point(|rival| rival > score);
-                    rank(
-                        higher,
-                        rivals.partition_point(|rival| rival >= score) - higher,
-                    )
-                }));
+                others.sort_unstable_by(|a, b| b.total_cmp(a));
+                for score in &scores {
+                    let higher = others.partition_point(|other| other > score);
+                    let tied = others.partition_point(|other| other >= score) - higher;
+                    self.ranks.push(rank(higher, tied));
+                }
             }
             ([rows], &[own_rows, count]) if *rows == own_rows => {
-                self.ranks
-                    .extend(scores.iter().enumerate().map(|(row, score)| {
-                        let own = rivals[row * count..][..count].iter();
-                        rank(
-                            own.clone().filter(|&rival| rival > score).count(),
-                            own.filter(|&rival| rival == score).count(),
-                        )
-                    }));
+                for (row, score) in scores.iter().enumerate() {
+                    let own = &others[row * count..][..count];
+                    let higher = own.iter().filter(|&other| other > score).count();
+                    let tied = own.iter().filter(|&other| other == score).count();
+                    self.ranks.push(rank(higher, tied));
+                }
             }
             (own, given) => bail!(
                 Shape,

@@ -18,7 +18,8 @@ pub(super) enum Method {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Settings {
+#[serde(rename = "Settings")]
+pub(super) struct Hyperparameters {
     method: Method,
     pub rate: f64,
     pub schedule: Schedule,
@@ -32,7 +33,7 @@ pub(super) struct Settings {
     pub epsilon: Option<f64>,
 }
 
-impl Settings {
+impl Hyperparameters {
     pub fn new(method: Method, rate: f64) -> Self {
         Self {
             method,
@@ -158,10 +159,11 @@ impl Settings {
                 moments[0] = ((&moments[0] * first)? + &gradient * (1.0 - first))?.store()?;
                 moments[1] = ((&moments[1] * second)? + (&gradient * &gradient)? * (1.0 - second))?
                     .store()?;
-                // Both corrections for starting from zero are folded into the two plain numbers.
-                let [mean, square] = [first, second].map(|beta| 1.0 - beta.powf(step as f64));
-                let divisor = moments[1].sqrt()? + self.epsilon.unwrap_or(1e-8) * square.sqrt();
-                (&moments[0] / divisor)? * (rate * square.sqrt() / mean)
+                // Both bias corrections are applied to the rate and to ε, which spares two passes over the tensor.
+                let mean_correction = 1.0 - first.powf(step as f64);
+                let root_correction = (1.0 - second.powf(step as f64)).sqrt();
+                let divisor = moments[1].sqrt()? + self.epsilon.unwrap_or(1e-8) * root_correction;
+                (&moments[0] / divisor)? * (rate * root_correction / mean_correction)
             }
             (Method::Adagrad, _) => {
                 moments[0] = (&moments[0] + &gradient * &gradient)?.store()?;

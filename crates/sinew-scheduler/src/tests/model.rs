@@ -2,52 +2,57 @@
 
 use std::collections::BTreeMap;
 
-pub(super) type Name = &'static str;
-pub(super) type Row = Vec<i64>;
+pub(super) type FieldName = &'static str;
+pub(super) type Values = Vec<i64>;
 
 #[derive(Clone, Debug)]
-pub(super) enum Pick {
+pub(super) enum Selection {
     All,
     Ids(Vec<usize>),
     Pair(usize, usize),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Send {
-    CopySrc(Name),
-    CopyEdge(Name),
-    SrcMinusDst(Name),
-    SrcThenDst(Name),
+pub(super) enum MessageKind {
+    CopySrc(FieldName),
+    CopyEdge(FieldName),
+    SrcMinusDst(FieldName),
+    SrcThenDst(FieldName),
     Fail,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Fold {
+pub(super) enum ReduceKind {
     Sum,
     Max,
     /// The sum, plus the total of the node's own row.
-    OwnPlusSum(Name),
+    OwnPlusSum(FieldName),
     /// The sum of the messages times their places, from 1.
     Ranked,
     /// The sum, but an error at node 3, so that a propagation can fail midway.
-    Picky,
+    FailsAtNode3,
 }
 
 /// A message function, and its output.
-pub(super) type Sender = (Send, Name);
+pub(super) type Sender = (MessageKind, FieldName);
 
 /// A reduce function with its input and output, and the input and output of an apply function that adds 1.
-pub(super) type Receiver = (Fold, Name, Name, Option<(Name, Name)>);
+pub(super) type Receiver = (
+    ReduceKind,
+    FieldName,
+    FieldName,
+    Option<(FieldName, FieldName)>,
+);
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Table {
+pub(super) struct NaiveFrame {
     pub(super) count: usize,
-    pub(super) columns: BTreeMap<Name, (usize, Vec<Row>)>,
-    pub(super) initial: BTreeMap<Option<Name>, i64>,
+    pub(super) columns: BTreeMap<FieldName, (usize, Vec<Values>)>,
+    pub(super) initial: BTreeMap<Option<FieldName>, i64>,
 }
 
-impl Table {
-    fn initial_row(&self, name: Name, width: usize) -> Row {
+impl NaiveFrame {
+    fn initial_row(&self, name: FieldName, width: usize) -> Values {
         vec![
             *self
                 .initial
@@ -58,11 +63,11 @@ impl Table {
         ]
     }
 
-    fn width(&self, name: Name) -> Option<usize> {
+    fn width(&self, name: FieldName) -> Option<usize> {
         Some(self.columns.get(name)?.0)
     }
 
-    fn row(&self, name: Name, id: usize) -> Row {
+    fn row(&self, name: FieldName, id: usize) -> Values {
         self.columns[name].1[id].clone()
     }
 
@@ -80,9 +85,9 @@ impl Table {
 
     pub(super) fn write(
         &mut self,
-        name: Name,
+        name: FieldName,
         ids: &[usize],
-        (width, rows): (usize, Vec<Row>),
+        (width, rows): (usize, Vec<Values>),
         replaces: bool,
     ) -> Option<()> {
         if replaces || !self.columns.contains_key(name) {
@@ -103,12 +108,12 @@ impl Table {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Model {
+pub(super) struct NaiveGraph {
     pub(super) ends: Vec<(usize, usize)>,
-    pub(super) nodes: Table,
-    pub(super) edges: Table,
-    pub(super) pending: BTreeMap<usize, BTreeMap<Name, Row>>,
-    pub(super) message_widths: BTreeMap<Name, usize>,
+    pub(super) nodes: NaiveFrame,
+    pub(super) edges: NaiveFrame,
+    pub(super) pending: BTreeMap<usize, BTreeMap<FieldName, Values>>,
+    pub(super) message_widths: BTreeMap<FieldName, usize>,
 }
 
 fn distinct(ids: impl IntoIterator<Item = usize>) -> Vec<usize> {
@@ -121,25 +126,25 @@ fn distinct(ids: impl IntoIterator<Item = usize>) -> Vec<usize> {
     })
 }
 
-impl Model {
-    fn pick(&self, pick: &Pick, count: usize) -> Option<Vec<usize>> {
+impl NaiveGraph {
+    fn pick(&self, pick: &Selection, count: usize) -> Option<Vec<usize>> {
         match pick {
-            Pick::All => Some((0..count).collect()),
-            Pick::Ids(ids) => ids
+            Selection::All => Some((0..count).collect()),
+            Selection::Ids(ids) => ids
                 .iter()
                 .all(|&id| id < count)
                 .then(|| distinct(ids.clone())),
-            &Pick::Pair(src, dst) => {
+            &Selection::Pair(src, dst) => {
                 Some(self.edges_where(|ends| ends == (src, dst))).filter(|ids| !ids.is_empty())
             }
         }
     }
 
-    pub(super) fn pick_nodes(&self, pick: &Pick) -> Option<Vec<usize>> {
+    pub(super) fn pick_nodes(&self, pick: &Selection) -> Option<Vec<usize>> {
         self.pick(pick, self.nodes.count)
     }
 
-    pub(super) fn pick_edges(&self, pick: &Pick) -> Option<Vec<usize>> {
+    pub(super) fn pick_edges(&self, pick: &Selection) -> Option<Vec<usize>> {
         self.pick(pick, self.edges.count)
     }
 
@@ -149,37 +154,44 @@ impl Model {
             .collect()
     }
 
-    pub(super) fn messages(&self, edges: &[usize], send: Send) -> Option<(usize, Vec<Row>)> {
+    pub(super) fn messages(
+        &self,
+        edges: &[usize],
+        send: MessageKind,
+    ) -> Option<(usize, Vec<Values>)> {
         let width = match send {
-            Send::CopySrc(name) | Send::SrcMinusDst(name) => self.nodes.width(name)?,
-            Send::SrcThenDst(name) => 2 * self.nodes.width(name)?,
-            Send::CopyEdge(name) => self.edges.width(name)?,
-            Send::Fail => return None,
+            MessageKind::CopySrc(name) | MessageKind::SrcMinusDst(name) => {
+                self.nodes.width(name)?
+            }
+            MessageKind::SrcThenDst(name) => 2 * self.nodes.width(name)?,
+            MessageKind::CopyEdge(name) => self.edges.width(name)?,
+            MessageKind::Fail => return None,
         };
         let row = |&edge: &usize| {
             let src = |name| self.nodes.row(name, self.ends[edge].0);
             let dst = |name| self.nodes.row(name, self.ends[edge].1);
             match send {
-                Send::CopySrc(name) => src(name),
-                Send::CopyEdge(name) => self.edges.row(name, edge),
-                Send::SrcMinusDst(name) => src(name)
+                MessageKind::CopySrc(name) => src(name),
+                MessageKind::CopyEdge(name) => self.edges.row(name, edge),
+                MessageKind::SrcMinusDst(name) => src(name)
                     .iter()
                     .zip(dst(name))
                     .map(|(a, b)| a - b)
                     .collect(),
-                Send::SrcThenDst(name) => [src(name), dst(name)].concat(),
-                Send::Fail => unreachable!(),
+                MessageKind::SrcThenDst(name) => [src(name), dst(name)].concat(),
+                MessageKind::Fail => unreachable!(),
             }
         };
         Some((width, edges.iter().map(row).collect()))
     }
 
-    pub(super) fn send(&mut self, pick: &Pick, (send, name): Sender) -> Option<()> {
+    pub(super) fn send(&mut self, pick: &Selection, (send, name): Sender) -> Option<()> {
         let edges = self.pick_edges(pick)?;
         if !edges.is_empty() {
             let (width, rows) = self.messages(&edges, send)?;
             let old_width = self.message_widths.insert(name, width);
-            (matches!(pick, Pick::All) || old_width.is_none_or(|old| old == width)).then_some(())?;
+            (matches!(pick, Selection::All) || old_width.is_none_or(|old| old == width))
+                .then_some(())?;
             for (edge, row) in edges.into_iter().zip(rows) {
                 self.pending.entry(edge).or_default().insert(name, row);
             }
@@ -187,7 +199,7 @@ impl Model {
         Some(())
     }
 
-    pub(super) fn recv(&mut self, pick: &Pick, receiver: Receiver) -> Option<()> {
+    pub(super) fn recv(&mut self, pick: &Selection, receiver: Receiver) -> Option<()> {
         let targets = self.pick_nodes(pick)?;
         let edges = self.edges_where(|(_, dst)| targets.contains(&dst));
         let mail = edges
@@ -210,15 +222,20 @@ impl Model {
 
     pub(super) fn update_all(&mut self, sender: Sender, receiver: Receiver) -> Option<()> {
         self.pass(
-            &self.pick_edges(&Pick::All)?,
-            &self.pick_nodes(&Pick::All)?,
+            &self.pick_edges(&Selection::All)?,
+            &self.pick_nodes(&Selection::All)?,
             sender,
             receiver,
             true,
         )
     }
 
-    pub(super) fn pull(&mut self, pick: &Pick, sender: Sender, receiver: Receiver) -> Option<()> {
+    pub(super) fn pull(
+        &mut self,
+        pick: &Selection,
+        sender: Sender,
+        receiver: Receiver,
+    ) -> Option<()> {
         let targets = self.pick_nodes(pick)?;
         self.pass(
             &self.edges_where(|(_, dst)| targets.contains(&dst)),
@@ -229,18 +246,23 @@ impl Model {
         )
     }
 
-    pub(super) fn push(&mut self, pick: &Pick, sender: Sender, receiver: Receiver) -> Option<()> {
+    pub(super) fn push(
+        &mut self,
+        pick: &Selection,
+        sender: Sender,
+        receiver: Receiver,
+    ) -> Option<()> {
         let sources = self.pick_nodes(pick)?;
         let edges = sources
             .into_iter()
             .flat_map(|node| self.edges_where(|(src, _)| src == node))
             .collect();
-        self.send_and_recv(&Pick::Ids(edges), sender, receiver)
+        self.send_and_recv(&Selection::Ids(edges), sender, receiver)
     }
 
     pub(super) fn send_and_recv(
         &mut self,
-        pick: &Pick,
+        pick: &Selection,
         sender: Sender,
         receiver: Receiver,
     ) -> Option<()> {
@@ -282,7 +304,7 @@ impl Model {
     fn receive(
         &mut self,
         targets: &[usize],
-        mail: Vec<(usize, BTreeMap<Name, Row>)>,
+        mail: Vec<(usize, BTreeMap<FieldName, Values>)>,
         (fold, input, output, apply): Receiver,
         replaces: bool,
     ) -> Option<()> {
@@ -291,7 +313,7 @@ impl Model {
             let width = first.get(input)?.len();
             let row = |&node: &usize| {
                 let inbox = mail.iter().filter(|(edge, _)| self.ends[*edge].1 == node);
-                let inbox: Vec<&Row> = inbox
+                let inbox: Vec<&Values> = inbox
                     .map(|(_, fields)| fields.get(input))
                     .collect::<Option<_>>()?;
                 if inbox.is_empty() {
@@ -300,17 +322,17 @@ impl Model {
                 let element = |at: usize| {
                     let values = inbox.iter().map(|row| row[at]);
                     match fold {
-                        Fold::Sum => Some(values.sum()),
-                        Fold::Max => values.max(),
-                        Fold::OwnPlusSum(own) => Some(
+                        ReduceKind::Sum => Some(values.sum()),
+                        ReduceKind::Max => values.max(),
+                        ReduceKind::OwnPlusSum(own) => Some(
                             values
                                 .chain(self.nodes.columns.get(own)?.1[node].clone())
                                 .sum(),
                         ),
-                        Fold::Ranked => {
+                        ReduceKind::Ranked => {
                             Some(values.zip(1..).map(|(value, place)| value * place).sum())
                         }
-                        Fold::Picky => (node != 3).then(|| values.sum()),
+                        ReduceKind::FailsAtNode3 => (node != 3).then(|| values.sum()),
                     }
                 };
                 (0..width).map(element).collect()
@@ -332,7 +354,7 @@ impl Model {
             .try_for_each(|(name, rows)| self.nodes.write(name, targets, rows, replaces))
     }
 
-    pub(super) fn node_rows(&self, name: Name, ids: &[usize]) -> Option<(usize, Vec<Row>)> {
+    pub(super) fn node_rows(&self, name: FieldName, ids: &[usize]) -> Option<(usize, Vec<Values>)> {
         Some((
             self.nodes.width(name)?,
             ids.iter().map(|&id| self.nodes.row(name, id)).collect(),
@@ -340,7 +362,7 @@ impl Model {
     }
 }
 
-pub(super) fn incremented((width, mut rows): (usize, Vec<Row>)) -> (usize, Vec<Row>) {
+pub(super) fn incremented((width, mut rows): (usize, Vec<Values>)) -> (usize, Vec<Values>) {
     rows.iter_mut().flatten().for_each(|value| *value += 1);
     (width, rows)
 }

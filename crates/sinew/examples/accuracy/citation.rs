@@ -7,53 +7,55 @@ use sinew::nn::{Appnp, GatConv, GcnConv, Mlp, Optimizer, SageConv, loss, metrics
 use sinew::prelude::*;
 use sinew::{Error, SparseMatrix};
 
-use crate::Row;
+use crate::Experiment;
 
 const SEEDS: u64 = 10;
 const EPOCHS: usize = 200;
 
-pub const ROWS: &[Row] = &[
-    Row {
+pub const EXPERIMENTS: &[Experiment] = &[
+    Experiment {
         name: "gcn cora",
         target: 81.5,
         run: |folder| whole_graph::<[GcnConv; 2]>(folder, "cora"),
     },
-    Row {
+    Experiment {
         name: "gcn citeseer",
         target: 70.0,
         run: |folder| whole_graph::<[GcnConv; 2]>(folder, "citeseer"),
     },
-    Row {
+    Experiment {
         name: "gat cora",
         target: 82.0,
         run: |folder| whole_graph::<[GatConv; 2]>(folder, "cora"),
     },
-    Row {
+    Experiment {
         name: "appnp cora",
         target: 83.0,
         run: |folder| whole_graph::<(Mlp, Appnp)>(folder, "cora"),
     },
-    Row {
+    Experiment {
         name: "sage cora",
         target: 80.0,
         run: |folder| whole_graph::<[SageConv; 2]>(folder, "cora"),
     },
-    Row {
+    Experiment {
         name: "sage sampled cora",
         target: 79.0,
         run: sampled,
     },
 ];
 
-struct Data {
+struct Citations {
     g: Topology,
     words: SparseMatrix,
     classes: usize,
-    /// The labels of the training, validation and test nodes; all others have -1.
-    splits: [Tensor; 3],
+    /// The labels of each split; all other nodes have -1.
+    train: Tensor,
+    valid: Tensor,
+    test: Tensor,
 }
 
-fn read(folder: &Path, name: &str) -> Result<Data> {
+fn read(folder: &Path, name: &str) -> Result<Citations> {
     let path = folder.join(format!("pyg/{name}.npz"));
     let arrays = sinew::io::read_npz(&path)?;
     let array = |name: &str| {
@@ -63,13 +65,14 @@ fn read(folder: &Path, name: &str) -> Result<Data> {
     };
     let x = array("x")?;
     let y = array("y")?;
-    let [train, valid, test] =
-        ["train_mask", "val_mask", "test_mask"].map(|mask| array(mask)?.select(y, -1));
-    Ok(Data {
+    let labels = |mask| array(mask)?.select(y, -1);
+    Ok(Citations {
         g: Topology::from_edge_index(array("edge_index")?, x)?,
         words: SparseMatrix::from_dense(&(x / x.sum_keepdim(1)?.maximum(1))?)?,
         classes: y.max(..)?.to_scalar::<i64>()? as usize + 1,
-        splits: [train?, valid?, test?],
+        train: labels("train_mask")?,
+        valid: labels("val_mask")?,
+        test: labels("test_mask")?,
     })
 }
 
@@ -142,10 +145,9 @@ impl Net for (Mlp, Appnp) {
 
 /// For each seed, the test accuracy of the model from the `epoch` that did best on the validation nodes.
 fn scores<N: Net>(
-    data: &Data,
+    data: &Citations,
     epoch: impl Fn(&mut N, &mut Optimizer, &mut Rng) -> Result<()>,
 ) -> Result<Vec<f64>> {
-    let [_, valid, test] = &data.splits;
     let accuracy = |net: &N, labels| {
         metrics::accuracy(
             &net.forward([&data.g; 2], &data.words, &mut Context::inference())?,
@@ -156,15 +158,17 @@ fn scores<N: Net>(
         let rng = &mut Rng::new(seed);
         let mut net = N::new(data.words.num_columns(), data.classes, rng)?;
         let mut adam = Optimizer::adam(N::RATE).weight_decay(5e-4);
-        let mut best = (0.0, net.clone());
+        let mut best_net = net.clone();
+        let mut best_accuracy = 0.0;
         for _ in 0..EPOCHS {
             epoch(&mut net, &mut adam, rng)?;
-            let accuracy = accuracy(&net, valid)?;
-            if accuracy > best.0 {
-                best = (accuracy, net.clone());
+            let accuracy = accuracy(&net, &data.valid)?;
+            if accuracy > best_accuracy {
+                best_net = net.clone();
+                best_accuracy = accuracy;
             }
         }
-        accuracy(&best.1, test)
+        accuracy(&best_net, &data.test)
     };
     (0..SEEDS).map(score).collect()
 }
@@ -173,10 +177,7 @@ fn whole_graph<N: Net>(folder: &Path, name: &str) -> Result<Vec<f64>> {
     let data = read(folder, name)?;
     scores(&data, |net: &mut N, adam, rng| {
         let step = adam.minimize(net, rng, |net, cx| {
-            loss::cross_entropy(
-                &net.forward([&data.g; 2], &data.words, cx)?,
-                &data.splits[0],
-            )
+            loss::cross_entropy(&net.forward([&data.g; 2], &data.words, cx)?, &data.train)
         });
         step.map(drop)
     })
@@ -185,7 +186,7 @@ fn whole_graph<N: Net>(folder: &Path, name: &str) -> Result<Vec<f64>> {
 /// GraphSAGE on two batches an epoch, with at most five neighbours at each hop.
 fn sampled(folder: &Path) -> Result<Vec<f64>> {
     let data = read(folder, "cora")?;
-    let labels = &data.splits[0];
+    let labels = &data.train;
     let seeds =
         Loader::new(Ids::try_from(&labels.ge(0)?.nonzero()?.squeeze(1)?)?, 70)?.shuffle(true);
     let loader = NodeLoader::new(&data.g.index()?, NeighbourSampler::new([5, 5]), seeds)?;

@@ -13,7 +13,7 @@ use std::time::Instant;
 use sinew::{Error, Result};
 
 /// One line of the table.
-struct Row {
+struct Experiment {
     name: &'static str,
     /// The least mean accuracy, in percent.
     target: f64,
@@ -27,8 +27,13 @@ fn main() -> Result<()> {
         .next()
         .ok_or_else(|| Error::custom("usage: accuracy DATA_DIR [FILTER]"))?;
     let filter = arguments.next().unwrap_or_default().to_lowercase();
-    let all = || citation::ROWS.iter().chain(tu::ROWS).chain(sst::ROWS);
-    let rows: Vec<&Row> = all().filter(|row| row.name.contains(&filter)).collect();
+    let all = || {
+        citation::EXPERIMENTS
+            .iter()
+            .chain(tu::EXPERIMENTS)
+            .chain(sst::EXPERIMENTS)
+    };
+    let rows: Vec<&Experiment> = all().filter(|row| row.name.contains(&filter)).collect();
     if rows.is_empty() {
         let names: Vec<&str> = all().map(|row| row.name).collect();
         return Err(Error::custom(format!(
@@ -38,7 +43,7 @@ fn main() -> Result<()> {
     }
 
     let mut missed = Vec::new();
-    for Row { name, target, run } in rows {
+    for Experiment { name, target, run } in rows {
         let start = Instant::now();
         let scores = run(folder.as_ref())?;
         let runs = scores.len() as f64;

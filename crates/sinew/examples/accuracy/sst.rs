@@ -11,18 +11,18 @@ mod sentiment;
 #[path = "../tree_lstm.rs"]
 mod tree_lstm;
 
-use crate::Row;
+use crate::Experiment;
 
 const FOLDER: &str = "trees/sst";
 
-pub const ROWS: &[Row] = &[
-    Row {
+pub const EXPERIMENTS: &[Experiment] = &[
+    Experiment {
         name: "tree conv sst",
         target: 37.0,
         run: |data| sentiment::treebank::scores::<sentiment::Model>(&data.join(FOLDER)),
     },
     // It has to beat the convolution, which stays below this.
-    Row {
+    Experiment {
         name: "tree lstm sst",
         target: 40.0,
         run: |data| tree_lstm::treebank::scores::<tree_lstm::Model>(&data.join(FOLDER)),

@@ -5,29 +5,29 @@ use std::path::Path;
 use sinew::Error;
 use sinew::graph::Batch;
 use sinew::index::Loader;
-use sinew::io::{DataColumn, ReadOptions, Role, read_graphs};
+use sinew::io::{DataColumn, GraphData, ReadOptions, Role, read_graphs};
 use sinew::nn::{GinConv, Mlp, Optimizer, loss, metrics};
 use sinew::prelude::*;
 
-use crate::Row;
+use crate::Experiment;
 
 const FOLDS: usize = 10;
 const EPOCHS: usize = 60;
 
-pub const ROWS: &[Row] = &[
-    Row {
+pub const EXPERIMENTS: &[Experiment] = &[
+    Experiment {
         name: "gin mutag",
         target: 82.0,
         run: |folder| cross_validate(&folder.join("tu/MUTAG"), 5),
     },
-    Row {
+    Experiment {
         name: "gin proteins",
         target: 72.0,
         run: |folder| cross_validate(&folder.join("tu/PROTEINS"), 1),
     },
 ];
 
-struct Data {
+struct LabelledGraphs {
     graphs: Vec<Graph>,
     labels: Vec<i64>,
     width: usize,
@@ -49,8 +49,7 @@ fn codes(column: &DataColumn) -> Result<(Vec<i64>, usize)> {
 }
 
 /// A node's features are its attributes, then its label one-hot.
-fn read(folder: &Path) -> Result<Data> {
-    let data = read_graphs(folder, &ReadOptions::new().directed(true))?;
+fn node_features(data: &GraphData) -> Result<Tensor> {
     let mut parts = Vec::new();
     if let Ok(column) = data.nodes().column("node_attributes") {
         let mut values = vec![0.0f32; data.num_nodes() * column.width()];
@@ -73,18 +72,19 @@ fn read(folder: &Path) -> Result<Data> {
                 .convert(DType::F32)?,
         );
     }
-    let x = Tensor::concat(&parts, 1)?;
+    Tensor::concat(&parts, 1)
+}
+
+fn read(folder: &Path) -> Result<LabelledGraphs> {
+    let data = read_graphs(folder, &ReadOptions::new().directed(true))?;
+    let x = node_features(&data)?;
 
     let spans = (0..data.num_graphs())
         .map(|graph| data.graph_nodes(graph))
         .collect::<Result<Vec<_>>>()?;
+    let sizes = Vec::from_iter(spans.iter().map(|span| span.len()));
     let mut graphs = Vec::new();
-    for (part, span) in data
-        .index()
-        .split(&spans.iter().map(|span| span.len()).collect::<Vec<_>>())?
-        .into_iter()
-        .zip(spans)
-    {
+    for (part, span) in data.index().split(&sizes)?.into_iter().zip(spans) {
         let mut graph = Graph::from_index(part.into_index())?;
         graph.set_node_field("x", &x.slice(0, span)?)?;
         graphs.push(graph);
@@ -92,14 +92,14 @@ fn read(folder: &Path) -> Result<Data> {
     let labels = data.graphs().by_role(Role::Label).next();
     let labels =
         labels.ok_or_else(|| Error::custom("the graphs have no labels").in_file(folder))?;
-    Ok(Data {
+    Ok(LabelledGraphs {
         graphs,
         labels: codes(labels)?.0,
         width: x.size(1)?,
     })
 }
 
-impl Data {
+impl LabelledGraphs {
     fn batch(&self, ids: &[usize]) -> Result<(Batch, Tensor)> {
         let labels: Vec<i64> = ids.iter().map(|&id| self.labels[id]).collect();
         Ok((
@@ -146,7 +146,7 @@ fn cross_validate(folder: &Path, draws: u64) -> Result<Vec<f64>> {
 }
 
 /// Each fold is tested once, on the epoch with the lowest loss on the next fold; the other eight train.
-fn score_folds(data: &Data, draw: u64) -> Result<Vec<f64>> {
+fn score_folds(data: &LabelledGraphs, draw: u64) -> Result<Vec<f64>> {
     let mut order: Vec<usize> = (0..data.graphs.len()).collect();
     Rng::new(draw).shuffle(&mut order);
     order.sort_by_key(|&id| data.labels[id]);
@@ -161,13 +161,15 @@ fn score_folds(data: &Data, draw: u64) -> Result<Vec<f64>> {
 
     let score = |first: usize| {
         let train: Vec<usize> = (first + 2..first + FOLDS).flat_map(fold).collect();
+        // Batches of up to 128 graphs, all of about one size, since a small last one would upset the batch norms.
         let even_size = train.len().div_ceil(train.len().div_ceil(128).max(1));
         let loader = Loader::new(train, even_size)?.shuffle(true);
-        let valid = data.batch(&fold(first + 1))?;
+        let (valid, valid_labels) = data.batch(&fold(first + 1))?;
         let rng = &mut Rng::new(first as u64);
         let mut model = Gin::new(data.width, rng)?;
         let mut adam = Optimizer::adam(0.01);
-        let mut best = (f32::INFINITY, model.clone());
+        let mut best_model = model.clone();
+        let mut best_loss = f32::INFINITY;
         for _ in 0..EPOCHS {
             for ids in loader.epoch(rng)? {
                 let (batch, labels) = data.batch(&Vec::from_iter(&ids))?;
@@ -175,17 +177,18 @@ fn score_folds(data: &Data, draw: u64) -> Result<Vec<f64>> {
                     loss::cross_entropy(&model.forward(&batch, cx)?, &labels)
                 })?;
             }
-            let loss = loss::cross_entropy(
-                &model.forward(&valid.0, &mut Context::inference())?,
-                &valid.1,
-            )?
-            .to_scalar()?;
-            if loss < best.0 {
-                best = (loss, model.clone());
+            let logits = model.forward(&valid, &mut Context::inference())?;
+            let loss = loss::cross_entropy(&logits, &valid_labels)?.to_scalar()?;
+            if loss < best_loss {
+                best_model = model.clone();
+                best_loss = loss;
             }
         }
         let (test, labels) = data.batch(&fold(first))?;
-        metrics::accuracy(&best.1.forward(&test, &mut Context::inference())?, &labels)
+        metrics::accuracy(
+            &best_model.forward(&test, &mut Context::inference())?,
+            &labels,
+        )
     };
     (0..FOLDS).map(score).collect()
 }

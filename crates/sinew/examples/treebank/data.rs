@@ -85,7 +85,7 @@ fn read_sentences(path: &Path, mut number: impl FnMut(String) -> usize) -> Resul
 }
 
 /// Sentences side by side, as one forest.
-pub struct Batch {
+pub struct SentenceBatch {
     /// Edges from parent to child.
     pub trees: Topology,
     /// Edges from each node to its sentence.
@@ -101,7 +101,7 @@ pub struct Batch {
     pub leaves: Vec<usize>,
 }
 
-impl Batch {
+impl SentenceBatch {
     pub fn new<'a>(sentences: impl IntoIterator<Item = &'a Sentence>) -> Result<Self> {
         let mut trees = Vec::new();
         let mut roots = Vec::new();

@@ -10,7 +10,7 @@ use sinew::nn::Optimizer;
 use sinew::nn::metrics::Confusion;
 use sinew::prelude::*;
 
-pub use self::data::Batch;
+pub use self::data::SentenceBatch;
 use self::data::{Sentence, Treebank};
 
 pub const CLASSES: usize = 5;
@@ -25,16 +25,16 @@ pub trait Classifier: Module + Clone {
     fn new(vocabulary: usize, rng: &mut Rng) -> Result<Self>;
 
     /// `[sentences, CLASSES]`.
-    fn logits(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor>;
+    fn logits(&self, batch: &SentenceBatch, cx: &mut Context) -> Result<Tensor>;
 
-    fn loss(&self, batch: &Batch, cx: &mut Context) -> Result<Tensor>;
+    fn loss(&self, batch: &SentenceBatch, cx: &mut Context) -> Result<Tensor>;
 }
 
 /// The share of `sentences` whose root gets the right class.
 fn accuracy(model: &impl Classifier, sentences: &[Sentence]) -> Result<f64> {
     let mut confusion = Confusion::new();
     for sentences in sentences.chunks(4 * BATCH_SIZE) {
-        let batch = Batch::new(sentences)?;
+        let batch = SentenceBatch::new(sentences)?;
         confusion.add(
             &model.logits(&batch, &mut Context::inference())?,
             &batch.root_labels()?,
@@ -49,19 +49,21 @@ fn train<M: Classifier>(data: &Treebank, seed: u64, report: impl Fn(usize, f64))
     let mut model = M::new(data.vocabulary, rng)?;
     let mut adam = Optimizer::adam(M::RATE);
     let loader = Loader::new(0..data.train.len(), BATCH_SIZE)?.shuffle(true);
-    let mut best = (0.0, model.clone());
+    let mut best_model = model.clone();
+    let mut best_accuracy = 0.0;
     for epoch in 1..=M::EPOCHS {
         for ids in loader.epoch(rng)? {
-            let batch = Batch::new(ids.iter().map(|id| &data.train[id]))?;
+            let batch = SentenceBatch::new(ids.iter().map(|id| &data.train[id]))?;
             adam.minimize(&mut model, rng, |model, cx| model.loss(&batch, cx))?;
         }
         let dev = accuracy(&model, &data.dev)?;
         report(epoch, dev);
-        if dev > best.0 {
-            best = (dev, model.clone());
+        if dev > best_accuracy {
+            best_model = model.clone();
+            best_accuracy = dev;
         }
     }
-    Ok(best.1)
+    Ok(best_model)
 }
 
 /// The test accuracy with each of five seeds.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sinew_frame::internal::Rows;
+use sinew_frame::internal::RowSelection;
 use sinew_index::GraphIndex;
 use sinew_index::internal::{
     CacheKey, End, Numbering, adjacency, cached, checked_ids, ends, from_parts,
@@ -13,18 +13,18 @@ use sinew_tensor::Topology;
 /// Some edges as a topology of their own, and the graph's row for each of its sources, targets and edges.
 /// Its edge order is the order of the mailboxes.
 #[derive(Clone, Debug)]
-pub(crate) struct Block {
+pub(crate) struct Scope {
     pub(crate) topology: Topology,
-    pub(crate) sources: Rows,
-    pub(crate) targets: Rows,
-    pub(crate) edges: Rows,
+    pub(crate) sources: RowSelection,
+    pub(crate) targets: RowSelection,
+    pub(crate) edges: RowSelection,
 }
 
-/// Which of a block's targets have in-edges and which have none, by their places among the targets.
+/// Which of a scope's targets have in-edges and which have none, by their places among the targets.
 #[derive(Debug)]
 pub(crate) struct Coverage {
-    pub(crate) reached: Rows,
-    pub(crate) missed: Rows,
+    pub(crate) reached: RowSelection,
+    pub(crate) missed: RowSelection,
 }
 
 #[derive(PartialEq, Eq)]
@@ -40,10 +40,10 @@ impl CacheKey for CoverageKey {
     }
 }
 
-impl Block {
+impl Scope {
     pub(crate) fn whole(index: &GraphIndex) -> Self {
-        let nodes = Rows::all(index.num_nodes());
-        let edges = Rows::all(index.num_edges());
+        let nodes = RowSelection::all(index.num_nodes());
+        let edges = RowSelection::all(index.num_edges());
         Self {
             topology: index.into(),
             sources: nodes.clone(),
@@ -53,7 +53,7 @@ impl Block {
     }
 
     /// Distinct `edges`, for a call that makes one row per edge.
-    pub(crate) fn of_edges(index: &GraphIndex, edges: Rows) -> Result<Self> {
+    pub(crate) fn of_edges(index: &GraphIndex, edges: RowSelection) -> Result<Self> {
         if edges.is_all() {
             Ok(Self::whole(index))
         } else {
@@ -62,16 +62,21 @@ impl Block {
     }
 
     /// Distinct `targets` and all their in-edges.
-    pub(crate) fn into_nodes(index: &GraphIndex, targets: Rows) -> Result<Self> {
+    pub(crate) fn into_nodes(index: &GraphIndex, targets: RowSelection) -> Result<Self> {
         if targets.is_all() {
             return Ok(Self::whole(index));
         }
-        let edges = Rows::listed(index.in_edges(targets.ids())?, "edge", index.num_edges())?;
+        let edges =
+            RowSelection::listed(index.in_edges(targets.ids())?, "edge", index.num_edges())?;
         Self::compact(index, edges, Some(targets))
     }
 
     /// Distinct `edges` that point to distinct `targets`; without those, the targets are the edges' destinations.
-    pub(crate) fn compact(index: &GraphIndex, edges: Rows, targets: Option<Rows>) -> Result<Self> {
+    pub(crate) fn compact(
+        index: &GraphIndex,
+        edges: RowSelection,
+        targets: Option<RowSelection>,
+    ) -> Result<Self> {
         let count = index.num_nodes();
         let listed = targets
             .as_ref()
@@ -79,16 +84,17 @@ impl Block {
             .transpose()?;
         let mut sources = Numbering::new(count, &[])?;
         let mut destinations = Numbering::new(count, &listed.unwrap_or_default())?;
-        let [src, dst] =
-            [(End::Src, &mut sources), (End::Dst, &mut destinations)].map(|(end, nodes)| {
-                let ends = ends(index, end);
-                edges
-                    .ids()
-                    .iter()
-                    .map(|edge| nodes.number(ends[edge]))
-                    .collect()
-            });
-        let rows = |nodes: Numbering| Rows::listed(nodes.into_ids(), "node", count);
+        let renumbered = |end, nodes: &mut Numbering| {
+            let ends = ends(index, end);
+            edges
+                .ids()
+                .iter()
+                .map(|edge| nodes.number(ends[edge]))
+                .collect()
+        };
+        let src = renumbered(End::Src, &mut sources);
+        let dst = renumbered(End::Dst, &mut destinations);
+        let rows = |nodes: Numbering| RowSelection::listed(nodes.into_ids(), "node", count);
         let sources = rows(sources)?;
         let targets = targets.map_or_else(|| rows(destinations), Ok)?;
         let topology = from_parts(sources.count(), targets.count(), true, src, dst)?.into();
@@ -114,14 +120,14 @@ impl Block {
             let rows = |wanted| {
                 let places =
                     (0..count as u32).filter(|&place| is_reached(place as usize) == wanted);
-                Rows::listed(places.collect::<Vec<_>>().into(), "node", count)
+                RowSelection::listed(places.collect::<Vec<_>>().into(), "node", count)
             };
             Ok(Some(Arc::new(Coverage {
                 reached: rows(true)?,
                 missed: rows(false)?,
             })))
         };
-        // A compact block lives for one call.
+        // Only the whole graph outlives this call, so a compact scope is not worth caching.
         if index.is_bipartite() {
             find()
         } else {
