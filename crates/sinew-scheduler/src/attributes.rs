@@ -14,7 +14,7 @@ use crate::Graph;
 /// Each value is one CBOR item, which describes itself and, unlike JSON, keeps infinities and keys of any type.
 pub(crate) type GraphAttributes = BTreeMap<String, ByteBuf>;
 
-/// GraphAttributes: any serde values under names, which are saved with the graph.
+/// Attributes: any serde values under names, which are saved with the graph.
 impl Graph {
     /// Stores a copy of `value` under `name`. It may nest 256 levels deep, and `Some(None)` comes back as `None`.
     ///

@@ -16,8 +16,8 @@ fn pagerank(index: &GraphIndex) -> Result<Vec<f64>> {
 
     let share = Message::div(Field::src("rank"), Field::src("degree"), "share");
     let damp = Apply::new(move |nodes| {
-        let rank = (nodes.get("rank")? * DAMPING + (1.0 - DAMPING) * even_share)?;
-        Ok([("rank", rank)])
+        let received = (nodes.get("rank")? * DAMPING)?;
+        Ok([("rank", (received + (1.0 - DAMPING) * even_share)?)])
     });
     let collect = Reduce::sum("share", "rank").then(damp);
     for _ in 0..ROUNDS {

@@ -107,8 +107,9 @@ fn export(net: &Net, path: &Path) -> Result<()> {
 
 fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let [calls, users, file] =
-        ["calls.csv", "users.csv", "churn.sinew"].map(|name| folder.path().join(name));
+    let calls = folder.path().join("calls.csv");
+    let users = folder.path().join("users.csv");
+    let file = folder.path().join("churn.sinew");
     std::fs::write(&calls, CALLS)?;
     std::fs::write(&users, USERS)?;
     let data = read(&calls, &users)?;

@@ -6,11 +6,12 @@
 pub mod tree;
 
 pub use sinew_nn::{
-    Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, Conv, EdgeConv,
-    Embedding, Features, GatConv, GatV2Conv, GatedGraphConv, GcnConv, GinConv, GineConv, GruCell,
-    LayerNorm, Linear, Mlp, Module, Optimizer, Pair, Parameter, RgcnConv, SageConv, Schedule,
-    SgConv, TransformerConv, Visitor, VisitorMut, apply_in_blocks, gcn_propagate, gcn_weights,
-    gradient_norm, module,
+    Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, Conv, DenseBatch,
+    EdgeConv, Embedding, Features, GatConv, GatV2Conv, GatedGraphConv, GcnConv, GinConv, GineConv,
+    GruCell, LayerNorm, Linear, Mlp, Module, MultiheadAttention, Optimizer, Pair, Parameter,
+    RgcnConv, SageConv, Schedule, SgConv, TransformerConv, Visitor, VisitorMut, apply_in_blocks,
+    gcn_propagate, gcn_weights, gradient_norm, knn_graph, module, radius_graph,
+    random_walk_encoding,
 };
 
 /// Losses: each is a mean over the labelled rows, and 0 if there are none.
