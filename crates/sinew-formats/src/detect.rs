@@ -1,11 +1,15 @@
 //! Finding the format of a file or a folder.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use sinew_storage::internal::error;
+use sinew_storage::internal::{bail, error};
 use sinew_storage::{Remedy, Result};
 
-use crate::{Format, dgl, ogb, planetoid, trees, tu};
+use crate::{Format, dgl, ogb, planetoid, text, trees, tu};
+
+/// Enough to get past a licence in a comment at the top of a file.
+const HEAD_BYTES: u64 = 1 << 16;
 
 /// The format, and where the data really is: an unpacked archive often holds one more folder.
 pub fn locate(path: &Path) -> Result<(Format, PathBuf)> {
@@ -13,7 +17,10 @@ pub fn locate(path: &Path) -> Result<(Format, PathBuf)> {
         return Ok((Format::Planetoid, prefix));
     }
     if !path.metadata()?.is_dir() {
-        let format = Format::of_extension(path).unwrap_or_else(|| of_content(path));
+        let format = match Format::of_extension(path) {
+            Some(format) => format,
+            None => of_content(path)?,
+        };
         return Ok((format, path.to_owned()));
     }
     if let Some(format) = of_folder(path) {
@@ -31,14 +38,114 @@ pub fn locate(path: &Path) -> Result<(Format, PathBuf)> {
     }
 }
 
-fn of_content(path: &Path) -> Format {
+/// The format of a file whose extension does not settle it. Anything unrecognised is an edge list,
+/// so the formats that could pass for one are refused here by name.
+fn of_content(path: &Path) -> Result<Format> {
     if path.is_file() && sinew_io::stored_type(path).is_ok() {
-        Format::Native
-    } else if trees::starts_with_bracket(path) {
-        Format::Trees
-    } else {
-        Format::EdgeList
+        return Ok(Format::Native);
     }
+    let head = head(path);
+    let lower = head.to_ascii_lowercase();
+    let is_markup = ["<?xml", "<!", "<graphml", "<gexf", "<html"]
+        .iter()
+        .any(|start| lower.starts_with(start));
+    if is_markup && lower.contains("<graphml") {
+        return Ok(Format::GraphMl);
+    }
+    if let Some(name) = unsupported_format(&text::extension(path), &lower, is_markup) {
+        bail!(
+            Unsupported,
+            "this is {name}, which Sinew does not read; save the graph as GraphML, node-link JSON or an edge list"
+        );
+    }
+    if lower.starts_with('%') && lower.trim_start_matches('%').starts_with("matrixmarket") {
+        return Ok(Format::MatrixMarket);
+    }
+    if lower
+        .strip_prefix('{')
+        .is_some_and(|rest| rest.trim_start().starts_with('"'))
+    {
+        return Ok(Format::NodeLink);
+    }
+    let Some(bracketed) = head.strip_prefix('(') else {
+        return Ok(Format::EdgeList);
+    };
+    if !starts_as_tuple(bracketed) {
+        return Ok(Format::Trees);
+    }
+    // A tuple holds a comma and a space, so only another separator shows where an id ends.
+    if head.lines().next().is_some_and(|line| line.contains(")\t")) {
+        return Ok(Format::EdgeList);
+    }
+    Err(error!(
+        Unsupported,
+        "this is an edge list of Python tuples, whose commas and spaces hide where an id ends; write it with tabs between the ends"
+    )
+    .with_remedy(Remedy::set("format").to(Format::Trees).purpose("if these are bracketed trees")))
+}
+
+/// The start of a text file from its first character that is not a space. It is empty if the file
+/// cannot be read, which the reader then reports, and for a pipe, which can be read only once.
+pub fn head(path: &Path) -> String {
+    let read = || -> Result<String> {
+        let mut bytes = Vec::new();
+        text::open(path)?.take(HEAD_BYTES).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(bytes.trim_ascii_start()).into_owned())
+    };
+    if path.is_file() {
+        read().unwrap_or_default()
+    } else {
+        String::new()
+    }
+}
+
+/// Whether the text after an opening bracket is `0, 1)` or `'a b', 1)`, and not a tree's label.
+fn starts_as_tuple(bracketed: &str) -> bool {
+    let inside = bracketed
+        .trim_start_matches('(')
+        .split(['(', ')'])
+        .next()
+        .unwrap_or_default();
+    let Some((first, _)) = inside.split_once(',') else {
+        return false;
+    };
+    let is_quoted = first.starts_with('\'') && first.ends_with('\'');
+    // In a tree, a comma is a label of its own or comes in a word after the label.
+    !first.is_empty() && (is_quoted || !first.contains(char::is_whitespace))
+}
+
+/// The name of a format that Sinew knows but does not read. `head` is in lower case.
+fn unsupported_format(extension: &str, head: &str, is_markup: bool) -> Option<&'static str> {
+    // These formats may start with comments.
+    let lines = head
+        .lines()
+        .filter(|line| !line.starts_with(['#', '%']) && !line.starts_with("//"));
+    let words: Vec<_> = lines.flat_map(str::split_whitespace).take(3).collect();
+    Some(match (extension, &words[..]) {
+        _ if is_markup && head.contains("<gexf") => "GEXF",
+        _ if is_markup && head.contains("<html") => "a web page",
+        _ if is_markup => "XML other than GraphML",
+        (_, ["*vertices" | "*network", ..]) => "Pajek's format",
+        ("gml", _) | (_, ["graph[", ..]) => "GML",
+        (_, ["graph", next, ..]) if next.starts_with('[') => "GML",
+        (_, ["creator", next, ..]) if next.starts_with('"') && head.contains('[') => "GML",
+        ("dot" | "gv", _) => "Graphviz's DOT",
+        (_, ["strict" | "graph" | "digraph", rest @ ..])
+            if rest.iter().any(|word| word.contains('{')) =>
+        {
+            "Graphviz's DOT"
+        }
+        (_, ["leda.graph", ..]) => "LEDA's format",
+        ("gdf", _) => "GDF",
+        ("dl", _) => "UCINET's DL",
+        ("tgf", _) => "the Trivial Graph Format",
+        ("pt" | "pth", _) => "a file of PyTorch's",
+        ("pkl" | "pickle" | "gpickle", _) => "a Python pickle",
+        ("mat", ["matlab", ..]) => "a file of MATLAB's",
+        ("h5" | "hdf5" | "h5ad", _) => "HDF5",
+        ("dgl", _) => "DGL's binary format",
+        _ => return None,
+    })
 }
 
 fn of_folder(folder: &Path) -> Option<Format> {

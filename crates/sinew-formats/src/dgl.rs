@@ -1,115 +1,48 @@
-//! The folders of DGL's `CSVDataset`: `meta.yaml` names the files of nodes, edges and graphs, and their id columns.
+//! The folders of DGL's `CSVDataset`: tables of nodes, edges and graphs, which `meta.yaml` names.
 
-use std::collections::HashMap;
+mod meta;
+
 use std::path::{Component, Path};
 
-use sinew_storage::internal::{bail, ensure, error};
-use sinew_storage::{Error, Result};
-use sinew_table::internal::{ColumnExt, Draft, Interner, TableExt, look_up};
+use sinew_storage::Result;
+use sinew_storage::internal::{ensure, error};
+use sinew_table::internal::{ColumnExt, Dense, Draft, Interner, TableExt, Texts, Values, look_up};
 use sinew_table::{DataColumn, Role, Table};
 
+use self::meta::{DglMeta, TableMeta};
 use crate::ReadOptions;
-use crate::split::SplitBuilder;
-use crate::text::lines::{Lines, excerpt};
+use crate::detect::head;
+use crate::numeric::required;
+use crate::split::{SplitBuilder, SplitName, SplitPart};
+use crate::text::lines::excerpt;
 use crate::text::sheet::Sheet;
 
 pub const META: &str = "meta.yaml";
 
-/// The values under `node_data`, `edge_data` and `graph_data`, by section and key.
-struct Meta(HashMap<(String, String), String>);
-
-impl Meta {
-    /// The file is a fixed, flat shape of YAML, so each line is a key with its value.
-    fn read(path: &Path) -> Result<Self> {
-        let mut values = HashMap::new();
-        let mut section = String::new();
-        Lines::for_each(path, |line, _| {
-            let line = line.split(" #").next().unwrap_or(line);
-            let Some((key, value)) = line.trim_start_matches(['-', ' ']).split_once(':') else {
-                return Ok(());
-            };
-            let value = value.trim().trim_matches(['"', '\'']);
-            if matches!(key, "node_data" | "edge_data" | "graph_data") {
-                ensure!(
-                    matches!(value, "" | "null"),
-                    Unsupported,
-                    "write {key} as a block, one key a line, not {:?}",
-                    excerpt(value)
-                );
-                section = key.to_owned();
-            } else if values
-                .insert((section.clone(), key.to_owned()), value.to_owned())
-                .is_some()
-                && key == "file_name"
-            {
-                bail!(
-                    Unsupported,
-                    "{section} names several files; graphs with several node or edge types are not supported"
-                );
-            }
-            Ok(())
-        })?;
-        Ok(Self(values))
-    }
-
-    fn get(&self, section: &str, key: &str) -> Option<&str> {
-        self.0
-            .get(&(section.to_owned(), key.to_owned()))
-            .map(String::as_str)
-    }
-
-    /// The name of the column that holds `id`, such as `src_id`.
-    fn field<'a>(&'a self, section: &str, id: &'a str) -> &'a str {
-        self.get(section, &format!("{id}_field")).unwrap_or(id)
-    }
-}
-
 pub fn read(folder: &Path, options: &ReadOptions) -> Result<Draft> {
-    let meta = Meta::read(&folder.join(META))?;
+    let meta_path = folder.join(META);
+    let meta = DglMeta::read(&meta_path).map_err(|error| error.in_file(meta_path))?;
     let mut warnings = Vec::new();
-    let mut table = |section: &str| {
-        let name = meta
-            .get(section, "file_name")
-            .ok_or_else(|| error!(Format, "{META} names no file for {section}"))?;
-        let stays_inside = Path::new(name)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        ensure!(
-            stays_inside,
-            Format,
-            "{META} names {name:?}, which is outside the folder"
-        );
-        let path = crate::numeric::required(folder.join(name))?;
-        let table = Sheet::open_plain(&path, b',', options)
-            .and_then(|sheet| sheet.into_table(&mut warnings));
-        table.map_err(|error: Error| error.in_file(path))
-    };
-    let mut nodes = table("node_data")?;
-    let mut edges = table("edge_data")?;
-    let listed_graphs = meta
-        .get("graph_data", "file_name")
-        .map(|_| table("graph_data"))
-        .transpose()?;
+    let mut table = |table| read_table(folder, table, meta.separator, options, &mut warnings);
+    let mut nodes = table(&meta.nodes)?;
+    let mut edges = table(&meta.edges)?;
+    let listed_graphs = meta.graphs.as_ref().map(table).transpose()?;
 
-    let node_graphs = remove(&mut nodes, meta.field("node_data", "graph_id")).ok();
-    let edge_graphs = node_graphs
-        .as_ref()
-        .map(|_| remove(&mut edges, meta.field("edge_data", "graph_id")))
-        .transpose()?;
-    let mut graphs = match (listed_graphs, &node_graphs) {
-        (Some(graphs), _) => graphs,
-        (None, Some(mentioned)) => {
-            let mut ids = Interner::default();
-            mentioned
-                .texts()?
-                .try_for_each(|id| ids.intern(&id).map(drop))?;
-            Table::of(DataColumn::from_texts("graph_id", ids.texts.iter()))
-        }
-        (None, None) => Table::of(DataColumn::from_texts("graph_id", ["0"])),
+    // A folder of one graph needs no columns of graph ids.
+    let node_graphs = remove(&mut nodes, &meta.nodes.graph_id_field).ok();
+    let edge_graphs = match node_graphs {
+        Some(_) => Some(remove(&mut edges, &meta.edges.graph_id_field)?),
+        None => None,
     };
-    let graph_ids = graphs
-        .assign(Role::Id, Some(meta.field("graph_data", "graph_id")))?
-        .unique_ids()?;
+    let mut graphs = match listed_graphs {
+        Some(graphs) => graphs,
+        None => mentioned_graphs(node_graphs.as_ref())?,
+    };
+    let id_field = meta
+        .graphs
+        .as_ref()
+        .map(|graphs| graphs.graph_id_field.as_str());
+    let graph_ids = graphs.assign(Role::Id, id_field)?.unique_ids()?;
     let graph_of = |column: Option<DataColumn>, rows| match column {
         Some(column) => look_up(&graph_ids, &column, "the table of graphs"),
         None if graph_ids.len() == 1 => Ok(vec![0; rows]),
@@ -122,36 +55,63 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<Draft> {
     let graph_of_node = graph_of(node_graphs, nodes.num_rows())?;
     let graph_of_edge = graph_of(edge_graphs, edges.num_rows())?;
 
-    // A node's id is unique only within its graph.
-    let ids = nodes.assign(Role::Id, Some(meta.field("node_data", "node_id")))?;
-    let mut known = Interner::default();
-    for (row, (id, graph)) in ids.texts()?.zip(&graph_of_node).enumerate() {
-        if let (first, false) = known.intern(&format!("{graph} {id}"))? {
-            return Err(ids.repeated_id(row, first as usize));
-        }
-    }
-    let [src, dst] = ["src_id", "dst_id"].map(|end| {
-        let ends = remove(&mut edges, meta.field("edge_data", end))?;
-        let find = |(row, graph): (usize, &u32)| {
-            let id = ends.cell(row);
-            known.find(&format!("{graph} {id}")).ok_or_else(|| {
-                ends.error_at(row, format_args!("the node {id:?} is not in its graph"))
-            })
-        };
-        graph_of_edge
-            .iter()
-            .enumerate()
-            .map(find)
-            .collect::<Result<Vec<_>>>()
-    });
+    let ids = nodes.assign(Role::Id, Some(&meta.nodes.node_id_field))?;
+    let rows = NodeRows::new(ids, &graph_of_node)?;
+    let src = rows.find(
+        &remove(&mut edges, &meta.edges.src_id_field)?,
+        &graph_of_edge,
+    )?;
+    let dst = rows.find(
+        &remove(&mut edges, &meta.edges.dst_id_field)?,
+        &graph_of_edge,
+    )?;
 
-    [&mut nodes, &mut edges, &mut graphs]
-        .into_iter()
-        .try_for_each(assign_roles)?;
-    let mut draft = Draft::new(nodes, src?, dst?);
-    (draft.edges, draft.warnings) = (edges, warnings);
+    for table in [&mut nodes, &mut edges, &mut graphs] {
+        assign_roles(table)?;
+    }
+    let mut draft = Draft::new(nodes, src, dst);
+    draft.edges = edges;
+    draft.warnings = warnings;
     draft.group(&graph_of_node, graphs)?;
     Ok(draft)
+}
+
+fn read_table(
+    folder: &Path,
+    meta: &TableMeta,
+    separator: Option<u8>,
+    options: &ReadOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Table> {
+    let name = &meta.file_name;
+    ensure!(
+        !name.is_empty(),
+        Format,
+        "a table in {META} has no file_name"
+    );
+    let stays_inside = Path::new(name)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    ensure!(
+        stays_inside,
+        Format,
+        "{META} names {name:?}, which is outside the folder"
+    );
+    let path = required(folder.join(name))?;
+    let separator = separator.unwrap_or_else(|| header_separator(&path));
+    let sheet = Sheet::open_plain(&path, separator, options);
+    let table = sheet.and_then(|sheet| sheet.into_table(warnings));
+    table.map_err(|error| error.in_file(path))
+}
+
+/// DGL's default is the comma, but a spreadsheet may have saved the file again with its own separator.
+fn header_separator(path: &Path) -> u8 {
+    let head = head(path);
+    let header = head.lines().next().unwrap_or_default();
+    header
+        .bytes()
+        .find(|byte| b",;\t|".contains(byte))
+        .unwrap_or(b',')
 }
 
 fn remove(table: &mut Table, name: &str) -> Result<DataColumn> {
@@ -159,49 +119,112 @@ fn remove(table: &mut Table, name: &str) -> Result<DataColumn> {
     Ok(table.columns_mut().remove(at))
 }
 
+/// A table of the graphs that the nodes name, or of one graph if they name none.
+fn mentioned_graphs(node_graphs: Option<&DataColumn>) -> Result<Table> {
+    let Some(node_graphs) = node_graphs else {
+        return Ok(Table::of(DataColumn::from_texts("graph_id", ["0"])));
+    };
+    let mut ids = Interner::default();
+    for id in node_graphs.texts()? {
+        ids.intern(&id)?;
+    }
+    Ok(Table::of(DataColumn::from_texts(
+        "graph_id",
+        ids.texts.iter(),
+    )))
+}
+
+/// The row of each node, by its graph and its id, which is unique only within that graph.
+struct NodeRows(Interner);
+
+impl NodeRows {
+    fn new(ids: &DataColumn, graph_of_node: &[u32]) -> Result<Self> {
+        let mut keys = Interner::default();
+        for (row, (id, graph)) in ids.texts()?.zip(graph_of_node).enumerate() {
+            if let (first, false) = keys.intern(&format!("{graph} {id}"))? {
+                return Err(ids.repeated_id(row, first as usize));
+            }
+        }
+        Ok(Self(keys))
+    }
+
+    fn find(&self, ends: &DataColumn, graph_of_edge: &[u32]) -> Result<Vec<u32>> {
+        let mut rows = Vec::new();
+        for (edge, (id, graph)) in ends.texts()?.zip(graph_of_edge).enumerate() {
+            let unknown =
+                || ends.error_at(edge, format_args!("the node {id:?} is not in its graph"));
+            rows.push(self.0.find(&format!("{graph} {id}")).ok_or_else(unknown)?);
+        }
+        Ok(rows)
+    }
+}
+
 /// By DGL's custom, `label` is the label, `feat` holds the features, and three masks make the split.
 fn assign_roles(table: &mut Table) -> Result<()> {
     let mut split = SplitBuilder::new(table.num_rows());
-    for column in table
-        .columns_mut()
-        .iter_mut()
-        .filter(|column| column.role().is_none())
-    {
-        let Some(first) = column.texts()?.position(|cell| !cell.is_empty()) else {
+    let mut unclear_masks = Vec::new();
+    for column in table.columns_mut() {
+        if column.role().is_some() || column.is_block() {
+            continue;
+        }
+        // Some writers emit every customary column, and leave the unused ones empty.
+        let Some(first_filled) = column.texts()?.position(|cell| !cell.is_empty()) else {
             continue;
         };
         let name = column.name().to_lowercase();
-        if let Some(part) = ["train_mask", "val_mask", "test_mask"]
-            .iter()
-            .position(|mask| *mask == name)
-        {
-            for (row, cell) in column.texts()?.enumerate() {
-                match cell.to_lowercase().as_str() {
-                    "true" | "1" | "1.0" => split
-                        .assign(row, part)
-                        .map_err(|error| column.error_at(row, error))?,
-                    "false" | "0" | "0.0" | "" => {}
-                    _ => {
-                        return Err(column
-                            .error_at(row, format_args!("{:?} is not a boolean", excerpt(&cell))));
-                    }
+        match SplitName::parse(column.name()) {
+            Some(SplitName::Mask(part)) => read_mask(column, part, &mut split)?,
+            Some(SplitName::Unclear) if name.contains("mask") => {
+                unclear_masks.push(column.name().to_owned())
+            }
+            _ if name == "label" => column.set_role(Some(Role::Label)),
+            _ if name == "feat" || name.starts_with("feat_") => {
+                if column.cell(first_filled).contains([',', '[']) {
+                    *column = flattened_lists(column, first_filled)?;
                 }
+                column.set_role(Some(Role::Numeric));
             }
-        } else if name == "label" {
-            column.set_role(Some(Role::Label));
-        } else if name == "feat" || name.starts_with("feat_") {
-            column.set_role(Some(Role::Numeric));
-            if column.cell(first).contains([',', '[']) {
-                let uneven = || {
-                    column.error_at(
-                        first,
-                        "the cells from here on are not all lists of equally many numbers",
-                    )
-                };
-                *column = column.lists_as_block().ok_or_else(uneven)?;
-            }
+            _ => {}
         }
+    }
+    for name in unclear_masks {
+        split.check_can_ignore(&name)?;
     }
     table.columns_mut().extend(split.into_column());
     Ok(())
+}
+
+fn read_mask(column: &DataColumn, part: SplitPart, split: &mut SplitBuilder) -> Result<()> {
+    for (row, cell) in column.texts()?.enumerate() {
+        match cell.to_lowercase().as_str() {
+            "true" | "1" | "1.0" => split
+                .assign(row, part)
+                .map_err(|error| column.error_at(row, error))?,
+            "false" | "0" | "0.0" | "" => {}
+            _ => {
+                return Err(
+                    column.error_at(row, format_args!("{:?} is not a boolean", excerpt(&cell)))
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A block from cells that are Python lists or tuples of numbers. Nested ones are flattened.
+fn flattened_lists(column: &DataColumn, first_filled: usize) -> Result<DataColumn> {
+    let cells: Texts = column
+        .texts()?
+        .map(|cell| cell.replace(['[', ']', '(', ')'], ""))
+        .collect();
+    let uneven = || {
+        column.error_at(
+            first_filled,
+            "the cells from here on are not all lists of equally many numbers",
+        )
+    };
+    let block = Dense::from_lists(&cells).ok_or_else(uneven)?;
+    let block = DataColumn::block(column.name(), Values::Dense(block));
+    let block = block.map_err(|error| column.origin().name_file(error))?;
+    Ok(block.with_origin(column.origin().clone()))
 }

@@ -28,7 +28,7 @@ pub enum Format {
     GraphMl,
     /// The node-link JSON of NetworkX and D3, `.json`.
     NodeLink,
-    /// A NumPy archive, `.npz`, with PyG's keys or the parts of CSR matrices.
+    /// A NumPy archive, `.npz`, with PyG's keys or the parts of SciPy's sparse matrices.
     Npz,
     /// Planetoid's pickles, named by their prefix: `folder/ind.cora`.
     Planetoid,
@@ -78,10 +78,11 @@ impl Format {
     }
 
     /// The format of a file by its extension, `.gz` aside, or of a folder by the files in it. A file with any other
-    /// extension is an edge list, or trees if it starts with `(`.
+    /// extension is known by how it starts, and is otherwise an edge list.
     ///
     /// # Errors
-    /// If there is nothing at `path`, or a folder is of no known format.
+    /// If there is nothing at `path`, a folder is of no known format, or a file is of one that Sinew
+    /// does not read, such as GML.
     pub fn detect(path: impl AsRef<Path>) -> Result<Self> {
         locate(path.as_ref())
             .map(|(format, _)| format)

@@ -3,7 +3,7 @@
 pub mod write;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -16,6 +16,10 @@ use sinew_table::internal::Draft;
 use crate::limits::{KEY_BYTES, LINE_BYTES, NESTING};
 use crate::records::{Attributes, Records};
 use crate::text::lines::excerpt;
+use crate::{reading, text};
+
+/// Room for `<?xml .. ?>` with all three of its attributes.
+const MAX_DECLARATION_BYTES: u64 = 256;
 
 /// What a key describes.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +28,8 @@ enum Domain {
     Edge,
     Graph,
 }
+
+const ALL_DOMAINS: &[Domain] = &[Domain::Node, Domain::Edge, Domain::Graph];
 
 /// A `<key>`, which declares an attribute.
 #[derive(Clone)]
@@ -55,6 +61,8 @@ enum OpenElement {
 struct GraphMlReader {
     records: Records,
     keys: HashMap<String, KeyDeclaration>,
+    /// The keys that were used without being declared, and so are named by their ids.
+    undeclared_keys: HashSet<String>,
     open: Vec<OpenElement>,
     has_root: bool,
     /// The first `edgedefault`, which gives the direction of a file without edges.
@@ -65,7 +73,7 @@ struct GraphMlReader {
 
 pub fn read(path: &Path) -> Result<Draft> {
     let mut xml = Reader::from_reader(LineCountingReader {
-        source: BufReader::new(crate::text::open(path)?),
+        source: BufReader::new(open(path)?),
         line: 1,
         token_bytes: 0,
     });
@@ -73,6 +81,7 @@ pub fn read(path: &Path) -> Result<Draft> {
     let mut reader = GraphMlReader {
         records: Records::new(path),
         keys: HashMap::new(),
+        undeclared_keys: HashSet::new(),
         open: Vec::new(),
         has_root: false,
         default_directed: None,
@@ -91,6 +100,34 @@ pub fn read(path: &Path) -> Result<Draft> {
         };
         handled.map_err(|error| error.at_line(line))?;
     }
+}
+
+/// The file as UTF-8, from the encoding that the user names or else that its XML declaration does.
+fn open(path: &Path) -> Result<Box<dyn Read>> {
+    let mut bytes = text::open_bytes(path)?;
+    let mut start = Vec::new();
+    bytes
+        .by_ref()
+        .take(MAX_DECLARATION_BYTES)
+        .read_to_end(&mut start)?;
+    let declared = match Reader::from_reader(&start[..]).read_event() {
+        Ok(Event::Decl(declaration)) => declaration
+            .encoding()
+            .transpose()
+            .map_err(xml_error)?
+            .map(Cow::into_owned),
+        _ => None,
+    };
+    let encoding = match (reading::encoding(), declared) {
+        (Some(named), _) => Some(named),
+        // A declaration that reads as ASCII is not in UTF-16, whatever it says; .NET writes such files.
+        (None, Some(label)) => Some(text::find_encoding(&label)?.output_encoding()),
+        (None, None) => None,
+    };
+    Ok(text::decode(
+        Box::new(io::Cursor::new(start).chain(bytes)),
+        encoding,
+    ))
 }
 
 impl GraphMlReader {
@@ -137,7 +174,8 @@ impl GraphMlReader {
                 "this is not GraphML: it starts with <{}>",
                 excerpt(tag)
             ),
-            (Some(OpenElement::Root), "key") => self.begin_key(element),
+            // Neo4j and others declare keys inside the graph.
+            (Some(OpenElement::Root | OpenElement::Graph { .. }), "key") => self.begin_key(element),
             (Some(OpenElement::Key(key)), "default") => {
                 Ok(OpenElement::Default(key.clone(), String::new()))
             }
@@ -169,6 +207,12 @@ impl GraphMlReader {
 
     fn begin_key(&mut self, element: &BytesStart) -> Result<OpenElement> {
         let id = required(element, "id")?;
+        ensure!(
+            !self.undeclared_keys.contains(&*id),
+            Format,
+            "the key {:?} is declared after it is used",
+            excerpt(&id)
+        );
         let name = optional(element, "attr.name")?;
         let is_drawing = name.is_none() && optional(element, "yfiles.type")?.is_some();
         let domains: &[_] = match optional(element, "for")?.as_deref() {
@@ -176,7 +220,7 @@ impl GraphMlReader {
             Some("node") => &[Domain::Node],
             Some("edge") => &[Domain::Edge],
             Some("graph") => &[Domain::Graph],
-            Some("all") | None => &[Domain::Node, Domain::Edge, Domain::Graph],
+            Some("all") | None => ALL_DOMAINS,
             Some(_) => &[],
         };
         let key = KeyDeclaration {
@@ -235,7 +279,16 @@ impl GraphMlReader {
         match self.keys.get(&*id) {
             Some(key) if key.domains.is_empty() => Ok(OpenElement::Ignored),
             Some(key) => Ok(OpenElement::Data(key.clone(), domain, row, String::new())),
-            None => bail!(Format, "no <key> before this has the id {:?}", excerpt(&id)),
+            // Neo4j's export leaves the declarations out.
+            None => {
+                let key = KeyDeclaration {
+                    name: checked_key_name(&id)?,
+                    is_boolean: false,
+                    domains: ALL_DOMAINS,
+                };
+                self.undeclared_keys.insert(id.into());
+                Ok(OpenElement::Data(key, domain, row, String::new()))
+            }
         }
     }
 

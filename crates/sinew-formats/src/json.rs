@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -33,9 +33,8 @@ pub trait ObjectHandler {
 /// Gives each entry of the file's outermost object to `handler`.
 pub fn walk(path: &Path, handler: &mut dyn ObjectHandler) -> Result<()> {
     let line = Rc::new(Cell::new(1));
-    let bytes = BufReader::new(crate::text::open(path)?).bytes();
     let source = PythonJson {
-        bytes,
+        source: BufReader::new(crate::text::open(path)?),
         line: line.clone(),
         pending: &[],
         depth: 0,
@@ -112,10 +111,10 @@ impl<'de> Deserialize<'de> for Members<'de> {
     }
 }
 
-/// What the parser reads, one byte at a time. It counts lines, bounds the nesting, and turns the `NaN` that Python
-/// writes for a missing number into `null`.
+/// What the parser reads, one byte at a time. It counts lines, bounds the nesting, and makes JSON of
+/// what Python adds to it: `NaN` becomes `null`, and `Infinity` a string.
 struct PythonJson {
-    bytes: io::Bytes<BufReader<Box<dyn Read>>>,
+    source: BufReader<Box<dyn Read>>,
     line: Rc<Cell<u64>>,
     pending: &'static [u8],
     depth: usize,
@@ -129,9 +128,10 @@ impl PythonJson {
         if let Some(&byte) = self.pending.split_off_first() {
             return Ok(Some(byte));
         }
-        let Some(byte) = self.bytes.next().transpose()? else {
+        let Some(byte) = self.peek()? else {
             return Ok(None);
         };
+        self.source.consume(1);
         match byte {
             b'\n' => self.line.set(self.line.get() + 1),
             _ if self.escaped => self.escaped = false,
@@ -144,19 +144,41 @@ impl PythonJson {
             }
             b'[' | b'{' => self.depth += 1,
             b']' | b'}' => self.depth = self.depth.saturating_sub(1),
-            b'N' if self
-                .bytes
-                .by_ref()
-                .take(2)
-                .collect::<io::Result<Vec<_>>>()?
-                == b"aN" =>
-            {
-                self.pending = b"null";
-                return self.next();
+            b'N' => return self.replace(byte, b"aN", b"null"),
+            b'I' => return self.replace(byte, b"nfinity", b"\"Infinity\""),
+            b'-' if self.peek()? == Some(b'I') => {
+                return self.replace(byte, b"Infinity", b"\"-Infinity\"");
             }
             _ => {}
         }
         Ok(Some(byte))
+    }
+
+    #[inline]
+    fn peek(&mut self) -> io::Result<Option<u8>> {
+        Ok(self.source.fill_buf()?.first().copied())
+    }
+
+    /// Gives `replacement` for a word that goes on with `rest` after its `first` byte.
+    fn replace(
+        &mut self,
+        first: u8,
+        rest: &[u8],
+        replacement: &'static [u8],
+    ) -> io::Result<Option<u8>> {
+        for &expected in rest {
+            if self.peek()? != Some(expected) {
+                let error = error!(
+                    Format,
+                    "expected a value, but found a word that starts with {:?}",
+                    char::from(first)
+                );
+                return Err(io::Error::other(error.at_line(self.line.get())));
+            }
+            self.source.consume(1);
+        }
+        self.pending = replacement;
+        self.next()
     }
 }
 

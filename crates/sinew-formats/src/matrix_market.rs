@@ -42,7 +42,7 @@ impl Banner {
             );
         };
         let has_values = match field {
-            "real" | "double" | "integer" => true,
+            "real" | "double" | "integer" | "unsigned-integer" => true,
             "pattern" if layout == "coordinate" => false,
             _ => bail!(
                 Unsupported,

@@ -1,5 +1,6 @@
 //! Node-link JSON, as NetworkX and D3 write it: `{"directed": .., "nodes": [..], "links": [..]}`.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use serde_json::value::RawValue;
@@ -15,6 +16,8 @@ struct NodeLinkReader {
     directed: Option<bool>,
     has_nodes: bool,
     edge_lists: usize,
+    has_numeric_id: bool,
+    has_non_numeric_end: bool,
 }
 
 pub fn read(path: &Path) -> Result<Draft> {
@@ -23,6 +26,8 @@ pub fn read(path: &Path) -> Result<Draft> {
         directed: None,
         has_nodes: false,
         edge_lists: 0,
+        has_numeric_id: false,
+        has_non_numeric_end: false,
     };
     document.records.begin_graph(None, 1)?;
     json::walk(path, &mut document)?;
@@ -32,10 +37,62 @@ pub fn read(path: &Path) -> Result<Draft> {
         Format,
         "node-link JSON has a list of \"nodes\", and one of either \"links\" or \"edges\""
     );
-    document.records.end_graph()?;
+    if document.links_are_positions()? {
+        document
+            .records
+            .end_graph_with(|nodes, end| position(end, nodes.len()))?;
+    } else {
+        document.records.end_graph()?;
+    }
     let mut draft = document.records.into_draft(&[])?;
     draft.declared = document.directed;
     Ok(draft)
+}
+
+impl NodeLinkReader {
+    /// Whether links count the nodes from 0, as NetworkX 1 and D3 wrote them, instead of naming ids.
+    fn links_are_positions(&self) -> Result<bool> {
+        let nodes = self.records.node_ids();
+        let ends = || self.records.end_ids();
+        if self.has_non_numeric_end || !ends().all(|end| position(end, nodes.len()).is_some()) {
+            return Ok(false);
+        }
+        if ends().all(|end| nodes.find(end).is_none()) {
+            return Ok(true);
+        }
+        let readings_agree = ends().all(|end| nodes.find(end) == position(end, nodes.len()));
+        // Numbers among numeric ids are what current NetworkX writes, in any order of the nodes.
+        let are_ids = self.has_numeric_id && ends().all(|end| nodes.find(end).is_some());
+        ensure!(
+            readings_agree || are_ids,
+            Format,
+            "the links' numbers may be the nodes' positions from 0, or their ids{}; \
+             write each end exactly as its node's id, or remove the ids to count by position",
+            match ends().find(|end| nodes.find(end).is_none()) {
+                Some(end) => format!(" with the node {end} missing"),
+                None => " without quotes".to_owned(),
+            }
+        );
+        Ok(false)
+    }
+}
+
+fn position(end: &str, num_nodes: usize) -> Option<u32> {
+    end.parse()
+        .ok()
+        .filter(|&position| (position as usize) < num_nodes)
+}
+
+fn is_number(value: &RawValue) -> bool {
+    value
+        .get()
+        .starts_with(|first: char| first.is_ascii_digit() || first == '-')
+}
+
+/// An id as text. A null would become the same as an empty string, so it is refused.
+fn id(value: &RawValue) -> Result<Cow<'_, str>> {
+    ensure!(value.get() != "null", Format, "an id is null");
+    json::cell(value)
 }
 
 impl json::ObjectHandler for NodeLinkReader {
@@ -62,23 +119,28 @@ impl json::ObjectHandler for NodeLinkReader {
         let Members(mut members) =
             json::parse(item).map_err(|error| error.context(format_args!("an item of {key:?}")))?;
         let mut take = |name: &str| {
-            Some(json::cell(
-                members
-                    .remove(members.iter().position(|(key, _)| key == name)?)
-                    .1,
-            ))
+            let position = members.iter().position(|(key, _)| key == name)?;
+            Some(members.remove(position).1)
         };
         if key == "nodes" {
-            // D3's nodes have no ids, and its links count them from 0.
-            let id = take("id")
-                .transpose()?
-                .unwrap_or_else(|| self.records.nodes.rows.to_string().into());
+            let given = take("id");
+            self.has_numeric_id |= given.is_none_or(is_number);
+            let id = match given {
+                Some(value) => id(value)?,
+                // D3's nodes need no ids.
+                None => self.records.nodes.rows.to_string().into(),
+            };
             let row = self.records.add_node(&id, line)?;
             return set_all(&mut self.records.nodes, row, Members(members));
         }
-        let [source, target] = ["source", "target"]
-            .map(|end| take(end).ok_or_else(|| error!(Format, "an edge has no {end:?}"))?);
-        let row = self.records.add_edge(&source?, &target?, line)?;
+        let mut end = |name: &str| {
+            let value = take(name).ok_or_else(|| error!(Format, "an edge has no {name:?}"))?;
+            self.has_non_numeric_end |= !is_number(value);
+            id(value)
+        };
+        let source = end("source")?;
+        let target = end("target")?;
+        let row = self.records.add_edge(&source, &target, line)?;
         set_all(&mut self.records.edges, row, Members(members))
     }
 }

@@ -34,6 +34,16 @@ pub enum Npy {
     Text(Texts),
 }
 
+impl Npy {
+    /// The size of the first axis. A single number has none.
+    pub fn num_rows(&self) -> Option<usize> {
+        match self {
+            Self::Numbers(array) => array.dims().first().copied(),
+            Self::Text(cells) => Some(cells.len()),
+        }
+    }
+}
+
 /// What the bytes of an array mean.
 pub struct NpyHeader<'a> {
     /// Byte order and type, such as `<f4`.

@@ -3,8 +3,9 @@
 use std::io::{self, BufReader, Write};
 use std::path::Path;
 
-use sinew_storage::internal::{ensure, error};
-use sinew_storage::{Error, Result};
+use sinew_storage::internal::{Array, bail, ensure, error};
+use sinew_storage::{Error, ErrorKind, Result};
+use sinew_table::internal::Texts;
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -12,8 +13,115 @@ use zip::{ZipArchive, ZipWriter};
 use crate::limits::ARCHIVE_BYTES;
 use crate::npy::{self, Npy};
 
-/// Every array of an archive, in its order.
-pub fn read_arrays(path: &Path) -> Result<Vec<(String, Npy)>> {
+/// The arrays of an archive that have not been taken yet, in its order.
+///
+/// An array of a type that cannot be read, such as Python objects, is an error only once it is taken.
+pub struct NamedArrays(Vec<(String, Result<Npy>)>);
+
+impl NamedArrays {
+    pub fn read(path: &Path) -> Result<Self> {
+        read_arrays(path).map(Self)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| key.as_str())
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.keys().any(|own| own == key)
+    }
+
+    /// The first of `keys` that the archive has.
+    pub fn first_key(&self, keys: &[&'static str]) -> Option<&'static str> {
+        keys.iter().copied().find(|key| self.contains(key))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Npy> {
+        self.0.iter().find(|(own, _)| own == key)?.1.as_ref().ok()
+    }
+
+    /// The number of rows of the first of `keys` that the archive has.
+    pub fn num_rows(&self, keys: &[&'static str]) -> Option<usize> {
+        self.get(self.first_key(keys)?)?.num_rows()
+    }
+
+    /// The number of elements in all arrays of numbers.
+    pub fn num_values(&self) -> usize {
+        let lengths = self.0.iter().map(|(_, array)| match array {
+            Ok(Npy::Numbers(array)) => array.len(),
+            _ => 0,
+        });
+        lengths.sum()
+    }
+
+    pub fn take(&mut self, key: &str) -> Result<Option<Npy>> {
+        let Some(position) = self.keys().position(|own| own == key) else {
+            return Ok(None);
+        };
+        let (_, array) = self.0.remove(position);
+        array.map(Some).map_err(|error| in_array(error, key))
+    }
+
+    pub fn require(&mut self, key: &str) -> Result<Npy> {
+        self.take(key)?
+            .ok_or_else(|| error!(NotFound, "the array {key:?} is missing"))
+    }
+
+    pub fn require_numbers(&mut self, key: &str) -> Result<Array> {
+        match self.require(key)? {
+            Npy::Numbers(array) => Ok(array),
+            Npy::Text(_) => bail!(
+                Format,
+                "the array {key:?} holds text, where numbers are needed"
+            ),
+        }
+    }
+
+    pub fn numbers(&mut self, key: &str) -> Result<Option<Array>> {
+        self.contains(key)
+            .then(|| self.require_numbers(key))
+            .transpose()
+    }
+
+    /// Takes the first of `keys` that the archive has, and says which it was.
+    pub fn first_numbers(
+        &mut self,
+        keys: &[&'static str],
+    ) -> Result<Option<(&'static str, Array)>> {
+        let key = self.first_key(keys);
+        key.map(|key| Ok((key, self.require_numbers(key)?)))
+            .transpose()
+    }
+
+    /// Takes an array of positions below `bound`; `what` is a singular noun for the error.
+    pub fn positions(&mut self, key: &str, what: &str, bound: usize) -> Result<Option<Vec<u32>>> {
+        let found = self
+            .numbers(key)?
+            .map(|array| npy::positions(&array, what, bound));
+        found.transpose().map_err(|error| in_array(error, key))
+    }
+
+    /// Takes an array if it is text, and leaves any other.
+    pub fn texts(&mut self, key: &str) -> Option<Texts> {
+        if !matches!(self.get(key), Some(Npy::Text(_))) {
+            return None;
+        }
+        match self.take(key) {
+            Ok(Some(Npy::Text(cells))) => Some(cells),
+            _ => None,
+        }
+    }
+
+    pub fn into_remaining(self) -> Vec<(String, Result<Npy>)> {
+        self.0
+    }
+}
+
+pub fn in_array(error: Error, key: &str) -> Error {
+    error.context(format_args!("array {key:?}"))
+}
+
+fn read_arrays(path: &Path) -> Result<Vec<(String, Result<Npy>)>> {
     ensure!(
         !crate::text::is_gzip(path),
         Unsupported,
@@ -47,11 +155,12 @@ pub fn read_arrays(path: &Path) -> Result<Vec<(String, Npy)>> {
         // Reading one byte past the declared size reaches the end of the entry, where its checksum is
         // verified. An entry that lies about its size gets no further.
         let declared = entry.size();
-        let array = npy::read(&mut io::Read::take(entry, declared + 1));
-        arrays.push((
-            name.clone(),
-            array.map_err(|error| error.context(format_args!("array {name:?}")))?,
-        ));
+        match npy::read(&mut io::Read::take(entry, declared + 1)) {
+            Err(error) if error.kind() != ErrorKind::Unsupported => {
+                return Err(in_array(error, &name));
+            }
+            array => arrays.push((name, array)),
+        }
     }
     ensure!(
         !arrays.is_empty() || archive.is_empty(),
@@ -81,8 +190,7 @@ pub fn write_arrays(out: &mut dyn Write, arrays: &[(String, Npy)]) -> Result<()>
         archive
             .start_file(format!("{name}.npy"), options)
             .map_err(io::Error::from)?;
-        npy::write(&mut archive, array)
-            .map_err(|error| error.context(format_args!("array {name:?}")))?;
+        npy::write(&mut archive, array).map_err(|error| in_array(error, name))?;
     }
     archive.finish().map_err(io::Error::from)?;
     Ok(())

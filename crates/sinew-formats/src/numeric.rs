@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sinew_storage::internal::{ensure, error};
+use sinew_storage::internal::{Array, ensure, error};
 use sinew_storage::{Error, Result};
-use sinew_table::internal::{ColumnExt, Dense, Origin, Values};
+use sinew_table::internal::{ColumnExt, Dense, Origin, Values, check_implied};
 use sinew_table::{DataColumn, Role};
 
+use crate::npy::elements;
 use crate::text::lines::{Lines, excerpt, parse_count};
 
 /// `path`, or `path.gz`, if either exists.
@@ -110,6 +111,18 @@ impl NumberGrid {
         })
     }
 
+    /// The rows of an array that was read from `path`.
+    pub fn from_array(array: &Array, path: &Path) -> Result<Self> {
+        // An array without rows can declare any width.
+        check_implied("columns", array.width(), array.len())?;
+        Ok(Self {
+            width: array.width(),
+            is_integral: !array.dtype().is_float(),
+            values: elements(array, |value| value),
+            origin: Origin::new(path).into(),
+        })
+    }
+
     /// Its columns, called `name` if there is one, and otherwise `name_0`, `name_1` and so on.
     pub fn columns(&self, name: &str) -> impl Iterator<Item = DataColumn> {
         (0..self.width).map(move |at| {
@@ -118,7 +131,7 @@ impl NumberGrid {
             } else {
                 format!("{name}_{at}")
             };
-            let numbers = self.values[at..].iter().step_by(self.width).copied();
+            let numbers = self.values.iter().skip(at).step_by(self.width).copied();
             DataColumn::from_numbers(name, numbers).with_origin(self.origin.clone())
         })
     }

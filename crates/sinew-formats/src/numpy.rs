@@ -63,15 +63,16 @@ pub fn write_npy(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub fn read_npz(path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
-    let tensor = |(name, array)| {
-        if let Npy::Numbers(array) = array {
-            Some((name, from_array(array)))
-        } else {
-            None
+    let read = || {
+        let mut tensors = BTreeMap::new();
+        for (name, array) in npz::NamedArrays::read(path.as_ref())?.into_remaining() {
+            if let Npy::Numbers(array) = array.map_err(|error| npz::in_array(error, &name))? {
+                tensors.insert(name, from_array(array));
+            }
         }
+        Ok(tensors)
     };
-    let arrays = npz::read_arrays(path.as_ref()).map_err(|error| error.in_file(path))?;
-    Ok(arrays.into_iter().filter_map(tensor).collect())
+    read().map_err(|error: sinew_storage::Error| error.in_file(&path))
 }
 
 /// Writes named tensors as a compressed `.npz` archive, atomically.

@@ -18,7 +18,7 @@ use crate::npy::{Npy, NpyHeader, elements};
 use crate::numeric::{for_each_row, required};
 use crate::pickle::{Global, Pickle, unexpected};
 use crate::sparse::CooMatrix;
-use crate::split::SplitBuilder;
+use crate::split::{SplitBuilder, SplitPart};
 
 const PARTS: [&str; 8] = ["x", "y", "allx", "ally", "tx", "ty", "graph", "test.index"];
 const VALIDATION_NODES: usize = 500;
@@ -108,7 +108,7 @@ pub fn read(path: &Path) -> Result<Draft> {
     let mut split = split_known(nodes, rows, training)?;
     for (&node, label) in test_nodes.iter().zip(test_labels) {
         labels[node as usize] = label;
-        split.assign(node as usize, 2)?;
+        split.assign(node as usize, SplitPart::Test)?;
     }
     let moved = tested
         .triples()
@@ -128,8 +128,14 @@ pub fn read(path: &Path) -> Result<Draft> {
 /// The training and validation nodes, which are among the first `known`.
 fn split_known(nodes: usize, known: usize, training: usize) -> Result<SplitBuilder> {
     let mut split = SplitBuilder::new(nodes);
-    (0..known.min(training + VALIDATION_NODES))
-        .try_for_each(|node| split.assign(node, usize::from(node >= training)))?;
+    for node in 0..known.min(training + VALIDATION_NODES) {
+        let part = if node < training {
+            SplitPart::Train
+        } else {
+            SplitPart::Valid
+        };
+        split.assign(node, part)?;
+    }
     Ok(split)
 }
 

@@ -63,7 +63,7 @@ fn read_draft(path: &Path, options: &ReadOptions) -> Result<Draft> {
         Format::EdgeList => edge_list::read(path, options),
         Format::MatrixMarket => matrix_market::read(path, options),
         Format::Tu => tu::read(path),
-        Format::Ogb => ogb::read(path),
+        Format::Ogb => ogb::read(path, options),
         Format::Trees => trees::read(path),
         Format::Native => sinew_io::load_from::<GraphData>(text::open_bytes(path)?)
             .map(|data| Draft::from(data.0)),

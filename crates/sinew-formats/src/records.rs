@@ -6,12 +6,12 @@ use std::sync::Arc;
 use sinew_storage::Result;
 use sinew_storage::internal::{ensure, error};
 use sinew_table::internal::{
-    ColumnExt, Draft, EdgeEnds, Interner, Notation, Origin, TableExt, Texts, check_implied,
-    next_number,
+    ColumnExt, Draft, Interner, Notation, Origin, TableExt, Texts, check_implied, next_number,
 };
 use sinew_table::{DataColumn, Role, Table};
 
 use crate::limits::COLUMNS;
+use crate::text::lines::excerpt;
 
 #[derive(Default)]
 pub struct Attribute {
@@ -135,7 +135,9 @@ pub struct Records {
     src: Vec<u32>,
     dst: Vec<u32>,
     current_nodes: Interner,
-    current_edges: EdgeEnds,
+    /// The ids that the current graph's edges name, and each edge's ends as positions among them.
+    end_ids: Interner,
+    current_edges: Vec<[u32; 2]>,
 }
 
 impl Records {
@@ -151,7 +153,8 @@ impl Records {
             src: Vec::new(),
             dst: Vec::new(),
             current_nodes: Interner::default(),
-            current_edges: EdgeEnds::default(),
+            end_ids: Interner::default(),
+            current_edges: Vec::new(),
         }
     }
 
@@ -162,7 +165,6 @@ impl Records {
     }
 
     pub fn add_node(&mut self, id: &str, line: u64) -> Result<u32> {
-        ensure!(!id.is_empty(), Format, "a node's id is blank");
         let first_row = self.nodes.rows - self.current_nodes.len();
         let (local, is_new) = self.current_nodes.intern(id)?;
         let first = || self.nodes.origin.describe(first_row + local as usize);
@@ -178,37 +180,49 @@ impl Records {
     }
 
     pub fn add_edge(&mut self, source: &str, target: &str, line: u64) -> Result<u32> {
-        self.current_edges.push(source, target, line)?;
+        let ends = [
+            self.end_ids.intern(source)?.0,
+            self.end_ids.intern(target)?.0,
+        ];
+        self.current_edges.push(ends);
         self.edges.add_row(line)
     }
 
+    /// The ids of the current graph's nodes.
+    pub fn node_ids(&self) -> &Interner {
+        &self.current_nodes
+    }
+
+    /// The different ends of the current graph's edges, as they are written.
+    pub fn end_ids(&self) -> impl Iterator<Item = &str> {
+        self.end_ids.texts.iter()
+    }
+
+    /// Ends a graph whose edges name nodes by their ids.
     pub fn end_graph(&mut self) -> Result<()> {
+        self.end_graph_with(Interner::find)
+    }
+
+    /// Ends a graph. `find` gives the position among its nodes of the one that an edge names.
+    pub fn end_graph_with(&mut self, find: impl Fn(&Interner, &str) -> Option<u32>) -> Result<()> {
         let nodes = std::mem::take(&mut self.current_nodes);
-        let edges = std::mem::take(&mut self.current_edges);
+        let end_ids = std::mem::take(&mut self.end_ids).texts;
         let first_row = (self.nodes.rows - nodes.len()) as u32;
-        let find = |(at, id): (usize, &str)| {
-            let unknown = || {
-                edges.origin.locate(
-                    at,
-                    error!(
+        let positions: Vec<_> = end_ids.iter().map(|id| find(&nodes, id)).collect();
+        for ends in std::mem::take(&mut self.current_edges) {
+            let edge = self.src.len();
+            for (end, list) in ends.into_iter().zip([&mut self.src, &mut self.dst]) {
+                let Some(position) = positions[end as usize] else {
+                    let id = excerpt(end_ids.get(end as usize));
+                    let error = error!(
                         NotFound,
                         "an edge names the node {id:?}, which the graph does not list"
-                    ),
-                )
-            };
-            Ok(first_row + nodes.find(id).ok_or_else(unknown)?)
-        };
-        let row_of = edges
-            .ids
-            .texts
-            .iter()
-            .enumerate()
-            .map(find)
-            .collect::<Result<Vec<_>>>()?;
-        self.src
-            .extend(edges.src.iter().map(|&end| row_of[end as usize]));
-        self.dst
-            .extend(edges.dst.iter().map(|&end| row_of[end as usize]));
+                    );
+                    return Err(self.edges.origin.locate(edge, error));
+                };
+                list.push(first_row + position);
+            }
+        }
         Ok(())
     }
 

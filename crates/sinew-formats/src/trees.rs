@@ -7,43 +7,24 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_table::internal::{ColumnExt, Draft, Notation, Origin, TableExt, Texts, next_number};
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::detect::file_names;
+use crate::detect::{file_names, head};
+use crate::split::SplitPart;
 use crate::text::lines::{Lines, excerpt};
 
-/// The files of a folder that are called `train`, `dev` and `test`, with the part of the split that each is.
-pub fn split_files(folder: &Path) -> Vec<(&'static str, PathBuf)> {
-    const STEMS: [(&str, &str); 5] = [
-        ("train", "train"),
-        ("dev", "valid"),
-        ("valid", "valid"),
-        ("val", "valid"),
-        ("test", "test"),
-    ];
-    let names = file_names(folder);
-    let files = STEMS.iter().flat_map(|&(stem, part)| {
-        let has_stem = move |name: &&String| {
-            name.split('.')
-                .next()
-                .is_some_and(|start| start.eq_ignore_ascii_case(stem))
-        };
-        names
-            .iter()
-            .filter(has_stem)
-            .map(move |name| (part, folder.join(name)))
-    });
+/// The files of trees in a folder that are named after a part of the split, such as `dev.txt`, in
+/// the order of the parts.
+pub fn split_files(folder: &Path) -> Vec<(SplitPart, PathBuf)> {
+    let mut files = Vec::new();
+    for name in file_names(folder) {
+        let path = folder.join(&name);
+        if let Some(part) = name.split('.').next().and_then(SplitPart::from_word)
+            && head(&path).starts_with('(')
+        {
+            files.push((part, path));
+        }
+    }
+    files.sort_by_key(|&(part, _)| part as u8);
     files
-        .filter(|(_, path)| starts_with_bracket(path))
-        .collect()
-}
-
-pub fn starts_with_bracket(path: &Path) -> bool {
-    // A pipe can be read only once.
-    let starts = |mut lines: Lines| {
-        lines
-            .head()
-            .is_ok_and(|head| head.trim_ascii_start().starts_with(b"("))
-    };
-    path.is_file() && Lines::open(path).is_ok_and(starts)
 }
 
 pub fn read(path: &Path) -> Result<Draft> {
@@ -68,7 +49,7 @@ pub fn read(path: &Path) -> Result<Draft> {
         let split = split.insert(Texts::default());
         for (part, file) in files {
             parser.read(&file, &mut Origin::default())?;
-            (split.len()..parser.roots.len()).for_each(|_| split.push(part));
+            (split.len()..parser.roots.len()).for_each(|_| split.push(part.name()));
         }
     } else {
         parser.read(path, &mut lines)?;

@@ -11,6 +11,7 @@ mod output;
 mod promises;
 mod sandbox;
 mod slips;
+mod sources;
 mod spreadsheets;
 mod tables;
 mod training;

@@ -3,19 +3,18 @@
 use std::io::Write;
 
 use sinew_storage::internal::Array;
-use sinew_storage::{Element, Result};
-use sinew_table::internal::{ColumnExt, Interner, Sparse, TableExt, Values};
-use sinew_table::{DataColumn, Role};
+use sinew_storage::{DType, Element, Result};
+use sinew_table::internal::{ColumnExt, Interner, Sparse, TableExt, Values, check_implied};
+use sinew_table::{ColumnKind, DataColumn, Role};
 
-use super::MASKS;
 use crate::GraphData;
 use crate::npy::Npy;
-use crate::split::PARTS;
+use crate::split::SplitPart;
 
 #[derive(Default)]
-struct Arrays(Vec<(String, Npy)>);
+struct ArchiveBuilder(Vec<(String, Npy)>);
 
-impl Arrays {
+impl ArchiveBuilder {
     fn add<T: Element>(&mut self, key: &str, values: &[T], dims: &[usize]) -> Result<()> {
         self.0.push((
             key.to_owned(),
@@ -74,6 +73,37 @@ impl Arrays {
         Ok(())
     }
 
+    /// PyG expects a dense `x`, so sparse features are filled in, unless that is out of all proportion.
+    fn add_sparse_features(
+        &mut self,
+        block: &Sparse,
+        is_x_free: bool,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
+        if let Some(names) = &block.names {
+            self.add_text("attr_names", names.iter());
+        }
+        if !is_x_free {
+            return self.add_csr(block);
+        }
+        let cells = block.rows().saturating_mul(block.width);
+        if check_implied("cells", cells, block.entries.len()).is_err() {
+            warnings.push(format!(
+                "the sparse features would fill {cells} cells, so they are the CSR parts attr_*, and there is no x"
+            ));
+            return self.add_csr(block);
+        }
+        let mut x = Array::zeros(DType::F32, &[block.rows(), block.width])?;
+        let values = x.data_mut::<f32>();
+        for row in 0..block.rows() {
+            for &(feature, value) in block.row(row) {
+                values[row * block.width + feature as usize] = value;
+            }
+        }
+        self.0.push(("x".to_owned(), Npy::Numbers(x)));
+        Ok(())
+    }
+
     fn add_csr(&mut self, block: &Sparse) -> Result<()> {
         self.add_list("attr_shape", [block.rows() as i64, block.width as i64])?;
         self.add_list(
@@ -84,37 +114,37 @@ impl Arrays {
             "attr_indices",
             block.entries.iter().map(|entry| i64::from(entry.0)),
         )?;
-        block
-            .names
-            .iter()
-            .for_each(|names| self.add_text("attr_names", names.iter()));
         self.add_list("attr_data", block.entries.iter().map(|entry| entry.1))
     }
 }
 
-pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) -> Result<()> {
-    // PyG lists an undirected edge in both directions.
+/// PyG's `edge_index`, which lists an undirected edge in both directions, and the edge of `data`
+/// that each of its columns stands for.
+fn edge_index(data: &GraphData) -> (Vec<i64>, Vec<u32>) {
     let [src, dst] = data.ends();
     let mut rows = Vec::new();
     let mut from = Vec::new();
     let mut to = Vec::new();
     for (edge, (&src, &dst)) in (0..).zip(src.iter().zip(dst)) {
-        for (src, dst) in
-            [(src, dst), (dst, src)]
-                .into_iter()
-                .take(if data.is_directed() || src == dst {
-                    1
-                } else {
-                    2
-                })
-        {
+        let directions = if data.is_directed() || src == dst {
+            1
+        } else {
+            2
+        };
+        for (src, dst) in [(src, dst), (dst, src)].into_iter().take(directions) {
             rows.push(edge);
             from.push(i64::from(src));
             to.push(i64::from(dst));
         }
     }
-    let mut arrays = Arrays::default();
-    arrays.add("edge_index", &[from, to].concat(), &[2, rows.len()])?;
+    from.append(&mut to);
+    (from, rows)
+}
+
+pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) -> Result<()> {
+    let (edge_index, rows) = edge_index(data);
+    let mut arrays = ArchiveBuilder::default();
+    arrays.add("edge_index", &edge_index, &[2, rows.len()])?;
     arrays.add("num_nodes", &[data.num_nodes() as i64], &[])?;
     arrays.add("directed", &[data.is_directed()], &[])?;
     arrays.add_text("node_names", data.node_ids().texts()?);
@@ -133,6 +163,9 @@ pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) 
         arrays.add_text("graph_names", data.graph_ids().texts()?);
     }
 
+    let mut features = data.nodes().by_role(Role::Numeric);
+    let has_dense_features = features.any(|column| column.kind() == ColumnKind::Dense);
+    let mut has_sparse_features = false;
     for (level, table) in [
         ("node", data.nodes()),
         ("edge", &data.edges().take(&rows)?),
@@ -142,8 +175,10 @@ pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) 
         for column in table.columns() {
             match (column.role(), column.values(), level) {
                 (Some(Role::Id), ..) => {}
-                (_, Values::Sparse(block), "node") if !arrays.has("attr_data") => {
-                    arrays.add_csr(block)?
+                (_, Values::Sparse(block), "node") if !has_sparse_features => {
+                    has_sparse_features = true;
+                    let is_x_free = !has_dense_features && column.role() == Some(Role::Numeric);
+                    arrays.add_sparse_features(block, is_x_free, warnings)?
                 }
                 (_, Values::Sparse(_), _) => warnings.push(format!(
                     "left out the sparse {level} column {:?}",
@@ -161,9 +196,12 @@ pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) 
                 (Some(Role::Label), ..) if is_labelled && !arrays.has("y") => {
                     arrays.add_label(column)?
                 }
-                (Some(Role::Split), ..) if is_labelled && !arrays.has(MASKS[0]) => {
-                    for (key, part) in MASKS.into_iter().zip(PARTS) {
-                        arrays.add_list(key, column.texts()?.map(|cell| cell == part))?;
+                (Some(Role::Split), ..) if is_labelled && !arrays.has("train_mask") => {
+                    for part in SplitPart::ALL {
+                        let mask = column
+                            .texts()?
+                            .map(|cell| SplitPart::from_word(&cell) == Some(part));
+                        arrays.add_list(part.mask_name(), mask)?;
                     }
                 }
                 _ => arrays.add_column(&format!("{level}.{}", column.name()), column)?,

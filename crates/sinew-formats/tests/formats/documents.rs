@@ -295,3 +295,77 @@ fn an_overlong_graphml_key_is_refused() {
     let long = GRAPHML.replace("colour", &"c".repeat(1025));
     assert_mentions(&refusal("g.graphml", long), &["line 4", "1024 bytes"]);
 }
+
+#[test]
+fn graphml_data_without_a_declaration_is_named_by_its_key() {
+    let graph = |rest: &str| {
+        format!(
+            r#"<graphml><graph><node id="a"><data key="k">x</data></node>{rest}</graph></graphml>"#
+        )
+    };
+    assert_eq!(texts(read("g.graphml", graph("")).nodes(), "k"), ["x"]);
+    assert_mentions(
+        &refusal("g.graphml", graph(r#"<key id="k" attr.name="kind"/>"#)),
+        &["declared after"],
+    );
+}
+
+#[test]
+fn graphml_is_decoded_as_it_declares() {
+    let graph = |encoding: &str, id: &[u8]| {
+        let declaration =
+            format!(r#"<?xml version="1.0" encoding="{encoding}"?><graphml><graph><node id=""#);
+        [declaration.as_bytes(), id, br#""/></graph></graphml>"#].concat()
+    };
+    for (encoding, id) in [
+        ("windows-1252", &b"\x80"[..]),
+        ("ISO-8859-15", b"\xa4"),
+        ("utf-16", "€".as_bytes()),
+    ] {
+        assert_eq!(
+            texts(read("g.graphml", graph(encoding, id)).nodes(), "id"),
+            ["€"]
+        );
+    }
+    assert_mentions(&refusal("g.graphml", graph("klingon", b"a")), &["klingon"]);
+}
+
+#[test]
+fn an_empty_string_is_an_id_but_null_is_not() {
+    let graph = |id| {
+        format!(
+            r#"{{"nodes": [{{"id": {id}}}, {{"id": "a"}}], "links": [{{"source": {id}, "target": "a"}}]}}"#
+        )
+    };
+    assert_eq!(edges(&read("g.json", graph(r#""""#))), ">a");
+    assert_mentions(&refusal("g.json", graph("null")), &["null"]);
+}
+
+#[test]
+fn links_are_positions_only_where_they_cannot_be_ids() {
+    let graph = |ids: [&str; 3]| {
+        let nodes = ids.map(|id| format!(r#"{{"id": {id}}}"#)).join(",");
+        format!(r#"{{"links": [{{"source": 0, "target": 1}}], "nodes": [{nodes}]}}"#)
+    };
+    for (ids, expected) in [
+        (["10", "20", "30"], "10>20"),
+        (["2", "1", "0"], "0>1"),
+        (["\"0\"", "\"1\"", "\"x\""], "0>1"),
+    ] {
+        assert_eq!(edges(&read("g.json", graph(ids))), expected);
+    }
+    for ids in [["1", "2", "3"], ["\"2\"", "\"1\"", "\"0\""]] {
+        assert_mentions(&refusal("g.json", graph(ids)), &["positions", "ids"]);
+    }
+}
+
+#[test]
+fn pythons_infinities_are_kept_in_json_but_are_no_features() {
+    let graph = |value| {
+        format!(r#"{{"nodes": [{{"v": Infinity}}, {{"v": {value}}}, {{"v": -1}}], "links": []}}"#)
+    };
+    let data = read("g.json", graph("-Infinity"));
+    assert_eq!(texts(data.nodes(), "v"), ["Infinity", "-Infinity", "-1"]);
+    assert!(data.nodes().column("v").unwrap().numbers().is_err());
+    assert_mentions(&refusal("g.json", graph("-Inf")), &["expected a value"]);
+}

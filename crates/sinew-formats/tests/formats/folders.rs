@@ -159,7 +159,11 @@ fn a_folder_whose_files_disagree_names_the_file() {
         &["e.csv, line 2", r#""1""#],
     );
     assert_mentions(
-        &changed(DGL, "meta.yaml", "node_data:\n- file_name: ../n.csv"),
+        &changed(
+            DGL,
+            "meta.yaml",
+            "node_data:\n- file_name: ../n.csv\nedge_data:\n- file_name: e.csv",
+        ),
         &["outside"],
     );
 }
@@ -175,6 +179,93 @@ fn ogb_integer_features_are_categories_and_a_molecule_may_have_no_bonds() {
     assert_eq!(named(data.edges(), Role::Numeric), ["feat"]);
     assert_eq!(texts(data.graphs(), "label"), ["1", "", "0"]);
     assert_eq!(texts(data.graphs(), "split"), ["valid", "test", "train"]);
+}
+
+#[test]
+fn directed_adds_the_reverse_edges_of_the_sets_that_ogb_lists_one_way() {
+    let directed = |folder: &str, split: &str| {
+        let paths: Vec<_> = OGB
+            .iter()
+            .map(|(name, _)| format!("{folder}/{}", name.replace("scaffold", split)))
+            .collect();
+        let files: Vec<_> = paths
+            .iter()
+            .zip(OGB)
+            .map(|(path, file)| (path.as_str(), file.1))
+            .collect();
+        Files::new(&files)
+            .read(folder, ReadOptions::new().directed(true))
+            .unwrap()
+    };
+    for (folder, split) in [
+        ("ogbl_collab", "time"),
+        ("bace", "own"),
+        ("renamed", "scaffold"),
+    ] {
+        let data = directed(folder, split);
+        assert_eq!(edges(&data), "0>1 1>0 4>3 3>4", "{folder}");
+        assert_eq!(
+            entries(data.edges(), "feat"),
+            [0.5, 0.5, 1.0, 1.0].map(|value| [(0, value)])
+        );
+    }
+    for (folder, split) in [("ogbn_arxiv", "time"), ("renamed", "time")] {
+        assert_eq!(edges(&directed(folder, split)), "0>1 4>3", "{folder}");
+    }
+}
+
+#[test]
+fn ogb_uses_its_official_split_and_reports_one_that_it_cannot_read() {
+    let files = Files::new(&[OGB, &[("split/random/train.csv", "0")]].concat());
+    let data = files.read("", ReadOptions::new()).unwrap();
+    assert_eq!(texts(data.graphs(), "split"), ["valid", "test", "train"]);
+    let files = Files::new(&[&OGB[..6], &[("split/time/train.pt", "")]].concat());
+    assert_mentions(
+        &files.read("", ReadOptions::new()).unwrap().warnings()[0],
+        &["\"time\"", "not read"],
+    );
+    assert_mentions(
+        &changed(&[], "raw/triplet-type-list.csv", "a,b,c"),
+        &["several node types"],
+    );
+}
+
+#[test]
+fn a_dgl_table_that_a_spreadsheet_saved_with_semicolons_is_read() {
+    let files = Files::new(&[DGL, &[("e.csv", "graph_id;from;dst_id\r\na;1;0\r\n")]].concat());
+    assert_eq!(edges(&files.read("", ReadOptions::new()).unwrap()), "1>0");
+}
+
+#[test]
+fn dgl_masks_may_have_other_names_but_not_unclear_ones() {
+    let graphs = |mask: &str| format!("graph_id,train_mask,{mask}\nb,1,0\na,0,1\n");
+    let files = Files::new(&[DGL, &[("g.csv", &graphs("valid_mask"))]].concat());
+    let data = files.read("", ReadOptions::new()).unwrap();
+    assert_eq!(texts(data.graphs(), "split"), ["train", "valid"]);
+    assert_mentions(
+        &changed(DGL, "g.csv", &graphs("holdout_mask")),
+        &["holdout_mask"],
+    );
+}
+
+#[test]
+fn a_bad_or_typed_meta_yaml_is_refused_with_its_cause() {
+    let meta = |edges: &str| {
+        changed(
+            DGL,
+            "meta.yaml",
+            &format!("node_data: [{{file_name: n.csv}}]\nedge_data: {edges}\n"),
+        )
+    };
+    assert_mentions(&meta("7"), &["meta.yaml, line 2"]);
+    assert_mentions(
+        &meta("[{file_name: e.csv}, {file_name: f.csv}]"),
+        &["several files"],
+    );
+    assert_mentions(
+        &meta("[{file_name: e.csv, etype: [user, buys, item]}]"),
+        &["several node types"],
+    );
 }
 
 #[test]
@@ -239,4 +330,35 @@ fn a_pickle_may_name_only_planetoids_six_globals() {
         &Files::new(&files).refusal("ind.x", ReadOptions::new()),
         &["ind.x.graph", "datetime.date"],
     );
+}
+
+#[test]
+fn every_file_of_a_folder_is_listed_as_read() {
+    let owned = |files: &[(&'static str, &str)]| {
+        Vec::from_iter(files.iter().map(|&(name, text)| (name, Vec::from(text))))
+    };
+    let archive = |arrays: &[(&str, Vec<u8>)]| numpy::npz(zip::CompressionMethod::Stored, arrays);
+    let one = || numpy::bytes("1,", &[1]);
+    let structure = [
+        ("num_nodes_list", one()),
+        ("num_edges_list", one()),
+        ("edge_index", numpy::bytes("2, 1", &[0, 0])),
+    ];
+    for contents in [
+        owned(TU),
+        owned(&[OGB, &[("raw/edge_year.csv", "1\n2")]].concat()),
+        owned(DGL),
+        owned(&[("train.txt", "(0 a)"), ("validation.txt", "(1 b)")]),
+        planetoid(),
+        vec![
+            ("raw/data.npz", archive(&structure)),
+            ("raw/node-label.npz", archive(&[("node_label", one())])),
+        ],
+    ] {
+        let files = Files::new(&contents);
+        let data = files.read("", ReadOptions::new()).unwrap();
+        for (name, _) in contents {
+            assert!(data.files().contains(&files.path(name)), "{name}");
+        }
+    }
 }

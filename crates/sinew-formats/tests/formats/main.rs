@@ -1,6 +1,8 @@
 //! The readers and writers of foreign formats, on files that the tests write.
 
+mod archives;
 mod data_sets;
+mod detection;
 mod documents;
 #[cfg(feature = "download")]
 mod downloads;

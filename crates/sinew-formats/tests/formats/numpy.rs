@@ -31,7 +31,7 @@ pub fn npz<B: AsRef<[u8]>>(method: CompressionMethod, arrays: &[(&str, B)]) -> V
     archive.finish().unwrap().into_inner()
 }
 
-fn bytes(shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn bytes(shape: &str, data: &[u8]) -> Vec<u8> {
     npy("|u1", "False", shape, data)
 }
 
