@@ -1,7 +1,9 @@
 //! Data by path or by name.
 
 #[cfg(feature = "download")]
-mod download;
+mod cache;
+#[cfg(feature = "download")]
+mod http;
 #[cfg(feature = "download")]
 mod remote;
 

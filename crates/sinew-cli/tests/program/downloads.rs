@@ -1,6 +1,6 @@
 //! Named data sets, from a server of the test's own on the loopback interface.
 
-use std::io::{BufRead, BufReader, Cursor, Write};
+use std::io::{BufRead, BufReader, Cursor, Read, Write};
 use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 
@@ -19,8 +19,7 @@ fn serve(response: Vec<u8>) -> (Sandbox, Receiver<String>) {
     sandbox.mirror = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().map(Result::unwrap) {
-            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let request = read_request(&stream);
             _ = sender.send(request[0].split(' ').nth(1).unwrap().to_owned());
             _ = stream.write_all(&response);
         }
@@ -28,7 +27,13 @@ fn serve(response: Vec<u8>) -> (Sandbox, Receiver<String>) {
     (sandbox, paths)
 }
 
-fn found(body: &[u8]) -> Vec<u8> {
+/// The lines of a request, up to the empty one that ends it.
+pub fn read_request(stream: impl Read) -> Vec<String> {
+    let lines = BufReader::new(stream).lines().map_while(Result::ok);
+    lines.take_while(|line| !line.is_empty()).collect()
+}
+
+pub fn found(body: &[u8]) -> Vec<u8> {
     let head = format!(
         "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
         body.len()
@@ -36,7 +41,7 @@ fn found(body: &[u8]) -> Vec<u8> {
     [head.as_bytes(), body].concat()
 }
 
-fn archive() -> Vec<u8> {
+pub fn archive() -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, text) in shapes() {
         zip.start_file(name, SimpleFileOptions::default()).unwrap();
@@ -98,6 +103,32 @@ fn the_mirror_replaces_the_host_of_every_source() {
         sandbox.fails(&format!("info {name}"), 1, &["404"]);
         assert!(paths.try_recv().unwrap().starts_with(path), "{name}");
     }
+}
+
+#[test]
+fn each_ogb_set_is_asked_for_where_ogb_keeps_it() {
+    let (sandbox, paths) = serve(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n".to_vec());
+    for (name, path) in [
+        ("ogbg-molchembl", "graphproppred/csv_mol_download/chembl"),
+        (
+            "ogbg_mollipo",
+            "graphproppred/csv_mol_download/lipophilicity",
+        ),
+        ("hiv", "graphproppred/csv_mol_download/hiv"),
+        ("ogbg-ppa", "graphproppred/ogbg_ppi_medium"),
+        ("ogbg-code2", "graphproppred/code2"),
+        ("ogbl-ppa", "linkproppred/ppassoc"),
+        ("ogbl-citation2", "linkproppred/citation-v2"),
+        ("wikikg2", "linkproppred/wikikg-v2"),
+        ("ogbn-papers100m", "nodeproppred/papers100M-bin"),
+    ] {
+        sandbox.fails(&format!("info ogb:{name}"), 1, &["404"]);
+        assert_eq!(paths.try_recv().unwrap(), format!("/ogb/data/{path}.zip"));
+    }
+    sandbox.fails("info ogb:ppa", 1, &["ogb:ogbl-ppa", "ogb:ogbg-ppa"]);
+    sandbox.fails("info ogb:mag", 1, &["several node types"]);
+    sandbox.fails("info ogb:arxive", 1, &["ogbn-arxiv"]);
+    assert!(paths.try_recv().is_err());
 }
 
 #[test]

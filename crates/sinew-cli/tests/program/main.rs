@@ -9,6 +9,7 @@ mod links;
 mod onnx;
 mod output;
 mod promises;
+mod proxies;
 mod sandbox;
 mod slips;
 mod sources;

@@ -1,33 +1,22 @@
 //! Where the named data sets are published.
 
 use sinew_storage::Result;
-use sinew_storage::internal::ensure;
+use sinew_storage::internal::{bail, ensure};
+
+use crate::ogb::catalogue::{Edges, OgbSet, SETS};
 
 const PLANETOID_PARTS: [&str; 8] = ["x", "y", "tx", "ty", "allx", "ally", "graph", "test.index"];
-const OGB_MOLECULES: [&str; 12] = [
-    "bace",
-    "bbbp",
-    "clintox",
-    "esol",
-    "freesolv",
-    "hiv",
-    "lipophilicity",
-    "muv",
-    "pcba",
-    "sider",
-    "tox21",
-    "toxcast",
-];
-const OGB_LINKS: [&str; 2] = ["collab", "ddi"];
 
 /// In the format of `sha256sum`.
 const CHECKSUMS: &str = include_str!("checksums.txt");
 
+/// The files of one data set on its publisher's server.
 pub struct Remote {
-    /// With its scheme.
+    /// With its scheme, which is always `https`: most archives have no pinned checksum, and proxies
+    /// commonly refuse to tunnel plain HTTP.
     pub host: &'static str,
     /// The folder on the host.
-    pub folder: &'static str,
+    pub folder: String,
     pub files: Vec<String>,
     /// What to read in the cache: the prefix of the files, or the folder that the one archive unpacks to.
     pub local: String,
@@ -36,6 +25,7 @@ pub struct Remote {
 
 impl Remote {
     pub fn of(family: &str, name: &str) -> Result<Self> {
+        // The name becomes part of a URL and of a path in the cache.
         let is_plain = !name.is_empty()
             && name
                 .bytes()
@@ -45,59 +35,85 @@ impl Remote {
             Input,
             "{name:?} is no name of a data set; try tu:MUTAG or ogb:molbace"
         );
-        let archive = |host, folder, name: &str| Self {
-            host,
-            folder,
-            files: vec![format!("{name}.zip")],
-            local: name.to_owned(),
-            is_archive: true,
-        };
         Ok(match family {
-            "tu" => archive("https://www.chrsmrrs.com", "graphkerneldatasets", name),
-            "ogb" => {
-                let (folder, name) = ogb(name);
-                archive("http://snap.stanford.edu", folder, name)
-            }
+            "tu" => Self::archive(
+                "https://www.chrsmrrs.com",
+                &format!("graphkerneldatasets/{name}"),
+            ),
+            "ogb" => Self::archive(
+                "https://snap.stanford.edu",
+                &format!("ogb/data/{}", ogb_set(name)?.archive),
+            ),
             _ => Self {
                 host: "https://github.com",
-                folder: "kimiyoung/planetoid/raw/master/data",
+                folder: "kimiyoung/planetoid/raw/master/data".into(),
                 files: PLANETOID_PARTS
-                    .iter()
                     .map(|part| format!("ind.{name}.{part}"))
-                    .collect(),
+                    .into(),
                 local: format!("ind.{name}"),
                 is_archive: false,
             },
         })
     }
+
+    /// `path` is the archive's on the host, without `.zip`.
+    fn archive(host: &'static str, path: &str) -> Self {
+        let (folder, stem) = path.rsplit_once('/').unwrap_or(("", path));
+        Self {
+            host,
+            folder: folder.into(),
+            files: vec![format!("{stem}.zip")],
+            local: stem.into(),
+            is_archive: true,
+        }
+    }
 }
 
-/// The folder and the archive of a set, which may be written `ogbg-molbace`, `molbace` or `bace`.
-fn ogb(name: &str) -> (&'static str, &str) {
-    let short = name
-        .split_once(['-', '_'])
-        .filter(|(kind, _)| kind.starts_with("ogb"))
-        .map_or(name, |parts| parts.1);
-    let molecules = match short.strip_prefix("mol").unwrap_or(short) {
-        "lipo" => "lipophilicity",
-        other => other,
-    };
-    match () {
-        () if OGB_MOLECULES.contains(&molecules) => {
-            ("ogb/data/graphproppred/csv_mol_download", molecules)
+fn ogb_set(name: &str) -> Result<&'static OgbSet> {
+    match OgbSet::named(name)[..] {
+        [] => {
+            let readable = SETS.iter().filter(|set| set.edges != Edges::Typed);
+            let names: Vec<_> = readable.map(|set| set.name).collect();
+            bail!(
+                NotFound,
+                "OGB has no set {name:?}; its sets are {}",
+                names.join(", ")
+            )
         }
-        () if OGB_LINKS.contains(&short) || name.starts_with("ogbl") => {
-            ("ogb/data/linkproppred", short)
-        }
-        () => ("ogb/data/nodeproppred", short),
+        [set] if set.edges == Edges::Typed => bail!(
+            Unsupported,
+            "{} has several node types, which are not supported",
+            set.name
+        ),
+        [set] => Ok(set),
+        [first, second, ..] => bail!(
+            Input,
+            "{name:?} may be ogb:{} or ogb:{}; name one",
+            first.name,
+            second.name
+        ),
     }
 }
 
 /// The SHA-256 of a file in hexadecimal, if it is pinned.
 pub fn checksum(file: &str) -> Option<&'static str> {
-    CHECKSUMS
-        .lines()
-        .filter_map(|line| line.split_once("  "))
-        .find(|&(_, name)| name == file)
-        .map(|pinned| pinned.0)
+    let mut pinned = CHECKSUMS.lines().filter_map(|line| line.split_once("  "));
+    pinned.find(|&(_, name)| name == file).map(|(sum, _)| sum)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_publisher_is_reached_by_https() {
+        for (family, name) in [("planetoid", "cora"), ("tu", "MUTAG"), ("ogb", "arxiv")] {
+            assert!(
+                Remote::of(family, name)
+                    .unwrap()
+                    .host
+                    .starts_with("https://")
+            );
+        }
+    }
 }
