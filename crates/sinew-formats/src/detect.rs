@@ -52,7 +52,17 @@ fn of_content(path: &Path) -> Result<Format> {
     if is_markup && lower.contains("<graphml") {
         return Ok(Format::GraphMl);
     }
-    if let Some(name) = unsupported_format(&text::extension(path), &lower, is_markup) {
+    let extension = text::extension(path);
+    if matches!(
+        extension.as_str(),
+        "zip" | "tar" | "tgz" | "bz2" | "xz" | "zst" | "7z"
+    ) {
+        bail!(
+            Unsupported,
+            "this is a .{extension} archive; unpack it first"
+        );
+    }
+    if let Some(name) = unsupported_format(&extension, &lower, is_markup) {
         bail!(
             Unsupported,
             "this is {name}, which Sinew does not read; save the graph as GraphML, node-link JSON or an edge list"
@@ -114,6 +124,18 @@ fn starts_as_tuple(bracketed: &str) -> bool {
     !first.is_empty() && (is_quoted || !first.contains(char::is_whitespace))
 }
 
+/// Whether the first line after the `c` comments is like `p edge 3 2`.
+fn has_dimacs_problem_line(head: &str) -> bool {
+    let mut rows = head
+        .lines()
+        .map(|line| Vec::from_iter(line.split_whitespace()));
+    let first = rows.find(|row| row.first().is_some_and(|&word| word != "c"));
+    matches!(
+        first.as_deref(),
+        Some(["p", "edge" | "col" | "sp" | "max" | "min" | "tw", _, _])
+    )
+}
+
 /// The name of a format that Sinew knows but does not read. `head` is in lower case.
 fn unsupported_format(extension: &str, head: &str, is_markup: bool) -> Option<&'static str> {
     // These formats may start with comments.
@@ -136,6 +158,11 @@ fn unsupported_format(extension: &str, head: &str, is_markup: bool) -> Option<&'
             "Graphviz's DOT"
         }
         (_, ["leda.graph", ..]) => "LEDA's format",
+        (_, ["c" | "p", ..]) if has_dimacs_problem_line(head) => "the DIMACS format",
+        ("adjlist", _) => "an adjacency list",
+        // NetworkX dates its adjacency lists, but not its edge lists.
+        _ if head.starts_with('#') && head.contains("\n# gmt ") => "an adjacency list",
+        ("g6" | "s6", _) => "graph6 or sparse6",
         ("gdf", _) => "GDF",
         ("dl", _) => "UCINET's DL",
         ("tgf", _) => "the Trivial Graph Format",
@@ -143,6 +170,7 @@ fn unsupported_format(extension: &str, head: &str, is_markup: bool) -> Option<&'
         ("pkl" | "pickle" | "gpickle", _) => "a Python pickle",
         ("mat", ["matlab", ..]) => "a file of MATLAB's",
         ("h5" | "hdf5" | "h5ad", _) => "HDF5",
+        ("npy", _) => "a single NumPy array",
         ("dgl", _) => "DGL's binary format",
         _ => return None,
     })

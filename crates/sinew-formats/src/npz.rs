@@ -40,9 +40,17 @@ impl NamedArrays {
         self.0.iter().find(|(own, _)| own == key)?.1.as_ref().ok()
     }
 
-    /// The number of rows of the first of `keys` that the archive has.
+    /// The first of `keys` that the archive has and that is not text.
+    pub fn first_non_text_key(&self, keys: &[&'static str]) -> Option<&'static str> {
+        let is_text = |key| matches!(self.get(key), Some(Npy::Text(_)));
+        keys.iter()
+            .copied()
+            .find(|key| self.contains(key) && !is_text(key))
+    }
+
+    /// The number of rows of the first of `keys` that is not text.
     pub fn num_rows(&self, keys: &[&'static str]) -> Option<usize> {
-        self.get(self.first_key(keys)?)?.num_rows()
+        self.get(self.first_non_text_key(keys)?)?.num_rows()
     }
 
     /// The number of elements in all arrays of numbers.
@@ -83,12 +91,12 @@ impl NamedArrays {
             .transpose()
     }
 
-    /// Takes the first of `keys` that the archive has, and says which it was.
+    /// Takes the first of `keys` that is not text, and says which it was.
     pub fn first_numbers(
         &mut self,
         keys: &[&'static str],
     ) -> Result<Option<(&'static str, Array)>> {
-        let key = self.first_key(keys);
+        let key = self.first_non_text_key(keys);
         key.map(|key| Ok((key, self.require_numbers(key)?)))
             .transpose()
     }

@@ -170,8 +170,6 @@ fn read_features(arrays: &mut NamedArrays, draft: &mut Draft) -> Result<()> {
     }
     if let Some(matrix) = attributes {
         let names = arrays.texts("attr_names");
-        // The shape is only declared, so it is checked before a row is allocated.
-        check_implied("rows", matrix.shape[0], draft.nodes.num_rows())?;
         let block = sparse("attr", matrix.shape, matrix.triples().collect(), names)?;
         draft.nodes.push(block.with_role(Role::Numeric))?;
     }

@@ -1,7 +1,7 @@
 //! The nodes and edges of an archive: a list of edges, or a sparse adjacency matrix.
 
 use sinew_storage::Result;
-use sinew_storage::internal::{Array, bail, ensure};
+use sinew_storage::internal::{bail, ensure};
 use sinew_table::internal::{ColumnExt, Draft, TableExt, check_implied};
 use sinew_table::{DataColumn, Role, Table};
 
@@ -29,8 +29,8 @@ pub fn read(arrays: &mut NamedArrays) -> Result<Draft> {
         src,
         dst,
         weights,
-    } = match arrays.first_numbers(&["edge_index", "edges"])? {
-        Some((key, edges)) => from_edge_list(arrays, key, &edges, names.as_ref())?,
+    } = match arrays.first_key(&["edge_index", "edges"]) {
+        Some(key) => from_edge_list(arrays, key, names.as_ref())?,
         None => from_matrix(arrays)?,
     };
     check_implied("nodes", num_nodes, arrays.num_values() + src.len())?;
@@ -58,9 +58,9 @@ pub fn read(arrays: &mut NamedArrays) -> Result<Draft> {
 fn from_edge_list(
     arrays: &mut NamedArrays,
     key: &str,
-    edges: &Array,
     names: Option<&DataColumn>,
 ) -> Result<Adjacency> {
+    let edges = arrays.require_numbers(key)?;
     let has_row_for_each_edge = match *edges.dims() {
         // Two edges fit both layouts, so each key keeps its customary one.
         [2, 2] => key == "edges",
@@ -78,7 +78,7 @@ fn from_edge_list(
         .or(names.map(DataColumn::num_rows))
         .or_else(|| arrays.num_rows(NODE_FEATURES))
         .or_else(|| arrays.num_rows(&["batch"]));
-    let mut ends = positions(edges, "node", given.unwrap_or(UNBOUNDED))
+    let mut ends = positions(&edges, "node", given.unwrap_or(UNBOUNDED))
         .map_err(|error| in_array(error, key))?;
     let num_nodes = given.unwrap_or_else(|| {
         // The last nodes may have labels but no edges.

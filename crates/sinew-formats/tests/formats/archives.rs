@@ -243,3 +243,16 @@ fn the_heterophilous_benchmark_has_its_published_counts() {
         }
     }
 }
+
+#[test]
+fn a_list_of_names_called_features_is_not_the_features() {
+    let arrays = [
+        pyg_arrays().remove(0),
+        ("features", npy("|S1", "False", "2,", b"ab")),
+    ];
+    let data = read("g.npz", npz(Stored, &arrays));
+    assert_eq!(
+        (data.num_nodes(), named(data.nodes(), Role::Numeric).len()),
+        (3, 0)
+    );
+}

@@ -32,6 +32,7 @@ fn an_edge_list_may_have_ids_that_are_other_formats_keywords() {
         "*a *b\n",
         "{a} {b}\n",
         "strict rule\n",
+        "c p\np c\n",
     ] {
         assert_eq!(detect("g.net", text).unwrap(), Format::EdgeList, "{text}");
     }
@@ -48,10 +49,20 @@ fn a_format_that_could_pass_for_an_edge_list_is_refused_by_name() {
         ("graph G {\na -- b\n}", "DOT"),
         ("<!DOCTYPE html>\n<html></html>", "web page"),
         ("<?xml version=\"1.0\"?>\n<graph/>", "XML"),
+        ("c roads\np sp 2 1\na 1 2 5", "DIMACS"),
+        (
+            "#make.py\n# GMT Mon Jan  1 00:00:00 2024\n# \n0 1 2\n1 2",
+            "adjacency list",
+        ),
         ("(0, 1)\n(1, 2)", "Python tuples"),
         ("((0, 0), (0, 1))", "Python tuples"),
         ("('New York', 'Rome')", "Python tuples"),
     ] {
         assert_mentions(&refusal("g.txt", text), &[name]);
     }
+}
+
+#[test]
+fn a_packed_file_is_to_be_unpacked() {
+    assert_mentions(&refusal("g.tar.gz", gzip(b"a b")), &[".tar", "unpack"]);
 }

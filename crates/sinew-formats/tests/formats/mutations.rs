@@ -242,3 +242,35 @@ fn mutated_native_bodies_with_a_valid_checksum_never_panic() {
         });
     }
 }
+
+#[test]
+fn mutated_sparse_layouts_and_splits_never_panic() {
+    use numpy::{bytes, npy, npz};
+    let layout = |name: &str| ("format", npy("|S3", "False", "", name.as_bytes()));
+    let common = [
+        ("shape", bytes("2,", &[4, 4])),
+        ("train_masks", bytes("1, 4", &[1, 0, 0, 0])),
+        ("idx_val", bytes("2, 1", &[1, 2])),
+    ];
+    let pair = |name| (name, bytes("2,", &[0, 1]));
+    for parts in [
+        vec![layout("coo"), pair("row"), pair("col"), pair("data")],
+        vec![
+            layout("dia"),
+            pair("offsets"),
+            ("data", bytes("2, 2", &[1; 4])),
+        ],
+        vec![
+            layout("bsr"),
+            pair("indices"),
+            ("indptr", bytes("3,", &[0, 1, 2])),
+            ("data", bytes("2, 2, 1", &[1; 4])),
+        ],
+    ] {
+        let arrays = [&common[..], &parts].concat();
+        read("g.npz", npz(Stored, &arrays));
+        for_mutants(&arrays, |arrays| {
+            check(Files::new(&[("g.npz", npz(Stored, arrays))]).read("g.npz", ReadOptions::new()));
+        });
+    }
+}
