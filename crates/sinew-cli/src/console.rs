@@ -9,8 +9,8 @@ use serde_json::Value;
 use sinew::{Error, ErrorKind};
 
 use crate::args::{Arguments, spelling};
-use crate::json;
 use crate::text::escape;
+use crate::{json, out_of_memory};
 
 /// How the program ends.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +30,8 @@ pub struct Outcome {
     /// An object, without the keys that all commands share.
     pub json: Value,
     pub status: Status,
+    /// What went wrong after the result was known, such as saving it.
+    pub failure: Option<Error>,
 }
 
 impl Outcome {
@@ -38,6 +40,7 @@ impl Outcome {
             text,
             json,
             status: Status::Success,
+            failure: None,
         }
     }
 }
@@ -54,22 +57,39 @@ pub struct Console {
 impl Console {
     pub fn new(arguments: &Arguments) -> Self {
         let Arguments { json, quiet, .. } = *arguments;
-        Self {
+        let console = Self {
             command: arguments.command.name(),
             json,
             quiet,
             warnings: Mutex::default(),
-        }
+        };
+        console.prepare_for_lack_of_memory();
+        console
     }
 
     /// Shows each warning now, unless it has been shown, and keeps it for the JSON object.
     pub fn warn(&self, warnings: &[String]) {
-        let mut shown = self.warnings();
         for warning in warnings {
-            if !shown.contains(warning) {
+            if self.keep(warning) {
                 self.note(format_args!("warning: {warning}"));
-                shown.push(warning.clone());
             }
+        }
+        self.prepare_for_lack_of_memory();
+    }
+
+    /// Whether the warning is new.
+    fn keep(&self, warning: &String) -> bool {
+        let mut shown = self.warnings();
+        let is_new = !shown.contains(warning);
+        if is_new {
+            shown.push(warning.clone());
+        }
+        is_new
+    }
+
+    fn prepare_for_lack_of_memory(&self) {
+        if self.json {
+            out_of_memory::prepare(self.document(json::failure(&out_of_memory::error())));
         }
     }
 
@@ -84,14 +104,19 @@ impl Console {
         !self.quiet && io::stderr().is_terminal()
     }
 
-    pub fn finish(&self, outcome: Outcome) -> Status {
+    pub fn finish(&self, mut outcome: Outcome) -> Status {
+        if let Some(error) = &outcome.failure {
+            outcome.json["error"] = json::failure(error)["error"].take();
+        }
         let text = if self.json {
             self.document(outcome.json)
         } else {
             outcome.text
         };
-        match print(&text) {
-            Ok(()) => outcome.status,
+        let printed = print(&text);
+        let status = outcome.failure.as_ref().map_or(outcome.status, explain);
+        match printed {
+            Ok(()) => status,
             Err(cause) => {
                 print_aside(format_args!(
                     "error: cannot write to standard output: {cause}"
@@ -102,20 +127,11 @@ impl Console {
     }
 
     pub fn fail(&self, error: &Error) -> Status {
-        let interrupted = error.kind() == ErrorKind::Interrupted;
-        print_aside(format_args!(
-            "{}{}",
-            if interrupted { "" } else { "error: " },
-            spelling::explain_with_place(error)
-        ));
+        let status = explain(error);
         if self.json {
             _ = print(&self.document(json::failure(error)));
         }
-        if interrupted {
-            Status::Interrupted
-        } else {
-            Status::Failure
-        }
+        status
     }
 
     fn document(&self, fields: Value) -> String {
@@ -125,6 +141,17 @@ impl Console {
     fn warnings(&self) -> MutexGuard<'_, Vec<String>> {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Prints an error to standard error.
+fn explain(error: &Error) -> Status {
+    let explanation = spelling::explain_with_place(error);
+    if error.kind() == ErrorKind::Interrupted {
+        print_aside(explanation);
+        return Status::Interrupted;
+    }
+    print_aside(format_args!("error: {explanation}"));
+    Status::Failure
 }
 
 /// Prints the help that was asked for, or what is wrong with the arguments.

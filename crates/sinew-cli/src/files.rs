@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sinew::io::{GraphData, ReadOptions, check_writable, load, stored_type};
+use sinew::io::{GraphData, ReadOptions, check_writable, load, stored_type, verify_stored};
 use sinew::tasks::{DataSets, Model};
 use sinew::{Error, ErrorKind, Result};
 
@@ -23,8 +23,13 @@ pub fn extension(path: &Path) -> String {
         .to_lowercase()
 }
 
-/// Reads a file, a folder or a named data set.
-pub fn open_data(data: &Path, options: &ReadOptions, console: &Console) -> Result<GraphData> {
+/// Reads a file, a folder or a named data set, and fails if one of `outputs` is among the files that were read.
+pub fn open_data(
+    data: &Path,
+    options: &ReadOptions,
+    outputs: &[&Path],
+    console: &Console,
+) -> Result<GraphData> {
     let open = || {
         let mut meter = Meter::new(console);
         DataSets::new().open(data, options, |download| {
@@ -38,6 +43,10 @@ pub fn open_data(data: &Path, options: &ReadOptions, console: &Console) -> Resul
     } else {
         interrupt::deferred(open)
     }?;
+    check_outputs(
+        outputs.iter().copied(),
+        data.files().iter().map(PathBuf::as_path),
+    )?;
     console.warn(data.warnings());
     Ok(data)
 }
@@ -55,25 +64,35 @@ impl ModelAndData {
                 "this command takes a model from `sinew train`; for an ONNX model use `sinew run`";
             return Err(Error::new(ErrorKind::Input, advice).in_file(&self.model));
         }
-        let is_model =
-            |path: &Path| path.is_file() && stored_type(path).is_ok_and(|holds| holds == "Model");
-        load(&self.model).map_err(|error| {
-            let advice =
-                match self.model.is_file().then(|| stored_type(&self.model).ok()).flatten().as_deref() {
-                    Some("Model") => return error,
-                    Some(CHECKPOINT) => {
-                        "this is a checkpoint; finish its training with --resume, and save the model with -o"
-                    }
-                    _ if is_model(&self.data) => "this is no model; name the model first, and then the data",
-                    _ => return error,
-                };
-            Error::new(ErrorKind::Input, advice).in_file(&self.model)
+        load(&self.model).map_err(|error| match self.advice_on_model() {
+            Some(advice) => Error::new(ErrorKind::Input, advice).in_file(&self.model),
+            None => error,
         })
     }
 
+    /// The likely slip, if the file that was named as the model is something else.
+    fn advice_on_model(&self) -> Option<&'static str> {
+        // Peeking into a pipe would take its first bytes from the reader.
+        let holds = |path: &Path| path.is_file().then(|| stored_type(path).ok()).flatten();
+        match holds(&self.model).as_deref() {
+            Some("Model") => None,
+            Some(CHECKPOINT) if verify_stored(&self.model).is_ok() => Some(
+                "this is a checkpoint; finish its training with --resume, and save the model with -o",
+            ),
+            _ => (holds(&self.data)? == "Model")
+                .then_some("this is no model; name the model first, and then the data"),
+        }
+    }
+
     /// Reads the data as the model's training data was read, unless flags say otherwise.
-    pub fn open_data(&self, model: &Model, console: &Console) -> Result<GraphData> {
-        open_data(&self.data, &self.read.over(model.read_options()), console)
+    pub fn open_data(
+        &self,
+        model: &Model,
+        output: Option<&Path>,
+        console: &Console,
+    ) -> Result<GraphData> {
+        let options = self.read.over(model.read_options());
+        open_data(&self.data, &options, output.as_slice(), console)
     }
 }
 

@@ -10,6 +10,7 @@ mod files;
 mod html;
 mod interrupt;
 mod json;
+mod out_of_memory;
 mod progress;
 mod rows;
 mod stored;
@@ -18,7 +19,7 @@ mod text;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use sinew::{Error, ErrorKind, Result};
+use sinew::{Error, ErrorKind, Remedy, Result};
 
 use crate::args::Arguments;
 use crate::console::{Console, Outcome};
@@ -39,11 +40,17 @@ fn main() -> ExitCode {
 
 fn run(arguments: &Arguments, console: &Arc<Console>) -> Result<Outcome> {
     interrupt::listen(Arc::clone(console))?;
-    if let Some(threads) = arguments.threads {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build_global();
-        pool.map_err(|cause| Error::new(ErrorKind::Io, cause).context("--threads"))?;
-    }
+    start_threads(arguments.threads)?;
     commands::run(&arguments.command, console)
+}
+
+/// Left to its first use, the pool would panic if the system refused its threads.
+fn start_threads(count: Option<usize>) -> Result<()> {
+    // To rayon, 0 is one thread for each core.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count.unwrap_or(0));
+    pool.build_global().map_err(|cause| {
+        Error::caused_by(ErrorKind::OutOfMemory, cause)
+            .context("cannot start the threads")
+            .with_remedy(Remedy::set("threads").purpose("with a lower number"))
+    })
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{Error, Result};
@@ -11,7 +12,8 @@ use tempfile::NamedTempFile;
 /// Writes a file through `write`, which gets a buffered writer. The file changes only if all of it succeeds.
 ///
 /// The bytes go to a hidden file beside `path`, which is synced and then renamed. An existing file keeps its
-/// permissions, and a symbolic link stays a link. A device or a pipe, such as `/dev/stdout`, is written directly.
+/// permissions, and a symbolic link stays a link. A device or a pipe is written directly. So is an open descriptor
+/// such as `/dev/stdout`, after whatever it has already been given.
 ///
 /// # Errors
 /// Those of `write` and of the system, with the file's name.
@@ -46,12 +48,63 @@ pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
         .map_err(|error| error.in_file(path))
 }
 
+/// Removes the hidden files of all writes that are under way. Call it only just before the process ends without
+/// returning from them, as on a signal. It does not allocate, unless a path is very long.
+pub fn remove_unfinished_files() {
+    // The caller may have interrupted the thread that holds the lock, so it must not wait.
+    if let Ok(drafts) = DRAFTS.try_lock() {
+        for draft in drafts.iter() {
+            _ = fs::remove_file(draft);
+        }
+    }
+}
+
+/// The path of every [`Draft`] that exists.
+static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn drafts() -> MutexGuard<'static, Vec<PathBuf>> {
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A hidden file that is removed unless it is renamed.
+struct Draft {
+    file: NamedTempFile,
+    _listed: ListedDraft,
+}
+
+/// Keeps a path in [`DRAFTS`] while it lives.
+struct ListedDraft(PathBuf);
+
+impl Draft {
+    fn create(folder: &Path) -> io::Result<Self> {
+        // Opened like any new file, so that the umask decides its permissions.
+        let file = tempfile::Builder::new()
+            .prefix(".sinew-")
+            .make_in(folder, |path| File::create_new(path))?;
+        let path = file.path().to_owned();
+        drafts().push(path.clone());
+        Ok(Self {
+            file,
+            _listed: ListedDraft(path),
+        })
+    }
+}
+
+impl Drop for ListedDraft {
+    fn drop(&mut self) {
+        drafts().retain(|path| *path != self.0);
+    }
+}
+
 enum Destination {
     Replace {
-        draft: NamedTempFile,
+        draft: Draft,
         target: PathBuf,
     },
+    /// A device or a pipe.
     Stream(PathBuf),
+    /// A descriptor that the process was started with, perhaps of a plain file.
+    Descriptor(File),
 }
 
 impl Destination {
@@ -73,7 +126,13 @@ impl Destination {
         }
 
         let mut target = path.to_owned();
-        while let Ok(link) = fs::read_link(&target) {
+        loop {
+            if let Some(file) = open_descriptor(&target).map_err(refused)? {
+                return Ok(Self::Descriptor(file));
+            }
+            let Ok(link) = fs::read_link(&target) else {
+                break;
+            };
             target.pop();
             target.push(link);
         }
@@ -88,21 +147,20 @@ impl Destination {
             folder.display()
         );
 
-        // Opened like any new file, so that the umask decides its permissions.
-        let create = |draft: &Path| File::create_new(draft);
-        let draft = tempfile::Builder::new()
-            .prefix(".sinew-")
-            .make_in(folder, create)
-            .map_err(refused)?;
+        let draft = Draft::create(folder).map_err(refused)?;
         if let Some(metadata) = existing {
-            draft.as_file().set_permissions(metadata.permissions())?;
+            draft
+                .file
+                .as_file()
+                .set_permissions(metadata.permissions())?;
         }
         Ok(Self::Replace { draft, target })
     }
 
     fn open(&self) -> io::Result<File> {
         match self {
-            Self::Replace { draft, .. } => draft.as_file().try_clone(),
+            Self::Replace { draft, .. } => draft.file.as_file().try_clone(),
+            Self::Descriptor(file) => file.try_clone(),
             Self::Stream(path) => File::options().write(true).open(path),
         }
     }
@@ -111,11 +169,37 @@ impl Destination {
         if let Self::Replace { draft, target } = self {
             written.sync_all()?;
             draft
+                .file
                 .persist(target)
                 .map_err(|failure| refused(failure.error))?;
         }
         Ok(())
     }
+}
+
+/// The file behind a path in `/dev/fd`. Replacing it would erase what a shell's `>>` meant to add to.
+#[cfg(unix)]
+fn open_descriptor(path: &Path) -> io::Result<Option<File>> {
+    use std::os::fd::AsFd;
+
+    let folder = path
+        .parent()
+        .and_then(|folder| fs::canonicalize(folder).ok());
+    if folder.is_none() || folder != fs::canonicalize("/dev/fd").ok() {
+        return Ok(None);
+    }
+    // A duplicate shares its position with the stream, so what the program prints later follows it.
+    let file = match path.file_name().and_then(|name| name.to_str()) {
+        Some("1") => io::stdout().as_fd().try_clone_to_owned()?.into(),
+        Some("2") => io::stderr().as_fd().try_clone_to_owned()?.into(),
+        _ => File::options().append(true).open(path)?,
+    };
+    Ok(Some(file))
+}
+
+#[cfg(not(unix))]
+fn open_descriptor(_: &Path) -> io::Result<Option<File>> {
+    Ok(None)
 }
 
 fn refused(error: io::Error) -> Error {

@@ -9,8 +9,8 @@ mod native;
 mod safetensors;
 
 pub use self::safetensors::{read_safetensors, write_safetensors};
-pub use atomic::{check_writable, write_atomically};
-pub use native::{load, load_from, save, save_to, stored_type};
+pub use atomic::{check_writable, remove_unfinished_files, write_atomically};
+pub use native::{load, load_from, save, save_to, stored_type, verify_stored};
 
 /// What Sinew's crates offer only to each other. It may change in any release.
 #[doc(hidden)]

@@ -83,6 +83,16 @@ pub fn stored_type(path: impl AsRef<Path>) -> Result<String> {
     read(path.as_ref()).map_err(|error: Error| error.in_file(&path))
 }
 
+/// As [`stored_type`], but reads the whole file and verifies its checksum.
+///
+/// # Errors
+/// If the file is cut short or altered, and as [`stored_type`].
+pub fn verify_stored(path: impl AsRef<Path>) -> Result<String> {
+    let path = path.as_ref();
+    let container = Container::read_file(path).map_err(|error| error.in_file(path))?;
+    Ok(container.holds)
+}
+
 struct Header {
     name: Vec<u8>,
     body_len: u64,

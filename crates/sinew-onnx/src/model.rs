@@ -139,6 +139,27 @@ impl OnnxModel {
             .fold(0, usize::saturating_add)
     }
 
+    /// The files beside the model that hold weights of its own.
+    pub fn external_files(&self) -> Vec<PathBuf> {
+        let Some(folder) = self.path.as_deref().and_then(Path::parent) else {
+            return Vec::new();
+        };
+        let attributes = self.nodes().flat_map(|node| &node.attribute);
+        let branches = self.nodes().flat_map(NodeProto::subgraphs);
+        let initializers = branches
+            .chain([&self.graph])
+            .flat_map(|graph| &graph.initializer);
+        let constants = attributes.filter_map(|attribute| attribute.t.as_deref());
+        let entries = initializers
+            .chain(constants)
+            .flat_map(|tensor| &tensor.external_data);
+        let files: std::collections::BTreeSet<_> = entries
+            .filter(|entry| entry.key == "location")
+            .map(|entry| folder.join(&entry.value))
+            .collect();
+        files.into_iter().collect()
+    }
+
     /// How many nodes have each op, those inside branches included. An op that is not standard is `domain.Name`.
     pub fn op_counts(&self) -> BTreeMap<String, usize> {
         let mut counts = BTreeMap::new();

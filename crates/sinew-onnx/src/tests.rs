@@ -426,6 +426,8 @@ fn external_weights_are_read_only_from_the_models_own_folder() -> Result<()> {
         load(folder.join("m.onnx"))?.call(&[])?[0].to_vec::<i64>()
     };
     assert_eq!(read("parts/w.bin", "8")?, [6, 7]);
+    let files = crate::OnnxModel::read(folder.join("m.onnx"))?.external_files();
+    assert_eq!(files, [folder.join("parts/w.bin")]);
     refused(read("parts/w.bin", "9"), "it is cut short");
     refused(read("parts/w.bin", "-8"), "no count of bytes");
     refused(read("parts", "0"), "not a plain file");

@@ -120,7 +120,7 @@ impl<T: Pod> DerefMut for Pooled<T> {
 /// `Vec::with_capacity` for a size that a user chose: an error where that would abort.
 pub fn try_with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
-    items.try_reserve_exact(capacity).map_err(|_| {
+    crate::allocator::checked(|| items.try_reserve_exact(capacity)).map_err(|_| {
         error!(
             OutOfMemory,
             "cannot allocate {capacity} items of {} bytes",

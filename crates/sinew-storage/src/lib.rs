@@ -2,6 +2,7 @@
 //!
 //! Use these through the `sinew` crate.
 
+mod allocator;
 mod array;
 mod buffer;
 mod dtype;
@@ -13,6 +14,7 @@ mod remedy;
 mod rng;
 mod shape;
 
+pub use allocator::ReportingAllocator;
 pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};

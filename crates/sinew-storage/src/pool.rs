@@ -187,10 +187,11 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
     let size = bytes
         .checked_next_multiple_of(1 << (bytes.ilog2() - 3))
         .unwrap_or(bytes);
-    let mut block = bytemuck::try_zeroed_vec(size)
+    let zeroed = |size| crate::allocator::checked(|| bytemuck::try_zeroed_vec(size));
+    let mut block = zeroed(size)
         .or_else(|()| {
             release_pool();
-            bytemuck::try_zeroed_vec(bytes)
+            zeroed(bytes)
         })
         .map_err(|()| error!(OutOfMemory, "cannot allocate {bytes} bytes"))?;
     prefer_huge_pages(&mut block);

@@ -108,8 +108,7 @@ training_options! {
     others {
         /// Save the state of training here as it goes, and when it is interrupted
         ///
-        /// The file is replaced, unless it holds this very training unfinished, which is an error without
-        /// [`resume`](Self::resume).
+        /// Without [`resume`](Self::resume), an existing file must be the checkpoint of a finished training.
         checkpoint: PathBuf = |path: impl Into<PathBuf>| path.into() => Declaration::path(),
 
         /// Continue from the checkpoint, to the same result as an unbroken run

@@ -9,8 +9,8 @@ pub use sinew_formats::{
     read_table, write_graphs, write_npy, write_npz,
 };
 pub use sinew_io::{
-    check_writable, load, load_from, read_safetensors, save, save_to, stored_type,
-    write_atomically, write_safetensors,
+    check_writable, load, load_from, read_safetensors, remove_unfinished_files, save, save_to,
+    stored_type, verify_stored, write_atomically, write_safetensors,
 };
 #[cfg(feature = "formats")]
 pub use sinew_table::{ColumnKind, DataColumn, Role, Table};

@@ -47,9 +47,10 @@ pub use sinew_tensor::{
     Topology, Values, grad,
 };
 
-/// Freed tensors are kept for reuse, because fresh memory is slow to touch. These calls limit that.
+/// Freed tensors are kept for reuse, because fresh memory is slow to touch. Here a program limits that, and learns
+/// that memory has run out.
 pub mod memory {
-    pub use sinew_storage::{release_pool, set_pool_limit};
+    pub use sinew_storage::{ReportingAllocator, release_pool, set_pool_limit};
 }
 
 /// For front ends: the options of reading and training, listed with their help, and set by name.

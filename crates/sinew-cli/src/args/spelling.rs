@@ -32,8 +32,14 @@ pub fn flag(option: &str, value: Option<&str>) -> String {
     match value {
         None | Some("true") => format!("--{name}"),
         Some("false") => format!("--no-{name}"),
-        Some(value) => format!("--{name} {}", quoted(value)),
+        Some(value) => with_value(&name, value),
     }
+}
+
+/// A flag that takes a value. One that starts with a dash needs an equals sign, or it would be taken for a flag.
+pub fn with_value(name: &str, value: &str) -> String {
+    let gap = if value.starts_with('-') { '=' } else { ' ' };
+    format!("--{name}{gap}{}", quoted(value))
 }
 
 /// The flags that are not named after their option.
@@ -91,6 +97,7 @@ mod tests {
     #[test]
     fn a_value_stays_one_word_in_a_shell() {
         assert_eq!(flag("node_types", Some("a,b")), "--node-types a,b");
+        assert_eq!(flag("label", Some("-y")), "--label=-y");
         assert_eq!(flag("id", Some("it's $x")), r"--id 'it'\''s $x'");
     }
 }

@@ -9,7 +9,12 @@ use crate::{files, interrupt, json, text};
 
 pub fn run(args: &Convert, console: &Console) -> Result<Outcome> {
     files::check_outputs([&*args.output], args.read.files().chain([&*args.data]))?;
-    let data = files::open_data(&args.data, &args.read.over(ReadOptions::new()), console)?;
+    let data = files::open_data(
+        &args.data,
+        &args.read.over(ReadOptions::new()),
+        &[&args.output],
+        console,
+    )?;
     let options = WriteOptions::new().raw(args.raw);
     console.warn(&interrupt::deferred(|| {
         write_graphs(&args.output, &data, &options)

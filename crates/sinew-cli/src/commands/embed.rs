@@ -16,7 +16,7 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
     files::check_extension("-o", output, &["csv", "tsv", "npy"])?;
     files::check_outputs(output, args.inputs.files())?;
     let model = args.inputs.open_model()?;
-    let embeddings = model.embed(&args.inputs.open_data(&model, console)?)?;
+    let embeddings = model.embed(&args.inputs.open_data(&model, output, console)?)?;
     console.warn(embeddings.warnings());
 
     let rows = embeddings.values().size(0)?;

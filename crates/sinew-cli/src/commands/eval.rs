@@ -8,7 +8,7 @@ use crate::{json, text};
 
 pub fn run(args: &Eval, console: &Console) -> Result<Outcome> {
     let model = args.inputs.open_model()?;
-    let data = args.inputs.open_data(&model, console)?;
+    let data = args.inputs.open_data(&model, None, console)?;
     let evaluation = model.evaluate(&data, &args.labels.roles(), args.part)?;
     console.warn(evaluation.warnings());
     let text = text::training::evaluation(&model, &evaluation, args.part);

@@ -1,7 +1,7 @@
 //! `sinew info`
 
 use sinew::Result;
-use sinew::io::{GraphData, ReadOptions, Role, load, stored_type};
+use sinew::io::{GraphData, ReadOptions, Role, load, stored_type, verify_stored};
 use sinew::onnx::OnnxModel;
 use sinew::tasks::{Description, Level, Model, describe};
 
@@ -31,6 +31,7 @@ pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
             ))
         }
         Ok(holds) => {
+            verify_stored(path)?;
             let contents = Contents::read(path, holds)?;
             Ok(Outcome::new(
                 text::stored::summary(&contents),
@@ -41,7 +42,12 @@ pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
 }
 
 fn data(args: &Info, console: &Console) -> Result<Outcome> {
-    let data = files::open_data(&args.path, &args.read.over(ReadOptions::new()), console)?;
+    let data = files::open_data(
+        &args.path,
+        &args.read.over(ReadOptions::new()),
+        &[],
+        console,
+    )?;
     let description = describe(&data, &args.features.over(args.labels.roles()))?;
     console.warn(description.warnings());
     console.warn(&bad_numbers(&data, &description));

@@ -29,7 +29,7 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
         return Err(Error::new(ErrorKind::Input, advice).in_file(&args.inputs.model));
     }
 
-    let data = args.inputs.open_data(&model, console)?;
+    let data = args.inputs.open_data(&model, output, console)?;
     let sink = RowSink::new(output, args.raw);
     let rows = match asks_for_links {
         true => write_links(args, &model, &data, &sink, console)?,

@@ -1,13 +1,14 @@
 //! `sinew run`
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use sinew::function::{Argument, Runtime};
 use sinew::io::{
     read_npy, read_npz, read_safetensors, stored_type, write_npy, write_npz, write_safetensors,
 };
+use sinew::onnx::OnnxModel;
 use sinew::{Error, ErrorKind, Result, Tensor};
 
 use crate::args::Run;
@@ -29,7 +30,13 @@ pub fn run(args: &Run, console: &Console) -> Result<Outcome> {
             "this command takes an ONNX model; for one from `sinew train` use `sinew predict`";
         return Err(Error::new(ErrorKind::Input, advice).in_file(&args.model));
     }
-    let function = sinew::onnx::load(&args.model)?;
+    let model = OnnxModel::read(&args.model)?;
+    files::check_outputs(
+        args.output.as_deref(),
+        model.external_files().iter().map(PathBuf::as_path),
+    )?;
+    let function = model.to_function()?;
+    drop(model);
     let input_names: Vec<_> = function.parameter_names().map(String::from).collect();
     let output_names: Vec<_> = function
         .results()
@@ -91,6 +98,7 @@ pub fn run(args: &Run, console: &Console) -> Result<Outcome> {
         } else {
             Status::Success
         },
+        failure: None,
     })
 }
 

@@ -1,5 +1,7 @@
 //! `sinew train`
 
+use std::path::Path;
+
 use sinew::io::{GraphData, ReadOptions, save, write_atomically};
 use sinew::tasks::{Model, Report, TrainOptions, train};
 use sinew::{Error, ErrorKind, Result};
@@ -13,44 +15,56 @@ use crate::{files, html, interrupt, json};
 pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
     let checkpoint = args.training.path("checkpoint");
     let outputs = [args.output.as_deref(), args.report.as_deref(), checkpoint];
+    let outputs: Vec<_> = outputs.into_iter().flatten().collect();
     files::check_outputs(
-        outputs.into_iter().flatten(),
+        outputs.iter().copied(),
         args.read.files().chain([&*args.data]),
     )?;
     files::check_extension("-o", args.output.as_deref(), &["sinew"])?;
     files::check_extension("--checkpoint", checkpoint, &["sinew"])?;
     files::check_extension("--report", args.report.as_deref(), &["html"])?;
-    let data = files::open_data(&args.data, &args.read.over(ReadOptions::new()), console)?;
+    let options = args.read.over(ReadOptions::new());
+    let data = files::open_data(&args.data, &options, &outputs, console)?;
 
     interrupt::deferred(|| {
         let (model, report) = train_with_meter(args, &data, console)?;
         console.warn(report.warnings());
-
-        if let Some(path) = &args.output {
-            save(path, &model)?;
-            console.note(format_args!("Wrote the model to {}", path.display()));
-        } else {
-            console.note("The model is not saved; -o FILE would keep it.");
-        }
         let summary = Summary::new(&args.data, &data, &model, &report);
-        if let Some(path) = &args.report {
-            let page = html::page(
-                &summary,
-                &model,
-                &report,
-                &[data.warnings(), report.warnings()].concat(),
-            )?;
-            write_atomically(path, |out| Ok(out.write_all(page.as_bytes())?))?;
-            console.note(format_args!("Wrote the report to {}", path.display()));
-        }
-        let json = json::training(
-            &model,
-            &report,
-            args.output.as_deref(),
-            args.report.as_deref(),
-        );
-        Ok(Outcome::new(summary.to_string(), json))
+
+        // The scores may have taken hours, so they are printed even if a file cannot be written.
+        let saved = save_model(args.output.as_deref(), &model, console);
+        let paged = args.report.as_deref().map_or(Ok(()), |path| {
+            let warnings = [data.warnings(), report.warnings()].concat();
+            write_page(
+                path,
+                &html::page(&summary, &model, &report, &warnings)?,
+                console,
+            )
+        });
+        let model_file = args.output.as_deref().filter(|_| saved.is_ok());
+        let page_file = args.report.as_deref().filter(|_| paged.is_ok());
+        let json = json::training(&model, &report, model_file, page_file);
+        Ok(Outcome {
+            failure: saved.and(paged).err(),
+            ..Outcome::new(summary.to_string(), json)
+        })
     })
+}
+
+fn save_model(path: Option<&Path>, model: &Model, console: &Console) -> Result<()> {
+    let Some(path) = path else {
+        console.note("The model is not saved; -o FILE would keep it.");
+        return Ok(());
+    };
+    save(path, model)?;
+    console.note(format_args!("Wrote the model to {}", path.display()));
+    Ok(())
+}
+
+fn write_page(path: &Path, page: &str, console: &Console) -> Result<()> {
+    write_atomically(path, |out| Ok(out.write_all(page.as_bytes())?))?;
+    console.note(format_args!("Wrote the report to {}", path.display()));
+    Ok(())
 }
 
 fn train_with_meter(args: &Train, data: &GraphData, console: &Console) -> Result<(Model, Report)> {

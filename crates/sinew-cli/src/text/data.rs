@@ -5,6 +5,7 @@ use sinew::tasks::{ColumnSummary, Description, Level};
 
 use super::number::{brief, count, counted, measure};
 use super::{Facts, Grid, escape, list, names, shorten};
+use crate::args::spelling;
 
 const MAX_COLUMNS: usize = 40;
 const SHOWN_AT_EACH_END: usize = 8;
@@ -205,7 +206,11 @@ fn suggested_flags(columns: &[ColumnSummary]) -> Option<String> {
         let (mut values, plain): (Vec<_>, Vec<_>) =
             items.into_iter().partition(|name| name.contains(','));
         values.extend((!plain.is_empty()).then(|| plain.join(",")));
-        flags.extend(values.iter().map(|value| flag(names::role(role), value)));
+        flags.extend(
+            values
+                .iter()
+                .map(|value| spelling::with_value(names::role(role), value)),
+        );
     }
     (!flags.is_empty()).then(|| flags.join(" "))
 }
@@ -218,28 +223,5 @@ fn abbreviate(run: &[ColumnSummary]) -> Vec<String> {
             vec![format!("{}..{}", first.name(), last.name())]
         }
         _ => run.iter().map(|column| column.name().to_owned()).collect(),
-    }
-}
-
-fn flag(name: &str, value: &str) -> String {
-    let gap = if value.starts_with('-') { '=' } else { ' ' };
-    match value
-        .chars()
-        .all(|c| c.is_alphanumeric() || "_-.,".contains(c))
-    {
-        true => format!("--{name}{gap}{value}"),
-        false => format!("--{name}{gap}'{}'", value.replace('\'', r"'\''")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_suggested_flag_is_one_word_to_a_shell() {
-        assert_eq!(flag("numeric", "age,f1..f9"), "--numeric age,f1..f9");
-        assert_eq!(flag("label", "it's $(x)"), r"--label 'it'\''s $(x)'");
-        assert_eq!(flag("label", "-y"), "--label=-y");
     }
 }

@@ -6,6 +6,8 @@ mod features;
 mod fixtures;
 mod formats;
 mod links;
+mod lost_files;
+mod memory;
 mod onnx;
 mod output;
 mod promises;

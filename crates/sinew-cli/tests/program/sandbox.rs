@@ -58,7 +58,19 @@ impl Sandbox {
 
     /// The program with these arguments, which spaces set apart.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sinew"));
+        self.with_arguments(Command::new(env!("CARGO_BIN_EXE_sinew")), line)
+    }
+
+    /// As [`command`](Self::command), in a shell that first runs `setup`.
+    #[cfg(target_os = "linux")]
+    pub fn command_after(&self, setup: &str, line: &str) -> Command {
+        let mut shell = Command::new("sh");
+        let script = format!("{setup}; exec \"$@\"");
+        shell.args(["-c", &script, "sh", env!("CARGO_BIN_EXE_sinew")]);
+        self.with_arguments(shell, line)
+    }
+
+    fn with_arguments(&self, mut command: Command, line: &str) -> Command {
         command
             .args(line.split(' ').filter(|word| !word.is_empty()))
             .current_dir(&self.folder);
@@ -173,9 +185,14 @@ pub fn test_score(training: &Value, metric: &str) -> f64 {
 
 #[cfg(unix)]
 pub fn press_ctrl_c(child: &Child) {
+    send_signal(child, "INT");
+}
+
+#[cfg(unix)]
+pub fn send_signal(child: &Child, name: &str) {
     assert!(
         Command::new("sh")
-            .args(["-c", &format!("kill -INT {}", child.id())])
+            .args(["-c", &format!("kill -{name} {}", child.id())])
             .status()
             .unwrap()
             .success()

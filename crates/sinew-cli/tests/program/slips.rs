@@ -84,7 +84,11 @@ fn a_node_table_that_is_left_out_or_given_as_the_edges_names_the_flag() {
         1,
         &["--nodes with the table that has \"churned\""],
     );
-    sandbox.fails("info edges.csv --numeric age", 1, &["\"age\" with --nodes"]);
+    sandbox.fails(
+        "info edges.csv --numeric age",
+        1,
+        &["--nodes with the table that has \"age\""],
+    );
     sandbox.fails(
         "train users.csv --label age",
         1,

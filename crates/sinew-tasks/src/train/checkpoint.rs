@@ -9,7 +9,7 @@ use sinew_io::{check_writable, load, save};
 use sinew_options::OptionValue;
 use sinew_options::internal::StoredOptions;
 use sinew_storage::internal::{ensure, error};
-use sinew_storage::{Remedy, Result};
+use sinew_storage::{ErrorKind, Remedy, Result};
 
 use super::plan::Plan;
 use super::trainer::TrainerState;
@@ -79,12 +79,10 @@ impl<'a> Journal<'a> {
                 .check_continues(&earlier)
                 .map_err(|error| error.in_file(path))?;
             contents.networks = earlier.networks;
-        } else if path.is_file()
-            && Contents::load(path).is_ok_and(|earlier| contents.would_discard(&earlier))
-        {
-            let purpose = "to go on with it, or delete the file to start again";
-            let error = error!(Input, "the file holds this training, unfinished").in_file(path);
-            return Err(error.with_remedy(Remedy::set("resume").to(true).purpose(purpose)));
+        } else {
+            contents
+                .check_may_replace(path)
+                .map_err(|error| error.in_file(path))?;
         }
         journal.file = Some((path, contents));
         Ok(journal)
@@ -152,9 +150,34 @@ impl Contents {
         }
     }
 
-    /// Whether starting afresh would throw away epochs that this training has to run again.
-    fn would_discard(&self, earlier: &Self) -> bool {
-        !earlier.finished && !earlier.networks.is_empty() && self.check_continues(earlier).is_ok()
+    /// Only an empty file, or the checkpoint of a training that has no epochs to lose, may be replaced.
+    fn check_may_replace(&self, path: &Path) -> Result<()> {
+        let has_contents = path
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() > 0);
+        if !has_contents {
+            return Ok(());
+        }
+        let refusal = |what: &str| {
+            error!(
+                Input,
+                "the file {what}, and would be lost; choose another name, or delete it"
+            )
+            .in_option("checkpoint")
+        };
+        let earlier = Self::load(path).map_err(|error| match error.kind() {
+            ErrorKind::Io | ErrorKind::OutOfMemory => error,
+            _ => refusal("is no checkpoint that this release can read").with_source(error),
+        })?;
+        if earlier.finished || earlier.networks.is_empty() {
+            return Ok(());
+        }
+        if self.check_continues(&earlier).is_err() {
+            return Err(refusal("holds another training, unfinished"));
+        }
+        let purpose = "to go on with it, or delete the file to start again";
+        let remedy = Remedy::set("resume").to(true).purpose(purpose);
+        Err(error!(Input, "the file holds this training, unfinished").with_remedy(remedy))
     }
 
     fn check_continues(&self, earlier: &Self) -> Result<()> {

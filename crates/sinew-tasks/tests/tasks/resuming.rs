@@ -131,10 +131,14 @@ fn forgetting_to_resume_does_not_discard_an_unfinished_training() {
     let before = std::fs::read(&file).unwrap();
     assert_fails(try_fit(&data, &Roles::new(), &options), "`resume = true`");
     assert!(std::fs::read(&file).unwrap() == before);
-    // Another training may take the file, and a finished one may be repeated.
-    for _ in 0..2 {
-        fit(&data, &Roles::new(), &options.clone().seed(1));
-    }
+    assert_fails(
+        try_fit(&data, &Roles::new(), &options.clone().seed(1)),
+        "another training",
+    );
+    assert!(std::fs::read(&file).unwrap() == before);
+    // Once it is finished, any training may take the file.
+    fit(&data, &Roles::new(), &options.clone().resume(true));
+    fit(&data, &Roles::new(), &options.seed(1));
 }
 
 #[test]
