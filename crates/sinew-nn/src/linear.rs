@@ -2,6 +2,7 @@
 
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
+use sinew_tensor::internal::{Product, mix_and_multiply};
 use sinew_tensor::{Tensor, Topology};
 
 use crate::features::{Features, Form};
@@ -84,8 +85,7 @@ impl Linear {
         cx.add_bias(self.product(x, cx)?, self.bias.as_ref())
     }
 
-    /// The layer after `propagate`, a linear map that mixes rows. The two commute, so the propagation, which
-    /// costs edges times width, runs on whichever side is narrower.
+    /// The layer after `propagate`, a linear map that mixes rows.
     pub(crate) fn after(
         &self,
         propagate: impl FnOnce(&Tensor) -> Result<Tensor>,
@@ -93,8 +93,16 @@ impl Linear {
         cx: &Context,
     ) -> Result<Tensor> {
         let product = match x.form() {
-            Form::Dense(x) if self.inputs <= self.outputs => self.product(&propagate(x)?, cx),
-            _ => propagate(&self.product(x, cx)?),
+            Form::Dense(rows) => mix_and_multiply(
+                rows,
+                &Product {
+                    matrix: self.weight_for(x, cx)?,
+                    transposed: true,
+                },
+                propagate,
+            ),
+            // Mixing would make sparse rows dense.
+            Form::Sparse(_) => propagate(&self.product(x, cx)?),
         };
         cx.add_bias(product?, self.bias.as_ref())
     }
@@ -113,6 +121,15 @@ impl Linear {
     }
 
     pub(crate) fn product(&self, x: &dyn Features, cx: &Context) -> Result<Tensor> {
+        let weight = self.weight_for(x, cx)?;
+        match x.form() {
+            Form::Dense(x) => x.matmul_transposed(&weight),
+            Form::Sparse(x) => x.matmul(&weight.transpose(0, 1)?),
+        }
+    }
+
+    /// The weight, once `x` is known to fit it.
+    fn weight_for(&self, x: &dyn Features, cx: &Context) -> Result<Tensor> {
         let weight = cx.read(&self.weight);
         let inputs = self.inputs;
         let (width, dtype) = match x.form() {
@@ -130,9 +147,6 @@ impl Linear {
             "the layer takes {}, not {dtype}; convert the input",
             weight.dtype()
         );
-        match x.form() {
-            Form::Dense(x) => x.matmul_transposed(&weight),
-            Form::Sparse(x) => x.matmul(&weight.transpose(0, 1)?),
-        }
+        Ok(weight)
     }
 }

@@ -1,15 +1,15 @@
-//! The tuned reduction by node of rows that are in memory.
+//! The tuned reduction by node of rows that are in memory (SpMM).
 
 use std::ops::Range;
 
+use sinew_kernel::Reduction;
+use sinew_kernel::segments::Segments;
 use sinew_storage::internal::{Array, Pooled, for_each, map_pieces};
 use sinew_storage::{DType, Result};
 
 use crate::fold::Fold;
 use crate::memory::{CACHE_LINE, Stream};
-use crate::reduce::Reduction;
 use crate::rows::{Source, copy_strided};
-use crate::segments::Segments;
 use crate::simd::{Float, with_float};
 
 /// What a process can hope to hold of a shared last-level cache.
@@ -18,7 +18,7 @@ const CACHE_BYTES: usize = 24 << 20;
 const SLAB_LINES: usize = 2;
 
 /// Whether rows of `width` can be scaled by `heads` weights each: no line may span two heads.
-pub fn can_weigh(dtype: DType, width: usize, heads: usize) -> bool {
+pub(crate) fn can_weigh(dtype: DType, width: usize, heads: usize) -> bool {
     heads == 1 || (width / heads * dtype.size()).is_multiple_of(CACHE_LINE)
 }
 
@@ -43,7 +43,7 @@ pub(crate) fn merge_parts<T: Float>(
 
 /// Reduces the rows of `values`, one for each edge, by node. A sum may scale them by `weights`, which
 /// must pass [`can_weigh`]. The result is `[nodes, width]`.
-pub fn aggregate(
+pub(crate) fn aggregate(
     reduction: Reduction,
     values: Source,
     weights: Option<Source>,
@@ -80,7 +80,10 @@ fn aggregate_as<T: Float>(
                 ..Fold::in_order(reduction, segments, piece, data, stride)
             };
             match values.rows {
-                Some(rows) => (fold.rows, fold.prefetches) = (&rows[first..], values.is_scattered),
+                Some(rows) => {
+                    fold.rows = &rows[first..];
+                    fold.prefetches = values.is_scattered;
+                }
                 None => fold.values = &data[first * stride..],
             }
             match weights {

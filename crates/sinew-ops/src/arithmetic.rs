@@ -2,12 +2,13 @@
 //! integers wrap to the same bits, and halves round once.
 
 use bytemuck::Pod;
+use sinew_kernel::{Binary, Reduction, Unary};
 use sinew_storage::internal::Array;
 use sinew_storage::{DType, Element, Result};
 
 use crate::convert::convert;
-use crate::elementwise::{Binary, Unary, float, integer};
-use crate::reduce::{self, Reduction};
+use crate::elementwise::{float, integer};
+use crate::reduce;
 use crate::simd::with_simd;
 
 pub(crate) trait Arithmetic: Element + Pod {
@@ -116,7 +117,11 @@ macro_rules! floats {
             }
 
             fn reduce(reduction: Reduction, x: &[Self], len: usize, stride: usize, out: &mut [Self]) {
-                with_simd!(_ => reduce::block(reduction, x, len, stride, out));
+                if reduction == Reduction::Sum && stride == 1 {
+                    with_simd!(simd => reduce::sum_runs(simd, x, len, out));
+                } else {
+                    with_simd!(_ => reduce::block(reduction, x, len, stride, out));
+                }
             }
         }
     )+};

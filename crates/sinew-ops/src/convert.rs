@@ -2,19 +2,11 @@
 
 use bytemuck::Pod;
 use half::{bf16, f16};
+use sinew_kernel::Number;
 use sinew_storage::internal::{Array, ensure, for_each};
 use sinew_storage::{DType, Result};
 
 const BLOCK: usize = 1 << 14;
-
-/// A value of any type, exactly.
-#[derive(Clone, Copy, Debug)]
-pub enum Number {
-    /// An integer or a `bool`.
-    Integer(i128),
-    /// A float.
-    Float(f64),
-}
 
 /// Every conversion passes through a [`Number`], which the optimiser removes.
 trait Convertible: Pod + Send + Sync {
@@ -121,7 +113,7 @@ fn block<From: Convertible, To: Convertible>(from: &[u8], to: &mut [u8]) {
 }
 
 /// `x` as `to`, by the rules of Rust's `as`; anything but 0 is true.
-pub fn convert(x: &Array, to: DType) -> Result<Array> {
+pub(crate) fn convert(x: &Array, to: DType) -> Result<Array> {
     if x.dtype() == to {
         return Ok(x.clone());
     }
@@ -137,7 +129,7 @@ pub fn convert(x: &Array, to: DType) -> Result<Array> {
 }
 
 /// `number` as an array without axes. A float type rounds it; any other must hold it exactly.
-pub fn scalar(number: Number, dtype: DType) -> Result<Array> {
+pub(crate) fn scalar(number: Number, dtype: DType) -> Result<Array> {
     let mut out = Array::dirty(dtype, &[])?;
     let held = with_any_type!(dtype, T => {
         out.data_mut()[0] = T::from_exact(number);

@@ -4,21 +4,20 @@ mod dropout;
 mod exponential;
 pub(crate) mod float;
 pub(crate) mod integer;
-mod kinds;
 mod logarithm;
 mod sine;
 
 use std::hint::select_unpredictable;
 
-pub use dropout::{Dropout, dropout};
-pub use kinds::{Binary, Unary};
+pub(crate) use dropout::{drop_rows, dropout};
+use sinew_kernel::{Binary, Unary, View};
 use sinew_storage::internal::{Array, ensure, for_each_with};
 use sinew_storage::{DType, Result};
 
 use crate::arithmetic::{Arithmetic, widened, with_working_type, working_type};
 use crate::convert::convert;
 use crate::simd::with_simd;
-use crate::strided::View;
+use crate::strided;
 
 const BLOCK: usize = 2048;
 const BLOCKS_PER_PIECE: usize = 8;
@@ -55,7 +54,7 @@ fn zip_blocks<T: Arithmetic>(inputs: &[Array], dims: &[usize], kernel: Kernel<T>
             {
                 *slot = match view {
                     Some(view) => {
-                        view.read(x.data(), block * BLOCK, &mut scratch[..out.len()]);
+                        strided::read(view, x.data(), block * BLOCK, &mut scratch[..out.len()]);
                         &scratch[..out.len()]
                     }
                     None => &x.data()[block * BLOCK..][..out.len()],
@@ -68,14 +67,14 @@ fn zip_blocks<T: Arithmetic>(inputs: &[Array], dims: &[usize], kernel: Kernel<T>
 }
 
 /// `op` on each element.
-pub fn unary(op: Unary, x: &Array) -> Result<Array> {
+pub(crate) fn unary(op: Unary, x: &Array) -> Result<Array> {
     let inputs = [widened(x)?];
     let out = with_working_type!(x.dtype(), T => zip_blocks(&inputs, x.dims(), &|x, out| T::unary(op, x[0], out)))?;
     convert(&out, x.dtype())
 }
 
 /// `op` on each pair of elements, with both sides broadcast to `dims`.
-pub fn binary(op: Binary, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
+pub(crate) fn binary(op: Binary, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
     let dtype = a.dtype();
     let inputs = [widened(a)?, widened(b)?];
     if dtype.is_integer() && !dims.contains(&0) {
@@ -105,7 +104,7 @@ pub fn binary(op: Binary, a: &Array, b: &Array, dims: &[usize]) -> Result<Array>
 }
 
 /// `a` where `condition` holds and else `b`, all broadcast to `dims`.
-pub fn select(condition: &Array, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
+pub(crate) fn select(condition: &Array, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
     let inputs = [
         convert(condition, working_type(a.dtype()))?,
         widened(a)?,

@@ -1,14 +1,15 @@
 //! The innermost loop of message passing: each node's row is accumulated in registers.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
+use sinew_kernel::Reduction;
+use sinew_kernel::segments::{Piece, Segments};
 use sinew_storage::internal::prefetch;
 
 use crate::memory::{Runs, Stream};
-use crate::reduce::Reduction;
 use crate::rows::{IN_ORDER, POSITIONS_AHEAD};
-use crate::segments::{Piece, Segments};
 use crate::simd::{Float, load, load_up_to, splat, store_up_to, with_simd};
 
 /// Lines that are accumulated at once: 8 of AVX2's 16 registers.
@@ -78,6 +79,7 @@ impl<'a, T: Float> Fold<'a, T> {
         }
     }
 
+    /// Reduces one block of `LINES` lines of columns, with the loop that is compiled for this reduction.
     fn block<const LINES: usize>(
         &self,
         values: &[T],
@@ -85,136 +87,256 @@ impl<'a, T: Float> Fold<'a, T> {
         width: usize,
         out: &mut [T],
     ) {
-        macro_rules! fold {
-            ($start:expr, $is_weighted:literal, |$simd:pat_param, $sum:ident, $new:ident, $weight:pat_param| $step:expr) => {
+        macro_rules! fold_with {
+            ($combiner:ty) => {
                 with_simd!(simd => {
-                    let $simd = simd;
-                    self.accumulate::<_, LINES, $is_weighted>(simd, values, columns, width, out, $start, #[inline(always)] move |$sum, $new, $weight| $step)
-                })
-            };
-        }
-        // The bits of a NaN make one of whatever they are set in, and no number then beats it.
-        macro_rules! extreme {
-            ($start:expr, $beats:ident) => {
-                fold!($start, false, |simd, best, new, _| {
-                    let nan = new.is_nan().select(new, splat::<T, _>(simd, 0.0));
-                    T::Line::from_bits(new.$beats(best).select(new, best).to_bits() | nan.to_bits())
+                    ColumnBlock::<T, _, $combiner, LINES>::new(simd, self, values, columns, width).fold(out)
                 })
             };
         }
         match self.reduction {
-            Reduction::Max => extreme!(f64::NEG_INFINITY, simd_gt),
-            Reduction::Min => extreme!(f64::INFINITY, simd_lt),
-            _ if self.heads == 0 => fold!(0.0, false, |_, sum, new, _| sum + new),
-            _ => fold!(0.0, true, |simd, sum, new, weight| T::Line::splat(
-                simd, weight
-            )
-            .mul_add(new, sum)),
+            Reduction::Max => fold_with!(Extreme<true>),
+            Reduction::Min => fold_with!(Extreme<false>),
+            _ if self.heads == 0 => fold_with!(Sum<false>),
+            _ => fold_with!(Sum<true>),
+        }
+    }
+}
+
+/// How an edge's line joins its node's.
+trait Combiner {
+    /// The value that joining leaves any other as it is.
+    const IDENTITY: f64;
+    const IS_WEIGHTED: bool;
+
+    fn join<T: Float, S: Simd>(simd: S, old: T::Line<S>, new: T::Line<S>, weight: T) -> T::Line<S>;
+}
+
+struct Sum<const IS_WEIGHTED: bool>;
+
+impl<const IS_WEIGHTED: bool> Combiner for Sum<IS_WEIGHTED> {
+    const IDENTITY: f64 = 0.0;
+    const IS_WEIGHTED: bool = IS_WEIGHTED;
+
+    /// The product is rounded before it is added, so a message that was stored first gives the same bits.
+    #[inline(always)]
+    fn join<T: Float, S: Simd>(_: S, old: T::Line<S>, new: T::Line<S>, weight: T) -> T::Line<S> {
+        if IS_WEIGHTED {
+            old + new * weight
+        } else {
+            old + new
+        }
+    }
+}
+
+struct Extreme<const IS_MAX: bool>;
+
+impl<const IS_MAX: bool> Combiner for Extreme<IS_MAX> {
+    const IDENTITY: f64 = if IS_MAX {
+        f64::NEG_INFINITY
+    } else {
+        f64::INFINITY
+    };
+    const IS_WEIGHTED: bool = false;
+
+    #[inline(always)]
+    fn join<T: Float, S: Simd>(simd: S, old: T::Line<S>, new: T::Line<S>, _: T) -> T::Line<S> {
+        let beats = if IS_MAX {
+            new.simd_gt(old)
+        } else {
+            new.simd_lt(old)
+        };
+        // Or-ing in the bits of a NaN makes a NaN, which no later number beats.
+        let nan = new.is_nan().select(new, splat::<T, S>(simd, 0.0));
+        T::Line::from_bits(beats.select(new, old).to_bits() | nan.to_bits())
+    }
+}
+
+/// A [`Fold`] on as many columns as fit the registers.
+struct ColumnBlock<'a, T, S, C, const LINES: usize> {
+    simd: S,
+    fold: &'a Fold<'a, T>,
+    columns: Range<usize>,
+    width: usize,
+    /// The values from this block's first column on. Lanes past its last hold the next row, and are never written.
+    values: &'a [T],
+    stride: usize,
+    rows: &'a [u32],
+    /// For each edge, the row to prefetch while it is visited. The last few edges have none.
+    later_rows: &'a [u32],
+    weights: &'a [T],
+    heads: usize,
+    /// The head that each line belongs to.
+    head_of_line: [usize; LINES],
+    combiner: PhantomData<C>,
+}
+
+impl<'a, T: Float, S: Simd, C: Combiner, const LINES: usize> ColumnBlock<'a, T, S, C, LINES> {
+    #[inline(always)]
+    fn new(
+        simd: S,
+        fold: &'a Fold<'a, T>,
+        values: &'a [T],
+        columns: Range<usize>,
+        width: usize,
+    ) -> Self {
+        let later_rows = fold
+            .rows
+            .get(LINES_AHEAD / LINES..)
+            .filter(|_| fold.prefetches);
+        Self {
+            simd,
+            fold,
+            head_of_line: std::array::from_fn(|line| {
+                (columns.start + line * T::LANES) * fold.heads / width
+            }),
+            columns,
+            width,
+            values,
+            stride: fold.stride,
+            rows: fold.rows,
+            later_rows: later_rows.unwrap_or_default(),
+            weights: fold.weights,
+            heads: fold.heads,
+            combiner: PhantomData,
         }
     }
 
     #[inline(always)]
-    #[allow(clippy::too_many_arguments)]
-    fn accumulate<S: Simd, const LINES: usize, const IS_WEIGHTED: bool>(
-        &self,
-        simd: S,
-        values: &[T],
-        columns: Range<usize>,
-        width: usize,
-        out: &mut [T],
-        start: f64,
-        step: impl Fn(T::Line<S>, T::Line<S>, T) -> T::Line<S>,
-    ) {
-        let Self {
-            stride,
-            rows,
-            weights,
-            heads,
-            mut resumes,
+    fn fold(&self, out: &mut [T]) {
+        let Fold {
+            segments,
+            ref nodes,
+            edges: ref all,
             ..
-        } = *self;
-        let later_rows = rows
-            .get(LINES_AHEAD / LINES..)
-            .filter(|_| self.prefetches)
-            .unwrap_or_default();
-        let stream = self.stream.filter(|_| width.is_multiple_of(T::LANES));
-        // Lanes past the last column hold the next row, and are never written.
-        let runs = Runs::new(values, LINES * T::LANES);
-        let weight_runs = Runs::new(weights, heads);
-        let head: [usize; LINES] =
-            std::array::from_fn(|line| (columns.start + line * T::LANES) * heads / width);
-        // Among so many scattered reads, the processor misses that these are in order.
-        let fetch_lists = |edge: usize| {
-            prefetch(rows, edge + POSITIONS_AHEAD);
-            if IS_WEIGHTED {
-                prefetch(weights, (edge + POSITIONS_AHEAD) * heads);
-            }
-        };
-        for (node, out) in self.nodes.clone().zip(out.chunks_exact_mut(width)) {
-            let edges = self.segments.clip(node, &self.edges);
-            let out = &mut out[columns.clone()];
-            let mut sums = [splat::<T, S>(simd, if edges.is_empty() { 0.0 } else { start }); LINES];
+        } = *self.fold;
+        let stream = self
+            .fold
+            .stream
+            .filter(|_| self.width.is_multiple_of(T::LANES));
+        let mut resumes = self.fold.resumes;
+        for (node, out) in nodes.clone().zip(out.chunks_exact_mut(self.width)) {
+            let edges = segments.clip(node, all);
+            let out = &mut out[self.columns.clone()];
+            let start = if edges.is_empty() { 0.0 } else { C::IDENTITY };
+            let mut lines = [splat::<T, S>(self.simd, start); LINES];
             if std::mem::take(&mut resumes) {
-                for (line, sum) in sums.iter_mut().enumerate() {
-                    *sum = load_up_to(simd, &out[line * T::LANES..]);
+                for (number, line) in lines.iter_mut().enumerate() {
+                    *line = load_up_to(self.simd, &out[number * T::LANES..]);
                 }
             }
-            let mut edges = edges.start - self.edges.start..edges.end - self.edges.start;
-            macro_rules! visit {
-                ($edges:expr, $lines_ahead:expr, |$at:ident, $line:ident| $weight:expr) => {
-                    let own = &rows[$edges];
-                    let lines_ahead = $lines_ahead;
-                    let later = if lines_ahead == 0 {
-                        own
-                    } else {
-                        &later_rows[$edges]
-                    };
-                    for $at in 0..own.len() {
-                        for line in 0..lines_ahead {
-                            prefetch(values, later[$at] as usize * stride + line * T::LANES);
-                        }
-                        let row = runs.at(own[$at] as usize * stride);
-                        for ($line, sum) in sums.iter_mut().enumerate() {
-                            let weight = if IS_WEIGHTED { $weight } else { T::ONE };
-                            *sum = step(*sum, load(simd, &row[$line * T::LANES..]), weight);
-                        }
-                    }
-                };
-                ($lines_ahead:expr) => {
-                    visit!(edges.clone(), $lines_ahead, |at, line| weight_runs
-                        .at((edges.start + at) * heads)[head[line]]);
-                };
-            }
-            // A loop for each case, since a test for each edge would cost as much as its arithmetic.
-            if edges.end > later_rows.len() {
-                visit!(0);
-            } else if !stride.is_multiple_of(T::LANES) {
-                fetch_lists(edges.start);
-                visit!(LINES + 1);
-            } else {
-                if LINES <= 2 && heads <= 1 && edges.len() >= 4 * TURN {
-                    while edges.start + TURN <= edges.end {
-                        let turn = edges.start..edges.start + TURN;
-                        let weights = if IS_WEIGHTED {
-                            &weights[turn.clone()]
-                        } else {
-                            weights
-                        };
-                        fetch_lists(turn.start);
-                        visit!(turn.clone(), LINES, |at, line| weights[at]);
-                        edges.start = turn.end;
-                    }
-                }
-                fetch_lists(edges.start);
-                visit!(LINES);
-            }
-            for (line, &sum) in sums.iter().enumerate() {
+            self.visit_node(edges.start - all.start..edges.end - all.start, &mut lines);
+            for (number, &line) in lines.iter().enumerate() {
                 if let Some(stream) = stream {
-                    stream.line(sum.as_slice(), &mut out[line * T::LANES..]);
+                    stream.line(line.as_slice(), &mut out[number * T::LANES..]);
                 } else {
-                    prefetch(out, ROWS_AHEAD * width + line * T::LANES);
-                    store_up_to::<T, S>(sum, &mut out[line * T::LANES..]);
+                    prefetch(out, ROWS_AHEAD * self.width + number * T::LANES);
+                    store_up_to::<T, S>(line, &mut out[number * T::LANES..]);
                 }
+            }
+        }
+    }
+
+    /// Picks a loop for one node's edges. Each case has its own, since a test for each edge would cost as much
+    /// as its arithmetic.
+    #[inline(always)]
+    fn visit_node(&self, mut edges: Range<usize>, lines: &mut [T::Line<S>; LINES]) {
+        if edges.end > self.later_rows.len() {
+            return self.visit_by_head(edges, 0, lines);
+        }
+        if !self.stride.is_multiple_of(T::LANES) {
+            // Such a row starts within a cache line, and so may end in one more.
+            self.prefetch_lists(edges.start);
+            return self.visit_by_head(edges, LINES + 1, lines);
+        }
+        if LINES <= 2 && self.heads <= 1 && edges.len() >= 4 * TURN {
+            // Turns of a constant length are unrolled, which narrow rows need to hide the loop's own cost.
+            while edges.start + TURN <= edges.end {
+                let turn = edges.start..edges.start + TURN;
+                let weights = if C::IS_WEIGHTED {
+                    &self.weights[turn.clone()]
+                } else {
+                    &[]
+                };
+                self.prefetch_lists(turn.start);
+                edges.start = turn.end;
+                self.visit(
+                    turn,
+                    LINES,
+                    #[inline(always)]
+                    |edge, _| weights[edge],
+                    lines,
+                );
+            }
+        }
+        self.prefetch_lists(edges.start);
+        self.visit_by_head(edges, LINES, lines);
+    }
+
+    /// Among so many scattered reads, the processor misses that these lists are read in order.
+    #[inline(always)]
+    fn prefetch_lists(&self, edge: usize) {
+        prefetch(self.rows, edge + POSITIONS_AHEAD);
+        if C::IS_WEIGHTED {
+            prefetch(self.weights, (edge + POSITIONS_AHEAD) * self.heads);
+        }
+    }
+
+    #[inline(always)]
+    fn visit_by_head(
+        &self,
+        edges: Range<usize>,
+        lines_ahead: usize,
+        lines: &mut [T::Line<S>; LINES],
+    ) {
+        let first = edges.start;
+        let weights = Runs::new(self.weights, self.heads);
+        self.visit(
+            edges,
+            lines_ahead,
+            #[inline(always)]
+            |edge, line| weights.at((first + edge) * self.heads)[self.head_of_line[line]],
+            lines,
+        );
+    }
+
+    /// Joins the rows of `edges` to `lines`, and prefetches `lines_ahead` lines of a later row for each. `weight`
+    /// takes an edge, counted from the first of these, and a line.
+    #[inline(always)]
+    fn visit(
+        &self,
+        edges: Range<usize>,
+        lines_ahead: usize,
+        weight: impl Fn(usize, usize) -> T,
+        lines: &mut [T::Line<S>; LINES],
+    ) {
+        let runs = Runs::new(self.values, LINES * T::LANES);
+        let rows = &self.rows[edges.clone()];
+        let later_rows = if lines_ahead == 0 {
+            rows
+        } else {
+            &self.later_rows[edges]
+        };
+        for edge in 0..rows.len() {
+            for line in 0..lines_ahead {
+                prefetch(
+                    self.values,
+                    later_rows[edge] as usize * self.stride + line * T::LANES,
+                );
+            }
+            let row = runs.at(rows[edge] as usize * self.stride);
+            for (number, line) in lines.iter_mut().enumerate() {
+                let weight = if C::IS_WEIGHTED {
+                    weight(edge, number)
+                } else {
+                    T::ONE
+                };
+                *line = C::join::<T, S>(
+                    self.simd,
+                    *line,
+                    load(self.simd, &row[number * T::LANES..]),
+                    weight,
+                );
             }
         }
     }

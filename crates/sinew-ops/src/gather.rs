@@ -1,14 +1,18 @@
 //! Reading and writing at listed positions.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use sinew_kernel::Reduction;
 use sinew_storage::internal::{Array, Pooled, for_each, map_pieces, out_of_range, prefetch};
 use sinew_storage::{DType, Result};
 
 use crate::arithmetic::{Arithmetic, widened, with_working_type};
 use crate::convert::convert;
 use crate::memory::CACHE_LINE;
-use crate::reduce::{Reduction, with_combiner};
-use crate::rows::{MAX_POSITIONS, Source, copy_runs};
+use crate::reduce::with_combiner;
+use crate::rows::copy_runs;
 
+const IDS_PER_PIECE: usize = 1 << 14;
 const BLOCK_BYTES: usize = 1 << 16;
 /// What finding a run by its index costs, in bytes copied.
 const BYTES_PER_INDEX: usize = 128;
@@ -16,7 +20,7 @@ const BYTES_PER_INDEX: usize = 128;
 const MAX_OWNERS: usize = 128;
 
 /// Integers of any type as `i64`.
-pub fn signed_ids(ids: &Array) -> Result<Array> {
+pub(crate) fn signed_ids(ids: &Array) -> Result<Array> {
     if ids.dtype() == DType::U64
         && let Some(id) = ids
             .data::<u64>()
@@ -28,17 +32,51 @@ pub fn signed_ids(ids: &Array) -> Result<Array> {
     convert(ids, DType::I64)
 }
 
-/// Indices as positions below `bound`. Negative ones count from the end.
-pub fn positions(ids: &Array, bound: usize) -> Result<Pooled<usize>> {
+/// Sets `out` to the positions below `bound` that `ids` name. Negative ones count from the end.
+fn write_positions<P: Send>(
+    ids: &Array,
+    bound: usize,
+    out: &mut [P],
+    cast: impl Fn(u64) -> P + Sync,
+) -> Result<()> {
+    let ids = signed_ids(ids)?;
+    let ids = ids.data::<i64>();
+    let wrap = |id: i64| id.wrapping_add(if id < 0 { bound as i64 } else { 0 }) as u64;
+    let has_stray = AtomicBool::new(false);
+    for_each(
+        ids.len(),
+        ids.chunks(IDS_PER_PIECE).zip(out.chunks_mut(IDS_PER_PIECE)),
+        |(ids, out)| {
+            let mut all_fit = true;
+            for (out, &id) in out.iter_mut().zip(ids) {
+                all_fit &= wrap(id) < bound as u64;
+                *out = cast(wrap(id));
+            }
+            has_stray.fetch_or(!all_fit, Ordering::Relaxed);
+        },
+    );
+    let stray = has_stray
+        .into_inner()
+        .then(|| ids.iter().find(|&&id| wrap(id) >= bound as u64));
+    stray
+        .flatten()
+        .map_or(Ok(()), |id| Err(out_of_range("index", id, bound)))
+}
+
+fn positions(ids: &Array, bound: usize) -> Result<Pooled<usize>> {
     let mut positions = Pooled::dirty(ids.len())?;
-    for (position, &id) in positions.iter_mut().zip(signed_ids(ids)?.data::<i64>()) {
-        let wrapped = usize::try_from(if id < 0 { id + bound as i64 } else { id });
-        *position = wrapped
-            .ok()
-            .filter(|&at| at < bound)
-            .ok_or_else(|| out_of_range("index", id, bound))?;
-    }
+    write_positions(ids, bound, &mut positions, |position| position as usize)?;
     Ok(positions)
+}
+
+/// The positions that `ids` name, as `i64` or `u32`.
+pub(crate) fn positions_array(ids: &Array, bound: usize, dtype: DType) -> Result<Array> {
+    let mut out = Array::dirty(dtype, ids.dims())?;
+    match dtype {
+        DType::U32 => write_positions(ids, bound, out.data_mut(), |position| position as u32)?,
+        _ => write_positions(ids, bound, out.data_mut(), |position| position)?,
+    }
+    Ok(out)
 }
 
 /// The number of elements at one position of `axis`, within one position of the axes before it.
@@ -47,7 +85,8 @@ fn run_len(x: &Array, axis: usize) -> usize {
 }
 
 /// The slices of `x` at `ids` along `axis`, as `dims`.
-pub fn gather(x: &Array, axis: usize, ids: &[usize], dims: &[usize]) -> Result<Array> {
+pub(crate) fn gather(x: &Array, axis: usize, ids: &Array, dims: &[usize]) -> Result<Array> {
+    let ids = positions(ids, x.dims()[axis])?;
     let mut out = Array::dirty(x.dtype(), dims)?;
     if out.is_empty() {
         return Ok(out);
@@ -78,24 +117,6 @@ pub fn gather(x: &Array, axis: usize, ids: &[usize], dims: &[usize]) -> Result<A
                 ids[run] * len
             };
             copy_runs(from, start, out, len, len, ids.len());
-        },
-    );
-    Ok(out)
-}
-
-/// The rows of `source`, in its order.
-pub fn gather_rows(source: Source) -> Result<Array> {
-    let (Source { array, .. }, Some(rows)) = (source, source.rows) else {
-        return Ok(source.array.clone());
-    };
-    let mut out = Array::dirty(array.dtype(), &[rows.len(), array.width()])?;
-    let len = (array.width() * array.dtype().size()).max(1);
-    let per_block = BLOCK_BYTES.div_ceil(len).min(MAX_POSITIONS);
-    for_each(
-        out.len() * 4,
-        out.data_mut::<u8>().chunks_mut(per_block * len).enumerate(),
-        |(block, out)| {
-            source.read(block * per_block..block * per_block + out.len() / len, out);
         },
     );
     Ok(out)
@@ -178,7 +199,18 @@ fn sort_by_owner(
 
 /// Writes `values` into `target` at `ids` along `axis`, replacing or else combining by `reduction`.
 /// `target` is copied first if it is shared, and is unchanged on failure.
-pub fn scatter(
+pub(crate) fn scatter(
+    target: &mut Array,
+    axis: usize,
+    ids: &Array,
+    values: &Array,
+    reduction: Option<Reduction>,
+) -> Result<()> {
+    let ids = positions(ids, target.dims()[axis])?;
+    scatter_at(target, axis, &ids, values, reduction)
+}
+
+fn scatter_at(
     target: &mut Array,
     axis: usize,
     ids: &[usize],
@@ -206,7 +238,7 @@ pub fn scatter(
     let values = widened(values)?;
     if values.dtype() != dtype {
         let mut wide = widened(target)?;
-        scatter(&mut wide, axis, ids, &values, Some(reduction))?;
+        scatter_at(&mut wide, axis, ids, &values, Some(reduction))?;
         *target = convert(&wide, dtype)?;
         return Ok(());
     }
@@ -232,7 +264,7 @@ fn advance(coordinates: &mut [usize], dims: &[usize]) {
 
 /// For each of `ids`, the position in a flattened array of `dims` that has that id on `axis`, and the id's
 /// own coordinates elsewhere.
-pub fn flat_index(dims: &[usize], axis: usize, ids: &Array) -> Result<Array> {
+pub(crate) fn flat_index(dims: &[usize], axis: usize, ids: &Array) -> Result<Array> {
     let mut out = Array::dirty(DType::I64, ids.dims())?;
     let mut coordinates = vec![0; dims.len()];
     for (out, &id) in out
@@ -251,7 +283,7 @@ pub fn flat_index(dims: &[usize], axis: usize, ids: &Array) -> Result<Array> {
 }
 
 /// The coordinates of the elements that are not 0, as `i64 [count, rank]`.
-pub fn nonzero(x: &Array) -> Result<Array> {
+pub(crate) fn nonzero(x: &Array) -> Result<Array> {
     let flags = convert(x, DType::Bool)?;
     let rank = x.dims().len();
     let count = flags.data::<u8>().iter().filter(|&&flag| flag != 0).count();
@@ -267,7 +299,8 @@ pub fn nonzero(x: &Array) -> Result<Array> {
         .zip(found)
     {
         for (coordinate, size) in coordinates.iter_mut().zip(x.dims()).skip(1).rev() {
-            (*coordinate, flat) = ((flat % size) as i64, flat / size);
+            *coordinate = (flat % size) as i64;
+            flat /= size;
         }
         coordinates[0] = flat as i64;
     }

@@ -1,24 +1,28 @@
 //! Moving elements without looking at them: broadcast, transpose, slice and concat.
 
 use bytemuck::Pod;
+use sinew_kernel::View;
 use sinew_storage::Result;
 use sinew_storage::internal::{Array, Dims, for_each};
 
 use crate::rows::copy_strided;
-use crate::strided::View;
+use crate::strided;
 
 const BLOCK: usize = 1 << 14;
 
 /// The elements of `view` into `x`, as an array of their own.
-pub fn materialise(x: &Array, view: &View) -> Result<Array> {
+pub(crate) fn materialise(x: &Array, view: &View) -> Result<Array> {
     fn read<T: Pod + Send + Sync>(x: &Array, view: &View, out: &mut Array) {
         let work = out.len();
         let blocks = out.data_mut::<T>().chunks_mut(BLOCK).enumerate();
         for_each(work, blocks, |(block, out)| {
-            view.read(x.data(), block * BLOCK, out)
+            strided::read(view, x.data(), block * BLOCK, out)
         });
     }
-    let mut out = Array::dirty(x.dtype(), &view.dims().collect::<Dims>())?;
+    let mut out = Array::dirty(
+        x.dtype(),
+        &view.axes.iter().map(|axis| axis.size).collect::<Dims>(),
+    )?;
     match x.dtype().size() {
         1 => read::<u8>(x, &view.merged(), &mut out),
         2 => read::<u16>(x, &view.merged(), &mut out),
@@ -29,17 +33,12 @@ pub fn materialise(x: &Array, view: &View) -> Result<Array> {
 }
 
 /// `x` repeated to `dims`, by NumPy's rule.
-pub fn broadcast(x: &Array, dims: &[usize]) -> Result<Array> {
+pub(crate) fn broadcast(x: &Array, dims: &[usize]) -> Result<Array> {
     materialise(x, &View::of(x.dims()).broadcast(dims))
 }
 
-/// `x` with its axes in `order`.
-pub fn transpose(x: &Array, order: &[usize]) -> Result<Array> {
-    materialise(x, &View::of(x.dims()).permuted(order))
-}
-
 /// `parts` joined along `axis`, into `dims`.
-pub fn concat(parts: &[Array], axis: usize, dims: &[usize]) -> Result<Array> {
+pub(crate) fn concat(parts: &[Array], axis: usize, dims: &[usize]) -> Result<Array> {
     let mut out = Array::dirty(parts[0].dtype(), dims)?;
     if out.is_empty() {
         return Ok(out);

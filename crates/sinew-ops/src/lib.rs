@@ -1,24 +1,27 @@
-//! Sinew's CPU kernels. They know nothing of tensors or gradients, and trust the shapes that they are given.
+//! Sinew's CPU back end. It knows nothing of tensors or gradients, and trusts the shapes that it is given.
 //!
 //! All of this crate is for Sinew's other crates, and may change in any release.
 
-pub mod aggregate;
+mod aggregate;
 mod arithmetic;
-pub mod convert;
-pub mod elementwise;
+mod backend;
+mod convert;
+mod elementwise;
 mod fold;
-pub mod gather;
-pub mod layout;
-pub mod matmul;
+mod gather;
+mod layout;
+mod lowering;
+mod matmul;
 mod memory;
-pub mod random;
-pub mod reduce;
-pub mod rows;
-pub mod segments;
-pub mod sequence;
+mod random;
+mod reduce;
+mod rows;
+mod sequence;
 mod simd;
 mod softmax;
-pub mod strided;
+mod strided;
 #[cfg(test)]
 mod tests;
-pub mod tile;
+mod tile;
+
+pub use backend::{CPU, Cpu};

@@ -6,6 +6,9 @@
 use std::arch::x86_64 as x86;
 
 use bytemuck::Pod;
+use sinew_storage::DType;
+
+use crate::simd::Float;
 
 pub(crate) const CACHE_LINE: usize = 64;
 
@@ -36,6 +39,17 @@ impl<'a, T> Runs<'a, T> {
         assert!(start < self.starts);
         // SAFETY: `new` made `starts` such that a smaller `start` has `start + len <= data.len()`.
         unsafe { self.data.get_unchecked(start..start + self.len) }
+    }
+
+    /// The first `count` runs that start `stride` apart, with one comparison for all of them.
+    #[inline(always)]
+    pub(crate) fn every(self, stride: usize, count: usize) -> impl Iterator<Item = &'a [T]> {
+        assert!(count == 0 || stride.saturating_mul(count - 1) < self.starts);
+        // SAFETY: no start is past the last one, which is below `starts`, as in `at`.
+        (0..count).map(move |run| unsafe {
+            self.data
+                .get_unchecked(run * stride..run * stride + self.len)
+        })
     }
 }
 
@@ -95,6 +109,63 @@ impl Drop for Stream {
     }
 }
 
+/// A matrix whose elements are any distances apart.
+#[derive(Clone, Copy)]
+pub(crate) struct StridedMatrix<'a, T> {
+    pub(crate) data: &'a [T],
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) row_stride: usize,
+    pub(crate) column_stride: usize,
+}
+
+impl<T: Copy> StridedMatrix<'_, T> {
+    #[inline(always)]
+    pub(crate) fn at(&self, row: usize, column: usize) -> T {
+        self.data[row * self.row_stride + column * self.column_stride]
+    }
+
+    fn fits_its_data(&self) -> bool {
+        let reach = |count: usize, stride: usize| count.checked_sub(1)?.checked_mul(stride);
+        let last = reach(self.rows, self.row_stride).zip(reach(self.columns, self.column_stride));
+        last.is_some_and(|(down, across)| down.saturating_add(across) < self.data.len())
+    }
+}
+
+/// Sets the rows of `out` to `a` times `b`, neither of which is empty.
+pub(crate) fn gemm<T: Float>(a: StridedMatrix<T>, b: StridedMatrix<T>, out: &mut [T]) {
+    assert!(a.fits_its_data() && b.fits_its_data() && a.columns == b.rows);
+    assert_eq!(a.rows.checked_mul(b.columns), Some(out.len()));
+    macro_rules! call {
+        ($function:ident) => {
+            // SAFETY: `T` is the function's float type, and the assertions keep every access inside its slice.
+            unsafe {
+                matrixmultiply::$function(
+                    a.rows,
+                    a.columns,
+                    b.columns,
+                    1.0,
+                    a.data.as_ptr().cast(),
+                    a.row_stride as isize,
+                    a.column_stride as isize,
+                    b.data.as_ptr().cast(),
+                    b.row_stride as isize,
+                    b.column_stride as isize,
+                    0.0,
+                    out.as_mut_ptr().cast(),
+                    b.columns as isize,
+                    1,
+                )
+            }
+        };
+    }
+    if T::DTYPE == DType::F32 {
+        call!(sgemm)
+    } else {
+        call!(dgemm)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,6 +176,9 @@ mod tests {
         for (len, start) in [(2, 2), (4, 0), (1, usize::MAX), (usize::MAX, 1)] {
             assert!(std::panic::catch_unwind(|| Runs::new(&[1, 2, 3], len).at(start)).is_err());
         }
+        let runs = Runs::new(&[1, 2, 3, 4], 2);
+        assert_eq!(Vec::from_iter(runs.every(2, 2)), [[1, 2], [3, 4]]);
+        assert!(std::panic::catch_unwind(|| runs.every(3, 2).count()).is_err());
     }
 
     #[test]

@@ -1,13 +1,12 @@
 //! Arrays of random numbers. Each block has a stream of its own, so threads do not change them.
 
 use sinew_storage::internal::{Array, Stream, for_each};
-use sinew_storage::{DType, Result, Rng};
+use sinew_storage::{DType, Result};
 
 const BLOCK: usize = 4096;
 
-fn fill(dims: &[usize], rng: &mut Rng, draw: impl Fn(&mut Stream) -> f32 + Sync) -> Result<Array> {
+fn fill(dims: &[usize], key: u64, draw: impl Fn(&mut Stream) -> f32 + Sync) -> Result<Array> {
     let mut out = Array::dirty(DType::F32, dims)?;
-    let key = rng.next_u64();
     for_each(
         out.len() * 8,
         out.data_mut::<f32>().chunks_mut(BLOCK).zip(0..),
@@ -20,13 +19,13 @@ fn fill(dims: &[usize], rng: &mut Rng, draw: impl Fn(&mut Stream) -> f32 + Sync)
 }
 
 /// `f32` numbers from 0 up to but not including 1.
-pub fn uniform(dims: &[usize], rng: &mut Rng) -> Result<Array> {
-    fill(dims, rng, |stream| {
+pub(crate) fn uniform(dims: &[usize], key: u64) -> Result<Array> {
+    fill(dims, key, |stream| {
         (stream.next_u64() >> 40) as f32 / (1 << 24) as f32
     })
 }
 
 /// `f32` numbers from the standard normal distribution.
-pub fn normal(dims: &[usize], rng: &mut Rng) -> Result<Array> {
-    fill(dims, rng, |stream| stream.normal() as f32)
+pub(crate) fn normal(dims: &[usize], key: u64) -> Result<Array> {
+    fill(dims, key, |stream| stream.normal() as f32)
 }

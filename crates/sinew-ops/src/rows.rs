@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use sinew_kernel::segments::MAX_PIECE;
+use sinew_kernel::{Arguments, Read};
 use sinew_storage::internal::{Array, prefetch};
 
 use crate::memory::CACHE_LINE;
@@ -60,17 +62,17 @@ pub(crate) fn copy_strided(
 
 /// An array whose rows are read in some order.
 #[derive(Clone, Copy, Debug)]
-pub struct Source<'a> {
+pub(crate) struct Source<'a> {
     /// The rows.
-    pub array: &'a Array,
+    pub(crate) array: &'a Array,
     /// The row for each position, unless they are the same.
-    pub rows: Option<&'a [u32]>,
+    pub(crate) rows: Option<&'a [u32]>,
     /// Whether the rows jump about, or else ascend.
-    pub is_scattered: bool,
+    pub(crate) is_scattered: bool,
 }
 
 /// The most positions that one [`Cursor`] covers.
-pub(crate) const MAX_POSITIONS: usize = 4096;
+pub(crate) const MAX_POSITIONS: usize = MAX_PIECE;
 
 /// How far ahead lists with an entry for each position are fetched.
 pub(crate) const POSITIONS_AHEAD: usize = 256;
@@ -98,7 +100,27 @@ pub(crate) struct Cursor<'a, T> {
     last_fetched: usize,
 }
 
-impl<T> Cursor<'_, T> {
+impl<'a, T: Pod> Cursor<'a, T> {
+    /// The first `count` rows of `data`.
+    pub(crate) fn in_order(data: &'a [T], width: usize, count: usize) -> Self {
+        Self {
+            data,
+            width,
+            rows: &IN_ORDER[..count],
+            later_rows: &[],
+            last_fetched: 0,
+        }
+    }
+
+    /// The elements of `row`, `count` times.
+    pub(crate) fn repeating(row: &'a Array, count: usize) -> Self {
+        static FIRST_ROW: [u32; MAX_POSITIONS] = [0; MAX_POSITIONS];
+        Self {
+            rows: &FIRST_ROW[..count],
+            ..Self::in_order(row.padded(), row.len(), 0)
+        }
+    }
+
     /// Where the row for position `step` starts. Later rows are fetched meanwhile.
     #[inline(always)]
     pub(crate) fn start(&self, step: usize) -> usize {
@@ -116,20 +138,30 @@ impl<T> Cursor<'_, T> {
 }
 
 impl<'a> Source<'a> {
+    pub(crate) fn in_order(array: &'a Array) -> Self {
+        Self {
+            array,
+            rows: None,
+            is_scattered: false,
+        }
+    }
+
+    pub(crate) fn of(read: Read, arguments: &Arguments<'a>) -> Self {
+        let map = read.map.map(|map| arguments.maps[map]);
+        Self {
+            array: &arguments.inputs[read.input],
+            rows: map.map(|map| map.rows),
+            is_scattered: map.is_some_and(|map| !map.ascends),
+        }
+    }
+
     /// There may be at most [`MAX_POSITIONS`].
     pub(crate) fn cursor<T: Pod>(&self, positions: Range<usize>) -> Cursor<'a, T> {
         let row_bytes = self.array.width() * self.array.dtype().size();
         let data = self.array.padded();
         let width = row_bytes / size_of::<T>();
         let Some(rows) = self.rows else {
-            let rows = &IN_ORDER[..positions.len()];
-            return Cursor {
-                data: &data[positions.start * width..],
-                width,
-                rows,
-                later_rows: &[],
-                last_fetched: 0,
-            };
+            return Cursor::in_order(&data[positions.start * width..], width, positions.len());
         };
         // Among so many scattered reads, the processor misses those that are in order.
         for position in positions.clone().step_by(CACHE_LINE / size_of::<u32>()) {
@@ -171,12 +203,5 @@ impl<'a> Source<'a> {
             data, width, rows, ..
         } = cursor;
         with_simd!(_ => copy_runs(data, #[inline(always)] move |step| cursor.start(step), out, width, width, rows.len()));
-    }
-
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        std::ptr::eq(self.array.data::<u8>(), other.array.data::<u8>())
-            && (self.array.dtype(), self.array.width())
-                == (other.array.dtype(), other.array.width())
-            && self.rows.map(<[u32]>::as_ptr) == other.rows.map(<[u32]>::as_ptr)
     }
 }

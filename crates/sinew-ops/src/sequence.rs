@@ -7,7 +7,7 @@ use crate::convert::convert;
 use crate::gather::signed_ids;
 
 /// The numbers from `start` in steps of `step`, stopping before `limit`; all three are scalars of one type.
-pub fn range(start: &Array, limit: &Array, step: &Array) -> Result<Array> {
+pub(crate) fn range(start: &Array, limit: &Array, step: &Array) -> Result<Array> {
     let dtype = start.dtype();
     let mut numbers;
     if dtype.is_float() {

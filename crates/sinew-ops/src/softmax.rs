@@ -1,13 +1,12 @@
 //! The softmax over each node's edges, one piece at a time while it is in the cache.
 
+use sinew_kernel::segments::{MAX_PIECE, Piece, Segments};
+use sinew_kernel::{Binary, Reduction, Unary};
 use sinew_storage::Result;
 use sinew_storage::internal::{Array, Pooled, for_each};
 
-use crate::elementwise::{Binary, Unary};
 use crate::fold::Fold;
-use crate::reduce::Reduction;
 use crate::rows::Source;
-use crate::segments::{Piece, Segments};
 use crate::simd::Float;
 
 /// What is subtracted from a node's scores. If they are all `-inf`, any finite number gives zeros.
@@ -103,7 +102,7 @@ pub(crate) fn finish_hubs<T: Float>(
         .zip(segments.edge_rows(out, width))
         .filter(|(piece, _)| piece.is_part);
     for_each(
-        factors.len() * crate::segments::PIECE,
+        factors.len() * MAX_PIECE,
         parts.zip(factors.chunks(width)),
         |((_, rows), factors)| {
             for row in rows.chunks_exact_mut(width) {

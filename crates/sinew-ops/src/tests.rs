@@ -1,21 +1,20 @@
-//! Each SIMD kernel against a plain loop, on every instruction set that this CPU has.
+//! Each SIMD kernel against a plain loop or ndarray, on every instruction set that this CPU has.
 
-use std::sync::Arc;
-
+use ndarray::{Array2, Array3, Axis, s};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use sinew_kernel::segments::{self, MAX_PIECE, Segments};
+use sinew_kernel::{
+    Arguments, AxisReduction, Binary, Instruction, MatrixShape, Opcode, Operation, Program, Read,
+    Reduction, RowMap, Sink, Slot, Unary,
+};
 use sinew_storage::internal::Array;
 use sinew_storage::{DType, Rng};
 
 use crate::convert::convert;
-use crate::elementwise::{self, Binary, Unary};
-use crate::matmul::{self, Packed};
-use crate::reduce::{self, Reduction};
 use crate::rows::Source;
-use crate::segments::{self, PIECE, Segments};
 use crate::simd::testing::at_every_level;
-use crate::tile::{Operation, Program, Sink};
-use crate::{aggregate, gather, layout};
+use crate::{CPU, aggregate, elementwise, gather, matmul, reduce, tile};
 
 const FLOATS: [DType; 2] = [DType::F32, DType::F64];
 
@@ -31,11 +30,81 @@ fn floats(x: &Array) -> Vec<f64> {
     convert(x, DType::F64).unwrap().to_vec().unwrap()
 }
 
-fn in_order(array: &Array) -> Source<'_> {
-    Source {
-        array,
-        rows: None,
-        is_scattered: false,
+fn matrix(x: &Array) -> Array2<f64> {
+    Array2::from_shape_vec((x.dims()[0], x.width()), floats(x)).unwrap()
+}
+
+/// A program under construction, with its inputs. Its one map is `rows`.
+struct Builder<'a> {
+    program: Program,
+    inputs: Vec<Array>,
+    rows: &'a [u32],
+    segments: Option<Segments<'a>>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(lane: DType, rows: &'a [u32], segments: Option<Segments<'a>>) -> Self {
+        let program = Program {
+            lane,
+            ids: None,
+            instructions: Vec::new(),
+            sinks: Default::default(),
+        };
+        Self {
+            program,
+            inputs: Vec::new(),
+            rows,
+            segments,
+        }
+    }
+
+    fn input(&mut self, array: &Array) -> usize {
+        self.inputs.push(array.clone());
+        self.inputs.len() - 1
+    }
+
+    fn push(&mut self, opcode: Opcode, width: usize) -> Slot {
+        self.program
+            .instructions
+            .push(Instruction { opcode, width });
+        self.program.instructions.len() - 1
+    }
+
+    fn load(&mut self, array: &Array, is_gathered: bool) -> Slot {
+        let read = Read {
+            input: self.input(array),
+            map: is_gathered.then_some(0),
+        };
+        self.push(Opcode::Load(read, array.dtype()), array.width())
+    }
+
+    fn apply(&mut self, operation: Operation, operands: &[Slot], width: usize) -> Slot {
+        self.push(Opcode::Apply(operation, operands.into()), width)
+    }
+
+    /// The results of `sinks`, by the usual lowering or else on the tile evaluator alone.
+    fn run(&mut self, sinks: &[Sink], only_tiles: bool) -> Vec<Array> {
+        self.program.sinks = sinks.into();
+        let arguments = Arguments {
+            rows: self.rows.len(),
+            inputs: &self.inputs,
+            maps: &[RowMap {
+                rows: self.rows,
+                resident: None,
+                ascends: false,
+            }],
+            draws: &[],
+            segments: self.segments,
+            resident_offsets: None,
+        };
+        if only_tiles {
+            return tile::run(
+                &tile::Layout::new(&self.program, sinks.to_vec()),
+                &arguments,
+            )
+            .unwrap();
+        }
+        CPU.execute(&self.program, &arguments).unwrap()
     }
 }
 
@@ -60,7 +129,7 @@ fn graph(rows: usize, rng: &mut Rng) -> (Vec<usize>, Vec<u32>) {
         offsets.push(
             offsets[node]
                 + if node == 11 {
-                    PIECE + 9
+                    MAX_PIECE + 9
                 } else {
                     rng.below(4) * rng.below(20)
                 },
@@ -176,12 +245,6 @@ fn slabs_give_the_same_sums_as_whole_rows() {
     assert!(sum(true).data::<f32>() == sum(false).data::<f32>());
 }
 
-#[test]
-fn one_giant_hub_is_cut_into_many_pieces() {
-    let pieces = segments::cut(&[0, 1, 1_000_001, 1_000_002]);
-    assert!(pieces.len() > 200 && pieces.iter().all(|piece| piece.edges.len() <= PIECE));
-}
-
 proptest! {
     #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
 
@@ -203,22 +266,24 @@ proptest! {
             };
             let node = |at: usize| fold(reduction, (offsets[at / width]..offsets[at / width + 1]).map(|edge| message(edge, at % width)));
             let want: Vec<f64> = (0..40 * width).map(node).collect();
-            let source = |array| Source { array, rows: Some(&ids), is_scattered: true };
             at_every_level(|| {
-                let tuned = aggregate::aggregate(reduction, source(&x), (heads > 0).then(|| source(&weights)), segments);
-                assert_eq!(floats(&tuned.unwrap()), want);
-                let repeat = Operation::Repeat(width / heads.max(1));
-                let multiply = Operation::Binary(Binary::Multiply);
-                let mut program = Program::new(dtype, ids.len(), None);
-                let mut values = program.load(source(&x));
+                let mut builder = Builder::new(dtype, &ids, Some(segments));
+                let mut messages = builder.load(&x, true);
                 if heads > 0 {
-                    let narrow = program.load(source(&weights));
-                    let wide = program.apply(&repeat, [narrow], width);
-                    values = program.apply(&multiply, [values, wide], width);
+                    let narrow = builder.load(&weights, true);
+                    let wide = builder.apply(Operation::Repeat(width / heads), &[narrow], width);
+                    messages = builder.apply(Operation::Binary(Binary::Multiply), &[messages, wide], width);
                 }
-                for winners in [false, reduction.is_extreme()] {
-                    let (results, _) = program.run(&Sink::Segments { values, reduction, segments, winners }).unwrap();
-                    assert_eq!(floats(&results[0]), want);
+                for only_tiles in [false, true] {
+                    assert_eq!(floats(&builder.run(&[Sink::Segments(messages, reduction)], only_tiles)[0]), want);
+                }
+                if reduction.is_extreme() {
+                    let first_extreme = |at: usize| {
+                        let mut edges = offsets[at / width]..offsets[at / width + 1];
+                        edges.find(|&edge| message(edge, at % width) == want[at]).unwrap_or(0) as f64
+                    };
+                    let argmax = builder.run(&[Sink::Argmax(messages, reduction)], true);
+                    assert_eq!(floats(&argmax[0]), Vec::from_iter((0..40 * width).map(first_extreme)));
                 }
             });
         }
@@ -236,7 +301,8 @@ proptest! {
                 let old = &mut want[(at / len / count * size + ids[at / len % count]) * len + at % len];
                 *old = if reduction.is_some() { *old + value } else { value };
             }
-            gather::scatter(&mut got, 1, &ids, &values, reduction).unwrap();
+            let indices = Array::from_slice(&Vec::from_iter(ids.iter().map(|&id| id as u64)), &[count]).unwrap();
+            gather::scatter(&mut got, 1, &indices, &values, reduction).unwrap();
             assert!(floats(&got) == want);
         }
     }
@@ -253,40 +319,112 @@ proptest! {
             edges.for_each(|edge| want[edge * width + column] /= sum);
         }
         at_every_level(|| {
-            let mut program = Program::new(DType::F64, ids.len(), None);
-            let scores = program.load(in_order(&x));
-            let got = floats(&program.run(&Sink::Softmax { scores, segments }).unwrap().0[0]);
+            let mut builder = Builder::new(DType::F64, &ids, Some(segments));
+            let scores = builder.load(&x, false);
+            let got = floats(&builder.run(&[Sink::Softmax(scores)], true)[0]);
             assert!(got.iter().zip(&want).all(|(got, want)| (got - want).abs() <= 1e-12 * want));
         });
     }
 
     #[test]
-    fn products_match_a_plain_loop(rows in 1..250usize, depth in 1..40usize, columns in 1..40usize, seed: u64) {
+    fn one_pass_fills_a_product_its_outer_product_a_total_and_sums_by_key(
+        rows in 1..500usize,
+        depth in prop_oneof![1..40usize, 250..300usize],
+        columns in 1..40usize,
+        heads in 1..4usize,
+        seed: u64,
+    ) {
         let rng = &mut Rng::new(seed);
+        let keys: Vec<u32> = (0..rows).map(|_| rng.below(3) as u32).collect();
         for dtype in FLOATS {
-            let a = whole_numbers(&[rows, depth], dtype, rng);
-            let b = whole_numbers(&[depth, columns], dtype, rng);
-            let left = floats(&a);
-            let right = floats(&b);
-            let entry = |at: usize| (0..depth).map(|k| left[at / columns * depth + k] * right[k * columns + at % columns]).sum();
-            let product: Vec<f64> = (0..rows * columns).map(entry).collect();
-            let entry = |at: usize| (0..rows).map(|k| left[k * depth + at / columns] * product[k * columns + at % columns]).sum();
-            let outer: Vec<f64> = (0..depth * columns).map(entry).collect();
-            let squares: Vec<f64> = left.chunks(depth).map(|row| row.iter().map(|x| x * x).sum()).collect();
+            let a = whole_numbers(&[rows, heads * depth], dtype, rng);
+            let g = whole_numbers(&[rows, heads * columns], dtype, rng);
+            let weights = whole_numbers(&[heads * depth, columns], dtype, rng);
+            let mut product = Array2::zeros((rows, heads * columns));
+            let mut outer = Array2::zeros((heads * depth, columns));
+            for head in 0..heads {
+                let inputs = head * depth..(head + 1) * depth;
+                let outputs = head * columns..(head + 1) * columns;
+                let left = matrix(&a).slice_move(s![.., inputs.clone()]);
+                product.slice_mut(s![.., outputs.clone()]).assign(&left.dot(&matrix(&weights).slice(s![inputs.clone(), ..])));
+                outer.slice_mut(s![inputs, ..]).assign(&left.t().dot(&matrix(&g).slice(s![.., outputs])));
+            }
+            let one_hot = Array2::from_shape_fn((3, rows), |(key, row)| f64::from(keys[row] as usize == key));
             at_every_level(|| {
-                let transposed = Packed::new(&layout::transpose(&b, &[1, 0]).unwrap(), true).unwrap();
-                assert_eq!(floats(&matmul::by_packed(&a, &transposed, &[rows, columns]).unwrap()), product);
-                let times_b = Operation::Product(Arc::new(Packed::new(&b, false).unwrap()));
-                let multiply = Operation::Binary(Binary::Multiply);
-                let sum = Operation::Reduce { reduction: Reduction::Sum, len: depth, stride: 1 };
-                let mut program = Program::new(dtype, rows, None);
-                let a = program.load(in_order(&a));
-                let b = program.apply(&times_b, [a], columns);
-                let squared = program.apply(&multiply, [a, a], depth);
-                let dot = program.apply(&sum, [squared], 1);
-                program.keep(dot, dtype);
-                let (results, kept) = program.run(&Sink::Outer { a, b, left: depth, right: columns }).unwrap();
-                assert_eq!((floats(&results[0]), floats(&kept[0])), (outer.clone(), squares.clone()));
+                let mut builder = Builder::new(dtype, &keys, None);
+                let left = builder.load(&a, false);
+                let right = builder.load(&g, false);
+                let shape = MatrixShape { depth, columns, transposed: false };
+                let times = Operation::Product { matrix: builder.input(&weights), shape, heads };
+                let value = builder.apply(times, &[left], heads * columns);
+                let sinks = [
+                    Sink::Store(value, dtype),
+                    Sink::Outer { a: left, b: right, left: depth, right: columns, heads },
+                    Sink::Total(value),
+                    Sink::SumByKey { value, map: 0, keys: 3 },
+                ];
+                let results = builder.run(&sinks, false);
+                assert_eq!(matrix(&results[0]), product);
+                assert_eq!(floats(&results[1]), Vec::from_iter(outer.iter().copied()));
+                assert_eq!(floats(&results[2]), product.sum_axis(Axis(0)).to_vec());
+                assert_eq!(floats(&results[3]), Vec::from_iter(one_hot.dot(&product).iter().copied()));
+            });
+        }
+    }
+
+    #[test]
+    fn batched_products_match_ndarray(
+        batch in 1..4usize,
+        [rows, depth, columns] in prop_oneof![[1..9usize, 1..40usize, 1..40usize], [120..140usize, 60..80usize, 60..80usize]],
+        [transpose_left, transpose_right, shares_right] in any::<[bool; 3]>(),
+        seed: u64,
+    ) {
+        let rng = &mut Rng::new(seed);
+        for dtype in [DType::F32, DType::F64, DType::I32] {
+            let mut side = |count: usize, rows: usize, columns: usize, transposed: bool| {
+                let dims = if transposed { [count, columns, rows] } else { [count, rows, columns] };
+                let elements = whole_numbers(&dims, dtype, rng);
+                let reference = Array3::from_shape_vec(dims, floats(&elements)).unwrap();
+                (elements, reference.permuted_axes(if transposed { [0, 2, 1] } else { [0, 1, 2] }))
+            };
+            let (a, left) = side(batch, rows, depth, transpose_left);
+            let (b, right) = side(if shares_right { 1 } else { batch }, depth, columns, transpose_right);
+            let b = if shares_right { b.clone().reshaped(&b.dims()[1..]) } else { b };
+            let product = |number| left.index_axis(Axis(0), number).dot(&right.index_axis(Axis(0), number % right.dim().0));
+            let want: Vec<f64> = (0..batch).flat_map(|number| Vec::from_iter(product(number).iter().copied())).collect();
+            at_every_level(|| {
+                let got = matmul::multiply(&a, transpose_left, &b, transpose_right, &[batch, rows, columns]);
+                assert_eq!(floats(&got.unwrap()), want);
+            });
+        }
+    }
+
+    #[test]
+    fn fused_instructions_give_the_bits_of_separate_ones(heads in 1..4usize, len in 1..70usize, seed: u64) {
+        let rng = &mut Rng::new(seed);
+        let len = if seed % 2 == 0 { len.next_multiple_of(16) } else { len };
+        let width = heads * len;
+        let (offsets, ids) = graph(30, rng);
+        let segments = Segments { offsets: &offsets, pieces: &segments::cut(&offsets) };
+        for dtype in FLOATS {
+            let mut fractions = |dims: &[usize]| convert(&crate::random::normal(dims, rng.next_u64()).unwrap(), dtype).unwrap();
+            let nodes = fractions(&[30, width]);
+            let weights = fractions(&[ids.len(), heads]);
+            at_every_level(|| {
+                let sum = Operation::Reduce(AxisReduction { reduction: Reduction::Sum, len, stride: 1 });
+                let mut fused = Builder::new(dtype, &ids, Some(segments));
+                let rows = fused.load(&nodes, true);
+                let narrow = fused.load(&weights, false);
+                let wide = fused.apply(Operation::Repeat(len), &[narrow], width);
+                let product = fused.apply(Operation::Binary(Binary::Multiply), &[rows, wide], width);
+                let dot = fused.apply(sum.clone(), &[product], heads);
+                let mut separate = Builder::new(dtype, &ids, Some(segments));
+                let stored = separate.load(&fused.run(&[Sink::Store(product, dtype)], true)[0], false);
+                let sums = separate.apply(sum, &[stored], heads);
+                let sinks = |product, dot| [Sink::Segments(product, Reduction::Sum), Sink::Store(dot, dtype), Sink::Total(product)];
+                for (a, b) in sinks(product, dot).into_iter().zip(sinks(stored, sums)) {
+                    assert!(fused.run(&[a], false)[0].data::<u8>() == separate.run(&[b], false)[0].data::<u8>(), "{a:?}");
+                }
             });
         }
     }
@@ -302,7 +440,7 @@ proptest! {
             let values = floats(&x);
             let result = |at: usize| fold(reduction, (0..len).map(|k| values[(at / stride * len + k) * stride + at % stride]));
             let want: Vec<f64> = (0..groups * stride).map(result).collect();
-            at_every_level(|| assert_eq!(floats(&reduce::reduce(reduction, &x, len, stride, &[groups, stride]).unwrap()), want));
+            at_every_level(|| assert_eq!(floats(&reduce::reduce(AxisReduction { reduction, len, stride }, &x, &[groups, stride]).unwrap()), want));
         }
     }
 

@@ -1,12 +1,14 @@
-//! The tile evaluator. It takes a few rows at a time, applies each operation of a program to them while
-//! they are in the nearest cache, and hands the result to a sink. Intermediate values never reach memory.
+//! The tile evaluator. It takes a few rows at a time, applies each instruction of a program to them while they
+//! are in the nearest cache, and hands the values to the sinks. Intermediate values never reach memory.
 
+mod action;
 mod dot;
+mod layout;
 mod machine;
 mod operation;
-mod program;
+mod pass;
 mod sink;
+mod zip;
 
-pub use operation::Operation;
-pub use program::{Program, Slot};
-pub use sink::Sink;
+pub(crate) use layout::Layout;
+pub(crate) use pass::run;

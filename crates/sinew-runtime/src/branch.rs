@@ -162,7 +162,7 @@ impl Rule for Branch {
             .into())
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         Reads::INPUTS
     }
 

@@ -3,7 +3,7 @@
 use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{DType, Result};
 use sinew_tensor::internal::{parameter, type_of};
-use sinew_tensor::{Tensor, grad};
+use sinew_tensor::{Tensor, grad_or_zeros};
 
 use crate::function::Function;
 use crate::runtime::Compiled;
@@ -44,7 +44,7 @@ pub(crate) fn pullback(function: &Function) -> Result<Function> {
         total = (total + (result * &upstream)?.sum(..)?.convert(DType::F64))?;
         parameters.push(upstream);
     }
-    let gradients = grad(&total, &borrowed(&floats))?;
+    let gradients = grad_or_zeros(&total, &borrowed(&floats))?;
     let name = format!("gradient of {}", function.name());
     labelled_function(&name, &borrowed(&parameters), &borrowed(&gradients), &[])
 }
@@ -80,7 +80,7 @@ impl Function {
             );
             Ok(x)
         };
-        let gradients = grad(
+        let gradients = grad_or_zeros(
             &results[0],
             &of.iter().map(find).collect::<Result<Vec<_>>>()?,
         )?;

@@ -6,7 +6,6 @@ pub(crate) mod fusion;
 mod identities;
 pub(crate) mod liveness;
 mod messages;
-mod narrow;
 mod rewriter;
 mod scatter;
 mod share;
@@ -72,16 +71,14 @@ impl Passes {
 /// Runs the passes that change the list of operations. Fusion and liveness only plan how it is run.
 pub(crate) fn optimise(function: &Function, passes: Passes) -> Result<Function> {
     let mut function = dead::remove(&Rewriter::sweep(function, passes, |_, _, _| Ok(None))?)?;
-    if passes.has(Pass::FuseMessages) {
-        for pass in [messages::fuse, narrow::sum_before_widening] {
-            if let Some(changed) = pass(&function, passes)? {
-                function = dead::remove(&changed)?;
-            }
-        }
+    if passes.has(Pass::FuseMessages)
+        && let Some(fused) = messages::fuse(&function, passes)?
+    {
+        function = dead::remove(&fused)?;
     }
     let mut steps = function.steps().to_vec();
     if passes.has(Pass::PackWeights) {
-        weights::pack(&mut steps)?;
+        weights::pack(&steps)?;
     }
     compile_branches(&mut steps, passes)?;
     Function::from_steps(function.name(), steps)

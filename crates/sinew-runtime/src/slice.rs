@@ -94,7 +94,7 @@ impl Rule for SliceBy {
         )
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         Reads::input(1).and(Reads::input(2)).and(Reads::input(3))
     }
 

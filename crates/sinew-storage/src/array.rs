@@ -1,8 +1,9 @@
 //! A typed, shared, row-major block of elements: what kernels read and write.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use bytemuck::Pod;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -31,12 +32,36 @@ pub fn element_count(dims: &[usize]) -> Result<usize> {
 }
 
 /// Elements in row-major order without gaps. Cloning shares them. A `bool` is one byte, 0 or 1.
+///
+/// The elements are on the host unless the array came from [`Array::on_device`]. The methods that read or write
+/// them panic on any other array.
 #[derive(Clone, Debug)]
 pub struct Array {
     dtype: DType,
     dims: Dims,
-    buffer: Arc<Buffer>,
+    memory: Arc<Memory>,
     bytes: Range<usize>,
+}
+
+#[derive(Debug)]
+enum Memory {
+    Host(Buffer, Mutex<Vec<Derived>>),
+    /// A handle that only its back end understands.
+    Device(Box<dyn Any + Send + Sync>),
+}
+
+/// Something computed from the elements of an array, which is kept until they change.
+#[derive(Debug)]
+struct Derived {
+    kind: usize,
+    dims: Dims,
+    bytes: Range<usize>,
+    value: Arc<dyn Any + Send + Sync>,
+}
+
+#[cold]
+fn not_on_host() -> ! {
+    panic!("the elements of a device's array are read only after a download")
 }
 
 impl Array {
@@ -51,9 +76,84 @@ impl Array {
         Ok(Self {
             dtype,
             dims: Dims::from_slice(dims),
-            buffer: Arc::new(buffer),
+            memory: Arc::new(Memory::Host(buffer, Mutex::default())),
             bytes: 0..len,
         })
+    }
+
+    /// An array whose elements a back end holds in `memory`.
+    pub fn on_device(
+        dtype: DType,
+        dims: &[usize],
+        memory: Box<dyn Any + Send + Sync>,
+    ) -> Result<Self> {
+        Ok(Self {
+            dtype,
+            dims: Dims::from_slice(dims),
+            memory: Arc::new(Memory::Device(memory)),
+            bytes: 0..element_count(dims)? * dtype.size(),
+        })
+    }
+
+    /// What [`Array::on_device`] was given, unless the elements are on the host.
+    #[inline]
+    pub fn device_memory(&self) -> Option<&dyn Any> {
+        match &*self.memory {
+            Memory::Host(..) => None,
+            Memory::Device(memory) => Some(&**memory),
+        }
+    }
+
+    /// Which bytes of its memory hold the elements.
+    #[inline]
+    pub fn byte_range(&self) -> Range<usize> {
+        self.bytes.clone()
+    }
+
+    /// Whether both arrays are the same elements in memory, with the same type and width.
+    #[inline]
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.memory, &other.memory)
+            && self.bytes == other.bytes
+            && self.dtype == other.dtype
+            && self.width() == other.width()
+    }
+
+    #[inline]
+    fn buffer(&self) -> &Buffer {
+        match &*self.memory {
+            Memory::Host(buffer, _) => buffer,
+            Memory::Device(_) => not_on_host(),
+        }
+    }
+
+    /// What `build` makes of these elements, such as a packed matrix. It is kept with their memory until that is
+    /// written or freed. The memory keeps one value of each `kind`.
+    pub fn derived<T: Any + Send + Sync>(
+        &self,
+        kind: usize,
+        build: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let Memory::Host(_, kept) = &*self.memory else {
+            not_on_host()
+        };
+        let kept = || kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let fits =
+            |old: &&Derived| old.kind == kind && old.bytes == self.bytes && old.dims == self.dims;
+        let found = kept().iter().find(fits).map(|old| old.value.clone());
+        if let Some(value) = found.and_then(|value| value.downcast().ok()) {
+            return Ok(value);
+        }
+        let value = Arc::new(build()?);
+        let mut kept = kept();
+        kept.retain(|old| old.kind != kind);
+        kept.push(Derived {
+            kind,
+            dims: self.dims.clone(),
+            bytes: self.bytes.clone(),
+            value: value.clone(),
+        });
+        Ok(value)
     }
 
     /// An array of arbitrary contents, for a kernel that writes every element.
@@ -159,13 +259,13 @@ impl Array {
     /// The elements as `T`: their own type, any type of their size, or bytes.
     #[inline]
     pub fn data<T: Pod>(&self) -> &[T] {
-        bytemuck::cast_slice(&self.buffer[self.bytes.clone()])
+        bytemuck::cast_slice(&self.buffer()[self.bytes.clone()])
     }
 
     /// The elements and at least one more cache line of arbitrary ones.
     #[inline]
     pub fn padded<T: Pod>(&self) -> &[T] {
-        bytemuck::cast_slice(&self.buffer.padded()[self.bytes.start..])
+        bytemuck::cast_slice(&self.buffer().padded()[self.bytes.start..])
     }
 
     /// The elements, to write.
@@ -174,13 +274,20 @@ impl Array {
     /// If they are shared: call this on a new array, or after [`Array::make_unique`].
     #[inline]
     pub fn data_mut<T: Pod>(&mut self) -> &mut [T] {
-        let buffer = Arc::get_mut(&mut self.buffer).expect("only an unshared array is written");
+        let memory = Arc::get_mut(&mut self.memory).expect("only an unshared array is written");
+        let Memory::Host(buffer, derived) = memory else {
+            not_on_host()
+        };
+        derived
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clear();
         bytemuck::cast_slice_mut(&mut buffer[self.bytes.clone()])
     }
 
     /// Copies the elements if anything else can see them.
     pub fn make_unique(&mut self) -> Result<()> {
-        if Arc::get_mut(&mut self.buffer).is_none() {
+        if Arc::get_mut(&mut self.memory).is_none() {
             let mut copy = Self::dirty(self.dtype, &self.dims)?;
             let pieces = copy
                 .data_mut::<u8>()
@@ -221,7 +328,7 @@ impl Array {
     /// A handle that recognises these elements without keeping them.
     pub fn downgrade(&self) -> WeakArray {
         WeakArray {
-            buffer: Arc::downgrade(&self.buffer),
+            memory: Arc::downgrade(&self.memory),
             bytes: self.bytes.clone(),
         }
     }
@@ -230,25 +337,25 @@ impl Array {
 /// The key of something cached for an [`Array`]. While it exists, a write to that array makes a copy.
 #[derive(Clone, Debug)]
 pub struct WeakArray {
-    buffer: Weak<Buffer>,
+    memory: Weak<Memory>,
     bytes: Range<usize>,
 }
 
 impl WeakArray {
     /// Whether `array` is the one that this handle was made from.
     pub fn is(&self, array: &Array) -> bool {
-        self.buffer.as_ptr() == Arc::as_ptr(&array.buffer) && self.bytes == array.bytes
+        self.memory.as_ptr() == Arc::as_ptr(&array.memory) && self.bytes == array.bytes
     }
 
     /// Whether the array still exists.
     pub fn is_alive(&self) -> bool {
-        self.buffer.strong_count() > 0
+        self.memory.strong_count() > 0
     }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Tensor")]
-struct Wire<'a> {
+struct StoredArray<'a> {
     dtype: DType,
     shape: Cow<'a, [usize]>,
     #[serde(borrow, with = "serde_bytes")]
@@ -257,7 +364,7 @@ struct Wire<'a> {
 
 impl Serialize for Array {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Wire {
+        StoredArray {
             dtype: self.dtype,
             shape: self.dims().into(),
             bytes: self.to_le_bytes(),
@@ -268,8 +375,9 @@ impl Serialize for Array {
 
 impl<'de> Deserialize<'de> for Array {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let wire = Wire::deserialize(deserializer)?;
-        Self::from_le_bytes(wire.dtype, &wire.shape, &wire.bytes).map_err(serde::de::Error::custom)
+        let stored = StoredArray::deserialize(deserializer)?;
+        Self::from_le_bytes(stored.dtype, &stored.shape, &stored.bytes)
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -294,6 +402,17 @@ mod tests {
         assert!(key.is(&array));
         array.make_unique().unwrap();
         assert!(!key.is(&array) && !key.is_alive());
+    }
+
+    #[test]
+    fn a_derived_value_lasts_until_a_write_and_serves_no_other_view() {
+        let mut array = Array::zeros(DType::F32, &[2, 3]).unwrap();
+        let derive = |array: &Array, value: u8| *array.derived(0, || Ok(value)).unwrap();
+        assert_eq!((derive(&array, 1), derive(&array.clone(), 2)), (1, 1));
+        array.data_mut::<f32>()[0] = 1.0;
+        assert_eq!(derive(&array, 3), 3);
+        assert_eq!(derive(&array.clone().reshaped(&[3, 2]), 4), 4);
+        assert_eq!(derive(&array.rows(1..2), 5), 5);
     }
 
     #[test]
@@ -322,11 +441,11 @@ mod tests {
 
     #[test]
     fn a_stored_shape_must_match_its_bytes() {
-        let wire = Wire {
+        let stored = StoredArray {
             dtype: DType::F32,
             shape: vec![1 << 30, 1 << 10].into(),
             bytes: vec![0; 8].into(),
         };
-        assert!(postcard::from_bytes::<Array>(&postcard::to_stdvec(&wire).unwrap()).is_err());
+        assert!(postcard::from_bytes::<Array>(&postcard::to_stdvec(&stored).unwrap()).is_err());
     }
 }

@@ -11,7 +11,7 @@ const MIN_POOLED_BYTES: usize = 16 << 10;
 /// Keeps the search short.
 const MAX_BLOCKS: usize = 256;
 /// A block that stayed idle while this many bytes were asked for is of a size that is no longer used.
-const PATIENCE: u64 = 16 << 30;
+const MAX_IDLE_AGE: u64 = 16 << 30;
 
 /// From this size on, a block may be cut from a larger one. Otherwise the pool would hold, for every size,
 /// as many blocks as were ever in use at once.
@@ -181,7 +181,7 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
     if let Some(block) = pool.take(bytes) {
         return Ok((block, false));
     }
-    let freed = pool.trim(PATIENCE);
+    let freed = pool.trim(MAX_IDLE_AGE);
     drop((pool, freed));
     // Batches differ a little in size; rounding up lets them share blocks. Untouched pages cost nothing.
     let size = bytes
@@ -308,8 +308,8 @@ mod tests {
     fn a_size_that_is_no_longer_used_leaves() {
         let mut pool = Pool::new(usize::MAX);
         pool.put(Block::new(vec![0; 1000]));
-        assert!(pool.trim(PATIENCE).is_empty());
-        (0..PATIENCE >> 30).for_each(|_| assert!(pool.take(1 << 30).is_none()));
-        assert_eq!(pool.trim(PATIENCE).len(), 1);
+        assert!(pool.trim(MAX_IDLE_AGE).is_empty());
+        (0..MAX_IDLE_AGE >> 30).for_each(|_| assert!(pool.take(1 << 30).is_none()));
+        assert_eq!(pool.trim(MAX_IDLE_AGE).len(), 1);
     }
 }

@@ -44,10 +44,15 @@ impl Tensor {
         })
     }
 
-    /// The logarithm of [`Tensor::softmax`], finite wherever the input is.
+    /// The logarithm of [`Tensor::softmax`], finite wherever the input is, and accurate near 0.
     pub fn log_softmax(&self, axis: isize) -> Result<Self> {
         self.below_its_maximum(axis, |shifted| {
-            &shifted - shifted.exp()?.sum_keepdim(axis)?.log()
+            // The maximum's weight is exactly 1, and would round away the small weights that it is added to. So
+            // the ones are summed apart from the rest.
+            let weights = shifted.exp()?;
+            let ones = weights.detach().floor()?;
+            let rest = (weights - &ones)?.sum_keepdim(axis)?;
+            &shifted - (rest + (ones.sum_keepdim(axis)? - 1))?.log1p()
         })
     }
 

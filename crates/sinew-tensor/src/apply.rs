@@ -1,11 +1,13 @@
-//! The one path that every operation takes: infer the result's type, then record, defer or run.
+//! The one path that every operation takes: infer the result's type, then rewrite, record, defer or run.
 
 use std::fmt;
+use std::sync::Arc;
 
 use sinew_storage::internal::{Array, ensure};
-use sinew_storage::{DType, Dim, Result, Shape};
+use sinew_storage::{DType, Dim, Error, Result, Shape};
 use smallvec::{SmallVec, smallvec};
 
+use crate::commute::{self, LinearForm};
 use crate::op::Op;
 use crate::tensor::{Tensor, from_array};
 use crate::{autograd, record};
@@ -79,8 +81,15 @@ pub(crate) fn one_array(array: Array) -> Result<Outputs> {
 /// Applies `op`. Any attributes and inputs are safe to pass: what does not fit is an error.
 pub fn apply(op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Outputs> {
     fn inner(op: Op, inputs: &[&Tensor]) -> Result<Outputs> {
-        let mut outputs = evaluate(&op, inputs).map_err(|error| error.context(op.name()))?;
+        let in_context = |error: Error| error.context(op.name());
+        let types = infer(&op, inputs).map_err(in_context)?;
+        if let Some(cheaper) = commute::rewrite(&op, inputs).map_err(in_context)? {
+            return Ok(smallvec![cheaper]);
+        }
+        let mut outputs = evaluate(&op, inputs, types).map_err(in_context)?;
+        let form = LinearForm::of(&op, inputs, &outputs[0]).map_err(in_context)?;
         autograd::extend_tape(op, inputs, &mut outputs);
+        outputs[0].form = form.map(Arc::new);
         Ok(outputs)
     }
     inner(op.into(), inputs)
@@ -99,8 +108,7 @@ pub(crate) fn infer(op: &Op, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
     op.rule().infer(inputs)
 }
 
-fn evaluate(op: &Op, inputs: &[&Tensor]) -> Result<Outputs> {
-    let types = infer(op, inputs)?;
+fn evaluate(op: &Op, inputs: &[&Tensor], types: Outputs<Type>) -> Result<Outputs> {
     if inputs.iter().any(|input| input.is_symbolic()) {
         record::record(op, inputs, types)
     } else if let Some(deferred) = op.rule().defer(inputs, &types)? {

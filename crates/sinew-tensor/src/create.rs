@@ -1,11 +1,11 @@
 //! Making tensors.
 
 use sinew_index::IntoIds;
-use sinew_ops::convert::{self, Number};
-use sinew_ops::{layout, random};
+use sinew_kernel::{Number, Primitive, View};
 use sinew_storage::internal::{Array, error};
 use sinew_storage::{DType, Element, Result, Rng, Shape, bf16, f16};
 
+use crate::backend;
 use crate::operand::Operand;
 use crate::tensor::{Tensor, from_array};
 
@@ -13,57 +13,57 @@ mod sealed {
     use sinew_storage::Element;
 
     /// An element, or an array of them nested to any depth.
-    pub trait Block: Sized {
+    pub trait Nested: Sized {
         type Element: Element;
         fn push_dims(dims: &mut Vec<usize>);
-        fn flatten(blocks: &[Self]) -> &[Self::Element];
+        fn flatten(items: &[Self]) -> &[Self::Element];
     }
 
     pub trait Sealed {
-        type Block: Block;
-        fn blocks(&self) -> &[Self::Block];
+        type Item: Nested;
+        fn items(&self) -> &[Self::Item];
     }
 }
 
-use sealed::{Block, Sealed};
+use sealed::{Nested, Sealed};
 
 /// What [`Tensor::new`] takes: an array, a slice or a `Vec`, of elements or of nested arrays.
 pub trait Values: Sealed {}
 
 impl<V: Sealed + ?Sized> Values for V {}
 
-macro_rules! elements_are_blocks {
+macro_rules! elements_are_items {
     ($($type:ty),+) => {$(
-        impl Block for $type {
+        impl Nested for $type {
             type Element = Self;
             fn push_dims(_: &mut Vec<usize>) {}
-            fn flatten(blocks: &[Self]) -> &[Self] {
-                blocks
+            fn flatten(items: &[Self]) -> &[Self] {
+                items
             }
         }
     )+};
 }
 
-elements_are_blocks!(
+elements_are_items!(
     bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64
 );
 
-impl<B: Block, const LEN: usize> Block for [B; LEN] {
+impl<B: Nested, const LEN: usize> Nested for [B; LEN] {
     type Element = B::Element;
     fn push_dims(dims: &mut Vec<usize>) {
         dims.push(LEN);
         B::push_dims(dims);
     }
-    fn flatten(blocks: &[Self]) -> &[B::Element] {
-        B::flatten(blocks.as_flattened())
+    fn flatten(items: &[Self]) -> &[B::Element] {
+        B::flatten(items.as_flattened())
     }
 }
 
 macro_rules! lists_are_values {
     ($($type:ty $(, $len:ident)?;)+) => {$(
-        impl<B: Block $(, const $len: usize)?> Sealed for $type {
-            type Block = B;
-            fn blocks(&self) -> &[B] {
+        impl<B: Nested $(, const $len: usize)?> Sealed for $type {
+            type Item = B;
+            fn items(&self) -> &[B] {
                 self
             }
         }
@@ -73,9 +73,9 @@ macro_rules! lists_are_values {
 lists_are_values!([B]; Vec<B>; [B; LEN], LEN;);
 
 impl<V: Sealed + ?Sized> Sealed for &V {
-    type Block = V::Block;
-    fn blocks(&self) -> &[V::Block] {
-        (**self).blocks()
+    type Item = V::Item;
+    fn items(&self) -> &[V::Item] {
+        (**self).items()
     }
 }
 
@@ -89,9 +89,9 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn new<V: Values>(values: V) -> Result<Self> {
-        let mut dims = vec![values.blocks().len()];
-        V::Block::push_dims(&mut dims);
-        Self::from_slice(V::Block::flatten(values.blocks()), dims)
+        let mut dims = vec![values.items().len()];
+        V::Item::push_dims(&mut dims);
+        Self::from_slice(V::Item::flatten(values.items()), dims)
     }
 
     /// A tensor of `shape` that holds `values` in row-major order.
@@ -117,21 +117,18 @@ impl Tensor {
 
     /// A tensor with `value` everywhere.
     pub fn full<T: Element>(shape: impl Into<Shape>, value: T) -> Result<Self> {
-        layout::broadcast(&Array::from_slice(&[value], &[])?, shape.into().sizes()?).map(from_array)
+        Self::scalar(value)?.repeated(&shape.into())
     }
 
     /// A tensor of zeros.
     pub fn zeros(shape: impl Into<Shape>, dtype: DType) -> Result<Self> {
-        Array::zeros(dtype, shape.into().sizes()?).map(from_array)
+        backend::compute(Primitive::Zeros, &mut [], dtype, shape.into().sizes()?).map(from_array)
     }
 
     /// A tensor of ones.
     pub fn ones(shape: impl Into<Shape>, dtype: DType) -> Result<Self> {
-        layout::broadcast(
-            &convert::scalar(Number::Integer(1), dtype)?,
-            shape.into().sizes()?,
-        )
-        .map(from_array)
+        let one = backend::compute(Primitive::Scalar(Number::Integer(1)), &mut [], dtype, &[])?;
+        from_array(one).repeated(&shape.into())
     }
 
     /// Zeros of this tensor's type and shape, which may be symbolic.
@@ -151,7 +148,7 @@ impl Tensor {
 
     /// `f32` numbers drawn evenly from 0 up to but not including 1.
     pub fn rand(shape: impl Into<Shape>, rng: &mut Rng) -> Result<Self> {
-        random::uniform(shape.into().sizes()?, rng).map(from_array)
+        Self::random(&shape.into(), rng, |key| Primitive::Uniform { key })
     }
 
     /// `f32` numbers from the standard normal distribution.
@@ -164,7 +161,27 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn randn(shape: impl Into<Shape>, rng: &mut Rng) -> Result<Self> {
-        random::normal(shape.into().sizes()?, rng).map(from_array)
+        Self::random(&shape.into(), rng, |key| Primitive::Normal { key })
+    }
+
+    /// A draw that leaves `rng` as it was if it fails.
+    fn random(shape: &Shape, rng: &mut Rng, draw: fn(u64) -> Primitive) -> Result<Self> {
+        let mut advanced = rng.clone();
+        let numbers = backend::compute(
+            draw(advanced.next_u64()),
+            &mut [],
+            DType::F32,
+            shape.sizes()?,
+        )?;
+        *rng = advanced;
+        Ok(from_array(numbers))
+    }
+
+    /// This scalar everywhere in a new array of `shape`.
+    fn repeated(&self, shape: &Shape) -> Result<Self> {
+        let dims = shape.sizes()?;
+        let everywhere = Primitive::Copy(View::of(&[]).broadcast(dims));
+        backend::compute(everywhere, &mut [self.array()?], self.dtype(), dims).map(from_array)
     }
 }
 

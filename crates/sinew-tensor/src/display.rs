@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use sinew_ops::convert::convert;
 use sinew_storage::internal::Array;
 use sinew_storage::{DType, Result};
 
+use crate::backend::convert;
 use crate::tensor::Tensor;
 
 /// A tensor with more elements than this shows only the ends of each axis.
@@ -16,7 +16,7 @@ const SHOWN_AT_EACH_END: usize = 3;
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let decimals = f.precision().unwrap_or(4);
-        let cells = self.array().and_then(|array| {
+        let cells = self.host_array().and_then(|array| {
             let count = array
                 .dims()
                 .iter()
@@ -104,8 +104,10 @@ fn number(scalar: &Array, decimals: usize) -> Result<String> {
     Ok(match scalar.dtype() {
         DType::Bool => (scalar.data::<u8>()[0] != 0).to_string(),
         DType::U64 => scalar.data::<u64>()[0].to_string(),
-        dtype if dtype.is_integer() => convert(scalar, DType::I64)?.data::<i64>()[0].to_string(),
-        _ => match convert(scalar, DType::F64)?.data::<f64>()[0] {
+        dtype if dtype.is_integer() => {
+            convert(scalar.clone(), DType::I64)?.data::<i64>()[0].to_string()
+        }
+        _ => match convert(scalar.clone(), DType::F64)?.data::<f64>()[0] {
             value if value == 0.0 || (1e-3..1e7).contains(&value.abs()) => {
                 format!("{value:.decimals$}")
             }

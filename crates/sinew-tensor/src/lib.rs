@@ -8,19 +8,22 @@ mod activation;
 mod apply;
 mod autograd;
 mod axes;
+mod backend;
+mod commute;
 mod compose;
 mod create;
-mod defer;
 mod display;
 mod forest;
+mod lazy;
 mod op;
 mod operand;
 mod record;
 mod sparse;
 mod tensor;
 mod topology;
+mod trace;
 
-pub use autograd::{GradientCheck, GradientId, Gradients, grad};
+pub use autograd::{GradientCheck, GradientId, Gradients, grad, grad_or_zeros};
 pub use axes::Axes;
 pub use create::Values;
 pub use op::gather::Combine;
@@ -29,6 +32,7 @@ pub use operand::Operand;
 pub use sparse::SparseMatrix;
 pub use tensor::Tensor;
 pub use topology::Topology;
+pub use trace::explain;
 
 /// What Sinew's crates offer only to each other. It may change in any release.
 #[doc(hidden)]
@@ -37,23 +41,24 @@ pub mod internal {
     pub use crate::autograd::{
         Backward, Gradient, Reads, into_gradients, leaf, leaf_version, new_leaf_id, stored_gradient,
     };
+    pub use crate::backend::{host_fallbacks, to_device};
+    pub use crate::commute::{Product, mix_and_multiply};
     pub use crate::forest::{Forest, Place};
     pub use crate::op::gather::{from_sparse_rows, sparse_rows};
     pub use crate::op::matmul::prepack;
     pub use crate::op::require::require_non_negative;
     pub use crate::op::structure::whole_degrees;
     pub use crate::op::windows::{PARTS, Windows, check_depth};
-    pub use crate::op::{Custom, Op, Rule};
+    pub use crate::op::{Custom, Movement, Op, Rule};
     pub use crate::record::{Recorded, Source, constant, parameter, recorded};
-    pub use crate::tensor::{from_array, identity, is_deferred, to_array, unshare};
+    pub use crate::tensor::{from_array, identity, is_deferred, store_together, to_array, unshare};
     pub use crate::topology::{
         check_destination_rows, check_edge_rows, check_source_rows, handle, topology_of,
     };
 
     /// The attributes of each [`Op`].
     pub mod ops {
-        pub use sinew_ops::elementwise::{Binary, Dropout, Unary};
-        pub use sinew_ops::reduce::Reduction;
+        pub use sinew_kernel::{Binary, Dropout, Reduction, Unary};
 
         pub use crate::op::aggregate::{Aggregate, AtEnd, EdgeSoftmax, IsWinner};
         pub use crate::op::broadcast::{Broadcast, SumTo, Target};

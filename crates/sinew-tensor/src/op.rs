@@ -1,5 +1,5 @@
-//! The private set of operations. Each file holds one family: its shape rule, its kernel call, how it is
-//! deferred, its gradient, and the methods that apply it.
+//! The private set of operations. Each file holds one family: its shape rule, its kernel call, its lazy
+//! form, its gradient, and the methods that apply it.
 
 pub(crate) mod aggregate;
 mod binary;
@@ -25,13 +25,26 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::elementwise::{Binary, Dropout, Unary};
+use sinew_kernel::{Binary, Dropout, Unary};
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{DType, Dim, Result, Shape};
 
 use crate::apply::{Outputs, Type};
 use crate::autograd::{Backward, Gradient, Reads};
 use crate::tensor::Tensor;
+
+/// What an operation does to the elements of its first input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Movement {
+    /// It gives them in the same order, under another shape.
+    Reshapes,
+    /// It repeats them, which costs less than reading the result back would.
+    Repeats,
+    /// It gives some of them, or gives them in another order.
+    Picks,
+    /// Anything else.
+    Computes,
+}
 
 /// Everything that Sinew knows about one operation.
 pub trait Rule: Any + Debug + Send + Sync {
@@ -43,10 +56,35 @@ pub trait Rule: Any + Debug + Send + Sync {
         !is_topology
     }
 
+    /// Whether each row of the outputs comes from that row of the inputs alone, so that the operation can fuse.
+    fn is_row_wise(&self) -> bool {
+        false
+    }
+
+    /// Whether the outputs have a row for each edge of a topology, whatever rows the other inputs have.
+    fn makes_edge_rows(&self) -> bool {
+        false
+    }
+
+    /// Whether the outputs depend on the elements of `input`, and not only on its shape.
+    fn reads_elements(&self, _input: usize) -> bool {
+        true
+    }
+
+    /// How the elements of the output relate to those of the first input.
+    fn movement(&self) -> Movement {
+        Movement::Computes
+    }
+
+    /// Whether the output is the first input whenever the two have the same type and shape.
+    fn is_identity_if_type_stays(&self) -> bool {
+        matches!(self.movement(), Movement::Reshapes | Movement::Repeats)
+    }
+
     /// Checks attributes and inputs, whose dimensions may be symbols, and gives at least one output's type.
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>>;
 
-    /// The outputs as expressions, if this operation is row-wise on these inputs and waiting pays.
+    /// The outputs as expressions, if this operation is row-wise on these inputs and fusing pays.
     fn defer(&self, _inputs: &[&Tensor], _types: &[Type]) -> Result<Option<Outputs>> {
         Ok(None)
     }
@@ -55,7 +93,7 @@ pub trait Rule: Any + Debug + Send + Sync {
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs>;
 
     /// The values that the gradient of `input` reads. The tape keeps no others.
-    fn reads(&self, _input: usize) -> Reads {
+    fn saves(&self, _input: usize) -> Reads {
         Reads::NOTHING
     }
 

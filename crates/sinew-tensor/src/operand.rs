@@ -2,11 +2,11 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use sinew_ops::convert::{self, Number};
-use sinew_ops::elementwise::{Binary, Unary};
+use sinew_kernel::{Binary, Number, Primitive, Unary};
 use sinew_storage::{DType, Result};
 
 use crate::apply::apply_one;
+use crate::backend;
 use crate::tensor::{Tensor, from_array};
 
 mod sealed {
@@ -78,7 +78,7 @@ macro_rules! numbers {
 
         impl sealed::Sealed for $type {
             fn into_tensor(self, dtype: DType) -> Result<Tensor> {
-                convert::scalar(Number::$variant(self as _), dtype).map(from_array)
+                backend::compute(Primitive::Scalar(Number::$variant(self as _)), &mut [], dtype, &[]).map(from_array)
             }
         }
     )+};

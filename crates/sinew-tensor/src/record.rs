@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use crate::apply::{Outputs, Type};
 use crate::op::Op;
-use crate::tensor::{Tensor, Value};
+use crate::tensor::{Contents, Tensor};
 
 /// What makes a recorded value.
 #[derive(Debug)]
@@ -35,7 +35,7 @@ impl Recorded {
     fn into_tensors(self) -> Outputs {
         let node = Arc::new(self);
         let output = |(at, ty): (usize, &Type)| {
-            Tensor::from_value(ty.clone(), Value::Absent(node.clone(), at))
+            Tensor::from_contents(ty.clone(), Contents::Symbolic(node.clone(), at))
         };
         node.outputs.iter().enumerate().map(output).collect()
     }
@@ -54,8 +54,8 @@ impl Drop for Recorded {
     fn drop(&mut self) {
         let mut orphans = mem::take(&mut self.inputs);
         while let Some(tensor) = orphans.pop() {
-            if let Some(Value::Absent(node, _)) =
-                Arc::into_inner(tensor.data).map(|data| data.value)
+            if let Some(Contents::Symbolic(node, _)) =
+                Arc::into_inner(tensor.data).map(|data| data.contents)
                 && let Some(mut node) = Arc::into_inner(node)
             {
                 orphans.append(&mut node.inputs);
@@ -94,15 +94,15 @@ pub fn constant(value: &Tensor) -> Result<Tensor> {
 
 /// The node that makes a symbolic tensor, and which of its outputs the tensor is.
 pub fn recorded(tensor: &Tensor) -> Option<(&Arc<Recorded>, usize)> {
-    match tensor.value() {
-        Value::Absent(node, output) => Some((node, *output)),
+    match tensor.contents() {
+        Contents::Symbolic(node, output) => Some((node, *output)),
         _ => None,
     }
 }
 
 pub(crate) fn record(op: &Op, inputs: &[&Tensor], outputs: Outputs<Type>) -> Result<Outputs> {
-    let capture = |input: &&Tensor| match input.value() {
-        Value::Hollow => constant(&Tensor::zeros([], input.dtype())?)?.broadcast(input.shape()),
+    let capture = |input: &&Tensor| match input.contents() {
+        Contents::Meta => constant(&Tensor::zeros([], input.dtype())?)?.broadcast(input.shape()),
         _ => Ok(input.unlinked()),
     };
     let inputs = inputs.iter().map(capture).collect::<Result<_>>()?;

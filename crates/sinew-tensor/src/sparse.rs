@@ -146,14 +146,14 @@ impl SparseMatrix {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "SparseMatrix")]
-struct Wire {
+struct StoredSparseMatrix {
     index: GraphIndex,
     values: Tensor,
 }
 
 impl Serialize for SparseMatrix {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Wire {
+        StoredSparseMatrix {
             index: self.index.clone(),
             values: self.values.clone(),
         }
@@ -163,7 +163,7 @@ impl Serialize for SparseMatrix {
 
 impl<'de> Deserialize<'de> for SparseMatrix {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Wire { index, values } = Wire::deserialize(deserializer)?;
+        let StoredSparseMatrix { index, values } = StoredSparseMatrix::deserialize(deserializer)?;
         Self::on(index, &values).map_err(serde::de::Error::custom)
     }
 }

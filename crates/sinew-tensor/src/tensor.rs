@@ -4,21 +4,22 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sinew_index::Ids;
-use sinew_ops::matmul::Packed;
-use sinew_storage::internal::{Array, bail, ensure};
+use sinew_storage::internal::{Array, bail, ensure, out_of_range};
 use sinew_storage::{DType, Element, Error, Result, Shape};
 
 use crate::apply::Type;
 use crate::autograd::Link;
 use crate::axes::resolve_axis;
-use crate::defer::{self, Expr};
+use crate::backend;
+use crate::commute::LinearForm;
+use crate::lazy::{self, Expr};
 use crate::op::gather::SparseRows;
 use crate::record::Recorded;
 use crate::topology::Edges;
 
 /// An immutable array of numbers: cheap to clone, and safe to share between threads.
 ///
-/// Operations check types and shapes at once, but may put off their work so that several run in one pass
+/// Operations check types and shapes at once, but may be lazy, so that several run in one pass
 /// over memory. That changes speed and memory, and results by rounding at most; see [`Tensor::explain`].
 /// Operators return a `Result` and accept one on either side, so a formula needs a single `?`.
 ///
@@ -34,57 +35,88 @@ pub struct Tensor {
     pub(crate) data: Arc<Data>,
     /// Where gradients go. It is apart from the data so that the tape can keep one without the other.
     pub(crate) link: Option<Link>,
+    /// How it was written, if a later operation could do less work by knowing.
+    pub(crate) form: Option<Arc<LinearForm>>,
 }
 
 pub(crate) struct Data {
     pub(crate) ty: Type,
-    pub(crate) value: Value,
+    pub(crate) contents: Contents,
 }
 
-pub(crate) enum Value {
+pub(crate) enum Contents {
     Ready(Array),
-    /// A constant matrix, with the layout that products read.
-    Packed(Array, Arc<Packed>),
     /// Zero but for a few rows: the gradient of a gather.
     Sparse(SparseRows),
-    Deferred(Expr),
+    Lazy(Expr),
     /// An output of a recorded operation, by number.
-    Absent(Arc<Recorded>, usize),
+    Symbolic(Arc<Recorded>, usize),
     /// What a topology is made of, so that it can be an operand like any other.
     Structure(Edges),
     /// Only the type: all that the tape keeps of a value that no gradient rule reads.
-    Hollow,
+    Meta,
 }
 
 impl Tensor {
-    pub(crate) fn from_value(ty: Type, value: Value) -> Self {
+    pub(crate) fn from_contents(ty: Type, contents: Contents) -> Self {
+        Self::linked(Arc::new(Data { ty, contents }), None)
+    }
+
+    pub(crate) fn linked(data: Arc<Data>, link: Option<Link>) -> Self {
         Self {
-            data: Arc::new(Data { ty, value }),
-            link: None,
+            data,
+            link,
+            form: None,
         }
+    }
+
+    /// The same values and gradients, holding nothing else alive.
+    pub(crate) fn without_form(&self) -> Self {
+        Self::linked(self.data.clone(), self.link.clone())
     }
 
     pub(crate) fn ty(&self) -> &Type {
         &self.data.ty
     }
 
-    pub(crate) fn value(&self) -> &Value {
-        &self.data.value
+    pub(crate) fn contents(&self) -> &Contents {
+        &self.data.contents
     }
 
-    /// The elements, computing them if they were put off.
+    /// The elements, on whichever device holds them. Lazy ones are computed.
     pub(crate) fn array(&self) -> Result<Array> {
-        match self.value() {
-            Value::Ready(array) | Value::Packed(array, _) => Ok(array.clone()),
-            Value::Sparse(rows) => rows.to_dense(self.sizes()?),
-            Value::Deferred(expr) => Ok(defer::read(expr)?.reshaped(self.sizes()?)),
-            Value::Absent(..) => bail!(
+        match self.contents() {
+            Contents::Ready(array) => Ok(array.clone()),
+            Contents::Sparse(rows) => rows.to_dense(self.sizes()?),
+            Contents::Lazy(expr) => Ok(lazy::read(expr)?.reshaped(self.sizes()?)),
+            Contents::Symbolic(..) => bail!(
                 Input,
                 "{} has no value until its function is called",
                 self.ty()
             ),
-            Value::Structure(_) | Value::Hollow => bail!(Input, "{} holds no elements", self.ty()),
+            Contents::Structure(_) | Contents::Meta => {
+                bail!(Input, "{} holds no elements", self.ty())
+            }
         }
+    }
+
+    /// The elements on the host.
+    pub(crate) fn host_array(&self) -> Result<Array> {
+        backend::to_host(self.array()?)
+    }
+
+    /// These integers as `i64` on the host. One that does not fit is an error.
+    pub(crate) fn signed_integers(&self) -> Result<Array> {
+        let integers = self.host_array()?;
+        if integers.dtype() == DType::U64
+            && let Some(huge) = integers
+                .data::<u64>()
+                .iter()
+                .find(|&&id| i64::try_from(id).is_err())
+        {
+            return Err(out_of_range("index", huge, isize::MAX as usize));
+        }
+        backend::convert(integers, DType::I64)
     }
 
     /// The type of the elements.
@@ -121,7 +153,7 @@ impl Tensor {
 
     /// Whether this is a function's parameter or is computed from one, and so has no value yet.
     pub fn is_symbolic(&self) -> bool {
-        matches!(self.value(), Value::Absent(..))
+        matches!(self.contents(), Contents::Symbolic(..))
     }
 
     /// The elements in row-major order. `T` must be their type.
@@ -134,7 +166,7 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        self.array()?.to_vec()
+        self.host_array()?.to_vec()
     }
 
     /// The only element. `T` must be its type.
@@ -149,16 +181,16 @@ impl Tensor {
         Ok(self.to_vec()?[0])
     }
 
-    /// Does now whatever work was put off, and keeps the result. Values and gradients are unchanged.
+    /// Computes a lazy tensor now, and keeps the result. Values and gradients are unchanged.
     ///
     /// Reading does this by itself. Call it to time a computation, or to let go of its inputs.
     pub fn store(&self) -> Result<Self> {
-        let Value::Deferred(expr) = self.value() else {
+        let Contents::Lazy(expr) = self.contents() else {
             return Ok(self.clone());
         };
         if expr.is_per_edge() {
-            defer::store(expr)?;
-            return Ok(self.clone());
+            lazy::store(expr)?;
+            return Ok(self.without_form());
         }
         Ok(Self {
             link: self.link.clone(),
@@ -169,26 +201,45 @@ impl Tensor {
 
 /// The tensor that holds `array`.
 pub fn from_array(array: Array) -> Tensor {
-    Tensor::from_value(Type::new(array.dtype(), array.dims()), Value::Ready(array))
+    Tensor::from_contents(
+        Type::new(array.dtype(), array.dims()),
+        Contents::Ready(array),
+    )
 }
 
-/// The elements of `tensor`, shared and not copied.
+/// The elements of `tensor` on the host, where they are shared and not copied.
 pub fn to_array(tensor: &Tensor) -> Result<Array> {
-    tensor.array()
+    tensor.host_array()
+}
+
+/// As [`Tensor::store`] on each, in one pass for those that have the same rows.
+pub fn store_together(tensors: &mut [Tensor]) -> Result<()> {
+    lazy::store_together(tensors.iter().filter_map(lazy::expr_of))?;
+    for tensor in tensors {
+        *tensor = tensor.store()?;
+    }
+    Ok(())
 }
 
 /// Copies the elements of `tensor` if anything else holds them, so that a write in place needs no more memory.
 pub fn unshare(tensor: &mut Tensor) -> Result<()> {
     let mut array = tensor.array()?;
-    tensor.data = tensor.hollow().data;
-    let copied = array.make_unique();
+    tensor.data = tensor.meta().data;
+    tensor.form = None;
+    // A device copies shared memory itself, when it writes.
+    let is_on_host = array.device_memory().is_none();
+    let copied = if is_on_host {
+        array.make_unique()
+    } else {
+        Ok(())
+    };
     tensor.data = from_array(array).data;
     copied
 }
 
 /// Whether reading `tensor` would compute something.
 pub fn is_deferred(tensor: &Tensor) -> bool {
-    matches!(tensor.value(), Value::Deferred(expr) if expr.is_pending())
+    matches!(tensor.contents(), Contents::Lazy(expr) if expr.is_pending())
 }
 
 /// A number that clones of `tensor` share, and that no other living tensor has.
@@ -213,14 +264,14 @@ impl TryFrom<&Tensor> for Ids {
             "ids are a list of integers, not {}",
             tensor.ty()
         );
-        Self::try_from(sinew_ops::gather::signed_ids(&tensor.array()?)?.data::<i64>())
+        Self::try_from(tensor.signed_integers()?.data::<i64>())
     }
 }
 
 /// Stores type, shape and elements; not whether gradients are tracked.
 impl Serialize for Tensor {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.array()
+        self.host_array()
             .map_err(serde::ser::Error::custom)?
             .serialize(serializer)
     }

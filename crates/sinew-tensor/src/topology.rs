@@ -4,7 +4,7 @@ use std::fmt;
 
 use sinew_index::internal::{CacheKey, End, cached, from_parts};
 use sinew_index::{GraphIndex, IntoIds};
-use sinew_ops::reduce::Reduction;
+use sinew_kernel::Reduction;
 use sinew_storage::internal::{bail, ensure, try_with_capacity};
 use sinew_storage::{DType, Dim, Result};
 
@@ -15,12 +15,12 @@ use crate::op::structure::{
     Degrees, DestinationRows, EdgeEnds, FromEdges, LoopOrigins, Reverse, SelfLoops,
 };
 use crate::operand::Operand;
-use crate::tensor::{Tensor, Value};
+use crate::tensor::{Contents, Tensor};
 
 /// A graph's edges, as layers and messages see them. Cheap to clone.
 ///
 /// [`src`](Self::src) and [`dst`](Self::dst) give a tensor with one row per edge but compute nothing. Row-wise
-/// operations on it are put off too, and a reduction runs the whole expression in one pass over the edges, so
+/// operations on it are lazy too, and a reduction runs the whole expression in one pass over the edges, so
 /// the messages never exist in memory. Per-edge tensors are always in the order of edge ids.
 ///
 /// ```
@@ -42,8 +42,8 @@ pub(crate) struct Edges {
 
 impl Edges {
     pub(crate) fn of(handle: &Tensor) -> Result<&Self> {
-        match handle.value() {
-            Value::Structure(edges) => Ok(edges),
+        match handle.contents() {
+            Contents::Structure(edges) => Ok(edges),
             _ => bail!(
                 Input,
                 "{} has no edges until its function is called",
@@ -91,7 +91,7 @@ impl Edges {
             destinations.into(),
             self.index.num_edges().into(),
         );
-        Tensor::from_value(ty, Value::Structure(self))
+        Tensor::from_contents(ty, Contents::Structure(self))
     }
 }
 

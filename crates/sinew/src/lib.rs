@@ -44,7 +44,7 @@ pub use sinew_storage::{
 };
 pub use sinew_tensor::{
     Axes, Combine, GradientCheck, GradientId, Gradients, Operand, SelfLoops, SparseMatrix, Tensor,
-    Topology, Values, grad,
+    Topology, Values, explain, grad, grad_or_zeros,
 };
 
 /// Freed tensors are kept for reuse, because fresh memory is slow to touch. Here a program limits that, and learns

@@ -40,7 +40,8 @@ fn power<T: Integer>(mut base: T, exponent: T) -> T {
         if bits & 1 == 1 {
             result = result.times(base);
         }
-        (base, bits) = (base.times(base), bits >> 1);
+        base = base.times(base);
+        bits >>= 1;
     }
     result
 }

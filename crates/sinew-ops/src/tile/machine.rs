@@ -1,172 +1,255 @@
 //! One thread's state while it runs a program.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
+use sinew_kernel::{Arguments, Operation, Slot};
 use sinew_storage::internal::{Array, Pooled};
 use sinew_storage::{DType, Result};
 use smallvec::SmallVec;
 
+use super::action::{Action, RowOperand};
 use super::dot::dot;
-use super::program::{Instruction, Layout, Place, Program, Slot};
-use crate::memory::Stream;
-use crate::rows::Source;
+use super::layout::{Layout, Place};
+use super::operation::apply;
+use super::zip::zip;
+use crate::matmul::{Packed, multiply_small};
+use crate::memory::CACHE_LINE;
+use crate::rows::{Cursor, Source};
 use crate::simd::{Float, with_simd};
 
-pub(super) struct Machine<'a, T> {
-    program: &'a Program<'a>,
-    layout: &'a Layout,
-    scratch: Pooled<T>,
-    /// The tile that was computed last.
-    pub(super) rows: Range<usize>,
+/// A layout with its arguments: what all threads of one run share.
+pub(super) struct Binding<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) arguments: &'a Arguments<'a>,
+    /// The id of the row at each position, unless the two are equal.
+    pub(super) ids: Option<&'a [u32]>,
+    pub(super) tile_rows: usize,
+    /// The elements of the scratch space that each register has. Each ends in a spare line.
+    spans: SmallVec<[Range<usize>; 16]>,
+    /// The matrix of each product.
+    matrices: SmallVec<[(Slot, Arc<Packed>); 4]>,
 }
 
-impl<'a, T: Float> Machine<'a, T> {
-    pub(super) fn new(program: &'a Program<'a>, layout: &'a Layout) -> Result<Self> {
-        let mut scratch = Pooled::dirty(layout.scratch_len)?;
-        for (step, place) in program.steps.iter().zip(&layout.places) {
-            if let (Instruction::Constant(row), Place::Register(span)) = (&step.instruction, place)
+impl<'a> Binding<'a> {
+    pub(super) fn new(layout: &'a Layout, arguments: &'a Arguments<'a>) -> Result<Self> {
+        let tile_rows = layout.tile_rows.min(arguments.rows);
+        let line = CACHE_LINE / layout.lane.size();
+        let mut end = 0;
+        let span = |width: &usize| {
+            let start = end;
+            end += (tile_rows * width).next_multiple_of(line) + line;
+            start..end
+        };
+        let mut matrices = SmallVec::new();
+        for (slot, step) in layout.steps.iter().enumerate() {
+            if let (
+                &Action::Apply(Operation::Product { matrix, shape, .. }, _),
+                Place::Register(_),
+            ) = (&step.action, step.place)
             {
-                repeat_row(row, &mut scratch[span.clone()]);
+                matrices.push((slot, Packed::of(&arguments.inputs[matrix], shape)?));
             }
         }
         Ok(Self {
-            program,
             layout,
-            scratch,
-            rows: 0..0,
+            arguments,
+            ids: layout.ids.map(|map| arguments.maps[map].rows),
+            tile_rows,
+            spans: layout.registers.iter().map(span).collect(),
+            matrices,
         })
     }
 
-    /// The current tile of `slot`, and at least a line of whatever follows it.
-    pub(super) fn padded(&self, slot: Slot) -> &[T] {
-        find(self.program, self.layout, slot, self.rows.start, |span| {
-            &self.scratch[span]
-        })
+    pub(super) fn width(&self, slot: Slot) -> usize {
+        self.layout.steps[slot].width
     }
 
-    /// The current tile of `slot`.
-    pub(super) fn tile(&self, slot: Slot) -> &[T] {
-        &self.padded(slot)[..self.rows.len() * self.program.steps[slot.0].width]
+    fn matrix(&self, slot: Slot) -> &Packed {
+        let found = self.matrices.iter().find(|(own, _)| *own == slot);
+        &found.expect("every product's matrix is packed").1
+    }
+}
+
+/// The values of the current tile.
+pub(super) struct Tile<'a, T> {
+    binding: &'a Binding<'a>,
+    /// The positions of its rows.
+    pub(super) rows: Range<usize>,
+    /// The scratch space on each side of the register that is being written.
+    before: &'a [T],
+    after: &'a [T],
+    after_start: usize,
+}
+
+impl<'a, T: Float> Tile<'a, T> {
+    /// The rows of `slot`, and at least a line of whatever follows them.
+    #[inline]
+    pub(super) fn padded(&self, slot: Slot) -> &'a [T] {
+        let step = &self.binding.layout.steps[slot];
+        match step.place {
+            Place::Register(register) => {
+                let start = self.binding.spans[register].start;
+                match start.checked_sub(self.after_start) {
+                    Some(start) => &self.after[start..],
+                    None => &self.before[start..],
+                }
+            }
+            Place::Input(input) => {
+                &self.binding.arguments.inputs[input].padded()[self.rows.start * step.width..]
+            }
+            Place::Nowhere => unreachable!("a value that is read has a place"),
+        }
     }
 
-    /// Runs the program on `rows`, a tile at a time. It appends the kept values to `kept`, and calls `consume`.
-    pub(super) fn run(
-        &mut self,
-        rows: Range<usize>,
-        kept: &mut [&mut [u8]],
-        mut consume: impl FnMut(&Self),
-    ) {
-        let Program {
-            steps,
-            rows: all_rows,
+    /// The rows of `slot`.
+    #[inline]
+    pub(super) fn of(&self, slot: Slot) -> &'a [T] {
+        &self.padded(slot)[..self.rows.len() * self.binding.width(slot)]
+    }
+
+    fn cursor(&self, operand: RowOperand) -> Cursor<'a, T> {
+        let arguments = self.binding.arguments;
+        match operand {
+            RowOperand::Tile(slot) => {
+                Cursor::in_order(self.padded(slot), self.binding.width(slot), self.rows.len())
+            }
+            RowOperand::Memory(read) => Source::of(read, arguments).cursor(self.rows.clone()),
+            RowOperand::Constant(input) => {
+                Cursor::repeating(&arguments.inputs[input], self.rows.len())
+            }
+        }
+    }
+
+    /// Runs the step at `slot` into its `register`.
+    fn compute(&self, slot: Slot, register: &mut [T]) {
+        let Binding {
+            layout,
+            arguments,
+            ids,
             ..
-        } = self.program;
-        let stream = |&(slot, dtype): &(Slot, DType)| {
-            Stream::for_output(all_rows * steps[slot.0].width * dtype.size())
-        };
-        let streams: SmallVec<[_; 2]> = self.program.kept.iter().map(stream).collect();
-        for first in rows.clone().step_by(self.layout.tile_rows) {
-            self.rows = first..rows.end.min(first + self.layout.tile_rows);
-            self.compute();
-            for ((&(slot, dtype), out), stream) in
-                self.program.kept.iter().zip(&mut *kept).zip(&streams)
-            {
-                let tile = self.tile(slot);
-                let out = crate::segments::take(out, tile.len() * dtype.size());
-                match stream {
-                    _ if dtype == DType::Bool => write_flags(tile, out),
-                    Some(stream) => stream.copy(tile, cast_slice_mut(out)),
-                    None => cast_slice_mut(out).copy_from_slice(tile),
-                }
-            }
-            consume(self);
-        }
-    }
-
-    fn compute(&mut self) {
-        let program = self.program;
+        } = *self.binding;
+        let step = &layout.steps[slot];
         let rows = self.rows.clone();
-        let scratch = &mut *self.scratch;
-        for (step, place) in program.steps.iter().zip(&self.layout.places) {
-            let Place::Register(span) = place else {
-                continue;
-            };
-            let (before, rest) = scratch.split_at_mut(span.start);
-            let (out, after) = rest.split_at_mut(span.len());
-            let out = &mut out[..rows.len() * step.width];
-            match &step.instruction {
-                Instruction::Constant(_) => {}
-                Instruction::Load(source) if source.array.dtype() == DType::Bool => {
-                    compare(source, rows.clone(), out, |_, flag: u8| flag != 0);
-                }
-                Instruction::Load(source) => source.read(rows.clone(), cast_slice_mut(out)),
-                Instruction::IsWinner(source) => {
-                    compare(source, rows.clone(), out, |row, winner: u32| {
-                        winner == program.ids.map_or(row as u32, |ids| ids[row])
-                    });
-                }
-                Instruction::Dot { a, b, len } => {
-                    dot(a.cursor(rows.clone()), b.cursor(rows.clone()), *len, out)
-                }
-                Instruction::Apply(operation, operands) => {
-                    let register = |other: Range<usize>| match other.start.checked_sub(span.end) {
-                        Some(start) => &after[start..],
-                        None => &before[other],
-                    };
-                    let tile = |&slot: &Slot| {
-                        &find(program, self.layout, slot, rows.start, register)
-                            [..rows.len() * program.steps[slot.0].width]
-                    };
-                    match &operands[..] {
-                        [x] => operation.apply(&[tile(x)], rows.clone(), program.ids, out),
-                        [a, b] => {
-                            operation.apply(&[tile(a), tile(b)], rows.clone(), program.ids, out)
-                        }
-                        all => operation.apply(
-                            &all.iter().map(tile).collect::<SmallVec<[_; 4]>>(),
-                            rows.clone(),
-                            program.ids,
-                            out,
-                        ),
-                    }
-                }
+        let out = &mut register[..rows.len() * step.width];
+        match step.action {
+            Action::Constant(_) => {}
+            Action::Load(read) => Source::of(read, arguments).read(rows, cast_slice_mut(out)),
+            Action::LoadFlags(read) => {
+                compare(Source::of(read, arguments), rows, out, |_, flag: u8| {
+                    flag != 0
+                })
+            }
+            Action::IsArgmax(read) => {
+                compare(Source::of(read, arguments), rows, out, |row, id: u32| {
+                    id == ids.map_or(row as u32, |ids| ids[row])
+                })
+            }
+            Action::Dot { a, b, len } => dot(self.cursor(a), self.cursor(b), len, out),
+            Action::Zip { function, a, b } => {
+                zip(function, self.cursor(a), self.cursor(b), register)
+            }
+            Action::Apply(Operation::Product { .. }, ref operands) => {
+                self.binding
+                    .matrix(slot)
+                    .multiply(self.of(operands[0]), out);
+            }
+            Action::Apply(Operation::RowProduct { rows, shape }, ref operands) => {
+                multiply_small(
+                    self.of(operands[0]),
+                    self.padded(operands[1]),
+                    rows,
+                    shape,
+                    out,
+                );
+            }
+            Action::Apply(Operation::Dropout(draw), ref operands) => {
+                crate::elementwise::drop_rows(
+                    arguments.draws[draw],
+                    rows,
+                    ids,
+                    self.of(operands[0]),
+                    out,
+                );
+            }
+            Action::Apply(ref operation, ref operands) => {
+                apply(
+                    operation,
+                    operands.iter().map(|&operand| self.of(operand)),
+                    rows.len(),
+                    out,
+                );
             }
         }
     }
 }
 
-/// The values of `slot` from the tile at `first_row` on.
-#[inline(always)]
-fn find<'s, T: Float>(
-    program: &Program<'s>,
-    layout: &Layout,
-    slot: Slot,
-    first_row: usize,
-    register: impl FnOnce(Range<usize>) -> &'s [T],
-) -> &'s [T] {
-    let step = &program.steps[slot.0];
-    match (&layout.places[slot.0], &step.instruction) {
-        (Place::Register(span), _) => register(span.clone()),
-        (_, Instruction::Load(source)) => &source.array.padded()[first_row * step.width..],
-        _ => unreachable!("a value that is read has a place"),
-    }
+/// The registers of one thread.
+pub(super) struct Machine<'a, T> {
+    binding: &'a Binding<'a>,
+    scratch: Pooled<T>,
 }
 
-fn write_flags<T: Float>(tile: &[T], out: &mut [u8]) {
-    with_simd!(_ => for (out, &x) in out.iter_mut().zip(tile) {
-        *out = u8::from(x != T::zeroed());
-    });
+impl<'a, T: Float> Machine<'a, T> {
+    pub(super) fn new(binding: &'a Binding<'a>) -> Result<Self> {
+        let mut scratch = Pooled::dirty(binding.spans.last().map_or(0, |span| span.end))?;
+        for step in &binding.layout.steps {
+            if let (&Action::Constant(input), Place::Register(register)) =
+                (&step.action, step.place)
+            {
+                repeat_row(
+                    &binding.arguments.inputs[input],
+                    &mut scratch[binding.spans[register].clone()],
+                );
+            }
+        }
+        Ok(Self { binding, scratch })
+    }
+
+    /// Runs the program on `positions`, a tile at a time. It calls `feed` with the number of each sink as soon as
+    /// that has its operands, which frees their registers early.
+    pub(super) fn run(&mut self, positions: Range<usize>, mut feed: impl FnMut(usize, &Tile<T>)) {
+        let binding = self.binding;
+        for first in positions.clone().step_by(binding.tile_rows) {
+            let rows = first..positions.end.min(first + binding.tile_rows);
+            for (slot, step) in binding.layout.steps.iter().enumerate() {
+                if let Place::Register(register) = step.place {
+                    let span = &binding.spans[register];
+                    let (before, rest) = self.scratch.split_at_mut(span.start);
+                    let (register, after) = rest.split_at_mut(span.len());
+                    let tile = Tile {
+                        binding,
+                        rows: rows.clone(),
+                        before,
+                        after,
+                        after_start: span.end,
+                    };
+                    tile.compute(slot, register);
+                }
+                for &sink in &step.feeds {
+                    let tile = Tile {
+                        binding,
+                        rows: rows.clone(),
+                        before: &[],
+                        after: &self.scratch,
+                        after_start: 0,
+                    };
+                    feed(sink, &tile);
+                }
+            }
+        }
+    }
 }
 
 fn repeat_row<T: Float>(row: &Array, out: &mut [T]) {
     let mut filled = row.len();
-    match row.dtype() {
-        DType::Bool => out
-            .iter_mut()
-            .zip(row.data::<u8>())
-            .for_each(|(out, &flag)| *out = T::truth(flag != 0)),
-        _ => out[..filled].copy_from_slice(row.data()),
+    if row.dtype() == DType::Bool {
+        for (out, &flag) in out.iter_mut().zip(row.data::<u8>()) {
+            *out = T::truth(flag != 0);
+        }
+    } else {
+        out[..filled].copy_from_slice(row.data());
     }
     while filled < out.len() {
         let count = filled.min(out.len() - filled);
@@ -177,14 +260,15 @@ fn repeat_row<T: Float>(row: &Array, out: &mut [T]) {
 
 /// Sets `out` to 1 where `holds` of a position and an element of its row of `source`, and to 0 elsewhere.
 fn compare<T: Float, U: bytemuck::Pod>(
-    source: &Source,
+    source: Source,
     rows: Range<usize>,
     out: &mut [T],
     holds: impl Fn(usize, U) -> bool,
 ) {
     let cursor = source.cursor::<U>(rows.clone());
     with_simd!(_ => for (step, out) in out.chunks_exact_mut(cursor.width).enumerate() {
-        for (out, &value) in out.iter_mut().zip(&cursor.data[cursor.start(step)..][..cursor.width]) {
+        let row = &cursor.data[cursor.start(step)..][..cursor.width];
+        for (out, &value) in out.iter_mut().zip(row) {
             *out = T::truth(holds(rows.start + step, value));
         }
     });

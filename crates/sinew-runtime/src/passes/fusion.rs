@@ -1,63 +1,28 @@
 //! Element-wise fusion: which values are written to memory.
 //!
-//! Row-wise operations defer by themselves, and a chain of them runs in one pass on the tile evaluator when its
+//! Row-wise operations are lazy by themselves, and a chain of them runs in one pass on the tile evaluator when its
 //! end is stored or read. Knowing every use in advance, this pass stores exactly the values that several chains
 //! need, so nothing is computed twice and nothing else reaches memory.
 
-use sinew_tensor::internal::Op;
-use sinew_tensor::internal::ops::{Broadcast, ReshapeTo, Target};
+use sinew_tensor::internal::{Movement, Op, Rule};
 
 use crate::function::Function;
 use crate::step::{Kind, Step};
 
-fn is_row_wise(step: &Step) -> bool {
-    match step.op() {
-        Some(
-            Op::Unary(_)
-            | Op::Binary(_)
-            | Op::Select(_)
-            | Op::Convert(_)
-            | Op::Dropout(_)
-            | Op::MatMul(_),
-        ) => true,
-        Some(Op::Reshape(_) | Op::ReshapeTo(_) | Op::Broadcast(_) | Op::Detach(_)) => true,
-        Some(Op::Slice(slice)) => slice.axis > 0,
-        Some(Op::Split(split)) => split.axis > 0,
-        Some(Op::Concat(concat)) => concat.axis > 0,
-        Some(Op::Reduce(reduce)) => reduce.axes.start > 0,
-        Some(Op::FirstExtreme(first)) => first.0.axes.start > 0,
-        Some(Op::Transpose(transpose)) => transpose.order.first() == Some(&0),
-        _ => false,
-    }
+/// Whether `step` is an operation of which `fact` holds.
+fn is(step: &Step, fact: impl FnOnce(&dyn Rule) -> bool) -> bool {
+    step.op().map(Op::rule).is_some_and(fact)
 }
 
-fn reads_only_shape(step: &Step, input: usize) -> bool {
-    match step.op() {
-        Some(Op::ShapeOf(_) | Op::FlatIndex(_) | Op::Survivors(_)) => input == 0,
-        Some(
-            Op::Broadcast(Broadcast {
-                target: Target::Like,
-                ..
-            })
-            | Op::ReshapeTo(ReshapeTo::Like),
-        ) => input > 0,
-        Some(Op::SumTo(_) | Op::Split(_)) => input > 0,
-        _ => false,
-    }
-}
-
-/// For each step, whether its outputs have a row for each edge. Storing those is left to deferral, which knows
+/// For each step, whether its outputs have a row for each edge. Storing those is left to the planner, which knows
 /// their width when the call comes.
 fn per_edge_steps(steps: &[Step]) -> Vec<bool> {
     let mut per_edge = Vec::with_capacity(steps.len());
     for step in steps {
-        let starts = matches!(
-            step.op(),
-            Some(Op::AtEnd(_) | Op::IsWinner(_) | Op::EdgeSoftmax(_))
-        );
-        per_edge.push(
-            starts || is_row_wise(step) && step.inputs.iter().any(|input| per_edge[input.step]),
-        );
+        let reads_edges = step.inputs.iter().any(|input| per_edge[input.step]);
+        per_edge.push(is(step, |rule| {
+            rule.makes_edge_rows() || rule.is_row_wise() && reads_edges
+        }));
     }
     per_edge
 }
@@ -73,12 +38,12 @@ pub(crate) fn stored_steps(function: &Function, fuses: bool) -> Vec<bool> {
     for index in function
         .middle()
         .rev()
-        .filter(|&index| is_row_wise(&steps[index]) && !per_edge[index])
+        .filter(|&index| is(&steps[index], |rule| rule.is_row_wise()) && !per_edge[index])
     {
         let readers = function
             .consumers(index)
             .iter()
-            .filter(|&&(step, input)| !reads_only_shape(&steps[step], input));
+            .filter(|&&(step, input)| !is(&steps[step], |rule| !rule.reads_elements(input)));
         let mut ends = readers.map(|&(reader, _)| chain_ends[reader]);
         let Some(end) = ends.next() else { continue };
         let has_one_use =
@@ -86,8 +51,8 @@ pub(crate) fn stored_steps(function: &Function, fuses: bool) -> Vec<bool> {
         if fuses && has_one_use {
             chain_ends[index] = end;
         } else {
-            // Repeating a broadcast costs less than reading it back.
-            stored[index] = !fuses || !matches!(steps[index].op(), Some(Op::Broadcast(_)));
+            stored[index] =
+                !fuses || !is(&steps[index], |rule| rule.movement() == Movement::Repeats);
         }
     }
     stored

@@ -1,8 +1,8 @@
 //! Operations that change nothing. Exporters leave many, and they hide what is equal to what.
 
 use sinew_storage::DType;
-use sinew_tensor::internal::Op;
 use sinew_tensor::internal::ops::{Binary, Slice};
+use sinew_tensor::internal::{Movement, Op};
 
 use super::rewriter::{Call, Replacement, Rewriter, replace_by};
 use crate::step::{Step, Steps, Value};
@@ -10,21 +10,21 @@ use crate::step::{Step, Steps, Value};
 /// How far back a chain of reshapes is followed, so that a very long one does not take quadratic time.
 const MAX_RESHAPES: usize = 16;
 
+/// The first input of the operation that gives `value`, if that moves its elements in this way.
+fn input_of(steps: &[Step], value: Value, movement: Movement) -> Option<Value> {
+    let (op, inputs) = steps.producer(value)?;
+    (op.rule().movement() == movement).then(|| inputs[0])
+}
+
 /// `value`, then what it is a reshape of, and so on.
 pub(super) fn same_elements(steps: &[Step], value: Value) -> impl Iterator<Item = Value> {
-    let before = |&value: &Value| match steps.producer(value)? {
-        (Op::Reshape(_) | Op::ReshapeTo(_), inputs) => Some(inputs[0]),
-        _ => None,
-    };
+    let before = |&value: &Value| input_of(steps, value, Movement::Reshapes);
     std::iter::successors(Some(value), before).take(MAX_RESHAPES)
 }
 
 /// What `value` is a broadcast of, or else `value`.
 pub(super) fn before_broadcast(steps: &[Step], value: Value) -> Value {
-    match steps.producer(value) {
-        Some((Op::Broadcast(_), inputs)) => inputs[0],
-        _ => value,
-    }
+    input_of(steps, value, Movement::Repeats).unwrap_or(value)
 }
 
 /// The one element that `value` repeats, if it is known to be such a repetition.
@@ -50,10 +50,7 @@ pub(super) fn drop_unchanging_op(rewriter: &mut Rewriter, call: &Call) -> Replac
     let keeps_type = |input: Value| call.types == [steps.ty(input).clone()];
     let is_one = |input| is_filled_with(steps, input, 1.0);
     match (call.op, call.inputs) {
-        (
-            Op::Broadcast(_) | Op::Convert(_) | Op::SumTo(_) | Op::Slice(Slice { step: 1, .. }),
-            &[x, ..],
-        ) if keeps_type(x) => replace_by(x),
+        (op, &[x, ..]) if op.rule().is_identity_if_type_stays() && keeps_type(x) => replace_by(x),
         (
             Op::Concat(_)
             | Op::Slice(Slice {
@@ -64,7 +61,6 @@ pub(super) fn drop_unchanging_op(rewriter: &mut Rewriter, call: &Call) -> Replac
             }),
             &[x],
         ) => replace_by(x),
-        (Op::Transpose(transpose), &[x]) if transpose.order.is_sorted() => replace_by(x),
         (Op::Binary(Binary::Multiply | Binary::Divide), &[x, one])
             if keeps_type(x) && is_one(one) =>
         {
@@ -77,9 +73,9 @@ pub(super) fn drop_unchanging_op(rewriter: &mut Rewriter, call: &Call) -> Replac
 
 /// Reshapes that lead back to a shape that the same elements already had.
 pub(super) fn undo_reshapes(rewriter: &mut Rewriter, call: &Call) -> Replacement {
-    let (Op::Reshape(_) | Op::ReshapeTo(_)) = call.op else {
+    if call.op.rule().movement() != Movement::Reshapes {
         return Ok(None);
-    };
+    }
     let steps = &rewriter.steps;
     let earliest = same_elements(steps, call.inputs[0])
         .filter(|&value| steps.ty(value) == &call.types[0])

@@ -11,7 +11,7 @@ use sinew_tensor::Tensor;
 use sinew_tensor::internal::ops::{
     Binary, Broadcast, Concat, Reshape, ReshapeTo, ShapeOf, Slice, Target,
 };
-use sinew_tensor::internal::{Op, Type, apply_one, parameter};
+use sinew_tensor::internal::{Movement, Op, Type, apply_one, parameter};
 
 use super::rewriter::{Call, Replacement, Rewriter, replace_by};
 use crate::slice::SliceBy;
@@ -154,10 +154,9 @@ impl Rewriter {
             ),
             (Op::Concat(_), _) => self.moved_elements(call, |_| true),
             (Op::Select(_), _) => self.moved_elements(call, |position| position > 0),
-            (
-                Op::Gather(_) | Op::Slice(_) | Op::Reshape(_) | Op::ReshapeTo(_) | Op::Broadcast(_),
-                _,
-            ) => self.moved_elements(call, |position| position == 0),
+            (op, _) if op.rule().movement() != Movement::Computes => {
+                self.moved_elements(call, |position| position == 0)
+            }
             (Op::Binary(Binary::Add), &[a, b]) => {
                 let a = self.elements_as_shape(a)?;
                 let b = self.elements_as_shape(b)?;

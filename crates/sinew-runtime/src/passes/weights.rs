@@ -1,19 +1,16 @@
-//! Constant matrices are laid out for their products once, and not in every call.
+//! Constant matrices are laid out for their products at compile time, and not in the first call.
 
 use sinew_storage::Result;
 use sinew_tensor::internal::{Op, prepack};
 
-use crate::step::{Kind, Step, Steps};
+use crate::step::{Step, Steps};
 
-pub(super) fn pack(steps: &mut [Step]) -> Result<()> {
-    let mut is_packed = vec![false; steps.len()];
-    for index in 0..steps.len() {
-        if let (Some(Op::MatMul(product)), &[_, right]) =
-            (steps[index].op(), &steps[index].inputs[..])
+pub(super) fn pack(steps: &[Step]) -> Result<()> {
+    for step in steps {
+        if let (Some(Op::MatMul(product)), &[_, right]) = (step.op(), &step.inputs[..])
             && let Some(matrix) = steps.constant(right)
-            && !std::mem::replace(&mut is_packed[right.step], true)
         {
-            steps[right.step].kind = Kind::Constant(prepack(product, matrix)?);
+            prepack(product, matrix)?;
         }
     }
     Ok(())
@@ -22,8 +19,7 @@ pub(super) fn pack(steps: &mut [Step]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use sinew_storage::Rng;
-    use sinew_tensor::Tensor;
-    use sinew_tensor::internal::identity;
+    use sinew_tensor::{Tensor, explain};
 
     use super::*;
     use crate::testing::{assert_close, only};
@@ -31,20 +27,18 @@ mod tests {
 
     #[test]
     fn a_packed_weight_serves_every_use_of_it() -> Result<()> {
-        let [weight, sample] =
-            [1, 2].map(|seed| Tensor::randn([9, 9], &mut Rng::new(seed)).unwrap());
+        let weight = Tensor::randn([9, 9], &mut Rng::new(1))?;
+        let sample = Tensor::randn([9, 9], &mut Rng::new(2))?;
         let model = |x: &Tensor| x.matmul_transposed(&weight)?.matmul(&weight)? + &weight;
         let x = parameter("x", [9, 9]);
         let function = Function::new("f", &[&x], &[&model(&x)?])?;
-        for (passes, is_replaced) in [(&["pack_weights"][..], true), (&[], false)] {
-            let compiled = only(passes, &function)?;
-            let held = compiled
-                .function()
-                .ops()
-                .find_map(|node| node.value())
-                .unwrap();
-            assert_eq!(identity(&held) != identity(&weight), is_replaced);
-            assert_close(&compiled.call(&[&sample])?[0], &model(&sample)?);
+        for (passes, products) in [(&["pack_weights"][..], 2), (&[], 0)] {
+            let compiling = explain(|| only(passes, &function))?;
+            assert_eq!(compiling.matches("MatMul").count(), products);
+            assert_close(
+                &only(passes, &function)?.call(&[&sample])?[0],
+                &model(&sample)?,
+            );
         }
         Ok(())
     }

@@ -67,7 +67,7 @@ impl GradientCheck {
     ) -> Result<()> {
         let inputs = inputs
             .iter()
-            .map(|input| input.convert(DType::F64)?.tracked())
+            .map(|input| input.detach().convert(DType::F64)?.tracked())
             .collect::<Result<Vec<_>>>()?;
         let output = function(&inputs)?;
         ensure!(

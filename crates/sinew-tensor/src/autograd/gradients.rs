@@ -12,7 +12,7 @@ use crate::tensor::Tensor;
 pub struct GradientId(pub(super) u64);
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct LeafGradient {
     id: GradientId,
     version: u64,
     gradient: Tensor,
@@ -32,7 +32,7 @@ struct Entry {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Gradients {
-    entries: Vec<Entry>,
+    entries: Vec<LeafGradient>,
     places: HashMap<GradientId, usize>,
 }
 
@@ -84,7 +84,7 @@ impl Gradients {
     /// These gradients with `change` applied to each. It must keep type and shape.
     pub fn map(&self, mut change: impl FnMut(&Tensor) -> Result<Tensor>) -> Result<Self> {
         let mut changed = self.clone();
-        for Entry { gradient, .. } in &mut changed.entries {
+        for LeafGradient { gradient, .. } in &mut changed.entries {
             let new = change(gradient)?;
             ensure!(
                 new.ty() == gradient.ty(),
@@ -120,7 +120,7 @@ impl Gradients {
             entry.version = entry.version.min(version);
         } else {
             self.places.insert(id, self.entries.len());
-            self.entries.push(Entry {
+            self.entries.push(LeafGradient {
                 id,
                 version,
                 gradient,

@@ -10,13 +10,14 @@ use smallvec::SmallVec;
 
 use super::GradientId;
 use crate::apply::Outputs;
+use crate::lazy;
 use crate::op::Op;
-use crate::tensor::{Tensor, Value};
+use crate::tensor::{Contents, Tensor};
 
 /// Which of an operation's values a gradient rule reads.
 #[derive(Clone, Copy, Debug)]
 pub struct Reads {
-    /// One bit for each input; the last stands for all later ones too.
+    /// One bit for each input. Inputs past the seventh share the top bit, so the tape may keep more than it needs.
     inputs: u8,
     outputs: bool,
 }
@@ -56,14 +57,14 @@ impl Reads {
     }
 }
 
-/// One output of a step.
+/// One output of a node.
 #[derive(Clone)]
 pub(crate) struct Link {
-    pub(super) step: Arc<Step>,
+    pub(super) node: Arc<TapeNode>,
     pub(super) output: usize,
 }
 
-pub(super) struct Step {
+pub(super) struct TapeNode {
     pub(super) origin: Origin,
     pub(super) inputs: SmallVec<[Tensor; 2]>,
     /// Without their links, which would point back here.
@@ -71,27 +72,31 @@ pub(super) struct Step {
 }
 
 pub(super) enum Origin {
-    Leaf { id: GradientId, version: u64 },
+    /// A tensor whose gradient is returned. If it was on a tape already, that is its one input.
+    Leaf {
+        id: GradientId,
+        version: u64,
+    },
     Op(Op),
 }
 
 // A loop, because a tape can be far deeper than the stack.
-impl Drop for Step {
+impl Drop for TapeNode {
     fn drop(&mut self) {
         let mut orphans = mem::take(&mut self.inputs);
         while let Some(tensor) = orphans.pop() {
-            if let Some(mut step) = tensor.link.and_then(|link| Arc::into_inner(link.step)) {
-                orphans.append(&mut step.inputs);
+            if let Some(mut node) = tensor.link.and_then(|link| Arc::into_inner(link.node)) {
+                orphans.append(&mut node.inputs);
             }
         }
     }
 }
 
-/// Links `outputs` to a new step, if any input is tracked.
+/// Links `outputs` to a new node, if any input is tracked.
 pub(crate) fn extend_tape(op: Op, inputs: &[&Tensor], outputs: &mut Outputs) {
     let tracked = (0..inputs.len()).filter(|&input| inputs[input].is_tracked());
     let Some(reads) = tracked
-        .map(|input| op.rule().reads(input))
+        .map(|input| op.rule().saves(input))
         .reduce(Reads::and)
     else {
         return;
@@ -101,13 +106,14 @@ pub(crate) fn extend_tape(op: Op, inputs: &[&Tensor], outputs: &mut Outputs) {
     }
     let keep = |tensor: &Tensor, is_read: bool| {
         if is_read {
-            tensor.clone()
+            lazy::expect_reuse(tensor);
+            tensor.without_form()
         } else {
-            tensor.hollow()
+            tensor.meta()
         }
     };
     let is_read = |input| reads.inputs & Reads::input(input).inputs != 0;
-    let step = Arc::new(Step {
+    let node = Arc::new(TapeNode {
         origin: Origin::Op(op),
         inputs: inputs
             .iter()
@@ -125,7 +131,7 @@ pub(crate) fn extend_tape(op: Op, inputs: &[&Tensor], outputs: &mut Outputs) {
         .filter(|(_, output)| output.dtype().is_float())
     {
         output.link = Some(Link {
-            step: step.clone(),
+            node: node.clone(),
             output: position,
         });
     }
@@ -139,37 +145,48 @@ pub fn new_leaf_id() -> GradientId {
 
 /// `value` as a tracked leaf. A parameter keeps its `id` through updates and counts them in `version`.
 pub fn leaf(value: &Tensor, id: GradientId, version: u64) -> Result<Tensor> {
+    leaf_after(None, value, id, version)
+}
+
+/// As [`leaf`]. Its gradient also flows on to `earlier`.
+fn leaf_after(
+    earlier: Option<Tensor>,
+    value: &Tensor,
+    id: GradientId,
+    version: u64,
+) -> Result<Tensor> {
     ensure!(
         value.dtype().is_float(),
         DType,
         "only floats have gradients, not {}",
         value.dtype()
     );
-    let outputs = [value.unlinked().hollow()].into();
-    let step = Step {
+    let outputs = [value.unlinked().meta()].into();
+    let node = TapeNode {
         origin: Origin::Leaf { id, version },
-        inputs: SmallVec::new(),
+        inputs: earlier.into_iter().collect(),
         outputs,
     };
-    Ok(Tensor {
-        data: value.data.clone(),
-        link: Some(Link {
-            step: Arc::new(step),
-            output: 0,
-        }),
-    })
+    let link = Link {
+        node: Arc::new(node),
+        output: 0,
+    };
+    Ok(Tensor::linked(value.data.clone(), Some(link)))
 }
 
 /// The id and version of a tracked leaf.
 pub fn leaf_version(tensor: &Tensor) -> Option<(GradientId, u64)> {
-    match tensor.link.as_ref()?.step.origin {
+    match tensor.link.as_ref()?.node.origin {
         Origin::Leaf { id, version } => Some((id, version)),
         Origin::Op(_) => None,
     }
 }
 
 impl Tensor {
-    /// These floats as a new starting point for gradients: [`Tensor::backward`] will return one for it.
+    /// These floats as a tensor that [`Tensor::backward`] will return a gradient for.
+    ///
+    /// If they are tracked already, the gradient also flows on to what they came from. To start afresh, as a
+    /// hand-written update does at each step, call [`Tensor::detach`] first.
     ///
     /// ```
     /// # use sinew_tensor::Tensor;
@@ -179,7 +196,12 @@ impl Tensor {
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
     pub fn tracked(&self) -> Result<Self> {
-        leaf(self, new_leaf_id(), 0)
+        leaf_after(
+            self.is_tracked().then(|| self.meta()),
+            self,
+            new_leaf_id(),
+            0,
+        )
     }
 
     /// Whether gradients flow through this tensor.
@@ -189,10 +211,7 @@ impl Tensor {
 
     /// As [`Tensor::detach`], leaving no trace in a recording.
     pub(crate) fn unlinked(&self) -> Self {
-        Self {
-            data: self.data.clone(),
-            link: None,
-        }
+        Self::linked(self.data.clone(), None)
     }
 
     /// The key of its gradient in [`Gradients`](super::Gradients), if it came from [`Tensor::tracked`].
@@ -201,25 +220,22 @@ impl Tensor {
     }
 
     /// This tensor without its elements. A symbolic one stays, as its sizes may be needed as values.
-    pub(crate) fn hollow(&self) -> Self {
+    pub(crate) fn meta(&self) -> Self {
         if self.is_symbolic() {
             return self.clone();
         }
-        // The step that made it often has one already.
+        // The node that made it often has one already.
         if let Some(made) = self
             .link
             .as_ref()
-            .map(|link| &link.step.outputs[link.output])
-            && matches!(made.value(), Value::Hollow)
+            .map(|link| &link.node.outputs[link.output])
+            && matches!(made.contents(), Contents::Meta)
         {
-            return Self {
-                data: made.data.clone(),
-                link: self.link.clone(),
-            };
+            return Self::linked(made.data.clone(), self.link.clone());
         }
         Self {
             link: self.link.clone(),
-            ..Self::from_value(self.ty().clone(), Value::Hollow)
+            ..Self::from_contents(self.ty().clone(), Contents::Meta)
         }
     }
 }

@@ -2,18 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 use sinew_index::internal::ends;
-use sinew_ops::gather;
-use sinew_ops::reduce::Reduction;
-use sinew_ops::rows::Source;
+use sinew_kernel::{Primitive, Reduction};
 use sinew_storage::internal::{Array, ensure};
 use sinew_storage::{DType, Result, Shape};
 use smallvec::smallvec;
 
+use super::gather::Combine;
 use super::structure::topology_first;
 use super::{Rule, no_gradient, operands, splice};
 use crate::apply::{Outputs, Type, apply, apply_one, one_array, one_type};
 use crate::autograd::{Backward, Gradient, Reads};
-use crate::defer;
+use crate::backend::compute_output;
+use crate::lazy;
 use crate::tensor::{Tensor, from_array};
 use crate::topology::{Count, Edges, Topology};
 
@@ -23,14 +23,9 @@ fn with_rows_of(g: &Tensor, x: &Tensor, from: Count, to: Count) -> Result<Shape>
     Ok(splice(x.shape(), 0..1, &[to.of(g)]))
 }
 
-/// The rows `ids` of `array`, as `ty`.
-pub(super) fn rows_at(array: &Array, ids: &[u32], ty: &Type) -> Result<Outputs> {
-    let rows = gather::gather_rows(Source {
-        array,
-        rows: Some(ids),
-        is_scattered: true,
-    })?;
-    one_array(rows.reshaped(ty.sizes()?))
+/// The rows `ids` of `x`, as `ty`.
+pub(super) fn rows_at(x: &Tensor, ids: &[u32], ty: &Type) -> Result<Outputs> {
+    compute_output(Primitive::Gather { axis: 0 }, &[x, &Tensor::new(ids)?], ty)
 }
 
 /// For each edge, the row of the node at one of its ends.
@@ -53,6 +48,10 @@ impl Rule for AtEnd {
 
     topology_first!();
 
+    fn makes_edge_rows(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, x] = operands(inputs)?;
         let nodes = if *self == Self::Source {
@@ -66,21 +65,17 @@ impl Rule for AtEnd {
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let edges = Edges::of(inputs[0])?;
         Ok(
-            defer::at_end(&edges.index, edges.end(*self), inputs[1], &types[0])?
+            lazy::at_end(&edges.index, edges.end(*self), inputs[1], &types[0])?
                 .map(|rows| smallvec![rows]),
         )
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         let edges = Edges::of(inputs[0])?;
-        rows_at(
-            &inputs[1].array()?,
-            ends(&edges.index, edges.end(*self)),
-            &types[0],
-        )
+        rows_at(inputs[1], ends(&edges.index, edges.end(*self)), &types[0])
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         Reads::input(0)
     }
 
@@ -91,7 +86,7 @@ impl Rule for AtEnd {
         } else {
             g
         };
-        g.sum(step.upstream()?).map(Gradient::Dense)
+        Gradient::sum_by_node(&g, step.upstream()?)
     }
 }
 
@@ -100,7 +95,7 @@ impl Rule for AtEnd {
 pub struct Aggregate {
     /// A sum, a maximum or a minimum.
     pub reduction: Reduction,
-    /// Whether a second output holds, as `u32`, the edge that each extreme came from.
+    /// Whether a second output holds the argmax: as `u32`, the edge that each extreme came from.
     pub winners: bool,
 }
 
@@ -124,7 +119,7 @@ impl Rule for Aggregate {
             "messages cannot be multiplied together"
         );
         let is_defined = match self.reduction.is_extreme() {
-            true => !self.winners || defer::is_lane(dtype),
+            true => !self.winners || lazy::is_lane(dtype),
             false => !self.winners && dtype != DType::Bool,
         };
         ensure!(is_defined, DType, "it is not defined for {dtype}");
@@ -145,21 +140,26 @@ impl Rule for Aggregate {
                 .map(|ty| Array::zeros(ty.dtype, ty.sizes()?).map(from_array))
                 .collect();
         }
-        if defer::is_lane(messages.dtype()) {
-            return defer::aggregate(index, by, messages, self.reduction, types);
+        if lazy::is_lane(messages.dtype()) {
+            return lazy::aggregate(index, by, messages, self.reduction, types);
         }
-        let mut result = Array::zeros(messages.dtype(), types[0].sizes()?)?;
-        let ids: Vec<usize> = ends(index, by).iter().map(|&id| id as usize).collect();
-        let messages = messages.array()?;
+        let mut result = Tensor::zeros(&types[0].shape, messages.dtype())?;
+        let ids = Tensor::new(ends(index, by))?;
+        let messages = messages.unlinked();
+        let combine = match self.reduction {
+            Reduction::Max => Combine::Max,
+            Reduction::Min => Combine::Min,
+            Reduction::Sum | Reduction::Product => Combine::Add,
+        };
         if self.reduction.is_extreme() {
             // Any one of a node's messages is a right start for its extreme, which 0 is not.
-            gather::scatter(&mut result, 0, &ids, &messages, None)?;
+            result.scatter_in_place(0, &ids, &messages, Combine::Replace)?;
         }
-        gather::scatter(&mut result, 0, &ids, &messages, Some(self.reduction))?;
-        one_array(result)
+        result.scatter_in_place(0, &ids, &messages, combine)?;
+        Ok(smallvec![result])
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         match self.reduction {
             Reduction::Sum => Reads::input(0),
             _ if self.winners => Reads::input(0).and(Reads::OUTPUTS),
@@ -207,9 +207,13 @@ impl Rule for IsWinner {
 
     topology_first!();
 
+    fn makes_edge_rows(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, winners] = operands(inputs)?;
-        let is_defined = winners.dtype() == DType::U32 && defer::is_lane(self.beside);
+        let is_defined = winners.dtype() == DType::U32 && lazy::is_lane(self.beside);
         ensure!(
             is_defined,
             DType,
@@ -229,7 +233,7 @@ impl Rule for IsWinner {
         }
         let edges = Edges::of(inputs[0])?;
         let end = edges.end(AtEnd::Destination);
-        Ok(smallvec![defer::is_winner(
+        Ok(smallvec![lazy::is_argmax(
             &edges.index,
             end,
             inputs[1].array()?,
@@ -252,10 +256,14 @@ impl Rule for EdgeSoftmax {
 
     topology_first!();
 
+    fn makes_edge_rows(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, scores] = operands(inputs)?;
         ensure!(
-            defer::is_lane(scores.dtype()),
+            lazy::is_lane(scores.dtype()),
             DType,
             "it is not defined for {}",
             scores.dtype()
@@ -271,7 +279,7 @@ impl Rule for EdgeSoftmax {
             return Ok(smallvec![inputs[1].unlinked()]);
         }
         let edges = Edges::of(inputs[0])?;
-        Ok(smallvec![defer::softmax(
+        Ok(smallvec![lazy::softmax(
             &edges.index,
             edges.end(AtEnd::Destination),
             inputs[1],
@@ -279,7 +287,7 @@ impl Rule for EdgeSoftmax {
         )?])
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         Reads::input(0).and(Reads::OUTPUTS)
     }
 
@@ -287,6 +295,8 @@ impl Rule for EdgeSoftmax {
         let g = Topology(step.input(0).clone());
         let upstream = step.upstream()?;
         let weights = step.output(0);
+        // The sum cannot see that the gradient below reads the upstream one again.
+        lazy::expect_reuse(upstream);
         let expected = g.sum(&(weights * upstream)?)?;
         (weights * (upstream - g.dst(&expected))).map(Gradient::Dense)
     }

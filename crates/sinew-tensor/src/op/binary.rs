@@ -1,21 +1,25 @@
 //! Element-wise functions of two tensors, which broadcast as in NumPy.
 
-use sinew_ops::elementwise::{self, Binary};
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Binary, Operation, Primitive};
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 
 use super::broadcast::broadcast_shapes;
 use super::{Rule, operands, same_dtype};
-use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::apply::{Outputs, Type, apply_one, one_type};
 use crate::autograd::{Backward, Gradient, Reads};
-use crate::defer;
+use crate::backend::compute_output;
+use crate::lazy;
 use crate::operand::Operand;
 use crate::tensor::Tensor;
 
 impl Rule for Binary {
     fn name(&self) -> &'static str {
         self.label()
+    }
+
+    fn is_row_wise(&self) -> bool {
+        true
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -33,19 +37,14 @@ impl Rule for Binary {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        defer::elementwise(Operation::Binary(*self), inputs, &types[0])
+        lazy::elementwise(Operation::Binary(*self), inputs, &types[0])
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        one_array(elementwise::binary(
-            *self,
-            &inputs[0].array()?,
-            &inputs[1].array()?,
-            types[0].sizes()?,
-        )?)
+        compute_output(Primitive::Binary(*self), inputs, &types[0])
     }
 
-    fn reads(&self, input: usize) -> Reads {
+    fn saves(&self, input: usize) -> Reads {
         match (self, input) {
             (Self::Multiply, _) => Reads::input(1 - input),
             (Self::Divide | Self::Gate, 0) => Reads::input(1),
@@ -77,7 +76,7 @@ impl Rule for Binary {
             (Self::Gate, 0) => g.binary(Self::Gate, b),
             _ => return Ok(Gradient::Zero),
         };
-        full?.sum_like(step.input(input)).map(Gradient::Dense)
+        Gradient::unbroadcast(full?, step.input(input))
     }
 }
 

@@ -1,17 +1,17 @@
 //! Repeating a tensor along axes, and summing it back.
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::layout;
-use sinew_ops::reduce::Reduction;
+use sinew_kernel::{Primitive, Reduction, View};
 use sinew_storage::internal::{Dims, bail, ensure, fresh_dim};
 use sinew_storage::{Dim, Result, Shape};
 use smallvec::{SmallVec, smallvec};
 
 use super::sizes::{read_sizes, sizes_given_by};
-use super::{Rule, may_equal, operands};
-use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use super::{Movement, Rule, may_equal, operands};
+use crate::apply::{Outputs, Type, apply_one, one_type};
 use crate::autograd::{Backward, Gradient};
-use crate::defer::Rows;
+use crate::backend::compute_output;
+use crate::lazy::Rows;
 use crate::tensor::Tensor;
 
 /// NumPy's rule: shapes align at their ends, and 1 stretches to any size, 0 included.
@@ -64,6 +64,18 @@ impl Rule for Broadcast {
         "Broadcast"
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
+    fn reads_elements(&self, input: usize) -> bool {
+        input == 0 || self.target != Target::Like
+    }
+
+    fn movement(&self) -> Movement {
+        Movement::Repeats
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let (x, target) = match (&self.target, inputs) {
             (Target::Sizes(sizes), _) => (operands::<1>(inputs)?[0], sizes.as_slice().into()),
@@ -94,15 +106,15 @@ impl Rule for Broadcast {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        one_array(layout::broadcast(&inputs[0].array()?, types[0].sizes()?)?)
+        let repeated = View::of(inputs[0].sizes()?).broadcast(types[0].sizes()?);
+        compute_output(Primitive::Copy(repeated), &inputs[..1], &types[0])
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
-        Ok(if input == 0 {
-            Gradient::Dense(step.upstream()?.sum_like(step.input(0))?)
-        } else {
-            Gradient::Zero
-        })
+        if input > 0 {
+            return Ok(Gradient::Zero);
+        }
+        Gradient::unbroadcast(step.upstream()?.clone(), step.input(0))
     }
 }
 
@@ -113,6 +125,14 @@ pub struct SumTo;
 impl Rule for SumTo {
     fn name(&self) -> &'static str {
         "SumTo"
+    }
+
+    fn reads_elements(&self, input: usize) -> bool {
+        input == 0
+    }
+
+    fn is_identity_if_type_stays(&self) -> bool {
+        true
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {

@@ -1,15 +1,15 @@
 //! Changing the element type.
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::convert::convert;
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Operation, Primitive};
 use sinew_storage::{DType, Result};
 use smallvec::smallvec;
 
 use super::{Rule, operands};
-use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::apply::{Outputs, Type, apply_one, one_type};
 use crate::autograd::{Backward, Gradient};
-use crate::defer;
+use crate::backend::compute_output;
+use crate::lazy;
 use crate::tensor::Tensor;
 
 /// Converts its input.
@@ -24,6 +24,14 @@ impl Rule for Convert {
         "Convert"
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
+    fn is_identity_if_type_stays(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
         one_type(self.to, x.shape())
@@ -32,14 +40,14 @@ impl Rule for Convert {
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         match (inputs[0].dtype(), self.to) {
             (from, to) if from == to => Ok(Some(smallvec![inputs[0].unlinked()])),
-            (DType::Bool, _) => defer::elementwise(Operation::Copy, inputs, &types[0]),
+            (DType::Bool, _) => lazy::elementwise(Operation::Copy, inputs, &types[0]),
             (_, DType::Bool) => Ok(Some(smallvec![inputs[0].unlinked().ne(0)?])),
             _ => Ok(None),
         }
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        one_array(convert(&inputs[0].array()?, self.to)?)
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        compute_output(Primitive::Convert, inputs, &types[0])
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {

@@ -18,6 +18,10 @@ impl Rule for Detach {
         "Detach"
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
         one_type(x.dtype(), x.shape())

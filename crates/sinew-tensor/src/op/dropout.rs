@@ -1,19 +1,23 @@
 //! Dropout without a mask: each element's fate is a hash of a key and its position.
 
-use sinew_ops::elementwise::{self, Dropout};
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Dropout, Operation, Primitive};
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 
 use super::{Rule, operands};
-use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::apply::{Outputs, Type, apply_one, one_type};
 use crate::autograd::{Backward, Gradient};
-use crate::defer;
+use crate::backend::compute_output;
+use crate::lazy;
 use crate::tensor::Tensor;
 
 impl Rule for Dropout {
     fn name(&self) -> &'static str {
         "Dropout"
+    }
+
+    fn is_row_wise(&self) -> bool {
+        true
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -34,11 +38,11 @@ impl Rule for Dropout {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        defer::elementwise(Operation::Dropout(*self), inputs, &types[0])
+        lazy::elementwise(Operation::Dropout(*self), inputs, &types[0])
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        one_array(elementwise::dropout(*self, &inputs[0].array()?)?)
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        compute_output(Primitive::Dropout(*self), inputs, &types[0])
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {

@@ -3,17 +3,18 @@
 use std::mem;
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::gather;
-use sinew_ops::reduce::Reduction;
-use sinew_storage::internal::{Array, bail, ensure};
+use sinew_kernel::{Primitive, Reduction};
+use sinew_storage::internal::{Array, Dims, bail, ensure};
 use sinew_storage::{DType, Result};
 use smallvec::smallvec;
 
-use super::{Op, Rule, all_may_equal, no_gradient, operands, same_dtype, splice};
+use super::{Movement, Op, Rule, all_may_equal, no_gradient, operands, same_dtype, splice};
 use crate::apply::{Outputs, Type, apply_one, infer, one_array, one_type};
 use crate::autograd::{self, Backward, Gradient, Reads};
 use crate::axes::{check_axis, resolve_axis};
-use crate::tensor::{Tensor, Value, from_array};
+use crate::backend::{self, compute_output};
+use crate::lazy;
+use crate::tensor::{Contents, Tensor, from_array};
 
 fn check_positions(x: &Tensor, axis: usize, ids: &Tensor) -> Result<()> {
     ensure!(
@@ -37,6 +38,10 @@ impl Rule for Gather {
         "Gather"
     }
 
+    fn movement(&self) -> Movement {
+        Movement::Picks
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x, ids] = operands(inputs)?;
         check_positions(x, self.axis, ids)?;
@@ -46,13 +51,18 @@ impl Rule for Gather {
         )
     }
 
-    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let x = inputs[0].array()?;
-        let ids = gather::positions(&inputs[1].array()?, x.dims()[self.axis])?;
-        one_array(gather::gather(&x, self.axis, &ids, types[0].sizes()?)?)
+    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+        if self.axis > 0 || inputs[1].rank() != 1 {
+            return Ok(None);
+        }
+        Ok(lazy::lookup(inputs[0], inputs[1], &types[0])?.map(|rows| smallvec![rows]))
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        compute_output(Primitive::Gather { axis: self.axis }, inputs, &types[0])
+    }
+
+    fn saves(&self, _: usize) -> Reads {
         Reads::input(1)
     }
 
@@ -69,10 +79,7 @@ pub(super) fn gradient_of_positions(
     g: &Tensor,
 ) -> Result<Gradient> {
     if axis == 0 {
-        return Ok(Gradient::Rows {
-            ids: ids.flatten(0)?,
-            rows: g.regroup(0..ids.rank(), &[-1])?,
-        });
+        return Gradient::of_rows(x, ids.flatten(0)?, g.regroup(0..ids.rank(), &[-1])?);
     }
     x.zeros_like()?
         .scatter(axis as isize, ids, g, Combine::Add)
@@ -114,8 +121,24 @@ impl Scatter {
             Combine::Max => Some(Reduction::Max),
             Combine::Min => Some(Reduction::Min),
         };
-        let ids = gather::positions(&ids.array()?, target.dims()[self.axis])?;
-        gather::scatter(target, self.axis, &ids, &values.array()?, reduction)
+        let ids = ids.array()?;
+        let values = values.array()?;
+        let dtype = target.dtype();
+        let dims = Dims::from_slice(target.dims());
+        // The target moves in and out of the inputs, since a second handle to it would force a copy.
+        let mut inputs = [mem::replace(target, ids.clone()), ids, values];
+        let written = backend::compute(
+            Primitive::Scatter {
+                axis: self.axis,
+                reduction,
+            },
+            &mut inputs,
+            dtype,
+            &dims,
+        );
+        let [old, ..] = inputs;
+        *target = written.as_ref().unwrap_or(&old).clone();
+        written.map(drop)
     }
 }
 
@@ -150,7 +173,7 @@ impl Rule for Scatter {
         one_array(target)
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         Reads::input(1)
     }
 
@@ -192,6 +215,10 @@ impl Rule for Survivors {
         "Survivors"
     }
 
+    fn reads_elements(&self, input: usize) -> bool {
+        input > 0
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x, ids] = operands(inputs)?;
         check_positions(x, self.axis, ids)?;
@@ -199,9 +226,14 @@ impl Rule for Survivors {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let ids = gather::positions(&inputs[1].array()?, inputs[0].sizes()?[self.axis])?;
+        let ids = backend::positions(inputs[1], inputs[0].sizes()?[self.axis], DType::I64)?;
         let mut seen = foldhash::HashSet::default();
-        let mut is_last: Vec<bool> = ids.iter().rev().map(|&id| seen.insert(id)).collect();
+        let mut is_last: Vec<bool> = ids
+            .data::<i64>()
+            .iter()
+            .rev()
+            .map(|&id| seen.insert(id))
+            .collect();
         is_last.reverse();
         one_array(Array::from_slice(&is_last, types[0].sizes()?)?)
     }
@@ -220,6 +252,10 @@ pub struct FlatIndex {
 impl Rule for FlatIndex {
     fn name(&self) -> &'static str {
         "FlatIndex"
+    }
+
+    fn reads_elements(&self, input: usize) -> bool {
+        input > 0
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -244,12 +280,16 @@ impl Rule for FlatIndex {
         one_type(DType::I64, ids.shape())
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        one_array(gather::flat_index(
-            inputs[0].sizes()?,
-            self.axis,
-            &inputs[1].array()?,
-        )?)
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let dims = inputs[0].sizes()?.to_vec();
+        compute_output(
+            Primitive::FlatIndex {
+                axis: self.axis,
+                dims,
+            },
+            &inputs[1..],
+            &types[0],
+        )
     }
 
     no_gradient!();
@@ -287,31 +327,29 @@ pub fn from_sparse_rows(like: &Tensor, ids: &Tensor, rows: &Tensor) -> Result<Te
         ids: from_array(ids.array()?),
         rows: from_array(rows.array()?),
     };
-    Ok(Tensor::from_value(like.ty().clone(), Value::Sparse(rows)))
+    Ok(Tensor::from_contents(
+        like.ty().clone(),
+        Contents::Sparse(rows),
+    ))
 }
 
 /// If `gradient` is zero but for some rows: their distinct ids, ascending, and those rows.
 pub fn sparse_rows(gradient: &Tensor) -> Result<Option<(Tensor, Tensor)>> {
-    let Value::Sparse(SparseRows { ids, rows }) = gradient.value() else {
+    let Contents::Sparse(SparseRows { ids, rows }) = gradient.contents() else {
         return Ok(None);
     };
-    let ids = gather::positions(&ids.array()?, gradient.size(0)?)?;
-    let mut distinct = ids.to_vec();
+    let ids = backend::positions(ids, gradient.size(0)?, DType::I64)?;
+    let mut distinct = ids.to_vec::<i64>()?;
     distinct.sort_unstable();
     distinct.dedup();
-    let places: Vec<usize> = ids
-        .iter()
-        .map(|id| distinct.partition_point(|other| other < id))
-        .collect();
-    let mut sums = Array::zeros(
+    let place_of = |id: &i64| distinct.partition_point(|other| other < id) as i64;
+    let places = Tensor::new(Vec::from_iter(ids.data().iter().map(place_of)))?;
+    let mut sums = Tensor::zeros(
+        splice(rows.shape(), 0..1, &[distinct.len().into()]),
         rows.dtype(),
-        splice(rows.shape(), 0..1, &[distinct.len().into()]).sizes()?,
     )?;
-    gather::scatter(&mut sums, 0, &places, &rows.array()?, Some(Reduction::Sum))?;
-    Ok(Some((
-        Tensor::new(distinct.iter().map(|&id| id as i64).collect::<Vec<_>>())?,
-        from_array(sums),
-    )))
+    sums.scatter_in_place(0, &places, rows, Combine::Add)?;
+    Ok(Some((Tensor::new(distinct)?, sums)))
 }
 
 impl Tensor {
@@ -384,8 +422,8 @@ impl Tensor {
         infer(&op, &[self, indices, values]).map_err(in_context)?;
         let mut target = self.array()?;
         // Letting go of our own hold is what leaves the elements unshared.
-        let hollow = self.hollow();
-        drop(mem::replace(&mut self.data, hollow.data));
+        self.data = self.meta().data;
+        self.form = None;
         let written = scatter.write(&mut target, indices, values);
         self.data = from_array(target).data;
         written.map_err(in_context)?;

@@ -1,20 +1,18 @@
 //! Matrix products.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
-use sinew_ops::matmul::{self, Packed};
-use sinew_ops::tile::Operation;
+use sinew_kernel::{MatrixShape, Operation, Primitive};
 use sinew_storage::internal::{bail, ensure};
-use sinew_storage::{DType, Result, Shape};
+use sinew_storage::{DType, Error, Result, Shape};
 use smallvec::smallvec;
 
 use super::broadcast::broadcast_shapes;
-use super::{Rule, all_may_equal, may_equal, operands, same_dtype};
+use super::{Rule, all_may_equal, may_equal, operands, same_dtype, splice};
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
 use crate::autograd::{Backward, Gradient, Reads};
-use crate::defer::{self, Rows};
-use crate::tensor::{Tensor, Value};
+use crate::backend::{self, compute_output};
+use crate::lazy::{self, RowReduction, Rows};
+use crate::tensor::Tensor;
 
 fn numeric_dtype(a: &Tensor, b: &Tensor) -> Result<DType> {
     ensure!(
@@ -32,34 +30,84 @@ pub struct MatMul {
     pub transpose_right: bool,
 }
 
+/// A larger matrix for each row would push the rest of a tile out of the cache.
+const MAX_ROW_MATRIX_ELEMENTS: usize = 1 << 14;
+
 impl MatMul {
-    /// The right side as the kernel reads it, if it is one matrix of a type that has that kernel.
-    fn packed(&self, right: &Tensor) -> Result<Option<Arc<Packed>>> {
-        Ok(match right.value() {
-            Value::Packed(_, packed) if packed.is_transposed() == self.transpose_right => {
-                Some(packed.clone())
-            }
-            _ if right.rank() == 2 && matches!(right.dtype(), DType::F32 | DType::F64) => Some(
-                Arc::new(Packed::new(&right.array()?, self.transpose_right)?),
-            ),
-            _ => None,
+    fn shape_of(&self, right: &Tensor) -> Result<MatrixShape> {
+        let transposed = self.transpose_right;
+        Ok(MatrixShape {
+            depth: right.size(if transposed { -1 } else { -2 })?,
+            columns: right.size(if transposed { -2 } else { -1 })?,
+            transposed,
         })
+    }
+
+    /// The product as a lazy expression, if it has one matrix for all rows, for each head or for each row.
+    fn lazy(&self, left: &Tensor, right: &Tensor, ty: &Type) -> Result<Option<Tensor>> {
+        let shape = self.shape_of(right)?;
+        if let Some(heads) = heads_of(left, right) {
+            let Some(rows) = Rows::of(&[left], ty) else {
+                return Ok(None);
+            };
+            return rows
+                .apply(
+                    Operation::Product {
+                        matrix: right.array()?,
+                        shape,
+                        heads,
+                    },
+                    &[left],
+                )
+                .map(Some);
+        }
+        let batch = |x: &Tensor| splice(x.shape(), x.rank() - 2..x.rank(), &[]);
+        // Two arrays go straight to the batched kernel, which needs no tile.
+        let fuses = left.rank() > 2
+            && batch(left) == batch(right)
+            && shape.depth * shape.columns <= MAX_ROW_MATRIX_ELEMENTS
+            && lazy::expr_of(left).or(lazy::expr_of(right)).is_some();
+        let Some(rows) = Rows::of(&[left, right], ty).filter(|_| fuses) else {
+            return Ok(None);
+        };
+        rows.apply(
+            Operation::RowProduct {
+                rows: left.size(-2)?,
+                shape,
+            },
+            &[left, right],
+        )
+        .map(Some)
     }
 }
 
-/// `matrix`, laid out once for all the products by `op` that have it on the right.
-pub fn prepack(op: &MatMul, matrix: &Tensor) -> Result<Tensor> {
-    Ok(match op.packed(matrix)? {
-        Some(packed) => {
-            Tensor::from_value(matrix.ty().clone(), Value::Packed(matrix.array()?, packed))
-        }
-        None => matrix.clone(),
-    })
+/// The number of matrices in `right` if all rows of `left` share them: one, or one for each head, as in
+/// `[rows, heads, 1, depth]` times `[heads, depth, columns]`.
+fn heads_of(left: &Tensor, right: &Tensor) -> Option<usize> {
+    match (left.sizes(), right.sizes()) {
+        _ if right.rank() == 2 => Some(1),
+        (Ok(&[_, heads, 1, _]), Ok(&[own, _, _] | &[1, own, _, _])) if own == heads => Some(heads),
+        _ => None,
+    }
+}
+
+/// Has the back end lay out `matrix` now for the products by `op`, and not in the first of them.
+pub fn prepack(op: &MatMul, matrix: &Tensor) -> Result<()> {
+    if matrix.rank() == 2 && lazy::is_lane(matrix.dtype()) {
+        // A back end keeps that layout with the matrix, so one product is all it takes.
+        let row = Tensor::zeros([1, op.shape_of(matrix)?.depth], matrix.dtype())?;
+        apply_one(op.clone(), &[&row, matrix])?.store()?;
+    }
+    Ok(())
 }
 
 impl Rule for MatMul {
     fn name(&self) -> &'static str {
         "MatMul"
+    }
+
+    fn is_row_wise(&self) -> bool {
+        true
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -99,27 +147,23 @@ impl Rule for MatMul {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        if inputs[1].rank() == 2
-            && let Some(rows) = Rows::of(&inputs[..1], &types[0])
-            && let Some(packed) = self.packed(inputs[1])?
-        {
-            return Ok(Some(smallvec![
-                rows.apply(Operation::Product(packed), &inputs[..1])?
-            ]));
-        }
-        Ok(None)
+        Ok(self
+            .lazy(inputs[0], inputs[1], &types[0])?
+            .map(|product| smallvec![product]))
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let left = inputs[0].array()?;
-        let dims = types[0].sizes()?;
-        one_array(match self.packed(inputs[1])? {
-            Some(packed) => matmul::by_packed(&left, &packed, dims)?,
-            None => matmul::batched(&left, &inputs[1].array()?, self.transpose_right, dims)?,
-        })
+        compute_output(
+            Primitive::MatMul {
+                transpose_left: false,
+                transpose_right: self.transpose_right,
+            },
+            inputs,
+            &types[0],
+        )
     }
 
-    fn reads(&self, input: usize) -> Reads {
+    fn saves(&self, input: usize) -> Reads {
         Reads::input(1 - input)
     }
 
@@ -127,18 +171,24 @@ impl Rule for MatMul {
         let g = step.upstream()?;
         let a = step.input(0);
         let b = step.input(1);
+        if input == 0 {
+            let back = Self {
+                transpose_right: !self.transpose_right,
+            };
+            return Gradient::unbroadcast(apply_one(back, &[g, b])?, a);
+        }
         let (left, right) = if self.transpose_right { (g, a) } else { (a, g) };
-        let full = match input {
-            0 => apply_one(
-                Self {
-                    transpose_right: !self.transpose_right,
-                },
-                &[g, b],
-            ),
-            _ if b.rank() == 2 => left.transposed_matmul(right),
-            _ => left.transpose(-1, -2)?.matmul(right),
+        if let Some(heads) = heads_of(a, b)
+            && let Some(postponed) = Gradient::outer(left, right, heads, b)?
+        {
+            return Ok(postponed);
+        }
+        let full = if b.rank() == 2 {
+            left.transposed_matmul(right)
+        } else {
+            left.transpose(-1, -2)?.matmul(right)
         };
-        full?.sum_like(step.input(input)).map(Gradient::Dense)
+        Gradient::unbroadcast(full?, b)
     }
 }
 
@@ -168,15 +218,32 @@ impl Rule for Outer {
         }
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        if let Some(product) = defer::outer(inputs[0], inputs[1])? {
-            return one_array(product);
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let dims = types[0].sizes()?;
+        if let Some(product) = RowReduction::outer(inputs[0], inputs[1], 1)? {
+            return one_array(product.run()?.reshaped(dims));
         }
-        let [a, b] = operands(inputs)?.map(|x| x.unlinked().regroup(0..x.rank() - 1, &[-1]));
-        Ok(smallvec![a?.transpose(0, 1)?.matmul(&b?)?])
+        let as_matrix = |x: &Tensor| {
+            let (&columns, others) = x
+                .sizes()?
+                .split_last()
+                .expect("an input has two axes or more");
+            Ok::<_, Error>(x.array()?.reshaped(&[others.iter().product(), columns]))
+        };
+        let mut matrices = [as_matrix(inputs[0])?, as_matrix(inputs[1])?];
+        let product = Primitive::MatMul {
+            transpose_left: true,
+            transpose_right: false,
+        };
+        one_array(backend::compute(
+            product,
+            &mut matrices,
+            types[0].dtype,
+            dims,
+        )?)
     }
 
-    fn reads(&self, input: usize) -> Reads {
+    fn saves(&self, input: usize) -> Reads {
         Reads::input(1 - input)
     }
 

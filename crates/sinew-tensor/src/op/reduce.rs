@@ -1,8 +1,7 @@
 //! Reductions along axes.
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::reduce::{self, Reduction};
-use sinew_ops::tile::Operation;
+use sinew_kernel::{AxisReduction, Operation, Primitive, Reduction};
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Dim, Result, Shape};
 use smallvec::smallvec;
@@ -11,7 +10,8 @@ use super::{Rule, no_gradient, operands, splice};
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
 use crate::autograd::{Backward, Gradient, Reads};
 use crate::axes::{Axes, check_axis, resolve_axis};
-use crate::defer::{self, Rows};
+use crate::backend::{self, compute_output};
+use crate::lazy::{self, RowReduction, Rows};
 use crate::tensor::Tensor;
 
 /// Reduces neighbouring axes, which stay with size 1.
@@ -23,12 +23,15 @@ pub struct Reduce {
     pub axes: std::ops::Range<usize>,
 }
 
-/// The number of elements that reduce to one, and the distance between them.
-fn length_and_stride(dims: &[usize], axes: &std::ops::Range<usize>) -> (usize, usize) {
-    (
-        dims[axes.clone()].iter().product(),
-        dims[axes.end..].iter().product(),
-    )
+impl Reduce {
+    /// This reduction on an array of `dims`.
+    fn along(&self, dims: &[usize]) -> AxisReduction {
+        AxisReduction {
+            reduction: self.reduction,
+            len: dims[self.axes.clone()].iter().product(),
+            stride: dims[self.axes.end..].iter().product(),
+        }
+    }
 }
 
 fn check_reducible(reduction: Reduction, x: &Tensor, axes: &std::ops::Range<usize>) -> Result<()> {
@@ -62,6 +65,10 @@ impl Rule for Reduce {
         }
     }
 
+    fn is_row_wise(&self) -> bool {
+        self.axes.start > 0
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
         check_reducible(self.reduction, x, &self.axes)?;
@@ -84,41 +91,38 @@ impl Rule for Reduce {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.axes.start > 0) else {
+        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.is_row_wise()) else {
             return Ok(None);
         };
-        let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.axes);
-        Ok(Some(smallvec![rows.apply(
-            Operation::Reduce {
-                reduction: self.reduction,
-                len,
-                stride
-            },
-            inputs
-        )?]))
+        let along = self.along(inputs[0].sizes()?);
+        Ok(Some(smallvec![
+            rows.apply(Operation::Reduce(along), inputs)?
+        ]))
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let sums_rows = self.reduction == Reduction::Sum && self.axes.start == 0;
-        let x = match if sums_rows {
-            defer::total(inputs[0])?
+        let x = inputs[0];
+        let sums_lazy_rows =
+            self.reduction == Reduction::Sum && self.axes.start == 0 && lazy::expr_of(x).is_some();
+        let total = if sums_lazy_rows {
+            RowReduction::total(x)?
         } else {
             None
-        } {
-            Some(one_row) => one_row,
-            None => inputs[0].array()?,
         };
-        let (len, stride) = length_and_stride(x.dims(), &self.axes);
-        one_array(reduce::reduce(
-            self.reduction,
-            &x,
-            len,
-            stride,
+        let x = match total {
+            Some(total) => total.run()?.reshaped(&[&[1], &x.sizes()?[1..]].concat()),
+            None => x.array()?,
+        };
+        let reduce = Primitive::Reduce(self.along(x.dims()));
+        one_array(backend::compute(
+            reduce,
+            &mut [x],
+            types[0].dtype,
             types[0].sizes()?,
         )?)
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         if self.reduction == Reduction::Sum {
             Reads::NOTHING
         } else {
@@ -176,6 +180,10 @@ impl Rule for FirstExtreme {
         "FirstExtreme"
     }
 
+    fn is_row_wise(&self) -> bool {
+        self.0.is_row_wise()
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
         check_has_extreme(&self.0, x)?;
@@ -183,32 +191,21 @@ impl Rule for FirstExtreme {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        let Reduce {
-            reduction,
-            ref axes,
-        } = self.0;
-        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| axes.start > 0) else {
+        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.is_row_wise()) else {
             return Ok(None);
         };
-        let (len, stride) = length_and_stride(inputs[0].sizes()?, axes);
-        Ok(Some(smallvec![rows.apply(
-            Operation::FirstExtreme {
-                reduction,
-                len,
-                stride
-            },
-            inputs
-        )?]))
+        let along = self.0.along(inputs[0].sizes()?);
+        Ok(Some(smallvec![
+            rows.apply(Operation::FirstExtreme(along), inputs)?
+        ]))
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.0.axes);
-        one_array(reduce::first_extreme(
-            self.0.reduction,
-            &inputs[0].array()?,
-            len,
-            stride,
-        )?)
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        compute_output(
+            Primitive::FirstExtreme(self.0.along(inputs[0].sizes()?)),
+            inputs,
+            &types[0],
+        )
     }
 
     no_gradient!();
@@ -234,14 +231,11 @@ impl Rule for ArgExtreme {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let (len, stride) = length_and_stride(inputs[0].sizes()?, &self.0.axes);
-        one_array(reduce::arg_extreme(
-            self.0.reduction,
-            &inputs[0].array()?,
-            len,
-            stride,
-            types[0].sizes()?,
-        )?)
+        compute_output(
+            Primitive::ArgExtreme(self.0.along(inputs[0].sizes()?)),
+            inputs,
+            &types[0],
+        )
     }
 
     no_gradient!();

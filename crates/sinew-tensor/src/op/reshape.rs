@@ -3,20 +3,18 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::gather::signed_ids;
-use sinew_ops::layout;
-use sinew_ops::strided::View;
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Operation, Primitive, View};
 use sinew_storage::internal::{bail, element_count, ensure, fresh_dim};
 use sinew_storage::{Dim, Result, Shape};
 use smallvec::{SmallVec, smallvec};
 
 use super::sizes::sizes_given_by;
-use super::{Rule, operands, splice};
+use super::{Movement, Rule, operands, splice};
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
 use crate::autograd::{Backward, Gradient};
 use crate::axes::resolve_axis;
-use crate::defer::{self, Rows};
+use crate::backend::compute_output;
+use crate::lazy::{self, Rows};
 use crate::tensor::Tensor;
 
 /// The dimensions that `sizes` makes of `from`. One size may be -1, for whatever is left.
@@ -51,8 +49,8 @@ fn regrouped(from: &[Dim], sizes: &[i64]) -> Result<SmallVec<[Dim; 4]>> {
 }
 
 fn same_elements(x: &Tensor, ty: &Type) -> Result<Outputs> {
-    match defer::reshaped(x, ty) {
-        Some(deferred) => Ok(smallvec![deferred]),
+    match lazy::reshaped(x, ty) {
+        Some(lazy) => Ok(smallvec![lazy]),
         None => one_array(x.array()?.reshaped(ty.sizes()?)),
     }
 }
@@ -69,6 +67,14 @@ pub struct Reshape {
 impl Rule for Reshape {
     fn name(&self) -> &'static str {
         "Reshape"
+    }
+
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
+    fn movement(&self) -> Movement {
+        Movement::Reshapes
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -116,6 +122,18 @@ impl Rule for ReshapeTo {
         "Reshape"
     }
 
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
+    fn reads_elements(&self, input: usize) -> bool {
+        input == 0 || *self != Self::Like
+    }
+
+    fn movement(&self) -> Movement {
+        Movement::Reshapes
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x, target] = operands(inputs)?;
         let Self::Value { copy_zeros } = *self else {
@@ -129,7 +147,7 @@ impl Rule for ReshapeTo {
             return one_type(x.dtype(), target.shape());
         };
         let known = || {
-            let mut sizes = signed_ids(&target.array()?)?.to_vec::<i64>()?;
+            let mut sizes = target.signed_integers()?.to_vec::<i64>()?;
             let copied = |axis: usize| x.shape().dims().get(axis).filter(|_| copy_zeros).copied();
             for (axis, size) in sizes.iter_mut().enumerate().filter(|(_, size)| **size == 0) {
                 match copied(axis).map(Dim::size) {
@@ -169,6 +187,18 @@ impl Rule for Transpose {
         "Transpose"
     }
 
+    fn is_row_wise(&self) -> bool {
+        self.order.first() == Some(&0)
+    }
+
+    fn movement(&self) -> Movement {
+        Movement::Picks
+    }
+
+    fn is_identity_if_type_stays(&self) -> bool {
+        self.order.is_sorted()
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
         let order = &self.order;
@@ -190,15 +220,18 @@ impl Rule for Transpose {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.order[0] == 0) else {
+        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.is_row_wise()) else {
             return Ok(None);
         };
         let view = View::of(inputs[0].sizes()?).permuted(&self.order);
-        Ok(Some(smallvec![rows.apply(Operation::View(view), inputs)?]))
+        Ok(Some(smallvec![
+            rows.apply(Operation::View(view.of_one_row()), inputs)?
+        ]))
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        one_array(layout::transpose(&inputs[0].array()?, &self.order)?)
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        let permuted = View::of(inputs[0].sizes()?).permuted(&self.order);
+        compute_output(Primitive::Copy(permuted), inputs, &types[0])
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {

@@ -1,16 +1,16 @@
 //! Choosing between two tensors, element by element.
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::elementwise;
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Operation, Primitive};
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 
 use super::broadcast::broadcast_shapes;
 use super::{Rule, operands, same_dtype};
-use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::apply::{Outputs, Type, apply_one, one_type};
 use crate::autograd::{Backward, Gradient, Reads};
-use crate::defer;
+use crate::backend::compute_output;
+use crate::lazy;
 use crate::operand::Operand;
 use crate::tensor::Tensor;
 
@@ -21,6 +21,10 @@ pub struct Select;
 impl Rule for Select {
     fn name(&self) -> &'static str {
         "Select"
+    }
+
+    fn is_row_wise(&self) -> bool {
+        true
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -38,20 +42,14 @@ impl Rule for Select {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        defer::elementwise(Operation::Select, inputs, &types[0])
+        lazy::elementwise(Operation::Select, inputs, &types[0])
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let [condition, a, b] = operands(inputs)?.map(Tensor::array);
-        one_array(elementwise::select(
-            &condition?,
-            &a?,
-            &b?,
-            types[0].sizes()?,
-        )?)
+        compute_output(Primitive::Select, inputs, &types[0])
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         Reads::input(0)
     }
 
@@ -63,7 +61,7 @@ impl Rule for Select {
         } else {
             condition.select(0, g)
         };
-        full?.sum_like(step.input(input)).map(Gradient::Dense)
+        Gradient::unbroadcast(full?, step.input(input))
     }
 }
 

@@ -1,14 +1,14 @@
 //! Shapes as values, and sizes that depend on values.
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::gather::{self, signed_ids};
-use sinew_ops::sequence;
+use sinew_kernel::Primitive;
 use sinew_storage::internal::{Array, Dims, ensure, error, fresh_dim};
 use sinew_storage::{DType, Dim, Result, Shape};
 
 use super::{Rule, no_gradient, operands, same_dtype};
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
 use crate::autograd::{Backward, Gradient};
+use crate::backend::compute_output;
 use crate::tensor::Tensor;
 
 /// No model comes near this rank, and a file must not make us allocate for whatever it claims.
@@ -43,7 +43,8 @@ pub(super) fn read_sizes(sizes: &Tensor) -> Result<Dims> {
     let size = |&size: &i64| {
         usize::try_from(size).map_err(|_| error!(Shape, "the size {size} is negative"))
     };
-    signed_ids(&sizes.array()?)?
+    sizes
+        .signed_integers()?
         .data::<i64>()
         .iter()
         .map(size)
@@ -61,6 +62,10 @@ impl Rule for ShapeOf {
 
     fn accepts(&self, _: usize, _: bool) -> bool {
         true
+    }
+
+    fn reads_elements(&self, _: usize) -> bool {
+        false
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -99,9 +104,8 @@ impl Rule for Range {
         one_type(start.dtype(), Shape::from_iter([fresh_dim()]))
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        let [start, limit, step] = operands(inputs)?.map(Tensor::array);
-        one_array(sequence::range(&start?, &limit?, &step?)?)
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        compute_output(Primitive::Range, inputs, &types[0])
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
@@ -131,8 +135,8 @@ impl Rule for NonZero {
         )
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        one_array(gather::nonzero(&inputs[0].array()?)?)
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        compute_output(Primitive::NonZero, inputs, &types[0])
     }
 
     no_gradient!();

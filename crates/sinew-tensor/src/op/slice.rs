@@ -3,19 +3,18 @@
 use std::ops::{Bound, RangeBounds};
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::layout;
-use sinew_ops::strided::View;
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Operation, Primitive, View};
 use sinew_storage::internal::{ensure, fresh_dim};
 use sinew_storage::{Dim, Result};
 use smallvec::smallvec;
 
 use super::gather::gradient_of_positions;
-use super::{Rule, operands, splice};
+use super::{Movement, Rule, operands, splice};
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
 use crate::autograd::{Backward, Gradient};
 use crate::axes::{check_axis, resolve_axis};
-use crate::defer::Rows;
+use crate::backend::compute_output;
+use crate::lazy::Rows;
 use crate::tensor::Tensor;
 
 /// Python's `x[start:end:step]`: negative bounds count from the end, and bounds are clamped.
@@ -59,6 +58,18 @@ impl Rule for Slice {
         "Slice"
     }
 
+    fn is_row_wise(&self) -> bool {
+        self.axis > 0
+    }
+
+    fn movement(&self) -> Movement {
+        Movement::Picks
+    }
+
+    fn is_identity_if_type_stays(&self) -> bool {
+        self.step == 1
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [x] = operands(inputs)?;
         check_axis(self.axis, x.rank())?;
@@ -73,21 +84,21 @@ impl Rule for Slice {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.axis > 0) else {
+        let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.is_row_wise()) else {
             return Ok(None);
         };
-        Ok(Some(smallvec![
-            rows.apply(Operation::View(self.view(inputs[0])?), inputs)?
-        ]))
+        Ok(Some(smallvec![rows.apply(
+            Operation::View(self.view(inputs[0])?.of_one_row()),
+            inputs
+        )?]))
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        let x = inputs[0].array()?;
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
         if self.axis == 0 && self.step == 1 {
-            let (start, count) = self.span(x.dims()[0]);
-            return one_array(x.rows(start..start + count));
+            let (start, count) = self.span(inputs[0].size(0)?);
+            return one_array(inputs[0].array()?.rows(start..start + count));
         }
-        one_array(layout::materialise(&x, &self.view(inputs[0])?)?)
+        compute_output(Primitive::Copy(self.view(inputs[0])?), inputs, &types[0])
     }
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {

@@ -1,17 +1,17 @@
 //! Cutting a tensor into parts, and joining parts.
 
 use serde::{Deserialize, Serialize};
-use sinew_ops::layout;
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Operation, Primitive};
 use sinew_storage::internal::{bail, ensure, fresh_dim};
 use sinew_storage::{Dim, Result};
 use smallvec::smallvec;
 
 use super::{Rule, all_may_equal, operands, same_dtype, splice};
-use crate::apply::{Outputs, Type, apply, apply_one, one_array, one_type};
+use crate::apply::{Outputs, Type, apply, apply_one, one_type};
 use crate::autograd::{Backward, Gradient};
 use crate::axes::{check_axis, resolve_axis};
-use crate::defer::Rows;
+use crate::backend::compute_output;
+use crate::lazy::Rows;
 use crate::tensor::Tensor;
 
 /// An empty axis divides into any number of equal parts, so their number needs a bound of its own.
@@ -90,6 +90,14 @@ impl Rule for Split {
         "Split"
     }
 
+    fn is_row_wise(&self) -> bool {
+        self.axis > 0
+    }
+
+    fn reads_elements(&self, input: usize) -> bool {
+        input == 0
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let (x, others) = match inputs {
             [x, others @ ..] if self.parts == Parts::Like => (*x, others),
@@ -156,6 +164,10 @@ impl Rule for Concat {
         "Concat"
     }
 
+    fn is_row_wise(&self) -> bool {
+        self.axis > 0
+    }
+
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let (Some(first), axis) = (inputs.first(), self.axis) else {
             bail!(Input, "there is nothing to join")
@@ -183,7 +195,7 @@ impl Rule for Concat {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        if self.axis == 0 {
+        if !self.is_row_wise() {
             return Ok(None);
         }
         let parts: Vec<&Tensor> = inputs
@@ -201,11 +213,7 @@ impl Rule for Concat {
     }
 
     fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
-        let parts = inputs
-            .iter()
-            .map(|part| part.array())
-            .collect::<Result<Vec<_>>>()?;
-        one_array(layout::concat(&parts, self.axis, types[0].sizes()?)?)
+        compute_output(Primitive::Concat { axis: self.axis }, inputs, &types[0])
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {

@@ -6,8 +6,6 @@ pub use sinew_index::SelfLoops;
 use sinew_index::internal::{
     CacheKey, End, cached, count_degrees, ends, from_parts, index_bytes, parent, same_index,
 };
-use sinew_ops::convert::convert;
-use sinew_ops::gather::{positions, signed_ids};
 use sinew_storage::internal::{Array, ensure, fresh_dim, out_of_range};
 use sinew_storage::{DType, Result, Shape};
 use smallvec::smallvec;
@@ -16,7 +14,8 @@ use super::aggregate::{AtEnd, rows_at};
 use super::sizes::read_sizes;
 use super::{Rule, all_may_equal, no_gradient, operands};
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
-use crate::tensor::Tensor;
+use crate::backend;
+use crate::tensor::{Tensor, from_array};
 use crate::topology::{Count, Edges, Topology};
 
 /// Says that an operation's first input is a topology, and its others are tensors.
@@ -48,7 +47,7 @@ pub struct FromEdges {
 
 impl FromEdges {
     fn ids(&self, ids: &Tensor, count: usize) -> Result<Vec<u32>> {
-        let ids = signed_ids(&ids.array()?)?;
+        let ids = ids.signed_integers()?;
         if let Some(id) = ids
             .data::<i64>()
             .iter()
@@ -57,10 +56,7 @@ impl FromEdges {
             return Err(out_of_range("node", id, count));
         }
         // An id that does not fit needs a count that does not either, which the index refuses.
-        Ok(positions(&ids, count)?
-            .iter()
-            .map(|&id| id as u32)
-            .collect())
+        backend::positions(&from_array(ids), count, DType::U32)?.to_vec()
     }
 }
 
@@ -337,7 +333,7 @@ impl Degrees {
             };
             let mut degrees = Array::dirty(DType::U32, &[nodes])?;
             count_degrees(index, end, self.missing_loops, degrees.data_mut())?;
-            convert(&degrees, self.dtype)
+            backend::convert(degrees, self.dtype)
         })
     }
 }
@@ -367,7 +363,7 @@ impl Rule for Degrees {
         let index = &edges.index;
         let end = edges.end(AtEnd::Destination);
         if let Some((whole, sources)) = parent(index).filter(|_| self.whole && !edges.reversed) {
-            return rows_at(&self.count(whole, end)?, sources, &types[0]);
+            return rows_at(&from_array(self.count(whole, end)?), sources, &types[0]);
         }
         let needs_one_node_set = self.whole || self.missing_loops;
         ensure!(

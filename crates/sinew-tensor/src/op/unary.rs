@@ -2,20 +2,24 @@
 
 use std::f64::consts::FRAC_2_SQRT_PI;
 
-use sinew_ops::elementwise::{self, Binary, Unary};
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Binary, Operation, Primitive, Unary};
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 
 use super::{Rule, operands};
-use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::apply::{Outputs, Type, apply_one, one_type};
 use crate::autograd::{Backward, Gradient, Reads};
-use crate::defer;
+use crate::backend::compute_output;
+use crate::lazy;
 use crate::tensor::Tensor;
 
 impl Rule for Unary {
     fn name(&self) -> &'static str {
         self.label()
+    }
+
+    fn is_row_wise(&self) -> bool {
+        true
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
@@ -30,14 +34,14 @@ impl Rule for Unary {
     }
 
     fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
-        defer::elementwise(Operation::Unary(*self), inputs, &types[0])
+        lazy::elementwise(Operation::Unary(*self), inputs, &types[0])
     }
 
-    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
-        one_array(elementwise::unary(*self, &inputs[0].array()?)?)
+    fn run(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Outputs> {
+        compute_output(Primitive::Unary(*self), inputs, &types[0])
     }
 
-    fn reads(&self, _: usize) -> Reads {
+    fn saves(&self, _: usize) -> Reads {
         use Unary::*;
         match self {
             Negate | Sign | Floor | Ceil | Round | Not => Reads::NOTHING,
@@ -122,7 +126,7 @@ methods! {
 }
 
 /// From this many elements on, a tensor does not stay in the cache until its gradient is taken.
-const LARGE: usize = 1 << 20;
+const MIN_MASKED_ELEMENTS: usize = 1 << 20;
 
 impl Tensor {
     /// `max(x, 0)`. Its gradient at 0 is 0.
@@ -135,7 +139,7 @@ impl Tensor {
     pub fn relu(&self) -> Result<Self> {
         let is_large = self
             .sizes()
-            .is_ok_and(|dims| dims.iter().product::<usize>() >= LARGE);
+            .is_ok_and(|dims| dims.iter().product::<usize>() >= MIN_MASKED_ELEMENTS);
         // As a choice, it has the tape keep one byte for each element in place of the result.
         if is_large && self.is_tracked() && !self.is_symbolic() {
             return self.le(0)?.select(0, self);

@@ -1,6 +1,5 @@
 use sinew_storage::{DType, Result, Rng};
-use sinew_tensor::internal::is_deferred;
-use sinew_tensor::{Combine, SelfLoops, SparseMatrix, Tensor, Topology};
+use sinew_tensor::{SelfLoops, SparseMatrix, Tensor, Topology};
 
 use crate::{assert_close, floats, random};
 
@@ -224,38 +223,12 @@ fn explain_names_the_kernel_and_the_work_moved_to_nodes() -> Result<()> {
 }
 
 #[test]
-fn a_product_still_in_use_is_kept_unless_it_is_wide_and_edges_outnumber_nodes() -> Result<()> {
-    let rng = &mut Rng::new(0);
-    let rows = random([600, 32], rng);
-    let sorted = Vec::from_iter((0..600).map(|row| row / 6));
-    let shuffled = Vec::from_iter((0..600).map(|row| row % 100));
-    let cases = [
-        (Topology::bipartite(600, 100, 0..600, &sorted)?, 32, true),
-        (Topology::bipartite(600, 100, 0..600, &shuffled)?, 32, true),
-        (Topology::from_edges(100, &sorted, &shuffled)?, 32, false),
-        (Topology::from_edges(100, &sorted, &shuffled)?, 2, true),
-    ];
-    for (g, width, is_kept) in cases {
-        let hidden = rows.tanh()?.matmul(&random([32, width], rng))?;
-        let pooled = g.sum(&hidden.exp()?)?;
-        assert_eq!(!is_deferred(&hidden), is_kept, "{g:?}, width {width}");
-        let expected =
-            pooled
-                .zeros_like()?
-                .scatter(0, &g.dst_ids()?, &hidden.exp()?, Combine::Add)?;
-        assert_close(&pooled, &expected, 1e-12);
-    }
-    Ok(())
-}
-
-#[test]
 fn threads_that_share_one_unfinished_expression_neither_deadlock_nor_differ() -> Result<()> {
     let rng = &mut Rng::new(0);
     let mut ends = || Vec::from_iter((0..30_000).map(|_| rng.below(500)));
     let src = ends();
     let dst = ends();
-    // Whole numbers, since rounding may depend on whether another thread has stored the value yet.
-    let x = (random([500, 16], rng) * 4)?.round()?;
+    let x = random([500, 16], rng);
     let prepare = || {
         let g = Topology::from_edges(500, &src, &dst).unwrap();
         ((g.src(&x).unwrap() * g.dst(&x)).unwrap(), g)
@@ -279,36 +252,6 @@ fn threads_that_share_one_unfinished_expression_neither_deadlock_nor_differ() ->
             pool.scope(|inside| (0..16).for_each(|task| inside.spawn(move |_| check(task))));
         });
     }
-    Ok(())
-}
-
-#[test]
-fn few_edges_do_not_make_a_much_wider_value_worth_keeping() -> Result<()> {
-    let rng = &mut Rng::new(0);
-    let g = Topology::from_edges(50, 0..49, 1..50)?;
-    let x = random([50, 16], rng);
-    for (width, is_kept) in [(64, true), (256, false)] {
-        let wide = (g.src(&x)? * g.dst(&x))?.matmul(&random([16, width], rng))?;
-        g.sum(&wide.tanh()?)?;
-        assert_eq!(!is_deferred(&wide), is_kept);
-    }
-    Ok(())
-}
-
-#[test]
-fn edge_state_is_stored_every_eight_products() -> Result<()> {
-    let rng = &mut Rng::new(0);
-    let g = pairs()?;
-    let x = random([3, 16], rng);
-    let weight = random([16, 16], rng);
-    let mut state = (g.src(&x)? * g.dst(&x))?;
-    let mut stored_after = Vec::new();
-    for layer in 1..=20 {
-        state = (&state + state.matmul(&weight)?.tanh())?;
-        g.sum(&state)?;
-        stored_after.extend((!is_deferred(&state)).then_some(layer));
-    }
-    assert_eq!(stored_after, [8, 16]);
     Ok(())
 }
 

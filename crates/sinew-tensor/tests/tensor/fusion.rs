@@ -1,5 +1,7 @@
 //! Random expressions over random graphs, fused and by a reference that stores every row in plain tensors.
 
+use std::cell::RefCell;
+
 use proptest::prelude::*;
 use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::internal::{from_array, to_array};
@@ -28,7 +30,7 @@ fn problems(nodes: usize, edges: impl Strategy<Value = usize>) -> impl Strategy<
         prop::sample::select(&[0.0, 0.0, 0.9][..]),
     );
     let width = prop::sample::select(&[1, 2, 7, 8, 16, 40, 70][..]);
-    let steps = prop::collection::vec((0..18u8, 0..99usize, 0..99usize), 0..9);
+    let steps = prop::collection::vec((0..23u8, 0..99usize, 0..99usize), 0..9);
     (sizes, width, steps, 0..8u8, any::<u64>()).prop_map(
         |((sources, destinations, edges, hub), width, steps, ending, seed)| Problem {
             sources,
@@ -73,6 +75,34 @@ impl Edges for Fused {
         self.0[end].softmax(rows)
     }
     fn settle(&self, rows: Tensor) -> Result<Tensor> {
+        Ok(rows)
+    }
+}
+
+/// As [`Fused`], for a user who prints some values and keeps others.
+struct Observed(Fused, RefCell<(Rng, Vec<Tensor>)>);
+
+impl Edges for Observed {
+    fn at(&self, end: usize, nodes: &Tensor) -> Result<Tensor> {
+        self.settle(self.0.at(end, nodes)?)
+    }
+    fn sum(&self, end: usize, rows: &Tensor) -> Result<Tensor> {
+        self.settle(self.0.sum(end, &self.settle(rows.clone())?)?)
+    }
+    fn max(&self, end: usize, rows: &Tensor) -> Result<Tensor> {
+        self.0.max(end, &self.settle(rows.clone())?)
+    }
+    fn softmax(&self, end: usize, rows: &Tensor) -> Result<Tensor> {
+        self.settle(self.0.softmax(end, rows)?)
+    }
+    fn settle(&self, rows: Tensor) -> Result<Tensor> {
+        let (rng, held) = &mut *self.1.borrow_mut();
+        match rng.below(4) {
+            0 => drop(floats(&rows)),
+            1 => drop(rows.sum(0)?),
+            2 => held.push(rows.clone()),
+            _ => {}
+        }
         Ok(rows)
     }
 }
@@ -190,6 +220,24 @@ impl Problem {
                 14 => (x + bias)?.max_keepdim(1)? + y,
                 15 => g.at(end, &g.sum(end, x)?.tanh()?),
                 16 => x.store(),
+                17 => (x.matmul(matrix)? / width)? + bias,
+                18 => x.matmul(matrix)? + bias,
+                19 => {
+                    let source = g.at(0, u)?;
+                    let parts = [&source, &(&source - g.at(1, v))?, x];
+                    Tensor::concat(&parts, 1)?
+                        .matmul(&Tensor::concat(&[matrix; 3], 0)?)?
+                        .tanh()
+                }
+                20 => {
+                    let keys = (0..self.edges).map(|edge| (edge * edge + a) % width.min(5));
+                    matrix.gather(0, &Tensor::from_ids(Vec::from_iter(keys))?)? * x
+                }
+                21 => {
+                    let pairs = Tensor::stack(&[x, y], 1)?;
+                    let mixing = Tensor::concat(&[weight, &weight.tanh()?], 1)?;
+                    mixing.unsqueeze(1)?.matmul(&pairs)?.squeeze(1)
+                }
                 _ => (x.unsqueeze(1)? * y.slice(1, ..width.min(2))?.tanh()?.unsqueeze(2))?
                     .transpose(1, 2)?
                     .sum(2),
@@ -229,6 +277,16 @@ impl Problem {
         Ok(())
     }
 
+    fn check_that_observers_change_no_bit(&self) -> Result<()> {
+        let observed = Observed(
+            self.fused()?,
+            RefCell::new((Rng::new(self.seed), Vec::new())),
+        );
+        let results = self.solve(&observed, DType::F32)?;
+        assert!(Vec::from_iter(results.iter().flat_map(floats).map(f64::to_bits)) == self.bits(1)?);
+        Ok(())
+    }
+
     fn bits(&self, threads: usize) -> Result<Vec<u64>> {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -245,6 +303,15 @@ proptest! {
     #[test]
     fn fused_and_stored_evaluation_agree_on_small_graphs(problem in problems(40, prop_oneof![0..3usize, 3..150usize])) {
         problem.check_against_stored().unwrap();
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn reading_or_holding_a_value_changes_no_bit(problem in problems(300, prop_oneof![3..150usize, 1000..2500usize])) {
+        problem.check_that_observers_change_no_bit().unwrap();
     }
 }
 

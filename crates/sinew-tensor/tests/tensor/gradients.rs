@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::internal::{sparse_rows, to_array};
-use sinew_tensor::{Combine, GradientCheck, Tensor, Topology, grad};
+use sinew_tensor::{Combine, GradientCheck, Tensor, Topology, grad, grad_or_zeros};
 
 use crate::{floats, random, seeded};
 
@@ -262,15 +262,51 @@ fn backward_can_be_called_twice() -> Result<()> {
 }
 
 #[test]
-fn grad_reaches_intermediate_tensors_and_gives_zeros_for_unused_ones() -> Result<()> {
+fn grad_or_zeros_reaches_intermediate_tensors_and_gives_zeros_for_unused_ones() -> Result<()> {
     let x = Tensor::scalar(3.0f32)?.tracked()?;
     let unused = Tensor::scalar(1.0f32)?.tracked()?;
     let square = (&x * &x)?;
-    let found = grad(&(&square * &square)?, &[&square, &x, &unused])?;
+    let found = grad_or_zeros(&(&square * &square)?, &[&square, &x, &unused])?;
     assert_eq!(
         found.iter().flat_map(floats).collect::<Vec<_>>(),
         [18.0, 108.0, 0.0]
     );
     assert!(grad(&square, &[&x.detach()]).is_err());
+    Ok(())
+}
+
+#[test]
+fn tracking_a_value_that_is_on_the_tape_gives_both_their_gradients() -> Result<()> {
+    let x = Tensor::new([1.0f64, 2.0])?.tracked()?;
+    let hidden = (&x * 3)?.tracked()?;
+    let loss = hidden.square()?.sum(..)?;
+    let gradients = loss.backward()?;
+    assert_eq!(floats(gradients.get(&hidden).unwrap()), [6.0, 12.0]);
+    assert_eq!(floats(gradients.get(&x).unwrap()), [18.0, 36.0]);
+    assert_eq!(floats(&grad(&loss, &[&x])?[0]), [18.0, 36.0]);
+    let cut = hidden.detach().tracked()?;
+    assert!(cut.sum(..)?.backward()?.get(&x).is_none());
+    Ok(())
+}
+
+#[test]
+fn grad_of_an_input_that_the_result_was_not_computed_from_is_an_error_unless_zeros_are_asked_for()
+-> Result<()> {
+    let positions = Tensor::new([1.0f64, 2.0])?;
+    let used = positions.tracked()?;
+    let energy = used.square()?.sum(..)?;
+    for stale in [positions.tracked()?, used.tracked()?] {
+        let error = grad(&energy, &[&used, &stale]).unwrap_err().to_string();
+        assert!(
+            error.contains("not computed from input 1") && error.contains("grad_or_zeros"),
+            "{error}"
+        );
+        assert_eq!(floats(&grad_or_zeros(&energy, &[&stale])?[0]), [0.0, 0.0]);
+    }
+    assert!(grad(&energy.detach(), &[&used]).is_err());
+    assert_eq!(
+        floats(&grad(&used.floor()?.sum(..)?, &[&used])?[0]),
+        [0.0, 0.0]
+    );
     Ok(())
 }

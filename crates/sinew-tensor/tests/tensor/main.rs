@@ -1,8 +1,11 @@
 //! The rules that tensors, topologies and gradients keep.
 
 mod aggregation;
+mod commuting;
+mod devices;
 mod fusion;
 mod gradients;
+mod planning;
 mod values;
 
 use proptest::test_runner::{Config, RngSeed};

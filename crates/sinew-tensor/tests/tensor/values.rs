@@ -315,3 +315,12 @@ fn tensors_print_readably() -> Result<()> {
     assert_eq!(format!("{x:?}"), "Tensor(f32 [2, 2])");
     Ok(())
 }
+
+#[test]
+fn log_softmax_keeps_what_a_sum_with_one_would_round_away() -> Result<()> {
+    let logs = floats(&Tensor::new([[0.0f32, -18.0, -18.0], [5.0, 5.0, 5.0]])?.log_softmax(1)?);
+    let exact = -(2.0 * (-18f64).exp()).ln_1p();
+    assert!((logs[0] / exact - 1.0).abs() < 1e-6, "{}", logs[0]);
+    assert!((logs[3] + 3f64.ln()).abs() < 1e-6, "{}", logs[3]);
+    Ok(())
+}

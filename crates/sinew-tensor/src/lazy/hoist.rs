@@ -1,19 +1,19 @@
-//! Moving work from edges to nodes, which are fewer.
+//! Hoisting: work that reads one end of each edge is done once for each node. It gives the same bits.
 
 use sinew_index::internal::End;
-use sinew_ops::tile::Operation;
+use sinew_kernel::Operation;
 use sinew_storage::{DType, Result};
 use smallvec::{SmallVec, smallvec};
 
-use super::expr::{Domain, Expr, Formula};
-use super::plan;
+use super::expr::{Domain, Expr, Formula, RowOp};
+use super::pass;
 
 /// `operation` on `operands`. If they all read the same end, it is done per node: `src(x)·W` is `src(x·W)`.
 pub(super) fn apply(
     domain: &Domain,
     width: usize,
     dtype: DType,
-    operation: Operation,
+    operation: RowOp,
     operands: SmallVec<[Expr; 2]>,
 ) -> Result<Expr> {
     // Dropout differs from edge to edge.
@@ -32,7 +32,7 @@ pub(super) fn apply(
             Formula::Apply(operation, operands),
         );
         if moved.is_too_large() {
-            plan::store(&moved)?;
+            pass::store(&moved)?;
         }
         return Ok(Expr::pending(
             domain.clone(),
@@ -50,7 +50,7 @@ pub(super) fn apply(
 }
 
 /// The end that `expr` copies, and the rows there, unless there are more of those than edges.
-pub(super) fn one_end(expr: &Expr) -> Option<(End, Expr)> {
+fn one_end(expr: &Expr) -> Option<(End, Expr)> {
     match &*expr.formula()? {
         Formula::AtEnd(end, nodes) if nodes.domain.rows <= expr.domain.rows => {
             Some((*end, nodes.clone()))

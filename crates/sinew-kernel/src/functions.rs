@@ -1,4 +1,4 @@
-//! The element-wise operations, and the types that each is defined for.
+//! The functions that kernels apply to elements. Stored functions hold these names, so they never change.
 
 use serde::{Deserialize, Serialize};
 use sinew_storage::DType;
@@ -6,7 +6,7 @@ use sinew_storage::DType;
 macro_rules! kinds {
     ($(#[$doc:meta])+ $name:ident { $($($(#[$note:meta])* $variant:ident),+ => $supports:expr;)+ }) => {
         $(#[$doc])+
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[allow(missing_docs)]
         pub enum $name {
             $($($(#[$note])* $variant,)+)+
@@ -59,4 +59,40 @@ impl Binary {
             Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual
         )
     }
+}
+
+/// How two values combine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Reduction {
+    Sum,
+    Product,
+    Max,
+    Min,
+}
+
+impl Reduction {
+    /// Whether the result is one of the values.
+    pub fn is_extreme(self) -> bool {
+        matches!(self, Self::Max | Self::Min)
+    }
+}
+
+/// A reduction along one run of axes. The input is groups of `len` slices, each of `stride` elements, and every
+/// group becomes one slice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct AxisReduction {
+    pub reduction: Reduction,
+    pub len: usize,
+    pub stride: usize,
+}
+
+/// One draw of which elements to drop.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dropout {
+    /// The random bits that all choices follow from.
+    pub key: u64,
+    /// The probability of dropping an element.
+    pub rate: f64,
 }

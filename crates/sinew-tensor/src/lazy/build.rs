@@ -2,30 +2,29 @@
 
 use sinew_index::GraphIndex;
 use sinew_index::internal::{End, same_index};
-use sinew_ops::layout;
-use sinew_ops::strided::View;
-use sinew_ops::tile::Operation;
+use sinew_kernel::{Operation, Primitive, View};
 use sinew_storage::internal::{Array, element_count};
 use sinew_storage::{DType, Result};
 use smallvec::{SmallVec, smallvec};
 
-use super::expr::{Domain, Expr, Formula};
-use super::{plan, rewrite};
+use super::expr::{Domain, Expr, Formula, RowOp};
+use super::{hoist, pass};
 use crate::apply::{Outputs, Type};
-use crate::tensor::{Tensor, Value};
+use crate::backend;
+use crate::tensor::{Contents, Tensor};
 
 /// A smaller plain tensor stays in the cache between operations, so fusing them gains nothing.
-const MIN_ELEMENTS: usize = 1 << 13;
+pub(super) const MIN_ELEMENTS: usize = 1 << 13;
 /// A tile holds at least one row, and wider rows would not stay in the cache.
-const MAX_PLAIN_ROW_WIDTH: usize = 1 << 14;
+pub(super) const MAX_PLAIN_ROW_WIDTH: usize = 1 << 14;
 
 /// Whether expressions are computed in this type.
 pub(crate) fn is_lane(dtype: DType) -> bool {
     matches!(dtype, DType::F32 | DType::F64)
 }
 
-pub(super) fn expr_of(tensor: &Tensor) -> Option<&Expr> {
-    if let Value::Deferred(expr) = tensor.value() {
+pub(crate) fn expr_of(tensor: &Tensor) -> Option<&Expr> {
+    if let Contents::Lazy(expr) = tensor.contents() {
         Some(expr)
     } else {
         None
@@ -33,7 +32,7 @@ pub(super) fn expr_of(tensor: &Tensor) -> Option<&Expr> {
 }
 
 pub(super) fn to_tensor(expr: Expr, ty: &Type) -> Tensor {
-    Tensor::from_value(ty.clone(), Value::Deferred(expr))
+    Tensor::from_contents(ty.clone(), Contents::Lazy(expr))
 }
 
 impl Domain {
@@ -58,7 +57,7 @@ impl Domain {
     }
 }
 
-/// The result of one row-wise operation that is to be deferred.
+/// The result of one row-wise operation that is to be lazy.
 pub(crate) struct Rows<'a> {
     domain: Domain,
     ty: &'a Type,
@@ -76,6 +75,8 @@ impl<'a> Rows<'a> {
         Self::choose(inputs, ty, true)
     }
 
+    /// The choice follows shapes and types, and never whether an input has been computed yet. Lazy and eager sums
+    /// round differently, so otherwise printing a tensor could change later results.
     fn choose(inputs: &[&Tensor], ty: &'a Type, broadcasts: bool) -> Option<Self> {
         let dims = ty.sizes().ok()?;
         let &rows = dims.first()?;
@@ -86,26 +87,24 @@ impl<'a> Rows<'a> {
                 .filter(|input| !broadcasts || has_rows(input, dims))
         };
         let exprs = || with_rows().filter_map(|input| expr_of(input));
-        let index = exprs().find_map(|expr| expr.domain.index.as_ref());
-        if elements == 0
-            || (index.is_none() && elements < MIN_ELEMENTS && !exprs().any(Expr::is_pending))
-        {
+        if elements == 0 || (elements < MIN_ELEMENTS && exprs().next().is_none()) {
             return None;
         }
-        let widest = if index.is_some() {
+        let index = exprs().find_map(|expr| expr.domain.index.as_ref());
+        let max_width = if index.is_some() {
             usize::MAX
         } else {
             MAX_PLAIN_ROW_WIDTH
         };
-        let has_tiles = |dims: &[usize]| (1..=widest).contains(&dims[1..].iter().product());
+        let fits_a_tile = |dims: &[usize]| (1..=max_width).contains(&dims[1..].iter().product());
         let dtypes = || inputs.iter().map(|input| input.dtype()).chain([ty.dtype]);
         let lane = dtypes()
             .find(|&dtype| is_lane(dtype))
             .or_else(|| Some(exprs().next()?.domain.lane))?;
-        let is_deferrable = dtypes().all(|dtype| dtype == lane || dtype == DType::Bool)
-            && has_tiles(dims)
-            && with_rows().all(|input| input.sizes().is_ok_and(has_tiles));
-        is_deferrable.then(|| Self {
+        let can_fuse = dtypes().all(|dtype| dtype == lane || dtype == DType::Bool)
+            && fits_a_tile(dims)
+            && with_rows().all(|input| input.sizes().is_ok_and(fits_a_tile));
+        can_fuse.then(|| Self {
             domain: Domain {
                 rows,
                 index: index.cloned(),
@@ -128,7 +127,9 @@ impl<'a> Rows<'a> {
         if !has_rows(tensor, self.dims) {
             let mut row = tensor.array()?;
             if row.len() != 1 && row.len() != width {
-                row = layout::broadcast(&row, &[&[1], &self.dims[1..]].concat())?;
+                let dims = [&[1], &self.dims[1..]].concat();
+                let repeated = Primitive::Copy(View::of(own).broadcast(&dims));
+                row = backend::compute(repeated, &mut [row], dtype, &dims)?;
             }
             let domain = Domain::plain(self.domain.rows, self.domain.lane);
             return Ok(Expr::pending(domain, width, dtype, Formula::Constant(row)));
@@ -142,7 +143,7 @@ impl<'a> Rows<'a> {
         let operation = match &own[same_axes..] {
             [] => return Ok(expr),
             rest if rest.iter().all(|&size| size == 1) => Operation::Repeat(width / expr.width),
-            _ => Operation::View(View::of(own).broadcast(self.dims)),
+            _ => Operation::View(View::of(own).broadcast(self.dims).of_one_row()),
         };
         Ok(Expr::pending(
             expr.domain.clone(),
@@ -153,7 +154,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The result of `operation` on `inputs`, which all have the result's rows.
-    pub(crate) fn apply(&self, operation: Operation, inputs: &[&Tensor]) -> Result<Tensor> {
+    pub(crate) fn apply(&self, operation: RowOp, inputs: &[&Tensor]) -> Result<Tensor> {
         self.combine(
             operation,
             inputs
@@ -163,8 +164,8 @@ impl<'a> Rows<'a> {
         )
     }
 
-    fn combine(&self, operation: Operation, operands: SmallVec<[Expr; 2]>) -> Result<Tensor> {
-        let expr = rewrite::apply(
+    fn combine(&self, operation: RowOp, operands: SmallVec<[Expr; 2]>) -> Result<Tensor> {
+        let expr = hoist::apply(
             &self.domain,
             self.width(),
             self.ty.dtype,
@@ -172,7 +173,7 @@ impl<'a> Rows<'a> {
             operands,
         )?;
         if expr.is_too_large() {
-            plan::store(&expr)?;
+            pass::store(&expr)?;
         }
         Ok(self.finish(expr))
     }
@@ -186,9 +187,9 @@ fn has_rows(tensor: &Tensor, dims: &[usize]) -> bool {
     tensor.rank() == dims.len() && tensor.shape().dims()[0] == dims[0]
 }
 
-/// An element-wise operation on inputs that broadcast, if it should be deferred.
+/// An element-wise operation on inputs that broadcast, if it should be lazy.
 pub(crate) fn elementwise(
-    operation: Operation,
+    operation: RowOp,
     inputs: &[&Tensor],
     ty: &Type,
 ) -> Result<Option<Outputs>> {
@@ -213,7 +214,7 @@ pub(crate) fn reshaped(tensor: &Tensor, ty: &Type) -> Option<Tensor> {
     Some(to_tensor(expr.clone(), ty))
 }
 
-/// The rows of `nodes` at one end of each edge, if they are of a type that is deferred.
+/// The rows of `nodes` at one end of each edge, if they are of a type that expressions have.
 pub(crate) fn at_end(
     index: &GraphIndex,
     end: End,
@@ -233,20 +234,54 @@ pub(crate) fn at_end(
     Ok(Some(to_tensor(expr, ty)))
 }
 
-pub(crate) fn is_winner(
+/// The rows of `table` at `indices`, if each is read often enough that the result is better left out of memory.
+pub(crate) fn lookup(table: &Tensor, indices: &Tensor, ty: &Type) -> Result<Option<Tensor>> {
+    let rows = indices.size(0)?;
+    let count = table.size(0)?;
+    let elements = element_count(ty.sizes()?)?;
+    let repeats_rows = count <= rows / 2 && u32::try_from(count).is_ok();
+    if !is_lane(ty.dtype)
+        || elements < MIN_ELEMENTS
+        || !repeats_rows
+        || elements / rows > MAX_PLAIN_ROW_WIDTH
+    {
+        return Ok(None);
+    }
+    let formula = Formula::Lookup {
+        keys: backend::positions(indices, count, DType::U32)?,
+        table: table.array()?,
+    };
+    let expr = Expr::pending(
+        Domain::plain(rows, ty.dtype),
+        elements / rows,
+        ty.dtype,
+        formula,
+    );
+    Ok(Some(to_tensor(expr, ty)))
+}
+
+/// Tells the planner that later passes will read `tensor`.
+pub(crate) fn expect_reuse(tensor: &Tensor) {
+    if let Some(expr) = expr_of(tensor) {
+        expr.expect_reuse();
+    }
+}
+
+/// For each edge, whether it is the one that the row of `ids` at its `end` names.
+pub(crate) fn is_argmax(
     index: &GraphIndex,
     end: End,
-    winners: Array,
+    ids: Array,
     lane: DType,
     ty: &Type,
 ) -> Tensor {
-    let width = winners.width();
+    let width = ids.width();
     to_tensor(
         Expr::pending(
             Domain::edges(index, lane),
             width,
             DType::Bool,
-            Formula::IsWinner(end, winners),
+            Formula::IsArgmax(end, ids),
         ),
         ty,
     )
