@@ -67,6 +67,11 @@ pub enum Primitive {
     FirstExtreme(AxisReduction),
     /// The position of that element among its slices.
     ArgExtreme(AxisReduction),
+    /// The running sums along an axis. Floats are added in `f64`.
+    CumSum { axis: usize },
+    /// The `i64` positions that sort an axis stably, with NaN above every number. A result that is shorter on that
+    /// axis holds the first of them.
+    ArgSort { axis: usize, descending: bool },
 }
 
 impl Primitive {

@@ -5,7 +5,7 @@ use sinew_storage::internal::Array;
 use sinew_storage::{DType, Result};
 
 use crate::lowering::Lowering;
-use crate::{convert, elementwise, gather, layout, matmul, random, reduce, sequence};
+use crate::{convert, elementwise, gather, layout, matmul, random, reduce, scan, sequence, sort};
 
 /// The host. It declines nothing, and runs on the caller's rayon pool.
 #[derive(Debug)]
@@ -109,6 +109,8 @@ impl Cpu {
             (&Reduce(along), [x]) => reduce::reduce(along, x, dims),
             (&FirstExtreme(along), [x]) => reduce::first_extreme(along, x),
             (&ArgExtreme(along), [x]) => reduce::arg_extreme(along, x, dims),
+            (&CumSum { axis }, [x]) => scan::cumsum(x, axis),
+            (&ArgSort { axis, descending }, [x]) => sort::argsort(x, axis, descending, dims),
             (_, inputs) => unreachable!("{primitive:?} does not take {} inputs", inputs.len()),
         }
     }

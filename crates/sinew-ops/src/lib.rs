@@ -16,9 +16,11 @@ mod memory;
 mod random;
 mod reduce;
 mod rows;
+mod scan;
 mod sequence;
 mod simd;
 mod softmax;
+mod sort;
 mod strided;
 #[cfg(test)]
 mod tests;

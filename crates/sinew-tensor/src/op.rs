@@ -5,6 +5,7 @@ pub(crate) mod aggregate;
 mod binary;
 pub(crate) mod broadcast;
 pub(crate) mod convert;
+mod cumsum;
 pub(crate) mod detach;
 mod dropout;
 pub(crate) mod gather;
@@ -15,6 +16,7 @@ pub(crate) mod reshape;
 pub(crate) mod select;
 pub(crate) mod sizes;
 pub(crate) mod slice;
+mod sort;
 pub(crate) mod split;
 pub(crate) mod structure;
 mod unary;
@@ -144,11 +146,13 @@ macro_rules! ops {
 ops! {
     Aggregate(aggregate::Aggregate),
     ArgExtreme(reduce::ArgExtreme),
+    ArgSort(sort::ArgSort),
     AtEnd(aggregate::AtEnd),
     Binary(Binary),
     Broadcast(broadcast::Broadcast),
     Concat(split::Concat),
     Convert(convert::Convert),
+    CumSum(cumsum::CumSum),
     Degrees(structure::Degrees),
     DestinationRows(structure::DestinationRows),
     Detach(detach::Detach),
