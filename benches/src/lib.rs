@@ -45,6 +45,27 @@ pub fn molecule() -> GraphIndex {
     GraphIndex::from_edges(25, [&from[..], &to].concat(), [&to[..], &from].concat()).unwrap()
 }
 
+/// A batch of copies of [`molecule`].
+pub fn molecules(count: usize) -> GraphIndex {
+    let one = molecule();
+    let atoms = one.num_nodes();
+    let (src, dst): (Vec<usize>, Vec<usize>) = (0..count)
+        .flat_map(|copy| {
+            one.edges()
+                .map(move |(from, to)| (copy * atoms + from, copy * atoms + to))
+        })
+        .unzip();
+    GraphIndex::from_edges(count * atoms, src, dst).unwrap()
+}
+
+/// One step or epoch, with the model and the data that it trains.
+pub type Work = Box<dyn FnMut() -> Result<()>>;
+
+/// `count` layers, each newly drawn.
+pub fn repeated<L>(count: usize, layer: impl FnMut() -> Result<L>) -> Result<Vec<L>> {
+    std::iter::repeat_with(layer).take(count).collect()
+}
+
 /// Takes the graph, a row for each node, and a weight for each edge.
 pub type Kernel = fn(&Topology, &Tensor, &Tensor) -> Result<Tensor>;
 

@@ -3,16 +3,15 @@
 use criterion::{Criterion, SamplingMode};
 use sinew::SparseMatrix;
 use sinew::graph::Batch;
-use sinew::index::Loader;
-use sinew::nn::{GatConv, GcnConv, GinConv, Mlp, Optimizer, SageConv, loss};
+use sinew::index::{Loader, NeighbourSampler, NodeLoader, prefetch};
+use sinew::nn::{GatConv, GatV2Conv, GcnConv, GinConv, Mlp, Optimizer, SageConv, loss};
 use sinew::prelude::*;
-use sinew_benches::{data_file, graph, molecule};
+use sinew_benches::{Work, data_file, graph, molecule, repeated};
+
+use crate::custom_layers;
 
 const CORA: &str = "pyg/cora.npz";
 const WIDTHS: [(usize, usize); 3] = [(128, 256), (256, 256), (256, 40)];
-
-/// One step or epoch, with the model and the data that it trains.
-type Work = Box<dyn FnMut() -> Result<()>>;
 
 pub fn register(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("train");
@@ -27,6 +26,11 @@ pub fn register(criterion: &mut Criterion) {
     add("gcn", gcn);
     add("sage", sage);
     add("gat", gat);
+    add("gatv2", gatv2);
+    add("gated", custom_layers::gated);
+    add("sampled", sampled);
+    add("edge_state", custom_layers::edge_state);
+    add("forces", custom_layers::forces);
     match data_file(CORA) {
         Ok(_) => add("cora", cora),
         Err(error) => eprintln!("train/cora is left out: {error}"),
@@ -46,10 +50,14 @@ fn gcn(mut rng: Rng) -> Result<Work> {
     )
 }
 
+fn sage_layers(rng: &mut Rng) -> Result<Vec<SageConv>> {
+    let layers = WIDTHS.map(|(inputs, outputs)| SageConv::new(inputs, outputs, rng));
+    layers.into_iter().collect()
+}
+
 fn sage(mut rng: Rng) -> Result<Work> {
-    let layers = WIDTHS.map(|(inputs, outputs)| SageConv::new(inputs, outputs, &mut rng));
     full_graph(
-        layers.into_iter().collect::<Result<_>>()?,
+        sage_layers(&mut rng)?,
         |conv, g, x, cx| conv.forward(g, x, cx),
         rng,
     )
@@ -67,6 +75,18 @@ fn gat(mut rng: Rng) -> Result<Work> {
     )
 }
 
+fn gatv2(mut rng: Rng) -> Result<Work> {
+    let layers = [
+        GatV2Conv::new(128, 16, 8, &mut rng)?,
+        GatV2Conv::new(128, 40, 1, &mut rng)?,
+    ];
+    full_graph(
+        layers.map(GatV2Conv::without_self_loops).into(),
+        |conv, g, x, cx| conv.forward(g, x, cx),
+        rng,
+    )
+}
+
 fn random_labels(count: usize, classes: usize, rng: &mut Rng) -> Result<Tensor> {
     Tensor::new(
         (0..count)
@@ -76,7 +96,7 @@ fn random_labels(count: usize, classes: usize, rng: &mut Rng) -> Result<Tensor> 
 }
 
 /// One Adam step on the whole citation graph, with ReLU and dropout between the layers.
-fn full_graph<L: Module + 'static>(
+pub fn full_graph<L: Module + 'static>(
     mut layers: Vec<L>,
     forward: fn(&L, &Topology, &Tensor, &mut Context) -> Result<Tensor>,
     mut rng: Rng,
@@ -94,6 +114,33 @@ fn full_graph<L: Module + 'static>(
             loss::cross_entropy(&h, &y)
         });
         step.map(drop)
+    }))
+}
+
+/// Four steps of GraphSAGE on blocks. All four are sampled within the call, each during the step before it.
+fn sampled(mut rng: Rng) -> Result<Work> {
+    let graph = graph("citation");
+    let x = Tensor::randn([graph.num_nodes(), 128], &mut rng)?;
+    let y = random_labels(graph.num_nodes(), 40, &mut rng)?;
+    let seeds = Loader::new(0..graph.num_nodes(), 1024)?.shuffle(true);
+    let loader = NodeLoader::new(graph, NeighbourSampler::new([15, 10, 5]), seeds)?;
+    let mut layers = sage_layers(&mut rng)?;
+    let mut adam = Optimizer::adam(0.01);
+    Ok(Box::new(move || {
+        for sample in prefetch(loader.epoch(&mut rng)?.take(4)) {
+            let sample = sample?;
+            adam.minimize(&mut layers, &mut rng, |layers, cx| {
+                let mut h = x.gather(0, &Tensor::from_ids(sample.input_ids())?)?;
+                for (depth, (layer, block)) in layers.iter().zip(sample.blocks()).enumerate() {
+                    if depth > 0 {
+                        h = cx.dropout(&h.relu()?, 0.5)?;
+                    }
+                    h = layer.forward(&block.index().into(), &h, cx)?;
+                }
+                loss::cross_entropy(&h, &y.gather(0, &Tensor::from_ids(sample.seed_ids())?)?)
+            })?;
+        }
+        Ok(())
     }))
 }
 
@@ -125,9 +172,7 @@ fn molecules(mut rng: Rng) -> Result<Work> {
     }
     let labels = random_labels(1024, 64, &mut rng)?;
     let loader = Loader::new(0..1024, 32)?.shuffle(true);
-    let mut convs = (0..3)
-        .map(|_| GinConv::new(Mlp::new(&[64; 3], &mut rng)?))
-        .collect::<Result<Vec<_>>>()?;
+    let mut convs = repeated(3, || GinConv::new(Mlp::new(&[64; 3], &mut rng)?))?;
     let mut adam = Optimizer::adam(0.001);
     Ok(Box::new(move || {
         for ids in loader.epoch(&mut rng)? {

@@ -1,0 +1,208 @@
+//! Training steps of layers that a user writes, and the library does not know.
+
+use sinew::grad;
+use sinew::nn::{BatchNorm, Linear, Mlp, Optimizer, loss};
+use sinew::prelude::*;
+use sinew_benches::{Work, molecules, repeated};
+
+use crate::training::full_graph;
+
+const WIDTH: usize = 64;
+
+/// PyG's `ResGatedGraphConv`.
+struct Gated {
+    key: Linear,
+    query: Linear,
+    value: Linear,
+    skip: Linear,
+}
+
+module!(Gated {
+    key,
+    query,
+    value,
+    skip
+});
+
+impl Gated {
+    fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
+        Ok(Self {
+            key: Linear::new(inputs, outputs, rng)?,
+            query: Linear::new(inputs, outputs, rng)?,
+            value: Linear::new(inputs, outputs, rng)?,
+            skip: Linear::new(inputs, outputs, rng)?,
+        })
+    }
+
+    fn forward(&self, g: &Topology, h: &Tensor, cx: &mut Context) -> Result<Tensor> {
+        let queries = g.src(&self.query.forward(h, cx)?)?;
+        let keys = g.dst(&self.key.forward(h, cx)?)?;
+        let values = g.src(&self.value.forward(h, cx)?)?;
+        g.sum(&((queries + keys)?.sigmoid() * values)?)? + self.skip.forward(h, cx)
+    }
+}
+
+pub fn gated(mut rng: Rng) -> Result<Work> {
+    let layers = vec![
+        Gated::new(128, 64, &mut rng)?,
+        Gated::new(64, 40, &mut rng)?,
+    ];
+    full_graph(layers, Gated::forward, rng)
+}
+
+/// GatedGCN, which updates the edges as well as the nodes.
+struct GatedGcn {
+    own: Linear,
+    value: Linear,
+    edge: Linear,
+    at_dst: Linear,
+    at_src: Linear,
+    node_norm: BatchNorm,
+    edge_norm: BatchNorm,
+}
+
+module!(GatedGcn {
+    own,
+    value,
+    edge,
+    at_dst,
+    at_src,
+    node_norm,
+    edge_norm
+});
+
+impl GatedGcn {
+    fn new(rng: &mut Rng) -> Result<Self> {
+        Ok(Self {
+            own: Linear::new(WIDTH, WIDTH, rng)?,
+            value: Linear::new(WIDTH, WIDTH, rng)?,
+            edge: Linear::new(WIDTH, WIDTH, rng)?,
+            at_dst: Linear::new(WIDTH, WIDTH, rng)?,
+            at_src: Linear::new(WIDTH, WIDTH, rng)?,
+            node_norm: BatchNorm::new(WIDTH)?,
+            edge_norm: BatchNorm::new(WIDTH)?,
+        })
+    }
+
+    fn forward(
+        &self,
+        g: &Topology,
+        h: &Tensor,
+        e: &Tensor,
+        cx: &mut Context,
+    ) -> Result<(Tensor, Tensor)> {
+        let ends = g.dst(&self.at_dst.forward(h, cx)?)? + g.src(&self.at_src.forward(h, cx)?)?;
+        let new = (ends? + self.edge.forward(e, cx))?;
+        let gate = new.sigmoid()?;
+        let total = g.sum(&(&gate * g.src(&self.value.forward(h, cx)?))?)?;
+        let update = (self.own.forward(h, cx)? + total / (g.sum(&gate)? + 1e-6))?;
+        Ok((
+            (h + self.node_norm.forward(&update, cx)?.relu())?,
+            (e + self.edge_norm.forward(&new, cx)?.relu())?,
+        ))
+    }
+}
+
+/// Eight GatedGCN layers on a batch of 128 molecules.
+pub fn edge_state(mut rng: Rng) -> Result<Work> {
+    let g = Topology::from(&molecules(128));
+    let x = Tensor::randn([g.num_dst()?, WIDTH], &mut rng)?;
+    let state = Tensor::randn([g.num_edges()?, WIDTH], &mut rng)?;
+    let mut layers = repeated(8, || GatedGcn::new(&mut rng))?;
+    let mut adam = Optimizer::adam(0.001);
+    Ok(Box::new(move || {
+        let step = adam.minimize(&mut layers, &mut rng, |layers, cx| {
+            let (h, _) = layers
+                .iter()
+                .try_fold((x.clone(), state.clone()), |(h, e), layer| {
+                    layer.forward(&g, &h, &e, cx)
+                })?;
+            h.square()?.mean(..)
+        });
+        step.map(drop)
+    }))
+}
+
+/// How many Gaussians expand a distance.
+const BASIS: usize = 20;
+
+/// A continuous-filter convolution of SchNet.
+struct Interaction {
+    filter: Mlp,
+    value: Linear,
+    update: Mlp,
+}
+
+module!(Interaction {
+    filter,
+    value,
+    update
+});
+
+impl Interaction {
+    fn new(rng: &mut Rng) -> Result<Self> {
+        Ok(Self {
+            filter: mlp(BASIS, WIDTH, rng)?,
+            value: Linear::new(WIDTH, WIDTH, rng)?,
+            update: mlp(WIDTH, WIDTH, rng)?,
+        })
+    }
+
+    fn forward(
+        &self,
+        g: &Topology,
+        h: &Tensor,
+        basis: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        let messages = (g.src(&self.value.forward(h, cx)?)? * self.filter.forward(basis, cx))?;
+        h + self.update.forward(&g.sum(&messages)?, cx)
+    }
+}
+
+fn mlp(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Mlp> {
+    Ok(Mlp::new(&[inputs, WIDTH, outputs], rng)?.activation(Tensor::silu))
+}
+
+/// Clusters in which every atom sends to every other.
+fn clusters(count: usize, atoms: usize) -> Result<Topology> {
+    let (src, dst): (Vec<usize>, Vec<usize>) = (0..count * atoms)
+        .flat_map(|from| {
+            let first = from - from % atoms;
+            (first..first + atoms).map(move |to| (from, to))
+        })
+        .filter(|(from, to)| from != to)
+        .unzip();
+    Topology::from_edges(count * atoms, src, dst)
+}
+
+/// Three SchNet layers trained on forces, which takes second derivatives.
+pub fn forces(mut rng: Rng) -> Result<Work> {
+    let g = clusters(32, 27)?;
+    let atoms = g.num_dst()?;
+    let places = Tensor::randn([atoms, 3], &mut rng)?;
+    let x = Tensor::randn([atoms, WIDTH], &mut rng)?;
+    let target = Tensor::randn([atoms, 3], &mut rng)?;
+    let centres = Tensor::new(Vec::from_iter(
+        (0..BASIS).map(|k| 5.0 * k as f32 / (BASIS - 1) as f32),
+    ))?;
+    let mut model = (
+        repeated(3, || Interaction::new(&mut rng))?,
+        mlp(WIDTH, 1, &mut rng)?,
+    );
+    let mut adam = Optimizer::adam(0.001);
+    Ok(Box::new(move || {
+        let step = adam.minimize(&mut model, &mut rng, |(layers, head), cx| {
+            let at = places.tracked()?;
+            let distance = (g.src(&at)? - g.dst(&at))?.norm_keepdim(1)?;
+            let basis = (-(distance - &centres)?.square()?)?.exp()?;
+            let h = layers
+                .iter()
+                .try_fold(x.clone(), |h, layer| layer.forward(&g, &h, &basis, cx))?;
+            let energy = head.forward(&h, cx)?.sum(..)?;
+            let forces = (-grad(&energy, &[&at])?.remove(0))?;
+            loss::mse(&forces, &target)
+        });
+        step.map(drop)
+    }))
+}
