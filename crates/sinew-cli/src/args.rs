@@ -177,7 +177,7 @@ pub struct Embed {
 pub struct Convert {
     #[arg(help = DATA)]
     pub data: PathBuf,
-    /// The extension picks the format: .sinew, .graphml, .npz, or an edge list as .csv, .tsv or .txt
+    /// The extension picks the format: .sinew, .graphml, .npz, or an edge list as .parquet, .csv, .tsv or .txt
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
     /// Write every cell as it came, even text that a spreadsheet would run as a formula

@@ -91,7 +91,7 @@ impl ModelAndData {
         output: Option<&Path>,
         console: &Console,
     ) -> Result<GraphData> {
-        let options = self.read.over(model.read_options());
+        let options = self.read.over(model.read_options())?;
         open_data(&self.data, &options, output.as_slice(), console)
     }
 }

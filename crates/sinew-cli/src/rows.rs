@@ -1,17 +1,17 @@
-//! Writing rows of CSV.
+//! Writing rows, as CSV or Parquet.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use sinew::Result;
-use sinew::io::{CsvWriter, write_atomically};
+use sinew::io::{CsvWriter, DataColumn, Role, Table, write_atomically, write_parquet};
 
 use crate::console::Status;
 use crate::files::extension;
 use crate::interrupt;
 use crate::text::escape;
 
-/// Where rows of CSV go: a file, or standard output.
+/// Where rows go: a file, or standard output.
 pub struct RowSink<'a> {
     path: Option<&'a Path>,
     raw: bool,
@@ -22,15 +22,20 @@ impl<'a> RowSink<'a> {
         Self { path, raw }
     }
 
-    /// Writes a header, and then what `fill` gives. Returns the number of rows below the header.
+    /// Writes a header, and then what `fill` gives. The last `numbers` cells of a row are numbers, and the
+    /// others are ids or classes. Returns the number of rows below the header.
     pub fn write(
         &self,
         header: &[String],
+        numbers: usize,
         fill: impl FnOnce(&mut Rows) -> Result<()>,
     ) -> Result<usize> {
         let Some(path) = self.path else {
             return self.write_to(&mut io::stdout(), header, fill);
         };
+        if extension(path) == "parquet" {
+            return write_columns(path, header, numbers, fill);
+        }
         let mut count = 0;
         interrupt::deferred(|| {
             write_atomically(path, |out| {
@@ -47,39 +52,76 @@ impl<'a> RowSink<'a> {
         fill: impl FnOnce(&mut Rows) -> Result<()>,
     ) -> Result<usize> {
         let tabs = self.path.is_some_and(|path| extension(path) == "tsv");
-        let csv = CsvWriter::new(WhileRead(out)).tabs(tabs).raw(self.raw);
+        let mut csv = CsvWriter::new(WhileRead(out)).tabs(tabs).raw(self.raw);
         let escapes = !self.raw && self.path.is_none() && io::stdout().is_terminal();
-        let mut rows = Rows {
-            csv,
-            escapes,
-            count: 0,
+        let mut write = |cells: &[&str]| match escapes {
+            true => csv.write_row(cells.iter().map(|cell| escape(cell))),
+            false => csv.write_row(cells),
         };
-        rows.push(header)?;
-        fill(&mut rows)?;
-        rows.csv.finish()?;
-        Ok(rows.count - 1)
+        write(&Vec::from_iter(header.iter().map(String::as_str)))?;
+        let count = Rows::count(&mut write, fill)?;
+        csv.finish()?;
+        Ok(count)
     }
 }
 
+/// Parquet stores column after column, so the rows are gathered first.
+fn write_columns(
+    path: &Path,
+    header: &[String],
+    numbers: usize,
+    fill: impl FnOnce(&mut Rows) -> Result<()>,
+) -> Result<usize> {
+    let (text_names, number_names) = header.split_at(header.len() - numbers);
+    let mut texts = vec![Vec::new(); text_names.len()];
+    let mut numbers = vec![Vec::new(); number_names.len()];
+    let mut gather = |cells: &[&str]| {
+        for (column, cell) in texts.iter_mut().zip(cells) {
+            column.push(Box::<str>::from(*cell));
+        }
+        for (column, cell) in numbers.iter_mut().zip(&cells[text_names.len()..]) {
+            column.push(cell.parse().unwrap_or(f64::NAN));
+        }
+        Ok(())
+    };
+    let count = Rows::count(&mut gather, fill)?;
+    // As ids, the cells stay as they are written: the classes 1.5 and 1.50 do not become one float.
+    let texts = text_names
+        .iter()
+        .zip(texts)
+        .map(|(name, cells)| DataColumn::from_texts(name, cells).with_role(Role::Id));
+    let numbers = number_names
+        .iter()
+        .zip(numbers)
+        .map(|(name, cells)| DataColumn::from_numbers(name, cells));
+    let table = Table::new(texts.chain(numbers))?;
+    interrupt::deferred(|| write_parquet(path, &table))?;
+    Ok(count)
+}
+
+type WriteRow<'a> = dyn FnMut(&[&str]) -> Result<()> + 'a;
+
 pub struct Rows<'a> {
-    csv: CsvWriter<WhileRead<'a>>,
-    escapes: bool,
+    write: &'a mut WriteRow<'a>,
     count: usize,
 }
 
-impl Rows<'_> {
+impl<'a> Rows<'a> {
+    /// Gives `write` the rows that `fill` pushes, and returns their number.
+    fn count(
+        write: &'a mut WriteRow<'a>,
+        fill: impl FnOnce(&mut Rows) -> Result<()>,
+    ) -> Result<usize> {
+        let mut rows = Self { write, count: 0 };
+        fill(&mut rows)?;
+        Ok(rows.count)
+    }
+
     pub fn push(&mut self, cells: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
         interrupt::check()?;
         self.count += 1;
-        if self.escapes {
-            self.csv.write_row(
-                cells
-                    .into_iter()
-                    .map(|cell| escape(cell.as_ref()).into_owned()),
-            )
-        } else {
-            self.csv.write_row(cells)
-        }
+        let cells: Vec<_> = cells.into_iter().collect();
+        (self.write)(&Vec::from_iter(cells.iter().map(AsRef::as_ref)))
     }
 }
 

@@ -1,16 +1,16 @@
-//! Bags of sparse node features: JSON of id to list, or rows `id,feature[,value]`.
+//! Bags of sparse node features: JSON of id to list, a table with a column of lists, or rows `id,feature[,value]`.
 
 use std::path::Path;
 
 use serde_json::value::RawValue;
 use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure};
-use sinew_table::internal::{ColumnExt, Interner};
+use sinew_table::internal::{ColumnExt, Interner, TableExt, excerpt};
 use sinew_table::{DataColumn, Role};
 
-use crate::ReadOptions;
-use crate::json;
-use crate::text::sheet::Sheet;
+use crate::text::header::FirstRow;
+use crate::text::sheet::Purpose;
+use crate::{ReadOptions, json, tables};
 
 /// A sparse column with a row for each of `ids`. If those are only the ends of edges, bags of other nodes are left
 /// out with a warning; otherwise they are an error.
@@ -29,12 +29,13 @@ pub fn read(
     if crate::text::extension(path) == "json" {
         json::walk(path, &mut bags)?;
     } else {
-        bags.read_rows(path, options, warnings)?;
+        bags.read_table(path, options, warnings)?;
     }
     if let Some(example) = bags.strangers.texts.iter().next() {
         let path = path.display();
         let count = bags.strangers.len();
-        let advice = "list them in --nodes to keep them";
+        let example = excerpt(example);
+        let advice = "a node table that lists them keeps them";
         warnings.push(format!(
             "{path}: left out the bags of ids that are in no edge ({count}, such as {example:?}); {advice}"
         ));
@@ -60,12 +61,17 @@ struct Bags {
 
 impl Bags {
     fn node(&mut self, id: &str) -> Result<Option<u32>> {
-        let node = self.nodes.find(id);
+        // The graph has lost the `.0` of ids that were saved as floats.
+        let node = self
+            .nodes
+            .find(id)
+            .or_else(|| self.nodes.find(id.strip_suffix(".0")?));
         if node.is_none() {
             ensure!(
                 self.ids_are_implied,
                 NotFound,
-                "the node {id:?} has features, but is not in the graph"
+                "the node {:?} has features, but is not in the graph",
+                excerpt(id)
             );
             self.strangers.intern(id)?;
         }
@@ -81,48 +87,94 @@ impl Bags {
         Ok(())
     }
 
-    fn read_rows(
+    fn read_table(
         &mut self,
         path: &Path,
         options: &ReadOptions,
         warnings: &mut Vec<String>,
     ) -> Result<()> {
-        let is_header = |first: &crate::text::layout::Row, _| {
-            !first.has_number() && self.nodes.find(first.cells.get(0)).is_none()
+        let purpose = Purpose {
+            is_edges: false,
+            header: None,
+            judge: &|top| {
+                let is_data =
+                    top.first.has_number() || self.nodes.find(top.first.cells.get(0)).is_some();
+                if is_data {
+                    FirstRow::Data
+                } else {
+                    FirstRow::Header
+                }
+            },
         };
-        let sheet = Sheet::open(path, options, true, &is_header)?;
-        let value_column: &[usize] = match sheet.names.len() {
-            2 => &[],
-            3 => &[2],
-            count => {
-                bail!(
-                    Format,
-                    "expected rows of id, feature and perhaps value, but found {count} columns"
-                )
-            }
-        };
-        let mut rows_kept = Vec::new();
-        let table = sheet.collect(value_column, warnings, |cells, _| {
-            let node = self.node(cells.get(0))?;
-            rows_kept.push(node.is_some());
-            self.add(node, cells.get(1), 1.0)
-        })?;
-        let Some(column) = table.columns().first() else {
-            return Ok(());
-        };
-        let values = column
-            .numbers()?
-            .into_iter()
-            .enumerate()
-            .filter(|&(row, _)| rows_kept[row]);
-        for (triple, (row, value)) in self.triples.iter_mut().zip(values) {
-            triple.2 = value as f32;
-            if !triple.2.is_finite() {
-                return Err(column.error_at(row, "the value is blank or too large"));
-            }
+        let table = tables::read(path, &purpose, options, warnings)?;
+        // pandas puts its row numbers first, in a column without a name, which is called by its position.
+        let has_index = table.has_header() && table.columns()[0].name() == "1";
+        let columns = &table.columns()[usize::from(has_index)..];
+        match (columns, list_column(columns)) {
+            ([ids, ..], Some(lists)) => self.add_lists(ids, &lists.list_items()?),
+            ([ids, features], _) => self.add_rows(ids, features, None),
+            ([ids, features, values], _) => self.add_rows(ids, features, Some(values)),
+            _ => bail!(
+                Format,
+                "expected rows of id, feature and perhaps value, but found {} columns",
+                columns.len()
+            ),
+        }
+    }
+
+    fn add_lists(&mut self, ids: &DataColumn, lists: &DataColumn) -> Result<()> {
+        let names: Vec<_> = lists.feature_names().collect();
+        for (row, id) in ids.texts()?.enumerate() {
+            let node = self
+                .node(&id)
+                .map_err(|error| ids.origin().locate(row, error))?;
+            lists
+                .entries(row)?
+                .try_for_each(|(feature, value)| self.add(node, &names[feature], value))?;
         }
         Ok(())
     }
+
+    fn add_rows(
+        &mut self,
+        ids: &DataColumn,
+        features: &DataColumn,
+        values: Option<&DataColumn>,
+    ) -> Result<()> {
+        let numbers = values.map(DataColumn::numbers).transpose()?;
+        for (row, (id, feature)) in ids.texts()?.zip(features.texts()?).enumerate() {
+            let value = numbers.as_ref().map_or(1.0, |numbers| numbers[row] as f32);
+            let mut add = || {
+                let node = self.node(&id)?;
+                ensure!(
+                    value.is_finite() || node.is_none(),
+                    Format,
+                    "the value is blank or too large"
+                );
+                self.add(node, &feature, value)
+            };
+            add().map_err(|error| ids.origin().locate(row, error))?;
+        }
+        Ok(())
+    }
+}
+
+/// The column that holds each node's whole bag, if every node has just one row. There, a cell with a comma is a list
+/// even if it could be one name: nobody keeps a file of bags with one feature in each.
+fn list_column(columns: &[DataColumn]) -> Option<&DataColumn> {
+    let [ids, others @ ..] = columns else {
+        return None;
+    };
+    ids.unique_ids().ok()?;
+    let has_separators = |column: &&DataColumn| {
+        column
+            .texts()
+            .is_ok_and(|mut cells| cells.any(|cell| cell.contains([',', ';', '|'])))
+    };
+    others
+        .iter()
+        .find(|column| column.holds_lists())
+        .or_else(|| others.first().filter(has_separators))
 }
 
 impl json::ObjectHandler for Bags {

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use sinew_index::GraphIndex;
 use sinew_storage::Result;
-use sinew_storage::internal::out_of_range;
-use sinew_table::internal::{ColumnExt, Draft, Graphs, ids, look_up};
+use sinew_storage::internal::{ensure, out_of_range};
+use sinew_table::internal::{ColumnExt, Graphs, ids, look_up};
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::ReadOptions;
-use crate::read::{finish, listing_files};
+use crate::read::{finish, listing_files, read_nodes};
+use crate::{ReadOptions, edge_list};
 
 /// One graph or many, as a file describes them: edges, ids as text, and tables of nodes, edges and graphs.
 ///
@@ -48,8 +48,21 @@ impl GraphData {
         nodes: Option<&Table>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let draft = Draft::from_edges(edges, &options.graph)?;
-        listing_files(options, || finish(draft, nodes.cloned(), options))
+        ensure!(
+            nodes.is_none() || options.nodes.is_none(),
+            Input,
+            "a node table was given both in memory and as a file"
+        );
+        listing_files(options, || {
+            let nodes = nodes.cloned().or(read_nodes(options)?);
+            let mut graph_options = options.for_graphs();
+            graph_options.presumes_one_set = nodes.is_some();
+            finish(
+                edge_list::from_table(edges, &graph_options)?,
+                nodes,
+                options,
+            )
+        })
     }
 
     /// Cuts one graph into many. The node column `column` names each node's graph, by the id in the first column of
@@ -134,6 +147,32 @@ impl GraphData {
     /// The weight of each edge, if the options named a column for it.
     pub fn weights(&self) -> Option<&DataColumn> {
         self.0.edges.by_role(Role::Weight).next()
+    }
+
+    /// The type of each edge, if the options named a column for it.
+    pub fn relations(&self) -> Option<&DataColumn> {
+        self.0.edges.by_role(Role::Relation).next()
+    }
+
+    /// How many rows of the file each edge stands for, if repeated rows were merged. A list that only gives every
+    /// edge in both directions has no repeats.
+    pub fn edge_counts(&self) -> Option<&[u32]> {
+        self.0.counts.as_deref()
+    }
+
+    /// The type of each node, if the two ends of the edges are of two types. An id may then occur in both.
+    pub fn node_types(&self) -> Option<&DataColumn> {
+        self.0.nodes.by_role(Role::NodeType).next()
+    }
+
+    /// The node types that the options or the file named: the source's and the target's, or one for both, or none.
+    pub fn type_names(&self) -> &[String] {
+        &self.0.type_names
+    }
+
+    /// The labels that mean "no label", if the options named them. They are not saved.
+    pub fn unlabelled(&self) -> Option<&[String]> {
+        self.0.unlabelled()
     }
 
     /// The nodes of one graph.

@@ -1,248 +1,222 @@
 //! Edge lists: a row for each edge, with two ids and any other cells.
 
-use std::io::Write;
+mod checks;
+mod dictionaries;
+pub mod write;
+
+use std::borrow::Cow;
 use std::path::Path;
 
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
-use sinew_table::internal::{ColumnExt, Draft, EdgeColumns, EdgeEnds, Origin, TableExt, is_number};
+use sinew_table::Table;
+use sinew_table::internal::{
+    ColumnExt, Draft, EdgeEnds, EdgeList, EdgeTable, GraphOptions, Origin, TableExt, same_name,
+};
 
-use crate::text::layout::Row;
-use crate::text::sheet::Sheet;
-use crate::{CsvWriter, GraphData, ReadOptions};
+use crate::tables::{self, Opened};
+use crate::text::sheet::{Purpose, Sheet};
+use crate::{ReadOptions, matrix};
 
-pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
-    let sheet = Sheet::open(path, options, true, &|first, is_spreadsheet| {
+/// `nodes` is the node table, if there is one. It helps to tell an edge from a header.
+pub fn read(path: &Path, nodes: Option<&Table>, options: &ReadOptions) -> Result<Draft> {
+    let named = options
+        .ends
+        .iter()
+        .flatten()
+        .chain(&options.weight)
+        .chain(&options.relation);
+    let named: Vec<_> = named.map(String::as_str).collect();
+    let position = |end: usize| {
         options
-            .edge_header
-            .unwrap_or_else(|| is_spreadsheet && !starts_with_numbers(first, options))
-    })?;
-    let mut listed = EdgeEnds {
-        origin: Origin::new(path),
-        ..EdgeEnds::default()
+            .ends
+            .as_ref()?
+            .get(end)?
+            .trim()
+            .parse::<usize>()
+            .ok()?
+            .checked_sub(1)
     };
-    let declared = declared_direction(&sheet.comments);
-    if sheet.names.is_empty() {
+    let expected_ends = [0, 1].map(|end| position(end).unwrap_or(end));
+    let is_node = nodes.map(|nodes| move |id: &str| lists_id(nodes, id, options));
+    let purpose = Purpose {
+        is_edges: true,
+        header: options.edge_header,
+        judge: &|top| {
+            top.of_edges(
+                expected_ends,
+                &named,
+                is_node.as_ref().map(|is_node| is_node as _),
+            )
+        },
+    };
+    let mut graph_options = options.for_graphs();
+    graph_options.presumes_one_set = nodes.is_some();
+    let mut warnings = Vec::new();
+    let mut draft = match tables::open(path, &purpose, options, &mut warnings)? {
+        Opened::Typed(table) => from_table(&table, &graph_options)?,
+        Opened::Sheet(sheet) => from_sheet(path, *sheet, graph_options, &mut warnings)?,
+    };
+    draft.warnings.append(&mut warnings);
+    Ok(draft)
+}
+
+/// Whether a column that may be the node table's ids has this one. They are first, or follow the row numbers.
+fn lists_id(nodes: &Table, id: &str, options: &ReadOptions) -> bool {
+    let columns = nodes.columns().iter().enumerate();
+    let mut candidates = columns.filter(|(at, column)| {
+        options.id.as_ref().map_or(*at < 2, |name| {
+            same_name(name, column.name()) || name.parse() == Ok(at + 1)
+        })
+    });
+    candidates.any(|(_, column)| {
+        column
+            .texts()
+            .is_ok_and(|mut cells| cells.any(|cell| cell == id))
+    })
+}
+
+/// The graph of a table in memory.
+pub fn from_table(table: &Table, options: &GraphOptions) -> Result<Draft> {
+    let names = table.names();
+    let whole = EdgeTable {
+        names: &names,
+        has_header: table.has_header(),
+        rows: table.num_rows(),
+        cell: &|row, at| table.columns()[at].cell(row),
+    };
+    EdgeList::of_table(table, find_ends(&whole, options)?, whole.has_header)?.into_draft(options)
+}
+
+fn find_ends(table: &EdgeTable, options: &GraphOptions) -> Result<[usize; 2]> {
+    if table.given_ends(options)?.is_none() {
+        matrix::refuse_as_edges(table)?;
+    }
+    table.find_ends(options)
+}
+
+fn from_sheet(
+    path: &Path,
+    mut sheet: Sheet,
+    mut options: GraphOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Draft> {
+    let declared = Declared::in_comments(&sheet.comments);
+    if options.node_types.is_empty() {
+        options.node_types = declared
+            .node_types
+            .iter()
+            .map(|&name| name.into())
+            .collect();
+    }
+    if sheet.heading.names.is_empty() {
+        sheet.check_comments()?;
         ensure!(
-            declared.is_some(),
+            declared.directed.is_some(),
             Format,
             "the file has no edges and no header"
         );
         return Ok(Draft {
-            declared,
-            ..listed.into_draft()
+            declared: declared.directed,
+            ..EdgeEnds::default().into_draft()
         });
     }
-
-    let names = sheet.names.clone();
-    let columns = EdgeColumns::find(
-        &names.iter().map(String::as_str).collect::<Vec<_>>(),
-        &options.graph,
-    )?;
-    let [source, target] = columns.ends;
-    let mut warnings = Vec::from_iter(
-        doubt(&sheet, columns.ends, options).map(|doubt| format!("{}, {doubt}", path.display())),
-    );
-    let has_header = sheet.has_header;
-    let others = columns.others().collect::<Vec<_>>();
-    let mut edges = sheet.collect(&others, &mut warnings, |cells, line| {
-        listed.push(cells.get(source), cells.get(target), line)
-    })?;
-    for (&at, column) in others.iter().zip(edges.columns_mut()) {
-        *column = columns.with_role(at, column.clone());
-    }
-
-    if let Some(name) = [&names[source], &names[target]]
-        .into_iter()
-        .find(|name| has_header && listed.ids.find(name).is_some() && !is_number(name))
-    {
-        let advice = "if the first row is an edge, pass --no-header=edges";
-        warnings.push(format!(
-            "{}: the header cell {name:?} also occurs as an id; {advice}",
-            path.display()
-        ));
-    }
-    let end_names = has_header.then(|| columns.ends.map(|at| names[at].clone()));
+    options.presumes_one_set |= declared.directed.is_some();
+    let mut list = read_rows(path, &mut sheet, &options, warnings)?;
+    checks::check_header(path, &sheet, &list, warnings)?;
+    dictionaries::expand(&mut list.others)?;
     Ok(Draft {
-        edges,
-        declared,
-        end_names,
-        warnings,
-        ..listed.into_draft()
+        declared: declared.directed,
+        ..list.into_draft(&options)?
     })
 }
 
-fn starts_with_numbers(first: &Row, options: &ReadOptions) -> bool {
-    let position = |name: &String| name.trim().parse::<usize>().ok()?.checked_sub(1);
-    match options
-        .graph
-        .ends
-        .as_ref()
-        .map_or([Some(0), Some(1)], |ends| ends.each_ref().map(position))
-    {
-        [Some(source), Some(target)] => first.numbers_at([source, target]),
-        _ => first.all_numbers(),
-    }
-}
-
-/// SNAP's files open with `# Directed graph` or `# Undirected graph`.
-fn declared_direction(comments: &[String]) -> Option<bool> {
-    comments.iter().find_map(|comment| {
-        let text = comment.trim_start_matches('#').trim().to_lowercase();
-        match text.split(|c: char| !c.is_alphabetic()).next()? {
-            "directed" => Some(true),
-            "undirected" => Some(false),
-            _ => None,
-        }
-    })
-}
-
-/// What looks wrong with the rows or columns that are about to be read as edges.
-fn doubt(sheet: &Sheet, ends: [usize; 2], options: &ReadOptions) -> Option<String> {
-    const USUAL_NAMES: [[&str; 2]; 3] = [["source", "target"], ["from", "to"], ["src", "dst"]];
-    let are_usual = |cells: [&str; 2]| {
-        USUAL_NAMES.contains(&cells.map(str::to_lowercase).each_ref().map(String::as_str))
-    };
-
-    let [first, rest @ ..] = &sheet.sample[..] else {
-        return None;
-    };
-    if options.graph.ends.is_none()
-        && ends == [0, 1]
-        && !are_usual([&sheet.names[0], &sheet.names[1]])
-    {
-        let usual = sheet
-            .names
-            .windows(2)
-            .find(|pair| are_usual([&pair[0], &pair[1]]));
-        if let Some([source, target]) = usual {
-            return Some(format!(
-                "line {}: the ends are read from the first two columns; you may want --ends {source},{target}",
-                first.line
-            ));
-        }
-    }
-    let cells = ends.map(|at| first.cells.get(at));
-    let above_numbers = !cells.into_iter().any(is_number)
-        && !rest.is_empty()
-        && rest.iter().all(|row| row.numbers_at(ends));
-    let advice = match (sheet.has_header, options.edge_header) {
-        (true, _) => "remove the lines above it",
-        (false, None) => "pass --header=edges",
-        (false, Some(_)) => return None,
-    };
-    let [source, target] = cells;
-    (above_numbers || are_usual(cells)).then(|| {
-        format!(
-            "line {}: read as an edge from {source:?} to {target:?}; if it is the header, {advice}",
-            first.line
-        )
-    })
-}
-
-/// Writes the two ids and every edge column that is no block: with a header in a `.csv` or `.tsv`, else as SNAP does.
-pub fn write(
-    out: &mut dyn Write,
-    data: &GraphData,
-    extension: &str,
-    raw: bool,
+/// Numbers the ids as the rows come, so that their text is kept only once. That needs the ends to be known from the
+/// first rows. If the whole table then shows other ends, the work is redone from memory.
+fn read_rows(
+    path: &Path,
+    sheet: &mut Sheet,
+    options: &GraphOptions,
     warnings: &mut Vec<String>,
-) -> Result<()> {
-    let ids = data.node_ids();
-    let is_unique = data.num_graphs() <= 1 || ids.unique_ids().is_ok();
-    ensure!(
-        is_unique,
-        Unsupported,
-        "node ids repeat from graph to graph, so one edge list cannot hold the graphs"
-    );
-    let is_spreadsheet = matches!(extension, "csv" | "tsv");
-    let raw = raw || !is_spreadsheet;
-    warnings.extend(losses(data, is_spreadsheet));
-    if !raw && ids.texts()?.any(|id| crate::csv_writer::is_formula(&id)) {
-        warnings.push(
-            "ids that a spreadsheet would run as formulas have a ' before them; --raw keeps them as they are"
-                .into(),
-        );
+) -> Result<EdgeList> {
+    let owned_names = sheet.heading.names.clone();
+    let names: Vec<_> = owned_names.iter().map(String::as_str).collect();
+    let has_header = sheet.heading.has_header();
+    let sample = &sheet.heading.sample;
+    let head = EdgeTable {
+        names: &names,
+        has_header,
+        rows: sample.len(),
+        cell: &|row, at| sample[row].cells.get(at).into(),
+    };
+    let given = head.given_ends(options)?;
+    let positions = given
+        .or_else(|| head.find_ends(options).ok())
+        .unwrap_or([0, 1]);
+
+    let mut ends = EdgeEnds {
+        origin: Origin::new(path),
+        ..EdgeEnds::default()
+    };
+    let kept: Vec<_> = (0..names.len())
+        .filter(|at| !positions.contains(at))
+        .collect();
+    let [source, target] = positions;
+    let others = sheet.collect(&kept, warnings, |cells, line| {
+        ends.push(cells.get(source), cells.get(target), line)
+    })?;
+    let end_names = has_header.then(|| positions.map(|at| names[at].to_owned()));
+    let list = EdgeList {
+        ends,
+        positions,
+        end_names,
+        others,
+    };
+    if given.is_some() {
+        return Ok(list);
     }
 
-    let columns: Vec<_> = data
-        .edges()
-        .columns()
-        .iter()
-        .filter(|column| !column.is_block())
-        .collect();
-    for column in columns.iter().copied().chain([ids]) {
-        // A reader takes a file with this character for a binary one.
-        let has_nul =
-            column.name().contains('\0') || column.texts()?.any(|cell| cell.contains('\0'));
-        ensure!(
-            !has_nul,
-            Unsupported,
-            "an edge list cannot hold the NUL character in {:?}",
-            column.name()
-        );
+    checks::check_even_rows(path, sheet)?;
+    let cell = |row, at| match kept.binary_search(&at) {
+        Ok(other) => list.others.columns()[other].cell(row),
+        Err(_) => Cow::from(list.ends.id(row, usize::from(at == target))),
+    };
+    let whole = EdgeTable {
+        names: &names,
+        has_header,
+        rows: list.ends.src.len(),
+        cell: &cell,
+    };
+    match find_ends(&whole, options)? {
+        found if found == positions => Ok(list),
+        found => EdgeList::of_table(&list.into_table(&names), found, has_header),
     }
-    let names: Vec<_> = ["source", "target"]
-        .into_iter()
-        .chain(columns.iter().map(|column| column.name()))
-        .collect();
-    if !is_spreadsheet {
-        writeln!(
-            out,
-            "# {} graph",
-            if data.is_directed() {
-                "Directed"
-            } else {
-                "Undirected"
-            }
-        )?;
-        writeln!(out, "# {}", names.join("\t").replace(['\n', '\r'], " "))?;
-    }
-    let mut writer = CsvWriter::new(out).tabs(extension != "csv").raw(raw);
-    if is_spreadsheet {
-        writer.write_row(names)?;
-    }
-    let [src, dst] = data.ends();
-    for (edge, (&src, &dst)) in src.iter().zip(dst).enumerate() {
-        let ends = [ids.cell(src as usize), ids.cell(dst as usize)];
-        writer.write_row(
-            ends.into_iter()
-                .chain(columns.iter().map(|column| column.cell(edge))),
-        )?;
-    }
-    writer.finish()
 }
 
-/// A warning that lists what an edge list cannot hold.
-fn losses(data: &GraphData, is_spreadsheet: bool) -> Option<String> {
-    let mut has_edge = vec![false; data.num_nodes()];
-    data.ends()
-        .into_iter()
-        .flatten()
-        .for_each(|&node| has_edge[node as usize] = true);
-    let lost = [
-        (has_edge.contains(&false), "nodes without edges"),
-        (data.nodes().columns().len() > 1, "the columns of the nodes"),
-        (
-            data.edges()
-                .columns()
-                .iter()
-                .any(|column| column.is_block()),
-            "blocks of edge features",
-        ),
-        (
-            data.graphs().columns().len() > 1,
-            "the columns of the graphs",
-        ),
-        (data.num_graphs() > 1, "which graph each node is in"),
-        (
-            data.is_directed() && is_spreadsheet,
-            "that the graph is directed (read it with --directed)",
-        ),
-    ];
-    let lost: Vec<_> = lost
-        .into_iter()
-        .filter_map(|(is_lost, what)| is_lost.then_some(what))
-        .collect();
-    (!lost.is_empty()).then(|| format!("an edge list leaves out {}", lost.join("; ")))
+/// What the comments above the edges say.
+#[derive(Default)]
+struct Declared {
+    directed: Option<bool>,
+    node_types: &'static [&'static str],
+}
+
+impl Declared {
+    /// SNAP's files open with `# Directed graph` or `# Undirected graph`, and KONECT's with `% sym`, `% asym` or `% bip`.
+    fn in_comments(comments: &[String]) -> Self {
+        let read = |comment: &String| {
+            let text = comment.trim_start_matches(['#', '%']).trim().to_lowercase();
+            let (directed, node_types): (_, &[_]) =
+                match text.split(|c: char| !c.is_alphabetic()).next()? {
+                    "directed" | "asym" => (true, &[]),
+                    "undirected" | "sym" => (false, &[]),
+                    "bip" => (false, &["left", "right"]),
+                    _ => return None,
+                };
+            Some(Self {
+                directed: Some(directed),
+                node_types,
+            })
+        };
+        comments.iter().find_map(read).unwrap_or_default()
+    }
 }

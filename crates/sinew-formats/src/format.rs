@@ -20,7 +20,7 @@ use crate::text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// A row for each edge, between commas, semicolons, tabs or spaces; SNAP's files too.
+    /// A table with a row for each edge: text, as from SNAP and KONECT, or Parquet, Arrow or Excel.
     EdgeList,
     /// Matrix Market, `.mtx`.
     MatrixMarket,
@@ -42,6 +42,8 @@ pub enum Format {
     Trees,
     /// A [`GraphData`](crate::GraphData) in the native format, `.sinew`.
     Native,
+    /// A dense adjacency or incidence matrix in a table, with or without names. It is never detected.
+    Matrix,
 }
 
 impl Format {
@@ -58,6 +60,7 @@ impl Format {
         Self::Dgl,
         Self::Trees,
         Self::Native,
+        Self::Matrix,
     ];
 
     /// Its short name, such as `mtx`.
@@ -74,6 +77,7 @@ impl Format {
             Self::Dgl => "dgl",
             Self::Trees => "trees",
             Self::Native => "native",
+            Self::Matrix => "matrix",
         }
     }
 
@@ -97,6 +101,7 @@ impl Format {
             "json" => Self::NodeLink,
             "npz" => Self::Npz,
             "sinew" => Self::Native,
+            extension if crate::tables::binary_kind(extension).is_some() => Self::EdgeList,
             _ => return None,
         })
     }

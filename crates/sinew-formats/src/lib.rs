@@ -4,6 +4,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod bags;
 mod csv_writer;
 mod data;
@@ -11,11 +13,14 @@ mod data_sets;
 mod detect;
 mod dgl;
 mod edge_list;
+#[cfg(feature = "excel")]
+mod excel;
 mod format;
 mod graphml;
 mod gzip;
 mod json;
 mod limits;
+mod matrix;
 mod matrix_market;
 mod node_link;
 mod node_table;
@@ -26,6 +31,8 @@ mod numeric;
 mod numpy;
 mod ogb;
 mod options;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod pickle;
 mod planetoid;
 mod read;
@@ -33,11 +40,14 @@ mod reading;
 mod records;
 mod sparse;
 mod split;
+mod tables;
 mod text;
 mod trees;
 mod tu;
 mod write;
 
+#[cfg(feature = "parquet")]
+pub use self::parquet::write_parquet;
 pub use csv_writer::CsvWriter;
 pub use data::GraphData;
 pub use data_sets::{DataSets, Download};
@@ -45,5 +55,5 @@ pub use format::Format;
 pub use node_table::read_table;
 pub use numpy::{read_npy, read_npz, write_npy, write_npz};
 pub use options::ReadOptions;
-pub use read::read_graphs;
+pub use read::{read_graphs, read_pairs};
 pub use write::{WriteOptions, write_graphs};

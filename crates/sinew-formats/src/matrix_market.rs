@@ -120,8 +120,8 @@ impl EntryReader {
         };
         check_implied("nodes", nodes, expected)?;
         // An undirected edge holds both directions of a symmetric entry, but not two different signs.
-        let is_mirrored = banner.symmetry == Symmetry::Skew
-            || (!is_general && options.graph.directed == Some(true));
+        let is_mirrored =
+            banner.symmetry == Symmetry::Skew || (!is_general && options.directed == Some(true));
         let next = (usize::from(banner.symmetry == Symmetry::Skew), 0);
         Ok(Self {
             banner,

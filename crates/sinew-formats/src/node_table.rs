@@ -1,33 +1,24 @@
-//! Tables of nodes, and any other table of text.
+//! Tables of nodes, and any other table.
+
+pub mod footer;
 
 use std::path::Path;
 
 use sinew_storage::Result;
-use sinew_storage::internal::ensure;
-use sinew_table::internal::{ColumnExt, TableExt};
-use sinew_table::{DataColumn, Table};
+use sinew_table::Table;
+use sinew_table::internal::TableExt;
 
-use crate::ReadOptions;
-use crate::text::sheet::Sheet;
+use crate::text::sheet::Purpose;
+use crate::{ReadOptions, reading, tables};
 
-/// What spreadsheets and people write at the start of a row of totals.
-const TOTALS: [&str; 7] = [
-    "total",
-    "totals",
-    "grand total",
-    "sum",
-    "summe",
-    "gesamt",
-    "totaal",
-];
-
-/// Reads a table from a text file, as a node table is read.
+/// Reads a table as a node table is read: from text or, with their features, from Parquet, Arrow or Excel.
 ///
-/// Cells may be set apart by commas, semicolons, tabs, bars or spaces. Of the options, those for the node table's
-/// header and for the decimal mark apply. Every column is text, which [`DataColumn::numbers`] parses.
+/// Cells of text may be set apart by commas, semicolons, tabs, bars or spaces. They stay text, which
+/// [`DataColumn::numbers`](sinew_table::DataColumn::numbers) parses. The options for the node table apply, and those
+/// for the encoding, the decimal mark, dates and labels.
 ///
 /// # Errors
-/// If the file is empty or no text, a quote is not closed, or a row has more cells than the header.
+/// If the file is empty or damaged, a quote is not closed, or a row has more cells than the header.
 ///
 /// ```
 /// # use sinew_formats::{ReadOptions, read_table};
@@ -41,76 +32,19 @@ const TOTALS: [&str; 7] = [
 /// ```
 pub fn read_table(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Table> {
     let mut warnings = Vec::new();
-    let (table, _) = read(path.as_ref(), options, &mut warnings)?;
+    let (mut table, _) = reading::scope(options.encoding.as_deref(), || {
+        read(path.as_ref(), options, &mut warnings)
+    })?;
+    table.apply_conventions(&options.for_graphs());
     Ok(table.with_warnings(warnings))
 }
 
-/// The table, and whether it had a header.
-pub fn read(
-    path: &Path,
-    options: &ReadOptions,
-    warnings: &mut Vec<String>,
-) -> Result<(Table, bool)> {
-    let mut read = || {
-        let sheet = Sheet::open(path, options, false, &|first, is_spreadsheet| {
-            options.node_header.unwrap_or_else(|| {
-                !if is_spreadsheet {
-                    first.all_numbers()
-                } else {
-                    first.has_number()
-                }
-            })
-        })?;
-        ensure!(!sheet.names.is_empty(), Format, "the table is empty");
-        let has_header = sheet.has_header;
-        Ok((sheet.into_table(warnings)?, has_header))
+pub fn read(path: &Path, options: &ReadOptions, warnings: &mut Vec<String>) -> Result<Table> {
+    let named = Vec::from_iter(options.id.as_deref());
+    let purpose = Purpose {
+        is_edges: false,
+        header: options.node_header,
+        judge: &|top| top.of_nodes(&named),
     };
-    read().map_err(|error: sinew_storage::Error| error.in_file(path))
-}
-
-/// The table without its last row, if that starts with a word such as `Total`, or closes a Markdown block, and names none of `nodes`.
-pub fn without_totals(
-    table: Table,
-    path: &Path,
-    nodes: &DataColumn,
-    options: &ReadOptions,
-    warnings: &mut Vec<String>,
-) -> Result<Table> {
-    let Some(last) = table.num_rows().checked_sub(1).filter(|&last| last > 0) else {
-        return Ok(table);
-    };
-    let is_total =
-        |cell: &str| TOTALS.contains(&cell.trim_end_matches(':').to_lowercase().as_str());
-    let first = table
-        .columns()
-        .iter()
-        .position(|column| !column.cell(last).is_empty())
-        .unwrap_or(0);
-    let column = &table.columns()[first];
-    let word = table.columns()[first].cell(last);
-    // The row may also be that of a company called Total, with its id in another column.
-    let ids = options
-        .graph
-        .id_name(&table)
-        .and_then(|name| table.position(name).ok())
-        .unwrap_or(0);
-    let id = table.columns()[ids].cell(last);
-    let is_fence = word == "```";
-    if !(is_total(&word) || is_fence)
-        || !(id.is_empty() || id == word)
-        || nodes.texts()?.any(|node| node == id)
-    {
-        return Ok(table);
-    }
-    let path = path.display();
-    let line = column.origin().describe(last);
-    let what = if is_fence {
-        "the end of a Markdown block"
-    } else {
-        "a row of totals"
-    };
-    warnings.push(format!(
-        "{path}, {line}: skipped {word:?} as {what}; if it is a node, move it up"
-    ));
-    table.take(&Vec::from_iter(0..last as u32))
+    tables::read(path, &purpose, options, warnings)
 }

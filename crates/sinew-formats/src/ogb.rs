@@ -63,7 +63,7 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<Draft> {
         table.columns_mut().extend(column);
     }
     let is_one_direction = published.is_some_and(|set| set.edges == Edges::OneDirection);
-    if is_one_direction && options.graph.directed == Some(true) {
+    if is_one_direction && options.directed == Some(true) {
         add_reverse_edges(&mut draft)?;
     }
 

@@ -1,130 +1,169 @@
 //! How to read a data set.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use sinew_table::internal::{GraphOptions, Notation};
+use sinew_options::internal::{OptionType, options};
+use sinew_options::{Declaration, OptionValue};
+use sinew_table::UnlistedNodes;
+use sinew_table::internal::{Conventions, GraphOptions, Merging, Notation};
 
 use crate::Format;
 
-/// How [`read_graphs`](crate::read_graphs) reads a data set. Errors name an option by its flag in
-/// the `sinew` program.
-///
-/// A column is given by its name in any letter case, or by its position from 1.
-///
-/// ```
-/// # use sinew_formats::ReadOptions;
-/// let options = ReadOptions::new().ends("from", "to").weight("amount").directed(true).nodes("users.csv");
-/// ```
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct ReadOptions {
-    pub(crate) graph: GraphOptions,
-    pub(crate) format: Option<Format>,
-    pub(crate) nodes: Option<PathBuf>,
-    pub(crate) sparse: Option<PathBuf>,
-    pub(crate) encoding: Option<String>,
-    pub(crate) edge_header: Option<bool>,
-    pub(crate) node_header: Option<bool>,
-    pub(crate) notation: Option<Notation>,
+options! {
+    /// How [`read_graphs`](crate::read_graphs) reads a data set.
+    ///
+    /// Clean files need none of these. Where a file can be read in two ways, the error names the option that settles
+    /// it. A column is given by its name in any letter case, or by its position from 1.
+    ///
+    /// ```
+    /// # use sinew_formats::ReadOptions;
+    /// let options = ReadOptions::new().ends("from", "to").weight("amount").directed(true).nodes("users.csv");
+    /// ```
+    pub struct ReadOptions {
+        /// The node table (default: the nodes are those in the edges).
+        ///
+        /// It is joined by id. The nodes are then its rows, in its order.
+        nodes: PathBuf = |path: impl Into<PathBuf>| path.into() => Declaration::path(),
+        /// The node table's id column (default: the first that holds the graph's ids).
+        id: String = |column: impl Into<String>| column.into() => column(),
+        /// What to do with nodes that the node table lacks (default: they are an error).
+        unlisted: UnlistedNodes => Declaration::choice(UnlistedNodes::ALL).placeholder("ACTION"),
+        /// The edge table's two id columns (default: as names and cells show, else the first two).
+        ends: Vec<String> = |src: impl Into<String>, dst: impl Into<String>| vec![src.into(), dst.into()]
+            => Declaration::text().list().placeholder("A,B"),
+        /// The types of the two ends, each with its own ids; one name says that they share them.
+        node_types: Vec<String> = |names: impl IntoIterator<Item: Into<String>>| texts(names)
+            => Declaration::text().list().placeholder("A,B"),
+        /// The column of edge weights.
+        ///
+        /// It may have no blank. By default edges have no weight.
+        weight: String = |column: impl Into<String>| column.into() => column(),
+        /// The column of edge types. Edges of different types are never merged.
+        relation: String = |column: impl Into<String>| column.into() => column(),
+        /// Bags of node features: JSON of id to list, a column of lists, or rows of id, feature and perhaps value.
+        ///
+        /// They become the last node column, `sparse`.
+        sparse: PathBuf = |path: impl Into<PathBuf>| path.into() => Declaration::path(),
+        /// Keep direction and parallel edges, which are otherwise merged (default: what the file declares, else undirected).
+        ///
+        /// A merged edge has the mean weight.
+        directed: bool => Declaration::toggle(),
+        /// The labels that mean "no label"; `none` leaves only the empty cell (default: NA, NaN, null and the like).
+        unlabelled: Vec<String> = |values: impl IntoIterator<Item: Into<String>>| texts(values)
+            => Declaration::text().list().placeholder("VALUES"),
+        /// The format (default: by the extension, or by the folder's files).
+        format: Format => Declaration::choice(Format::ALL).placeholder("NAME"),
+        /// The encoding of text files, such as windows-1252 (default: UTF-8).
+        encoding: String = |label: impl Into<String>| label.into() => Declaration::text().placeholder("LABEL"),
+        /// The sheet of a workbook that has the edges (default: the only one, or the one called edges).
+        edge_sheet: String = |name: impl Into<String>| name.into() => Declaration::text().placeholder("NAME"),
+        /// The sheet of a workbook that has the nodes (default: the only one, or the one called nodes).
+        node_sheet: String = |name: impl Into<String>| name.into() => Declaration::text().placeholder("NAME"),
+        /// Whether the edge table has a header row (default: as its first rows show).
+        edge_header: bool = |present: bool| present => Declaration::toggle(),
+        /// Whether the node table has a header row (default: as its first rows show).
+        node_header: bool = |present: bool| present => Declaration::toggle(),
+        /// Take a line such as `#rust go` for a comment, not a row (default: as the other ids show).
+        comments: bool => Declaration::toggle(),
+        /// Whether tables write `1.234,5` and not `1,234.5` (default: each file shows it).
+        decimal_comma: bool = |comma: bool| comma => Declaration::toggle(),
+        /// Read 01/02/2024 as the first of February, not the second of January (default: each column shows it).
+        day_first: bool => Declaration::toggle(),
+    }
+    private {
+        preferred_ends: Option<[String; 2]>,
+        preferred_id: Option<String>,
+        as_listed: bool,
+        keep_repeats: bool,
+    }
+}
+
+fn column() -> Declaration {
+    Declaration::text().placeholder("COL")
+}
+
+fn texts(items: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
+    items.into_iter().map(Into::into).collect()
 }
 
 impl ReadOptions {
-    /// The defaults.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The format (`--format`). By default it is [detected](Format::detect).
-    pub fn format(mut self, format: Format) -> Self {
-        self.format = Some(format);
-        self
-    }
-
-    /// The two id columns of an edge list (`--ends`). By default they are the first two.
-    pub fn ends(mut self, src: impl Into<String>, dst: impl Into<String>) -> Self {
-        self.graph.ends = Some([src.into(), dst.into()]);
-        self
-    }
-
     /// The id columns to use if [`ends`](Self::ends) is not set and the edge list's header has both names. It lets a
     /// model find the columns that it was trained on, wherever they stand.
     pub fn prefer_ends(mut self, src: impl Into<String>, dst: impl Into<String>) -> Self {
-        self.graph.preferred_ends = Some([src.into(), dst.into()]);
-        self
-    }
-
-    /// The column of edge weights (`--weight`), which may have no blank. By default edges have no weight.
-    pub fn weight(mut self, column: impl Into<String>) -> Self {
-        self.graph.weight = Some(column.into());
-        self
-    }
-
-    /// Keeps direction and parallel edges (`--directed`), or merges all edges between two nodes into one with their
-    /// mean weight (`--undirected`). The default is what the file declares, else undirected.
-    pub fn directed(mut self, directed: bool) -> Self {
-        self.graph.directed = Some(directed);
-        self
-    }
-
-    /// Keeps every edge as the file lists it, even in an undirected graph.
-    pub fn as_listed(mut self, as_listed: bool) -> Self {
-        self.graph.as_listed = as_listed;
-        self
-    }
-
-    /// A table of nodes (`--nodes`), joined by id. The nodes are then its rows, in its order.
-    pub fn nodes(mut self, path: impl Into<PathBuf>) -> Self {
-        self.nodes = Some(path.into());
-        self
-    }
-
-    /// The id column of the node table (`--id`). By default it is the first.
-    pub fn id(mut self, column: impl Into<String>) -> Self {
-        self.graph.id = Some(column.into());
+        self.preferred_ends = Some([src.into(), dst.into()]);
         self
     }
 
     /// The id column to use if [`id`](Self::id) is not set and the node table has a column of this name.
     pub fn prefer_id(mut self, name: impl Into<String>) -> Self {
-        self.graph.preferred_id = Some(name.into());
+        self.preferred_id = Some(name.into());
         self
     }
 
-    /// Bags of node features (`--sparse`): JSON of id to list, or rows `id,feature[,value]`. They become the last
-    /// node column, `sparse`.
-    pub fn sparse(mut self, path: impl Into<PathBuf>) -> Self {
-        self.sparse = Some(path.into());
+    /// Keeps every edge as the file lists it, even in an undirected graph.
+    pub fn as_listed(mut self, as_listed: bool) -> Self {
+        self.as_listed = as_listed;
         self
     }
 
-    /// The encoding of text files, such as `windows-1252`. By default it is UTF-8.
-    pub fn encoding(mut self, label: impl Into<String>) -> Self {
-        self.encoding = Some(label.into());
+    /// Keeps the repeated edges of an undirected graph, for writing it out again without loss. Unlike
+    /// [`as_listed`](Self::as_listed), it still merges a list that only gives each edge in both directions, and it
+    /// yields to `directed(false)`.
+    pub fn keep_repeats(mut self, keep: bool) -> Self {
+        self.keep_repeats = keep;
         self
     }
 
-    /// Whether the edge list has a header row (`--header=edges`, `--no-header=edges`). By default it has one if it
-    /// is a `.csv` or `.tsv` file whose first ids are not numbers.
-    pub fn edge_header(mut self, present: bool) -> Self {
-        self.edge_header = Some(present);
-        self
+    pub(crate) fn notation(&self) -> Option<Notation> {
+        self.decimal_comma.map(|comma| {
+            if comma {
+                Notation::Comma
+            } else {
+                Notation::Point
+            }
+        })
     }
 
-    /// Whether the node table has a header row (`--header=nodes`, `--no-header=nodes`). By default a `.csv` or `.tsv`
-    /// file has one unless its first row is all numbers, and any other has one unless that row holds a number.
-    pub fn node_header(mut self, present: bool) -> Self {
-        self.node_header = Some(present);
-        self
-    }
-
-    /// Whether tables write `1.234,5` (`--decimal comma`) or `1,234.5` (`--decimal point`). By default each column
-    /// shows it, or is an error.
-    pub fn decimal_comma(mut self, comma: bool) -> Self {
-        self.notation = Some(if comma {
-            Notation::Comma
+    /// The options that apply once the files are tables.
+    pub(crate) fn for_graphs(&self) -> GraphOptions {
+        let conventions = Conventions {
+            unlabelled: self.unlabelled.clone(),
+            day_first: self.day_first,
+        };
+        let merging = if self.as_listed {
+            Merging::None
+        } else if self.keep_repeats && self.directed.is_none() {
+            Merging::Lossless
         } else {
-            Notation::Point
-        });
-        self
+            Merging::All
+        };
+        GraphOptions {
+            ends: self.ends.clone(),
+            preferred_ends: self.preferred_ends.clone(),
+            weight: self.weight.clone(),
+            relation: self.relation.clone(),
+            node_types: self.node_types.clone().unwrap_or_default(),
+            directed: self.directed,
+            merging,
+            presumes_one_set: self.nodes.is_some(),
+            id: self.id.clone(),
+            preferred_id: self.preferred_id.clone(),
+            unlisted: self.unlisted,
+            notation: self.notation(),
+            conventions: (self.unlabelled.is_some() || self.day_first.is_some())
+                .then(|| Arc::new(conventions)),
+        }
+    }
+}
+
+#[doc(hidden)]
+impl OptionType for Format {
+    fn to_value(&self) -> OptionValue {
+        OptionValue::Text(self.name().to_owned())
+    }
+
+    fn from_value(value: OptionValue) -> Option<Self> {
+        value.to_string().parse().ok()
     }
 }

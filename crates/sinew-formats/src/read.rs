@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use sinew_storage::Result;
-use sinew_storage::internal::{bail, ensure};
+use sinew_storage::internal::error;
+use sinew_storage::{Error, Result};
 use sinew_table::Table;
 use sinew_table::internal::{Draft, TableExt, ids};
 
 use crate::detect::locate;
 use crate::{
-    Format, GraphData, ReadOptions, bags, dgl, edge_list, graphml, matrix_market, node_link,
-    node_table, npz_graph, ogb, planetoid, reading, text, trees, tu,
+    Format, GraphData, ReadOptions, bags, dgl, edge_list, graphml, matrix, matrix_market,
+    node_link, node_table, npz_graph, ogb, planetoid, reading, text, trees, tu,
 };
 
 /// Reads one graph or many from a file or a folder, in any [`Format`].
@@ -34,10 +34,57 @@ use crate::{
 /// ```
 pub fn read_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<GraphData> {
     let path = path.as_ref();
-    listing_files(options, || {
-        finish(read_draft(path, options)?, None, options)
-    })
-    .map_err(|error| error.in_file(path))
+    let read = || {
+        let (format, path) = options
+            .format
+            .map_or_else(|| locate(path), |format| Ok((format, path.to_owned())))?;
+        let nodes = read_nodes(options)?;
+        finish(
+            read_draft(format, &path, nodes.as_ref(), options)?,
+            nodes,
+            options,
+        )
+    };
+    listing_files(options, read).map_err(|error| error.in_file(path))
+}
+
+/// Reads pairs of nodes of `data` from an edge list, such as the links to score.
+///
+/// The result has the nodes of `data`, and a directed edge for each row, in their order. Its ends are the columns
+/// that are named like those of `data`, if there are such. Of the options, those about how a table is written apply.
+///
+/// # Errors
+/// As [`read_graphs`], and if an id is not in `data`.
+pub fn read_pairs(
+    path: impl AsRef<Path>,
+    data: &GraphData,
+    options: &ReadOptions,
+) -> Result<GraphData> {
+    let path = path.as_ref();
+    let mut pair_options = ReadOptions {
+        edge_header: options.edge_header,
+        comments: options.comments,
+        encoding: options.encoding.clone(),
+        preferred_ends: data.0.end_names.clone(),
+        ..ReadOptions::new()
+            .directed(true)
+            .node_types(data.type_names())
+    };
+    if data.type_names().is_empty() {
+        pair_options = pair_options.node_types(["node"]);
+    }
+    let read = || {
+        let nodes = Table::new(
+            [data.node_ids()]
+                .into_iter()
+                .chain(data.node_types())
+                .cloned(),
+        )?;
+        let mut draft = edge_list::read(path, Some(&nodes), &pair_options)?;
+        draft.join_graph(nodes)?;
+        draft.finish(&pair_options.for_graphs()).map(GraphData)
+    };
+    listing_files(&pair_options, read).map_err(|error| error.in_file(path))
 }
 
 /// Calls `read` with the encoding of the options, and notes in its result which files it opened.
@@ -50,17 +97,27 @@ pub fn listing_files(
     Ok(data)
 }
 
-fn read_draft(path: &Path, options: &ReadOptions) -> Result<Draft> {
-    let (format, path) = &options
-        .format
-        .map_or_else(|| locate(path), |format| Ok((format, path.to_owned())))?;
-    ensure!(
-        options.graph.ends.is_none() || *format == Format::EdgeList,
-        Input,
-        "--ends is for edge lists, and this is {format}"
-    );
-    match format {
-        Format::EdgeList => edge_list::read(path, options),
+/// The node table that the options name, with the warnings about it.
+pub fn read_nodes(options: &ReadOptions) -> Result<Option<Table>> {
+    let read = |path| {
+        let mut warnings = Vec::new();
+        Ok(node_table::read(path, options, &mut warnings)?.with_warnings(warnings))
+    };
+    options.nodes.as_deref().map(read).transpose()
+}
+
+fn read_draft(
+    format: Format,
+    path: &Path,
+    nodes: Option<&Table>,
+    options: &ReadOptions,
+) -> Result<Draft> {
+    if options.ends.is_some() && format != Format::EdgeList {
+        return Err(error!(Input, "it is for edge lists, and this is {format}").in_option("ends"));
+    }
+    let mut draft = match format {
+        Format::EdgeList => edge_list::read(path, nodes, options),
+        Format::Matrix => matrix::read(path, options),
         Format::MatrixMarket => matrix_market::read(path, options),
         Format::Tu => tu::read(path),
         Format::Ogb => ogb::read(path, options),
@@ -72,31 +129,33 @@ fn read_draft(path: &Path, options: &ReadOptions) -> Result<Draft> {
         Format::Npz => npz_graph::read(path),
         Format::Planetoid => planetoid::read(path),
         Format::Dgl => dgl::read(path, options),
+    }?;
+    // These formats store arrays, in which an edge that is there twice is one edge.
+    if matches!(
+        format,
+        Format::MatrixMarket | Format::Npz | Format::Planetoid | Format::Tu | Format::Ogb
+    ) {
+        draft.repeats_are_events = false;
     }
+    Ok(draft)
 }
 
-/// Applies the options. `nodes` is a node table that is in memory already.
+/// Joins the node table and the bags, and applies the other options.
 pub fn finish(mut draft: Draft, nodes: Option<Table>, options: &ReadOptions) -> Result<GraphData> {
-    let nodes_are_implied = draft.is_edge_list && nodes.is_none() && options.nodes.is_none();
-    match (nodes, &options.nodes) {
-        (Some(_), Some(_)) => {
-            bail!(Input, "a node table was given both in memory and as a file")
+    let graph_options = options.for_graphs();
+    let nodes_are_implied = draft.is_edge_list && nodes.is_none();
+    if let Some(mut table) = nodes {
+        let in_file = |error| options.nodes.iter().fold(error, Error::in_file);
+        let id_column = draft
+            .find_id_column(&table, &graph_options)
+            .map_err(in_file)?;
+        if let Some(path) = &options.nodes {
+            draft.warnings.extend_from_slice(table.warnings());
+            table = node_table::footer::remove(table, id_column, path, &mut draft)?;
         }
-        (Some(table), None) => draft.join(table, false, &options.graph)?,
-        (None, Some(path)) => {
-            let (table, has_header) = node_table::read(path, options, &mut draft.warnings)?;
-            let table = node_table::without_totals(
-                table,
-                path,
-                ids(&draft.nodes),
-                options,
-                &mut draft.warnings,
-            )?;
-            draft
-                .join(table, has_header, &options.graph)
-                .map_err(|error| error.in_file(path))?;
-        }
-        (None, None) => {}
+        draft
+            .join(table.with_warnings(Vec::new()), id_column, &graph_options)
+            .map_err(in_file)?;
     }
     if let Some(path) = &options.sparse {
         let bags = bags::read(
@@ -110,6 +169,5 @@ pub fn finish(mut draft: Draft, nodes: Option<Table>, options: &ReadOptions) -> 
             .nodes
             .push(bags.map_err(|error| error.in_file(path))?)?;
     }
-
-    draft.finish(&options.graph).map(GraphData)
+    draft.finish(&graph_options).map(GraphData)
 }

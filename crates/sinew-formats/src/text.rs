@@ -1,6 +1,7 @@
 //! Opening files, and reading text: gzip, encodings, lines and tables.
 
 pub mod cells;
+pub mod header;
 pub mod layout;
 pub mod lines;
 pub mod sheet;

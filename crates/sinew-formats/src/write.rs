@@ -7,6 +7,7 @@ use flate2::write::GzEncoder;
 use sinew_io::{save_to, write_atomically};
 use sinew_storage::Result;
 use sinew_storage::internal::bail;
+use sinew_table::internal::ColumnExt;
 
 use crate::{Format, edge_list, graphml, npz_graph};
 use crate::{GraphData, text};
@@ -24,7 +25,7 @@ impl WriteOptions {
         Self::default()
     }
 
-    /// Writes the cells of a `.csv` or `.tsv` file as they are (`--raw`), even those that look like formulas.
+    /// Writes the cells of a `.csv` or `.tsv` file as they are, even those that look like formulas.
     pub fn raw(mut self, raw: bool) -> Self {
         self.raw = raw;
         self
@@ -34,7 +35,7 @@ impl WriteOptions {
 /// Writes graphs atomically, and returns warnings about what the format could not hold.
 ///
 /// The extension picks the format: `.sinew`, which keeps everything; `.graphml`; `.npz`; or an edge list, as `.csv`,
-/// `.tsv`, `.txt` or `.edges`. All but `.npz` may be followed by `.gz`.
+/// `.tsv`, `.txt`, `.edges` or, with its feature, `.parquet`. All but `.npz` and `.parquet` may be followed by `.gz`.
 ///
 /// # Errors
 /// Any other extension, or a file that cannot be written.
@@ -60,16 +61,28 @@ pub fn write_graphs(
     let mut warnings = Vec::new();
     let mut write = |out: &mut dyn Write| match (Format::of_extension(path), extension.as_str()) {
         (Some(Format::Native), _) => save_to(out, data),
+        (Some(Format::GraphMl), _)
+            if data.node_types().is_some() && data.node_ids().unique_ids().is_err() =>
+        {
+            bail!(
+                Unsupported,
+                "the two node types share ids, which GraphML cannot hold"
+            )
+        }
         (Some(Format::GraphMl), _) => graphml::write::write(out, data, &mut warnings),
         (Some(Format::Npz), _) if !text::is_gzip(path) => {
             npz_graph::write::write(out, data, &mut warnings)
         }
-        (Some(Format::EdgeList), _) | (_, "txt" | "edges" | "edgelist") => {
-            edge_list::write(out, data, &extension, options.raw, &mut warnings)
+        #[cfg(feature = "parquet")]
+        (_, "parquet") if !text::is_gzip(path) => {
+            edge_list::write::write_parquet(out, data, &mut warnings)
+        }
+        (_, "csv" | "tsv" | "txt" | "edges" | "edgelist") => {
+            edge_list::write::write_text(out, data, &extension, options.raw, &mut warnings)
         }
         _ => bail!(
             Input,
-            "the extension picks the format: use .sinew, .graphml, .npz, .csv, .tsv, .txt or .edges"
+            "the extension picks the format: use .sinew, .graphml, .npz, .parquet, .csv, .tsv, .txt or .edges"
         ),
     };
     write_atomically(path, |out| {

@@ -17,6 +17,8 @@ pub enum Domain {
         /// What it is unless it is set.
         default: bool,
     },
+    /// On or off; unless it is set, the data decides.
+    Toggle,
     /// A whole number in a range that includes both ends.
     Whole {
         /// The least.
@@ -117,6 +119,10 @@ impl Declaration {
         Self::new(Domain::Switch { default }, None)
     }
 
+    pub fn toggle() -> Self {
+        Self::new(Domain::Toggle, None)
+    }
+
     pub fn whole(min: u64, max: u64) -> Self {
         Self::new(Domain::Whole { min, max }, Some("N"))
     }
@@ -190,7 +196,7 @@ impl Declaration {
 impl Domain {
     fn parse(&self, text: &str) -> Result<OptionValue> {
         let value = match self {
-            Self::Switch { .. } => text.trim().parse().ok().map(OptionValue::Switch),
+            Self::Switch { .. } | Self::Toggle => text.trim().parse().ok().map(OptionValue::Switch),
             Self::Whole { .. } => text.trim().parse().ok().map(OptionValue::Whole),
             Self::Number { .. } => text.trim().parse().ok().map(OptionValue::Number),
             Self::Choice { find, .. } => Some(OptionValue::Text(find(text)?)),
@@ -207,7 +213,7 @@ impl Domain {
             (Self::Whole { min, max }, OptionValue::Whole(value)) => (min..=max).contains(&value),
             (Self::Number { accepts, .. }, OptionValue::Number(value)) => accepts(*value),
             (Self::Choice { find, .. }, OptionValue::Text(name)) => find(name).is_ok(),
-            (Self::Switch { .. }, OptionValue::Switch(_))
+            (Self::Switch { .. } | Self::Toggle, OptionValue::Switch(_))
             | (Self::Text, OptionValue::Text(_))
             | (Self::Path, OptionValue::Path(_))
             | (_, OptionValue::Unset) => true,
@@ -217,7 +223,7 @@ impl Domain {
 
     fn expected(&self) -> String {
         match self {
-            Self::Switch { .. } => "true or false".into(),
+            Self::Switch { .. } | Self::Toggle => "true or false".into(),
             Self::Whole { min, max: u64::MAX } => {
                 format!("a whole number from {min} up, below 2^64")
             }

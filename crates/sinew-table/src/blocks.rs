@@ -6,9 +6,12 @@ use sinew_storage::internal::{ensure, try_with_capacity};
 
 use crate::texts::Texts;
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+/// Equally many numbers in each row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dense {
+    /// The numbers in a row.
     pub width: usize,
+    /// Row after row, with NaN for a blank.
     pub values: Vec<f32>,
 }
 
@@ -40,6 +43,7 @@ impl Dense {
         Some(Self { width, values })
     }
 
+    /// Fails if the values do not make whole rows, or one is infinite.
     pub fn check(&self) -> Result<()> {
         let width = self.width;
         let count = self.values.len();
@@ -56,6 +60,7 @@ impl Dense {
         Ok(())
     }
 
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.values.len() / self.width
     }
@@ -68,6 +73,7 @@ impl Dense {
             .unwrap_or_default()
     }
 
+    /// The given rows, in that order. One that does not exist is blank.
     pub fn take(&self, rows: &[u32]) -> Result<Self> {
         let mut values = try_with_capacity(rows.len().saturating_mul(self.width))?;
         for (taken, &row) in rows.iter().enumerate() {
@@ -82,12 +88,15 @@ impl Dense {
 }
 
 /// Rows of `(feature, value)`, each sorted by feature.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sparse {
+    /// The number of features.
     pub width: usize,
+    /// The first entry of each row, and then their total.
     pub starts: Vec<usize>,
+    /// The entries of all rows.
     pub entries: Vec<(u32, f32)>,
-    /// Where features are not simply numbered from 0.
+    /// The name of each feature, unless they are simply numbered from 0.
     pub names: Option<Texts>,
 }
 
@@ -110,6 +119,7 @@ impl Sparse {
         }
     }
 
+    /// Fails if the parts do not fit each other, or a value is not finite.
     pub fn check(&self) -> Result<()> {
         let Self {
             width,
@@ -143,6 +153,7 @@ impl Sparse {
         Ok(())
     }
 
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.starts.len() - 1
     }
@@ -156,6 +167,7 @@ impl Sparse {
         }
     }
 
+    /// The given rows, in that order. One that does not exist is empty.
     pub fn take(&self, rows: &[u32]) -> Self {
         let mut starts = vec![0];
         let mut entries = Vec::new();

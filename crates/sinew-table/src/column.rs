@@ -1,19 +1,26 @@
 //! One named column of a table.
 
+mod ext;
+mod values;
+
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use sinew_storage::internal::{Array, error, out_of_range};
 use sinew_storage::{DType, Error, Result};
 use sinew_tensor::Tensor;
 use sinew_tensor::internal::from_array;
 
-use crate::blocks::{Dense, Sparse};
-use crate::numbers::{self, Notation};
+pub use self::ext::ColumnExt;
+pub use self::values::Values;
+use crate::blocks::Sparse;
+use crate::dates::{is_date, parse_dates};
+use crate::numbers::{Notation, is_amount, parse_amounts, parse_numbers};
 use crate::origin::Origin;
-use crate::texts::{Interner, Texts};
+use crate::texts::Interner;
+use crate::words::{excerpt, is_blank, parse_boolean};
 
 /// What a format, or an option, says that a column is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,6 +38,10 @@ pub enum Role {
     Split,
     /// The weight of each edge.
     Weight,
+    /// The type of each edge.
+    Relation,
+    /// The type of each node.
+    NodeType,
 }
 
 /// What a [`DataColumn`] holds in each row.
@@ -47,30 +58,13 @@ pub enum ColumnKind {
     Sparse,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub enum Values {
-    Text(Texts, Notation),
-    Numbers(Vec<f64>),
-    Dense(Dense),
-    Sparse(Sparse),
-}
-
-impl Values {
-    fn checked(self) -> Result<Self> {
-        match &self {
-            Self::Text(..) | Self::Numbers(_) => {}
-            Self::Dense(block) => block.check()?,
-            Self::Sparse(block) => block.check()?,
-        }
-        Ok(self)
-    }
-}
-
-fn checked_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Values>, D::Error> {
-    Values::deserialize(deserializer)?
-        .checked()
-        .map(Arc::new)
-        .map_err(serde::de::Error::custom)
+/// What the user said about how cells are meant. It is not saved with a column.
+#[derive(Debug, Default)]
+pub struct Conventions {
+    /// The labels that mean "no label".
+    pub unlabelled: Option<Vec<String>>,
+    /// Whether the day comes before the month in dates.
+    pub day_first: Option<bool>,
 }
 
 /// A named column of a [`Table`](crate::Table). Cloning it is cheap.
@@ -88,10 +82,12 @@ fn checked_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Valu
 pub struct DataColumn {
     pub(crate) name: String,
     pub(crate) role: Option<Role>,
-    #[serde(deserialize_with = "checked_values")]
+    #[serde(deserialize_with = "values::deserialize_checked")]
     pub(crate) values: Arc<Values>,
     #[serde(skip)]
     pub(crate) origin: Arc<Origin>,
+    #[serde(skip)]
+    pub(crate) conventions: Option<Arc<Conventions>>,
 }
 
 impl DataColumn {
@@ -101,6 +97,7 @@ impl DataColumn {
             role: None,
             values: Arc::new(values),
             origin: Arc::default(),
+            conventions: None,
         }
     }
 
@@ -117,6 +114,17 @@ impl DataColumn {
         Self::new(
             name,
             Values::Numbers(numbers.into_iter().map(Into::into).collect()),
+        )
+    }
+
+    /// A column of whole numbers, in which `None` is blank. As ids they keep every digit, which floats do not.
+    pub fn from_integers(
+        name: impl Into<String>,
+        integers: impl IntoIterator<Item: Into<Option<i64>>>,
+    ) -> Self {
+        Self::new(
+            name,
+            Values::Integers(integers.into_iter().map(Into::into).collect()),
         )
     }
 
@@ -161,7 +169,7 @@ impl DataColumn {
     pub fn kind(&self) -> ColumnKind {
         match *self.values {
             Values::Text(..) => ColumnKind::Text,
-            Values::Numbers(_) => ColumnKind::Number,
+            Values::Numbers(_) | Values::Integers(_) => ColumnKind::Number,
             Values::Dense(_) => ColumnKind::Dense,
             Values::Sparse(_) => ColumnKind::Sparse,
         }
@@ -172,6 +180,7 @@ impl DataColumn {
         match &*self.values {
             Values::Text(cells, _) => cells.len(),
             Values::Numbers(numbers) => numbers.len(),
+            Values::Integers(integers) => integers.len(),
             Values::Dense(block) => block.rows(),
             Values::Sparse(block) => block.rows(),
         }
@@ -180,7 +189,7 @@ impl DataColumn {
     /// The number of features in a dense or sparse block; otherwise 1.
     pub fn width(&self) -> usize {
         match &*self.values {
-            Values::Text(..) | Values::Numbers(_) => 1,
+            Values::Text(..) | Values::Numbers(_) | Values::Integers(_) => 1,
             Values::Dense(block) => block.width,
             Values::Sparse(block) => block.width,
         }
@@ -202,29 +211,70 @@ impl DataColumn {
         Ok((0..self.num_rows()).map(|row| self.cell(row)))
     }
 
-    /// As [`texts`](Self::texts), with `None` for a blank: an empty cell, `NA`, `N/A`, `#N/A`, `NaN` or `null`.
-    pub fn labels(&self) -> Result<impl ExactSizeIterator<Item = Option<Cow<'_, str>>>> {
-        Ok(self
-            .texts()?
-            .map(|cell| Some(cell).filter(|cell| !numbers::is_blank(cell))))
-    }
-
-    /// Every cell as a number, NaN where it is [blank](Self::labels). Decimal commas are understood.
+    /// Every cell as a number, NaN where it is empty or a marker such as `NA`. Decimal commas are understood.
     ///
     /// # Errors
     /// Any other text, or an infinity, is an error that names file, line and column. So is a block.
     pub fn numbers(&self) -> Result<Vec<f64>> {
         match &*self.values {
-            Values::Text(cells, notation) => numbers::parse_all(cells, *notation)
-                .map_err(|(row, cause)| self.error_at(row, cause)),
+            Values::Text(cells, notation) => {
+                parse_numbers(cells, *notation).map_err(|(row, error)| self.locate(row, error))
+            }
             Values::Numbers(numbers) => {
                 match numbers.iter().position(|number| number.is_infinite()) {
                     Some(row) => Err(self.error_at(row, "the number is infinite")),
                     None => Ok(numbers.clone()),
                 }
             }
+            Values::Integers(integers) => Ok(integers
+                .iter()
+                .map(|integer| integer.map_or(f64::NAN, |integer| integer as f64))
+                .collect()),
             Values::Dense(_) | Values::Sparse(_) => Err(self.not_single()),
         }
+    }
+
+    /// As [`numbers`](Self::numbers), but the column may also be money, percentages, booleans or dates.
+    ///
+    /// `54%` is 0.54, `true` and `yes` are 1, and a date is the days since the start of 1970 in UTC.
+    ///
+    /// # Errors
+    /// As [`numbers`](Self::numbers); or if the cells differ in their unit, or leave the order of day and month open.
+    ///
+    /// ```
+    /// # use sinew_table::DataColumn;
+    /// assert_eq!(DataColumn::from_texts("fee", ["$1,200.50", "$3"]).quantities()?, [1200.5, 3.0]);
+    /// assert_eq!(DataColumn::from_texts("joined", ["1970-02-01"]).quantities()?, [31.0]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn quantities(&self) -> Result<Vec<f64>> {
+        let plain = self.numbers();
+        let (Err(_), Values::Text(cells, notation)) = (&plain, &*self.values) else {
+            return plain;
+        };
+        // The first filled cell says what the column is meant to hold, so an error names the first that differs.
+        let first = cells
+            .iter()
+            .find(|cell| !is_blank(cell))
+            .unwrap_or_default();
+        let parsed = if is_amount(first) {
+            parse_amounts(cells, *notation)
+        } else if is_date(first) {
+            parse_dates(cells, self.conventions().day_first)
+        } else if parse_boolean(first).is_some() {
+            let read = |(row, cell)| match parse_boolean(cell) {
+                Some(value) => Ok(f64::from(value)),
+                None if is_blank(cell) => Ok(f64::NAN),
+                None => Err((
+                    row,
+                    error!(Format, "{:?} is neither true nor false", excerpt(cell)),
+                )),
+            };
+            cells.iter().enumerate().map(read).collect()
+        } else {
+            return plain;
+        };
+        parsed.map_err(|(row, error)| self.locate(row, error))
     }
 
     /// The `(feature, value)` pairs in one row of a block, by rising feature. A dense row leaves out its zeros.
@@ -258,7 +308,7 @@ impl DataColumn {
     /// The column as an `f32` tensor of the shape `[rows, width]`, with NaN where it is blank.
     ///
     /// # Errors
-    /// As [`numbers`](Self::numbers), but a block is welcome; or if a sparse one is too large to fill in.
+    /// As [`quantities`](Self::quantities), but a block is welcome; or if a sparse one is too large to fill in.
     pub fn to_tensor(&self) -> Result<Tensor> {
         let mut array = Array::zeros(DType::F32, &[self.num_rows(), self.width()])?;
         let values = array.data_mut::<f32>();
@@ -270,7 +320,7 @@ impl DataColumn {
         } else {
             values
                 .iter_mut()
-                .zip(self.numbers()?)
+                .zip(self.quantities()?)
                 .for_each(|(value, number)| *value = number as f32);
         }
         Ok(from_array(array))
@@ -290,29 +340,51 @@ impl DataColumn {
 
     /// An error about one cell, which names its file, line and column.
     pub fn error_at(&self, row: usize, message: impl Display) -> Error {
-        self.origin
-            .locate(row, error!(Format, "column {:?}: {message}", self.name))
+        self.locate(row, error!(Format, "{message}"))
+    }
+
+    /// Adds the file, the line and the column to an error about a cell.
+    pub(crate) fn locate(&self, row: usize, error: Error) -> Error {
+        self.origin.locate(
+            row,
+            error.context(format_args!("column {:?}", excerpt(&self.name))),
+        )
+    }
+
+    pub(crate) fn conventions(&self) -> &Conventions {
+        self.conventions.as_deref().unwrap_or(&Conventions {
+            unlabelled: None,
+            day_first: None,
+        })
+    }
+
+    /// The same column with other cells.
+    pub(crate) fn with_values(&self, values: Values) -> Self {
+        Self {
+            values: Arc::new(values),
+            ..self.clone()
+        }
     }
 
     /// The given rows, in that order. One that does not exist is blank. The caller sets the origin.
     pub(crate) fn take(&self, rows: &[u32]) -> Result<Self> {
-        let picked = rows.iter().map(|&row| row as usize);
-        let values = match &*self.values {
-            Values::Text(cells, notation) => {
-                Values::Text(picked.map(|row| cells.get(row)).collect(), *notation)
-            }
-            Values::Numbers(all) => Values::Numbers(
-                picked
-                    .map(|row| all.get(row).map_or(f64::NAN, |&x| x))
-                    .collect(),
-            ),
-            Values::Dense(block) => Values::Dense(block.take(rows)?),
-            Values::Sparse(block) => Values::Sparse(block.take(rows)),
-        };
-        Ok(Self {
-            role: self.role,
-            ..Self::new(&self.name, values)
-        })
+        Ok(self.with_values(self.values.take(rows)?))
+    }
+
+    pub(crate) fn check_no_blank_id(&self) -> Result<()> {
+        match self.texts()?.position(|id| id.is_empty()) {
+            Some(row) => Err(self.error_at(row, "the id is blank")),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether two rows hold the same.
+    pub(crate) fn rows_are_equal(&self, a: usize, b: usize) -> bool {
+        match &*self.values {
+            Values::Dense(block) => block.row(a) == block.row(b),
+            Values::Sparse(block) => block.row(a) == block.row(b),
+            _ => self.cell(a) == self.cell(b),
+        }
     }
 
     fn check_row(&self, row: usize) -> Result<()> {
@@ -343,192 +415,6 @@ impl DataColumn {
             return Err(self.origin.name_file(error));
         }
         Ok(())
-    }
-}
-
-/// What readers and writers do with a column, and users cannot.
-pub trait ColumnExt: Sized {
-    /// Sorts the features, numerically if they are numbers, so that the order of the input does not matter.
-    fn bags(
-        name: String,
-        rows: usize,
-        features: &Texts,
-        triples: Vec<(u32, u32, f32)>,
-    ) -> Result<Self>;
-
-    fn written(name: impl Into<String>, cells: Texts, notation: Notation) -> Self;
-
-    fn block(name: impl Into<String>, values: Values) -> Result<Self>;
-
-    /// Ids that count up from `first`.
-    fn numbered(first: usize, count: usize) -> Self;
-
-    fn with_origin(self, origin: impl Into<Arc<Origin>>) -> Self;
-
-    fn is_block(&self) -> bool;
-
-    fn is_boolean(&self) -> bool;
-
-    /// A cell of a column that is no block.
-    fn cell(&self, row: usize) -> Cow<'_, str>;
-
-    /// The numbers, if writing them in place of the cells loses nothing. `007` and 20-digit numbers are text.
-    fn plain_numbers(&self) -> Option<Vec<f64>>;
-
-    /// A dense block in place of text cells that are all lists of equally many numbers, such as `[1, 2]`, or blank.
-    fn lists_as_block(&self) -> Option<Self>;
-
-    /// Numbers the cells by row, which must all be filled and differ.
-    fn unique_ids(&self) -> Result<Interner>;
-
-    fn repeated_id(&self, row: usize, first_row: usize) -> Error;
-
-    fn check_single(&self) -> Result<()>;
-
-    fn values(&self) -> &Values;
-
-    fn origin(&self) -> &Origin;
-
-    fn set_origin(&mut self, origin: Arc<Origin>);
-
-    fn set_role(&mut self, role: Option<Role>);
-}
-
-impl ColumnExt for DataColumn {
-    fn bags(
-        name: String,
-        rows: usize,
-        features: &Texts,
-        mut triples: Vec<(u32, u32, f32)>,
-    ) -> Result<Self> {
-        let mut sorted: Vec<_> = features.iter().enumerate().collect();
-        sorted.sort_unstable_by_key(|&(_, feature)| (feature.len(), feature));
-        let mut rank = vec![0; sorted.len()];
-        (0..)
-            .zip(&sorted)
-            .for_each(|(new, &(old, _))| rank[old] = new);
-        triples
-            .iter_mut()
-            .for_each(|triple| triple.1 = rank[triple.1 as usize]);
-        let names = Some(sorted.iter().map(|&(_, feature)| feature).collect());
-        Self::block(
-            name,
-            Values::Sparse(Sparse {
-                names,
-                ..Sparse::from_triples(rows, rank.len(), triples)
-            }),
-        )
-    }
-
-    fn written(name: impl Into<String>, cells: Texts, notation: Notation) -> Self {
-        Self::new(name, Values::Text(cells, notation))
-    }
-
-    fn block(name: impl Into<String>, values: Values) -> Result<Self> {
-        let name = name.into();
-        let values = values
-            .checked()
-            .map_err(|error| error.context(format_args!("column {name:?}")))?;
-        Ok(Self::new(name, values))
-    }
-
-    fn numbered(first: usize, count: usize) -> Self {
-        Self::from_numbers("id", (first..first + count).map(|id| id as f64)).with_role(Role::Id)
-    }
-
-    fn with_origin(mut self, origin: impl Into<Arc<Origin>>) -> Self {
-        self.origin = origin.into();
-        self
-    }
-
-    fn is_block(&self) -> bool {
-        matches!(self.kind(), ColumnKind::Dense | ColumnKind::Sparse)
-    }
-
-    fn is_boolean(&self) -> bool {
-        let Values::Text(cells, Notation::Boolean) = &*self.values else {
-            return false;
-        };
-        !cells.all_blank()
-            && cells
-                .iter()
-                .all(|cell| matches!(cell, "true" | "false" | ""))
-    }
-
-    fn cell(&self, row: usize) -> Cow<'_, str> {
-        match &*self.values {
-            Values::Text(cells, _) => cells.get(row).into(),
-            Values::Numbers(numbers) if !numbers[row].is_nan() => numbers[row].to_string().into(),
-            _ => "".into(),
-        }
-    }
-
-    fn plain_numbers(&self) -> Option<Vec<f64>> {
-        match &*self.values {
-            Values::Numbers(numbers) => Some(numbers.clone()),
-            _ if self.is_boolean() => None,
-            Values::Text(cells, _) if !cells.all_blank() && !cells.iter().any(numbers::is_code) => {
-                self.numbers().ok()
-            }
-            _ => None,
-        }
-    }
-
-    fn lists_as_block(&self) -> Option<Self> {
-        let Values::Text(cells, _) = &*self.values else {
-            return None;
-        };
-        let block = Self::block(&self.name, Values::Dense(Dense::from_lists(cells)?)).ok()?;
-        Some(Self {
-            role: self.role,
-            ..block.with_origin(self.origin.clone())
-        })
-    }
-
-    fn unique_ids(&self) -> Result<Interner> {
-        let mut ids = Interner::default();
-        for (row, id) in self.texts()?.enumerate() {
-            if id.is_empty() {
-                return Err(self.error_at(row, "the id is blank"));
-            }
-            if let (first, false) = ids.intern(&id)? {
-                return Err(self.repeated_id(row, first as usize));
-            }
-        }
-        Ok(ids)
-    }
-
-    fn repeated_id(&self, row: usize, first_row: usize) -> Error {
-        let id = self.cell(row);
-        let first = self.origin.describe(first_row);
-        self.error_at(
-            row,
-            format_args!("the id {id:?} is repeated; it is also on {first}"),
-        )
-    }
-
-    fn check_single(&self) -> Result<()> {
-        if self.is_block() {
-            Err(self.not_single())
-        } else {
-            Ok(())
-        }
-    }
-
-    fn values(&self) -> &Values {
-        &self.values
-    }
-
-    fn origin(&self) -> &Origin {
-        &self.origin
-    }
-
-    fn set_origin(&mut self, origin: Arc<Origin>) {
-        self.origin = origin;
-    }
-
-    fn set_role(&mut self, role: Option<Role>) {
-        self.role = role;
     }
 }
 

@@ -1,36 +1,50 @@
-//! What a reader finds, and the steps that all formats share: joining a node table, weights and direction.
+//! What a reader finds, and the steps that all formats share: grouping, weights, direction and merging.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use sinew_index::internal::from_parts;
-use sinew_storage::internal::{bail, ensure, error};
-use sinew_storage::{Error, Result};
+use sinew_storage::Result;
+use sinew_storage::internal::{bail, error};
 
 use crate::column::{ColumnExt, DataColumn, Role, Values};
 use crate::graphs::{Graphs, ids};
 use crate::limits::next_number;
-use crate::listed::{EdgeColumns, EdgeEnds};
 use crate::merge::Merged;
-use crate::options::GraphOptions;
+use crate::options::{GraphOptions, Merging};
 use crate::table::{Table, TableExt};
 use crate::texts::Interner;
+use crate::words::excerpt;
 
-/// Graphs with their edges as listed. Every end is a row of `nodes`.
+/// Graphs with their edges as listed.
 #[derive(Debug)]
 pub struct Draft {
+    /// The source of each edge, as a row of `nodes`.
     pub src: Vec<u32>,
+    /// The target of each edge, as a row of `nodes`.
     pub dst: Vec<u32>,
+    /// A row for each node, with a column of ids.
     pub nodes: Table,
+    /// A row for each edge.
     pub edges: Table,
+    /// A row for each graph, with a column of ids.
     pub graphs: Table,
     /// The first node and edge of each graph and then the totals, once there are several graphs.
     pub starts: Option<Vec<[usize; 2]>>,
+    /// Whether the edges are directed, if the file says.
     pub declared: Option<bool>,
+    /// Whether the graphs are trees.
     pub trees: bool,
+    /// The names of the two id columns, if the edges came from a table with a header.
     pub end_names: Option<[String; 2]>,
+    /// The names of the node types, if there are known to be one or two.
+    pub type_names: Vec<String>,
     /// Whether this is a plain list of edges, whose only nodes are those that it mentions.
     pub is_edge_list: bool,
+    /// Whether an edge that is listed twice happened twice. In an array of edges, it is only the other direction.
+    pub repeats_are_events: bool,
+    /// How many events each edge stands for, if edges have been merged before.
+    pub counts: Option<Vec<u32>>,
+    /// What the reader noticed and let pass.
     pub warnings: Vec<String>,
 }
 
@@ -47,41 +61,29 @@ impl Draft {
             declared: None,
             trees: false,
             end_names: None,
+            type_names: Vec::new(),
             is_edge_list: false,
+            repeats_are_events: true,
+            counts: None,
             warnings: Vec::new(),
         }
     }
 
-    /// One graph from a table with a row for each edge.
-    pub fn from_edges(edges: &Table, options: &GraphOptions) -> Result<Self> {
-        let names: Vec<_> = edges.columns.iter().map(DataColumn::name).collect();
-        let layout = EdgeColumns::find(&names, options)?;
-        let [source, target] = layout.ends.map(|at| &edges.columns[at]);
-        let mut listed = EdgeEnds::default();
-        for (row, (from, to)) in source.texts()?.zip(target.texts()?).enumerate() {
-            listed
-                .push(&from, &to, 0)
-                .map_err(|error| source.origin.locate(row, error))?;
-        }
-        let mut draft = listed.into_draft();
-        draft.end_names = Some([source.name.clone(), target.name.clone()]);
-        draft.edges.columns.extend(
-            layout
-                .others()
-                .map(|at| layout.with_role(at, edges.columns[at].clone())),
-        );
-        Ok(draft)
+    /// The id of each node.
+    pub fn node_ids(&self) -> &DataColumn {
+        ids(&self.nodes)
     }
 
     /// Makes many graphs, given the row of `graphs` for each node, and puts nodes and edges in their order.
     pub fn group(&mut self, graph_of: &[u32], graphs: Table) -> Result<()> {
         let mut starts = vec![[0, 0]; graphs.rows + 1];
-        graph_of
-            .iter()
-            .for_each(|&graph| starts[graph as usize + 1][0] += 1);
+        for &graph in graph_of {
+            starts[graph as usize + 1][0] += 1;
+        }
         for (&src, &dst) in self.src.iter().zip(&self.dst) {
             if graph_of[src as usize] != graph_of[dst as usize] {
-                let [src, dst] = [src, dst].map(|node| ids(&self.nodes).cell(node as usize));
+                let [src, dst] =
+                    [src, dst].map(|node| excerpt(&self.node_ids().cell(node as usize)));
                 bail!(
                     Format,
                     "the edge from {src:?} to {dst:?} joins two different graphs"
@@ -89,9 +91,9 @@ impl Draft {
             }
             starts[graph_of[src as usize] as usize + 1][1] += 1;
         }
-        (0..graphs.rows).for_each(|graph| {
-            starts[graph + 1] = [0, 1].map(|i| starts[graph][i] + starts[graph + 1][i])
-        });
+        for graph in 0..graphs.rows {
+            starts[graph + 1] = [0, 1].map(|part| starts[graph][part] + starts[graph + 1][part]);
+        }
 
         if let Some(order) = stable_order(self.src.len(), |edge| graph_of[self.src[edge] as usize])
         {
@@ -99,55 +101,57 @@ impl Draft {
         }
         if let Some(order) = stable_order(graph_of.len(), |node| graph_of[node]) {
             let mut new_of = vec![0; order.len()];
-            (0..)
-                .zip(&order)
-                .for_each(|(new, &old)| new_of[old as usize] = new);
+            for (new, &old) in (0..).zip(&order) {
+                new_of[old as usize] = new;
+            }
             self.renumber(&new_of);
             self.nodes = self.nodes.take(&order)?;
         }
-        (self.graphs, self.starts) = (graphs, Some(starts));
+        self.graphs = graphs;
+        self.starts = Some(starts);
         Ok(())
     }
 
-    fn renumber(&mut self, new_of: &[u32]) {
-        self.src
-            .iter_mut()
-            .chain(&mut self.dst)
-            .for_each(|node| *node = new_of[*node as usize]);
+    pub(crate) fn renumber(&mut self, new_of: &[u32]) {
+        for node in self.src.iter_mut().chain(&mut self.dst) {
+            *node = new_of[*node as usize];
+        }
     }
 
-    fn keep_edges(&mut self, kept: &[u32]) -> Result<()> {
-        for ends in [&mut self.src, &mut self.dst] {
-            *ends = kept.iter().map(|&edge| ends[edge as usize]).collect();
+    pub(crate) fn keep_edges(&mut self, kept: &[u32]) -> Result<()> {
+        for values in [&mut self.src, &mut self.dst]
+            .into_iter()
+            .chain(&mut self.counts)
+        {
+            *values = kept.iter().map(|&edge| values[edge as usize]).collect();
         }
         self.edges = self.edges.take(kept)?;
         Ok(())
     }
 
-    /// Reads the weights, and merges the edges of an undirected graph.
+    /// Applies the options that all formats share, and merges the edges of an undirected graph.
     pub fn finish(mut self, options: &GraphOptions) -> Result<Graphs> {
-        next_number(self.src.len())?;
-        let weights = self.weights(options)?;
-        let directed = options.directed.or(self.declared).unwrap_or(false);
-        let listed = self.src.len();
-        let merged = (!directed && !options.as_listed)
-            .then(|| Merged::of(self.nodes.rows, &self.src, &self.dst));
-        let merged = merged.filter(|merged| merged.kept.len() < listed);
-        if let Some(merged) = &merged {
-            self.keep_edges(&merged.kept)?;
-            if let Some(starts) = &mut self.starts {
-                for [_, first_edge] in starts {
-                    *first_edge = merged
-                        .kept
-                        .partition_point(|&edge| (edge as usize) < *first_edge);
-                }
+        let listed = next_number(self.src.len())? as usize;
+        for table in [&mut self.nodes, &mut self.edges, &mut self.graphs] {
+            table.apply_conventions(options);
+        }
+        self.name_types(options)?;
+        // A list of edges has assigned these already, because positions in it count the two ends.
+        let roles = [
+            (Role::Weight, "weight", &options.weight),
+            (Role::Relation, "relation", &options.relation),
+        ];
+        for (role, option, name) in roles {
+            if let Some(name) = name.as_deref().filter(|_| !self.is_edge_list) {
+                self.edges
+                    .assign(role, Some(name))
+                    .map_err(|error| error.in_option(option))?;
             }
         }
-        if let Some((at, weights)) = weights {
-            let weights = merged
-                .map(|merged| merged.means(&weights))
-                .unwrap_or(weights);
-            self.edges.columns[at].values = Arc::new(Values::Numbers(weights));
+        self.parse_weights()?;
+        let directed = options.directed.or(self.declared).unwrap_or(false);
+        if !directed && options.merging != Merging::None {
+            self.merge(options.merging)?;
         }
         Ok(Graphs {
             merged: listed - self.src.len(),
@@ -155,161 +159,124 @@ impl Draft {
         })
     }
 
-    pub(super) fn into_graphs(self, directed: bool) -> Result<Graphs> {
-        let Self {
-            src,
-            dst,
-            nodes,
-            edges,
-            graphs,
-            starts,
-            trees,
-            end_names,
-            warnings,
-            ..
-        } = self;
-        let starts = starts.unwrap_or_else(|| vec![[0, 0], [nodes.rows, edges.rows]]);
-        let index = from_parts(nodes.rows, nodes.rows, false, src, dst)?;
-        Ok(Graphs {
-            index,
-            nodes,
-            edges,
-            graphs,
-            starts,
-            directed,
-            trees,
-            end_names,
-            merged: 0,
-            files: Vec::new(),
-            warnings,
-        })
+    fn name_types(&mut self, options: &GraphOptions) -> Result<()> {
+        let names = options.type_names()?;
+        if self.type_names.len() == 2 || names.is_empty() {
+            return Ok(());
+        }
+        if names.len() == 2 {
+            let error = error!(
+                Input,
+                "only the ends of an edge list or a matrix can be given two types"
+            );
+            return Err(error.in_option("node_types"));
+        }
+        self.type_names = vec![names[0].to_owned()];
+        Ok(())
     }
 
-    /// The position and the numbers of the weight column.
-    fn weights(&mut self, options: &GraphOptions) -> Result<Option<(usize, Vec<f64>)>> {
-        // A list of edges has chosen already, because positions in it count the two ends.
-        if let (Some(name), false) = (&options.weight, self.is_edge_list) {
-            self.edges
-                .assign(Role::Weight, Some(name))
-                .map_err(|error| error.context("--weight"))?;
-        }
-        let Some(at) = self
-            .edges
+    fn weight_column(&self) -> Option<usize> {
+        self.edges
             .columns
             .iter()
             .position(|column| column.role == Some(Role::Weight))
-        else {
-            return Ok(None);
-        };
-        let weights = self.edges.columns[at].numbers()?;
-        match weights.iter().position(|weight| weight.is_nan()) {
-            Some(row) => Err(self.edges.columns[at].error_at(row, "the weight is blank")),
-            None => Ok(Some((at, weights))),
-        }
     }
 
-    /// Makes the rows of `table` the nodes. Its columns come first, so their positions stay those of its file.
-    pub fn join(
-        &mut self,
-        mut table: Table,
-        has_header: bool,
-        options: &GraphOptions,
-    ) -> Result<()> {
-        ensure!(
-            self.graphs.rows == 1,
-            Unsupported,
-            "a node table can only be joined to a single graph"
-        );
-        let id = options.id_name(&table);
-        let chosen = table
-            .assign(Role::Id, id)
-            .map_err(|error| error.context("--id"))?;
-        let rows_by_id = chosen.unique_ids().map_err(|error| match id {
-            None => error.context("the ids are the first column, unless --id names another"),
-            Some(_) => error,
-        })?;
-        let id_name = has_header.then(|| ids(&table).name());
-        let own_ids = ids(&self.nodes);
-        let mut new_of = Vec::with_capacity(self.nodes.rows);
-        for (node, id) in own_ids.texts()?.enumerate() {
-            let Some(row) = rows_by_id.find(&id) else {
-                let hint = match (id_name == Some(&*id), node) {
-                    (true, _) => {
-                        ", whose first row was read as a header; if it is a node, pass --no-header=nodes"
-                            .into()
-                    }
-                    (false, 0) => {
-                        format!(", whose ids are in the column {:?} (see --id)", ids(&table).name())
-                    }
-                    (false, _) => String::new(),
-                };
-                let error = error!(NotFound, "the node {id:?} is not in the node table{hint}");
-                return Err(own_ids.origin.name_file(
-                    own_ids
-                        .origin
-                        .line(node)
-                        .into_iter()
-                        .fold(error, Error::at_line),
-                ));
-            };
-            new_of.push(row);
+    fn parse_weights(&mut self) -> Result<()> {
+        let Some(at) = self.weight_column() else {
+            return Ok(());
+        };
+        let column = &mut self.edges.columns[at];
+        let weights = column.quantities()?;
+        if let Some(row) = weights.iter().position(|weight| weight.is_nan()) {
+            return Err(column.error_at(row, "the weight is blank"));
         }
-        if let Some(name) = id_name.filter(|name| rows_by_id.find(name).is_some()) {
-            let advice = "if the first row is a node, pass --no-header=nodes";
-            self.warnings.push(format!(
-                "the node table's header cell {name:?} also occurs as an id; {advice}"
-            ));
+        column.values = Arc::new(Values::Numbers(weights));
+        Ok(())
+    }
+
+    /// Makes one edge of all that have the same two ends and the same relation.
+    fn merge(&mut self, merging: Merging) -> Result<()> {
+        let mut merged = Merged::of(self.nodes.rows, &self.src, &self.dst);
+        if let Some(relations) = self.edges.by_role(Role::Relation).next() {
+            let mut names = Interner::default();
+            let numbers = relations.texts()?.map(|name| Ok(names.intern(&name)?.0));
+            merged = merged.split_by(&numbers.collect::<Result<Vec<_>>>()?);
+        }
+        if merged.kept.len() == self.src.len() {
+            return Ok(());
+        }
+        let has_events = self.repeats_are_events && !merged.only_mirrors(&self.src, &self.dst);
+        if merging == Merging::Lossless && (has_events || !self.merged_rows_agree(&merged)) {
+            return Ok(());
         }
 
-        let mut old_of = vec![u32::MAX; table.rows];
-        (0..)
-            .zip(&new_of)
-            .for_each(|(old, &new)| old_of[new as usize] = old);
-        self.nodes
-            .columns
-            .retain(|column| column.role != Some(Role::Id));
-        let given: HashMap<_, usize> = table
-            .columns
-            .iter()
-            .map(|column| column.name.to_lowercase())
-            .zip(0..)
-            .collect();
-        for own in self.nodes.take(&old_of)?.columns {
-            // A column of the table replaces the format's own of that name, in its role.
-            match given.get(&own.name.to_lowercase()) {
-                Some(&at) => table.columns[at].role = table.columns[at].role.or(own.role),
-                None => table.columns.push(own),
-            }
+        let earlier_counts = self.counts.take();
+        let means = self
+            .weight_column()
+            .and_then(|at| match self.edges.columns[at].values() {
+                Values::Numbers(weights) => Some((at, merged.means(weights))),
+                _ => None,
+            });
+        self.keep_edges(&merged.kept)?;
+        if let Some((at, means)) = means {
+            self.edges.columns[at].values = Arc::new(Values::Numbers(means));
         }
-        self.renumber(&new_of);
-        (self.nodes, self.starts) = (table, None);
+        for [_, first_edge] in self.starts.iter_mut().flatten() {
+            *first_edge = merged
+                .kept
+                .partition_point(|&edge| (edge as usize) < *first_edge);
+        }
+        if has_events || earlier_counts.is_some() {
+            self.counts = Some(merged.counts(earlier_counts.as_deref()));
+        }
         Ok(())
+    }
+
+    /// Whether every edge has the same cells as the one that it would be merged into.
+    fn merged_rows_agree(&self, merged: &Merged) -> bool {
+        let agrees = |column: &DataColumn| {
+            merged
+                .twins()
+                .all(|(edge, first)| column.rows_are_equal(edge, first))
+        };
+        self.edges.columns.iter().all(agrees)
+    }
+
+    pub(crate) fn into_graphs(self, directed: bool) -> Result<Graphs> {
+        let totals = [self.nodes.rows, self.edges.rows];
+        Ok(Graphs {
+            index: from_parts(totals[0], totals[0], false, self.src, self.dst)?,
+            nodes: self.nodes,
+            edges: self.edges,
+            graphs: self.graphs,
+            starts: self.starts.unwrap_or_else(|| vec![[0, 0], totals]),
+            directed,
+            trees: self.trees,
+            counts: self.counts,
+            type_names: self.type_names,
+            end_names: self.end_names,
+            merged: 0,
+            files: Vec::new(),
+            warnings: self.warnings,
+        })
     }
 }
 
 impl From<Graphs> for Draft {
     fn from(data: Graphs) -> Self {
         let [src, dst] = data.ends().map(<[u32]>::to_vec);
-        let Graphs {
-            nodes,
-            edges,
-            graphs,
-            starts,
-            directed,
-            trees,
-            end_names,
-            warnings,
-            ..
-        } = data;
         Self {
-            edges,
-            graphs,
-            starts: Some(starts),
-            declared: Some(directed),
-            trees,
-            end_names,
-            warnings,
-            ..Self::new(nodes, src, dst)
+            edges: data.edges,
+            graphs: data.graphs,
+            starts: Some(data.starts),
+            declared: Some(data.directed),
+            trees: data.trees,
+            end_names: data.end_names,
+            type_names: data.type_names,
+            counts: data.counts,
+            warnings: data.warnings,
+            ..Self::new(data.nodes, src, dst)
         }
     }
 }
@@ -325,11 +292,14 @@ fn stable_order(len: usize, key: impl Fn(usize) -> u32) -> Option<Vec<u32>> {
 
 /// The number of each cell of `column` among `known`, the ids of `place`.
 pub fn look_up(known: &Interner, column: &DataColumn, place: &str) -> Result<Vec<u32>> {
-    let unknown =
-        |row, id: &str| column.error_at(row, format_args!("the id {id:?} is not in {place}"));
-    column
-        .texts()?
-        .enumerate()
+    let unknown = |row, id: &str| {
+        column.error_at(
+            row,
+            format_args!("the id {:?} is not in {place}", excerpt(id)),
+        )
+    };
+    let cells = column.texts()?.enumerate();
+    cells
         .map(|(row, id)| known.find(&id).ok_or_else(|| unknown(row, &id)))
         .collect()
 }

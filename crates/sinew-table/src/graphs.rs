@@ -16,20 +16,36 @@ use crate::table::{Table, TableExt};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename = "GraphData")]
 pub struct Graphs {
+    /// The edges of all graphs.
     pub index: GraphIndex,
+    /// A row for each node.
     pub nodes: Table,
+    /// A row for each edge.
     pub edges: Table,
+    /// A row for each graph.
     pub graphs: Table,
     /// The first node and edge of each graph, and then the totals.
     pub starts: Vec<[usize; 2]>,
+    /// Whether edges have a direction.
     pub directed: bool,
+    /// Whether the graphs are trees.
     pub trees: bool,
+    /// How many events each edge stands for, if some stand for several.
+    #[serde(default)]
+    pub counts: Option<Vec<u32>>,
+    /// The names of the node types, if there are known to be one or two.
+    #[serde(default)]
+    pub type_names: Vec<String>,
+    /// The names of the two id columns that the edges came from.
     #[serde(skip)]
     pub end_names: Option<[String; 2]>,
+    /// How many listed edges were merged into others.
     #[serde(skip)]
     pub merged: usize,
+    /// What the reader noticed and let pass.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// Every file that was read.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
 }
@@ -40,18 +56,27 @@ impl Graphs {
         [End::Src, End::Dst].map(|end| ends(&self.index, end))
     }
 
+    /// The labels that the user said are none.
+    pub fn unlabelled(&self) -> Option<&[String]> {
+        ids(&self.nodes).conventions().unlabelled.as_deref()
+    }
+
     /// Cuts one graph into the rows of `graphs`, whose ids the node column `column` holds.
     pub fn split(self, column: &str, graphs: &Table) -> Result<Self> {
         let mut graphs = graphs.clone();
-        let ids = graphs.assign(Role::Id, None)?.unique_ids()?;
+        let ids = graphs.assign(Role::Id, None)?;
+        ids.check_no_blank_id()?;
+        let ids = ids.unique_ids()?;
         let graph_of = look_up(&ids, self.nodes.column(column)?, "the table of graphs")?;
         let Self {
             directed, merged, ..
         } = self;
+        let files = self.files.clone();
         let mut draft = Draft::from(self);
         draft.group(&graph_of, graphs)?;
         Ok(Self {
             merged,
+            files,
             ..draft.into_graphs(directed)?
         })
     }
@@ -67,7 +92,12 @@ impl Graphs {
             ..
         } = self;
         let totals = [nodes.rows, edges.rows];
-        let fits = !index.is_bipartite() && [index.num_nodes(), index.num_edges()] == totals;
+        let counts_fit = self
+            .counts
+            .as_ref()
+            .is_none_or(|counts| counts.len() == edges.rows);
+        let fits =
+            counts_fit && !index.is_bipartite() && [index.num_nodes(), index.num_edges()] == totals;
         ensure!(
             fits,
             Format,

@@ -3,38 +3,53 @@
 //! Use these through the `sinew` crate.
 
 #![forbid(unsafe_code)]
-#![allow(missing_docs, reason = "the internal items are yet to be described")]
 
 mod blocks;
 mod column;
+mod dates;
 mod draft;
+mod edges;
+mod ends;
 mod graphs;
+mod ids;
+mod join;
+mod labels;
 mod limits;
-mod listed;
+mod lists;
 mod merge;
+mod names;
 mod numbers;
 mod options;
 mod origin;
+mod profile;
+mod sides;
 mod table;
 #[cfg(test)]
 mod testing;
 mod texts;
+mod words;
 
 pub use column::{ColumnKind, DataColumn, Role};
+pub use options::UnlistedNodes;
 pub use table::Table;
 
 /// What Sinew's crates offer only to each other. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::blocks::{Dense, Sparse};
-    pub use crate::column::{ColumnExt, Values};
+    pub use crate::column::{ColumnExt, Conventions, Values};
     pub use crate::draft::{Draft, look_up};
+    pub use crate::edges::{EdgeEnds, EdgeList};
+    pub use crate::ends::EdgeTable;
     pub use crate::graphs::{Graphs, ids};
     pub use crate::limits::{check_implied, next_number};
-    pub use crate::listed::{EdgeColumns, EdgeEnds};
-    pub use crate::numbers::{Notation, is_blank, is_number};
-    pub use crate::options::GraphOptions;
+    pub use crate::names::{Name, Pairing};
+    pub use crate::numbers::{Notation, is_number, parse_whole};
+    pub use crate::options::{GraphOptions, Merging};
     pub use crate::origin::Origin;
-    pub use crate::table::TableExt;
+    pub use crate::profile::is_quantity;
+    pub use crate::sides::type_column;
+    pub use crate::table::{TableExt, same_name};
     pub use crate::texts::{Interner, Texts};
+    pub use crate::words::{Case, excerpt, fold, is_blank};
 }

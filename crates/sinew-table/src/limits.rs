@@ -5,20 +5,20 @@
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 
-/// A fuzzer would spend its time on inputs that come near it.
-const FREE_ITEMS: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 24 };
-const ITEMS_PER_VALUE: usize = 64;
+/// The count that any file may imply. It is lower under a fuzzer, which would spend its time on inputs near it.
+const MIN_IMPLIED: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 24 };
+const MAX_IMPLIED_PER_VALUE: usize = 64;
 
 /// Refuses a count of things that take memory but no room in the file, if it is out of all proportion to the
 /// number of values that the file does hold.
 pub fn check_implied(what: &str, count: usize, values: usize) -> Result<()> {
-    let most = values
-        .saturating_mul(ITEMS_PER_VALUE)
-        .clamp(FREE_ITEMS, u32::MAX as usize - 1);
+    let limit = values
+        .saturating_mul(MAX_IMPLIED_PER_VALUE)
+        .clamp(MIN_IMPLIED, u32::MAX as usize - 1);
     ensure!(
-        count <= most,
+        count <= limit,
         Limit,
-        "{count} {what} are past the limit of {most} for a file of {values} values"
+        "{count} {what} are past the limit of {limit} for a file of {values} values"
     );
     Ok(())
 }

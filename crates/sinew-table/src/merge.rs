@@ -24,7 +24,8 @@ impl Merged {
             cursor[low] += 1;
         }
 
-        // At first, each edge's first twin. The order within a node is that of the list.
+        // The counting sort kept the order of the list, so the first edge to reach a node is the first listed.
+        // For now `place` holds that first edge, for each edge.
         let mut place: Vec<u32> = (0..src.len() as u32).collect();
         let mut first_to = vec![u32::MAX; nodes];
         let mut start = 0;
@@ -43,6 +44,11 @@ impl Merged {
         }
         drop(by_low_end);
 
+        Self::of_first_edges(place)
+    }
+
+    /// From the first listed edge that each edge is merged into.
+    fn of_first_edges(mut place: Vec<u32>) -> Self {
         let mut kept = Vec::new();
         for edge in 0..place.len() {
             let first = place[edge] as usize;
@@ -56,20 +62,67 @@ impl Merged {
         Self { kept, place }
     }
 
-    pub fn means(&self, weights: &[f64]) -> Vec<f64> {
-        let mut counts = vec![0u32; self.kept.len()];
+    /// Keeps apart the edges that differ in their key.
+    pub fn split_by(self, keys: &[u32]) -> Self {
+        let mut firsts = hashbrown::HashMap::with_hasher(foldhash::fast::RandomState::default());
+        let groups = self.place.iter().zip(keys).zip(0..);
+        Self::of_first_edges(
+            groups
+                .map(|(group, edge)| *firsts.entry(group).or_insert(edge))
+                .collect(),
+        )
+    }
+
+    /// Each listed edge, with the first that it is merged with.
+    pub fn twins(&self) -> impl Iterator<Item = (usize, usize)> {
         self.place
             .iter()
-            .for_each(|&place| counts[place as usize] += 1);
+            .map(|&place| self.kept[place as usize] as usize)
+            .enumerate()
+    }
+
+    /// Whether the list just gives every edge once in each direction. A loop may be there once or twice.
+    pub fn only_mirrors(&self, src: &[u32], dst: &[u32]) -> bool {
+        let is_loop = |edge: usize| src[edge] == dst[edge];
+        let loops = self
+            .kept
+            .iter()
+            .filter(|&&edge| is_loop(edge as usize))
+            .count();
+        if src.len() + loops < 2 * self.kept.len() {
+            return false;
+        }
+        let counts = self.counts(None);
+        let is_twice =
+            |(&edge, &count): (&u32, &u32)| count == 2 || (count == 1 && is_loop(edge as usize));
+        self.kept.iter().zip(&counts).all(is_twice)
+            && self
+                .twins()
+                .all(|(edge, first)| edge == first || src[edge] == dst[first])
+    }
+
+    /// How many events each merged edge stands for. A listed edge is one, unless `listed` gives its count.
+    pub fn counts(&self, listed: Option<&[u32]>) -> Vec<u32> {
+        let mut counts = vec![0u32; self.kept.len()];
+        for (edge, &place) in self.place.iter().enumerate() {
+            let count = &mut counts[place as usize];
+            *count = count.saturating_add(listed.map_or(1, |listed| listed[edge]));
+        }
+        counts
+    }
+
+    /// The mean weight of each merged edge.
+    pub fn means(&self, weights: &[f64]) -> Vec<f64> {
+        let counts = self.counts(None);
         let mut sums = vec![0.0; self.kept.len()];
         self.place
             .iter()
             .zip(weights)
             .for_each(|(&place, weight)| sums[place as usize] += weight);
-        sums.iter()
-            .zip(counts)
-            .map(|(sum, count)| sum / f64::from(count))
-            .collect()
+        for (sum, count) in sums.iter_mut().zip(counts) {
+            *sum /= f64::from(count);
+        }
+        sums
     }
 }
 

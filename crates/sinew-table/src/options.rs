@@ -1,28 +1,76 @@
 //! How tables become a graph.
 
-use crate::table::position_by_name;
-use crate::{DataColumn, Table};
+use std::sync::Arc;
 
-/// The part of `ReadOptions` that concerns no file. Each field is described at its setter there.
+use sinew_options::internal::named;
+use sinew_storage::Result;
+use sinew_storage::internal::error;
+
+use crate::column::Conventions;
+use crate::numbers::Notation;
+
+/// The part of `ReadOptions` that concerns no file, which describes each option in full.
 #[derive(Clone, Debug, Default)]
 pub struct GraphOptions {
-    pub ends: Option<[String; 2]>,
+    /// The two id columns.
+    pub ends: Option<Vec<String>>,
+    /// The id columns to use if the header has both.
     pub preferred_ends: Option<[String; 2]>,
+    /// The column of weights.
     pub weight: Option<String>,
+    /// The column of edge types.
+    pub relation: Option<String>,
+    /// One name if the ends share their ids, and two if they do not.
+    pub node_types: Vec<String>,
+    /// Whether edges have a direction, whatever the file declares.
     pub directed: Option<bool>,
-    pub as_listed: bool,
+    /// Which listed edges of an undirected graph become one.
+    pub merging: Merging,
+    /// Whether something besides the edges speaks for one set of ids: a node table, or what the file declares.
+    pub presumes_one_set: bool,
+    /// The node table's id column.
     pub id: Option<String>,
+    /// The id column to use if the node table has it.
     pub preferred_id: Option<String>,
+    /// What to do with nodes that the node table lacks. By default they are an error.
+    pub unlisted: Option<UnlistedNodes>,
+    /// The decimal mark.
+    pub notation: Option<Notation>,
+    /// How to read labels and dates.
+    pub conventions: Option<Arc<Conventions>>,
+}
+
+/// Which listed edges of an undirected graph become one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Merging {
+    /// All between the same two nodes.
+    #[default]
+    All,
+    /// None, unless the list only gives each edge in both directions.
+    Lossless,
+    /// None.
+    None,
+}
+
+named! {
+    /// What to do with the nodes that edges mention and the node table lacks.
+    pub enum UnlistedNodes as "way to treat unlisted nodes" {
+        /// Add them after the table's rows, with blank cells.
+        Add = "add",
+        /// Leave out their edges.
+        Drop = "drop",
+    }
 }
 
 impl GraphOptions {
-    /// The id column of `table`, unless it is simply the first.
-    pub fn id_name(&self, table: &Table) -> Option<&str> {
-        let names: Vec<_> = table.columns.iter().map(DataColumn::name).collect();
-        let preferred = self
-            .preferred_id
-            .as_deref()
-            .filter(|name| position_by_name(&names, name).is_some());
-        self.id.as_deref().or(preferred)
+    /// The different node types that were named: none, one or two.
+    pub fn type_names(&self) -> Result<Vec<&str>> {
+        let mut names: Vec<_> = self.node_types.iter().map(|name| name.trim()).collect();
+        if names.len() > 2 || names.contains(&"") {
+            return Err(error!(Input, "expected one name or two, such as user,item")
+                .in_option("node_types"));
+        }
+        names.dedup();
+        Ok(names)
     }
 }

@@ -4,15 +4,18 @@ use std::path::{Path, PathBuf};
 
 use sinew_storage::Error;
 
+/// The file of a column, and the line of each of its rows.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
     file: Option<PathBuf>,
-    /// A row and its line, wherever that is not the line after the row before. Line 0 is "unknown".
+    /// Most rows are on the line after the row before them, so only the others are listed, each with its line. Line 0
+    /// means that the line is unknown.
     jumps: Vec<(usize, u64)>,
     rows: usize,
 }
 
 impl Origin {
+    /// No rows yet, from this file.
     pub fn new(file: &Path) -> Self {
         Self {
             file: Some(file.to_owned()),
@@ -34,6 +37,7 @@ impl Origin {
         self.rows += 1;
     }
 
+    /// The line of a row, if it is known.
     pub fn line(&self, row: usize) -> Option<u64> {
         let jump = self.jumps[..self.jumps.partition_point(|&(start, _)| start <= row)].last()?;
         Some(line_after(*jump, row)).filter(|&line| line != 0 && row < self.rows)
@@ -47,10 +51,12 @@ impl Origin {
         )
     }
 
+    /// Adds the file to an error.
     pub fn name_file(&self, error: Error) -> Error {
         self.file.iter().fold(error, Error::in_file)
     }
 
+    /// Adds the file and the line of a row to an error.
     pub fn locate(&self, row: usize, error: Error) -> Error {
         self.name_file(match self.line(row) {
             Some(line) => error.at_line(line),
@@ -58,6 +64,7 @@ impl Origin {
         })
     }
 
+    /// The origin of the given rows, in that order.
     pub fn take(&self, rows: &[u32]) -> Self {
         let mut taken = Self {
             file: self.file.clone(),

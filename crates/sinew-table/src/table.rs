@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure, error};
+use sinew_storage::{Error, Remedy, Result};
 
-use crate::column::{ColumnExt, DataColumn, Role};
+use crate::column::{ColumnExt, DataColumn, Role, Values};
+use crate::numbers::{Notation, shared_notation};
+use crate::options::GraphOptions;
 use crate::origin::Origin;
+use crate::words::excerpt;
 
 /// Named columns with one row for each node, edge or graph.
 ///
@@ -52,6 +55,16 @@ impl Table {
     pub fn new(columns: impl IntoIterator<Item = DataColumn>) -> Result<Self> {
         let columns: Vec<_> = columns.into_iter().collect();
         Self::checked(columns.first().map_or(0, DataColumn::num_rows), columns)
+    }
+
+    /// Gives a role to the column at this position alone.
+    pub(crate) fn assign_at(&mut self, role: Role, at: usize) -> &mut DataColumn {
+        for column in &mut self.columns {
+            column.role.take_if(|held| *held == role);
+        }
+        let column = &mut self.columns[at];
+        column.role = Some(role);
+        column
     }
 
     fn checked(rows: usize, columns: Vec<DataColumn>) -> Result<Self> {
@@ -132,14 +145,18 @@ impl Table {
     }
 }
 
-/// What readers and writers do with a table, and users cannot.
+/// The methods of a [`Table`] that are not public.
 pub trait TableExt: Sized {
+    /// A table without columns.
     fn with_rows(rows: usize) -> Self;
 
+    /// A table of one column.
     fn of(column: DataColumn) -> Self;
 
+    /// Adds a column, which must have as many rows.
     fn push(&mut self, column: DataColumn) -> Result<()>;
 
+    /// The position of [`Table::column`].
     fn position(&self, name: &str) -> Result<usize>;
 
     /// Gives a role to one column alone: the named one, or else the first.
@@ -148,8 +165,23 @@ pub trait TableExt: Sized {
     /// The given rows, in that order. One that does not exist is blank.
     fn take(&self, rows: &[u32]) -> Result<Self>;
 
+    /// The columns. The caller keeps them equally long.
     fn columns_mut(&mut self) -> &mut Vec<DataColumn>;
 
+    /// Whether the columns have names, and not just their positions.
+    fn has_header(&self) -> bool;
+
+    /// The name of each column.
+    fn names(&self) -> Vec<&str>;
+
+    /// Gives every column of text that has no declared decimal mark the one that the user named. Without one, columns
+    /// that do not show their mark take that of the others.
+    fn settle_notation(&mut self, given: Option<Notation>);
+
+    /// Makes the columns read their cells as the options say.
+    fn apply_conventions(&mut self, options: &GraphOptions);
+
+    /// The same table with these warnings.
     fn with_warnings(self, warnings: Vec<String>) -> Self;
 }
 
@@ -176,28 +208,77 @@ impl TableExt for Table {
     }
 
     fn position(&self, name: &str) -> Result<usize> {
-        let names: Vec<_> = self.columns.iter().map(DataColumn::name).collect();
+        let names = self.names();
         let in_file = |error| {
             self.columns
                 .iter()
                 .take(1)
                 .fold(error, |error, first| first.origin.name_file(error))
         };
-        position(&names, name).map_err(in_file)
+        // The columns of the edges are numbered with gaps or from 3, since the ends are not among them.
+        let option = if are_positions(&names) {
+            "node_header"
+        } else {
+            "edge_header"
+        };
+        position(&names, name).map_err(|error| in_file(with_header_remedy(error, &names, option)))
     }
 
     fn assign(&mut self, role: Role, name: Option<&str>) -> Result<&mut DataColumn> {
         let chosen = name.map_or(Ok(0), |name| self.position(name))?;
-        self.columns
-            .iter_mut()
-            .filter(|column| column.role == Some(role))
-            .for_each(|column| column.role = None);
-        let column = self
-            .columns
-            .get_mut(chosen)
-            .ok_or_else(|| error!(Input, "the table has no columns"))?;
-        column.role = Some(role);
-        Ok(column)
+        ensure!(
+            chosen < self.columns.len(),
+            Input,
+            "the table has no columns"
+        );
+        Ok(self.assign_at(role, chosen))
+    }
+
+    fn has_header(&self) -> bool {
+        !are_positions(&self.names())
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.columns.iter().map(DataColumn::name).collect()
+    }
+
+    fn settle_notation(&mut self, given: Option<Notation>) {
+        let open =
+            self.columns
+                .iter()
+                .enumerate()
+                .filter_map(|(at, column)| match column.values() {
+                    Values::Text(cells, Notation::Unknown | Notation::LikelyComma) => {
+                        Some((at, cells))
+                    }
+                    _ => None,
+                });
+        let (positions, cells): (Vec<_>, Vec<_>) = open.unzip();
+        let settled = match given {
+            Some(notation) => Some(((0..cells.len()).collect(), notation)),
+            None => shared_notation(&cells),
+        };
+        let Some((chosen, settled)) = settled else {
+            return;
+        };
+        for at in chosen {
+            if let Values::Text(_, notation) =
+                Arc::make_mut(&mut self.columns[positions[at]].values)
+            {
+                *notation = settled;
+            }
+        }
+    }
+
+    fn apply_conventions(&mut self, options: &GraphOptions) {
+        if options.notation.is_some() {
+            self.settle_notation(options.notation);
+        }
+        if options.conventions.is_some() {
+            for column in &mut self.columns {
+                column.conventions.clone_from(&options.conventions);
+            }
+        }
     }
 
     fn take(&self, rows: &[u32]) -> Result<Self> {
@@ -225,7 +306,8 @@ impl TableExt for Table {
     }
 }
 
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
+/// Whether two names differ only in letter case or outer spaces.
+pub fn same_name(a: &str, b: &str) -> bool {
     a.trim()
         .chars()
         .flat_map(char::to_lowercase)
@@ -266,31 +348,53 @@ pub(crate) fn position_by_name(names: &[&str], wanted: &str) -> Option<usize> {
         .filter(|&at| same_name(names[at], wanted))
 }
 
+/// Whether the names are 1, 2, 3 and so on, as in a table without a header.
+pub(crate) fn are_positions(names: &[&str]) -> bool {
+    names
+        .iter()
+        .zip(1usize..)
+        .all(|(name, at)| name.parse() == Ok(at))
+}
+
+/// Whether the names are rising positions. Those of edges skip the two ends.
+fn lack_header(names: &[&str]) -> bool {
+    let positions: Option<Vec<usize>> = names.iter().map(|name| name.parse().ok()).collect();
+    positions.is_some_and(|positions| {
+        positions.is_sorted()
+            && positions.first() > Some(&0)
+            && positions.last() <= Some(&(names.len() + 2))
+    })
+}
+
+/// Advises `option` if a column was not found in a table that was read without a header.
+pub(crate) fn with_header_remedy(error: Error, names: &[&str], option: &'static str) -> Error {
+    if lack_header(names) {
+        error.with_remedy(Remedy::set(option).to(true).purpose("if it has one"))
+    } else {
+        error
+    }
+}
+
 fn describe(names: &[&str]) -> String {
-    const SHOWN: usize = 20;
-    let numbered = |(name, next): (&&str, usize)| name.parse() == Ok(next);
-    let first = names
-        .first()
-        .and_then(|name| name.parse().ok())
-        .unwrap_or(1usize)
-        .min(names.len() + 2);
+    const MAX_SHOWN: usize = 20;
     match names {
         [] => "the table has no columns".into(),
-        [.., last] if names.iter().zip(first..).all(numbered) => format!(
-            "the table was read without a header, so its columns are {first} to {last}; if it has one, pass --header"
-        ),
+        [.., last] if lack_header(names) => {
+            format!(
+                "the table was read without a header, so its columns are {} to {last}",
+                names[0]
+            )
+        }
         _ => {
             let shown: Vec<_> = names
                 .iter()
-                .take(SHOWN)
-                .map(|name| format!("{name:?}"))
+                .take(MAX_SHOWN)
+                .map(|name| format!("{:?}", excerpt(name)))
                 .collect();
-            let more = if names.len() > SHOWN {
-                format!(" and {} more", names.len() - SHOWN)
-            } else {
-                String::new()
-            };
-            format!("the columns are {}{more}", shown.join(", "))
+            match names.len() - shown.len() {
+                0 => format!("the columns are {}", shown.join(", ")),
+                more => format!("the columns are {} and {more} more", shown.join(", ")),
+            }
         }
     }
 }

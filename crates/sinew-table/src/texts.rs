@@ -10,6 +10,7 @@ use sinew_storage::Result;
 
 use crate::limits::next_number;
 
+/// A list of strings in one allocation.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Texts {
     joined: String,
@@ -21,6 +22,7 @@ pub struct Texts {
     reason = "it would be taken for `all_blank`"
 )]
 impl Texts {
+    /// The number of strings.
     #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
@@ -37,21 +39,30 @@ impl Texts {
             .map_or(0, |before| self.ends[before])..end]
     }
 
+    /// Every string, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + DoubleEndedIterator {
         (0..self.len()).map(|position| self.get(position))
     }
 
+    /// Adds a string at the end.
     #[inline]
     pub fn push(&mut self, text: &str) {
         self.joined.push_str(text);
         self.ends.push(self.joined.len());
     }
 
+    /// Removes every string, and keeps the memory.
     pub fn clear(&mut self) {
         self.joined.clear();
         self.ends.clear();
     }
 
+    /// Whether any string has this character.
+    pub fn contains(&self, character: char) -> bool {
+        self.joined.contains(character)
+    }
+
+    /// Whether every string is empty.
     pub fn all_blank(&self) -> bool {
         self.joined.is_empty()
     }
@@ -94,6 +105,7 @@ impl<'de> Deserialize<'de> for Texts {
 /// Numbers distinct strings in the order in which they first appear.
 #[derive(Debug, Default)]
 pub struct Interner {
+    /// The strings, by their numbers.
     pub texts: Texts,
     numbers: HashTable<(Key, u32)>,
     hasher: foldhash::fast::RandomState,
@@ -127,10 +139,12 @@ impl Key {
 
 #[allow(clippy::len_without_is_empty, reason = "no caller needs it")]
 impl Interner {
+    /// The number of different strings.
     pub fn len(&self) -> usize {
         self.texts.len()
     }
 
+    /// The number of `text`, if it has one.
     #[inline]
     pub fn find(&self, text: &str) -> Option<u32> {
         self.numbers

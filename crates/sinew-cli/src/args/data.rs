@@ -1,47 +1,28 @@
 //! The flags that say how to read data, and what its columns are for.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::{Args, ValueEnum};
-use sinew::io::{Format, ReadOptions};
+use sinew::Result;
+use sinew::io::ReadOptions;
+use sinew::options::OptionValue;
 use sinew::tasks::Roles;
 
-use super::values::{one_of, two_columns};
+use super::Flags;
 
+/// A flag for each of the library's options, and those for headers and decimals, which are spelt in their own way.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reading")]
 pub struct ReadFlags {
-    /// The node table [default: the nodes are those in the edges]
-    #[arg(long, value_name = "FILE")]
-    nodes: Option<PathBuf>,
-    /// The node table's id column [default: the first]
-    #[arg(long, value_name = "COL")]
-    id: Option<String>,
-    /// The edge file's two id columns [default: the first two]
-    #[arg(long, value_name = "A,B", value_parser = two_columns)]
-    ends: Option<(String, String)>,
-    /// The column of edge weights
-    #[arg(long, value_name = "COL")]
-    weight: Option<String>,
-    /// Bags of node features: JSON of id to list, or rows id,feature[,value]
-    #[arg(long, value_name = "FILE")]
-    sparse: Option<PathBuf>,
-    /// Keep direction and parallel edges [default: what the file declares, else undirected]
-    #[arg(long, conflicts_with = "undirected")]
-    directed: bool,
-    /// Merge all edges between two nodes into one, with their mean weight
-    #[arg(long)]
-    undirected: bool,
-    /// The format [default: by the extension, or by the folder's files]
-    #[arg(long, value_name = "NAME", value_parser = one_of(Format::ALL, Format::name))]
-    format: Option<Format>,
+    #[command(flatten)]
+    declared: Flags<ReadOptions>,
     /// The tables have a header row
     #[arg(long, value_name = "TABLE", num_args = 0..=1, require_equals = true, default_missing_value = "both")]
     header: Vec<Tables>,
     /// The tables have no header row
     #[arg(long, value_name = "TABLE", num_args = 0..=1, require_equals = true, default_missing_value = "both")]
     no_header: Vec<Tables>,
-    /// The decimal mark [default: each column shows it]
+    /// The decimal mark (default: each file shows it)
     #[arg(long, value_name = "MARK", ignore_case = true)]
     decimal: Option<DecimalMark>,
 }
@@ -67,45 +48,29 @@ enum DecimalMark {
 
 impl ReadFlags {
     /// `options`, with each flag that was given on top.
-    pub fn over(&self, mut options: ReadOptions) -> ReadOptions {
-        let directed = (self.directed || self.undirected).then_some(self.directed);
-        let decimal_comma = self.decimal.map(|mark| mark == DecimalMark::Comma);
-        options = self.nodes.iter().fold(options, ReadOptions::nodes);
-        options = self.id.iter().fold(options, ReadOptions::id);
-        options = self.ends.iter().fold(options, |options, (source, target)| {
-            options.ends(source, target)
-        });
-        options = self.weight.iter().fold(options, ReadOptions::weight);
-        options = self.sparse.iter().fold(options, ReadOptions::sparse);
-        options = directed.into_iter().fold(options, ReadOptions::directed);
-        options = self.format.into_iter().fold(options, ReadOptions::format);
-        options = self
-            .edge_header()
-            .into_iter()
-            .fold(options, ReadOptions::edge_header);
-        options = self
-            .has_header(Tables::Nodes)
-            .into_iter()
-            .fold(options, ReadOptions::node_header);
-        decimal_comma
-            .into_iter()
-            .fold(options, ReadOptions::decimal_comma)
+    pub fn over(&self, options: ReadOptions) -> Result<ReadOptions> {
+        let mut options = self.declared.over(options)?;
+        if let Some(present) = self.has_header(Tables::Edges) {
+            options = options.edge_header(present);
+        }
+        if let Some(present) = self.has_header(Tables::Nodes) {
+            options = options.node_header(present);
+        }
+        if let Some(mark) = self.decimal {
+            options = options.decimal_comma(mark == DecimalMark::Comma);
+        }
+        Ok(options)
     }
 
     /// The files that these flags name.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.nodes
-            .as_deref()
+        ["nodes", "sparse"]
             .into_iter()
-            .chain(self.sparse.as_deref())
+            .filter_map(|option| self.declared.path(option))
     }
 
     pub fn names_format(&self) -> bool {
-        self.format.is_some()
-    }
-
-    pub fn edge_header(&self) -> Option<bool> {
-        self.has_header(Tables::Edges)
+        self.declared.get("format").is_some()
     }
 
     fn has_header(&self, table: Tables) -> Option<bool> {
@@ -114,6 +79,18 @@ impl ReadFlags {
     }
 
     pub(super) fn conflict(&self) -> Option<&'static str> {
+        let count = |option| match self.declared.get(option)? {
+            OptionValue::List(items) if items.iter().all(|item| !item.to_string().is_empty()) => {
+                Some(items.len())
+            }
+            _ => Some(0),
+        };
+        if !matches!(count("ends"), None | Some(2)) {
+            return Some("--ends takes two columns, such as from,to or 2,3");
+        }
+        if !matches!(count("node_types"), None | Some(1 | 2)) {
+            return Some("--node-types takes one name or two, such as user,item");
+        }
         let both = |table: Tables| table.is_among(&self.header) && table.is_among(&self.no_header);
         (both(Tables::Edges) || both(Tables::Nodes)).then_some(
             "--header and --no-header name the same table; limit each with =edges or =nodes",

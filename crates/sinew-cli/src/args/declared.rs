@@ -7,6 +7,8 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use sinew::Result;
 use sinew::options::{Declaration, Domain, OptionValue, Options};
 
+use super::spelling;
+
 /// The flags of a set of options, and the values that the user gave them.
 #[derive(Debug)]
 pub struct Flags<O> {
@@ -41,7 +43,7 @@ impl<O: Options> Flags<O> {
 
 impl<O: Options> Args for Flags<O> {
     fn augment_args(command: Command) -> Command {
-        command.args(O::declarations().into_iter().map(flag))
+        command.args(O::declarations().into_iter().flat_map(flags))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -65,6 +67,34 @@ impl<O: Options> FromArgMatches for Flags<O> {
         *self = Self::from_arg_matches(matches)?;
         Ok(())
     }
+}
+
+/// The two flags of a toggle, on and then off, without their dashes. `None` if they take a value, as
+/// `--decimal comma` does: those are declared by hand.
+fn toggle_flags(declaration: &Declaration) -> Option<[String; 2]> {
+    let flags = ["true", "false"].map(|value| spelling::flag(declaration.name, Some(value)));
+    let are_plain = flags.iter().all(|flag| !flag.contains([' ', '=']));
+    are_plain.then(|| flags.map(|flag| flag.trim_start_matches('-').to_owned()))
+}
+
+fn flags(declaration: Declaration) -> Vec<Arg> {
+    if !matches!(declaration.domain, Domain::Toggle) {
+        return vec![flag(declaration)];
+    }
+    let Some([on, off]) = toggle_flags(&declaration) else {
+        return Vec::new();
+    };
+    let switch = |long: &String| {
+        Arg::new(long.clone())
+            .long(long.clone())
+            .action(ArgAction::SetTrue)
+    };
+    vec![
+        switch(&on)
+            .help(declaration.help)
+            .conflicts_with(off.clone()),
+        switch(&off).help(format!("The opposite of --{on}")),
+    ]
 }
 
 fn flag(declaration: Declaration) -> Arg {
@@ -110,6 +140,10 @@ fn given(declaration: &Declaration, matches: &ArgMatches) -> Option<OptionValue>
     if let Domain::Switch { default } = declaration.domain {
         let is_given = matches.get_flag(declaration.name);
         return is_given.then_some(OptionValue::Switch(!default));
+    }
+    if let Domain::Toggle = declaration.domain {
+        let [on, off] = toggle_flags(declaration)?.map(|flag| matches.get_flag(&flag));
+        return (on || off).then_some(OptionValue::Switch(on));
     }
     let values = matches.get_many::<OptionValue>(declaration.name)?.cloned();
     values.reduce(|earlier, later| match (earlier, later) {

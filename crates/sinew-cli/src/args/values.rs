@@ -67,12 +67,3 @@ pub fn not_negative(text: &str) -> Result<f64, String> {
         "a number from 0 up, such as 0.0005 or 5e-4",
     )
 }
-
-pub fn two_columns(text: &str) -> Result<(String, String), &'static str> {
-    match text.split(',').map(str::trim).collect::<Vec<_>>()[..] {
-        [source, target] if !source.is_empty() && !target.is_empty() => {
-            Ok((source.into(), target.into()))
-        }
-        _ => Err("expected two columns, such as from,to or 2,3"),
-    }
-}

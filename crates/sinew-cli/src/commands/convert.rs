@@ -11,7 +11,7 @@ pub fn run(args: &Convert, console: &Console) -> Result<Outcome> {
     files::check_outputs([&*args.output], args.read.files().chain([&*args.data]))?;
     let data = files::open_data(
         &args.data,
-        &args.read.over(ReadOptions::new()),
+        &args.read.over(ReadOptions::new().keep_repeats(true))?,
         &[&args.output],
         console,
     )?;

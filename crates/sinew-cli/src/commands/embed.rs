@@ -13,7 +13,7 @@ use crate::{files, interrupt, json};
 pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
     let output = file_for_rows(&args.output);
     let array = output.filter(|path| files::extension(path) == "npy");
-    files::check_extension("-o", output, &["csv", "tsv", "npy"])?;
+    files::check_extension("-o", output, &["csv", "tsv", "parquet", "npy"])?;
     files::check_outputs(output, args.inputs.files())?;
     let model = args.inputs.open_model()?;
     let embeddings = model.embed(&args.inputs.open_data(&model, output, console)?)?;
@@ -45,7 +45,7 @@ fn write_rows(sink: &RowSink, embeddings: &Embeddings, width: usize) -> Result<(
         .chain((0..width).map(|at| format!("e{at}")))
         .collect();
     let values = embeddings.values().to_vec::<f32>()?;
-    sink.write(&header, |rows| {
+    sink.write(&header, width, |rows| {
         embeddings
             .ids()
             .texts()?

@@ -44,7 +44,7 @@ pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
 fn data(args: &Info, console: &Console) -> Result<Outcome> {
     let data = files::open_data(
         &args.path,
-        &args.read.over(ReadOptions::new()),
+        &args.read.over(ReadOptions::new())?,
         &[],
         console,
     )?;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use sinew::io::{DataColumn, Format, GraphData, ReadOptions, read_graphs};
+use sinew::io::{GraphData, ReadOptions, read_pairs};
 use sinew::tasks::{Model, Task};
 use sinew::{Error, ErrorKind, Result};
 
@@ -15,7 +15,7 @@ use crate::{files, json};
 
 pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
     let output = file_for_rows(&args.output);
-    files::check_extension("-o", output, &["csv", "tsv"])?;
+    files::check_extension("-o", output, &["csv", "tsv", "parquet"])?;
     files::check_outputs(output, args.inputs.files().chain(args.pairs.as_deref()))?;
     let model = args.inputs.open_model()?;
     let asks_for_links = args.pairs.is_some() || args.top.is_some();
@@ -63,7 +63,8 @@ fn write_predictions(
             .iter()
             .map(|class| format!("p_{class}")),
     );
-    sink.write(&header, |rows| {
+    let numbers = predictions.classes().len().max(1);
+    sink.write(&header, numbers, |rows| {
         predictions
             .ids()
             .texts()?
@@ -91,11 +92,11 @@ fn write_links(
     sink: &RowSink,
     console: &Console,
 ) -> Result<usize> {
-    let header = args.inputs.read.edge_header();
+    let options = args.inputs.read.over(ReadOptions::new())?;
     let pairs = args
         .pairs
         .as_deref()
-        .map(|path| read_pairs(path, data, header, console))
+        .map(|path| listed_pairs(path, data, &options, console))
         .transpose()?;
     let links = model.links(data)?;
     console.warn(links.warnings());
@@ -113,46 +114,30 @@ fn write_links(
         ),
     };
     let ids = data.node_ids();
-    sink.write(&["source", "target", "score"].map(String::from), |rows| {
-        scored.into_iter().try_for_each(|link| {
-            let (source, target, score) = link?;
-            rows.push([
-                ids.text(source)?,
-                ids.text(target)?,
-                number::exact(score).into(),
-            ])
-        })
-    })
+    sink.write(
+        &["source", "target", "score"].map(String::from),
+        1,
+        |rows| {
+            scored.into_iter().try_for_each(|link| {
+                let (source, target, score) = link?;
+                rows.push([
+                    ids.text(source)?,
+                    ids.text(target)?,
+                    number::exact(score).into(),
+                ])
+            })
+        },
+    )
 }
 
-/// Reads an edge list whose ends are nodes of `data`, with its order and its repeats.
-fn read_pairs(
+/// The pairs in an edge list whose ends are nodes of `data`, with its order and its repeats.
+fn listed_pairs(
     path: &Path,
     data: &GraphData,
-    header: Option<bool>,
+    options: &ReadOptions,
     console: &Console,
 ) -> Result<Vec<(usize, usize)>> {
-    let mut options = ReadOptions::new().format(Format::EdgeList).directed(true);
-    options = header.into_iter().fold(options, ReadOptions::edge_header);
-    if let Some([source, target]) = data.end_names() {
-        options = options.prefer_ends(source, target);
-    }
-    let mut pairs = read_graphs(path, &options)?;
-    // Unlike any other edge list, this one can be checked: a first row of two nodes is a pair.
-    let are_nodes = |cells| {
-        data.find_nodes(&DataColumn::from_texts("header", cells))
-            .is_ok()
-    };
-    if header.is_none() && pairs.end_names().is_some_and(are_nodes) {
-        pairs = read_graphs(path, &options.edge_header(false))?;
-    }
+    let pairs = read_pairs(path, data, options)?;
     console.warn(pairs.warnings());
-    let nodes = data.find_nodes(pairs.node_ids())?;
-    let sources = pairs.index().src();
-    let targets = pairs.index().dst();
-    Ok(sources
-        .iter()
-        .zip(targets.iter())
-        .map(|(source, target)| (nodes[source], nodes[target]))
-        .collect())
+    Ok(pairs.index().edges().collect())
 }

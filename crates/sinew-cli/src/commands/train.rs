@@ -23,7 +23,7 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
     files::check_extension("-o", args.output.as_deref(), &["sinew"])?;
     files::check_extension("--checkpoint", checkpoint, &["sinew"])?;
     files::check_extension("--report", args.report.as_deref(), &["html"])?;
-    let options = args.read.over(ReadOptions::new());
+    let options = args.read.over(ReadOptions::new())?;
     let data = files::open_data(&args.data, &options, &outputs, console)?;
 
     interrupt::deferred(|| {

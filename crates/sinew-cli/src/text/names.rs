@@ -40,6 +40,8 @@ pub fn role(role: Role) -> &'static str {
         Role::Categorical => "categorical",
         Role::Split => "split",
         Role::Weight => "weight",
+        Role::Relation => "relation",
+        Role::NodeType => "node_type",
         _ => "other",
     }
 }

@@ -92,6 +92,11 @@ fn a_node_table_that_is_left_out_or_given_as_the_edges_names_the_flag() {
     sandbox.fails(
         "train users.csv --label age",
         1,
+        &["--nodes with this file"],
+    );
+    sandbox.fails(
+        "train users.csv --ends 1,2 --label age",
+        1,
         &["is in the edge list", "--nodes"],
     );
 }

@@ -2,17 +2,17 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, assert_has, assert_holds, column};
+use crate::sandbox::{Sandbox, assert_has, column};
 
 #[test]
 fn ends_are_the_first_two_columns_unless_named() {
-    let sandbox = Sandbox::with(&[("e.csv", "day,payer,payee\nmon,a,b\ntue,b,c\n")]);
+    let sandbox = Sandbox::with(&[("e.csv", "shop,user,friend\nmon,a,b\ntue,b,c\n")]);
     assert_has(&sandbox.json("info e.csv"), json!({ "nodes": 4 }));
     assert_eq!(
-        column(&sandbox.json("info e.csv --ends payer,payee"), "id")["examples"],
+        column(&sandbox.json("info e.csv --ends user,friend"), "id")["examples"],
         json!(["a", "b", "c"])
     );
-    sandbox.fails("info e.csv --ends payer", 2, &["two columns"]);
+    sandbox.fails("info e.csv --ends user", 2, &["two columns"]);
 }
 
 #[test]
@@ -62,12 +62,12 @@ fn direction_is_what_the_file_declares_else_undirected() {
 }
 
 #[test]
-fn the_id_is_the_first_column_unless_named_and_nodes_without_edges_are_kept() {
+fn the_id_column_can_be_named_and_nodes_without_edges_are_kept() {
     let sandbox = Sandbox::with(&[
         ("e.csv", "x,y\na,b\n"),
         ("n.csv", "row,user\n1,c\n2,b\n3,a\n"),
     ]);
-    sandbox.fails("info e.csv --nodes n.csv", 1, &["\"a\""]);
+    sandbox.fails("info e.csv --nodes n.csv --id row", 1, &["\"a\""]);
     assert_has(
         &sandbox.json("info e.csv --nodes n.csv --id user"),
         json!({ "nodes": 3, "isolated": 1 }),
@@ -124,7 +124,7 @@ fn header_flags_apply_to_both_tables_or_to_the_one_named() {
     let cases = [
         ("e.csv --no-header", 4, 2),
         ("e.csv --no-header=edges", 3, 2),
-        ("e.csv --no-header=nodes", 4, 1),
+        ("e.csv --header=edges --no-header=nodes", 4, 1),
         ("--header e.txt", 3, 1),
         ("e.txt --header=edges --no-header=nodes", 4, 1),
     ];
@@ -135,12 +135,6 @@ fn header_flags_apply_to_both_tables_or_to_the_one_named() {
         );
     }
     sandbox.fails("info e.csv --header --no-header=nodes", 2, &["=edges"]);
-}
-
-#[test]
-fn a_header_cell_that_also_occurs_as_an_id_gets_a_warning_that_names_the_flag() {
-    let ran = Sandbox::with(&[("e.csv", "ann,bo\nbo,cy\n")]).ok("info e.csv");
-    assert_holds(&ran.stderr, &["warning", "\"bo\"", "--no-header"]);
 }
 
 #[test]

@@ -5,68 +5,159 @@
 
 use sinew_storage::Result;
 use sinew_storage::internal::{ensure, error};
-use sinew_table::internal::Texts;
+use sinew_table::internal::{Texts, excerpt};
 
 use super::lines::Lines;
 use crate::limits::{COLUMNS, LINE_BYTES};
 
-/// As a separator, a space stands for any run of spaces and tabs.
-pub const SPACES: u8 = b' ';
+/// What sets cells apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Separator {
+    Byte(u8),
+    /// Any run of spaces and tabs.
+    Spaces,
+    /// `::`, as in the older MovieLens files.
+    DoubleColon,
+}
+
+impl Separator {
+    pub fn of(byte: u8) -> Self {
+        if byte == b' ' {
+            Self::Spaces
+        } else {
+            Self::Byte(byte)
+        }
+    }
+
+    /// Splits `text` at the first separator, if there is one.
+    #[inline]
+    fn split_once(self, text: &str) -> Option<(&str, &str)> {
+        let end = match self {
+            Self::Byte(separator) => text.bytes().position(|byte| byte == separator)?,
+            Self::Spaces => text
+                .bytes()
+                .position(|byte| byte == b' ' || byte == b'\t')?,
+            Self::DoubleColon => return text.split_once("::"),
+        };
+        Some((text.get(..end)?, text.get(end + 1..)?))
+    }
+
+    /// `text` without the spaces at its start, and without the tabs unless they are the separator.
+    #[inline]
+    fn skip_padding(self, text: &str) -> &str {
+        let is_padding = |byte: &u8| *byte == b' ' || (*byte == b'\t' && self != Self::Byte(b'\t'));
+        &text[text.bytes().take_while(is_padding).count()..]
+    }
+}
+
+/// Which lines are comments.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Comments {
+    /// Those that start with `#`, or with `%` as in KONECT and Network Repository.
+    All,
+    /// The same, but not a tag such as `#rust`, which is an id.
+    Remarks,
+    None,
+}
+
+impl Comments {
+    #[inline]
+    pub fn include(self, line: &str) -> bool {
+        match line.trim_ascii_start().as_bytes() {
+            _ if self == Self::None => false,
+            // `#,name` is a header that calls its first column `#`.
+            [b'#', b',' | b';', ..] => false,
+            [b'#', ..] => self == Self::All || !is_tag(line),
+            [b'%'] | [b'%', b' ' | b'%', ..] => true,
+            _ => false,
+        }
+    }
+}
+
+/// Whether a word follows the `#` at once.
+pub fn is_tag(text: &str) -> bool {
+    text.trim_start()
+        .strip_prefix('#')
+        .is_some_and(|rest| rest.starts_with(char::is_alphanumeric))
+}
+
+/// Where the rows of a table come from.
+pub trait RowSource {
+    /// The cells of the next row with something in it, and its line.
+    fn next_row(&mut self) -> Result<Option<(&mut Texts, u64)>>;
+
+    /// The first line that was skipped as a comment, but has the form of a row; and its number.
+    fn doubtful_comment(&self) -> Option<(&str, u64)> {
+        None
+    }
+}
 
 pub struct Rows {
     pub lines: Lines,
-    pub separator: u8,
-    pub skips_comments: bool,
-    /// The number of empty columns to the left of the table, which are left out.
-    pub margin: usize,
+    separator: Separator,
+    pub comments: Comments,
+    /// The number of cells in a row, once it is known.
+    pub width: usize,
     /// The current row: quotes removed, other cells trimmed.
     pub cells: Texts,
     /// The line on which it starts.
     pub line: u64,
+    doubtful_comment: Option<(String, u64)>,
+}
+
+impl RowSource for Rows {
+    fn next_row(&mut self) -> Result<Option<(&mut Texts, u64)>> {
+        Ok(self.advance()?.then_some((&mut self.cells, self.line)))
+    }
+
+    fn doubtful_comment(&self) -> Option<(&str, u64)> {
+        self.doubtful_comment
+            .as_ref()
+            .map(|(text, line)| (text.as_str(), *line))
+    }
 }
 
 impl Rows {
-    pub fn new(lines: Lines, separator: u8) -> Self {
+    pub fn new(lines: Lines, separator: Separator, comments: Comments) -> Self {
         Self {
             lines,
             separator,
-            skips_comments: true,
-            margin: 0,
+            comments,
+            width: 0,
             cells: Texts::default(),
             line: 0,
+            doubtful_comment: None,
         }
     }
 
+    /// Passes over everything above this line.
+    pub fn skip_to(&mut self, line: u64) -> Result<()> {
+        while self.lines.number + 1 < line && self.lines.next()?.is_some() {}
+        Ok(())
+    }
+
     /// Moves to the next row with something in it, if there is one.
+    #[inline]
     pub fn advance(&mut self) -> Result<bool> {
         loop {
             let Some((line, number)) = self.lines.next()? else {
                 return Ok(false);
             };
             self.line = number;
-            if self.skips_comments && is_comment(line) {
+            self.cells.clear();
+            if self.comments.include(line) {
+                let is_row = is_tag(line) && split(line, self.separator, &mut self.cells).is_ok();
+                if is_row && (self.width == 0 || self.cells.len() == self.width) {
+                    self.doubtful_comment
+                        .get_or_insert_with(|| (excerpt(line), number));
+                }
                 continue;
             }
-            self.cells.clear();
             let open = split(line, self.separator, &mut self.cells)
                 .map_err(|error| error.at_line(number))?;
             if let Some(cell) = open {
                 self.finish_quoted(cell)
                     .map_err(|error| error.at_line(number))?;
-            }
-            if self.margin > 0 {
-                if self
-                    .cells
-                    .iter()
-                    .take(self.margin)
-                    .any(|cell| !cell.is_empty())
-                {
-                    return Err(
-                        error!(Format, "the row has a cell to the left of the table")
-                            .at_line(number),
-                    );
-                }
-                self.cells = self.cells.iter().skip(self.margin).collect();
             }
             if !self.cells.all_blank() {
                 return Ok(true);
@@ -103,33 +194,20 @@ impl Rows {
     }
 }
 
-/// `#,name` is a header that calls its first column `#`. KONECT and Network Repository comment with `%`.
-pub fn is_comment(line: &str) -> bool {
-    match line.trim_ascii_start().as_bytes() {
-        [b'#', b',' | b';', ..] => false,
-        [b'#', ..] | [b'%'] | [b'%', b' ' | b'%', ..] => true,
-        _ => false,
-    }
-}
-
 /// Adds the cells of `line`. If the last is quoted and goes on in the next line, returns its start instead.
 #[inline]
-fn split(mut line: &str, separator: u8, cells: &mut Texts) -> Result<Option<String>> {
-    let is_separator = |byte: u8| byte == separator || (separator == SPACES && byte == b'\t');
+fn split(mut line: &str, separator: Separator, cells: &mut Texts) -> Result<Option<String>> {
     loop {
         ensure!(
             cells.len() < COLUMNS,
             Limit,
-            "the row has more than {COLUMNS} cells"
+            "the row has more than {COLUMNS} cells, which is the limit on columns"
         );
-        let padding = line
-            .bytes()
-            .take_while(|&byte| byte == b' ' || (byte == b'\t' && separator != b'\t'));
-        line = &line[padding.count()..];
+        line = separator.skip_padding(line);
         match (line.as_bytes().first(), separator) {
-            (None, SPACES) => return Ok(None),
+            (None, Separator::Spaces) => return Ok(None),
             // NetworkX ends each edge with its attributes as a Python dictionary.
-            (Some(b'{'), SPACES) if cells.len() == 2 => {
+            (Some(b'{'), Separator::Spaces) if cells.len() == 2 => {
                 cells.push(line.trim_end());
                 return Ok(None);
             }
@@ -148,11 +226,11 @@ fn split(mut line: &str, separator: u8, cells: &mut Texts) -> Result<Option<Stri
             }
             _ => {}
         }
-        let end = line.bytes().position(is_separator).unwrap_or(line.len());
-        cells.push(line[..end].trim_end());
-        let Some(rest) = line.get(end + 1..) else {
+        let Some((cell, rest)) = separator.split_once(line) else {
+            cells.push(line.trim_end());
             return Ok(None);
         };
+        cells.push(cell.trim_end());
         line = rest;
     }
 }
@@ -172,12 +250,14 @@ fn unquote<'a>(mut text: &'a str, cell: &mut String) -> Option<&'a str> {
 }
 
 /// If a cell may end before `text`: the rest of the line after the separator, if there is one.
-fn after_cell(text: &str, separator: u8) -> Option<Option<&str>> {
-    let trimmed = text.trim_start_matches(|c| c == ' ' || (c == '\t' && separator != b'\t'));
-    match trimmed.as_bytes().first() {
-        None => Some(None),
-        Some(&byte) if byte == separator => Some(Some(&trimmed[1..])),
-        Some(_) => (separator == SPACES && trimmed.len() < text.len()).then_some(Some(trimmed)),
+fn after_cell(text: &str, separator: Separator) -> Option<Option<&str>> {
+    let trimmed = separator.skip_padding(text);
+    match separator.split_once(trimmed) {
+        _ if trimmed.is_empty() => Some(None),
+        Some(("", rest)) => Some(Some(rest)),
+        _ => {
+            (separator == Separator::Spaces && trimmed.len() < text.len()).then_some(Some(trimmed))
+        }
     }
 }
 
@@ -186,7 +266,11 @@ mod tests {
     use super::*;
 
     fn rows(text: &str, separator: u8) -> Result<Vec<String>> {
-        let mut rows = Rows::new(Lines::of(text.as_bytes()), separator);
+        let mut rows = Rows::new(
+            Lines::of(text.as_bytes()),
+            Separator::of(separator),
+            Comments::All,
+        );
         let mut found = Vec::new();
         while rows.advance()? {
             found.push(format!(
@@ -210,7 +294,7 @@ mod tests {
     #[test]
     fn runs_of_spaces_and_tabs_are_one_separator() {
         assert_eq!(
-            rows(" a \t b \n\"c d\" e {'w': 1}", SPACES).unwrap(),
+            rows(" a \t b \n\"c d\" e {'w': 1}", b' ').unwrap(),
             ["1:a|b", "2:c d|e|{'w': 1}"]
         );
         assert_eq!(rows("a b\t\tc", b'\t').unwrap(), ["1:a b||c"]);

@@ -4,8 +4,10 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
-use sinew_storage::Result;
 use sinew_storage::internal::{bail, error};
+use sinew_storage::{Remedy, Result};
+
+pub use sinew_table::internal::excerpt;
 
 use crate::limits::LINE_BYTES;
 
@@ -80,10 +82,15 @@ impl Lines {
         let bytes = &self.buffer[span];
         match str::from_utf8(bytes) {
             Ok(line) if !bytes.contains(&0) => Ok(Some((line, number))),
-            _ if self.buffer.contains(&0) => Err(error!(
-                Format,
-                "this is a binary file of no known format, or UTF-16 without a byte-order mark; see --format"
-            )),
+            _ if self.buffer.contains(&0) => {
+                Err(error!(Format, "this is a binary file of no known format")
+                    .with_remedy(Remedy::set("format").purpose("if its extension misleads"))
+                    .with_remedy(
+                        Remedy::set("encoding")
+                            .to("utf-16le")
+                            .purpose("if it is UTF-16 without a byte-order mark"),
+                    ))
+            }
             _ => Err(super::not_utf8().at_line(number)),
         }
     }
@@ -130,14 +137,6 @@ pub fn parse_count(text: &str, what: &str) -> Result<usize> {
     text.trim()
         .parse()
         .map_err(|_| error!(Format, "expected {what}, but found {:?}", excerpt(text)))
-}
-
-/// The start of `text`, short enough for a message.
-pub fn excerpt(text: &str) -> String {
-    text.char_indices().nth(60).map_or_else(
-        || text.to_owned(),
-        |(end, _)| format!("{}...", &text[..end]),
-    )
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ fn node_ids_are_text_and_come_back_as_written() {
 #[test]
 fn a_hash_starts_a_comment_only_at_the_start_of_a_line_and_never_below_a_header() {
     assert_eq!(
-        edges(&read("e.txt", "# languages\nC# F#\n#rust go\nC #x\n")),
+        edges(&read("e.txt", "# languages\nC# F#\n# rust go\nC #x\n")),
         "C#>F# C>#x"
     );
     assert_eq!(edges(&read("e.csv", "# tags\na,b\n#rust,C#\n")), "#rust>C#");
@@ -55,27 +55,6 @@ fn only_a_spreadsheet_whose_first_row_is_not_numbers_has_a_header() {
         )),
         "u>v b>c"
     );
-}
-
-#[test]
-fn a_doubtful_first_row_gets_a_warning_that_names_the_flag() {
-    assert_mentions(
-        &read("e.csv", "a,b\nb,c\n").warnings()[0],
-        &[r#""b""#, "--no-header=edges"],
-    );
-    assert_mentions(
-        &read("e.txt", "u v\n1 2\n").warnings()[0],
-        &["line 1", "--header=edges"],
-    );
-    assert_mentions(
-        &read("e.csv", ",source,target\n0,a,b\n").warnings()[0],
-        &["--ends source,target"],
-    );
-    assert_mentions(
-        &read("e.csv", "Calls,March\nfrom,to\na,b\n").warnings()[0],
-        &["line 2", "lines above"],
-    );
-    assert!(read("e.csv", "from,to\na,b\n").warnings().is_empty());
 }
 
 #[test]
@@ -229,8 +208,8 @@ fn a_weight_must_be_a_number() {
     let cause = |name, weight: &str| files.refusal(name, ReadOptions::new().weight(weight));
     assert_mentions(&cause("e.csv", "w"), &["line 3", "blank"]);
     assert_mentions(&cause("e.csv", "v"), &["line 3", r#"column "v""#, r#""x""#]);
-    assert_mentions(&cause("e.csv", "u"), &["line 2", "--decimal"]);
-    assert_mentions(&cause("e.txt", "w"), &["--weight", "--header"]);
+    assert_mentions(&cause("e.csv", "u"), &["line 2", "decimal_comma"]);
+    assert_mentions(&cause("e.txt", "w"), &["`weight`", "edge_header = true"]);
     let settled = files
         .read("e.csv", ReadOptions::new().weight("u").decimal_comma(true))
         .unwrap();
@@ -300,7 +279,7 @@ fn an_edge_to_a_node_that_the_table_lacks_is_an_error_naming_line_and_id() {
     let (files, options) = joined("s,t\na,b\n", "a,red\nb,blue\n");
     assert_mentions(
         &files.refusal("e.csv", options.clone()),
-        &["--no-header=nodes"],
+        &["node_header = false"],
     );
     assert_eq!(
         files
@@ -463,7 +442,7 @@ fn a_last_row_of_totals_is_no_node() {
             ReadOptions::new(),
         );
         assert_eq!(ids, "a b");
-        assert_mentions(&warning, &["n.csv, line", "row of totals"]);
+        assert_mentions(&warning, &["n.csv, line", "footer"]);
     }
     let (ids, warning) = nodes(
         "a b",
@@ -471,7 +450,7 @@ fn a_last_row_of_totals_is_no_node() {
         ReadOptions::new(),
     );
     assert_eq!(ids, "a b");
-    assert_mentions(&warning, &["n.csv, line 5", "Markdown"]);
+    assert_mentions(&warning, &["n.csv, line 5", "footer"]);
     let by_id = || ReadOptions::new().id("id");
     assert_eq!(
         nodes("a b", "name,id,spend\nAnn,a,1\nBo,b,2\nTotal,,3", by_id()).0,

@@ -115,11 +115,11 @@ fn an_edge_list_says_what_it_leaves_out_or_changes() {
     .1;
     assert_mentions(
         &warnings[0],
-        &["nodes without edges", "columns of the nodes", "--directed"],
+        &["nodes without edges", "columns of the nodes", "directed"],
     );
     let (back, warnings) = converted(&read("e.txt", "=1+1 -1"), "e.csv", ReadOptions::new());
     assert_eq!(edges(&back), "'=1+1>-1");
-    assert_mentions(&warnings[0], &["--raw"]);
+    assert_mentions(&warnings[0], &["raw"]);
 }
 
 #[test]

@@ -1,0 +1,98 @@
+//! What only the whole list of edges can show about how its first rows were read.
+
+use std::path::Path;
+
+use sinew_storage::internal::error;
+use sinew_storage::{Remedy, Result};
+use sinew_table::internal::{EdgeList, excerpt, is_blank, is_quantity};
+
+use crate::text::header::{FirstRow, unclear_header};
+use crate::text::sheet::Sheet;
+
+/// A first row that looks like any other is a header if its two cells are in no edge, and at most one edge in this
+/// many is so cut off from the rest.
+const EDGES_PER_ISOLATED_EDGE: usize = 20;
+
+/// Fails if a header that was not sure may be an edge after all.
+pub fn check_header(
+    path: &Path,
+    sheet: &Sheet,
+    list: &EdgeList,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let heading = &sheet.heading;
+    let Some(names) = list
+        .end_names
+        .as_ref()
+        .filter(|_| heading.first_row != FirstRow::Header)
+    else {
+        return Ok(());
+    };
+    let recurs = names
+        .iter()
+        .any(|name| list.ends.ids.find(name).is_some() && !is_quantity(name));
+    let is_assumed = heading.first_row == FirstRow::Assumed;
+    // One more than were counted, since a few edges that all hang together prove little.
+    if recurs
+        || (is_assumed
+            && (isolated_edges(list) + 1) * EDGES_PER_ISOLATED_EDGE > list.ends.src.len())
+    {
+        return Err(unclear_header(
+            heading.names.iter().map(String::as_str),
+            heading.line,
+            "edge_header",
+        ));
+    }
+    if is_assumed {
+        let [source, target] = names.each_ref().map(|name| excerpt(name));
+        let place = format!("{}, line {}", path.display(), heading.line);
+        warnings.push(format!(
+            "{place}: took {source:?} and {target:?} for the header, since no edge has them"
+        ));
+    }
+    Ok(())
+}
+
+/// The number of edges whose two nodes are in no other.
+fn isolated_edges(list: &EdgeList) -> usize {
+    let ends = &list.ends;
+    let mut degrees = vec![0u8; ends.ids.len()];
+    for &node in ends.src.iter().chain(&ends.dst) {
+        degrees[node as usize] = degrees[node as usize].saturating_add(1);
+    }
+    let is_alone = |node: &u32| degrees[*node as usize] == 1;
+    ends.src
+        .iter()
+        .zip(&ends.dst)
+        .filter(|(a, b)| is_alone(a) && is_alone(b))
+        .count()
+}
+
+/// Without a header, rows may differ in length only by an optional number at the end, such as a weight. Anything else
+/// is a list of each node's neighbours, or names with spaces, of which the first two cells are not the edges.
+pub fn check_even_rows(path: &Path, sheet: &Sheet) -> Result<()> {
+    let is_adjacency_list = crate::text::extension(path) == "adjlist";
+    if sheet.heading.has_header() || (sheet.short_rows.count == 0 && !is_adjacency_list) {
+        return Ok(());
+    }
+    let sample = &sheet.heading.sample;
+    let shortest = sample.iter().map(|row| row.cells.len()).min().unwrap_or(0);
+    let mut extra = sample
+        .iter()
+        .flat_map(|row| row.cells.iter().skip(shortest))
+        .filter(|cell| !is_blank(cell));
+    let has_one_extra = sheet.heading.names.len() <= shortest + 1;
+    if has_one_extra && extra.all(is_quantity) && !is_adjacency_list {
+        return Ok(());
+    }
+    let error = error!(
+        Format,
+        "the rows differ in length, as lists of neighbours or names with spaces do; write one edge in each row, and quote such names"
+    );
+    let error = error.with_remedy(
+        Remedy::set("ends")
+            .to("1,2")
+            .purpose("if each row is one edge"),
+    );
+    Err(error.at_line(sheet.short_rows.line.max(1)))
+}

@@ -1,0 +1,510 @@
+//! Which two columns of a table are the ends of its edges.
+//!
+//! They are the first two that can hold ids, unless the names or the cells point to another pair. That pair wins if
+//! the columns that it passes over are explained, as row numbers or as a relation between the ends. If they are not,
+//! the evidence is split, and the user is asked.
+
+use std::borrow::Cow;
+
+use sinew_storage::internal::{bail, ensure, error};
+use sinew_storage::{Error, Remedy, Result};
+
+use crate::names::{Name, Pairing, is_unnamed_index};
+use crate::options::GraphOptions;
+use crate::profile::{Content, Profile, sample_rows};
+use crate::table::{position, position_by_name, with_header_remedy};
+use crate::words::excerpt;
+
+/// The ends are looked for among this many columns, which bounds the work on a wide table.
+const MAX_CANDIDATES: usize = 32;
+/// In fewer rows, a column of ids often has no repeat by chance.
+const MIN_ROWS_FOR_KEY: usize = 8;
+/// With fewer different values, whole numbers are as likely ratings or counts as ids.
+const MIN_DISTINCT_IDS: usize = 20;
+/// Two columns of whole numbers are alike if they share this much of their joint range.
+const MIN_SHARED_RANGE: f64 = 0.5;
+
+type Pair = [usize; 2];
+
+/// A table whose ends are to be found.
+pub struct EdgeTable<'a> {
+    /// The name of each column, or its position from 1.
+    pub names: &'a [&'a str],
+    /// Whether the names are real ones.
+    pub has_header: bool,
+    /// The number of rows.
+    pub rows: usize,
+    /// The cell in a row and a column.
+    pub cell: &'a dyn Fn(usize, usize) -> Cow<'a, str>,
+}
+
+impl std::fmt::Debug for EdgeTable<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.names).finish()
+    }
+}
+
+impl EdgeTable<'_> {
+    /// The source's column and the target's.
+    pub fn find_ends(&self, options: &GraphOptions) -> Result<Pair> {
+        if let Some(ends) = self.given_ends(options)? {
+            return Ok(ends);
+        }
+        let taken = [&options.weight, &options.relation]
+            .map(|name| position(self.names, name.as_ref()?).ok());
+        let free = (0..self.names.len()).filter(|&at| !taken.contains(&Some(at)));
+        let mut columns: Vec<_> = free.take(MAX_CANDIDATES).collect();
+        if columns.len() < 2 {
+            // One of the first two is taken, which whoever assigns the roles will report.
+            return Ok([0, 1]);
+        }
+        let names: Vec<_> = self.names[..=columns[columns.len() - 1]]
+            .iter()
+            .map(|name| Name::new(if self.has_header { name } else { "" }))
+            .collect();
+        while self.has_header
+            && columns.len() > 2
+            && is_unnamed_index(self.names[columns[0]], columns[0])
+        {
+            columns.remove(0);
+        }
+        let [a, b] = match columns[..] {
+            [a, b] => [a, b],
+            _ => Evidence::new(self, &names, columns).ends()?,
+        };
+        Ok(if names[a].is_target_of(&names[b]) {
+            [b, a]
+        } else {
+            [a, b]
+        })
+    }
+
+    /// The ends that the options name, if they do.
+    pub fn given_ends(&self, options: &GraphOptions) -> Result<Option<Pair>> {
+        ensure!(
+            self.names.len() >= 2,
+            Format,
+            "an edge list needs two columns of ids, set apart by commas, semicolons, tabs or spaces"
+        );
+        let Some(given) = &options.ends else {
+            let find = |name: &String| position_by_name(self.names, name);
+            let preferred = options
+                .preferred_ends
+                .as_ref()
+                .and_then(|[a, b]| Some([find(a)?, find(b)?]));
+            return Ok(preferred.filter(|[a, b]| a != b));
+        };
+        let [source, target] = &given[..] else {
+            return Err(error!(Input, "expected two columns, such as from,to").in_option("ends"));
+        };
+        let ends = [
+            edge_column(self.names, source, "ends")?,
+            edge_column(self.names, target, "ends")?,
+        ];
+        if ends[0] == ends[1] {
+            bail!(
+                Input,
+                "the column {:?} cannot be both ends",
+                excerpt(self.names[ends[0]])
+            );
+        }
+        Ok(Some(ends))
+    }
+}
+
+/// The position of the column that `option` names.
+pub fn edge_column(names: &[&str], name: &str, option: &'static str) -> Result<usize> {
+    position(names, name)
+        .map_err(|error| with_header_remedy(error, names, "edge_header").in_option(option))
+}
+
+/// Why two columns seem to draw on one set of ids, from the weakest reason to the strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Link {
+    None,
+    /// Whole numbers of about the same range. Counts and ratings can be that by chance.
+    SameRange,
+    /// Text that occurs in both.
+    SameText,
+    /// Names that form a pair.
+    Named,
+}
+
+struct Evidence<'a, 'cells> {
+    table: &'a EdgeTable<'cells>,
+    names: &'a [Name],
+    profiles: Vec<Profile>,
+    /// The columns that are neither row numbers nor taken by an option. There are three or more.
+    columns: Vec<usize>,
+}
+
+impl<'a, 'cells> Evidence<'a, 'cells> {
+    fn new(table: &'a EdgeTable<'cells>, names: &'a [Name], columns: Vec<usize>) -> Self {
+        let profile = |at| Profile::of(sample_rows(table.rows).map(|row| (table.cell)(row, at)));
+        Self {
+            table,
+            names,
+            profiles: (0..names.len()).map(profile).collect(),
+            columns,
+        }
+    }
+
+    fn ends(&self) -> Result<Pair> {
+        if let Some(pair) = self.surely_named() {
+            return Ok(pair);
+        }
+        let first = [self.columns[0], self.columns[1]];
+        let keys: Vec<_> = self
+            .columns
+            .iter()
+            .copied()
+            .filter(|&at| self.can_hold_ids(at))
+            .collect();
+        let [a, b, ..] = keys[..] else {
+            return Ok(first);
+        };
+        let plain = [a, b];
+        let link = self.link(plain);
+        // Ids can look like fractions, as arXiv's do.
+        if link != Link::Named
+            && first
+                .iter()
+                .all(|&at| self.profiles[at].content == Content::Fractions)
+        {
+            return Err(self.split(first, plain));
+        }
+        let Some(&third) = keys.get(2).filter(|_| link < Link::SameText) else {
+            return Ok(plain);
+        };
+        let has_row_key = self.is_row_key(a);
+        if !has_row_key && plain.iter().all(|&at| self.names[at].is_node()) {
+            return Ok(plain);
+        }
+        // The first of the strongest pairs, since `max_by_key` takes the last.
+        let rival = all_pairs(&keys).rev().max_by_key(|&pair| self.link(pair));
+        match rival.filter(|&pair| self.link(pair) >= Link::SameText) {
+            Some(rival) if plain.iter().all(|&at| self.is_explained(at, rival)) => Ok(rival),
+            Some(_) if link == Link::SameRange && !has_row_key => Ok(plain),
+            Some(rival) => Err(self.split(plain, rival)),
+            None if self.is_relation_between(b, [a, third]) => self.triple([a, b, third]),
+            None if has_row_key => self.after_row_key([a, b, third]),
+            None => Ok(plain),
+        }
+    }
+
+    /// Columns called `source` and `target`, or the like. In `drug,target,source` the source is a citation, so the
+    /// reverse order needs the cells to agree.
+    fn surely_named(&self) -> Option<Pair> {
+        let is_sure =
+            |a: usize, b: usize| self.names[a].pairing(&self.names[b]) == Some(Pairing::Sure);
+        let named = all_pairs(&self.columns).filter(|&[a, b]| {
+            !self.names[a].is_attribute()
+                && (is_sure(a, b) || (is_sure(b, a) && self.cell_link([a, b]) != Link::None))
+        });
+        // `source_id` comes before `source_name`.
+        named.min_by_key(|&[a, _]| !self.names[a].has_id)
+    }
+
+    /// A blank in one of the first two columns does not count against it: that is a slip to report by its line.
+    fn can_hold_ids(&self, at: usize) -> bool {
+        let profile = &self.profiles[at];
+        matches!(profile.content, Content::Whole | Content::Text)
+            && !self.names[at].is_attribute()
+            && (!profile.has_blanks || self.columns[..2].contains(&at))
+    }
+
+    fn link(&self, [a, b]: Pair) -> Link {
+        let names = self.names;
+        // `g1` and `g2` are no pair if there is a `g3`.
+        let is_series = self
+            .columns
+            .iter()
+            .filter(|&&at| names[a].is_in_series_with(&names[at]))
+            .count()
+            > 1;
+        match names[a].pairing_either_way(&names[b]) {
+            Some(_) if !is_series => Link::Named,
+            _ => self.cell_link([a, b]),
+        }
+    }
+
+    fn cell_link(&self, [a, b]: Pair) -> Link {
+        if self.profiles[a].shares_text_with(&self.profiles[b]) {
+            Link::SameText
+        } else if self.shared_range([a, b]) >= MIN_SHARED_RANGE {
+            Link::SameRange
+        } else {
+            Link::None
+        }
+    }
+
+    fn shared_range(&self, [a, b]: Pair) -> f64 {
+        self.profiles[a].shared_range(&self.profiles[b])
+    }
+
+    /// Whether the column may be the id of each row: it has no repeat, and that is hardly by chance.
+    fn is_row_key(&self, at: usize) -> bool {
+        let name = &self.names[at];
+        let profile = &self.profiles[at];
+        let is_told =
+            name.is_row_number() || name.is_node_id() || (name.has_id && profile.counts_rows());
+        profile.is_unique() && (self.table.rows >= MIN_ROWS_FOR_KEY || is_told)
+    }
+
+    /// Whether there is a reason for the column not to be an end, if `ends` are.
+    fn is_explained(&self, at: usize, ends: Pair) -> bool {
+        let is_named = self.link(ends) == Link::Named;
+        if at < ends[0] {
+            // `user_id,item_id,city_a,city_b` has two columns to explain, and only the first can be the row's id.
+            let is_first = !self
+                .columns
+                .iter()
+                .any(|&other| other < at && self.can_hold_ids(other));
+            is_first && (self.is_row_key(at) || (is_named && self.profiles[at].is_unique()))
+        } else {
+            ends.contains(&at)
+                || is_named
+                || (!self.table.has_header && self.has_few_values(at, ends))
+        }
+    }
+
+    fn has_few_values(&self, at: usize, ends: Pair) -> bool {
+        ends.iter()
+            .all(|&end| 2 * self.profiles[at].distinct() <= self.profiles[end].distinct())
+    }
+
+    fn has_many_values(&self, at: usize) -> bool {
+        self.profiles[at].distinct() >= MIN_DISTINCT_IDS
+    }
+
+    /// Whether three columns look like a knowledge graph's head, relation and tail, though the ends share no text.
+    fn is_relation_between(&self, middle: usize, ends: Pair) -> bool {
+        let is_text = |at: usize| self.profiles[at].content == Content::Text;
+        let is_bare_word = is_text(middle) && !self.table.has_header;
+        let are_many = ends.iter().all(|&at| self.has_many_values(at));
+        let are_alike = match self.cell_link(ends) {
+            Link::None => is_bare_word && are_many && ends.into_iter().all(is_text),
+            _ => is_bare_word || are_many,
+        };
+        are_alike
+            && self.has_few_values(middle, ends)
+            && self.cell_link([ends[0], middle]) == Link::None
+    }
+
+    /// A word between two columns of many numbers is a relation. Other triples may be a user, an item and a count.
+    fn triple(&self, [head, middle, tail]: [usize; 3]) -> Result<Pair> {
+        let contents = [head, middle].map(|at| self.profiles[at].content);
+        if contents == [Content::Whole, Content::Text]
+            && !self.table.has_header
+            && self.has_many_values(head)
+        {
+            return Ok([head, tail]);
+        }
+        Err(self.split([head, middle], [head, tail]))
+    }
+
+    /// A first column without repeats is the id of the edge, or the child in a tree.
+    fn after_row_key(&self, [key, second, third]: [usize; 3]) -> Result<Pair> {
+        let next = [second, third];
+        if self.names[key].is_row_number() {
+            return Ok(next);
+        }
+        let third_may_be_ids = self.profiles[third].content == Content::Text
+            || self.has_many_values(third)
+            || self.names[third].has_id
+            || self.cell_link(next) == Link::SameRange;
+        // In a weighted path or tree the first two columns match, and the weights match neither of them closely.
+        let is_tree = !self.table.has_header
+            && self.cell_link([key, second]) == Link::SameRange
+            && self.shared_range(next) < 0.8;
+        if is_tree || !third_may_be_ids {
+            return Ok([key, second]);
+        }
+        let error = self.split([key, second], next);
+        Err(error.with_remedy(Remedy::set("nodes").purpose("with this file if its rows are nodes")))
+    }
+
+    fn split(&self, one: Pair, other: Pair) -> Error {
+        let remedy = |pair: Pair| {
+            let value = pair.map(|at| self.option_value(at)).join(",");
+            let [source, target] = pair.map(|at| excerpt(&(self.table.cell)(0, at)));
+            Remedy::set("ends").to(value).purpose(format_args!(
+                "if the first edge is from {source:?} to {target:?}"
+            ))
+        };
+        error!(
+            Format,
+            "it is unclear which two columns are the ends of the edges"
+        )
+        .with_remedy(remedy(one))
+        .with_remedy(remedy(other))
+    }
+
+    /// The column's name if an option can hold it, or else its position.
+    fn option_value(&self, at: usize) -> String {
+        let name = self.table.names[at];
+        let is_usable = !name.contains(',')
+            && excerpt(name) == name
+            && position_by_name(self.table.names, name) == Some(at);
+        if is_usable {
+            name.to_owned()
+        } else {
+            (at + 1).to_string()
+        }
+    }
+}
+
+/// Every two of `columns`, from left to right.
+fn all_pairs(columns: &[usize]) -> impl DoubleEndedIterator<Item = Pair> {
+    (0..columns.len())
+        .flat_map(move |a| (a + 1..columns.len()).map(move |b| [columns[a], columns[b]]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ends as `a,b`, or the readings of a split as `a,b|c,d`. A header of digits is none.
+    fn ends(header: &str, rows: usize, row: impl Fn(usize) -> String) -> String {
+        let names: Vec<_> = header.split(',').collect();
+        let table = EdgeTable {
+            names: &names,
+            has_header: !header.starts_with("1,2"),
+            rows,
+            cell: &|at, column| row(at).split(',').nth(column).unwrap().to_owned().into(),
+        };
+        match table.find_ends(&GraphOptions::default()) {
+            Ok(ends) => ends.map(|at| names[at]).join(","),
+            Err(error) => error
+                .remedies()
+                .iter()
+                .filter_map(Remedy::value)
+                .collect::<Vec<_>>()
+                .join("|"),
+        }
+    }
+
+    #[test]
+    fn row_numbers_and_attributes_are_no_ends() {
+        let counted = |at| format!("{at},{},{},1.5", at * 7 % 30, at * 11 % 30);
+        assert_eq!(ends(",who,whom,x", 90, counted), "who,whom");
+        assert_eq!(ends("Index,who,whom,x", 90, counted), "who,whom");
+        assert_eq!(ends("call,caller,callee,x", 90, counted), "caller,callee");
+        assert_eq!(
+            ends("when,how,who,whom", 9, |at| format!(
+                "2020-01-1{at},0.{at}5,{at},3"
+            )),
+            "who,whom"
+        );
+        assert_eq!(
+            ends("actor,role,film", 3, |at| format!("a{at},lead,f{at}")),
+            "actor,film"
+        );
+    }
+
+    #[test]
+    fn names_put_the_source_first_wherever_it_stands() {
+        assert_eq!(ends("to,from", 1, |_| "a,b".into()), "from,to");
+        assert_eq!(
+            ends("net,site,source,target", 1, |_| "n,s,a,b".into()),
+            "source,target"
+        );
+        assert_eq!(
+            ends("drug,target,source", 9, |at| format!(
+                "d{},t{at},db",
+                at / 2
+            )),
+            "drug,target"
+        );
+    }
+
+    #[test]
+    fn a_relation_may_stand_between_the_ends() {
+        assert_eq!(
+            ends("1,2,3", 40, |at| format!(
+                "n{},r{},n{}",
+                at % 13,
+                at % 2,
+                at % 11
+            )),
+            "1,3"
+        );
+        assert_eq!(
+            ends("1,2,3", 90, |at| format!(
+                "{},r{},{}",
+                at % 43,
+                at % 2,
+                at % 41
+            )),
+            "1,3"
+        );
+    }
+
+    #[test]
+    fn ordinary_tables_keep_their_first_two_columns() {
+        assert_eq!(
+            ends("1,2,3", 90, |at| format!("{at},{},{}", at + 1, at % 5)),
+            "1,2"
+        );
+        assert_eq!(
+            ends("1,2,3,4", 90, |at| format!(
+                "{},{},{},{}",
+                at % 30,
+                100 + at,
+                at % 5,
+                at % 4
+            )),
+            "1,2"
+        );
+        assert_eq!(
+            ends("user,item,home,site", 20, |at| format!(
+                "u{},i{at},c{},c{}",
+                at / 2,
+                at % 3,
+                at % 4
+            )),
+            "user,item"
+        );
+        assert_eq!(
+            ends("wer,wen,start,end", 20, |at| format!(
+                "n{},n{},1,2",
+                at % 7,
+                at % 5
+            )),
+            "wer,wen"
+        );
+    }
+
+    #[test]
+    fn split_evidence_names_both_readings() {
+        assert_eq!(
+            ends("sale,who,what", 30, |at| format!(
+                "{at},c{},p{}",
+                at % 7,
+                at % 5
+            )),
+            "sale,who|who,what"
+        );
+        assert_eq!(
+            ends("1,2,3", 45, |at| format!(
+                "{at},{},{}",
+                at * 7 % 30,
+                at * 11 % 30
+            )),
+            "1,2|2,3"
+        );
+        assert_eq!(
+            ends("1,2,3", 90, |at| format!(
+                "{},{},{}",
+                at % 43,
+                at % 3,
+                at % 41
+            )),
+            "1,2|1,3"
+        );
+        assert_eq!(
+            ends("net,site,from,to", 9, |at| format!("n,s,{at},3")),
+            "net,site|from,to"
+        );
+    }
+}
