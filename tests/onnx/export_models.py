@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from recording import Recording, run
+from recording import Fail, Recording, run
 from torch import Tensor
 from torch.nn import Linear, ReLU, Sequential
 from torch.nn import functional as F
@@ -67,6 +67,8 @@ def models() -> dict[str, Net]:
             gnn.LayerNorm(5, mode="node"),
         ),
         "graph_norm": Net("x batch", lambda norm, x, batch: norm(x, batch, GRAPHS), gnn.LayerNorm(WIDTH)),
+        "set2set": Net("x batch", lambda pool, x, batch: pool(x, batch, dim_size=GRAPHS), gnn.Set2Set(WIDTH, 2)),
+        "gps": convolution(gnn.GPSConv(WIDTH, gnn.SAGEConv(WIDTH, WIDTH), heads=2), F.relu, "batch"),
     }
 
 
@@ -142,7 +144,7 @@ def main() -> None:
                     model = export(net, exporter == "dynamo")
                 np.testing.assert_allclose(run(model, feed)[0], answer, rtol=1e-4, atol=1e-4)
                 files[exporter] = model
-            except (AssertionError, RuntimeError, TypeError) as error:
+            except (AssertionError, Fail, RuntimeError, TypeError) as error:
                 print(f"{name}, {exporter}: left out: {str(error).strip().splitlines()[0]}")
         if files:
             recording.add(name, "model", files, feed, [answer], 1e-4)

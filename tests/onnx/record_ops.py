@@ -367,7 +367,7 @@ def opset_29() -> None:
 
 if __name__ == "__main__":
     families = [arithmetic, activations, linear, reductions, shapes, slices, indexing, branches]
-    for family in [*families, recurrences, opset_29]:
+    for family in [*families, recurrences, opset_29, running_sums]:
         family()
     print("ONNX Runtime has no kernel for:", dict(without_kernel))
     recording.save("ops")

@@ -13,6 +13,7 @@ from safetensors.numpy import save_file
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime as ort
 
+Fail = ort.capi.onnxruntime_pybind11_state.Fail
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 

@@ -112,6 +112,15 @@ fn merge_axes(x: &Tensor, axes: Range<usize>) -> Result<Tensor> {
     }
 }
 
+/// A tensor of the scalar `fill`, with the shape of `x` except for `width` along `axis`.
+fn padding(x: &Tensor, axis: usize, width: i64, fill: &Tensor) -> Result<Tensor> {
+    let mut sizes = (0..x.rank())
+        .map(|axis| size(x, axis))
+        .collect::<Result<Vec<_>>>()?;
+    sizes[axis] = Tensor::scalar(width)?;
+    fill.broadcast_dynamic(&Tensor::stack(&sizes, 0)?)
+}
+
 /// The shape `[1, .., size, .., 1]` as a tensor, with the `i64` scalar `size` at `axis`.
 fn shape_along_axis(rank: usize, axis: usize, size: &Tensor) -> Result<Tensor> {
     let ones = |count| Tensor::ones([count], DType::I64);

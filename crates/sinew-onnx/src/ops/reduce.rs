@@ -1,16 +1,18 @@
 //! Reductions along axes.
 
 use sinew_runtime::{Function, branch, typed_parameter};
+use sinew_storage::internal::bail;
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 
 use super::Converter::One;
-use super::{OpTable, in_compute_type, num_elements, size};
-use crate::call::{OpCall, normalize_axes};
+use super::{OpTable, in_compute_type, num_elements, padding, size};
+use crate::call::{OpCall, normalize_axes, normalize_axis};
 
 pub(super) const OPS: OpTable = &[
     ("ArgMax", One(|call| arg_reduce(call, Tensor::argmax))),
     ("ArgMin", One(|call| arg_reduce(call, Tensor::argmin))),
+    ("CumSum", One(cumulative_sum)),
     (
         "ReduceL1",
         One(|call| reduce(call, 18, |x, axes| x.abs()?.sum_keepdim(axes))),
@@ -137,7 +139,7 @@ fn arg_reduce(call: &OpCall, first: fn(&Tensor, isize) -> Result<Tensor>) -> Res
     let x = call.input(0)?;
     let axis = call.axis(0)?;
     let found = if call.flag("select_last_index", false)? {
-        ((size(x, axis as usize)? - 1)? - first(&x.slice_step(axis, -1, isize::MIN, -1)?, axis))?
+        ((size(x, axis as usize)? - 1)? - first(&flip(x, axis)?, axis))?
     } else {
         first(x, axis)?
     };
@@ -145,5 +147,33 @@ fn arg_reduce(call: &OpCall, first: fn(&Tensor, isize) -> Result<Tensor>) -> Res
         found.unsqueeze(axis)
     } else {
         Ok(found)
+    }
+}
+
+fn flip(x: &Tensor, axis: isize) -> Result<Tensor> {
+    x.slice_step(axis, -1, isize::MIN, -1)
+}
+
+fn cumulative_sum(call: &OpCall) -> Result<Tensor> {
+    let mut x = call.input(0)?.clone();
+    let Some(&[axis]) = call.static_ints(1, "axes")?.as_deref() else {
+        bail!(Format, "it needs exactly one axis")
+    };
+    let position = normalize_axis(axis, x.rank())?;
+    let axis = position as isize;
+    let is_reversed = call.flag("reverse", false)?;
+    if is_reversed {
+        x = flip(&x, axis)?;
+    }
+    if call.flag("exclusive", false)? {
+        // Shifting is exact, where subtracting `x` from the inclusive sums would cancel digits.
+        let zero = padding(&x, position, 1, &Tensor::zeros([], x.dtype())?)?;
+        x = Tensor::concat(&[zero, x], axis)?.slice_step(axis, 0, -1, 1)?;
+    }
+    let sums = x.cumsum(axis)?;
+    if is_reversed {
+        flip(&sums, axis)
+    } else {
+        Ok(sums)
     }
 }

@@ -8,7 +8,7 @@ use sinew_tensor::internal::apply;
 use sinew_tensor::internal::ops::{Parts, Split};
 
 use super::Converter::{Many, One};
-use super::{OpTable, shape_along_axis, size};
+use super::{OpTable, padding, shape_along_axis, size};
 use crate::call::{OpCall, normalize_axes};
 use crate::proto::AttributeType;
 
@@ -157,16 +157,7 @@ fn pad(call: &OpCall) -> Result<Tensor> {
             if (before, after) == (0, 0) {
                 return Ok(x);
             }
-            let border = |width: i64| {
-                let sizes = (0..x.rank()).map(|at| {
-                    if at == axis {
-                        Tensor::scalar(width.max(0))
-                    } else {
-                        size(&x, at)
-                    }
-                });
-                fill.broadcast_dynamic(&Tensor::stack(&sizes.collect::<Result<Vec<_>>>()?, 0)?)
-            };
+            let border = |width: i64| padding(&x, axis, width.max(0), &fill);
             let padded = Tensor::concat(&[&border(before)?, &x, &border(after)?], axis as isize)?;
             // A negative pad removes elements.
             let start = before.min(0).saturating_neg();

@@ -170,3 +170,39 @@ fn an_lstm_with_the_batch_first_gives_the_same_numbers() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn log_softmax_keeps_a_tiny_result_as_one_node_or_as_several() -> Result<()> {
+    let expanded = [
+        node("exp = Exp x", []),
+        node("sum = ReduceSum exp axes", []),
+        node("log = Log sum", []),
+        node("y = Sub x log", []),
+    ];
+    for nodes in [&[node("y = LogSoftmax x", [])][..], &expanded] {
+        let model = graph(
+            [input("x", F32, &["n", "3"])],
+            [integers("axes", &[1], &[-1])],
+            nodes,
+        );
+        let y = run(18, model, &Tensor::new([[0.0f32, -18.0, -18.0]])?)?.to_vec::<f32>()?;
+        assert!((y[0] / -3.045_996e-8 - 1.0).abs() < 1e-5, "{y:?}");
+        assert_eq!(y[1..], [-18.0; 2]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_sum_that_drops_its_axis_is_not_taken_for_a_log_softmax() -> Result<()> {
+    let nodes = [
+        node("exp = Exp x", []),
+        node("sum = ReduceSum exp axes", [int("keepdims", 0)]),
+        node("log = Log sum", []),
+        node("y = Sub x log", []),
+    ];
+    let model = of_x([integers("axes", &[1], &[1])], nodes);
+    // The logarithms, 0 and 1, belong to the rows but are subtracted from the columns.
+    let y = run(18, model, &Tensor::new([[0.0f32, -80.0], [1.0, -80.0]])?)?;
+    assert_eq!(y.round()?.to_vec::<f32>()?, [0.0, -81.0, 1.0, -81.0]);
+    Ok(())
+}
