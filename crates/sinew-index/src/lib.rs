@@ -24,6 +24,7 @@ mod subgraph;
 mod testing;
 mod transform;
 mod traverse;
+mod typed;
 mod wire;
 
 pub use ids::{Ids, IdsIter, IntoIds};
@@ -35,6 +36,10 @@ pub use sample::negatives::NegativeSampler;
 pub use sample::neighbours::NeighbourSampler;
 pub use sample::prefetch::prefetch;
 pub use transform::Transformed;
+pub use typed::TypedIndex;
+pub use typed::by_name::ByName;
+pub use typed::schema::{GraphSchema, Relation};
+pub use typed::subgraph::TypedSubgraph;
 
 /// What Sinew's crates offer only to each other. It may change in any release.
 #[doc(hidden)]

@@ -1,8 +1,9 @@
 //! Graph structure without features: queries, transforms, traversals, generators and sampling.
 
 pub use sinew_index::{
-    Block, GraphIndex, Ids, IdsIter, IntoIds, LinkLoader, LinkSample, Loader, NegativeSampler,
-    NeighbourSampler, NodeLoader, Sample, Transformed, prefetch,
+    Block, ByName, GraphIndex, GraphSchema, Ids, IdsIter, IntoIds, LinkLoader, LinkSample, Loader,
+    NegativeSampler, NeighbourSampler, NodeLoader, Relation, Sample, Transformed, TypedIndex,
+    TypedSubgraph, prefetch,
 };
 
 /// Graphs to test and to learn with. An undirected graph has each of its edges in both directions.
