@@ -5,14 +5,15 @@ mod buckets;
 use std::ops::AddAssign;
 
 use sinew_storage::Result;
-use sinew_storage::internal::Pooled;
+use sinew_storage::internal::{Pooled, try_filled};
 
+use crate::id_buffer::take;
 use crate::pieces::{for_each, map_pieces, piece_len};
 
 /// Up to this many edges, the output of one plain counting sort stays in the cache.
 const MAX_DIRECT_SORT: usize = 1 << 16;
 
-/// Edges stably sorted by one end, so that ids ascend within a node's row.
+/// Edges stably sorted by one end, so that ids ascend within a node's row. Only a timeline has another order.
 #[derive(Debug)]
 pub struct Adjacency {
     offsets: Pooled<usize>,
@@ -79,6 +80,46 @@ impl Adjacency {
             buckets::sort(keys, others, output)?;
         }
         Ok(sorted)
+    }
+
+    /// Sorts each row by what `time` gives for a neighbour and an edge, and then by id. Returns the times in that order.
+    pub(crate) fn sort_rows_by(
+        &mut self,
+        time: impl Fn(u32, u32) -> i64 + Sync,
+    ) -> Result<Vec<i64>> {
+        self.in_id_order = false;
+        let len = self.edges.len();
+        let mut all_times = try_filled(len, 0)?;
+        let count = self.offsets.len() - 1;
+        let rows = piece_len(count);
+        let mut times = &mut *all_times;
+        let mut neighbours = &mut *self.neighbours;
+        let mut edges = &mut *self.edges;
+        let pieces = (0..count).step_by(rows).map(|first| {
+            let offsets = &self.offsets[first..=count.min(first + rows)];
+            let len = offsets[offsets.len() - 1] - offsets[0];
+            let times = take(&mut times, len);
+            (
+                offsets,
+                times,
+                take(&mut neighbours, len),
+                take(&mut edges, len),
+            )
+        });
+        for_each(4 * len, pieces, |(offsets, times, neighbours, edges)| {
+            let mut records = Vec::new();
+            for ends in offsets.windows(2) {
+                let row = ends[0] - offsets[0]..ends[1] - offsets[0];
+                let record =
+                    |at: usize| (time(neighbours[at], edges[at]), edges[at], neighbours[at]);
+                records.extend(row.clone().map(record));
+                records.sort_unstable();
+                for (at, record) in row.zip(records.drain(..)) {
+                    (times[at], edges[at], neighbours[at]) = record;
+                }
+            }
+        });
+        Ok(all_times)
     }
 }
 

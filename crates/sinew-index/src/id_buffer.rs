@@ -66,9 +66,9 @@ impl DerefMut for IdBuffer {
     }
 }
 
-/// Cuts the next `len` ids off an output that is being shared out.
+/// Cuts the next `len` values off an output that is being shared out.
 #[inline]
-pub(crate) fn take<'a>(rest: &mut &'a mut [u32], len: usize) -> &'a mut [u32] {
+pub(crate) fn take<'a, T>(rest: &mut &'a mut [T], len: usize) -> &'a mut [T] {
     rest.split_off_mut(..len)
         .expect("the counts add up to the length")
 }

@@ -2,7 +2,8 @@
 
 pub use sinew_index::{
     Block, ByName, GraphIndex, GraphSchema, Ids, IdsIter, IntoIds, LinkLoader, LinkSample, Loader,
-    NegativeSampler, NeighbourSampler, NodeLoader, Relation, Sample, Transformed, TypedIndex,
+    NegativeSampler, NeighbourSampler, NodeLoader, Relation, Sample, Transformed, TypedBlock,
+    TypedIndex, TypedLinkLoader, TypedLinkSample, TypedNodeLoader, TypedSample, TypedSampler,
     TypedSubgraph, prefetch,
 };
 

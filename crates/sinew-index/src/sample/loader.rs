@@ -23,7 +23,7 @@ use crate::index::GraphIndex;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Loader {
-    ids: Ids,
+    pub(super) ids: Ids,
     batch_size: usize,
     min_batch_size: usize,
     shuffle: bool,
@@ -121,7 +121,7 @@ impl Loader {
 
     /// Each batch with a generator that depends only on `rng` and the batch's number, so batches can be skipped or
     /// sampled ahead without changing the others.
-    fn seeded_epoch(
+    pub(super) fn seeded_epoch(
         &self,
         rng: &mut Rng,
     ) -> Result<impl ExactSizeIterator<Item = (Ids, Rng)> + Send + use<>> {

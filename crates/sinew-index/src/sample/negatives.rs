@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use sinew_storage::internal::{Stream, ensure, error, try_filled, try_with_capacity};
 use sinew_storage::{Result, Rng};
 
+use super::timeline::NodeOrder;
 use crate::ids::{Ids, IntoIds};
 use crate::incidence::Incidence;
 use crate::index::{End, GraphIndex, check_limit};
@@ -119,13 +120,15 @@ impl NegativeSampler {
         count: usize,
         rng: &mut Rng,
     ) -> Result<GraphIndex> {
-        self.sample_destinations(&sources.into_ids()?, count, rng)
+        self.sample_destinations(&sources.into_ids()?, count, None, rng)
     }
 
-    fn sample_destinations(
+    /// With `earlier`, each source has a time, and draws only among the nodes from before it.
+    pub(super) fn sample_destinations(
         &self,
         sources: &Ids,
         count: usize,
+        earlier: Option<(&NodeOrder, &[i64])>,
         rng: &mut Rng,
     ) -> Result<GraphIndex> {
         self.draw_graph(rng, |random| {
@@ -146,20 +149,28 @@ impl NegativeSampler {
                 try_with_capacity(sources.len() * count)?,
                 try_with_capacity(sources.len() * count)?,
             );
-            for &src in &*sources {
+            // With times, the cells are the nodes from the oldest on, so that those that exist are the first ones.
+            let node_in = |cell: usize| earlier.map_or(cell as u32, |(order, _)| order.node(cell));
+            let cell_of = |node: u32| earlier.map_or(node as usize, |(order, _)| order.rank(node));
+            for (place, &src) in sources.iter().enumerate() {
+                let cells = match earlier {
+                    Some((order, times)) => order.count_before(times[place]),
+                    None => graph.num_dst(),
+                };
                 let pool = Candidates {
-                    cells: graph.num_dst(),
-                    count: graph.num_dst() - usize::from(!graph.is_bipartite()),
-                    is_candidate: &|dst| !self.is_loop(src, dst as u32),
-                    is_taken: &|dst| self.is_linked(&finder, (src, dst as u32)),
+                    cells,
+                    count: cells - usize::from(!graph.is_bipartite() && cell_of(src) < cells),
+                    is_candidate: &|cell| !self.is_loop(src, node_in(cell)),
+                    is_taken: &|cell| self.is_linked(&finder, (src, node_in(cell))),
                     taken: &mut sides
                         .iter()
                         .flat_map(|rows| rows.entries(src))
-                        .map(|(dst, _)| dst as usize),
+                        .map(|(dst, _)| cell_of(dst))
+                        .filter(|&cell| cell < cells),
                     max_taken: sides.iter().map(|rows| rows.degree(src)).sum(),
                 };
                 let drawn = pool.draw(count, random, &format_args!("node {src}"))?;
-                pairs.extend(drawn.into_iter().map(|dst| (src, dst as u32)));
+                pairs.extend(drawn.into_iter().map(|cell| (src, node_in(cell))));
             }
             Ok(pairs)
         })

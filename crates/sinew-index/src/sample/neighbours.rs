@@ -7,11 +7,13 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{Result, Rng};
 
 use super::block::{Block, LinkSample, Sample};
-use super::expansion::Expansion;
+use super::exclusion::excluded_edges;
+use super::expansion::{RelationHop, expand};
+use super::frontier::{Frontier, SharedFrontier};
 use super::picker::{EdgePicker, Excluded};
 use crate::ids::{Ids, IntoIds};
 use crate::incidence::adjacency;
-use crate::index::{End, GraphIndex, NodeSets, check_limit, ends};
+use crate::index::{End, GraphIndex, NodeSets, check_limit};
 use crate::numbering::Numbering;
 
 const OPERATION: &str = "neighbour sampling";
@@ -128,21 +130,22 @@ impl NeighbourSampler {
         excluded: &[Excluded],
         rng: &mut Rng,
     ) -> Result<Sample> {
-        let mut expansion = Expansion::new(
-            graph,
-            seeds.to_buffer("node", self.check(graph)?, seeds.len())?,
-        )?;
+        let count = self.check(graph)?;
+        let nodes = seeds.to_buffer("node", count, seeds.len())?;
+        let mut frontier = Frontier::Shared(SharedFrontier::new(count, nodes)?);
         let incoming = adjacency(graph, End::Dst)?;
         let weights = self.weights.as_deref();
         let mut blocks = Vec::new();
         for &fanout in &self.fanouts {
-            blocks.push(expansion.next_block(&EdgePicker {
+            let picker = EdgePicker {
                 incoming: &incoming,
                 fanout,
                 weights,
+                past: None,
                 excluded,
                 key: rng.next_u64(),
-            })?);
+            };
+            blocks.push(next_block(graph, &mut frontier, picker)?);
         }
         blocks.reverse();
         Ok(Sample {
@@ -168,7 +171,11 @@ impl NeighbourSampler {
             .unzip();
         let links = GraphIndex::from_valid(NodeSets::Ordinary(seeds.old_ids().len()), src, dst);
 
-        let excluded = edges_between(graph, pairs, &seeds)?;
+        let both_ways = pairs
+            .iter()
+            .flat_map(|&(src, dst)| [(src, dst), (dst, src)]);
+        let hidden = Vec::from_iter(both_ways.map(|(src, dst)| ((src, dst), place(dst))));
+        let excluded = excluded_edges(graph, &*adjacency(graph, End::Dst)?, None, &hidden)?;
         Ok(LinkSample {
             sample: self.around_nodes(graph, seeds.into_ids(), &excluded, rng)?,
             links,
@@ -177,29 +184,26 @@ impl NeighbourSampler {
     }
 }
 
-/// For each of `seeds`, its in-edges that join the ends of one of `pairs`, in either direction.
-fn edges_between(
+/// The block whose destinations are the nodes that `frontier` has reached so far.
+fn next_block(
     graph: &GraphIndex,
-    pairs: &[(u32, u32)],
-    seeds: &Numbering,
-) -> Result<Vec<Excluded>> {
-    let both_ways: Vec<_> = pairs
-        .iter()
-        .flat_map(|&(src, dst)| [(src, dst), (dst, src)])
-        .collect();
-    let matches = graph.match_pairs(&both_ways)?;
-    let mut edges: Vec<u32> = matches.edges.iter().map(|&(_, edge)| edge).collect();
-    edges.sort_unstable();
-    let incoming = adjacency(graph, End::Dst)?;
-    let offsets = incoming.offsets();
-    let mut excluded = vec![Excluded::default(); seeds.old_ids().len()];
-    for edge in edges {
-        let node = ends(graph, End::Dst)[edge as usize];
-        let seed = seeds.get(node).expect("both ends of a link are seeds");
-        let row = &incoming.edges()[offsets[node as usize]..offsets[node as usize + 1]];
-        excluded[seed as usize].push(row.partition_point(|&other| other < edge));
-    }
-    Ok(excluded)
+    frontier: &mut Frontier,
+    picker: EdgePicker<'_>,
+) -> Result<Block> {
+    let reached = |frontier: &Frontier| Ids::shared(graph.num_nodes(), frontier.nodes().clone());
+    let dst_ids = reached(frontier);
+    let only_relation = RelationHop {
+        parent: graph,
+        types: [0, 0],
+        picker,
+    };
+    let (index, edge_ids) = expand(std::slice::from_mut(frontier), &[only_relation])?.remove(0);
+    Ok(Block {
+        index,
+        src_ids: reached(frontier),
+        dst_ids,
+        edge_ids,
+    })
 }
 
 impl fmt::Debug for NeighbourSampler {
@@ -251,10 +255,12 @@ impl GraphIndex {
                     incoming: &incoming,
                     fanout: usize::MAX,
                     weights: None,
+                    past: None,
                     excluded: &[],
                     key: 0,
                 };
-                Expansion::new(&graph, nodes)?.next_block(&everything)
+                let mut frontier = Frontier::Shared(SharedFrontier::new(count, nodes)?);
+                next_block(&graph, &mut frontier, everything)
             })
         }))
     }

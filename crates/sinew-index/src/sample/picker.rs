@@ -2,8 +2,10 @@
 
 use std::hint::select_unpredictable;
 
+use foldhash::HashSet;
 use sinew_storage::internal::{Stream, prefetch};
 
+use super::timeline::Past;
 use crate::adjacency::Adjacency;
 use crate::id_buffer::take;
 use crate::pieces::{for_each, piece_len};
@@ -12,6 +14,33 @@ use crate::pieces::{for_each, piece_len};
 const LANES: usize = 16;
 /// Ranks below 64 that one random word gives. They use 30 of its bits, which leaves a bias below 2⁻³⁴.
 const RANKS_PER_WORD: usize = 5;
+
+/// A bitmap of a row's ranks costs a word for every 64 edges. Past this many words for each edge taken, a hash set costs
+/// less, and keeps the cost of a hub from growing with its degree.
+const MAX_WORDS_PER_DRAW: usize = 32;
+
+/// The random words of one row, by Wang Yi's wyrand. Starting one costs a single multiplication, where a [`Stream`]
+/// mixes twice: most rows draw one or two words, so the start shows in the time of a whole sample.
+struct RowRandom(u64);
+
+impl RowRandom {
+    #[inline]
+    fn new(key: u64, address: u64) -> Self {
+        Self(key.wrapping_add(address.wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+    }
+
+    #[inline]
+    fn next_u64(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x2d35_8dcc_aa6c_78a5);
+        let product = u128::from(self.0) * u128::from(self.0 ^ 0x8bb8_4b93_962e_acc9);
+        (product >> 64) as u64 ^ product as u64
+    }
+
+    #[inline]
+    fn below(&mut self, bound: u32) -> u32 {
+        ((u128::from(self.next_u64()) * u128::from(bound)) >> 64) as u32
+    }
+}
 
 /// Edges of one row that must not be taken: for each, how many edges before it may be.
 #[derive(Clone, Default)]
@@ -34,9 +63,11 @@ pub(super) struct EdgePicker<'a> {
     pub(super) incoming: &'a Adjacency,
     pub(super) fanout: usize,
     pub(super) weights: Option<&'a [f32]>,
+    /// Limits each row to the edges that its example may see.
+    pub(super) past: Option<Past<'a>>,
     /// One entry for each of the first destinations. Later ones have no excluded edges.
     pub(super) excluded: &'a [Excluded],
-    /// A node's random numbers depend only on this and its id, and so not on the batch's other nodes.
+    /// A node's random numbers depend only on this and its id or its past, and so not on the batch's other nodes.
     pub(super) key: u64,
 }
 
@@ -55,7 +86,7 @@ pub(super) struct EdgesMut<'a> {
 struct InEdges {
     /// The position of the first among the sorted edges.
     start: u32,
-    /// How many are not excluded.
+    /// How many are neither excluded nor in the future.
     free: u32,
     /// How many are taken.
     count: u32,
@@ -86,6 +117,11 @@ impl EdgePicker<'_> {
         let mut rows: Vec<InEdges> = bounds
             .map(|ends| row(ends[0] as u32, (ends[1] - ends[0]) as u32))
             .collect();
+        if let Some(past) = &self.past {
+            for (all, place) in rows.iter_mut().zip(first..) {
+                *all = row(all.start, past.count(place, all.start, all.free));
+            }
+        }
         for (all, excluded) in rows.iter_mut().zip(self.excluded.iter().skip(first)) {
             *all = row(all.start, all.free - excluded.0.len() as u32);
         }
@@ -111,6 +147,9 @@ impl EdgePicker<'_> {
         let positions = output.edges;
         match self.weights {
             Some(weights) => self.draw_by_weight(piece, weights, positions),
+            None if self.past.is_some_and(|past| past.takes_latest()) => {
+                take_latest(piece, positions)
+            }
             None => self.draw_evenly(piece, positions),
         }
         self.skip_excluded(piece, positions);
@@ -168,7 +207,7 @@ impl EdgePicker<'_> {
             prefetch(all_sources, position as usize);
             prefetch(all_edges, position as usize);
         };
-        let mut bitmap = Vec::new();
+        let mut scratch = TakenRanks::default();
         for (&row, &node) in piece.rows.iter().zip(piece.nodes) {
             let count = row.count as usize;
             if row.free == row.count {
@@ -178,11 +217,15 @@ impl EdgePicker<'_> {
                 fetch(row.start + row.count.saturating_sub(1));
                 continue;
             }
-            let random = Stream::new(self.key, node.into());
+            let address = match &self.past {
+                Some(past) => past.address(row.start, row.free),
+                None => node.into(),
+            };
+            let random = RowRandom::new(self.key, address);
             if row.free <= u64::BITS {
                 draw_from_short_row(row, random, take(&mut out, count), fetch);
             } else {
-                draw_from_long_row(row, random, &mut bitmap, take(&mut out, count), fetch);
+                draw_from_long_row(row, random, &mut scratch, take(&mut out, count), fetch);
             }
         }
     }
@@ -226,10 +269,19 @@ impl EdgePicker<'_> {
     }
 }
 
+/// Takes the last free edges of each row.
+fn take_latest(piece: &Destinations<'_>, mut out: &mut [u32]) {
+    for row in &piece.rows {
+        let first = row.start + row.free - row.count;
+        write_row(out, row.count as usize, |rank| first.wrapping_add(rank));
+        take(&mut out, row.count as usize);
+    }
+}
+
 /// Floyd's algorithm, for a row of at most 64 free edges, so that the set of ranks taken fits one register. Writes
 /// `start + rank` for each, and tells `fetch` what will be read.
 #[inline]
-fn draw_from_short_row(row: InEdges, mut random: Stream, out: &mut [u32], fetch: impl Fn(u32)) {
+fn draw_from_short_row(row: InEdges, mut random: RowRandom, out: &mut [u32], fetch: impl Fn(u32)) {
     let mut taken = 0u64;
     let mut top = row.free - row.count;
     for slots in out.chunks_mut(RANKS_PER_WORD) {
@@ -248,23 +300,55 @@ fn draw_from_short_row(row: InEdges, mut random: Stream, out: &mut [u32], fetch:
     }
 }
 
-/// As [`draw_from_short_row`], for any length. `taken` is scratch space for the set of ranks.
+/// Scratch space for the set of ranks that a long row has taken, in either of two forms.
+#[derive(Default)]
+struct TakenRanks {
+    bitmap: Vec<u64>,
+    set: HashSet<u32>,
+}
+
+/// As [`draw_from_short_row`], for any length.
 #[inline]
 fn draw_from_long_row(
     row: InEdges,
-    mut random: Stream,
-    taken: &mut Vec<u64>,
+    random: RowRandom,
+    taken: &mut TakenRanks,
     out: &mut [u32],
     fetch: impl Fn(u32),
 ) {
-    taken.clear();
-    taken.resize(row.free.div_ceil(64) as usize, 0);
-    for (slot, top) in out.iter_mut().zip((row.free - row.count) as usize..) {
-        let drawn = random.below(top + 1);
-        let is_taken = taken[drawn / 64] >> (drawn % 64) & 1 == 1;
-        let rank = if is_taken { top } else { drawn };
-        taken[rank / 64] |= 1 << (rank % 64);
-        *slot = row.start + rank as u32;
+    let words = row.free.div_ceil(64) as usize;
+    if words > MAX_WORDS_PER_DRAW.saturating_mul(out.len()) {
+        taken.set.clear();
+        draw_distinct(row, random, |rank| taken.set.insert(rank), out, fetch);
+        return;
+    }
+    taken.bitmap.clear();
+    taken.bitmap.resize(words, 0);
+    let insert = |rank: u32| {
+        let word = &mut taken.bitmap[rank as usize / 64];
+        let is_new = *word >> (rank % 64) & 1 == 0;
+        *word |= 1 << (rank % 64);
+        is_new
+    };
+    draw_distinct(row, random, insert, out, fetch);
+}
+
+/// Floyd's algorithm. `insert` adds a rank to the set of those taken, and says whether it is new.
+#[inline]
+fn draw_distinct(
+    row: InEdges,
+    mut random: RowRandom,
+    mut insert: impl FnMut(u32) -> bool,
+    out: &mut [u32],
+    fetch: impl Fn(u32),
+) {
+    for (slot, top) in out.iter_mut().zip(row.free - row.count..row.free) {
+        let mut rank = random.below(top + 1);
+        if !insert(rank) {
+            rank = top;
+            insert(top);
+        }
+        *slot = row.start + rank;
         fetch(*slot);
     }
 }
@@ -281,5 +365,41 @@ fn write_row(out: &mut [u32], count: usize, value: impl Fn(u32) -> u32) {
     match out.first_chunk_mut::<LANES>() {
         Some(slots) if count <= LANES => write(slots),
         _ => write(&mut out[..count]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn drawing_from_a_hub_needs_no_memory_for_its_degree() {
+        let row = InEdges {
+            start: 0,
+            free: u32::MAX,
+            count: 100,
+        };
+        let mut taken = TakenRanks::default();
+        let mut out = [0; 100];
+        draw_from_long_row(row, RowRandom::new(1, 2), &mut taken, &mut out, |_| ());
+        assert_eq!(HashSet::from_iter(out).len(), 100);
+        assert!(taken.bitmap.capacity() == 0 && taken.set.capacity() < 1000);
+    }
+
+    #[test]
+    fn consecutive_nodes_and_consecutive_words_draw_independently() {
+        let mut across_nodes = [0; 64];
+        let mut within_node = [0; 64];
+        for node in 0..64_000 {
+            let mut random = RowRandom::new(7, node);
+            let first = 8 * random.below(8) as usize;
+            across_nodes[first + RowRandom::new(7, node + 1).below(8) as usize] += 1;
+            within_node[first + random.below(8) as usize] += 1;
+        }
+        for counts in [across_nodes, within_node] {
+            let squares: i32 = counts.iter().map(|count: &i32| (count - 1000).pow(2)).sum();
+            // Chi-squared with 63 degrees of freedom passes 104 once in a thousand times.
+            assert!(squares / 1000 < 104, "{counts:?}");
+        }
     }
 }
