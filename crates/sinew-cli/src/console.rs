@@ -77,6 +77,13 @@ impl Console {
         self.prepare_for_lack_of_memory();
     }
 
+    /// As [`warn`](Self::warn), but even with `--quiet`: for what makes the result untrustworthy.
+    pub fn warn_always(&self, warning: &str) {
+        if self.keep(&warning.to_owned()) {
+            print_aside(format_args!("warning: {warning}"));
+        }
+    }
+
     /// Whether the warning is new.
     fn keep(&self, warning: &String) -> bool {
         let mut shown = self.warnings();

@@ -18,7 +18,9 @@ mod trained;
 pub use models::Architecture;
 pub use names::{Baseline, Level, Metric, Part, Task, Verdict};
 pub use options::{Settings, TrainOptions};
-pub use prepare::{ColumnSummary, DegreeSummary, Description, Feature, Roles, describe};
+pub use prepare::{
+    ColumnSummary, DegreeSummary, Description, Feature, OutOfRange, Roles, describe,
+};
 pub use report::{Comparison, Epoch, Evaluation, MapPoint, Progress, Report, Run, Scores};
 pub use train::train;
 pub use trained::{Embeddings, Link, Links, Model, Predictions};

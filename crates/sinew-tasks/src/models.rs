@@ -2,6 +2,7 @@
 
 mod architectures;
 mod blueprint;
+mod feature_table;
 mod layer;
 mod network;
 mod spec;

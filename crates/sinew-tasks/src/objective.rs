@@ -16,14 +16,15 @@ use sinew_storage::{Result, Rng};
 use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
+pub use self::link_split::{check_one_type, split_edges, split_edges_as};
 pub use self::metrics::{Outcome, mean, measure};
 pub use self::outputs::{Predictor, argmax, finite_values, link_ends, select};
-pub use self::split::{Examples, Split, counted_rows, labelled};
+pub use self::split::{Examples, Split, counted_rows, labelled, named_parts};
 use crate::batches::{BatchSource, Inputs, SampledBatches, WholeGraph};
 use crate::models::Pass;
 use crate::names::{Baseline, Level};
 use crate::options::{Defaults, Settings};
-use crate::prepare::{FittingRows, Target};
+use crate::prepare::{FittingRows, Preparation, Target, digest};
 
 /// The labels of a data set, and the column that splits them if there is one.
 pub struct Labels<'a> {
@@ -55,7 +56,12 @@ pub trait Objective {
     }
 
     /// The nodes and edges that scaling and vocabularies are fitted on.
-    fn fitting_rows(&self, data: &GraphData, split: &Split) -> Result<FittingRows>;
+    fn fitting_rows(
+        &self,
+        data: &GraphData,
+        split: &Split,
+        preparation: Preparation,
+    ) -> Result<FittingRows>;
 
     /// Where its batches come from.
     fn batch_source(&self, settings: &Settings) -> Box<dyn BatchSource> {
@@ -74,6 +80,11 @@ pub trait Objective {
     /// The id of each row that the network gives.
     fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {
         data.node_ids()
+    }
+
+    /// A key for each row that the network gives, which finds it again in other data.
+    fn row_keys(&self, data: &GraphData) -> Result<Vec<u64>> {
+        digest::of_node_ids(data)
     }
 
     /// The vectors that stand for the rows of a pass.

@@ -4,16 +4,37 @@ mod coding;
 mod describe;
 pub mod digest;
 mod encoder;
+pub mod events;
+mod labels;
 mod matrix;
 mod roles;
 mod scale;
 mod schema;
+mod spelling;
+mod tally;
 mod target;
 
+use serde::{Deserialize, Serialize};
+
 pub use describe::{ColumnSummary, DegreeSummary, Description, describe};
-pub use encoder::Feature;
+pub use encoder::{Feature, Findings};
 pub use matrix::{Matrix, gather};
 pub use roles::{Columns, Roles, column, option_for};
 pub use scale::Scale;
 pub use schema::{Encoded, FittingRows, Schema};
+pub use tally::OutOfRange;
 pub use target::Target;
+
+/// The rules by which a training prepares its data. A checkpoint keeps them, so that it resumes as it began.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Preparation {
+    /// That of the first release, whose checkpoints do not name it: features are fitted on the labelled training rows,
+    /// every spelling is a class or category of its own, and an edge is an edge however often it was listed.
+    #[default]
+    V1,
+    V2,
+}
+
+impl Preparation {
+    pub const CURRENT: Self = Self::V2;
+}

@@ -12,7 +12,7 @@ use std::time::Instant;
 use sinew_formats::GraphData;
 use sinew_storage::Result;
 
-use self::checkpoint::Journal;
+use self::checkpoint::{Journal, Resumed};
 use self::plan::Plan;
 use self::problem::Experiment;
 pub use self::problem::{Generators, Problem};
@@ -22,7 +22,7 @@ use crate::models::Network;
 use crate::names::Baseline;
 use crate::objective::Outcome;
 use crate::options::TrainOptions;
-use crate::prepare::Roles;
+use crate::prepare::{Preparation, Roles};
 use crate::report::{ChosenRun, Progress, Report, Run, RunResult, baselines, map};
 use crate::trained::Model;
 
@@ -53,9 +53,13 @@ pub fn train(
     mut progress: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<(Model, Report)> {
     let start = Instant::now();
-    let plan = Plan::new(data, roles, options)?;
+    let resumed = Resumed::load(options)?;
+    let preparation = resumed
+        .as_ref()
+        .map_or(Preparation::CURRENT, Resumed::preparation);
+    let plan = Plan::new(data, roles, options, preparation)?;
     let training = Training {
-        journal: Journal::open(options, &plan)?,
+        journal: Journal::open(options, &plan, resumed)?,
         callback: &mut progress,
     };
     let (model, mut report) = training.run(&plan)?;
@@ -93,7 +97,7 @@ impl Training<'_> {
                     map: map::map(predictor, &problem.truth, rng)?,
                     warnings: problem.warnings.clone(),
                 };
-                chosen = Some((Model::new(&problem, &plan.columns, fitted.network), run));
+                chosen = Some((Model::new(&problem, &plan.columns, fitted.network)?, run));
             }
         }
         self.journal.finish()?;

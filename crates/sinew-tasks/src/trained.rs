@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod links;
+mod membership;
 mod predictions;
 mod stored;
 
@@ -13,15 +14,17 @@ use sinew_nn::Module;
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
 use sinew_table::DataColumn;
+use sinew_table::internal::ColumnExt;
 
 pub use self::links::{Link, Links};
+use self::membership::Membership;
 pub use self::predictions::{Embeddings, Predictions};
 use crate::batches::Inputs;
 use crate::models::Network;
 use crate::names::{Level, Task};
 use crate::objective::Predictor;
 use crate::options::Settings;
-use crate::prepare::{Columns, Feature, Schema, Target, digest};
+use crate::prepare::{Columns, Feature, Findings, Schema, Target, digest};
 use crate::train::Problem;
 
 /// A trained network with all that it needs to read new data: column roles, scaling, vocabularies, classes and
@@ -65,10 +68,20 @@ struct Source {
     /// That of the run, from which the split follows.
     seed: u64,
     structure: u64,
+    /// A model of the first release has none.
+    #[serde(default)]
+    membership: Option<Membership>,
+    /// The reading options of the same names.
+    #[serde(default)]
+    unlabelled: Option<Vec<String>>,
+    #[serde(default)]
+    node_types: Vec<String>,
+    #[serde(default)]
+    relation: Option<String>,
 }
 
 impl Model {
-    pub(crate) fn new(problem: &Problem, columns: &Columns, network: Network) -> Self {
+    pub(crate) fn new(problem: &Problem, columns: &Columns, network: Network) -> Result<Self> {
         let data = problem.inputs.data;
         let name = |column: &DataColumn| column.name().to_owned();
         let source = Source {
@@ -78,14 +91,25 @@ impl Model {
             ends: data.end_names().map(|names| names.map(str::to_owned)),
             seed: problem.seed,
             structure: digest::of_structure(data),
+            membership: Some(Membership::of(
+                data,
+                problem.settings.level,
+                &problem.split,
+            )?),
+            unlabelled: columns
+                .label
+                .and_then(|label| label.declared_unlabelled())
+                .map(<[String]>::to_vec),
+            node_types: data.type_names().to_vec(),
+            relation: data.relations().map(name),
         };
-        Self {
+        Ok(Self {
             settings: problem.settings.clone(),
             schema: problem.schema.clone(),
             target: problem.target.clone(),
             source,
             network: Arc::new(network),
-        }
+        })
     }
 
     /// The options that it was trained with.
@@ -137,18 +161,29 @@ impl Model {
         self.network.num_parameters()
     }
 
-    /// Options that read new data as the training data was read: the direction, the weights, and the columns of ids
-    /// wherever they now stand.
+    /// Options that read new data as the training data was read: the direction, the weights, the types, what is no
+    /// label, and the columns of ids wherever they now stand.
     pub fn read_options(&self) -> ReadOptions {
-        let options = ReadOptions::new()
+        let source = &self.source;
+        let mut options = ReadOptions::new()
             .directed(self.schema.directed)
-            .prefer_id(&self.source.id);
-        let options = self
-            .source
-            .ends
-            .iter()
-            .fold(options, |options, [a, b]| options.prefer_ends(a, b));
-        self.weight().into_iter().fold(options, ReadOptions::weight)
+            .prefer_id(&source.id);
+        if let Some([from, to]) = &source.ends {
+            options = options.prefer_ends(from, to);
+        }
+        if let Some(column) = self.weight() {
+            options = options.weight(column);
+        }
+        if let Some(column) = &source.relation {
+            options = options.relation(column);
+        }
+        if let Some(values) = &source.unlabelled {
+            options = options.unlabelled(values);
+        }
+        if !source.node_types.is_empty() {
+            options = options.node_types(&source.node_types);
+        }
+        options
     }
 
     /// A prediction for each node or graph, in their order.
@@ -161,9 +196,9 @@ impl Model {
             Input,
             "this model scores links, so it has no prediction for a single node"
         );
-        let (inputs, warnings) = self.inputs(data)?;
+        let (inputs, findings) = self.inputs(data)?;
         let output = self.predictor(&inputs).outputs(None)?;
-        Predictions::new(self.ids(data), &self.target, &output, warnings)
+        Predictions::new(self.ids(data), &self.target, &output, findings)
     }
 
     /// The last hidden layer of each node or graph. For links, the vectors whose dot products give the scores.
@@ -171,11 +206,11 @@ impl Model {
     /// # Errors
     /// If a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
-        let (inputs, warnings) = self.inputs(data)?;
+        let (inputs, findings) = self.inputs(data)?;
         Ok(Embeddings {
             ids: self.ids(data),
             values: self.predictor(&inputs).embeddings(None)?,
-            warnings,
+            warnings: findings.warnings,
         })
     }
 
@@ -190,15 +225,19 @@ impl Model {
                 .purpose("to train one that does");
             return Err(error!(Input, "this model does not score links").with_remedy(remedy));
         }
-        let (inputs, warnings) = self.inputs(data)?;
-        Links::new(data, &self.predictor(&inputs).outputs(None)?, warnings)
+        let (inputs, findings) = self.inputs(data)?;
+        Links::new(
+            data,
+            &self.predictor(&inputs).outputs(None)?,
+            findings.warnings,
+        )
     }
 
     /// The inputs with all edges, and the warnings about them.
-    fn inputs<'a>(&self, data: &'a GraphData) -> Result<(Inputs<'a>, Vec<String>)> {
-        let mut warnings = Vec::new();
-        let encoded = self.schema.encode(data, &self.settings, &mut warnings)?;
-        Ok((Inputs::new(data, &encoded, None, &self.settings)?, warnings))
+    fn inputs<'a>(&self, data: &'a GraphData) -> Result<(Inputs<'a>, Findings)> {
+        let mut findings = Findings::default();
+        let encoded = self.schema.encode(data, &self.settings, &mut findings)?;
+        Ok((Inputs::new(data, &encoded, None, &self.settings)?, findings))
     }
 
     fn predictor<'a>(&'a self, inputs: &'a Inputs) -> Predictor<'a> {

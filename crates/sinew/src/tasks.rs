@@ -6,6 +6,7 @@
 pub use sinew_formats::{DataSets, Download};
 pub use sinew_tasks::{
     Architecture, Baseline, ColumnSummary, Comparison, DegreeSummary, Description, Embeddings,
-    Epoch, Evaluation, Feature, Level, Link, Links, MapPoint, Metric, Model, Part, Predictions,
-    Progress, Report, Roles, Run, Scores, Settings, Task, TrainOptions, Verdict, describe, train,
+    Epoch, Evaluation, Feature, Level, Link, Links, MapPoint, Metric, Model, OutOfRange, Part,
+    Predictions, Progress, Report, Roles, Run, Scores, Settings, Task, TrainOptions, Verdict,
+    describe, train,
 };

@@ -9,7 +9,7 @@ use sinew_tensor::{Tensor, Topology};
 use super::Hop;
 use crate::models::EdgeWeights;
 use crate::options::Settings;
-use crate::prepare::{Encoded, Matrix};
+use crate::prepare::{Encoded, Matrix, events};
 
 pub struct Inputs<'a> {
     pub data: &'a GraphData,
@@ -29,10 +29,13 @@ impl<'a> Inputs<'a> {
         settings: &Settings,
     ) -> Result<Self> {
         let mut hop = message_edges(data, encoded, visible)?;
-        let x = match &encoded.nodes {
+        let mut x = match &encoded.nodes {
             Some(features) => features.clone(),
             None => degree_features(&hop.graph, data.is_directed())?,
         };
+        if encoded.counts_events {
+            x = x.with_columns(&events::node_features(data, visible)?)?;
+        }
         // The normalisation needs the degrees of the whole graph, so it comes before any batch is cut.
         let normalises = settings.architecture.spec().edge_weights == EdgeWeights::Normalised;
         if let (true, Some(weights)) = (normalises, &hop.weights) {

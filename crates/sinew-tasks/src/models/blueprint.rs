@@ -4,6 +4,7 @@ use sinew_nn::Linear;
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result, Rng};
 
+use super::feature_table::FeatureTable;
 use super::layer::LayerShape;
 use super::network::Network;
 use crate::options::Settings;
@@ -23,10 +24,14 @@ impl Blueprint<'_> {
     /// A lower bound on the number of parameters, which is known without building anything.
     pub fn min_parameters(&self) -> usize {
         let widths = self.widths();
-        let of_edges = widths[1].saturating_mul(self.schema.edges.width());
-        widths.windows(2).fold(of_edges, |sum, pair| {
-            sum.saturating_add(pair[0].saturating_mul(pair[1]))
-        })
+        let of_edges = widths[1].saturating_mul(self.schema.edge_width(self.settings));
+        let table_rows = usize::from(self.schema.has_feature_table) * self.schema.width();
+        let of_table = table_rows.saturating_mul(self.settings.hidden);
+        widths
+            .windows(2)
+            .fold(of_edges.saturating_add(of_table), |sum, pair| {
+                sum.saturating_add(pair[0].saturating_mul(pair[1]))
+            })
     }
 
     /// Layers are allocated one by one, so memory would run out before any one of them failed.
@@ -57,6 +62,11 @@ impl Blueprint<'_> {
                 .transpose()
         };
 
+        let table = self
+            .schema
+            .has_feature_table
+            .then(|| FeatureTable::new(self.schema.width(), self.settings.hidden, rng))
+            .transpose()?;
         let input = linear(&widths[..2], rng)?;
         let mut layers = Vec::new();
         let between = widths.windows(2).skip(usize::from(has_linears));
@@ -64,13 +74,14 @@ impl Blueprint<'_> {
             let shape = LayerShape {
                 inputs: pair[0],
                 outputs: pair[1],
-                edge_width: self.schema.edges.width(),
+                edge_width: self.schema.edge_width(self.settings),
                 weighted,
                 is_output: !has_linears && position + 1 == self.settings.layers,
             };
             layers.push((spec.layer)(&shape, rng)?);
         }
         Ok(Network {
+            table,
             input,
             layers,
             head: linear(&widths[widths.len() - 2..], rng)?,
@@ -85,7 +96,7 @@ impl Blueprint<'_> {
         self.settings.level.objective().pools() || self.settings.architecture.spec().between_linears
     }
 
-    /// The widths from the input to the output.
+    /// The widths from the input, or from the table of features, to the output.
     fn widths(&self) -> Vec<usize> {
         let Settings { layers, hidden, .. } = *self.settings;
         let inner = if self.has_linears() {
@@ -94,11 +105,11 @@ impl Blueprint<'_> {
             layers - 1
         };
         let outputs = self.target.output_width(hidden, self.schema.directed);
-        [
-            vec![self.schema.width()],
-            vec![hidden; inner],
-            vec![outputs],
-        ]
-        .concat()
+        let inputs = if self.schema.has_feature_table {
+            hidden
+        } else {
+            self.schema.width()
+        };
+        [vec![inputs], vec![hidden; inner], vec![outputs]].concat()
     }
 }

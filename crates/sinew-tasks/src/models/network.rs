@@ -4,6 +4,7 @@ use sinew_nn::{Context, Linear, module};
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
+use super::feature_table::FeatureTable;
 use super::layer::{Layer, LayerInput};
 use super::spec::Spec;
 use crate::batches::{Batch, Hop};
@@ -11,6 +12,7 @@ use crate::prepare::Matrix;
 
 #[derive(Debug)]
 pub struct Network {
+    pub(super) table: Option<FeatureTable>,
     pub(super) input: Option<Linear>,
     pub(super) layers: Vec<Layer>,
     /// Without a head, the last layer gives the output.
@@ -21,6 +23,7 @@ pub struct Network {
 }
 
 module!(Network {
+    table,
     input,
     layers,
     head,
@@ -53,17 +56,23 @@ impl Network {
         })
     }
 
-    /// Runs the linear input layer and the first `count` others. `None` if there was nothing to run.
+    /// Runs what comes before the layers, and the first `count` of them. `None` if there was nothing to run.
     fn hidden_layers(
         &self,
         batch: &Batch,
         count: usize,
         cx: &mut Context,
     ) -> Result<Option<Tensor>> {
-        let mut hidden = match &self.input {
-            Some(input) => Some(input.forward(batch.x.as_features(), cx)?),
-            None => None,
+        let mut hidden = match (&self.table, &batch.x) {
+            (Some(table), Matrix::Sparse(x)) => Some(table.forward(x, cx)?),
+            _ => None,
         };
+        if let Some(input) = &self.input {
+            let x = hidden
+                .as_ref()
+                .map_or(batch.x.as_features(), |hidden| hidden);
+            hidden = Some(input.forward(x, cx)?);
+        }
         for position in 0..count {
             let output = self.layer(position, batch, hidden, cx)?;
             hidden = Some(cx.dropout(&(self.spec.activation)(output)?, self.dropout)?);

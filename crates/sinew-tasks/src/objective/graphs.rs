@@ -9,7 +9,7 @@ use super::{Objective, Split};
 use crate::batches::{BatchSource, GraphBatches};
 use crate::models::Architecture;
 use crate::options::{Defaults, Settings};
-use crate::prepare::{FittingRows, Target};
+use crate::prepare::{FittingRows, Preparation, Target, digest};
 
 pub struct GraphObjective;
 
@@ -43,7 +43,7 @@ impl Objective for GraphObjective {
     }
 
     /// Training sees nothing of the other graphs.
-    fn fitting_rows(&self, data: &GraphData, split: &Split) -> Result<FittingRows> {
+    fn fitting_rows(&self, data: &GraphData, split: &Split, _: Preparation) -> Result<FittingRows> {
         let mut rows = FittingRows::default();
         for &graph in &split.train().rows {
             let nodes = data.graph_nodes(graph as usize)?;
@@ -64,5 +64,9 @@ impl Objective for GraphObjective {
 
     fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {
         data.graph_ids()
+    }
+
+    fn row_keys(&self, data: &GraphData) -> Result<Vec<u64>> {
+        digest::of_graph_ids(data)
     }
 }

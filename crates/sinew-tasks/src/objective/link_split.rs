@@ -2,10 +2,11 @@
 
 use sinew_formats::GraphData;
 use sinew_index::{GraphIndex, NegativeSampler};
-use sinew_storage::internal::ensure;
-use sinew_storage::{Result, Rng};
+use sinew_storage::internal::{ensure, error};
+use sinew_storage::{Remedy, Result, Rng};
 
 use super::{Examples, Split};
+use crate::names::Part;
 
 /// The two ends of an edge, or of a pair that is none.
 type Pair = (u32, u32);
@@ -38,47 +39,142 @@ impl Edge {
     }
 }
 
-/// Splits the edges 85/5/10, and gives each part as many pairs without an edge.
+/// Refuses a graph whose edges run between two types of node, such as users and items.
 ///
-/// All edges between two nodes go to one part, or a training edge would give away its held-out reverse.
+/// Most pairs without an edge are then of one type, so a model would score well by telling the types apart.
+pub fn check_one_type(data: &GraphData) -> Result<()> {
+    let refusal = |cause: &str| {
+        error!(
+            Unsupported,
+            "links between two types of node cannot be predicted yet, and {cause}"
+        )
+    };
+    match data.type_names() {
+        [] => {}
+        [_] => return Ok(()),
+        names => return Err(refusal(&format!("this graph has {}", names.join(" and ")))),
+    }
+    if data.node_types().is_some() {
+        return Err(refusal("this graph has two"));
+    }
+    let mut is_source = vec![false; data.num_nodes()];
+    for (source, _) in data.index().edges() {
+        is_source[source] = true;
+    }
+    if data.num_edges() == 0 || data.index().edges().any(|(_, target)| is_source[target]) {
+        return Ok(());
+    }
+    let remedy = Remedy::set("node_types")
+        .to("node")
+        .purpose("if they are of one type");
+    Err(refusal("the two ends of these edges have no id in common").with_remedy(remedy))
+}
+
+/// Splits the edges 85/5/10, and gives each part as many pairs without an edge.
 pub fn split_edges(data: &GraphData, rng: &mut Rng) -> Result<Split> {
-    let graphs = data.num_graphs();
-    ensure!(
-        graphs == 1,
-        Unsupported,
-        "links are predicted within one graph, and this data has {graphs}"
-    );
-    let edges = data.index().edges().zip(0..).map(|((a, b), id)| Edge {
-        ends: (a as u32, b as u32),
-        id,
-    });
-    let (loops, mut edges): (Vec<_>, Vec<_>) = edges.partition(|edge| edge.ends.0 == edge.ends.1);
-    edges.sort_unstable_by_key(|edge| (edge.unordered_ends(), edge.ends, edge.id));
-    let mut groups: Vec<_> = edges
-        .chunk_by(|a, b| a.unordered_ends() == b.unordered_ends())
-        .collect();
+    let edges = SortedEdges::of(data)?;
+    let mut groups = edges.groups();
+    let free = edges.free_pairs(groups.len())?;
     rng.shuffle(&mut groups);
-
-    let nodes = data.num_nodes();
-    let joined = groups.len();
-    let free = nodes * nodes.saturating_sub(1) / 2 - joined;
-    ensure!(
-        joined.min(free) >= 3,
-        Input,
-        "link prediction needs at least 3 pairs of nodes with an edge and 3 without, not {joined} and {free}"
-    );
-
     let groups = cut(&groups);
     let mut parts = groups.map(positives);
-    let training_edges = groups[0].iter().copied().flatten();
-    let mut visible: Vec<u32> = training_edges.chain(&loops).map(|edge| edge.id).collect();
-    visible.sort_unstable();
-    let negatives = add_negatives(&mut parts, data.index(), free, rng)?;
+
+    let wanted: usize = parts.iter().map(Examples::len).sum();
+    let pairs = draw(&avoiding(data.index()), wanted.min(free), rng)?;
+    let pairs_of_parts = cut(&pairs);
+    for (part, pairs) in parts.iter_mut().zip(pairs_of_parts) {
+        push(part, pairs.iter().copied(), 0.0);
+    }
+    let held_out = &pairs[pairs_of_parts[0].len()..];
     Ok(Split {
         parts,
-        visible_edges: Some(visible),
-        negatives: Some(negatives),
+        visible_edges: Some(edges.visible(groups[0])),
+        negatives: Some(training_negatives(data.index(), held_out, free)?),
     })
+}
+
+/// Puts each edge in the part that `part_of` gives its two nodes, with as many pairs without an edge. It is for
+/// scoring, so it has no negatives to train on.
+pub fn split_edges_as(
+    data: &GraphData,
+    part_of: impl Fn(u32, u32) -> Part,
+    rng: &mut Rng,
+) -> Result<Split> {
+    let edges = SortedEdges::of(data)?;
+    let all = edges.groups();
+    let free = edges.free_pairs(all.len())?;
+    let mut groups: [Vec<&[Edge]>; 3] = Default::default();
+    for group in all {
+        let (a, b) = group[0].ends;
+        groups[part_of(a, b) as usize].push(group);
+    }
+    let mut parts = groups.each_ref().map(|groups| positives(groups));
+    let sampler = avoiding(data.index());
+    for part in &mut parts {
+        let pairs = draw(&sampler, part.len().min(free), rng)?;
+        push(part, pairs, 0.0);
+    }
+    Ok(Split {
+        parts,
+        visible_edges: Some(edges.visible(&groups[0])),
+        negatives: None,
+    })
+}
+
+/// The edges of one graph, with all those between two nodes side by side.
+struct SortedEdges {
+    between_two: Vec<Edge>,
+    loops: Vec<Edge>,
+    num_nodes: usize,
+}
+
+impl SortedEdges {
+    fn of(data: &GraphData) -> Result<Self> {
+        let graphs = data.num_graphs();
+        ensure!(
+            graphs == 1,
+            Unsupported,
+            "links are predicted within one graph, and this data has {graphs}"
+        );
+        let edges = data.index().edges().zip(0..).map(|((a, b), id)| Edge {
+            ends: (a as u32, b as u32),
+            id,
+        });
+        let (loops, mut between_two): (Vec<_>, Vec<_>) =
+            edges.partition(|edge| edge.ends.0 == edge.ends.1);
+        between_two.sort_unstable_by_key(|edge| (edge.unordered_ends(), edge.ends, edge.id));
+        Ok(Self {
+            between_two,
+            loops,
+            num_nodes: data.num_nodes(),
+        })
+    }
+
+    /// The edges between each two nodes. They go to one part, or a training edge would give away its held-out reverse.
+    fn groups(&self) -> Vec<&[Edge]> {
+        self.between_two
+            .chunk_by(|a, b| a.unordered_ends() == b.unordered_ends())
+            .collect()
+    }
+
+    /// How many pairs of nodes have no edge, if `joined` have one.
+    fn free_pairs(&self, joined: usize) -> Result<usize> {
+        let free = self.num_nodes * self.num_nodes.saturating_sub(1) / 2 - joined;
+        ensure!(
+            joined.min(free) >= 3,
+            Input,
+            "link prediction needs at least 3 pairs of nodes with an edge and 3 without, not {joined} and {free}"
+        );
+        Ok(free)
+    }
+
+    /// The ids of the training edges and the self-loops, sorted.
+    fn visible(&self, training: &[&[Edge]]) -> Vec<u32> {
+        let edges = training.iter().copied().flatten().chain(&self.loops);
+        let mut ids: Vec<u32> = edges.map(|edge| edge.id).collect();
+        ids.sort_unstable();
+        ids
+    }
 }
 
 /// An example for each direction in which a group has edges.
@@ -91,21 +187,12 @@ fn positives(groups: &[&[Edge]]) -> Examples {
     examples
 }
 
-/// Adds pairs without an edge to each part, of the `free` that there are, and returns the source of more for training.
-fn add_negatives(
-    parts: &mut [Examples; 3],
-    graph: &GraphIndex,
-    free: usize,
-    rng: &mut Rng,
-) -> Result<Negatives> {
-    let avoiding = |known: &GraphIndex| NegativeSampler::new(known).undirected(true);
-    let wanted: usize = parts.iter().map(Examples::len).sum();
-    let pairs = draw(&avoiding(graph), wanted.min(free), rng)?;
-    let pairs_of_parts = cut(&pairs);
-    for (part, pairs) in parts.iter_mut().zip(pairs_of_parts) {
-        push(part, pairs.iter().copied(), 0.0);
-    }
-    let held_out = &pairs[pairs_of_parts[0].len()..];
+fn avoiding(known: &GraphIndex) -> NegativeSampler {
+    NegativeSampler::new(known).undirected(true)
+}
+
+/// The source of negatives for training: the `free` pairs of the graph, but for those that are `held_out`.
+fn training_negatives(graph: &GraphIndex, held_out: &[Pair], free: usize) -> Result<Negatives> {
     let (sources, targets): (Vec<u32>, Vec<u32>) = held_out.iter().copied().unzip();
     let mut barred = graph.clone();
     barred.add_edges(sources, targets)?;

@@ -9,7 +9,7 @@ use crate::batches::Inputs;
 use crate::models::{Architecture, Pass};
 use crate::names::Baseline;
 use crate::options::{Defaults, Settings};
-use crate::prepare::{FittingRows, Target};
+use crate::prepare::{FittingRows, Preparation, Target};
 use crate::report::baselines;
 
 pub struct LinkObjective;
@@ -46,7 +46,7 @@ impl Objective for LinkObjective {
         link_split::split_edges(data, rng)
     }
 
-    fn fitting_rows(&self, data: &GraphData, split: &Split) -> Result<FittingRows> {
+    fn fitting_rows(&self, data: &GraphData, split: &Split, _: Preparation) -> Result<FittingRows> {
         Ok(FittingRows {
             nodes: all_rows(data.num_nodes()),
             edges: split.visible_edges.clone().unwrap_or_default(),

@@ -8,7 +8,7 @@ use crate::batches::Inputs;
 use crate::models::Architecture;
 use crate::names::Baseline;
 use crate::options::Defaults;
-use crate::prepare::{FittingRows, Target};
+use crate::prepare::{FittingRows, Preparation, Target};
 use crate::report::baselines;
 
 pub struct NodeObjective;
@@ -31,9 +31,18 @@ impl Objective for NodeObjective {
         }
     }
 
-    fn fitting_rows(&self, data: &GraphData, split: &Split) -> Result<FittingRows> {
+    /// Messages come from all nodes, so training sees the features of all, with a label or without.
+    fn fitting_rows(
+        &self,
+        data: &GraphData,
+        split: &Split,
+        preparation: Preparation,
+    ) -> Result<FittingRows> {
         Ok(FittingRows {
-            nodes: split.train().rows.clone(),
+            nodes: match preparation {
+                Preparation::V1 => split.train().rows.clone(),
+                Preparation::V2 => all_rows(data.num_nodes()),
+            },
             edges: all_rows(data.num_edges()),
         })
     }

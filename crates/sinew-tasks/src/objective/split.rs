@@ -174,7 +174,8 @@ pub fn split_rows(labels: &Labels, rng: &mut Rng, warnings: &mut Vec<String>) ->
     })
 }
 
-fn named_parts(column: &DataColumn, truth: &[f64]) -> Result<[Vec<u32>; 3]> {
+/// The labelled rows of each part that `column` names.
+pub fn named_parts(column: &DataColumn, truth: &[f64]) -> Result<[Vec<u32>; 3]> {
     let mut parts: [Vec<u32>; 3] = Default::default();
     for (row, cell) in column.labels()?.enumerate() {
         let Some(cell) = cell else { continue };

@@ -1,5 +1,6 @@
 //! How one column becomes features.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
@@ -10,204 +11,352 @@ use sinew_table::{ColumnKind, DataColumn, Role};
 use super::encoder::SPARSE_SHARE;
 use super::roles::BAGS;
 use super::scale::{Moments, Scale};
+use super::spelling::spelling_key;
+use super::tally::{Tally, ValueRange};
 
+/// For a model that stores no ranges: at most a ninth of any training column lies further from its mean, in standard
+/// deviations.
+const DEVIATIONS_IN_RANGE: f64 = 3.0;
+
+/// It is stored, so a new variant goes last.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Coding {
     Number(Scale),
     Block(Vec<Scale>),
-    /// One feature for each.
+    /// One feature for each, matched exactly.
     Categories(Vec<String>),
     /// Sparse features share one unit and are not centred, so that they stay sparse.
     Bags {
         names: Vec<String>,
         unit: f64,
     },
+    /// One feature for each [`spelling_key`].
+    FoldedCategories(Vec<String>),
+    /// One feature for each [`spelling_key`] among the items of cells that hold lists.
+    ListedCategories(Vec<String>),
 }
 
-/// The blank numbers or unseen names of a column.
-#[derive(Default)]
-pub struct Gaps {
-    pub count: usize,
-    example: Option<String>,
+/// A coding, and what else was learnt of its column.
+pub struct FittedCoding {
+    pub coding: Coding,
+    /// About how many features it sets in all of the rows.
+    pub entries: f64,
+    /// Of each number; for bags, of all entries together.
+    pub ranges: Vec<ValueRange>,
 }
 
-impl Gaps {
-    fn unseen(&mut self, name: &str) {
-        self.count += 1;
-        self.example.get_or_insert_with(|| name.to_owned());
-    }
-}
-
+/// Takes the row, the feature and the value of everything that may not be 0.
 type Sink<'a> = dyn FnMut(usize, usize, f32) -> Result<()> + 'a;
 
 impl Coding {
-    /// The coding, and about how many features it sets in all of `rows`.
-    pub fn fit(column: &DataColumn, role: Role, rows: &[u32]) -> Result<(Self, f64)> {
-        let rows = || rows.iter().map(|&row| row as usize);
-        let count = rows().len() as f64;
-        let set = |scale: &Scale| {
-            if scale.offset == 0.0 {
-                scale.mean.abs().min(1.0) * count
-            } else {
-                count
+    /// `folds` is whether categories that differ only in spelling are one.
+    pub fn fit(column: &DataColumn, role: Role, rows: &[u32], folds: bool) -> Result<FittedCoding> {
+        match role {
+            Role::Categorical if folds && column.holds_lists() => {
+                fit_lists(&column.list_items()?, rows)
             }
-        };
-        if role == Role::Categorical {
-            let seen = rows()
-                .map(|row| column.text(row))
-                .collect::<Result<BTreeSet<_>>>()?;
-            let names = seen
-                .into_iter()
-                .filter(|name| !name.is_empty())
-                .map(Into::into);
-            return Ok((Self::Categories(names.collect()), count));
+            Role::Categorical => fit_categories(column, rows, folds),
+            _ if is_block(column) => fit_block(column, rows),
+            _ if column.holds_lists() => fit_block(&column.list_numbers()?, rows),
+            _ => fit_number(column, rows),
         }
-        if !matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
-            let numbers = column.numbers()?;
-            let mut moments = Moments::default();
-            rows().for_each(|row| moments.add(numbers[row]));
-            return Ok((Self::Number(moments.scale()), set(&moments.scale())));
-        }
-
-        let mut entries = Moments::default();
-        let mut seen = vec![false; column.width()];
-        let mut has_blanks = false;
-        for row in rows() {
-            for (feature, value) in column.entries(row)? {
-                entries.add(value.into());
-                seen[feature] = true;
-                has_blanks |= value.is_nan();
-            }
-        }
-        let mostly_zero =
-            entries.count() < SPARSE_SHARE * count * column.width() as f64 && !has_blanks;
-        if column.kind() == ColumnKind::Sparse || mostly_zero {
-            // The numbered features of a matrix are its shape, not a vocabulary.
-            let is_matrix = column.name() != BAGS && is_numbered(column);
-            let kept = column
-                .feature_names()
-                .zip(seen)
-                .filter(|&(_, seen)| seen || is_matrix);
-            let names = kept.map(|(name, _)| name.into()).collect();
-            return Ok((
-                Self::Bags {
-                    names,
-                    unit: entries.magnitude(),
-                },
-                entries.count(),
-            ));
-        }
-        let mut moments = vec![Moments::default(); column.width()];
-        let mut values = vec![0.0; column.width()];
-        for row in rows() {
-            read_row(column, row, &mut values)?;
-            moments
-                .iter_mut()
-                .zip(&values)
-                .for_each(|(moments, &value)| moments.add(value));
-        }
-        let scales: Vec<_> = moments.iter().map(Moments::scale).collect();
-        let filled = scales.iter().map(set).sum();
-        Ok((Self::Block(scales), filled))
     }
 
     pub fn width(&self) -> usize {
         match self {
             Self::Number(_) => 1,
             Self::Block(scales) => scales.len(),
-            Self::Categories(names) | Self::Bags { names, .. } => names.len(),
+            Self::Categories(names)
+            | Self::FoldedCategories(names)
+            | Self::ListedCategories(names)
+            | Self::Bags { names, .. } => names.len(),
         }
     }
 
     pub fn role(&self) -> Role {
-        if let Self::Categories(_) = self {
-            Role::Categorical
-        } else {
-            Role::Numeric
-        }
-    }
-
-    /// Gives `sink` the row, the feature and the value of everything that may not be 0.
-    pub fn encode(&self, column: &DataColumn, sink: &mut Sink) -> Result<Gaps> {
-        let mut gaps = Gaps::default();
         match self {
-            Self::Number(scale) => {
-                for (row, number) in column.numbers()?.into_iter().enumerate() {
-                    gaps.count += usize::from(number.is_nan());
-                    sink(row, 0, scale.apply(number))?;
-                }
-            }
-            Self::Block(scales) => {
-                let name = column.name();
-                let width = column.width();
-                let wanted = scales.len();
-                let fits = width == wanted && is_numbered(column);
-                ensure!(
-                    fits,
-                    Shape,
-                    "the column {name:?} has {width} features, but the model reads a block of {wanted}"
-                );
-                let mut values = vec![0.0; width];
-                for row in 0..column.num_rows() {
-                    read_row(column, row, &mut values)?;
-                    for (feature, (scale, &value)) in scales.iter().zip(&values).enumerate() {
-                        gaps.count += usize::from(value.is_nan());
-                        sink(row, feature, scale.apply(value))?;
-                    }
-                }
-            }
-            Self::Categories(names) => {
-                let positions = positions(names);
-                for (row, cell) in column
-                    .texts()?
-                    .enumerate()
-                    .filter(|(_, cell)| !cell.is_empty())
-                {
-                    match positions.get(&*cell) {
-                        Some(&feature) => sink(row, feature, 1.0)?,
-                        None => gaps.unseen(&cell),
-                    }
-                }
-            }
-            Self::Bags { names, unit } => {
-                let positions = positions(names);
-                let own: Vec<_> = column
-                    .feature_names()
-                    .map(|name| (positions.get(&*name), name))
-                    .collect();
-                for row in 0..column.num_rows() {
-                    for (feature, value) in column.entries(row)? {
-                        match &own[feature] {
-                            _ if value.is_nan() => {
-                                return Err(column.error_at(row, "a sparse feature is blank"));
-                            }
-                            &(Some(&feature), _) => {
-                                sink(row, feature, (f64::from(value) / unit) as f32)?
-                            }
-                            (None, name) => gaps.unseen(name),
-                        }
-                    }
-                }
+            Self::Number(_) | Self::Block(_) | Self::Bags { .. } => Role::Numeric,
+            Self::Categories(_) | Self::FoldedCategories(_) | Self::ListedCategories(_) => {
+                Role::Categorical
             }
         }
-        Ok(gaps)
     }
 
-    pub fn warning(&self, column: &str, Gaps { count, example }: &Gaps) -> String {
-        let (cells, entries) = if *count == 1 {
-            ("cell", "entry")
-        } else {
-            ("cells", "entries")
+    /// Whether a cell holds many names.
+    pub fn is_bag(&self) -> bool {
+        matches!(self, Self::Bags { .. } | Self::ListedCategories(_))
+    }
+
+    /// Ranges that follow from the scaling alone.
+    pub fn estimated_ranges(&self) -> Vec<ValueRange> {
+        let scales = match self {
+            Self::Number(scale) => std::slice::from_ref(scale),
+            Self::Block(scales) => scales,
+            _ => &[],
         };
-        match (self, example) {
-            (_, None) => format!("column {column:?}: {count} blank {cells} took the training mean"),
-            (Self::Categories(_), Some(name)) => format!(
-                "column {column:?}: {count} {cells} of a category unseen in training, such as {name:?}, became all zeros"
+        let range = |scale: &Scale| ValueRange {
+            min: scale.offset - DEVIATIONS_IN_RANGE * scale.unit,
+            max: scale.offset + DEVIATIONS_IN_RANGE * scale.unit,
+        };
+        scales.iter().map(range).collect()
+    }
+
+    pub fn encode(
+        &self,
+        column: &DataColumn,
+        ranges: &[ValueRange],
+        sink: &mut Sink,
+    ) -> Result<Tally> {
+        match self {
+            Self::Number(scale) => encode_number(column, scale, ranges.first(), sink),
+            Self::Block(scales) => encode_block(&*numbers_of_lists(column)?, scales, ranges, sink),
+            Self::Categories(names) => encode_categories(column, names, |cell| cell.into(), sink),
+            Self::FoldedCategories(keys) => encode_categories(column, keys, spelling_key, sink),
+            Self::Bags { names, unit } => encode_bags(
+                &*numbers_of_lists(column)?,
+                names,
+                *unit,
+                ranges.first(),
+                sink,
             ),
-            (_, Some(name)) => format!(
-                "column {column:?}: {count} {entries} of a feature unseen in training, such as {name:?}, became zero"
-            ),
+            Self::ListedCategories(keys) => encode_lists(&column.list_items()?, keys, sink),
         }
+    }
+}
+
+fn fit_number(column: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
+    let numbers = column.quantities()?;
+    let mut moments = Moments::default();
+    for &row in rows {
+        moments.add(numbers[row as usize]);
+    }
+    let scale = moments.scale();
+    Ok(FittedCoding {
+        coding: Coding::Number(scale),
+        entries: scale.nonzero_share() * rows.len() as f64,
+        ranges: vec![moments.range()],
+    })
+}
+
+fn fit_categories(column: &DataColumn, rows: &[u32], folds: bool) -> Result<FittedCoding> {
+    let cells = rows.iter().map(|&row| column.text(row as usize));
+    let cells = cells.collect::<Result<BTreeSet<_>>>()?;
+    let coding = if folds {
+        Coding::FoldedCategories(vocabulary(cells.iter().map(|cell| spelling_key(cell))))
+    } else {
+        Coding::Categories(vocabulary(cells))
+    };
+    Ok(FittedCoding {
+        coding,
+        entries: rows.len() as f64,
+        ranges: Vec::new(),
+    })
+}
+
+fn fit_lists(items: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
+    let (entries, seen) = survey(items, rows)?;
+    let names: Vec<_> = items
+        .feature_names()
+        .zip(seen)
+        .filter(|&(_, seen)| seen)
+        .collect();
+    Ok(FittedCoding {
+        coding: Coding::ListedCategories(vocabulary(
+            names.iter().map(|(name, _)| spelling_key(name)),
+        )),
+        entries: entries.count(),
+        ranges: Vec::new(),
+    })
+}
+
+/// The different names that are not empty, sorted.
+fn vocabulary<'a>(names: impl IntoIterator<Item = Cow<'a, str>>) -> Vec<String> {
+    let distinct: BTreeSet<_> = names.into_iter().filter(|name| !name.is_empty()).collect();
+    distinct.into_iter().map(Into::into).collect()
+}
+
+/// The moments of a block's entries in these rows, and which of its features occur.
+fn survey(block: &DataColumn, rows: &[u32]) -> Result<(Moments, Vec<bool>)> {
+    let mut entries = Moments::default();
+    let mut seen = vec![false; block.width()];
+    for &row in rows {
+        for (feature, value) in block.entries(row as usize)? {
+            entries.add(value.into());
+            seen[feature] = true;
+        }
+    }
+    Ok((entries, seen))
+}
+
+fn fit_block(block: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
+    let (entries, seen) = survey(block, rows)?;
+    let cells = rows.len() as f64 * block.width() as f64;
+    // A blank stands for the mean, which a bag has no place for.
+    let is_mostly_zero = entries.count() < SPARSE_SHARE * cells && !entries.has_blanks();
+    if block.kind() != ColumnKind::Sparse && !is_mostly_zero {
+        return fit_dense_block(block, rows);
+    }
+    // The numbered features of a matrix are its shape, not a vocabulary, so all are kept.
+    let is_matrix = block.name() != BAGS && is_numbered(block);
+    let kept = block
+        .feature_names()
+        .zip(seen)
+        .filter(|&(_, seen)| seen || is_matrix);
+    // What a bag leaves out is 0, so that is in its range.
+    let mut range = entries.range();
+    range.add(0.0);
+    Ok(FittedCoding {
+        coding: Coding::Bags {
+            names: kept.map(|(name, _)| name.into()).collect(),
+            unit: entries.magnitude(),
+        },
+        entries: entries.count(),
+        ranges: vec![range],
+    })
+}
+
+fn fit_dense_block(block: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
+    let mut moments = vec![Moments::default(); block.width()];
+    let mut values = vec![0.0; block.width()];
+    for &row in rows {
+        read_row(block, row as usize, &mut values)?;
+        for (moments, &value) in moments.iter_mut().zip(&values) {
+            moments.add(value);
+        }
+    }
+    let scales: Vec<_> = moments.iter().map(Moments::scale).collect();
+    Ok(FittedCoding {
+        entries: scales
+            .iter()
+            .map(|scale| scale.nonzero_share() * rows.len() as f64)
+            .sum(),
+        coding: Coding::Block(scales),
+        ranges: moments.iter().map(Moments::range).collect(),
+    })
+}
+
+fn encode_number(
+    column: &DataColumn,
+    scale: &Scale,
+    range: Option<&ValueRange>,
+    sink: &mut Sink,
+) -> Result<Tally> {
+    let mut tally = Tally::default();
+    for (row, number) in column.quantities()?.into_iter().enumerate() {
+        tally.number(number, range);
+        sink(row, 0, scale.apply(number))?;
+    }
+    Ok(tally)
+}
+
+fn encode_block(
+    block: &DataColumn,
+    scales: &[Scale],
+    ranges: &[ValueRange],
+    sink: &mut Sink,
+) -> Result<Tally> {
+    let width = block.width();
+    ensure!(
+        width == scales.len() && is_numbered(block),
+        Shape,
+        "the column {:?} has {width} features, but the model reads a block of {}",
+        block.name(),
+        scales.len()
+    );
+    let mut tally = Tally::default();
+    let mut values = vec![0.0; width];
+    for row in 0..block.num_rows() {
+        read_row(block, row, &mut values)?;
+        for (feature, (scale, &value)) in scales.iter().zip(&values).enumerate() {
+            tally.number(value, ranges.get(feature));
+            sink(row, feature, scale.apply(value))?;
+        }
+    }
+    Ok(tally)
+}
+
+fn encode_categories(
+    column: &DataColumn,
+    keys: &[String],
+    key_of: fn(&str) -> Cow<'_, str>,
+    sink: &mut Sink,
+) -> Result<Tally> {
+    let positions = positions(keys);
+    let mut tally = Tally::default();
+    for (row, cell) in column.texts()?.enumerate() {
+        let key = key_of(&cell);
+        match positions.get(&*key) {
+            Some(&feature) => {
+                tally.known_name();
+                sink(row, feature, 1.0)?;
+            }
+            None if key.is_empty() => {}
+            None => tally.unseen_name(&cell),
+        }
+    }
+    Ok(tally)
+}
+
+fn encode_bags(
+    bags: &DataColumn,
+    names: &[String],
+    unit: f64,
+    range: Option<&ValueRange>,
+    sink: &mut Sink,
+) -> Result<Tally> {
+    let positions = positions(names);
+    let features: Vec<_> = bags
+        .feature_names()
+        .map(|name| (positions.get(&*name).copied(), name))
+        .collect();
+    let mut tally = Tally::default();
+    for row in 0..bags.num_rows() {
+        for (feature, value) in bags.entries(row)? {
+            if value.is_nan() {
+                return Err(bags.error_at(row, "a sparse feature is blank"));
+            }
+            match &features[feature] {
+                (Some(position), _) => {
+                    tally.number(value.into(), range);
+                    sink(row, *position, (f64::from(value) / unit) as f32)?;
+                }
+                (None, name) => tally.unseen_name(name),
+            }
+        }
+    }
+    Ok(tally)
+}
+
+fn encode_lists(items: &DataColumn, keys: &[String], sink: &mut Sink) -> Result<Tally> {
+    let positions = positions(keys);
+    let features: Vec<_> = items
+        .feature_names()
+        .map(|name| (positions.get(&*spelling_key(&name)).copied(), name))
+        .collect();
+    let mut tally = Tally::default();
+    for row in 0..items.num_rows() {
+        // Two spellings in one list are one feature.
+        let mut present = BTreeSet::new();
+        for (feature, _) in items.entries(row)? {
+            match &features[feature] {
+                (Some(position), _) => _ = present.insert(*position),
+                (None, name) => tally.unseen_name(name),
+            }
+        }
+        for position in present {
+            tally.known_name();
+            sink(row, position, 1.0)?;
+        }
+    }
+    Ok(tally)
+}
+
+/// A block as it is, or the block that the lists in a column of text make.
+fn numbers_of_lists(column: &DataColumn) -> Result<Cow<'_, DataColumn>> {
+    if column.kind() == ColumnKind::Text {
+        column.list_numbers().map(Cow::Owned)
+    } else {
+        Ok(Cow::Borrowed(column))
     }
 }
 
@@ -215,17 +364,20 @@ fn positions(names: &[String]) -> HashMap<&str, usize> {
     names.iter().map(String::as_str).zip(0..).collect()
 }
 
+fn is_block(column: &DataColumn) -> bool {
+    matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse)
+}
+
+/// Whether the features of a block are named 0, 1, 2 and so on.
 fn is_numbered(block: &DataColumn) -> bool {
-    block
-        .feature_names()
-        .enumerate()
-        .all(|(feature, name)| name.parse() == Ok(feature))
+    let mut names = block.feature_names().enumerate();
+    names.all(|(feature, name)| name.parse() == Ok(feature))
 }
 
 fn read_row(block: &DataColumn, row: usize, values: &mut [f64]) -> Result<()> {
     values.fill(0.0);
-    block
-        .entries(row)?
-        .for_each(|(feature, value)| values[feature] = value.into());
+    for (feature, value) in block.entries(row)? {
+        values[feature] = value.into();
+    }
     Ok(())
 }

@@ -7,7 +7,7 @@ use sinew_storage::Result;
 use sinew_table::{ColumnKind, DataColumn, Role};
 
 use super::roles::{Roles, table};
-use super::target::{self, Target};
+use super::{Preparation, Target, labels};
 use crate::names::{Level, Part};
 use crate::record::record;
 
@@ -128,7 +128,7 @@ pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
         homophily: None,
         warnings: Vec::new(),
     };
-    if let Some((level, label)) = label.filter(|(_, label)| !target::has_fraction(label)) {
+    if let Some((level, label)) = label.filter(|(_, label)| !labels::has_fraction(label)) {
         description.add_classes(data, level, label)?;
     }
     Ok(description)
@@ -136,36 +136,47 @@ pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
 
 impl Description {
     fn add_classes(&mut self, data: &GraphData, level: Level, label: &DataColumn) -> Result<()> {
-        let classes = target::classes(label)?;
+        let name = label.name();
+        let mut classes = labels::classes(label)?;
+        if labels::check_are_no_quantities(label, &classes).is_err() {
+            self.warnings.push(format!(
+                "the label {name:?} may be a quantity, so training needs to be told the task: regress or classify"
+            ));
+            return Ok(());
+        }
+        labels::remove_placeholder(label, &mut classes)?;
         let truth = Target::Classes(classes.clone()).truth(label)?;
         let mut counts = vec![0; classes.len()];
         truth
             .iter()
             .filter(|class| !class.is_nan())
             .for_each(|&class| counts[class as usize] += 1);
-        if target::nearly_all_different(classes.len(), counts.iter().sum()) {
-            let name = label.name();
+        if labels::nearly_all_different(classes.len(), counts.iter().sum()) {
             self.warnings.push(format!(
                 "the labels in {name:?} are nearly all different; a quantity needs the task regress"
             ));
             return Ok(());
         }
-        self.warnings
-            .extend(target::two_spellings(label.name(), &classes));
-        (self.classes, self.class_sizes) = (classes, counts);
+        self.classes = classes;
+        self.class_sizes = counts;
         if level == Level::Node {
-            let gaps = data
-                .index()
-                .edges()
-                .filter(|(a, b)| a != b)
-                .map(|(a, b)| truth[a] - truth[b]);
-            let count =
-                |(same, all): (usize, usize), gap: f64| (same + usize::from(gap == 0.0), all + 1);
-            let (same, all) = gaps.filter(|gap| !gap.is_nan()).fold((0, 0), count);
-            self.homophily = (all > 0).then(|| same as f64 / all as f64);
+            self.homophily = homophily(data, &truth);
         }
         Ok(())
     }
+}
+
+/// Of the edges between two different labelled nodes, the share that stay within a class.
+fn homophily(data: &GraphData, truth: &[f64]) -> Option<f64> {
+    let mut labelled = 0usize;
+    let mut alike = 0usize;
+    for (a, b) in data.index().edges() {
+        if a != b && !truth[a].is_nan() && !truth[b].is_nan() {
+            labelled += 1;
+            alike += usize::from(truth[a] == truth[b]);
+        }
+    }
+    (labelled > 0).then(|| alike as f64 / labelled as f64)
 }
 
 impl DegreeSummary {
@@ -206,7 +217,7 @@ fn summaries(data: &GraphData, roles: &Roles) -> Result<Vec<ColumnSummary>> {
         for column in table(data, level).columns() {
             let fixed = column
                 .role()
-                .filter(|role| matches!(role, Role::Id | Role::Weight));
+                .filter(|role| matches!(role, Role::Id | Role::Weight | Role::NodeType));
             summaries.push(summary(
                 column,
                 level,
@@ -254,6 +265,7 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
     summary.num_distinct = Some(seen.len());
     let numbers = column
         .numbers()
+        .or_else(|_| quantities_but_booleans(column))
         .unwrap_or_default()
         .into_iter()
         .filter(|number| !number.is_nan());
@@ -261,7 +273,8 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
         .map(|number| (number, number))
         .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
     if role.is_none() && seen.len() > 1 {
-        let is_split = seen.iter().all(|cell| cell.parse::<Part>().is_ok());
+        let parts: Option<Vec<Part>> = seen.iter().map(|cell| cell.parse().ok()).collect();
+        let is_split = parts.is_some_and(|parts| parts.contains(&Part::Train));
         summary.suggested = column
             .role()
             .or_else(|| suggest(&summary, column, is_split));
@@ -269,24 +282,44 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
     Ok(summary)
 }
 
+/// Dates, money and the like as numbers. `yes` and `no` are numbers too, but say more as words.
+fn quantities_but_booleans(column: &DataColumn) -> Result<Vec<f64>> {
+    let numbers = column.quantities()?;
+    let is_boolean = numbers
+        .iter()
+        .all(|&number| number == 0.0 || number == 1.0 || number.is_nan());
+    Ok(if is_boolean { Vec::new() } else { numbers })
+}
+
+/// A role that training would accept for the column.
 fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Option<Role> {
+    /// So few different numbers may run without a gap by chance.
+    const MIN_ROW_NUMBERS: usize = 11;
+    const LABEL_NAMES: [&str; 4] = ["label", "class", "target", "y"];
+
     let name = summary.name.to_lowercase();
     let distinct = summary.num_distinct?;
     let filled = column.num_rows() - summary.num_blanks;
     let is_named_as_id = name.rsplit(['_', ' ', '-', '.']).next() == Some("id");
-    let counts_rows = summary
+    let has_no_gap = summary
         .range
-        .is_some_and(|(low, high)| high - low + 1.0 == filled as f64)
-        && distinct == filled;
+        .is_some_and(|(low, high)| high - low + 1.0 == filled as f64);
+    let numbers_rows = has_no_gap && distinct == filled && filled >= MIN_ROW_NUMBERS;
     match summary.level {
-        _ if is_named_as_id || (counts_rows && filled > 10) => None,
-        Level::Link => summary.range.map(|_| Role::Weight),
+        _ if is_named_as_id || numbers_rows => None,
+        Level::Link => {
+            (summary.num_blanks == 0 && column.numbers().is_ok()).then_some(Role::Weight)
+        }
         _ if is_split => Some(Role::Split),
-        _ if ["label", "class", "target", "y"].contains(&name.as_str()) => Some(Role::Label),
+        // Gephi calls a node's name its label. If such a column is a label after all, it must not become a feature.
+        _ if LABEL_NAMES.contains(&name.as_str()) => {
+            let target = Target::of(column, None, Preparation::CURRENT).ok()?;
+            (target.classes().len() < filled).then_some(Role::Label)
+        }
         Level::Graph => None,
         Level::Node if summary.range.is_some() => Some(Role::Numeric),
         Level::Node => {
-            (!target::nearly_all_different(distinct, filled)).then_some(Role::Categorical)
+            (!labels::nearly_all_different(distinct, filled)).then_some(Role::Categorical)
         }
     }
 }

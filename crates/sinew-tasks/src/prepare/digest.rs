@@ -4,7 +4,7 @@ use sinew_formats::GraphData;
 use sinew_storage::Result;
 use sinew_table::{ColumnKind, DataColumn, Role};
 
-use super::Columns;
+use super::{Columns, Preparation};
 
 /// Of the number of nodes and the ends of the edges.
 pub fn of_structure(data: &GraphData) -> u64 {
@@ -18,8 +18,18 @@ pub fn of_structure(data: &GraphData) -> u64 {
 }
 
 /// Of all that a training with these columns reads.
-pub fn of_content(data: &GraphData, columns: &Columns) -> Result<u64> {
+pub fn of_content(data: &GraphData, columns: &Columns, preparation: Preparation) -> Result<u64> {
     let mut digest = Digest(of_structure(data));
+    if preparation != Preparation::V1 {
+        let counts = data.edge_counts().unwrap_or_default();
+        counts.iter().for_each(|&count| digest.add(count.into()));
+        // What counts as a blank label is no part of the cells.
+        if let Some(label) = columns.label {
+            label
+                .labels()?
+                .for_each(|cell| digest.add(cell.is_some().into()));
+        }
+    }
     digest.add(data.is_directed().into());
     for graph in 0..data.num_graphs() {
         digest.add(data.graph_nodes(graph)?.end as u64);
@@ -34,6 +44,52 @@ pub fn of_content(data: &GraphData, columns: &Columns) -> Result<u64> {
         .chain(of_edges)
         .try_for_each(|(column, role)| digest.add_column(column, role))?;
     Ok(digest.0)
+}
+
+/// A key for each graph, from its id.
+pub fn of_graph_ids(data: &GraphData) -> Result<Vec<u64>> {
+    Ok(data
+        .graph_ids()
+        .texts()?
+        .map(|id| of_texts([&*id]))
+        .collect())
+}
+
+/// A key for each node. An id may repeat from type to type and from graph to graph, so those are part of it.
+pub fn of_node_ids(data: &GraphData) -> Result<Vec<u64>> {
+    let mut keys = Vec::with_capacity(data.num_nodes());
+    for (graph, graph_id) in data.graph_ids().texts()?.enumerate() {
+        let graph_id = if data.num_graphs() > 1 { &graph_id } else { "" };
+        for node in data.graph_nodes(graph)? {
+            let kind = data
+                .node_types()
+                .map(|types| types.text(node))
+                .transpose()?;
+            keys.push(of_texts([
+                graph_id,
+                &kind.unwrap_or_default(),
+                &data.node_ids().text(node)?,
+            ]));
+        }
+    }
+    Ok(keys)
+}
+
+/// A key for two nodes in either order, from theirs.
+pub fn of_pair(a: u64, b: u64) -> u64 {
+    let mut digest = Digest::new();
+    let bytes = [a.min(b), a.max(b)].map(u64::to_le_bytes);
+    bytes
+        .as_flattened()
+        .iter()
+        .for_each(|&byte| digest.add(byte.into()));
+    digest.0
+}
+
+fn of_texts<const N: usize>(texts: [&str; N]) -> u64 {
+    let mut digest = Digest::new();
+    texts.into_iter().for_each(|text| digest.add_text(text));
+    digest.0
 }
 
 /// FNV-1a, a word at a time.
@@ -82,8 +138,12 @@ impl Digest {
             column.texts()?.for_each(|cell| self.add_text(&cell));
         }
         // Another decimal mark makes other numbers of the same text.
-        column
-            .numbers()
+        let numbers = if role == Role::Numeric {
+            column.quantities()
+        } else {
+            column.numbers()
+        };
+        numbers
             .into_iter()
             .flatten()
             .for_each(|number| self.add_number(number));

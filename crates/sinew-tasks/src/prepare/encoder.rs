@@ -1,4 +1,4 @@
-//! Turning the columns of a table into a matrix of features, as fitted on the training rows.
+//! Turning the columns of a table into a matrix of features, as fitted in training.
 
 use std::collections::HashMap;
 
@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 use sinew_storage::internal::{ensure, error, try_filled};
 use sinew_storage::{ErrorKind, Remedy, Result};
 use sinew_table::{DataColumn, Role, Table};
-use sinew_tensor::{SparseMatrix, Tensor};
+use sinew_tensor::Tensor;
 
 use super::Matrix;
-use super::coding::{Coding, Gaps};
+use super::coding::Coding;
 use super::roles::{BAGS, has_only_ids};
-use super::target::two_spellings;
+use super::tally::{OutOfRange, Tally, ValueRange};
 use crate::names::Level;
 use crate::record::record;
 
 /// Features are held sparse if at most this share of them is set.
 pub const SPARSE_SHARE: f64 = 0.1;
-/// Past so many columns with blank or unseen cells, one warning stands for the rest.
+/// Past so many columns with the same trouble, one warning stands for the rest.
 const WARNED_COLUMNS: usize = 5;
 
 record! {
@@ -38,17 +38,33 @@ record! {
 pub struct Encoder {
     columns: Vec<(String, Coding)>,
     sparse: bool,
+    /// For each column, the range of each of its numbers in training. A model of the first release has none.
+    #[serde(default)]
+    ranges: Vec<Vec<ValueRange>>,
+}
+
+/// What the user should know about some data that was encoded.
+#[derive(Default)]
+pub struct Findings {
+    pub warnings: Vec<String>,
+    pub out_of_range: Vec<OutOfRange>,
 }
 
 impl Encoder {
+    /// `folds` is whether categories that differ only in spelling are one. Ids are always exact.
     pub fn fit(
         table: &Table,
         columns: &[(&DataColumn, Role)],
-        training_rows: &[u32],
+        rows: &[u32],
+        folds: bool,
     ) -> Result<Self> {
         let by_name = by_name(table);
-        let mut fitted = Vec::new();
-        let mut filled = 0.0;
+        let mut encoder = Self {
+            columns: Vec::new(),
+            sparse: false,
+            ranges: Vec::new(),
+        };
+        let mut entries = 0.0;
         for &(column, role) in columns {
             let name = column.name();
             ensure!(
@@ -56,31 +72,22 @@ impl Encoder {
                 Input,
                 "a model finds columns by name, and two are called {name:?}"
             );
-            let (coding, entries) = Coding::fit(column, role, training_rows)?;
-            fitted.push((name.to_owned(), coding));
-            filled += entries;
+            let fitted = Coding::fit(column, role, rows, folds && column.role() != Some(Role::Id))?;
+            encoder.columns.push((name.to_owned(), fitted.coding));
+            encoder.ranges.push(fitted.ranges);
+            entries += fitted.entries;
         }
-        let dense = Self {
-            columns: fitted,
-            sparse: false,
-        };
-        let cells = dense.width() as f64 * training_rows.len() as f64;
-        Ok(Self {
-            sparse: filled < SPARSE_SHARE * cells,
-            ..dense
-        })
+        let cells = encoder.width() as f64 * rows.len() as f64;
+        encoder.sparse = entries < SPARSE_SHARE * cells;
+        Ok(encoder)
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        self.sparse
     }
 
     pub fn width(&self) -> usize {
         self.columns.iter().map(|(_, coding)| coding.width()).sum()
-    }
-
-    pub fn doubtful_spellings(&self) -> impl Iterator<Item = String> {
-        let doubt = |(name, coding): &(String, Coding)| match coding {
-            Coding::Categories(values) => two_spellings(name, values),
-            _ => None,
-        };
-        self.columns.iter().filter_map(doubt).take(WARNED_COLUMNS)
     }
 
     pub fn features(&self, level: Level) -> impl Iterator<Item = Feature> {
@@ -93,7 +100,7 @@ impl Encoder {
     }
 
     /// A row of features for each row of `table`; `None` if there are no features.
-    pub fn encode(&self, table: &Table, warnings: &mut Vec<String>) -> Result<Option<Matrix>> {
+    pub fn encode(&self, table: &Table, findings: &mut Findings) -> Result<Option<Matrix>> {
         let rows = table.num_rows();
         let width = self.width();
         if width == 0 {
@@ -101,7 +108,7 @@ impl Encoder {
         }
         if !self.sparse {
             let mut values = try_filled(rows.saturating_mul(width), 0.0f32)?;
-            self.for_each_entry(table, warnings, &mut |row, feature, value| {
+            self.for_each_entry(table, findings, &mut |row, feature, value| {
                 values[row * width + feature] = value
             })?;
             return Ok(Some(Matrix::Dense(Tensor::from_slice(
@@ -110,36 +117,25 @@ impl Encoder {
             )?)));
         }
         let mut entries = Vec::new();
-        self.for_each_entry(table, warnings, &mut |row, feature, value| {
+        self.for_each_entry(table, findings, &mut |row, feature, value| {
             entries.push((row as u32, feature as u32, value));
         })?;
-        // Products are fastest with the entries in the order of their rows.
-        entries.sort_by_key(|entry| entry.0);
-        let (row_ids, features, values): (Vec<u32>, Vec<u32>, Vec<f32>) =
-            entries.into_iter().collect();
-        let sparse =
-            SparseMatrix::from_entries(rows, width, row_ids, features, &Tensor::new(values)?)?;
-        Ok(Some(Matrix::Sparse(sparse)))
+        Matrix::from_entries(rows, width, entries).map(Some)
     }
 
     fn for_each_entry(
         &self,
         table: &Table,
-        warnings: &mut Vec<String>,
+        findings: &mut Findings,
         entry: &mut dyn FnMut(usize, usize, f32),
     ) -> Result<()> {
-        let by_name = by_name(table);
+        let columns = self.find_columns(table, &mut findings.warnings)?;
         let mut first = 0;
-        let mut gaps = Vec::new();
-        let mut by_position = None;
-        for (name, coding) in &self.columns {
-            let column = by_name
-                .get(name.as_str())
-                .map_or_else(|| find(table, name, coding), |&column| Ok(column))?;
-            if name.parse::<usize>().is_ok() && column.name() != name {
-                by_position.get_or_insert((name, column.name()));
-            }
-            let found = coding.encode(column, &mut |row, feature, value| {
+        let mut tallies = Vec::new();
+        for (position, ((_, coding), column)) in self.columns.iter().zip(columns).enumerate() {
+            let ranges = self.ranges.get(position).cloned();
+            let ranges = ranges.unwrap_or_else(|| coding.estimated_ranges());
+            tallies.push(coding.encode(column, &ranges, &mut |row, feature, value| {
                 if !value.is_finite() {
                     return Err(column.error_at(row, "the number is too large"));
                 }
@@ -147,32 +143,72 @@ impl Encoder {
                     entry(row, first + feature, value);
                 }
                 Ok(())
-            })?;
-            gaps.extend(
-                Some(found)
-                    .filter(|found| found.count > 0)
-                    .map(|found| (name, coding, found)),
-            );
+            })?);
             first += coding.width();
+        }
+        self.report(&tallies, findings);
+        Ok(())
+    }
+
+    /// The column of `table` for each of its own.
+    fn find_columns<'a>(
+        &self,
+        table: &'a Table,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<&'a DataColumn>> {
+        let by_name = by_name(table);
+        let mut columns = Vec::new();
+        let mut by_position = None;
+        for (name, coding) in &self.columns {
+            let column = match by_name.get(name.as_str()) {
+                Some(&column) => column,
+                None => find(table, name, coding)?,
+            };
+            // The columns of a table without a header are named by their positions.
+            if name.parse::<usize>().is_ok() && column.name() != name {
+                by_position.get_or_insert((name, column.name()));
+            }
+            columns.push(column);
         }
         if let Some((wanted, found)) = by_position {
             warnings.push(format!(
                 "no column is called {wanted:?}, so the model read {found:?}, which is at that position"
             ));
         }
+        Ok(columns)
+    }
+
+    fn report(&self, tallies: &[Tally], findings: &mut Findings) {
+        let tallied = || self.columns.iter().zip(tallies);
+        let left: Vec<_> = tallied()
+            .filter_map(|((name, _), tally)| tally.out_of_range(name))
+            .collect();
+        let warnings = &mut findings.warnings;
         warnings.extend(
-            gaps.iter()
+            left.iter()
                 .take(WARNED_COLUMNS)
-                .map(|(name, coding, found)| coding.warning(name, found)),
+                .map(|column| column.warning.clone()),
         );
-        if let Some(rest) = gaps.get(WARNED_COLUMNS..).filter(|rest| !rest.is_empty()) {
-            let cells: usize = rest.iter().map(|(_, _, Gaps { count, .. })| count).sum();
+        if left.len() > WARNED_COLUMNS {
+            let more = left.len() - WARNED_COLUMNS;
+            warnings.push(format!(
+                "{more} more of the columns have left their training ranges"
+            ));
+        }
+        findings.out_of_range.extend(left);
+
+        let mut with_gaps = tallied().filter(|(_, tally)| tally.gaps() > 0);
+        for ((name, coding), tally) in with_gaps.by_ref().take(WARNED_COLUMNS) {
+            warnings.push(tally.gap_warning(name, coding.is_bag()));
+        }
+        let rest: Vec<usize> = with_gaps.map(|(_, tally)| tally.gaps()).collect();
+        if !rest.is_empty() {
+            let cells: usize = rest.iter().sum();
             warnings.push(format!(
                 "{} more of the columns have blank or unseen values, {cells} in all",
                 rest.len()
             ));
         }
-        Ok(())
     }
 }
 

@@ -260,15 +260,18 @@ pub fn has_only_ids(table: &Table) -> bool {
     table
         .columns()
         .iter()
-        .all(|column| column.role() == Some(Role::Id))
+        .all(|column| matches!(column.role(), Some(Role::Id | Role::NodeType)))
 }
 
+/// The columns that the format or the reading options made features.
 fn own_features(table: &Table) -> Vec<(&DataColumn, Role)> {
-    let with_roles = table
-        .columns()
-        .iter()
-        .filter_map(|column| Some((column, column.role()?)));
-    with_roles
-        .filter(|(_, role)| matches!(role, Role::Numeric | Role::Categorical))
+    let as_feature = |column: &DataColumn| match column.role()? {
+        Role::Numeric => Some(Role::Numeric),
+        Role::Categorical | Role::Relation => Some(Role::Categorical),
+        _ => None,
+    };
+    let columns = table.columns().iter();
+    columns
+        .filter_map(|column| Some((column, as_feature(column)?)))
         .collect()
 }

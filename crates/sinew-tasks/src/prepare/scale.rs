@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::tally::ValueRange;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scale {
     /// What a blank stands for.
@@ -27,6 +29,15 @@ impl Scale {
         ((if value.is_nan() { self.mean } else { value } - self.offset) / self.unit) as f32
     }
 
+    /// About what share of the scaled values is not 0. Only a column that is not centred keeps its zeros.
+    pub fn nonzero_share(&self) -> f64 {
+        if self.offset == 0.0 {
+            self.mean.abs().min(1.0)
+        } else {
+            1.0
+        }
+    }
+
     pub fn undo(&self, scaled: f32) -> f64 {
         f64::from(scaled) * self.unit + self.offset
     }
@@ -39,11 +50,15 @@ pub struct Moments {
     mean: f64,
     squares: f64,
     beyond_binary: bool,
+    has_blanks: bool,
+    range: ValueRange,
 }
 
 impl Moments {
     pub fn add(&mut self, value: f64) {
+        self.has_blanks |= value.is_nan();
         if !value.is_nan() {
+            self.range.add(value);
             let step = value - self.mean;
             self.count += 1.0;
             self.mean += step / self.count;
@@ -54,6 +69,14 @@ impl Moments {
 
     pub fn count(&self) -> f64 {
         self.count
+    }
+
+    pub fn has_blanks(&self) -> bool {
+        self.has_blanks
+    }
+
+    pub fn range(&self) -> ValueRange {
+        self.range
     }
 
     fn standard(&self) -> Scale {

@@ -8,9 +8,12 @@ use sinew_table::{DataColumn, Role};
 use sinew_tensor::Tensor;
 
 use super::encoder::Encoder;
-use super::{Columns, Matrix};
+use super::{Columns, Findings, Matrix, Preparation, events};
 use crate::models::{Architecture, EdgeWeights};
 use crate::options::Settings;
+
+/// From this many sparse features on, updating all their weights costs a sampled step more than its batch does.
+const MIN_TABLE_FEATURES: usize = 10_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Schema {
@@ -19,6 +22,12 @@ pub struct Schema {
     /// The name of the column of edge weights.
     pub weight: Option<String>,
     pub directed: bool,
+    /// Whether it reads how many events each edge stands for.
+    #[serde(default)]
+    pub counts_events: bool,
+    /// Whether the features go through a table whose rows are updated one by one.
+    #[serde(default)]
+    pub has_feature_table: bool,
 }
 
 /// The rows that scaling and vocabularies are fitted on.
@@ -33,6 +42,7 @@ pub struct Encoded {
     pub nodes: Option<Matrix>,
     pub edges: Option<Tensor>,
     pub weights: Option<Tensor>,
+    pub counts_events: bool,
 }
 
 impl Schema {
@@ -41,46 +51,62 @@ impl Schema {
         columns: &Columns,
         settings: &Settings,
         rows: &FittingRows,
+        preparation: Preparation,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let architecture = settings.architecture;
         let edge_features = edge_features(data, columns, architecture, warnings);
-        let nodes = Encoder::fit(data.nodes(), &columns.features, &rows.nodes)?;
+        let is_current = preparation != Preparation::V1;
         // The words of a sentence differ in case for a reason.
-        warnings.extend(nodes.doubtful_spellings().filter(|_| !data.is_trees()));
+        let folds = is_current && !data.is_trees();
+        let nodes = Encoder::fit(data.nodes(), &columns.features, &rows.nodes, folds)?;
+        let is_wide = nodes.is_sparse() && nodes.width() >= MIN_TABLE_FEATURES;
         let reads_weights = architecture.spec().edge_weights != EdgeWeights::Ignored;
         let weights = data.weights().filter(|_| reads_weights);
         Ok(Self {
             nodes,
-            edges: Encoder::fit(data.edges(), &edge_features, &rows.edges)?,
+            edges: Encoder::fit(data.edges(), &edge_features, &rows.edges, folds)?,
             weight: weights.map(|weights| weights.name().to_owned()),
             directed: data.is_directed(),
+            counts_events: is_current && events::are_informative(data),
+            has_feature_table: is_current && is_wide && settings.samples(),
         })
     }
 
     /// The width of a node's input. Without features it is a constant, and the degree in each direction.
     pub fn width(&self) -> usize {
-        match self.nodes.width() {
+        let own = match self.nodes.width() {
             0 => 2 + usize::from(self.directed),
             width => width,
-        }
+        };
+        own + usize::from(self.counts_events) * events::NODE_FEATURES
+    }
+
+    /// The width of an edge's features.
+    pub fn edge_width(&self, settings: &Settings) -> usize {
+        self.edges.width() + usize::from(self.has_count_feature(settings))
     }
 
     /// Whether messages are multiplied by a weight.
     pub fn weighs_messages(&self, settings: &Settings) -> bool {
+        let has_weights = self.weight.is_some() || self.counts_events;
         match settings.architecture.spec().edge_weights {
-            EdgeWeights::Multiplied => self.weight.is_some(),
+            EdgeWeights::Multiplied => has_weights,
             // A sample lacks the degrees of the whole graph, so the normalisation reaches it as weights.
-            EdgeWeights::Normalised => self.weight.is_some() || settings.samples(),
+            EdgeWeights::Normalised => has_weights || settings.samples(),
             EdgeWeights::Ignored | EdgeWeights::Feature => false,
         }
+    }
+
+    fn has_count_feature(&self, settings: &Settings) -> bool {
+        self.counts_events && settings.architecture.spec().edge_weights == EdgeWeights::Feature
     }
 
     pub fn encode(
         &self,
         data: &GraphData,
         settings: &Settings,
-        warnings: &mut Vec<String>,
+        findings: &mut Findings,
     ) -> Result<Encoded> {
         if data.is_directed() != self.directed {
             let kind = if self.directed {
@@ -94,25 +120,54 @@ impl Schema {
             return Err(error!(Input, "the model was trained on {kind} graph").with_remedy(remedy));
         }
         let weights = self.message_weights(data, settings)?;
-        let nodes = self.nodes.encode(data.nodes(), warnings)?;
-        let edges = self.edges.encode(data.edges(), warnings)?;
         Ok(Encoded {
-            nodes,
-            edges: edges.map(Matrix::into_dense).transpose()?,
+            nodes: self.nodes.encode(data.nodes(), findings)?,
+            edges: self.encode_edges(data, settings, findings)?,
             weights,
+            counts_events: self.counts_events,
         })
     }
 
+    fn encode_edges(
+        &self,
+        data: &GraphData,
+        settings: &Settings,
+        findings: &mut Findings,
+    ) -> Result<Option<Tensor>> {
+        let mut features = self.edges.encode(data.edges(), findings)?;
+        if self.has_count_feature(settings) {
+            let counts = Tensor::new(events::counts(data))?
+                .log()?
+                .unsqueeze(1)?
+                .store()?;
+            features = Some(match features {
+                Some(features) => features.with_columns(&counts)?,
+                None => Matrix::Dense(counts),
+            });
+        }
+        features.map(Matrix::into_dense).transpose()
+    }
+
+    /// A merged edge has the mean weight of its events, so with their count it weighs what they would together.
     fn message_weights(&self, data: &GraphData, settings: &Settings) -> Result<Option<Tensor>> {
         if !self.weighs_messages(settings) {
             return Ok(None);
         }
-        let Some(name) = &self.weight else {
-            return Tensor::ones([data.num_edges()], DType::F32).map(Some);
+        let weights = match &self.weight {
+            None => Tensor::ones([data.num_edges()], DType::F32)?,
+            Some(name) => {
+                let column = data.weights().map_or_else(|| data.edges().column(name), Ok);
+                let column =
+                    column.map_err(|error| error.context("the model needs edge weights"))?;
+                Tensor::new(checked_weights(column, settings.architecture)?)?
+            }
         };
-        let column = data.weights().map_or_else(|| data.edges().column(name), Ok);
-        let column = column.map_err(|error| error.context("the model needs edge weights"))?;
-        Tensor::new(checked_weights(column, settings.architecture)?).map(Some)
+        if !self.counts_events {
+            return Ok(Some(weights));
+        }
+        (weights * Tensor::new(events::counts(data))?)?
+            .store()
+            .map(Some)
     }
 }
 
@@ -143,7 +198,7 @@ fn edge_features<'a>(
 
 fn checked_weights(column: &DataColumn, architecture: Architecture) -> Result<Vec<f32>> {
     let weights: Vec<f32> = column
-        .numbers()?
+        .quantities()?
         .into_iter()
         .map(|weight| weight as f32)
         .collect();

@@ -15,7 +15,7 @@ use super::plan::Plan;
 use super::trainer::TrainerState;
 use crate::names::Baseline;
 use crate::options::{Settings, TrainOptions};
-use crate::prepare::{digest, option_for};
+use crate::prepare::{Preparation, digest, option_for};
 use crate::report::Progress;
 
 /// The least time between two saves. Without it, fast epochs would spend their time writing.
@@ -47,6 +47,30 @@ struct Contents {
     data: u64,
     finished: bool,
     networks: BTreeMap<(usize, String), TrainerState>,
+    #[serde(default)]
+    preparation: Preparation,
+}
+
+/// The checkpoint that a training goes on from.
+pub struct Resumed(Contents);
+
+impl Resumed {
+    /// `None` unless the options ask to resume.
+    pub fn load(options: &TrainOptions) -> Result<Option<Self>> {
+        if options.resume != Some(true) {
+            return Ok(None);
+        }
+        let path = options.checkpoint.as_deref().ok_or_else(|| {
+            error!(Input, "there is nothing to resume from")
+                .with_remedy(Remedy::set("checkpoint").purpose("to name the file"))
+        })?;
+        let contents = Contents::load(path).map_err(|error| error.in_option("resume"))?;
+        Ok(Some(Self(contents)))
+    }
+
+    pub fn preparation(&self) -> Preparation {
+        self.0.preparation
+    }
 }
 
 /// Keeps the checkpoint, if one was asked for.
@@ -56,25 +80,17 @@ pub struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub fn open(options: &'a TrainOptions, plan: &Plan) -> Result<Self> {
-        let resumes = options.resume == Some(true);
+    pub fn open(options: &'a TrainOptions, plan: &Plan, resumed: Option<Resumed>) -> Result<Self> {
         let mut journal = Self {
             file: None,
             saved: None,
         };
         let Some(path) = options.checkpoint.as_deref() else {
-            if resumes {
-                let error = error!(Input, "there is nothing to resume from");
-                return Err(
-                    error.with_remedy(Remedy::set("checkpoint").purpose("to name the file"))
-                );
-            }
             return Ok(journal);
         };
         check_writable(path)?;
         let mut contents = Contents::new(plan)?;
-        if resumes {
-            let earlier = Contents::load(path).map_err(|error| error.in_option("resume"))?;
+        if let Some(Resumed(earlier)) = resumed {
             contents
                 .check_continues(&earlier)
                 .map_err(|error| error.in_file(path))?;
@@ -133,9 +149,10 @@ impl Contents {
         Ok(Self {
             settings: plan.settings.to_stored(),
             columns: columns.collect(),
-            data: digest::of_content(plan.data, &plan.columns)?,
+            data: digest::of_content(plan.data, &plan.columns, plan.preparation)?,
             finished: false,
             networks: BTreeMap::new(),
+            preparation: plan.preparation,
         })
     }
 
@@ -172,12 +189,13 @@ impl Contents {
         if earlier.finished || earlier.networks.is_empty() {
             return Ok(());
         }
-        if self.check_continues(&earlier).is_err() {
+        // Data that was prepared by other rules has another digest, so only resuming can tell if it is the same.
+        if self.preparation == earlier.preparation && self.check_continues(&earlier).is_err() {
             return Err(refusal("holds another training, unfinished"));
         }
         let purpose = "to go on with it, or delete the file to start again";
         let remedy = Remedy::set("resume").to(true).purpose(purpose);
-        Err(error!(Input, "the file holds this training, unfinished").with_remedy(remedy))
+        Err(error!(Input, "the file holds an unfinished training").with_remedy(remedy))
     }
 
     fn check_continues(&self, earlier: &Self) -> Result<()> {

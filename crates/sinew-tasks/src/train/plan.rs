@@ -6,8 +6,9 @@ use sinew_storage::{Remedy, Result};
 
 use crate::models::{Architecture, Sampling};
 use crate::names::{Level, Task};
+use crate::objective::check_one_type;
 use crate::options::{Settings, TrainOptions};
-use crate::prepare::{Columns, Roles, Target};
+use crate::prepare::{Columns, Preparation, Roles, Target};
 
 /// What all runs of a training share.
 pub struct Plan<'a> {
@@ -15,13 +16,22 @@ pub struct Plan<'a> {
     pub columns: Columns<'a>,
     pub target: Target,
     pub settings: Settings,
+    pub preparation: Preparation,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(data: &'a GraphData, roles: &Roles, options: &TrainOptions) -> Result<Self> {
+    pub fn new(
+        data: &'a GraphData,
+        roles: &Roles,
+        options: &TrainOptions,
+        preparation: Preparation,
+    ) -> Result<Self> {
         let mut warnings = Vec::new();
         let (level, columns, target) = if options.task == Some(Task::Link) {
+            if preparation != Preparation::V1 {
+                check_one_type(data)?;
+            }
             (Level::Link, roles.link_columns(data)?, Target::Links)
         } else {
             let (level, label) = roles.find_label(data)?.ok_or_else(|| {
@@ -33,7 +43,7 @@ impl<'a> Plan<'a> {
             (
                 level,
                 columns,
-                Target::of(label, options.task, &mut warnings)?,
+                Target::of(label, options.task, preparation)?,
             )
         };
 
@@ -49,6 +59,7 @@ impl<'a> Plan<'a> {
             columns,
             target,
             settings,
+            preparation,
             warnings,
         })
     }

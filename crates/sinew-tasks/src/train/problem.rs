@@ -11,7 +11,7 @@ use crate::batches::Inputs;
 use crate::models::{Blueprint, Network};
 use crate::objective::{Examples, Labels, Predictor, Split, measure, select};
 use crate::options::Settings;
-use crate::prepare::{Encoded, Scale, Schema, Target};
+use crate::prepare::{Encoded, Findings, Scale, Schema, Target};
 
 /// The generators of one run. They are apart, so that no draw of one depends on how many another made.
 pub struct Generators {
@@ -77,15 +77,24 @@ impl<'a> Problem<'a> {
             *scale = Scale::standard(split.train().truth.iter().copied());
         }
 
-        let rows = objective.fitting_rows(data, &split)?;
-        let schema = Schema::fit(data, columns, settings, &rows, &mut warnings)?;
+        let rows = objective.fitting_rows(data, &split, plan.preparation)?;
+        let schema = Schema::fit(
+            data,
+            columns,
+            settings,
+            &rows,
+            plan.preparation,
+            &mut warnings,
+        )?;
         let blueprint = Blueprint {
             settings,
             schema: &schema,
             target: &target,
         };
         blueprint.check_size()?;
-        let encoded = schema.encode(data, settings, &mut warnings)?;
+        let mut findings = Findings::default();
+        let encoded = schema.encode(data, settings, &mut findings)?;
+        warnings.extend(findings.warnings);
         let inputs = Inputs::new(data, &encoded, split.visible_edges.as_deref(), settings)?;
         Ok(Self {
             settings,

@@ -1,45 +1,59 @@
 //! Scoring a trained model on labelled data.
 
 use sinew_formats::GraphData;
-use sinew_storage::Result;
-use sinew_storage::internal::ensure;
+use sinew_storage::internal::{ensure, error};
+use sinew_storage::{Remedy, Result};
 use sinew_table::DataColumn;
 
 use super::Model;
 use crate::batches::Inputs;
 use crate::names::Part;
-use crate::objective::{Examples, Labels, Split, counted_rows, labelled};
-use crate::prepare::{Roles, column, digest};
+use crate::objective::{
+    Examples, Split, check_one_type, counted_rows, labelled, named_parts, split_edges,
+    split_edges_as,
+};
+use crate::prepare::{Findings, Roles, column, digest};
 use crate::report::Evaluation;
 use crate::train::Generators;
+
+/// A graph that has this share of the model's held-out edges has about that share of its training edges too. Less
+/// happens by chance between graphs with the same ids, and raises a ROC-AUC by 0.01 at most.
+const MIN_SHARED_EDGES: f64 = 0.02;
 
 impl Model {
     /// Scores the model on the labelled rows of `data`, or on one part of them.
     ///
-    /// Of `roles`, a label and a split replace the model's. Without a split column, parts are drawn as in training,
-    /// so that the training data gives the report's scores again. Links are always split, and `None` is the test part.
+    /// Of `roles`, a label and a split replace the model's. Without a split column, a part is the rows that were in it
+    /// in training, found by their ids. Links are always split, and `None` is the test part: the edges that were held
+    /// out, or new ones in a graph that the model has not seen.
     ///
     /// # Errors
-    /// If no row has a label that the model knows, and as [`embed`](Self::embed).
+    /// If no row has a label that the model knows, and as [`embed`](Self::embed). A model of the first release holds
+    /// no ids, so it needs a split column for a part, and its own training graph for links.
     pub fn evaluate(
         &self,
         data: &GraphData,
         roles: &Roles,
         part: Option<Part>,
     ) -> Result<Evaluation> {
-        let mut warnings = Vec::new();
-        let encoded = self.schema.encode(data, &self.settings, &mut warnings)?;
+        let mut findings = Findings::default();
+        let encoded = self.schema.encode(data, &self.settings, &mut findings)?;
+        let mut warnings = findings.warnings;
         let (examples, visible) = match self.label() {
             Some(label) => (
                 self.labelled_rows(data, label, roles, part, &mut warnings)?,
                 None,
             ),
             None => {
-                let split = self.link_split(data, roles, &mut warnings)?;
-                (
-                    split.part(part.unwrap_or(Part::Test)).clone(),
-                    split.visible_edges,
-                )
+                roles.check_for_links()?;
+                let part = part.unwrap_or(Part::Test);
+                let split = self.link_split(data)?;
+                ensure!(
+                    split.part(part).len() > 0,
+                    Input,
+                    "no edge of this graph was in the {part} part"
+                );
+                (split.part(part).clone(), split.visible_edges)
             }
         };
         let inputs = Inputs::new(data, &encoded, visible.as_deref(), &self.settings)?;
@@ -47,20 +61,28 @@ impl Model {
         self.target.evaluation(&outcomes, warnings)
     }
 
-    fn link_split(
-        &self,
-        data: &GraphData,
-        roles: &Roles,
-        warnings: &mut Vec<String>,
-    ) -> Result<Split> {
-        roles.check_for_links()?;
-        if !self.was_trained_on(data) {
-            let risk = "the score is too high if the model was trained on some of its edges";
-            warnings.push(format!(
-                "this is not the training graph, so other edges are held out; {risk}"
-            ));
+    fn link_split(&self, data: &GraphData) -> Result<Split> {
+        check_one_type(data)?;
+        let rng = &mut Generators::new(self.source.seed).split;
+        // The same edges and seed give the same split again, with the same pairs that are no edges.
+        if self.was_trained_on(data) {
+            return split_edges(data, rng);
         }
-        self.split(data, &[], None, warnings)
+        let membership = self.source.membership.as_ref().ok_or_else(|| {
+            error!(
+                Input,
+                "this is not the training graph, and the model is too old to know which edges it was trained on; train it again"
+            )
+        })?;
+        let keys = digest::of_node_ids(data)?;
+        if membership.share_of_held_out_edges(data, &keys) < MIN_SHARED_EDGES {
+            return split_edges(data, rng);
+        }
+        let part_of = |a: u32, b: u32| {
+            let key = digest::of_pair(keys[a as usize], keys[b as usize]);
+            membership.part_of(key).unwrap_or(Part::Train)
+        };
+        split_edges_as(data, part_of, rng)
     }
 
     fn labelled_rows(
@@ -74,62 +96,128 @@ impl Model {
         let name = roles.label.as_deref().unwrap_or(own_label);
         let label = column(data, self.level(), name).map_err(|error| error.in_option("label"))?;
         let truth = self.target.truth(label)?;
-        let examples = if let Some(part) = part {
-            let column = self.split_column(data, roles)?;
-            if column.is_none() && !self.was_trained_on(data) {
-                let risk = "rows that the model was trained on may be in any part";
-                warnings.push(format!(
-                    "this is not the training graph, so it is split anew; {risk}"
-                ));
-            }
-            self.split(data, &truth, column, warnings)?
-                .part(part)
-                .clone()
-        } else {
-            if self.was_trained_on(data) {
-                warnings.push(
-                    "this is the training graph, so any training rows in it flatter the score"
-                        .into(),
-                );
-            }
-            Examples::of_rows(labelled(&truth), &truth)
+        let rows = match part {
+            Some(part) => self.rows_of_part(data, roles, &truth, part)?,
+            None => labelled(&truth),
         };
         ensure!(
-            examples.len() > 0,
+            !rows.is_empty(),
             Input,
             "there is no row to score with a label in {name:?}"
         );
+        if part != Some(Part::Train) {
+            self.check_for_training_rows(data, &rows, part, warnings)?;
+        }
+        let examples = Examples::of_rows(rows, &truth);
         self.check_classes(label, &examples, warnings)?;
         Ok(examples)
     }
 
-    /// The column that `roles` names, or else the one that training used, or else the format's own.
+    /// The labelled rows of a part: those that a split column names, or else those that were in it in training.
+    fn rows_of_part(
+        &self,
+        data: &GraphData,
+        roles: &Roles,
+        truth: &[f64],
+        part: Part,
+    ) -> Result<Vec<u32>> {
+        if let Some(column) = self.split_column(data, roles)? {
+            let mut parts = named_parts(column, truth)?;
+            // Without validation rows, training drew them from its own, and only the model knows which.
+            if part == Part::Test
+                || !parts[Part::Valid as usize].is_empty()
+                || roles.split.is_some()
+            {
+                return Ok(std::mem::take(&mut parts[part as usize]));
+            }
+        }
+        let name_a_split = Remedy::set("split").purpose("to name a column that gives the parts");
+        let Some(parts) = self.parts_in_training(data)? else {
+            let error = error!(
+                Input,
+                "the model is too old to know which rows were in the {part} part"
+            );
+            return Err(error.in_option("part").with_remedy(name_a_split));
+        };
+        let mut rows = labelled(truth);
+        rows.retain(|&row| parts[row as usize] == Some(part));
+        if rows.is_empty() {
+            let error = error!(
+                Input,
+                "no labelled row has the id of one that was in the {part} part, so leave this out"
+            );
+            return Err(error.in_option("part").with_remedy(name_a_split));
+        }
+        Ok(rows)
+    }
+
+    /// The column that `roles` names, or else the one that training used. The format's own serves only a model that
+    /// knows no better: one that was split at random has been trained on rows of every part of it.
     fn split_column<'a>(
         &self,
         data: &'a GraphData,
         roles: &Roles,
     ) -> Result<Option<&'a DataColumn>> {
         match (&roles.split, &self.source.split) {
-            (None, Some(name)) => Roles::new().split(name).find_split(data, self.level()),
+            (None, Some(name)) => Ok(column(data, self.level(), name).ok()),
+            (None, None) if self.source.membership.is_some() || self.was_trained_on(data) => {
+                Ok(None)
+            }
             _ => roles.find_split(data, self.level()),
         }
     }
 
-    /// Splits as the training did.
-    fn split(
+    /// The part that each row of `data` was in, by its id. `None` if the model holds no ids.
+    fn parts_in_training(&self, data: &GraphData) -> Result<Option<Vec<Option<Part>>>> {
+        let Some(membership) = &self.source.membership else {
+            return Ok(None);
+        };
+        let keys = self.level().objective().row_keys(data)?;
+        Ok(Some(
+            keys.into_iter()
+                .map(|key| membership.part_of(key))
+                .collect(),
+        ))
+    }
+
+    /// Training rows flatter a score. In a held-out part of the training graph they are an error. In another graph the
+    /// same id may be another row, and without a part all rows were asked for, so there they get a warning.
+    fn check_for_training_rows(
         &self,
         data: &GraphData,
-        truth: &[f64],
-        split: Option<&DataColumn>,
+        rows: &[u32],
+        part: Option<Part>,
         warnings: &mut Vec<String>,
-    ) -> Result<Split> {
-        let labels = Labels {
-            target: &self.target,
-            truth,
-            split,
+    ) -> Result<()> {
+        let is_training_graph = self.was_trained_on(data);
+        let Some(parts) = self.parts_in_training(data)? else {
+            if is_training_graph && part.is_none() {
+                warnings.push(
+                    "this is the training graph, so any training rows in it flatter the score"
+                        .into(),
+                );
+            }
+            return Ok(());
         };
-        let rng = &mut Generators::new(self.source.seed).split;
-        self.level().objective().split(data, &labels, rng, warnings)
+        let trained = rows
+            .iter()
+            .filter(|&&row| parts[row as usize] == Some(Part::Train))
+            .count();
+        let share = format!("{trained} of the {}", counted_rows(rows.len()));
+        match part {
+            _ if trained == 0 => {}
+            Some(part) if is_training_graph => {
+                let error = error!(Input, "the model was trained on {share} that this split puts in the {part} part");
+                return Err(error.in_option("split"));
+            }
+            _ if is_training_graph => warnings.push(format!(
+                "this is the training graph: the model was trained on {share}, which flatters the score"
+            )),
+            _ => warnings.push(format!(
+                "{share} have the ids of training rows; if they are the same rows, they flatter the score"
+            )),
+        }
+        Ok(())
     }
 
     fn was_trained_on(&self, data: &GraphData) -> bool {

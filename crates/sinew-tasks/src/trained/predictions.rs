@@ -5,7 +5,7 @@ use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
 use crate::objective::{argmax, finite_values};
-use crate::prepare::Target;
+use crate::prepare::{Findings, OutOfRange, Target};
 use crate::record::record;
 
 /// A class or a number for each node or graph, in the order of the data.
@@ -30,6 +30,7 @@ pub struct Predictions {
     /// A row of probabilities or one scaled number for each id.
     values: Vec<f32>,
     warnings: Vec<String>,
+    out_of_range: Vec<OutOfRange>,
 }
 
 impl Predictions {
@@ -37,7 +38,7 @@ impl Predictions {
         ids: DataColumn,
         target: &Target,
         output: &Tensor,
-        warnings: Vec<String>,
+        findings: Findings,
     ) -> Result<Self> {
         let output = if let Target::Classes(_) = target {
             &output.softmax(1)?
@@ -48,7 +49,8 @@ impl Predictions {
             ids,
             target: target.clone(),
             values: finite_values(output)?,
-            warnings,
+            warnings: findings.warnings,
+            out_of_range: findings.out_of_range,
         })
     }
 
@@ -86,6 +88,11 @@ impl Predictions {
             return None;
         };
         Some(scale.undo(*self.values.get(row)?))
+    }
+
+    /// The columns that are unlike those of training. If there is any, the predictions cannot be trusted.
+    pub fn out_of_range(&self) -> &[OutOfRange] {
+        &self.out_of_range
     }
 
     /// What the user should know, such as blank cells and unseen categories.

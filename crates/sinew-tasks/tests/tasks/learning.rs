@@ -380,3 +380,28 @@ fn a_count_far_beyond_the_data_allocates_nothing_for_itself() {
         }
     }
 }
+
+#[test]
+fn a_feature_for_each_of_many_nodes_is_learnt_from_samples() {
+    // Each node is joined to one of 20 hubs, whose id alone tells its label.
+    let nodes = 10_000;
+    let edges: Vec<_> = (20..nodes).map(|node| (node % 20, node)).collect();
+    let label = texts("y", nodes, |node| {
+        if node < 1000 {
+            ["a", "b"][node % 2]
+        } else {
+            ""
+        }
+    });
+    let data = graph(&edges, vec![label], &ReadOptions::new());
+    let roles = Roles::new().label("y").categorical("id");
+    let (model, report) = fit(&data, &roles, &quick().batch_size(64));
+    assert!(
+        report.test().get(Metric::RocAuc) > Some(0.99),
+        "{:?}",
+        report.test()
+    );
+    let model: Model = sinew_io::load_from(&bits(&model)[..]).unwrap();
+    let again = model.evaluate(&data, &Roles::new(), Some(Part::Test));
+    assert_eq!(again.unwrap().scores(), report.test());
+}

@@ -1,0 +1,262 @@
+//! Labels and features are taken for what they mean.
+
+use serde_json::{Value, json};
+use sinew::Tensor;
+
+use crate::fixtures::{QUICK, USERS, dice, edit_users, table, trained, users};
+use crate::sandbox::{Sandbox, assert_holds, column, test_score};
+
+fn labelled_rows(training: &Value) -> u64 {
+    let parts = training["splits"].as_object().unwrap().values();
+    parts.map(|part| part["count"].as_u64().unwrap()).sum()
+}
+
+#[test]
+fn many_whole_numbers_need_a_task() {
+    let sandbox = users();
+    let line = format!("train {USERS} --label age {QUICK}");
+    sandbox.fails(
+        &line,
+        1,
+        &[
+            "38 different whole numbers",
+            "--task regress",
+            "--task classify",
+        ],
+    );
+    for task in ["regress", "classify"] {
+        assert_eq!(sandbox.json(&format!("{line} --task {task}"))["task"], task);
+    }
+    assert_eq!(
+        sandbox.json(&format!("info {USERS} --label age"))["classes"],
+        json!({})
+    );
+    edit_users(&sandbox, |at, cells| cells[2] = (at % 10).to_string());
+    assert_eq!(sandbox.json(&line)["task"], "classify");
+}
+
+#[test]
+fn a_placeholder_among_the_classes_of_a_table_needs_a_flag_which_the_model_keeps() {
+    for (placeholder, classes) in [
+        ("Unknown", ["no", "yes"]),
+        ("-1", ["0", "1"]),
+        ("?", ["1", "2"]),
+    ] {
+        let sandbox = users();
+        edit_users(&sandbox, |at, cells| {
+            cells[1] = if at < 50 {
+                classes[at % 2]
+            } else {
+                placeholder
+            }
+            .into()
+        });
+        let line = format!("train {USERS} --label churned {QUICK} -o m");
+        sandbox.fails(&line, 1, &[placeholder, "--unlabelled none"]);
+        sandbox.fails(
+            &format!("info {USERS} --label churned"),
+            1,
+            &["--unlabelled"],
+        );
+
+        for (flag, num_classes, rows) in [(placeholder, 2, 50), ("none", 3, 200)] {
+            let training = sandbox.json(&format!("{line} --unlabelled={flag}"));
+            assert_eq!(training["classes"].as_array().unwrap().len(), num_classes);
+            assert_eq!(labelled_rows(&training), rows);
+            assert_eq!(sandbox.json(&format!("eval m {USERS}"))["count"], rows);
+        }
+    }
+}
+
+#[test]
+fn minus_one_in_an_array_is_no_label_unless_it_is_one_of_two() {
+    let sandbox = Sandbox::new();
+    let train_on = |label: fn(i64) -> i64, flags: &str| {
+        let ring: Vec<i64> = (0..120).chain((1..120).chain([0])).collect();
+        let ring = Tensor::from_slice(&ring, [2, 120]).unwrap();
+        let labels = Tensor::new((0..120).map(label).collect::<Vec<_>>()).unwrap();
+        sinew::io::write_npz(
+            sandbox.path("g.npz"),
+            [("edge_index", &ring), ("y", &labels)],
+        )
+        .unwrap();
+        let training = sandbox.json(&format!("train g.npz {QUICK} -o m {flags}"));
+        (training["classes"].clone(), labelled_rows(&training))
+    };
+    let partly_labelled = |node| if node < 50 { node % 2 } else { -1 };
+    assert_eq!(train_on(partly_labelled, ""), (json!(["0", "1"]), 50));
+    assert_eq!(sandbox.json("eval m g.npz")["count"], 50);
+    assert_eq!(
+        sandbox.json("info g.npz")["classes"],
+        json!({ "0": 25, "1": 25 })
+    );
+    assert_eq!(train_on(partly_labelled, "--unlabelled none").1, 120);
+    assert_eq!(
+        train_on(|node| node % 2 * 2 - 1, ""),
+        (json!(["-1", "1"]), 120)
+    );
+}
+
+#[test]
+fn spellings_of_a_class_or_a_category_are_one() {
+    let sandbox = users();
+    let respell = |classes: [[&'static str; 2]; 2], plans: [&'static str; 4]| {
+        edit_users(&sandbox, |at, cells| {
+            cells[1] = classes[at % 2][usize::from(at % 5 == 0)].into();
+            cells[4] = plans[at / 2 % 4].into();
+        });
+    };
+    let predict = || sandbox.ok(&format!("predict m {USERS}")).stdout;
+    let train = || {
+        sandbox.ok(&format!(
+            "train {USERS} --label churned --categorical plan {QUICK} -o m"
+        ))
+    };
+
+    respell(
+        [["no", "no"], ["yes", "yes"]],
+        ["café pro", "café pro", "2", "2"],
+    );
+    train();
+    let clean = predict();
+    respell(
+        [["no", "NO"], ["yes", "Yes"]],
+        ["Cafe\u{301}  PRO", "café\u{a0}pro", "2", "2.0"],
+    );
+    assert_eq!(predict(), clean);
+    train();
+    assert_eq!(predict(), clean);
+}
+
+#[test]
+fn a_prediction_says_that_a_column_has_left_its_range_even_when_quiet() {
+    let line = format!("predict model.sinew {USERS} -o p.csv --quiet");
+    type Change = fn(f64) -> String;
+    let changes: [(usize, &str, Change); 4] = [
+        (2, "age", |age| (age * 100.0).to_string()),
+        (2, "age", |age| (age / 100.0).to_string()),
+        (2, "age", |_| String::new()),
+        (4, "plan", |_| "7".into()),
+    ];
+    for (position, name, change) in changes {
+        let sandbox = trained();
+        assert_eq!(sandbox.json(&line)["out_of_range"], json!([]));
+        edit_users(&sandbox, |_, cells| {
+            cells[position] = change(cells[2].parse().unwrap())
+        });
+        assert_holds(
+            &sandbox.ok(&line).stderr,
+            &[name, "has left its training range"],
+        );
+        assert_eq!(sandbox.json(&line)["out_of_range"], json!([name]));
+    }
+
+    let sandbox = trained();
+    edit_users(&sandbox, |at, cells| {
+        if at < 10 {
+            cells[2] = "70".into();
+        }
+    });
+    assert_eq!(sandbox.ok(&line).stderr, "");
+}
+
+#[test]
+fn info_suggests_only_what_training_accepts() {
+    let nodes = table("Id,Label,side,fold", 10, |at| {
+        format!(
+            "{at},name {at},{},{}",
+            ["left", "right"][at / 5],
+            ["valid", "test"][at % 2]
+        )
+    });
+    let edges = table("Source,Target,amount", 9, |at| {
+        format!("{at},{},{}", at + 1, ["", "2", "5"][at % 3])
+    });
+    let sandbox = Sandbox::with(&[("nodes.csv", &nodes), ("edges.csv", &edges)]);
+    let info = sandbox.json("info edges.csv --nodes nodes.csv");
+    let suggested =
+        ["Label", "amount", "fold", "side"].map(|name| column(&info, name)["suggested"].clone());
+    assert_eq!(
+        json!(suggested),
+        json!([null, null, "categorical", "categorical"])
+    );
+}
+
+#[test]
+fn the_features_of_unlabelled_nodes_are_scaled_and_known() {
+    // Each customer has one shop, which alone tells the label. Shops have no label.
+    let mut roll = dice(6);
+    let shops: Vec<_> = (0..400).map(|_| roll(40)).collect();
+    let edges = table("a,b", 400, |at| format!("c{at},s{}", shops[at]));
+    let nodes = table("id,age,y,kind,turnover", 440, |at| {
+        match at.checked_sub(400) {
+            None => format!("c{at},{},{},,", 20 + roll(40), shops[at] % 2),
+            Some(shop) => format!(
+                "s{shop},,,k{},{}",
+                shop % 2,
+                5_000_000 + shop % 2 * 1_000_000 + roll(100_000)
+            ),
+        }
+    });
+    let sandbox = Sandbox::with(&[("edges.csv", &edges), ("nodes.csv", &nodes)]);
+    for features in ["--numeric age --categorical kind", "--numeric age,turnover"] {
+        let line = format!(
+            "train edges.csv --nodes nodes.csv --label y {features} --epochs 30 --no-baselines"
+        );
+        assert!(
+            test_score(&sandbox.json(&line), "accuracy") > 0.97,
+            "{features}"
+        );
+    }
+}
+
+#[test]
+fn a_model_sees_how_many_events_an_edge_stands_for() {
+    // Every user has one edge to a shop, and only its number of rows tells the label.
+    let mut roll = dice(7);
+    let repeats = |user: usize| [1, 6][user % 2];
+    let rows =
+        (0..200).map(|user| format!("u{user},u{},100\n", 200 + roll(20)).repeat(repeats(user)));
+    let edges = "from,to,amount\n".to_owned() + &rows.collect::<String>();
+    let nodes = table("id,y,noise,name", 220, |at| {
+        let label = if at < 200 {
+            ["rare", "frequent"][at % 2]
+        } else {
+            ""
+        };
+        format!("u{at},{label},{},n{}", roll(100), roll(50))
+    });
+    let sandbox = Sandbox::with(&[("edges.csv", &edges), ("nodes.csv", &nodes)]);
+    for flags in [
+        "",
+        "--numeric noise --weight amount",
+        "--categorical name",
+        "--model gcn --batch-size 50",
+        "--model gat",
+        "--model gin --weight amount",
+    ] {
+        let training = sandbox.json(&format!(
+            "train edges.csv --nodes nodes.csv --label y --epochs 25 -o m {flags}"
+        ));
+        assert!(test_score(&training, "roc_auc") > 0.97, "{flags}");
+        // The counts belong to the edges, so the baseline without edges has none.
+        assert_eq!(training["verdict"], "helped", "{flags}");
+        let evaluation = sandbox.json("eval m edges.csv --nodes nodes.csv --part test");
+        assert_eq!(evaluation["metrics"], training["splits"]["test"]["metrics"]);
+    }
+}
+
+#[test]
+fn listing_every_edge_in_both_directions_changes_no_model() {
+    let sandbox = trained();
+    let edges = sandbox.read("edges.csv");
+    let reversed = edges.lines().skip(1).map(|line| {
+        let (from, to) = line.split_once(',').unwrap();
+        format!("{to},{from}\n")
+    });
+    sandbox.write("edges.csv", edges.clone() + &reversed.collect::<String>());
+    sandbox.ok(&format!(
+        "train {USERS} --label churned --numeric age --categorical plan {QUICK} -o again"
+    ));
+    assert!(sandbox.bytes("again") == sandbox.bytes("model.sinew"));
+}

@@ -1,0 +1,254 @@
+//! What a label column asks for: classes or a number, and which of its values are no label at all.
+
+use std::collections::HashMap;
+
+use sinew_storage::internal::{ensure, error};
+use sinew_storage::{Error, Remedy, Result};
+use sinew_table::internal::{ColumnExt, excerpt};
+use sinew_table::{DataColumn, Role};
+
+use super::spelling::spelling_key;
+use super::{Preparation, Scale, Target};
+use crate::names::Task;
+
+/// More different whole numbers than this may as well be counts or prices as classes. Digits and grades are no more.
+const MAX_NUMBERED_CLASSES: usize = 10;
+
+/// What people write for "no label", as [`spelling_key`] gives it. `none` and `other` are too often real classes.
+const PLACEHOLDERS: [&str; 12] = [
+    "unknown",
+    "unk",
+    "unlabelled",
+    "unlabeled",
+    "missing",
+    "undefined",
+    "not available",
+    "n.a.",
+    "tbd",
+    "?",
+    "-",
+    "--",
+];
+
+impl Target {
+    /// The target of a label column. A number is not scaled yet, since that depends on the split.
+    pub fn of(label: &DataColumn, task: Option<Task>, preparation: Preparation) -> Result<Self> {
+        let name = label.name();
+        let labelled = label.labels()?.flatten().count();
+        ensure!(
+            labelled > 0,
+            Input,
+            "the label {name:?} is blank in every row"
+        );
+        if task.map_or_else(|| has_fraction(label), |task| task == Task::Regress) {
+            return Ok(Self::Number(Scale::NONE));
+        }
+        if preparation == Preparation::V1 {
+            return Ok(Self::Classes(exact_classes(label)?));
+        }
+
+        let mut classes = classes(label)?;
+        if task.is_none() {
+            check_are_no_quantities(label, &classes)?;
+        }
+        remove_placeholder(label, &mut classes)?;
+        let count = classes.len();
+        ensure!(
+            count > 1,
+            Input,
+            "the label {name:?} has one class, {:?}, so there is nothing to learn",
+            classes[0]
+        );
+        if nearly_all_different(count, labelled) {
+            let error = error!(
+                Input,
+                "the label {name:?} has {count} classes in {labelled} rows"
+            );
+            return Err(error.with_remedy(regress()));
+        }
+        Ok(Self::Classes(classes))
+    }
+
+    /// Each row's number or the position of its class, NaN if it has no label. An unknown class is one past the last.
+    pub fn truth(&self, label: &DataColumn) -> Result<Vec<f64>> {
+        let Self::Classes(classes) = self else {
+            return label.as_label()?.quantities();
+        };
+        // The exact spelling comes first, since a model of the first release may have two spellings as two classes.
+        let exact: HashMap<_, _> = classes.iter().map(String::as_str).zip(0u32..).collect();
+        let folded: HashMap<_, _> = classes
+            .iter()
+            .map(|class| spelling_key(class))
+            .zip(0u32..)
+            .collect();
+        let position =
+            |cell: &str| match exact.get(cell).or_else(|| folded.get(&*spelling_key(cell))) {
+                Some(&position) => f64::from(position),
+                None if is_placeholder(cell) && !label.unlabelled_is_declared() => f64::NAN,
+                None => classes.len() as f64,
+            };
+        Ok(label
+            .labels()?
+            .map(|cell| cell.map_or(f64::NAN, |cell| position(&cell)))
+            .collect())
+    }
+}
+
+pub fn has_fraction(label: &DataColumn) -> bool {
+    let numbers = label.as_label().and_then(|label| label.quantities());
+    numbers.is_ok_and(|numbers| numbers.iter().any(|number| number.fract().abs() > 0.0))
+}
+
+/// Whether most rows have a value of their own, as names and measurements do. A few classes never count as that.
+pub fn nearly_all_different(values: usize, rows: usize) -> bool {
+    values > 4 && values * 2 > rows
+}
+
+/// One class for all the spellings of a value, named by the commonest of them.
+pub fn classes(label: &DataColumn) -> Result<Vec<String>> {
+    let label = label.as_label()?;
+    let mut rows = HashMap::<_, usize>::new();
+    for cell in label.labels()?.flatten() {
+        *rows.entry(cell).or_default() += 1;
+    }
+    let mut spellings: Vec<_> = rows
+        .iter()
+        .map(|(cell, &rows)| (spelling_key(cell), std::cmp::Reverse(rows), cell))
+        .collect();
+    spellings.sort_unstable();
+    spellings.dedup_by(|later, first| later.0 == first.0);
+    let mut classes: Vec<_> = spellings
+        .iter()
+        .map(|(.., cell)| cell.to_string())
+        .collect();
+    // Where spellings vary, a stray capital must not change the order, so that of the keys stays.
+    if classes.len() == rows.len() {
+        classes.sort_unstable();
+    }
+    Ok(in_numeric_order(classes))
+}
+
+/// One class for each spelling.
+fn exact_classes(label: &DataColumn) -> Result<Vec<String>> {
+    let distinct: std::collections::BTreeSet<_> = label.labels()?.flatten().collect();
+    Ok(in_numeric_order(
+        distinct.into_iter().map(Into::into).collect(),
+    ))
+}
+
+/// Sorts classes by value if they are all numbers.
+fn in_numeric_order(classes: Vec<String>) -> Vec<String> {
+    let Ok(numbers) = DataColumn::from_texts("", &classes).numbers() else {
+        return classes;
+    };
+    let mut numbered: Vec<_> = numbers.into_iter().zip(classes).collect();
+    numbered.sort_by(|a, b| a.0.total_cmp(&b.0));
+    numbered.into_iter().map(|(_, class)| class).collect()
+}
+
+/// Refuses to take for classes, unasked, what may be a quantity.
+pub fn check_are_no_quantities(label: &DataColumn, classes: &[String]) -> Result<()> {
+    let classify = Remedy::set("task")
+        .to(Task::Classify)
+        .purpose("if they are classes");
+    let numbers = match label.as_label()?.quantities() {
+        Ok(numbers) => numbers,
+        Err(error) if are_mostly_quantities(classes) => {
+            return Err(error
+                .context("the labels look like numbers to regress")
+                .with_remedy(classify));
+        }
+        Err(_) => return Ok(()),
+    };
+    // A format's own label numbers its classes from about 0, and leaves out few. Prices would be far larger.
+    let count = classes.len();
+    let is_numbering = label.role() == Some(Role::Label)
+        && !numbers.iter().any(|&number| number > 2.0 * count as f64);
+    if count <= MAX_NUMBERED_CLASSES || is_numbering {
+        return Ok(());
+    }
+    let error = error!(
+        Input,
+        "the label {:?} holds {count} different whole numbers",
+        label.name()
+    );
+    Err(error.with_remedy(regress()).with_remedy(classify))
+}
+
+fn regress() -> Remedy {
+    Remedy::set("task")
+        .to(Task::Regress)
+        .purpose("if it is a quantity")
+}
+
+/// Whether these are the values of a regression, but for a few slips such as `?`.
+fn are_mostly_quantities(values: &[String]) -> bool {
+    let numbers: Vec<f64> = values
+        .iter()
+        .filter_map(|value| value.replace(',', ".").parse().ok())
+        .collect();
+    let are_measured = numbers.len() > MAX_NUMBERED_CLASSES
+        || numbers.iter().any(|number| number.fract().abs() > 0.0);
+    numbers.len() * 2 > values.len() && are_measured
+}
+
+/// Takes out the class that stands for "no label", or asks if it may be a class.
+///
+/// Arrays have no blank, so by convention their nodes without a label get -1. Anywhere else, -1 may be a class, as in
+/// -1, 0 and 1 for bad, neutral and good.
+pub fn remove_placeholder(label: &DataColumn, classes: &mut Vec<String>) -> Result<()> {
+    let Some(position) = find_placeholder(classes).filter(|_| !label.unlabelled_is_declared())
+    else {
+        return Ok(());
+    };
+    let placeholder = classes.remove(position);
+    let is_array =
+        label.role() == Some(Role::Label) && label.kind() == sinew_table::ColumnKind::Number;
+    if is_array {
+        return Ok(());
+    }
+    Err(ambiguous_placeholder(label, &placeholder))
+}
+
+fn ambiguous_placeholder(label: &DataColumn, value: &str) -> Error {
+    let name = label.name();
+    error!(
+        Input,
+        "{:?} in the label {name:?} may be a class, or stand for no label",
+        excerpt(value)
+    )
+    .with_remedy(
+        Remedy::set("unlabelled")
+            .to(value)
+            .purpose("if it is no label"),
+    )
+    .with_remedy(
+        Remedy::set("unlabelled")
+            .to("none")
+            .purpose("if it is a class"),
+    )
+}
+
+/// Of two classes neither is a placeholder, or there would be nothing to learn.
+fn find_placeholder(classes: &[String]) -> Option<usize> {
+    if classes.len() <= 2 {
+        return None;
+    }
+    // Several negative numbers are a scale, and a dash beside a plus is a sign.
+    let is_scale = classes.iter().filter(|class| is_negative(class)).count() > 1;
+    let has_plus = classes.iter().any(|class| class == "+");
+    classes.iter().position(|class| {
+        let has_meaning = (is_scale && is_negative(class)) || (has_plus && class.starts_with('-'));
+        is_placeholder(class) && !has_meaning
+    })
+}
+
+fn is_placeholder(value: &str) -> bool {
+    is_negative(value) || PLACEHOLDERS.contains(&&*spelling_key(value))
+}
+
+fn is_negative(value: &str) -> bool {
+    spelling_key(value)
+        .parse::<i64>()
+        .is_ok_and(|number| number < 0)
+}
