@@ -7,11 +7,11 @@ pub struct Output {
     pub name: String,
     pub value: Tensor,
     /// With the expected tensor, if there is one.
-    pub comparison: Option<Comparison>,
+    pub comparison: Option<Agreement>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Comparison {
+pub enum Agreement {
     /// The element types or the shapes differ. It holds the expected ones.
     Unlike(String),
     /// `differing` of `count` elements are past the tolerance, and none is further off than `largest`.
@@ -22,7 +22,7 @@ pub enum Comparison {
     },
 }
 
-impl Comparison {
+impl Agreement {
     pub fn matches(&self) -> bool {
         matches!(self, Self::Alike { differing: 0, .. })
     }
@@ -41,9 +41,9 @@ pub struct Tolerance {
 
 impl Tolerance {
     /// Floats may be within the tolerance, and NaN matches only NaN. Other types must be equal.
-    pub fn compare(self, got: &Tensor, expected: &Tensor) -> Result<Comparison> {
+    pub fn compare(self, got: &Tensor, expected: &Tensor) -> Result<Agreement> {
         if got.dtype() != expected.dtype() || got.shape() != expected.shape() {
-            return Ok(Comparison::Unlike(signature(expected)));
+            return Ok(Agreement::Unlike(signature(expected)));
         }
         Ok(if got.dtype().is_float() {
             tally(
@@ -71,7 +71,7 @@ impl Tolerance {
     }
 }
 
-fn tally(distances: impl ExactSizeIterator<Item = (f64, f64)>) -> Comparison {
+fn tally(distances: impl ExactSizeIterator<Item = (f64, f64)>) -> Agreement {
     let count = distances.len();
     let mut differing = 0;
     let mut largest = 0.0f64;
@@ -79,7 +79,7 @@ fn tally(distances: impl ExactSizeIterator<Item = (f64, f64)>) -> Comparison {
         differing += usize::from(distance > allowed);
         largest = largest.max(distance);
     }
-    Comparison::Alike {
+    Agreement::Alike {
         count,
         differing,
         largest,

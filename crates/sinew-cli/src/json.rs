@@ -10,7 +10,7 @@ use sinew::tasks::{ColumnSummary, Description, Evaluation, Model, Part, Report, 
 use sinew::{Error, ErrorKind, Result, Shape};
 
 use crate::args::spelling;
-use crate::compare::{Comparison, Output};
+use crate::compare::{Agreement, Output};
 use crate::stored::Contents;
 use crate::text::{is_control, names};
 
@@ -274,28 +274,27 @@ pub fn run(
     seconds: f64,
     file: Option<&Path>,
 ) -> Result<Value> {
-    let output = |Output {
-                      name,
-                      value,
-                      comparison,
-                  }: &Output| {
-        let (differing, largest) = match comparison {
-            Some(Comparison::Alike {
-                differing, largest, ..
-            }) => (Some(differing), Some(largest)),
-            _ => (None, None),
-        };
-        Ok(json!({
-            "name": name,
-            "dtype": value.dtype().name(),
-            "shape": value.sizes()?,
-            "matches": comparison.as_ref().map(Comparison::matches),
-            "differing": differing,
-            "largest_difference": largest,
-        }))
-    };
     let outputs = outputs.iter().map(output).collect::<Result<Vec<_>>>()?;
     Ok(json!({ "outputs": outputs, "matches": matches, "seconds": seconds, "output": path(file) }))
+}
+
+fn output(output: &Output) -> Result<Value> {
+    let mut fields = json!({
+        "name": output.name,
+        "dtype": output.value.dtype().name(),
+        "shape": output.value.sizes()?,
+        "matches": output.comparison.as_ref().map(Agreement::matches),
+        "differing": null,
+        "largest_difference": null,
+    });
+    if let Some(Agreement::Alike {
+        differing, largest, ..
+    }) = output.comparison
+    {
+        fields["differing"] = json!(differing);
+        fields["largest_difference"] = json!(largest);
+    }
+    Ok(fields)
 }
 
 fn path(path: Option<&Path>) -> Value {

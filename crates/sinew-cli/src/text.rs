@@ -34,9 +34,9 @@ pub fn escape(text: &str) -> Cow<'_, str> {
 }
 
 /// The start of a name or a cell, so that one long text does not stretch a table.
-pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
-    match text.chars().nth(most) {
-        Some(_) => text.chars().take(most - 1).chain(['…']).collect(),
+pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
+    match text.chars().nth(max) {
+        Some(_) => text.chars().take(max - 1).chain(['…']).collect(),
         None => text.into(),
     }
 }

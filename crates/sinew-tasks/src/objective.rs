@@ -17,7 +17,7 @@ use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
 pub use self::link_split::{check_one_type, split_edges, split_edges_as};
-pub use self::metrics::{Outcome, mean, measure};
+pub use self::metrics::{ExampleOutcome, mean, measure};
 pub use self::outputs::{Predictor, argmax, finite_values, link_ends, select};
 pub use self::split::{Examples, Split, counted_rows, labelled, named_parts};
 use crate::batches::{BatchSource, Inputs, SampledBatches, WholeGraph};
@@ -98,7 +98,7 @@ pub trait Objective {
         _inputs: &Inputs,
         _target: &Target,
         _split: &Split,
-    ) -> Result<Option<(Baseline, Vec<Outcome>)>> {
+    ) -> Result<Option<(Baseline, Vec<ExampleOutcome>)>> {
         Ok(None)
     }
 }

@@ -20,7 +20,7 @@ use self::trainer::{Callback, Fitted, Trainer};
 use crate::batches::Inputs;
 use crate::models::Network;
 use crate::names::Baseline;
-use crate::objective::Outcome;
+use crate::objective::ExampleOutcome;
 use crate::options::TrainOptions;
 use crate::prepare::{Preparation, Roles};
 use crate::report::{ChosenRun, Progress, Report, Run, RunResult, baselines, map};
@@ -144,7 +144,7 @@ impl Training<'_> {
         &mut self,
         problem: &Problem,
         run: usize,
-    ) -> Result<Vec<(Baseline, Vec<Outcome>)>> {
+    ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
         let Problem {
             settings,
             target,
@@ -180,7 +180,7 @@ impl Training<'_> {
 fn score(
     problem: &Problem,
     fitted: &Fitted<Network>,
-    baselines: Vec<(Baseline, Vec<Outcome>)>,
+    baselines: Vec<(Baseline, Vec<ExampleOutcome>)>,
 ) -> Result<RunResult> {
     let Problem {
         target,

@@ -56,8 +56,8 @@ pub fn count(text: &str) -> Result<usize, String> {
     within(text, 1.., "a whole number from 1 up")
 }
 
-pub fn count_up_to(most: usize) -> impl Fn(&str) -> Result<usize, String> + Clone {
-    move |text| within(text, 1..=most, &format!("a whole number from 1 to {most}"))
+pub fn count_up_to(max: usize) -> impl Fn(&str) -> Result<usize, String> + Clone {
+    move |text| within(text, 1..=max, &format!("a whole number from 1 to {max}"))
 }
 
 pub fn not_negative(text: &str) -> Result<f64, String> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use sinew::function::{Argument, Runtime};
+use sinew::function::{Argument, Function, Runtime};
 use sinew::io::{
     read_npy, read_npz, read_safetensors, stored_type, write_npy, write_npz, write_safetensors,
 };
@@ -12,107 +12,114 @@ use sinew::onnx::OnnxModel;
 use sinew::{Error, ErrorKind, Result, Tensor};
 
 use crate::args::Run;
-use crate::compare::{Output, Tolerance};
+use crate::compare::{Agreement, Output, Tolerance};
 use crate::console::{Console, Outcome, Status};
 use crate::{files, interrupt, json, text};
 
 type Tensors = BTreeMap<String, Tensor>;
 
 pub fn run(args: &Run, console: &Console) -> Result<Outcome> {
-    files::check_outputs(
-        args.output.as_deref(),
-        [&*args.model, &args.inputs]
-            .into_iter()
-            .chain(args.expect.as_deref()),
-    )?;
+    let function = open_function(args)?;
+    let input_names: Vec<_> = function.parameter_names().map(String::from).collect();
+    let output_names: Vec<_> = function
+        .results()
+        .map(|result| result.friendly_name())
+        .collect();
+    let formats: &[&str] = match output_names.len() {
+        1 => &["safetensors", "npz", "npy"],
+        _ => &["safetensors", "npz"],
+    };
+    files::check_extension("-o", args.output.as_deref(), formats)?;
+
+    let inputs = pick(&read(&args.inputs)?, &input_names, "input");
+    let inputs = inputs.map_err(|error| error.in_file(&args.inputs))?;
+    let expected = match &args.expect {
+        Some(path) => read_expected(path, &output_names, console)?,
+        None => Tensors::new(),
+    };
+    let (values, seconds) = timed_call(&function, &inputs)?;
+    let outputs = compare(args, output_names, values, &expected)?;
+    if let Some(path) = &args.output {
+        interrupt::deferred(|| write(path, &outputs))?;
+        console.note(format_args!("Wrote the outputs to {}", path.display()));
+    }
+
+    let mut comparisons = outputs.iter().flat_map(|output| &output.comparison);
+    let matches = args
+        .expect
+        .is_some()
+        .then(|| comparisons.all(Agreement::matches));
+    let text = text::onnx::outputs(&outputs, seconds)?;
+    let json = json::run(&outputs, matches, seconds, args.output.as_deref())?;
+    let mut outcome = Outcome::new(text, json);
+    if matches == Some(false) {
+        outcome.status = Status::Mismatch;
+    }
+    Ok(outcome)
+}
+
+/// Imports the model, unless the output would replace a file that is read.
+fn open_function(args: &Run) -> Result<Function> {
+    let named = [&*args.model, &args.inputs]
+        .into_iter()
+        .chain(args.expect.as_deref());
+    files::check_outputs(args.output.as_deref(), named)?;
     if args.model.is_file() && stored_type(&args.model).is_ok_and(|holds| holds == "Model") {
         let advice =
             "this command takes an ONNX model; for one from `sinew train` use `sinew predict`";
         return Err(Error::new(ErrorKind::Input, advice).in_file(&args.model));
     }
     let model = OnnxModel::read(&args.model)?;
-    files::check_outputs(
-        args.output.as_deref(),
-        model.external_files().iter().map(PathBuf::as_path),
-    )?;
-    let function = model.to_function()?;
-    drop(model);
-    let input_names: Vec<_> = function.parameter_names().map(String::from).collect();
-    let output_names: Vec<_> = function
-        .results()
-        .map(|result| result.friendly_name())
-        .collect();
-    let written = &["safetensors", "npz", "npy"][..if output_names.len() == 1 { 3 } else { 2 }];
-    files::check_extension("-o", args.output.as_deref(), written)?;
+    let weights = model.external_files();
+    files::check_outputs(args.output.as_deref(), weights.iter().map(PathBuf::as_path))?;
+    model.to_function()
+}
 
-    let inputs =
-        pick(&read(&args.inputs)?, &input_names, "input").map_err(|e| e.in_file(&args.inputs))?;
-    let expected = args
-        .expect
-        .as_deref()
-        .map(|path| read_expected(path, &output_names, console))
-        .transpose()?;
-
-    let compiled = Runtime::new().compile(&function)?;
+/// The results, and the seconds that they took without compiling.
+fn timed_call(function: &Function, inputs: &[Tensor]) -> Result<(Vec<Tensor>, f64)> {
+    let compiled = Runtime::new().compile(function)?;
     let arguments: Vec<_> = inputs.iter().map(|input| input as &dyn Argument).collect();
     let start = Instant::now();
+    // Results may be lazy, and storing them does the work.
     let values = compiled
         .call(&arguments)?
         .iter()
         .map(Tensor::store)
-        .collect::<Result<Vec<_>>>()?;
-    let seconds = start.elapsed().as_secs_f64();
+        .collect::<Result<_>>()?;
+    Ok((values, start.elapsed().as_secs_f64()))
+}
 
+fn compare(
+    args: &Run,
+    names: Vec<String>,
+    values: Vec<Tensor>,
+    expected: &Tensors,
+) -> Result<Vec<Output>> {
     let tolerance = Tolerance {
         absolute: args.atol,
         relative: args.rtol,
     };
     let mut outputs = Vec::new();
-    for (name, value) in output_names.into_iter().zip(values) {
-        let expected = expected.as_ref().and_then(|expected| expected.get(&name));
+    for (name, value) in names.into_iter().zip(values) {
         let comparison = expected
-            .map(|expected| tolerance.compare(&value, expected))
-            .transpose()?;
+            .get(&name)
+            .map(|expected| tolerance.compare(&value, expected));
         outputs.push(Output {
+            comparison: comparison.transpose()?,
             name,
             value,
-            comparison,
         });
     }
-    if let Some(path) = &args.output {
-        interrupt::deferred(|| write(path, &outputs))?;
-        console.note(format_args!("Wrote the outputs to {}", path.display()));
-    }
-
-    let matches = expected.map(|_| {
-        outputs
-            .iter()
-            .flat_map(|output| &output.comparison)
-            .all(|c| c.matches())
-    });
-    Ok(Outcome {
-        text: text::onnx::outputs(&outputs, seconds)?,
-        json: json::run(&outputs, matches, seconds, args.output.as_deref())?,
-        status: if matches == Some(false) {
-            Status::Mismatch
-        } else {
-            Status::Success
-        },
-        failure: None,
-    })
+    Ok(outputs)
 }
 
 fn read(path: &Path) -> Result<Tensors> {
     match files::extension(path).as_str() {
         "npz" => read_npz(path),
-        "npy" => Ok([(
-            path.file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into(),
-            read_npy(path)?,
-        )]
-        .into()),
+        "npy" => {
+            let name = path.file_stem().unwrap_or_default().to_string_lossy();
+            Ok([(name.into(), read_npy(path)?)].into())
+        }
         _ => read_safetensors(path),
     }
 }

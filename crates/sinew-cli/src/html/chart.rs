@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::{
-    ChartBuilder, Circle, Color, DashedLineSeries, DrawingAreaErrorKind, IntoDrawingArea, IntoFont,
-    LineSeries, RGBColor, SVGBackend,
+    Cartesian2d, ChartBuilder, ChartContext, Circle, Color, DashedLineSeries, DrawingAreaErrorKind,
+    IntoDrawingArea, IntoFont, LineSeries, RGBColor, SVGBackend,
 };
 use sinew::{Error, ErrorKind, Result};
 
@@ -12,6 +13,8 @@ use crate::text::number::brief;
 
 pub type Colour = RGBColor;
 type Point = (f64, f64);
+type Canvas<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
+type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
 pub const BLUE: Colour = RGBColor(0x1f, 0x66, 0xb8);
 pub const ORANGE: Colour = RGBColor(0xe6, 0x8a, 0x00);
@@ -94,79 +97,90 @@ impl Chart {
 
     pub fn svg(&self) -> Result<String> {
         let mut svg = String::new();
-        self.draw(&mut svg)
-            .map_err(|cause| Error::new(ErrorKind::Io, cause).context("cannot draw a chart"))?;
+        self.draw(&mut svg).map_err(|cause| {
+            Error::caused_by(ErrorKind::Io, cause).context("cannot draw a chart")
+        })?;
         Ok(svg)
     }
 
-    fn draw(&self, svg: &mut String) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
+    /// The ranges of the two axes.
+    fn extent(&self) -> [Range<f64>; 2] {
         let points = || {
-            self.lines
-                .iter()
-                .flat_map(|line| &line.0)
-                .chain(self.dots.iter().map(|dot| &dot.0))
+            let of_lines = self.lines.iter().flat_map(|line| &line.0);
+            of_lines.chain(self.dots.iter().map(|dot| &dot.0))
         };
         let zero = matches!(self.guide, Some(Guide::Zero)).then_some(0.0);
-        let x = span(points().map(|point| point.0));
-        let y = span(points().map(|point| point.1).chain(zero));
+        [
+            span(points().map(|point| point.0)),
+            span(points().map(|point| point.1).chain(zero)),
+        ]
+    }
 
+    fn draw(&self, svg: &mut String) -> Drawn {
         // Plotters rounds to whole units, so draw large and let the page scale it down.
         let area = SVGBackend::with_string(svg, (1200, 800)).into_drawing_area();
-        let (below, beside) = if self.axes.is_some() {
-            (110, 170)
-        } else {
-            (0, 0)
-        };
         let mut frame = ChartBuilder::on(&area);
-        frame
-            .margin(24)
-            .x_label_area_size(below)
-            .y_label_area_size(beside);
-        let mut chart = frame.build_cartesian_2d(x.clone(), y.clone())?;
-        if let Some([across, up]) = self.axes {
-            let counts_epochs = matches!(self.guide, Some(Guide::Epoch(_)));
-            let tick = |value: &f64| brief(if value.abs() < 1e-12 { 0.0 } else { *value });
-            let x_tick = |value: &f64| {
-                if counts_epochs && value.fract() != 0.0 {
-                    String::new()
-                } else {
-                    tick(value)
-                }
-            };
-            let mut mesh = chart.configure_mesh();
-            mesh.x_desc(across).x_labels(6).x_label_formatter(&x_tick);
-            mesh.y_desc(up).y_labels(6).y_label_formatter(&tick);
-            mesh.max_light_lines(0)
-                .bold_line_style(GRID.stroke_width(3))
-                .axis_style(GREY.stroke_width(3));
-            mesh.set_all_tick_mark_size(10)
-                .label_style(("sans-serif", 48).into_font().color(&INK))
-                .draw()?;
+        frame.margin(24);
+        if self.axes.is_some() {
+            frame.x_label_area_size(110).y_label_area_size(170);
         }
-        if let Some(guide) = &self.guide {
-            let ends = match *guide {
-                Guide::Epoch(epoch) => [(epoch as f64, y.start), (epoch as f64, y.end)],
-                Guide::Zero => [(x.start, 0.0), (x.end, 0.0)],
-            };
-            chart.draw_series(DashedLineSeries::new(ends, 14, 12, INK.stroke_width(3)))?;
-        }
+        let [x, y] = self.extent();
+        let mut canvas = frame.build_cartesian_2d(x, y)?;
+        self.draw_axes(&mut canvas)?;
+        self.draw_guide(&mut canvas)?;
         for (points, colour) in &self.lines {
-            chart.draw_series(LineSeries::new(
+            canvas.draw_series(LineSeries::new(
                 points.iter().copied(),
                 colour.stroke_width(6),
             ))?;
         }
+        // Many large dots would hide each other.
         let radius = if self.dots.len() > 300 { 7 } else { 13 };
-        chart.draw_series(
-            self.dots
-                .iter()
-                .map(|(at, colour)| Circle::new(*at, radius, colour.mix(0.75).filled())),
-        )?;
+        let dot =
+            |(at, colour): &(Point, Colour)| Circle::new(*at, radius, colour.mix(0.75).filled());
+        canvas.draw_series(self.dots.iter().map(dot))?;
         area.present()
+    }
+
+    fn draw_axes(&self, canvas: &mut Canvas) -> Drawn {
+        let Some([across, up]) = self.axes else {
+            return Ok(());
+        };
+        // The tick at 0 is a sum of steps, and so may be off by a rounding.
+        let tick = |value: &f64| brief(if value.abs() < 1e-12 { 0.0 } else { *value });
+        let counts_epochs = matches!(self.guide, Some(Guide::Epoch(_)));
+        let x_tick = |value: &f64| {
+            if counts_epochs && value.fract() != 0.0 {
+                String::new()
+            } else {
+                tick(value)
+            }
+        };
+        let mut mesh = canvas.configure_mesh();
+        mesh.x_desc(across).x_labels(6).x_label_formatter(&x_tick);
+        mesh.y_desc(up).y_labels(6).y_label_formatter(&tick);
+        mesh.max_light_lines(0)
+            .bold_line_style(GRID.stroke_width(3))
+            .axis_style(GREY.stroke_width(3));
+        mesh.set_all_tick_mark_size(10)
+            .label_style(("sans-serif", 48).into_font().color(&INK))
+            .draw()
+    }
+
+    fn draw_guide(&self, canvas: &mut Canvas) -> Drawn {
+        let x = canvas.x_range();
+        let y = canvas.y_range();
+        let ends = match self.guide {
+            None => return Ok(()),
+            Some(Guide::Epoch(epoch)) => [(epoch as f64, y.start), (epoch as f64, y.end)],
+            Some(Guide::Zero) => [(x.start, 0.0), (x.end, 0.0)],
+        };
+        canvas.draw_series(DashedLineSeries::new(ends, 14, 12, INK.stroke_width(3)))?;
+        Ok(())
     }
 }
 
-/// Leaves room to subtract any two.
+/// Whether a point is finite, and small enough that the distance between two cannot overflow.
 fn is_drawable(point: &Point) -> bool {
     point.0.abs() < 1e300 && point.1.abs() < 1e300
 }
@@ -176,14 +190,14 @@ fn span(values: impl Iterator<Item = f64>) -> Range<f64> {
     let ends = values
         .map(|value| (value, value))
         .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-    let (least, most) = ends.unwrap_or((0.0, 1.0));
-    let size = least.abs().max(most.abs());
-    let margin = if most - least > 1e-6 * size.max(1e-6) {
-        0.04 * (most - least)
+    let (min, max) = ends.unwrap_or((0.0, 1.0));
+    let size = min.abs().max(max.abs());
+    let margin = if max - min > 1e-6 * size.max(1e-6) {
+        0.04 * (max - min)
     } else {
         0.05 * size.max(1.0)
     };
-    least - margin..most + margin
+    min - margin..max + margin
 }
 
 #[cfg(test)]

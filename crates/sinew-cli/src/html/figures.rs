@@ -6,10 +6,13 @@ use sinew::tasks::{Epoch, Level, MapPoint, Model, Report, Task};
 use super::chart::{BLUE, Chart, Colour, GREY, ORANGE, PALETTE, css, shade};
 use super::{escape, table};
 use crate::text::number::{brief, count};
-use crate::text::training::{Confusion, Summary, commonest, score};
+use crate::text::training::{ConfusionTable, Summary, commonest, score};
 use crate::text::{names, shorten};
 
 const MAX_CLASSES: usize = 12;
+const MAX_HEADING_CHARS: usize = 14;
+/// A longer header does not fit across its figure, so its headings are turned upright.
+const MAX_HEADER_CHARS: usize = 32;
 const MAX_RESIDUALS: usize = 2000;
 
 /// Those that apply, in the order of the page.
@@ -75,7 +78,7 @@ fn comparison(report: &Report) -> Option<String> {
             .baselines()
             .map(|(baseline, test)| (names::baseline(baseline), test, GREY)),
     );
-    let least_scale = if metric.higher_is_better() {
+    let min_scale = if metric.higher_is_better() {
         1.0
     } else {
         f64::MIN_POSITIVE
@@ -83,7 +86,7 @@ fn comparison(report: &Report) -> Option<String> {
     let scale = entries
         .iter()
         .filter_map(|entry| entry.1.get(metric))
-        .fold(least_scale, f64::max);
+        .fold(min_scale, f64::max);
     let bars = entries.iter().map(|&(name, scores, colour)| {
         let width = 100.0 * scores.get(metric).unwrap_or(0.0) / scale;
         let colour = css(colour);
@@ -136,55 +139,59 @@ fn metric(report: &Report) -> Result<String> {
 }
 
 fn confusion(model: &Model, report: &Report) -> String {
-    let Confusion {
-        classes,
-        counts,
-        remark,
-    } = Confusion::new(model, report.evaluation(), MAX_CLASSES);
-    let heading = |class: &&str| {
-        format!(
-            "<th title=\"{}\"><span>{}</span></th>",
-            escape(class),
-            escape(&shorten(class, 14))
-        )
-    };
-    let rows = classes.iter().zip(&counts).map(|(class, row)| {
-        let total = row.iter().sum::<usize>().max(1);
-        let cells = row.iter().map(|&rows| {
-            let share = rows as f64 / total as f64;
-            let ink = if share > 0.6 { "#fff" } else { "inherit" };
-            let text = if rows == 0 {
-                String::new()
-            } else {
-                count(rows)
-            };
-            format!(
-                "<td style=\"background:{};color:{ink}\">{text}</td>",
-                css(shade(share))
-            )
-        });
-        format!("<tr>{}{}</tr>\n", heading(class), cells.collect::<String>())
-    });
-    let letters: usize = classes
+    let table = ConfusionTable::new(model, report.evaluation(), MAX_CLASSES);
+    let header: String = table
+        .classes
         .iter()
-        .map(|class| class.chars().count().min(14))
-        .max()
-        .unwrap_or(0);
-    let style = if letters * classes.len() > 32 {
-        "confusion upright"
-    } else {
+        .map(|class| class_heading(class))
+        .collect();
+    let rows = table.classes.iter().zip(&table.counts);
+    let rows: String = rows
+        .map(|(class, counts)| confusion_row(class, counts))
+        .collect();
+
+    let lengths = table
+        .classes
+        .iter()
+        .map(|class| class.chars().count().min(MAX_HEADING_CHARS));
+    let fits_across = lengths.max().unwrap_or(0) * table.classes.len() <= MAX_HEADER_CHARS;
+    let style = if fits_across {
         "confusion"
+    } else {
+        "confusion upright"
     };
-    let header = classes.iter().map(heading).collect::<String>();
-    let rows = rows.collect::<String>();
     let body = format!(
         "<table class=\"{style}\">\n<thead><tr><td></td>{header}</tr></thead>\n{rows}</table>"
     );
     let remark = format!(
         "Test labels down, predictions across. {}",
-        remark.unwrap_or_default()
+        table.remark.unwrap_or_default()
     );
     figure("Confusion matrix", remark.trim_end(), &body)
+}
+
+fn class_heading(class: &str) -> String {
+    let short = escape(&shorten(class, MAX_HEADING_CHARS));
+    format!("<th title=\"{}\"><span>{short}</span></th>", escape(class))
+}
+
+/// Each cell is shaded by its share of the row.
+fn confusion_row(class: &str, counts: &[usize]) -> String {
+    let total = counts.iter().sum::<usize>().max(1);
+    let mut cells = String::new();
+    for &rows in counts {
+        let share = rows as f64 / total as f64;
+        let background = css(shade(share));
+        // Dark text cannot be read on the darker shades.
+        let ink = if share > 0.6 { "#fff" } else { "inherit" };
+        let text = if rows == 0 {
+            String::new()
+        } else {
+            count(rows)
+        };
+        cells += &format!("<td style=\"background:{background};color:{ink}\">{text}</td>");
+    }
+    format!("<tr>{}{cells}</tr>\n", class_heading(class))
 }
 
 fn residuals(report: &Report) -> Result<String> {
@@ -256,11 +263,11 @@ fn by_class(points: &[MapPoint], classes: &[String]) -> (Vec<Colour>, String) {
 
 fn by_value(points: &[MapPoint]) -> (Vec<Colour>, String) {
     let values = || points.iter().filter_map(MapPoint::value);
-    let least = values().reduce(f64::min).unwrap_or(0.0);
-    let most = values().reduce(f64::max).unwrap_or(0.0);
+    let min = values().reduce(f64::min).unwrap_or(0.0);
+    let max = values().reduce(f64::max).unwrap_or(0.0);
     let colour =
-        |value: f64| shade(0.15 + 0.85 * (value - least) / (most - least).max(f64::MIN_POSITIVE));
-    let steps = [least, least.midpoint(most), most].map(|value| (brief(value), colour(value)));
+        |value: f64| shade(0.15 + 0.85 * (value - min) / (max - min).max(f64::MIN_POSITIVE));
+    let steps = [min, min.midpoint(max), max].map(|value| (brief(value), colour(value)));
     let legend = legend(steps.iter().map(|(name, colour)| (name.as_str(), *colour)));
     (
         points

@@ -65,12 +65,12 @@ fn facts(data: &GraphData, description: &Description) -> Facts {
         ),
     );
     let degree = description.degrees();
-    let least = count(degree.min());
-    let most = count(degree.max());
+    let min = count(degree.min());
+    let max = count(degree.max());
     facts.add(
         "Degree",
         format!(
-            "{least} to {most}, median {}, mean {:.1}",
+            "{min} to {max}, median {}, mean {:.1}",
             degree.median(),
             degree.mean()
         ),
@@ -151,13 +151,13 @@ fn content(column: &ColumnSummary) -> String {
             &format!("{} feature", names::content(column)),
         ),
         (Some(0), _) => return "nothing".into(),
-        (Some(_), Some((least, most))) if least == most => format!("only {}", brief(least)),
-        (Some(distinct), Some((least, most))) => {
+        (Some(_), Some((min, max))) if min == max => format!("only {}", brief(min)),
+        (Some(distinct), Some((min, max))) => {
             format!(
                 "{} from {} to {}",
                 counted(distinct, "number"),
-                brief(least),
-                brief(most)
+                brief(min),
+                brief(max)
             )
         }
         (Some(distinct), None) => {

@@ -5,7 +5,7 @@ use sinew::{DType, Result, Tensor};
 
 use super::number::{brief, count, duration};
 use super::{Facts, list};
-use crate::compare::{self, Comparison, Output};
+use crate::compare::{self, Agreement, Output};
 
 pub fn model(model: &OnnxModel) -> String {
     let mut facts = Facts::default();
@@ -63,17 +63,17 @@ pub fn outputs(outputs: &[Output], seconds: f64) -> Result<String> {
     Ok(facts.to_string())
 }
 
-fn verdict(comparison: &Comparison) -> String {
+fn verdict(comparison: &Agreement) -> String {
     match *comparison {
-        Comparison::Unlike(ref expected) => format!("differs: expected {expected}"),
-        Comparison::Alike {
+        Agreement::Unlike(ref expected) => format!("differs: expected {expected}"),
+        Agreement::Alike {
             differing: 0,
             largest,
             ..
         } => {
             format!("matches; the largest difference is {}", brief(largest))
         }
-        Comparison::Alike {
+        Agreement::Alike {
             count: all,
             differing,
             largest,

@@ -38,24 +38,19 @@ pub fn summary(contents: &Contents) -> String {
     if contents.entries.is_empty() {
         return facts.to_string();
     }
-    let row = |Entry {
-                   name,
-                   group,
-                   dtype,
-                   shape,
-               }: &Entry| {
-        let dtype = dtype.map_or("graph", |dtype| dtype.name());
-        vec![
-            name.clone(),
-            dtype.into(),
-            shape.to_string(),
-            group.unwrap_or_default().into(),
-        ]
-    };
     let header = ["Tensor", "Type", "Shape", ""].map(String::from).to_vec();
     let rows = [header]
         .into_iter()
         .chain(contents.entries.iter().map(row))
         .collect();
     format!("{facts}\n{}", Grid { rows, words: 4 })
+}
+
+fn row(entry: &Entry) -> Vec<String> {
+    vec![
+        entry.name.clone(),
+        entry.dtype.map_or("graph", |dtype| dtype.name()).into(),
+        entry.shape.to_string(),
+        entry.group.unwrap_or_default().into(),
+    ]
 }

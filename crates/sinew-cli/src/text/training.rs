@@ -4,7 +4,9 @@ use std::fmt::{self, Display};
 use std::path::Path;
 
 use sinew::io::GraphData;
-use sinew::tasks::{Baseline, Evaluation, Metric, Model, Part, Report, Scores, Task, Verdict};
+use sinew::tasks::{
+    Baseline, Comparison, Evaluation, Metric, Model, Part, Report, Scores, Task, Verdict,
+};
 
 use super::number::{count, counted, duration, measure};
 use super::{Facts, Grid, data, model, names, shorten};
@@ -127,57 +129,63 @@ fn verdict(report: &Report) -> Vec<String> {
     let Some(comparison) = report.comparison() else {
         return Vec::new();
     };
-    let metric = report.settings().metric();
-    let gain = comparison.gain();
-    let (low, high) = comparison.interval();
     let finding = match comparison.verdict() {
         Verdict::Helped => "The graph helped.",
         Verdict::Hurt => "The graph hurt.",
         _ => "It is unclear whether the graph helped.",
     };
+    let mut lines = vec![
+        finding.to_owned(),
+        gain(report.settings().metric(), comparison),
+    ];
+    if comparison.verdict() == Verdict::Unclear {
+        let noun = match report.settings().task() {
+            Task::Link => "test edge",
+            _ => "test row",
+        };
+        let rows = counted(report.test().count(), noun);
+        lines.push(format!(
+            "On {rows}, chance alone could give that. Telling the two apart takes more data."
+        ));
+    }
+    lines.extend(better_baselines(report));
+    lines
+}
+
+/// What the edges did to the metric, with its interval.
+fn gain(metric: Metric, comparison: &Comparison) -> String {
+    let name = names::metric(metric);
+    let gain = comparison.gain();
+    let (low, high) = comparison.interval();
+    if low == 0.0 && high == 0.0 {
+        return format!("The test {name} is the same with edges and without.");
+    }
     let (direction, change) = if gain < 0.0 {
         ("worse", [-gain, -high, -low])
     } else {
         ("better", [gain, low, high])
     };
-    let name = names::metric(metric);
     let [change, low, high] = change.map(measure);
-    let detail = match comparison.interval() {
-        (0.0, 0.0) => format!("The test {name} is the same with edges and without."),
-        _ => {
-            format!(
-                "With edges, the test {name} is {direction} by {change} (95% interval: {low} to {high})."
-            )
-        }
-    };
-    let mut lines = vec![finding.to_owned(), detail];
-    if comparison.verdict() == Verdict::Unclear {
-        let rows = counted(
-            report.test().count(),
-            if report.settings().task() == Task::Link {
-                "test edge"
-            } else {
-                "test row"
-            },
-        );
-        lines.push(format!(
-            "On {rows}, chance alone could give that. Telling the two apart takes more data."
-        ));
-    }
+    format!(
+        "With edges, the test {name} is {direction} by {change} (95% interval: {low} to {high})."
+    )
+}
 
-    // The verdict is about the network. The user should also hear if no network is needed.
-    let merit = |scores: &Scores| {
-        scores
-            .get(metric)
-            .map(|it| if metric.higher_is_better() { it } else { -it })
-    };
-    let simple = report
-        .baselines()
-        .filter(|(baseline, _)| *baseline != Baseline::NoEdges);
-    let better = simple.filter(|(_, test)| merit(test) > merit(report.test()));
-    lines.extend(
-        better.map(|(it, _)| format!("A baseline has a better {name}: {}.", names::baseline(it))),
-    );
+/// The verdict is about the network. The user should also hear if no network is needed.
+fn better_baselines(report: &Report) -> Vec<String> {
+    let metric = report.settings().metric();
+    let sign = if metric.higher_is_better() { 1.0 } else { -1.0 };
+    let merit = |scores: &Scores| scores.get(metric).map(|value| sign * value);
+    let mut lines = Vec::new();
+    for (baseline, test) in report.baselines() {
+        if baseline != Baseline::NoEdges && merit(test) > merit(report.test()) {
+            let metric = names::metric(metric);
+            lines.push(format!(
+                "A baseline has a better {metric}: {}.",
+                names::baseline(baseline)
+            ));
+        }
+    }
     lines
 }
 
@@ -196,14 +204,14 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
     match model.classes().len() {
         1..=MAX_CLASSES => format!(
             "{scores}\n{}",
-            Confusion::new(model, evaluation, MAX_CLASSES).grid()
+            ConfusionTable::new(model, evaluation, MAX_CLASSES).grid()
         ),
         _ => scores.to_string(),
     }
 }
 
 /// How many rows of each label got each prediction, among the classes with the most rows.
-pub struct Confusion<'a> {
+pub struct ConfusionTable<'a> {
     pub classes: Vec<&'a str>,
     /// By label, then by prediction.
     pub counts: Vec<Vec<usize>>,
@@ -211,15 +219,15 @@ pub struct Confusion<'a> {
     pub remark: Option<String>,
 }
 
-impl<'a> Confusion<'a> {
-    pub fn new(model: &'a Model, evaluation: &Evaluation, most: usize) -> Self {
+impl<'a> ConfusionTable<'a> {
+    pub fn new(model: &'a Model, evaluation: &Evaluation, max: usize) -> Self {
         let all = model.classes();
         let kept = commonest(
             all.len(),
             evaluation
                 .confusion()
                 .map(|((label, _), rows)| (label, rows)),
-            most,
+            max,
         );
         let mut counts = vec![vec![0; kept.len()]; kept.len()];
         for ((label, prediction), rows) in evaluation.confusion() {
@@ -230,7 +238,7 @@ impl<'a> Confusion<'a> {
             }
         }
         let remark = (kept.len() < all.len())
-            .then(|| format!("The {most} largest of {}.", counted(all.len(), "class")));
+            .then(|| format!("The {max} largest of {}.", counted(all.len(), "class")));
         Self {
             classes: kept.iter().map(|&class| all[class].as_str()).collect(),
             counts,
@@ -261,17 +269,17 @@ impl<'a> Confusion<'a> {
     }
 }
 
-/// The `most` classes with the most rows, in their own order. `rows` gives pairs of a class and a count.
+/// The `max` classes with the most rows, in their own order. `rows` gives pairs of a class and a count.
 pub fn commonest(
     classes: usize,
     rows: impl Iterator<Item = (usize, usize)>,
-    most: usize,
+    max: usize,
 ) -> Vec<usize> {
     let mut totals = vec![0; classes];
     rows.for_each(|(class, rows)| totals[class] += rows);
     let mut kept: Vec<_> = (0..classes).collect();
     kept.sort_by_key(|&class| std::cmp::Reverse(totals[class]));
-    kept.truncate(most);
+    kept.truncate(max);
     kept.sort_unstable();
     kept
 }

@@ -4,7 +4,7 @@ use sinew_formats::GraphData;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::{Labels, Objective, Outcome, Split, all_rows, link_split};
+use super::{ExampleOutcome, Labels, Objective, Split, all_rows, link_split};
 use crate::batches::Inputs;
 use crate::models::{Architecture, Pass};
 use crate::names::Baseline;
@@ -63,7 +63,7 @@ impl Objective for LinkObjective {
         inputs: &Inputs,
         _: &Target,
         split: &Split,
-    ) -> Result<Option<(Baseline, Vec<Outcome>)>> {
+    ) -> Result<Option<(Baseline, Vec<ExampleOutcome>)>> {
         let outcomes = baselines::common_neighbours(inputs, split.test())?;
         Ok(Some((Baseline::CommonNeighbours, outcomes)))
     }

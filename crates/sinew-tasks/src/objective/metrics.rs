@@ -12,7 +12,7 @@ use crate::report::{Evaluation, Scores};
 
 /// What was predicted of one row, and what is true.
 #[derive(Clone, Copy, Debug)]
-pub struct Outcome {
+pub struct ExampleOutcome {
     pub truth: f64,
     /// The class or the number.
     pub guess: f64,
@@ -21,7 +21,7 @@ pub struct Outcome {
 }
 
 impl Target {
-    pub fn scores(&self, outcomes: &[Outcome]) -> Result<Scores> {
+    pub fn scores(&self, outcomes: &[ExampleOutcome]) -> Result<Scores> {
         let mut values = Vec::new();
         for &metric in Metric::ALL
             .iter()
@@ -29,17 +29,22 @@ impl Target {
         {
             values.extend(measure(metric, outcomes)?.map(|value| (metric, value, None)));
         }
-        let counts = |outcome: &&Outcome| !matches!(self, Self::Links) || outcome.truth == 1.0;
+        let counts =
+            |outcome: &&ExampleOutcome| !matches!(self, Self::Links) || outcome.truth == 1.0;
         Ok(Scores {
             count: outcomes.iter().filter(counts).count(),
             values,
         })
     }
 
-    pub fn evaluation(&self, outcomes: &[Outcome], warnings: Vec<String>) -> Result<Evaluation> {
+    pub fn evaluation(
+        &self,
+        outcomes: &[ExampleOutcome],
+        warnings: Vec<String>,
+    ) -> Result<Evaluation> {
         let mut confusion = BTreeMap::new();
         let mut residuals = Vec::new();
-        for &Outcome { truth, guess, .. } in outcomes {
+        for &ExampleOutcome { truth, guess, .. } in outcomes {
             match self {
                 Self::Classes(classes) if truth < classes.len() as f64 => {
                     *confusion
@@ -60,7 +65,7 @@ impl Target {
 }
 
 /// The metric, unless there are no rows, or ROC-AUC lacks a class.
-pub fn measure(metric: Metric, outcomes: &[Outcome]) -> Result<Option<f64>> {
+pub fn measure(metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64>> {
     let has = |truth| outcomes.iter().any(|outcome| outcome.truth == truth);
     let value = match metric {
         _ if outcomes.is_empty() => return Ok(None),
@@ -74,12 +79,12 @@ pub fn measure(metric: Metric, outcomes: &[Outcome]) -> Result<Option<f64>> {
     value.map(Some)
 }
 
-fn field<T: Element>(outcomes: &[Outcome], of: fn(&Outcome) -> T) -> Result<Tensor> {
+fn field<T: Element>(outcomes: &[ExampleOutcome], of: fn(&ExampleOutcome) -> T) -> Result<Tensor> {
     let values: Vec<T> = outcomes.iter().map(of).collect();
     Tensor::from_slice(&values, [values.len()])
 }
 
-fn binary_scores(outcomes: &[Outcome]) -> Result<BinaryScores> {
+fn binary_scores(outcomes: &[ExampleOutcome]) -> Result<BinaryScores> {
     // A class that the model does not know is neither of the two, and NaN leaves its rows out.
     let truth = field(
         outcomes,
@@ -90,14 +95,14 @@ fn binary_scores(outcomes: &[Outcome]) -> Result<BinaryScores> {
     Ok(scores)
 }
 
-fn confusion(outcomes: &[Outcome]) -> Result<Confusion> {
+fn confusion(outcomes: &[ExampleOutcome]) -> Result<Confusion> {
     let guesses = field(outcomes, |it| it.guess as i64)?;
     let mut confusion = Confusion::new();
     confusion.add_classes(&guesses, &field(outcomes, |it| it.truth as i64)?)?;
     Ok(confusion)
 }
 
-fn residuals(outcomes: &[Outcome]) -> Result<Residuals> {
+fn residuals(outcomes: &[ExampleOutcome]) -> Result<Residuals> {
     let guesses = field(outcomes, |it| it.guess)?;
     let mut residuals = Residuals::new();
     residuals.add(&guesses, &field(outcomes, |it| it.truth)?)?;

@@ -3,7 +3,7 @@
 use sinew_formats::GraphData;
 use sinew_storage::Result;
 
-use super::{Objective, Outcome, Split, all_rows};
+use super::{ExampleOutcome, Objective, Split, all_rows};
 use crate::batches::Inputs;
 use crate::models::Architecture;
 use crate::names::Baseline;
@@ -52,7 +52,7 @@ impl Objective for NodeObjective {
         inputs: &Inputs,
         target: &Target,
         split: &Split,
-    ) -> Result<Option<(Baseline, Vec<Outcome>)>> {
+    ) -> Result<Option<(Baseline, Vec<ExampleOutcome>)>> {
         let outcomes = baselines::neighbour_vote(inputs, target, split)?;
         Ok(Some((Baseline::NeighbourVote, outcomes)))
     }

@@ -5,7 +5,7 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::Tensor;
 
-use super::{Examples, Outcome};
+use super::{ExampleOutcome, Examples};
 use crate::batches::{Batch, Inputs, Selection};
 use crate::models::{Network, Pass};
 use crate::options::Settings;
@@ -31,7 +31,7 @@ impl Predictor<'_> {
     }
 
     /// What is predicted of each of `examples`, beside what is true.
-    pub fn outcomes(&self, target: &Target, examples: &Examples) -> Result<Vec<Outcome>> {
+    pub fn outcomes(&self, target: &Target, examples: &Examples) -> Result<Vec<ExampleOutcome>> {
         target.outcomes(&self.outputs(Some(examples))?, &examples.truth)
     }
 
@@ -115,20 +115,20 @@ impl Target {
         }
     }
 
-    pub fn outcomes(&self, output: &Tensor, truth: &[f64]) -> Result<Vec<Outcome>> {
+    pub fn outcomes(&self, output: &Tensor, truth: &[f64]) -> Result<Vec<ExampleOutcome>> {
         let outcome = |(row, &truth): (&[f32], &f64)| match self {
             // Logits rank rows whose probabilities would both round to 1.
-            Self::Classes(_) => Outcome {
+            Self::Classes(_) => ExampleOutcome {
                 truth,
                 guess: argmax(row) as f64,
                 rank: f64::from(row[1]) - f64::from(row[0]),
             },
-            Self::Number(scale) => Outcome {
+            Self::Number(scale) => ExampleOutcome {
                 truth,
                 guess: scale.undo(row[0]),
                 rank: 0.0,
             },
-            Self::Links => Outcome {
+            Self::Links => ExampleOutcome {
                 truth,
                 guess: f64::from(row[0] > 0.0),
                 rank: row[0].into(),

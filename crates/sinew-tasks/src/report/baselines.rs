@@ -3,18 +3,24 @@
 use sinew_storage::Result;
 
 use crate::batches::Inputs;
-use crate::objective::{Examples, Outcome, Split, argmax};
+use crate::objective::{ExampleOutcome, Examples, Split, argmax};
 use crate::prepare::Target;
 
 /// The commonest training class, or the training mean, for every example.
-pub fn constant(target: &Target, split: &Split) -> Vec<Outcome> {
+pub fn constant(target: &Target, split: &Split) -> Vec<ExampleOutcome> {
     let prior = vote(target, &split.train().truth);
     let truths = split.test().truth.iter();
-    truths.map(|&truth| Outcome { truth, ..prior }).collect()
+    truths
+        .map(|&truth| ExampleOutcome { truth, ..prior })
+        .collect()
 }
 
 /// The vote of each node's neighbours in the training set, or of all training nodes if it has none.
-pub fn neighbour_vote(inputs: &Inputs, target: &Target, split: &Split) -> Result<Vec<Outcome>> {
+pub fn neighbour_vote(
+    inputs: &Inputs,
+    target: &Target,
+    split: &Split,
+) -> Result<Vec<ExampleOutcome>> {
     let train = split.train();
     let test = split.test();
     let prior = vote(target, &train.truth);
@@ -31,13 +37,13 @@ pub fn neighbour_vote(inputs: &Inputs, target: &Target, split: &Split) -> Result
         } else {
             vote(target, &votes)
         };
-        outcomes.push(Outcome { truth, ..outcome });
+        outcomes.push(ExampleOutcome { truth, ..outcome });
     }
     Ok(outcomes)
 }
 
 /// Ranks pairs by the number of neighbours that their ends share.
-pub fn common_neighbours(inputs: &Inputs, pairs: &Examples) -> Result<Vec<Outcome>> {
+pub fn common_neighbours(inputs: &Inputs, pairs: &Examples) -> Result<Vec<ExampleOutcome>> {
     let lists = (0..inputs.index.num_nodes() as u32)
         .map(|node| neighbours(inputs, node))
         .collect::<Result<Vec<_>>>()?;
@@ -50,7 +56,7 @@ pub fn common_neighbours(inputs: &Inputs, pairs: &Examples) -> Result<Vec<Outcom
             .iter()
             .filter(|node| longer.binary_search(node).is_ok())
             .count();
-        Outcome {
+        ExampleOutcome {
             truth: pairs.truth[at],
             guess: f64::from(shared > 0),
             rank: shared as f64,
@@ -60,7 +66,7 @@ pub fn common_neighbours(inputs: &Inputs, pairs: &Examples) -> Result<Vec<Outcom
 }
 
 /// The commonest class of some labels, or their mean.
-fn vote(target: &Target, labels: &[f64]) -> Outcome {
+fn vote(target: &Target, labels: &[f64]) -> ExampleOutcome {
     let mean = labels.iter().sum::<f64>() / labels.len() as f64;
     let guess = if let Target::Classes(classes) = target {
         let mut counts = vec![0usize; classes.len()];
@@ -69,7 +75,7 @@ fn vote(target: &Target, labels: &[f64]) -> Outcome {
     } else {
         mean
     };
-    Outcome {
+    ExampleOutcome {
         truth: f64::NAN,
         guess,
         rank: mean,

@@ -5,7 +5,7 @@ use sinew_storage::{Result, Rng};
 use super::verdict::{self, Trial};
 use super::{Comparison, Epoch, MapPoint, Report, Run, Scores};
 use crate::names::{Baseline, Metric};
-use crate::objective::{Examples, Outcome, mean};
+use crate::objective::{ExampleOutcome, Examples, mean};
 use crate::options::Settings;
 use crate::prepare::Target;
 
@@ -15,9 +15,9 @@ pub struct RunResult {
     /// Of each part of the split.
     pub scores: [Scores; 3],
     pub test_examples: Examples,
-    pub test_outcomes: Vec<Outcome>,
+    pub test_outcomes: Vec<ExampleOutcome>,
     /// The same baselines in every run, in the same order.
-    pub baselines: Vec<(Baseline, Vec<Outcome>)>,
+    pub baselines: Vec<(Baseline, Vec<ExampleOutcome>)>,
 }
 
 /// What is kept of the best run alone.

@@ -7,7 +7,7 @@ use sinew_storage::{Result, Rng};
 
 use super::Comparison;
 use crate::names::{Metric, Verdict};
-use crate::objective::{Examples, Outcome, measure};
+use crate::objective::{ExampleOutcome, Examples, measure};
 
 /// Past this many test rows in all, fewer resamples are drawn, since each costs a sort of the rows.
 const MANY_ROWS: usize = 20_000;
@@ -17,12 +17,14 @@ const MANY_ROWS: usize = 20_000;
 pub struct Trial<'a> {
     pub examples: &'a Examples,
     /// The model's outcomes, and its rival's.
-    pub outcomes: [&'a [Outcome]; 2],
+    pub outcomes: [&'a [ExampleOutcome]; 2],
 }
 
 /// `None` if the metric does not apply.
 pub fn compare(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Option<Comparison>> {
-    let outcomes = runs.iter().map(|run| run.outcomes.map(<[Outcome]>::to_vec));
+    let outcomes = runs
+        .iter()
+        .map(|run| run.outcomes.map(<[ExampleOutcome]>::to_vec));
     let Some(gain) = mean_gain(metric, outcomes)? else {
         return Ok(None);
     };
@@ -77,8 +79,13 @@ fn resampled_gains(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Vec<
 }
 
 /// Each outcome as often as its row was drawn.
-fn repeat_drawn(outcomes: &[Outcome], rows: &[usize], draws: &[usize]) -> Vec<Outcome> {
-    let repeated = |(&outcome, &row): (&Outcome, &usize)| std::iter::repeat_n(outcome, draws[row]);
+fn repeat_drawn(
+    outcomes: &[ExampleOutcome],
+    rows: &[usize],
+    draws: &[usize],
+) -> Vec<ExampleOutcome> {
+    let repeated =
+        |(&outcome, &row): (&ExampleOutcome, &usize)| std::iter::repeat_n(outcome, draws[row]);
     outcomes.iter().zip(rows).flat_map(repeated).collect()
 }
 
@@ -103,7 +110,10 @@ fn number_rows(runs: &[Trial]) -> (usize, Vec<Vec<usize>>) {
 }
 
 /// The mean over the runs that the metric applies to.
-fn mean_gain(metric: Metric, runs: impl Iterator<Item = [Vec<Outcome>; 2]>) -> Result<Option<f64>> {
+fn mean_gain(
+    metric: Metric,
+    runs: impl Iterator<Item = [Vec<ExampleOutcome>; 2]>,
+) -> Result<Option<f64>> {
     let mut count = 0.0;
     let mut sum = 0.0;
     for [model, rival] in runs {
@@ -120,9 +130,9 @@ mod tests {
     use super::*;
 
     /// 200 rows, of which those in `wrong` are missed by 1.
-    fn missing(wrong: std::ops::Range<usize>) -> Vec<Outcome> {
+    fn missing(wrong: std::ops::Range<usize>) -> Vec<ExampleOutcome> {
         (0..200)
-            .map(|row| Outcome {
+            .map(|row| ExampleOutcome {
                 truth: 0.0,
                 guess: f64::from(wrong.contains(&row)),
                 rank: 0.0,
@@ -130,7 +140,12 @@ mod tests {
             .collect()
     }
 
-    fn compared(metric: Metric, model: &[Outcome], rival: &[Outcome], runs: usize) -> Comparison {
+    fn compared(
+        metric: Metric,
+        model: &[ExampleOutcome],
+        rival: &[ExampleOutcome],
+        runs: usize,
+    ) -> Comparison {
         let examples = &Examples {
             rows: (0..model.len() as u32).collect(),
             ..Examples::default()
@@ -216,7 +231,7 @@ mod tests {
     #[test]
     fn a_rare_class_does_not_hide_a_gain() {
         let ranked = |sign: f64| {
-            let outcome = |truth: f64| Outcome {
+            let outcome = |truth: f64| ExampleOutcome {
                 truth,
                 guess: 0.0,
                 rank: sign * truth,

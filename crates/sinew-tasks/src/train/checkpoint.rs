@@ -33,14 +33,14 @@ fn network_key(progress: &Progress) -> (usize, String) {
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "TrainingCheckpoint")]
 enum Versioned {
-    V1(Contents),
+    V1(CheckpointContents),
     #[serde(other)]
     Newer,
 }
 
 /// Every network keeps its optimiser, even when it is done, so that all can go on to more epochs.
 #[derive(Clone, Serialize, Deserialize)]
-struct Contents {
+struct CheckpointContents {
     settings: StoredOptions,
     /// The option that gives each column its role, and the column's name.
     columns: Vec<(String, String)>,
@@ -52,7 +52,7 @@ struct Contents {
 }
 
 /// The checkpoint that a training goes on from.
-pub struct Resumed(Contents);
+pub struct Resumed(CheckpointContents);
 
 impl Resumed {
     /// `None` unless the options ask to resume.
@@ -64,7 +64,7 @@ impl Resumed {
             error!(Input, "there is nothing to resume from")
                 .with_remedy(Remedy::set("checkpoint").purpose("to name the file"))
         })?;
-        let contents = Contents::load(path).map_err(|error| error.in_option("resume"))?;
+        let contents = CheckpointContents::load(path).map_err(|error| error.in_option("resume"))?;
         Ok(Some(Self(contents)))
     }
 
@@ -75,7 +75,7 @@ impl Resumed {
 
 /// Keeps the checkpoint, if one was asked for.
 pub struct Journal<'a> {
-    file: Option<(&'a Path, Contents)>,
+    file: Option<(&'a Path, CheckpointContents)>,
     saved: Option<Instant>,
 }
 
@@ -89,7 +89,7 @@ impl<'a> Journal<'a> {
             return Ok(journal);
         };
         check_writable(path)?;
-        let mut contents = Contents::new(plan)?;
+        let mut contents = CheckpointContents::new(plan)?;
         if let Some(Resumed(earlier)) = resumed {
             contents
                 .check_continues(&earlier)
@@ -141,7 +141,7 @@ impl<'a> Journal<'a> {
     }
 }
 
-impl Contents {
+impl CheckpointContents {
     fn new(plan: &Plan) -> Result<Self> {
         let columns = plan.columns.in_use();
         let columns =
