@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use sinew::io::GraphData;
 use sinew::onnx::{OnnxModel, Port};
 use sinew::options::OptionValue;
-use sinew::tasks::{ColumnSummary, Description, Evaluation, Model, Part, Report, Scores, Settings};
+use sinew::tasks::{
+    ColumnSummary, Description, Evaluation, Model, OutOfRange, Part, Report, Scores, Settings,
+};
 use sinew::{Error, ErrorKind, Result, Shape};
 
 use crate::args::spelling;
@@ -206,10 +208,20 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
     })
 }
 
-pub fn predictions(model: &Model, rows: usize, output: Option<&Path>) -> Value {
-    let task = model.task().name();
-    let level = model.level().name();
-    json!({ "task": task, "level": level, "classes": model.classes(), "rows": rows, "output": path(output) })
+pub fn predictions(
+    model: &Model,
+    rows: usize,
+    out_of_range: &[OutOfRange],
+    output: Option<&Path>,
+) -> Value {
+    json!({
+        "task": model.task().name(),
+        "level": model.level().name(),
+        "classes": model.classes(),
+        "rows": rows,
+        "out_of_range": list(out_of_range, |column| json!(column.column())),
+        "output": path(output),
+    })
 }
 
 pub fn embeddings(rows: usize, width: usize, output: Option<&Path>) -> Value {

@@ -1,5 +1,6 @@
 //! Writing rows, as CSV or Parquet.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
@@ -10,6 +11,28 @@ use crate::console::Status;
 use crate::files::extension;
 use crate::interrupt;
 use crate::text::escape;
+
+/// The first cells of each row: its id, and its type if the rows are nodes of two types.
+pub struct RowNames<'a> {
+    ids: &'a DataColumn,
+    types: Option<&'a DataColumn>,
+}
+
+impl<'a> RowNames<'a> {
+    pub fn new(ids: &'a DataColumn, types: Option<&'a DataColumn>) -> Self {
+        Self { ids, types }
+    }
+
+    pub fn header(&self) -> Vec<String> {
+        let names = [Some("id"), self.types.map(|_| "type")];
+        names.into_iter().flatten().map(String::from).collect()
+    }
+
+    pub fn cells(&self, row: usize) -> Result<Vec<Cow<'a, str>>> {
+        let columns = [Some(self.ids), self.types].into_iter().flatten();
+        columns.map(|column| column.text(row)).collect()
+    }
+}
 
 /// Where rows go: a file, or standard output.
 pub struct RowSink<'a> {

@@ -6,6 +6,7 @@ mod membership;
 mod predictions;
 mod stored;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -13,8 +14,8 @@ use sinew_formats::{GraphData, ReadOptions};
 use sinew_nn::Module;
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
-use sinew_table::DataColumn;
-use sinew_table::internal::ColumnExt;
+use sinew_table::internal::{TableExt, fold};
+use sinew_table::{DataColumn, Table};
 
 pub use self::links::{Link, Links};
 use self::membership::Membership;
@@ -22,7 +23,7 @@ pub use self::predictions::{Embeddings, Predictions};
 use crate::batches::Inputs;
 use crate::models::Network;
 use crate::names::{Level, Task};
-use crate::objective::Predictor;
+use crate::objective::{Examples, Predictor, check_one_type};
 use crate::options::Settings;
 use crate::prepare::{Columns, Feature, Findings, Schema, Target, digest};
 use crate::train::Problem;
@@ -78,6 +79,9 @@ struct Source {
     node_types: Vec<String>,
     #[serde(default)]
     relation: Option<String>,
+    /// The types of node that had labels, if the graph has two.
+    #[serde(default)]
+    labelled_types: Vec<String>,
 }
 
 impl Model {
@@ -96,12 +100,10 @@ impl Model {
                 problem.settings.level,
                 &problem.split,
             )?),
-            unlabelled: columns
-                .label
-                .and_then(|label| label.declared_unlabelled())
-                .map(<[String]>::to_vec),
+            unlabelled: data.unlabelled().map(<[String]>::to_vec),
             node_types: data.type_names().to_vec(),
             relation: data.relations().map(name),
+            labelled_types: labelled_types(data, problem)?,
         };
         Ok(Self {
             settings: problem.settings.clone(),
@@ -186,7 +188,8 @@ impl Model {
         options
     }
 
-    /// A prediction for each node or graph, in their order.
+    /// A prediction for each node or graph, in their order. Of two types of node, one that had no label in training
+    /// is left out.
     ///
     /// # Errors
     /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
@@ -197,8 +200,20 @@ impl Model {
             "this model scores links, so it has no prediction for a single node"
         );
         let (inputs, findings) = self.inputs(data)?;
-        let output = self.predictor(&inputs).outputs(None)?;
-        Predictions::new(self.ids(data), &self.target, &output, findings)
+        let rows = self.rows_to_predict(data)?;
+        let output = self.predictor(&inputs).outputs(rows.as_ref())?;
+        let pick = |column| cells_of(column, rows.as_ref());
+        let ids = pick(self.level().objective().ids(data))?;
+        let types = self
+            .types(data)
+            .filter(|_| self.source.labelled_types.len() != 1);
+        Predictions::new(
+            ids,
+            types.map(pick).transpose()?,
+            &self.target,
+            &output,
+            findings,
+        )
     }
 
     /// The last hidden layer of each node or graph. For links, the vectors whose dot products give the scores.
@@ -208,7 +223,8 @@ impl Model {
     pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
         let (inputs, findings) = self.inputs(data)?;
         Ok(Embeddings {
-            ids: self.ids(data),
+            ids: self.level().objective().ids(data).clone(),
+            types: self.types(data).cloned(),
             values: self.predictor(&inputs).embeddings(None)?,
             warnings: findings.warnings,
         })
@@ -225,12 +241,11 @@ impl Model {
                 .purpose("to train one that does");
             return Err(error!(Input, "this model does not score links").with_remedy(remedy));
         }
+        if data.node_types().is_some() {
+            check_one_type(data)?;
+        }
         let (inputs, findings) = self.inputs(data)?;
-        Links::new(
-            data,
-            &self.predictor(&inputs).outputs(None)?,
-            findings.warnings,
-        )
+        Links::new(data, &self.predictor(&inputs).outputs(None)?, findings)
     }
 
     /// The inputs with all edges, and the warnings about them.
@@ -248,7 +263,55 @@ impl Model {
         }
     }
 
-    fn ids(&self, data: &GraphData) -> DataColumn {
-        self.level().objective().ids(data).clone()
+    /// The type of each row that the network gives, if its rows are nodes of two types.
+    fn types<'a>(&self, data: &'a GraphData) -> Option<&'a DataColumn> {
+        data.node_types()
+            .filter(|_| !self.level().objective().pools())
     }
+
+    /// The nodes of the types that had labels. `None` is every row.
+    fn rows_to_predict(&self, data: &GraphData) -> Result<Option<Examples>> {
+        let labelled = &self.source.labelled_types;
+        let Some(types) = self.types(data).filter(|_| !labelled.is_empty()) else {
+            return Ok(None);
+        };
+        let nodes = (0..).zip(types.texts()?);
+        let nodes =
+            nodes.filter(|(_, name)| labelled.iter().any(|known| fold(known) == fold(name)));
+        let rows: Vec<u32> = nodes.map(|(node, _)| node).collect();
+        ensure!(
+            !rows.is_empty(),
+            Input,
+            "no node is of the type that the model predicts, {:?}",
+            labelled[0]
+        );
+        Ok(Some(Examples {
+            rows,
+            ..Examples::default()
+        }))
+    }
+}
+
+/// The cells of these rows. `None` is every row.
+fn cells_of(column: &DataColumn, rows: Option<&Examples>) -> Result<DataColumn> {
+    let Some(examples) = rows else {
+        return Ok(column.clone());
+    };
+    let table = Table::new([column.clone()])?.take(&examples.rows)?;
+    Ok(table.columns()[0].clone())
+}
+
+fn labelled_types(data: &GraphData, problem: &Problem) -> Result<Vec<String>> {
+    let Some(types) = data
+        .node_types()
+        .filter(|_| problem.settings.level == Level::Node)
+    else {
+        return Ok(Vec::new());
+    };
+    let labelled = types
+        .texts()?
+        .zip(&problem.truth)
+        .filter(|(_, truth)| !truth.is_nan());
+    let names: BTreeSet<_> = labelled.map(|(name, _)| name).collect();
+    Ok(names.into_iter().map(Into::into).collect())
 }

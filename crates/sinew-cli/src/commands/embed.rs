@@ -6,7 +6,7 @@ use sinew::tasks::Embeddings;
 
 use crate::args::{Embed, file_for_rows};
 use crate::console::{Console, Outcome};
-use crate::rows::RowSink;
+use crate::rows::{RowNames, RowSink};
 use crate::text::number;
 use crate::{files, interrupt, json};
 
@@ -40,22 +40,17 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
 }
 
 fn write_rows(sink: &RowSink, embeddings: &Embeddings, width: usize) -> Result<()> {
-    let header: Vec<_> = ["id".into()]
-        .into_iter()
-        .chain((0..width).map(|at| format!("e{at}")))
-        .collect();
+    let names = RowNames::new(embeddings.ids(), embeddings.types());
+    let mut header = names.header();
+    header.extend((0..width).map(|at| format!("e{at}")));
     let values = embeddings.values().to_vec::<f32>()?;
     sink.write(&header, width, |rows| {
-        embeddings
-            .ids()
-            .texts()?
-            .zip(values.chunks(width.max(1)))
-            .try_for_each(|(id, row)| {
-                rows.push(
-                    [id].into_iter()
-                        .chain(row.iter().map(|value| number::exact(value).into())),
-                )
-            })
-    })
-    .map(drop)
+        for (row, vector) in values.chunks(width.max(1)).enumerate() {
+            let mut cells = names.cells(row)?;
+            cells.extend(vector.iter().map(|value| number::exact(value).into()));
+            rows.push(cells)?;
+        }
+        Ok(())
+    })?;
+    Ok(())
 }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use sinew::io::{GraphData, ReadOptions, read_pairs};
-use sinew::tasks::{Model, Task};
+use sinew::tasks::{Links, Model, OutOfRange, Predictions, Task};
 use sinew::{Error, ErrorKind, Result};
 
 use crate::args::{Predict, file_for_rows};
 use crate::console::{Console, Outcome};
-use crate::rows::RowSink;
+use crate::rows::{RowNames, RowSink};
 use crate::text::number;
 use crate::{files, json};
 
@@ -18,116 +18,116 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
     files::check_extension("-o", output, &["csv", "tsv", "parquet"])?;
     files::check_outputs(output, args.inputs.files().chain(args.pairs.as_deref()))?;
     let model = args.inputs.open_model()?;
-    let asks_for_links = args.pairs.is_some() || args.top.is_some();
-    if asks_for_links != (model.task() == Task::Link) {
-        let advice = match asks_for_links {
-            true => "--pairs and --top need a model that was trained with --task link",
-            false => {
-                "this model scores links: pass --pairs FILE, or --top K for the likeliest of each node"
-            }
-        };
-        return Err(Error::new(ErrorKind::Input, advice).in_file(&args.inputs.model));
-    }
+    check_flags_fit_model(args, &model)?;
 
     let data = args.inputs.open_data(&model, output, console)?;
     let sink = RowSink::new(output, args.raw);
-    let rows = match asks_for_links {
-        true => write_links(args, &model, &data, &sink, console)?,
-        false => write_predictions(&model, &data, &sink, console)?,
+    let (rows, out_of_range) = if model.task() == Task::Link {
+        let links = model.links(&data)?;
+        warn(links.warnings(), links.out_of_range(), console);
+        (
+            write_links(args, &links, &data, &sink, console)?,
+            links.out_of_range().to_vec(),
+        )
+    } else {
+        let predictions = model.predict(&data)?;
+        warn(predictions.warnings(), predictions.out_of_range(), console);
+        (
+            write_predictions(&predictions, &sink)?,
+            predictions.out_of_range().to_vec(),
+        )
     };
     if let Some(path) = output {
-        console.note(format_args!(
-            "Wrote {} to {}",
-            number::counted(rows, "row"),
-            path.display()
-        ));
+        let rows = number::counted(rows, "row");
+        console.note(format_args!("Wrote {rows} to {}", path.display()));
     }
-    Ok(Outcome::new(
-        String::new(),
-        json::predictions(&model, rows, output),
-    ))
+    let json = json::predictions(&model, rows, &out_of_range, output);
+    Ok(Outcome::new(String::new(), json))
 }
 
-fn write_predictions(
-    model: &Model,
-    data: &GraphData,
-    sink: &RowSink,
-    console: &Console,
-) -> Result<usize> {
-    let predictions = model.predict(data)?;
-    console.warn(predictions.warnings());
-    let mut header = vec!["id".to_owned(), "prediction".to_owned()];
-    header.extend(
-        predictions
-            .classes()
-            .iter()
-            .map(|class| format!("p_{class}")),
-    );
-    let numbers = predictions.classes().len().max(1);
-    sink.write(&header, numbers, |rows| {
-        predictions
-            .ids()
-            .texts()?
-            .enumerate()
-            .try_for_each(|(row, id)| {
-                let class = predictions.class(row).map(Cow::from);
-                let value = predictions
+fn check_flags_fit_model(args: &Predict, model: &Model) -> Result<()> {
+    let asks_for_links = args.pairs.is_some() || args.top.is_some();
+    let advice = match (asks_for_links, model.task() == Task::Link) {
+        (true, false) => "--pairs and --top need a model that was trained with --task link",
+        (false, true) => {
+            "this model scores links: pass --pairs FILE, or --top K for the likeliest of each node"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Input, advice).in_file(&args.inputs.model))
+}
+
+/// A column that has left its range is part of the result, so `--quiet` does not hide it. One such column is enough
+/// to say that; the other warnings name more.
+fn warn(warnings: &[String], out_of_range: &[OutOfRange], console: &Console) {
+    if let Some(column) = out_of_range.first() {
+        console.warn_always(column.warning());
+    }
+    console.warn(warnings);
+}
+
+fn write_predictions(predictions: &Predictions, sink: &RowSink) -> Result<usize> {
+    let names = RowNames::new(predictions.ids(), predictions.types());
+    let classes = predictions.classes();
+    let mut header = names.header();
+    header.push("prediction".into());
+    header.extend(classes.iter().map(|class| format!("p_{class}")));
+    sink.write(&header, classes.len().max(1), |rows| {
+        for row in 0..predictions.num_rows() {
+            let mut cells = names.cells(row)?;
+            cells.extend(predictions.class(row).map(Cow::from));
+            cells.extend(
+                predictions
                     .value(row)
-                    .map(|value| number::exact(value).into());
-                let probabilities = predictions.probabilities(row).unwrap_or_default();
-                let probabilities = probabilities
+                    .map(|value| number::exact(value).into()),
+            );
+            let probabilities = predictions.probabilities(row).unwrap_or_default();
+            cells.extend(
+                probabilities
                     .iter()
-                    .map(|probability| number::exact(probability).into());
-                rows.push([id].into_iter().chain(class.or(value)).chain(probabilities))
-            })
+                    .map(|probability| number::exact(probability).into()),
+            );
+            rows.push(cells)?;
+        }
+        Ok(())
     })
 }
 
-type Scored<'a> = Box<dyn Iterator<Item = Result<(usize, usize, f32)>> + 'a>;
-
 fn write_links(
     args: &Predict,
-    model: &Model,
+    links: &Links,
     data: &GraphData,
     sink: &RowSink,
     console: &Console,
 ) -> Result<usize> {
-    let options = args.inputs.read.over(ReadOptions::new())?;
-    let pairs = args
-        .pairs
-        .as_deref()
-        .map(|path| listed_pairs(path, data, &options, console))
-        .transpose()?;
-    let links = model.links(data)?;
-    console.warn(links.warnings());
-    let scored: Scored = match args.top {
-        Some(k) => Box::new(
-            links
-                .top(k)
-                .map(|link| link.map(|link| (link.source(), link.target(), link.score()))),
-        ),
-        None => Box::new(
-            pairs
-                .into_iter()
-                .flatten()
-                .map(|(a, b)| Ok((a, b, links.score(a, b)?))),
-        ),
+    let pairs = match &args.pairs {
+        Some(path) => listed_pairs(
+            path,
+            data,
+            &args.inputs.read.over(ReadOptions::new())?,
+            console,
+        )?,
+        None => Vec::new(),
     };
     let ids = data.node_ids();
-    sink.write(
-        &["source", "target", "score"].map(String::from),
-        1,
-        |rows| {
-            scored.into_iter().try_for_each(|link| {
-                let (source, target, score) = link?;
-                rows.push([
-                    ids.text(source)?,
-                    ids.text(target)?,
-                    number::exact(score).into(),
-                ])
-            })
-        },
-    )
+    let header = ["source", "target", "score"].map(String::from);
+    sink.write(&header, 1, |rows| {
+        let mut push = |source, target, score: f32| {
+            rows.push([
+                ids.text(source)?,
+                ids.text(target)?,
+                number::exact(score).into(),
+            ])
+        };
+        for (source, target) in pairs {
+            push(source, target, links.score(source, target)?)?;
+        }
+        for link in args.top.into_iter().flat_map(|k| links.top(k)) {
+            let link = link?;
+            push(link.source(), link.target(), link.score())?;
+        }
+        Ok(())
+    })
 }
 
 /// The pairs in an edge list whose ends are nodes of `data`, with its order and its repeats.

@@ -260,3 +260,37 @@ fn listing_every_edge_in_both_directions_changes_no_model() {
     ));
     assert!(sandbox.bytes("again") == sandbox.bytes("model.sinew"));
 }
+
+#[test]
+fn of_two_node_types_only_the_labelled_one_is_predicted() {
+    // Users and films have the same ids. A user's label is the parity of the one film that they rated.
+    let mut roll = dice(8);
+    let films: Vec<_> = (0..200).map(|_| roll(10)).collect();
+    let edges = table("user,film", 200, |at| format!("{at},{}", films[at]));
+    let nodes = table("id,kind,y,genre", 210, |at| match at.checked_sub(200) {
+        None => format!("{at},user,{},", films[at] % 2),
+        Some(film) => format!("{film},film,,g{}", film % 2),
+    });
+    let sandbox = Sandbox::with(&[("edges.csv", &edges), ("nodes.csv", &nodes)]);
+    let data = "edges.csv --nodes nodes.csv";
+    let flags = "--node-types user,film --label y --categorical genre --epochs 20 --no-baselines";
+    let training = sandbox.json(&format!("train {data} {flags} -o m"));
+    assert_eq!(test_score(&training, "accuracy"), 1.0);
+    assert_eq!(
+        sandbox.json(&format!("eval m {data} --part test"))["count"],
+        40
+    );
+
+    let ran = sandbox.ok(&format!("predict m {data}"));
+    let predicted: Vec<_> = ran.rows()[1..]
+        .iter()
+        .map(|row| row[..2].join(","))
+        .collect();
+    let expected: Vec<_> = (0..200)
+        .map(|user| format!("{user},{}", films[user] % 2))
+        .collect();
+    assert_eq!(predicted, expected);
+    let ran = sandbox.ok(&format!("embed m {data}"));
+    let names = [0, 1, 201].map(|row| ran.rows()[row][..2].join(","));
+    assert_eq!(names, ["id,type", "0,user", "0,film"]);
+}

@@ -7,6 +7,7 @@ use sinew_storage::internal::{map_pieces, out_of_range};
 use sinew_tensor::Tensor;
 
 use crate::objective::{finite_values, link_ends};
+use crate::prepare::{Findings, OutOfRange};
 use crate::record::record;
 
 /// The scores that [`Links::top`] holds at a time, unless one node has more.
@@ -50,10 +51,11 @@ pub struct Links {
     /// The rows of both, for single pairs.
     vectors: Vec<f32>,
     warnings: Vec<String>,
+    out_of_range: Vec<OutOfRange>,
 }
 
 impl Links {
-    pub(crate) fn new(data: &GraphData, output: &Tensor, warnings: Vec<String>) -> Result<Self> {
+    pub(crate) fn new(data: &GraphData, output: &Tensor, findings: Findings) -> Result<Self> {
         let known = data.index().clone();
         let directed = data.is_directed();
         let (sources, targets) = link_ends(&output.store()?, directed)?;
@@ -63,7 +65,8 @@ impl Links {
             sources,
             targets,
             vectors: finite_values(output)?,
-            warnings,
+            warnings: findings.warnings,
+            out_of_range: findings.out_of_range,
         })
     }
 
@@ -139,6 +142,11 @@ impl Links {
             score: sigmoid(logits[target]),
         };
         Ok(largest(logits, k).into_iter().map(link).collect())
+    }
+
+    /// The columns that are unlike those of training. If there is any, the scores cannot be trusted.
+    pub fn out_of_range(&self) -> &[OutOfRange] {
+        &self.out_of_range
     }
 
     /// What the user should know, such as blank cells and unseen categories.

@@ -26,6 +26,7 @@ use crate::record::record;
 #[derive(Clone, Debug)]
 pub struct Predictions {
     ids: DataColumn,
+    types: Option<DataColumn>,
     target: Target,
     /// A row of probabilities or one scaled number for each id.
     values: Vec<f32>,
@@ -36,6 +37,7 @@ pub struct Predictions {
 impl Predictions {
     pub(crate) fn new(
         ids: DataColumn,
+        types: Option<DataColumn>,
         target: &Target,
         output: &Tensor,
         findings: Findings,
@@ -47,6 +49,7 @@ impl Predictions {
         };
         Ok(Self {
             ids,
+            types,
             target: target.clone(),
             values: finite_values(output)?,
             warnings: findings.warnings,
@@ -57,6 +60,11 @@ impl Predictions {
     /// The id of each row.
     pub fn ids(&self) -> &DataColumn {
         &self.ids
+    }
+
+    /// The type of each row, if they are nodes of two types. An id may then occur in both.
+    pub fn types(&self) -> Option<&DataColumn> {
+        self.types.as_ref()
     }
 
     /// The number of rows.
@@ -106,6 +114,8 @@ record! {
     pub struct Embeddings {
         /// The id of each row.
         ids: DataColumn => &DataColumn,
+        /// The type of each row, if they are nodes of two types. An id may then occur in both.
+        types: Option<DataColumn> => Option<&DataColumn>,
         /// The vectors, `[rows, width]` of `f32`.
         values: Tensor => &Tensor,
         /// What the user should know, such as blank cells and unseen categories.
