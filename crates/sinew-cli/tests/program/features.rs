@@ -192,7 +192,7 @@ fn classes_are_any_text_and_come_back_as_written() {
 }
 
 #[test]
-fn a_blank_number_takes_the_training_mean_and_is_counted_in_a_warning() {
+fn a_blank_number_takes_the_mean_of_all_nodes_and_is_counted_in_a_warning() {
     let sandbox = users();
     edit_users(&sandbox, |user, cells| {
         cells[2] = if user < 100 {
@@ -203,7 +203,7 @@ fn a_blank_number_takes_the_training_mean_and_is_counted_in_a_warning() {
         .into()
     });
     model(&sandbox, "--numeric age --split part");
-    let (rows, warnings) = predict_alone(&sandbox, "age", &["20", "", "NA", "55"]);
+    let (rows, warnings) = predict_alone(&sandbox, "age", &["55", "", "NA", "20"]);
     assert!(
         rows[0] == rows[1] && rows[0] == rows[2] && rows[0] != rows[3],
         "{rows:?}"
@@ -254,17 +254,16 @@ fn columns_of_only_0_and_1_are_not_scaled() {
 }
 
 #[test]
-fn scaling_and_vocabularies_are_fitted_on_training_rows_only() {
+fn the_labels_of_test_rows_change_no_model() {
     let sandbox = users();
-    sandbox.write("edges.csv", "from,to\nu0,u1\n");
     let train = || {
         model(&sandbox, "--numeric age --categorical plan --split part");
-        predict_alone(&sandbox, "age,plan", &["30,pro", "45,secret"]).0
+        predict_alone(&sandbox, "age,plan", &["30,pro", "45,free"]).0
     };
     let before = train();
     edit_users(&sandbox, |user, cells| {
         if user >= 150 {
-            (cells[2], cells[4]) = ("9000".into(), "secret".into());
+            cells[1] = ["yes", "no"][user % 2].into();
         }
     });
     assert_eq!(train(), before);

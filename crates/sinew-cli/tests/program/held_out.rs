@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::fixtures::{QUICK, USERS, dice, edge_file, edges, edit_users, table, trained, users};
-use crate::sandbox::{Sandbox, assert_holds, test_score};
+use crate::sandbox::{Sandbox, assert_holds};
 
 fn roc_auc(evaluation: &Value) -> f64 {
     evaluation["metrics"]["roc_auc"].as_f64().unwrap()
@@ -83,17 +83,21 @@ fn held_out_links_stay_held_out_when_the_graph_changes() {
     let random = edges(300, 3000, 1);
     let nodes = table("user", 300, |at| format!("u{at}"));
     let sandbox = Sandbox::with(&[("edges.csv", &edge_file(&random)), ("users.csv", &nodes)]);
-    // It learns the training edges by heart, and there is nothing else to learn.
-    let flags =
-        "--task link --categorical user --model sage --dropout 0 --epochs 20 --no-baselines";
-    let training = sandbox.json(&format!("train {USERS} {flags} -o m"));
-    assert!(roc_auc(&training["splits"]["train"]) > 0.62);
+    let training = sandbox.json(&format!(
+        "train {USERS} --task link --categorical user {QUICK} -o m"
+    ));
+    assert_eq!(training["splits"]["test"]["count"], 300);
 
+    // A new split would hold out a tenth of these, 400, and most of them would be training edges.
+    sandbox.write("edges.csv", edge_file(&edges(300, 4000, 1)));
     reverse_rows(&sandbox, "edges.csv");
     reverse_rows(&sandbox, "users.csv");
-    let evaluation = sandbox.json(&format!("eval m {USERS}"));
-    assert_eq!(evaluation["count"], 300);
-    assert!((roc_auc(&evaluation) - test_score(&training, "roc_auc")).abs() < 0.05);
+    for (part, count) in [("test", 300), ("valid", 150), ("train", 3550)] {
+        assert_eq!(
+            sandbox.json(&format!("eval m {USERS} --part {part}"))["count"],
+            count
+        );
+    }
 
     // In a graph that it has not seen, any edge can be held out.
     let other: Vec<_> = (0..900)

@@ -108,6 +108,10 @@ fn every_promised_json_key_is_there_with_its_type() {
         }),
     );
     sandbox.write("odd.onnx", shifted("Nope"));
+    sandbox.write(
+        "old.csv",
+        table("user,age", 200, |at| format!("u{at},9000")),
+    );
     sandbox.write("bad.csv", "from,to\na,\n");
     let train = format!("train {USERS} --epochs 2 --hidden 4 --runs 2");
     let lines = [
@@ -128,6 +132,8 @@ fn every_promised_json_key_is_there_with_its_type() {
         "run net.onnx all.npz --expect all.npz -o out.npy".into(),
         "completions bash".into(),
         "info bad.csv".into(),
+        format!("{train} --label age"),
+        "predict m edges.csv --nodes old.csv -o p.csv".into(),
     ];
     let mut found = BTreeSet::new();
     for line in lines {

@@ -115,7 +115,7 @@ fn a_slip_in_a_label_of_fractions_names_its_line_instead_of_becoming_a_class() {
     });
     sandbox.fails(&line, 1, &["users.csv, line 9", "--task classify"]);
     assert_eq!(
-        sandbox.json(&format!("{line} --task classify"))["classes"],
+        sandbox.json(&format!("{line} --task classify --unlabelled none"))["classes"],
         json!(["0.5", "1.5", "?"])
     );
 }

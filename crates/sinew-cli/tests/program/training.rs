@@ -13,7 +13,7 @@ fn the_task_is_regress_if_any_label_is_a_fraction_else_classify() {
     let task =
         |flags| sandbox.json(&format!("train {USERS} --label {flags} {QUICK}"))["task"].clone();
     assert_eq!(
-        [task("spend"), task("age"), task("age --task regress")],
+        [task("spend"), task("churned"), task("age --task regress")],
         ["regress", "classify", "regress"]
     );
 }

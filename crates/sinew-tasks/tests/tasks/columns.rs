@@ -48,10 +48,10 @@ fn a_column_is_a_feature_only_if_named() {
 #[test]
 fn classes_are_any_text_and_come_back_as_written() {
     let data = path(vec![texts("y", 40, |row| {
-        ["900", "-1", "05", "NA", "", "null", "NaN", "900"][row % 8]
+        ["900", "1", "05", "NA", "", "null", "NaN", "900"][row % 8]
     })]);
     let (model, report) = fit(&data, &Roles::new().label("y"), &quick());
-    assert_eq!(model.classes(), ["-1", "05", "900"]);
+    assert_eq!(model.classes(), ["1", "05", "900"]);
     assert_eq!(
         [Part::Train, Part::Valid, Part::Test].map(|part| report.scores(part).count()),
         [12, 4, 4]
@@ -172,18 +172,18 @@ fn a_split_column_may_lack_a_part_but_holds_no_other_word() {
 }
 
 #[test]
-fn a_blank_number_takes_the_training_mean_and_is_counted() {
+fn a_blank_number_takes_the_mean_and_is_counted() {
     let with_last = |last| {
         ten_rows(DataColumn::from_texts(
             "x",
-            ["1", "2", "3", "5", "6", "7", "900", "900", "900", last],
+            ["1", "2", "3", "5", "6", "7", "9", "9", "30", last],
         ))
     };
     let (model, report) = fit(&with_last("NA"), &Roles::new().numeric("x"), &quick());
     assert_warns(report.warnings(), r#""x": 1 blank cell"#);
     assert_eq!(
         embedding(&model, &with_last("")),
-        embedding(&model, &with_last("4"))
+        embedding(&model, &with_last("8"))
     );
     assert_ne!(
         embedding(&model, &with_last("")),
@@ -208,16 +208,16 @@ fn numbers_are_scaled_unless_they_are_only_0_and_1() {
 }
 
 #[test]
-fn vocabularies_hold_training_rows_only_and_the_unseen_is_all_zeros() {
+fn the_vocabulary_holds_all_nodes_and_the_unseen_is_all_zeros() {
     let plans = |last| {
         ten_rows(texts("plan", 10, |row| {
             if row < 8 { ["NA", "EU"][row % 2] } else { last }
         }))
     };
-    let (model, report) = fit(&plans("new"), &Roles::new().categorical("plan"), &quick());
-    assert_eq!(model.features()[0].width(), 2);
+    let (model, _) = fit(&plans("APAC"), &Roles::new().categorical("plan"), &quick());
+    assert_eq!(model.features()[0].width(), 3);
     assert_warns(
-        report.warnings(),
+        model.predict(&plans("new")).unwrap().warnings(),
         r#"2 cells of a category unseen in training, such as "new""#,
     );
     assert_eq!(
@@ -246,7 +246,7 @@ fn bags_are_matched_by_the_names_of_their_features() {
         )
     };
     let (model, _) = fit(&bags(&["q"]), &Roles::new(), &quick());
-    assert_eq!(model.features()[0].width(), 2);
+    assert_eq!(model.features()[0].width(), 3);
     assert_eq!(
         embedding(&model, &bags(&[])),
         embedding(&model, &bags(&["a", "b"]))
@@ -309,28 +309,45 @@ fn a_description_counts_the_structure_and_suggests_roles() {
 }
 
 #[test]
-fn two_spellings_of_a_class_or_category_get_a_warning() {
-    for classes in [["Yes", "no", "yes"], ["1", "0", "1.0"]] {
-        let data = path(vec![texts("y", 30, |row| classes[row % 3])]);
-        let words = format!("{:?} and {:?}", classes[0], classes[2]);
-        assert_warns(
-            fit(&data, &Roles::new().label("y"), &quick()).1.warnings(),
-            &words,
-        );
-        assert_warns(
-            describe(&data, &Roles::new().label("y"))
-                .unwrap()
-                .warnings(),
-            &words,
-        );
-        let data = ten_rows(texts("plan", 10, |row| classes[row % 3]));
-        assert_warns(
-            fit(&data, &Roles::new().categorical("plan"), &quick())
-                .1
-                .warnings(),
-            &words,
-        );
+fn two_spellings_are_one_class_or_category_but_two_ids() {
+    for (cells, classes) in [
+        (["yes", "no", "Yes", "yes"], ["no", "yes"]),
+        (["1", "0", "1.0", "1"], ["0", "1"]),
+    ] {
+        let data = path(vec![texts("y", 32, |row| cells[row % 4])]);
+        let roles = Roles::new().label("y");
+        assert_eq!(fit(&data, &roles, &quick()).0.classes(), classes);
+        assert_eq!(describe(&data, &roles).unwrap().class_sizes(), [8, 24]);
+
+        let data = ten_rows(texts("plan", 10, |row| cells[row % 4]));
+        let (model, _) = fit(&data, &Roles::new().categorical("plan"), &quick());
+        assert_eq!(model.features()[0].width(), 2);
     }
+
+    let ids = ["a", "A", "b", "B"];
+    let edges = Table::new([
+        texts("from", 4, |at| ids[at]),
+        texts("to", 4, |at| ids[(at + 1) % 4]),
+    ]);
+    let nodes = Table::new([
+        texts("id", 4, |at| ids[at]),
+        texts("y", 4, |at| ["p", "q"][at % 2]),
+    ]);
+    let data = GraphData::from_tables(&edges.unwrap(), Some(&nodes.unwrap()), &ReadOptions::new());
+    let (model, _) = fit(
+        &data.unwrap(),
+        &Roles::new().label("y").categorical("id"),
+        &quick(),
+    );
+    assert_eq!(model.features()[0].width(), 4);
+}
+
+#[test]
+fn the_features_of_whole_graphs_are_fitted_on_the_training_graphs() {
+    // Every atom is a category of its own. Of 20 molecules, 12 train, and have at most 3 atoms each.
+    let data = molecules(20, |molecule| (molecule % 2) as f64);
+    let (model, _) = fit(&data, &Roles::new().categorical("atom"), &quick());
+    assert!((32..=36).contains(&model.features()[0].width()));
 }
 
 #[test]

@@ -103,8 +103,8 @@ fn an_evaluation_warns_of_training_rows_and_counts_an_unknown_class_as_wrong() {
         "no row to score",
     );
     assert_fails(
-        model.evaluate(&labelled(["A", "B", "A", "B"]), &Roles::new(), None),
-        r#"such as "A", and"#,
+        model.evaluate(&labelled(["X", "Y", "X", "Y"]), &Roles::new(), None),
+        r#"such as "X", and"#,
     );
 }
 
@@ -163,18 +163,18 @@ fn a_model_takes_a_graph_without_edges() {
 }
 
 #[test]
-fn a_part_of_another_graph_is_drawn_anew_with_a_warning() {
-    let [known, other] = [30, 40].map(|nodes| groups(nodes, 1.0, true, &ReadOptions::new()));
-    let (model, _) = fit(&known, &Roles::new(), &quick());
-    let warnings = |data| {
-        model
-            .evaluate(data, &Roles::new(), Some(Part::Test))
-            .unwrap()
-            .warnings()
-            .to_vec()
-    };
-    assert!(warnings(&known).is_empty());
-    assert_warns(&warnings(&other), "split anew");
+fn a_part_of_a_grown_graph_is_the_rows_that_were_in_it() {
+    let [known, grown] = [30, 60].map(|nodes| groups(nodes, 1.0, true, &ReadOptions::new()));
+    let (model, report) = fit(&known, &Roles::new(), &quick());
+    let test = model
+        .evaluate(&grown, &Roles::new(), Some(Part::Test))
+        .unwrap();
+    assert_eq!(test.scores().count(), report.test().count());
+    let all = model.evaluate(&grown, &Roles::new(), None).unwrap();
+    assert_warns(
+        all.warnings(),
+        "18 of the 60 rows have the ids of training rows",
+    );
 }
 
 #[test]

@@ -85,6 +85,24 @@ fn sentences() -> Result<GraphData> {
     })
 }
 
+/// Forty accounts whose payments repeat, with categories in two spellings and in lists.
+fn payments() -> Result<GraphData> {
+    stored("data-payments", || {
+        let from = (0..100).map(|at| at * at % 40);
+        let payments = Table::new([
+            DataColumn::from_numbers("from", from.clone()),
+            DataColumn::from_numbers("to", from.map(|account| (account + 3) % 40)),
+        ])?;
+        let accounts = Table::new([
+            DataColumn::from_numbers("id", 0..40),
+            DataColumn::from_texts("closed", (0..40).map(|id| ["no", "yes"][id % 2])),
+            DataColumn::from_texts("plan", (0..40).map(|id| ["Free", "free", "paid"][id % 3])),
+            DataColumn::from_texts("tags", (0..40).map(|id| ["a|b", "b|c", "c"][id % 3])),
+        ])?;
+        GraphData::from_tables(&payments, Some(&accounts), &ReadOptions::new())
+    })
+}
+
 fn small() -> TrainOptions {
     TrainOptions::new()
         .hidden(4)
@@ -94,10 +112,14 @@ fn small() -> TrainOptions {
         .baselines(false)
 }
 
-/// What a model says of each row, and its scores on the test rows that its seed picks.
+/// The scores of a model on its test rows, and then what it says of each row. A model of the first release does not
+/// know its test rows, except for links, and refuses to guess them.
 fn answers(model: &Model, data: &GraphData) -> Result<Tensor> {
-    let evaluation = model.evaluate(data, &Roles::new(), Some(Part::Test))?;
-    let mut numbers = Vec::from_iter(evaluation.scores().metrics().map(|(_, score)| score));
+    let mut numbers = match model.evaluate(data, &Roles::new(), Some(Part::Test)) {
+        Ok(evaluation) => Vec::from_iter(evaluation.scores().metrics().map(|(_, score)| score)),
+        Err(error) if error.message().contains("too old") => Vec::new(),
+        Err(error) => return Err(error),
+    };
     if model.settings().task() == Task::Link {
         numbers.push(model.links(data)?.score(2, 5)?.into());
     } else {
@@ -124,10 +146,14 @@ fn check(
         Ok(train(data, &roles, &options, |_| Continue(()))?.0)
     })?;
     let found = answers(&model, data)?;
+    let recorded = stored(&format!("model-{name}-answers"), || Ok(found.clone()))?;
+    let refused_scores = recorded.size(0)? - found.size(0)?;
+    let knows_its_rows = name == "links" || name.starts_with("events");
+    assert_eq!(refused_scores == 0, knows_its_rows, "{name}");
     assert_close(
         name,
         &found,
-        &stored(&format!("model-{name}-answers"), || Ok(found.clone()))?,
+        &recorded.slice(0, refused_scores..)?,
         ROUNDING,
     );
     Ok(model.settings().architecture())
@@ -167,6 +193,16 @@ fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Re
             options,
         )?);
     }
+    for architecture in [Sage, Gat] {
+        let roles = Roles::new().label("closed").categorical("plan,tags");
+        let options = small().architecture(architecture);
+        check(
+            &format!("events-{architecture}"),
+            &payments()?,
+            roles,
+            options,
+        )?;
+    }
     assert!(
         Architecture::ALL.iter().all(|known| seen.contains(known)),
         "an architecture has no stored model"
@@ -184,7 +220,7 @@ fn a_stored_training_goes_on_from_its_last_epoch() -> Result<()> {
     let copy = folder.path().join("training.sinew");
     fs::copy(stored_file("training.sinew", stop)?, &copy)?;
     let mut epochs = Vec::new();
-    train(
+    let (resumed, _) = train(
         &customers,
         &roles,
         &options(&copy).epochs(3).resume(true),
@@ -198,5 +234,9 @@ fn a_stored_training_goes_on_from_its_last_epoch() -> Result<()> {
         [3, 3],
         "the network and its baseline each go on from their second epoch"
     );
+    // The first release made this model by resuming the same file, with its own way to scale features.
+    let expected: Model = load(super::folder().join("model-resumed.sinew"))?;
+    let [found, expected] = [resumed, expected].map(|model| model.embed(&customers));
+    assert_close("resumed", found?.values(), expected?.values(), ROUNDING);
     Ok(())
 }
