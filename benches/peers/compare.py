@@ -5,61 +5,68 @@ Times drift on shared machines, so each family of workloads is timed on both sid
 """
 
 import argparse
-import os
 import re
-import subprocess
 import sys
 from pathlib import Path
+from statistics import geometric_mean
 
-HERE = Path(__file__).resolve().parent
+from cargo_bench import HERE, bench, listed, milliseconds, output
+
 PEERS = HERE.parents[1] / "target/peers"
-SCRIPTS = {"dgl": "time_dgl.py", "pyg": "time_pyg.py", "old": "time_paddle.py"}
-# Huge pages halve the time of a DGL training step.
-TUNING = {"THP_MEM_ALLOC_ENABLE": "1", "DGLBACKEND": "pytorch", "ORT_DISABLE_TELEMETRY": "1"}
-BENCH = ["cargo", "bench", "-q", "-p", "sinew-benches", "--bench", "workloads", "--"]
+# For each benchmark target, the peers' scripts by their Python environments.
+SCRIPTS = {
+    "workloads": {"dgl": "time_dgl.py", "pyg": "time_pyg.py", "old": "time_paddle.py"},
+    "zoo": {"pyg": "time_zoo.py"},
+}
 
 
-def output(*command: str) -> str:
-    done = subprocess.run(command, cwd=HERE, env=os.environ | TUNING, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{done.stderr[-2000:]}\nfailed: {' '.join(command)}")
-    return done.stdout
+def any_of(names: list[str]) -> str:
+    return f"^({'|'.join(names)})$"
 
 
-def sinew(pattern: str) -> dict[str, float]:
-    text = output(*BENCH, "--output-format", "bencher", pattern)
-    found = re.findall(r"test (\S+) \.\.\.\s.*?bench:\s+([\d,]+) ns", text, re.DOTALL)
-    return {name: int(ns.replace(",", "")) / 1e6 for name, ns in found}
+def families(target: str, pattern: str) -> list[list[str]]:
+    """The workloads that match, by the first part of their ids. In the zoo, each natural form is a family."""
+    names = listed(target, pattern)
+    if target == "zoo":
+        return [[name] for name in names if name.endswith("/natural")]
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(name.split("/")[0], []).append(name)
+    return list(found.values())
 
 
-def fastest_peer(peers: Path, pattern: str) -> dict[str, tuple[float, str]]:
+def fastest_peer(peers: Path, target: str, pattern: str) -> dict[str, tuple[float, str]]:
     best: dict[str, tuple[float, str]] = {}
-    for environment, script in SCRIPTS.items():
-        text = output(str(peers / environment / "bin/python"), script, pattern)
+    for environment, script in SCRIPTS[target].items():
+        text = output(str(peers / environment / "bin/python"), str(HERE / script), pattern)
         for name, peer, ms in re.findall(r"^(\S+)\t(.+)\t([\d.]+)$", text, re.MULTILINE):
             best[name] = min(best.get(name, (float("inf"), "")), (float(ms), peer))
     return best
 
 
 def main() -> None:
-    if "SINEW_DATA" in os.environ:
-        os.environ["SINEW_DATA"] = os.path.abspath(os.environ["SINEW_DATA"])
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for workloads")
+    parser.add_argument("--bench", choices=SCRIPTS, default="workloads", help="the benchmark target")
     parser.add_argument("--peers", type=Path, default=PEERS, help="where the peers are, or are to be installed (11 GB)")
     arguments = parser.parse_args()
-    if not all((arguments.peers / environment).is_dir() for environment in SCRIPTS):
-        output(str(HERE / "install"), str(arguments.peers.absolute()))
-    families: dict[str, list[str]] = {}
-    for name in re.findall(r"^(\S+): benchmark$", output(*BENCH, "--list", arguments.filter), re.MULTILINE):
-        families.setdefault(name.split("/")[0], []).append(name)
+    target, peers = arguments.bench, arguments.peers.absolute()
+    if not all((peers / environment).is_dir() for environment in SCRIPTS[target]):
+        output(str(HERE / "install"), str(peers))
     print("| Workload | Sinew, ms | Fastest peer | Its time, ms | Ratio |\n| --- | ---: | --- | ---: | ---: |")
-    for names in families.values():
-        pattern = f"^({'|'.join(names)})$"
-        ours, theirs = sinew(pattern), fastest_peer(arguments.peers.absolute(), pattern)
-        for name in filter(theirs.__contains__, names):
+    ratios = []
+    for names in families(target, arguments.filter):
+        times = milliseconds(output(*bench(target), "--output-format", "bencher", any_of(names)))
+        ours = {name.removesuffix("/natural"): ms for name, ms in times.items()}
+        theirs = fastest_peer(peers, target, any_of(list(ours)))
+        for name in filter(theirs.__contains__, ours):
             ms, peer = theirs[name]
-            print(f"| `{name}` | {ours[name]:.4g} | {peer} | {ms:.4g} | {ms / ours[name]:.2f} |", flush=True)
+            ratios.append(ms / ours[name])
+            print(f"| `{name}` | {ours[name]:.4g} | {peer} | {ms:.4g} | {ratios[-1]:.2f} |", flush=True)
+    if not ratios:
+        sys.exit(f"no workload with a peer matches {arguments.filter}")
+    print(f"\nThe ratios run from {min(ratios):.2f} to {max(ratios):.2f}.", end=" ")
+    print(f"Their geometric mean is {geometric_mean(ratios):.2f}.")
 
 
 if __name__ == "__main__":

@@ -56,11 +56,50 @@ def train(layers: list[torch.nn.Module]) -> Work:
     return partial(descend, optimizer, partial(loss, x))
 
 
+class Gated(torch.nn.Module):
+    """PyG's ResGatedGraphConv, from DGL's built-in kernels."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.key, self.query, self.value, self.skip = (torch.nn.Linear(inputs, outputs) for _ in range(4))
+
+    def forward(self, g: dgl.DGLGraph, h: torch.Tensor) -> torch.Tensor:
+        gate = dgl.ops.u_add_v(g, self.query(h), self.key(h)).sigmoid()
+        return dgl.ops.u_mul_e_sum(g, self.value(h), gate) + self.skip(h)
+
+
+def draw_seeds(g: dgl.DGLGraph) -> torch.Tensor:
+    return torch.randperm(g.num_nodes())[:1024].int()
+
+
+def draw_blocks(g: dgl.DGLGraph, seeds: torch.Tensor) -> Any:
+    # A new sampler each time: DGL 2.1.0's keeps a stale id map, and its later blocks are a fraction of the right size.
+    return dgl.dataloading.NeighborSampler([5, 10, 15]).sample(g, seeds)
+
+
 def sample() -> Work:
     g = graph("citation")
-    seeds = torch.randperm(g.num_nodes())[:1024].int()
-    # A new sampler each time: DGL 2.1.0's keeps a stale id map, and its later blocks are a fraction of the right size.
-    return lambda: dgl.dataloading.NeighborSampler([5, 10, 15]).sample(g, seeds)
+    return partial(draw_blocks, g, draw_seeds(g))
+
+
+def sampled() -> Work:
+    g = graph("citation")
+    x, y = torch.randn(g.num_nodes(), 128), torch.randint(40, (g.num_nodes(),))
+    layers = torch.nn.ModuleList(gnn.SAGEConv(*w, "mean") for w in WIDTHS)
+    optimizer = torch.optim.Adam(layers.parameters(), 0.01)
+
+    def loss() -> torch.Tensor:
+        inputs, seeds, blocks = draw_blocks(g, draw_seeds(g))
+        h = x[inputs]
+        for layer, block in zip(layers[:-1], blocks):
+            h = F.dropout(F.relu(layer(block, h)), 0.5)
+        return F.cross_entropy(layers[-1](blocks[-1], h), y[seeds])
+
+    def steps() -> None:
+        for _ in range(4):
+            descend(optimizer, loss)
+
+    return steps
 
 
 KERNELS = {
@@ -79,4 +118,7 @@ measure("closure/small", "DGL", lambda: gated(build(*molecule()), 16))
 measure("train/gcn", "DGL", lambda: train([gnn.GraphConv(*w) for w in WIDTHS]))
 measure("train/sage", "DGL", lambda: train([gnn.SAGEConv(*w, "mean") for w in WIDTHS]))
 measure("train/gat", "DGL", lambda: train([gnn.GATConv(128, 16, 8), gnn.GATConv(128, 40, 1)]))
+measure("train/gatv2", "DGL", lambda: train([gnn.GATv2Conv(128, 16, 8), gnn.GATv2Conv(128, 40, 1)]))
+measure("train/gated", "DGL", lambda: train([Gated(128, 64), Gated(64, 40)]))
+measure("train/sampled", "DGL", sampled)
 measure("sample/citation", "DGL", sample)

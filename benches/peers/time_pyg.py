@@ -14,12 +14,13 @@ import openvino.opset13 as ops
 import torch
 import torch.nn.functional as F
 import torch_geometric.nn as gnn
-from torch.nn import Linear, ModuleList, ReLU, Sequential
+from models import EdgeList, GatedGcn, mlp
+from torch.nn import Linear, ModuleList, SiLU
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_torch_csr_tensor
-from workloads import DATA, GRAPHS, Work, descend, measure, molecule, power_law
+from workloads import DATA, GRAPHS, Work, descend, measure, molecule, molecule_batch, power_law
 
 warnings.simplefilter("ignore")
 WIDTHS = [(128, 256), (256, 256), (256, 40)]
@@ -70,21 +71,61 @@ def train(model: str, compiled: bool) -> Work:
 
 
 def cora() -> Work:
+    """The features are sparse, and dropout draws for the stored values alone, as in Sinew."""
     d = {k: torch.from_numpy(v) for k, v in np.load(f"{DATA}/pyg/cora.npz").items()}
-    x, e, mask = d["x"] / d["x"].sum(1, keepdim=True), d["edge_index"], d["train_mask"]
-    net = ModuleList([gnn.GCNConv(1433, 16, cached=True), gnn.GCNConv(16, 7, cached=True)])
-    optimizer = torch.optim.Adam(net.parameters(), 0.01, weight_decay=5e-4)
+    x, mask = (d["x"] / d["x"].sum(1, keepdim=True)).to_sparse_csr(), d["train_mask"]
+    words, starts, values = x.col_indices(), x.crow_indices()[:-1], x.values()
+    edges, weights = gcn_norm(d["edge_index"])
+    first, bias = torch.nn.EmbeddingBag(1433, 16, mode="sum"), torch.zeros(16, requires_grad=True)
+    propagate, second = gnn.SimpleConv(), gnn.GCNConv(16, 7, normalize=False)
+    optimizer = torch.optim.Adam([first.weight, bias, *second.parameters()], 0.01, weight_decay=5e-4)
 
     def loss() -> torch.Tensor:
-        return F.cross_entropy(net[1](F.dropout(net[0](F.dropout(x), e).relu()), e)[mask], d["y"][mask])
+        h = propagate(first(words, starts, F.dropout(values)), edges, weights) + bias
+        return F.cross_entropy(second(F.dropout(h.relu()), edges, weights)[mask], d["y"][mask])
 
     return partial(descend, optimizer, loss)
+
+
+def edge_state(compiled: bool) -> Work:
+    """Eight GatedGCN layers on a batch of 128 molecules."""
+    atoms, src, dst = molecule_batch(128)
+    g = EdgeList(atoms, torch.from_numpy(src), torch.from_numpy(dst))
+    x, state = torch.randn(atoms, 64), torch.randn(len(src), 64)
+    layers = ModuleList(GatedGcn() for _ in range(8))
+
+    def loss() -> torch.Tensor:
+        h, e = x, state
+        for layer in layers:
+            h, e = layer.update(g, h, e)
+        return h.square().mean()
+
+    return partial(descend, torch.optim.Adam(layers.parameters(), 0.001), torch.compile(loss) if compiled else loss)
+
+
+def forces() -> Work:
+    """Three SchNet layers trained on forces, which takes second derivatives: 32 complete graphs of 27 atoms."""
+    atoms, pairs = 32 * 27, (1 - torch.eye(27)).nonzero().T
+    g = EdgeList(atoms, *torch.cat([pairs + first for first in range(0, atoms, 27)], 1))
+    places, x, target = torch.randn(atoms, 3), torch.randn(atoms, 64), torch.randn(atoms, 3)
+    layers = ModuleList(ModuleList([mlp(20, 64, 64, SiLU), Linear(64, 64), mlp(64, 64, 64, SiLU)]) for _ in range(3))
+    head, centres = mlp(64, 64, 1, SiLU), torch.linspace(0, 5, 20)
+
+    def loss() -> torch.Tensor:
+        h, at = x, places.clone().requires_grad_()
+        distance = (g.src(at) - g.dst(at)).norm(dim=1, keepdim=True)
+        basis = torch.exp(-(distance - centres).square())
+        for weight, value, update in layers:
+            h = h + update(g.sum(g.src(value(h)) * weight(basis)))
+        return F.mse_loss(-torch.autograd.grad(head(h).sum(), at, create_graph=True)[0], target)
+
+    return partial(descend, torch.optim.Adam([*layers.parameters(), *head.parameters()], 0.001), loss)
 
 
 class Gin(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.convs = ModuleList(gnn.GINConv(Sequential(Linear(64, 64), ReLU(), Linear(64, 64))) for _ in range(3))
+        self.convs = ModuleList(gnn.GINConv(mlp(64, 64, 64)) for _ in range(3))
 
     def forward(self, x: torch.Tensor, edges: torch.Tensor, batch: torch.Tensor | None = None) -> torch.Tensor:
         for conv in self.convs:
@@ -148,10 +189,15 @@ KERNELS = [
 ]
 for name, (op, peer, run), width in product(GRAPHS, KERNELS, (16, 128)):
     measure(f"{op}/{name}/{width}", peer, partial(kernel, run, name, width))
+measure("matmul/square", "PyTorch", lambda: partial(torch.mm, torch.randn(2048, 2048), torch.randn(2048, 2048)))
+measure("matmul/batched", "PyTorch", lambda: partial(torch.bmm, torch.randn(1024, 48, 32), torch.randn(1024, 32, 48)))
 measure("closure/gated", "torch.compile", gated)
 for model in ("gcn", "sage", "gat"):
     measure(f"train/{model}", "PyG", partial(train, model, False))
 measure("train/gat", "PyG compiled", partial(train, "gat", True))
+measure("train/edge_state", "PyTorch", partial(edge_state, False))
+measure("train/edge_state", "torch.compile", partial(edge_state, True))
+measure("train/forces", "PyTorch", forces)
 if DATA:
     measure("train/cora", "PyG", cora)
 measure("train/molecules", "PyG", molecules)

@@ -24,12 +24,13 @@ GRAPHS = {  # name: (nodes, undirected pairs)
     "citation": (169_343, 1_166_243),  # the size of ogbn-arxiv
     "social": (50_000, 5_000_000),  # mean degree 200
 }
+ZOO_GRAPHS = {"large": (20_000, 90_000)}
 
 
 @lru_cache(None)
 def power_law(name: str) -> Edges:
     """Chung-Lu graph, exponent 2.5, both directions plus self-loops, ids and edges shuffled."""
-    n, pairs = GRAPHS[name]
+    n, pairs = {**GRAPHS, **ZOO_GRAPHS}[name]
     rng = np.random.default_rng(0)
     weight = (np.arange(n) + 10.0) ** (-2 / 3)
     ids = rng.permutation(n)
@@ -45,6 +46,13 @@ def molecule(atoms: int = 25) -> Edges:
     u = np.concatenate([np.arange(atoms), [0, 7]])
     v = np.concatenate([(np.arange(atoms) + 1) % atoms, [5, 12]])
     return atoms, np.concatenate([u, v]), np.concatenate([v, u])
+
+
+def molecule_batch(count: int) -> Edges:
+    """A batch of copies of `molecule`."""
+    atoms, u, v = molecule()
+    firsts = atoms * np.arange(count)[:, None]
+    return atoms * count, (firsts + u).ravel(), (firsts + v).ravel()
 
 
 def measure(workload: str, peer: str, prepare: Callable[[], Work]) -> None:
