@@ -1,5 +1,7 @@
 //! What the benchmarks share.
 
+pub mod zoo;
+
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;

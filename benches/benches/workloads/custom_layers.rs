@@ -1,106 +1,21 @@
 //! Training steps of layers that a user writes, and the library does not know.
 
 use sinew::grad;
-use sinew::nn::{BatchNorm, Linear, Mlp, Optimizer, loss};
+use sinew::nn::{Linear, Mlp, Optimizer, loss};
 use sinew::prelude::*;
+use sinew_benches::zoo::{Gated, GatedGcn};
 use sinew_benches::{Work, molecules, repeated};
 
 use crate::training::full_graph;
 
 const WIDTH: usize = 64;
 
-/// PyG's `ResGatedGraphConv`.
-struct Gated {
-    key: Linear,
-    query: Linear,
-    value: Linear,
-    skip: Linear,
-}
-
-module!(Gated {
-    key,
-    query,
-    value,
-    skip
-});
-
-impl Gated {
-    fn new(inputs: usize, outputs: usize, rng: &mut Rng) -> Result<Self> {
-        Ok(Self {
-            key: Linear::new(inputs, outputs, rng)?,
-            query: Linear::new(inputs, outputs, rng)?,
-            value: Linear::new(inputs, outputs, rng)?,
-            skip: Linear::new(inputs, outputs, rng)?,
-        })
-    }
-
-    fn forward(&self, g: &Topology, h: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        let queries = g.src(&self.query.forward(h, cx)?)?;
-        let keys = g.dst(&self.key.forward(h, cx)?)?;
-        let values = g.src(&self.value.forward(h, cx)?)?;
-        g.sum(&((queries + keys)?.sigmoid() * values)?)? + self.skip.forward(h, cx)
-    }
-}
-
 pub fn gated(mut rng: Rng) -> Result<Work> {
     let layers = vec![
         Gated::new(128, 64, &mut rng)?,
         Gated::new(64, 40, &mut rng)?,
     ];
-    full_graph(layers, Gated::forward, rng)
-}
-
-/// GatedGCN, which updates the edges as well as the nodes.
-struct GatedGcn {
-    own: Linear,
-    value: Linear,
-    edge: Linear,
-    at_dst: Linear,
-    at_src: Linear,
-    node_norm: BatchNorm,
-    edge_norm: BatchNorm,
-}
-
-module!(GatedGcn {
-    own,
-    value,
-    edge,
-    at_dst,
-    at_src,
-    node_norm,
-    edge_norm
-});
-
-impl GatedGcn {
-    fn new(rng: &mut Rng) -> Result<Self> {
-        Ok(Self {
-            own: Linear::new(WIDTH, WIDTH, rng)?,
-            value: Linear::new(WIDTH, WIDTH, rng)?,
-            edge: Linear::new(WIDTH, WIDTH, rng)?,
-            at_dst: Linear::new(WIDTH, WIDTH, rng)?,
-            at_src: Linear::new(WIDTH, WIDTH, rng)?,
-            node_norm: BatchNorm::new(WIDTH)?,
-            edge_norm: BatchNorm::new(WIDTH)?,
-        })
-    }
-
-    fn forward(
-        &self,
-        g: &Topology,
-        h: &Tensor,
-        e: &Tensor,
-        cx: &mut Context,
-    ) -> Result<(Tensor, Tensor)> {
-        let ends = g.dst(&self.at_dst.forward(h, cx)?)? + g.src(&self.at_src.forward(h, cx)?)?;
-        let new = (ends? + self.edge.forward(e, cx))?;
-        let gate = new.sigmoid()?;
-        let total = g.sum(&(&gate * g.src(&self.value.forward(h, cx)?))?)?;
-        let update = (self.own.forward(h, cx)? + total / (g.sum(&gate)? + 1e-6))?;
-        Ok((
-            (h + self.node_norm.forward(&update, cx)?.relu())?,
-            (e + self.edge_norm.forward(&new, cx)?.relu())?,
-        ))
-    }
+    full_graph(layers, |layer, g, h, cx| layer.forward(g, h, cx), rng)
 }
 
 /// Eight GatedGCN layers on a batch of 128 molecules.
@@ -108,7 +23,7 @@ pub fn edge_state(mut rng: Rng) -> Result<Work> {
     let g = Topology::from(&molecules(128));
     let x = Tensor::randn([g.num_dst()?, WIDTH], &mut rng)?;
     let state = Tensor::randn([g.num_edges()?, WIDTH], &mut rng)?;
-    let mut layers = repeated(8, || GatedGcn::new(&mut rng))?;
+    let mut layers = repeated(8, || GatedGcn::new(WIDTH, &mut rng))?;
     let mut adam = Optimizer::adam(0.001);
     Ok(Box::new(move || {
         let step = adam.minimize(&mut layers, &mut rng, |layers, cx| {
