@@ -2,16 +2,36 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use sinew_storage::internal::ensure;
+use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{DType, Result};
 
 use crate::axes::resolve_axis;
+use crate::op::may_equal;
 use crate::tensor::Tensor;
 
 impl Tensor {
     /// `x` where it is positive, else `slope * x`.
     pub fn leaky_relu(&self, slope: f64) -> Result<Self> {
         self.gt(0)?.select(self, self * slope)
+    }
+
+    /// As [`Tensor::leaky_relu`], with `slopes` that can be learned: one in all, or one for each position of axis 1.
+    pub fn prelu(&self, slopes: &Self) -> Result<Self> {
+        let channels = self.shape().dims().get(1).copied().unwrap_or(1.into());
+        let slopes = match *slopes.shape().dims() {
+            [] => slopes.clone(),
+            [count] if count == 1 => slopes.squeeze(0)?,
+            [count] if self.rank() > 1 && may_equal(count, channels) => {
+                slopes.regroup(1..1, &vec![1; self.rank() - 2])?
+            }
+            _ => bail!(
+                Shape,
+                "the slopes are {}, but {} takes [1] or [{channels}]",
+                slopes.shape(),
+                self.shape()
+            ),
+        };
+        self.gt(0)?.select(self, self * slopes)
     }
 
     /// `x` where it is positive, else `alpha * (exp(x) - 1)`.

@@ -1,9 +1,10 @@
-//! Norms and indicator matrices, composed of other operations.
+//! Norms, padding and indicator matrices, composed of other operations.
 
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 
-use crate::axes::Axes;
+use crate::axes::{Axes, resolve_axis};
+use crate::operand::Operand;
 use crate::tensor::Tensor;
 
 impl Tensor {
@@ -36,11 +37,45 @@ impl Tensor {
             "a norm needs floats, not {}",
             self.dtype()
         );
-        self.at_full_precision(|x| {
-            let squares = sum(&x.square()?, axes)?;
-            let is_zero = squares.eq(0)?;
-            is_zero.select(0, is_zero.select(1, squares)?.sqrt())
-        })
+        self.at_full_precision(|x| sum(&x.square()?, axes)?.sqrt_flat_at_zero())
+    }
+
+    /// The square root, with derivatives of 0 at 0.
+    pub(crate) fn sqrt_flat_at_zero(&self) -> Result<Self> {
+        let is_zero = self.eq(0)?;
+        is_zero.select(0, is_zero.select(1, self)?.sqrt())
+    }
+
+    /// This tensor with `before` slices of `value` ahead of it along `axis`, and `after` slices behind it.
+    ///
+    /// ```
+    /// # use sinew_tensor::Tensor;
+    /// assert_eq!(Tensor::new([[1], [2]])?.pad(1, 0, 2, 9)?.to_vec::<i32>()?, [1, 9, 9, 2, 9, 9]);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn pad(
+        &self,
+        axis: isize,
+        before: usize,
+        after: usize,
+        value: impl Operand,
+    ) -> Result<Self> {
+        let position = resolve_axis(axis, self.rank())?;
+        let value = value.into_tensor(self.dtype())?;
+        // A sum over no slices costs nothing, and has this tensor's other sizes even if they are symbols.
+        let one_slice = self
+            .detach()
+            .slice(axis, ..0)?
+            .convert(DType::U8)?
+            .sum_keepdim(axis)?;
+        let padding = |count: usize| {
+            let mut sizes = vec![1; self.rank()];
+            sizes[position] = count;
+            value
+                .broadcast_like(&one_slice)?
+                .broadcast_bidirectional(sizes)
+        };
+        Self::concat(&[&padding(before)?, self, &padding(after)?], axis)
     }
 
     /// These integers with a new last axis of size `classes`, which holds 1 at the integer and 0 elsewhere. A

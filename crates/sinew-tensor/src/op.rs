@@ -20,6 +20,7 @@ mod sort;
 pub(crate) mod split;
 pub(crate) mod structure;
 mod unary;
+mod user_gradient;
 pub(crate) mod windows;
 
 use std::any::Any;
@@ -147,6 +148,7 @@ ops! {
     Aggregate(aggregate::Aggregate),
     ArgExtreme(reduce::ArgExtreme),
     ArgSort(sort::ArgSort),
+    AsDestinations(structure::AsDestinations),
     AtEnd(aggregate::AtEnd),
     Binary(Binary),
     Broadcast(broadcast::Broadcast),

@@ -12,7 +12,7 @@ use crate::apply::{Type, apply_one};
 use crate::op::aggregate::{Aggregate, AtEnd, EdgeSoftmax};
 use crate::op::may_equal;
 use crate::op::structure::{
-    Degrees, DestinationRows, EdgeEnds, FromEdges, LoopOrigins, Reverse, SelfLoops,
+    AsDestinations, Degrees, DestinationRows, EdgeEnds, FromEdges, LoopOrigins, Reverse, SelfLoops,
 };
 use crate::operand::Operand;
 use crate::tensor::{Contents, Tensor};
@@ -397,13 +397,17 @@ impl Topology {
     /// On any other bipartite graph, whose destinations need features of their own.
     pub fn dst_rows(&self, sources: &Tensor) -> Result<Tensor> {
         Count::Sources.check_rows(&self.0, sources)?;
-        if !self.0.is_symbolic() {
-            Edges::of(&self.0)?.check_destinations_are_sources()?;
+        let has_equal_counts = Count::Destinations.of(&self.0) == Count::Sources.of(&self.0);
+        if self.0.is_symbolic() {
+            return if has_equal_counts {
+                apply_one(AsDestinations, &[&self.0, sources])
+            } else {
+                sources.gather(0, &apply_one(DestinationRows, &[&self.0])?)
+            };
         }
-        if Count::Destinations.of(&self.0) == Count::Sources.of(&self.0) {
+        Edges::of(&self.0)?.check_destinations_are_sources()?;
+        if has_equal_counts {
             Ok(sources.clone())
-        } else if self.0.is_symbolic() {
-            sources.gather(0, &apply_one(DestinationRows, &[&self.0])?)
         } else {
             sources.slice(0, ..self.num_dst()?)
         }

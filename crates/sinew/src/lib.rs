@@ -43,8 +43,8 @@ pub use sinew_storage::{
     DType, Dim, Element, Error, ErrorKind, Remedy, Result, Rng, Shape, bf16, f16,
 };
 pub use sinew_tensor::{
-    Axes, Combine, GradientCheck, GradientId, Gradients, Operand, SelfLoops, SparseMatrix, Tensor,
-    Topology, Values, explain, grad, grad_or_zeros,
+    Axes, Combine, GradientCheck, GradientId, Gradients, Operand, SelfLoops, Sizes, SparseMatrix,
+    Tensor, Topology, Unique, Values, explain, grad, grad_or_zeros,
 };
 
 /// Freed tensors are kept for reuse, because fresh memory is slow to touch. Here a program limits that, and learns

@@ -337,3 +337,36 @@ fn a_function_far_deeper_than_the_stack_is_compiled_stored_and_called() -> Resul
     );
     Ok(())
 }
+
+#[test]
+fn a_users_gradient_holds_in_a_compiled_function_which_cannot_be_saved() -> Result<()> {
+    let x = parameter("x", shape!["n"]);
+    let rounded = x
+        .round()?
+        .with_gradient(&[&x], |_, _, upstream| Ok(vec![upstream.clone()]))?;
+    let function = Function::new("f", &[&x], &[&rounded.square()?.sum(0)?])?;
+    let compiled = Runtime::new().compile(&function)?;
+    let x = Tensor::new([0.3f32, 1.8])?.tracked()?;
+    let grads = compiled.call(&[&x])?[0].backward()?;
+    assert_eq!(grads.get(&x).unwrap().to_vec::<f32>()?, [0.0, 4.0]);
+    let slopes = compiled.function().gradient(&["x"])?.call(&[&x])?;
+    assert_eq!(slopes[0].to_vec::<f32>()?, [0.0, 4.0]);
+    let error = function.to_json().unwrap_err().to_string();
+    assert!(error.contains("WithGradient cannot be stored"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn a_mask_and_a_top_k_are_checked_against_the_sizes_of_each_call() -> Result<()> {
+    let x = parameter("x", shape!["n", 3]);
+    let mask = typed_parameter("mask", DType::Bool, shape!["m"]);
+    let best = x.compress(0, &mask)?.pad(1, 1, 0, 0)?.topk(2, 0)?.0;
+    assert_eq!(best.shape(), [2, 4]);
+    let compiled = Runtime::new().compile(&Function::new("f", &[&x, &mask], &[&best])?)?;
+    let x = Tensor::ones([3, 3], DType::F32)?;
+    let call = |mask: &[bool]| compiled.call(&[&x, &Tensor::new(mask)?]);
+    assert!(call(&[true, false, true]).is_ok());
+    assert!(call(&[true, true]).is_err(), "the mask is short");
+    assert!(call(&[true, false, false]).is_err(), "one row is left");
+    Ok(())
+}

@@ -50,6 +50,9 @@ pub(super) enum Details {
         nodes: Vec<usize>,
         src: Data,
         dst: Data,
+        /// Whether its destinations are its first sources.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        block: bool,
     },
     Operation(Op),
     SliceBy(SliceBy),

@@ -151,9 +151,14 @@ impl Reader<'_> {
                 ));
             }
             Details::Constant(data) => return self.tensor(data).map(Step::constant),
-            Details::TopologyConstant { nodes, src, dst } => {
+            Details::TopologyConstant {
+                nodes,
+                src,
+                dst,
+                block,
+            } => {
                 return Ok(Step::constant(
-                    handle(&self.topology(&nodes, src, dst)?).clone(),
+                    handle(&self.topology(&nodes, src, dst, block)?).clone(),
                 ));
             }
             Details::Result => {
@@ -220,7 +225,7 @@ impl Reader<'_> {
         }
     }
 
-    fn topology(&self, nodes: &[usize], src: Data, dst: Data) -> Result<Topology> {
+    fn topology(&self, nodes: &[usize], src: Data, dst: Data, block: bool) -> Result<Topology> {
         let src = self.tensor(src)?;
         let dst = self.tensor(dst)?;
         ensure!(
@@ -232,6 +237,7 @@ impl Reader<'_> {
         );
         match *nodes {
             [count] => Topology::from_edges(count, &src, &dst),
+            [sources, destinations] if block => Topology::block(sources, destinations, &src, &dst),
             [sources, destinations] => Topology::bipartite(sources, destinations, &src, &dst),
             _ => bail!(
                 Format,

@@ -123,6 +123,7 @@ impl Writer {
             nodes,
             src: src?,
             dst: dst?,
+            block: g.index()?.is_block(),
         })
     }
 

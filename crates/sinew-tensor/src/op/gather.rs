@@ -96,9 +96,9 @@ pub enum Combine {
     Add,
     /// They are multiplied. This has no gradient.
     Multiply,
-    /// The larger stays. This has no gradient; [`Topology::max`](crate::Topology::max) has.
+    /// The larger stays. The first of a tie gets the gradient, and the value in place comes first.
     Max,
-    /// The smaller stays. This has no gradient; [`Topology::min`](crate::Topology::min) has.
+    /// The smaller stays. Ties are settled as for [`Combine::Max`].
     Min,
 }
 
@@ -111,7 +111,44 @@ pub struct Scatter {
     pub combine: Combine,
 }
 
+impl Combine {
+    fn is_extreme(self) -> bool {
+        matches!(self, Self::Max | Self::Min)
+    }
+}
+
 impl Scatter {
+    /// The gradient of `input` under a maximum or minimum: all of it goes to the first value that attains each.
+    fn gradient_of_extreme(&self, input: usize, step: &Backward) -> Result<Tensor> {
+        let axis = self.axis as isize;
+        let g = step.upstream()?;
+        let ids = step.input(1);
+        let extremes = step.output(0).unlinked();
+        // NaN wins wherever it takes part, though it equals nothing.
+        let attains = |x: &Tensor, extremes: &Tensor| x.eq(extremes)?.logical_or(x.ne(x));
+        let target_wins = attains(step.input(0), &extremes)?;
+        if input == 0 {
+            return target_wins.select(g, 0);
+        }
+        let trailing = vec![1; g.rank() - self.axis - 1];
+        let turns = ids
+            .flatten(0)?
+            .positions(0)?
+            .reshape_like(ids)?
+            .regroup(ids.rank()..ids.rank(), &trailing)?;
+        let never = Tensor::scalar(i64::MAX)?;
+        let claims =
+            attains(step.input(2), &extremes.gather(axis, ids)?)?.select(&turns, &never)?;
+        let first_turns =
+            target_wins
+                .select(-1, &never)?
+                .scatter(axis, ids, &claims, Combine::Min)?;
+        first_turns
+            .gather(axis, ids)?
+            .eq(turns)?
+            .select(g.gather(axis, ids), 0)
+    }
+
     /// Leaves `target` as it was if it fails.
     fn write(&self, target: &mut Array, ids: &Tensor, values: &Tensor) -> Result<()> {
         let reduction = match self.combine {
@@ -174,7 +211,11 @@ impl Rule for Scatter {
     }
 
     fn saves(&self, _: usize) -> Reads {
-        Reads::input(1)
+        if self.combine.is_extreme() {
+            Reads::INPUTS.and(Reads::OUTPUTS)
+        } else {
+            Reads::input(1)
+        }
     }
 
     fn gradient(&self, input: usize, step: &mut Backward) -> Result<Gradient> {
@@ -197,7 +238,8 @@ impl Rule for Scatter {
                     .regroup(ids.rank()..ids.rank(), &trailing)?
                     .select(g.gather(axis, &ids), 0)
             }
-            (other, _) => bail!(Unsupported, "a scatter by {other:?} has no gradient"),
+            (Combine::Max | Combine::Min, _) => self.gradient_of_extreme(input, step),
+            (Combine::Multiply, _) => bail!(Unsupported, "a scatter by Multiply has no gradient"),
         }
         .map(Gradient::Dense)
     }
@@ -406,10 +448,10 @@ impl Tensor {
         values: &Self,
         combine: Combine,
     ) -> Result<()> {
-        if [self, indices, values]
-            .iter()
-            .any(|input| input.is_symbolic())
-        {
+        let is_recorded = self.is_symbolic() || indices.is_symbolic() || values.is_symbolic();
+        let gradient_reads_target =
+            combine.is_extreme() && (self.is_tracked() || values.is_tracked());
+        if is_recorded || gradient_reads_target {
             *self = self.scatter(axis, indices, values, combine)?;
             return Ok(());
         }

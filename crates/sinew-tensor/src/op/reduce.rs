@@ -315,14 +315,19 @@ impl Tensor {
             "a mean needs floats, not {}; convert them first",
             self.dtype()
         );
-        let mut sizes = axes.iter().map(|&axis| self.size_tensor(axis));
-        let first = sizes.next().unwrap_or_else(|| Self::scalar(1i64))?;
-        let count = sizes.try_fold(first, |count, size| count * size)?;
+        let count = self.count_along(axes)?;
         self.at_full_precision(|x| x.reduce(Reduction::Sum, axes, keep)? / count.convert(x.dtype()))
     }
 
+    /// How many elements a reduction along `axes` combines, as an `i64` scalar.
+    pub(crate) fn count_along(&self, axes: &[usize]) -> Result<Self> {
+        let mut sizes = axes.iter().map(|&axis| self.size_tensor(axis));
+        let first = sizes.next().unwrap_or_else(|| Self::scalar(1i64))?;
+        sizes.try_fold(first, |count, size| count * size)
+    }
+
     /// One operation for each run of neighbouring axes, the last first so that ties go to the first element.
-    pub(super) fn reduce(&self, reduction: Reduction, axes: &[usize], keep: bool) -> Result<Self> {
+    pub(crate) fn reduce(&self, reduction: Reduction, axes: &[usize], keep: bool) -> Result<Self> {
         let mut runs = axes
             .chunk_by(|a, b| a + 1 == *b)
             .rev()

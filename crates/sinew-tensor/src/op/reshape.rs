@@ -15,6 +15,7 @@ use crate::autograd::{Backward, Gradient};
 use crate::axes::resolve_axis;
 use crate::backend::compute_output;
 use crate::lazy::{self, Rows};
+use crate::size_list::Sizes;
 use crate::tensor::Tensor;
 
 /// The dimensions that `sizes` makes of `from`. One size may be -1, for whatever is left.
@@ -242,7 +243,7 @@ impl Rule for Transpose {
 }
 
 impl Tensor {
-    /// The same elements under new sizes. One size may be -1, for whatever is left.
+    /// The same elements under new [`Sizes`]. One size may be -1, for whatever is left.
     ///
     /// ```
     /// # use sinew_tensor::Tensor;
@@ -250,20 +251,15 @@ impl Tensor {
     /// assert_eq!(x.unflatten(1, [2, 3])?.shape(), [2, 2, 3]);
     /// # Ok::<(), sinew_storage::Error>(())
     /// ```
-    pub fn reshape(&self, sizes: impl AsRef<[isize]>) -> Result<Self> {
-        self.regroup(0..self.rank(), sizes.as_ref())
+    pub fn reshape<Kind>(&self, sizes: impl Sizes<Kind>) -> Result<Self> {
+        self.regroup(0..self.rank(), &sizes.signed()?)
     }
 
     /// The same elements in the shape of `like`, which may be symbolic.
     pub fn reshape_like(&self, like: &Self) -> Result<Self> {
         match like.sizes() {
             _ if self.shape() == like.shape() => Ok(self.clone()),
-            Ok(sizes) => self.reshape(
-                sizes
-                    .iter()
-                    .map(|&size| size as isize)
-                    .collect::<SmallVec<[_; 4]>>(),
-            ),
+            Ok(sizes) => self.reshape(sizes),
             Err(_) => apply_one(ReshapeTo::Like, &[self, &like.unlinked()]),
         }
     }
@@ -284,9 +280,9 @@ impl Tensor {
     }
 
     /// Splits `axis` into several. One size may be -1.
-    pub fn unflatten(&self, axis: isize, sizes: impl AsRef<[isize]>) -> Result<Self> {
+    pub fn unflatten<Kind>(&self, axis: isize, sizes: impl Sizes<Kind>) -> Result<Self> {
         let axis = resolve_axis(axis, self.rank())?;
-        self.regroup(axis..axis + 1, sizes.as_ref())
+        self.regroup(axis..axis + 1, &sizes.signed()?)
     }
 
     /// Adds an axis of size 1, which becomes `axis` of the result.

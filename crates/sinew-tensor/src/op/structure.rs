@@ -14,6 +14,7 @@ use super::aggregate::{AtEnd, rows_at};
 use super::sizes::read_sizes;
 use super::{Rule, all_may_equal, no_gradient, operands};
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::autograd::{Backward, Gradient};
 use crate::backend;
 use crate::tensor::{Tensor, from_array};
 use crate::topology::{Count, Edges, Topology};
@@ -200,6 +201,38 @@ impl Rule for DestinationRows {
     }
 
     no_gradient!();
+}
+
+/// Its second input, a row for each source, as the rows of the destinations. Equal counts do not prove that those
+/// are the same nodes, so a function checks in each call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AsDestinations;
+
+impl Rule for AsDestinations {
+    fn name(&self) -> &'static str {
+        "AsDestinations"
+    }
+
+    topology_first!();
+
+    fn is_row_wise(&self) -> bool {
+        true
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        let [g, x] = operands(inputs)?;
+        Count::Destinations.check_rows(g, x)?;
+        one_type(x.dtype(), x.shape())
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        Edges::of(inputs[0])?.check_destinations_are_sources()?;
+        Ok(smallvec![inputs[1].unlinked()])
+    }
+
+    fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
+        step.upstream().cloned().map(Gradient::Dense)
+    }
 }
 
 /// The cache key of an index after a change of loops. There is no value if that changes nothing.

@@ -74,6 +74,34 @@ const FUNCTIONS: &[(&str, Function)] = &[
             1,
         )
     }),
+    ("running sums", |x, y| {
+        x.cumsum(0)?.sin()? * (x * y)?.cumsum(1)
+    }),
+    ("sort and top-k", |x, y| {
+        x.sort(0)?.0.topk(2, 1)?.0 * y.sort_descending(0)?.0.slice(0, ..2)
+    }),
+    ("unique", |x, y| Ok((x * y)?.unique()?.values)),
+    ("masks", |x, y| {
+        let rows = (x * y)?.compress(0, &Tensor::new([true, false, true])?)?;
+        rows.masked_select(&Tensor::new([true, true, false, true])?)
+    }),
+    ("padding", |x, y| x.pad(1, 1, 2, y.sum(0))?.square()),
+    ("variance and deviation", |x, y| {
+        x.var(0)? * (x * y)?.std_keepdim(1) * y.var(..)?
+    }),
+    ("logsumexp", |x, y| {
+        x.logsumexp(0)? * (x * y)?.logsumexp_keepdim(..)
+    }),
+    ("prelu", |x, y| x.prelu(y)?.prelu(&y.sum(0)?)),
+    ("scatter by max", |x, y| {
+        x.scatter(0, &Tensor::new([2, 0, -1])?, &(x * y)?, Combine::Max)
+    }),
+    ("scatter by min along columns", |x, y| {
+        let mut target = x.sin()?;
+        let ids = Tensor::new([[3, 0], [3, 1]])?;
+        target.scatter_in_place(1, &ids, &(x * y)?.unflatten(1, [2, 2])?, Combine::Min)?;
+        Ok(target)
+    }),
     ("gather", |x, y| {
         x.gather(0, &Tensor::new([[2, 0], [2, -1]])?)? * y.gather(0, &Tensor::new([1, 1, 3, 0])?)
     }),

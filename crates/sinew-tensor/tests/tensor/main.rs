@@ -5,7 +5,10 @@ mod commuting;
 mod devices;
 mod fusion;
 mod gradients;
+mod ordering;
 mod planning;
+mod statistics;
+mod user_gradients;
 mod values;
 
 use proptest::test_runner::{Config, RngSeed};

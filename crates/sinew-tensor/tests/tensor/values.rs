@@ -324,3 +324,34 @@ fn log_softmax_keeps_what_a_sum_with_one_would_round_away() -> Result<()> {
     assert!((logs[3] + 3f64.ln()).abs() < 1e-6, "{}", logs[3]);
     Ok(())
 }
+
+#[test]
+fn sizes_may_be_literals_usize_isize_or_a_tuple_of_them() -> Result<()> {
+    fn forwarded(x: &Tensor, sizes: impl AsRef<[isize]>) -> Result<Tensor> {
+        x.reshape(sizes)
+    }
+    let x = Tensor::zeros([3, 2], DType::F32)?;
+    let rows = x.size(0)?;
+    let signed = vec![2isize, 3];
+    for reshaped in [
+        x.reshape([2, 3])?,
+        x.reshape([-1, 3])?,
+        x.reshape(&[2, -1][..])?,
+        x.reshape(vec![2, 3])?,
+        x.reshape([2, rows])?,
+        x.reshape([-1, rows as isize])?,
+        x.reshape((-1, rows))?,
+        x.reshape(x.transpose(0, 1)?.sizes()?)?,
+        x.reshape(&signed)?,
+        x.flatten(0)?.unflatten(0, [2, rows])?,
+        forwarded(&x, signed)?,
+    ] {
+        assert_eq!(reshaped.shape(), [2, 3]);
+    }
+    assert_eq!(Tensor::new([1])?.reshape([])?.rank(), 0);
+    assert!(
+        x.reshape([usize::MAX, 2]).is_err(),
+        "it is not taken for -1"
+    );
+    Ok(())
+}

@@ -13,10 +13,11 @@ use super::*;
 /// `g` is a tree of three nodes, and `x` is `[3, 2]` and positive.
 type Family = fn(g: &Topology, x: &Tensor) -> Result<Vec<Tensor>>;
 
-const FAMILIES: [(&str, Family); 3] = [
+const FAMILIES: [(&str, Family); 4] = [
     ("elements", elements),
     ("shapes", shapes),
     ("messages", messages),
+    ("orders", orders),
 ];
 
 fn elements(_: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
@@ -148,6 +149,33 @@ fn messages(g: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
         .collect()
 }
 
+fn orders(g: &Topology, x: &Tensor) -> Result<Vec<Tensor>> {
+    let slope = |y: Result<Tensor>| Ok(grad(&y?.sin()?.sum(..)?, &[x])?.remove(0));
+    let at = Tensor::new([2i64, 0, 2])?;
+    let unique = x.floor()?.unique()?;
+    [
+        x.argsort(0),
+        slope(Ok(x.sort_descending(1)?.0)),
+        slope(Ok(x.topk(2, 0)?.0)),
+        slope(x.cumsum(0)),
+        Ok(unique.values),
+        Ok(unique.inverse),
+        Ok(unique.counts),
+        slope(x.masked_select(&x.gt(2)?)),
+        slope(x.compress(0, &x.sum(1)?.lt(5)?)),
+        slope(x.pad(0, 1, 2, 7)?.pad(1, 0, 1, 0)),
+        slope(x.var(0)),
+        slope(x.std(..)),
+        slope(x.logsumexp(0)),
+        slope((x - 2)?.prelu(&x.mean(0)?)),
+        slope(x.scatter(0, &at, &(x.cos()? + 3)?, Combine::Max)),
+        g.reversed()?.topk(&g.dst(&x.sum(1)?)?, 1),
+        slope(g.dst_rows(x)),
+    ]
+    .into_iter()
+    .collect()
+}
+
 fn record(name: &str, family: Family) -> Result<Function> {
     let g = topology_parameter("g", "n", "e");
     let x = parameter("x", shape!["n", 2]).tracked()?;
@@ -191,6 +219,49 @@ fn a_stored_function_takes_the_first_rows_of_a_block_and_refuses_two_node_sets()
     assert_eq!(rows[0].to_vec::<f32>()?, [5.0, 6.0]);
     let refusal = own_rows.call(&[&Topology::bipartite(3, 2, 2, 0)?, &x]);
     assert!(refusal.unwrap_err().to_string().contains("a pair"));
+    Ok(())
+}
+
+#[test]
+fn a_function_with_one_node_count_refuses_two_node_sets_only_where_it_needs_one() -> Result<()> {
+    let g = topology_parameter("g", "n", "e");
+    let x = parameter("x", shape!["n"]);
+    let compile = |result: Tensor| {
+        let json = Function::new("f", &[&g, &x], &[&result])?.to_json()?;
+        Runtime::new().compile(&Function::from_json(&json)?)
+    };
+    let own_rows = compile(g.dst_rows(&x)?)?;
+    let neighbours = compile(g.sum(&g.src(&x)?)?)?;
+    let x = Tensor::new([5f32, 6.0])?;
+    let square = Topology::bipartite(2, 2, 1, 0)?;
+    let refusal = own_rows.call(&[&square, &x]).unwrap_err();
+    assert!(refusal.to_string().contains("a pair"), "{refusal}");
+    assert_eq!(
+        neighbours.call(&[&square, &x])?[0].to_vec::<f32>()?,
+        [6.0, 0.0]
+    );
+    let rows = own_rows.call(&[&Topology::block(2, 2, 1, 0)?, &x])?;
+    assert_eq!(rows[0].to_vec::<f32>()?, [5.0, 6.0]);
+    Ok(())
+}
+
+#[test]
+fn a_constant_block_in_a_stored_function_is_still_a_block() -> Result<()> {
+    let write = |path: &Path| {
+        let g = bipartite_parameter("g", 3, 2, 1);
+        let x = parameter("x", [3]);
+        let side = Function::new("own rows", &[&g, &x], &[&g.dst_rows(&x)?])?;
+        let block = Topology::block(3, 2, 2, 0)?;
+        let rows = branch(&x.sum(0)?.gt(0)?, &side, &side, &[&block, &x])?;
+        Ok(fs::write(
+            path,
+            Function::new("f", &[&x], &[&rows[0]])?.to_json()?,
+        )?)
+    };
+    let json = fs::read_to_string(stored_file("function-block-constant.json", write)?)?;
+    let rewritten = Function::from_json(&json)?.to_json()?;
+    let rows = Function::from_json(&rewritten)?.call(&[&Tensor::new([5f32, 6.0, 7.0])?])?;
+    assert_eq!(rows[0].to_vec::<f32>()?, [5.0, 6.0]);
     Ok(())
 }
 
