@@ -27,7 +27,12 @@ pub enum Aggregation {
     Max,
     /// [`Topology::min`].
     Min,
+    /// The standard deviation, dividing by the count. As in PyG it is 0 where the variance is at most 10⁻⁵, which
+    /// bounds its gradient.
+    Std,
 }
+
+const MIN_VARIANCE: f64 = 1e-5;
 
 impl Aggregation {
     /// Reduces one row for each edge of `g` to one for each destination.
@@ -37,6 +42,12 @@ impl Aggregation {
             Self::Mean => g.mean(messages),
             Self::Max => g.max(messages),
             Self::Min => g.min(messages),
+            Self::Std => {
+                let centred = (messages - g.dst(&g.mean(messages)?))?;
+                let variance = g.mean(&centred.square()?)?;
+                let deviation = variance.maximum(MIN_VARIANCE)?.sqrt()?;
+                variance.le(MIN_VARIANCE)?.select(0, deviation)
+            }
         }
     }
 

@@ -6,12 +6,13 @@
 pub mod tree;
 
 pub use sinew_nn::{
-    Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, Conv, DenseBatch,
-    EdgeConv, Embedding, Features, GatConv, GatV2Conv, GatedGraphConv, GcnConv, GinConv, GineConv,
-    GruCell, LayerNorm, Linear, Mlp, Module, MultiheadAttention, Optimizer, Pair, Parameter,
-    RgcnConv, SageConv, Schedule, SgConv, TransformerConv, Visitor, VisitorMut, apply_in_blocks,
-    gcn_propagate, gcn_weights, gradient_norm, knn_graph, module, radius_graph,
-    random_walk_encoding,
+    Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, Conv,
+    DegreeScaler, DenseBatch, EdgeConv, Embedding, Features, GatConv, GatV2Conv, GatedGraphConv,
+    Gcn2Conv, GcnConv, GinConv, GineConv, GpsConv, GraphNorm, GruCell, LayerNorm, LgConv, Linear,
+    Mlp, Module, MultiheadAttention, NnConv, Optimizer, PRelu, Pair, Parameter, PnaConv,
+    PooledGraphs, ResGatedGraphConv, RgcnConv, SageConv, Schedule, SgConv, TopKPooling,
+    TransformerConv, Visitor, VisitorMut, apply_in_blocks, gcn_propagate, gcn_weights,
+    gradient_norm, knn_graph, module, radius_graph, random_walk_encoding,
 };
 
 /// Losses: each is a mean over the labelled rows, and 0 if there are none.

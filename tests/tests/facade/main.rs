@@ -12,6 +12,7 @@ mod oracles {
     mod layers;
     mod onnx;
     mod ops;
+    mod research;
     mod scheduler;
     mod sparse;
     mod tree_conv;

@@ -1,12 +1,10 @@
 //! What the attention layers share.
 
-use sinew_storage::internal::{bail, ensure};
+use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
-use sinew_tensor::internal::check_edge_rows;
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
 use super::pair::has_two_node_sets;
-use crate::features::check_matrix;
 use crate::{Context, Linear, Parameter};
 
 #[derive(Clone, Copy, Debug)]
@@ -103,21 +101,8 @@ pub(super) fn edge_input<'a>(
     projection: Option<&'a Linear>,
     edges: Option<&'a Tensor>,
 ) -> Result<Option<(&'a Linear, &'a Tensor)>> {
-    match (projection, edges) {
-        (Some(projection), Some(edges)) => {
-            check_matrix("edge features", edges, projection.num_inputs())?;
-            check_edge_rows(g, edges).map(|()| Some((projection, edges)))
-        }
-        (Some(_), None) => bail!(
-            Input,
-            "the layer was built for edge features; call `forward_with_edges` or `forward_pair_with_edges`"
-        ),
-        (None, Some(_)) => bail!(
-            Input,
-            "the layer takes no edge features; build it `with_edge_features`"
-        ),
-        (None, None) => Ok(None),
-    }
+    super::check_edge_features(g, edges, projection.map(Linear::num_inputs))?;
+    Ok(projection.zip(edges))
 }
 
 /// The features of `g`'s edges after [`SelfLoops::Replace`]: a loop gets the mean of its node's other in-edges.

@@ -5,7 +5,6 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::internal::whole_degrees;
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
-use super::pair::check_one_node_set;
 use super::propagation::{Propagation, edge_weights, weighted_degrees};
 use crate::features::check_rank;
 use crate::{Context, Linear, Parameter, module};
@@ -61,7 +60,7 @@ impl ChebConv {
 
     /// From `x` `[nodes, inputs]` to `[nodes, outputs]`. It needs a whole graph, not a sampled block.
     pub fn forward(&self, g: &Topology, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
-        check_whole_graph(g)?;
+        super::check_whole_graph(g, "a Chebyshev filter")?;
         let g = g.with_self_loops(SelfLoops::Remove)?;
         let degrees = whole_degrees(&g.reversed()?, x.dtype(), false)?.unsqueeze(1)?;
         self.filter(&Propagation::scaled(g, None, &degrees)?, x, cx)
@@ -75,7 +74,7 @@ impl ChebConv {
         weights: &Tensor,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        check_whole_graph(g)?;
+        super::check_whole_graph(g, "a Chebyshev filter")?;
         let is_loop = g.src_ids()?.eq(g.dst_ids())?.unsqueeze(1)?;
         let weights = is_loop.select(0, edge_weights(g, weights, x.dtype())?)?;
         let degrees = weighted_degrees(&g.reversed()?, &weights)?;
@@ -102,14 +101,4 @@ impl ChebConv {
         }
         cx.add_bias(out, self.bias.as_ref())
     }
-}
-
-fn check_whole_graph(g: &Topology) -> Result<()> {
-    check_one_node_set(g, "a Chebyshev filter")?;
-    ensure!(
-        !g.index().is_ok_and(|index| index.is_block()),
-        Input,
-        "a Chebyshev filter needs a whole graph, not a block"
-    );
-    Ok(())
 }

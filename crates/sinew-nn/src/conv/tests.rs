@@ -136,6 +136,28 @@ fn one_hop_layers() -> Result<Vec<Layer>> {
             m.forward(&i.g, &i.x, &i.edges, cx)
         }),
         plain!("sgc", SgConv::new(WIDTH, 2, 1, rng)?),
+        plain!("lg", LgConv::new()),
+        plain!("residual gated", ResGatedGraphConv::new(WIDTH, 2, rng)?),
+        with_edges!(
+            "residual gated with edges",
+            ResGatedGraphConv::new(WIDTH, 2, rng)?
+                .without_root()
+                .with_edge_features(WIDTH, rng)?
+        ),
+        layer(
+            "gcn2",
+            Gcn2Conv::new(WIDTH, 0.2, rng)?.with_separate_weights(rng)?,
+            |m, i, cx| m.forward(&i.g, &i.x, &i.x.sin()?, cx),
+        ),
+        layer(
+            "nn",
+            NnConv::new(WIDTH, 2, Mlp::new(&[WIDTH, 2 * WIDTH], rng)?, rng)?,
+            |m, i, cx| m.forward(&i.g, &i.x, &i.edges, cx),
+        ),
+        with_edges!(
+            "pna",
+            PnaConv::new(WIDTH, 2, &[1, 2, 3], rng)?.with_edge_features(WIDTH, rng)?
+        ),
         plain!("appnp", Appnp::new(1, 0.1)?.dropout(0.3)),
         plain!("edge", EdgeConv::new(mlp(2 * WIDTH)?)?),
         weighted!("gated", GatedGraphConv::new(4, 1, rng)?),
@@ -527,5 +549,58 @@ fn appnp_without_normalization_adds_no_self_loops() -> Result<()> {
         values(&conv.forward(&g, &x, &mut Context::inference())?),
         [1.0, 6.0]
     );
+    Ok(())
+}
+
+#[test]
+fn gcn2_with_two_equal_weights_is_gcn2_with_one() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let Inputs { g, x, .. } = Inputs::new(&messy()?)?;
+    let x = x.convert(DType::F32)?;
+    let shared = Gcn2Conv::new(WIDTH, 0.2, rng)?.with_identity_mapping(0.5, 2)?;
+    let mut separate = shared.clone().with_separate_weights(rng)?;
+    let weight = &shared.weights()["weight1"];
+    separate.load_weights(
+        &["weight1", "weight2"]
+            .map(|name| (name.to_owned(), weight.clone()))
+            .into(),
+    )?;
+    let run = |conv: &Gcn2Conv| conv.forward(&g, &x, &x.sin()?, &mut Context::inference());
+    assert_close(&run(&separate)?, &run(&shared)?);
+    Ok(())
+}
+
+#[test]
+fn pna_scales_by_a_nodes_degree_over_the_mean_degree() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    // Node 0 has four neighbours, and the mean degree is 2.
+    let star = Topology::from_edges(5, 1..5, 0)?;
+    for (scaler, factor) in [
+        (DegreeScaler::Linear, 2.0),
+        (DegreeScaler::InverseLinear, 0.5),
+    ] {
+        let mut conv = PnaConv::new(1, 1, &[0, 0, 7], rng)?.with_aggregations(
+            &[Aggregation::Mean],
+            &[scaler],
+            rng,
+        )?;
+        for (name, parameter) in conv
+            .parameters_mut()
+            .into_iter()
+            .filter(|(_, p)| p.is_trainable())
+        {
+            parameter.set(
+                &parameter
+                    .value()
+                    .full_like(i32::from(name.ends_with("weight")))?,
+            )?;
+        }
+        let h = conv.forward(
+            &star,
+            &Tensor::new([[0.0f32], [3.0], [3.0], [3.0], [3.0]])?,
+            &mut Context::inference(),
+        )?;
+        assert_eq!(values(&h)[0], 3.0 * factor);
+    }
     Ok(())
 }

@@ -8,10 +8,15 @@ use sinew::nn::*;
 use sinew::{Dim, Gradients, Result, Rng, Shape, Tensor, Topology, grad};
 use sinew_tests::oracle::{Case, cases};
 
-type Given<'a> = HashMap<&'a str, Tensor>;
+pub(super) type Given<'a> = HashMap<&'a str, Tensor>;
 
 /// PyG's cases use a `Sequential` where Sinew has an `Mlp`.
-const RENAMES: [(&str, &str); 2] = [("nn.0", "nn.lins.0"), ("nn.2", "nn.lins.1")];
+const RENAMES: [(&str, &str); 4] = [
+    ("nn.0", "nn.lins.0"),
+    ("nn.2", "nn.lins.1"),
+    ("conv.nn.0", "conv.nn.lins.0"),
+    ("conv.nn.2", "conv.nn.lins.1"),
+];
 
 enum Kind {
     Convolution,
@@ -33,13 +38,13 @@ fn kind(case: &Case) -> Kind {
 }
 
 /// A case's settings. One that nothing reads fails the test, so that none is ignored.
-struct Attrs<'a> {
-    case: &'a Case,
+pub(super) struct Attrs<'a> {
+    pub(super) case: &'a Case,
     unread: BTreeSet<&'a str>,
 }
 
 impl<'a> Attrs<'a> {
-    fn read<T>(case: &'a Case, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn read<T>(case: &'a Case, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut attrs = Self {
             case,
             unread: case
@@ -60,7 +65,7 @@ impl<'a> Attrs<'a> {
         Ok(built)
     }
 
-    fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Option<T> {
+    pub(super) fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Option<T> {
         self.unread.remove(name);
         self.case
             .attrs
@@ -68,7 +73,7 @@ impl<'a> Attrs<'a> {
             .and_then(|value| serde_json::from_value(value.clone()).unwrap())
     }
 
-    fn get<T: DeserializeOwned>(&mut self, name: &str) -> T {
+    pub(super) fn get<T: DeserializeOwned>(&mut self, name: &str) -> T {
         self.optional(name)
             .unwrap_or_else(|| panic!("{}: no setting {name}", self.case.name))
     }
@@ -77,7 +82,7 @@ impl<'a> Attrs<'a> {
         self.optional(name) == Some(value)
     }
 
-    fn aggregation(&mut self, default: Aggregation) -> Aggregation {
+    pub(super) fn aggregation(&mut self, default: Aggregation) -> Aggregation {
         match self.optional::<String>("aggr").as_deref() {
             None => default,
             Some("add" | "sum") => Aggregation::Sum,
@@ -126,7 +131,7 @@ struct Convolution {
 }
 
 /// Loads the case's weights, strictly, and returns the parameters under the case's names.
-fn load(case: &Case, layer: &mut dyn Module) -> Result<BTreeMap<String, Parameter>> {
+pub(super) fn load(case: &Case, layer: &mut dyn Module) -> Result<BTreeMap<String, Parameter>> {
     layer.load_weights_renamed(
         &case
             .params
@@ -148,7 +153,7 @@ fn load(case: &Case, layer: &mut dyn Module) -> Result<BTreeMap<String, Paramete
 }
 
 /// A context in which each trainable parameter is the case's tracked tensor.
-fn tracking(
+pub(super) fn tracking(
     mut cx: Context,
     parameters: &BTreeMap<String, Parameter>,
     given: &Given,

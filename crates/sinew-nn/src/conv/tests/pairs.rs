@@ -20,6 +20,7 @@ fn layers_of_two_widths(width: usize, rng: &mut Rng) -> Result<Vec<PairLayer>> {
     let gatv2 = GatV2Conv::new(WIDTH, 2, 2, rng)?.without_self_loops();
     let transformer = TransformerConv::new(WIDTH, 2, 2, rng)?.with_edge_features(WIDTH, rng)?;
     let rgcn = RgcnConv::new(WIDTH, 2, 2, rng)?;
+    let edge_conditioned = NnConv::new(WIDTH, 2, Mlp::new(&[2, 2 * WIDTH], rng)?, rng)?;
     let relations = Some(Tensor::new([0, 1, 1, 0, 0, 1])?);
     Ok(vec![
         (Box::new(sage.with_destination_width(width, rng)?), None),
@@ -34,6 +35,14 @@ fn layers_of_two_widths(width: usize, rng: &mut Rng) -> Result<Vec<PairLayer>> {
             relations,
         ),
         (Box::new(GatedGraphConv::new(6, 1, rng)?), None),
+        (
+            Box::new(ResGatedGraphConv::new(WIDTH, 2, rng)?.with_destination_width(width, rng)?),
+            None,
+        ),
+        (
+            Box::new(edge_conditioned.with_destination_width(width, rng)?),
+            Some(Tensor::randn([6, 2], rng)?),
+        ),
     ])
 }
 
@@ -98,6 +107,13 @@ fn a_pair_gives_what_the_ordinary_graph_of_both_sets_gives() -> Result<()> {
     compare!(EdgeConv::new(mlp(2 * WIDTH)?)?, forward);
     compare!(GatedGraphConv::new(4, 1, rng)?, forward_weighted, weights);
     compare!(RgcnConv::new(WIDTH, 2, 2, rng)?, forward, relations);
+    compare!(ResGatedGraphConv::new(WIDTH, 2, rng)?, forward);
+    compare!(
+        NnConv::new(WIDTH, 2, Mlp::new(&[WIDTH, 2 * WIDTH], rng)?, rng)?,
+        forward,
+        edges
+    );
+    compare!(PnaConv::new(WIDTH, 2, &[1, 2], rng)?, forward);
     compare!(gcn.without_normalization(), forward_weighted, weights);
     Ok(())
 }
@@ -194,6 +210,8 @@ fn a_block_built_by_hand_or_loaded_gives_what_the_sampled_one_gives() -> Result<
                 "propagation",
                 "sgc",
                 "appnp",
+                "lg",
+                "gcn2",
             ];
             if normalises.contains(&name) {
                 let error = forward(&inputs, cx).unwrap_err().to_string();
