@@ -3,4 +3,5 @@
 mod conversion;
 mod limits;
 mod saving;
+mod sets;
 mod threads;
