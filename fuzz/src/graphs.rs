@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use sinew::io::{
-    GraphData, ReadOptions, Table, WriteOptions, load_from, read_graphs, save_to, write_graphs,
+    Format, GraphData, ReadOptions, Table, WriteOptions, load_from, read_graphs, save_to,
+    write_graphs,
 };
 
 use crate::{Folder, split_files};
@@ -46,6 +47,17 @@ fn with_option(options: ReadOptions, word: &str) -> ReadOptions {
         ("ends", column) => options.ends(column, "1"),
         ("header", value) => options.edge_header(value != "0").node_header(value != "0"),
         ("comma", value) => options.decimal_comma(value != "0"),
+        ("comments", value) => options.comments(value != "0"),
+        ("day", value) => options.day_first(value != "0"),
+        ("encoding", label) => options.encoding(label),
+        ("matrix", _) => options.format(Format::Matrix),
+        ("relation", column) => options.relation(column),
+        ("types", names) => options.node_types(names.split(',')),
+        ("unlabelled", values) => options.unlabelled(values.split(',')),
+        ("unlisted", action) => action
+            .parse()
+            .into_iter()
+            .fold(options, ReadOptions::unlisted),
         _ => options,
     }
 }
@@ -74,7 +86,22 @@ pub fn check(data: &GraphData) {
     };
     let folder = Folder::new(&[]);
     if write_graphs(folder.join(name), data, &WriteOptions::new().raw(true)).is_ok() {
-        let back = read_graphs(folder.join(name), &ReadOptions::new().directed(true)).unwrap();
+        let mut options = ReadOptions::new().directed(true);
+        if matches!(*name, "g.txt" | "g.csv") {
+            options = options
+                .ends("1", "2")
+                .node_types(["node"])
+                .comments(true)
+                .edge_header(*name == "g.csv");
+        }
+        // An edge list is refused if its ids look rounded or its last row like a total, and loses a row that is its header again.
+        let back = read_graphs(folder.join(name), &options);
+        if matches!(*name, "g.txt" | "g.csv")
+            && !back.as_ref().is_ok_and(|back| back.warnings().is_empty())
+        {
+            return;
+        }
+        let back = back.unwrap();
         // An archive lists an undirected edge twice.
         assert!(back.num_edges() == data.num_edges() || (*name == "g.npz" && !data.is_directed()));
     }
@@ -93,6 +120,12 @@ pub fn check_table(table: &Table) {
                 .labels()
                 .map_or(true, |labels| labels.count() == table.num_rows())
         );
+        drop((
+            column.as_label(),
+            column.holds_lists(),
+            column.list_items(),
+            column.list_numbers(),
+        ));
         drop((column.to_tensor(), column.feature_names().next()));
     }
 }

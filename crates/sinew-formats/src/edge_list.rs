@@ -55,7 +55,13 @@ pub fn read(path: &Path, nodes: Option<&Table>, options: &ReadOptions) -> Result
     let mut warnings = Vec::new();
     let mut draft = match tables::open(path, &purpose, options, &mut warnings)? {
         Opened::Typed(table) => from_table(&table, &graph_options)?,
-        Opened::Sheet(sheet) => from_sheet(path, *sheet, graph_options, &mut warnings)?,
+        Opened::Sheet(sheet) => from_sheet(
+            path,
+            *sheet,
+            options.edge_header.is_none(),
+            graph_options,
+            &mut warnings,
+        )?,
     };
     draft.warnings.append(&mut warnings);
     Ok(draft)
@@ -95,9 +101,11 @@ fn find_ends(table: &EdgeTable, options: &GraphOptions) -> Result<[usize; 2]> {
     table.find_ends(options)
 }
 
+/// `is_header_open` says that the user has not said whether there is a header.
 fn from_sheet(
     path: &Path,
     mut sheet: Sheet,
+    is_header_open: bool,
     mut options: GraphOptions,
     warnings: &mut Vec<String>,
 ) -> Result<Draft> {
@@ -124,6 +132,10 @@ fn from_sheet(
     options.presumes_one_set |= declared.directed.is_some();
     let mut list = read_rows(path, &mut sheet, &options, warnings)?;
     checks::check_header(path, &sheet, &list, warnings)?;
+    if is_header_open {
+        checks::check_no_counts_on_top(&sheet, &list)?;
+    }
+    checks::check_no_total_below(&list)?;
     dictionaries::expand(&mut list.others)?;
     Ok(Draft {
         declared: declared.directed,

@@ -150,10 +150,20 @@ impl<'a, 'cells> Evidence<'a, 'cells> {
     }
 
     fn ends(&self) -> Result<Pair> {
-        if let Some(pair) = self.surely_named() {
-            return Ok(pair);
-        }
         let first = [self.columns[0], self.columns[1]];
+        if let Some(pair) = self.surely_named() {
+            // In `caller,callee,source,destination`, both pairs make a graph.
+            let is_rival = |&at: &usize| !pair.contains(&at) && self.can_hold_ids(at);
+            let is_split = first.iter().all(is_rival)
+                && self.link(first) >= Link::SameText
+                && self.names[first[0]].pairing_either_way(&self.names[first[1]])
+                    != Some(Pairing::Sure);
+            return if is_split {
+                Err(self.split(first, pair))
+            } else {
+                Ok(pair)
+            };
+        }
         let keys: Vec<_> = self
             .columns
             .iter()
@@ -501,6 +511,10 @@ mod tests {
                 at % 41
             )),
             "1,2|1,3"
+        );
+        assert_eq!(
+            ends("payer,payee,src,dst", 1, |_| "a,b,c,d".into()),
+            "payer,payee|src,dst"
         );
         assert_eq!(
             ends("net,site,from,to", 9, |at| format!("n,s,{at},3")),

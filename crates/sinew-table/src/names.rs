@@ -92,9 +92,12 @@ impl Name {
         self.words.iter().any(is_listed)
     }
 
-    /// Whether both have the same words, `id` aside.
+    /// Whether both have the same words, `id` aside. A bare number is a position, and like no name.
     pub fn is_like(&self, other: &Self) -> bool {
-        !self.words.is_empty() && self.words == other.words
+        self.words
+            .iter()
+            .any(|word| word.starts_with(char::is_alphabetic))
+            && self.words == other.words
     }
 
     /// Whether it is a common name for a column. `user17` is not: it is more likely an id.

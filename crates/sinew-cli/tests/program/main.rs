@@ -14,6 +14,7 @@ mod onnx;
 mod output;
 mod promises;
 mod proxies;
+mod reading;
 mod sandbox;
 mod slips;
 mod sources;

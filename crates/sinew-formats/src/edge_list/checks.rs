@@ -4,8 +4,9 @@ use std::path::Path;
 
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result};
-use sinew_table::internal::{EdgeList, excerpt, is_blank, is_quantity};
+use sinew_table::internal::{ColumnExt, EdgeList, excerpt, is_blank, is_quantity};
 
+use crate::node_table::footer::is_summary;
 use crate::text::header::{FirstRow, unclear_header};
 use crate::text::sheet::Sheet;
 
@@ -95,4 +96,63 @@ pub fn check_even_rows(path: &Path, sheet: &Sheet) -> Result<()> {
             .purpose("if each row is one edge"),
     );
     Err(error.at_line(sheet.short_rows.line.max(1)))
+}
+
+/// Some programs put the numbers of nodes and edges above the edges, as `N M` or `N N M`.
+pub fn check_no_counts_on_top(sheet: &Sheet, list: &EdgeList) -> Result<()> {
+    // In fewer edges, the first two ids are those numbers by chance.
+    const MIN_EDGES: usize = 4;
+    let heading = &sheet.heading;
+    let edges = list.ends.src.len().saturating_sub(1);
+    let Some(first) = heading
+        .sample
+        .first()
+        .filter(|_| !heading.has_header() && edges >= MIN_EDGES)
+    else {
+        return Ok(());
+    };
+    let numbers: Option<Vec<usize>> = first.cells.iter().map(|cell| cell.parse().ok()).collect();
+    let (nodes, count) = match numbers.as_deref() {
+        Some(&[nodes, count]) => (nodes, count),
+        Some(&[rows, columns, count]) if sheet.short_rows.count > 0 || rows == columns => {
+            (rows.max(columns), count)
+        }
+        _ => return Ok(()),
+    };
+    let mut ids = (1..=edges).flat_map(|edge| [0, 1].map(|end| list.ends.id(edge, end)));
+    if count != edges || !ids.all(|id| id.parse().is_ok_and(|id: usize| id <= nodes)) {
+        return Ok(());
+    }
+    let error = error!(
+        Format,
+        "the first row may count {nodes} nodes and {edges} edges; if so, put # before it"
+    );
+    Err(error
+        .with_remedy(
+            Remedy::set("edge_header")
+                .to(false)
+                .purpose("if it is an edge"),
+        )
+        .at_line(first.line))
+}
+
+/// A last row that starts with `Total`, a word that no other row starts with, has sums in place of ids.
+pub fn check_no_total_below(list: &EdgeList) -> Result<()> {
+    let first_cell = |row| match list.positions.iter().position(|&at| at == 0) {
+        Some(end) => list.ends.id(row, end).into(),
+        None => list.others.columns()[0].cell(row),
+    };
+    let Some(last) = list.ends.src.len().checked_sub(1).filter(|&last| last > 0) else {
+        return Ok(());
+    };
+    let word = first_cell(last);
+    let is_target = || (0..last).any(|row| list.ends.id(row, 1) == word);
+    if !is_summary(&word) || (0..last).any(|row| first_cell(row) == word) || is_target() {
+        return Ok(());
+    }
+    Err(error!(
+        Format,
+        "the last row, {:?}, seems to sum up the others; remove it, or move it up if it is an edge",
+        excerpt(&word)
+    ))
 }

@@ -87,6 +87,16 @@ pub fn remove(table: Table, id_column: usize, path: &Path, draft: &mut Draft) ->
     table.take(&Vec::from_iter(0..(start + first) as u32))
 }
 
+/// Whether a cell is a word such as `Total`, perhaps with a remark after it.
+pub fn is_summary(cell: &str) -> bool {
+    is_in(SUMMARIES, cell)
+}
+
+fn is_in(list: &str, cell: &str) -> bool {
+    let folded = fold(cell.split(['(', ':']).next().unwrap_or_default());
+    list.split(',').any(|word| word == folded)
+}
+
 fn first_cell(table: &Table, row: usize) -> String {
     let mut cells = table.columns().iter().map(|column| column.cell(row));
     cells
@@ -102,8 +112,6 @@ fn sign(table: &Table, ids: &DataColumn, row: usize) -> Sign {
     if !id.is_empty() && id != name {
         return Sign::None;
     }
-    let folded = fold(name.split(['(', ':']).next().unwrap_or_default());
-    let is_in = |list: &str| list.split(',').any(|word| word == folded);
     let is_sentence = |text: &str| text.trim().contains(' ');
     let is_alone = table.columns().len() > 1
         && table
@@ -115,9 +123,9 @@ fn sign(table: &Table, ids: &DataColumn, row: usize) -> Sign {
     let has_ids_like_it = || {
         (0..row.saturating_sub(MAX_FOOTER_ROWS).max(1)).any(|above| is_sentence(&ids.cell(above)))
     };
-    if is_in(SUMMARIES) {
+    if is_summary(&name) {
         Sign::Summary
-    } else if is_in(SHORT_SUMMARIES) {
+    } else if is_in(SHORT_SUMMARIES, &name) {
         Sign::ShortSummary
     } else if is_alone && is_sentence(&name) && !has_ids_like_it() {
         Sign::Note

@@ -69,15 +69,17 @@ impl Top<'_> {
         let names: Vec<_> = self.columns().map(|at| Name::new(self.cell(at))).collect();
         let pairing = best_pairing(&names);
         let common = names.iter().filter(|name| name.is_common()).count();
-        let recurs = self
+        let is_named = common >= 2 || pairing > Some(Pairing::Weak);
+        // Files that were joined end to end repeat their header.
+        let mut rows = self
             .body
             .iter()
-            .any(|row| ends.iter().any(|&at| ids.contains(&row.cells.get(at))));
+            .filter(|row| !is_named || row.cells != self.first.cells);
+        let recurs = rows.any(|row| ends.iter().any(|&at| ids.contains(&row.cells.get(at))));
         let is_alike = self.has(Fit::Alike);
         let differs = self.has(Fit::Different);
         let are_nodes = is_node.map(|is_node| ids.map(is_node));
 
-        let is_named = common >= 2 || pairing > Some(Pairing::Weak);
         if pairing == Some(Pairing::Sure) || (differs && (is_named || pairing.is_some())) {
             return FirstRow::Header;
         }

@@ -127,6 +127,11 @@ impl Layout {
             {
                 Ok(spaced().ok().filter(Self::is_even).unwrap_or(best))
             }
+            // A separator that cuts quoted text in two is only inside the cells.
+            (Some((_, best)), _) if best.cuts_quotes() => Ok(spaced()
+                .ok()
+                .filter(|spaced| spaced.is_even() && !spaced.cuts_quotes())
+                .unwrap_or(best)),
             (Some((_, best)), _) => Ok(best),
             // A single column, whose cells may have spaces in them.
             (None, Some(separator)) if !needs_two_columns && !spaced()?.is_even() => {
@@ -188,6 +193,13 @@ impl Layout {
             .map(<[usize]>::len)
             .max()
             .unwrap_or(0)
+    }
+
+    fn cuts_quotes(&self) -> bool {
+        let is_cut = |cell: &str| cell.matches('"').count() % 2 == 1;
+        self.rows
+            .iter()
+            .any(|row| row.cells.iter().filter(|cell| is_cut(cell)).count() > 1)
     }
 
     fn is_even(&self) -> bool {

@@ -18,6 +18,8 @@ pub struct Lines {
     buffer: Vec<u8>,
     start: usize,
     exhausted: bool,
+    /// Whether the buffer has a NUL byte, which no text has. Looking once spares each line a search.
+    has_nul: bool,
     /// The number of the line that was given last, from 1.
     pub number: u64,
 }
@@ -37,6 +39,7 @@ impl Lines {
             buffer: bytes.to_vec(),
             start: 0,
             exhausted: true,
+            has_nul: bytes.contains(&0),
             number: 0,
         }
     }
@@ -81,16 +84,14 @@ impl Lines {
         self.number = number;
         let bytes = &self.buffer[span];
         match str::from_utf8(bytes) {
-            Ok(line) if !bytes.contains(&0) => Ok(Some((line, number))),
-            _ if self.buffer.contains(&0) => {
-                Err(error!(Format, "this is a binary file of no known format")
-                    .with_remedy(Remedy::set("format").purpose("if its extension misleads"))
-                    .with_remedy(
-                        Remedy::set("encoding")
-                            .to("utf-16le")
-                            .purpose("if it is UTF-16 without a byte-order mark"),
-                    ))
-            }
+            Ok(line) if !(self.has_nul && bytes.contains(&0)) => Ok(Some((line, number))),
+            _ if self.has_nul => Err(error!(Format, "this is a binary file of no known format")
+                .with_remedy(Remedy::set("format").purpose("if its extension misleads"))
+                .with_remedy(
+                    Remedy::set("encoding")
+                        .to("utf-16le")
+                        .purpose("if it is UTF-16 without a byte-order mark"),
+                )),
             _ => Err(super::not_utf8().at_line(number)),
         }
     }
@@ -128,6 +129,7 @@ impl Lines {
             .take(wanted as u64)
             .read_to_end(&mut self.buffer)?
             < wanted;
+        self.has_nul = memchr::memchr(0, &self.buffer).is_some();
         Ok(())
     }
 }

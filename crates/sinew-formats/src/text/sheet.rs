@@ -97,8 +97,7 @@ impl Heading {
         };
 
         // STRING and SNAP write the header as a comment. After `# `, it takes real names, since any remark is words.
-        let may_follow_header = purpose.header != Some(false)
-            && purpose.look_at(&sample, is_spreadsheet) > FirstRow::Likely;
+        let first_looks = purpose.look_at(&sample, is_spreadsheet);
         let commented = comment.filter(|(row, is_remark)| {
             let looks = (purpose.judge)(Top {
                 first: row,
@@ -109,14 +108,12 @@ impl Heading {
                 && sample
                     .first()
                     .is_some_and(|first| first.cells.len() == row.cells.len());
-            may_follow_header
-                && fits
-                && looks
-                    <= if *is_remark {
-                        FirstRow::Header
-                    } else {
-                        FirstRow::Likely
-                    }
+            let needed = if *is_remark {
+                FirstRow::Header
+            } else {
+                FirstRow::Likely
+            };
+            purpose.header != Some(false) && fits && looks <= needed && looks < first_looks
         });
         if let Some((row, _)) = commented {
             heading.first_row = FirstRow::Header;

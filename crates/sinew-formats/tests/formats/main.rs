@@ -1,6 +1,8 @@
 //! The readers and writers of foreign formats, on files that the tests write.
 
 mod archives;
+#[cfg(all(feature = "parquet", feature = "excel"))]
+mod binary_tables;
 mod data_sets;
 mod detection;
 mod documents;
@@ -9,6 +11,9 @@ mod downloads;
 mod folders;
 mod mutations;
 mod numpy;
+mod rules;
+#[cfg(all(feature = "parquet", feature = "excel"))]
+mod spellings;
 mod tables;
 mod writers;
 

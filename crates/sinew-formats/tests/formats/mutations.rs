@@ -110,7 +110,7 @@ fn check(read: Result<GraphData>) {
     }
 }
 
-fn check_reader<B: AsRef<[u8]>>(
+pub fn check_reader<B: AsRef<[u8]>>(
     path: &str,
     files: &[(&'static str, B)],
     options: impl Fn(&Files) -> ReadOptions,

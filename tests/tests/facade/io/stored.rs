@@ -244,6 +244,38 @@ fn every_column() -> Result<GraphData> {
 }
 
 #[test]
+fn stored_node_types_relations_counts_and_integers_open() -> Result<()> {
+    let data = stored("data-typed", || {
+        let edges = Table::new([
+            DataColumn::from_integers("user", [1, 1, 2]),
+            DataColumn::from_integers("film", [1, 1, 1]),
+            DataColumn::from_texts("how", ["saw", "saw", "made"]),
+            DataColumn::from_integers("ticket", [Some(i64::MAX), Some(0), None]),
+        ])?;
+        let options = ReadOptions::new()
+            .node_types(["user", "film"])
+            .relation("how");
+        GraphData::from_tables(&edges, None, &options)
+    })?;
+    assert_eq!(data.type_names(), ["user", "film"]);
+    assert!(
+        data.node_types()
+            .unwrap()
+            .texts()?
+            .eq(["user", "user", "film"])
+    );
+    assert!(data.relations().unwrap().texts()?.eq(["saw", "made"]));
+    assert_eq!(data.edge_counts(), Some(&[2, 1][..]));
+    assert!(
+        data.edges()
+            .column("ticket")?
+            .texts()?
+            .eq(["9223372036854775807", ""])
+    );
+    Ok(())
+}
+
+#[test]
 fn stored_data_sets_tables_and_columns_open() -> Result<()> {
     let data = stored("data", every_column)?;
     let column = |name| data.nodes().column(name);
