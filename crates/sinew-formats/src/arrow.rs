@@ -15,7 +15,7 @@ use sinew_table::internal::{ColumnExt, Origin, TableExt, check_implied, excerpt,
 use sinew_table::{DataColumn, Table};
 
 use self::cells::Cells;
-use crate::limits::COLUMNS;
+use crate::limits::MAX_COLUMNS;
 use crate::text;
 
 pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
@@ -64,9 +64,9 @@ pub fn into_table(
 ) -> Result<Table> {
     let schema = batches.schema();
     ensure!(
-        schema.fields().len() <= COLUMNS,
+        schema.fields().len() <= MAX_COLUMNS,
         Limit,
-        "the table has more than {COLUMNS} columns"
+        "the table has more than {MAX_COLUMNS} columns"
     );
     let bytes = usize::try_from(path.metadata()?.len()).unwrap_or(usize::MAX);
     let mut columns: Vec<_> = schema

@@ -9,7 +9,7 @@ use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Error, Remedy, Result};
 use sinew_table::internal::{Notation, Texts, check_implied, excerpt, same_name};
 
-use crate::limits::{COLUMNS, MAX_GZIP_RATIO, MIN_GZIP_BYTES};
+use crate::limits::{MAX_COLUMNS, MAX_GZIP_RATIO, MIN_GZIP_BYTES};
 use crate::text::cells::RowSource;
 use crate::text::layout::Layout;
 use crate::text::sheet::{Heading, Purpose, Sheet};
@@ -167,9 +167,9 @@ impl Worksheet {
                 "the cells of the worksheet are out of order"
             );
             ensure!(
-                column < COLUMNS,
+                column < MAX_COLUMNS,
                 Limit,
-                "the worksheet has more than {COLUMNS} columns"
+                "the worksheet has more than {MAX_COLUMNS} columns"
             );
             filled += 1;
             stored += column + 1 - texts.len();

@@ -13,7 +13,7 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{Error, ErrorKind, Result};
 use sinew_table::internal::Draft;
 
-use crate::limits::{KEY_BYTES, LINE_BYTES, NESTING};
+use crate::limits::{MAX_KEY_BYTES, MAX_LINE_BYTES, MAX_NESTING};
 use crate::records::{Attributes, Records};
 use crate::text::lines::excerpt;
 use crate::{reading, text};
@@ -135,9 +135,9 @@ impl GraphMlReader {
         match event {
             Event::Start(element) => {
                 ensure!(
-                    self.open.len() < NESTING,
+                    self.open.len() < MAX_NESTING,
                     Limit,
-                    "elements are nested more than {NESTING} levels deep"
+                    "elements are nested more than {MAX_NESTING} levels deep"
                 );
                 let opened = self.begin(&element, line)?;
                 self.open.push(opened);
@@ -375,9 +375,9 @@ impl KeyDeclaration {
 /// The name is hashed again for every value, so a long one would make a small file slow.
 fn checked_key_name(name: &str) -> Result<String> {
     ensure!(
-        name.len() <= KEY_BYTES,
+        name.len() <= MAX_KEY_BYTES,
         Limit,
-        "a key's name is longer than {KEY_BYTES} bytes"
+        "a key's name is longer than {MAX_KEY_BYTES} bytes"
     );
     Ok(name.to_owned())
 }
@@ -428,11 +428,11 @@ struct LineCountingReader {
 
 impl BufRead for LineCountingReader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.token_bytes > LINE_BYTES {
+        if self.token_bytes > MAX_LINE_BYTES {
             return Err(io::Error::other(error!(
                 Limit,
                 "a tag or a text is longer than {} MiB",
-                LINE_BYTES >> 20
+                MAX_LINE_BYTES >> 20
             )));
         }
         self.source.fill_buf()

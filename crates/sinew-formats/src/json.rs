@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Result};
 
-use crate::limits::NESTING;
+use crate::limits::MAX_NESTING;
 
 /// A value as it was written, so that `7`, `7.0` and 20-digit numbers stay what they are.
 type Raw = Box<RawValue>;
@@ -138,8 +138,11 @@ impl PythonJson {
             b'\\' => self.escaped = true,
             b'"' => self.in_string = !self.in_string,
             _ if self.in_string => {}
-            b'[' | b'{' if self.depth == NESTING => {
-                let error = error!(Limit, "a value is nested more than {NESTING} levels deep");
+            b'[' | b'{' if self.depth == MAX_NESTING => {
+                let error = error!(
+                    Limit,
+                    "a value is nested more than {MAX_NESTING} levels deep"
+                );
                 return Err(io::Error::other(error.at_line(self.line.get())));
             }
             b'[' | b'{' => self.depth += 1,

@@ -1,15 +1,15 @@
 //! The limits on foreign files. `docs/formats.md` lists them; each keeps a small file from costing much.
 
 /// Bytes in a line, a quoted cell or an XML token.
-pub const LINE_BYTES: usize = 16 << 20;
+pub const MAX_LINE_BYTES: usize = 16 << 20;
 /// Bytes in the name of a GraphML key.
-pub const KEY_BYTES: usize = 1 << 10;
+pub const MAX_KEY_BYTES: usize = 1 << 10;
 /// Levels of XML elements or JSON values.
-pub const NESTING: usize = 128;
+pub const MAX_NESTING: usize = 128;
 /// Columns of a table.
-pub const COLUMNS: usize = 1 << 17;
+pub const MAX_COLUMNS: usize = 1 << 17;
 /// Bytes that one archive may unpack to.
-pub const ARCHIVE_BYTES: u64 = 16 << 30;
+pub const MAX_ARCHIVE_BYTES: u64 = 16 << 30;
 /// Bytes that a `.gz` file may unpack to however small it is.
 pub const MIN_GZIP_BYTES: u64 = 256 << 20;
 /// Past that, the bytes that it may unpack to for each of its own.

@@ -10,7 +10,7 @@ use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use crate::limits::ARCHIVE_BYTES;
+use crate::limits::MAX_ARCHIVE_BYTES;
 use crate::npy::{self, Npy};
 
 /// The arrays of an archive that have not been taken yet, in its order.
@@ -144,10 +144,10 @@ fn read_arrays(path: &Path) -> Result<Vec<(String, Result<Npy>)>> {
     });
     let unpacked = sizes.sum::<Result<u128, _>>().map_err(damaged)?;
     ensure!(
-        unpacked <= ARCHIVE_BYTES.into(),
+        unpacked <= MAX_ARCHIVE_BYTES.into(),
         Limit,
         "the archive unpacks to more than {} GiB",
-        ARCHIVE_BYTES >> 30
+        MAX_ARCHIVE_BYTES >> 30
     );
     let mut arrays = Vec::new();
     for at in 0..archive.len() {

@@ -10,7 +10,7 @@ use sinew_table::internal::{
 };
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::limits::COLUMNS;
+use crate::limits::MAX_COLUMNS;
 use crate::text::lines::excerpt;
 
 #[derive(Default)]
@@ -51,9 +51,9 @@ impl Attributes {
     pub fn column(&mut self, name: &str) -> Result<&mut Attribute> {
         let (at, is_new) = self.names.intern(name)?;
         ensure!(
-            self.names.len() <= COLUMNS,
+            self.names.len() <= MAX_COLUMNS,
             Limit,
-            "there are more than {COLUMNS} different attributes"
+            "there are more than {MAX_COLUMNS} different attributes"
         );
         self.columns.extend(is_new.then(Attribute::default));
         Ok(&mut self.columns[at as usize])

@@ -5,7 +5,7 @@ use sinew_storage::internal::ensure;
 use sinew_table::internal::{ColumnExt, Interner, Notation, TableExt, Texts, check_implied};
 use sinew_table::{DataColumn, Table};
 
-use crate::limits::COLUMNS;
+use crate::limits::MAX_COLUMNS;
 
 /// If the one column of `edges` has no name and holds dictionaries, replaces it by a column for each key.
 pub fn expand(edges: &mut Table) -> Result<()> {
@@ -24,9 +24,9 @@ pub fn expand(edges: &mut Table) -> Result<()> {
         for (key, value) in entries {
             let at = keys.intern(key)?.0 as usize;
             ensure!(
-                at < COLUMNS,
+                at < MAX_COLUMNS,
                 Limit,
-                "the edges have more than {COLUMNS} attributes"
+                "the edges have more than {MAX_COLUMNS} attributes"
             );
             columns.resize_with(keys.len(), Texts::default);
             values += 1;

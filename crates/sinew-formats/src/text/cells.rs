@@ -8,7 +8,7 @@ use sinew_storage::internal::{ensure, error};
 use sinew_table::internal::{Texts, excerpt};
 
 use super::lines::Lines;
-use crate::limits::{COLUMNS, LINE_BYTES};
+use crate::limits::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 /// What sets cells apart.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -172,10 +172,10 @@ impl Rows {
             let (line, _) = self.lines.next()?.ok_or_else(unclosed)?;
             cell.push('\n');
             ensure!(
-                cell.len() <= LINE_BYTES,
+                cell.len() <= MAX_LINE_BYTES,
                 Limit,
                 "a quote opens a cell of over {} MiB",
-                LINE_BYTES >> 20
+                MAX_LINE_BYTES >> 20
             );
             let Some(after) = unquote(line, &mut cell) else {
                 continue;
@@ -199,9 +199,9 @@ impl Rows {
 fn split(mut line: &str, separator: Separator, cells: &mut Texts) -> Result<Option<String>> {
     loop {
         ensure!(
-            cells.len() < COLUMNS,
+            cells.len() < MAX_COLUMNS,
             Limit,
-            "the row has more than {COLUMNS} cells, which is the limit on columns"
+            "the row has more than {MAX_COLUMNS} cells, which is the limit on columns"
         );
         line = separator.skip_padding(line);
         match (line.as_bytes().first(), separator) {

@@ -9,7 +9,7 @@ use sinew_storage::{Remedy, Result};
 
 pub use sinew_table::internal::excerpt;
 
-use crate::limits::LINE_BYTES;
+use crate::limits::MAX_LINE_BYTES;
 
 const CHUNK: usize = 1 << 18;
 
@@ -59,7 +59,7 @@ impl Lines {
     /// The first whole lines, which are still to be given afterwards.
     pub fn head(&mut self) -> Result<&[u8]> {
         while !self.exhausted
-            && self.buffer.len() <= LINE_BYTES
+            && self.buffer.len() <= MAX_LINE_BYTES
             && memchr::memchr2_iter(b'\n', b'\r', &self.buffer)
                 .nth(32)
                 .is_none()
@@ -101,8 +101,12 @@ impl Lines {
         loop {
             let rest = &self.buffer[self.start..];
             let len = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
-            if len > LINE_BYTES {
-                bail!(Limit, "the line is longer than {} MiB", LINE_BYTES >> 20);
+            if len > MAX_LINE_BYTES {
+                bail!(
+                    Limit,
+                    "the line is longer than {} MiB",
+                    MAX_LINE_BYTES >> 20
+                );
             }
             // The byte after a carriage return is needed too, to tell `\r\n` from `\r`.
             if len + 1 < rest.len() || self.exhausted {
