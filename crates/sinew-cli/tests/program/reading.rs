@@ -238,14 +238,20 @@ fn dates_money_percentages_groups_and_booleans_are_numbers() {
         ("pct", [0.18, 0.7]),
         ("thou", [122.0, 2234.0]),
         ("sp", [122.0, 2234.0]),
-        ("flag", [0.0, 1.0]),
+        ("joined", [18_264.0, 19_159.0]),
     ];
     for (name, range) in ranges {
         assert_eq!(column(&info, name)["range"], json!(range), "{name}");
     }
+    let as_written = predictions(&sandbox, data, "--numeric usd,joined,flag");
+    let with_digits = sandbox
+        .read("column-kinds.csv")
+        .replace("True", "1")
+        .replace("False", "0");
+    sandbox.write("column-kinds.csv", with_digits);
     assert_eq!(
-        predictions(&sandbox, data, "--numeric usd,joined,flag"),
-        predictions(&sandbox, data, "--numeric spend,joined,flag")
+        predictions(&sandbox, data, "--numeric spend,joined,flag"),
+        as_written
     );
 }
 
