@@ -48,7 +48,7 @@ impl Dense {
         let width = self.width;
         let count = self.values.len();
         ensure!(
-            width > 0 && count % width == 0,
+            width > 0 && count.is_multiple_of(width),
             Shape,
             "{count} values do not make rows of {width}"
         );
