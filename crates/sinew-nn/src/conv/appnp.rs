@@ -98,9 +98,12 @@ impl Appnp {
         check_one_node_set(g, "APPNP")?;
         super::check_hops(g, self.hops)?;
         let matrix = Propagation::new(g, weights, self.options, x.dtype())?;
-        let x = x.store()?;
-        let restart = (g.dst_rows(&x)? * self.alpha)?;
-        let start = if self.hops == 0 { g.dst_rows(&x)? } else { x };
+        let restart = (g.dst_rows(x)? * self.alpha)?;
+        let start = if self.hops == 0 {
+            g.dst_rows(x)?
+        } else {
+            x.clone()
+        };
         (0..self.hops).try_fold(start, |h, _| {
             matrix.apply_dropped(&h, self.dropout, cx)? * (1.0 - self.alpha) + &restart
         })

@@ -129,7 +129,7 @@ impl GatConv {
         cx: &mut Context,
     ) -> Result<Tensor> {
         let heads = self.heads;
-        let z_src = heads.split(self.lin.forward(x.sources, cx)?)?.store()?;
+        let z_src = heads.split(self.lin.forward(x.sources, cx)?)?;
         let z_dst = match (&self.lin_dst, x.destinations) {
             (None, None) => g.dst_rows(&z_src)?,
             (own, _) => {

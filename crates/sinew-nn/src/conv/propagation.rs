@@ -73,9 +73,7 @@ impl Propagation {
     /// With `degrees`, `[sources, 1]`, for `D`. A degree of 0 gives 0.
     pub fn scaled(g: Topology, weights: Option<Tensor>, degrees: &Tensor) -> Result<Self> {
         let is_zero = degrees.eq(0)?;
-        let scale = is_zero
-            .select(0, is_zero.select(1, degrees)?.sqrt()?.recip())?
-            .store()?;
+        let scale = is_zero.select(0, is_zero.select(1, degrees)?.sqrt()?.recip())?;
         Ok(Self {
             scales: Some((scale.clone(), g.dst_rows(&scale)?)),
             g,
