@@ -3,6 +3,8 @@
 use sinew_storage::Result;
 use sinew_tensor::{Tensor, Topology};
 
+use crate::{Context, Features, Linear};
+
 /// How a layer joins the messages of a node, or a model the nodes of a graph.
 ///
 /// Pooling is a reduction over a topology that joins each row to its graph:
@@ -48,6 +50,23 @@ impl Aggregation {
                 let deviation = variance.maximum(MIN_VARIANCE)?.sqrt()?;
                 variance.le(MIN_VARIANCE)?.select(0, deviation)
             }
+        }
+    }
+
+    /// `lin` applied to the reduction of the `messages` from the rows of `x`, which must be linear in those rows.
+    pub(crate) fn then_linear(
+        self,
+        g: &Topology,
+        messages: impl Fn(&Tensor) -> Result<Tensor>,
+        x: &dyn Features,
+        lin: &Linear,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        let aggregate = |x: &Tensor| self.reduce(g, &messages(x)?);
+        if self.is_linear() {
+            lin.after(aggregate, x, cx)
+        } else {
+            lin.forward(&aggregate(&x.to_dense()?)?, cx)
         }
     }
 

@@ -12,6 +12,8 @@ mod gcn2;
 mod gin;
 mod gine;
 mod gps;
+mod graph;
+mod hgt;
 mod lg;
 mod nn;
 mod pair;
@@ -24,6 +26,7 @@ mod sgc;
 #[cfg(test)]
 mod tests;
 mod transformer;
+mod typed;
 
 pub use appnp::Appnp;
 pub use cheb::ChebConv;
@@ -36,6 +39,8 @@ pub use gcn2::Gcn2Conv;
 pub use gin::GinConv;
 pub use gine::GineConv;
 pub use gps::GpsConv;
+pub use graph::GraphConv;
+pub use hgt::HgtConv;
 pub use lg::LgConv;
 pub use nn::NnConv;
 pub use pair::{Conv, Pair};
@@ -50,6 +55,7 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_tensor::internal::check_edge_rows;
 use sinew_tensor::{Tensor, Topology};
 pub use transformer::TransformerConv;
+pub use typed::TypedConv;
 
 use crate::features::check_matrix;
 

@@ -1,5 +1,6 @@
 //! The input of a first layer, dense or sparse.
 
+use sinew_index::IntoIds;
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{SparseMatrix, Tensor};
@@ -58,6 +59,67 @@ impl sealed::Sealed for SparseMatrix {
 
     fn dropped(&self, rate: f64, rng: &mut Rng) -> Result<Self> {
         self.dropout(rate, rng)
+    }
+}
+
+/// Features that are dense or sparse, so that the node types of one graph can have either.
+///
+/// ```
+/// # use sinew_index::ByName;
+/// # use sinew_nn::{FeatureMatrix, Features};
+/// # use sinew_tensor::{SparseMatrix, Tensor};
+/// let words = SparseMatrix::from_entries(3, 1000, [0, 2], [17, 940], &Tensor::new([1f32, 1.0])?)?;
+/// let x: ByName<FeatureMatrix> = [("paper", words.into()), ("author", Tensor::new([[0.5f32]])?.into())].into();
+/// assert_eq!(x.get("paper")?.gather_rows([2, 2])?.to_dense()?.shape(), [2, 1000]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub enum FeatureMatrix {
+    /// `[rows, width]`.
+    Dense(Tensor),
+    /// Such as bags of words.
+    Sparse(SparseMatrix),
+}
+
+impl FeatureMatrix {
+    /// The rows `ids`, which may repeat, in that order.
+    pub fn gather_rows(&self, ids: impl IntoIds) -> Result<Self> {
+        match self {
+            Self::Dense(x) => x
+                .gather(0, &Tensor::from_ids(&ids.into_ids()?)?)
+                .map(Self::Dense),
+            Self::Sparse(x) => x.gather_rows(ids).map(Self::Sparse),
+        }
+    }
+}
+
+impl From<Tensor> for FeatureMatrix {
+    fn from(x: Tensor) -> Self {
+        Self::Dense(x)
+    }
+}
+
+impl From<SparseMatrix> for FeatureMatrix {
+    fn from(x: SparseMatrix) -> Self {
+        Self::Sparse(x)
+    }
+}
+
+impl Features for FeatureMatrix {}
+
+impl sealed::Sealed for FeatureMatrix {
+    fn form(&self) -> Form<'_> {
+        match self {
+            Self::Dense(x) => Form::Dense(x),
+            Self::Sparse(x) => Form::Sparse(x),
+        }
+    }
+
+    fn dropped(&self, rate: f64, rng: &mut Rng) -> Result<Self> {
+        match self {
+            Self::Dense(x) => x.dropout(rate, rng).map(Self::Dense),
+            Self::Sparse(x) => x.dropout(rate, rng).map(Self::Sparse),
+        }
     }
 }
 

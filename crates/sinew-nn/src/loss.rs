@@ -1,5 +1,8 @@
 //! Losses, as means over the labelled rows.
 
+mod ranking;
+
+pub use ranking::{bpr, sampled_softmax};
 use sinew_storage::internal::{ensure, out_of_range};
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;

@@ -4,6 +4,7 @@ mod binary;
 mod classes;
 mod ranks;
 mod residuals;
+mod top_k;
 
 pub use binary::BinaryScores;
 pub use classes::{Confusion, accuracy};
@@ -12,6 +13,7 @@ pub use residuals::Residuals;
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
+pub use top_k::TopK;
 
 fn numbers(x: &Tensor) -> Result<Vec<f64>> {
     x.detach().convert(DType::F64)?.to_vec()

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{Display, Write};
 
+use sinew_index::ByName;
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
@@ -300,6 +301,18 @@ impl<M: Module + ?Sized> Module for Box<M> {
 }
 
 impl<M: Module> Module for BTreeMap<String, M> {
+    fn visit<'a>(&'a self, visitor: &mut Visitor<'a>) {
+        self.iter()
+            .for_each(|(name, module)| visitor.field(name, module));
+    }
+
+    fn visit_mut<'a>(&'a mut self, visitor: &mut VisitorMut<'a>) {
+        self.iter_mut()
+            .for_each(|(name, module)| visitor.field(name, module));
+    }
+}
+
+impl<M: Module> Module for ByName<M> {
     fn visit<'a>(&'a self, visitor: &mut Visitor<'a>) {
         self.iter()
             .for_each(|(name, module)| visitor.field(name, module));

@@ -7,12 +7,13 @@ pub mod tree;
 
 pub use sinew_nn::{
     Aggregation, Appnp, AttentionPool, BatchNorm, ChebConv, Checkpoint, Context, Conv,
-    DegreeScaler, DenseBatch, EdgeConv, Embedding, Features, GatConv, GatV2Conv, GatedGraphConv,
-    Gcn2Conv, GcnConv, GinConv, GineConv, GpsConv, GraphNorm, GruCell, LayerNorm, LgConv, Linear,
-    Mlp, Module, MultiheadAttention, NnConv, Optimizer, PRelu, Pair, Parameter, PnaConv,
-    PooledGraphs, ResGatedGraphConv, RgcnConv, SageConv, Schedule, SgConv, TopKPooling,
-    TransformerConv, Visitor, VisitorMut, apply_in_blocks, gcn_propagate, gcn_weights,
-    gradient_norm, knn_graph, module, radius_graph, random_walk_encoding,
+    DegreeScaler, DenseBatch, EdgeConv, Embedding, FeatureMatrix, Features, GatConv, GatV2Conv,
+    GatedGraphConv, Gcn2Conv, GcnConv, GinConv, GineConv, GpsConv, GraphConv, GraphNorm, GruCell,
+    HgtConv, LayerNorm, LgConv, Linear, Mlp, Module, MultiheadAttention, NnConv, Optimizer, PRelu,
+    Pair, Parameter, PnaConv, PooledGraphs, ResGatedGraphConv, RgcnConv, SageConv, Schedule,
+    SgConv, TopKPooling, TransformerConv, TypedConv, TypedTopology, Visitor, VisitorMut,
+    apply_in_blocks, gcn_propagate, gcn_weights, gradient_norm, knn_graph, module, radius_graph,
+    random_walk_encoding,
 };
 
 /// Losses: each is a mean over the labelled rows, and 0 if there are none.
@@ -21,7 +22,7 @@ pub use sinew_nn::{
 /// its divisor, and gets no gradient.
 pub mod loss {
     pub use sinew_nn::loss::{
-        binary_cross_entropy, cross_entropy, l1, mse, weighted_cross_entropy,
+        binary_cross_entropy, bpr, cross_entropy, l1, mse, sampled_softmax, weighted_cross_entropy,
     };
 }
 
@@ -31,5 +32,5 @@ pub mod loss {
 /// negative class or a target of NaN means that there is no label. A measure that the rows do not define, such
 /// as any mean of no rows, is an error.
 pub mod metrics {
-    pub use sinew_nn::metrics::{BinaryScores, Confusion, Ranks, Residuals, accuracy};
+    pub use sinew_nn::metrics::{BinaryScores, Confusion, Ranks, Residuals, TopK, accuracy};
 }

@@ -3,13 +3,14 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use super::pair::{Conv, NodeInput, Pair};
+use super::attention::edge_input;
+use super::pair::{NodeInput, conv_with_optional_edges};
 use crate::{Aggregation, Context, Features, Linear, module};
 
 /// `W_l mean(x_j) + b + W_r x_i`, over the neighbours `j` that send to node `i`.
 ///
 /// From Hamilton, Ying and Leskovec, "Inductive Representation Learning on Large Graphs" (2017). Parameters:
-/// `lin_l.weight`, `lin_l.bias` and `lin_r.weight`.
+/// `lin_l.weight`, `lin_l.bias` and `lin_r.weight`; if asked for, `lin_edge.weight`.
 ///
 /// ```
 /// # use sinew_nn::{Aggregation, Context, SageConv};
@@ -26,11 +27,14 @@ use crate::{Aggregation, Context, Features, Linear, module};
 pub struct SageConv {
     neighbours: Linear,
     root: Option<Linear>,
+    edges: Option<Linear>,
     aggregation: Aggregation,
     unit_rows: bool,
 }
 
-module!(SageConv { neighbours as "lin_l", root as "lin_r", .. });
+module!(SageConv { neighbours as "lin_l", root as "lin_r", edges as "lin_edge", .. });
+
+conv_with_optional_edges!(SageConv);
 
 impl SageConv {
     /// A layer that takes the mean of the neighbours.
@@ -40,6 +44,7 @@ impl SageConv {
         Ok(Self {
             neighbours,
             root: Some(root.without_bias()),
+            edges: None,
             aggregation: Aggregation::Mean,
             unit_rows: false,
         })
@@ -51,6 +56,15 @@ impl SageConv {
             *root = Linear::new(width, root.num_outputs(), rng)?.without_bias();
         }
         Ok(self)
+    }
+
+    /// Adds `W_e mean(e_ji)` for edge features of this width, as if each neighbour's row were followed by its edge's.
+    pub fn with_edge_features(self, width: usize, rng: &mut Rng) -> Result<Self> {
+        let edges = Linear::new(width, self.neighbours.num_outputs(), rng)?.without_bias();
+        Ok(Self {
+            edges: Some(edges),
+            ..self
+        })
     }
 
     /// Sets what replaces the mean. A maximum or minimum makes sparse features dense first.
@@ -88,17 +102,33 @@ impl SageConv {
 
     /// From `x` `[sources, inputs]` to `[destinations, outputs]`.
     pub fn forward(&self, g: &Topology, x: &dyn Features, cx: &mut Context) -> Result<Tensor> {
-        self.convolve(g, NodeInput::single(x)?, cx)
+        self.convolve(g, NodeInput::single(x)?, None, cx)
     }
 
-    fn convolve(&self, g: &Topology, x: NodeInput<'_>, cx: &mut Context) -> Result<Tensor> {
-        let aggregate = |x: &Tensor| self.aggregation.reduce(g, &g.src(x)?);
-        let mut out = if self.aggregation.is_linear() {
-            self.neighbours.after(aggregate, x.sources, cx)?
-        } else {
-            self.neighbours
-                .forward(&aggregate(&x.sources.to_dense()?)?, cx)?
-        };
+    /// As [`SageConv::forward`], with a row of `edges` for each edge, for a layer built
+    /// [`with_edge_features`](Self::with_edge_features).
+    pub fn forward_with_edges(
+        &self,
+        g: &Topology,
+        x: &dyn Features,
+        edges: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        self.convolve(g, NodeInput::single(x)?, Some(edges), cx)
+    }
+
+    fn convolve(
+        &self,
+        g: &Topology,
+        x: NodeInput<'_>,
+        edges: Option<&Tensor>,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        let aggregation = self.aggregation;
+        let mut out = aggregation.then_linear(g, |x| g.src(x), x.sources, &self.neighbours, cx)?;
+        if let Some((lin, edges)) = edge_input(g, self.edges.as_ref(), edges)? {
+            out = (out + lin.forward(&aggregation.reduce(g, edges)?, cx))?;
+        }
         if let Some(root) = &self.root {
             out = (out + x.project_destinations(g, root, cx))?;
         }
@@ -108,11 +138,5 @@ impl SageConv {
         // PyTorch's `normalize` divides by at least 1e-12, so that a row of zeros stays zero.
         let lengths = (&out * &out)?.sum_keepdim(1)?.maximum(1e-24)?.sqrt()?;
         out / lengths
-    }
-}
-
-impl Conv for SageConv {
-    fn forward_pair(&self, g: &Topology, x: Pair<'_>, cx: &mut Context) -> Result<Tensor> {
-        self.convolve(g, NodeInput::pair(g, x)?, cx)
     }
 }

@@ -24,6 +24,10 @@ fn layers_of_two_widths(width: usize, rng: &mut Rng) -> Result<Vec<PairLayer>> {
     let relations = Some(Tensor::new([0, 1, 1, 0, 0, 1])?);
     Ok(vec![
         (Box::new(sage.with_destination_width(width, rng)?), None),
+        (
+            Box::new(GraphConv::new(WIDTH, 2, rng)?.with_destination_width(width, rng)?),
+            Some(Tensor::rand([6], rng)?),
+        ),
         (Box::new(gat.with_destination_width(width, rng)?), None),
         (Box::new(gatv2.with_destination_width(width, rng)?), None),
         (
@@ -69,6 +73,45 @@ fn a_papers_own_row_comes_from_the_papers() -> Result<()> {
 }
 
 #[test]
+fn sage_reads_edge_features_as_further_columns_of_the_neighbours() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let cx = &mut Context::inference();
+    let g = &Topology::from_edges(4, SOURCES, DESTINATIONS)?;
+    let x = &Tensor::randn([4, WIDTH], rng)?;
+    let edges = &Tensor::randn([6, 5], rng)?;
+    for aggregation in [Aggregation::Mean, Aggregation::Max] {
+        let conv = SageConv::new(WIDTH, 2, rng)?
+            .aggregation(aggregation)
+            .without_root();
+        let conv = conv.with_edge_features(5, rng)?;
+        let weights = conv.weights();
+        let weight = Tensor::concat(&[&weights["lin_l.weight"], &weights["lin_edge.weight"]], 1)?;
+        let joined = aggregation.reduce(g, &Tensor::concat(&[&g.src(x)?, edges], 1)?)?;
+        let expected = (joined.matmul_transposed(&weight)? + &weights["lin_l.bias"])?;
+        assert_close(&conv.forward_with_edges(g, x, edges, cx)?, &expected);
+        assert!(conv.forward(g, x, cx).is_err());
+    }
+    Ok(())
+}
+
+#[test]
+fn graph_conv_counts_an_edge_of_weight_two_as_two_edges() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let cx = &mut Context::inference();
+    let conv = GraphConv::new(WIDTH, 2, rng)?;
+    let x = &Tensor::randn([3, WIDTH], rng)?;
+    let once = Topology::from_edges(3, [0, 1], 2)?;
+    let twice = Topology::from_edges(3, [0, 0, 1], 2)?;
+    let weighted = conv.forward_weighted(&once, x, &Tensor::new([2f32, 1.0])?, cx)?;
+    assert_close(&weighted, &conv.forward(&twice, x, cx)?);
+    assert!(
+        conv.forward_weighted(&once, x, &Tensor::new([2f32])?, cx)
+            .is_err()
+    );
+    Ok(())
+}
+
+#[test]
 fn a_pair_gives_what_the_ordinary_graph_of_both_sets_gives() -> Result<()> {
     let rng = &mut Rng::new(0);
     let cx = &mut Context::inference();
@@ -92,6 +135,7 @@ fn a_pair_gives_what_the_ordinary_graph_of_both_sets_gives() -> Result<()> {
     let gat = GatConv::new(WIDTH, 2, 2, rng)?.without_self_loops();
     let gcn = GcnConv::new(WIDTH, 2, rng)?.without_self_loops();
     compare!(SageConv::new(WIDTH, 2, rng)?, forward);
+    compare!(GraphConv::new(WIDTH, 2, rng)?, forward_weighted, weights);
     compare!(
         gat.with_edge_features(WIDTH, rng)?,
         forward_with_edges,
