@@ -4,12 +4,13 @@ from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
+import dblp
 import dgl
 import dgl.function as fn
 import dgl.nn as gnn
 import torch
 import torch.nn.functional as F
-from workloads import GRAPHS, Work, descend, measure, molecule, power_law
+from workloads import DATA, GRAPHS, Work, descend, measure, molecule, power_law
 
 WIDTHS = [(128, 256), (256, 256), (256, 40)]
 
@@ -102,6 +103,19 @@ def sampled() -> Work:
     return steps
 
 
+def typed(as_bag: bool) -> Work:
+    edges = dblp.edges()
+    whole = dgl.heterograph(edges, dblp.COUNTS).int()
+    graphs = [whole, dgl.edge_type_subgraph(whole, [dblp.TO_AUTHORS])]
+    for g in graphs:
+        g.create_formats_()
+    layers = [
+        gnn.HeteroGraphConv({name: gnn.SAGEConv(dblp.WIDTH, outputs, "mean") for name in g.etypes})
+        for g, outputs in zip(graphs, (dblp.WIDTH, dblp.CLASSES), strict=True)
+    ]
+    return dblp.step(layers, lambda depth, h: layers[depth](graphs[depth], h), as_bag)
+
+
 KERNELS = {
     "copy_sum": lambda g, x, w: dgl.ops.copy_u_sum(g, x),
     "weighted_sum": dgl.ops.u_mul_e_sum,
@@ -121,4 +135,7 @@ measure("train/gat", "DGL", lambda: train([gnn.GATConv(128, 16, 8), gnn.GATConv(
 measure("train/gatv2", "DGL", lambda: train([gnn.GATv2Conv(128, 16, 8), gnn.GATv2Conv(128, 40, 1)]))
 measure("train/gated", "DGL", lambda: train([Gated(128, 64), Gated(64, 40)]))
 measure("train/sampled", "DGL", sampled)
+if DATA:
+    measure("train/typed", "DGL", partial(typed, True))
+    measure("train/typed", "DGL, CSR words", partial(typed, False))
 measure("sample/citation", "DGL", sample)

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 import compat  # noqa: F401
+import dblp
 import numpy as np
 import onnxruntime as ort
 import openvino as ov
@@ -85,6 +86,21 @@ def cora() -> Work:
         return F.cross_entropy(second(F.dropout(h.relu()), edges, weights)[mask], d["y"][mask])
 
     return partial(descend, optimizer, loss)
+
+
+def typed(as_bag: bool, as_matrix: bool) -> Work:
+    """Each relation is a list of edges, or a CSR matrix."""
+    graph = {}
+    for relation, (src, dst) in dblp.edges().items():
+        size = dblp.COUNTS[relation[2]], dblp.COUNTS[relation[0]]
+        graph[relation] = (
+            to_torch_csr_tensor(torch.stack([dst, src]), size=size) if as_matrix else torch.stack([src, dst])
+        )
+    layers = [
+        gnn.HeteroConv({relation: gnn.SAGEConv(dblp.WIDTH, dblp.WIDTH) for relation in graph}),
+        gnn.HeteroConv({dblp.TO_AUTHORS: gnn.SAGEConv(dblp.WIDTH, dblp.CLASSES)}),
+    ]
+    return dblp.step(layers, lambda depth, h: layers[depth](h, graph), as_bag)
 
 
 def edge_state(compiled: bool) -> Work:
@@ -200,6 +216,9 @@ measure("train/edge_state", "torch.compile", partial(edge_state, True))
 measure("train/forces", "PyTorch", forces)
 if DATA:
     measure("train/cora", "PyG", cora)
+    for as_bag, as_matrix in product((True, False), repeat=2):
+        form = ("" if as_bag else ", CSR words") + ("" if as_matrix else ", edge lists")
+        measure("train/typed", f"PyG{form}", partial(typed, as_bag, as_matrix))
 measure("train/molecules", "PyG", molecules)
 for runtime in ("ONNX Runtime", "OpenVINO"):
     measure("serve/molecule", runtime, partial(serve, runtime))

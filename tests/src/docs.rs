@@ -32,6 +32,7 @@ pages! {
     tasks "docs/tasks.md"
     tensors "docs/tensors.md"
     trees "docs/trees.md"
+    typed_graphs "docs/typed-graphs.md"
 }
 
 /// The tutorial's samples are parts of one program.

@@ -8,7 +8,7 @@ use sinew::nn::{GatConv, GatV2Conv, GcnConv, GinConv, Mlp, Optimizer, SageConv, 
 use sinew::prelude::*;
 use sinew_benches::{Work, data_file, graph, molecule, repeated};
 
-use crate::custom_layers;
+use crate::{custom_layers, typed};
 
 const CORA: &str = "pyg/cora.npz";
 const WIDTHS: [(usize, usize); 3] = [(128, 256), (256, 256), (256, 40)];
@@ -34,6 +34,10 @@ pub fn register(criterion: &mut Criterion) {
     match data_file(CORA) {
         Ok(_) => add("cora", cora),
         Err(error) => eprintln!("train/cora is left out: {error}"),
+    }
+    match data_file(typed::DBLP) {
+        Ok(_) => add("typed", typed::sage),
+        Err(error) => eprintln!("train/typed is left out: {error}"),
     }
     add("molecules", molecules);
     group.finish();

@@ -7,6 +7,7 @@ mod models;
 mod nn;
 mod onnx;
 mod tasks;
+mod typed;
 
 mod oracles {
     mod layers;
@@ -16,4 +17,5 @@ mod oracles {
     mod scheduler;
     mod sparse;
     mod tree_conv;
+    mod typed;
 }

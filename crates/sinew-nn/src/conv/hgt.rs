@@ -147,6 +147,9 @@ impl HgtConv {
         cx: &mut Context,
     ) -> Result<ByName<Tensor>> {
         g.check_names(x)?;
+        for relation in self.schema.relations() {
+            g.relation(relation.key())?;
+        }
         let projected = x.try_map(|name, x| self.project(name, x, cx))?;
         let mut outputs = ByName::new();
         for node_type in self.schema.node_types() {

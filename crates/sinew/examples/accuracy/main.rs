@@ -6,6 +6,7 @@
 mod citation;
 mod sst;
 mod tu;
+mod typed;
 
 use std::path::Path;
 use std::time::Instant;
@@ -15,9 +16,9 @@ use sinew::{Error, Result};
 /// One line of the table.
 struct Experiment {
     name: &'static str,
-    /// The least mean accuracy, in percent.
+    /// The least mean score, in percent.
     target: f64,
-    /// From the data folder to the test accuracy of each seed or fold, from 0 to 1.
+    /// From the data folder to the test score of each seed or fold, from 0 to 1.
     run: fn(&Path) -> Result<Vec<f64>>,
 }
 
@@ -32,6 +33,7 @@ fn main() -> Result<()> {
             .iter()
             .chain(tu::EXPERIMENTS)
             .chain(sst::EXPERIMENTS)
+            .chain(typed::EXPERIMENTS)
     };
     let rows: Vec<&Experiment> = all().filter(|row| row.name.contains(&filter)).collect();
     if rows.is_empty() {

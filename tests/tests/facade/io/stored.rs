@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sinew::graph::{Apply, Field, Initializer, Message, Reduce};
+use sinew::index::{ByName, TypedIndex};
 use sinew::io::{
     DataColumn, GraphData, ReadOptions, Role, Table, load, read_graphs, save, stored_type,
 };
@@ -78,7 +79,9 @@ fn every_type_that_can_be_stored_has_a_stored_file() -> Result<()> {
     let storable = offered
         .lines()
         .filter_map(|line| line.split_once("Deserialize<'de> for "));
-    let storable: BTreeSet<_> = storable.map(|(_, name)| name.to_owned()).collect();
+    let storable: BTreeSet<_> = storable
+        .map(|(_, name)| name.split('<').next().unwrap().to_owned())
+        .collect();
     assert!(
         storable.contains("Graph"),
         "the list of public items has another form"
@@ -129,6 +132,29 @@ fn stored_tensors_of_every_type_sparse_matrices_and_generators_open() -> Result<
         stored("rng", || Ok(rng.clone()))?.next_u64(),
         rng.next_u64()
     );
+    Ok(())
+}
+
+#[test]
+fn stored_typed_graphs_schemas_and_features_open() -> Result<()> {
+    let mut shop = TypedIndex::new();
+    shop.add_node_type("user", 2)?;
+    shop.add_node_type("item", 3)?;
+    shop.add_relation(("user", "buys", "item"), [0, 0, 1], [2, 1, 2])?;
+    shop.add_relation(("user", "follows", "user"), 0, 1)?;
+    shop.set_node_times("item", [i64::MIN, -1, 0])?;
+    shop.set_edge_times("buys", [1, 1 << 40, i64::MAX])?;
+    let shop = shop.with_reverse_relations()?;
+    assert_eq!(stored("typed-index", || Ok(shop.clone()))?, shop);
+    assert_eq!(
+        stored("typed-schema", || Ok(shop.schema().clone()))?,
+        *shop.schema()
+    );
+
+    let features = stored("typed-features", || {
+        Ok(ByName::from([("user", Tensor::new([[1.5f32], [-2.0]])?)]))
+    })?;
+    assert_eq!(features.get("user")?.to_vec::<f32>()?, [1.5, -2.0]);
     Ok(())
 }
 

@@ -78,7 +78,7 @@ impl<'a> Attrs<'a> {
             .unwrap_or_else(|| panic!("{}: no setting {name}", self.case.name))
     }
 
-    fn is(&mut self, name: &str, value: bool) -> bool {
+    pub(super) fn is(&mut self, name: &str, value: bool) -> bool {
         self.optional(name) == Some(value)
     }
 
