@@ -128,7 +128,7 @@ impl Array {
     }
 
     /// What `build` makes of these elements, such as a packed matrix. It is kept with their memory until that is
-    /// written or freed. The memory keeps one value of each `kind`.
+    /// written or freed. It replaces any value of this `kind` for elements that overlap these.
     pub fn derived<T: Any + Send + Sync>(
         &self,
         kind: usize,
@@ -146,7 +146,9 @@ impl Array {
         }
         let value = Arc::new(build()?);
         let mut kept = kept();
-        kept.retain(|old| old.kind != kind);
+        let overlaps =
+            |old: &Derived| old.bytes.start < self.bytes.end && self.bytes.start < old.bytes.end;
+        kept.retain(|old| old.kind != kind || !overlaps(old));
         kept.push(Derived {
             kind,
             dims: self.dims.clone(),

@@ -3,16 +3,17 @@
 //! Callers cut their work into pieces by its size alone, never by the number of threads, and each piece
 //! writes its own output. Which thread takes which piece therefore cannot change a result.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+mod workers;
+
 use std::sync::{Mutex, PoisonError};
 
+use self::workers::run_on;
+
 /// The work, in elements touched, that repays waking one more thread.
-const WORK_PER_THREAD: usize = 1 << 16;
+const WORK_PER_THREAD: usize = 1 << 15;
 /// A thread takes so few pieces that this many turns are left for each, which keeps the load even.
 const TURNS: usize = 8;
 const MAX_AT_ONCE: usize = 16;
-/// How long the caller polls for the last pieces before it sleeps; waking costs more than a piece often does.
-const SPINS: usize = 4096;
 
 /// Calls `task` on every piece, on the caller's rayon pool if `work` (elements touched) is large enough.
 pub fn for_each<P: Send>(
@@ -67,27 +68,6 @@ pub fn map_pieces<P: Send, R: Send>(
         *result = Some(task(piece))
     });
     results.into_iter().flatten().collect()
-}
-
-/// The calling thread is one of the workers, so it starts at once while the others wake.
-fn run_on(threads: usize, worker: &(dyn Fn() + Sync)) {
-    let others = threads - 1;
-    if others == 0 {
-        return worker();
-    }
-    let finished = AtomicUsize::new(0);
-    rayon::in_place_scope(|scope| {
-        for _ in 0..others {
-            scope.spawn(|_| {
-                worker();
-                finished.fetch_add(1, Ordering::Relaxed);
-            });
-        }
-        worker();
-        for _ in (0..SPINS).take_while(|_| finished.load(Ordering::Relaxed) < others) {
-            std::hint::spin_loop();
-        }
-    });
 }
 
 #[cfg(test)]

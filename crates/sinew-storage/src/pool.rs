@@ -1,15 +1,17 @@
 //! Keeps freed blocks for reuse, because page faults on fresh memory can cost more than the arithmetic.
 
+mod small;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::{Bytes, BytesMut};
 
 use crate::{Result, error};
 
-/// Smaller blocks are left to the allocator, which is quick at those sizes.
+/// Smaller blocks are not worth a lock, and each thread keeps a few of its own.
 const MIN_POOLED_BYTES: usize = 16 << 10;
-/// Keeps the search short.
-const MAX_BLOCKS: usize = 256;
+/// A deep model's step holds a thousand or so. The bound keeps insertion quick.
+const MAX_BLOCKS: usize = 4096;
 /// A block that stayed idle while this many bytes were asked for is of a size that is no longer used.
 const MAX_IDLE_AGE: u64 = 16 << 30;
 
@@ -39,13 +41,13 @@ impl Block {
         self.bytes.len() < self.whole
     }
 
-    fn serves(&self, bytes: usize) -> bool {
-        let most = if bytes < MIN_PART_BYTES {
+    /// The largest allocation that may serve a request for `bytes`.
+    fn largest_for(bytes: usize) -> usize {
+        if bytes < MIN_PART_BYTES {
             bytes + bytes / 2
         } else {
             bytes.saturating_mul(MAX_PARTS)
-        };
-        bytes <= self.bytes.len() && self.whole <= most
+        }
     }
 }
 
@@ -55,7 +57,7 @@ struct Idle {
 }
 
 struct Pool {
-    /// Oldest first.
+    /// Smallest first, and of equal ones the newest first.
     idle: Vec<Idle>,
     bytes: usize,
     limit: usize,
@@ -78,27 +80,33 @@ impl Pool {
         }
     }
 
+    fn first_of_at_least(&self, bytes: usize) -> usize {
+        self.idle
+            .partition_point(|idle| idle.block.bytes.len() < bytes)
+    }
+
+    fn insert(&mut self, idle: Idle) {
+        self.idle
+            .insert(self.first_of_at_least(idle.block.bytes.len()), idle);
+    }
+
     /// A block of `bytes`, from the smallest idle one that serves; of those the newest, which is warm.
     fn take(&mut self, bytes: usize) -> Option<Block> {
         self.requested = self.requested.wrapping_add(bytes as u64);
-        let serving = self
-            .idle
+        let first = self.first_of_at_least(bytes);
+        let largest = Block::largest_for(bytes);
+        let mut candidates = self.idle[first..]
             .iter()
-            .enumerate()
-            .rev()
-            .filter(|(_, idle)| idle.block.serves(bytes));
-        let (at, _) = serving.min_by_key(|(_, idle)| idle.block.bytes.len())?;
-        let Block {
-            bytes: found,
-            whole,
-        } = &mut self.idle[at].block;
-        let block = match bytes >= MIN_PART_BYTES && found.len() - bytes >= *whole / MAX_PARTS {
-            true => Block {
-                bytes: found.split_to(bytes),
-                whole: *whole,
-            },
-            false => self.idle.remove(at).block,
-        };
+            .take_while(|idle| idle.block.bytes.len() <= largest);
+        let found = first + candidates.position(|idle| idle.block.whole <= largest)?;
+        let Idle { mut block, since } = self.idle.remove(found);
+        if bytes >= MIN_PART_BYTES && block.bytes.len() - bytes >= block.whole / MAX_PARTS {
+            let rest = Block {
+                bytes: block.bytes.split_off(bytes),
+                whole: block.whole,
+            };
+            self.insert(Idle { block: rest, since });
+        }
         self.bytes -= block.bytes.len();
         Some(block)
     }
@@ -116,7 +124,8 @@ impl Pool {
                 (other, own)
             };
             if let Err(apart) = first.try_unsplit(std::mem::take(second)) {
-                (*second, at) = (apart, at + 1);
+                *second = apart;
+                at += 1;
                 continue;
             }
             let other = self.idle.remove(at).block;
@@ -124,30 +133,38 @@ impl Pool {
                 block = other;
             }
         }
-        self.idle.push(Idle {
+        self.insert(Idle {
             block,
             since: self.requested,
         });
     }
 
-    /// Removes what is past the limits or older than `patience`, for the caller to free outside the lock.
+    /// Removes the oldest blocks until the limits hold, for the caller to free outside the lock.
     #[must_use]
-    fn trim(&mut self, patience: u64) -> Vec<Idle> {
+    fn trim(&mut self) -> Vec<Idle> {
         let mut freed = Vec::new();
-        let mut at = 0;
-        while let Some(Idle { block, since }) = self.idle.get(at)
-            && (self.bytes > self.limit
-                || self.idle.len() > MAX_BLOCKS
-                || self.requested.wrapping_sub(*since) >= patience)
-        {
+        while self.bytes > self.limit || self.idle.len() > MAX_BLOCKS {
             // Dropping a part would free nothing, and hide its memory from the count.
-            if block.is_part() {
-                at += 1;
-            } else {
-                self.bytes -= block.whole;
-                freed.push(self.idle.remove(at));
-            }
+            let whole = (0..self.idle.len()).filter(|&at| !self.idle[at].block.is_part());
+            let Some(oldest) =
+                whole.max_by_key(|&at| self.requested.wrapping_sub(self.idle[at].since))
+            else {
+                break;
+            };
+            self.bytes -= self.idle[oldest].block.whole;
+            freed.push(self.idle.remove(oldest));
         }
+        freed
+    }
+
+    /// As [`Pool::trim`], for the blocks that stayed idle while `age` bytes or more were asked for.
+    #[must_use]
+    fn expire(&mut self, age: u64) -> Vec<Idle> {
+        let requested = self.requested;
+        let is_old =
+            |idle: &mut Idle| !idle.block.is_part() && requested.wrapping_sub(idle.since) >= age;
+        let freed: Vec<Idle> = self.idle.extract_if(.., is_old).collect();
+        self.bytes -= freed.iter().map(|idle| idle.block.whole).sum::<usize>();
         freed
     }
 }
@@ -156,32 +173,26 @@ impl Pool {
 pub fn set_pool_limit(bytes: usize) {
     let mut pool = pool();
     pool.limit = bytes;
-    let freed = pool.trim(u64::MAX);
+    let freed = pool.trim();
     drop((pool, freed));
 }
 
 /// Returns all memory that is kept for reuse to the system.
 pub fn release_pool() {
-    let freed = pool().trim(0);
+    let freed = pool().expire(0);
     drop(freed);
 }
 
 /// A block of at least `bytes`, and whether it is known to hold zeros.
 pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
     if bytes < MIN_POOLED_BYTES {
-        return Ok((
-            Block {
-                bytes: BytesMut::zeroed(bytes),
-                whole: bytes,
-            },
-            true,
-        ));
+        return Ok(small::acquire(bytes));
     }
     let mut pool = pool();
     if let Some(block) = pool.take(bytes) {
         return Ok((block, false));
     }
-    let freed = pool.trim(MAX_IDLE_AGE);
+    let freed = pool.expire(MAX_IDLE_AGE);
     drop((pool, freed));
     // Batches differ a little in size; rounding up lets them share blocks. Untouched pages cost nothing.
     let size = bytes
@@ -199,12 +210,14 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
 }
 
 pub(crate) fn recycle(block: Block) {
-    if block.whole >= MIN_POOLED_BYTES {
+    if block.whole < MIN_POOLED_BYTES {
+        small::recycle(block);
+    } else {
         let mut pool = pool();
         if block.whole <= pool.limit || block.is_part() {
             pool.put(block);
         }
-        let freed = pool.trim(u64::MAX);
+        let freed = pool.trim();
         drop((pool, freed));
     }
 }
@@ -279,12 +292,9 @@ mod tests {
         let mut pool = Pool::new(3 * MIN_PART_BYTES);
         pool.put(Block::new(vec![0; 6 * MIN_PART_BYTES]));
         let part = pool.take(MIN_PART_BYTES).unwrap();
-        assert!(pool.trim(0).is_empty());
+        assert!(pool.expire(0).is_empty());
         pool.put(part);
-        assert_eq!(
-            (pool.trim(u64::MAX).len(), pool.bytes, pool.idle.len()),
-            (1, 0, 0)
-        );
+        assert_eq!((pool.trim().len(), pool.bytes, pool.idle.len()), (1, 0, 0));
     }
 
     #[test]
@@ -300,7 +310,7 @@ mod tests {
         [100, 110, 120]
             .into_iter()
             .for_each(|size| pool.put(Block::new(vec![0; size])));
-        assert_eq!(pool.trim(u64::MAX).len(), 1);
+        assert_eq!(pool.trim().len(), 1);
         assert_eq!(pool.bytes, 230);
     }
 
@@ -308,8 +318,8 @@ mod tests {
     fn a_size_that_is_no_longer_used_leaves() {
         let mut pool = Pool::new(usize::MAX);
         pool.put(Block::new(vec![0; 1000]));
-        assert!(pool.trim(MAX_IDLE_AGE).is_empty());
+        assert!(pool.expire(MAX_IDLE_AGE).is_empty());
         (0..MAX_IDLE_AGE >> 30).for_each(|_| assert!(pool.take(1 << 30).is_none()));
-        assert_eq!(pool.trim(MAX_IDLE_AGE).len(), 1);
+        assert_eq!(pool.expire(MAX_IDLE_AGE).len(), 1);
     }
 }
