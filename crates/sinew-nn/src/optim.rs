@@ -5,17 +5,19 @@ mod rule;
 pub(crate) mod schedule;
 #[cfg(test)]
 mod tests;
+mod update;
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use sinew_storage::internal::ensure;
 use sinew_storage::{Error, Result, Rng};
-use sinew_tensor::internal::{into_gradients, sparse_rows};
-use sinew_tensor::{Combine, Gradients, Tensor};
+use sinew_tensor::internal::into_gradients;
+use sinew_tensor::{Gradients, Tensor};
 
 use self::rule::{Hyperparameters, Method};
 use self::schedule::Schedule;
+use self::update::Update;
 use crate::{Context, Module, Parameter};
 
 /// SGD, Adam, AdamW or Adagrad, with PyTorch's formulas and defaults.
@@ -53,13 +55,6 @@ pub struct Optimizer {
 struct ParameterState {
     steps: u64,
     /// Running sums or averages, each shaped as the parameter.
-    moments: Vec<Tensor>,
-}
-
-/// A parameter's new value and moments, whole or at some rows.
-struct Update {
-    rows: Option<Tensor>,
-    value: Tensor,
     moments: Vec<Tensor>,
 }
 
@@ -259,9 +254,16 @@ impl Optimizer {
         let scale = self.clipping_factor(&moving)?;
         let mut updates = Vec::with_capacity(moving.len());
         for (name, parameter, gradient) in &moving {
-            let update = self.update_of(name, parameter, gradient, scale);
+            let update = Update::new(
+                parameter,
+                gradient,
+                self.states.get(name),
+                &self.settings,
+                name,
+            );
             updates.push(update.map_err(|error| error.context(name))?);
         }
+        update::compute(&mut updates, &self.settings, self.rate(), scale)?;
         for ((name, parameter, _), update) in moving.into_iter().zip(updates) {
             update.apply(parameter, self.states.entry(name).or_default())?;
         }
@@ -310,75 +312,5 @@ impl Optimizer {
             clip::norm(distinct.map(|(_, _, gradient)| *gradient))?,
             limit,
         )
-    }
-
-    fn update_of(
-        &self,
-        name: &str,
-        parameter: &Parameter,
-        gradient: &Tensor,
-        scale: f64,
-    ) -> Result<Update> {
-        let sparse = if parameter.is_updated_by_rows() {
-            sparse_rows(gradient)?
-        } else {
-            None
-        };
-        let (rows, gradient) =
-            sparse.map_or_else(|| (None, gradient.clone()), |(ids, rows)| (Some(ids), rows));
-        let gradient = if scale == 1.0 {
-            gradient
-        } else {
-            (gradient * scale)?
-        };
-        let select = |whole: &Tensor| {
-            rows.as_ref()
-                .map_or_else(|| Ok(whole.clone()), |ids| whole.gather(0, ids))
-        };
-
-        let value = select(&parameter.detached())?;
-        let state = self.states.get(name);
-        let mut moments = Vec::with_capacity(2);
-        for position in 0..self.settings.num_moments() {
-            moments.push(match state.and_then(|state| state.moments.get(position)) {
-                Some(moment) => {
-                    let fits = parameter.check_fits(moment);
-                    fits.map_err(|error| {
-                        error.context("the optimiser's state is from another model")
-                    })?;
-                    select(moment)?
-                }
-                None => value.zeros_like()?,
-            });
-        }
-        let step = state.map_or(0, |state| state.steps).saturating_add(1);
-        let value = self
-            .settings
-            .update(name, self.rate(), step, value, gradient, &mut moments)?
-            .store()?;
-        Ok(Update {
-            rows,
-            value,
-            moments,
-        })
-    }
-}
-
-impl Update {
-    fn apply(self, parameter: &mut Parameter, state: &mut ParameterState) -> Result<()> {
-        state.steps = state.steps.saturating_add(1);
-        let Some(ids) = self.rows else {
-            state.moments = self.moments;
-            return parameter.replace(&self.value);
-        };
-        for (position, rows) in self.moments.iter().enumerate() {
-            if position == state.moments.len() {
-                state
-                    .moments
-                    .push(parameter.detached().zeros_like()?.store()?);
-            }
-            state.moments[position].scatter_in_place(0, &ids, rows, Combine::Replace)?;
-        }
-        parameter.write_rows(&ids, &self.value)
     }
 }

@@ -124,21 +124,26 @@ impl Hyperparameters {
         }
     }
 
+    /// The weight decay of the parameter called `name`.
+    pub fn decay_of(&self, name: &str) -> f64 {
+        let exception = self
+            .decays
+            .iter()
+            .rfind(|(prefix, _)| strip_parts(name, prefix).is_some());
+        exception.map_or(self.weight_decay, |&(_, decay)| decay)
+    }
+
     /// The value after the parameter's `step`th update, counted from 1. It moves `moments` along.
     pub fn update(
         &self,
-        name: &str,
+        decay: f64,
         rate: f64,
         step: u64,
         mut value: Tensor,
         mut gradient: Tensor,
         moments: &mut [Tensor],
     ) -> Result<Tensor> {
-        let exception = self
-            .decays
-            .iter()
-            .rfind(|(prefix, _)| strip_parts(name, prefix).is_some());
-        match exception.map_or(self.weight_decay, |&(_, decay)| decay) {
+        match decay {
             0.0 => {}
             decay if self.method == Method::AdamW => value = (value * (1.0 - rate * decay))?,
             decay => gradient = (gradient + &value * decay)?,
@@ -146,7 +151,7 @@ impl Hyperparameters {
         let movement = match (self.method, self.momentum) {
             (Method::Sgd, None) => gradient * rate,
             (Method::Sgd, Some(momentum)) => {
-                moments[0] = (&moments[0] * momentum + &gradient)?.store()?;
+                moments[0] = (&moments[0] * momentum + &gradient)?;
                 let direction = if self.nesterov {
                     (&moments[0] * momentum + &gradient)?
                 } else {
@@ -156,9 +161,8 @@ impl Hyperparameters {
             }
             (Method::Adam | Method::AdamW, _) => {
                 let [first, second] = self.betas.unwrap_or([0.9, 0.999]);
-                moments[0] = ((&moments[0] * first)? + &gradient * (1.0 - first))?.store()?;
-                moments[1] = ((&moments[1] * second)? + (&gradient * &gradient)? * (1.0 - second))?
-                    .store()?;
+                moments[0] = ((&moments[0] * first)? + &gradient * (1.0 - first))?;
+                moments[1] = ((&moments[1] * second)? + (&gradient * &gradient)? * (1.0 - second))?;
                 // Both bias corrections are applied to the rate and to ε, which spares two passes over the tensor.
                 let mean_correction = 1.0 - first.powf(step as f64);
                 let root_correction = (1.0 - second.powf(step as f64)).sqrt();
@@ -166,7 +170,7 @@ impl Hyperparameters {
                 (&moments[0] / divisor)? * (rate * root_correction / mean_correction)
             }
             (Method::Adagrad, _) => {
-                moments[0] = (&moments[0] + &gradient * &gradient)?.store()?;
+                moments[0] = (&moments[0] + &gradient * &gradient)?;
                 (gradient / (moments[0].sqrt()? + self.epsilon.unwrap_or(1e-10)))? * rate
             }
         };
