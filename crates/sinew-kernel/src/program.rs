@@ -49,8 +49,10 @@ pub struct Read {
 pub enum Opcode {
     /// A row of an input, which holds the lane's type or `bool`s.
     Load(Read, DType),
-    /// The same row everywhere: this input, or its one element repeated.
+    /// This input, which is one row of the lane's type, everywhere.
     Constant(usize),
+    /// This input, which is one element of the lane's type, everywhere.
+    Scalar(usize),
     /// 1 where a `u32` row, as [`Sink::Argmax`] makes them, holds the id of the row being computed.
     IsArgmax(Read),
     /// An operation on earlier values.
@@ -124,7 +126,7 @@ impl fmt::Display for Program {
                 Opcode::Load(Read { input, .. }, _) => {
                     write!(f, "a gathered row of input {input}")?
                 }
-                Opcode::Constant(_) => f.write_str("a constant")?,
+                Opcode::Constant(_) | Opcode::Scalar(_) => f.write_str("a constant")?,
                 Opcode::IsArgmax(_) => f.write_str("whether the edge is its node's argmax")?,
                 Opcode::Apply(operation, operands) => {
                     let operands: Vec<_> = operands.iter().map(|slot| format!("%{slot}")).collect();

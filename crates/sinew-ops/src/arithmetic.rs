@@ -1,6 +1,8 @@
 //! The five types that arithmetic is compiled for. Narrower ones are widened, which changes no result:
 //! integers wrap to the same bits, and halves round once.
 
+use std::borrow::Cow;
+
 use bytemuck::Pod;
 use sinew_kernel::{Binary, Reduction, Unary};
 use sinew_storage::internal::Array;
@@ -140,8 +142,23 @@ pub(crate) fn working_type(dtype: DType) -> DType {
     }
 }
 
-pub(crate) fn widened(x: &Array) -> Result<Array> {
-    convert(x, working_type(x.dtype()))
+/// `x` in its working type.
+pub(crate) fn widened(x: &Array) -> Result<Cow<'_, Array>> {
+    let wide = working_type(x.dtype());
+    if wide == x.dtype() {
+        Ok(Cow::Borrowed(x))
+    } else {
+        convert(x, wide).map(Cow::Owned)
+    }
+}
+
+/// A result in its working type, as `dtype`.
+pub(crate) fn narrowed(result: Array, dtype: DType) -> Result<Array> {
+    if result.dtype() == dtype {
+        Ok(result)
+    } else {
+        convert(&result, dtype)
+    }
 }
 
 /// Evaluates `$body` with `$type` as the working type of `$dtype`.

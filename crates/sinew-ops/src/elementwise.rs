@@ -7,6 +7,7 @@ pub(crate) mod integer;
 mod logarithm;
 mod sine;
 
+use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
 pub(crate) use dropout::{drop_rows, dropout};
@@ -14,7 +15,7 @@ use sinew_kernel::{Binary, Unary, View};
 use sinew_storage::internal::{Array, ensure, for_each_with};
 use sinew_storage::{DType, Result};
 
-use crate::arithmetic::{Arithmetic, widened, with_working_type, working_type};
+use crate::arithmetic::{Arithmetic, narrowed, widened, with_working_type, working_type};
 use crate::convert::convert;
 use crate::simd::with_simd;
 use crate::strided;
@@ -25,9 +26,20 @@ const BLOCKS_PER_PIECE: usize = 8;
 type Kernel<'a, T> = &'a (dyn Fn(&[&[T]], &mut [T]) + Sync);
 
 /// Calls `kernel` on blocks of `inputs`, broadcast to `dims`, and of the result.
-fn zip_blocks<T: Arithmetic>(inputs: &[Array], dims: &[usize], kernel: Kernel<T>) -> Result<Array> {
+fn zip_blocks<T: Arithmetic>(
+    inputs: &[Cow<Array>],
+    dims: &[usize],
+    kernel: Kernel<T>,
+) -> Result<Array> {
     let mut out = Array::dirty(T::DTYPE, dims)?;
     let len = out.len();
+    if len <= BLOCK * BLOCKS_PER_PIECE && inputs.iter().all(|x| x.len() == len) {
+        // Most small operations need neither a broadcast nor threads.
+        let whole: [&[T]; 3] =
+            std::array::from_fn(|input| inputs.get(input).map_or(&[][..], |x| x.data()));
+        kernel(&whole, out.data_mut());
+        return Ok(out);
+    }
     let views: [_; 3] = std::array::from_fn(|input| {
         inputs
             .get(input)
@@ -70,7 +82,7 @@ fn zip_blocks<T: Arithmetic>(inputs: &[Array], dims: &[usize], kernel: Kernel<T>
 pub(crate) fn unary(op: Unary, x: &Array) -> Result<Array> {
     let inputs = [widened(x)?];
     let out = with_working_type!(x.dtype(), T => zip_blocks(&inputs, x.dims(), &|x, out| T::unary(op, x[0], out)))?;
-    convert(&out, x.dtype())
+    narrowed(out, x.dtype())
 }
 
 /// `op` on each pair of elements, with both sides broadcast to `dims`.
@@ -93,8 +105,8 @@ pub(crate) fn binary(op: Binary, a: &Array, b: &Array, dims: &[usize]) -> Result
         );
     }
     let out = with_working_type!(dtype, T => zip_blocks(&inputs, dims, &|x, out| T::binary(op, x[0], x[1], out)))?;
-    convert(
-        &out,
+    narrowed(
+        out,
         if op.is_comparison() {
             DType::Bool
         } else {
@@ -106,12 +118,12 @@ pub(crate) fn binary(op: Binary, a: &Array, b: &Array, dims: &[usize]) -> Result
 /// `a` where `condition` holds and else `b`, all broadcast to `dims`.
 pub(crate) fn select(condition: &Array, a: &Array, b: &Array, dims: &[usize]) -> Result<Array> {
     let inputs = [
-        convert(condition, working_type(a.dtype()))?,
+        Cow::Owned(convert(condition, working_type(a.dtype()))?),
         widened(a)?,
         widened(b)?,
     ];
     let out = with_working_type!(a.dtype(), T => zip_blocks::<T>(&inputs, dims, &|x, out| choose(x[0], x[1], x[2], out)))?;
-    convert(&out, a.dtype())
+    narrowed(out, a.dtype())
 }
 
 pub(crate) fn choose<T: Arithmetic>(condition: &[T], a: &[T], b: &[T], out: &mut [T]) {

@@ -237,7 +237,7 @@ fn scatter_at(
     };
     let values = widened(values)?;
     if values.dtype() != dtype {
-        let mut wide = widened(target)?;
+        let mut wide = widened(target)?.into_owned();
         scatter_at(&mut wide, axis, ids, &values, Some(reduction))?;
         *target = convert(&wide, dtype)?;
         return Ok(());

@@ -14,8 +14,7 @@ pub(crate) use self::kernel::KERNEL_ROWS;
 pub(crate) use self::outer::{OuterShape, OuterSum};
 pub(crate) use self::packed::{BLOCK_ROWS, Packed};
 pub(crate) use self::small::multiply_small;
-use crate::arithmetic::{Arithmetic, widened, with_working_type};
-use crate::convert::convert;
+use crate::arithmetic::{Arithmetic, narrowed, widened, with_working_type};
 use crate::layout;
 use crate::memory::StridedMatrix;
 use crate::simd::{Float, with_float};
@@ -154,11 +153,11 @@ pub(crate) fn multiply(
         // One right side for all rows is most often a weight, whose packed form lasts.
         let packed = Packed::of(&b, shape)?;
         with_float!(a.dtype(), T => packed.multiply_in_blocks::<T>(a.data(), out.data_mut()));
-        return convert(&out, left.dtype());
+        return narrowed(out, left.dtype());
     }
     let batch = Batch {
-        left: Side::new(a, transpose_left, batch)?,
-        right: Side::new(b, transpose_right, batch)?,
+        left: Side::new(a.into_owned(), transpose_left, batch)?,
+        right: Side::new(b.into_owned(), transpose_right, batch)?,
         rows,
         shape,
     };
@@ -167,5 +166,5 @@ pub(crate) fn multiply(
     } else {
         with_working_type!(out.dtype(), T => batch.for_each_product::<T>(out.data_mut(), multiply_integers); U8 u8, U64 u64);
     }
-    convert(&out, left.dtype())
+    narrowed(out, left.dtype())
 }

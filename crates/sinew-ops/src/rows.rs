@@ -176,7 +176,7 @@ impl<'a> Source<'a> {
                 .take(32)
                 .for_each(|at| prefetch(data, at));
         }
-        let ahead = (4096 / row_bytes.max(1)).clamp(2, 32);
+        let ahead = (4096 / row_bytes.max(1)).clamp(2, 64);
         let later_rows = rows
             .get(positions.start + ahead..)
             .filter(|_| self.is_scattered)

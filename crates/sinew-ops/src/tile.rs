@@ -3,6 +3,7 @@
 
 mod action;
 mod dot;
+mod flat;
 mod layout;
 mod machine;
 mod operation;

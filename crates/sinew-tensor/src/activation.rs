@@ -12,7 +12,9 @@ use crate::tensor::Tensor;
 impl Tensor {
     /// `x` where it is positive, else `slope * x`.
     pub fn leaky_relu(&self, slope: f64) -> Result<Self> {
-        self.gt(0)?.select(self, self * slope)
+        // As one product, its gradient is one too.
+        let factor = self.gt(0)?.select(Self::ones([], self.dtype())?, slope)?;
+        self * factor
     }
 
     /// As [`Tensor::leaky_relu`], with `slopes` that can be learned: one in all, or one for each position of axis 1.

@@ -70,7 +70,12 @@ impl Device {
 
     /// Runs `program`, whose inputs are all on this device.
     pub(crate) fn run(self, program: &Program, arguments: &Arguments) -> Result<Vec<Array>> {
-        trace::note_pass(self.backend(), program, arguments.rows);
+        trace::pass(self.backend(), program, arguments.rows, || {
+            self.run_or_fall_back(program, arguments)
+        })
+    }
+
+    fn run_or_fall_back(self, program: &Program, arguments: &Arguments) -> Result<Vec<Array>> {
         let Some(backend) = self.0 else {
             return CPU.execute(program, arguments);
         };
@@ -121,18 +126,28 @@ pub(crate) fn compute(
     dtype: DType,
     dims: &[usize],
 ) -> Result<Array> {
-    trace::note_primitive(&primitive, dims);
+    trace::primitive(&primitive, dims, || {
+        compute_or_fall_back(&primitive, inputs, dtype, dims)
+    })
+}
+
+fn compute_or_fall_back(
+    primitive: &Primitive,
+    inputs: &mut [Array],
+    dtype: DType,
+    dims: &[usize],
+) -> Result<Array> {
     let device = Device::of(&*inputs)?;
     let Some(backend) = device.0 else {
-        return CPU.compute(&primitive, inputs, dtype, dims);
+        return CPU.compute(primitive, inputs, dtype, dims);
     };
     inputs
         .iter_mut()
         .try_for_each(|input| device.adopt(input))?;
-    if let Some(result) = backend.apply(&primitive, inputs, dtype, dims)? {
+    if let Some(result) = backend.apply(primitive, inputs, dtype, dims)? {
         return Ok(result);
     }
-    let on_host = |inputs: &mut [Array]| Ok(vec![CPU.compute(&primitive, inputs, dtype, dims)?]);
+    let on_host = |inputs: &mut [Array]| Ok(vec![CPU.compute(primitive, inputs, dtype, dims)?]);
     Ok(device.through_host(inputs, on_host)?.swap_remove(0))
 }
 

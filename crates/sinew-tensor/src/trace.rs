@@ -1,7 +1,8 @@
 //! A record in words of all that a piece of code runs.
 
 use std::cell::RefCell;
-use std::fmt::Write;
+use std::fmt::{self, Write};
+use std::time::{Duration, Instant};
 
 use sinew_kernel::{Backend, Primitive, Program};
 use sinew_storage::Result;
@@ -12,7 +13,7 @@ thread_local! {
 }
 
 /// Runs `work`, and says in words what it computed on this thread: each fused pass with its steps, and each
-/// operation that ran alone. Give it a whole training step to see backward too. The wording may change.
+/// operation that ran alone, with their times. Give it a whole training step to see backward too. The wording may change.
 ///
 /// ```
 /// # use sinew_storage::DType;
@@ -42,23 +43,53 @@ pub fn explain<T>(work: impl FnOnce() -> Result<T>) -> Result<String> {
     done.map(|_| record)
 }
 
-fn note(write: impl FnOnce(&mut String) -> std::fmt::Result) {
-    RECORD.with_borrow_mut(|record| _ = record.as_mut().map(write));
+/// The result of `work`. While a record is kept, `describe` adds to it, given the time that `work` took.
+fn noted<T>(
+    work: impl FnOnce() -> T,
+    describe: impl FnOnce(&mut String, Duration) -> fmt::Result,
+) -> T {
+    if RECORD.with_borrow(Option::is_none) {
+        return work();
+    }
+    let start = Instant::now();
+    let result = work();
+    RECORD.with_borrow_mut(|record| {
+        _ = record
+            .as_mut()
+            .map(|record| describe(record, start.elapsed()))
+    });
+    result
 }
 
-pub(crate) fn note_pass(backend: &dyn Backend, program: &Program, rows: usize) {
-    note(|record| {
+/// The result of `run`, which is a pass of `program` over `rows` rows.
+pub(crate) fn pass<T>(
+    backend: &dyn Backend,
+    program: &Program,
+    rows: usize,
+    run: impl FnOnce() -> T,
+) -> T {
+    noted(run, |record, time| {
         write!(
             record,
-            "A pass over {rows} rows, on {}:\n{program}",
+            "A pass over {rows} rows, on {}, in {time:.1?}:\n{program}",
             backend.lowering(program)
         )
-    });
+    })
 }
 
-pub(crate) fn note_primitive(primitive: &Primitive, dims: &[usize]) {
-    // Making a plain number into a tensor is not worth a line.
-    if !matches!(primitive, Primitive::Scalar(_)) {
-        note(|record| writeln!(record, "{} alone, into {dims:?}", primitive.label()));
-    }
+/// The result of `compute`, which applies `primitive`.
+pub(crate) fn primitive<T>(
+    primitive: &Primitive,
+    dims: &[usize],
+    compute: impl FnOnce() -> T,
+) -> T {
+    noted(compute, |record, time| match primitive {
+        // Making a plain number into a tensor is not worth a line.
+        Primitive::Scalar(_) => Ok(()),
+        _ => writeln!(
+            record,
+            "{} alone, into {dims:?}, in {time:.1?}",
+            primitive.label()
+        ),
+    })
 }

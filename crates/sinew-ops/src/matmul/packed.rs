@@ -1,11 +1,12 @@
 //! Products with a right side that is laid out once for the register kernel.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use sinew_kernel::MatrixShape;
 use sinew_storage::Result;
-use sinew_storage::internal::{Array, for_each};
+use sinew_storage::internal::{Array, for_each, prefetch};
 
 use super::kernel::{KERNEL_ROWS, RowBlock};
 use crate::rows::copy_strided;
@@ -14,7 +15,12 @@ use crate::simd::{Float, with_float, with_simd};
 /// Rows that share one trip through the right side.
 pub(crate) const BLOCK_ROWS: usize = 8 * KERNEL_ROWS;
 /// A deeper panel would not stay in the nearest cache while a block's rows pass over it.
-const MAX_BLOCK_DEPTH: usize = 256;
+const MAX_BLOCK_DEPTH: usize = 512;
+/// Larger panels do not stay in the second-level cache from one block of rows to the next.
+const MAX_NEAR_BYTES: usize = 512 << 10;
+/// Panels that are packed together, so that each row of a wide matrix is read in runs of several lines.
+const PANELS_PER_PIECE: usize = 8;
+const PACKED_STEPS: usize = 32;
 
 /// The right side of a product, cut into panels one line wide so that the kernel reads it in order.
 #[derive(Debug)]
@@ -39,13 +45,28 @@ impl Packed {
         let heads = matrices.len() / (depth * columns);
         let lines = columns.div_ceil(T::LANES);
         let mut panels = Array::dirty(T::DTYPE, &[heads, lines, depth, T::LANES])?;
-        let all = panels
-            .data_mut::<T>()
-            .chunks_mut(depth * T::LANES)
-            .enumerate();
-        for_each(matrices.len(), all, |(number, panel)| {
-            let matrix = &matrices[number / lines * depth * columns..][..depth * columns];
-            pack_panel(matrix, shape, number % lines * T::LANES, panel);
+        let panel_len = depth * T::LANES;
+        let by_head = matrices
+            .chunks(depth * columns)
+            .zip(panels.data_mut::<T>().chunks_mut(lines * panel_len));
+        let pieces = by_head.flat_map(|(matrix, panels)| {
+            let groups = panels.chunks_mut(PANELS_PER_PIECE * panel_len);
+            groups
+                .enumerate()
+                .map(move |(group, panels)| (matrix, group * PANELS_PER_PIECE * T::LANES, panels))
+        });
+        for_each(matrices.len(), pieces, |(matrix, first, panels)| {
+            for steps in (0..depth)
+                .step_by(PACKED_STEPS)
+                .map(|start| start..depth.min(start + PACKED_STEPS))
+            {
+                for (panel, column) in panels
+                    .chunks_mut(panel_len)
+                    .zip((first..).step_by(T::LANES))
+                {
+                    pack_panel(matrix, shape, column, steps.clone(), panel);
+                }
+            }
         });
         Ok(Self { panels, shape })
     }
@@ -57,6 +78,12 @@ impl Packed {
         let rows = out.len() / (heads * columns);
         // Blocks of equal depth, so that none is too short to repay loading its sums.
         let block_depth = depth.div_ceil(depth.div_ceil(MAX_BLOCK_DEPTH));
+        let is_distant = self.panels.byte_range().len() > MAX_NEAR_BYTES;
+        let lines_ahead = if is_distant {
+            block_depth.div_ceil(rows.div_ceil(KERNEL_ROWS))
+        } else {
+            0
+        };
         for (head, panels) in self
             .panels
             .data::<T>()
@@ -71,11 +98,16 @@ impl Packed {
                     depth: start..depth.min(start + block_depth),
                     out_stride: heads * columns,
                 };
-                let panels = panels
+                let columns_of_panels = panels
                     .chunks_exact(depth * T::LANES)
                     .zip((0..columns).step_by(T::LANES));
-                with_simd!(simd => for (panel, column) in panels {
-                    let lines = |_| panel[start * T::LANES..].chunks_exact(T::LANES);
+                with_simd!(simd => for (number, (panel, column)) in columns_of_panels.enumerate() {
+                    let lines = |first_row: usize| {
+                        // Each turn of the kernel fetches its share of the next panel.
+                        let first = (number + 1) * depth + start + first_row / KERNEL_ROWS * lines_ahead;
+                        (first..first + lines_ahead).for_each(|line| prefetch(panels, line * T::LANES));
+                        panel[start * T::LANES..].chunks_exact(T::LANES)
+                    };
                     let out = &mut out[head * columns + column..];
                     block.times_panel(simd, lines, T::LANES.min(columns - column), out);
                 });
@@ -95,11 +127,12 @@ impl Packed {
     }
 }
 
-/// Fills `panel` with a line of columns of `matrix`, from `first` on.
+/// Fills `steps` of the depth of `panel` with a line of columns of `matrix`, from `first` on.
 pub(super) fn pack_panel<T: Float>(
     matrix: &[T],
     shape: MatrixShape,
     first: usize,
+    steps: Range<usize>,
     panel: &mut [T],
 ) {
     let MatrixShape {
@@ -107,6 +140,7 @@ pub(super) fn pack_panel<T: Float>(
         columns,
         transposed,
     } = shape;
+    let panel = &mut panel[steps.start * T::LANES..steps.end * T::LANES];
     let count = T::LANES.min(columns - first);
     // The lanes past the last column are zeros, since arbitrary ones could be slow to multiply.
     if count < T::LANES {
@@ -114,20 +148,20 @@ pub(super) fn pack_panel<T: Float>(
     }
     if transposed {
         for (lane, column) in (0..count).zip(matrix[first * depth..].chunks_exact(depth)) {
-            for (line, &value) in panel.chunks_exact_mut(T::LANES).zip(column) {
+            for (line, &value) in panel.chunks_exact_mut(T::LANES).zip(&column[steps.clone()]) {
                 line[lane] = value;
             }
         }
     } else {
         let size = size_of::<T>();
-        let from = cast_slice(&matrix[first..]);
+        let from = cast_slice(&matrix[steps.start * columns + first..]);
         copy_strided(
             from,
             columns * size,
             cast_slice_mut(panel),
             T::LANES * size,
             count * size,
-            depth,
+            steps.len(),
         );
     }
 }

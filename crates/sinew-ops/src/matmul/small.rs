@@ -72,7 +72,7 @@ fn by_kernel<T: Float>(
 ) {
     for first in (0..shape.columns).step_by(T::LANES) {
         let (lines, stride) = if shape.transposed {
-            pack_panel(right, shape, first, panel);
+            pack_panel(right, shape, first, 0..shape.depth, panel);
             (Runs::new(&*panel, T::LANES), T::LANES)
         } else {
             (Runs::new(&right[first..], T::LANES), shape.columns)

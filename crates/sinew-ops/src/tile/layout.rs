@@ -4,11 +4,15 @@ use sinew_kernel::{Operation, Program, Read, Sink, Slot};
 use sinew_storage::DType;
 use smallvec::SmallVec;
 
-use super::action::Action;
+use super::action::{Action, Selector};
 use crate::matmul::{BLOCK_ROWS, KERNEL_ROWS};
 
 /// The bytes that the registers of one tile may take: most of the smallest first-level cache.
 const TILE_BYTES: usize = 20 << 10;
+/// A step on fewer elements would spend too much of its time starting, so a long program's tiles may outgrow that
+/// cache, up to a part of the second.
+const MIN_STEP_ELEMENTS: usize = 2048;
+const MAX_TILE_BYTES: usize = 128 << 10;
 pub(super) const MAX_TILE_ROWS: usize = 512;
 /// Matrices of up to this size stay in the second-level cache, so a tile of few rows can afford to read them all.
 const CACHED_MATRIX_BYTES: usize = 128 << 10;
@@ -51,8 +55,9 @@ pub(crate) struct Layout {
 impl Layout {
     /// The layout that computes `sinks`, in place of the program's own.
     pub(crate) fn new(program: &Program, sinks: Vec<Sink>) -> Self {
+        let selector = Selector::new(program, &sinks);
         let step = |slot: Slot| TileStep {
-            action: Action::of(program, slot),
+            action: selector.action(slot),
             width: program.instructions[slot].width,
             place: Place::Nowhere,
             feeds: SmallVec::new(),
@@ -69,15 +74,14 @@ impl Layout {
                 .iter()
                 .filter(|step| !matches!(step.place, Place::Nowhere))
         };
-        let matrix_elements = live().map(matrix_elements).sum::<usize>();
         let size = program.lane.size();
+        let row_bytes = registers.iter().sum::<usize>() * size;
+        let widest = live().map(|step| step.width).max().unwrap_or(1);
+        let matrix_bytes = live().map(matrix_elements).sum::<usize>() * size;
         Self {
             lane: program.lane,
             ids: program.ids,
-            tile_rows: tile_rows(
-                registers.iter().sum::<usize>() * size,
-                matrix_elements * size,
-            ),
+            tile_rows: tile_rows(row_bytes, widest, matrix_bytes),
             work_per_row: live().map(work_per_row).sum(),
             steps,
             sinks,
@@ -154,7 +158,7 @@ fn work_per_row(step: &TileStep) -> usize {
             _,
         ) => 1 + shape.depth / MULTIPLY_ADDS_PER_ELEMENT,
         Action::Dot { len, .. } => len,
-        Action::Zip { .. } => 2,
+        Action::Zip { .. } | Action::Flat(..) => 2,
         _ => 1,
     };
     step.width * per_element
@@ -162,12 +166,15 @@ fn work_per_row(step: &TileStep) -> usize {
 
 /// As many rows as fit the nearest cache. Products need a whole number of kernels, and enough rows to repay
 /// each trip through their matrices.
-fn tile_rows(row_bytes: usize, matrix_bytes: usize) -> usize {
+fn tile_rows(row_bytes: usize, widest: usize, matrix_bytes: usize) -> usize {
     let multiple = match matrix_bytes {
         0 => 1,
         1..=CACHED_MATRIX_BYTES => 4 * KERNEL_ROWS,
         _ => BLOCK_ROWS,
     };
-    let fitting = (TILE_BYTES / row_bytes.max(1)).min(MAX_TILE_ROWS);
-    (fitting / multiple).max(1) * multiple
+    let fitting = |bytes: usize| bytes / row_bytes.max(1);
+    let rows = (MIN_STEP_ELEMENTS / widest)
+        .clamp(fitting(TILE_BYTES), fitting(MAX_TILE_BYTES))
+        .min(MAX_TILE_ROWS);
+    (rows / multiple).max(1) * multiple
 }

@@ -4,20 +4,25 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
-use sinew_kernel::{Arguments, Operation, Slot};
+use sinew_kernel::{Arguments, Operation, Read, Slot};
+use sinew_storage::Result;
 use sinew_storage::internal::{Array, Pooled};
-use sinew_storage::{DType, Result};
 use smallvec::SmallVec;
 
-use super::action::{Action, RowOperand};
+use super::action::{Action, FlatOperand, RowOperand};
 use super::dot::dot;
+use super::flat::{self, Lines};
 use super::layout::{Layout, Place};
 use super::operation::apply;
 use super::zip::zip;
 use crate::matmul::{Packed, multiply_small};
 use crate::memory::CACHE_LINE;
 use crate::rows::{Cursor, Source};
-use crate::simd::{Float, with_simd};
+use crate::simd::{Float, MAX_LANES, with_simd};
+
+/// Each register ends in at least one spare line. With only one, registers whose size is a multiple of 4 KiB would
+/// be read just behind where another is written, which the processor mistakes for the same address.
+const SPARE_LINES: usize = 5;
 
 /// A layout with its arguments: what all threads of one run share.
 pub(super) struct Binding<'a> {
@@ -26,7 +31,7 @@ pub(super) struct Binding<'a> {
     /// The id of the row at each position, unless the two are equal.
     pub(super) ids: Option<&'a [u32]>,
     pub(super) tile_rows: usize,
-    /// The elements of the scratch space that each register has. Each ends in a spare line.
+    /// The elements of the scratch space that each register has.
     spans: SmallVec<[Range<usize>; 16]>,
     /// The matrix of each product.
     matrices: SmallVec<[(Slot, Arc<Packed>); 4]>,
@@ -39,7 +44,7 @@ impl<'a> Binding<'a> {
         let mut end = 0;
         let span = |width: &usize| {
             let start = end;
-            end += (tile_rows * width).next_multiple_of(line) + line;
+            end += (tile_rows * width).next_multiple_of(line) + SPARE_LINES * line;
             start..end
         };
         let mut matrices = SmallVec::new();
@@ -75,6 +80,7 @@ impl<'a> Binding<'a> {
 /// The values of the current tile.
 pub(super) struct Tile<'a, T> {
     binding: &'a Binding<'a>,
+    scalars: &'a [[T; MAX_LANES]],
     /// The positions of its rows.
     pub(super) rows: Range<usize>,
     /// The scratch space on each side of the register that is being written.
@@ -109,6 +115,24 @@ impl<'a, T: Float> Tile<'a, T> {
         &self.padded(slot)[..self.rows.len() * self.binding.width(slot)]
     }
 
+    #[inline]
+    fn lines(&self, operand: FlatOperand) -> Lines<'a, T> {
+        match operand {
+            FlatOperand::Tile(slot) => Lines {
+                data: self.padded(slot),
+                repeats: false,
+            },
+            FlatOperand::Scalar(input) => Lines {
+                data: &self.scalars[input + 1],
+                repeats: true,
+            },
+            FlatOperand::Zero => Lines {
+                data: &self.scalars[0],
+                repeats: true,
+            },
+        }
+    }
+
     fn cursor(&self, operand: RowOperand) -> Cursor<'a, T> {
         let arguments = self.binding.arguments;
         match operand {
@@ -136,6 +160,10 @@ impl<'a, T: Float> Tile<'a, T> {
         match step.action {
             Action::Constant(_) => {}
             Action::Load(read) => Source::of(read, arguments).read(rows, cast_slice_mut(out)),
+            Action::LoadFlags(Read { input, map: None }) => {
+                let flags = &arguments.inputs[input].data::<u8>()[rows.start * step.width..];
+                with_simd!(_ => out.iter_mut().zip(flags).for_each(|(out, &flag)| *out = T::truth(flag != 0)));
+            }
             Action::LoadFlags(read) => {
                 compare(Source::of(read, arguments), rows, out, |_, flag: u8| {
                     flag != 0
@@ -145,6 +173,16 @@ impl<'a, T: Float> Tile<'a, T> {
                 compare(Source::of(read, arguments), rows, out, |row, id: u32| {
                     id == ids.map_or(row as u32, |ids| ids[row])
                 })
+            }
+            Action::Flat(expression, operands) => {
+                let lines = [
+                    self.lines(operands[0]),
+                    self.lines(operands[1]),
+                    self.lines(operands[2]),
+                    self.lines(operands[3]),
+                ];
+                let len = out.len().next_multiple_of(T::LANES);
+                flat::evaluate(expression, lines, &mut register[..len]);
             }
             Action::Dot { a, b, len } => dot(self.cursor(a), self.cursor(b), len, out),
             Action::Zip { function, a, b } => {
@@ -189,6 +227,8 @@ impl<'a, T: Float> Tile<'a, T> {
 pub(super) struct Machine<'a, T> {
     binding: &'a Binding<'a>,
     scratch: Pooled<T>,
+    /// A line of zeros, and then one for each input, which repeats it if it is a scalar.
+    scalars: Vec<[T; MAX_LANES]>,
 }
 
 impl<'a, T: Float> Machine<'a, T> {
@@ -204,7 +244,23 @@ impl<'a, T: Float> Machine<'a, T> {
                 );
             }
         }
-        Ok(Self { binding, scratch })
+        let line_of = |input: &Array| {
+            let is_scalar = input.len() == 1 && input.dtype() == T::DTYPE;
+            [if is_scalar {
+                input.data()[0]
+            } else {
+                T::zeroed()
+            }; MAX_LANES]
+        };
+        let scalars = [[T::zeroed(); MAX_LANES]]
+            .into_iter()
+            .chain(binding.arguments.inputs.iter().map(line_of))
+            .collect();
+        Ok(Self {
+            binding,
+            scratch,
+            scalars,
+        })
     }
 
     /// Runs the program on `positions`, a tile at a time. It calls `feed` with the number of each sink as soon as
@@ -220,6 +276,7 @@ impl<'a, T: Float> Machine<'a, T> {
                     let (register, after) = rest.split_at_mut(span.len());
                     let tile = Tile {
                         binding,
+                        scalars: &self.scalars,
                         rows: rows.clone(),
                         before,
                         after,
@@ -230,6 +287,7 @@ impl<'a, T: Float> Machine<'a, T> {
                 for &sink in &step.feeds {
                     let tile = Tile {
                         binding,
+                        scalars: &self.scalars,
                         rows: rows.clone(),
                         before: &[],
                         after: &self.scratch,
@@ -244,13 +302,7 @@ impl<'a, T: Float> Machine<'a, T> {
 
 fn repeat_row<T: Float>(row: &Array, out: &mut [T]) {
     let mut filled = row.len();
-    if row.dtype() == DType::Bool {
-        for (out, &flag) in out.iter_mut().zip(row.data::<u8>()) {
-            *out = T::truth(flag != 0);
-        }
-    } else {
-        out[..filled].copy_from_slice(row.data());
-    }
+    out[..filled].copy_from_slice(row.data());
     while filled < out.len() {
         let count = filled.min(out.len() - filled);
         out.copy_within(..count, filled);

@@ -181,6 +181,14 @@ impl Expr {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// Whether both are stored, in the same memory and order.
+    pub(super) fn is_stored_as(&self, other: &Self) -> bool {
+        let Evaluation::Stored(own, own_order) = self.state() else {
+            return false;
+        };
+        matches!(&*other.lock(), Evaluation::Stored(array, order) if array.is(&own) && *order == own_order)
+    }
+
     /// Tells the planner that later passes will read this, as backward does with what the tape saves.
     pub(super) fn expect_reuse(&self) {
         self.0.is_reused.store(true, Ordering::Relaxed);

@@ -75,7 +75,7 @@ fn read_the_same(a: &Evaluation, b: &Evaluation) -> bool {
         }
         (Evaluation::Pending(a), Evaluation::Pending(b)) => match (&**a, &**b) {
             (Formula::AtEnd(a_end, a), Formula::AtEnd(b_end, b)) if a_end == b_end => {
-                a.is(b) || read_the_same(&a.state(), &b.state())
+                a.is(b) || a.is_stored_as(b)
             }
             _ => false,
         },

@@ -10,7 +10,7 @@ use super::expr::{Evaluation, Expr, Formula};
 use super::order::{MapKind, Order, RowList};
 use super::pass::{Goal, Job};
 use super::plan::{Plan, Planned};
-use crate::backend::Device;
+use crate::backend::{self, Device};
 
 /// A program with an instruction for each value of a plan, and what it will be run on.
 pub(super) struct ProgramBuilder<'a> {
@@ -70,7 +70,14 @@ impl<'a> ProgramBuilder<'a> {
             }
         };
         Ok(match &**formula {
-            Formula::Constant(row) => Opcode::Constant(self.input(row.clone())),
+            Formula::Constant(row) => {
+                let input = self.input(backend::convert(row.clone(), self.program.lane)?);
+                if row.len() == 1 {
+                    Opcode::Scalar(input)
+                } else {
+                    Opcode::Constant(input)
+                }
+            }
             Formula::AtEnd(end, nodes) => {
                 Opcode::Load(self.read(fetch(nodes)?, MapKind::Nodes(*end))?, dtype)
             }

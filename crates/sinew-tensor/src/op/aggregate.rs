@@ -169,7 +169,13 @@ impl Rule for Aggregate {
 
     fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
         let g = step.input(0);
-        let at_edges = apply_one(AtEnd::Destination, &[g, step.upstream()?])?;
+        let at_edges = if pools_rows(g) {
+            // The rows are nodes of some other graph. As a lookup, their gradient fuses with that graph's work.
+            step.upstream()?
+                .gather(0, &Topology(g.clone()).dst_ids()?)?
+        } else {
+            apply_one(AtEnd::Destination, &[g, step.upstream()?])?
+        };
         let winners = match self.reduction {
             Reduction::Sum => return Ok(Gradient::Dense(at_edges)),
             _ if self.winners => step.output(1).clone(),
@@ -191,6 +197,12 @@ impl Rule for Aggregate {
         .select(at_edges, 0)
         .map(Gradient::Dense)
     }
+}
+
+/// Whether `g` joins each source to one of fewer groups, as pooling does.
+fn pools_rows(g: &Tensor) -> bool {
+    !g.is_symbolic()
+        && matches!(g.sizes(), Ok(&[sources, groups, edges]) if sources == edges && groups < edges)
 }
 
 /// For each edge, whether it is the one that its destination's row of winners names.

@@ -62,7 +62,9 @@ impl Interpreter {
                     let map = read.map.map(|map| self.list(arguments.maps[map].resident));
                     map.map_or(rows.clone(), |map| rows.select(Axis(0), &map))
                 }
-                Opcode::Constant(input) if arguments.inputs[input].dtype() == DType::F64 => {
+                Opcode::Constant(input) | Opcode::Scalar(input)
+                    if arguments.inputs[input].dtype() == DType::F64 =>
+                {
                     Array1::from(self.read(&arguments.inputs[input]))
                         .broadcast((arguments.rows, instruction.width))?
                         .to_owned()
