@@ -49,11 +49,26 @@ fn class_losses(logits: &Tensor, labels: &Tensor) -> Result<(Tensor, Tensor)> {
         true => (logits.clone(), labels),
         false => (logits.gather(0, &rows)?, labels.gather(0, &rows)?),
     };
-    let chosen = logits
-        .log_softmax(1)?
-        .gather_elements(1, &labels.unsqueeze(1)?)?
-        .squeeze(1)?;
+    let chosen = at_labels(&logits.log_softmax(1)?, &labels.unsqueeze(1)?)?;
     Ok(((-chosen)?, labels))
+}
+
+/// For each row of `scores`, its element at its label, which is in range unless it is symbolic.
+fn at_labels(scores: &Tensor, labels: &Tensor) -> Result<Tensor> {
+    let dtype = scores.dtype();
+    let is_exact = |classes: &usize| {
+        matches!(dtype, DType::F32 | DType::F64) && *classes <= 1 << f32::MANTISSA_DIGITS
+    };
+    match scores.size(1).ok().filter(is_exact) {
+        // A mask fuses with the softmax, forward and backward, where a gather would store every score.
+        Some(classes) if !labels.is_symbolic() => {
+            let is_label = labels
+                .convert(dtype)?
+                .eq(Tensor::arange(classes)?.convert(dtype))?;
+            is_label.select(scores, 0)?.sum(1)
+        }
+        _ => scores.gather_elements(1, labels)?.squeeze(1),
+    }
 }
 
 /// `labels` as `i64`, once they are known to fit `logits`.

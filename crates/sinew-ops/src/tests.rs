@@ -269,9 +269,9 @@ proptest! {
             at_every_level(|| {
                 let mut builder = Builder::new(dtype, &ids, Some(segments));
                 let mut messages = builder.load(&x, true);
-                if heads > 0 {
+                if let Some(times) = width.checked_div(heads) {
                     let narrow = builder.load(&weights, true);
-                    let wide = builder.apply(Operation::Repeat(width / heads), &[narrow], width);
+                    let wide = builder.apply(Operation::Repeat(times), &[narrow], width);
                     messages = builder.apply(Operation::Binary(Binary::Multiply), &[messages, wide], width);
                 }
                 for only_tiles in [false, true] {

@@ -114,6 +114,8 @@ impl Pool {
     /// Keeps `block`, joined with the idle parts on either side of it.
     fn put(&mut self, mut block: Block) {
         self.bytes += block.bytes.len();
+        // So that of two blocks that come back in a row, the first is the older.
+        self.requested = self.requested.wrapping_add(1);
         let mut at = 0;
         while block.is_part() && at < self.idle.len() {
             let own = &mut block.bytes;

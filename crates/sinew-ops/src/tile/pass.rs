@@ -1,6 +1,7 @@
 //! One run of the tile evaluator: how its rows are cut into tasks, and shared among threads.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use sinew_kernel::segments::Piece;
@@ -77,10 +78,17 @@ type Writers<'a, T> = SmallVec<[Box<dyn Writer<T> + 'a>; 4]>;
 
 fn run_tasks<T: Float>(binding: &Binding, tasks: Tasks) -> Result<Vec<Array>> {
     let sinks = &binding.layout.sinks;
+    // The widest first. The pool cuts small arrays from large idle blocks, which a large array could then not have.
+    let mut by_size: SmallVec<[usize; 4]> = (0..sinks.len()).collect();
+    by_size.sort_by_key(|&number| Reverse(sink::bytes_per_row(sinks[number], binding)));
     let mut outputs = SmallVec::<[_; 4]>::new();
-    for &sink in sinks {
-        outputs.push(sink::output::<T>(sink, binding, tasks.clone())?);
+    for number in by_size {
+        outputs.push((
+            number,
+            sink::output::<T>(sinks[number], binding, tasks.clone())?,
+        ));
     }
+    outputs.sort_by_key(|&(number, _)| number);
     let sink_work: usize = sinks
         .iter()
         .map(|&sink| sink::work_per_row(sink, binding))
@@ -93,7 +101,7 @@ fn run_tasks<T: Float>(binding: &Binding, tasks: Tasks) -> Result<Vec<Array>> {
     {
         let mut shares: SmallVec<[_; 4]> = outputs
             .iter_mut()
-            .map(|output| output.writers(tasks.clone()))
+            .map(|(_, output)| output.writers(tasks.clone()))
             .collect();
         let tasks = tasks.clone().map(move |pieces| {
             let writers: Writers<T> = shares.iter_mut().flat_map(Iterator::next).collect();
@@ -115,7 +123,10 @@ fn run_tasks<T: Float>(binding: &Binding, tasks: Tasks) -> Result<Vec<Array>> {
         );
     }
     failure.into_inner().map_or(Ok(()), Err)?;
-    outputs.into_iter().map(|output| output.finish()).collect()
+    outputs
+        .into_iter()
+        .map(|(_, output)| output.finish())
+        .collect()
 }
 
 fn run_task<T: Float>(

@@ -19,9 +19,9 @@ use super::machine::{Binding, Tile};
 use crate::matmul::OuterShape;
 use crate::simd::Float;
 
-/// Each task has a table of partial sums of its own. Together they hold this many elements, or else a tenth of
-/// what is summed.
-const PARTIAL_ELEMENTS: usize = 1 << 20;
+/// Each task has a table of partial sums of its own. Together they hold this many elements, or else a
+/// thirtieth of what is summed.
+const PARTIAL_ELEMENTS: usize = 1 << 19;
 const MAX_PARTIAL_TABLES: usize = 128;
 
 /// The units of parallel work, each of consecutive pieces.
@@ -95,8 +95,19 @@ pub(super) fn max_tasks(sink: Sink, binding: &Binding) -> Option<usize> {
         _ => return None,
     };
     let row: usize = sink.operands().map(|slot| binding.width(slot)).sum();
-    let affordable = (binding.arguments.rows.saturating_mul(row) / 10).max(PARTIAL_ELEMENTS);
+    let affordable = (binding.arguments.rows.saturating_mul(row) / 30).max(PARTIAL_ELEMENTS);
     Some((affordable / table).clamp(1, MAX_PARTIAL_TABLES))
+}
+
+/// The bytes that `sink` writes for each row or node, if it has a result for each.
+pub(super) fn bytes_per_row(sink: Sink, binding: &Binding) -> usize {
+    match sink {
+        Sink::Store(value, dtype) => binding.width(value) * dtype.size(),
+        Sink::Segments(value, _) | Sink::Argmax(value, _) | Sink::Softmax(value) => {
+            binding.width(value) * binding.layout.lane.size()
+        }
+        Sink::Total(_) | Sink::Outer { .. } | Sink::SumByKey { .. } => 0,
+    }
 }
 
 /// What `sink` adds to the cost of a row, in element-wise operations.

@@ -15,7 +15,7 @@ use crate::{backend, commute, lazy};
 
 /// The rows of a lookup are summed by key if each key has this many on average. Every piece of that sum has a
 /// table of its own, which fewer rows would not repay.
-const MIN_ROWS_PER_KEY: usize = 32;
+const MIN_ROWS_PER_KEY: usize = 64;
 
 /// What a gradient rule sees of one step. A value that the rule did not ask to read has only a type.
 #[derive(Debug)]

@@ -11,8 +11,9 @@ use super::build::{MAX_PLAIN_ROW_WIDTH, MIN_ELEMENTS, expr_of, is_lane, to_tenso
 use super::expr::{Domain, Expr};
 use super::order::Order;
 use super::pass::{self, Goal, Job, are_same_edges, edges_of, in_groups, plan_of};
-use super::plan::Situation;
+use super::plan::{Plan, Situation};
 use crate::apply::{Outputs, Type};
+use crate::backend::Device;
 use crate::tensor::{Tensor, from_array};
 
 /// A larger sum of outer products is better split by its output than by its rows, which would need a table of
@@ -187,8 +188,14 @@ pub(crate) fn reduce_together(reductions: Vec<RowReduction>) -> Result<Vec<Array
                 .map(|nodes| Job::new(Goal::Store, nodes.clone())),
         );
     }
+    let sums = is_plain.len() - per_edge.len();
+    if stores_much_besides(&jobs) {
+        // Sharing the pass would spare no write then. Once the sums have freed what the tape saved for them, the rows
+        // of nodes take its place, and the peak of memory is lower.
+        jobs.truncate(sums);
+    }
     let mut plain = pass::run_plain(jobs, false)?;
-    plain.truncate(is_plain.len() - per_edge.len());
+    plain.truncate(sums);
     let same_edges = |a: &RowReduction, b: &RowReduction| {
         a.job.has_rows_of(&b.job) && are_same_edges(a.edges(), b.edges())
     };
@@ -204,6 +211,31 @@ pub(crate) fn reduce_together(reductions: Vec<RowReduction>) -> Result<Vec<Array
             }
         })
         .collect())
+}
+
+/// Whether a pass for plain `jobs` would store a value that is too large for the cache, and that no job asks for.
+fn stores_much_besides(jobs: &[Job]) -> bool {
+    let cache_bytes = Device::HOST.backend().costs().cache_bytes;
+    let is_large = |expr: &Expr| expr.domain.rows * expr.width * expr.dtype.size() > cache_bytes;
+    if !jobs
+        .iter()
+        .any(|job| matches!(job.goal, Goal::Store) && is_large(&job.operands[0]))
+    {
+        return false;
+    }
+    let mut plan = plan_of(jobs);
+    let large_stores = |plan: &Plan| {
+        plan.values
+            .iter()
+            .filter(|value| value.is_stored && is_large(&value.expr))
+            .count()
+    };
+    let asked = large_stores(&plan);
+    plan.choose_what_to_store(Situation {
+        over_edges: false,
+        roots_are_held: false,
+    });
+    large_stores(&plan) > asked
 }
 
 /// Runs reductions over the edges of one graph: by destination first, since values are best stored in that order.

@@ -91,6 +91,15 @@ fn heads_of(left: &Tensor, right: &Tensor) -> Option<usize> {
     }
 }
 
+/// Whether the gradient of a weight should not wait to share a pass. That would keep a large saved `input` alive, and
+/// spare only reading an `upstream` gradient that is much narrower.
+fn is_better_freed_at_once(input: &Tensor, upstream: &Tensor) -> bool {
+    const LARGE: usize = 1 << 21;
+    const NARROWER: usize = 3;
+    let elements = |x: &Tensor| x.sizes().map_or(0, |sizes| sizes.iter().product::<usize>());
+    elements(input) >= LARGE && elements(input) / NARROWER >= elements(upstream)
+}
+
 /// Has the back end lay out `matrix` now for the products by `op`, and not in the first of them.
 pub fn prepack(op: &MatMul, matrix: &Tensor) -> Result<()> {
     if matrix.rank() == 2 && lazy::is_lane(matrix.dtype()) {
@@ -179,6 +188,7 @@ impl Rule for MatMul {
         }
         let (left, right) = if self.transpose_right { (g, a) } else { (a, g) };
         if let Some(heads) = heads_of(a, b)
+            && (heads > 1 || !is_better_freed_at_once(a, g))
             && let Some(postponed) = Gradient::outer(left, right, heads, b)?
         {
             return Ok(postponed);
