@@ -111,8 +111,8 @@ pub(crate) fn infer(op: &Op, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
 fn evaluate(op: &Op, inputs: &[&Tensor], types: Outputs<Type>) -> Result<Outputs> {
     if inputs.iter().any(|input| input.is_symbolic()) {
         record::record(op, inputs, types)
-    } else if let Some(deferred) = op.rule().defer(inputs, &types)? {
-        Ok(deferred)
+    } else if let Some(lazy) = op.rule().defer(inputs, &types)? {
+        Ok(lazy)
     } else {
         op.rule().run(inputs, &types)
     }

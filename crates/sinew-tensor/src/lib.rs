@@ -56,7 +56,7 @@ pub mod internal {
     pub use crate::op::windows::{PARTS, Windows, check_depth};
     pub use crate::op::{Custom, Movement, Op, Rule};
     pub use crate::record::{Recorded, Source, constant, parameter, recorded};
-    pub use crate::tensor::{from_array, identity, is_deferred, store_together, to_array, unshare};
+    pub use crate::tensor::{from_array, identity, is_pending, store_together, to_array, unshare};
     pub use crate::topology::{
         check_destination_rows, check_edge_rows, check_source_rows, handle, topology_of,
     };

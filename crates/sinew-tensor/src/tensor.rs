@@ -238,7 +238,7 @@ pub fn unshare(tensor: &mut Tensor) -> Result<()> {
 }
 
 /// Whether reading `tensor` would compute something.
-pub fn is_deferred(tensor: &Tensor) -> bool {
+pub fn is_pending(tensor: &Tensor) -> bool {
     matches!(tensor.contents(), Contents::Lazy(expr) if expr.is_pending())
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A gather of rows by a list is `g.src` or `g.dst` of any topology that has the list as one end, and a scatter
 //! by the list is a reduction over it. So each replacement is right by itself, whatever lies between them, and
-//! deferral then fuses what it can. The only choice is which two lists to pair.
+//! lazy evaluation then fuses what it can. The only choice is which two lists to pair.
 
 use std::mem;
 

@@ -5,7 +5,7 @@ use sinew_frame::Initializer;
 use sinew_index::GraphIndex;
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, ErrorKind, Result, Rng};
-use sinew_tensor::internal::{identity, is_deferred, to_array};
+use sinew_tensor::internal::{identity, is_pending, to_array};
 use sinew_tensor::{GradientCheck, Tensor};
 
 use super::{bytes, copy, double, fan, field, floats, graph, sum};
@@ -160,7 +160,7 @@ fn messages_reach_the_reduction_unstored() -> Result<()> {
     });
     let reduce = Reduce::new(|mail| {
         let total = mail.sum("m")?.store()?;
-        assert!(is_deferred(&mail.messages("m")?));
+        assert!(is_pending(&mail.messages("m")?));
         Ok([("h", total)])
     });
     g.update_all(&gated, &reduce)?;

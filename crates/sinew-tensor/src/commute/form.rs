@@ -112,7 +112,9 @@ impl LinearForm {
             (&Op::AtEnd(end), [g, nodes]) => {
                 Self::gathered(Gathering::AtEnd(Topology((*g).clone()), end), nodes, output)?
             }
-            (Op::Gather(Gather { axis: 0 }), [table, indices]) => {
+            // A product of the whole table would make a parameter's gradient dense, and optimisers would then move
+            // rows that were not read.
+            (Op::Gather(Gather { axis: 0 }), [table, indices]) if table.gradient_id().is_none() => {
                 Self::gathered(Gathering::Lookup((*indices).clone()), table, output)?
             }
             (Op::MatMul(op), [rows, matrix]) if matrix.rank() == 2 => Some(Self::Affine(Affine {

@@ -6,7 +6,7 @@ use sinew_kernel::Costs;
 const STORE_OVERHEAD: f32 = 4096.0;
 
 /// What holding a byte of a bulky value costs, in reads from memory. Memory is what limits models on large graphs,
-/// so it is dear: a row is stored only once it takes some four matrix products of its own width. Some bound is
+/// so the price is high: a row is stored only once it takes about four square matrix products. Some bound is
 /// needed, or layers that update edge state would cost their depth squared.
 const BULKY_BYTE: f32 = 32.0;
 

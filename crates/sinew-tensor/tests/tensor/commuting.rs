@@ -1,6 +1,7 @@
 //! Which side of a gather or a sum a matrix product is taken on.
 
 use sinew_storage::{Result, Rng};
+use sinew_tensor::internal::sparse_rows;
 use sinew_tensor::{Tensor, Topology, explain};
 
 use crate::{assert_close, random};
@@ -124,5 +125,20 @@ fn narrow_coordinates_are_subtracted_before_any_product_rounds_them() -> Result<
         &offsets.store()?.matmul(&matrix)?,
         0.0,
     );
+    Ok(())
+}
+
+#[test]
+fn a_product_of_looked_up_rows_leaves_the_gradient_of_a_table_sparse() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let table = random([5, 16], rng).tracked()?;
+    let ids = Tensor::from_ids(Vec::from_iter((0..EDGES).map(|edge| 1 + edge % 2)))?;
+    let loss = table
+        .gather(0, &ids)?
+        .matmul(&random([16, 16], rng))?
+        .tanh()?
+        .sum(..)?;
+    let (rows, _) = sparse_rows(loss.backward()?.get(&table).unwrap())?.unwrap();
+    assert_eq!(rows.to_vec::<i64>()?, [1, 2]);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! What the planner stores, and how many passes a step takes.
 
 use sinew_storage::{Result, Rng};
-use sinew_tensor::internal::is_deferred;
+use sinew_tensor::internal::is_pending;
 use sinew_tensor::{Combine, Tensor, Topology, explain};
 
 use crate::{assert_close, floats, random};
@@ -36,7 +36,7 @@ fn a_product_still_in_use_is_stored_unless_it_is_bulky() -> Result<()> {
         let rows = (g.src(&random([g.num_src()?, 32], rng))? * g.dst(&random([100, 32], rng)))?;
         let hidden = rows.tanh()?.matmul(&random([32, width], rng))?;
         let pooled = g.sum(&hidden.exp()?)?;
-        assert_eq!(!is_deferred(&hidden), is_stored, "{g:?}, width {width}");
+        assert_eq!(!is_pending(&hidden), is_stored, "{g:?}, width {width}");
         let expected =
             pooled
                 .zeros_like()?
@@ -54,7 +54,7 @@ fn plain_rows_that_a_pass_over_edges_needs_again_are_stored_in_their_own_order()
     let weight = random([32, 32], rng);
     let hidden = features.matmul(&weight)?;
     g.sum(&hidden.exp()?)?;
-    assert!(!is_deferred(&hidden));
+    assert!(!is_pending(&hidden));
     assert_eq!(floats(&hidden), floats(&features.matmul(&weight)?));
     Ok(())
 }

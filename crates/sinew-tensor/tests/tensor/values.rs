@@ -1,5 +1,5 @@
 use sinew_storage::{DType, Dim, ErrorKind, Result, Rng, Shape, f16};
-use sinew_tensor::internal::{Type, is_deferred, parameter};
+use sinew_tensor::internal::{Type, is_pending, parameter};
 use sinew_tensor::{Combine, Tensor};
 
 use crate::{assert_close, floats, random};
@@ -164,7 +164,7 @@ fn sums_of_halves_accumulate_in_f32() -> Result<()> {
 #[test]
 fn a_hundred_million_ones_sum_exactly() -> Result<()> {
     let deferred = Tensor::scalar(1.0f32)?.broadcast([100_000_000])?;
-    assert!(is_deferred(&deferred));
+    assert!(is_pending(&deferred));
     assert_eq!(deferred.sum(0)?.to_scalar::<f32>()?, 1e8);
     assert_eq!(deferred.store()?.sum(0)?.to_scalar::<f32>()?, 1e8);
     Ok(())
@@ -252,7 +252,7 @@ fn dropout_drops_its_share_and_is_the_same_fused_or_not() -> Result<()> {
     let ones = Tensor::ones([4000, 10], DType::F32)?;
     let fused = ones.dropout(0.3, &mut Rng::new(1))?;
     let plain = ones.reshape([1, -1])?.dropout(0.3, &mut Rng::new(1))?;
-    assert!(is_deferred(&fused) && !is_deferred(&plain));
+    assert!(is_pending(&fused) && !is_pending(&plain));
     assert_eq!(floats(&fused), floats(&plain));
     let kept = fused.gt(0)?.convert(DType::F64)?;
     assert_close(&kept.mean(0)?, &Tensor::full([10], 0.7)?, 0.02);
@@ -269,7 +269,7 @@ fn fusing_plain_rows_changes_no_bits() -> Result<()> {
     let w = random([23, 37], rng);
     let b = random([37], rng);
     let fused = (x.matmul(&w)? + &b)?.tanh()?.log_softmax(1)?;
-    assert!(is_deferred(&fused));
+    assert!(is_pending(&fused));
     let row_by_row = (0..700).map(|row| {
         (x.slice(0, row..=row)?.matmul(&w)? + &b)?
             .tanh()?
