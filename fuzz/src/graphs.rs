@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use sinew::io::{
-    Format, GraphData, ReadOptions, Table, WriteOptions, load_from, read_graphs, save_to,
-    write_graphs,
+    Format, GraphData, ReadOptions, Table, TypedData, WriteOptions, load_from, read_graphs,
+    read_typed_graphs, save_to, write_graphs,
 };
 
 use crate::{Folder, split_files};
@@ -66,6 +66,26 @@ pub fn read(path: &Path, options: &ReadOptions) {
     match read_graphs(path, options) {
         Ok(data) => check(&data),
         Err(error) => assert!(error.file().is_some(), "the error names no file: {error}"),
+    }
+    if matches!(Format::detect(path), Ok(Format::Dgl | Format::Ogb)) {
+        match read_typed_graphs(path, &ReadOptions::new()) {
+            Ok(data) => check_typed(&data),
+            Err(error) => assert!(error.file().is_some(), "the error names no file: {error}"),
+        }
+    }
+}
+
+/// The first graphs can be taken out, and every cell of theirs can be read.
+fn check_typed(data: &TypedData) {
+    for graph in (0..data.num_graphs().min(8)).map(|at| data.graph(at).unwrap()) {
+        for name in graph.index().schema().node_types() {
+            check_table(graph.nodes(name).unwrap());
+        }
+        for (relation, edges) in graph.index().relations() {
+            let table = graph.edges(relation.key()).unwrap();
+            assert_eq!(table.num_rows(), edges.num_edges());
+            check_table(table);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use sinew::io::GraphData;
+use sinew::io::{GraphData, Table, TypedData};
 use sinew::onnx::{OnnxModel, Port};
 use sinew::options::OptionValue;
 use sinew::tasks::{
@@ -91,6 +91,37 @@ pub fn description(data: &GraphData, found: &Description) -> Value {
         "classes": Value::from_iter(found.classes().iter().zip(found.class_sizes().iter().copied())),
         "homophily": found.homophily(),
     })
+}
+
+pub fn typed(data: &TypedData) -> Result<Value> {
+    let columns = |table: &Table| {
+        list(
+            table.columns(),
+            |column| json!({ "name": column.name(), "width": column.width(), "role": column.role().map(names::role) }),
+        )
+    };
+    let schema = data.index().schema();
+    let node_types = schema.node_types().iter().map(|name| {
+        let nodes = data.nodes(name)?;
+        Ok(json!({ "name": name, "nodes": nodes.num_rows(), "columns": columns(nodes) }))
+    });
+    let relations = schema.relations().iter().map(|relation| {
+        let edges = data.edges(relation.key())?;
+        Ok(json!({
+            "source": relation.src_type(),
+            "name": relation.name(),
+            "destination": relation.dst_type(),
+            "edges": edges.num_rows(),
+            "columns": columns(edges),
+        }))
+    });
+    Ok(json!({
+        "kind": "typed",
+        "graphs": data.num_graphs(),
+        "graph_columns": columns(data.graphs()),
+        "node_types": node_types.collect::<Result<Value>>()?,
+        "relations": relations.collect::<Result<Value>>()?,
+    }))
 }
 
 fn column(column: &ColumnSummary) -> Value {

@@ -8,6 +8,7 @@ pub mod number;
 pub mod onnx;
 pub mod stored;
 pub mod training;
+pub mod typed;
 
 use std::borrow::Cow;
 

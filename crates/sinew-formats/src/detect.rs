@@ -45,6 +45,13 @@ fn of_content(path: &Path) -> Result<Format> {
         return Ok(Format::Native);
     }
     let head = head(path);
+    let extension = text::extension(path);
+    // A `.bin` file that is not text goes to DGL's reader even without the magic, so that the error names the format.
+    let is_binary = head.is_empty() || head.contains(['\0', char::REPLACEMENT_CHARACTER]);
+    let is_named_as_dgl = extension == "dgl" || (extension == "bin" && is_binary);
+    if is_named_as_dgl || (path.is_file() && dgl::has_magic(path)) {
+        return Ok(Format::Dgl);
+    }
     let lower = head.to_ascii_lowercase();
     let is_markup = ["<?xml", "<!", "<graphml", "<gexf", "<html"]
         .iter()
@@ -52,7 +59,6 @@ fn of_content(path: &Path) -> Result<Format> {
     if is_markup && lower.contains("<graphml") {
         return Ok(Format::GraphMl);
     }
-    let extension = text::extension(path);
     if matches!(
         extension.as_str(),
         "zip" | "tar" | "tgz" | "bz2" | "xz" | "zst" | "7z"
@@ -171,7 +177,6 @@ fn unsupported_format(extension: &str, head: &str, is_markup: bool) -> Option<&'
         ("mat", ["matlab", ..]) => "a file of MATLAB's",
         ("h5" | "hdf5" | "h5ad", _) => "HDF5",
         ("npy", _) => "a single NumPy array",
-        ("dgl", _) => "DGL's binary format",
         _ => return None,
     })
 }

@@ -36,7 +36,7 @@ pub enum Format {
     Tu,
     /// A raw folder of the Open Graph Benchmark.
     Ogb,
-    /// A folder of DGL's `CSVDataset`, with its `meta.yaml`.
+    /// A file of DGL's `save_graphs`, or a folder of its `CSVDataset`, with its `meta.yaml`.
     Dgl,
     /// Bracketed trees: a file, or a folder of `train`, `dev` and `test` files.
     Trees,

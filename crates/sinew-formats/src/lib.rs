@@ -44,6 +44,7 @@ mod tables;
 mod text;
 mod trees;
 mod tu;
+mod typed;
 mod write;
 
 #[cfg(feature = "parquet")]
@@ -56,4 +57,5 @@ pub use node_table::read_table;
 pub use numpy::{read_npy, read_npz, write_npy, write_npz};
 pub use options::ReadOptions;
 pub use read::{read_graphs, read_pairs};
+pub use typed::{TypedData, read_typed_graphs};
 pub use write::{WriteOptions, write_graphs};

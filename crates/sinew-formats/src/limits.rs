@@ -2,7 +2,7 @@
 
 /// Bytes in a line, a quoted cell or an XML token.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
-/// Bytes in the name of a GraphML key.
+/// Bytes in the name of a GraphML key, or of a tensor or a type in a DGL file.
 pub const MAX_KEY_BYTES: usize = 1 << 10;
 /// Levels of XML elements or JSON values.
 pub const MAX_NESTING: usize = 128;

@@ -16,11 +16,16 @@ use crate::npy::{self, Npy};
 /// The arrays of an archive that have not been taken yet, in its order.
 ///
 /// An array of a type that cannot be read, such as Python objects, is an error only once it is taken.
+#[derive(Default)]
 pub struct NamedArrays(Vec<(String, Result<Npy>)>);
 
 impl NamedArrays {
     pub fn read(path: &Path) -> Result<Self> {
         read_arrays(path).map(Self)
+    }
+
+    pub fn push(&mut self, key: String, array: Result<Npy>) {
+        self.0.push((key, array));
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

@@ -1,6 +1,6 @@
 //! Reading graphs in any format, with the files that the options add.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Result};
@@ -35,9 +35,7 @@ use crate::{
 pub fn read_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<GraphData> {
     let path = path.as_ref();
     let read = || {
-        let (format, path) = options
-            .format
-            .map_or_else(|| locate(path), |format| Ok((format, path.to_owned())))?;
+        let (format, path) = format_and_place(path, options)?;
         let nodes = read_nodes(options)?;
         finish(
             read_draft(format, &path, nodes.as_ref(), options)?,
@@ -87,6 +85,13 @@ pub fn read_pairs(
     listing_files(&pair_options, read).map_err(|error| error.in_file(path))
 }
 
+/// The format that the options name or the data shows, and where the data really is.
+pub fn format_and_place(path: &Path, options: &ReadOptions) -> Result<(Format, PathBuf)> {
+    options
+        .format
+        .map_or_else(|| locate(path), |format| Ok((format, path.to_owned())))
+}
+
 /// Calls `read` with the encoding of the options, and notes in its result which files it opened.
 pub fn listing_files(
     options: &ReadOptions,
@@ -120,7 +125,7 @@ fn read_draft(
         Format::Matrix => matrix::read(path, options),
         Format::MatrixMarket => matrix_market::read(path, options),
         Format::Tu => tu::read(path),
-        Format::Ogb => ogb::read(path, options),
+        Format::Ogb => ogb::read(path, options)?.into_plain(),
         Format::Trees => trees::read(path),
         Format::Native => sinew_io::load_from::<GraphData>(text::open_bytes(path)?)
             .map(|data| Draft::from(data.0)),
@@ -128,7 +133,7 @@ fn read_draft(
         Format::NodeLink => node_link::read(path),
         Format::Npz => npz_graph::read(path),
         Format::Planetoid => planetoid::read(path),
-        Format::Dgl => dgl::read(path, options),
+        Format::Dgl => dgl::read(path, options)?.into_plain(),
     }?;
     // These formats store arrays, in which an edge that is there twice is one edge.
     if matches!(

@@ -282,7 +282,7 @@ impl From<Graphs> for Draft {
 }
 
 /// The order that sorts `0..len` by `key` and keeps ties as they are; `None` if they are sorted already.
-fn stable_order(len: usize, key: impl Fn(usize) -> u32) -> Option<Vec<u32>> {
+pub fn stable_order(len: usize, key: impl Fn(usize) -> u32) -> Option<Vec<u32>> {
     (!(0..len).map(&key).is_sorted()).then(|| {
         let mut order: Vec<u32> = (0..len as u32).collect();
         order.sort_by_key(|&at| key(at as usize));

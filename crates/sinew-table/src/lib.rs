@@ -38,7 +38,7 @@ pub use table::Table;
 pub mod internal {
     pub use crate::blocks::{Dense, Sparse};
     pub use crate::column::{ColumnExt, Conventions, Values};
-    pub use crate::draft::{Draft, look_up};
+    pub use crate::draft::{Draft, look_up, stable_order};
     pub use crate::edges::{EdgeEnds, EdgeList};
     pub use crate::ends::EdgeTable;
     pub use crate::graphs::{Graphs, ids};

@@ -1,9 +1,12 @@
 //! `sinew info`
 
-use sinew::Result;
-use sinew::io::{GraphData, ReadOptions, Role, load, stored_type, verify_stored};
+use sinew::io::{
+    Format, GraphData, ReadOptions, Role, TypedData, load, read_typed_graphs, stored_type,
+    verify_stored,
+};
 use sinew::onnx::OnnxModel;
 use sinew::tasks::{Description, Level, Model, describe};
+use sinew::{ErrorKind, Result};
 
 use crate::args::Info;
 use crate::args::spelling::explain_with_place;
@@ -42,18 +45,31 @@ pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
 }
 
 fn data(args: &Info, console: &Console) -> Result<Outcome> {
-    let data = files::open_data(
-        &args.path,
-        &args.read.over(ReadOptions::new())?,
-        &[],
-        console,
-    )?;
+    let options = args.read.over(ReadOptions::new())?;
+    let data = match files::open_data(&args.path, &options, &[], console) {
+        Err(error) if error.kind() == ErrorKind::Unsupported && may_be_typed(args) => {
+            return typed(&read_typed_graphs(&args.path, &options)?, console);
+        }
+        data => data?,
+    };
     let description = describe(&data, &args.features.over(args.labels.roles()))?;
     console.warn(description.warnings());
     console.warn(&bad_numbers(&data, &description));
     Ok(Outcome::new(
         text::data::summary(&data, &description),
         json::description(&data, &description),
+    ))
+}
+
+fn may_be_typed(args: &Info) -> bool {
+    matches!(Format::detect(&args.path), Ok(Format::Dgl | Format::Ogb))
+}
+
+fn typed(data: &TypedData, console: &Console) -> Result<Outcome> {
+    console.warn(data.warnings());
+    Ok(Outcome::new(
+        text::typed::summary(data)?,
+        json::typed(data)?,
     ))
 }
 

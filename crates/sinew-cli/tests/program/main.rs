@@ -21,3 +21,4 @@ mod sources;
 mod spreadsheets;
 mod tables;
 mod training;
+mod typed;

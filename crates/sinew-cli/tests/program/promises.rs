@@ -107,6 +107,7 @@ fn every_promised_json_key_is_there_with_its_type() {
             format!("u{at},u{},{}", at + 1, 1 + at % 4)
         }),
     );
+    sandbox.write("shop.bin", crate::typed::SHOP);
     sandbox.write("odd.onnx", shifted("Nope"));
     sandbox.write(
         "old.csv",
@@ -122,6 +123,7 @@ fn every_promised_json_key_is_there_with_its_type() {
         format!("{train} --task link"),
         format!("info {USERS} --label churned"),
         "info m".into(),
+        "info shop.bin".into(),
         "info odd.onnx".into(),
         "info graph.sinew".into(),
         format!("eval m {USERS} --part test"),

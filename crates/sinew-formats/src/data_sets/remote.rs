@@ -82,7 +82,7 @@ fn ogb_set(name: &str) -> Result<&'static OgbSet> {
         }
         [set] if set.edges == Edges::Typed => bail!(
             Unsupported,
-            "{} has several node types, which are not supported",
+            "{} has several node types, so it is not fetched by name; download it, and open its folder",
             set.name
         ),
         [set] => Ok(set),

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use sinew_storage::Result;
 use sinew_storage::internal::bail;
+use sinew_storage::{Error, Result};
 use sinew_table::DataColumn;
 
 use crate::detect::file_names;
@@ -15,35 +15,57 @@ use crate::numeric::{NumberGrid, existing, for_each_row, required};
 pub const NODE_COUNTS: &str = "num-node-list.csv";
 pub const ARCHIVE: &str = "data.npz";
 
-/// Gives the same data from either layout. `level` is always `node`, `edge` or `graph`.
+/// The files of one node type or relation. It gives the same data from either layout. `level` is always `node`,
+/// `edge` or `graph`.
 pub struct RawFolder {
-    folder: PathBuf,
-    /// The arrays of `data.npz`, in the binary layout.
+    /// The folder of the CSV files, or where the arrays came from.
+    path: PathBuf,
+    /// The arrays, in the binary layout.
     arrays: Option<NamedArrays>,
 }
 
 impl RawFolder {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn of_csv(folder: &Path) -> Self {
+        Self {
+            path: folder.to_owned(),
+            arrays: None,
+        }
+    }
+
+    pub fn of_arrays(source: &Path, arrays: NamedArrays) -> Self {
+        Self {
+            path: source.to_owned(),
+            arrays: Some(arrays),
+        }
+    }
+
+    /// The nodes and the edges of a plain graph.
+    pub fn open_plain(folder: &Path) -> Result<[Self; 2]> {
         let archive = folder.join(ARCHIVE);
-        let is_binary = existing(folder.join(NODE_COUNTS)).is_none() && archive.is_file();
-        let arrays =
-            is_binary.then(|| NamedArrays::read(&archive).map_err(|error| error.in_file(&archive)));
-        Ok(Self {
-            folder: folder.to_owned(),
-            arrays: arrays.transpose()?,
-        })
+        if existing(folder.join(NODE_COUNTS)).is_some() || !archive.is_file() {
+            return Ok([folder; 2].map(Self::of_csv));
+        }
+        let mut parts: [NamedArrays; 2] = Default::default();
+        for (key, array) in read_archive(&archive)?.into_remaining() {
+            let is_of_edges = key.starts_with("edge_") || key == "num_edges_list";
+            parts[usize::from(is_of_edges)].push(key, array);
+        }
+        Ok(parts.map(|arrays| Self::of_arrays(&archive, arrays)))
+    }
+
+    /// Names these files in an error that names none yet.
+    pub fn blame(&self, error: Error) -> Error {
+        error.in_file(&self.path)
     }
 
     /// The number of nodes or edges in each graph.
     pub fn counts(&mut self, level: &str) -> Result<Vec<usize>> {
         if let Some(arrays) = &mut self.arrays {
-            let counts = arrays.require_numbers(&format!("num_{level}s_list"))?;
-            let counts = positions(&counts, "count", usize::MAX)?;
-            return Ok(counts.into_iter().map(|count| count as usize).collect());
+            return array_counts(arrays, &format!("num_{level}s_list"));
         }
         let mut counts = Vec::new();
         for_each_row(
-            &required(self.folder.join(format!("num-{level}-list.csv")))?,
+            &required(self.path.join(format!("num-{level}-list.csv")))?,
             |[count]| {
                 counts.push(count);
                 Ok(())
@@ -54,7 +76,7 @@ impl RawFolder {
 
     pub fn for_each_edge(&mut self, mut visit: impl FnMut([usize; 2]) -> Result<()>) -> Result<()> {
         let Some(arrays) = &mut self.arrays else {
-            return for_each_row(&required(self.folder.join("edge.csv"))?, visit);
+            return for_each_row(&required(self.path.join("edge.csv"))?, visit);
         };
         let edge_index = arrays.require_numbers("edge_index")?;
         let &[2, count] = edge_index.dims() else {
@@ -72,9 +94,8 @@ impl RawFolder {
         match &mut self.arrays {
             Some(arrays) => {
                 let features = arrays.numbers(&format!("{level}_feat"))?;
-                let path = self.folder.join(ARCHIVE);
                 features
-                    .map(|array| NumberGrid::from_array(&array, &path))
+                    .map(|array| NumberGrid::from_array(&array, &self.path))
                     .transpose()
             }
             None => self.csv(&format!("{level}-feat")),
@@ -82,7 +103,7 @@ impl RawFolder {
     }
 
     pub fn labels(&self, level: &str) -> Result<Option<NumberGrid>> {
-        let path = self.folder.join(format!("{level}-label.npz"));
+        let path = self.path.join(format!("{level}-label.npz"));
         if !path.is_file() {
             return self.csv(&format!("{level}-label"));
         }
@@ -103,7 +124,7 @@ impl RawFolder {
                 .map(|key| column(key, &arrays.require(key)?))
                 .collect();
         }
-        let files = file_names(&self.folder);
+        let files = file_names(&self.path);
         let mut stems: Vec<_> = files
             .iter()
             .filter_map(|name| name.trim_end_matches(".gz").strip_suffix(".csv"))
@@ -127,7 +148,16 @@ impl RawFolder {
     }
 
     fn csv(&self, stem: &str) -> Result<Option<NumberGrid>> {
-        let path = existing(self.folder.join(format!("{stem}.csv")));
+        let path = existing(self.path.join(format!("{stem}.csv")));
         path.map(|path| NumberGrid::read(&path)).transpose()
     }
+}
+
+pub fn read_archive(path: &Path) -> Result<NamedArrays> {
+    NamedArrays::read(path).map_err(|error| error.in_file(path))
+}
+
+pub fn array_counts(arrays: &mut NamedArrays, key: &str) -> Result<Vec<usize>> {
+    let counts = positions(&arrays.require_numbers(key)?, "count", usize::MAX)?;
+    Ok(counts.into_iter().map(|count| count as usize).collect())
 }

@@ -224,10 +224,6 @@ fn ogb_uses_its_official_split_and_reports_one_that_it_cannot_read() {
         &files.read("", ReadOptions::new()).unwrap().warnings()[0],
         &["\"time\"", "not read"],
     );
-    assert_mentions(
-        &changed(&[], "raw/triplet-type-list.csv", "a,b,c"),
-        &["several node types"],
-    );
 }
 
 #[test]
@@ -249,7 +245,7 @@ fn dgl_masks_may_have_other_names_but_not_unclear_ones() {
 }
 
 #[test]
-fn a_bad_or_typed_meta_yaml_is_refused_with_its_cause() {
+fn a_bad_meta_yaml_is_refused_with_its_cause() {
     let meta = |edges: &str| {
         changed(
             DGL,
@@ -260,11 +256,11 @@ fn a_bad_or_typed_meta_yaml_is_refused_with_its_cause() {
     assert_mentions(&meta("7"), &["meta.yaml, line 2"]);
     assert_mentions(
         &meta("[{file_name: e.csv}, {file_name: f.csv}]"),
-        &["several files"],
+        &["own etype"],
     );
     assert_mentions(
         &meta("[{file_name: e.csv, etype: [user, buys, item]}]"),
-        &["several node types"],
+        &["\"user\"", "ntype of no file"],
     );
 }
 

@@ -15,6 +15,7 @@ mod rules;
 #[cfg(all(feature = "parquet", feature = "excel"))]
 mod spellings;
 mod tables;
+mod typed;
 mod writers;
 
 use std::path::PathBuf;

@@ -274,3 +274,41 @@ fn mutated_sparse_layouts_and_splits_never_panic() {
         });
     }
 }
+
+/// Every graph of what was read can be taken out, and the tables fit the index.
+fn check_typed(path: PathBuf) {
+    check(read_graphs(&path, &ReadOptions::new()));
+    let data = match sinew_formats::read_typed_graphs(path, &ReadOptions::new()) {
+        Ok(data) => data,
+        Err(error) => return assert!(error.file().is_some(), "{error}"),
+    };
+    for graph in (0..data.num_graphs()).map(|at| data.graph(at).unwrap()) {
+        for (relation, edges) in graph.index().relations() {
+            let table = graph.edges(relation.key()).unwrap();
+            assert_eq!(table.num_rows(), edges.num_edges());
+        }
+    }
+}
+
+#[test]
+fn mutated_dgl_files_never_panic() {
+    for name in ["version-1.bin", "many.bin", "mixed.bin", "shop-csc.bin"] {
+        let bytes = typed::sample_bytes(name);
+        let (header, body) = bytes.split_at(4096);
+        for_mutants(&[(name, body)], |files| {
+            let mut mutant = [header, &files[0].1].concat();
+            // With its length kept, a file gets past the first checks more often.
+            if mutant.len() % 2 == 0 {
+                mutant.resize(bytes.len(), 0);
+            }
+            check_typed(Files::new(&[(name, mutant)]).path(name));
+        });
+    }
+}
+
+#[test]
+fn mutated_typed_folders_never_panic() {
+    for files in [typed::DGL, typed::OGB] {
+        for_mutants(files, |files| check_typed(Files::new(files).path("")));
+    }
+}
