@@ -43,8 +43,9 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<TypedDraft> {
         None if graph_ids.len() == 1 => Ok(vec![0; rows]),
         None => Err(error!(
             Format,
-            "there are {} graphs, but the nodes have no graph_id column",
-            graph_ids.len()
+            "there are {} graphs, but the nodes have no {} column in the first row",
+            graph_ids.len(),
+            file.graph_id_field
         )
         .in_file(folder.join(&file.file_name))),
     };
@@ -116,7 +117,12 @@ fn read_table(
     let separator = separator.unwrap_or_else(|| header_separator(&path));
     let sheet = Sheet::open_plain(&path, separator, options);
     let table = sheet.and_then(|sheet| sheet.into_table(warnings));
-    table.map_err(|error| error.in_file(path))
+    match table {
+        Ok(table) if table.columns().is_empty() => {
+            Err(error!(Format, "the file is empty").in_file(path))
+        }
+        table => table.map_err(|error| error.in_file(path)),
+    }
 }
 
 /// DGL's default is the comma, but a spreadsheet may have saved the file again with its own separator.

@@ -366,6 +366,7 @@ fn a_typed_folder_whose_files_disagree_names_the_file() {
             ["e.csv, line 2", "i.csv"],
         ),
         (DGL, "i.csv", "node_id\n7\n", ["i.csv", "no graph_id"]),
+        (DGL, "e.csv", "", ["e.csv", "empty"]),
         (DGL, "meta.yaml", users, ["meta.yaml", "own ntype"]),
         (
             OGB,
