@@ -1,6 +1,8 @@
 //! `eval --part` scores the rows that were held out, whatever has changed in the data since.
 
 use serde_json::Value;
+use sinew::Tensor;
+use sinew::io::write_npz;
 
 use crate::fixtures::{QUICK, USERS, dice, edge_file, edges, edit_users, table, trained, users};
 use crate::sandbox::{Sandbox, assert_holds};
@@ -127,4 +129,23 @@ fn links_between_ends_with_no_id_in_common_are_refused() {
         &["two types", "user and item"],
     );
     sandbox.ok(&format!("{line} --node-types node"));
+}
+
+#[test]
+fn a_part_of_rows_without_ids_is_refused_once_they_are_renumbered() {
+    let write = |sandbox: &Sandbox, shift: usize| {
+        let row = |node: usize| ((node + shift) % 60) as i64;
+        let pairs = edges(60, 200, 1);
+        let ends: Vec<_> = pairs.iter().flat_map(|&(a, b)| [row(a), row(b)]).collect();
+        let labels: Vec<_> = (0..60).map(|at| ((at + 60 - shift) % 2) as i64).collect();
+        let ends = Tensor::from_slice(&ends, [200, 2]).unwrap();
+        let labels = Tensor::new(labels).unwrap();
+        write_npz(sandbox.path("g.npz"), [("edges", &ends), ("y", &labels)]).unwrap();
+    };
+    let sandbox = Sandbox::new();
+    write(&sandbox, 0);
+    sandbox.ok(&format!("train g.npz {QUICK} -o m"));
+    assert_eq!(sandbox.json("eval m g.npz --part test")["count"], 12);
+    write(&sandbox, 7);
+    sandbox.fails("eval m g.npz --part test", 1, &["no ids", "--split"]);
 }

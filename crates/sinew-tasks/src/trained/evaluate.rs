@@ -4,6 +4,7 @@ use sinew_formats::GraphData;
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
 use sinew_table::DataColumn;
+use sinew_table::internal::{ColumnExt, Values};
 
 use super::Model;
 use crate::batches::Inputs;
@@ -139,6 +140,13 @@ impl Model {
             );
             return Err(error.in_option("part").with_remedy(name_a_split));
         };
+        if self.has_row_numbers_for_ids(data) && !self.was_trained_on(data) {
+            let error = error!(
+                Input,
+                "the rows have no ids and the graph has changed since training, so those of the {part} part cannot be found"
+            );
+            return Err(error.in_option("part").with_remedy(name_a_split));
+        }
         let mut rows = labelled(truth);
         rows.retain(|&row| parts[row as usize] == Some(part));
         if rows.is_empty() {
@@ -218,6 +226,16 @@ impl Model {
             )),
         }
         Ok(())
+    }
+
+    /// Whether the reader numbered the rows, as it does those of arrays. Such an id does not move with its row.
+    fn has_row_numbers_for_ids(&self, data: &GraphData) -> bool {
+        let ids = self.level().objective().ids(data);
+        // Ids from a table are text, integers, or belong to edges with named ends.
+        let Values::Numbers(numbers) = ids.values() else {
+            return false;
+        };
+        data.end_names().is_none() && numbers.is_sorted_by(|a, b| a + 1.0 == *b)
     }
 
     fn was_trained_on(&self, data: &GraphData) -> bool {
