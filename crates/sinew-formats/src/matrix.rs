@@ -6,7 +6,7 @@ use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
 use sinew_table::internal::{
     ColumnExt, Draft, EdgeEnds, EdgeTable, Name, Pairing, TableExt, excerpt, is_blank, is_number,
-    next_number, parse_whole, type_column,
+    next_number, parse_boolean, parse_whole, type_column,
 };
 use sinew_table::{DataColumn, Role, Table};
 
@@ -16,6 +16,8 @@ use crate::{ReadOptions, tables};
 
 /// An edge list with its weight and time has four columns, and a short one has as many rows.
 const MIN_SQUARE: usize = 5;
+/// Under a header, a list of edges with its attributes may be square by chance up to this size.
+const MAX_CHANCE_SQUARE: usize = 9;
 /// The rows and the columns that are looked at to tell a matrix from an edge list.
 const CORNER: usize = 64;
 
@@ -38,7 +40,7 @@ fn is_matrix(table: &EdgeTable) -> bool {
         names, rows, cell, ..
     } = *table;
     let column = |at| (0..rows.min(CORNER)).map(move |row| cell(row, at));
-    let is_numeric = |at| column(at).all(|cell| is_number(&cell) || is_blank(&cell));
+    let is_numeric = |at| column(at).all(|cell| is_entry(&cell));
     if names.len() < 3 || rows < 2 || !(1..names.len().min(CORNER)).all(is_numeric) {
         return false;
     }
@@ -67,7 +69,7 @@ fn is_matrix(table: &EdgeTable) -> bool {
 
     // A column of ids has whole numbers, and more than 0 and 1. In a sorted list that holds for one of the two.
     let holds_no_ids = |at| {
-        let wholes: Vec<_> = column(at).map(|cell| parse_whole(&cell)).collect();
+        let wholes: Vec<_> = column(at).map(|cell| whole_entry(&cell)).collect();
         let zeros = wholes.iter().filter(|&&whole| whole == Some(0)).count();
         wholes.iter().all(|whole| matches!(whole, Some(0 | 1)))
             || (width >= MIN_SQUARE && (2 * zeros > wholes.len() || wholes.contains(&None)))
@@ -81,7 +83,7 @@ fn is_matrix(table: &EdgeTable) -> bool {
     };
     let is_series = table.has_header
         && Name::new(names[first]).is_in_series_with(&Name::new(names[names.len() - 1]));
-    let has_fractions_first = column(first).any(|cell| parse_whole(&cell).is_none());
+    let has_fractions_first = column(first).any(|cell| whole_entry(&cell).is_none());
     // Under a header of unrelated names, fractions in front are attributes, and the ends follow them.
     let may_have_later_ends = has_fractions_first && !(is_bare || is_series || has_row_names);
     let lacks_ids =
@@ -90,10 +92,19 @@ fn is_matrix(table: &EdgeTable) -> bool {
         && if width < MIN_SQUARE {
             rows > 2 && is_symmetric()
         } else {
-            is_bare
+            is_bare || width > MAX_CHANCE_SQUARE
         };
     let is_edge_index = is_bare && rows == 2 && width >= MIN_SQUARE;
     lacks_ids || is_adjacency || is_edge_index
+}
+
+/// Whether a cell can be an entry of a matrix.
+fn is_entry(cell: &str) -> bool {
+    is_number(cell) || is_blank(cell) || parse_boolean(cell).is_some()
+}
+
+fn whole_entry(cell: &str) -> Option<i128> {
+    parse_whole(cell).or_else(|| parse_boolean(cell).map(i128::from))
 }
 
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
@@ -121,10 +132,10 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
 /// A header has a cell that is no number, or is pandas' `0,1,2`.
 fn judge_header(Top { first, body, .. }: Top) -> FirstRow {
     let cells = || first.cells.iter().take(first.extent());
-    let has_names = first.cells.get(0).is_empty()
-        || cells()
-            .skip(1)
-            .any(|cell| !is_number(cell) && !is_blank(cell));
+    // An empty corner stands above the names of the rows. Above numbers and blanks it is itself a blank entry.
+    let has_empty_corner =
+        first.cells.get(0).is_empty() && body.iter().all(|row| !row.cells.get(0).is_empty());
+    let has_names = has_empty_corner || !cells().skip(1).all(is_entry);
     // Those numbers are data if they make the matrix square, or are the sources of an `edge_index`.
     let counts_columns = first.extent() > 2
         && body.len() > 1
@@ -157,7 +168,9 @@ impl<'a> Matrix<'a> {
             && (all[0].name() == "1" && all.get(1).is_some_and(|next| next.name() != "2")
                 || corner.is_common());
         let is_one_wider = has_header && all.len() == table.num_rows() + 1;
-        let has_row_names = all[0].numbers().is_err() || has_corner || is_one_wider;
+        let has_row_names = !(0..table.num_rows()).all(|row| is_entry(&all[0].cell(row)))
+            || has_corner
+            || is_one_wider;
         // Parquet has pandas' index last.
         let (row_names, columns) = match all {
             [columns @ .., last] if last.name() == "__index_level_0__" => (Some(last), columns),

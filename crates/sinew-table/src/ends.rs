@@ -23,6 +23,8 @@ const MIN_ROWS_FOR_KEY: usize = 8;
 const MIN_DISTINCT_IDS: usize = 20;
 /// Two columns of whole numbers are alike if they share this much of their joint range.
 const MIN_SHARED_RANGE: f64 = 0.5;
+/// A weight or a count hardly ever matches the range of an id this closely.
+const MIN_CLOSE_RANGE: f64 = 0.9;
 
 type Pair = [usize; 2];
 
@@ -198,8 +200,28 @@ impl<'a, 'cells> Evidence<'a, 'cells> {
             Some(rival) => Err(self.split(plain, rival)),
             None if self.is_relation_between(b, [a, third]) => self.triple([a, b, third]),
             None if has_row_key => self.after_row_key([a, b, third]),
-            None => Ok(plain),
+            None => match self
+                .pair_after_categories(&keys)
+                .filter(|_| link == Link::None)
+            {
+                Some(later) => Err(self.split(plain, later)),
+                None => Ok(plain),
+            },
         }
+    }
+
+    /// Two columns of alike numbers, after columns with so few values that they may be a year or a channel.
+    fn pair_after_categories(&self, keys: &[usize]) -> Option<Pair> {
+        (1..keys.len() - 1).find_map(|at| {
+            let pair = [keys[at], keys[at + 1]];
+            let are_categories = keys[..at].iter().all(|&key| self.has_few_values(key, pair));
+            (are_categories && self.are_numbered_alike(pair)).then_some(pair)
+        })
+    }
+
+    fn are_numbered_alike(&self, pair: Pair) -> bool {
+        self.shared_range(pair) >= MIN_CLOSE_RANGE
+            && pair.iter().all(|&at| self.has_many_values(at))
     }
 
     /// Columns called `source` and `target`, or the like. In `drug,target,source` the source is a citation, so the
@@ -316,7 +338,10 @@ impl<'a, 'cells> Evidence<'a, 'cells> {
     /// A first column without repeats is the id of the edge, or the child in a tree.
     fn after_row_key(&self, [key, second, third]: [usize; 3]) -> Result<Pair> {
         let next = [second, third];
-        if self.names[key].is_row_number() {
+        // In `id,mother,father` all three are numbered alike, and the first is no row number.
+        let stands_apart =
+            self.are_numbered_alike(next) && self.cell_link([key, second]) == Link::None;
+        if self.names[key].is_row_number() || stands_apart {
             return Ok(next);
         }
         let third_may_be_ids = self.profiles[third].content == Content::Text
@@ -409,6 +434,30 @@ mod tests {
         assert_eq!(
             ends("actor,role,film", 3, |at| format!("a{at},lead,f{at}")),
             "actor,film"
+        );
+    }
+
+    #[test]
+    fn columns_before_two_that_are_numbered_alike_are_no_sure_ends() {
+        let after = |front: fn(usize) -> String| {
+            move |at| format!("{},{},{}", front(at), at * 7 % 31, at * 11 % 30)
+        };
+        assert_eq!(
+            ends("id,wer,wen", 90, after(|at| at.to_string())),
+            "wer,wen"
+        );
+        assert_eq!(ends("1,2,3", 90, after(|at| format!("T{at}"))), "2,3");
+        assert_eq!(
+            ends("jahr,wer,wen", 90, after(|at| format!("202{}", at % 4))),
+            "jahr,wer|wer,wen"
+        );
+        assert_eq!(
+            ends(
+                "kanal,ort,wer,wen",
+                90,
+                after(|at| format!("k{},o{}", at % 2, at % 3))
+            ),
+            "kanal,ort|wer,wen"
         );
     }
 

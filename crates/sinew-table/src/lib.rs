@@ -51,5 +51,5 @@ pub mod internal {
     pub use crate::sides::type_column;
     pub use crate::table::{TableExt, same_name};
     pub use crate::texts::{Interner, Texts};
-    pub use crate::words::{Case, excerpt, fold, is_blank};
+    pub use crate::words::{Case, excerpt, fold, is_blank, parse_boolean};
 }

@@ -22,10 +22,11 @@ const ATTRIBUTES: &str = "weight w score rating count amount value price cost di
 const KINDS: &str = "user customer client person people member employee author actor artist student patient player \
     account company shop store merchant business restaurant venue item product movie film book paper article song \
     track album game video post page document doc word term tag topic subject course group event project order \
-    category genre brand city country gene protein drug disease species device asin isbn sku";
+    category genre brand city country gene protein drug disease species device asin isbn sku uid iid";
 /// Words for a thing by its place in a relation. It may be of the same kind as the other end.
 const ROLES: &str = "node vertex entity friend follower followee following follows neighbour neighbor manager boss \
     supervisor mentor contact partner peer referrer buyer seller winner loser other related similar reference \
+    opponent colleague collaborator coauthor spouse sibling counterparty referred invited \
     citation link next previous reply parent child from to source target src dst sender receiver recipient";
 const ROW_NUMBERS: &str = "index idx row rownum edge no nr";
 
@@ -199,7 +200,10 @@ pub fn is_unnamed_index(name: &str, position: usize) -> bool {
     let name = name.to_lowercase();
     let by_position = name.parse() == Ok(position + 1);
     by_position
-        || matches!(name.as_str(), "" | "#" | "...1" | "__index_level_0__")
+        || matches!(
+            name.as_str(),
+            "" | "#" | "...1" | "level_0" | "__index_level_0__"
+        )
         || name.starts_with("unnamed: ")
 }
 

@@ -250,10 +250,16 @@ fn decimal_mark(cells: &Texts, notation: Notation) -> Result<char, BadCell> {
         parse_whole(&split_unit(cell).0).is_some_and(|whole| whole.unsigned_abs() >= 100)
     };
     let other = if usual == '.' { ',' } else { '.' };
-    if !cells.contains(other) && !cells.iter().any(is_hundreds) {
+    let has_hundreds = cells.iter().any(is_hundreds);
+    let cell = cells.get(row);
+    // Money has three decimals only in small prices, as of fuel.
+    let is_money = split_unit(cell).1.is_some_and(|unit| unit != "%");
+    if is_money && has_hundreds && !(cells.contains('.') && cells.contains(',')) {
+        return Ok(if cells.contains(',') { '.' } else { ',' });
+    }
+    if !cells.contains(other) && !has_hundreds && !is_money {
         return Ok(usual);
     }
-    let cell = cells.get(row);
     let remedy = |mark| {
         let number = parse(&split_unit(cell).0, mark).unwrap_or_default();
         Remedy::set("decimal_comma")
@@ -340,6 +346,19 @@ mod tests {
             "old", "inf", "1e999", "true", "1,2,3", ",", "1.2.3", "1 2", "--1", "$1",
         ] {
             assert_eq!(read(&["1", bad], Unknown).unwrap_err().0, 1, "{bad}");
+        }
+    }
+
+    #[test]
+    fn three_digits_in_money_are_thousands_beside_hundreds_and_otherwise_unclear() {
+        let read = |cells: [&str; 2], notation| parse_amounts(&cells.iter().collect(), notation);
+        for notation in [Unknown, LikelyComma] {
+            for cells in [["$1,084", "$968"], ["1.084 €", "968 €"]] {
+                assert_eq!(read(cells, notation).unwrap(), [1084.0, 968.0]);
+            }
+            for cells in [["$12,500", "$85,000"], ["12.500 €", "85.000 €"]] {
+                assert_eq!(read(cells, notation).unwrap_err().1.remedies().len(), 2);
+            }
         }
     }
 

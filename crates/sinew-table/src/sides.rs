@@ -81,9 +81,8 @@ fn check_one_set(draft: &Draft, options: &GraphOptions) -> Result<()> {
     // Only the names of two kinds outweigh a node table that lists both ends, or the file's own word.
     let is_suspect = both(Name::is_kind)
         || (!options.presumes_one_set
-            && sampled_maxima(draft).is_some_and(|maxima| {
-                both(|name| name.has_id) || has_two_numberings(draft, maxima)
-            }));
+            && sampled_maxima(draft)
+                .is_some_and(|maxima| has_two_numberings(draft, maxima, both(|name| name.has_id))));
     if !is_suspect {
         return Ok(());
     }
@@ -119,10 +118,17 @@ fn sampled_maxima(draft: &Draft) -> Option<[i128; 2]> {
     Some([maximum(&draft.src)?, maximum(&draft.dst)?])
 }
 
-/// Whether one end counts from 0 or 1 without gaps, as the rows of a table do, and stops well short of the other.
-fn has_two_numberings(draft: &Draft, [source_max, target_max]: [i128; 2]) -> bool {
+/// Whether each end has numbers of its own. The signs are two names such as `visitor_id` and `listing_id`, or one end
+/// that counts from 0 or 1 without gaps, as the rows of a table do, and stops well short of the other.
+fn has_two_numberings(
+    draft: &Draft,
+    [source_max, target_max]: [i128; 2],
+    are_named_ids: bool,
+) -> bool {
     // Most graphs end here, without a pass over their edges.
-    if source_max.min(target_max) as f64 > MAX_SIZE_RATIO * source_max.max(target_max) as f64 {
+    let are_equally_many =
+        source_max.min(target_max) as f64 > MAX_SIZE_RATIO * source_max.max(target_max) as f64;
+    if are_equally_many && !are_named_ids {
         return false;
     }
     let ids = draft.node_ids();
@@ -130,7 +136,7 @@ fn has_two_numberings(draft: &Draft, [source_max, target_max]: [i128; 2]) -> boo
         .map(|node| parse_whole(&ids.cell(node)))
         .collect::<Option<Vec<_>>>()
     else {
-        return false;
+        return are_named_ids;
     };
     let degrees = degrees(draft);
     let mut extents = degrees.each_ref().map(|degrees| {
@@ -156,7 +162,8 @@ fn has_two_numberings(draft: &Draft, [source_max, target_max]: [i128; 2]) -> boo
     // Where one end has very few ids, the order comes about by itself, and only a loop shows that it is by chance.
     let allows_loops = max > other_max / 10;
     let is_all = |order| edges().all(|(a, b)| a.cmp(&b) == order || (a == b && allows_loops));
-    let is_ordered = is_all(Ordering::Less) || is_all(Ordering::Greater);
+    let is_ordered =
+        count >= MIN_NUMBERED_IDS && (is_all(Ordering::Less) || is_all(Ordering::Greater));
     let pairs: f64 = degrees[0]
         .iter()
         .zip(&degrees[1])
@@ -164,7 +171,7 @@ fn has_two_numberings(draft: &Draft, [source_max, target_max]: [i128; 2]) -> boo
         .sum();
     let avoids_loops =
         pairs / draft.src.len() as f64 >= MIN_MISSING_LOOPS && edges().all(|(a, b)| a != b);
-    is_numbered && stops_short && !is_ordered && !avoids_loops
+    (are_named_ids || (is_numbered && stops_short)) && !is_ordered && !avoids_loops
 }
 
 /// How often each node is a source, and how often a target.

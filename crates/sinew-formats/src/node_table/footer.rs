@@ -3,6 +3,7 @@
 //! Such a row is in no edge, and stands at the end. Since a node without edges may stand there too, it takes a sign:
 //! a word such as `Total`, or a number that is the sum of its column.
 
+use std::ops::Range;
 use std::path::Path;
 
 use sinew_storage::Result;
@@ -10,6 +11,8 @@ use sinew_table::internal::{ColumnExt, Draft, TableExt, excerpt, fold};
 use sinew_table::{DataColumn, Table};
 
 const MAX_FOOTER_ROWS: usize = 12;
+/// With more ids than this that have no digit, the ids are names, and `Total` may be one.
+const MAX_INNER_SUMMARIES: usize = 100;
 /// Columns past this many are not added up.
 const MAX_COLUMNS_SUMMED: usize = 32;
 /// With fewer rows, one is often the sum of the others by chance.
@@ -34,21 +37,58 @@ enum Sign {
 
 /// The table without its footer. `id_column` is the position of its ids.
 pub fn remove(table: Table, id_column: usize, path: &Path, draft: &mut Draft) -> Result<Table> {
+    let table = without_footer(table, id_column, path, draft)?;
+    check_no_summary_within(&table, &table.columns()[id_column], draft)?;
+    Ok(table)
+}
+
+/// Fails on a subtotal between the rows, or a total above them. Away from the end, the word alone is too weak a sign,
+/// so it must also stand among codes or numbers, or in a first row that holds a sum.
+fn check_no_summary_within(table: &Table, ids: &DataColumn, draft: &Draft) -> Result<()> {
+    let rows = table.num_rows();
+    let is_word = |&row: &usize| !has_digit(&ids.cell(row));
+    let mut suspects: Vec<_> = (0..rows)
+        .filter(is_word)
+        .take(MAX_INNER_SUMMARIES + 1)
+        .collect();
+    if suspects.len() > MAX_INNER_SUMMARIES.min(rows / 3) {
+        suspects
+            .retain(|&row| row == 0 && is_summary(&ids.cell(0)) && holds_sum(table, 0, 1..rows));
+    }
+    for row in suspects {
+        let id = ids.cell(row);
+        if id.split(' ').any(is_summary) && is_in_no_edge(&id, draft) {
+            let cause = "is in no edge, and seems to sum up other rows";
+            let advice = "remove the row, or rename it if it is a node";
+            return Err(ids.error_at(row, format_args!("{:?} {cause}; {advice}", excerpt(&id))));
+        }
+    }
+    Ok(())
+}
+
+fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+fn is_in_no_edge(id: &str, draft: &Draft) -> bool {
+    // The graph has lost the `.0` of ids that were saved as floats.
+    let bare = id.strip_suffix(".0").unwrap_or(id);
+    id.is_empty()
+        || draft
+            .node_ids()
+            .texts()
+            .is_ok_and(|mut nodes| nodes.all(|node| node != id && node != bare))
+}
+
+fn without_footer(table: Table, id_column: usize, path: &Path, draft: &mut Draft) -> Result<Table> {
     let ids = &table.columns()[id_column];
     ids.check_single()?;
     let rows = table.num_rows();
-    let is_in_no_edge = |&row: &usize| {
-        let id = ids.cell(row);
-        // The graph has lost the `.0` of ids that were saved as floats.
-        let bare = id.strip_suffix(".0").unwrap_or(&id);
-        id.is_empty()
-            || draft
-                .node_ids()
-                .texts()
-                .is_ok_and(|mut nodes| nodes.all(|node| node != id && node != bare))
-    };
     let last_rows = (1..rows).rev().take(MAX_FOOTER_ROWS);
-    let start = last_rows.take_while(is_in_no_edge).last().unwrap_or(rows);
+    let start = last_rows
+        .take_while(|&row| is_in_no_edge(&ids.cell(row), draft))
+        .last()
+        .unwrap_or(rows);
     let signs: Vec<_> = (start..rows).map(|row| sign(&table, ids, row)).collect();
     let Some(sure) = signs
         .iter()
@@ -81,7 +121,7 @@ pub fn remove(table: Table, id_column: usize, path: &Path, draft: &mut Draft) ->
         let place = format!("{}, {}", path.display(), ids.origin().describe(row));
         let name = excerpt(&first_cell(&table, row));
         draft.warnings.push(format!(
-            "{place}: skipped {name:?} as a footer below the table; if it is a node, move it up"
+            "{place}: skipped {name:?} as a footer below the table; if it is a node, rename it"
         ));
     }
     table.take(&Vec::from_iter(0..(start + first) as u32))
@@ -129,15 +169,15 @@ fn sign(table: &Table, ids: &DataColumn, row: usize) -> Sign {
         Sign::ShortSummary
     } else if is_alone && is_sentence(&name) && !has_ids_like_it() {
         Sign::Note
-    } else if !name.contains(|character: char| character.is_ascii_digit()) && holds_sum(table, row)
-    {
+    } else if !has_digit(&name) && holds_sum(table, row, 0..row) {
         Sign::Sum
     } else {
         Sign::None
     }
 }
 
-fn holds_sum(table: &Table, row: usize) -> bool {
+/// Whether a number in `row` is the sum of its column over the rows `summed`.
+fn holds_sum(table: &Table, row: usize, summed: Range<usize>) -> bool {
     table
         .columns()
         .iter()
@@ -146,9 +186,13 @@ fn holds_sum(table: &Table, row: usize) -> bool {
             let Ok(numbers) = column.quantities() else {
                 return false;
             };
-            let above = || numbers[..row].iter().filter(|number| number.abs() > 0.0);
+            let terms = || {
+                numbers[summed.clone()]
+                    .iter()
+                    .filter(|number| number.abs() > 0.0)
+            };
             // The cells are rounded, and so is their sum.
-            let is_sum = (above().sum::<f64>() - numbers[row]).abs() < 1e-3 * numbers[row].abs();
-            is_sum && above().count() >= MIN_ROWS_SUMMED
+            let is_sum = (terms().sum::<f64>() - numbers[row]).abs() < 1e-3 * numbers[row].abs();
+            is_sum && terms().count() >= MIN_ROWS_SUMMED
         })
 }

@@ -4,6 +4,8 @@
 //! like the rows below it, and its ids occur again. Only where the cells show nothing does the extension count: a
 //! spreadsheet's table usually has a header, and a plain list of edges usually has none.
 
+use std::collections::HashSet;
+
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Remedy};
 use sinew_table::internal::{
@@ -153,18 +155,36 @@ impl Top<'_> {
         {
             return Some(FirstRow::Likely);
         }
-        // A list that is sorted, or numbered as it goes, continues with an id up to 2.
-        let has_id_up_to = |row: &Row, max| {
-            row.cells
-                .iter()
-                .take(2)
-                .filter_map(parse_whole)
-                .any(|id| id <= max)
+        (!self.may_start_with_edge_0_1()).then_some(FirstRow::Unclear)
+    }
+
+    /// Whether the rows below make `0,1` a likely first edge. It is one where the numbers follow the graph: nodes are
+    /// numbered as they are met, or along a path. Under any other numbering, 0 and 1 are seldom neighbours.
+    fn may_start_with_edge_0_1(&self) -> bool {
+        let edge = |row: &Row| {
+            Some([
+                parse_whole(row.cells.get(0))?,
+                parse_whole(row.cells.get(1))?,
+            ])
         };
-        let continues = self.body.first().is_none_or(|row| has_id_up_to(row, 2));
-        let is_tiny_graph =
-            self.body.len() < MAX_TINY_ROWS && self.body.iter().any(|row| has_id_up_to(row, 1));
-        (!continues && !is_tiny_graph).then_some(FirstRow::Unclear)
+        let edges: Vec<_> = self.body.iter().filter_map(edge).collect();
+        let continues = edges.first().is_none_or(|&[a, b]| a.min(b) <= 2);
+        let distinct: HashSet<_> = edges.iter().collect();
+        // A header above the real edge is the only repeat in the list.
+        if distinct.len() == edges.len() && distinct.contains(&[0, 1]) {
+            return false;
+        }
+        if self.body.len() < MAX_TINY_ROWS {
+            return continues || edges.iter().any(|&[a, b]| a.min(b) <= 1);
+        }
+        let sources: HashSet<_> = edges.iter().map(|[source, _]| source).collect();
+        // A sorted list has the edges of node 0 on top. If there are none while others have several, ids start at 1.
+        let starts_at_1 = edges.is_sorted_by_key(|[source, _]| source)
+            && edges.len() > 2 * sources.len()
+            && !edges.as_flattened().contains(&0);
+        let joins_first_nodes = edges.iter().any(|&[a, b]| a != b && a.max(b) <= 2);
+        let steps = edges.iter().filter(|[a, b]| a.abs_diff(*b) == 1).count();
+        continues && !starts_at_1 && (joins_first_nodes || 2 * steps >= sources.len())
     }
 
     fn cell(&self, at: usize) -> &str {

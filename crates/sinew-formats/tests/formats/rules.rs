@@ -95,6 +95,31 @@ fn a_first_row_like_any_other_is_a_header_only_if_such_an_edge_would_be_rare() {
 }
 
 #[test]
+fn zero_and_one_start_a_sorted_list_only_if_its_numbers_follow_the_graph() {
+    let list = |first: usize, targets: fn(usize) -> [usize; 3]| {
+        let edges = |at| {
+            targets(at)
+                .map(|target| format!("{at},{target}"))
+                .join("\n")
+        };
+        lines(40, |at| edges(first + at))
+    };
+    let scattered = |at| [50 + at * 7 % 13, 70 + at * 5 % 11, 90 + at % 7];
+    let near = |at| [at + 1, at + 2, at + 3];
+    for below in [list(0, scattered), list(1, near), list(0, near)] {
+        assert_mentions(
+            &refusal("e.csv", format!("0,1\n{below}")),
+            &["edge_header = true"],
+        );
+    }
+    let ring = list(0, |at| [at + 1, 50 + at, 100 + at]);
+    let tree = list(0, |at| [3 * at + 1, 3 * at + 2, 3 * at + 3]);
+    for text in [list(0, near), ring, tree] {
+        assert_eq!(read("e.csv", text).num_edges(), 120);
+    }
+}
+
+#[test]
 fn a_line_that_may_be_a_comment_or_a_tag_is_asked_about() {
     let files = Files::new(&[("e.txt", "ann bo\n#rust cy\n")]);
     assert_mentions(
@@ -203,6 +228,54 @@ fn a_footer_is_no_node_and_a_doubtful_one_is_refused() {
     assert_eq!(read("Max,12\n").unwrap().num_nodes(), 13);
     for (footer, line) in [("Yhteensä,78\n", 14), ("Total,78\nu12,1\n", 15)] {
         assert_eq!(read(footer).unwrap_err().line(), Some(line));
+    }
+}
+
+#[test]
+fn a_summary_above_or_between_the_nodes_is_refused() {
+    let read = |rows: String| {
+        let edges = format!("from,to\nu0,u1\n{},{}\n", word(0), word(1));
+        let options = ReadOptions::new().unlisted(UnlistedNodes::Drop);
+        with_nodes(&edges, &format!("id,spend\n{rows}"), options)
+    };
+    let codes = |first| lines(12, |at| format!("u{},2", first + at));
+    let names = lines(12, |at| format!("{},2", word(at)));
+    let cases = [
+        (format!("{}Subtotal,24\n{}", codes(0), codes(12)), 14),
+        (format!("{}Overall average,2\n", codes(0)), 14),
+        (format!("Total,24\n{names}"), 2),
+    ];
+    for (rows, line) in cases {
+        assert_eq!(read(rows).unwrap_err().line(), Some(line));
+    }
+    assert_eq!(read(format!("Total,5\n{names}")).unwrap().num_nodes(), 13);
+}
+
+#[test]
+fn ids_that_are_compared_across_the_ends_are_one_set_under_any_names() {
+    let pairs = |skips_loops: bool| {
+        let all = (0..900).map(|at| (at / 30, at % 30));
+        let kept = all.filter(|(a, b)| a != b || !skips_loops);
+        let rows: Vec<_> = kept.map(|(a, b)| format!("{a},{b}")).collect();
+        format!("student_id,tutor_id\n{}", rows.join("\n"))
+    };
+    assert_eq!(read("e.csv", pairs(true)).num_nodes(), 30);
+    assert_mentions(&refusal("e.csv", pairs(false)), &["node_types"]);
+}
+
+#[test]
+fn a_square_of_fractions_or_booleans_is_a_matrix_under_a_header_too() {
+    let header = Vec::from_iter((0..12).map(|at| at.to_string())).join(",") + "\n";
+    for [no, yes] in [["0.0", "2.5"], ["False", "True"]] {
+        let entry = |a: usize, b: usize| if a.abs_diff(b) == 1 { yes } else { no };
+        let rows = lines(12, |a| {
+            Vec::from_iter((0..12).map(|b| entry(a, b))).join(",")
+        });
+        for text in [format!("{header}{rows}"), rows] {
+            assert_mentions(&refusal("m.csv", &text), &["format = matrix"]);
+            let data = read_with("m.csv", text, ReadOptions::new().format(Format::Matrix));
+            assert_eq!((data.num_nodes(), data.num_edges()), (12, 11));
+        }
     }
 }
 

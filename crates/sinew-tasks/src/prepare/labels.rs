@@ -15,11 +15,19 @@ use crate::names::Task;
 const MAX_NUMBERED_CLASSES: usize = 10;
 
 /// What people write for "no label", as [`spelling_key`] gives it. `none` and `other` are too often real classes.
-const PLACEHOLDERS: [&str; 12] = [
+const PLACEHOLDERS: &[&str] = &[
     "unknown",
     "unk",
     "unlabelled",
     "unlabeled",
+    "not labelled",
+    "not labeled",
+    "no label",
+    "(blank)",
+    "<na>",
+    "#value!",
+    "#div/0!",
+    "#ref!",
     "missing",
     "undefined",
     "not available",
