@@ -338,9 +338,10 @@ impl<'a, 'cells> Evidence<'a, 'cells> {
     /// A first column without repeats is the id of the edge, or the child in a tree.
     fn after_row_key(&self, [key, second, third]: [usize; 3]) -> Result<Pair> {
         let next = [second, third];
-        // In `id,mother,father` all three are numbered alike, and the first is no row number.
-        let stands_apart =
-            self.are_numbered_alike(next) && self.cell_link([key, second]) == Link::None;
+        // In `id,mother,father` all three are numbered alike. Without a header, the third may be a tree's weights.
+        let stands_apart = self.table.has_header
+            && self.are_numbered_alike(next)
+            && self.cell_link([key, second]) == Link::None;
         if self.names[key].is_row_number() || stands_apart {
             return Ok(next);
         }
@@ -446,7 +447,7 @@ mod tests {
             ends("id,wer,wen", 90, after(|at| at.to_string())),
             "wer,wen"
         );
-        assert_eq!(ends("1,2,3", 90, after(|at| format!("T{at}"))), "2,3");
+        assert_eq!(ends("1,2,3", 90, after(|at| format!("T{at}"))), "1,2|2,3");
         assert_eq!(
             ends("jahr,wer,wen", 90, after(|at| format!("202{}", at % 4))),
             "jahr,wer|wer,wen"
