@@ -11,7 +11,7 @@ use sinew_storage::internal::{ensure, error, out_of_range};
 use sinew_table::internal::{ColumnExt, TableExt, check_implied, next_number};
 use sinew_table::{DataColumn, Role, Table};
 
-use self::catalogue::{Edges, OgbSet, SETS};
+use self::catalogue::{Edges, MOLECULE_FEATURES, ONE_DIRECTION_NODE_COUNTS, OgbSet, SETS};
 use self::layout::{Layout, RELATIONS, RelationFiles, TYPED_EDGES, TypeFiles, flagged_types};
 use self::raw::{ARCHIVE, NODE_COUNTS, RawFolder};
 use crate::ReadOptions;
@@ -55,7 +55,10 @@ pub fn read(folder: &Path, options: &ReadOptions) -> Result<TypedDraft> {
     if let Some(split) = choose_split(&root.join("split"), published, &mut draft.warnings) {
         add_splits(&split, layout.is_typed, options, &mut draft)?;
     }
-    let is_one_direction = published.is_some_and(|set| set.edges == Edges::OneDirection);
+    let is_one_direction = published.map_or_else(
+        || has_shape_of_one_direction_set(&draft),
+        |set| set.edges == Edges::OneDirection,
+    );
     if is_one_direction && !layout.is_typed && options.directed == Some(true) {
         add_reverse_edges(&mut draft.relations[0])?;
     }
@@ -83,6 +86,27 @@ fn identify(root: &Path) -> Option<&'static OgbSet> {
         .iter()
         .all(|set| set.edges == first.edges)
         .then_some(first)
+}
+
+/// Where neither name tells, a published set still shows in its number of nodes, or in the features of its molecules.
+fn has_shape_of_one_direction_set(draft: &TypedDraft) -> bool {
+    let ([nodes], [edges]) = (&draft.node_types[..], &draft.relations[..]) else {
+        return false;
+    };
+    if draft.graphs.num_rows() == 1 {
+        return ONE_DIRECTION_NODE_COUNTS.contains(&nodes.table.num_rows());
+    }
+    let features =
+        [&nodes.table, &edges.table].map(|table| table.by_role(Role::Categorical).count());
+    // A user's own molecules may have these features too, and be listed in both directions.
+    let [sources, targets] = &edges.ends;
+    let has_reverse = || {
+        sources
+            .iter()
+            .zip(targets)
+            .any(|edge| edge == (&targets[0], &sources[0]))
+    };
+    features == MOLECULE_FEATURES && !has_reverse()
 }
 
 fn total(counts: &[usize]) -> usize {

@@ -54,6 +54,12 @@ pub const SETS: &[OgbSet] = &[
     set("ogbg-moltoxcast", "graphproppred/csv_mol_download/toxcast", "scaffold", OneDirection),
 ];
 
+/// The nodes of the single graphs that list each edge once: products, proteins, collab, ddi and ppa.
+pub const ONE_DIRECTION_NODE_COUNTS: [usize; 5] = [2_449_029, 132_534, 235_868, 4_267, 576_289];
+
+/// The number of features of an atom, and of a bond, in every set of molecules.
+pub const MOLECULE_FEATURES: [usize; 2] = [9, 3];
+
 const fn set(
     name: &'static str,
     archive: &'static str,

@@ -215,6 +215,32 @@ fn directed_adds_the_reverse_edges_of_the_sets_that_ogb_lists_one_way() {
 }
 
 #[test]
+fn a_renamed_ogb_set_without_its_split_is_known_by_its_shape() {
+    let directed = |nodes: &str, counts: &str, listed: &str, features: &[(&str, &str)]| {
+        let structure = [
+            ("raw/num-node-list.csv", nodes),
+            ("raw/num-edge-list.csv", counts),
+            ("raw/edge.csv", listed),
+        ];
+        let files = Files::new(&[&structure, features].concat());
+        edges(&files.read("", ReadOptions::new().directed(true)).unwrap())
+    };
+    assert_eq!(directed("4267", "1", "0,1", &[]), "0>1 1>0");
+    assert_eq!(directed("4268", "1", "0,1", &[]), "0>1");
+
+    let atoms = "5,0,4,5,3,0,2,0,0\n".repeat(4);
+    let features = [
+        ("raw/node-feat.csv", atoms.as_str()),
+        ("raw/edge-feat.csv", "0,0,1\n0,0,1"),
+    ];
+    assert_eq!(
+        directed("2\n2", "1\n1", "0,1\n0,1", &features),
+        "0>1 1>0 2>3 3>2"
+    );
+    assert_eq!(directed("2\n2", "2\n0", "0,1\n1,0", &features), "0>1 1>0");
+}
+
+#[test]
 fn ogb_uses_its_official_split_and_reports_one_that_it_cannot_read() {
     let files = Files::new(&[OGB, &[("split/random/train.csv", "0")]].concat());
     let data = files.read("", ReadOptions::new()).unwrap();
