@@ -473,8 +473,8 @@ fn a_last_row_of_totals_is_no_node() {
 #[test]
 fn a_binary_file_and_an_extension_given_as_a_format_are_named_as_such() {
     assert_mentions(
-        &refusal("g.bin", b"?\xa1\xb4\n\x96\0\0\0"),
-        &["g.bin", "binary"],
+        &refusal("g.dat", b"?\xa1\xb4\n\x96\0\0\0"),
+        &["g.dat", "binary"],
     );
     assert_mentions(&refusal("e.txt", b"caf\xe9 b"), &["e.txt, line 1", "UTF-8"]);
     assert_mentions(
