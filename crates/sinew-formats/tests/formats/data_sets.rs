@@ -120,15 +120,10 @@ fn every_file_has_its_published_nodes_edges_and_direction() {
             edges
         );
     }
-    for (name, edges) in [("pa", 13_407), ("ps", 4019)] {
-        assert_eq!(
-            load(
-                &format!("hetero/acm/{name}.txt"),
-                ReadOptions::new().as_listed(true)
-            )
-            .num_edges(),
-            edges
-        );
+    for (name, others, edges) in [("pa", 7167, 13_407), ("ps", 60, 4019)] {
+        let options = ReadOptions::new().node_types(["paper", "other"]);
+        let data = load(&format!("hetero/acm/{name}.txt"), options);
+        assert_eq!((data.num_nodes(), data.num_edges()), (4019 + others, edges));
     }
     assert_eq!(
         self_loops(&load("formats/snap/as20graph.txt", ReadOptions::new())),
