@@ -153,3 +153,18 @@ fn forward_and_backward_allocate_nothing_of_size_edges_times_width() -> Result<(
         Ok(())
     })
 }
+
+#[test]
+fn logits_that_were_read_do_not_keep_their_hidden_layer() -> Result<()> {
+    let _turn = TURN.lock();
+    let rng = &mut Rng::new(0);
+    let hidden_bytes = 8 * NODES * WIDTH * size_of::<f32>();
+    let matrix = Tensor::randn([WIDTH, 1], rng)?;
+    sinew::memory::release_pool();
+    let before = LIVE.load(Relaxed);
+    let logits = (Tensor::randn([8 * NODES, WIDTH], rng)?.matmul(&matrix)? + 1)?;
+    logits.to_vec::<f32>()?;
+    sinew::memory::release_pool();
+    assert!(LIVE.load(Relaxed).saturating_sub(before) < hidden_bytes / 4);
+    Ok(())
+}

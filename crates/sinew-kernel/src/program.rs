@@ -17,7 +17,7 @@ pub type Slot = usize;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Program {
     /// The type that everything is computed in: `f32` or `f64`.
-    pub lane: DType,
+    pub float: DType,
     /// The map from a row's position to its id, unless the two are equal. Dropout and argmax go by ids.
     pub ids: Option<usize>,
     /// Each comes after its operands.
@@ -47,11 +47,11 @@ pub struct Read {
 /// How a value is made.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Opcode {
-    /// A row of an input, which holds the lane's type or `bool`s.
+    /// A row of an input, which holds the program's float type or `bool`s.
     Load(Read, DType),
-    /// This input, which is one row of the lane's type, everywhere.
+    /// This input, which is one row of the program's float type, everywhere.
     Constant(usize),
-    /// This input, which is one element of the lane's type, everywhere.
+    /// This input, which is one element of the program's float type, everywhere.
     Scalar(usize),
     /// 1 where a `u32` row, as [`Sink::Argmax`] makes them, holds the id of the row being computed.
     IsArgmax(Read),
@@ -63,7 +63,7 @@ pub enum Opcode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Sink {
-    /// All rows, as the lane's type or as `bool`s.
+    /// All rows, as the program's float type or as `bool`s.
     Store(Slot, DType),
     /// The sum of all rows.
     Total(Slot),

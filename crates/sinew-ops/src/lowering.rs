@@ -52,7 +52,7 @@ struct Spmm {
 
 fn read_of(program: &Program, slot: Slot) -> Option<Read> {
     match program.instructions[slot].opcode {
-        Opcode::Load(read, dtype) if dtype == program.lane => Some(read),
+        Opcode::Load(read, dtype) if dtype == program.float => Some(read),
         _ => None,
     }
 }
@@ -83,7 +83,7 @@ impl Spmm {
             let fits = reduction == Reduction::Sum
                 && read_of(program, values).is_some()
                 && can_weigh(
-                    program.lane,
+                    program.float,
                     instructions[values].width,
                     instructions[weights].width,
                 );
@@ -159,7 +159,7 @@ impl Lowering {
             let weights = spmm.weights.map(|slot| match read(slot) {
                 Some(weights) => Weights::InMemory(weights),
                 None => Weights::Computed(position_of(
-                    Sink::Store(slot, program.lane),
+                    Sink::Store(slot, program.float),
                     &mut tile_sinks,
                 )),
             });

@@ -43,9 +43,9 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(lane: DType, rows: &'a [u32], segments: Option<Segments<'a>>) -> Self {
+    fn new(float: DType, rows: &'a [u32], segments: Option<Segments<'a>>) -> Self {
         let program = Program {
-            lane,
+            float,
             ids: None,
             instructions: Vec::new(),
             sinks: Default::default(),

@@ -11,7 +11,7 @@ use self::workers::run_on;
 
 /// The work, in elements touched, that repays waking one more thread.
 const WORK_PER_THREAD: usize = 1 << 15;
-/// A thread takes so few pieces that this many turns are left for each, which keeps the load even.
+/// A thread takes at most one part in this many of its fair share of the remaining pieces, which keeps the load even.
 const TURNS: usize = 8;
 const MAX_AT_ONCE: usize = 16;
 

@@ -1,4 +1,4 @@
-//! The one path that every operation takes: infer the result's type, then rewrite, record, defer or run.
+//! The one path that every operation takes: infer the result's type, then rewrite, record, make lazy or run.
 
 use std::fmt;
 use std::sync::Arc;
@@ -84,7 +84,7 @@ pub fn apply(op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Outputs> {
         let in_context = |error: Error| error.context(op.name());
         let types = infer(&op, inputs).map_err(in_context)?;
         if let Some(cheaper) = commute::rewrite(&op, inputs).map_err(in_context)? {
-            return Ok(smallvec![cheaper]);
+            return Ok(smallvec![autograd::with_shortcut(op, inputs, cheaper)]);
         }
         let mut outputs = evaluate(&op, inputs, types).map_err(in_context)?;
         let form = LinearForm::of(&op, inputs, &outputs[0]).map_err(in_context)?;
@@ -111,7 +111,7 @@ pub(crate) fn infer(op: &Op, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
 fn evaluate(op: &Op, inputs: &[&Tensor], types: Outputs<Type>) -> Result<Outputs> {
     if inputs.iter().any(|input| input.is_symbolic()) {
         record::record(op, inputs, types)
-    } else if let Some(lazy) = op.rule().defer(inputs, &types)? {
+    } else if let Some(lazy) = op.rule().lazy_outputs(inputs, &types)? {
         Ok(lazy)
     } else {
         op.rule().run(inputs, &types)

@@ -1,8 +1,9 @@
 //! The one algebraic rewrite: a linear map that mixes rows, such as a gather or a sum over edges, commutes with a
 //! matrix product. So the product goes to the side where rows are fewer, or the mixing to where they are narrower.
 //!
-//! It rewrites operations before they reach the tape, so backward gains as much as forward. It changes rounding, so
-//! it looks only at how a tensor was written and at shapes, and never at what has been computed.
+//! The tape keeps both ways. `backward` takes the cheaper one, and `grad`, which may be asked about any tensor on the
+//! way, takes the written one. The rewrite changes rounding, so it looks only at how a tensor was written and at
+//! shapes, and never at what has been computed.
 
 mod form;
 
@@ -19,8 +20,7 @@ use crate::op::matmul::MatMul;
 use crate::tensor::Tensor;
 use crate::topology::Topology;
 
-/// Multiplying parts one by one takes more operations and a split of the matrix, which fewer multiply-adds than this
-/// would not repay.
+/// Multiplying terms or parts one by one takes more operations, which fewer multiply-adds than this would not repay.
 const MIN_WORK_TO_SPLIT: usize = 1 << 21;
 
 /// A product with one matrix on the right.
@@ -130,13 +130,16 @@ fn multiply_before_gathering(rows: &Tensor, product: &Product) -> Result<Option<
         .saturating_mul(product.inputs()?)
         .saturating_mul(product.outputs()?);
     match rows.form.as_deref() {
+        // The matrix's gradient would sum over the whole table, where a row that was never read may hold NaN.
+        Some(LinearForm::Gathered(Gathering::Lookup(_), _)) if product.matrix.is_tracked() => {
+            Ok(None)
+        }
         Some(LinearForm::Gathered(gathering, source)) => {
             gathering.apply(&product.apply(&source.get())?).map(Some)
         }
-        Some(LinearForm::Terms(function, [a, b])) if work >= MIN_WORK_TO_SPLIT => product
-            .apply(&a.get())?
-            .binary(*function, product.apply(&b.get())?)
-            .map(Some),
+        Some(LinearForm::Terms([a, b])) if work >= MIN_WORK_TO_SPLIT => {
+            (product.apply(&a.get())? + product.apply(&b.get())?).map(Some)
+        }
         Some(LinearForm::Parts(parts)) if work >= MIN_WORK_TO_SPLIT => {
             let parts: Vec<Tensor> = parts.iter().map(Passive::get).collect();
             let widths = parts
@@ -175,15 +178,14 @@ fn multiply_after_summing(g: &Topology, affine: &Affine) -> Result<Option<Tensor
         .as_ref()
         .map_or_else(|| Ok(rows.clone()), |weights| weights * &rows)?;
     drop(rows);
-    let products = affine.product.apply(&g.sum(&messages)?)?;
-    let Some(bias) = &affine.bias else {
-        return Ok(Some(products));
-    };
-    let counts = match &weights {
-        Some(weights) => g.sum(weights)?,
-        None => g.in_degrees(bias.dtype())?.align_rows(&products)?,
-    };
-    (products + counts * bias).map(Some)
+    let mut sums = affine.product.apply(&g.sum(&messages)?)?;
+    let degrees = g.in_degrees(sums.dtype())?.align_rows(&sums)?;
+    if let Some(bias) = &affine.bias {
+        let counts = weights.map_or_else(|| Ok(degrees.clone()), |weights| g.sum(&weights))?;
+        sums = (sums + counts * bias)?;
+    }
+    // A node without edges sums nothing. Its zero must not meet an infinity in the bias, or in a gradient.
+    degrees.gt(0)?.select(&sums, 0).map(Some)
 }
 
 /// `src(x)ᵀ · m` is `xᵀ` times the sum of `m` by source.

@@ -12,7 +12,7 @@ mod program;
 mod reduce;
 
 pub(crate) use build::{
-    Rows, at_end, elementwise, expect_reuse, expr_of, is_argmax, is_lane, lookup, reshaped,
+    Rows, at_end, elementwise, expect_reuse, expr_of, is_argmax, is_tile_float, lookup, reshaped,
 };
 pub(crate) use expr::Expr;
 pub(crate) use pass::{read, store, store_together};

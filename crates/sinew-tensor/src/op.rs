@@ -88,7 +88,7 @@ pub trait Rule: Any + Debug + Send + Sync {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>>;
 
     /// The outputs as expressions, if this operation is row-wise on these inputs and fusing pays.
-    fn defer(&self, _inputs: &[&Tensor], _types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, _inputs: &[&Tensor], _types: &[Type]) -> Result<Option<Outputs>> {
         Ok(None)
     }
 

@@ -165,7 +165,9 @@ impl<'a> Selector<'a> {
 
     fn rows(&self, slot: Slot) -> RowOperand {
         match *self.opcode(slot) {
-            Opcode::Load(read @ Read { map: Some(_), .. }, dtype) if dtype == self.program.lane => {
+            Opcode::Load(read @ Read { map: Some(_), .. }, dtype)
+                if dtype == self.program.float =>
+            {
                 RowOperand::Memory(read)
             }
             Opcode::Constant(input) => RowOperand::Constant(input),
@@ -193,7 +195,7 @@ impl<'a> Selector<'a> {
 
     /// Arithmetic that reads a gathered, repeated or constant row where it is, and so saves making a tile of it.
     fn zip(&self, function: Binary, a: Slot, b: Slot) -> Option<Action> {
-        let lanes = CACHE_LINE / self.program.lane.size();
+        let lanes = CACHE_LINE / self.program.float.size();
         let width = self.width(a);
         // On narrower rows, the loop over rows costs more than making the tile does.
         if width < lanes {

@@ -41,7 +41,7 @@ pub(super) struct TileStep {
 /// A program as the tile evaluator runs it. It has a step for each instruction.
 #[derive(Debug)]
 pub(crate) struct Layout {
-    pub(super) lane: DType,
+    pub(super) float: DType,
     pub(super) ids: Option<usize>,
     pub(super) steps: Vec<TileStep>,
     pub(super) sinks: Vec<Sink>,
@@ -74,12 +74,12 @@ impl Layout {
                 .iter()
                 .filter(|step| !matches!(step.place, Place::Nowhere))
         };
-        let size = program.lane.size();
+        let size = program.float.size();
         let row_bytes = registers.iter().sum::<usize>() * size;
         let widest = live().map(|step| step.width).max().unwrap_or(1);
         let matrix_bytes = live().map(matrix_elements).sum::<usize>() * size;
         Self {
-            lane: program.lane,
+            float: program.float,
             ids: program.ids,
             tile_rows: tile_rows(row_bytes, widest, matrix_bytes),
             work_per_row: live().map(work_per_row).sum(),

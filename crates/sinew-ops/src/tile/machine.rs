@@ -40,7 +40,7 @@ pub(super) struct Binding<'a> {
 impl<'a> Binding<'a> {
     pub(super) fn new(layout: &'a Layout, arguments: &'a Arguments<'a>) -> Result<Self> {
         let tile_rows = layout.tile_rows.min(arguments.rows);
-        let line = CACHE_LINE / layout.lane.size();
+        let line = CACHE_LINE / layout.float.size();
         let mut end = 0;
         let span = |width: &usize| {
             let start = end;
@@ -164,16 +164,13 @@ impl<'a, T: Float> Tile<'a, T> {
                 let flags = &arguments.inputs[input].data::<u8>()[rows.start * step.width..];
                 with_simd!(_ => out.iter_mut().zip(flags).for_each(|(out, &flag)| *out = T::truth(flag != 0)));
             }
-            Action::LoadFlags(read) => {
-                compare(Source::of(read, arguments), rows, out, |_, flag: u8| {
-                    flag != 0
-                })
-            }
-            Action::IsArgmax(read) => {
-                compare(Source::of(read, arguments), rows, out, |row, id: u32| {
-                    id == ids.map_or(row as u32, |ids| ids[row])
-                })
-            }
+            Action::LoadFlags(read) => compare(Source::of(read, arguments), rows, out, |_| {
+                |flag: u8| flag != 0
+            }),
+            Action::IsArgmax(read) => compare(Source::of(read, arguments), rows, out, |row| {
+                let edge = ids.map_or(row as u32, |ids| ids[row]);
+                move |id: u32| id == edge
+            }),
             Action::Flat(expression, operands) => {
                 let lines = [
                     self.lines(operands[0]),
@@ -311,17 +308,18 @@ fn repeat_row<T: Float>(row: &Array, out: &mut [T]) {
 }
 
 /// Sets `out` to 1 where `holds` of a position and an element of its row of `source`, and to 0 elsewhere.
-fn compare<T: Float, U: bytemuck::Pod>(
+fn compare<T: Float, U: bytemuck::Pod, Test: Fn(U) -> bool>(
     source: Source,
     rows: Range<usize>,
     out: &mut [T],
-    holds: impl Fn(usize, U) -> bool,
+    test_for_row: impl Fn(usize) -> Test,
 ) {
     let cursor = source.cursor::<U>(rows.clone());
     with_simd!(_ => for (step, out) in out.chunks_exact_mut(cursor.width).enumerate() {
         let row = &cursor.data[cursor.start(step)..][..cursor.width];
+        let holds = test_for_row(rows.start + step);
         for (out, &value) in out.iter_mut().zip(row) {
-            *out = T::truth(holds(rows.start + step, value));
+            *out = T::truth(holds(value));
         }
     });
 }

@@ -35,7 +35,7 @@ pub(crate) fn run(layout: &Layout, arguments: &Arguments) -> Result<Vec<Array>> 
         .filter_map(|&sink| sink::max_tasks(sink, &binding))
         .min();
     let tasks = pieces.chunks(max_tasks.map_or(1, |count| pieces.len().div_ceil(count)));
-    with_float!(layout.lane, T => run_tasks::<T>(&binding, tasks))
+    with_float!(layout.float, T => run_tasks::<T>(&binding, tasks))
 }
 
 /// Cuts rows that are no edges. The cut decides how sums round, so where there are any it follows the sinks and

@@ -104,7 +104,7 @@ pub(super) fn bytes_per_row(sink: Sink, binding: &Binding) -> usize {
     match sink {
         Sink::Store(value, dtype) => binding.width(value) * dtype.size(),
         Sink::Segments(value, _) | Sink::Argmax(value, _) | Sink::Softmax(value) => {
-            binding.width(value) * binding.layout.lane.size()
+            binding.width(value) * binding.layout.float.size()
         }
         Sink::Total(_) | Sink::Outer { .. } | Sink::SumByKey { .. } => 0,
     }

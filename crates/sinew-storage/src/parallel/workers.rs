@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 const SPINS: usize = 4096;
 /// How long a thread lingers without work.
 const MAX_IDLE: Duration = Duration::from_micros(300);
-/// How long it lingers in all. It may have started inside the wait of someone's `join`, which it holds up.
+/// The longest that it lingers, busy or not. rayon may have started it on a thread that is waiting in a `join`, and
+/// that `join` cannot return until it leaves.
 const MAX_STAY: Duration = Duration::from_millis(10);
 
 type Worker<'a> = &'a (dyn Fn() + Sync);

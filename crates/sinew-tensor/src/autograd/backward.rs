@@ -6,7 +6,7 @@ use sinew_storage::internal::{bail, ensure};
 
 use super::Gradients;
 use super::tape::Origin;
-use super::walk::{Place, Walk};
+use super::walk::{Place, Route, Walk};
 use crate::tensor::Tensor;
 
 /// As [`Tensor::backward`]. If nothing else holds the tape, each saved value is freed after its last use.
@@ -20,7 +20,7 @@ fn walk_back(result: Tensor, upstream: &Tensor) -> Result<Gradients> {
     let Some(root) = &result.link else {
         return Ok(gradients);
     };
-    let mut walk = Walk::new(root, upstream.unlinked());
+    let mut walk = Walk::new(root, upstream.unlinked(), Route::Shortcuts);
     drop(result);
     while let Some(mut finished) = walk.next()? {
         let upstreams = match finished.node.origin {
@@ -109,7 +109,10 @@ fn tracked_gradients(
         );
     }
     let ones = ones_for_scalar(result)?;
-    let walk = result.link.as_ref().map(|root| Walk::new(root, ones));
+    let walk = result
+        .link
+        .as_ref()
+        .map(|root| Walk::new(root, ones, Route::AsWritten));
     let places: Vec<_> = inputs
         .iter()
         .map(|input| walk.as_ref()?.place(input))

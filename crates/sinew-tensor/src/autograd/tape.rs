@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::GradientId;
 use crate::apply::Outputs;
@@ -69,6 +69,8 @@ pub(super) struct TapeNode {
     pub(super) inputs: SmallVec<[Tensor; 2]>,
     /// Without their links, which would point back here.
     pub(super) outputs: Outputs,
+    /// The output as a rewrite computed it, which leads to the same leaves past other nodes.
+    pub(super) shortcut: Option<Tensor>,
 }
 
 pub(super) enum Origin {
@@ -84,9 +86,11 @@ pub(super) enum Origin {
 impl Drop for TapeNode {
     fn drop(&mut self) {
         let mut orphans = mem::take(&mut self.inputs);
+        orphans.extend(self.shortcut.take());
         while let Some(tensor) = orphans.pop() {
             if let Some(mut node) = tensor.link.and_then(|link| Arc::into_inner(link.node)) {
                 orphans.append(&mut node.inputs);
+                orphans.extend(node.shortcut.take());
             }
         }
     }
@@ -94,6 +98,18 @@ impl Drop for TapeNode {
 
 /// Links `outputs` to a new node, if any input is tracked.
 pub(crate) fn extend_tape(op: Op, inputs: &[&Tensor], outputs: &mut Outputs) {
+    link_outputs(op, inputs, outputs, None);
+}
+
+/// `rewritten`, which equals `op` of `inputs`, linked to the tape both as it was written and as it was computed.
+pub(crate) fn with_shortcut(op: Op, inputs: &[&Tensor], rewritten: Tensor) -> Tensor {
+    let shortcut = rewritten.is_tracked().then(|| rewritten.meta());
+    let mut outputs = smallvec![rewritten];
+    link_outputs(op, inputs, &mut outputs, shortcut);
+    outputs.swap_remove(0)
+}
+
+fn link_outputs(op: Op, inputs: &[&Tensor], outputs: &mut Outputs, shortcut: Option<Tensor>) {
     let tracked = (0..inputs.len()).filter(|&input| inputs[input].is_tracked());
     let Some(reads) = tracked
         .map(|input| op.rule().saves(input))
@@ -105,12 +121,13 @@ pub(crate) fn extend_tape(op: Op, inputs: &[&Tensor], outputs: &mut Outputs) {
         return;
     }
     let keep = |tensor: &Tensor, is_read: bool| {
-        if is_read {
-            lazy::expect_reuse(tensor);
-            tensor.without_form()
-        } else {
-            tensor.meta()
+        if !is_read {
+            return tensor.meta();
         }
+        if shortcut.is_none() {
+            lazy::expect_reuse(tensor);
+        }
+        tensor.without_form()
     };
     let is_read = |input| reads.inputs & Reads::input(input).inputs != 0;
     let node = Arc::new(TapeNode {
@@ -124,6 +141,7 @@ pub(crate) fn extend_tape(op: Op, inputs: &[&Tensor], outputs: &mut Outputs) {
             .iter()
             .map(|output| keep(output, reads.outputs))
             .collect(),
+        shortcut,
     });
     for (position, output) in outputs
         .iter_mut()
@@ -166,6 +184,7 @@ fn leaf_after(
         origin: Origin::Leaf { id, version },
         inputs: earlier.into_iter().collect(),
         outputs,
+        shortcut: None,
     };
     let link = Link {
         node: Arc::new(node),

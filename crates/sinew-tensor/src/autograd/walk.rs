@@ -1,8 +1,8 @@
 //! Walking the tape from a result to what it came from.
 
 use std::collections::BinaryHeap;
-use std::mem;
 use std::sync::Arc;
+use std::{mem, slice};
 
 use foldhash::HashMap;
 use sinew_storage::{Error, Result};
@@ -91,12 +91,31 @@ impl Finished {
     }
 }
 
+/// Which way a walk goes where an operation was rewritten.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    /// The cheaper way, which reaches every leaf but may pass by tensors that the user holds.
+    Shortcuts,
+    AsWritten,
+}
+
+impl Route {
+    fn shortcut(self, node: &TapeNode) -> Option<&Tensor> {
+        node.shortcut.as_ref().filter(|_| self == Self::Shortcuts)
+    }
+
+    fn inputs(self, node: &TapeNode) -> &[Tensor] {
+        self.shortcut(node).map_or(&node.inputs, slice::from_ref)
+    }
+}
+
 /// The nodes that a result depends on, each after its inputs, with the gradients found so far.
 ///
 /// It takes the last node whose gradients are complete, and lets go of each, so that a tape with no other holder
 /// shrinks. Sums over rows are postponed until no node can go on without them. By then all the sums of a layer are
 /// known, and they share passes. The order follows the tape's structure alone, so it is the same in every run.
 pub(super) struct Walk {
+    route: Route,
     nodes: Vec<Option<Arc<TapeNode>>>,
     positions: HashMap<*const TapeNode, usize>,
     gradients: Vec<Outputs<Contributions>>,
@@ -107,8 +126,9 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub(super) fn new(root: &Link, upstream: Tensor) -> Self {
+    pub(super) fn new(root: &Link, upstream: Tensor, route: Route) -> Self {
         let mut walk = Self {
+            route,
             nodes: Vec::new(),
             positions: HashMap::default(),
             gradients: Vec::new(),
@@ -118,7 +138,7 @@ impl Walk {
         };
         let mut path = vec![(&root.node, 0)];
         while let Some((node, next)) = path.pop() {
-            let Some(input) = node.inputs.get(next) else {
+            let Some(input) = route.inputs(node).get(next) else {
                 walk.push(node);
                 continue;
             };
@@ -133,7 +153,7 @@ impl Walk {
     }
 
     fn push(&mut self, node: &Arc<TapeNode>) {
-        for input in &node.inputs {
+        for input in self.route.inputs(node) {
             if let Some(place) = self.place(input) {
                 self.awaited[place.node] += 1;
             }
@@ -159,7 +179,8 @@ impl Walk {
         let mut descends = vec![false; self.nodes.len()];
         targets.for_each(|place| descends[place.node] = true);
         for (position, node) in self.nodes.iter().flatten().enumerate() {
-            let mut inputs = node.inputs.iter().filter_map(|input| self.place(input));
+            let inputs = self.route.inputs(node).iter();
+            let mut inputs = inputs.filter_map(|input| self.place(input));
             descends[position] |= inputs.any(|input| descends[input.node]);
         }
         descends
@@ -221,13 +242,16 @@ impl Walk {
     ) -> Result<()> {
         let has_gradient = upstreams.iter().any(Option::is_some);
         let mut view = view_of(node, upstreams, tracked);
-        for (position, input) in node.inputs.iter().enumerate().rev() {
+        for (position, input) in self.route.inputs(node).iter().enumerate().rev() {
             let Some(place) = self.place(input) else {
                 continue;
             };
             let gradient = match &node.origin {
                 _ if !has_gradient || !wanted(place.node) => Gradient::Zero,
                 Origin::Leaf { .. } => Gradient::Dense(view.take_upstream()?),
+                Origin::Op(_) if self.route.shortcut(node).is_some() => {
+                    Gradient::Dense(view.take_upstream()?)
+                }
                 Origin::Op(op) => {
                     let in_context =
                         |error: Error| error.context(format_args!("the gradient of {}", op.name()));

@@ -12,17 +12,18 @@ use crate::op::gather::Gather;
 use crate::tensor::{Contents, Tensor};
 use crate::topology::Topology;
 
-/// Narrower rows are often coordinates. Their differences must be taken before any product rounds them, and their
-/// products cost little.
-const MIN_WIDTH_OF_TERMS: usize = 16;
+/// A form keeps its operands alive even after the value has been read. So a product has one only if its input is at
+/// most this many times its own size, and logits that are kept do not keep a hidden layer.
+const MAX_NARROWING: usize = 2;
 
 /// Only the handle that an operation returns has a form. No expression or tape holds one, so the operands live no
 /// longer than that handle.
 pub(crate) enum LinearForm {
     /// Rows of a tensor that has clearly fewer.
     Gathered(Gathering, Passive),
-    /// The sum or the difference of two such.
-    Terms(Binary, [Passive; 2]),
+    /// The sum of two gathered tensors. A difference has no form: of two near values, such as coordinates or times,
+    /// it must be taken before a product rounds them.
+    Terms([Passive; 2]),
     /// A concatenation along the last axis, with some parts of those two kinds.
     Parts(Vec<Passive>),
     Affine(Affine),
@@ -70,12 +71,11 @@ fn new_handle(tensor: &Tensor) -> Tensor {
 impl Passive {
     /// `tensor` without its form, so that a chain of forms cannot keep a whole model alive.
     fn new(tensor: &Tensor) -> Self {
-        Self::keeping_form(tensor, false)
+        Self::with_form(&tensor.without_form())
     }
 
-    fn keeping_form(tensor: &Tensor, keeps_form: bool) -> Self {
-        let mut own = new_handle(tensor);
-        own.form.take_if(|_| !keeps_form);
+    fn with_form(tensor: &Tensor) -> Self {
+        let own = new_handle(tensor);
         lazy::expr_of(&own).inspect(|expr| expr.set_one_handle_passive(true));
         Self(own)
     }
@@ -117,18 +117,23 @@ impl LinearForm {
             (Op::Gather(Gather { axis: 0 }), [table, indices]) if table.gradient_id().is_none() => {
                 Self::gathered(Gathering::Lookup((*indices).clone()), table, output)?
             }
-            (Op::MatMul(op), [rows, matrix]) if matrix.rank() == 2 => Some(Self::Affine(Affine {
-                rows: Passive::new(rows),
-                product: Product::of(op, matrix),
-                bias: None,
-                weights: None,
-            })),
+            (Op::MatMul(op), [rows, matrix])
+                if matrix.rank() == 2 && rows.size(-1)? <= MAX_NARROWING * output.size(-1)? =>
+            {
+                Some(Self::Affine(Affine::new(rows, Product::of(op, matrix))))
+            }
             (&Op::Binary(function), &[a, b]) => Self::of_arithmetic(function, a, b, output),
             (Op::Concat(concat), parts)
                 if concat.axis + 1 == output.rank()
                     && parts.iter().any(|part| is_linear_in_gathers(part)) =>
             {
-                let part = |part: &&Tensor| Passive::keeping_form(part, is_linear_in_gathers(part));
+                let part = |part: &&Tensor| {
+                    if is_linear_in_gathers(part) {
+                        Passive::with_form(part)
+                    } else {
+                        Passive::new(part)
+                    }
+                };
                 Some(Self::Parts(parts.iter().map(part).collect()))
             }
             _ => None,
@@ -137,7 +142,8 @@ impl LinearForm {
 
     fn gathered(gathering: Gathering, source: &Tensor, output: &Tensor) -> Result<Option<Self>> {
         // Exported layers always multiply before they sum. If that widens the rows, the sum had better come first.
-        // Should the product be needed elsewhere too it is then taken twice, a risk that only inference is worth.
+        // A product that is also used elsewhere is then computed twice. Training would pay that again in backward, so
+        // tracked tensors are left alone.
         if let (Gathering::AtEnd(g, _), Some(Self::Affine(affine))) =
             (&gathering, source.form.as_deref())
             && let Affine {
@@ -150,29 +156,22 @@ impl LinearForm {
             && product.inputs()? < product.outputs()?
             && g.num_dst()? <= source.size(0)?
         {
-            let rows = Passive::new(&gathering.apply(&rows.get())?);
-            return Ok(Some(Self::Affine(Affine {
-                rows,
-                product: product.clone(),
-                bias: None,
-                weights: None,
-            })));
+            let rows = gathering.apply(&rows.get())?;
+            return Ok(Some(Self::Affine(Affine::new(&rows, product.clone()))));
         }
-        // A difference of two ends beside one end, as in EdgeConv, trades two products per edge for three per node.
+        // With about as many rows on both sides, the product costs the same and is better left in the fused pass.
         let has_fewer_rows = 3 * source.size(0)? <= 2 * output.size(0)?;
         Ok(has_fewer_rows.then(|| Self::Gathered(gathering, Passive::new(source))))
     }
 
     fn of_arithmetic(function: Binary, a: &Tensor, b: &Tensor, output: &Tensor) -> Option<Self> {
         let is_whole = |operand: &Tensor| operand.shape() == output.shape();
-        if matches!(function, Binary::Add | Binary::Subtract)
+        if function == Binary::Add
             && [a, b]
                 .into_iter()
                 .all(|term| is_gathered(term) && is_whole(term))
         {
-            let terms = || [a, b].map(|term| Passive::keeping_form(term, true));
-            return (output.size(-1).ok()? >= MIN_WIDTH_OF_TERMS)
-                .then(|| Self::Terms(function, terms()));
+            return Some(Self::Terms([a, b].map(Passive::with_form)));
         }
         [(a, b), (b, a)]
             .into_iter()
@@ -186,6 +185,15 @@ impl LinearForm {
 }
 
 impl Affine {
+    fn new(rows: &Tensor, product: Product) -> Self {
+        Self {
+            rows: Passive::new(rows),
+            product,
+            bias: None,
+            weights: None,
+        }
+    }
+
     /// This form after `function` with `other`, if that adds its first bias or its first weights.
     fn extended(&self, function: Binary, other: &Tensor, output: &Tensor) -> Option<Self> {
         let dims = other.sizes().ok()?;

@@ -1,5 +1,7 @@
 //! Building expressions from tensors, and deciding when that pays.
 
+use std::cmp::Reverse;
+
 use sinew_index::GraphIndex;
 use sinew_index::internal::{End, same_index};
 use sinew_kernel::{Operation, Primitive, View};
@@ -19,7 +21,7 @@ pub(super) const MIN_ELEMENTS: usize = 1 << 13;
 pub(super) const MAX_PLAIN_ROW_WIDTH: usize = 1 << 14;
 
 /// Whether expressions are computed in this type.
-pub(crate) fn is_lane(dtype: DType) -> bool {
+pub(crate) fn is_tile_float(dtype: DType) -> bool {
     matches!(dtype, DType::F32 | DType::F64)
 }
 
@@ -36,7 +38,7 @@ pub(super) fn to_tensor(expr: Expr, ty: &Type) -> Tensor {
 }
 
 impl Domain {
-    /// `tensor`, which has these rows, as an expression. One over other edges or in another lane is stored.
+    /// `tensor`, which has these rows, as an expression. One over other edges or in another float type is stored.
     pub(super) fn operand(&self, tensor: &Tensor) -> Result<Expr> {
         let fits = |expr: &&Expr| {
             let same_edges = |own| {
@@ -44,12 +46,12 @@ impl Domain {
                     .as_ref()
                     .is_some_and(|index| same_index(own, index))
             };
-            expr.domain.lane == self.lane && expr.domain.index.as_ref().is_none_or(same_edges)
+            expr.domain.float == self.float && expr.domain.index.as_ref().is_none_or(same_edges)
         };
         match expr_of(tensor).filter(fits) {
             Some(expr) => Ok(expr.clone()),
             None => Ok(Expr::stored(
-                Self::plain(self.rows, self.lane),
+                Self::plain(self.rows, self.float),
                 tensor.array()?,
                 None,
             )),
@@ -90,7 +92,11 @@ impl<'a> Rows<'a> {
         if elements == 0 || (elements < MIN_ELEMENTS && exprs().next().is_none()) {
             return None;
         }
-        let index = exprs().find_map(|expr| expr.domain.index.as_ref());
+        // Operands over other edges will be stored, so the widest decides whose edges these are.
+        let widest = exprs()
+            .filter(|expr| expr.is_per_edge())
+            .min_by_key(|expr| Reverse(expr.width));
+        let index = widest.and_then(|expr| expr.domain.index.as_ref());
         let max_width = if index.is_some() {
             usize::MAX
         } else {
@@ -98,17 +104,17 @@ impl<'a> Rows<'a> {
         };
         let fits_a_tile = |dims: &[usize]| (1..=max_width).contains(&dims[1..].iter().product());
         let dtypes = || inputs.iter().map(|input| input.dtype()).chain([ty.dtype]);
-        let lane = dtypes()
-            .find(|&dtype| is_lane(dtype))
-            .or_else(|| Some(exprs().next()?.domain.lane))?;
-        let can_fuse = dtypes().all(|dtype| dtype == lane || dtype == DType::Bool)
+        let float = dtypes()
+            .find(|&dtype| is_tile_float(dtype))
+            .or_else(|| Some(exprs().next()?.domain.float))?;
+        let can_fuse = dtypes().all(|dtype| dtype == float || dtype == DType::Bool)
             && fits_a_tile(dims)
             && with_rows().all(|input| input.sizes().is_ok_and(fits_a_tile));
         can_fuse.then(|| Self {
             domain: Domain {
                 rows,
                 index: index.cloned(),
-                lane,
+                float,
             },
             ty,
             dims,
@@ -131,7 +137,7 @@ impl<'a> Rows<'a> {
                 let repeated = Primitive::Copy(View::of(own).broadcast(&dims));
                 row = backend::compute(repeated, &mut [row], dtype, &dims)?;
             }
-            let domain = Domain::plain(self.domain.rows, self.domain.lane);
+            let domain = Domain::plain(self.domain.rows, self.domain.float);
             return Ok(Expr::pending(domain, width, dtype, Formula::Constant(row)));
         }
         let expr = self.domain.operand(tensor)?;
@@ -221,7 +227,7 @@ pub(crate) fn at_end(
     nodes: &Tensor,
     ty: &Type,
 ) -> Result<Option<Tensor>> {
-    if !is_lane(ty.dtype) || element_count(ty.sizes()?)? == 0 {
+    if !is_tile_float(ty.dtype) || element_count(ty.sizes()?)? == 0 {
         return Ok(None);
     }
     let nodes = Domain::plain(nodes.sizes()?[0], ty.dtype).operand(nodes)?;
@@ -240,7 +246,7 @@ pub(crate) fn lookup(table: &Tensor, indices: &Tensor, ty: &Type) -> Result<Opti
     let count = table.size(0)?;
     let elements = element_count(ty.sizes()?)?;
     let repeats_rows = count <= rows / 2 && u32::try_from(count).is_ok();
-    if !is_lane(ty.dtype)
+    if !is_tile_float(ty.dtype)
         || elements < MIN_ELEMENTS
         || !repeats_rows
         || elements / rows > MAX_PLAIN_ROW_WIDTH
@@ -272,13 +278,13 @@ pub(crate) fn is_argmax(
     index: &GraphIndex,
     end: End,
     ids: Array,
-    lane: DType,
+    float: DType,
     ty: &Type,
 ) -> Tensor {
     let width = ids.width();
     to_tensor(
         Expr::pending(
-            Domain::edges(index, lane),
+            Domain::edges(index, float),
             width,
             DType::Bool,
             Formula::IsArgmax(end, ids),

@@ -36,7 +36,7 @@ pub(super) struct EdgePass {
     /// The width of its widest value.
     pub(super) widest: usize,
     /// The size of the floats that it computes in.
-    pub(super) lane_bytes: usize,
+    pub(super) float_bytes: usize,
 }
 
 /// The cost of reading a row of `row_bytes` from an array of `rows` rows. Edges are visited by source as often as
@@ -52,7 +52,7 @@ impl Facts {
     fn is_bulky(&self, costs: &Costs) -> bool {
         let elements = self.rows.saturating_mul(self.width);
         self.edges.is_some_and(|pass| {
-            elements.saturating_mul(pass.lane_bytes) > costs.cache_bytes
+            elements.saturating_mul(pass.float_bytes) > costs.cache_bytes
                 && elements > pass.largest_input.saturating_mul(SAME_SCALE)
                 && self.width * SAME_SCALE > pass.widest
         })
@@ -66,7 +66,7 @@ impl Facts {
         let overhead = STORE_OVERHEAD * costs.simple_element / self.rows as f32;
         let holding = match self.edges {
             Some(pass) if self.is_bulky(costs) => {
-                (self.width * pass.lane_bytes) as f32 * costs.memory_byte * BULKY_BYTE
+                (self.width * pass.float_bytes) as f32 * costs.memory_byte * BULKY_BYTE
             }
             _ => 0.0,
         };
@@ -104,7 +104,7 @@ mod tests {
             edges: Some(EdgePass {
                 largest_input,
                 widest: 64,
-                lane_bytes: 4,
+                float_bytes: 4,
             }),
         };
         facts.favour_storing(costs)

@@ -39,7 +39,7 @@ impl Tensor {
         });
         let row = if over_edges { "edge" } else { "row" };
         let mut lines = vec![format!(
-            "{ty} is deferred, and runs in one pass. For each {row}:"
+            "{ty} is lazy, and runs in one pass. For each {row}:"
         )];
         for (position, value) in plan.values.iter().enumerate() {
             let fate = if value.is_stored {

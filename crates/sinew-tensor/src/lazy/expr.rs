@@ -25,23 +25,23 @@ pub(super) struct Domain {
     /// The graph whose edges the rows are. Plain rows mix with them, row `i` being edge `i`.
     pub(super) index: Option<GraphIndex>,
     /// The float type that the expression is computed in. It holds `bool`s as 0 and 1.
-    pub(super) lane: DType,
+    pub(super) float: DType,
 }
 
 impl Domain {
-    pub(super) fn plain(rows: usize, lane: DType) -> Self {
+    pub(super) fn plain(rows: usize, float: DType) -> Self {
         Self {
             rows,
             index: None,
-            lane,
+            float,
         }
     }
 
-    pub(super) fn edges(index: &GraphIndex, lane: DType) -> Self {
+    pub(super) fn edges(index: &GraphIndex, float: DType) -> Self {
         Self {
             rows: index.num_edges(),
             index: Some(index.clone()),
-            lane,
+            float,
         }
     }
 

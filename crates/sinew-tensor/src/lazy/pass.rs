@@ -54,7 +54,7 @@ impl Job {
     pub(super) fn has_rows_of(&self, other: &Self) -> bool {
         let own = &self.operands[0].domain;
         let other = &other.operands[0].domain;
-        own.rows == other.rows && own.lane == other.lane
+        own.rows == other.rows && own.float == other.float
     }
 }
 

@@ -219,7 +219,7 @@ impl Plan {
                 .map(|value| value.expr.width)
                 .max()
                 .unwrap_or(0),
-            lane_bytes: self.values[0].expr.domain.lane.size(),
+            float_bytes: self.values[0].expr.domain.float.size(),
         }
     }
 

@@ -34,7 +34,7 @@ impl<'a> ProgramBuilder<'a> {
         let domain = &plan.values[0].expr.domain;
         let mut builder = Self {
             program: Program {
-                lane: domain.lane,
+                float: domain.float,
                 ids: None,
                 instructions: Vec::with_capacity(plan.values.len()),
                 sinks: SmallVec::new(),
@@ -71,7 +71,7 @@ impl<'a> ProgramBuilder<'a> {
         };
         Ok(match &**formula {
             Formula::Constant(row) => {
-                let input = self.input(backend::convert(row.clone(), self.program.lane)?);
+                let input = self.input(backend::convert(row.clone(), self.program.float)?);
                 if row.len() == 1 {
                     Opcode::Scalar(input)
                 } else {

@@ -7,7 +7,7 @@ use sinew_storage::Result;
 use sinew_storage::internal::Array;
 use smallvec::SmallVec;
 
-use super::build::{MAX_PLAIN_ROW_WIDTH, MIN_ELEMENTS, expr_of, is_lane, to_tensor};
+use super::build::{MAX_PLAIN_ROW_WIDTH, MIN_ELEMENTS, expr_of, is_tile_float, to_tensor};
 use super::expr::{Domain, Expr};
 use super::order::Order;
 use super::pass::{self, Goal, Job, are_same_edges, edges_of, in_groups, plan_of};
@@ -20,8 +20,8 @@ use crate::tensor::{Tensor, from_array};
 /// that size for each piece.
 const MAX_OUTER_ELEMENTS: usize = 1 << 20;
 
-/// The situation of a reduction that the user called.
-fn called(over_edges: bool) -> Situation {
+/// The situation of a reduction whose caller still holds the rows.
+fn with_held_rows(over_edges: bool) -> Situation {
     Situation {
         over_edges,
         roots_are_held: true,
@@ -42,7 +42,11 @@ pub(crate) fn aggregate(
         .take(types.len());
     let jobs: SmallVec<[Job; 2]> = goals.map(|goal| Job::new(goal, messages.clone())).collect();
     drop(messages);
-    let results = pass::run(&jobs, Some(&Order::sorted(index, by)?), called(true))?;
+    let results = pass::run(
+        &jobs,
+        Some(&Order::sorted(index, by)?),
+        with_held_rows(true),
+    )?;
     let shaped = |(array, ty): (Array, &Type)| Ok(from_array(array.reshaped(ty.sizes()?)));
     results.into_iter().zip(types).map(shaped).collect()
 }
@@ -52,7 +56,7 @@ pub(crate) fn softmax(index: &GraphIndex, by: End, scores: &Tensor, ty: &Type) -
     let domain = Domain::edges(index, ty.dtype);
     let order = Order::sorted(index, by)?;
     let job = Job::new(Goal::Softmax, domain.operand(scores)?);
-    let weights = pass::run(&[job], Some(&order), called(true))?.swap_remove(0);
+    let weights = pass::run(&[job], Some(&order), with_held_rows(true))?.swap_remove(0);
     Ok(to_tensor(Expr::stored(domain, weights, order.by()), ty))
 }
 
@@ -65,13 +69,13 @@ pub(crate) struct RowReduction {
 
 /// The rows that `inputs` have in common, unless programs cannot compute in their type or they are empty.
 fn domain_of(inputs: &[&Tensor]) -> Option<Domain> {
-    let lane = inputs[0].dtype();
+    let float = inputs[0].dtype();
     let has_elements = |input: &&Tensor| {
         input
             .sizes()
             .is_ok_and(|dims| !dims.is_empty() && !dims.contains(&0))
     };
-    let is_summable = is_lane(lane)
+    let is_summable = is_tile_float(float)
         && inputs
             .iter()
             .all(|input| has_elements(input) && !input.is_symbolic());
@@ -80,7 +84,7 @@ fn domain_of(inputs: &[&Tensor]) -> Option<Domain> {
         index: inputs
             .iter()
             .find_map(|input| expr_of(input)?.domain.index.clone()),
-        lane,
+        float,
     })
 }
 
@@ -101,12 +105,12 @@ impl RowReduction {
 
     /// The sum of `rows` by the node at one end of each edge, if a program can compute it.
     pub(crate) fn by_node(index: &GraphIndex, by: End, rows: &Tensor) -> Result<Option<Self>> {
-        let Some(Domain { lane, .. }) = domain_of(&[rows]) else {
+        let Some(Domain { float, .. }) = domain_of(&[rows]) else {
             return Ok(None);
         };
         let job = Job::new(
             Goal::Segments(Reduction::Sum),
-            Domain::edges(index, lane).operand(rows)?,
+            Domain::edges(index, float).operand(rows)?,
         );
         Ok(Some(Self {
             job,
@@ -163,7 +167,7 @@ impl RowReduction {
         let results = pass::run(
             std::slice::from_ref(&self.job),
             order.as_ref(),
-            called(order.is_some()),
+            with_held_rows(order.is_some()),
         );
         Ok(results?.swap_remove(0))
     }
@@ -189,9 +193,9 @@ pub(crate) fn reduce_together(reductions: Vec<RowReduction>) -> Result<Vec<Array
         );
     }
     let sums = is_plain.len() - per_edge.len();
-    if stores_much_besides(&jobs) {
-        // Sharing the pass would spare no write then. Once the sums have freed what the tape saved for them, the rows
-        // of nodes take its place, and the peak of memory is lower.
+    if stores_large_intermediate(&jobs) {
+        // A shared pass would write that value anyway, so it saves nothing. Running the sums alone first frees their
+        // saved inputs before the rows of nodes are allocated, which lowers the peak of memory.
         jobs.truncate(sums);
     }
     let mut plain = pass::run_plain(jobs, false)?;
@@ -214,7 +218,7 @@ pub(crate) fn reduce_together(reductions: Vec<RowReduction>) -> Result<Vec<Array
 }
 
 /// Whether a pass for plain `jobs` would store a value that is too large for the cache, and that no job asks for.
-fn stores_much_besides(jobs: &[Job]) -> bool {
+fn stores_large_intermediate(jobs: &[Job]) -> bool {
     let cache_bytes = Device::HOST.backend().costs().cache_bytes;
     let is_large = |expr: &Expr| expr.domain.rows * expr.width * expr.dtype.size() > cache_bytes;
     if !jobs

@@ -62,7 +62,7 @@ impl Rule for AtEnd {
         one_type(x.dtype(), with_rows_of(g, x, nodes, Count::Edges)?)
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let edges = Edges::of(inputs[0])?;
         Ok(
             lazy::at_end(&edges.index, edges.end(*self), inputs[1], &types[0])?
@@ -119,7 +119,7 @@ impl Rule for Aggregate {
             "messages cannot be multiplied together"
         );
         let is_defined = match self.reduction.is_extreme() {
-            true => !self.winners || lazy::is_lane(dtype),
+            true => !self.winners || lazy::is_tile_float(dtype),
             false => !self.winners && dtype != DType::Bool,
         };
         ensure!(is_defined, DType, "it is not defined for {dtype}");
@@ -140,7 +140,7 @@ impl Rule for Aggregate {
                 .map(|ty| Array::zeros(ty.dtype, ty.sizes()?).map(from_array))
                 .collect();
         }
-        if lazy::is_lane(messages.dtype()) {
+        if lazy::is_tile_float(messages.dtype()) {
             return lazy::aggregate(index, by, messages, self.reduction, types);
         }
         let mut result = Tensor::zeros(&types[0].shape, messages.dtype())?;
@@ -225,7 +225,7 @@ impl Rule for IsWinner {
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, winners] = operands(inputs)?;
-        let is_defined = winners.dtype() == DType::U32 && lazy::is_lane(self.beside);
+        let is_defined = winners.dtype() == DType::U32 && lazy::is_tile_float(self.beside);
         ensure!(
             is_defined,
             DType,
@@ -275,7 +275,7 @@ impl Rule for EdgeSoftmax {
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
         let [g, scores] = operands(inputs)?;
         ensure!(
-            lazy::is_lane(scores.dtype()),
+            lazy::is_tile_float(scores.dtype()),
             DType,
             "it is not defined for {}",
             scores.dtype()

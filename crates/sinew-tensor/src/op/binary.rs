@@ -36,7 +36,7 @@ impl Rule for Binary {
         )
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         lazy::elementwise(Operation::Binary(*self), inputs, &types[0])
     }
 

@@ -95,7 +95,7 @@ impl Rule for Broadcast {
         one_type(x.dtype(), target)
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         if inputs[0].shape() == &types[0].shape {
             return Ok(Some(smallvec![inputs[0].unlinked()]));
         }

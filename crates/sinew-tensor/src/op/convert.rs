@@ -37,7 +37,7 @@ impl Rule for Convert {
         one_type(self.to, x.shape())
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         match (inputs[0].dtype(), self.to) {
             (from, to) if from == to => Ok(Some(smallvec![inputs[0].unlinked()])),
             (DType::Bool, _) => lazy::elementwise(Operation::Copy, inputs, &types[0]),

@@ -37,7 +37,7 @@ impl Rule for Dropout {
         one_type(x.dtype(), x.shape())
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         lazy::elementwise(Operation::Dropout(*self), inputs, &types[0])
     }
 

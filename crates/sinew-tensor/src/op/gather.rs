@@ -51,7 +51,7 @@ impl Rule for Gather {
         )
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         if self.axis > 0 || inputs[1].rank() != 1 {
             return Ok(None);
         }

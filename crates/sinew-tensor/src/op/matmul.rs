@@ -102,7 +102,7 @@ fn is_better_freed_at_once(input: &Tensor, upstream: &Tensor) -> bool {
 
 /// Has the back end lay out `matrix` now for the products by `op`, and not in the first of them.
 pub fn prepack(op: &MatMul, matrix: &Tensor) -> Result<()> {
-    if matrix.rank() == 2 && lazy::is_lane(matrix.dtype()) {
+    if matrix.rank() == 2 && lazy::is_tile_float(matrix.dtype()) {
         // A back end keeps that layout with the matrix, so one product is all it takes.
         let row = Tensor::zeros([1, op.shape_of(matrix)?.depth], matrix.dtype())?;
         apply_one(op.clone(), &[&row, matrix])?.store()?;
@@ -155,7 +155,7 @@ impl Rule for MatMul {
         )
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         Ok(self
             .lazy(inputs[0], inputs[1], &types[0])?
             .map(|product| smallvec![product]))

@@ -90,7 +90,7 @@ impl Rule for Reduce {
         )
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.is_row_wise()) else {
             return Ok(None);
         };
@@ -190,7 +190,7 @@ impl Rule for FirstExtreme {
         one_type(DType::Bool, x.shape())
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.is_row_wise()) else {
             return Ok(None);
         };

@@ -220,7 +220,7 @@ impl Rule for Transpose {
         )
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.is_row_wise()) else {
             return Ok(None);
         };

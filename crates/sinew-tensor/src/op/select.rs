@@ -41,7 +41,7 @@ impl Rule for Select {
         )
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         lazy::elementwise(Operation::Select, inputs, &types[0])
     }
 

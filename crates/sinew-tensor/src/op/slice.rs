@@ -83,7 +83,7 @@ impl Rule for Slice {
         )
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         let Some(rows) = Rows::of(inputs, &types[0]).filter(|_| self.is_row_wise()) else {
             return Ok(None);
         };

@@ -194,7 +194,7 @@ impl Rule for Concat {
         )
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         if !self.is_row_wise() {
             return Ok(None);
         }

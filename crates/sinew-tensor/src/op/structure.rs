@@ -402,7 +402,7 @@ impl Rule for Degrees {
         ensure!(
             !(needs_one_node_set && index.is_block()),
             Input,
-            "this needs the degrees of the whole graph, which a block knows only as it comes from a sampler"
+            "this needs the degrees of the whole graph, which a block knows only as it comes from a sampler without times"
         );
         ensure!(
             !(needs_one_node_set && index.is_bipartite()),

@@ -33,7 +33,7 @@ impl Rule for Unary {
         one_type(x.dtype(), x.shape())
     }
 
-    fn defer(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
+    fn lazy_outputs(&self, inputs: &[&Tensor], types: &[Type]) -> Result<Option<Outputs>> {
         lazy::elementwise(Operation::Unary(*self), inputs, &types[0])
     }
 

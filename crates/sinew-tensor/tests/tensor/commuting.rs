@@ -2,7 +2,7 @@
 
 use sinew_storage::{Result, Rng};
 use sinew_tensor::internal::sparse_rows;
-use sinew_tensor::{Tensor, Topology, explain};
+use sinew_tensor::{Tensor, Topology, explain, grad};
 
 use crate::{assert_close, random};
 
@@ -51,7 +51,7 @@ fn the_first_and_last_layers_of_a_message_are_taken_per_node() -> Result<()> {
     let weights = tracked(&[EDGES, 1])?;
     for is_weighted in [false, true] {
         let record = checked_record(&[&x, &first, &last, &bias], &|mark| {
-            let pair = Tensor::concat(&[g.dst(&x)?, (g.src(&x)? - g.dst(&x))?], 1)?;
+            let pair = Tensor::concat(&[g.dst(&x)?, (g.src(&x)? + g.dst(&x))?], 1)?;
             let message = (mark(pair)?
                 .matmul_transposed(&first)?
                 .tanh()?
@@ -114,11 +114,11 @@ fn in_inference_a_product_that_widens_moves_after_the_sum() -> Result<()> {
 }
 
 #[test]
-fn narrow_coordinates_are_subtracted_before_any_product_rounds_them() -> Result<()> {
+fn near_values_are_subtracted_before_any_product_rounds_them() -> Result<()> {
     let rng = &mut Rng::new(0);
     let g = graph(rng)?;
-    let far_away = (Tensor::randn([NODES, 3], rng)?.round()? + 1e7)?;
-    let matrix = Tensor::randn([3, 256], rng)?;
+    let far_away = (Tensor::randn([NODES, 32], rng)?.round()? + 1e7)?;
+    let matrix = Tensor::randn([32, 256], rng)?;
     let offsets = (g.src(&far_away)? - g.dst(&far_away))?;
     assert_close(
         &offsets.matmul(&matrix)?,
@@ -140,5 +140,80 @@ fn a_product_of_looked_up_rows_leaves_the_gradient_of_a_table_sparse() -> Result
         .sum(..)?;
     let (rows, _) = sparse_rows(loss.backward()?.get(&table).unwrap())?.unwrap();
     assert_eq!(rows.to_vec::<i64>()?, [1, 2]);
+    Ok(())
+}
+
+#[test]
+fn grad_reaches_the_tensors_that_a_rewrite_passes_by() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let g = graph(rng)?;
+    let x = random([NODES, 32], rng).tracked()?;
+    let first = (random([64, 32], rng) * 0.2)?.tracked()?;
+    let last = random([32, 32], rng).tracked()?;
+    let gradients = |mark: &dyn Fn(&Tensor) -> Result<Tensor>| {
+        let source = g.src(&x)?;
+        let both = (mark(&source)? + g.dst(&x))?;
+        let pair = Tensor::concat(&[mark(&source)?, mark(&both)?], 1)?;
+        let linear = mark(&pair)?.matmul(&first)?;
+        let message = linear.tanh()?.matmul(&last)?;
+        let loss = (g.sum(&mark(&message)?)?.tanh()?.sum(..)? + source.sum(..))?;
+        let of_weights = grad(&loss, &[&first])?.remove(0);
+        let mut all = grad(&loss, &[&source, &both, &pair, &linear, &message])?;
+        all.extend(grad(&of_weights.sum(..)?, &[&source, &pair])?);
+        Ok::<_, sinew_storage::Error>(all)
+    };
+    let stored = gradients(&Tensor::store)?;
+    for (written, stored) in gradients(&|value| Ok(value.clone()))?.iter().zip(&stored) {
+        assert_close(written, stored, 1e-8);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_that_is_never_looked_up_reaches_no_gradient() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let unread = Tensor::full([1, 16], f64::NAN)?;
+    let table = Tensor::concat(&[random([2, 16], rng), unread], 0)?;
+    let ids = Tensor::from_ids(Vec::from_iter((0..EDGES).map(|edge| edge % 2)))?;
+    let matrix = random([16, 16], rng).tracked()?;
+    let gradients = table
+        .gather(0, &ids)?
+        .matmul(&matrix)?
+        .sum(..)?
+        .backward()?;
+    let values = gradients.get(&matrix).unwrap().to_vec::<f64>()?;
+    assert!(values.iter().all(|value| value.is_finite()));
+    Ok(())
+}
+
+#[test]
+fn a_node_without_edges_sums_to_zero_and_passes_no_gradient() -> Result<()> {
+    let g = Topology::from_edges(3, [0, 1, 1, 0], [1, 0, 1, 0])?;
+    let x = Tensor::full([3, 2], 1.0f64)?;
+    let matrix = Tensor::full([2, 2], 1.0f64)?.tracked()?;
+    let sum_with = |bias: &Tensor| g.sum(&((g.src(&x)? * g.dst(&x))?.matmul(&matrix)? + bias)?);
+
+    let masked = sum_with(&Tensor::new([0.0, f64::NEG_INFINITY])?)?;
+    assert_eq!(masked.to_vec::<f64>()?[4..], [0.0, 0.0]);
+
+    let bias = Tensor::full([2], 1.0f64)?.tracked()?;
+    let degrees = g.in_degrees(x.dtype())?.unsqueeze(1)?;
+    let means = degrees.gt(0)?.select(&(sum_with(&bias)? / &degrees)?, 0)?;
+    let gradients = means.sum(..)?.backward()?;
+    assert_eq!(gradients.get(&bias).unwrap().to_vec::<f64>()?, [2.0; 2]);
+    assert_eq!(gradients.get(&matrix).unwrap().to_vec::<f64>()?, [2.0; 4]);
+    Ok(())
+}
+
+#[test]
+fn weights_that_were_computed_on_another_graph_do_not_stop_fusion() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let g = graph(rng)?;
+    let weights = graph(rng)?.src(&random([NODES, 1], rng))?;
+    let x = random([NODES, 32], rng);
+    let record = explain(|| g.sum(&(&weights * g.src(&x))?))?;
+    let passes = record.split("A pass over ");
+    let mut stores = passes.filter(|pass| pass.contains("store %"));
+    assert!(stores.all(|pass| !pass.contains("width 32")), "{record}");
     Ok(())
 }

@@ -163,10 +163,10 @@ fn sums_of_halves_accumulate_in_f32() -> Result<()> {
 
 #[test]
 fn a_hundred_million_ones_sum_exactly() -> Result<()> {
-    let deferred = Tensor::scalar(1.0f32)?.broadcast([100_000_000])?;
-    assert!(is_pending(&deferred));
-    assert_eq!(deferred.sum(0)?.to_scalar::<f32>()?, 1e8);
-    assert_eq!(deferred.store()?.sum(0)?.to_scalar::<f32>()?, 1e8);
+    let lazy = Tensor::scalar(1.0f32)?.broadcast([100_000_000])?;
+    assert!(is_pending(&lazy));
+    assert_eq!(lazy.sum(0)?.to_scalar::<f32>()?, 1e8);
+    assert_eq!(lazy.store()?.sum(0)?.to_scalar::<f32>()?, 1e8);
     Ok(())
 }
 

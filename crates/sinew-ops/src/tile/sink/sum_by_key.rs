@@ -26,7 +26,7 @@ impl<'a> SumByKey<'a> {
         tasks: Tasks,
     ) -> Result<Self> {
         let tables = Array::zeros(
-            binding.layout.lane,
+            binding.layout.float,
             &[tasks.len(), keys, binding.width(value)],
         )?;
         Ok(Self {

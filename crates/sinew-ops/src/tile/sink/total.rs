@@ -24,7 +24,7 @@ impl Total {
         let width = binding.width(value);
         let rows_per_piece = MIN_SUMS.div_ceil(width);
         let pieces: usize = tasks.map(<[Piece]>::len).sum();
-        let partial = Array::zeros(binding.layout.lane, &[pieces * rows_per_piece, width])?;
+        let partial = Array::zeros(binding.layout.float, &[pieces * rows_per_piece, width])?;
         Ok(Self {
             value,
             partial,
