@@ -1,16 +1,14 @@
 //! The one path that every operation takes: infer the result's type, then rewrite, record, make lazy or run.
 
 use std::fmt;
-use std::sync::Arc;
 
 use sinew_storage::internal::{Array, ensure};
 use sinew_storage::{DType, Dim, Error, Result, Shape};
 use smallvec::{SmallVec, smallvec};
 
-use crate::commute::{self, LinearForm};
 use crate::op::Op;
 use crate::tensor::{Tensor, from_array};
-use crate::{autograd, record};
+use crate::{autograd, commute, record};
 
 /// All that is known of a value before it is computed.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,14 +80,15 @@ pub(crate) fn one_array(array: Array) -> Result<Outputs> {
 pub fn apply(op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Outputs> {
     fn inner(op: Op, inputs: &[&Tensor]) -> Result<Outputs> {
         let in_context = |error: Error| error.context(op.name());
-        let types = infer(&op, inputs).map_err(in_context)?;
-        if let Some(cheaper) = commute::rewrite(&op, inputs).map_err(in_context)? {
-            return Ok(smallvec![autograd::with_shortcut(op, inputs, cheaper)]);
+        if commute::may_rewrite(inputs) {
+            infer(&op, inputs).map_err(in_context)?;
+            if let Some(cheaper) = commute::rewrite(&op, inputs).map_err(in_context)? {
+                return Ok(smallvec![autograd::with_shortcut(op, inputs, cheaper)]);
+            }
         }
-        let mut outputs = evaluate(&op, inputs, types).map_err(in_context)?;
-        let form = LinearForm::of(&op, inputs, &outputs[0]).map_err(in_context)?;
+        let mut outputs = evaluate(&op, inputs).map_err(in_context)?;
+        commute::note_form(&op, inputs, &mut outputs[0]).map_err(in_context)?;
         autograd::extend_tape(op, inputs, &mut outputs);
-        outputs[0].form = form.map(Arc::new);
         Ok(outputs)
     }
     inner(op.into(), inputs)
@@ -108,7 +107,8 @@ pub(crate) fn infer(op: &Op, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
     op.rule().infer(inputs)
 }
 
-fn evaluate(op: &Op, inputs: &[&Tensor], types: Outputs<Type>) -> Result<Outputs> {
+fn evaluate(op: &Op, inputs: &[&Tensor]) -> Result<Outputs> {
+    let types = infer(op, inputs)?;
     if inputs.iter().any(|input| input.is_symbolic()) {
         record::record(op, inputs, types)
     } else if let Some(lazy) = op.rule().lazy_outputs(inputs, &types)? {

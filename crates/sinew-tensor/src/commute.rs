@@ -7,6 +7,8 @@
 
 mod form;
 
+use std::sync::Arc;
+
 use sinew_kernel::Reduction;
 use sinew_storage::Result;
 
@@ -19,6 +21,9 @@ use crate::op::aggregate::{Aggregate, AtEnd};
 use crate::op::matmul::MatMul;
 use crate::tensor::Tensor;
 use crate::topology::Topology;
+
+/// The product of a smaller tensor takes less time than the extra operations of a rewrite.
+const MIN_ELEMENTS: usize = 1 << 12;
 
 /// Multiplying terms or parts one by one takes more operations, which fewer multiply-adds than this would not repay.
 const MIN_WORK_TO_SPLIT: usize = 1 << 21;
@@ -95,13 +100,24 @@ fn at_end(rows: &Tensor) -> Option<(&Topology, AtEnd, &Passive)> {
     }
 }
 
+/// Gives `output`, which `op` made of `inputs`, a form if a later rewrite could use one.
+pub(crate) fn note_form(op: &Op, inputs: &[&Tensor], output: &mut Tensor) -> Result<()> {
+    if lazy::expr_of(output).is_some_and(|expr| expr.elements() >= MIN_ELEMENTS)
+        && output.rank() >= 2
+    {
+        output.form = LinearForm::of(op, inputs, output)?.map(Arc::new);
+    }
+    Ok(())
+}
+
+/// Whether [`rewrite`] is worth asking about an operation on `inputs`.
+pub(crate) fn may_rewrite(inputs: &[&Tensor]) -> bool {
+    inputs.iter().any(|input| input.form.is_some())
+        && !inputs.iter().any(|input| input.is_symbolic())
+}
+
 /// The result of `op` by a cheaper way, if there is one. The inputs have passed its checks.
 pub(crate) fn rewrite(op: &Op, inputs: &[&Tensor]) -> Result<Option<Tensor>> {
-    if inputs.iter().all(|input| input.form.is_none())
-        || inputs.iter().any(|input| input.is_symbolic())
-    {
-        return Ok(None);
-    }
     match (op, inputs) {
         (Op::MatMul(op), [rows, matrix]) if matrix.rank() == 2 => {
             multiply_before_gathering(rows, &Product::of(op, matrix))
@@ -202,8 +218,4 @@ fn sum_before_outer_product(a: &Tensor, b: &Tensor) -> Result<Option<Tensor>> {
         (_, Some((g, end, nodes))) => sum_at(g, end, a)?.transposed_matmul(&nodes.get()).map(Some),
         _ => Ok(None),
     }
-}
-
-fn is_lazy(tensor: &Tensor) -> bool {
-    lazy::expr_of(tensor).is_some()
 }

@@ -3,7 +3,7 @@
 use sinew_kernel::Binary;
 use sinew_storage::Result;
 
-use super::{Product, is_lazy};
+use super::Product;
 use crate::apply::apply_one;
 use crate::lazy;
 use crate::op::Op;
@@ -104,10 +104,7 @@ fn is_linear_in_gathers(tensor: &Tensor) -> bool {
 
 impl LinearForm {
     /// The form of `output`, which `op` made of `inputs`, if the rewrite has a use for it.
-    pub(crate) fn of(op: &Op, inputs: &[&Tensor], output: &Tensor) -> Result<Option<Self>> {
-        if !is_lazy(output) || output.rank() < 2 {
-            return Ok(None);
-        }
+    pub(super) fn of(op: &Op, inputs: &[&Tensor], output: &Tensor) -> Result<Option<Self>> {
         Ok(match (op, inputs) {
             (&Op::AtEnd(end), [g, nodes]) => {
                 Self::gathered(Gathering::AtEnd(Topology((*g).clone()), end), nodes, output)?

@@ -169,6 +169,10 @@ impl Expr {
         matches!(*self.lock(), Evaluation::Pending(_))
     }
 
+    pub(crate) fn elements(&self) -> usize {
+        self.domain.rows.saturating_mul(self.width)
+    }
+
     pub(crate) fn is_per_edge(&self) -> bool {
         self.domain.index.is_some()
     }

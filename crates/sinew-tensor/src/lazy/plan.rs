@@ -178,8 +178,11 @@ impl Plan {
             self.weigh(position, reuses[position], edges, costs);
         }
         // A value that is rematerialised needs its operands again, and a narrow one of those may be worth storing.
+        let weighed = reuses.clone();
         for position in (0..self.values.len()).rev() {
-            self.weigh(position, reuses[position], edges, costs);
+            if reuses[position] > weighed[position] {
+                self.weigh(position, reuses[position], edges, costs);
+            }
             if !self.values[position].is_stored {
                 for &operand in &self.values[position].operands {
                     reuses[operand] = reuses[operand].max(reuses[position]);

@@ -220,7 +220,7 @@ pub(crate) fn reduce_together(reductions: Vec<RowReduction>) -> Result<Vec<Array
 /// Whether a pass for plain `jobs` would store a value that is too large for the cache, and that no job asks for.
 fn stores_large_intermediate(jobs: &[Job]) -> bool {
     let cache_bytes = Device::HOST.backend().costs().cache_bytes;
-    let is_large = |expr: &Expr| expr.domain.rows * expr.width * expr.dtype.size() > cache_bytes;
+    let is_large = |expr: &Expr| expr.elements() * expr.dtype.size() > cache_bytes;
     if !jobs
         .iter()
         .any(|job| matches!(job.goal, Goal::Store) && is_large(&job.operands[0]))

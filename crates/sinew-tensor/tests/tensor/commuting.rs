@@ -188,7 +188,8 @@ fn a_row_that_is_never_looked_up_reaches_no_gradient() -> Result<()> {
 
 #[test]
 fn a_node_without_edges_sums_to_zero_and_passes_no_gradient() -> Result<()> {
-    let g = Topology::from_edges(3, [0, 1, 1, 0], [1, 0, 1, 0])?;
+    let ends = Vec::from_iter((0..EDGES).map(|edge| edge % 2));
+    let g = Topology::from_edges(3, ends.clone(), ends)?;
     let x = Tensor::full([3, 2], 1.0f64)?;
     let matrix = Tensor::full([2, 2], 1.0f64)?.tracked()?;
     let sum_with = |bias: &Tensor| g.sum(&((g.src(&x)? * g.dst(&x))?.matmul(&matrix)? + bias)?);
