@@ -22,6 +22,8 @@ use crate::strided;
 
 const BLOCK: usize = 2048;
 const BLOCKS_PER_PIECE: usize = 8;
+/// Calling a kernel for fewer elements costs more than copying them.
+const MIN_RUN: usize = 32;
 
 type Kernel<'a, T> = &'a (dyn Fn(&[&[T]], &mut [T]) + Sync);
 
@@ -33,11 +35,15 @@ fn zip_blocks<T: Arithmetic>(
 ) -> Result<Array> {
     let mut out = Array::dirty(T::DTYPE, dims)?;
     let len = out.len();
-    if len <= BLOCK * BLOCKS_PER_PIECE && inputs.iter().all(|x| x.len() == len) {
-        // Most small operations need neither a broadcast nor threads.
+    if len <= BLOCK * BLOCKS_PER_PIECE
+        && let Some(run) = run_length(inputs, dims, len)
+    {
+        // Most small operations need neither threads nor a copy of what is broadcast.
         let whole: [&[T]; 3] =
             std::array::from_fn(|input| inputs.get(input).map_or(&[][..], |x| x.data()));
-        kernel(&whole, out.data_mut());
+        for (start, out) in (0..).step_by(run).zip(out.data_mut().chunks_mut(run)) {
+            kernel(&whole.map(|x| x.get(start..start + run).unwrap_or(x)), out);
+        }
         return Ok(out);
     }
     let views: [_; 3] = std::array::from_fn(|input| {
@@ -76,6 +82,19 @@ fn zip_blocks<T: Arithmetic>(
         }
     });
     Ok(out)
+}
+
+/// The length of the runs in which every input can be read where it is: all `len` elements, or one row if some
+/// inputs are a single row, as a bias is.
+fn run_length(inputs: &[Cow<Array>], dims: &[usize], len: usize) -> Option<usize> {
+    let mut broadcast = inputs.iter().filter(|x| x.len() != len).peekable();
+    if broadcast.peek().is_none() {
+        return Some(len.max(1));
+    }
+    let width = *dims.last().filter(|&&width| width >= MIN_RUN)?;
+    broadcast
+        .all(|x| x.len() == width && x.dims().last() == Some(&width))
+        .then_some(width)
 }
 
 /// `op` on each element.

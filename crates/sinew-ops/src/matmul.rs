@@ -12,7 +12,7 @@ use sinew_storage::{DType, Result};
 
 pub(crate) use self::kernel::KERNEL_ROWS;
 pub(crate) use self::outer::{OuterShape, OuterSum};
-pub(crate) use self::packed::{BLOCK_ROWS, Packed};
+pub(crate) use self::packed::{BLOCK_ROWS, Packed, rows_per_trip};
 pub(crate) use self::small::multiply_small;
 use crate::arithmetic::{Arithmetic, narrowed, widened, with_working_type};
 use crate::layout;

@@ -159,6 +159,15 @@ impl Pool {
         freed
     }
 
+    /// Gives up an idle block that is a little too small for `bytes`. The new block will serve both sizes.
+    #[must_use]
+    fn outgrown_by(&mut self, bytes: usize) -> Option<Idle> {
+        let nearly = self.first_of_at_least(bytes - bytes / 8)..self.first_of_at_least(bytes);
+        let found = nearly.rev().find(|&at| !self.idle[at].block.is_part())?;
+        self.bytes -= self.idle[found].block.whole;
+        Some(self.idle.remove(found))
+    }
+
     /// As [`Pool::trim`], for the blocks that stayed idle while `age` bytes or more were asked for.
     #[must_use]
     fn expire(&mut self, age: u64) -> Vec<Idle> {
@@ -194,7 +203,7 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
     if let Some(block) = pool.take(bytes) {
         return Ok((block, false));
     }
-    let freed = pool.expire(MAX_IDLE_AGE);
+    let freed = (pool.expire(MAX_IDLE_AGE), pool.outgrown_by(bytes));
     drop((pool, freed));
     // Batches differ a little in size; rounding up lets them share blocks. Untouched pages cost nothing.
     let size = bytes
@@ -262,6 +271,17 @@ mod tests {
             .map(|_| pool.take(100).map(|block| block.bytes.len()))
             .collect();
         assert_eq!(taken, [Some(110), Some(140), None]);
+    }
+
+    #[test]
+    fn a_block_that_is_a_little_too_small_makes_way_for_the_new_one() {
+        let mut pool = Pool::new(usize::MAX);
+        for size in [50, 90, 95] {
+            pool.put(Block::new(vec![0; size]));
+        }
+        let given_up = [(); 3].map(|()| pool.outgrown_by(100).map(|idle| idle.block.whole));
+        assert_eq!(given_up, [Some(95), Some(90), None]);
+        assert_eq!(pool.bytes, 50);
     }
 
     #[test]

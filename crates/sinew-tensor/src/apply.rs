@@ -100,11 +100,12 @@ pub fn apply_one(op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Tensor> {
 }
 
 pub(crate) fn infer(op: &Op, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+    let rule = op.rule();
     for (position, input) in inputs.iter().enumerate() {
-        let fits = op.rule().accepts(position, input.ty().is_topology);
+        let fits = rule.accepts(position, input.ty().is_topology);
         ensure!(fits, Input, "input {position} cannot be {}", input.ty());
     }
-    op.rule().infer(inputs)
+    rule.infer(inputs)
 }
 
 fn evaluate(op: &Op, inputs: &[&Tensor]) -> Result<Outputs> {

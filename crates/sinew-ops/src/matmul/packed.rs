@@ -22,6 +22,16 @@ const MAX_NEAR_BYTES: usize = 512 << 10;
 const PANELS_PER_PIECE: usize = 8;
 const PACKED_STEPS: usize = 32;
 
+/// The rows that should share one trip through a right side of this size. A trip through one that has left the
+/// second-level cache costs more, and twice the rows is what that cache still holds.
+pub(crate) fn rows_per_trip(matrix_bytes: usize) -> usize {
+    if matrix_bytes > MAX_NEAR_BYTES {
+        2 * BLOCK_ROWS
+    } else {
+        BLOCK_ROWS
+    }
+}
+
 /// The right side of a product, cut into panels one line wide so that the kernel reads it in order.
 #[derive(Debug)]
 pub(crate) struct Packed {
@@ -118,9 +128,10 @@ impl Packed {
     /// As [`Packed::multiply`], on all threads.
     pub(super) fn multiply_in_blocks<T: Float>(&self, left: &[T], out: &mut [T]) {
         let MatrixShape { depth, columns, .. } = self.shape;
+        let rows = rows_per_trip(self.panels.byte_range().len());
         let blocks = left
-            .chunks(BLOCK_ROWS * depth)
-            .zip(out.chunks_mut(BLOCK_ROWS * columns));
+            .chunks(rows * depth)
+            .zip(out.chunks_mut(rows * columns));
         for_each(left.len() * columns.div_ceil(8), blocks, |(left, out)| {
             self.multiply(left, out)
         });

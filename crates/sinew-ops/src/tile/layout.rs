@@ -5,7 +5,7 @@ use sinew_storage::DType;
 use smallvec::SmallVec;
 
 use super::action::{Action, Selector};
-use crate::matmul::{BLOCK_ROWS, KERNEL_ROWS};
+use crate::matmul::{KERNEL_ROWS, rows_per_trip};
 
 /// The bytes that the registers of one tile may take: most of the smallest first-level cache.
 const TILE_BYTES: usize = 20 << 10;
@@ -170,7 +170,7 @@ fn tile_rows(row_bytes: usize, widest: usize, matrix_bytes: usize) -> usize {
     let multiple = match matrix_bytes {
         0 => 1,
         1..=CACHED_MATRIX_BYTES => 4 * KERNEL_ROWS,
-        _ => BLOCK_ROWS,
+        _ => rows_per_trip(matrix_bytes),
     };
     let fitting = |bytes: usize| bytes / row_bytes.max(1);
     let rows = (MIN_STEP_ELEMENTS / widest)

@@ -13,6 +13,8 @@ const BACKWARD_EDGE_PASSES: f32 = 2.0;
 
 /// The caller of a reduction always holds its input, so that is weak evidence that the input is needed again.
 const CHANCE_OF_REUSING_A_ROOT: f32 = 1.0 / 3.0;
+/// For a smaller root, weighing that chance would take longer than computing it again.
+const MIN_ROOT_ELEMENTS: usize = 1 << 10;
 
 /// One value of a pass.
 pub(super) struct Planned {
@@ -205,7 +207,11 @@ impl Plan {
             && situation.roots_are_held
             && self.roots.contains(&position)
         {
-            CHANCE_OF_REUSING_A_ROOT
+            if value.expr.elements() < MIN_ROOT_ELEMENTS {
+                0.0
+            } else {
+                CHANCE_OF_REUSING_A_ROOT
+            }
         } else {
             1.0
         }
