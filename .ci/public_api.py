@@ -73,7 +73,7 @@ def strangers(path: str, markup: str, generics: str) -> Iterator[str]:
         *declared(generics),
         *declared(plain(markup)),
     }
-    yield from (name for name in re.findall(r"(?<!::)\b[A-Z]\w*\b(?! =)", unlinked) if name not in known)
+    yield from (name for name in re.findall(r'(?<!::)(?<!")\b[A-Z]\w*\b(?! =)', unlinked) if name not in known)
 
 
 def declared(signature: str) -> list[str]:

@@ -42,6 +42,7 @@ fn zip_blocks<T: Arithmetic>(
         let whole: [&[T]; 3] =
             std::array::from_fn(|input| inputs.get(input).map_or(&[][..], |x| x.data()));
         for (start, out) in (0..).step_by(run).zip(out.data_mut().chunks_mut(run)) {
+            // An input of one row ends before the second run, and is then read whole again.
             kernel(&whole.map(|x| x.get(start..start + run).unwrap_or(x)), out);
         }
         return Ok(out);
