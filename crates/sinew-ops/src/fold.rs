@@ -270,6 +270,17 @@ impl<'a, T: Float, S: Simd, C: Combiner, const LINES: usize> ColumnBlock<'a, T, 
             }
         }
         self.prefetch_lists(edges.start);
+        if C::IS_WEIGHTED && self.heads == 1 {
+            // One weight serves all lines, and is read once.
+            let weights = &self.weights[edges.clone()];
+            return self.visit(
+                edges,
+                LINES,
+                #[inline(always)]
+                |edge, _| weights[edge],
+                lines,
+            );
+        }
         self.visit_by_head(edges, LINES, lines);
     }
 

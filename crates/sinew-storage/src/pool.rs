@@ -20,6 +20,8 @@ const MAX_IDLE_AGE: u64 = 16 << 30;
 const MIN_PART_BYTES: usize = 1 << 20;
 /// A part keeps its whole allocation alive, so that may be only this many times its size.
 const MAX_PARTS: usize = 8;
+/// malloc may keep a smaller block when it is freed, so giving one up would not lower the resident memory.
+const MIN_RETURNED_BYTES: usize = 32 << 20;
 
 /// An allocation, or a part of one.
 #[derive(Default)]
@@ -203,7 +205,8 @@ pub(crate) fn acquire(bytes: usize) -> Result<(Block, bool)> {
     if let Some(block) = pool.take(bytes) {
         return Ok((block, false));
     }
-    let freed = (pool.expire(MAX_IDLE_AGE), pool.outgrown_by(bytes));
+    let outgrown = (bytes >= MIN_RETURNED_BYTES).then(|| pool.outgrown_by(bytes));
+    let freed = (pool.expire(MAX_IDLE_AGE), outgrown);
     drop((pool, freed));
     // Batches differ a little in size; rounding up lets them share blocks. Untouched pages cost nothing.
     let size = bytes
