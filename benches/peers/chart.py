@@ -18,7 +18,9 @@ def text(x: float, y: float, words: str, anchor: str = "start") -> str:
 
 
 def main() -> None:
-    rows = re.findall(r"^\| `(\S+/\S+)` \| [\d.,]+ \| ([^|]+) \| [\d.,]+ \| ([\d.]+) \|$", sys.stdin.read(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(\S+/\S+)` \| [\d.,]+ \| ([^|]+) \| [\d.,]+ \| ([\d.]+) \|$", sys.stdin.read(), re.MULTILINE
+    )
     if not rows:
         sys.exit("there is no table of ratios on standard input")
     bottom = TOP + ROW * len(rows)
