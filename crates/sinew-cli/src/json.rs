@@ -151,12 +151,20 @@ pub fn model(model: &Model) -> Value {
         "level": model.level().name(),
         "options": options(model.settings()),
         "label": model.label(),
+        "labels": labels(model),
         "classes": model.classes(),
         "features": features,
         "directed": model.is_directed(),
         "weight": model.weight(),
         "parameters": model.num_parameters(),
     })
+}
+
+fn labels(model: &Model) -> Value {
+    list(
+        model.labels(),
+        |(name, classes)| json!({ "name": name, "classes": classes }),
+    )
 }
 
 fn options(settings: &Settings) -> Value {
@@ -200,6 +208,7 @@ pub fn training(
         "options": options(report.settings()),
         "metric": report.settings().metric().name(),
         "classes": model.classes(),
+        "labels": labels(model),
         "best_epoch": report.chosen().best_epoch(),
         "splits": Value::from_iter(splits),
         "runs": runs,
@@ -219,7 +228,16 @@ fn scores(scores: &Scores) -> Value {
     let deviations = scores
         .metrics()
         .filter_map(|(metric, _)| Some((metric.name(), scores.deviation(metric)?)));
-    json!({ "count": scores.count(), "metrics": Value::from_iter(metrics), "deviations": Value::from_iter(deviations) })
+    let labels = list(scores.labels(), |(name, own)| {
+        let mut fields = self::scores(own);
+        fields["name"] = json!(name);
+        fields
+    });
+    let mut fields = json!({ "count": scores.count(), "metrics": Value::from_iter(metrics), "deviations": Value::from_iter(deviations) });
+    if scores.labels().len() > 0 {
+        fields["labels"] = labels;
+    }
+    fields
 }
 
 pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) -> Value {
@@ -229,14 +247,18 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
         evaluation.confusion(),
         |((label, prediction), count)| json!({ "label": classes.get(label), "prediction": classes.get(prediction), "count": count }),
     );
-    json!({
+    let mut fields = json!({
         "task": model.task().name(),
         "level": model.level().name(),
         "part": part.map(Part::name),
         "count": scores["count"],
         "metrics": scores["metrics"],
         "confusion": confusion,
-    })
+    });
+    if let Some(labels) = scores.get("labels") {
+        fields["labels"] = labels.clone();
+    }
+    fields
 }
 
 pub fn predictions(
@@ -249,6 +271,7 @@ pub fn predictions(
         "task": model.task().name(),
         "level": model.level().name(),
         "classes": model.classes(),
+        "labels": labels(model),
         "rows": rows,
         "out_of_range": list(out_of_range, |column| json!(column.column())),
         "output": path(output),

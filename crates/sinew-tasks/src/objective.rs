@@ -9,6 +9,7 @@ mod links;
 mod metrics;
 mod nodes;
 mod outputs;
+mod several;
 mod split;
 
 use sinew_formats::GraphData;

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use describe::{ColumnSummary, DegreeSummary, Description, describe};
 pub use encoder::{Feature, Findings};
 pub use matrix::{Matrix, gather};
-pub use roles::{Columns, Roles, column, option_for};
+pub use roles::{Columns, Roles, column, columns, option_for};
 pub use scale::Scale;
 pub use schema::{Encoded, FittingRows, Schema};
 pub use tally::OutOfRange;

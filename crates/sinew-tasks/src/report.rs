@@ -68,6 +68,7 @@ pub struct Scores {
     pub(crate) count: usize,
     /// The mean and the standard deviation of each.
     pub(crate) values: Vec<(Metric, f64, Option<f64>)>,
+    pub(crate) labels: Vec<(String, Scores)>,
 }
 
 impl Scores {
@@ -92,6 +93,11 @@ impl Scores {
     /// Every metric that applies.
     pub fn metrics(&self) -> impl ExactSizeIterator<Item = (Metric, f64)> {
         self.values.iter().map(|&(metric, mean, _)| (metric, mean))
+    }
+
+    /// The name and the scores of each label, if there are several. These scores are then the means of those.
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = (&str, &Self)> {
+        self.labels.iter().map(|(name, scores)| (&**name, scores))
     }
 }
 

@@ -19,7 +19,7 @@ pub use self::problem::{Generators, Problem};
 use self::trainer::{Callback, Fitted, Trainer};
 use crate::batches::Inputs;
 use crate::models::Network;
-use crate::names::Baseline;
+use crate::names::{Baseline, Part};
 use crate::objective::ExampleOutcome;
 use crate::options::TrainOptions;
 use crate::prepare::{Preparation, Roles};
@@ -94,7 +94,7 @@ impl Training<'_> {
                 let run = ChosenRun {
                     position,
                     best: fitted.best,
-                    map: map::map(predictor, &problem.truth, rng)?,
+                    map: map::map(predictor, problem.truth_of_only_label(), rng)?,
                     warnings: problem.warnings.clone(),
                 };
                 chosen = Some((Model::new(&problem, &plan.columns, fitted.network)?, run));
@@ -162,8 +162,11 @@ impl Training<'_> {
         let without_edges = problem
             .predictor(&network, &edgeless)
             .outcomes(target, split.test())?;
+        let constant = split.by_label(target, Part::Test, |target, split| {
+            Ok(baselines::constant(target, split))
+        })?;
         let mut outcomes = vec![
-            (Baseline::Constant, baselines::constant(target, split)),
+            (Baseline::Constant, constant),
             (Baseline::NoEdges, without_edges),
         ];
         outcomes.extend(

@@ -23,7 +23,7 @@ pub use self::predictions::{Embeddings, Predictions};
 use crate::batches::Inputs;
 use crate::models::Network;
 use crate::names::{Level, Task};
-use crate::objective::{Examples, Predictor, check_one_type};
+use crate::objective::{Examples, Predictor, check_one_type, labelled};
 use crate::options::Settings;
 use crate::prepare::{Columns, Feature, Findings, Schema, Target, digest};
 use crate::train::Problem;
@@ -89,7 +89,7 @@ impl Model {
         let data = problem.inputs.data;
         let name = |column: &DataColumn| column.name().to_owned();
         let source = Source {
-            label: columns.label.map(name),
+            label: columns.labels.first().copied().map(name),
             split: columns.split.map(name),
             id: name(data.node_ids()),
             ends: data.end_names().map(|names| names.map(str::to_owned)),
@@ -129,12 +129,24 @@ impl Model {
         self.settings.level
     }
 
-    /// The name of the column that it predicts; `None` for links.
+    /// The name of the column that it predicts, or of the first of several; `None` for links.
     pub fn label(&self) -> Option<&str> {
         self.source.label.as_deref()
     }
 
-    /// The classes as they were written: in numeric order if they are numbers, else in that of their bytes.
+    /// The name and the classes of each column that it predicts. A number has no classes.
+    pub fn labels(&self) -> Vec<(&str, &[String])> {
+        match self.target.several() {
+            [] => Vec::from_iter(self.label().zip(Some(self.classes()))),
+            several => several
+                .iter()
+                .map(|(name, target)| (&**name, target.classes()))
+                .collect(),
+        }
+    }
+
+    /// The classes as they were written: in numeric order if they are numbers, else in that of their bytes. Several
+    /// [labels](Self::labels) each have their own.
     pub fn classes(&self) -> &[String] {
         self.target.classes()
     }
@@ -308,10 +320,8 @@ fn labelled_types(data: &GraphData, problem: &Problem) -> Result<Vec<String>> {
     else {
         return Ok(Vec::new());
     };
-    let labelled = types
-        .texts()?
-        .zip(&problem.truth)
-        .filter(|(_, truth)| !truth.is_nan());
-    let names: BTreeSet<_> = labelled.map(|(name, _)| name).collect();
+    let nodes = labelled(&problem.truth, problem.target.num_labels()).into_iter();
+    let names = nodes.map(|node| types.text(node as usize));
+    let names = names.collect::<Result<BTreeSet<_>>>()?;
     Ok(names.into_iter().map(Into::into).collect())
 }

@@ -67,26 +67,32 @@ fn warn(warnings: &[String], out_of_range: &[OutOfRange], console: &Console) {
 }
 
 fn write_predictions(predictions: &Predictions, sink: &RowSink) -> Result<usize> {
+    // One of several labels has its name in those of its columns.
+    let mut labels: Vec<_> = predictions
+        .labels()
+        .map(|(name, own)| (format!("_{name}"), own))
+        .collect();
+    if labels.is_empty() {
+        labels.push((String::new(), predictions));
+    }
     let names = RowNames::new(predictions.ids(), predictions.types());
-    let classes = predictions.classes();
     let mut header = names.header();
-    header.push("prediction".into());
-    header.extend(classes.iter().map(|class| format!("p_{class}")));
-    sink.write(&header, classes.len().max(1), |rows| {
+    header.extend(labels.iter().map(|(name, _)| format!("prediction{name}")));
+    for (name, own) in &labels {
+        header.extend(own.classes().iter().map(|class| format!("p{name}_{class}")));
+    }
+    let numbers = labels.iter().map(|(_, own)| own.classes().len().max(1));
+    sink.write(&header, numbers.sum(), |rows| {
         for row in 0..predictions.num_rows() {
             let mut cells = names.cells(row)?;
-            cells.extend(predictions.class(row).map(Cow::from));
-            cells.extend(
-                predictions
-                    .value(row)
-                    .map(|value| number::exact(value).into()),
-            );
-            let probabilities = predictions.probabilities(row).unwrap_or_default();
-            cells.extend(
-                probabilities
-                    .iter()
-                    .map(|probability| number::exact(probability).into()),
-            );
+            for (_, own) in &labels {
+                cells.extend(own.class(row).map(Cow::from));
+                cells.extend(own.value(row).map(|value| number::exact(value).into()));
+            }
+            for (_, own) in &labels {
+                let probabilities = own.probabilities(row).unwrap_or_default();
+                cells.extend(probabilities.iter().map(|it| number::exact(it).into()));
+            }
             rows.push(cells)?;
         }
         Ok(())

@@ -18,7 +18,7 @@ const MAX_RESIDUALS: usize = 2000;
 /// Those that apply, in the order of the page.
 pub fn all(summary: &Summary, model: &Model, report: &Report) -> Result<Vec<String>> {
     let errors = match report.settings().task() {
-        _ if report.test().count() == 0 => None,
+        _ if report.test().count() == 0 || summary.labels.is_some() => None,
         Task::Classify => Some(confusion(model, report)),
         Task::Regress => Some(residuals(report)?),
         _ => None,
@@ -59,6 +59,7 @@ fn legend<'a>(entries: impl IntoIterator<Item = (&'a str, Colour)>) -> String {
 fn scores(summary: &Summary) -> String {
     let tables: Vec<_> = [&summary.splits]
         .into_iter()
+        .chain(&summary.labels)
         .chain(&summary.baselines)
         .map(table)
         .collect();
@@ -211,6 +212,7 @@ fn residuals(report: &Report) -> Result<String> {
 fn map(model: &Model, report: &Report) -> Result<String> {
     let points = report.map();
     let (colours, legend) = match report.settings().task() {
+        _ if model.labels().len() > 1 => (vec![BLUE; points.len()], String::new()),
         Task::Classify => by_class(points, model.classes()),
         Task::Regress => by_value(points),
         _ => (vec![BLUE; points.len()], String::new()),

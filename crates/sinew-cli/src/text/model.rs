@@ -55,6 +55,15 @@ pub fn describe(model: &Model, facts: &mut Facts) {
 fn task(model: &Model) -> String {
     let rows = names::table(model.level());
     let label = model.label().unwrap_or_default();
+    let labels = model.labels();
+    if labels.len() > 1 {
+        let names = list(labels.iter().map(|(name, _)| shorten(name, 30).into()));
+        let count = counted(labels.len(), "label");
+        return match model.task() {
+            Task::Classify => format!("classify {rows} by {count}: {names}"),
+            _ => format!("estimate {count} for {rows}: {names}"),
+        };
+    }
     match model.task() {
         Task::Link => "predict links".into(),
         Task::Classify => {

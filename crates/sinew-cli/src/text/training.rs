@@ -18,6 +18,8 @@ pub struct Summary {
     pub facts: Facts,
     /// The model on each part of the split.
     pub splits: Grid,
+    /// The model on the test rows of each label, if there are several.
+    pub labels: Option<Grid>,
     /// The model and the baselines on the test rows, if there are baselines.
     pub baselines: Option<Grid>,
     /// Sentences that say whether the graph helped.
@@ -53,6 +55,7 @@ impl Summary {
             name,
             facts,
             splits,
+            labels: label_grid("Label, on the test split", model, report.test()),
             baselines,
             verdict: verdict(report),
         }
@@ -62,8 +65,9 @@ impl Summary {
 impl Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n{}", self.facts, self.splits)?;
-        self.baselines
+        self.labels
             .iter()
+            .chain(&self.baselines)
             .try_for_each(|grid| write!(f, "\n{grid}"))?;
         if self.verdict.is_empty() {
             Ok(())
@@ -115,6 +119,16 @@ fn score_grid(title: &str, task: Option<Task>, rows: Vec<(&str, &Scores)>) -> Gr
         rows: [header].into_iter().chain(rows).collect(),
         words: 1,
     }
+}
+
+/// A row for each label, if there are several.
+fn label_grid(title: &str, model: &Model, scores: &Scores) -> Option<Grid> {
+    let (names, scores): (Vec<_>, Vec<_>) = scores
+        .labels()
+        .map(|(name, own)| (shorten(name, 30), own))
+        .unzip();
+    let rows = names.iter().map(|name| &**name).zip(scores).collect();
+    (!names.is_empty()).then(|| score_grid(title, Some(model.task()), rows))
 }
 
 pub fn score(scores: &Scores, metric: Metric) -> String {
@@ -201,6 +215,9 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
         Some(model.task()),
         vec![(part.map_or(all, Part::name), evaluation.scores())],
     );
+    if let Some(labels) = label_grid("Label", model, evaluation.scores()) {
+        return format!("{scores}\n{labels}");
+    }
     match model.classes().len() {
         1..=MAX_CLASSES => format!(
             "{scores}\n{}",

@@ -16,6 +16,7 @@ mod promises;
 mod proxies;
 mod reading;
 mod sandbox;
+mod several_labels;
 mod slips;
 mod sources;
 mod spreadsheets;

@@ -18,10 +18,43 @@ pub struct ExampleOutcome {
     pub guess: f64,
     /// Higher for the second of two classes, or for a link.
     pub rank: f64,
+    /// Which of several labels it is about. Each row has an outcome for every label, in their order.
+    pub label: usize,
+}
+
+impl ExampleOutcome {
+    /// That of a row that lacks one of several labels. No metric counts it.
+    pub const BLANK: Self = Self {
+        truth: f64::NAN,
+        guess: 0.0,
+        rank: 0.0,
+        label: 0,
+    };
+}
+
+/// The outcomes of each label that are not blank.
+fn by_label(outcomes: &[ExampleOutcome]) -> Vec<Vec<ExampleOutcome>> {
+    let count = outcomes.iter().map(|it| it.label + 1).max().unwrap_or(0);
+    let mut labels = vec![Vec::new(); count];
+    for outcome in outcomes.iter().filter(|it| !it.truth.is_nan()) {
+        labels[outcome.label].push(ExampleOutcome {
+            label: 0,
+            ..*outcome
+        });
+    }
+    labels
 }
 
 impl Target {
     pub fn scores(&self, outcomes: &[ExampleOutcome]) -> Result<Scores> {
+        let mut labels = Vec::new();
+        if let Self::Several(several) = self {
+            let mut of_labels = by_label(outcomes).into_iter();
+            for (name, target) in several {
+                let own = of_labels.next().unwrap_or_default();
+                labels.push((name.clone(), target.scores(&own)?));
+            }
+        }
         let mut values = Vec::new();
         for &metric in Metric::ALL
             .iter()
@@ -32,8 +65,9 @@ impl Target {
         let counts =
             |outcome: &&ExampleOutcome| !matches!(self, Self::Links) || outcome.truth == 1.0;
         Ok(Scores {
-            count: outcomes.iter().filter(counts).count(),
+            count: outcomes.iter().filter(counts).count() / self.num_labels(),
             values,
+            labels,
         })
     }
 
@@ -64,8 +98,20 @@ impl Target {
     }
 }
 
-/// The metric, unless there are no rows, or ROC-AUC lacks a class.
+/// The metric; of several labels, its mean over those that have it.
 pub fn measure(metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64>> {
+    if outcomes.iter().all(|outcome| outcome.label == 0) {
+        return measure_one(metric, outcomes);
+    }
+    let mut values = Vec::new();
+    for own in by_label(outcomes) {
+        values.extend(measure_one(metric, &own)?);
+    }
+    Ok((!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64))
+}
+
+/// The metric of one label, unless there are no rows, or ROC-AUC lacks a class.
+fn measure_one(metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64>> {
     let has = |truth| outcomes.iter().any(|outcome| outcome.truth == truth);
     let value = match metric {
         _ if outcomes.is_empty() => return Ok(None),
@@ -125,8 +171,13 @@ pub fn mean(runs: &[Scores]) -> Scores {
             (runs.len() > 1).then(|| (squares / (count - 1.0)).sqrt()),
         ))
     };
+    let of_label = |(label, (name, _)): (usize, &(String, Scores))| {
+        let own: Vec<_> = runs.iter().map(|run| run.labels[label].1.clone()).collect();
+        (name.clone(), mean(&own))
+    };
     Scores {
         count: runs[0].count,
+        labels: runs[0].labels.iter().enumerate().map(of_label).collect(),
         values: Metric::ALL.iter().filter_map(summary).collect(),
     }
 }

@@ -6,7 +6,7 @@ use sinew_storage::Result;
 use super::{ExampleOutcome, Objective, Split, all_rows};
 use crate::batches::Inputs;
 use crate::models::Architecture;
-use crate::names::Baseline;
+use crate::names::{Baseline, Part};
 use crate::options::Defaults;
 use crate::prepare::{FittingRows, Preparation, Target};
 use crate::report::baselines;
@@ -53,7 +53,9 @@ impl Objective for NodeObjective {
         target: &Target,
         split: &Split,
     ) -> Result<Option<(Baseline, Vec<ExampleOutcome>)>> {
-        let outcomes = baselines::neighbour_vote(inputs, target, split)?;
+        let outcomes = split.by_label(target, Part::Test, |target, split| {
+            baselines::neighbour_vote(inputs, target, split)
+        })?;
         Ok(Some((Baseline::NeighbourVote, outcomes)))
     }
 }

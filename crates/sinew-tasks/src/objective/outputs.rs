@@ -112,26 +112,34 @@ impl Target {
                 output,
                 &column(truth.iter().map(|&is| is as f32).collect())?,
             ),
+            Self::Several(_) => self.loss_of_several(output, truth),
         }
     }
 
+    /// One for each number of `truth`.
     pub fn outcomes(&self, output: &Tensor, truth: &[f64]) -> Result<Vec<ExampleOutcome>> {
+        if let Self::Several(_) = self {
+            return self.outcomes_of_several(output, truth);
+        }
         let outcome = |(row, &truth): (&[f32], &f64)| match self {
             // Logits rank rows whose probabilities would both round to 1.
             Self::Classes(_) => ExampleOutcome {
                 truth,
                 guess: argmax(row) as f64,
                 rank: f64::from(row[1]) - f64::from(row[0]),
+                label: 0,
             },
             Self::Number(scale) => ExampleOutcome {
                 truth,
                 guess: scale.undo(row[0]),
                 rank: 0.0,
+                label: 0,
             },
-            Self::Links => ExampleOutcome {
+            Self::Links | Self::Several(_) => ExampleOutcome {
                 truth,
                 guess: f64::from(row[0] > 0.0),
                 rank: row[0].into(),
+                label: 0,
             },
         };
         Ok(finite_values(output)?

@@ -1,5 +1,6 @@
 //! Examples, and their division into training, validation and test.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use sinew_storage::internal::ensure;
@@ -20,14 +21,19 @@ pub struct Examples {
     pub rows: Vec<u32>,
     /// For links, the second node of each pair.
     pub partners: Vec<u32>,
+    /// Row after row, a number for each label. It is NaN where one of several labels is blank.
     pub truth: Vec<f64>,
 }
 
 impl Examples {
-    pub fn of_rows(mut rows: Vec<u32>, truth: &[f64]) -> Self {
+    pub fn of_rows(mut rows: Vec<u32>, truth: &[f64], num_labels: usize) -> Self {
         rows.sort_unstable();
         Self {
-            truth: rows.iter().map(|&row| truth[row as usize]).collect(),
+            truth: rows
+                .iter()
+                .flat_map(|&row| truth_of(truth, row as usize, num_labels))
+                .copied()
+                .collect(),
             rows,
             partners: Vec::new(),
         }
@@ -37,16 +43,22 @@ impl Examples {
         self.rows.len()
     }
 
+    /// How many numbers the truth of each has.
+    pub fn num_labels(&self) -> usize {
+        self.truth.len().checked_div(self.len()).unwrap_or(1)
+    }
+
     pub fn are_pairs(&self) -> bool {
         !self.partners.is_empty()
     }
 
     pub fn pick(&self, positions: impl IntoIterator<Item = usize>) -> Self {
         let mut picked = Self::default();
+        let num_labels = self.num_labels();
         for at in positions {
             picked.rows.push(self.rows[at]);
             picked.partners.extend(self.partners.get(at));
-            picked.truth.push(self.truth[at]);
+            picked.truth.extend(truth_of(&self.truth, at, num_labels));
         }
         picked
     }
@@ -116,10 +128,10 @@ impl Split {
             _ => {}
         }
         warnings.extend(self.untrained_classes(target.classes()));
-        Ok(())
+        self.check_each_label(target, warnings)
     }
 
-    fn untrained_classes(&self, classes: &[String]) -> Option<String> {
+    pub(super) fn untrained_classes(&self, classes: &[String]) -> Option<String> {
         let seen: HashSet<usize> = self
             .train()
             .truth
@@ -136,11 +148,20 @@ impl Split {
     }
 }
 
-/// The rows whose truth is known.
-pub fn labelled(truth: &[f64]) -> Vec<u32> {
+/// The truth of one row.
+fn truth_of(truth: &[f64], row: usize, num_labels: usize) -> &[f64] {
+    &truth[row * num_labels..][..num_labels]
+}
+
+fn is_labelled(truth_of_row: &[f64]) -> bool {
+    truth_of_row.iter().any(|truth| !truth.is_nan())
+}
+
+/// The rows that have any label.
+pub fn labelled(truth: &[f64], num_labels: usize) -> Vec<u32> {
     (0..)
-        .zip(truth)
-        .filter(|(_, truth)| !truth.is_nan())
+        .zip(truth.chunks(num_labels))
+        .filter(|(_, truth)| is_labelled(truth))
         .map(|(row, _)| row)
         .collect()
 }
@@ -152,10 +173,14 @@ pub fn split_rows(labels: &Labels, rng: &mut Rng, warnings: &mut Vec<String>) ->
         truth,
         split: column,
     } = *labels;
+    let num_labels = target.num_labels();
     let mut deal = |rows, turns| deal(rows, truth, target, turns, rng);
     let mut parts = match column {
-        Some(column) => named_parts(column, truth)?,
-        None => deal(labelled(truth), [Train, Valid, Train, Test, Train]),
+        Some(column) => named_parts(column, truth, num_labels)?,
+        None => deal(
+            labelled(truth, num_labels),
+            [Train, Valid, Train, Test, Train],
+        ),
     };
     if let (Some(column), [train, valid, _]) = (column, &mut parts)
         && valid.is_empty()
@@ -168,21 +193,21 @@ pub fn split_rows(labels: &Labels, rng: &mut Rng, warnings: &mut Vec<String>) ->
         ));
     }
     Ok(Split {
-        parts: parts.map(|rows| Examples::of_rows(rows, truth)),
+        parts: parts.map(|rows| Examples::of_rows(rows, truth, num_labels)),
         visible_edges: None,
         negatives: None,
     })
 }
 
 /// The labelled rows of each part that `column` names.
-pub fn named_parts(column: &DataColumn, truth: &[f64]) -> Result<[Vec<u32>; 3]> {
+pub fn named_parts(column: &DataColumn, truth: &[f64], num_labels: usize) -> Result<[Vec<u32>; 3]> {
     let mut parts: [Vec<u32>; 3] = Default::default();
     for (row, cell) in column.labels()?.enumerate() {
         let Some(cell) = cell else { continue };
         let part: Part = cell
             .parse()
             .map_err(|error: sinew_storage::Error| column.error_at(row, error))?;
-        if !truth[row].is_nan() {
+        if is_labelled(truth_of(truth, row, num_labels)) {
             parts[part as usize].push(row as u32);
         }
     }
@@ -198,9 +223,16 @@ fn deal(
     rng: &mut Rng,
 ) -> [Vec<u32>; 3] {
     rng.shuffle(&mut rows);
-    rows.sort_by(|&a, &b| truth[a as usize].total_cmp(&truth[b as usize]));
-    if let Target::Number(_) = target {
-        // Distinct numbers have no ties to break at random, so without this every seed would give the same split.
+    let labels = |row: u32| truth_of(truth, row as usize, target.num_labels());
+    rows.sort_by(|&a, &b| {
+        let pairs = labels(a).iter().zip(labels(b));
+        let mut orders = pairs.map(|(a, b)| a.total_cmp(b));
+        orders
+            .find(|order| order.is_ne())
+            .unwrap_or(Ordering::Equal)
+    });
+    if let Target::Number(_) | Target::Several(_) = target {
+        // Distinct labels have no ties to break at random, so without this every seed would give the same split.
         rows.chunks_mut(turns.len())
             .for_each(|round| rng.shuffle(round));
     }

@@ -97,7 +97,11 @@ record! {
 /// ```
 pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
     let index = data.index();
-    let label = roles.find_label(data)?;
+    // Classes and homophily are those of one label, so several have none.
+    let label = match roles.find_labels(data)? {
+        Some((level, labels)) if labels.len() == 1 => Some((level, labels[0])),
+        _ => None,
+    };
     let mut degrees = vec![0; data.num_nodes()];
     let mut has_neighbour = vec![false; data.num_nodes()];
     for (a, b) in index.edges() {
@@ -145,7 +149,7 @@ impl Description {
             return Ok(());
         }
         labels::remove_placeholder(label, &mut classes)?;
-        let truth = Target::Classes(classes.clone()).truth(label)?;
+        let truth = Target::Classes(classes.clone()).truth(&[label])?;
         let mut counts = vec![0; classes.len()];
         truth
             .iter()
@@ -202,7 +206,7 @@ impl DegreeSummary {
 }
 
 fn summaries(data: &GraphData, roles: &Roles) -> Result<Vec<ColumnSummary>> {
-    let columns = roles.columns(data, roles.find_label(data)?)?;
+    let columns = roles.columns(data, roles.find_labels(data)?)?;
     let in_use = columns
         .in_use()
         .chain(columns.edge_features.iter().copied());

@@ -24,7 +24,7 @@ pub fn of_content(data: &GraphData, columns: &Columns, preparation: Preparation)
         let counts = data.edge_counts().unwrap_or_default();
         counts.iter().for_each(|&count| digest.add(count.into()));
         // What counts as a blank label is no part of the cells.
-        if let Some(label) = columns.label {
+        for label in &columns.labels {
             label
                 .labels()?
                 .for_each(|cell| digest.add(cell.is_some().into()));

@@ -1,6 +1,6 @@
 //! What a label column asks for: classes or a number, and which of its values are no label at all.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Error, Remedy, Result};
@@ -39,6 +39,51 @@ const PLACEHOLDERS: &[&str] = &[
 ];
 
 impl Target {
+    /// The target of one or more label columns.
+    pub fn of_all(
+        labels: &[&DataColumn],
+        task: Option<Task>,
+        preparation: Preparation,
+    ) -> Result<Self> {
+        if let [only] = labels {
+            return Self::of(only, task, preparation);
+        }
+        let task = match labels.iter().find(|label| has_fraction(label)) {
+            Some(quantity) if task.is_none() => {
+                check_are_no_classes(labels, quantity)?;
+                Some(Task::Regress)
+            }
+            _ => task,
+        };
+        let mut names = HashSet::new();
+        let named = labels.iter().map(|label| {
+            let name = label.name();
+            ensure!(
+                names.insert(name),
+                Input,
+                "a model finds columns by name, and two labels are called {name:?}"
+            );
+            Ok((name.to_owned(), Self::of(label, task, preparation)?))
+        });
+        named.collect::<Result<_>>().map(Self::Several)
+    }
+
+    /// Row after row, a number for each of `labels`, which are as many as its own.
+    pub fn truth(&self, labels: &[&DataColumn]) -> Result<Vec<f64>> {
+        let mut columns = self
+            .each()
+            .zip(labels)
+            .map(|(target, label)| target.truth_of_one(label))
+            .collect::<Result<Vec<_>>>()?;
+        if columns.len() <= 1 {
+            return Ok(columns.pop().unwrap_or_default());
+        }
+        let rows = 0..columns[0].len();
+        Ok(rows
+            .flat_map(|row| columns.iter().map(move |column| column[row]))
+            .collect())
+    }
+
     /// The target of a label column. A number is not scaled yet, since that depends on the split.
     pub fn of(label: &DataColumn, task: Option<Task>, preparation: Preparation) -> Result<Self> {
         let name = label.name();
@@ -78,7 +123,7 @@ impl Target {
     }
 
     /// Each row's number or the position of its class, NaN if it has no label. An unknown class is one past the last.
-    pub fn truth(&self, label: &DataColumn) -> Result<Vec<f64>> {
+    fn truth_of_one(&self, label: &DataColumn) -> Result<Vec<f64>> {
         let Self::Classes(classes) = self else {
             return label.as_label()?.quantities();
         };
@@ -100,6 +145,22 @@ impl Target {
             .map(|cell| cell.map_or(f64::NAN, |cell| position(&cell)))
             .collect())
     }
+}
+
+/// Refuses to regress, unasked, a label of a few values because another one is a `quantity`.
+fn check_are_no_classes(labels: &[&DataColumn], quantity: &DataColumn) -> Result<()> {
+    for label in labels.iter().filter(|label| !has_fraction(label)) {
+        if (1..=MAX_NUMBERED_CLASSES).contains(&classes(label)?.len()) {
+            let error = error!(
+                Input,
+                "the label {:?} holds quantities and {:?} looks like classes; one model learns one kind",
+                quantity.name(),
+                label.name()
+            );
+            return Err(error.in_option("label").with_remedy(regress()));
+        }
+    }
+    Ok(())
 }
 
 pub fn has_fraction(label: &DataColumn) -> bool {

@@ -36,7 +36,7 @@ impl Roles {
     }
 
     /// What to predict: a column of the graphs, if there are several, or else of the nodes. Rows where
-    /// it is blank are unlabelled.
+    /// it is blank are unlabelled. A list gives several labels, which one model learns together.
     pub fn label(self, column: impl Into<String>) -> Self {
         Self {
             label: Some(column.into()),
@@ -64,21 +64,24 @@ impl Roles {
         }
     }
 
-    /// The label, and whose it is.
-    pub(crate) fn find_label<'a>(
+    /// The labels, and whose they are. There is at least one.
+    pub(crate) fn find_labels<'a>(
         &self,
         data: &'a GraphData,
-    ) -> Result<Option<(Level, &'a DataColumn)>> {
+    ) -> Result<Option<(Level, Vec<&'a DataColumn>)>> {
         let levels = if data.num_graphs() > 1 {
             &[Level::Graph, Level::Node][..]
         } else {
             &[Level::Node]
         };
         let Some(name) = &self.label else {
-            let own = |&level| Some((level, table(data, level).by_role(Role::Label).next()?));
+            let own = |&level| {
+                let label = table(data, level).by_role(Role::Label).next()?;
+                Some((level, vec![label]))
+            };
             return Ok(levels.iter().find_map(own));
         };
-        let named = |level| column(data, level, name).map(|column| Some((level, column)));
+        let named = |level| columns(data, level, name).map(|columns| Some((level, columns)));
         let first = named(levels[0]).map_err(|error| error.in_option("label"));
         first.or_else(|error| named(Level::Node).map_err(|_| error))
     }
@@ -120,15 +123,15 @@ impl Roles {
         })
     }
 
-    /// The columns for a task with this label, or with none.
+    /// The columns for a task with these labels, or with none.
     pub(crate) fn columns<'a>(
         &self,
         data: &'a GraphData,
-        label: Option<(Level, &'a DataColumn)>,
+        labels: Option<(Level, Vec<&'a DataColumn>)>,
     ) -> Result<Columns<'a>> {
-        let level = label.map_or(Level::Node, |(level, _)| level);
+        let (level, labels) = labels.unwrap_or((Level::Node, Vec::new()));
         let mut columns = Columns {
-            label: label.map(|(_, label)| label),
+            labels,
             split: self.find_split(data, level)?,
             features: Vec::new(),
             edge_features: own_features(data.edges()),
@@ -189,7 +192,8 @@ pub fn option_for(role: Role) -> &'static str {
 
 /// The columns in force.
 pub struct Columns<'a> {
-    pub label: Option<&'a DataColumn>,
+    /// None for links.
+    pub labels: Vec<&'a DataColumn>,
     pub split: Option<&'a DataColumn>,
     pub features: Vec<(&'a DataColumn, Role)>,
     pub edge_features: Vec<(&'a DataColumn, Role)>,
@@ -198,23 +202,19 @@ pub struct Columns<'a> {
 impl Columns<'_> {
     /// What a column is instead of a feature, if anything.
     fn other_use(&self, column: &DataColumn) -> Option<&'static str> {
-        let is = |used: Option<&DataColumn>| used.is_some_and(|used| ptr::eq(used, column));
-        if is(self.label) {
+        let is = |used: &DataColumn| ptr::eq(used, column);
+        if self.labels.iter().copied().any(is) {
             Some("the label")
         } else {
-            is(self.split).then_some("the split")
+            self.split.is_some_and(is).then_some("the split")
         }
     }
 
-    /// The label, the split and the node features.
+    /// The labels, the split and the node features.
     pub fn in_use(&self) -> impl Iterator<Item = (&DataColumn, Role)> {
-        let singles = [
-            self.label.zip(Some(Role::Label)),
-            self.split.zip(Some(Role::Split)),
-        ];
-        singles
-            .into_iter()
-            .flatten()
+        let labels = self.labels.iter().map(|&label| (label, Role::Label));
+        labels
+            .chain(self.split.zip(Some(Role::Split)))
             .chain(self.features.iter().copied())
     }
 }
@@ -236,6 +236,15 @@ pub fn column<'a>(data: &'a GraphData, level: Level, name: &str) -> Result<&'a D
             error
         }
     })
+}
+
+/// The columns of a list such as `a,b` or `a..z`. There is at least one.
+pub fn columns<'a>(data: &'a GraphData, level: Level, list: &str) -> Result<Vec<&'a DataColumn>> {
+    match table(data, level).select(list) {
+        Ok(found) if found.is_empty() => Ok(vec![column(data, level, list)?]),
+        Err(error) if level == Level::Node => Err(explain_missing(data, list, error)),
+        found => found,
+    }
 }
 
 /// The usual reasons why the nodes lack some columns: their table was left out, or was given in place of the edges.

@@ -11,14 +11,72 @@ pub enum Target {
     /// The network learns the scaled number.
     Number(Scale),
     Links,
+    /// Two or more labels with their names: all of classes, or all of numbers.
+    Several(Vec<(String, Target)>),
 }
 
 impl Target {
+    /// The target of each label: itself, unless it has several.
+    pub fn each(&self) -> impl ExactSizeIterator<Item = &Self> {
+        (0..self.num_labels()).map(move |label| match self {
+            Self::Several(labels) => &labels[label].1,
+            only => only,
+        })
+    }
+
+    /// How many numbers a row's truth has.
+    pub fn num_labels(&self) -> usize {
+        match self {
+            Self::Several(labels) => labels.len(),
+            _ => 1,
+        }
+    }
+
+    /// The labels with their names, if there are several.
+    pub fn several(&self) -> &[(String, Self)] {
+        match self {
+            Self::Several(labels) => labels,
+            _ => &[],
+        }
+    }
+
+    /// Whether training could have made it. A damaged file may hold any other.
+    pub fn is_sound(&self) -> bool {
+        match self {
+            Self::Classes(classes) => classes.len() > 1,
+            Self::Number(_) | Self::Links => true,
+            Self::Several(labels) => {
+                let fits = |target: &Self| {
+                    matches!(target, Self::Classes(_) | Self::Number(_))
+                        && target.is_sound()
+                        && target.task() == self.task()
+                };
+                labels.len() > 1 && self.each().all(fits)
+            }
+        }
+    }
+
+    /// Scales each number by the truth of the training rows.
+    pub fn fit_scales(&mut self, truth: &[f64]) {
+        match self {
+            Self::Number(scale) => *scale = Scale::standard(truth.iter().copied()),
+            Self::Several(labels) => {
+                let count = labels.len();
+                for (label, (_, target)) in labels.iter_mut().enumerate() {
+                    let own: Vec<_> = truth.iter().skip(label).step_by(count).copied().collect();
+                    target.fit_scales(&own);
+                }
+            }
+            Self::Classes(_) | Self::Links => {}
+        }
+    }
+
     pub fn task(&self) -> Task {
         match self {
             Self::Classes(_) => Task::Classify,
             Self::Number(_) => Task::Regress,
             Self::Links => Task::Link,
+            Self::Several(labels) => labels[0].1.task(),
         }
     }
 
@@ -37,6 +95,11 @@ impl Target {
             Self::Number(_) => 1,
             // With directions, a node has one vector as a source and another as a target.
             Self::Links => hidden * (1 + usize::from(directed)),
+            // Every label gets as many as the widest needs, so that one operation gives the loss of all.
+            Self::Several(labels) => {
+                let widths = self.each().map(|it| it.output_width(hidden, directed));
+                labels.len() * widths.max().unwrap_or(0)
+            }
         }
     }
 
@@ -49,6 +112,11 @@ impl Target {
             Self::Classes(_) => &[Metric::Accuracy, Metric::MacroF1],
             Self::Number(_) => &[Metric::Rmse, Metric::Mae],
             Self::Links => &[Metric::RocAuc],
+            // What applies to many classes applies to two as well.
+            Self::Several(labels) => {
+                let widest = self.each().max_by_key(|target| target.classes().len());
+                widest.unwrap_or(&labels[0].1).metrics()
+            }
         }
     }
 }

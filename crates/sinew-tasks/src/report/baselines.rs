@@ -60,6 +60,7 @@ pub fn common_neighbours(inputs: &Inputs, pairs: &Examples) -> Result<Vec<Exampl
             truth: pairs.truth[at],
             guess: f64::from(shared > 0),
             rank: shared as f64,
+            label: 0,
         }
     });
     Ok(outcomes.collect())
@@ -79,6 +80,7 @@ fn vote(target: &Target, labels: &[f64]) -> ExampleOutcome {
         truth: f64::NAN,
         guess,
         rank: mean,
+        label: 0,
     }
 }
 

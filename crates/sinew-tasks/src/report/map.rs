@@ -12,7 +12,7 @@ const MAX_POINTS: usize = 2000;
 /// The map is a picture, so its directions need not be exact.
 const ITERATIONS: usize = 50;
 
-/// `truth` is of every node or graph, or empty.
+/// `truth` is of every node or graph. It is empty unless there is one label.
 pub fn map(predictor: Predictor, truth: &[f64], rng: &mut Rng) -> Result<Vec<MapPoint>> {
     let settings = predictor.settings;
     let count = settings

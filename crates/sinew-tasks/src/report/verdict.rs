@@ -51,7 +51,7 @@ pub fn compare(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Option<C
 /// The gain on each resample of the runs and the rows, sorted.
 fn resampled_gains(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Vec<f64>> {
     let (distinct, rows_of_runs) = number_rows(runs);
-    let rows: usize = rows_of_runs.iter().map(Vec::len).sum();
+    let rows: usize = runs.iter().map(|run| run.outcomes[0].len()).sum();
     let resamples = if rows > MANY_ROWS { 200 } else { 1000 };
     let runs_key = rng.next_u64();
     let rows_key = rng.next_u64();
@@ -84,9 +84,10 @@ fn repeat_drawn(
     rows: &[usize],
     draws: &[usize],
 ) -> Vec<ExampleOutcome> {
-    let repeated =
-        |(&outcome, &row): (&ExampleOutcome, &usize)| std::iter::repeat_n(outcome, draws[row]);
-    outcomes.iter().zip(rows).flat_map(repeated).collect()
+    // A row has an outcome for each label, and they are drawn together.
+    let of_rows = outcomes.chunks(outcomes.len() / rows.len()).zip(rows);
+    let repeated = of_rows.flat_map(|(own, &row)| std::iter::repeat_n(own, draws[row]));
+    repeated.flatten().copied().collect()
 }
 
 /// How many different rows were tested, and which of them each run has.
@@ -136,6 +137,7 @@ mod tests {
                 truth: 0.0,
                 guess: f64::from(wrong.contains(&row)),
                 rank: 0.0,
+                label: 0,
             })
             .collect()
     }
@@ -235,6 +237,7 @@ mod tests {
                 truth,
                 guess: 0.0,
                 rank: sign * truth,
+                label: 0,
             };
             (0..100)
                 .map(|row| outcome(f64::from(row < 3)))

@@ -34,17 +34,14 @@ impl<'a> Plan<'a> {
             }
             (Level::Link, roles.link_columns(data)?, Target::Links)
         } else {
-            let (level, label) = roles.find_label(data)?.ok_or_else(|| {
+            let (level, labels) = roles.find_labels(data)?.ok_or_else(|| {
                 error!(Input, "the data has no label")
                     .with_remedy(Remedy::set("label").purpose("to name its column"))
                     .with_remedy(Remedy::set("task").to(Task::Link))
             })?;
-            let columns = roles.columns(data, Some((level, label)))?;
-            (
-                level,
-                columns,
-                Target::of(label, options.task, preparation)?,
-            )
+            let columns = roles.columns(data, Some((level, labels)))?;
+            let target = Target::of_all(&columns.labels, options.task, preparation)?;
+            (level, columns, target)
         };
 
         let defaults = level.objective().defaults(data, &target);

@@ -11,7 +11,7 @@ use crate::batches::Inputs;
 use crate::models::{Blueprint, Network};
 use crate::objective::{Examples, Labels, Predictor, Split, measure, select};
 use crate::options::Settings;
-use crate::prepare::{Encoded, Findings, Scale, Schema, Target};
+use crate::prepare::{Encoded, Findings, Schema, Target};
 
 /// The generators of one run. They are apart, so that no draw of one depends on how many another made.
 pub struct Generators {
@@ -56,10 +56,7 @@ impl<'a> Problem<'a> {
         let objective = settings.level.objective();
         let mut warnings = plan.warnings.clone();
         let mut target = plan.target.clone();
-        let truth = match columns.label {
-            Some(label) => target.truth(label)?,
-            None => Vec::new(),
-        };
+        let truth = target.truth(&columns.labels)?;
 
         let labels = Labels {
             target: &target,
@@ -73,9 +70,7 @@ impl<'a> Problem<'a> {
             &mut warnings,
         )?;
         split.check(&target, &mut warnings)?;
-        if let Target::Number(scale) = &mut target {
-            *scale = Scale::standard(split.train().truth.iter().copied());
-        }
+        target.fit_scales(&split.train().truth);
 
         let rows = objective.fitting_rows(data, &split, plan.preparation)?;
         let schema = Schema::fit(
@@ -107,6 +102,14 @@ impl<'a> Problem<'a> {
             warnings,
             encoded,
         })
+    }
+
+    /// A number for each node or graph; empty unless there is exactly one label.
+    pub fn truth_of_only_label(&self) -> &[f64] {
+        match self.target.num_labels() {
+            1 => &self.truth,
+            _ => &[],
+        }
     }
 
     /// The inputs with every edge taken away.

@@ -13,7 +13,7 @@ use crate::objective::{
     Examples, Split, check_one_type, counted_rows, labelled, named_parts, split_edges,
     split_edges_as,
 };
-use crate::prepare::{Findings, Roles, column, digest};
+use crate::prepare::{Findings, Roles, column, columns, digest};
 use crate::report::Evaluation;
 use crate::train::Generators;
 
@@ -41,10 +41,7 @@ impl Model {
         let encoded = self.schema.encode(data, &self.settings, &mut findings)?;
         let mut warnings = findings.warnings;
         let (examples, visible) = match self.label() {
-            Some(label) => (
-                self.labelled_rows(data, label, roles, part, &mut warnings)?,
-                None,
-            ),
+            Some(_) => (self.labelled_rows(data, roles, part, &mut warnings)?, None),
             None => {
                 roles.check_for_links()?;
                 let part = part.unwrap_or(Part::Test);
@@ -89,17 +86,18 @@ impl Model {
     fn labelled_rows(
         &self,
         data: &GraphData,
-        own_label: &str,
         roles: &Roles,
         part: Option<Part>,
         warnings: &mut Vec<String>,
     ) -> Result<Examples> {
-        let name = roles.label.as_deref().unwrap_or(own_label);
-        let label = column(data, self.level(), name).map_err(|error| error.in_option("label"))?;
-        let truth = self.target.truth(label)?;
+        let labels = self
+            .label_columns(data, roles)
+            .map_err(|error| error.in_option("label"))?;
+        let name = labels[0].name();
+        let truth = self.target.truth(&labels)?;
         let rows = match part {
             Some(part) => self.rows_of_part(data, roles, &truth, part)?,
-            None => labelled(&truth),
+            None => labelled(&truth, labels.len()),
         };
         ensure!(
             !rows.is_empty(),
@@ -109,9 +107,44 @@ impl Model {
         if part != Some(Part::Train) {
             self.check_for_training_rows(data, &rows, part, warnings)?;
         }
-        let examples = Examples::of_rows(rows, &truth);
-        self.check_classes(label, &examples, warnings)?;
+        let examples = Examples::of_rows(rows, &truth, labels.len());
+        for (position, (target, label)) in self.target.each().zip(labels).enumerate() {
+            check_classes(
+                target.classes(),
+                label,
+                &examples.of_label(position),
+                warnings,
+            )?;
+        }
         Ok(examples)
+    }
+
+    /// The column of each of its labels: those that `roles` lists, or else those of the same names.
+    fn label_columns<'a>(&self, data: &'a GraphData, roles: &Roles) -> Result<Vec<&'a DataColumn>> {
+        let own: Vec<_> = self.labels().into_iter().map(|(name, _)| name).collect();
+        let Some(list) = &roles.label else {
+            return own
+                .iter()
+                .map(|name| column(data, self.level(), name))
+                .collect();
+        };
+        let given = columns(data, self.level(), list)?;
+        ensure!(
+            given.len() == own.len(),
+            Input,
+            "it must list as many columns as the model has labels: {}, not {}",
+            own.len(),
+            given.len()
+        );
+        for (column, own_name) in given.iter().zip(&own) {
+            let name = column.name();
+            ensure!(
+                name == *own_name || !own.contains(&name),
+                Input,
+                "{name:?} stands in the place of the model's label {own_name:?}; keep their order"
+            );
+        }
+        Ok(given)
     }
 
     /// The labelled rows of a part: those that a split column names, or else those that were in it in training.
@@ -123,7 +156,7 @@ impl Model {
         part: Part,
     ) -> Result<Vec<u32>> {
         if let Some(column) = self.split_column(data, roles)? {
-            let mut parts = named_parts(column, truth)?;
+            let mut parts = named_parts(column, truth, self.target.num_labels())?;
             // Without validation rows, training drew them from its own, and only the model knows which.
             if part == Part::Test
                 || !parts[Part::Valid as usize].is_empty()
@@ -147,7 +180,7 @@ impl Model {
             );
             return Err(error.in_option("part").with_remedy(name_a_split));
         }
-        let mut rows = labelled(truth);
+        let mut rows = labelled(truth, self.target.num_labels());
         rows.retain(|&row| parts[row as usize] == Some(part));
         if rows.is_empty() {
             let error = error!(
@@ -241,34 +274,33 @@ impl Model {
     fn was_trained_on(&self, data: &GraphData) -> bool {
         digest::of_structure(data) == self.source.structure
     }
+}
 
-    /// Counts the examples whose class the model does not know, and refuses if all are such.
-    fn check_classes(
-        &self,
-        label: &DataColumn,
-        examples: &Examples,
-        warnings: &mut Vec<String>,
-    ) -> Result<()> {
-        let classes = self.classes();
-        let is_unknown = |truth: f64| !classes.is_empty() && truth == classes.len() as f64;
-        let rows = examples.rows.iter().zip(&examples.truth);
-        let mut unknown = rows.filter(|&(_, &truth)| is_unknown(truth));
-        let Some((&first, _)) = unknown.next() else {
-            return Ok(());
-        };
-        let count = 1 + unknown.count();
-        let class = label.text(first as usize)?;
-        ensure!(
-            count < examples.len(),
-            Input,
-            "no label in {:?} is a class of the model: they are such as {class:?}, and its own such as {:?}",
-            label.name(),
-            classes[0]
-        );
-        let rows = counted_rows(count);
-        warnings.push(format!(
-            "{rows} of a class that the model does not know, such as {class:?}, counted as wrong"
-        ));
-        Ok(())
-    }
+/// Counts the examples whose class the model does not know, and refuses if all are such.
+fn check_classes(
+    classes: &[String],
+    label: &DataColumn,
+    examples: &Examples,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let is_unknown = |truth: f64| !classes.is_empty() && truth == classes.len() as f64;
+    let rows = examples.rows.iter().zip(&examples.truth);
+    let mut unknown = rows.filter(|&(_, &truth)| is_unknown(truth));
+    let Some((&first, _)) = unknown.next() else {
+        return Ok(());
+    };
+    let count = 1 + unknown.count();
+    let class = label.text(first as usize)?;
+    ensure!(
+        count < examples.len(),
+        Input,
+        "no label in {:?} is a class of the model: they are such as {class:?}, and its own such as {:?}",
+        label.name(),
+        classes[0]
+    );
+    let rows = counted_rows(count);
+    warnings.push(format!(
+        "{rows} of a class that the model does not know, such as {class:?}, counted as wrong"
+    ));
+    Ok(())
 }

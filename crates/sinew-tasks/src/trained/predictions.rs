@@ -30,6 +30,8 @@ pub struct Predictions {
     target: Target,
     /// A row of probabilities or one scaled number for each id.
     values: Vec<f32>,
+    /// Of each label, if there are several. It then has no values of its own.
+    labels: Vec<Predictions>,
     warnings: Vec<String>,
     out_of_range: Vec<OutOfRange>,
 }
@@ -42,16 +44,30 @@ impl Predictions {
         output: &Tensor,
         findings: Findings,
     ) -> Result<Self> {
-        let output = if let Target::Classes(_) = target {
-            &output.softmax(1)?
-        } else {
-            output
+        let mut labels = Vec::new();
+        let values = match target {
+            Target::Classes(_) => finite_values(&output.softmax(1)?)?,
+            Target::Several(_) => {
+                for (target, output) in target.each().zip(target.output_of_each(output)?) {
+                    let ids = ids.clone();
+                    labels.push(Self::new(
+                        ids,
+                        types.clone(),
+                        target,
+                        &output,
+                        Findings::default(),
+                    )?);
+                }
+                Vec::new()
+            }
+            _ => finite_values(output)?,
         };
         Ok(Self {
             ids,
             types,
             target: target.clone(),
-            values: finite_values(output)?,
+            values,
+            labels,
             warnings: findings.warnings,
             out_of_range: findings.out_of_range,
         })
@@ -70,6 +86,12 @@ impl Predictions {
     /// The number of rows.
     pub fn num_rows(&self) -> usize {
         self.ids.num_rows()
+    }
+
+    /// The name and the predictions of each label, if there are several. Only those then have classes or values.
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = (&str, &Self)> {
+        let names = self.target.several().iter().map(|(name, _)| &**name);
+        names.zip(&self.labels)
     }
 
     /// The classes, in the order of the probabilities; none in a regression.

@@ -46,10 +46,14 @@ impl StoredModel {
             bail!(Unsupported, "the model needs a newer release of Sinew");
         };
         let settings = Settings::from_stored(settings)?;
+        ensure!(
+            target.is_sound(),
+            Format,
+            "the task does not fit what is predicted"
+        );
         settings.check(&target)?;
         let agree = settings.task == target.task()
-            && (settings.task == Task::Link) == (settings.level == Level::Link)
-            && (settings.task != Task::Classify || target.classes().len() > 1);
+            && (settings.task == Task::Link) == (settings.level == Level::Link);
         ensure!(agree, Format, "the task does not fit what is predicted");
         let blueprint = Blueprint {
             settings: &settings,
