@@ -7,7 +7,8 @@ use sinew::io::{GraphData, Table, TypedData};
 use sinew::onnx::{OnnxModel, Port};
 use sinew::options::OptionValue;
 use sinew::tasks::{
-    ColumnSummary, Description, Evaluation, Model, OutOfRange, Part, Report, Scores, Settings,
+    ColumnSummary, Description, Evaluation, Model, OutOfRange, Part, Recipe, Report, Scores,
+    Settings,
 };
 use sinew::{Error, ErrorKind, Result, Shape};
 
@@ -212,12 +213,23 @@ pub fn training(
         "best_epoch": report.chosen().best_epoch(),
         "splits": Value::from_iter(splits),
         "runs": runs,
+        "recipes": list(report.recipes(), recipe),
         "baselines": Value::from_iter(baselines),
         "verdict": report.comparison().map(|comparison| comparison.verdict().name()),
         "gain": report.comparison().map(|it| json!({ "value": it.gain(), "interval": it.interval() })),
         "seconds": report.seconds(),
         "output": path(output),
         "report": path(page),
+    })
+}
+
+fn recipe(recipe: &Recipe) -> Value {
+    json!({
+        "options": options(recipe.settings()),
+        "epochs": recipe.curve().len(),
+        "best_epoch": recipe.best().number(),
+        "valid": recipe.best().valid_metric(),
+        "chosen": recipe.is_chosen(),
     })
 }
 

@@ -49,6 +49,13 @@ impl<'a> Meter<'a> {
         if let Some(baseline) = progress.baseline() {
             stage += &format!(" {}", names::baseline(baseline));
         }
+        if progress.num_recipes() > 1 {
+            stage += &format!(
+                ", recipe {} of {}",
+                progress.recipe(),
+                progress.num_recipes()
+            );
+        }
         if settings.runs() > 1 {
             stage += &format!(", run {} of {}", progress.run(), settings.runs());
         }

@@ -6,6 +6,7 @@ pub mod model;
 pub mod names;
 pub mod number;
 pub mod onnx;
+mod recipes;
 pub mod stored;
 pub mod training;
 pub mod typed;

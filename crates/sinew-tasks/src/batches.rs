@@ -2,6 +2,7 @@
 
 mod graphs;
 mod inputs;
+mod known_labels;
 mod sampled;
 mod whole;
 
@@ -10,7 +11,8 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
 pub use self::graphs::GraphBatches;
-pub use self::inputs::Inputs;
+pub use self::inputs::{Inputs, mean_log_degree};
+pub use self::known_labels::KnownLabels;
 pub use self::sampled::SampledBatches;
 pub use self::whole::WholeGraph;
 use crate::objective::Examples;
@@ -34,6 +36,10 @@ pub trait BatchSource {
 
 pub struct Batch {
     pub x: Matrix,
+    /// The node of each row of `x`. `None` is every node, in order.
+    pub nodes: Option<Ids>,
+    /// For each destination of the first hop, what its neighbours' labels say. [`KnownLabels`] adds them.
+    pub votes: Option<Tensor>,
     /// One for each layer, or one for all.
     hops: Vec<Hop>,
     /// From nodes to their graphs, if whole graphs are predicted.

@@ -1,6 +1,7 @@
 //! The networks: one table of architectures, and the frame around their layers.
 
 mod architectures;
+mod block;
 mod blueprint;
 mod feature_table;
 mod layer;

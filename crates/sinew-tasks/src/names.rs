@@ -27,6 +27,30 @@ named! {
 }
 
 named! {
+    /// How widely a training searches among recipes.
+    pub enum Effort as "effort" {
+        /// One recipe, and no search.
+        Quick = "quick",
+        /// A few recipes.
+        Normal = "normal",
+        /// More recipes, each of which trains longer before it is judged.
+        Thorough = "thorough",
+    }
+}
+
+named! {
+    /// What normalises the output of each hidden layer.
+    pub enum Norm as "norm" {
+        /// Nothing.
+        None = "none",
+        /// Each row is normalised on its own.
+        Layer = "layer",
+        /// Each column is normalised over the rows of a batch.
+        Batch = "batch",
+    }
+}
+
+named! {
     /// A measure of predictions.
     pub enum Metric as "metric" {
         /// The share of rows whose class is right.

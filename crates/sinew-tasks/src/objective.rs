@@ -24,8 +24,8 @@ pub use self::split::{Examples, Split, counted_rows, labelled, named_parts};
 use crate::batches::{BatchSource, Inputs, SampledBatches, WholeGraph};
 use crate::models::Pass;
 use crate::names::{Baseline, Level};
-use crate::options::{Defaults, Settings};
-use crate::prepare::{FittingRows, Preparation, Target, digest};
+use crate::options::{Defaults, Settings, TrainOptions};
+use crate::prepare::{Columns, FittingRows, Preparation, Target, digest};
 
 /// The labels of a data set, and the column that splits them if there is one.
 pub struct Labels<'a> {
@@ -35,10 +35,25 @@ pub struct Labels<'a> {
     pub split: Option<&'a DataColumn>,
 }
 
+/// What recipes are chosen for.
+pub struct Job<'a> {
+    pub data: &'a GraphData,
+    #[allow(dead_code, reason = "no recipe depends on the columns yet")]
+    pub columns: &'a Columns<'a>,
+    pub target: &'a Target,
+}
+
 /// One kind of thing to predict. The provided methods are those for rows of the node table.
 pub trait Objective {
     /// The defaults of the options that depend on it.
     fn defaults(&self, data: &GraphData, target: &Target) -> Defaults;
+
+    /// The options to try where the user gives none. The first must suit any data: quick or huge jobs try no other.
+    ///
+    /// A recipe whose own effort is thorough is tried only at that effort.
+    fn recipes(&self, _job: &Job) -> Vec<TrainOptions> {
+        vec![TrainOptions::new()]
+    }
 
     /// Refuses settings that make no sense for it.
     fn check(&self, _settings: &Settings) -> Result<()> {

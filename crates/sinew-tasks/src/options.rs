@@ -13,12 +13,12 @@ use sinew_options::Declaration;
 
 use self::settings::training_options;
 use crate::models::Architecture;
-use crate::names::{Level, Metric, Task};
+use crate::names::{Effort, Level, Metric, Norm, Task};
 
 const MAX_LAYERS: usize = 256;
 const MAX_HIDDEN: usize = 8192;
 
-/// The defaults that depend on the data and on what is predicted.
+/// What stands where neither the user nor a recipe sets an option. Older checkpoints resume with these values.
 pub struct Defaults {
     pub task: Task,
     pub architecture: Architecture,
@@ -38,31 +38,53 @@ training_options! {
         task: Task => Declaration::choice(Task::ALL),
             in force: Task = defaults.task;
 
-        /// The kind of layer [default: sage; gcn for links; gin for graphs; tree for trees]
+        /// How many recipes to try for the options that are not given [default: normal]
+        effort: Effort => Declaration::choice(Effort::ALL).earlier(Effort::Quick),
+            in force: Effort = given.effort.unwrap_or(Effort::Normal);
+
+        /// The kind of layer [default: searched]
         architecture: Architecture => Declaration::choice(Architecture::ALL).key("model"),
             in force: Architecture = given.architecture.unwrap_or(defaults.architecture);
 
-        /// The number of layers [default: 2; 3 for graphs]
+        /// The number of layers [default: searched]
         ///
         /// It is at most 256. Several fan-outs give it too.
         layers: usize => Declaration::count_up_to(MAX_LAYERS),
-            in force: usize = given.layers.or(given.layers_of_fanouts()).unwrap_or(defaults.layers);
+            in force: usize = given.layers.unwrap_or(defaults.layers);
 
-        /// The width of the hidden layers [default: 64]
+        /// The width of the hidden layers [default: searched]
         ///
         /// It is at most 8,192.
         hidden: usize => Declaration::count_up_to(MAX_HIDDEN),
             in force: usize = given.hidden.unwrap_or(64);
 
-        /// The learning rate [default: 0.01; 0.001 for graphs]
+        /// Add a learned linear map of each layer's input to its output [default: searched]
+        residual: bool => Declaration::toggle().earlier(false),
+            in force: bool = given.residual.unwrap_or(false);
+
+        /// What normalises each hidden layer [default: searched]
+        norm: Norm => Declaration::choice(Norm::ALL).earlier(Norm::None),
+            in force: Norm = given.norm.unwrap_or(Norm::None);
+
+        /// Let the model read the known labels of a node's neighbours [default: searched]
+        ///
+        /// No label ever reaches its own row.
+        neighbour_labels: bool => Declaration::toggle().earlier(false),
+            in force: bool = given.neighbour_labels.unwrap_or(false);
+
+        /// The learning rate [default: searched]
         learning_rate: f64 => above_zero().key("lr").placeholder("RATE"),
             in force: f64 = given.learning_rate.unwrap_or(defaults.learning_rate);
 
-        /// The share of values dropped in training [default: 0.5; 0.2 for graphs]
+        /// The share of values dropped in training [default: searched]
         dropout: f64 => share().placeholder("SHARE"),
             in force: f64 = given.dropout.unwrap_or(defaults.dropout);
 
-        /// The penalty on large weights [default: 0.0005; 0 for links and graphs]
+        /// The share of input features dropped in training [default: searched]
+        input_dropout: f64 => share().placeholder("SHARE").earlier(0.0),
+            in force: f64 = given.input_dropout.unwrap_or(0.0);
+
+        /// The penalty on large weights [default: searched]
         weight_decay: f64 => not_negative().placeholder("RATE"),
             in force: f64 = given.weight_decay.unwrap_or(defaults.weight_decay);
 
@@ -134,6 +156,14 @@ fn share() -> Declaration {
 }
 
 impl TrainOptions {
+    /// These options, and those of a recipe where these say nothing.
+    pub(crate) fn over(&self, recipe: &Self) -> Self {
+        let mut options = self.clone();
+        options.layers = self.layers.or(self.layers_of_fanouts());
+        options.fill_from(recipe);
+        options
+    }
+
     fn given_fanouts(&self) -> &[usize] {
         self.fanouts.as_deref().unwrap_or_default()
     }

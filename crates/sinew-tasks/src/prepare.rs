@@ -7,6 +7,7 @@ mod encoder;
 pub mod events;
 mod labels;
 mod matrix;
+mod quantiles;
 mod roles;
 mod scale;
 mod schema;
@@ -17,7 +18,7 @@ mod target;
 use serde::{Deserialize, Serialize};
 
 pub use describe::{ColumnSummary, DegreeSummary, Description, describe};
-pub use encoder::{Feature, Findings};
+pub use encoder::{Encoder, Feature, Findings};
 pub use matrix::{Matrix, gather};
 pub use roles::{Columns, Roles, column, columns, option_for};
 pub use scale::Scale;
@@ -26,15 +27,17 @@ pub use tally::OutOfRange;
 pub use target::Target;
 
 /// The rules by which a training prepares its data. A checkpoint keeps them, so that it resumes as it began.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub enum Preparation {
     /// That of the first release, whose checkpoints do not name it: features are fitted on the labelled training rows,
     /// every spelling is a class or category of its own, and an edge is an edge however often it was listed.
     #[default]
     V1,
     V2,
+    /// Recipes are searched, every node has its degree, and skewed numbers are ranked.
+    V3,
 }
 
 impl Preparation {
-    pub const CURRENT: Self = Self::V2;
+    pub const CURRENT: Self = Self::V3;
 }

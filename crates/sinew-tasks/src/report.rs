@@ -17,10 +17,14 @@ record! {
     pub struct Progress {
         /// The run, from 1.
         run: usize,
-        /// The options in force, with the numbers of runs and epochs.
+        /// The options of this recipe, with the numbers of runs and epochs.
         settings: std::sync::Arc<Settings> => &Settings,
         /// The baseline that is being trained, or `None` for the model itself.
         baseline: Option<Baseline>,
+        /// The recipe that is being trained, from 1. Recipes take turns until one is left.
+        recipe: usize,
+        /// The recipes that this search began with.
+        num_recipes: usize,
         /// The epoch, from 1.
         epoch: usize,
         /// The batches of this epoch that are done.
@@ -102,6 +106,20 @@ impl Scores {
 }
 
 record! {
+    /// One set of options that the search tried.
+    pub struct Recipe {
+        /// The options, the user's among them.
+        settings: Settings => &Settings,
+        /// Every epoch that ran, until it stopped or was dropped.
+        curve: Vec<Epoch> => &[Epoch],
+        /// The best of those on the validation rows.
+        best: Epoch => &Epoch,
+        /// Whether it gave the run's model.
+        is_chosen: bool,
+    }
+}
+
+record! {
     /// One training from one seed.
     pub struct Run {
         /// The seed of its weights, its batches and, unless the data has its own, its split.
@@ -110,6 +128,8 @@ record! {
         best_epoch: usize,
         /// Every epoch that ran.
         curve: Vec<Epoch> => &[Epoch],
+        /// The recipes that it tried.
+        recipes: Vec<Recipe> => &[Recipe],
         /// Its scores on the test rows.
         test: Scores => &Scores,
     }
@@ -203,7 +223,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// The options in force, defaults filled in.
+    /// The options of the model: those that were given, and those of the recipe that won.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -226,6 +246,11 @@ impl Report {
     /// The run that gave the model.
     pub fn chosen(&self) -> &Run {
         &self.runs[self.chosen]
+    }
+
+    /// The recipes that the chosen run tried.
+    pub fn recipes(&self) -> &[Recipe] {
+        self.chosen().recipes()
     }
 
     /// Each baseline's scores on the test rows; none if baselines were turned off.

@@ -3,6 +3,8 @@
 mod checkpoint;
 mod plan;
 mod problem;
+mod recipes;
+mod search;
 mod trainer;
 
 use std::ops::ControlFlow;
@@ -14,19 +16,19 @@ use sinew_storage::Result;
 
 use self::checkpoint::{Journal, Resumed};
 use self::plan::Plan;
-use self::problem::Experiment;
+use self::problem::RunData;
 pub use self::problem::{Generators, Problem};
-use self::trainer::{Callback, Fitted, Trainer};
-use crate::batches::Inputs;
+use self::search::{Found, search};
+use self::trainer::{Callback, Trainer};
 use crate::models::Network;
 use crate::names::{Baseline, Part};
 use crate::objective::ExampleOutcome;
-use crate::options::TrainOptions;
+use crate::options::{Settings, TrainOptions};
 use crate::prepare::{Preparation, Roles};
 use crate::report::{ChosenRun, Progress, Report, Run, RunResult, baselines, map};
 use crate::trained::Model;
 
-/// Splits the data, trains with early stopping, and sets the result beside baselines.
+/// Splits the data, chooses among recipes, trains with early stopping, and sets the result beside baselines.
 ///
 /// `progress` is called after every batch and epoch, and can stop the training. The same data, options and seed
 /// give the same bits at any number of threads.
@@ -75,15 +77,17 @@ struct Training<'a> {
 
 impl Training<'_> {
     fn run(mut self, plan: &Plan) -> Result<(Model, Report)> {
-        let settings = &plan.settings;
+        let settings = plan.settings();
         let mut results = Vec::new();
         let mut chosen: Option<(Model, ChosenRun)> = None;
         for position in 0..settings.runs {
             let run = position + 1;
-            let problem = Problem::new(plan, settings.seed.wrapping_add(position as u64))?;
-            let fitted = self.fit(&problem, &problem.inputs, run, None)?;
-            let baselines = self.baselines(&problem, run)?;
-            results.push(score(&problem, &fitted, baselines)?);
+            let data = RunData::new(plan, settings.seed.wrapping_add(position as u64))?;
+            let visible = data.split.visible_edges.as_deref();
+            let (problem, found) = self.search(&data, &plan.recipes, visible, run, None)?;
+            let baselines = self.baselines(&data, &problem, run)?;
+            results.push(score(&problem, &found, baselines)?);
+            let fitted = found.fitted;
 
             let is_best = chosen
                 .as_ref()
@@ -103,45 +107,56 @@ impl Training<'_> {
         self.journal.finish()?;
         let (model, chosen) = chosen.expect("there is at least one run");
         let rng = &mut Generators::new(settings.seed).report;
-        Ok((
-            model,
-            Report::new(settings, &plan.target, &results, chosen, rng)?,
-        ))
+        let report = Report::new(model.settings(), &plan.target, &results, chosen, rng)?;
+        Ok((model, report))
     }
 
-    /// Trains one network of the run with this number: the model itself, or a baseline.
-    fn fit(
+    /// Finds the best of `recipes` on the edges `visible`, in the run with this number: the model itself, or a baseline.
+    fn search<'a>(
         &mut self,
-        problem: &Problem,
-        inputs: &Inputs,
+        data: &'a RunData,
+        recipes: &'a [Settings],
+        visible: Option<&[u32]>,
         run: usize,
         baseline: Option<Baseline>,
-    ) -> Result<Fitted<Network>> {
-        let progress = Progress {
-            run,
-            settings: Arc::new(problem.settings.clone()),
-            baseline,
-            epoch: 0,
-            batch: 0,
-            num_batches: 0,
-            finished: None,
-            best: None,
-            warnings: problem.warnings[..].into(),
-        };
-        let trainer = Trainer {
-            progress,
-            journal: &mut self.journal,
-            callback: self.callback,
-        };
-        trainer.fit(
-            &Experiment { problem, inputs },
-            Generators::new(problem.seed).training,
-        )
+    ) -> Result<(Problem<'a>, Found<Network>)> {
+        // A recipe that cannot read this data, as GCN cannot read negative weights, is left out.
+        let problems = recipes
+            .iter()
+            .map(|settings| Problem::new(data, settings, visible));
+        let mut problems = recipes::successes(problems)?;
+        let candidates: Vec<_> = problems.iter().map(|problem| problem.settings).collect();
+        let found = search(&candidates, |position, until| {
+            let problem = &problems[position];
+            let progress = Progress {
+                run,
+                settings: Arc::new(problem.settings.clone()),
+                baseline,
+                recipe: position + 1,
+                num_recipes: problems.len(),
+                epoch: 0,
+                batch: 0,
+                num_batches: 0,
+                finished: None,
+                best: None,
+                warnings: problem.warnings[..].into(),
+            };
+            let trainer = Trainer {
+                progress,
+                journal: &mut self.journal,
+                callback: self.callback,
+            };
+            // Every recipe starts from the same generator, so naming the winner's options gives the same model.
+            trainer.fit(problem, Generators::new(problem.seed).training, until)
+        })?;
+        self.journal.end_search();
+        Ok((problems.swap_remove(found.position), found))
     }
 
     /// The outcomes of each baseline on the test examples.
     fn baselines(
         &mut self,
+        data: &RunData,
         problem: &Problem,
         run: usize,
     ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
@@ -155,12 +170,11 @@ impl Training<'_> {
         if !settings.baselines || split.test().len() == 0 {
             return Ok(Vec::new());
         }
-        let edgeless = problem.without_edges()?;
-        let network = self
-            .fit(problem, &edgeless, run, Some(Baseline::NoEdges))?
-            .network;
-        let without_edges = problem
-            .predictor(&network, &edgeless)
+        let recipes = recipes::without_edges(&data.plan.recipes, problem.schema.nodes.width() > 0);
+        let (edgeless, found) =
+            self.search(data, &recipes, Some(&[]), run, Some(Baseline::NoEdges))?;
+        let without_edges = edgeless
+            .predictor(&found.fitted.network, &edgeless.inputs)
             .outcomes(target, split.test())?;
         let constant = split.by_label(target, Part::Test, |target, split| {
             Ok(baselines::constant(target, split))
@@ -182,7 +196,7 @@ impl Training<'_> {
 /// Scores a run's model on each part of its split.
 fn score(
     problem: &Problem,
-    fitted: &Fitted<Network>,
+    found: &Found<Network>,
     baselines: Vec<(Baseline, Vec<ExampleOutcome>)>,
 ) -> Result<RunResult> {
     let Problem {
@@ -191,6 +205,7 @@ fn score(
         inputs,
         ..
     } = problem;
+    let fitted = &found.fitted;
     let predictor = problem.predictor(&fitted.network, inputs);
     let test_outcomes = predictor.outcomes(target, split.test())?;
     let test = target.scores(&test_outcomes)?;
@@ -201,6 +216,7 @@ fn score(
             seed: problem.seed,
             best_epoch: fitted.best.number,
             curve: fitted.curve.clone(),
+            recipes: found.recipes.clone(),
             test: test.clone(),
         },
         scores: [train, valid, test],

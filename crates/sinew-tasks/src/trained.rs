@@ -20,12 +20,12 @@ use sinew_table::{DataColumn, Table};
 pub use self::links::{Link, Links};
 use self::membership::Membership;
 pub use self::predictions::{Embeddings, Predictions};
-use crate::batches::Inputs;
+use crate::batches::{Inputs, KnownLabels};
 use crate::models::Network;
 use crate::names::{Level, Task};
 use crate::objective::{Examples, Predictor, check_one_type, labelled};
 use crate::options::Settings;
-use crate::prepare::{Columns, Feature, Findings, Schema, Target, digest};
+use crate::prepare::{Columns, Feature, Findings, Schema, Target, column, digest};
 use crate::train::Problem;
 
 /// A trained network with all that it needs to read new data: column roles, scaling, vocabularies, classes and
@@ -95,11 +95,7 @@ impl Model {
             ends: data.end_names().map(|names| names.map(str::to_owned)),
             seed: problem.seed,
             structure: digest::of_structure(data),
-            membership: Some(Membership::of(
-                data,
-                problem.settings.level,
-                &problem.split,
-            )?),
+            membership: Some(Membership::of(data, problem.settings.level, problem.split)?),
             unlabelled: data.unlabelled().map(<[String]>::to_vec),
             node_types: data.type_names().to_vec(),
             relation: data.relations().map(name),
@@ -203,6 +199,8 @@ impl Model {
     /// A prediction for each node or graph, in their order. Of two types of node, one that had no label in training
     /// is left out.
     ///
+    /// A model that reads the labels of neighbours uses those that `data` holds. None reaches its own row.
+    ///
     /// # Errors
     /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
@@ -264,7 +262,39 @@ impl Model {
     fn inputs<'a>(&self, data: &'a GraphData) -> Result<(Inputs<'a>, Findings)> {
         let mut findings = Findings::default();
         let encoded = self.schema.encode(data, &self.settings, &mut findings)?;
-        Ok((Inputs::new(data, &encoded, None, &self.settings)?, findings))
+        let mut inputs = Inputs::new(data, &encoded, None, &self.settings)?;
+        inputs.labels = self.labels_held_by(data, &mut findings.warnings)?;
+        Ok((inputs, findings))
+    }
+
+    /// All labels of `data`, if the network reads those of neighbours.
+    fn labels_held_by(
+        &self,
+        data: &GraphData,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<KnownLabels>> {
+        let Some(name) = self.label().filter(|_| self.settings.neighbour_labels) else {
+            return Ok(None);
+        };
+        let truth = match column(data, self.level(), name) {
+            Ok(label) => self.target.truth(&[label])?,
+            Err(_) => Vec::new(),
+        };
+        let known = Examples::of_rows(labelled(&truth, 1), &truth, 1);
+        self.known_labels(data, &known, warnings)
+    }
+
+    fn known_labels(
+        &self,
+        data: &GraphData,
+        known: &Examples,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<KnownLabels>> {
+        let labels = KnownLabels::new(data, &self.target, &self.schema.label_means, known)?;
+        if labels.as_ref().is_some_and(KnownLabels::is_empty) {
+            warnings.push("the model reads the known labels of neighbours and finds none here, so it may do worse than in training".into());
+        }
+        Ok(labels)
     }
 
     fn predictor<'a>(&'a self, inputs: &'a Inputs) -> Predictor<'a> {
@@ -320,7 +350,7 @@ fn labelled_types(data: &GraphData, problem: &Problem) -> Result<Vec<String>> {
     else {
         return Ok(Vec::new());
     };
-    let nodes = labelled(&problem.truth, problem.target.num_labels()).into_iter();
+    let nodes = labelled(problem.truth, problem.target.num_labels()).into_iter();
     let names = nodes.map(|node| types.text(node as usize));
     let names = names.collect::<Result<BTreeSet<_>>>()?;
     Ok(names.into_iter().map(Into::into).collect())

@@ -9,13 +9,15 @@ use sinew::tasks::{
 };
 
 use super::number::{count, counted, duration, measure};
-use super::{Facts, Grid, data, model, names, shorten};
+use super::{Facts, Grid, data, model, names, recipes, shorten};
 
 /// What the terminal and the HTML report both say.
 pub struct Summary {
     /// The data set's name or file name.
     pub name: String,
     pub facts: Facts,
+    /// What the search tried, if there was a choice.
+    pub recipes: Option<Grid>,
     /// The model on each part of the split.
     pub splits: Grid,
     /// The model on the test rows of each label, if there are several.
@@ -54,6 +56,7 @@ impl Summary {
         Self {
             name,
             facts,
+            recipes: recipes::grid(report),
             splits,
             labels: label_grid("Label, on the test split", model, report.test()),
             baselines,
@@ -64,7 +67,11 @@ impl Summary {
 
 impl Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", self.facts, self.splits)?;
+        writeln!(f, "{}", self.facts)?;
+        self.recipes
+            .iter()
+            .try_for_each(|grid| writeln!(f, "{grid}"))?;
+        write!(f, "{}", self.splits)?;
         self.labels
             .iter()
             .chain(&self.baselines)

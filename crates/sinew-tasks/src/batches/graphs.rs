@@ -45,6 +45,8 @@ fn batch(inputs: &Inputs, graphs: &[u32]) -> Result<Batch> {
     let subgraph = inputs.index.node_subgraph(&nodes)?;
     Ok(Batch {
         x: inputs.x.gather(&nodes)?,
+        nodes: Some(nodes),
+        votes: None,
         hops: vec![inputs.hop.subset(subgraph.index(), subgraph.edge_ids())?],
         pooling: Some(Topology::from_segments(&sizes)?),
         selection: Selection::All,

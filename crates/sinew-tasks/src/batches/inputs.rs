@@ -6,7 +6,7 @@ use sinew_nn::gcn_weights;
 use sinew_storage::{DType, Result};
 use sinew_tensor::{Tensor, Topology};
 
-use super::Hop;
+use super::{Hop, KnownLabels};
 use crate::models::EdgeWeights;
 use crate::options::Settings;
 use crate::prepare::{Encoded, Matrix, events};
@@ -15,6 +15,8 @@ pub struct Inputs<'a> {
     pub data: &'a GraphData,
     /// The edges that carry messages, in both directions if the graph has none.
     pub index: GraphIndex,
+    /// `None` unless the network reads the labels of neighbours.
+    pub labels: Option<KnownLabels>,
     pub(super) x: Matrix,
     pub(super) hop: Hop,
     pub(super) has_normalised_weights: bool,
@@ -29,9 +31,15 @@ impl<'a> Inputs<'a> {
         settings: &Settings,
     ) -> Result<Self> {
         let mut hop = message_edges(data, encoded, visible)?;
+        let mean = encoded.mean_log_degree.unwrap_or(0.0);
+        let degrees = || degree_features(&hop.graph, data.is_directed(), mean);
         let mut x = match &encoded.nodes {
-            Some(features) => features.clone(),
-            None => degree_features(&hop.graph, data.is_directed())?,
+            Some(features) if encoded.mean_log_degree.is_none() => features.clone(),
+            Some(features) => features.with_columns(&degrees()?)?,
+            None => {
+                let constant = Tensor::ones([data.num_nodes(), 1], DType::F32)?;
+                Matrix::Dense(constant).with_columns(&degrees()?)?
+            }
         };
         if encoded.counts_events {
             x = x.with_columns(&events::node_features(data, visible)?)?;
@@ -49,6 +57,7 @@ impl<'a> Inputs<'a> {
         Ok(Self {
             data,
             index: hop.graph.index()?,
+            labels: None,
             x,
             hop,
             has_normalised_weights: normalises,
@@ -75,12 +84,31 @@ fn message_edges(data: &GraphData, encoded: &Encoded, visible: Option<&[u32]>) -
     hop.subset(both_ways.index(), both_ways.edge_ids())
 }
 
-/// For nodes without features: a constant, and `ln(1 + degree)` in each direction.
-fn degree_features(graph: &Topology, directed: bool) -> Result<Matrix> {
-    let arriving = graph.in_degrees(DType::F32)?;
-    let mut columns = vec![arriving.ones_like()?, (arriving + 1)?.log()?];
+/// `ln(1 + degree)` in each direction, less `mean`.
+fn degree_features(graph: &Topology, directed: bool, mean: f32) -> Result<Tensor> {
+    let mut columns = vec![graph.in_degrees(DType::F32)?];
     if directed {
-        columns.push((graph.out_degrees(DType::F32)? + 1)?.log()?);
+        columns.push(graph.out_degrees(DType::F32)?);
     }
-    Ok(Matrix::Dense(Tensor::stack(&columns, 1)?.store()?))
+    ((Tensor::stack(&columns, 1)? + 1)?.log()? - f64::from(mean))?.store()
+}
+
+/// The mean of `ln(1 + degree)` over `nodes`, when only the edges `visible` are known.
+pub fn mean_log_degree(data: &GraphData, nodes: &[u32], visible: Option<&[u32]>) -> Result<f32> {
+    let mut degrees = vec![0u32; data.num_nodes()];
+    let mut count = |(source, target): (usize, usize)| {
+        degrees[source] += u32::from(!data.is_directed());
+        degrees[target] += 1;
+    };
+    match visible {
+        None => data.index().edges().for_each(count),
+        Some(edges) => {
+            let (sources, targets) = data.index().edge_ends(edges)?;
+            sources.iter().zip(targets.iter()).for_each(&mut count);
+        }
+    }
+    let logs = nodes
+        .iter()
+        .map(|&node| f64::from(degrees[node as usize]).ln_1p());
+    Ok((logs.sum::<f64>() / nodes.len().max(1) as f64) as f32)
 }

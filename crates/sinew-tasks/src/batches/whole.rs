@@ -37,6 +37,8 @@ fn batch(inputs: &Inputs, examples: Option<&Examples>) -> Result<Batch> {
     };
     Ok(Batch {
         x: inputs.x.clone(),
+        nodes: None,
+        votes: None,
         hops: vec![inputs.hop.clone()],
         pooling: None,
         selection,

@@ -17,6 +17,7 @@ architectures! {
     /// GraphSAGE, with the mean of the neighbours.
     Sage = "sage" | "graphsage" => Spec {
         edge_weights: EdgeWeights::Multiplied,
+        maps_own_row: true,
         ..Spec::of(sage)
     },
     /// Graph attention. It reads edge features.
@@ -40,6 +41,7 @@ architectures! {
         edge_weights: EdgeWeights::Normalised,
         propagation: Some(pagerank),
         sampling: Sampling::Impossible,
+        maps_own_row: true,
         ..Spec::of(linear)
     },
     /// Tree convolution.

@@ -4,6 +4,7 @@ use sinew_nn::Linear;
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result, Rng};
 
+use super::block::Block;
 use super::feature_table::FeatureTable;
 use super::layer::LayerShape;
 use super::network::Network;
@@ -80,20 +81,33 @@ impl Blueprint<'_> {
             };
             layers.push((spec.layer)(&shape, rng)?);
         }
+        let head = linear(&widths[widths.len() - 2..], rng)?;
+        let num_hidden = layers.len() - usize::from(!has_linears);
+        let blocks = (0..num_hidden).map(|_| Block::new(self.settings, rng));
+        let blocks = blocks.collect::<Result<_>>()?;
+        let num_votes = self.schema.label_means.len();
+        let first_outputs = widths[1 + usize::from(has_linears)];
+        let votes = (num_votes > 0).then(|| Linear::new(num_votes, first_outputs, rng));
         Ok(Network {
             table,
             input,
             layers,
-            head: linear(&widths[widths.len() - 2..], rng)?,
+            blocks,
+            votes: votes.transpose()?.map(Linear::without_bias),
+            head,
             propagation: spec.propagation.map(|build| build(weighted)).transpose()?,
             dropout: self.settings.dropout,
+            input_dropout: self.settings.input_dropout,
+            is_residual: self.settings.residual,
             spec,
         })
     }
 
     /// Whether the layers lie between two linear ones.
     fn has_linears(&self) -> bool {
-        self.settings.level.objective().pools() || self.settings.architecture.spec().between_linears
+        self.settings.residual
+            || self.settings.level.objective().pools()
+            || self.settings.architecture.spec().between_linears
     }
 
     /// The widths from the input, or from the table of features, to the output.

@@ -4,6 +4,7 @@ use sinew_nn::{Context, Linear, module};
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
+use super::block::Block;
 use super::feature_table::FeatureTable;
 use super::layer::{Layer, LayerInput};
 use super::spec::Spec;
@@ -15,10 +16,16 @@ pub struct Network {
     pub(super) table: Option<FeatureTable>,
     pub(super) input: Option<Linear>,
     pub(super) layers: Vec<Layer>,
+    /// One for each hidden layer.
+    pub(super) blocks: Vec<Block>,
+    /// Adds the votes of the neighbours' labels to what the first layer gives.
+    pub(super) votes: Option<Linear>,
     /// Without a head, the last layer gives the output.
     pub(super) head: Option<Linear>,
     pub(super) propagation: Option<Layer>,
     pub(super) dropout: f64,
+    pub(super) input_dropout: f64,
+    pub(super) is_residual: bool,
     pub(super) spec: Spec,
 }
 
@@ -26,6 +33,8 @@ module!(Network {
     table,
     input,
     layers,
+    blocks,
+    votes,
     head,
     ..
 });
@@ -40,13 +49,20 @@ pub struct Pass {
 impl Network {
     /// A row for each node of the batch, or for each graph if it is pooled.
     pub fn forward(&self, batch: &Batch, cx: &mut Context) -> Result<Pass> {
-        let num_hidden = self.layers.len() - usize::from(self.head.is_none());
-        let hidden = self.hidden_layers(batch, num_hidden, cx)?;
+        let mut x = self.first_input(batch, cx)?;
+        for (position, block) in self.blocks.iter().enumerate() {
+            let input = LayerInput {
+                hop: batch.hop(position),
+                x: &x,
+            };
+            let output = self.layer(position, &input, batch, cx)?;
+            let output = block.forward(&input, output, cx)?;
+            x = Matrix::Dense(cx.dropout(&output, self.dropout)?);
+        }
         let Some(head) = &self.head else {
-            return self.output_layer(batch, hidden, cx);
+            return self.output_layer(batch, x, cx);
         };
-        let nodes = hidden.expect("a network with a head has hidden layers");
-        let mut hidden = self.propagate(batch.hop(0), nodes, cx)?;
+        let mut hidden = self.propagate(batch.hop(0), x.into_dense()?, cx)?;
         if let Some(graphs) = &batch.pooling {
             hidden = (self.spec.pooling)(graphs, &hidden)?;
         }
@@ -56,59 +72,52 @@ impl Network {
         })
     }
 
-    /// Runs what comes before the layers, and the first `count` of them. `None` if there was nothing to run.
-    fn hidden_layers(
-        &self,
-        batch: &Batch,
-        count: usize,
-        cx: &mut Context,
-    ) -> Result<Option<Tensor>> {
-        let mut hidden = match (&self.table, &batch.x) {
-            (Some(table), Matrix::Sparse(x)) => Some(table.forward(x, cx)?),
-            _ => None,
+    /// The batch's features, after whatever comes before the layers.
+    fn first_input(&self, batch: &Batch, cx: &mut Context) -> Result<Matrix> {
+        let mut x = batch.x.dropout(self.input_dropout, cx)?;
+        if let (Some(table), Matrix::Sparse(sparse)) = (&self.table, &x) {
+            x = Matrix::Dense(table.forward(sparse, cx)?);
+        }
+        let Some(input) = &self.input else {
+            return Ok(x);
         };
-        if let Some(input) = &self.input {
-            let x = hidden
-                .as_ref()
-                .map_or(batch.x.as_features(), |hidden| hidden);
-            hidden = Some(input.forward(x, cx)?);
+        let mut hidden = input.forward(x.as_features(), cx)?;
+        if self.is_residual {
+            // Like every later block, the first then averages features of whole rows, not only the columns themselves.
+            hidden = cx.dropout(&hidden.relu()?, self.dropout)?;
         }
-        for position in 0..count {
-            let output = self.layer(position, batch, hidden, cx)?;
-            hidden = Some(cx.dropout(&(self.spec.activation)(output)?, self.dropout)?);
-        }
-        Ok(hidden)
+        Ok(Matrix::Dense(hidden))
     }
 
-    fn output_layer(
-        &self,
-        batch: &Batch,
-        hidden: Option<Tensor>,
-        cx: &mut Context,
-    ) -> Result<Pass> {
+    fn output_layer(&self, batch: &Batch, x: Matrix, cx: &mut Context) -> Result<Pass> {
         let last = self.layers.len() - 1;
-        let output = self.layer(last, batch, hidden.clone(), cx)?;
-        let output = self.propagate(batch.hop(last), output, cx)?;
+        let hop = batch.hop(last);
+        let output = self.layer(last, &LayerInput { hop, x: &x }, batch, cx)?;
+        let output = self.propagate(hop, output, cx)?;
+        let has_hidden = last > 0 || self.table.is_some();
         Ok(Pass {
-            hidden: hidden.unwrap_or_else(|| output.clone()),
+            hidden: if has_hidden {
+                x.into_dense()?
+            } else {
+                output.clone()
+            },
             output,
         })
     }
 
-    /// Runs one layer on `hidden`, or on the batch's features if nothing came before it.
     fn layer(
         &self,
         position: usize,
+        input: &LayerInput,
         batch: &Batch,
-        hidden: Option<Tensor>,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        let hidden = hidden.map(Matrix::Dense);
-        let input = LayerInput {
-            hop: batch.hop(position),
-            x: hidden.as_ref().unwrap_or(&batch.x),
-        };
-        self.layers[position].forward(&input, cx)
+        let output = self.layers[position].forward(input, cx)?;
+        // A batch without votes is one in which no label is known, and the votes of that are 0.
+        match (position, &self.votes, &batch.votes) {
+            (0, Some(linear), Some(votes)) => output + linear.forward(votes, cx)?,
+            _ => Ok(output),
+        }
     }
 
     fn propagate(&self, hop: &Hop, x: Tensor, cx: &mut Context) -> Result<Tensor> {

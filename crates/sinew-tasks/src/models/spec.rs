@@ -46,6 +46,8 @@ pub struct Spec {
     pub sampling: Sampling,
     /// Whether its layers always lie between two linear ones, and so read dense rows of the hidden width.
     pub between_linears: bool,
+    /// Whether a layer adds a linear map of each node's own row, so that a residual block needs no second one.
+    pub maps_own_row: bool,
     pub normalises_batches: bool,
     /// Whether edges must lead from parent to child.
     pub needs_parents: bool,
@@ -62,6 +64,7 @@ impl Spec {
             edge_weights: EdgeWeights::Ignored,
             sampling: Sampling::Sound,
             between_linears: false,
+            maps_own_row: false,
             normalises_batches: false,
             needs_parents: false,
         }

@@ -41,7 +41,7 @@ impl Objective for NodeObjective {
         Ok(FittingRows {
             nodes: match preparation {
                 Preparation::V1 => split.train().rows.clone(),
-                Preparation::V2 => all_rows(data.num_nodes()),
+                _ => all_rows(data.num_nodes()),
             },
             edges: all_rows(data.num_edges()),
         })

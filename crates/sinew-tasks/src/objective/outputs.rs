@@ -1,11 +1,13 @@
 //! From the rows that a network gives to the outputs of examples, their loss and their outcomes.
 
+use std::collections::BTreeMap;
+
 use sinew_nn::{Context, loss};
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::Tensor;
 
-use super::{ExampleOutcome, Examples};
+use super::{ExampleOutcome, Examples, all_rows};
 use crate::batches::{Batch, Inputs, Selection};
 use crate::models::{Network, Pass};
 use crate::options::Settings;
@@ -35,15 +37,53 @@ impl Predictor<'_> {
         target.outcomes(&self.outputs(Some(examples))?, &examples.truth)
     }
 
+    /// Rows whose labels are inputs are scored fold by fold, each without the labels of its own fold.
     fn infer(
         &self,
         examples: Option<&Examples>,
         wanted: impl Fn(Pass) -> Tensor,
     ) -> Result<Tensor> {
+        let Some(labels) = &self.inputs.labels else {
+            return self.infer_fold(examples, None, &wanted);
+        };
+        let all = || all_rows(self.inputs.data.num_nodes());
+        let rows = examples.map_or_else(all, |examples| examples.rows.clone());
+        let mut folds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (position, &row) in rows.iter().enumerate() {
+            folds.entry(labels.fold(row)).or_default().push(position);
+        }
+        if folds.keys().all(Option::is_none) {
+            return self.infer_fold(examples, None, &wanted);
+        }
+
+        let mut pieces = Vec::new();
+        for (&fold, positions) in &folds {
+            let examples = Examples {
+                rows: positions.iter().map(|&position| rows[position]).collect(),
+                ..Examples::default()
+            };
+            pieces.push(self.infer_fold(Some(&examples), fold, &wanted)?);
+        }
+        let mut places = vec![0; rows.len()];
+        for (place, &position) in (0u32..).zip(folds.values().flatten()) {
+            places[position] = place;
+        }
+        gather(&Tensor::concat(&pieces, 0)?, &places[..])?.store()
+    }
+
+    fn infer_fold(
+        &self,
+        examples: Option<&Examples>,
+        fold: Option<u8>,
+        wanted: impl Fn(Pass) -> Tensor,
+    ) -> Result<Tensor> {
         let source = self.settings.level.objective().batch_source(self.settings);
         let mut pieces = Vec::new();
         for batch in source.inference(self.inputs, examples) {
-            let batch = batch?;
+            let mut batch = batch?;
+            if let Some(labels) = &self.inputs.labels {
+                labels.add_for_scoring(&mut batch, fold)?;
+            }
             let rows = wanted(self.network.forward(&batch, &mut Context::inference())?);
             pieces.push(select(&batch, rows)?.store()?);
         }

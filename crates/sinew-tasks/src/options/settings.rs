@@ -5,6 +5,7 @@ use sinew_storage::Result;
 use sinew_storage::internal::error;
 
 use super::Settings;
+use crate::names::{Level, Norm};
 use crate::prepare::Target;
 
 /// The level is stored among the options, though the data decides it.
@@ -31,6 +32,12 @@ macro_rules! training_options {
             pub struct TrainOptions {
                 $($(#[doc = $doc])* $name: $type $(= |$($argument: $argument_type),+| $value)? => $declaration,)+
                 $($others)+
+            }
+        }
+
+        impl TrainOptions {
+            fn fill_from(&mut self, other: &Self) {
+                $(self.$name = self.$name.take().or_else(|| other.$name.to_owned());)+
             }
         }
 
@@ -95,6 +102,14 @@ impl Settings {
         if self.samples() && hops != self.layers {
             let error = error!(Input, "it has {hops} numbers for {} layers", self.layers);
             return Err(error.in_option("fanouts"));
+        }
+        if self.neighbour_labels && (self.level != Level::Node || target.num_labels() > 1) {
+            let error = error!(Input, "it is for a single label of nodes");
+            return Err(error.in_option("neighbour_labels"));
+        }
+        if self.norm == Norm::Batch && self.batch_size == Some(1) {
+            let error = error!(Input, "a batch norm needs 2 rows or more");
+            return Err(error.in_option("batch_size"));
         }
         self.architecture.check(self)
     }

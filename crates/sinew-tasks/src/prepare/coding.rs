@@ -9,6 +9,7 @@ use sinew_storage::internal::ensure;
 use sinew_table::{ColumnKind, DataColumn, Role};
 
 use super::encoder::SPARSE_SHARE;
+use super::quantiles::{NumberCoding, sampled_rows};
 use super::roles::BAGS;
 use super::scale::{Moments, Scale};
 use super::spelling::spelling_key;
@@ -17,6 +18,18 @@ use super::tally::{Tally, ValueRange};
 /// For a model that stores no ranges: at most a ninth of any training column lies further from its mean, in standard
 /// deviations.
 const DEVIATIONS_IN_RANGE: f64 = 3.0;
+
+/// Entries whose root mean square is above so many medians have a tail that would dwarf the usual ones.
+const MAX_MEDIANS_IN_MAGNITUDE: f64 = 3.0;
+
+/// What differs between the codings of different releases.
+#[derive(Clone, Copy)]
+pub struct CodingRules {
+    /// Whether categories that differ only in spelling are one.
+    pub folds: bool,
+    /// Whether numbers with a long tail or outliers are ranked or compressed.
+    pub tames_tails: bool,
+}
 
 /// It is stored, so a new variant goes last.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +47,14 @@ pub enum Coding {
     FoldedCategories(Vec<String>),
     /// One feature for each [`spelling_key`] among the items of cells that hold lists.
     ListedCategories(Vec<String>),
+    RankedNumber(NumberCoding),
+    /// A block with some ranked columns.
+    RankedBlock(Vec<NumberCoding>),
+    /// Bags whose entries grow only as their logarithm beyond the unit.
+    CompressedBags {
+        names: Vec<String>,
+        unit: f64,
+    },
 }
 
 /// A coding, and what else was learnt of its column.
@@ -49,33 +70,45 @@ pub struct FittedCoding {
 type Sink<'a> = dyn FnMut(usize, usize, f32) -> Result<()> + 'a;
 
 impl Coding {
-    /// `folds` is whether categories that differ only in spelling are one.
-    pub fn fit(column: &DataColumn, role: Role, rows: &[u32], folds: bool) -> Result<FittedCoding> {
+    pub fn fit(
+        column: &DataColumn,
+        role: Role,
+        rows: &[u32],
+        rules: CodingRules,
+    ) -> Result<FittedCoding> {
+        let CodingRules { folds, tames_tails } = rules;
         match role {
             Role::Categorical if folds && column.holds_lists() => {
                 fit_lists(&column.list_items()?, rows)
             }
             Role::Categorical => fit_categories(column, rows, folds),
-            _ if is_block(column) => fit_block(column, rows),
-            _ if column.holds_lists() => fit_block(&column.list_numbers()?, rows),
-            _ => fit_number(column, rows),
+            _ if is_block(column) => fit_block(column, rows, tames_tails),
+            _ if column.holds_lists() => fit_block(&column.list_numbers()?, rows, tames_tails),
+            _ => fit_number(column, rows, tames_tails),
         }
     }
 
     pub fn width(&self) -> usize {
         match self {
-            Self::Number(_) => 1,
+            Self::Number(_) | Self::RankedNumber(_) => 1,
+            Self::RankedBlock(codings) => codings.len(),
             Self::Block(scales) => scales.len(),
             Self::Categories(names)
             | Self::FoldedCategories(names)
             | Self::ListedCategories(names)
-            | Self::Bags { names, .. } => names.len(),
+            | Self::Bags { names, .. }
+            | Self::CompressedBags { names, .. } => names.len(),
         }
     }
 
     pub fn role(&self) -> Role {
         match self {
-            Self::Number(_) | Self::Block(_) | Self::Bags { .. } => Role::Numeric,
+            Self::Number(_)
+            | Self::Block(_)
+            | Self::Bags { .. }
+            | Self::RankedNumber(_)
+            | Self::RankedBlock(_)
+            | Self::CompressedBags { .. } => Role::Numeric,
             Self::Categories(_) | Self::FoldedCategories(_) | Self::ListedCategories(_) => {
                 Role::Categorical
             }
@@ -84,7 +117,10 @@ impl Coding {
 
     /// Whether a cell holds many names.
     pub fn is_bag(&self) -> bool {
-        matches!(self, Self::Bags { .. } | Self::ListedCategories(_))
+        matches!(
+            self,
+            Self::Bags { .. } | Self::CompressedBags { .. } | Self::ListedCategories(_)
+        )
     }
 
     /// Ranges that follow from the scaling alone.
@@ -108,14 +144,30 @@ impl Coding {
         sink: &mut Sink,
     ) -> Result<Tally> {
         match self {
-            Self::Number(scale) => encode_number(column, scale, ranges.first(), sink),
-            Self::Block(scales) => encode_block(&*numbers_of_lists(column)?, scales, ranges, sink),
+            Self::Number(scale) => {
+                encode_number(column, &NumberCoding::Scaled(*scale), ranges.first(), sink)
+            }
+            Self::RankedNumber(coding) => encode_number(column, coding, ranges.first(), sink),
+            Self::Block(scales) => {
+                let codings = Vec::from_iter(scales.iter().copied().map(NumberCoding::Scaled));
+                encode_block(&*numbers_of_lists(column)?, &codings, ranges, sink)
+            }
+            Self::RankedBlock(codings) => {
+                encode_block(&*numbers_of_lists(column)?, codings, ranges, sink)
+            }
             Self::Categories(names) => encode_categories(column, names, |cell| cell.into(), sink),
             Self::FoldedCategories(keys) => encode_categories(column, keys, spelling_key, sink),
             Self::Bags { names, unit } => encode_bags(
                 &*numbers_of_lists(column)?,
                 names,
-                *unit,
+                |value| value / unit,
+                ranges.first(),
+                sink,
+            ),
+            Self::CompressedBags { names, unit } => encode_bags(
+                &*numbers_of_lists(column)?,
+                names,
+                |value| (value / unit).asinh(),
                 ranges.first(),
                 sink,
             ),
@@ -124,15 +176,19 @@ impl Coding {
     }
 }
 
-fn fit_number(column: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
+fn fit_number(column: &DataColumn, rows: &[u32], tames_tails: bool) -> Result<FittedCoding> {
     let numbers = column.quantities()?;
     let mut moments = Moments::default();
     for &row in rows {
         moments.add(numbers[row as usize]);
     }
     let scale = moments.scale();
+    let sample = sampled_rows(rows, 1).map(|row| numbers[row]);
+    let robust = tames_tails.then(|| NumberCoding::fit(&moments, sample.collect()));
     Ok(FittedCoding {
-        coding: Coding::Number(scale),
+        coding: robust
+            .filter(NumberCoding::is_ranked)
+            .map_or(Coding::Number(scale), Coding::RankedNumber),
         entries: scale.nonzero_share() * rows.len() as f64,
         ranges: vec![moments.range()],
     })
@@ -188,13 +244,13 @@ fn survey(block: &DataColumn, rows: &[u32]) -> Result<(Moments, Vec<bool>)> {
     Ok((entries, seen))
 }
 
-fn fit_block(block: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
+fn fit_block(block: &DataColumn, rows: &[u32], tames_tails: bool) -> Result<FittedCoding> {
     let (entries, seen) = survey(block, rows)?;
     let cells = rows.len() as f64 * block.width() as f64;
     // A blank stands for the mean, which a bag has no place for.
     let is_mostly_zero = entries.count() < SPARSE_SHARE * cells && !entries.has_blanks();
     if block.kind() != ColumnKind::Sparse && !is_mostly_zero {
-        return fit_dense_block(block, rows);
+        return fit_dense_block(block, rows, tames_tails);
     }
     // The numbered features of a matrix are its shape, not a vocabulary, so all are kept.
     let is_matrix = block.name() != BAGS && is_numbered(block);
@@ -205,17 +261,60 @@ fn fit_block(block: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
     // What a bag leaves out is 0, so that is in its range.
     let mut range = entries.range();
     range.add(0.0);
-    Ok(FittedCoding {
-        coding: Coding::Bags {
-            names: kept.map(|(name, _)| name.into()).collect(),
-            unit: entries.magnitude(),
+    let names = kept.map(|(name, _)| name.into()).collect();
+    let unit = entries.magnitude();
+    let coding = match median_entry(block, rows)?.filter(|_| tames_tails) {
+        Some(median) if unit > MAX_MEDIANS_IN_MAGNITUDE * median => Coding::CompressedBags {
+            names,
+            unit: median,
         },
+        _ => Coding::Bags { names, unit },
+    };
+    Ok(FittedCoding {
+        coding,
         entries: entries.count(),
         ranges: vec![range],
     })
 }
 
-fn fit_dense_block(block: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
+/// The median magnitude of a block's entries that are not 0.
+fn median_entry(block: &DataColumn, rows: &[u32]) -> Result<Option<f64>> {
+    let mut magnitudes = Vec::new();
+    for row in sampled_rows(rows, 1) {
+        magnitudes.extend(block.entries(row)?.map(|(_, value)| value.abs()));
+    }
+    magnitudes.retain(|&magnitude| magnitude > 0.0);
+    magnitudes.sort_unstable_by(f32::total_cmp);
+    Ok(magnitudes
+        .get(magnitudes.len() / 2)
+        .map(|&median| median.into()))
+}
+
+/// The coding of each column of a dense block, if any of them is ranked.
+fn ranked_columns(
+    block: &DataColumn,
+    rows: &[u32],
+    moments: &[Moments],
+) -> Result<Option<Vec<NumberCoding>>> {
+    let mut samples = vec![Vec::new(); block.width()];
+    let mut values = vec![0.0; block.width()];
+    for row in sampled_rows(rows, block.width()) {
+        read_row(block, row, &mut values)?;
+        for (sample, &value) in samples.iter_mut().zip(&values) {
+            sample.push(value);
+        }
+    }
+    let columns = moments.iter().zip(samples);
+    let codings: Vec<_> = columns
+        .map(|(moments, sample)| NumberCoding::fit(moments, sample))
+        .collect();
+    Ok(codings
+        .iter()
+        .any(NumberCoding::is_ranked)
+        .then_some(codings))
+}
+
+fn fit_dense_block(block: &DataColumn, rows: &[u32], tames_tails: bool) -> Result<FittedCoding> {
     let mut moments = vec![Moments::default(); block.width()];
     let mut values = vec![0.0; block.width()];
     for &row in rows {
@@ -225,51 +324,56 @@ fn fit_dense_block(block: &DataColumn, rows: &[u32]) -> Result<FittedCoding> {
         }
     }
     let scales: Vec<_> = moments.iter().map(Moments::scale).collect();
+    let ranked = if tames_tails {
+        ranked_columns(block, rows, &moments)?
+    } else {
+        None
+    };
     Ok(FittedCoding {
         entries: scales
             .iter()
             .map(|scale| scale.nonzero_share() * rows.len() as f64)
             .sum(),
-        coding: Coding::Block(scales),
+        coding: ranked.map_or(Coding::Block(scales), Coding::RankedBlock),
         ranges: moments.iter().map(Moments::range).collect(),
     })
 }
 
 fn encode_number(
     column: &DataColumn,
-    scale: &Scale,
+    coding: &NumberCoding,
     range: Option<&ValueRange>,
     sink: &mut Sink,
 ) -> Result<Tally> {
     let mut tally = Tally::default();
     for (row, number) in column.quantities()?.into_iter().enumerate() {
         tally.number(number, range);
-        sink(row, 0, scale.apply(number))?;
+        sink(row, 0, coding.apply(number))?;
     }
     Ok(tally)
 }
 
 fn encode_block(
     block: &DataColumn,
-    scales: &[Scale],
+    codings: &[NumberCoding],
     ranges: &[ValueRange],
     sink: &mut Sink,
 ) -> Result<Tally> {
     let width = block.width();
     ensure!(
-        width == scales.len() && is_numbered(block),
+        width == codings.len() && is_numbered(block),
         Shape,
         "the column {:?} has {width} features, but the model reads a block of {}",
         block.name(),
-        scales.len()
+        codings.len()
     );
     let mut tally = Tally::default();
     let mut values = vec![0.0; width];
     for row in 0..block.num_rows() {
         read_row(block, row, &mut values)?;
-        for (feature, (scale, &value)) in scales.iter().zip(&values).enumerate() {
+        for (feature, (coding, &value)) in codings.iter().zip(&values).enumerate() {
             tally.number(value, ranges.get(feature));
-            sink(row, feature, scale.apply(value))?;
+            sink(row, feature, coding.apply(value))?;
         }
     }
     Ok(tally)
@@ -300,7 +404,7 @@ fn encode_categories(
 fn encode_bags(
     bags: &DataColumn,
     names: &[String],
-    unit: f64,
+    scale: impl Fn(f64) -> f64,
     range: Option<&ValueRange>,
     sink: &mut Sink,
 ) -> Result<Tally> {
@@ -318,7 +422,7 @@ fn encode_bags(
             match &features[feature] {
                 (Some(position), _) => {
                     tally.number(value.into(), range);
-                    sink(row, *position, (f64::from(value) / unit) as f32)?;
+                    sink(row, *position, scale(value.into()) as f32)?;
                 }
                 (None, name) => tally.unseen_name(name),
             }

@@ -9,7 +9,7 @@ use sinew_table::{DataColumn, Role, Table};
 use sinew_tensor::Tensor;
 
 use super::Matrix;
-use super::coding::Coding;
+use super::coding::{Coding, CodingRules};
 use super::roles::{BAGS, has_only_ids};
 use super::tally::{OutOfRange, Tally, ValueRange};
 use crate::names::Level;
@@ -51,12 +51,11 @@ pub struct Findings {
 }
 
 impl Encoder {
-    /// `folds` is whether categories that differ only in spelling are one. Ids are always exact.
     pub fn fit(
         table: &Table,
         columns: &[(&DataColumn, Role)],
         rows: &[u32],
-        folds: bool,
+        rules: CodingRules,
     ) -> Result<Self> {
         let by_name = by_name(table);
         let mut encoder = Self {
@@ -72,7 +71,9 @@ impl Encoder {
                 Input,
                 "a model finds columns by name, and two are called {name:?}"
             );
-            let fitted = Coding::fit(column, role, rows, folds && column.role() != Some(Role::Id))?;
+            // Ids are always exact.
+            let folds = rules.folds && column.role() != Some(Role::Id);
+            let fitted = Coding::fit(column, role, rows, CodingRules { folds, ..rules })?;
             encoder.columns.push((name.to_owned(), fitted.coding));
             encoder.ranges.push(fitted.ranges);
             entries += fitted.entries;
@@ -230,8 +231,10 @@ fn by_name(table: &Table) -> HashMap<&str, &DataColumn> {
 /// The column under another letter case, or the reason why there is none.
 fn find<'a>(table: &'a Table, name: &str, coding: &Coding) -> Result<&'a DataColumn> {
     table.column(name).map_err(|error| match coding {
-        Coding::Bags { .. } if name == BAGS => error!(NotFound, "the model reads bags of features")
-            .with_remedy(Remedy::set("sparse").purpose("with their file")),
+        Coding::Bags { .. } | Coding::CompressedBags { .. } if name == BAGS => {
+            error!(NotFound, "the model reads bags of features")
+                .with_remedy(Remedy::set("sparse").purpose("with their file"))
+        }
         _ if error.kind() == ErrorKind::NotFound && has_only_ids(table) => {
             error!(NotFound, "the model reads the column {name:?}")
                 .with_remedy(Remedy::set("nodes").purpose("with the table that has it"))

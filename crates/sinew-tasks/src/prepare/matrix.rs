@@ -1,7 +1,7 @@
 //! A row of features for each node or edge, dense or sparse.
 
 use sinew_index::Ids;
-use sinew_nn::Features;
+use sinew_nn::{Context, Features};
 use sinew_storage::Result;
 use sinew_tensor::{SparseMatrix, Tensor};
 
@@ -57,6 +57,13 @@ impl Matrix {
         Ok(match self {
             Self::Dense(dense) => Self::Dense(gather(dense, rows)?),
             Self::Sparse(sparse) => Self::Sparse(sparse.gather_rows(rows)?),
+        })
+    }
+
+    pub fn dropout(&self, rate: f64, cx: &mut Context) -> Result<Self> {
+        Ok(match self {
+            Self::Dense(dense) => Self::Dense(cx.dropout(dense, rate)?),
+            Self::Sparse(sparse) => Self::Sparse(cx.dropout(sparse, rate)?),
         })
     }
 

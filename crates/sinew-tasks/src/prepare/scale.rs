@@ -75,6 +75,10 @@ impl Moments {
         self.has_blanks
     }
 
+    pub fn is_binary(&self) -> bool {
+        !self.beyond_binary
+    }
+
     pub fn range(&self) -> ValueRange {
         self.range
     }

@@ -7,6 +7,7 @@ use sinew_storage::{DType, Remedy, Result};
 use sinew_table::{DataColumn, Role};
 use sinew_tensor::Tensor;
 
+use super::coding::CodingRules;
 use super::encoder::Encoder;
 use super::{Columns, Findings, Matrix, Preparation, events};
 use crate::models::{Architecture, EdgeWeights};
@@ -28,6 +29,12 @@ pub struct Schema {
     /// Whether the features go through a table whose rows are updated one by one.
     #[serde(default)]
     pub has_feature_table: bool,
+    /// What is taken from the logarithm of each degree. Without it, only nodes that have no features get degrees.
+    #[serde(default)]
+    pub mean_log_degree: Option<f32>,
+    /// The training mean of each column of the labels that it reads; none if it reads no labels.
+    #[serde(default)]
+    pub label_means: Vec<f32>,
 }
 
 /// The rows that scaling and vocabularies are fitted on.
@@ -43,10 +50,23 @@ pub struct Encoded {
     pub edges: Option<Tensor>,
     pub weights: Option<Tensor>,
     pub counts_events: bool,
+    pub mean_log_degree: Option<f32>,
 }
 
 impl Schema {
+    /// The encoder of the nodes, which is the same for every recipe.
+    pub fn fit_nodes(
+        data: &GraphData,
+        columns: &Columns,
+        rows: &FittingRows,
+        preparation: Preparation,
+    ) -> Result<Encoder> {
+        let rules = coding_rules(data, preparation);
+        Encoder::fit(data.nodes(), &columns.features, &rows.nodes, rules)
+    }
+
     pub fn fit(
+        nodes: Encoder,
         data: &GraphData,
         columns: &Columns,
         settings: &Settings,
@@ -57,27 +77,28 @@ impl Schema {
         let architecture = settings.architecture;
         let edge_features = edge_features(data, columns, architecture, warnings);
         let is_current = preparation != Preparation::V1;
-        // The words of a sentence differ in case for a reason.
-        let folds = is_current && !data.is_trees();
-        let nodes = Encoder::fit(data.nodes(), &columns.features, &rows.nodes, folds)?;
+        let rules = coding_rules(data, preparation);
         let is_wide = nodes.is_sparse() && nodes.width() >= MIN_TABLE_FEATURES;
         let reads_weights = architecture.spec().edge_weights != EdgeWeights::Ignored;
         let weights = data.weights().filter(|_| reads_weights);
         Ok(Self {
             nodes,
-            edges: Encoder::fit(data.edges(), &edge_features, &rows.edges, folds)?,
+            edges: Encoder::fit(data.edges(), &edge_features, &rows.edges, rules)?,
             weight: weights.map(|weights| weights.name().to_owned()),
             directed: data.is_directed(),
             counts_events: is_current && events::are_informative(data),
             has_feature_table: is_current && is_wide && settings.samples(),
+            mean_log_degree: None,
+            label_means: Vec::new(),
         })
     }
 
-    /// The width of a node's input. Without features it is a constant, and the degree in each direction.
+    /// The width of a node's input. A node without features has a constant in their place.
     pub fn width(&self) -> usize {
+        let degrees = 1 + usize::from(self.directed);
         let own = match self.nodes.width() {
-            0 => 2 + usize::from(self.directed),
-            width => width,
+            0 => 1 + degrees,
+            width => width + usize::from(self.mean_log_degree.is_some()) * degrees,
         };
         own + usize::from(self.counts_events) * events::NODE_FEATURES
     }
@@ -119,12 +140,25 @@ impl Schema {
                 .purpose("to read this one so");
             return Err(error!(Input, "the model was trained on {kind} graph").with_remedy(remedy));
         }
+        let nodes = self.nodes.encode(data.nodes(), findings)?;
+        self.encode_beside(nodes, data, settings, findings)
+    }
+
+    /// As [`encode`](Self::encode), given the features of the nodes.
+    pub fn encode_beside(
+        &self,
+        nodes: Option<Matrix>,
+        data: &GraphData,
+        settings: &Settings,
+        findings: &mut Findings,
+    ) -> Result<Encoded> {
         let weights = self.message_weights(data, settings)?;
         Ok(Encoded {
-            nodes: self.nodes.encode(data.nodes(), findings)?,
+            nodes,
             edges: self.encode_edges(data, settings, findings)?,
             weights,
             counts_events: self.counts_events,
+            mean_log_degree: self.mean_log_degree,
         })
     }
 
@@ -168,6 +202,14 @@ impl Schema {
         (weights * Tensor::new(events::counts(data))?)?
             .store()
             .map(Some)
+    }
+}
+
+fn coding_rules(data: &GraphData, preparation: Preparation) -> CodingRules {
+    CodingRules {
+        // The words of a sentence differ in case for a reason.
+        folds: preparation >= Preparation::V2 && !data.is_trees(),
+        tames_tails: preparation >= Preparation::V3,
     }
 }
 

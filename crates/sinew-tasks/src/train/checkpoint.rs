@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use sinew_io::{check_writable, load, save};
-use sinew_options::OptionValue;
 use sinew_options::internal::StoredOptions;
+use sinew_options::{Declaration, OptionValue};
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{ErrorKind, Remedy, Result};
 
@@ -26,7 +26,10 @@ const MAY_CHANGE: [&str; 3] = ["epochs", "runs", "baselines"];
 /// The run, and which of its networks. It goes by name, so that stored files outlast new baselines.
 fn network_key(progress: &Progress) -> (usize, String) {
     let name = progress.baseline.map_or("model", Baseline::name);
-    (progress.run, name.to_owned())
+    match progress.recipe {
+        1 => (progress.run, name.to_owned()),
+        recipe => (progress.run, format!("{name} {recipe}")),
+    }
 }
 
 /// A later layout is a new variant, before `Newer`.
@@ -41,6 +44,7 @@ enum Versioned {
 /// Every network keeps its optimiser, even when it is done, so that all can go on to more epochs.
 #[derive(Clone, Serialize, Deserialize)]
 struct CheckpointContents {
+    /// Of the first recipe.
     settings: StoredOptions,
     /// The option that gives each column its role, and the column's name.
     columns: Vec<(String, String)>,
@@ -49,6 +53,8 @@ struct CheckpointContents {
     networks: BTreeMap<(usize, String), TrainerState>,
     #[serde(default)]
     preparation: Preparation,
+    #[serde(default)]
+    other_recipes: Vec<StoredOptions>,
 }
 
 /// The checkpoint that a training goes on from.
@@ -73,8 +79,9 @@ impl Resumed {
     }
 }
 
-/// Keeps the checkpoint, if one was asked for.
+/// Keeps the state of each network between its turns, and the checkpoint if one was asked for.
 pub struct Journal<'a> {
+    networks: BTreeMap<(usize, String), TrainerState>,
     file: Option<(&'a Path, CheckpointContents)>,
     saved: Option<Instant>,
 }
@@ -82,6 +89,7 @@ pub struct Journal<'a> {
 impl<'a> Journal<'a> {
     pub fn open(options: &'a TrainOptions, plan: &Plan, resumed: Option<Resumed>) -> Result<Self> {
         let mut journal = Self {
+            networks: BTreeMap::new(),
             file: None,
             saved: None,
         };
@@ -89,12 +97,12 @@ impl<'a> Journal<'a> {
             return Ok(journal);
         };
         check_writable(path)?;
-        let mut contents = CheckpointContents::new(plan)?;
+        let contents = CheckpointContents::new(plan)?;
         if let Some(Resumed(earlier)) = resumed {
             contents
                 .check_continues(&earlier)
                 .map_err(|error| error.in_file(path))?;
-            contents.networks = earlier.networks;
+            journal.networks = earlier.networks;
         } else {
             contents
                 .check_may_replace(path)
@@ -106,21 +114,23 @@ impl<'a> Journal<'a> {
 
     /// The last finished epoch of the network that `progress` is about.
     pub fn get(&self, progress: &Progress) -> Option<&TrainerState> {
-        let (_, contents) = self.file.as_ref()?;
-        contents.networks.get(&network_key(progress))
+        self.networks.get(&network_key(progress))
     }
 
     /// Takes note of an epoch's end, and saves if it is time.
     pub fn note(&mut self, progress: &Progress, state: &TrainerState) -> Result<()> {
-        if let Some((_, contents)) = &mut self.file {
-            contents
-                .networks
-                .insert(network_key(progress), state.clone());
-        }
+        self.networks.insert(network_key(progress), state.clone());
         if self.saved.is_none_or(|saved| saved.elapsed() >= INTERVAL) {
             self.save()
         } else {
             Ok(())
+        }
+    }
+
+    /// Frees the networks of a search that is over, unless the checkpoint needs them.
+    pub fn end_search(&mut self) {
+        if self.file.is_none() {
+            self.networks.clear();
         }
     }
 
@@ -134,7 +144,11 @@ impl<'a> Journal<'a> {
 
     pub fn save(&mut self) -> Result<()> {
         if let Some((path, contents)) = &self.file {
-            save(path, &Versioned::V1(contents.clone()))?;
+            let contents = CheckpointContents {
+                networks: self.networks.clone(),
+                ..contents.clone()
+            };
+            save(path, &Versioned::V1(contents))?;
             self.saved = Some(Instant::now());
         }
         Ok(())
@@ -147,12 +161,13 @@ impl CheckpointContents {
         let columns =
             columns.map(|(column, role)| (option_for(role).to_owned(), column.name().to_owned()));
         Ok(Self {
-            settings: plan.settings.to_stored(),
+            settings: plan.settings().to_stored(),
             columns: columns.collect(),
             data: digest::of_content(plan.data, &plan.columns, plan.preparation)?,
             finished: false,
             networks: BTreeMap::new(),
             preparation: plan.preparation,
+            other_recipes: plan.recipes[1..].iter().map(Settings::to_stored).collect(),
         })
     }
 
@@ -209,10 +224,12 @@ impl CheckpointContents {
             Input,
             "the checkpoint was made from other data, or data read another way"
         );
-        let now = Settings::from_stored(self.settings.clone())?;
-        let before = Settings::from_stored(earlier.settings.clone())?;
-        for ((option, now), (_, before)) in now.values().into_iter().zip(before.values()) {
-            if now == before || MAY_CHANGE.contains(&option.name) {
+        let now = self.options()?;
+        let before = earlier.options()?;
+        for ((option, now), (_, before)) in now.iter().zip(&before) {
+            // An option that differs among the recipes was not given.
+            let [now, before] = [now, before].map(|values| common(values));
+            if now == before {
                 continue;
             }
             return Err(match before {
@@ -223,6 +240,36 @@ impl CheckpointContents {
                     .with_remedy(Remedy::set(option.name).to(before).purpose("to resume")),
             });
         }
+        let agree = now
+            .iter()
+            .zip(&before)
+            .all(|(now, before)| now.1 == before.1);
+        ensure!(agree, Input, "the checkpoint was made with other recipes");
         Ok(())
+    }
+
+    /// Each option that may not change, with its value in each recipe.
+    fn options(&self) -> Result<Vec<(Declaration, Vec<OptionValue>)>> {
+        let first = Settings::from_stored(self.settings.clone())?
+            .values()
+            .into_iter();
+        let mut options: Vec<_> = first.map(|(option, value)| (option, vec![value])).collect();
+        for recipe in &self.other_recipes {
+            let values = Settings::from_stored(recipe.clone())?.values();
+            for ((_, all), (_, value)) in options.iter_mut().zip(values) {
+                all.push(value);
+            }
+        }
+        options.retain(|(option, _)| !MAY_CHANGE.contains(&option.name));
+        Ok(options)
+    }
+}
+
+/// The value that all recipes have, or none.
+fn common(values: &[OptionValue]) -> &OptionValue {
+    if values.iter().all(|value| *value == values[0]) {
+        &values[0]
+    } else {
+        &OptionValue::Unset
     }
 }

@@ -4,9 +4,9 @@ use sinew_formats::GraphData;
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result};
 
-use crate::models::{Architecture, Sampling};
+use super::recipes;
 use crate::names::{Level, Task};
-use crate::objective::check_one_type;
+use crate::objective::{Job, check_one_type};
 use crate::options::{Settings, TrainOptions};
 use crate::prepare::{Columns, Preparation, Roles, Target};
 
@@ -15,7 +15,8 @@ pub struct Plan<'a> {
     pub data: &'a GraphData,
     pub columns: Columns<'a>,
     pub target: Target,
-    pub settings: Settings,
+    /// The settings of each recipe. There is at least one.
+    pub recipes: Vec<Settings>,
     pub preparation: Preparation,
     pub warnings: Vec<String>,
 }
@@ -44,21 +45,27 @@ impl<'a> Plan<'a> {
             (level, columns, target)
         };
 
-        let defaults = level.objective().defaults(data, &target);
-        let settings = Settings::resolve(level, options, &defaults);
-        settings.architecture.check_direction(data.is_directed())?;
-        settings.check(&target)?;
+        let job = Job {
+            data,
+            columns: &columns,
+            target: &target,
+        };
+        let recipes = recipes::candidates(level, &job, options, preparation)?;
 
         warnings.extend(unused_columns(data, &columns));
-        warnings.extend(biased_sampling(&settings));
         Ok(Self {
             data,
             columns,
             target,
-            settings,
+            recipes,
             preparation,
             warnings,
         })
+    }
+
+    /// The first recipe, for what is the same in all: the task, the metric, the seed and the runs.
+    pub fn settings(&self) -> &Settings {
+        &self.recipes[0]
     }
 }
 
@@ -69,15 +76,5 @@ fn unused_columns(data: &GraphData, columns: &Columns) -> Option<String> {
     let has_unused = all.any(|column| column.role().is_none() && !in_use(column));
     (columns.features.is_empty() && has_unused).then(|| {
         "no column is a feature, so nodes are known by their degree alone; name some as numeric or categorical".into()
-    })
-}
-
-fn biased_sampling(settings: &Settings) -> Option<String> {
-    let architecture = settings.architecture;
-    (settings.samples() && architecture.spec().sampling == Sampling::Biased).then(|| {
-        let others = Architecture::names_where(|spec| spec.sampling == Sampling::Sound);
-        format!(
-            "{architecture} sums all neighbours when it predicts, but only a sample in training; these models suit sampling better: {others}"
-        )
     })
 }

@@ -7,11 +7,11 @@ use sinew_tensor::Tensor;
 
 use super::plan::Plan;
 use super::trainer::{Steps, Trainable};
-use crate::batches::Inputs;
-use crate::models::{Blueprint, Network};
+use crate::batches::{Inputs, KnownLabels, mean_log_degree};
+use crate::models::{Architecture, Blueprint, Network, Sampling};
 use crate::objective::{Examples, Labels, Predictor, Split, measure, select};
 use crate::options::Settings;
-use crate::prepare::{Encoded, Findings, Schema, Target};
+use crate::prepare::{Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target};
 
 /// The generators of one run. They are apart, so that no draw of one depends on how many another made.
 pub struct Generators {
@@ -31,28 +31,24 @@ impl Generators {
     }
 }
 
-pub struct Problem<'a> {
-    pub settings: &'a Settings,
+/// What all recipes of one run share.
+pub struct RunData<'a> {
+    pub plan: &'a Plan<'a>,
     pub seed: u64,
-    pub schema: Schema,
     pub target: Target,
     /// Of every node or graph; empty for links.
     pub truth: Vec<f64>,
     pub split: Split,
-    pub inputs: Inputs<'a>,
-    /// Those of the plan, and of this run.
-    pub warnings: Vec<String>,
-    encoded: Encoded,
+    fitting_rows: FittingRows,
+    encoder: Encoder,
+    features: Option<Matrix>,
+    warnings: Vec<String>,
 }
 
-impl<'a> Problem<'a> {
+impl<'a> RunData<'a> {
     pub fn new(plan: &'a Plan, seed: u64) -> Result<Self> {
-        let Plan {
-            data,
-            columns,
-            settings,
-            ..
-        } = plan;
+        let Plan { data, columns, .. } = plan;
+        let settings = plan.settings();
         let objective = settings.level.objective();
         let mut warnings = plan.warnings.clone();
         let mut target = plan.target.clone();
@@ -72,49 +68,95 @@ impl<'a> Problem<'a> {
         split.check(&target, &mut warnings)?;
         target.fit_scales(&split.train().truth);
 
-        let rows = objective.fitting_rows(data, &split, plan.preparation)?;
-        let schema = Schema::fit(
-            data,
-            columns,
-            settings,
-            &rows,
-            plan.preparation,
-            &mut warnings,
-        )?;
-        let blueprint = Blueprint {
-            settings,
-            schema: &schema,
-            target: &target,
-        };
-        blueprint.check_size()?;
+        let fitting_rows = objective.fitting_rows(data, &split, plan.preparation)?;
+        let encoder = Schema::fit_nodes(data, columns, &fitting_rows, plan.preparation)?;
         let mut findings = Findings::default();
-        let encoded = schema.encode(data, settings, &mut findings)?;
+        let features = encoder.encode(data.nodes(), &mut findings)?;
         warnings.extend(findings.warnings);
-        let inputs = Inputs::new(data, &encoded, split.visible_edges.as_deref(), settings)?;
         Ok(Self {
-            settings,
+            plan,
             seed,
-            schema,
             target,
             truth,
             split,
+            fitting_rows,
+            encoder,
+            features,
+            warnings,
+        })
+    }
+}
+
+/// A run's data as one recipe reads it.
+pub struct Problem<'a> {
+    pub settings: &'a Settings,
+    pub seed: u64,
+    pub schema: Schema,
+    pub target: &'a Target,
+    /// Of every node or graph; empty for links.
+    pub truth: &'a [f64],
+    pub split: &'a Split,
+    pub inputs: Inputs<'a>,
+    /// Those of the plan, of the run and of this recipe.
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Problem<'a> {
+    /// Only the edges `visible` carry messages. `None` is all edges.
+    pub fn new(run: &'a RunData, settings: &'a Settings, visible: Option<&[u32]>) -> Result<Self> {
+        let RunData {
+            plan,
+            target,
+            split,
+            ..
+        } = run;
+        let data = plan.data;
+        let mut warnings = run.warnings.clone();
+        warnings.extend(biased_sampling(settings));
+        let mut schema = Schema::fit(
+            run.encoder.clone(),
+            data,
+            &plan.columns,
+            settings,
+            &run.fitting_rows,
+            plan.preparation,
+            &mut warnings,
+        )?;
+        if plan.preparation >= Preparation::V3 {
+            schema.mean_log_degree = Some(mean_log_degree(data, &run.fitting_rows.nodes, visible)?);
+        }
+        if settings.neighbour_labels {
+            schema.label_means = KnownLabels::means(target, split.train());
+        }
+        let blueprint = Blueprint {
+            settings,
+            schema: &schema,
+            target,
+        };
+        blueprint.check_size()?;
+        let mut findings = Findings::default();
+        let encoded = schema.encode_beside(run.features.clone(), data, settings, &mut findings)?;
+        warnings.extend(findings.warnings);
+        let mut inputs = Inputs::new(data, &encoded, visible, settings)?;
+        inputs.labels = KnownLabels::new(data, target, &schema.label_means, split.train())?;
+        Ok(Self {
+            settings,
+            seed: run.seed,
+            schema,
+            target,
+            truth: &run.truth,
+            split,
             inputs,
             warnings,
-            encoded,
         })
     }
 
     /// A number for each node or graph; empty unless there is exactly one label.
     pub fn truth_of_only_label(&self) -> &[f64] {
         match self.target.num_labels() {
-            1 => &self.truth,
+            1 => self.truth,
             _ => &[],
         }
-    }
-
-    /// The inputs with every edge taken away.
-    pub fn without_edges(&self) -> Result<Inputs<'a>> {
-        Inputs::new(self.inputs.data, &self.encoded, Some(&[]), self.settings)
     }
 
     pub fn predictor<'b>(&'b self, network: &'b Network, inputs: &'b Inputs) -> Predictor<'b> {
@@ -126,29 +168,33 @@ impl<'a> Problem<'a> {
     }
 }
 
-/// A problem with the inputs of one network: those of the model, or of a baseline.
-pub struct Experiment<'a> {
-    pub problem: &'a Problem<'a>,
-    pub inputs: &'a Inputs<'a>,
+fn biased_sampling(settings: &Settings) -> Option<String> {
+    let architecture = settings.architecture;
+    (settings.samples() && architecture.spec().sampling == Sampling::Biased).then(|| {
+        let others = Architecture::names_where(|spec| spec.sampling == Sampling::Sound);
+        format!(
+            "{architecture} sums all neighbours when it predicts, but only a sample in training; these models suit sampling better: {others}"
+        )
+    })
 }
 
-impl Trainable for Experiment<'_> {
+impl Trainable for Problem<'_> {
     type Network = Network;
     type Examples = Examples;
 
     fn build(&self, rng: &mut Rng) -> Result<Network> {
         let blueprint = Blueprint {
-            settings: self.problem.settings,
-            schema: &self.problem.schema,
-            target: &self.problem.target,
+            settings: self.settings,
+            schema: &self.schema,
+            target: self.target,
         };
         blueprint.build(rng)
     }
 
     fn epoch(&self, rng: &mut Rng) -> Result<Steps<'_, Examples>> {
-        let split = &self.problem.split;
+        let split = self.split;
         let count = split.examples_in_epoch();
-        let batch_size = self.problem.settings.batch_size;
+        let batch_size = self.settings.batch_size;
         // A batch of one row cannot be normalised, so a last one of that size joins the one before.
         let loader = Loader::new(0..count, batch_size.unwrap_or(count))?
             .shuffle(batch_size.is_some())
@@ -164,11 +210,17 @@ impl Trainable for Experiment<'_> {
             split,
             target,
             ..
-        } = self.problem;
+        } = self;
         let rng = &mut cx.rng().expect("the context is for training").fork();
         split.add_negatives(&mut examples, rng)?;
         let source = settings.level.objective().batch_source(settings);
-        let batch = source.training(self.inputs, &examples, rng)?;
+        if let Some(labels) = &self.inputs.labels {
+            examples = labels.spare_some(examples, rng);
+        }
+        let mut batch = source.training(&self.inputs, &examples, rng)?;
+        if let Some(labels) = &self.inputs.labels {
+            labels.add_for_training(&mut batch, &examples)?;
+        }
         let output = select(&batch, network.forward(&batch, cx)?.output)?;
         target.loss(&output, &examples.truth)
     }
@@ -183,12 +235,9 @@ impl Trainable for Experiment<'_> {
             split,
             target,
             ..
-        } = self.problem;
+        } = self;
         let valid = split.valid();
-        let output = self
-            .problem
-            .predictor(network, self.inputs)
-            .outputs(Some(valid))?;
+        let output = self.predictor(network, &self.inputs).outputs(Some(valid))?;
         let loss = check(&target.loss(&output, &valid.truth)?)?;
         let metric = measure(settings.metric, &target.outcomes(&output, &valid.truth)?)?;
         Ok((loss, metric.unwrap_or(f64::NAN)))

@@ -83,8 +83,13 @@ pub struct Trainer<'a, 'b> {
 }
 
 impl Trainer<'_, '_> {
-    /// Trains a network, from wherever the journal left it.
-    pub fn fit<T: Trainable>(mut self, task: &T, mut rng: Rng) -> Result<Fitted<T::Network>> {
+    /// Trains a network, from wherever the journal left it, and pauses at the epoch `until`.
+    pub fn fit<T: Trainable>(
+        mut self,
+        task: &T,
+        mut rng: Rng,
+        until: usize,
+    ) -> Result<Fitted<T::Network>> {
         let mut network = task.build(&mut rng)?;
         let mut state = self.starting_state(&network, &rng)?;
         let (mut optimizer, mut rng) = state.latest.restore(&mut network)?;
@@ -92,7 +97,7 @@ impl Trainer<'_, '_> {
             self.record(epoch);
         }
 
-        while self.goes_on() {
+        while self.progress.epoch < until && self.goes_on() {
             let epoch = self.run_epoch(task, &mut network, &mut optimizer, &mut rng)?;
             if self.record(epoch) {
                 state.best_weights = network.weights();

@@ -7,7 +7,7 @@ use sinew_table::DataColumn;
 use sinew_table::internal::{ColumnExt, Values};
 
 use super::Model;
-use crate::batches::Inputs;
+use crate::batches::{Inputs, KnownLabels};
 use crate::names::Part;
 use crate::objective::{
     Examples, Split, check_one_type, counted_rows, labelled, named_parts, split_edges,
@@ -54,9 +54,28 @@ impl Model {
                 (split.part(part).clone(), split.visible_edges)
             }
         };
-        let inputs = Inputs::new(data, &encoded, visible.as_deref(), &self.settings)?;
+        let mut inputs = Inputs::new(data, &encoded, visible.as_deref(), &self.settings)?;
+        inputs.labels = self.training_labels(data, roles, &mut warnings)?;
         let outcomes = self.predictor(&inputs).outcomes(&self.target, &examples)?;
         self.target.evaluation(&outcomes, warnings)
+    }
+
+    /// The labels of the rows that were trained on, if the network reads those of neighbours.
+    fn training_labels(
+        &self,
+        data: &GraphData,
+        roles: &Roles,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<KnownLabels>> {
+        let name = roles.label.as_deref().or(self.label());
+        let Some(name) = name.filter(|_| self.settings.neighbour_labels) else {
+            return Ok(None);
+        };
+        let truth = self.target.truth(&[column(data, self.level(), name)?])?;
+        let parts = self.parts_in_training(data)?.unwrap_or_default();
+        let mut rows = labelled(&truth, 1);
+        rows.retain(|&row| parts.get(row as usize) == Some(&Some(Part::Train)));
+        self.known_labels(data, &Examples::of_rows(rows, &truth, 1), warnings)
     }
 
     fn link_split(&self, data: &GraphData) -> Result<Split> {

@@ -55,6 +55,12 @@ impl StoredModel {
         let agree = settings.task == target.task()
             && (settings.task == Task::Link) == (settings.level == Level::Link);
         ensure!(agree, Format, "the task does not fit what is predicted");
+        let label_columns = usize::from(settings.neighbour_labels) * target.classes().len().max(1);
+        ensure!(
+            schema.label_means.len() == label_columns,
+            Format,
+            "the labels that are read do not fit what is predicted"
+        );
         let blueprint = Blueprint {
             settings: &settings,
             schema: &schema,

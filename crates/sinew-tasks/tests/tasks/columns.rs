@@ -176,7 +176,7 @@ fn a_blank_number_takes_the_mean_and_is_counted() {
     let with_last = |last| {
         ten_rows(DataColumn::from_texts(
             "x",
-            ["1", "2", "3", "5", "6", "7", "9", "9", "30", last],
+            ["1", "2", "3", "5", "6", "12", "13", "14", "16", last],
         ))
     };
     let (model, report) = fit(&with_last("NA"), &Roles::new().numeric("x"), &quick());

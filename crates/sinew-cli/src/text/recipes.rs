@@ -1,0 +1,47 @@
+//! What the search tried.
+
+use sinew::tasks::{Norm, Report, Settings};
+
+use super::number::{count, measure};
+use super::{Grid, names};
+
+/// A row for each recipe, if there was more than one.
+pub fn grid(report: &Report) -> Option<Grid> {
+    let metric = names::metric(report.settings().metric());
+    let header = ["Recipe", "", "epochs", &format!("valid {metric}")].map(str::to_owned);
+    let rows = report.recipes().iter().map(|recipe| {
+        let score = recipe.best().valid_metric();
+        vec![
+            describe(recipe.settings()),
+            if recipe.is_chosen() { "chosen" } else { "" }.to_owned(),
+            count(recipe.curve().len()),
+            if score.is_nan() {
+                "-".into()
+            } else {
+                measure(score)
+            },
+        ]
+    });
+    (rows.len() > 1).then(|| Grid {
+        rows: [header.into()].into_iter().chain(rows).collect(),
+        words: 2,
+    })
+}
+
+/// What tells recipes apart, such as `sage 2x64, residual, labels, dropout 0.5`.
+fn describe(settings: &Settings) -> String {
+    let shape = format!(
+        "{} {}x{}",
+        settings.architecture(),
+        settings.layers(),
+        settings.hidden()
+    );
+    let parts = [
+        Some(shape),
+        settings.residual().then(|| "residual".into()),
+        (settings.norm() != Norm::None).then(|| format!("{} norm", settings.norm())),
+        settings.neighbour_labels().then(|| "labels".into()),
+        Some(format!("dropout {}", settings.dropout())),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
+}
