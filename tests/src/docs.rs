@@ -28,6 +28,7 @@ pages! {
     messages "docs/messages.md"
     onnx "docs/onnx.md"
     performance "docs/performance.md"
+    molecules "docs/molecules.md"
     program "docs/program.md"
     tasks "docs/tasks.md"
     tensors "docs/tensors.md"

@@ -148,6 +148,9 @@ pub struct Predict {
     /// A .csv or .tsv file [default: -, standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Predict only the ids in this file, at a cost that follows their neighbourhoods
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["pairs", "top"])]
+    pub only: Option<PathBuf>,
     /// For a link model: score the pairs of nodes in this edge list
     #[arg(long, value_name = "FILE", conflicts_with = "top")]
     pub pairs: Option<PathBuf>,

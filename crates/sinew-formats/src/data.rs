@@ -170,6 +170,11 @@ impl GraphData {
         &self.0.type_names
     }
 
+    /// The SMILES of each graph, if they are molecules that were read from such a column.
+    pub fn smiles(&self) -> Option<&DataColumn> {
+        self.0.graphs.column(self.0.smiles.as_deref()?).ok()
+    }
+
     /// The labels that mean "no label", if the options named them. They are not saved.
     pub fn unlabelled(&self) -> Option<&[String]> {
         self.0.unlabelled()

@@ -4,8 +4,14 @@
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 /// Bytes in the name of a GraphML key, or of a tensor or a type in a DGL file.
 pub const MAX_KEY_BYTES: usize = 1 << 10;
-/// Levels of XML elements or JSON values.
+/// Levels of XML elements, of JSON values, or of branches in a SMILES.
 pub const MAX_NESTING: usize = 128;
+/// Bytes in a SMILES. A peptide of 200 amino acids fits.
+#[cfg(feature = "smiles")]
+pub const MAX_SMILES_BYTES: usize = 4096;
+/// Rings in a molecule. The time to find them grows faster than their number.
+#[cfg(feature = "smiles")]
+pub const MAX_SMILES_RINGS: usize = 256;
 /// Columns of a table.
 pub const MAX_COLUMNS: usize = 1 << 17;
 /// Bytes that one archive may unpack to.

@@ -25,7 +25,7 @@ options! {
         ///
         /// It is joined by id. The nodes are then its rows, in its order.
         nodes: PathBuf = |path: impl Into<PathBuf>| path.into() => Declaration::path(),
-        /// The node table's id column (default: the first that holds the graph's ids).
+        /// The id column of the node table, or of a table of molecules (default: the first that holds the graph's ids).
         id: String = |column: impl Into<String>| column.into() => column(),
         /// What to do with nodes that the node table lacks (default: they are an error).
         unlisted: UnlistedNodes => Declaration::choice(UnlistedNodes::ALL).placeholder("ACTION"),
@@ -41,6 +41,11 @@ options! {
         weight: String = |column: impl Into<String>| column.into() => column(),
         /// The column of edge types. Edges of different types are never merged.
         relation: String = |column: impl Into<String>| column.into() => column(),
+        /// The column of SMILES in a table with a row for each molecule.
+        ///
+        /// Each becomes a graph of atoms and bonds, with the features of the Open Graph Benchmark. It needs the cargo
+        /// feature `smiles`.
+        smiles: String = |column: impl Into<String>| column.into() => column(),
         /// Bags of node features: JSON of id to list, a column of lists, or rows of id, feature and perhaps value.
         ///
         /// They become the last node column, `sparse`.

@@ -120,6 +120,14 @@ fn read_draft(
     if options.ends.is_some() && format != Format::EdgeList {
         return Err(error!(Input, "it is for edge lists, and this is {format}").in_option("ends"));
     }
+    // Molecules that were saved have been parsed already.
+    if let Some(column) = options
+        .smiles
+        .as_deref()
+        .filter(|_| format != Format::Native)
+    {
+        return read_molecules(format, path, column, options);
+    }
     let mut draft = match format {
         Format::EdgeList => edge_list::read(path, nodes, options),
         Format::Matrix => matrix::read(path, options),
@@ -143,6 +151,29 @@ fn read_draft(
         draft.repeats_are_events = false;
     }
     Ok(draft)
+}
+
+#[cfg_attr(not(feature = "smiles"), allow(unused_variables))]
+fn read_molecules(
+    format: Format,
+    path: &Path,
+    column: &str,
+    options: &ReadOptions,
+) -> Result<Draft> {
+    if format != Format::EdgeList {
+        return Err(error!(
+            Input,
+            "molecules are read from a table, and this is {format}"
+        )
+        .in_option("smiles"));
+    }
+    #[cfg(feature = "smiles")]
+    return crate::molecules::read(path, column, options);
+    #[cfg(not(feature = "smiles"))]
+    Err(error!(
+        Unsupported,
+        "reading molecules needs Sinew's feature `smiles`"
+    ))
 }
 
 /// Joins the node table and the bags, and applies the other options.

@@ -38,6 +38,8 @@ pub struct Draft {
     pub end_names: Option<[String; 2]>,
     /// The names of the node types, if there are known to be one or two.
     pub type_names: Vec<String>,
+    /// The name of the graphs' column that they were parsed from, if they are molecules.
+    pub smiles: Option<String>,
     /// Whether this is a plain list of edges, whose only nodes are those that it mentions.
     pub is_edge_list: bool,
     /// Whether an edge that is listed twice happened twice. In an array of edges, it is only the other direction.
@@ -62,6 +64,7 @@ impl Draft {
             trees: false,
             end_names: None,
             type_names: Vec::new(),
+            smiles: None,
             is_edge_list: false,
             repeats_are_events: true,
             counts: None,
@@ -255,6 +258,7 @@ impl Draft {
             trees: self.trees,
             counts: self.counts,
             type_names: self.type_names,
+            smiles: self.smiles,
             end_names: self.end_names,
             merged: 0,
             files: Vec::new(),
@@ -274,6 +278,7 @@ impl From<Graphs> for Draft {
             trees: data.trees,
             end_names: data.end_names,
             type_names: data.type_names,
+            smiles: data.smiles,
             counts: data.counts,
             warnings: data.warnings,
             ..Self::new(data.nodes, src, dst)

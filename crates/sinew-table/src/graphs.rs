@@ -36,6 +36,9 @@ pub struct Graphs {
     /// The names of the node types, if there are known to be one or two.
     #[serde(default)]
     pub type_names: Vec<String>,
+    /// The name of the graphs' column that they were parsed from, if they are molecules.
+    #[serde(default)]
+    pub smiles: Option<String>,
     /// The names of the two id columns that the edges came from.
     #[serde(skip)]
     pub end_names: Option<[String; 2]>,

@@ -3,7 +3,9 @@
 mod graphs;
 mod inputs;
 mod known_labels;
+mod neighbourhood;
 mod sampled;
+mod thinning;
 mod whole;
 
 use sinew_index::{GraphIndex, Ids};

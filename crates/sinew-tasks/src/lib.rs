@@ -16,7 +16,7 @@ mod train;
 mod trained;
 
 pub use models::Architecture;
-pub use names::{Baseline, Effort, Level, Metric, Norm, Part, Task, Verdict};
+pub use names::{Baseline, Effort, Level, Metric, Norm, Part, Pooling, Task, Verdict};
 pub use options::{Settings, TrainOptions};
 pub use prepare::{
     ColumnSummary, DegreeSummary, Description, Feature, OutOfRange, Roles, describe,

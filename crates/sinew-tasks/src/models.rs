@@ -6,6 +6,7 @@ mod blueprint;
 mod feature_table;
 mod layer;
 mod network;
+mod readout;
 mod spec;
 mod weighted_sage;
 

@@ -51,6 +51,20 @@ named! {
 }
 
 named! {
+    /// How the nodes of a graph become one row.
+    pub enum Pooling as "pooling" {
+        /// Their mean.
+        Mean = "mean",
+        /// The largest value in each column.
+        Max = "max",
+        /// Their sum, which grows with the graph.
+        Sum = "sum",
+        /// All three, followed by a hidden layer.
+        All = "all",
+    }
+}
+
+named! {
     /// A measure of predictions.
     pub enum Metric as "metric" {
         /// The share of rows whose class is right.

@@ -82,7 +82,7 @@ pub trait Objective {
     /// Where its batches come from.
     fn batch_source(&self, settings: &Settings) -> Box<dyn BatchSource> {
         if settings.samples() {
-            Box::new(SampledBatches::new(&settings.fanouts))
+            Box::new(SampledBatches::new(settings))
         } else {
             Box::new(WholeGraph)
         }

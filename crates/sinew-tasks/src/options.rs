@@ -13,7 +13,7 @@ use sinew_options::Declaration;
 
 use self::settings::training_options;
 use crate::models::Architecture;
-use crate::names::{Effort, Level, Metric, Norm, Task};
+use crate::names::{Effort, Level, Metric, Norm, Pooling, Task};
 
 const MAX_LAYERS: usize = 256;
 const MAX_HIDDEN: usize = 8192;
@@ -66,6 +66,12 @@ training_options! {
         norm: Norm => Declaration::choice(Norm::ALL).earlier(Norm::None),
             in force: Norm = given.norm.unwrap_or(Norm::None);
 
+        /// How the nodes of a whole graph become one row [default: searched]
+        ///
+        /// Without one it is their mean, or for trees their maximum.
+        pooling: Pooling => Declaration::choice(Pooling::ALL).earlier(None::<Pooling>),
+            in force: Option<Pooling> = given.pooling;
+
         /// Let the model read the known labels of a node's neighbours [default: searched]
         ///
         /// No label ever reaches its own row.
@@ -87,6 +93,16 @@ training_options! {
         /// The penalty on large weights [default: searched]
         weight_decay: f64 => not_negative().placeholder("RATE"),
             in force: f64 = given.weight_decay.unwrap_or(defaults.weight_decay);
+
+        /// Score and keep a moving average of the weights, which keeps this share in each epoch [default: searched]
+        averaging: f64 => share().placeholder("SHARE").earlier(0.0),
+            in force: f64 = given.averaging.unwrap_or(0.0);
+
+        /// Sample neighbours in training, validation and prediction [default: past 500,000 nodes or 10 million edges]
+        ///
+        /// Without it, a batch size or fan-outs sample in training alone.
+        sampling: bool => Declaration::toggle().earlier(false),
+            in force: bool = given.sampling.unwrap_or(false);
 
         /// Rows in a step; for nodes and links it turns sampling on [default: the whole graph; 32 graphs]
         ///

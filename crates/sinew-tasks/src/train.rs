@@ -4,6 +4,7 @@ mod checkpoint;
 mod plan;
 mod problem;
 mod recipes;
+mod sampling;
 mod search;
 mod trainer;
 

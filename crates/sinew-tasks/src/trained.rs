@@ -3,6 +3,7 @@
 mod evaluate;
 mod links;
 mod membership;
+mod only;
 mod predictions;
 mod stored;
 
@@ -82,6 +83,9 @@ struct Source {
     /// The types of node that had labels, if the graph has two.
     #[serde(default)]
     labelled_types: Vec<String>,
+    /// The column that its molecules were read from.
+    #[serde(default)]
+    smiles: Option<String>,
 }
 
 impl Model {
@@ -100,6 +104,7 @@ impl Model {
             node_types: data.type_names().to_vec(),
             relation: data.relations().map(name),
             labelled_types: labelled_types(data, problem)?,
+            smiles: data.smiles().map(name),
         };
         Ok(Self {
             settings: problem.settings.clone(),
@@ -153,6 +158,12 @@ impl Model {
             .nodes
             .features(Level::Node)
             .chain(self.schema.edges.features(Level::Link))
+            .chain(
+                self.schema
+                    .graphs
+                    .iter()
+                    .flat_map(|it| it.features(Level::Graph)),
+            )
             .collect()
     }
 
@@ -172,7 +183,7 @@ impl Model {
     }
 
     /// Options that read new data as the training data was read: the direction, the weights, the types, what is no
-    /// label, and the columns of ids wherever they now stand.
+    /// label, the column of SMILES, and the columns of ids wherever they now stand.
     pub fn read_options(&self) -> ReadOptions {
         let source = &self.source;
         let mut options = ReadOptions::new()
@@ -186,6 +197,9 @@ impl Model {
         }
         if let Some(column) = &source.relation {
             options = options.relation(column);
+        }
+        if let Some(column) = &source.smiles {
+            options = options.smiles(column);
         }
         if let Some(values) = &source.unlabelled {
             options = options.unlabelled(values);
@@ -204,14 +218,29 @@ impl Model {
     /// # Errors
     /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
+        self.check_predicts_rows()?;
+        let (inputs, findings) = self.inputs(data)?;
+        self.predictions(&inputs, self.rows_to_predict(data)?, findings)
+    }
+
+    fn check_predicts_rows(&self) -> Result<()> {
         ensure!(
             self.task() != Task::Link,
             Input,
             "this model scores links, so it has no prediction for a single node"
         );
-        let (inputs, findings) = self.inputs(data)?;
-        let rows = self.rows_to_predict(data)?;
-        let output = self.predictor(&inputs).outputs(rows.as_ref())?;
+        Ok(())
+    }
+
+    /// `None` is every row.
+    fn predictions(
+        &self,
+        inputs: &Inputs,
+        rows: Option<Examples>,
+        findings: Findings,
+    ) -> Result<Predictions> {
+        let data = inputs.data;
+        let output = self.predictor(inputs).outputs(rows.as_ref())?;
         let pick = |column| cells_of(column, rows.as_ref());
         let ids = pick(self.level().objective().ids(data))?;
         let types = self

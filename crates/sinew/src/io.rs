@@ -7,8 +7,9 @@
 pub use sinew_formats::write_parquet;
 #[cfg(feature = "formats")]
 pub use sinew_formats::{
-    CsvWriter, Format, GraphData, ReadOptions, TypedData, WriteOptions, read_graphs, read_npy,
-    read_npz, read_pairs, read_table, read_typed_graphs, write_graphs, write_npy, write_npz,
+    CsvWriter, Format, GraphData, ReadOptions, TypedData, WriteOptions, read_graphs, read_ids,
+    read_npy, read_npz, read_pairs, read_table, read_typed_graphs, write_graphs, write_npy,
+    write_npz,
 };
 pub use sinew_io::{
     check_writable, load, load_from, read_safetensors, remove_unfinished_files, save, save_to,

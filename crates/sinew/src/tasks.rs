@@ -7,6 +7,6 @@ pub use sinew_formats::{DataSets, Download};
 pub use sinew_tasks::{
     Architecture, Baseline, ColumnSummary, Comparison, DegreeSummary, Description, Effort,
     Embeddings, Epoch, Evaluation, Feature, Level, Link, Links, MapPoint, Metric, Model, Norm,
-    OutOfRange, Part, Predictions, Progress, Recipe, Report, Roles, Run, Scores, Settings, Task,
-    TrainOptions, Verdict, describe, train,
+    OutOfRange, Part, Pooling, Predictions, Progress, Recipe, Report, Roles, Run, Scores, Settings,
+    Task, TrainOptions, Verdict, describe, train,
 };

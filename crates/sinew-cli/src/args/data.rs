@@ -104,7 +104,7 @@ const COLUMNS: &str = "Columns, by name or by position from 1";
 #[command(next_help_heading = COLUMNS)]
 pub struct LabelFlags {
     /// What to predict: a column, or several such as a,b or a..z; a blank cell is unlabelled [default: the format's own]
-    #[arg(long, value_name = "COLS")]
+    #[arg(long, value_name = "COL")]
     label: Option<String>,
     /// train, valid or test in each row [default: the format's own, else 60/20/20 from the seed]
     #[arg(long, value_name = "COL")]

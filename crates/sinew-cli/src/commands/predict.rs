@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use sinew::io::{GraphData, ReadOptions, read_pairs};
+use sinew::io::{GraphData, ReadOptions, read_ids, read_pairs};
 use sinew::tasks::{Links, Model, OutOfRange, Predictions, Task};
 use sinew::{Error, ErrorKind, Result};
 
@@ -16,7 +16,8 @@ use crate::{files, json};
 pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
     let output = file_for_rows(&args.output);
     files::check_extension("-o", output, &["csv", "tsv", "parquet"])?;
-    files::check_outputs(output, args.inputs.files().chain(args.pairs.as_deref()))?;
+    let lists = args.pairs.as_deref().or(args.only.as_deref());
+    files::check_outputs(output, args.inputs.files().chain(lists))?;
     let model = args.inputs.open_model()?;
     check_flags_fit_model(args, &model)?;
 
@@ -30,7 +31,13 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
             links.out_of_range().to_vec(),
         )
     } else {
-        let predictions = model.predict(&data)?;
+        let predictions = match &args.only {
+            Some(path) => {
+                let options = args.inputs.read.over(ReadOptions::new())?;
+                model.predict_only(&data, &read_ids(path, model.ids(&data), &options)?)?
+            }
+            None => model.predict(&data)?,
+        };
         warn(predictions.warnings(), predictions.out_of_range(), console);
         (
             write_predictions(&predictions, &sink)?,

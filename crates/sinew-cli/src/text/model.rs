@@ -81,16 +81,20 @@ fn features(model: &Model) -> String {
     if features.is_empty() {
         return "the degree and a constant".into();
     }
-    let lists = [(Level::Node, ""), (Level::Link, "on edges, ")]
-        .into_iter()
-        .filter_map(|(level, place)| {
-            let names: Vec<_> = features
-                .iter()
-                .filter(|feature| feature.level() == level)
-                .map(feature)
-                .collect();
-            (!names.is_empty()).then(|| format!("{place}{}", list(names)))
-        });
+    let lists = [
+        (Level::Node, ""),
+        (Level::Link, "on edges, "),
+        (Level::Graph, "on graphs, "),
+    ]
+    .into_iter()
+    .filter_map(|(level, place)| {
+        let names: Vec<_> = features
+            .iter()
+            .filter(|feature| feature.level() == level)
+            .map(feature)
+            .collect();
+        (!names.is_empty()).then(|| format!("{place}{}", list(names)))
+    });
     lists.collect::<Vec<_>>().join("; ")
 }
 

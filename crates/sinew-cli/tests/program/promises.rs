@@ -113,6 +113,8 @@ fn every_promised_json_key_is_there_with_its_type() {
         "old.csv",
         table("user,age", 200, |at| format!("u{at},9000")),
     );
+    let chain = |at: usize| format!("C{},{at}.5", "C".repeat(at));
+    sandbox.write("smiles.csv", table("smiles,y", 10, chain));
     sandbox.write("bad.csv", "from,to\na,\n");
     let train = format!("train {USERS} --epochs 2 --hidden 4 --runs 2");
     let lines = [
@@ -121,6 +123,10 @@ fn every_promised_json_key_is_there_with_its_type() {
         ),
         format!("{train} --label spend -o amounts"),
         format!("{train} --task link"),
+        format!("{train} --label churned,plan -o both"),
+        format!("eval both {USERS}"),
+        "train smiles.csv --smiles 1 --label y --pooling all --epochs 1 -o molecules".into(),
+        "info molecules".into(),
         format!("info {USERS} --label churned"),
         "info m".into(),
         "info shop.bin".into(),

@@ -9,6 +9,8 @@ mod documents;
 #[cfg(feature = "download")]
 mod downloads;
 mod folders;
+#[cfg(feature = "smiles")]
+mod molecules;
 mod mutations;
 mod numpy;
 mod rules;

@@ -4,8 +4,9 @@ use sinew_formats::GraphData;
 use sinew_index::GraphIndex;
 use sinew_nn::gcn_weights;
 use sinew_storage::{DType, Result};
-use sinew_tensor::{Tensor, Topology};
+use sinew_tensor::Tensor;
 
+use super::thinning::Thinned;
 use super::{Hop, KnownLabels};
 use crate::models::EdgeWeights;
 use crate::options::Settings;
@@ -17,6 +18,8 @@ pub struct Inputs<'a> {
     pub index: GraphIndex,
     /// `None` unless the network reads the labels of neighbours.
     pub labels: Option<KnownLabels>,
+    /// If set, inference on some nodes reads only what lies within so many hops of them.
+    pub reach: Option<usize>,
     pub(super) x: Matrix,
     pub(super) hop: Hop,
     pub(super) has_normalised_weights: bool,
@@ -30,9 +33,13 @@ impl<'a> Inputs<'a> {
         visible: Option<&[u32]>,
         settings: &Settings,
     ) -> Result<Self> {
-        let mut hop = message_edges(data, encoded, visible)?;
+        let (mut hop, degrees) = if settings.sampling {
+            sampled_edges(data, encoded, visible, &settings.fanouts)?
+        } else {
+            message_edges(data, encoded, visible)?
+        };
         let mean = encoded.mean_log_degree.unwrap_or(0.0);
-        let degrees = || degree_features(&hop.graph, data.is_directed(), mean);
+        let degrees = || degree_features(&degrees, mean);
         let mut x = match &encoded.nodes {
             Some(features) if encoded.mean_log_degree.is_none() => features.clone(),
             Some(features) => features.with_columns(&degrees()?)?,
@@ -58,6 +65,7 @@ impl<'a> Inputs<'a> {
             data,
             index: hop.graph.index()?,
             labels: None,
+            reach: None,
             x,
             hop,
             has_normalised_weights: normalises,
@@ -65,32 +73,60 @@ impl<'a> Inputs<'a> {
     }
 }
 
-fn message_edges(data: &GraphData, encoded: &Encoded, visible: Option<&[u32]>) -> Result<Hop> {
+/// The edges, and the degrees of the nodes in each direction that they have.
+fn message_edges(
+    data: &GraphData,
+    encoded: &Encoded,
+    visible: Option<&[u32]>,
+) -> Result<(Hop, Vec<Tensor>)> {
     let mut index = data.index().clone();
-    let mut hop = Hop {
-        graph: (&index).into(),
-        weights: encoded.weights.clone(),
-        features: encoded.edges.clone(),
-    };
+    let mut hop = all_edges(data, encoded);
     if let Some(visible) = visible {
         let (sources, targets) = index.edge_ends(visible)?;
         index = GraphIndex::from_edges(data.num_nodes(), sources, targets)?;
         hop = hop.subset(&index, &visible.into())?;
     }
-    if data.is_directed() {
-        return Ok(hop);
+    if !data.is_directed() {
+        let both_ways = index.with_reverse_edges()?;
+        hop = hop.subset(both_ways.index(), both_ways.edge_ids())?;
     }
-    let both_ways = index.with_reverse_edges()?;
-    hop.subset(both_ways.index(), both_ways.edge_ids())
+    let mut degrees = vec![hop.graph.in_degrees(DType::F32)?];
+    if data.is_directed() {
+        degrees.push(hop.graph.out_degrees(DType::F32)?);
+    }
+    Ok((hop, degrees))
+}
+
+/// As [`message_edges`], with only the edges that samples are drawn from. The degrees count all.
+fn sampled_edges(
+    data: &GraphData,
+    encoded: &Encoded,
+    visible: Option<&[u32]>,
+    fanouts: &[usize],
+) -> Result<(Hop, Vec<Tensor>)> {
+    let has_values = encoded.weights.is_some() || encoded.edges.is_some();
+    let thinned = Thinned::new(data, visible, fanouts, has_values)?;
+    let hop = all_edges(data, encoded).subset(&thinned.index, &thinned.edge_ids.into())?;
+    let directions = &thinned.degrees[..=usize::from(data.is_directed())];
+    let as_floats =
+        |degrees: &Vec<u32>| Tensor::new(Vec::from_iter(degrees.iter().map(|&it| it as f32)));
+    Ok((
+        hop,
+        directions.iter().map(as_floats).collect::<Result<_>>()?,
+    ))
+}
+
+fn all_edges(data: &GraphData, encoded: &Encoded) -> Hop {
+    Hop {
+        graph: data.index().into(),
+        weights: encoded.weights.clone(),
+        features: encoded.edges.clone(),
+    }
 }
 
 /// `ln(1 + degree)` in each direction, less `mean`.
-fn degree_features(graph: &Topology, directed: bool, mean: f32) -> Result<Tensor> {
-    let mut columns = vec![graph.in_degrees(DType::F32)?];
-    if directed {
-        columns.push(graph.out_degrees(DType::F32)?);
-    }
-    ((Tensor::stack(&columns, 1)? + 1)?.log()? - f64::from(mean))?.store()
+fn degree_features(degrees: &[Tensor], mean: f32) -> Result<Tensor> {
+    ((Tensor::stack(degrees, 1)? + 1)?.log()? - f64::from(mean))?.store()
 }
 
 /// The mean of `ln(1 + degree)` over `nodes`, when only the edges `visible` are known.

@@ -6,15 +6,23 @@ use sinew_tensor::Tensor;
 
 use super::{Batch, BatchSource, Hop, InferenceBatches, Inputs, Selection, WholeGraph};
 use crate::objective::Examples;
+use crate::options::Settings;
 
+/// Examples in a batch of inference. It keeps nothing for a gradient, so it can be larger than one of training.
+const EXAMPLES_AT_ONCE: usize = 2048;
+
+#[derive(Clone)]
 pub struct SampledBatches {
     sampler: NeighbourSampler,
+    /// Whether scores and predictions are of samples too. If not, they use all neighbours.
+    samples_inference: bool,
 }
 
 impl SampledBatches {
-    pub fn new(fanouts: &[usize]) -> Self {
+    pub fn new(settings: &Settings) -> Self {
         Self {
-            sampler: NeighbourSampler::new(fanouts.iter().copied()),
+            sampler: NeighbourSampler::new(settings.fanouts.iter().copied()),
+            samples_inference: settings.sampling,
         }
     }
 }
@@ -37,13 +45,30 @@ impl BatchSource for SampledBatches {
         batch(inputs, around.sample(), selection)
     }
 
-    /// Scores and predictions use all neighbours, so that they do not depend on a draw.
     fn inference<'a>(
         &self,
         inputs: &'a Inputs,
         examples: Option<&'a Examples>,
     ) -> InferenceBatches<'a> {
-        WholeGraph.inference(inputs, examples)
+        if !self.samples_inference {
+            return WholeGraph.inference(inputs, examples);
+        }
+        let source = self.clone();
+        let count = examples.map_or(inputs.data.num_nodes(), Examples::len);
+        // Without any example, one empty batch still gives the shape of the output.
+        let starts = (0..count.max(1)).step_by(EXAMPLES_AT_ONCE);
+        Box::new(starts.map(move |start| {
+            let positions = start..count.min(start + EXAMPLES_AT_ONCE);
+            let part = match examples {
+                Some(examples) => examples.pick(positions),
+                None => Examples {
+                    rows: positions.map(|node| node as u32).collect(),
+                    ..Examples::default()
+                },
+            };
+            // A node's draw follows from the generator and its id, so it is the same in whichever batch.
+            source.training(inputs, &part, &mut Rng::new(0))
+        }))
     }
 }
 

@@ -3,7 +3,7 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Topology;
 
-use super::{Batch, BatchSource, InferenceBatches, Inputs, Selection};
+use super::{Batch, BatchSource, InferenceBatches, Inputs, Selection, neighbourhood};
 use crate::objective::Examples;
 
 pub struct WholeGraph;
@@ -18,7 +18,10 @@ impl BatchSource for WholeGraph {
         inputs: &'a Inputs,
         examples: Option<&'a Examples>,
     ) -> InferenceBatches<'a> {
-        Box::new(std::iter::once(batch(inputs, examples)))
+        Box::new(std::iter::once(match (examples, inputs.reach) {
+            (Some(nodes), Some(reach)) => neighbourhood::batch(inputs, &nodes.rows, reach),
+            _ => batch(inputs, examples),
+        }))
     }
 }
 

@@ -7,6 +7,9 @@ use sinew_storage::{Result, Rng};
 use super::layer::{Layer, LayerShape};
 use super::spec::{EdgeWeights, Sampling, Spec, architectures};
 use super::weighted_sage::WeightedSage;
+use crate::names::Pooling;
+
+pub const PAGERANK_ROUNDS: usize = 10;
 
 architectures! {
     /// Graph convolution.
@@ -48,7 +51,7 @@ architectures! {
     Tree = "tree" => Spec {
         // The convolution ends in an activation.
         activation: Ok,
-        pooling: |graphs, nodes| graphs.max(&graphs.src(nodes)?),
+        pooling: Pooling::Max,
         sampling: Sampling::Impossible,
         between_linears: true,
         needs_parents: true,
@@ -122,9 +125,8 @@ fn linear(shape: &LayerShape, rng: &mut Rng) -> Result<Layer> {
 }
 
 fn pagerank(weighted: bool) -> Result<Layer> {
-    const ROUNDS: usize = 10;
     const RESTART: f64 = 0.1;
-    let pagerank = Appnp::new(ROUNDS, RESTART)?;
+    let pagerank = Appnp::new(PAGERANK_ROUNDS, RESTART)?;
     if !weighted {
         return Ok(Layer::new(pagerank, |pagerank, input, cx| {
             pagerank.forward(input.graph(), input.hidden(), cx)

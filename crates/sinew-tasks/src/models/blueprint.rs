@@ -8,6 +8,7 @@ use super::block::Block;
 use super::feature_table::FeatureTable;
 use super::layer::LayerShape;
 use super::network::Network;
+use super::readout::Readout;
 use crate::options::Settings;
 use crate::prepare::{Schema, Target};
 
@@ -94,12 +95,12 @@ impl Blueprint<'_> {
             layers,
             blocks,
             votes: votes.transpose()?.map(Linear::without_bias),
+            readout: Readout::new(self.settings, rng)?,
             head,
             propagation: spec.propagation.map(|build| build(weighted)).transpose()?,
             dropout: self.settings.dropout,
             input_dropout: self.settings.input_dropout,
             is_residual: self.settings.residual,
-            spec,
         })
     }
 

@@ -7,7 +7,7 @@ use sinew_tensor::Tensor;
 use super::block::Block;
 use super::feature_table::FeatureTable;
 use super::layer::{Layer, LayerInput};
-use super::spec::Spec;
+use super::readout::Readout;
 use crate::batches::{Batch, Hop};
 use crate::prepare::Matrix;
 
@@ -20,13 +20,14 @@ pub struct Network {
     pub(super) blocks: Vec<Block>,
     /// Adds the votes of the neighbours' labels to what the first layer gives.
     pub(super) votes: Option<Linear>,
+    /// Only batches of whole graphs pass through it.
+    pub(super) readout: Readout,
     /// Without a head, the last layer gives the output.
     pub(super) head: Option<Linear>,
     pub(super) propagation: Option<Layer>,
     pub(super) dropout: f64,
     pub(super) input_dropout: f64,
     pub(super) is_residual: bool,
-    pub(super) spec: Spec,
 }
 
 module!(Network {
@@ -35,6 +36,7 @@ module!(Network {
     layers,
     blocks,
     votes,
+    readout,
     head,
     ..
 });
@@ -64,7 +66,7 @@ impl Network {
         };
         let mut hidden = self.propagate(batch.hop(0), x.into_dense()?, cx)?;
         if let Some(graphs) = &batch.pooling {
-            hidden = (self.spec.pooling)(graphs, &hidden)?;
+            hidden = self.readout.forward(graphs, &hidden, cx)?;
         }
         Ok(Pass {
             output: head.forward(&hidden, cx)?,

@@ -2,10 +2,12 @@
 
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Remedy, Result, Rng};
-use sinew_tensor::{Tensor, Topology};
+use sinew_tensor::Tensor;
 
 use super::Architecture;
+use super::architectures::PAGERANK_ROUNDS;
 use super::layer::{Layer, LayerShape};
+use crate::names::Pooling;
 use crate::options::Settings;
 
 /// What an architecture does with the weights of edges.
@@ -40,8 +42,8 @@ pub struct Spec {
     pub activation: fn(Tensor) -> Result<Tensor>,
     /// Builds a step without parameters that follows the last layer, given whether edges are weighted.
     pub propagation: Option<fn(bool) -> Result<Layer>>,
-    /// From the nodes of each graph to one row.
-    pub pooling: fn(&Topology, &Tensor) -> Result<Tensor>,
+    /// From the nodes of each graph to one row, unless the options say.
+    pub pooling: Pooling,
     pub edge_weights: EdgeWeights,
     pub sampling: Sampling,
     /// Whether its layers always lie between two linear ones, and so read dense rows of the hidden width.
@@ -60,7 +62,7 @@ impl Spec {
             layer,
             activation: |x| x.relu(),
             propagation: None,
-            pooling: |graphs, nodes| graphs.mean(&graphs.src(nodes)?),
+            pooling: Pooling::Mean,
             edge_weights: EdgeWeights::Ignored,
             sampling: Sampling::Sound,
             between_linears: false,
@@ -115,6 +117,18 @@ impl Architecture {
             return Err(self.refusal("needs the whole graph; set no batch size and no fan-out"));
         }
         Ok(())
+    }
+
+    /// How many hops of incoming edges decide a node's output, if no other edges do.
+    pub(crate) fn reach(self, layers: usize) -> Option<usize> {
+        let spec = self.spec();
+        let hops = match spec.propagation {
+            Some(_) => PAGERANK_ROUNDS,
+            None => layers,
+        };
+        // The normalisation reads the degrees of the farthest nodes.
+        let for_degrees = usize::from(spec.edge_weights == EdgeWeights::Normalised);
+        (!spec.needs_parents).then_some(hops + for_degrees)
     }
 
     /// Refuses a graph that this architecture cannot read.

@@ -50,6 +50,7 @@ impl Objective for LinkObjective {
         Ok(FittingRows {
             nodes: all_rows(data.num_nodes()),
             edges: split.visible_edges.clone().unwrap_or_default(),
+            graphs: all_rows(data.num_graphs()),
         })
     }
 

@@ -44,6 +44,7 @@ impl Objective for NodeObjective {
                 _ => all_rows(data.num_nodes()),
             },
             edges: all_rows(data.num_edges()),
+            graphs: all_rows(data.num_graphs()),
         })
     }
 

@@ -98,6 +98,14 @@ impl Settings {
             return Err(error.in_option("metric"));
         }
         self.level.objective().check(self)?;
+        if self.sampling && (self.level.objective().pools() || !self.samples()) {
+            return Err(
+                error!(Input, "it is for nodes and links, with fan-outs").in_option("sampling")
+            );
+        }
+        if self.pooling.is_some() && !self.level.objective().pools() {
+            return Err(error!(Input, "it is for whole graphs").in_option("pooling"));
+        }
         let hops = self.fanouts.len();
         if self.samples() && hops != self.layers {
             let error = error!(Input, "it has {hops} numbers for {} layers", self.layers);

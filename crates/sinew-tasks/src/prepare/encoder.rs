@@ -25,7 +25,7 @@ record! {
     pub struct Feature {
         /// The column's name.
         name: String => &str,
-        /// [`Level::Node`], or [`Level::Link`] for a column of the edges.
+        /// [`Level::Node`], [`Level::Graph`], or [`Level::Link`] for a column of the edges.
         level: Level,
         /// Numeric or categorical.
         role: Role,

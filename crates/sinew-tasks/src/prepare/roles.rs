@@ -45,6 +45,8 @@ impl Roles {
     }
 
     /// Adds node columns that hold quantities. Naming any feature drops the format's own.
+    ///
+    /// For molecules, features are columns of their table, which join the atoms' own.
     pub fn numeric(mut self, columns: impl Into<String>) -> Self {
         self.features.push((columns.into(), Role::Numeric));
         self
@@ -69,7 +71,7 @@ impl Roles {
         &self,
         data: &'a GraphData,
     ) -> Result<Option<(Level, Vec<&'a DataColumn>)>> {
-        let levels = if data.num_graphs() > 1 {
+        let levels = if data.num_graphs() > 1 || data.smiles().is_some() {
             &[Level::Graph, Level::Node][..]
         } else {
             &[Level::Node]
@@ -83,6 +85,9 @@ impl Roles {
         };
         let named = |level| columns(data, level, name).map(|columns| Some((level, columns)));
         let first = named(levels[0]).map_err(|error| error.in_option("label"));
+        if data.smiles().is_some() {
+            return first;
+        }
         first.or_else(|error| named(Level::Node).map_err(|_| error))
     }
 
@@ -135,21 +140,30 @@ impl Roles {
             split: self.find_split(data, level)?,
             features: Vec::new(),
             edge_features: own_features(data.edges()),
+            graph_features: Vec::new(),
         };
-        columns.features = self.node_features(data, &columns)?;
+        let mut own = own_features(data.nodes());
+        own.retain(|&(column, _)| columns.other_use(column).is_none());
+        if data.smiles().is_some() {
+            columns.graph_features =
+                self.named_features(data, Level::Graph, &columns, Vec::new())?;
+            columns.features = own;
+        } else {
+            // Bags are always kept, since a file was given for them.
+            own.retain(|(column, _)| self.features.is_empty() || column.name() == BAGS);
+            columns.features = self.named_features(data, Level::Node, &columns, own)?;
+        }
         Ok(columns)
     }
 
-    /// The features that were named, or else the format's own. Bags are always kept, since a file was given for them.
-    fn node_features<'a>(
+    /// `features`, and then the columns of this level that were named.
+    fn named_features<'a>(
         &self,
         data: &'a GraphData,
+        level: Level,
         taken: &Columns,
+        mut features: Vec<(&'a DataColumn, Role)>,
     ) -> Result<Vec<(&'a DataColumn, Role)>> {
-        let mut features = own_features(data.nodes());
-        features.retain(|&(column, _)| {
-            taken.other_use(column).is_none() && (self.features.is_empty() || column.name() == BAGS)
-        });
         let mut roles: HashMap<_, _> = features
             .iter()
             .map(|&(column, role)| (ptr::from_ref(column), role))
@@ -157,7 +171,7 @@ impl Roles {
         for &(ref list, role) in &self.features {
             let option = option_for(role);
             let explain = |error| explain_missing(data, list, error).in_option(option);
-            for column in data.nodes().select(list).map_err(explain)? {
+            for column in table(data, level).select(list).map_err(explain)? {
                 let name = column.name();
                 if let Some(other) = taken.other_use(column) {
                     let error = error!(
@@ -197,6 +211,7 @@ pub struct Columns<'a> {
     pub split: Option<&'a DataColumn>,
     pub features: Vec<(&'a DataColumn, Role)>,
     pub edge_features: Vec<(&'a DataColumn, Role)>,
+    pub graph_features: Vec<(&'a DataColumn, Role)>,
 }
 
 impl Columns<'_> {
@@ -210,12 +225,13 @@ impl Columns<'_> {
         }
     }
 
-    /// The labels, the split and the node features.
+    /// The labels, the split, and the features of nodes and graphs.
     pub fn in_use(&self) -> impl Iterator<Item = (&DataColumn, Role)> {
         let labels = self.labels.iter().map(|&label| (label, Role::Label));
         labels
             .chain(self.split.zip(Some(Role::Split)))
             .chain(self.features.iter().copied())
+            .chain(self.graph_features.iter().copied())
     }
 }
 

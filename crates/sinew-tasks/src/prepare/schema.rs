@@ -9,8 +9,9 @@ use sinew_tensor::Tensor;
 
 use super::coding::CodingRules;
 use super::encoder::Encoder;
-use super::{Columns, Findings, Matrix, Preparation, events};
+use super::{Columns, Findings, Matrix, Preparation, events, gather};
 use crate::models::{Architecture, EdgeWeights};
+use crate::names::Level;
 use crate::options::Settings;
 
 /// From this many sparse features on, updating all their weights costs a sampled step more than its batch does.
@@ -35,6 +36,9 @@ pub struct Schema {
     /// The training mean of each column of the labels that it reads; none if it reads no labels.
     #[serde(default)]
     pub label_means: Vec<f32>,
+    /// The columns of whole graphs. Each node gets those of its graph after its own.
+    #[serde(default)]
+    pub graphs: Option<Encoder>,
 }
 
 /// The rows that scaling and vocabularies are fitted on.
@@ -42,6 +46,7 @@ pub struct Schema {
 pub struct FittingRows {
     pub nodes: Vec<u32>,
     pub edges: Vec<u32>,
+    pub graphs: Vec<u32>,
 }
 
 /// The features of all nodes and edges.
@@ -90,6 +95,9 @@ impl Schema {
             has_feature_table: is_current && is_wide && settings.samples(),
             mean_log_degree: None,
             label_means: Vec::new(),
+            graphs: (!columns.graph_features.is_empty())
+                .then(|| Encoder::fit(data.graphs(), &columns.graph_features, &rows.graphs, rules))
+                .transpose()?,
         })
     }
 
@@ -100,7 +108,8 @@ impl Schema {
             0 => 1 + degrees,
             width => width + usize::from(self.mean_log_degree.is_some()) * degrees,
         };
-        own + usize::from(self.counts_events) * events::NODE_FEATURES
+        own + self.graphs.as_ref().map_or(0, Encoder::width)
+            + usize::from(self.counts_events) * events::NODE_FEATURES
     }
 
     /// The width of an edge's features.
@@ -153,6 +162,10 @@ impl Schema {
         findings: &mut Findings,
     ) -> Result<Encoded> {
         let weights = self.message_weights(data, settings)?;
+        let nodes = match (nodes, self.encode_graphs(data, findings)?) {
+            (Some(own), Some(shared)) => Some(own.with_columns(&shared)?),
+            (nodes, _) => nodes,
+        };
         Ok(Encoded {
             nodes,
             edges: self.encode_edges(data, settings, findings)?,
@@ -160,6 +173,27 @@ impl Schema {
             counts_events: self.counts_events,
             mean_log_degree: self.mean_log_degree,
         })
+    }
+
+    /// For each node, the features of its graph.
+    fn encode_graphs(&self, data: &GraphData, findings: &mut Findings) -> Result<Option<Tensor>> {
+        let Some(encoder) = &self.graphs else {
+            return Ok(None);
+        };
+        for feature in encoder.features(Level::Graph) {
+            let column = data.graphs().column(feature.name());
+            column.map_err(|error| {
+                error.context("the model needs every feature that it was trained on")
+            })?;
+        }
+        let mut graph_of_node = Vec::with_capacity(data.num_nodes());
+        for graph in 0..data.num_graphs() {
+            graph_of_node.extend(data.graph_nodes(graph)?.map(|_| graph as u32));
+        }
+        let features = encoder.encode(data.graphs(), findings)?;
+        features
+            .map(|features| gather(&features.into_dense()?, graph_of_node))
+            .transpose()
     }
 
     fn encode_edges(

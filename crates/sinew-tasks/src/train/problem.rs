@@ -170,7 +170,8 @@ impl<'a> Problem<'a> {
 
 fn biased_sampling(settings: &Settings) -> Option<String> {
     let architecture = settings.architecture;
-    (settings.samples() && architecture.spec().sampling == Sampling::Biased).then(|| {
+    let in_training_alone = settings.samples() && !settings.sampling;
+    (in_training_alone && architecture.spec().sampling == Sampling::Biased).then(|| {
         let others = Architecture::names_where(|spec| spec.sampling == Sampling::Sound);
         format!(
             "{architecture} sums all neighbours when it predicts, but only a sample in training; these models suit sampling better: {others}"

@@ -3,6 +3,7 @@
 use sinew_formats::GraphData;
 use sinew_storage::Result;
 
+use super::sampling;
 use crate::names::{Effort, Level};
 use crate::objective::Job;
 use crate::options::{Settings, TrainOptions};
@@ -33,7 +34,15 @@ pub fn candidates(
     let wanted = recipes
         .iter()
         .filter(|recipe| is_thorough || recipe.effort != Some(Effort::Thorough));
-    let fitting = successes(wanted.map(|recipe| resolve(level, job, &given.over(recipe))))?;
+    let defaults = level.objective().defaults(job.data, job.target);
+    let adapted = wanted.map(|recipe| {
+        if preparation >= Preparation::V3 {
+            sampling::adapt(recipe, level, job, given, &defaults)
+        } else {
+            recipe.clone()
+        }
+    });
+    let fitting = successes(adapted.map(|recipe| resolve(level, job, &given.over(&recipe))))?;
     Ok(affordable(distinct(fitting), job.data))
 }
 

@@ -52,9 +52,29 @@ pub struct TrainerState {
     best_weights: BTreeMap<String, Tensor>,
     /// The training loss, validation loss and validation metric of each epoch.
     curve: Vec<[f64; 3]>,
+    /// The moving average of the weights, if the settings ask for one.
+    #[serde(default)]
+    average: BTreeMap<String, Tensor>,
 }
 
 impl TrainerState {
+    /// Small batches leave the weights jittering around a minimum, and their average lies nearer to it.
+    fn update_average(&mut self, weights: &BTreeMap<String, Tensor>, averaging: f64) -> Result<()> {
+        // The first epochs are far from any minimum, so they are forgotten sooner.
+        let earlier = self.curve.len() as f64;
+        let kept = averaging.min(earlier / (earlier + 4.0));
+        for (name, weight) in weights {
+            let average = match self.average.get(name) {
+                Some(average) if weight.dtype().is_float() => {
+                    ((average * kept)? + (weight * (1.0 - kept))?)?.store()?
+                }
+                _ => weight.clone(),
+            };
+            self.average.insert(name.clone(), average);
+        }
+        Ok(())
+    }
+
     fn curve(&self) -> Vec<Epoch> {
         let numbered = self.curve.iter().zip(1..);
         numbered
@@ -98,9 +118,27 @@ impl Trainer<'_, '_> {
         }
 
         while self.progress.epoch < until && self.goes_on() {
-            let epoch = self.run_epoch(task, &mut network, &mut optimizer, &mut rng)?;
+            let train_loss = self.run_epoch(task, &mut network, &mut optimizer, &mut rng)?;
+            let number = self.progress.epoch;
+            let trained = network.weights();
+            let averaging = self.progress.settings.averaging;
+            if averaging > 0.0 {
+                state.update_average(&trained, averaging)?;
+                network.load_weights(&state.average)?;
+            }
+            let (valid_loss, valid_metric) =
+                task.validate(&network, |loss| finite(loss, number))?;
+            let epoch = Epoch {
+                number,
+                train_loss,
+                valid_loss,
+                valid_metric,
+            };
             if self.record(epoch) {
                 state.best_weights = network.weights();
+            }
+            if averaging > 0.0 {
+                network.load_weights(&trained)?;
             }
             state
                 .curve
@@ -128,6 +166,7 @@ impl Trainer<'_, '_> {
                 latest: Checkpoint::new(network, &optimizer, rng),
                 best_weights: BTreeMap::new(),
                 curve: Vec::new(),
+                average: BTreeMap::new(),
             });
         };
         let done = state.curve.len();
@@ -165,13 +204,14 @@ impl Trainer<'_, '_> {
         *epoch < settings.epochs && best.is_none_or(|best| epoch - best.number < settings.patience)
     }
 
+    /// Returns the mean loss.
     fn run_epoch<T: Trainable>(
         &mut self,
         task: &T,
         network: &mut T::Network,
         optimizer: &mut Optimizer,
         rng: &mut Rng,
-    ) -> Result<Epoch> {
+    ) -> Result<f64> {
         let steps = task.epoch(rng)?;
         let number = self.progress.epoch + 1;
         self.progress.epoch = number;
@@ -189,13 +229,7 @@ impl Trainer<'_, '_> {
             self.progress.batch += 1;
             self.report()?;
         }
-        let (valid_loss, valid_metric) = task.validate(network, |loss| finite(loss, number))?;
-        Ok(Epoch {
-            number,
-            train_loss: total_loss / total_examples,
-            valid_loss,
-            valid_metric,
-        })
+        Ok(total_loss / total_examples)
     }
 
     /// Tells the caller where training stands, and stops if it says so.
