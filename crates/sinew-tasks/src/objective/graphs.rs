@@ -8,11 +8,14 @@ use sinew_storage::{Result, Rng};
 use sinew_table::DataColumn;
 
 use super::split::split_rows;
-use super::{Examples, Labels, Objective, Split, labelled};
+use super::{Examples, Job, Labels, Objective, Split, labelled};
 use crate::batches::{BatchSource, GraphBatches};
 use crate::models::Architecture;
-use crate::options::{Defaults, Settings};
+use crate::names::{Effort, Norm, Pooling};
+use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::{FittingRows, Preparation, Target, digest};
+
+const MAX_FEW_GRAPHS: usize = 3000;
 
 pub struct GraphObjective;
 
@@ -32,6 +35,34 @@ impl Objective for GraphObjective {
             batch_size: Some(32),
             metric: target.metrics()[0],
         }
+    }
+
+    fn recipes(&self, job: &Job) -> Vec<TrainOptions> {
+        if job.data.is_trees() {
+            return vec![TrainOptions::new()];
+        }
+        // More graphs give an epoch more steps, so it takes fewer epochs to see that learning has ended.
+        let is_large = job.data.num_graphs() > MAX_FEW_GRAPHS;
+        let common = TrainOptions::new()
+            .learning_rate(0.002)
+            .averaging(0.8)
+            .batch_size(if is_large { 64 } else { 32 })
+            .patience(if is_large { 10 } else { 20 });
+        // Solubility adds up over atoms, and toxicity may hang on one group, so all three poolings are offered.
+        let blocks = common
+            .clone()
+            .residual(true)
+            .norm(Norm::Layer)
+            .pooling(Pooling::All)
+            .dropout(0.1);
+        let thorough = |recipe: TrainOptions| recipe.effort(Effort::Thorough);
+        vec![
+            blocks.clone(),
+            thorough(common),
+            thorough(blocks.clone().dropout(0.3)),
+            thorough(blocks.clone().layers(5).hidden(128).learning_rate(0.001)),
+            thorough(blocks.architecture(Architecture::Gat).layers(4)),
+        ]
     }
 
     fn check(&self, settings: &Settings) -> Result<()> {
