@@ -7,14 +7,16 @@ pub mod write;
 use std::borrow::Cow;
 use std::path::Path;
 
-use sinew_storage::Result;
-use sinew_storage::internal::ensure;
+use sinew_storage::internal::{ensure, error};
+use sinew_storage::{Remedy, Result};
 use sinew_table::Table;
 use sinew_table::internal::{
-    ColumnExt, Draft, EdgeEnds, EdgeList, EdgeTable, GraphOptions, Origin, TableExt, same_name,
+    ColumnExt, Draft, EdgeEnds, EdgeList, EdgeTable, GraphOptions, Name, Origin, Pairing, TableExt,
+    excerpt, same_name,
 };
 
 use crate::tables::{self, Opened};
+use crate::text::header::{MAX_COLUMNS_COMPARED, best_pairing};
 use crate::text::sheet::{Purpose, Sheet};
 use crate::{ReadOptions, matrix};
 
@@ -53,7 +55,11 @@ pub fn read(path: &Path, nodes: Option<&Table>, options: &ReadOptions) -> Result
     let mut graph_options = options.for_graphs();
     graph_options.presumes_one_set = nodes.is_some();
     let mut warnings = Vec::new();
-    let mut draft = match tables::open(path, &purpose, options, &mut warnings)? {
+    let opened = tables::open(path, &purpose, options, &mut warnings)?;
+    if nodes.is_none() {
+        refuse_molecules(&opened, options)?;
+    }
+    let mut draft = match opened {
         Opened::Typed(table) => from_table(&table, &graph_options)?,
         Opened::Sheet(sheet) => from_sheet(
             path,
@@ -65,6 +71,41 @@ pub fn read(path: &Path, nodes: Option<&Table>, options: &ReadOptions) -> Result
     };
     draft.warnings.append(&mut warnings);
     Ok(draft)
+}
+
+/// A table of molecules would pass for edges from each molecule to its label. One column of SMILES gives it away,
+/// unless the options or two names say where the ends are.
+fn refuse_molecules(table: &Opened, options: &ReadOptions) -> Result<()> {
+    let names = match table {
+        Opened::Typed(table) => table.names(),
+        Opened::Sheet(sheet) => sheet.heading.names.iter().map(String::as_str).collect(),
+    };
+    let is_smiles = |name: &&&str| name.to_lowercase().contains("smiles");
+    let [smiles] = names.iter().filter(is_smiles).collect::<Vec<_>>()[..] else {
+        return Ok(());
+    };
+    let first_names = names
+        .iter()
+        .take(MAX_COLUMNS_COMPARED)
+        .map(|name| Name::new(name));
+    let has_ends = options.ends.is_some()
+        || options.preferred_ends.is_some()
+        || options.node_types.is_some()
+        || best_pairing(&first_names.collect::<Vec<_>>()) > Some(Pairing::Weak);
+    if has_ends {
+        return Ok(());
+    }
+    Err(
+        error!(Format, "the table has SMILES, and may be no list of edges")
+            .with_remedy(
+                Remedy::set("smiles")
+                    .to(excerpt(smiles))
+                    .purpose("if each row is a molecule"),
+            )
+            .with_remedy(
+                Remedy::set("ends").purpose("to name two columns, if each row is an edge"),
+            ),
+    )
 }
 
 /// Whether a column that may be the node table's ids has this one. They are first, or follow the row numbers.

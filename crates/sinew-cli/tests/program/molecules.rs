@@ -97,3 +97,48 @@ fn a_bad_molecule_names_its_file_and_line() {
         json!({ "kind": "format", "file": "m.csv", "line": 3 }),
     );
 }
+
+#[test]
+fn a_table_of_molecules_is_not_taken_for_edges() {
+    let sandbox = Sandbox::with(&[
+        (
+            "m.csv",
+            "name,Canonical SMILES,y\nethanol,CCO,1\nethane,CC,0\n",
+        ),
+        ("reactions.csv", "source,target,smiles\na,b,CCO\nb,c,CC\n"),
+    ]);
+    sandbox.fails(
+        "train m.csv --label y",
+        1,
+        &["--smiles", "Canonical SMILES", "--ends"],
+    );
+    assert_has(
+        &sandbox.json("info m.csv --ends 1,2"),
+        json!({ "edges": 2 }),
+    );
+    assert_has(&sandbox.json("info reactions.csv"), json!({ "edges": 2 }));
+}
+
+/// It has two labels, a column of the molecules as a feature, and all three poolings.
+#[test]
+fn a_stored_model_of_molecules_predicts_as_it_did() {
+    let sandbox = Sandbox::with(&[("new.csv", "structure,heat\nCCCO,2\nC/C=C/CN,9\n")]);
+    sandbox.write(
+        "m.sinew",
+        include_bytes!("../../../../tests/stored/model-smiles-labels.sinew"),
+    );
+    let predicted = sandbox.ok("predict m.sinew new.csv");
+    let recorded = [[0.520_495_95, 0.278_053_88], [0.446_953_92, 0.754_786_55]];
+    for (row, recorded) in [1, 2]
+        .map(|row| predicted.rows()[row].clone())
+        .iter()
+        .zip(recorded)
+    {
+        for (cell, recorded) in [row[4], row[6]].into_iter().zip(recorded) {
+            assert!(
+                (cell.parse::<f64>().unwrap() - recorded).abs() < 1e-5,
+                "{row:?}"
+            );
+        }
+    }
+}

@@ -107,3 +107,18 @@ fn a_sampled_model_learns_and_repeats_at_any_number_of_threads() {
         json!({ "sampling": true }),
     );
 }
+
+/// The file holds no samples, so this also pins the edges that the hub keeps, and the draws from them.
+#[test]
+fn a_stored_sampled_model_predicts_as_it_did() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "m.sinew",
+        include_bytes!("../../../../tests/stored/model-sampled.sinew"),
+    );
+    let predicted = sandbox.ok(&format!("predict m.sinew {DATA}"));
+    for (node, recorded) in [(0, 0.085_094_035), (7, 0.160_559_01)] {
+        let found: f64 = predicted.rows()[node + 1][3].parse().unwrap();
+        assert!((found - recorded).abs() < 1e-5, "n{node}: {found}");
+    }
+}

@@ -15,7 +15,7 @@ use sinew_table::internal::{
 use super::layout::Row;
 
 /// Columns past this many add nothing to the verdict but time.
-const MAX_COLUMNS_COMPARED: usize = 32;
+pub const MAX_COLUMNS_COMPARED: usize = 32;
 /// In a table this short, the ids 0 and 1 are likely to come first by chance.
 const MAX_TINY_ROWS: usize = 20;
 
@@ -260,7 +260,7 @@ fn without_digits(cell: &str) -> impl Iterator<Item = u8> {
     cell.bytes().filter(|byte| !byte.is_ascii_digit())
 }
 
-fn best_pairing(names: &[Name]) -> Option<Pairing> {
+pub fn best_pairing(names: &[Name]) -> Option<Pairing> {
     let pairings = names
         .iter()
         .flat_map(|a| names.iter().filter_map(|b| a.pairing(b)));

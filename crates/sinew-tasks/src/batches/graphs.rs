@@ -44,7 +44,7 @@ fn batch(inputs: &Inputs, graphs: &[u32]) -> Result<Batch> {
     let nodes: Ids = spans.into_iter().flatten().collect();
     let subgraph = inputs.index.node_subgraph(&nodes)?;
     Ok(Batch {
-        x: inputs.x.gather(&nodes)?,
+        x: inputs.rows(&nodes)?,
         nodes: Some(nodes),
         votes: None,
         hops: vec![inputs.hop.subset(subgraph.index(), subgraph.edge_ids())?],

@@ -1,7 +1,7 @@
 //! The graph that carries messages, with its features. Every batch is cut from it.
 
 use sinew_formats::GraphData;
-use sinew_index::GraphIndex;
+use sinew_index::{GraphIndex, Ids};
 use sinew_nn::gcn_weights;
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
@@ -10,7 +10,7 @@ use super::thinning::Thinned;
 use super::{Hop, KnownLabels};
 use crate::models::EdgeWeights;
 use crate::options::Settings;
-use crate::prepare::{Encoded, Matrix, events};
+use crate::prepare::{Encoded, Matrix, events, gather};
 
 pub struct Inputs<'a> {
     pub data: &'a GraphData,
@@ -21,6 +21,8 @@ pub struct Inputs<'a> {
     /// If set, inference on some nodes reads only what lies within so many hops of them.
     pub reach: Option<usize>,
     pub(super) x: Matrix,
+    /// The columns that follow `x`. With sampling they join it batch by batch, which spares a copy of all features.
+    derived: Vec<Tensor>,
     pub(super) hop: Hop,
     pub(super) has_normalised_weights: bool,
 }
@@ -39,17 +41,21 @@ impl<'a> Inputs<'a> {
             message_edges(data, encoded, visible)?
         };
         let mean = encoded.mean_log_degree.unwrap_or(0.0);
-        let degrees = || degree_features(&degrees, mean);
-        let mut x = match &encoded.nodes {
-            Some(features) if encoded.mean_log_degree.is_none() => features.clone(),
-            Some(features) => features.with_columns(&degrees()?)?,
-            None => {
-                let constant = Tensor::ones([data.num_nodes(), 1], DType::F32)?;
-                Matrix::Dense(constant).with_columns(&degrees()?)?
-            }
-        };
+        let mut derived = Vec::new();
+        if encoded.nodes.is_none() || encoded.mean_log_degree.is_some() {
+            derived.push(degree_features(&degrees, mean)?);
+        }
         if encoded.counts_events {
-            x = x.with_columns(&events::node_features(data, visible)?)?;
+            derived.push(events::node_features(data, visible)?);
+        }
+        let mut x = match &encoded.nodes {
+            Some(features) => features.clone(),
+            None => Matrix::Dense(Tensor::ones([data.num_nodes(), 1], DType::F32)?),
+        };
+        if !settings.sampling {
+            for columns in derived.drain(..) {
+                x = x.with_columns(&columns)?;
+            }
         }
         // The normalisation needs the degrees of the whole graph, so it comes before any batch is cut.
         let normalises = settings.architecture.spec().edge_weights == EdgeWeights::Normalised;
@@ -67,9 +73,16 @@ impl<'a> Inputs<'a> {
             labels: None,
             reach: None,
             x,
+            derived,
             hop,
             has_normalised_weights: normalises,
         })
+    }
+
+    /// What the network reads of these nodes.
+    pub(super) fn rows(&self, nodes: &Ids) -> Result<Matrix> {
+        let append = |x: Matrix, columns| x.with_columns(&gather(columns, nodes)?);
+        self.derived.iter().try_fold(self.x.gather(nodes)?, append)
     }
 }
 

@@ -25,7 +25,7 @@ pub fn batch(inputs: &Inputs, nodes: &[u32], reach: usize) -> Result<Batch> {
     let edges = block.index();
     let index = GraphIndex::from_edges(reached.len(), edges.src(), edges.dst())?;
     Ok(Batch {
-        x: inputs.x.gather(reached)?,
+        x: inputs.rows(reached)?,
         nodes: Some(reached.clone()),
         votes: None,
         hops: vec![inputs.hop.subset(&index, block.edge_ids())?],

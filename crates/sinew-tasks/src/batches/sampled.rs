@@ -75,7 +75,7 @@ impl BatchSource for SampledBatches {
 fn batch(inputs: &Inputs, sample: &Sample, selection: Selection) -> Result<Batch> {
     let hops = sample.blocks().iter().map(|block| hop(inputs, block));
     Ok(Batch {
-        x: inputs.x.gather(sample.input_ids())?,
+        x: inputs.rows(sample.input_ids())?,
         nodes: Some(sample.input_ids().clone()),
         votes: None,
         hops: hops.collect::<Result<_>>()?,
