@@ -18,6 +18,7 @@ pages! {
     accuracy "docs/accuracy.md"
     architecture "docs/architecture.md"
     compatibility "docs/compatibility.md"
+    default_model "docs/default-model.md"
     dgl_and_pyg "docs/dgl-and-pyg.md"
     formats "docs/formats.md"
     from_pyg "docs/from-pyg.md"

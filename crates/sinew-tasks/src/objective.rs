@@ -7,6 +7,7 @@ mod graphs;
 mod link_split;
 mod links;
 mod metrics;
+mod node_recipes;
 mod nodes;
 mod outputs;
 mod several;
@@ -38,9 +39,10 @@ pub struct Labels<'a> {
 /// What recipes are chosen for.
 pub struct Job<'a> {
     pub data: &'a GraphData,
-    #[allow(dead_code, reason = "no recipe depends on the columns yet")]
     pub columns: &'a Columns<'a>,
     pub target: &'a Target,
+    /// The user's options, which win over those of a recipe.
+    pub given: &'a TrainOptions,
 }
 
 /// One kind of thing to predict. The provided methods are those for rows of the node table.

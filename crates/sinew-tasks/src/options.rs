@@ -117,11 +117,11 @@ training_options! {
             => Declaration::count().list().key("fanout").placeholder("N,N"),
             in force: Vec<usize> as &[usize] = given.fanouts_for(layers, defaults);
 
-        /// The most epochs to run [default: 200]
+        /// The most epochs to run [default: 300 for nodes, else 200]
         epochs: usize => Declaration::count(),
             in force: usize = given.epochs.unwrap_or(200);
 
-        /// Stop after this many epochs without a better validation score [default: 30]
+        /// Stop after this many epochs without a better validation score [default: 50 for nodes, else 30]
         patience: usize => Declaration::count(),
             in force: usize = given.patience.unwrap_or(30);
 

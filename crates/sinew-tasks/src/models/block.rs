@@ -33,10 +33,16 @@ impl Block {
         let skip = needs_skip.then(|| Linear::new(width, width, rng));
         let layer_norm = (settings.norm == Norm::Layer).then(|| LayerNorm::new(width));
         let batch_norm = (settings.norm == Norm::Batch).then(|| BatchNorm::new(width));
+        // The whole graph's statistics have no sampling noise to average out, and must keep up with one step an epoch.
+        let momentum = if settings.batch_size.is_some() {
+            0.1
+        } else {
+            0.5
+        };
         Ok(Self {
             skip: skip.transpose()?.map(Linear::without_bias),
             layer_norm: layer_norm.transpose()?,
-            batch_norm: batch_norm.transpose()?,
+            batch_norm: batch_norm.transpose()?.map(|norm| norm.momentum(momentum)),
             is_residual: settings.residual,
             activation: if settings.residual {
                 |x| x.relu()

@@ -3,11 +3,11 @@
 use sinew_formats::GraphData;
 use sinew_storage::Result;
 
-use super::{ExampleOutcome, Objective, Split, all_rows};
+use super::{ExampleOutcome, Job, Objective, Split, all_rows, node_recipes};
 use crate::batches::Inputs;
 use crate::models::Architecture;
 use crate::names::{Baseline, Part};
-use crate::options::Defaults;
+use crate::options::{Defaults, TrainOptions};
 use crate::prepare::{FittingRows, Preparation, Target};
 use crate::report::baselines;
 
@@ -29,6 +29,13 @@ impl Objective for NodeObjective {
             batch_size: None,
             metric: target.metrics()[0],
         }
+    }
+
+    fn recipes(&self, job: &Job) -> Vec<TrainOptions> {
+        if job.data.is_trees() {
+            return vec![TrainOptions::new()];
+        }
+        node_recipes::recipes(job)
     }
 
     /// Messages come from all nodes, so training sees the features of all, with a label or without.

@@ -49,8 +49,9 @@ impl<'a> Plan<'a> {
             data,
             columns: &columns,
             target: &target,
+            given: options,
         };
-        let recipes = recipes::candidates(level, &job, options, preparation)?;
+        let recipes = recipes::candidates(level, &job, preparation)?;
 
         warnings.extend(unused_columns(data, &columns));
         Ok(Self {
@@ -75,6 +76,6 @@ fn unused_columns(data: &GraphData, columns: &Columns) -> Option<String> {
     let mut all = data.nodes().columns().iter();
     let has_unused = all.any(|column| column.role().is_none() && !in_use(column));
     (columns.features.is_empty() && has_unused).then(|| {
-        "no column is a feature, so nodes are known by their degree alone; name some as numeric or categorical".into()
+        "no column is a feature, so nodes are known by their edges alone; name some as numeric or categorical".into()
     })
 }

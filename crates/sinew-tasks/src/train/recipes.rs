@@ -9,9 +9,9 @@ use crate::objective::Job;
 use crate::options::{Settings, TrainOptions};
 use crate::prepare::Preparation;
 
-/// The [`work`] that one epoch of all recipes together may take at normal effort: about a second on two cores.
-const NORMAL_WORK: f64 = 1e9;
-const THOROUGH_WORK: f64 = 20.0 * NORMAL_WORK;
+/// The [`work`] that one epoch of all recipes together may take at normal effort: a few seconds on one core.
+const NORMAL_WORK: f64 = 1e10;
+const THOROUGH_WORK: f64 = 10.0 * NORMAL_WORK;
 
 /// Deeper networks are for reaching distant nodes, and without edges there are none.
 const MAX_EDGELESS_LAYERS: usize = 4;
@@ -19,17 +19,13 @@ const MAX_EDGELESS_LAYERS: usize = 4;
 /// One or more different settings, in the objective's order.
 ///
 /// A recipe that does not fit the user's options or the data is left out. If none fits, the first one's error stands.
-pub fn candidates(
-    level: Level,
-    job: &Job,
-    given: &TrainOptions,
-    preparation: Preparation,
-) -> Result<Vec<Settings>> {
+pub fn candidates(level: Level, job: &Job, preparation: Preparation) -> Result<Vec<Settings>> {
     let recipes = if preparation >= Preparation::V3 {
         level.objective().recipes(job)
     } else {
         vec![TrainOptions::new().effort(Effort::Quick)]
     };
+    let given = job.given;
     let is_thorough = given.effort == Some(Effort::Thorough);
     let wanted = recipes
         .iter()
@@ -111,8 +107,8 @@ fn affordable(mut recipes: Vec<Settings>, data: &GraphData) -> Vec<Settings> {
 
 /// About how long an epoch takes, in numbers sent along an edge. It follows from sizes alone, so it always repeats.
 fn work(settings: &Settings, data: &GraphData) -> f64 {
-    /// A layer's products and norm cost a node about as much as one message for every so many hidden units.
-    const UNITS_PER_MESSAGE: f64 = 2.0;
+    /// A layer's products and norm cost a node about as much as so many messages for each hidden unit.
+    const MESSAGES_PER_UNIT: f64 = 2.0;
     let hidden = settings.hidden as f64;
     let nodes = data.num_nodes().max(1) as f64;
     let edges = data.num_edges() as f64;
@@ -122,7 +118,7 @@ fn work(settings: &Settings, data: &GraphData) -> f64 {
         2.0 * edges
     };
     let layer =
-        |nodes: f64, messages: f64| hidden * (messages + nodes * hidden / UNITS_PER_MESSAGE);
+        |nodes: f64, messages: f64| hidden * (messages + nodes * hidden * MESSAGES_PER_UNIT);
     let Some(batch_size) = settings.batch_size.filter(|_| settings.samples()) else {
         return settings.layers as f64 * layer(nodes, messages);
     };

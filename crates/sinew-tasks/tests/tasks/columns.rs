@@ -360,3 +360,45 @@ fn a_column_that_is_found_by_its_position_alone_gets_a_warning() {
         r#"the model read "age""#,
     );
 }
+
+#[test]
+fn a_number_with_outliers_or_a_long_tail_is_still_learnt_from() {
+    let spoilt: [fn(usize, f64) -> f64; 2] = [
+        |row, x| if row == 7 { 1e12 } else { x },
+        |_, x| (20.0 * x).exp(),
+    ];
+    for spoil in spoilt {
+        let x = |row: usize| (row * 37 % 200) as f64 / 100.0;
+        let label = texts("y", 200, |row| ["low", "high"][usize::from(x(row) > 0.7)]);
+        let data = path(vec![label, numbers("x", 200, |row| spoil(row, x(row)))]);
+        let options = quick().epochs(40).learning_rate(0.05).dropout(0.0);
+        let (_, report) = fit(&data, &Roles::new().label("y").numeric("x"), &options);
+        let accuracy = report.test().get(sinew_tasks::Metric::Accuracy);
+        assert!(accuracy > Some(0.9), "{accuracy:?}");
+    }
+}
+
+#[test]
+fn a_node_that_has_features_gets_its_degree_too() {
+    let stars = Vec::from_iter(
+        (0..200)
+            .filter(|node| node % 4 > 0)
+            .map(|node| (node - node % 4, node)),
+    );
+    let kind = texts(
+        "kind",
+        200,
+        |node| if node % 4 == 0 { "hub" } else { "leaf" },
+    );
+    let data = graph(
+        &stars,
+        vec![kind, numbers("x", 200, |_| 1.0)],
+        &ReadOptions::new(),
+    );
+    let (_, report) = fit(
+        &data,
+        &Roles::new().label("kind").numeric("x"),
+        &quick().epochs(20),
+    );
+    assert_eq!(report.test().get(sinew_tasks::Metric::RocAuc), Some(1.0));
+}

@@ -14,13 +14,13 @@ fn baseline(report: &Report, wanted: Baseline, metric: Metric) -> f64 {
 #[test]
 fn the_defaults_follow_the_level() {
     let nodes = groups(20, 1.0, true, &ReadOptions::new());
-    let once = TrainOptions::new().epochs(1).baselines(false);
+    let once = TrainOptions::new()
+        .effort(Effort::Quick)
+        .epochs(1)
+        .baselines(false);
     let settings = |data: &GraphData, options: TrainOptions| {
         let s = fit(data, &Roles::new(), &options).1.settings().clone();
-        assert_eq!(
-            (s.hidden(), s.patience(), s.seed(), s.runs()),
-            (64, 30, 0, 1)
-        );
+        assert_eq!((s.hidden(), s.seed(), s.runs()), (64, 0, 1));
         (
             s.architecture(),
             s.layers(),

@@ -1,16 +1,18 @@
 //! Training and predicting, from tables in memory.
 
 mod columns;
+mod known_labels;
 mod learning;
 mod models;
 mod resuming;
+mod search;
 
 use std::ops::ControlFlow::Continue;
 
 use sinew_formats::{GraphData, ReadOptions};
 use sinew_storage::{Result, Rng};
 use sinew_table::{DataColumn, Role, Table};
-use sinew_tasks::{Model, Report, Roles, TrainOptions, train};
+use sinew_tasks::{Effort, Model, Report, Roles, TrainOptions, train};
 
 fn try_fit(data: &GraphData, roles: &Roles, options: &TrainOptions) -> Result<(Model, Report)> {
     train(data, roles, options, |_| Continue(()))
@@ -21,7 +23,11 @@ fn fit(data: &GraphData, roles: &Roles, options: &TrainOptions) -> (Model, Repor
 }
 
 fn quick() -> TrainOptions {
-    TrainOptions::new().hidden(8).epochs(3).baselines(false)
+    TrainOptions::new()
+        .effort(Effort::Quick)
+        .hidden(8)
+        .epochs(3)
+        .baselines(false)
 }
 
 #[track_caller]

@@ -160,8 +160,13 @@ fn any_number_of_threads_gives_the_same_bits() {
             .num_threads(threads)
             .build()
             .unwrap();
-        let (model, report) =
-            pool.install(|| fit(&data, &Roles::new(), &quick().hidden(64).baselines(true)));
+        let (model, report) = pool.install(|| {
+            fit(
+                &data,
+                &Roles::new(),
+                &quick().effort(Effort::Normal).hidden(64).baselines(true),
+            )
+        });
         (
             bits(&model),
             format!("{:?} {:?}", report.comparison(), report.map()),

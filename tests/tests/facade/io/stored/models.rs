@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::Continue;
 
 use sinew::io::read_table;
-use sinew::tasks::{Architecture, Model, Part, Roles, Task, TrainOptions, train};
+use sinew::tasks::{Architecture, Model, Norm, Part, Roles, Task, TrainOptions, train};
 
 use super::*;
 
@@ -103,6 +103,35 @@ fn payments() -> Result<GraphData> {
     })
 }
 
+/// Sixty accounts in a ring, with a long tail in a number, in a block and in a bag.
+fn balances() -> Result<GraphData> {
+    stored("data-balances", || {
+        let folder = tempfile::tempdir()?;
+        let [graph, bags] = ["g.json", "f.csv"].map(|name| folder.path().join(name));
+        let tail = |id: usize| 1u64 << (id * 7 % 30);
+        let node = |id: usize| {
+            let closed = ["no", "yes"][id / 10 % 2];
+            serde_json::json!({"id": id, "closed": closed, "balance": tail(id), "history": [id as u64, tail(id + 1)]})
+        };
+        let link = |id: usize| serde_json::json!({"source": id, "target": (id + 1) % 60});
+        let nodes = Vec::from_iter((0..60).map(node));
+        let links = Vec::from_iter((0..60).map(link));
+        fs::write(
+            &graph,
+            serde_json::json!({"nodes": nodes, "links": links}).to_string(),
+        )?;
+        let entries = (0..60).map(|id| format!("{id},shop{},{}\n", id % 4, tail(id + 2)));
+        fs::write(&bags, String::from_iter(entries))?;
+        read_graphs(&graph, &ReadOptions::new().sparse(bags))
+    })
+}
+
+fn balance_roles() -> Roles {
+    Roles::new()
+        .label("closed")
+        .numeric("balance,history,sparse")
+}
+
 fn small() -> TrainOptions {
     TrainOptions::new()
         .hidden(4)
@@ -148,7 +177,8 @@ fn check(
     let found = answers(&model, data)?;
     let recorded = stored(&format!("model-{name}-answers"), || Ok(found.clone()))?;
     let refused_scores = recorded.size(0)? - found.size(0)?;
-    let knows_its_rows = name == "links" || name.starts_with("events");
+    let knows_its_rows =
+        name == "links" || name.starts_with("events") || name.starts_with("blocks");
     assert_eq!(refused_scores == 0, knows_its_rows, "{name}");
     assert_close(
         name,
@@ -203,6 +233,19 @@ fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Re
             options,
         )?;
     }
+    for (architecture, norm) in [(Sage, Norm::Layer), (Gcn, Norm::Batch)] {
+        let options = small()
+            .architecture(architecture)
+            .residual(true)
+            .norm(norm)
+            .neighbour_labels(true);
+        check(
+            &format!("blocks-{architecture}"),
+            &balances()?,
+            balance_roles(),
+            options,
+        )?;
+    }
     assert!(
         Architecture::ALL.iter().all(|known| seen.contains(known)),
         "an architecture has no stored model"
@@ -238,5 +281,22 @@ fn a_stored_training_goes_on_from_its_last_epoch() -> Result<()> {
     let expected: Model = load(super::folder().join("model-resumed.sinew"))?;
     let [found, expected] = [resumed, expected].map(|model| model.embed(&customers));
     assert_close("resumed", found?.values(), expected?.values(), ROUNDING);
+    Ok(())
+}
+
+#[test]
+fn a_stored_search_goes_on_with_every_recipe() -> Result<()> {
+    let balances = balances()?;
+    let folder = tempfile::tempdir()?;
+    let fit = |options| train(&balances, &balance_roles(), &options, |_| Continue(()));
+    let stop = |path: &Path| fit(small().checkpoint(path)).map(drop);
+    let copy = folder.path().join("search.sinew");
+    fs::copy(stored_file("training-search.sinew", stop)?, &copy)?;
+    let (resumed, report) = fit(small().checkpoint(&copy).epochs(3).resume(true))?;
+    let epochs = report.recipes().iter().map(|recipe| recipe.curve().len());
+    assert_eq!(Vec::from_iter(epochs), [3; 4]);
+    let found = resumed.embed(&balances)?.values().clone();
+    let expected = stored("training-search-answers", || Ok(found.clone()))?;
+    assert_close("resumed search", &found, &expected, ROUNDING);
     Ok(())
 }
