@@ -35,6 +35,7 @@ pages! {
     tensors "docs/tensors.md"
     trees "docs/trees.md"
     typed_graphs "docs/typed-graphs.md"
+    verdict "docs/verdict.md"
 }
 
 /// The tutorial's samples are parts of one program.

@@ -2,6 +2,7 @@
 
 mod chart;
 mod figures;
+mod two_classes;
 
 use sinew::Result;
 use sinew::tasks::{Model, Report};
@@ -88,10 +89,15 @@ fn facts(facts: &Facts) -> String {
 fn table(grid: &Grid) -> String {
     let rows = grid.rows.iter().enumerate().map(|(at, row)| {
         let tag = if at == 0 { "th" } else { "td" };
-        let cells: String = row
-            .iter()
-            .map(|cell| format!("<{tag}>{}</{tag}>", escape(cell)))
-            .collect();
+        let cell = |(column, cell): (usize, &String)| {
+            let class = if column < grid.words {
+                " class=\"words\""
+            } else {
+                ""
+            };
+            format!("<{tag}{class}>{}</{tag}>", escape(cell))
+        };
+        let cells: String = row.iter().enumerate().map(cell).collect();
         format!("<tr>{cells}</tr>\n")
     });
     format!(

@@ -7,8 +7,8 @@ use sinew::io::{GraphData, Table, TypedData};
 use sinew::onnx::{OnnxModel, Port};
 use sinew::options::OptionValue;
 use sinew::tasks::{
-    ColumnSummary, Description, Evaluation, Model, OutOfRange, Part, Recipe, Report, Scores,
-    Settings,
+    ColumnSummary, Description, Evaluation, Importance, Model, OutOfRange, Part, Recipe, Report,
+    Scores, Settings,
 };
 use sinew::{Error, ErrorKind, Result, Shape};
 
@@ -154,6 +154,8 @@ pub fn model(model: &Model) -> Value {
         "label": model.label(),
         "labels": labels(model),
         "classes": model.classes(),
+        "rarer_class": model.rarer_class(),
+        "threshold": model.threshold(),
         "features": features,
         "directed": model.is_directed(),
         "weight": model.weight(),
@@ -210,6 +212,8 @@ pub fn training(
         "metric": report.settings().metric().name(),
         "classes": model.classes(),
         "labels": labels(model),
+        "rarer_class": model.rarer_class(),
+        "threshold": model.threshold(),
         "best_epoch": report.chosen().best_epoch(),
         "splits": Value::from_iter(splits),
         "runs": runs,
@@ -217,10 +221,33 @@ pub fn training(
         "baselines": Value::from_iter(baselines),
         "verdict": report.comparison().map(|comparison| comparison.verdict().name()),
         "gain": report.comparison().map(|it| json!({ "value": it.gain(), "interval": it.interval() })),
+        "opponent": report.comparison().map(|comparison| comparison.opponent().name()),
+        "better_baselines": list(report.better_baselines(), |baseline| json!(baseline.name())),
+        "importances": list(report.importances(), importance),
+        "precision_recall": precision_recall(report.evaluation()),
+        "calibration": calibration(report.evaluation()),
         "seconds": report.seconds(),
         "output": path(output),
         "report": path(page),
     })
+}
+
+fn importance(input: &Importance) -> Value {
+    json!({ "kind": input.kind().name(), "name": input.name(), "value": input.value() })
+}
+
+fn precision_recall(evaluation: &Evaluation) -> Value {
+    list(
+        evaluation.precision_recall(),
+        |it| json!({ "threshold": it.threshold(), "precision": it.precision(), "recall": it.recall() }),
+    )
+}
+
+fn calibration(evaluation: &Evaluation) -> Value {
+    list(
+        evaluation.calibration(),
+        |it| json!({ "predicted": it.predicted(), "observed": it.observed(), "count": it.count() }),
+    )
 }
 
 fn recipe(recipe: &Recipe) -> Value {
@@ -266,6 +293,9 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
         "count": scores["count"],
         "metrics": scores["metrics"],
         "confusion": confusion,
+        "rarer_class": model.rarer_class(),
+        "precision_recall": precision_recall(evaluation),
+        "calibration": calibration(evaluation),
     });
     if let Some(labels) = scores.get("labels") {
         fields["labels"] = labels.clone();

@@ -49,7 +49,9 @@ impl<'a> Meter<'a> {
         if let Some(baseline) = progress.baseline() {
             stage += &format!(" {}", names::baseline(baseline));
         }
-        if progress.num_recipes() > 1 {
+        if progress.is_retraining() {
+            stage += " again, from another seed";
+        } else if progress.num_recipes() > 1 {
             stage += &format!(
                 ", recipe {} of {}",
                 progress.recipe(),

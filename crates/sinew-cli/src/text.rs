@@ -10,6 +10,7 @@ mod recipes;
 pub mod stored;
 pub mod training;
 pub mod typed;
+pub mod verdict;
 
 use std::borrow::Cow;
 

@@ -16,11 +16,14 @@ mod train;
 mod trained;
 
 pub use models::Architecture;
-pub use names::{Baseline, Effort, Level, Metric, Norm, Part, Pooling, Task, Verdict};
+pub use names::{Baseline, Effort, InputKind, Level, Metric, Norm, Part, Pooling, Task, Verdict};
 pub use options::{Settings, TrainOptions};
 pub use prepare::{
     ColumnSummary, DegreeSummary, Description, Feature, OutOfRange, Roles, describe,
 };
-pub use report::{Comparison, Epoch, Evaluation, MapPoint, Progress, Recipe, Report, Run, Scores};
+pub use report::{
+    CalibrationBin, Comparison, CurvePoint, Epoch, Evaluation, Importance, MapPoint, Progress,
+    Recipe, Report, Run, Scores,
+};
 pub use train::train;
 pub use trained::{Embeddings, Link, Links, Model, Predictions};

@@ -77,10 +77,27 @@ named! {
         Rmse = "rmse",
         /// The mean absolute error.
         Mae = "mae",
+        /// The mean, over the rows of the rarer of two classes, of the precision among all that score at least as high.
+        AveragePrecision = "average_precision" | "ap",
+        /// The share of the rows that are predicted to be of the rarer class that are so.
+        Precision = "precision",
+        /// The share of the rarer class's rows that are predicted to be so.
+        Recall = "recall",
+        /// The probability of the rarer class above which it is predicted.
+        Threshold = "threshold",
     }
 }
 
 impl Metric {
+    /// Those that depend on the threshold of two classes. They are reported, and cannot choose a model.
+    pub(crate) const AT_THRESHOLD: [Self; 3] = [Self::Precision, Self::Recall, Self::Threshold];
+
+    /// Those that can choose a model.
+    pub(crate) fn choices() -> Vec<Self> {
+        let all = Self::ALL.iter().copied();
+        all.filter(|it| !Self::AT_THRESHOLD.contains(it)).collect()
+    }
+
     /// False for the errors, RMSE and MAE.
     pub fn higher_is_better(self) -> bool {
         !matches!(self, Self::Rmse | Self::Mae)
@@ -113,23 +130,47 @@ named! {
     pub enum Baseline as "baseline" {
         /// The training rows' class shares or mean, for every row.
         Constant = "constant",
-        /// The same network, trained on the same nodes with no edges.
+        /// The best network on the same nodes with no edges.
         NoEdges = "no_edges",
         /// The class shares or mean among a node's neighbours in the training set.
         NeighbourVote = "neighbour_vote",
         /// The number of neighbours that two nodes share.
         CommonNeighbours = "common_neighbours",
+        /// For links, the degrees of the two ends alone.
+        Popularity = "popularity",
+        /// Boosted trees on a row's own columns.
+        Trees = "trees",
+        /// The same trees, with counts and means over the row's neighbours too.
+        TreesWithNeighbours = "trees_with_neighbours",
+    }
+}
+
+named! {
+    /// A sort of thing that a model reads.
+    pub enum InputKind as "kind of input" {
+        /// A column of the nodes.
+        NodeColumn = "node_column",
+        /// A column of the edges.
+        EdgeColumn = "edge_column",
+        /// A column of whole graphs.
+        GraphColumn = "graph_column",
+        /// The numbers of a node's edges and events.
+        Degree = "degree",
+        /// The known labels of a node's neighbours.
+        NeighbourLabels = "neighbour_labels",
+        /// The edges of one type.
+        Relation = "relation",
     }
 }
 
 named! {
     /// What the edges did for the test score.
     pub enum Verdict as "verdict" {
-        /// The model is better than the same network without edges.
+        /// The model is better than the best baseline that ignores the structure.
         Helped = "helped",
         /// It is worse.
         Hurt = "hurt",
-        /// The test set cannot tell them apart.
+        /// The difference may be the luck of the test rows, or of the seed.
         Unclear = "unclear",
     }
 }

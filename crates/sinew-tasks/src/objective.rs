@@ -3,6 +3,7 @@
 //! An [`Objective`] holds all that differs between nodes, whole graphs and links. What differs between classes and
 //! numbers is on [`Target`].
 
+mod decision;
 mod graphs;
 mod link_split;
 mod links;
@@ -18,15 +19,18 @@ use sinew_storage::{Result, Rng};
 use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
+pub use self::decision::{Decision, sigmoid};
 pub use self::link_split::{check_one_type, split_edges, split_edges_as};
 pub use self::metrics::{ExampleOutcome, mean, measure};
 pub use self::outputs::{Predictor, argmax, finite_values, link_ends, select};
 pub use self::split::{Examples, Split, counted_rows, labelled, named_parts};
-use crate::batches::{BatchSource, Inputs, SampledBatches, WholeGraph};
+use crate::batches::{BatchSource, SampledBatches, WholeGraph};
 use crate::models::Pass;
-use crate::names::{Baseline, Level};
+use crate::names::{Baseline, Level, Part};
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::{Columns, FittingRows, Preparation, Target, digest};
+use crate::report::trees::TreeInputs;
+use crate::train::Problem;
 
 /// The labels of a data set, and the column that splits them if there is one.
 pub struct Labels<'a> {
@@ -110,13 +114,17 @@ pub trait Objective {
         pass.hidden
     }
 
-    /// A predictor that reads the edges and needs no training, with its outcomes on the test examples.
-    fn structural_baseline(
+    /// The predictors that need no training, besides the constant, with their outcomes on one part of the split.
+    fn simple_baselines(
         &self,
-        _inputs: &Inputs,
-        _target: &Target,
-        _split: &Split,
-    ) -> Result<Option<(Baseline, Vec<ExampleOutcome>)>> {
+        _problem: &Problem,
+        _part: Part,
+    ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
+        Ok(Vec::new())
+    }
+
+    /// What boosted trees see of its examples. Without it, no trees are fitted.
+    fn tree_inputs<'a>(&self, _problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
         Ok(None)
     }
 }

@@ -134,10 +134,10 @@ training_options! {
             in force: usize = given.runs.unwrap_or(1);
 
         /// What picks the epoch [default: roc_auc for two classes and links; accuracy for more; rmse]
-        metric: Metric => Declaration::choice(Metric::ALL),
+        metric: Metric => Declaration::choice(&Metric::choices()),
             in force: Metric = given.metric.unwrap_or(defaults.metric);
 
-        /// Score the baselines, which give the verdict and cost a second training
+        /// Score the baselines, which give the verdict and cost more trainings
         baselines: bool => Declaration::switch(true),
             in force: bool = given.baselines.unwrap_or(true);
     }

@@ -1,12 +1,19 @@
 //! What training tells its caller, as it goes and at the end.
 
 pub mod baselines;
+pub mod curves;
+mod held_out;
+pub mod importance;
 pub mod map;
 mod summary;
+pub mod trees;
 mod verdict;
 
 use std::collections::BTreeMap;
 
+pub use self::curves::{CalibrationBin, CurvePoint};
+pub use self::held_out::{Baselines, HeldOut};
+pub use self::importance::Importance;
 pub use self::summary::{ChosenRun, RunResult};
 use crate::names::{Baseline, Metric, Part, Verdict};
 use crate::options::Settings;
@@ -25,6 +32,8 @@ record! {
         recipe: usize,
         /// The recipes that this search began with.
         num_recipes: usize,
+        /// Whether the best recipe is being trained again from another seed, for the interval of the verdict.
+        is_retraining: bool,
         /// The epoch, from 1.
         epoch: usize,
         /// The batches of this epoch that are done.
@@ -37,6 +46,26 @@ record! {
         best: Option<Epoch> => Option<&Epoch>,
         /// What this run found doubtful in the data before it began, so that a long training can be stopped early.
         warnings: std::sync::Arc<[String]> => &[String],
+    }
+}
+
+impl Progress {
+    /// That of a model with one recipe, before its first batch.
+    pub(crate) fn at_start(settings: &Settings, warnings: &[String], run: usize) -> Self {
+        Self {
+            run,
+            settings: settings.clone().into(),
+            baseline: None,
+            recipe: 1,
+            num_recipes: 1,
+            is_retraining: false,
+            epoch: 0,
+            batch: 0,
+            num_batches: 0,
+            finished: None,
+            best: None,
+            warnings: warnings.into(),
+        }
     }
 }
 
@@ -136,13 +165,16 @@ record! {
 }
 
 record! {
-    /// The model against the same network without edges, by a paired bootstrap of the test rows.
+    /// The model against the best baseline that ignores the structure.
     pub struct Comparison {
-        /// Whether the interval lies above 0, below 0, or around it.
+        /// That baseline, as chosen on validation.
+        opponent: Baseline,
+        /// Whether the interval lies above 0, below 0, or around it. It is not `Helped` either if another such baseline
+        /// beat the model on the test rows.
         verdict: Verdict,
         /// How much better the model's metric is. It is positive if the model is better, for errors too.
         gain: f64,
-        /// The ends of the gain's 95% interval.
+        /// The ends of the gain's 95% interval, which covers the luck of the test rows and of the seed.
         interval: (f64, f64),
     }
 }
@@ -153,6 +185,8 @@ pub struct Evaluation {
     pub(crate) scores: Scores,
     pub(crate) confusion: BTreeMap<(usize, usize), usize>,
     pub(crate) residuals: Vec<(f64, f64)>,
+    pub(crate) precision_recall: Vec<CurvePoint>,
+    pub(crate) calibration: Vec<CalibrationBin>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -171,6 +205,17 @@ impl Evaluation {
     /// For a regression: `(label, prediction)` of each row.
     pub fn residuals(&self) -> impl ExactSizeIterator<Item = (f64, f64)> {
         self.residuals.iter().copied()
+    }
+
+    /// For two classes: at most 200 points of the [rarer class's](crate::Model::rarer_class) precision-recall curve,
+    /// from the highest threshold down.
+    pub fn precision_recall(&self) -> &[CurvePoint] {
+        &self.precision_recall
+    }
+
+    /// For two classes: how often the rarer class occurs among rows of about the same probability, from the lowest up.
+    pub fn calibration(&self) -> &[CalibrationBin] {
+        &self.calibration
     }
 
     /// What the user should know, as sentences.
@@ -218,6 +263,7 @@ pub struct Report {
     pub(crate) comparison: Option<Comparison>,
     pub(crate) evaluation: Evaluation,
     pub(crate) map: Vec<MapPoint>,
+    pub(crate) importances: Vec<Importance>,
     pub(crate) warnings: Vec<String>,
     pub(crate) seconds: f64,
 }
@@ -265,6 +311,21 @@ impl Report {
         self.baselines()
             .find(|entry| entry.0 == baseline)
             .map(|entry| entry.1)
+    }
+
+    /// The baselines whose test metric is better than the model's, by however little.
+    pub fn better_baselines(&self) -> impl Iterator<Item = Baseline> {
+        let metric = self.settings.metric;
+        let merit = move |scores: &Scores| scores.get(metric).map(|value| metric.merit(value));
+        let better = self
+            .baselines()
+            .filter(move |it| merit(it.1) > merit(self.test()));
+        better.map(|(baseline, _)| baseline)
+    }
+
+    /// What the chosen run relies on, the most important first; nothing if baselines were turned off.
+    pub fn importances(&self) -> &[Importance] {
+        &self.importances
     }
 
     /// Whether the graph helped; `None` without baselines or test rows.

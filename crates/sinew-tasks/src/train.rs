@@ -1,5 +1,6 @@
 //! Training from start to end: runs, baselines and the report.
 
+mod baselines;
 mod checkpoint;
 mod plan;
 mod problem;
@@ -9,7 +10,6 @@ mod search;
 mod trainer;
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::time::Instant;
 
 use sinew_formats::GraphData;
@@ -20,13 +20,14 @@ use self::plan::Plan;
 use self::problem::RunData;
 pub use self::problem::{Generators, Problem};
 use self::search::{Found, search};
-use self::trainer::{Callback, Trainer};
+use self::trainer::{Callback, Fitted, Trainer};
 use crate::models::Network;
-use crate::names::{Baseline, Part};
-use crate::objective::ExampleOutcome;
+use crate::names::Baseline;
 use crate::options::{Settings, TrainOptions};
 use crate::prepare::{Preparation, Roles};
-use crate::report::{ChosenRun, Progress, Report, Run, RunResult, baselines, map};
+use crate::report::{
+    Baselines, ChosenRun, HeldOut, Progress, Report, Run, RunResult, importance, map,
+};
 use crate::trained::Model;
 
 /// Splits the data, chooses among recipes, trains with early stopping, and sets the result beside baselines.
@@ -76,7 +77,7 @@ struct Training<'a> {
     callback: &'a mut Callback<'a>,
 }
 
-impl Training<'_> {
+impl<'j> Training<'j> {
     fn run(mut self, plan: &Plan) -> Result<(Model, Report)> {
         let settings = plan.settings();
         let mut results = Vec::new();
@@ -86,29 +87,25 @@ impl Training<'_> {
             let data = RunData::new(plan, settings.seed.wrapping_add(position as u64))?;
             let visible = data.split.visible_edges.as_deref();
             let (problem, found) = self.search(&data, &plan.recipes, visible, run, None)?;
-            let baselines = self.baselines(&data, &problem, run)?;
-            results.push(score(&problem, &found, baselines)?);
-            let fitted = found.fitted;
-
+            let fitted = &found.fitted;
+            let scored = problem.held_out(&fitted.network)?;
             let is_best = chosen
                 .as_ref()
                 .is_none_or(|(_, earlier)| fitted.best.beats(&earlier.best, settings.metric));
-            if is_best {
-                let rng = &mut Generators::new(problem.seed).report;
-                let predictor = problem.predictor(&fitted.network, &problem.inputs);
-                let run = ChosenRun {
-                    position,
-                    best: fitted.best,
-                    map: map::map(predictor, problem.truth_of_only_label(), rng)?,
-                    warnings: problem.warnings.clone(),
-                };
-                chosen = Some((Model::new(&problem, &plan.columns, fitted.network)?, run));
+            let details = is_best.then(|| describe(&problem, fitted, position));
+            let details = details.transpose()?;
+            let baselines = self.baselines(&data, &problem, &found, &scored, run)?;
+            let target = scored.target.clone();
+            results.push(score(&problem, &found, scored, baselines)?);
+            if let Some(details) = details {
+                let model = Model::new(&problem, target, &plan.columns, found.fitted.network)?;
+                chosen = Some((model, details));
             }
         }
         self.journal.finish()?;
         let (model, chosen) = chosen.expect("there is at least one run");
         let rng = &mut Generators::new(settings.seed).report;
-        let report = Report::new(model.settings(), &plan.target, &results, chosen, rng)?;
+        let report = Report::new(model.settings(), &results, chosen, rng)?;
         Ok((model, report))
     }
 
@@ -129,24 +126,12 @@ impl Training<'_> {
         let candidates: Vec<_> = problems.iter().map(|problem| problem.settings).collect();
         let found = search(&candidates, |position, until| {
             let problem = &problems[position];
-            let progress = Progress {
-                run,
-                settings: Arc::new(problem.settings.clone()),
+            let trainer = self.trainer(Progress {
                 baseline,
                 recipe: position + 1,
                 num_recipes: problems.len(),
-                epoch: 0,
-                batch: 0,
-                num_batches: 0,
-                finished: None,
-                best: None,
-                warnings: problem.warnings[..].into(),
-            };
-            let trainer = Trainer {
-                progress,
-                journal: &mut self.journal,
-                callback: self.callback,
-            };
+                ..Progress::at_start(problem.settings, &problem.warnings, run)
+            });
             // Every recipe starts from the same generator, so naming the winner's options gives the same model.
             trainer.fit(problem, Generators::new(problem.seed).training, until)
         })?;
@@ -154,75 +139,55 @@ impl Training<'_> {
         Ok((problems.swap_remove(found.position), found))
     }
 
-    /// The outcomes of each baseline on the test examples.
-    fn baselines(
-        &mut self,
-        data: &RunData,
-        problem: &Problem,
-        run: usize,
-    ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
-        let Problem {
-            settings,
-            target,
-            split,
-            inputs,
-            ..
-        } = problem;
-        if !settings.baselines || split.test().len() == 0 {
-            return Ok(Vec::new());
+    fn trainer<'b>(&'b mut self, progress: Progress) -> Trainer<'b, 'j> {
+        Trainer {
+            progress,
+            journal: &mut self.journal,
+            callback: self.callback,
         }
-        let recipes = recipes::without_edges(&data.plan.recipes, problem.schema.nodes.width() > 0);
-        let (edgeless, found) =
-            self.search(data, &recipes, Some(&[]), run, Some(Baseline::NoEdges))?;
-        let without_edges = edgeless
-            .predictor(&found.fitted.network, &edgeless.inputs)
-            .outcomes(target, split.test())?;
-        let constant = split.by_label(target, Part::Test, |target, split| {
-            Ok(baselines::constant(target, split))
-        })?;
-        let mut outcomes = vec![
-            (Baseline::Constant, constant),
-            (Baseline::NoEdges, without_edges),
-        ];
-        outcomes.extend(
-            settings
-                .level
-                .objective()
-                .structural_baseline(inputs, target, split)?,
-        );
-        Ok(outcomes)
     }
 }
 
-/// Scores a run's model on each part of its split.
+/// What the report shows of the best run alone.
+fn describe(problem: &Problem, fitted: &Fitted<Network>, position: usize) -> Result<ChosenRun> {
+    let rng = &mut Generators::new(problem.seed).report;
+    let predictor = problem.predictor(&fitted.network, &problem.inputs);
+    let map = map::map(predictor, problem.truth_of_only_label(), rng)?;
+    let importances = if problem.settings.baselines {
+        importance::importances(problem, &fitted.network, rng)?
+    } else {
+        Vec::new()
+    };
+    Ok(ChosenRun {
+        position,
+        best: fitted.best,
+        map,
+        importances,
+        warnings: problem.warnings.clone(),
+    })
+}
+
+/// Scores a run's model on its training examples too.
 fn score(
     problem: &Problem,
     found: &Found<Network>,
-    baselines: Vec<(Baseline, Vec<ExampleOutcome>)>,
+    model: HeldOut,
+    baselines: Baselines,
 ) -> Result<RunResult> {
-    let Problem {
-        target,
-        split,
-        inputs,
-        ..
-    } = problem;
     let fitted = &found.fitted;
-    let predictor = problem.predictor(&fitted.network, inputs);
-    let test_outcomes = predictor.outcomes(target, split.test())?;
-    let test = target.scores(&test_outcomes)?;
-    let train = target.scores(&predictor.outcomes(target, split.train())?)?;
-    let valid = target.scores(&predictor.outcomes(target, split.valid())?)?;
+    let predictor = problem.predictor(&fitted.network, &problem.inputs);
+    let train_outcomes = predictor.outcomes(&model.target, problem.split.train())?;
     Ok(RunResult {
         run: Run {
             seed: problem.seed,
             best_epoch: fitted.best.number,
             curve: fitted.curve.clone(),
             recipes: found.recipes.clone(),
-            test: test.clone(),
+            test: model.test.clone(),
         },
-        scores: [train, valid, test],
-        test_examples: split.test().clone(),
-        test_outcomes,
+        train: model.target.scores(&train_outcomes)?,
+        test_examples: problem.split.test().clone(),
+        model,
         baselines,
     })
 }

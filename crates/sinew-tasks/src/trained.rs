@@ -89,7 +89,13 @@ struct Source {
 }
 
 impl Model {
-    pub(crate) fn new(problem: &Problem, columns: &Columns, network: Network) -> Result<Self> {
+    /// `target` is the problem's, with the thresholds of this network.
+    pub(crate) fn new(
+        problem: &Problem,
+        target: Target,
+        columns: &Columns,
+        network: Network,
+    ) -> Result<Self> {
         let data = problem.inputs.data;
         let name = |column: &DataColumn| column.name().to_owned();
         let source = Source {
@@ -109,7 +115,7 @@ impl Model {
         Ok(Self {
             settings: problem.settings.clone(),
             schema: problem.schema.clone(),
-            target: problem.target.clone(),
+            target,
             source,
             network: Arc::new(network),
         })
@@ -150,6 +156,18 @@ impl Model {
     /// [labels](Self::labels) each have their own.
     pub fn classes(&self) -> &[String] {
         self.target.classes()
+    }
+
+    /// Of two classes, the one that fewer training rows had. Precision, recall and the threshold concern it.
+    /// A model of the first release does not know it.
+    pub fn rarer_class(&self) -> Option<&str> {
+        Some(&self.classes()[self.target.decision()?.rarer()])
+    }
+
+    /// The probability of the [rarer class](Self::rarer_class) above which it is predicted. If under a quarter of the
+    /// training rows had that class, it gave the best F1 on validation, and otherwise it is 0.5.
+    pub fn threshold(&self) -> Option<f64> {
+        Some(self.target.decision()?.threshold())
     }
 
     /// The columns that it reads. If none is of nodes, it reads their degrees.

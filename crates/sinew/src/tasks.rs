@@ -5,8 +5,8 @@
 
 pub use sinew_formats::{DataSets, Download};
 pub use sinew_tasks::{
-    Architecture, Baseline, ColumnSummary, Comparison, DegreeSummary, Description, Effort,
-    Embeddings, Epoch, Evaluation, Feature, Level, Link, Links, MapPoint, Metric, Model, Norm,
-    OutOfRange, Part, Pooling, Predictions, Progress, Recipe, Report, Roles, Run, Scores, Settings,
-    Task, TrainOptions, Verdict, describe, train,
+    Architecture, Baseline, CalibrationBin, ColumnSummary, Comparison, CurvePoint, DegreeSummary,
+    Description, Effort, Embeddings, Epoch, Evaluation, Feature, Importance, InputKind, Level,
+    Link, Links, MapPoint, Metric, Model, Norm, OutOfRange, Part, Pooling, Predictions, Progress,
+    Recipe, Report, Roles, Run, Scores, Settings, Task, TrainOptions, Verdict, describe, train,
 };

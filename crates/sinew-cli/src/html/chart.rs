@@ -49,6 +49,8 @@ pub fn shade(share: f64) -> Colour {
 enum Guide {
     Epoch(usize),
     Zero,
+    /// Between two points of a chart whose axes both run from 0 to 1.
+    Shares([Point; 2]),
 }
 
 #[derive(Default)]
@@ -72,6 +74,14 @@ impl Chart {
         Self {
             axes: Some([x, y]),
             guide: Some(Guide::Zero),
+            ..Self::default()
+        }
+    }
+
+    pub fn of_shares(x: &'static str, y: &'static str, guide: [Point; 2]) -> Self {
+        Self {
+            axes: Some([x, y]),
+            guide: Some(Guide::Shares(guide)),
             ..Self::default()
         }
     }
@@ -105,6 +115,9 @@ impl Chart {
 
     /// The ranges of the two axes.
     fn extent(&self) -> [Range<f64>; 2] {
+        if let Some(Guide::Shares(_)) = self.guide {
+            return [(); 2].map(|()| span([0.0, 1.0].into_iter()));
+        }
         let points = || {
             let of_lines = self.lines.iter().flat_map(|line| &line.0);
             of_lines.chain(self.dots.iter().map(|dot| &dot.0))
@@ -174,6 +187,7 @@ impl Chart {
             None => return Ok(()),
             Some(Guide::Epoch(epoch)) => [(epoch as f64, y.start), (epoch as f64, y.end)],
             Some(Guide::Zero) => [(x.start, 0.0), (x.end, 0.0)],
+            Some(Guide::Shares(ends)) => ends,
         };
         canvas.draw_series(DashedLineSeries::new(ends, 14, 12, INK.stroke_width(3)))?;
         Ok(())

@@ -4,15 +4,16 @@ use sinew::Result;
 use sinew::tasks::{Epoch, Level, MapPoint, Model, Report, Task};
 
 use super::chart::{BLUE, Chart, Colour, GREY, ORANGE, PALETTE, css, shade};
-use super::{escape, table};
-use crate::text::number::{brief, count};
+use super::{escape, table, two_classes};
+use crate::text::number::{brief, count, measure};
 use crate::text::training::{ConfusionTable, Summary, commonest, score};
-use crate::text::{names, shorten};
+use crate::text::{names, shorten, verdict};
 
 const MAX_CLASSES: usize = 12;
 const MAX_HEADING_CHARS: usize = 14;
 /// A longer header does not fit across its figure, so its headings are turned upright.
 const MAX_HEADER_CHARS: usize = 32;
+const MAX_IMPORTANCES: usize = 7;
 const MAX_RESIDUALS: usize = 2000;
 
 /// Those that apply, in the order of the page.
@@ -26,18 +27,17 @@ pub fn all(summary: &Summary, model: &Model, report: &Report) -> Result<Vec<Stri
     let map = (!report.map().is_empty())
         .then(|| map(model, report))
         .transpose()?;
-    let figures = [
-        comparison(report),
-        errors,
-        map,
-        Some(loss(report)?),
-        Some(metric(report)?),
-        Some(scores(summary)),
-    ];
+    let mut figures = vec![comparison(report), importances(report), errors];
+    if let Some(class) = model.rarer_class() {
+        let curves = two_classes::figures(class, report.evaluation())?;
+        figures.extend(curves.into_iter().map(Some));
+    }
+    figures.extend([map, Some(loss(report)?), Some(metric(report)?)]);
+    figures.extend([recipes(summary), Some(scores(summary))]);
     Ok(figures.into_iter().flatten().collect())
 }
 
-fn figure(title: &str, remark: &str, body: &str) -> String {
+pub fn figure(title: &str, remark: &str, body: &str) -> String {
     format!(
         "<section>\n<h2>{}</h2>\n<p>{}</p>\n{body}\n</section>\n",
         escape(title),
@@ -45,7 +45,7 @@ fn figure(title: &str, remark: &str, body: &str) -> String {
     )
 }
 
-fn legend<'a>(entries: impl IntoIterator<Item = (&'a str, Colour)>) -> String {
+pub fn legend<'a>(entries: impl IntoIterator<Item = (&'a str, Colour)>) -> String {
     let entries = entries.into_iter().map(|(name, colour)| {
         format!(
             "<li><i style=\"background:{}\"></i>{}</li>",
@@ -63,50 +63,73 @@ fn scores(summary: &Summary) -> String {
         .chain(&summary.baselines)
         .map(table)
         .collect();
-    figure(
-        "All scores",
-        "The test split decided nothing in training.",
-        &tables.join("\n"),
+    let rarer_class = summary.rarer_class.as_deref().unwrap_or_default();
+    let remark = format!("The test split decided nothing in training. {rarer_class}");
+    figure("All scores", remark.trim_end(), &tables.join("\n"))
+}
+
+fn recipes(summary: &Summary) -> Option<String> {
+    let remark = "All trained for a while, and the better ones on validation went on.";
+    Some(figure(
+        "Recipes tried",
+        remark,
+        &table(summary.recipes.as_ref()?),
+    ))
+}
+
+/// One bar of a list, which fills `share` of its width.
+fn bar(name: &str, value: &str, share: f64, colour: Colour) -> String {
+    let name = escape(name);
+    let width = 100.0 * share;
+    let colour = css(colour);
+    format!(
+        "<p><span>{name}</span><b>{value}</b></p><div><i style=\"width:{width:.1}%;background:{colour}\"></i></div>\n"
     )
 }
 
+fn bars(bars: impl Iterator<Item = String>) -> String {
+    format!("<div class=\"bars\">\n{}</div>", bars.collect::<String>())
+}
+
 fn comparison(report: &Report) -> Option<String> {
-    report.comparison()?;
+    let opponent = report.comparison()?.opponent();
     let metric = report.settings().metric();
-    let mut entries = vec![(report.settings().architecture().name(), report.test(), BLUE)];
-    entries.extend(
-        report
-            .baselines()
-            .map(|(baseline, test)| (names::baseline(baseline), test, GREY)),
-    );
-    let min_scale = if metric.higher_is_better() {
-        1.0
+    let model = format!("the model, {}", report.settings().architecture());
+    let mut entries = vec![(&*model, report.test(), BLUE)];
+    entries.extend(report.baselines().map(|(baseline, test)| {
+        let colour = if baseline == opponent { ORANGE } else { GREY };
+        (names::baseline(baseline), test, colour)
+    }));
+    let (min_scale, better) = if metric.higher_is_better() {
+        (1.0, "higher")
     } else {
-        f64::MIN_POSITIVE
+        (f64::MIN_POSITIVE, "lower")
     };
     let scale = entries
         .iter()
         .filter_map(|entry| entry.1.get(metric))
         .fold(min_scale, f64::max);
-    let bars = entries.iter().map(|&(name, scores, colour)| {
-        let width = 100.0 * scores.get(metric).unwrap_or(0.0) / scale;
-        let colour = css(colour);
-        let name = escape(name);
-        let score = score(scores, metric);
-        format!(
-            "<p>{name}<b>{score}</b></p><div><i style=\"width:{width:.1}%;background:{colour}\"></i></div>\n"
-        )
-    });
-    let better = if metric.higher_is_better() {
-        "higher"
-    } else {
-        "lower"
-    };
-    let remark = format!("Test {}; {better} is better.", names::metric(metric));
+    let body = bars(entries.iter().map(|&(name, scores, colour)| {
+        let share = scores.get(metric).unwrap_or(0.0) / scale;
+        bar(name, &score(scores, metric), share, colour)
+    }));
+    let metric = names::metric(metric);
+    let remark =
+        format!("Test {metric}; {better} is better. The verdict is against the orange one.");
+    Some(figure("Beside the baselines", &remark, &body))
+}
+
+fn importances(report: &Report) -> Option<String> {
+    let inputs = Vec::from_iter(verdict::important(report, MAX_IMPORTANCES));
+    let &(_, largest) = inputs.first()?;
+    let of_input = |(name, loss): &(String, f64)| bar(name, &measure(*loss), loss / largest, BLUE);
+    let metric = names::metric(report.settings().metric());
+    let remark =
+        format!("The validation {metric} that is lost when an input is shuffled or left out.");
     Some(figure(
-        "Beside the baselines",
+        "What mattered",
         &remark,
-        &format!("<div class=\"bars\">\n{}</div>", bars.collect::<String>()),
+        &bars(inputs.iter().map(of_input)),
     ))
 }
 

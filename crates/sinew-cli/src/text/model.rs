@@ -3,7 +3,7 @@
 use sinew::options::{Domain, OptionValue};
 use sinew::tasks::{Feature, Level, Model, Settings, Task};
 
-use super::number::{count, counted};
+use super::number::{count, counted, measure};
 use super::{Facts, list, names, shorten};
 use crate::args::spelling;
 
@@ -19,6 +19,14 @@ pub fn summary(model: &Model) -> String {
                     .iter()
                     .map(|class| shorten(class, 30).into()),
             ),
+        );
+    }
+    if let Some((class, threshold)) = model.rarer_class().zip(model.threshold()) {
+        let class = shorten(class, 30);
+        let threshold = measure(threshold);
+        facts.add(
+            "Threshold",
+            format!("\"{class}\" above a probability of {threshold}"),
         );
     }
     let direction = if model.is_directed() {

@@ -7,6 +7,7 @@ pub fn metric(metric: Metric) -> &'static str {
     match metric {
         Metric::MacroF1 => "macro F1",
         Metric::RocAuc => "ROC-AUC",
+        Metric::AveragePrecision => "AP",
         Metric::Rmse => "RMSE",
         Metric::Mae => "MAE",
         other => other.name(),
@@ -17,6 +18,7 @@ pub fn baseline(baseline: Baseline) -> &'static str {
     match baseline {
         Baseline::NoEdges => "without edges",
         Baseline::NeighbourVote => "neighbours' vote",
+        Baseline::TreesWithNeighbours => "trees with neighbours",
         Baseline::CommonNeighbours => "common neighbours",
         other => other.name(),
     }

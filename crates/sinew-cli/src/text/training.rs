@@ -4,12 +4,10 @@ use std::fmt::{self, Display};
 use std::path::Path;
 
 use sinew::io::GraphData;
-use sinew::tasks::{
-    Baseline, Comparison, Evaluation, Metric, Model, Part, Report, Scores, Task, Verdict,
-};
+use sinew::tasks::{Evaluation, Metric, Model, Part, Report, Scores, Task};
 
 use super::number::{count, counted, duration, measure};
-use super::{Facts, Grid, data, model, names, recipes, shorten};
+use super::{Facts, Grid, data, escape, model, names, recipes, shorten, verdict};
 
 /// What the terminal and the HTML report both say.
 pub struct Summary {
@@ -24,6 +22,10 @@ pub struct Summary {
     pub labels: Option<Grid>,
     /// The model and the baselines on the test rows, if there are baselines.
     pub baselines: Option<Grid>,
+    /// What the scores of two classes are about.
+    pub rarer_class: Option<String>,
+    /// The inputs that mattered most.
+    pub importances: Option<Grid>,
     /// Sentences that say whether the graph helped.
     pub verdict: Vec<String>,
 }
@@ -60,7 +62,9 @@ impl Summary {
             splits,
             labels: label_grid("Label, on the test split", model, report.test()),
             baselines,
-            verdict: verdict(report),
+            rarer_class: rarer_class(model),
+            importances: verdict::importance_grid(report),
+            verdict: verdict::sentences(report),
         }
     }
 }
@@ -76,6 +80,12 @@ impl Display for Summary {
             .iter()
             .chain(&self.baselines)
             .try_for_each(|grid| write!(f, "\n{grid}"))?;
+        if let Some(remark) = &self.rarer_class {
+            writeln!(f, "\n{}", escape(remark))?;
+        }
+        if let Some(grid) = &self.importances {
+            write!(f, "\n{grid}")?;
+        }
         if self.verdict.is_empty() {
             Ok(())
         } else {
@@ -105,8 +115,9 @@ fn course(report: &Report) -> String {
 /// A row for each set of scores. With a task, a column counts what was scored.
 fn score_grid(title: &str, task: Option<Task>, rows: Vec<(&str, &Scores)>) -> Grid {
     let applies = |metric: &&Metric| {
-        rows.iter()
-            .any(|(_, scores)| scores.get(**metric).is_some())
+        let mut all = rows.iter().map(|(_, scores)| scores);
+        // A threshold is no score to compare, so it is told apart from the table.
+        **metric != Metric::Threshold && all.any(|scores| scores.get(**metric).is_some())
     };
     let metrics: Vec<_> = Metric::ALL.iter().filter(applies).copied().collect();
     let mut header = vec![title.to_owned()];
@@ -134,8 +145,22 @@ fn label_grid(title: &str, model: &Model, scores: &Scores) -> Option<Grid> {
         .labels()
         .map(|(name, own)| (shorten(name, 30), own))
         .unzip();
-    let rows = names.iter().map(|name| &**name).zip(scores).collect();
-    (!names.is_empty()).then(|| score_grid(title, Some(model.task()), rows))
+    let rows = names
+        .iter()
+        .map(|name| &**name)
+        .zip(scores.clone())
+        .collect();
+    let mut grid = score_grid(title, Some(model.task()), rows);
+    if scores
+        .iter()
+        .any(|own| own.get(Metric::Threshold).is_some())
+    {
+        grid.rows[0].push(Metric::Threshold.to_string());
+        for (row, own) in grid.rows[1..].iter_mut().zip(scores) {
+            row.push(score(own, Metric::Threshold));
+        }
+    }
+    (!names.is_empty()).then_some(grid)
 }
 
 pub fn score(scores: &Scores, metric: Metric) -> String {
@@ -146,68 +171,13 @@ pub fn score(scores: &Scores, metric: Metric) -> String {
     }
 }
 
-fn verdict(report: &Report) -> Vec<String> {
-    let Some(comparison) = report.comparison() else {
-        return Vec::new();
-    };
-    let finding = match comparison.verdict() {
-        Verdict::Helped => "The graph helped.",
-        Verdict::Hurt => "The graph hurt.",
-        _ => "It is unclear whether the graph helped.",
-    };
-    let mut lines = vec![
-        finding.to_owned(),
-        gain(report.settings().metric(), comparison),
-    ];
-    if comparison.verdict() == Verdict::Unclear {
-        let noun = match report.settings().task() {
-            Task::Link => "test edge",
-            _ => "test row",
-        };
-        let rows = counted(report.test().count(), noun);
-        lines.push(format!(
-            "On {rows}, chance alone could give that. Telling the two apart takes more data."
-        ));
-    }
-    lines.extend(better_baselines(report));
-    lines
-}
-
-/// What the edges did to the metric, with its interval.
-fn gain(metric: Metric, comparison: &Comparison) -> String {
-    let name = names::metric(metric);
-    let gain = comparison.gain();
-    let (low, high) = comparison.interval();
-    if low == 0.0 && high == 0.0 {
-        return format!("The test {name} is the same with edges and without.");
-    }
-    let (direction, change) = if gain < 0.0 {
-        ("worse", [-gain, -high, -low])
-    } else {
-        ("better", [gain, low, high])
-    };
-    let [change, low, high] = change.map(measure);
-    format!(
-        "With edges, the test {name} is {direction} by {change} (95% interval: {low} to {high})."
-    )
-}
-
-/// The verdict is about the network. The user should also hear if no network is needed.
-fn better_baselines(report: &Report) -> Vec<String> {
-    let metric = report.settings().metric();
-    let sign = if metric.higher_is_better() { 1.0 } else { -1.0 };
-    let merit = |scores: &Scores| scores.get(metric).map(|value| sign * value);
-    let mut lines = Vec::new();
-    for (baseline, test) in report.baselines() {
-        if baseline != Baseline::NoEdges && merit(test) > merit(report.test()) {
-            let metric = names::metric(metric);
-            lines.push(format!(
-                "A baseline has a better {metric}: {}.",
-                names::baseline(baseline)
-            ));
-        }
-    }
-    lines
+/// Which class the precision and recall concern, and when it is predicted.
+fn rarer_class(model: &Model) -> Option<String> {
+    let class = shorten(model.rarer_class()?, 30);
+    let threshold = measure(model.threshold()?);
+    Some(format!(
+        "AP (average precision), precision and recall are for \"{class}\", predicted above a probability of {threshold}."
+    ))
 }
 
 pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) -> String {
@@ -225,9 +195,11 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
     if let Some(labels) = label_grid("Label", model, evaluation.scores()) {
         return format!("{scores}\n{labels}");
     }
+    let remark = rarer_class(model).map(|remark| format!("{}\n\n", escape(&remark)));
     match model.classes().len() {
         1..=MAX_CLASSES => format!(
-            "{scores}\n{}",
+            "{scores}\n{}{}",
+            remark.unwrap_or_default(),
             ConfusionTable::new(model, evaluation, MAX_CLASSES).grid()
         ),
         _ => scores.to_string(),

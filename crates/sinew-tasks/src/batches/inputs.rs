@@ -1,9 +1,11 @@
 //! The graph that carries messages, with its features. Every batch is cut from it.
 
+use std::ops::Range;
+
 use sinew_formats::GraphData;
 use sinew_index::{GraphIndex, Ids};
 use sinew_nn::gcn_weights;
-use sinew_storage::{DType, Result};
+use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::thinning::Thinned;
@@ -12,6 +14,7 @@ use crate::models::EdgeWeights;
 use crate::options::Settings;
 use crate::prepare::{Encoded, Matrix, events, gather};
 
+#[derive(Clone)]
 pub struct Inputs<'a> {
     pub data: &'a GraphData,
     /// The edges that carry messages, in both directions if the graph has none.
@@ -83,6 +86,32 @@ impl<'a> Inputs<'a> {
     pub(super) fn rows(&self, nodes: &Ids) -> Result<Matrix> {
         let append = |x: Matrix, columns| x.with_columns(&gather(columns, nodes)?);
         self.derived.iter().try_fold(self.x.gather(nodes)?, append)
+    }
+
+    /// These inputs with some columns dealt among the nodes at random.
+    pub fn shuffle_node_columns(&self, columns: &Range<usize>, rng: &mut Rng) -> Result<Self> {
+        Ok(Self {
+            x: self.x.shuffle_columns(columns, rng)?,
+            ..self.clone()
+        })
+    }
+
+    /// These inputs with some columns dealt among the edges at random.
+    pub fn shuffle_edge_columns(&self, columns: &Range<usize>, rng: &mut Rng) -> Result<Self> {
+        let mut inputs = self.clone();
+        if let Some(features) = &mut inputs.hop.features {
+            let shuffled = Matrix::Dense(features.clone()).shuffle_columns(columns, rng)?;
+            *features = shuffled.into_dense()?;
+        }
+        Ok(inputs)
+    }
+
+    /// These inputs as if no label were known. `None` if the network reads none anyway.
+    pub fn without_labels(&self) -> Option<Self> {
+        Some(Self {
+            labels: Some(self.labels.as_ref()?.forgotten()),
+            ..self.clone()
+        })
     }
 }
 

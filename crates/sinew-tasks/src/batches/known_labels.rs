@@ -71,6 +71,15 @@ impl KnownLabels {
         }))
     }
 
+    /// The same input, with no label known.
+    pub fn forgotten(&self) -> Self {
+        Self {
+            of_nodes: vec![None; self.of_nodes.len()],
+            count: 0,
+            means: self.means.clone(),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }

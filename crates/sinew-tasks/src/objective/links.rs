@@ -5,12 +5,13 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::{ExampleOutcome, Labels, Objective, Split, all_rows, link_split};
-use crate::batches::Inputs;
 use crate::models::{Architecture, Pass};
-use crate::names::Baseline;
+use crate::names::{Baseline, Part};
 use crate::options::{Defaults, Settings};
 use crate::prepare::{FittingRows, Preparation, Target};
-use crate::report::baselines;
+use crate::report::baselines::Neighbourhoods;
+use crate::report::trees::{LinkColumns, TreeInputs};
+use crate::train::Problem;
 
 pub struct LinkObjective;
 
@@ -59,13 +60,23 @@ impl Objective for LinkObjective {
         pass.output
     }
 
-    fn structural_baseline(
+    fn simple_baselines(
         &self,
-        inputs: &Inputs,
-        _: &Target,
-        split: &Split,
-    ) -> Result<Option<(Baseline, Vec<ExampleOutcome>)>> {
-        let outcomes = baselines::common_neighbours(inputs, split.test())?;
-        Ok(Some((Baseline::CommonNeighbours, outcomes)))
+        problem: &Problem,
+        part: Part,
+    ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
+        let neighbourhoods = Neighbourhoods::new(problem.inputs.data, problem.split);
+        let pairs = problem.split.part(part);
+        Ok(vec![
+            (
+                Baseline::CommonNeighbours,
+                neighbourhoods.common_neighbours(pairs),
+            ),
+            (Baseline::Popularity, neighbourhoods.popularity(pairs)),
+        ])
+    }
+
+    fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
+        Ok(Some(Box::new(LinkColumns::new(problem)?)))
     }
 }

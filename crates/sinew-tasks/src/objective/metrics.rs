@@ -8,7 +8,7 @@ use sinew_tensor::Tensor;
 
 use crate::names::Metric;
 use crate::prepare::Target;
-use crate::report::{Evaluation, Scores};
+use crate::report::{Evaluation, Scores, curves};
 
 /// What was predicted of one row, and what is true.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +46,11 @@ fn by_label(outcomes: &[ExampleOutcome]) -> Vec<Vec<ExampleOutcome>> {
 }
 
 impl Target {
+    /// As [`measure`], for outcomes in the order of its own classes.
+    pub fn measure(&self, metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64>> {
+        measure(metric, &self.oriented(outcomes))
+    }
+
     pub fn scores(&self, outcomes: &[ExampleOutcome]) -> Result<Scores> {
         let mut labels = Vec::new();
         if let Self::Several(several) = self {
@@ -55,12 +60,18 @@ impl Target {
                 labels.push((name.clone(), target.scores(&own)?));
             }
         }
+        let has_threshold = self.metrics().contains(&Metric::AveragePrecision);
+        let oriented = self.oriented(outcomes);
         let mut values = Vec::new();
-        for &metric in Metric::ALL
-            .iter()
-            .filter(|metric| self.metrics().contains(metric))
-        {
-            values.extend(measure(metric, outcomes)?.map(|value| (metric, value, None)));
+        for &metric in Metric::ALL {
+            let value = match metric {
+                Metric::Threshold if outcomes.is_empty() => None,
+                Metric::Threshold => self.decision().map(|decision| decision.threshold()),
+                Metric::Precision | Metric::Recall if has_threshold => measure(metric, &oriented)?,
+                _ if self.metrics().contains(&metric) => measure(metric, &oriented)?,
+                _ => None,
+            };
+            values.extend(value.map(|value| (metric, value, None)));
         }
         let counts =
             |outcome: &&ExampleOutcome| !matches!(self, Self::Links) || outcome.truth == 1.0;
@@ -89,7 +100,14 @@ impl Target {
                 _ => {}
             }
         }
+        let mut ranked = match self.decision() {
+            Some(_) => self.oriented(outcomes),
+            None => Vec::new(),
+        };
+        ranked.sort_by(|a, b| b.rank.total_cmp(&a.rank));
         Ok(Evaluation {
+            precision_recall: curves::precision_recall(&ranked),
+            calibration: curves::calibration(&ranked),
             scores: self.scores(outcomes)?,
             confusion,
             residuals,
@@ -98,7 +116,7 @@ impl Target {
     }
 }
 
-/// The metric; of several labels, its mean over those that have it.
+/// The metric; of several labels, its mean over those that have it. Precision and recall are those of class 1.
 pub fn measure(metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64>> {
     if outcomes.iter().all(|outcome| outcome.label == 0) {
         return measure_one(metric, outcomes);
@@ -110,13 +128,19 @@ pub fn measure(metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64
     Ok((!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64))
 }
 
-/// The metric of one label, unless there are no rows, or ROC-AUC lacks a class.
+/// The metric of one label, unless there are no rows, or it needs a class that they lack.
 fn measure_one(metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64>> {
     let has = |truth| outcomes.iter().any(|outcome| outcome.truth == truth);
     let value = match metric {
         _ if outcomes.is_empty() => return Ok(None),
         Metric::RocAuc if !(has(0.0) && has(1.0)) => return Ok(None),
         Metric::RocAuc => binary_scores(outcomes)?.roc_auc(),
+        Metric::AveragePrecision | Metric::Recall if !has(1.0) => return Ok(None),
+        Metric::AveragePrecision => binary_scores(outcomes)?.average_precision(),
+        Metric::Precision => Ok(confusion(outcomes)?.precision(1)),
+        Metric::Recall => Ok(confusion(outcomes)?.recall(1)),
+        // It belongs to the predictor, and outcomes do not show it.
+        Metric::Threshold => return Ok(None),
         Metric::Accuracy => confusion(outcomes)?.accuracy(),
         Metric::MacroF1 => confusion(outcomes)?.macro_f1(),
         Metric::Rmse => residuals(outcomes)?.rmse(),

@@ -4,12 +4,13 @@ use sinew_formats::GraphData;
 use sinew_storage::Result;
 
 use super::{ExampleOutcome, Job, Objective, Split, all_rows, node_recipes};
-use crate::batches::Inputs;
 use crate::models::Architecture;
 use crate::names::{Baseline, Part};
 use crate::options::{Defaults, TrainOptions};
 use crate::prepare::{FittingRows, Preparation, Target};
 use crate::report::baselines;
+use crate::report::trees::{NodeColumns, TreeInputs};
+use crate::train::Problem;
 
 pub struct NodeObjective;
 
@@ -55,15 +56,16 @@ impl Objective for NodeObjective {
         })
     }
 
-    fn structural_baseline(
+    fn simple_baselines(
         &self,
-        inputs: &Inputs,
-        target: &Target,
-        split: &Split,
-    ) -> Result<Option<(Baseline, Vec<ExampleOutcome>)>> {
-        let outcomes = split.by_label(target, Part::Test, |target, split| {
-            baselines::neighbour_vote(inputs, target, split)
-        })?;
-        Ok(Some((Baseline::NeighbourVote, outcomes)))
+        problem: &Problem,
+        part: Part,
+    ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
+        let vote = baselines::neighbour_vote(&problem.inputs, problem.target, problem.split, part)?;
+        Ok(vec![(Baseline::NeighbourVote, vote)])
+    }
+
+    fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
+        Ok(Some(Box::new(NodeColumns::new(problem)?)))
     }
 }

@@ -182,10 +182,8 @@ impl Target {
                 label: 0,
             },
         };
-        Ok(finite_values(output)?
-            .chunks(output.size(1)?)
-            .zip(truth)
-            .map(outcome)
-            .collect())
+        let values = finite_values(output)?;
+        let rows = values.chunks(output.size(1)?).zip(truth);
+        Ok(self.decide(rows.map(outcome).collect()))
     }
 }

@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn the_loss_passes_over_blanks_and_the_classes_of_other_labels() -> Result<()> {
-        let classes = |count| Target::Classes(vec![String::new(); count]);
+        let classes = |count| Target::Classes(vec![String::new(); count].into());
         let target = several([classes(2), classes(3)]);
         let output = Tensor::new([[0.0f32, 0.0, 9.0, 1.0, 1.0, 1.0]; 2])?;
         let loss = target.loss(&output, &[1.0, f64::NAN, 0.0, 2.0])?;

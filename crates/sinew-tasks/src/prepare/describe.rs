@@ -149,7 +149,7 @@ impl Description {
             return Ok(());
         }
         labels::remove_placeholder(label, &mut classes)?;
-        let truth = Target::Classes(classes.clone()).truth(&[label])?;
+        let truth = Target::Classes(classes.clone().into()).truth(&[label])?;
         let mut counts = vec![0; classes.len()];
         truth
             .iter()

@@ -97,7 +97,7 @@ impl Target {
             return Ok(Self::Number(Scale::NONE));
         }
         if preparation == Preparation::V1 {
-            return Ok(Self::Classes(exact_classes(label)?));
+            return Ok(Self::Classes(exact_classes(label)?.into()));
         }
 
         let mut classes = classes(label)?;
@@ -119,7 +119,7 @@ impl Target {
             );
             return Err(error.with_remedy(regress()));
         }
-        Ok(Self::Classes(classes))
+        Ok(Self::Classes(classes.into()))
     }
 
     /// Each row's number or the position of its class, NaN if it has no label. An unknown class is one past the last.

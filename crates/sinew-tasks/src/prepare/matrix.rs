@@ -1,8 +1,11 @@
 //! A row of features for each node or edge, dense or sparse.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use sinew_index::Ids;
 use sinew_nn::{Context, Features};
-use sinew_storage::Result;
+use sinew_storage::{Result, Rng};
 use sinew_tensor::{SparseMatrix, Tensor};
 
 #[derive(Clone, Debug)]
@@ -38,12 +41,59 @@ impl Matrix {
         };
         let first = sparse.num_columns();
         let added = more.size(1)?;
-        let places = sparse.topology().index()?;
-        let own = places.edges().zip(sparse.values().to_vec::<f32>()?);
-        let own = own.map(|((column, row), value)| (row as u32, column as u32, value));
+        let own = entries(sparse)?.into_iter();
         let new = more.to_vec::<f32>()?.into_iter().enumerate();
         let new = new.map(|(at, value)| ((at / added) as u32, (first + at % added) as u32, value));
         Self::from_entries(sparse.num_rows(), first + added, own.chain(new).collect())
+    }
+
+    /// Some columns, in this order.
+    pub fn dense_columns(&self, columns: &[u32]) -> Result<Tensor> {
+        let sparse = match self {
+            Self::Dense(dense) => {
+                return dense
+                    .gather(1, &Tensor::from_ids(Ids::from(columns))?)?
+                    .store();
+            }
+            Self::Sparse(sparse) => sparse,
+        };
+        let places: HashMap<u32, usize> = columns.iter().copied().zip(0..).collect();
+        let mut values = vec![0.0f32; sparse.num_rows() * columns.len()];
+        for (row, column, value) in entries(sparse)? {
+            if let Some(place) = places.get(&column) {
+                values[row as usize * columns.len() + place] += value;
+            }
+        }
+        Tensor::from_slice(&values, [sparse.num_rows(), columns.len()])
+    }
+
+    /// This matrix with the cells of some columns dealt among the rows at random, all in the same way.
+    pub fn shuffle_columns(&self, columns: &Range<usize>, rng: &mut Rng) -> Result<Self> {
+        let mut order = |count: usize| {
+            let mut rows = Vec::from_iter(0..count as u32);
+            rng.shuffle(&mut rows);
+            rows
+        };
+        match self {
+            Self::Dense(dense) => {
+                let pieces = [
+                    dense.slice(1, ..columns.start)?,
+                    gather(&dense.slice(1, columns.clone())?, order(dense.size(0)?))?,
+                    dense.slice(1, columns.end..)?,
+                ];
+                Ok(Self::Dense(Tensor::concat(&pieces, 1)?.store()?))
+            }
+            Self::Sparse(sparse) => {
+                let rows = order(sparse.num_rows());
+                let mut entries = entries(sparse)?;
+                for (row, column, _) in &mut entries {
+                    if columns.contains(&(*column as usize)) {
+                        *row = rows[*row as usize];
+                    }
+                }
+                Self::from_entries(sparse.num_rows(), sparse.num_columns(), entries)
+            }
+        }
     }
 
     pub fn as_features(&self) -> &dyn Features {
@@ -73,6 +123,14 @@ impl Matrix {
             Self::Sparse(sparse) => sparse.to_dense(),
         }
     }
+}
+
+/// The row, the column and the value of each entry.
+fn entries(sparse: &SparseMatrix) -> Result<Vec<(u32, u32, f32)>> {
+    let places = sparse.topology().index()?;
+    let entries = places.edges().zip(sparse.values().to_vec::<f32>()?);
+    let entries = entries.map(|((column, row), value)| (row as u32, column as u32, value));
+    Ok(entries.collect())
 }
 
 pub fn gather(values: &Tensor, rows: impl Into<Ids>) -> Result<Tensor> {

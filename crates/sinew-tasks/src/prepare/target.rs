@@ -4,10 +4,38 @@ use serde::{Deserialize, Serialize};
 
 use super::Scale;
 use crate::names::{Metric, Task};
+use crate::objective::Decision;
+
+/// The names of a label's classes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Classes {
+    names: Vec<String>,
+    /// For two classes. A model stores it apart, since the first release stored the names alone.
+    #[serde(skip)]
+    pub decision: Option<Decision>,
+}
+
+impl From<Vec<String>> for Classes {
+    fn from(names: Vec<String>) -> Self {
+        Self {
+            names,
+            decision: None,
+        }
+    }
+}
+
+impl std::ops::Deref for Classes {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        &self.names
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Target {
-    Classes(Vec<String>),
+    Classes(Classes),
     /// The network learns the scaled number.
     Number(Scale),
     Links,
@@ -43,7 +71,9 @@ impl Target {
     /// Whether training could have made it. A damaged file may hold any other.
     pub fn is_sound(&self) -> bool {
         match self {
-            Self::Classes(classes) => classes.len() > 1,
+            Self::Classes(classes) => {
+                classes.len() > 1 && classes.decision.is_none_or(|it| it.is_sound())
+            }
             Self::Number(_) | Self::Links => true,
             Self::Several(labels) => {
                 let fits = |target: &Self| {
@@ -106,9 +136,12 @@ impl Target {
     /// The metrics that apply. The first is the default.
     pub fn metrics(&self) -> &'static [Metric] {
         match self {
-            Self::Classes(classes) if classes.len() == 2 => {
-                &[Metric::RocAuc, Metric::Accuracy, Metric::MacroF1]
-            }
+            Self::Classes(classes) if classes.len() == 2 => &[
+                Metric::RocAuc,
+                Metric::Accuracy,
+                Metric::MacroF1,
+                Metric::AveragePrecision,
+            ],
             Self::Classes(_) => &[Metric::Accuracy, Metric::MacroF1],
             Self::Number(_) => &[Metric::Rmse, Metric::Mae],
             Self::Links => &[Metric::RocAuc],

@@ -1,18 +1,25 @@
-//! Predictors that need no training, scored on the test examples.
+//! Predictors that need no training.
 
+use sinew_formats::GraphData;
 use sinew_storage::Result;
 
 use crate::batches::Inputs;
+use crate::names::Part;
 use crate::objective::{ExampleOutcome, Examples, Split, argmax};
 use crate::prepare::Target;
 
-/// The commonest training class, or the training mean, for every example.
-pub fn constant(target: &Target, split: &Split) -> Vec<ExampleOutcome> {
-    let prior = vote(target, &split.train().truth);
-    let truths = split.test().truth.iter();
-    truths
-        .map(|&truth| ExampleOutcome { truth, ..prior })
-        .collect()
+/// A unanimous vote has these odds, which keeps their logarithm finite.
+const MAX_ODDS: f64 = 1e4;
+
+/// The commonest training class, or the training mean, for every example of `part`.
+pub fn constant(target: &Target, split: &Split, part: Part) -> Result<Vec<ExampleOutcome>> {
+    split.by_label(target, part, |target, split| {
+        let prior = vote(target, &split.train().truth);
+        let truths = split.part(part).truth.iter();
+        Ok(Vec::from_iter(
+            truths.map(|&truth| ExampleOutcome { truth, ..prior }),
+        ))
+    })
 }
 
 /// The vote of each node's neighbours in the training set, or of all training nodes if it has none.
@@ -20,72 +27,144 @@ pub fn neighbour_vote(
     inputs: &Inputs,
     target: &Target,
     split: &Split,
+    part: Part,
 ) -> Result<Vec<ExampleOutcome>> {
-    let train = split.train();
-    let test = split.test();
-    let prior = vote(target, &train.truth);
-    let mut known = vec![None; inputs.index.num_nodes()];
-    for (&node, &truth) in train.rows.iter().zip(&train.truth) {
-        known[node as usize] = Some(truth);
-    }
-    let mut outcomes = Vec::new();
-    for (&node, &truth) in test.rows.iter().zip(&test.truth) {
-        let others = neighbours(inputs, node)?.into_iter();
-        let votes: Vec<f64> = others.filter_map(|other| known[other]).collect();
-        let outcome = if votes.is_empty() {
-            prior
-        } else {
-            vote(target, &votes)
-        };
-        outcomes.push(ExampleOutcome { truth, ..outcome });
-    }
-    Ok(outcomes)
+    split.by_label(target, part, |target, split| {
+        let train = split.train();
+        let scored = split.part(part);
+        let prior = vote(target, &train.truth);
+        let mut known = vec![None; inputs.index.num_nodes()];
+        for (&node, &truth) in train.rows.iter().zip(&train.truth) {
+            known[node as usize] = Some(truth);
+        }
+        let mut outcomes = Vec::new();
+        for (&node, &truth) in scored.rows.iter().zip(&scored.truth) {
+            let others = neighbours(inputs, node)?.into_iter();
+            let votes: Vec<f64> = others.filter_map(|other| known[other as usize]).collect();
+            let outcome = if votes.is_empty() {
+                prior
+            } else {
+                vote(target, &votes)
+            };
+            outcomes.push(ExampleOutcome { truth, ..outcome });
+        }
+        Ok(outcomes)
+    })
 }
 
-/// Ranks pairs by the number of neighbours that their ends share.
-pub fn common_neighbours(inputs: &Inputs, pairs: &Examples) -> Result<Vec<ExampleOutcome>> {
-    let lists = (0..inputs.index.num_nodes() as u32)
-        .map(|node| neighbours(inputs, node))
-        .collect::<Result<Vec<_>>>()?;
-    let outcomes = (0..pairs.len()).map(|at| {
-        let mut ends = [pairs.rows[at], pairs.partners[at]].map(|node| &lists[node as usize]);
-        // Searching the longer list keeps a pair with a hub cheap.
-        ends.sort_by_key(|list| list.len());
-        let [shorter, longer] = ends;
-        let shared = shorter
-            .iter()
-            .filter(|node| longer.binary_search(node).is_ok())
-            .count();
-        ExampleOutcome {
-            truth: pairs.truth[at],
-            guess: f64::from(shared > 0),
-            rank: shared as f64,
-            label: 0,
+/// The neighbours of every node, for scoring pairs.
+pub struct Neighbourhoods {
+    /// Each visible edge in both directions, once, sorted.
+    pairs: Vec<(u32, u32)>,
+    /// Where those of each node start, and where the last end.
+    starts: Vec<usize>,
+    /// How many edges leave each node, and how many reach it.
+    degrees: [Vec<u32>; 2],
+}
+
+impl Neighbourhoods {
+    /// It reads the data's own edges, since the inputs of a sampled model hold only some.
+    pub fn new(data: &GraphData, split: &Split) -> Self {
+        let mut is_visible = vec![split.visible_edges.is_none(); data.num_edges()];
+        for &edge in split.visible_edges.iter().flatten() {
+            is_visible[edge as usize] = true;
         }
-    });
-    Ok(outcomes.collect())
+        let mut pairs = Vec::new();
+        let mut degrees = [(); 2].map(|()| vec![0; data.num_nodes()]);
+        for ((a, b), is_visible) in data.index().edges().zip(is_visible) {
+            if is_visible && a != b {
+                pairs.extend([(a as u32, b as u32), (b as u32, a as u32)]);
+                degrees[0][a] += 1;
+                degrees[1][b] += 1;
+                if !data.is_directed() {
+                    degrees[0][b] += 1;
+                    degrees[1][a] += 1;
+                }
+            }
+        }
+        pairs.sort_unstable();
+        pairs.dedup();
+        let start = |node: usize| pairs.partition_point(|pair| (pair.0 as usize) < node);
+        Self {
+            starts: (0..=data.num_nodes()).map(start).collect(),
+            pairs,
+            degrees,
+        }
+    }
+
+    pub fn size(&self, node: u32) -> usize {
+        self.of(node).len()
+    }
+
+    pub fn shared(&self, a: u32, b: u32) -> impl Iterator<Item = u32> {
+        // Searching the longer list keeps a pair with a hub cheap.
+        let mut ends = [a, b];
+        ends.sort_by_key(|&node| self.size(node));
+        let [smaller, larger] = ends;
+        let others = self.of(smaller).iter().map(|pair| pair.1);
+        others.filter(move |&other| self.are_joined(larger, other))
+    }
+
+    /// The edges that leave `a` and those that reach `b`, but for the pair's own: a held-out pair has none.
+    pub fn degrees(&self, a: u32, b: u32) -> [f64; 2] {
+        let own = u32::from(self.are_joined(a, b));
+        let degrees = [self.degrees[0][a as usize], self.degrees[1][b as usize]];
+        degrees.map(|degree| degree.saturating_sub(own).into())
+    }
+
+    fn of(&self, node: u32) -> &[(u32, u32)] {
+        &self.pairs[self.starts[node as usize]..self.starts[node as usize + 1]]
+    }
+
+    fn are_joined(&self, a: u32, b: u32) -> bool {
+        self.of(a).binary_search(&(a, b)).is_ok()
+    }
+
+    /// Ranks pairs by the number of neighbours that their ends share.
+    pub fn common_neighbours(&self, pairs: &Examples) -> Vec<ExampleOutcome> {
+        ranked(pairs, |a, b| self.shared(a, b).count() as f64)
+    }
+
+    /// Ranks pairs as if edges fell at random between nodes of their degrees.
+    pub fn popularity(&self, pairs: &Examples) -> Vec<ExampleOutcome> {
+        ranked(pairs, |a, b| {
+            let [of_a, of_b] = self.degrees(a, b);
+            // A node whose edges were all held out still has some chance.
+            (of_a + 1.0) * (of_b + 1.0)
+        })
+    }
+}
+
+fn ranked(pairs: &Examples, rank: impl Fn(u32, u32) -> f64) -> Vec<ExampleOutcome> {
+    let outcome = |at: usize| ExampleOutcome {
+        truth: pairs.truth[at],
+        rank: rank(pairs.rows[at], pairs.partners[at]),
+        ..ExampleOutcome::BLANK
+    };
+    (0..pairs.len()).map(outcome).collect()
 }
 
 /// The commonest class of some labels, or their mean.
 fn vote(target: &Target, labels: &[f64]) -> ExampleOutcome {
     let mean = labels.iter().sum::<f64>() / labels.len() as f64;
-    let guess = if let Target::Classes(classes) = target {
-        let mut counts = vec![0usize; classes.len()];
-        labels.iter().for_each(|&class| counts[class as usize] += 1);
-        argmax(&counts) as f64
-    } else {
-        mean
+    let Target::Classes(classes) = target else {
+        return ExampleOutcome {
+            guess: mean,
+            ..ExampleOutcome::BLANK
+        };
     };
+    let mut counts = vec![0usize; classes.len()];
+    labels.iter().for_each(|&class| counts[class as usize] += 1);
+    let odds = counts[1] as f64 / (labels.len() - counts[1]) as f64;
     ExampleOutcome {
-        truth: f64::NAN,
-        guess,
-        rank: mean,
-        label: 0,
+        guess: argmax(&counts) as f64,
+        rank: odds.clamp(1.0 / MAX_ODDS, MAX_ODDS).ln(),
+        ..ExampleOutcome::BLANK
     }
 }
 
 /// The other nodes that share an edge with `node` in either direction, sorted.
-fn neighbours(inputs: &Inputs, node: u32) -> Result<Vec<usize>> {
+fn neighbours(inputs: &Inputs, node: u32) -> Result<Vec<u32>> {
     let node = node as usize;
     let mut others = Vec::from_iter(&inputs.index.predecessors(node)?);
     if inputs.data.is_directed() {
@@ -94,5 +173,5 @@ fn neighbours(inputs: &Inputs, node: u32) -> Result<Vec<usize>> {
     others.retain(|&other| other != node);
     others.sort_unstable();
     others.dedup();
-    Ok(others)
+    Ok(others.into_iter().map(|other| other as u32).collect())
 }

@@ -2,22 +2,20 @@
 
 use sinew_storage::{Result, Rng};
 
+use super::held_out::OPPONENTS;
 use super::verdict::{self, Trial};
-use super::{Comparison, Epoch, MapPoint, Report, Run, Scores};
-use crate::names::{Baseline, Metric};
-use crate::objective::{ExampleOutcome, Examples, mean};
+use super::{Baselines, Comparison, Epoch, HeldOut, Importance, MapPoint, Report, Run, Scores};
+use crate::names::{Baseline, Verdict};
+use crate::objective::{Examples, mean};
 use crate::options::Settings;
-use crate::prepare::Target;
 
 /// What is kept of every run.
 pub struct RunResult {
     pub run: Run,
-    /// Of each part of the split.
-    pub scores: [Scores; 3],
+    pub train: Scores,
     pub test_examples: Examples,
-    pub test_outcomes: Vec<ExampleOutcome>,
-    /// The same baselines in every run, in the same order.
-    pub baselines: Vec<(Baseline, Vec<ExampleOutcome>)>,
+    pub model: HeldOut,
+    pub baselines: Baselines,
 }
 
 /// What is kept of the best run alone.
@@ -25,75 +23,95 @@ pub struct ChosenRun {
     pub position: usize,
     pub best: Epoch,
     pub map: Vec<MapPoint>,
+    pub importances: Vec<Importance>,
     pub warnings: Vec<String>,
 }
 
 impl Report {
     pub(crate) fn new(
         settings: &Settings,
-        target: &Target,
         runs: &[RunResult],
         chosen: ChosenRun,
         rng: &mut Rng,
     ) -> Result<Self> {
         let metric = settings.metric;
-        let mut warnings = chosen.warnings;
+        let mean_of = |scores: fn(&RunResult) -> &Scores| {
+            mean(&Vec::from_iter(runs.iter().map(scores).cloned()))
+        };
+        let model = &runs[chosen.position].model;
+        let mut report = Self {
+            settings: settings.clone(),
+            scores: [
+                mean_of(|run| &run.train),
+                mean_of(|run| &run.model.valid),
+                mean_of(|run| &run.model.test),
+            ],
+            runs: runs.iter().map(|result| result.run.clone()).collect(),
+            chosen: chosen.position,
+            baselines: baseline_scores(runs),
+            comparison: None,
+            evaluation: model.target.evaluation(&model.test_outcomes, Vec::new())?,
+            map: chosen.map,
+            importances: chosen.importances,
+            warnings: chosen.warnings,
+            seconds: 0.0,
+        };
+        report.comparison = report.compare(runs, rng)?;
         if chosen.best.valid_metric.is_nan() {
-            warnings.push(format!(
+            report.warnings.push(format!(
                 "the validation rows are of one class, so the loss picked the epoch instead of {metric}"
             ));
         }
-        let baselines = baseline_scores(target, runs)?;
-        let comparison = comparison(metric, runs, rng)?;
-        if comparison.is_none() && !baselines.is_empty() {
-            warnings.push(format!(
+        if report.comparison.is_none() && !report.baselines.is_empty() {
+            report.warnings.push(format!(
                 "the test rows are of one class, so there is no {metric} and no verdict"
             ));
         }
-        let mean_of_part = |part: usize| {
-            let scores: Vec<_> = runs.iter().map(|run| run.scores[part].clone()).collect();
-            mean(&scores)
+        Ok(report)
+    }
+
+    /// The model against its opponent, if there are baselines.
+    fn compare(&self, runs: &[RunResult], rng: &mut Rng) -> Result<Option<Comparison>> {
+        let metric = self.settings.metric;
+        let baselines = Vec::from_iter(runs.iter().map(|run| &run.baselines));
+        let Some(opponent) = Baselines::opponent(&baselines, metric) else {
+            return Ok(None);
         };
-        Ok(Self {
-            settings: settings.clone(),
-            scores: [0, 1, 2].map(mean_of_part),
-            runs: runs.iter().map(|result| result.run.clone()).collect(),
-            chosen: chosen.position,
-            baselines,
-            comparison,
-            evaluation: target.evaluation(&runs[chosen.position].test_outcomes, Vec::new())?,
-            map: chosen.map,
-            warnings,
-            seconds: 0.0,
-        })
+        let outcomes = runs.iter().filter_map(|run| {
+            let sides = [&run.model, run.baselines.get(opponent)?];
+            Some((&run.test_examples, sides.map(HeldOut::oriented)))
+        });
+        let outcomes = Vec::from_iter(outcomes);
+        let trials = outcomes.iter().map(|(examples, [model, opponent])| Trial {
+            examples,
+            outcomes: [model, opponent],
+        });
+        let reseeded = &runs[0].baselines.reseeded;
+        let Some(gain) = verdict::gain(metric, &Vec::from_iter(trials), reseeded, rng)? else {
+            return Ok(None);
+        };
+        // A few validation rows can pick a weak opponent, and beating that alone proves nothing.
+        let is_beaten = self.better_baselines().any(|it| OPPONENTS.contains(&it));
+        let verdict = match gain.interval {
+            (low, _) if low > 0.0 && !is_beaten => Verdict::Helped,
+            (_, high) if high < 0.0 => Verdict::Hurt,
+            _ => Verdict::Unclear,
+        };
+        Ok(Some(Comparison {
+            opponent,
+            verdict,
+            gain: gain.value,
+            interval: gain.interval,
+        }))
     }
 }
 
-/// Each baseline's mean over the runs.
-fn baseline_scores(target: &Target, runs: &[RunResult]) -> Result<Vec<(Baseline, Scores)>> {
-    let mut means = Vec::new();
-    for (position, &(baseline, _)) in runs[0].baselines.iter().enumerate() {
-        let scores = runs
-            .iter()
-            .map(|run| target.scores(&run.baselines[position].1))
-            .collect::<Result<Vec<_>>>()?;
-        means.push((baseline, mean(&scores)));
-    }
-    Ok(means)
-}
-
-/// The model against the same network without edges, if that was trained.
-fn comparison(metric: Metric, runs: &[RunResult], rng: &mut Rng) -> Result<Option<Comparison>> {
-    let trials = runs.iter().map(|run| {
-        let mut baselines = run.baselines.iter();
-        let (_, rival) = baselines.find(|(baseline, _)| *baseline == Baseline::NoEdges)?;
-        Some(Trial {
-            examples: &run.test_examples,
-            outcomes: [&run.test_outcomes, rival],
-        })
-    });
-    match trials.collect::<Option<Vec<_>>>() {
-        Some(trials) => verdict::compare(metric, &trials, rng),
-        None => Ok(None),
-    }
+/// The mean test scores of each baseline that all runs have.
+fn baseline_scores(runs: &[RunResult]) -> Vec<(Baseline, Scores)> {
+    let of_baseline = |&baseline| {
+        let test = |run: &RunResult| Some(run.baselines.get(baseline)?.test.clone());
+        let scores: Vec<_> = runs.iter().map(test).collect::<Option<_>>()?;
+        Some((baseline, mean(&scores)))
+    };
+    Baseline::ALL.iter().filter_map(of_baseline).collect()
 }

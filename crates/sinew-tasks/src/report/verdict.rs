@@ -1,73 +1,173 @@
-//! Whether the graph helped, by a paired bootstrap.
+//! Whether the graph helped: the model's gain over its opponent, with an interval that covers the test rows and the seed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sinew_storage::internal::{Stream, map_pieces};
 use sinew_storage::{Result, Rng};
 
-use super::Comparison;
-use crate::names::{Metric, Verdict};
+use crate::names::Metric;
 use crate::objective::{ExampleOutcome, Examples, measure};
 
 /// Past this many test rows in all, fewer resamples are drawn, since each costs a sort of the rows.
 const MANY_ROWS: usize = 20_000;
+/// The standard deviations on each side of a normal 95% interval.
+const Z: f64 = 1.96;
 
 /// One run's test rows.
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
     pub examples: &'a Examples,
-    /// The model's outcomes, and its rival's.
+    /// The model's outcomes and its opponent's, with the rarer of two classes second.
     pub outcomes: [&'a [ExampleOutcome]; 2],
 }
 
-/// `None` if the metric does not apply.
-pub fn compare(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Option<Comparison>> {
-    let outcomes = runs
-        .iter()
-        .map(|run| run.outcomes.map(<[ExampleOutcome]>::to_vec));
-    let Some(gain) = mean_gain(metric, outcomes)? else {
-        return Ok(None);
-    };
-    let gains = resampled_gains(metric, runs, rng)?;
-    // A 95% interval leaves out a fortieth at each end.
-    let tail = gains.len() / 40;
-    let Some((&low, &high)) = gains.get(tail).zip(gains.iter().nth_back(tail)) else {
-        return Ok(None);
-    };
-    let verdict = if low > 0.0 {
-        Verdict::Helped
-    } else if high < 0.0 {
-        Verdict::Hurt
-    } else {
-        Verdict::Unclear
-    };
-    Ok(Some(Comparison {
-        verdict,
-        gain,
-        interval: (low, high),
-    }))
+/// How much better the model's metric is, with the ends of a 95% interval.
+#[derive(Debug)]
+pub struct Gain {
+    pub value: f64,
+    pub interval: (f64, f64),
 }
 
-/// The gain on each resample of the runs and the rows, sorted.
-fn resampled_gains(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Vec<f64>> {
+/// One source of doubt about the gain.
+#[derive(Clone, Copy)]
+struct Spread {
+    variance: f64,
+    degrees_of_freedom: f64,
+}
+
+/// `None` if the metric does not apply.
+///
+/// Several runs show what the seed does. For a single one, `reseeded` has the change in the metric of each side that
+/// was trained again from another seed.
+pub fn gain(
+    metric: Metric,
+    runs: &[Trial],
+    reseeded: &[f64],
+    rng: &mut Rng,
+) -> Result<Option<Gain>> {
+    let mut gains = Vec::new();
+    for run in runs {
+        gains.extend(gain_of(metric, run.outcomes)?);
+    }
+    let Some(value) = mean(&gains) else {
+        return Ok(None);
+    };
     let (distinct, rows_of_runs) = number_rows(runs);
-    let rows: usize = runs.iter().map(|run| run.outcomes[0].len()).sum();
-    let resamples = if rows > MANY_ROWS { 200 } else { 1000 };
-    let runs_key = rng.next_u64();
-    let rows_key = rng.next_u64();
-    let gains = map_pieces(rows * resamples, 0..resamples, |resample| {
+    let resampled = resampled_gains(metric, runs, distinct, &rows_of_runs, rng)?;
+    // A 95% interval leaves out a fortieth at each end.
+    let tail = resampled.len() / 40;
+    let Some((low, high)) = resampled.get(tail).zip(resampled.iter().nth_back(tail)) else {
+        return Ok(None);
+    };
+
+    let rows = telling_rows(metric, runs, &rows_of_runs).unwrap_or(distinct) as f64;
+    // If all of a few rows agree, resampling them shows no doubt at all. Yet one more row could have gone the other way.
+    let one_row = if metric.higher_is_better() {
+        1.0 / rows
+    } else {
+        measure(metric, runs[0].outcomes[1])?.unwrap_or(0.0) / rows
+    };
+    let of_seeds = seed_spreads(&gains, value, reseeded);
+    let margin = |resampled_margin: f64| {
+        let degrees_of_freedom = (rows - 1.0).max(1.0);
+        let of_rows = Spread {
+            // A bootstrap of n rows finds only (n - 1) / n of the variance.
+            variance: (resampled_margin / Z).powi(2) * rows / degrees_of_freedom,
+            degrees_of_freedom,
+        };
+        combined_margin(&[&of_seeds[..], &[of_rows]].concat()).max(one_row)
+    };
+    let mut interval = (value - margin(value - low), value + margin(high - value));
+    if metric.higher_is_better() {
+        // These metrics lie between 0 and 1.
+        interval = (interval.0.max(-1.0), interval.1.min(1.0));
+    }
+    Ok(Some(Gain { value, interval }))
+}
+
+fn seed_spreads(gains: &[f64], mean: f64, reseeded: &[f64]) -> Vec<Spread> {
+    let runs = gains.len() as f64;
+    if gains.len() > 1 {
+        let squares: f64 = gains.iter().map(|gain| (gain - mean).powi(2)).sum();
+        return vec![Spread {
+            variance: squares / (runs - 1.0) / runs,
+            degrees_of_freedom: runs - 1.0,
+        }];
+    }
+    let of_two_draws = |change: &f64| Spread {
+        variance: change * change / 2.0,
+        degrees_of_freedom: 1.0,
+    };
+    reseeded.iter().map(of_two_draws).collect()
+}
+
+/// Half the 95% interval of a sum of independent errors, by Welch and Satterthwaite: a variance that rests on few
+/// draws widens it the more, the larger its share is.
+fn combined_margin(spreads: &[Spread]) -> f64 {
+    let variance: f64 = spreads.iter().map(|it| it.variance).sum();
+    if variance == 0.0 {
+        return 0.0;
+    }
+    let doubt = |it: &Spread| (it.variance / variance).powi(2) / it.degrees_of_freedom;
+    let degrees_of_freedom = 1.0 / spreads.iter().map(doubt).sum::<f64>();
+    student_t(degrees_of_freedom) * variance.sqrt()
+}
+
+/// The 97.5th percentile of Student's t, by Fisher's series. Its last term is set to be right at 1 degree of freedom.
+fn student_t(degrees_of_freedom: f64) -> f64 {
+    let terms = [Z, 2.372, 2.823, 2.556, 1.590, 1.405];
+    let horner = |sum: f64, term: &f64| sum / degrees_of_freedom + term;
+    terms.iter().rev().fold(0.0, horner)
+}
+
+/// For a metric that weighs classes alike, the number of different test rows outside the commonest class. However many
+/// the others are, it knows no more than these few tell.
+fn telling_rows(metric: Metric, runs: &[Trial], rows_of_runs: &[Vec<usize>]) -> Option<usize> {
+    use Metric::{AveragePrecision, MacroF1, RocAuc};
+    if !matches!(metric, RocAuc | AveragePrecision | MacroF1) {
+        return None;
+    }
+    let mut rows_of_classes: HashMap<usize, HashMap<u64, HashSet<usize>>> = HashMap::new();
+    for (run, rows) in runs.iter().zip(rows_of_runs) {
+        for (outcomes, &row) in of_rows(run.outcomes[0], rows) {
+            for outcome in outcomes.iter().filter(|it| !it.truth.is_nan()) {
+                let classes = rows_of_classes.entry(outcome.label).or_default();
+                classes.entry(outcome.truth as u64).or_default().insert(row);
+            }
+        }
+    }
+    let mut telling = HashSet::new();
+    for classes in rows_of_classes.into_values() {
+        let mut classes = Vec::from_iter(classes);
+        classes.sort_by_key(|(class, rows)| (rows.len(), *class));
+        classes.pop();
+        telling.extend(classes.into_iter().flat_map(|(_, rows)| rows));
+    }
+    Some(telling.len().max(1))
+}
+
+/// The mean gain of the runs on each resample of the rows, sorted.
+fn resampled_gains(
+    metric: Metric,
+    runs: &[Trial],
+    distinct: usize,
+    rows_of_runs: &[Vec<usize>],
+    rng: &mut Rng,
+) -> Result<Vec<f64>> {
+    let size: usize = runs.iter().map(|run| run.outcomes[0].len()).sum();
+    let resamples = if size > MANY_ROWS { 200 } else { 1000 };
+    let key = rng.next_u64();
+    let gains = map_pieces(size * resamples, 0..resamples, |resample| {
         // A row is drawn for all runs at once: testing it again is no independent evidence.
-        let mut of_rows = Stream::new(rows_key, resample as u64);
+        let mut stream = Stream::new(key, resample as u64);
         let mut draws = vec![0; distinct];
-        (0..distinct).for_each(|_| draws[of_rows.below(distinct)] += 1);
-        let mut of_runs = Stream::new(runs_key, resample as u64);
-        let resampled = (0..runs.len()).map(|_| {
-            let run = of_runs.below(runs.len());
-            runs[run]
-                .outcomes
-                .map(|outcomes| repeat_drawn(outcomes, &rows_of_runs[run], &draws))
-        });
-        mean_gain(metric, resampled)
+        (0..distinct).for_each(|_| draws[stream.below(distinct)] += 1);
+        let mut gains = Vec::new();
+        for (run, rows) in runs.iter().zip(rows_of_runs) {
+            let [model, opponent] = run.outcomes.map(|it| repeat_drawn(it, rows, &draws));
+            gains.extend(gain_of(metric, [&model, &opponent])?);
+        }
+        Ok(mean(&gains))
     });
     // A resample that lost a class has no ROC-AUC, and is left out.
     let mut gains = gains
@@ -78,16 +178,25 @@ fn resampled_gains(metric: Metric, runs: &[Trial], rng: &mut Rng) -> Result<Vec<
     Ok(gains)
 }
 
-/// Each outcome as often as its row was drawn.
+/// The outcomes of each row, one for each label, with its number.
+fn of_rows<'a>(
+    outcomes: &'a [ExampleOutcome],
+    rows: &'a [usize],
+) -> impl Iterator<Item = (&'a [ExampleOutcome], &'a usize)> {
+    outcomes.chunks(outcomes.len() / rows.len()).zip(rows)
+}
+
+/// The outcomes of each row as often as it was drawn.
 fn repeat_drawn(
     outcomes: &[ExampleOutcome],
     rows: &[usize],
     draws: &[usize],
 ) -> Vec<ExampleOutcome> {
-    // A row has an outcome for each label, and they are drawn together.
-    let of_rows = outcomes.chunks(outcomes.len() / rows.len()).zip(rows);
-    let repeated = of_rows.flat_map(|(own, &row)| std::iter::repeat_n(own, draws[row]));
-    repeated.flatten().copied().collect()
+    let mut drawn = Vec::with_capacity(outcomes.len());
+    for (own, &row) in of_rows(outcomes, rows) {
+        (0..draws[row]).for_each(|_| drawn.extend_from_slice(own));
+    }
+    drawn
 }
 
 /// How many different rows were tested, and which of them each run has.
@@ -110,61 +219,54 @@ fn number_rows(runs: &[Trial]) -> (usize, Vec<Vec<usize>>) {
     (numbers.len(), places)
 }
 
-/// The mean over the runs that the metric applies to.
-fn mean_gain(
-    metric: Metric,
-    runs: impl Iterator<Item = [Vec<ExampleOutcome>; 2]>,
-) -> Result<Option<f64>> {
-    let mut count = 0.0;
-    let mut sum = 0.0;
-    for [model, rival] in runs {
-        if let Some((model, rival)) = measure(metric, &model)?.zip(measure(metric, &rival)?) {
-            count += 1.0;
-            sum += metric.merit(model - rival);
-        }
-    }
-    Ok((count > 0.0).then(|| sum / count))
+/// How much better the first outcomes are than the second, if the metric applies.
+pub fn gain_of(metric: Metric, [model, opponent]: [&[ExampleOutcome]; 2]) -> Result<Option<f64>> {
+    let scores = measure(metric, model)?.zip(measure(metric, opponent)?);
+    Ok(scores.map(|(model, opponent)| metric.merit(model - opponent)))
+}
+
+fn mean(values: &[f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// 200 rows, of which those in `wrong` are missed by 1.
-    fn missing(wrong: std::ops::Range<usize>) -> Vec<ExampleOutcome> {
-        (0..200)
-            .map(|row| ExampleOutcome {
-                truth: 0.0,
-                guess: f64::from(wrong.contains(&row)),
-                rank: 0.0,
-                label: 0,
-            })
-            .collect()
+    fn outcome(truth: f64, guess: f64) -> ExampleOutcome {
+        ExampleOutcome {
+            truth,
+            guess,
+            rank: guess,
+            label: 0,
+        }
     }
 
-    fn compared(
-        metric: Metric,
-        model: &[ExampleOutcome],
-        rival: &[ExampleOutcome],
-        runs: usize,
-    ) -> Comparison {
-        let examples = &Examples {
-            rows: (0..model.len() as u32).collect(),
+    /// 200 rows, of which those in `wrong` are missed by 1.
+    fn missing(wrong: std::ops::Range<usize>) -> Vec<ExampleOutcome> {
+        let outcome = |row| outcome(0.0, f64::from(wrong.contains(&row)));
+        (0..200).map(outcome).collect()
+    }
+
+    fn first_rows(count: usize) -> Examples {
+        Examples {
+            rows: (0..count as u32).collect(),
             ..Examples::default()
-        };
-        compare(
-            metric,
-            &vec![
-                Trial {
-                    examples,
-                    outcomes: [model, rival]
-                };
-                runs
-            ],
-            &mut Rng::new(0),
-        )
-        .unwrap()
-        .unwrap()
+        }
+    }
+
+    fn compared(metric: Metric, outcomes: [&[ExampleOutcome]; 2], reseeded: &[f64]) -> Gain {
+        let examples = &first_rows(outcomes[0].len());
+        let runs = [Trial { examples, outcomes }];
+        let gain = gain(metric, &runs, reseeded, &mut Rng::new(0));
+        gain.unwrap().unwrap()
+    }
+
+    #[test]
+    fn the_percentiles_of_t_are_those_of_the_tables() {
+        for (degrees, wanted) in [(1.0, 12.706), (2.0, 4.303), (5.0, 2.571), (100.0, 1.984)] {
+            assert!((student_t(degrees) / wanted - 1.0).abs() < 0.005);
+        }
     }
 
     #[test]
@@ -172,21 +274,13 @@ mod tests {
         let all = [missing(110..200), missing(0..100)];
         let mut rng = Rng::new(0);
         let split = |_| {
-            let mut rows: Vec<u32> = (0..200).collect();
-            rng.shuffle(&mut rows);
-            rows.truncate(40);
-            let outcomes = all.each_ref().map(|all| {
-                rows.iter()
-                    .map(|&row| all[row as usize])
-                    .collect::<Vec<_>>()
-            });
-            (
-                Examples {
-                    rows,
-                    ..Examples::default()
-                },
-                outcomes,
-            )
+            let mut examples = first_rows(200);
+            rng.shuffle(&mut examples.rows);
+            examples.rows.truncate(40);
+            let tested =
+                |all: &Vec<_>| Vec::from_iter(examples.rows.iter().map(|&row| all[row as usize]));
+            let outcomes = all.each_ref().map(tested);
+            (examples, outcomes)
         };
         let splits: Vec<_> = (0..30).map(split).collect();
         let runs: Vec<_> = splits
@@ -196,9 +290,9 @@ mod tests {
                 outcomes: [a, b],
             })
             .collect();
-        let width = |found: Comparison| found.interval.1 - found.interval.0;
-        let of_splits = width(compare(Metric::Mae, &runs, &mut rng).unwrap().unwrap());
-        let of_all = width(compared(Metric::Mae, &all[0], &all[1], 1));
+        let width = |found: Gain| found.interval.1 - found.interval.0;
+        let of_splits = width(gain(Metric::Mae, &runs, &[], &mut rng).unwrap().unwrap());
+        let of_all = width(compared(Metric::Mae, [&all[0], &all[1]], &[]));
         assert!(
             (of_all..1.5 * of_all).contains(&of_splits),
             "{of_splits} {of_all}"
@@ -208,44 +302,60 @@ mod tests {
     #[test]
     fn pairing_finds_a_small_gain_that_is_consistent() {
         for metric in [Metric::Accuracy, Metric::Mae] {
-            let found = compared(metric, &missing(0..90), &missing(0..100), 1);
-            assert_eq!(found.verdict, Verdict::Helped);
-            assert!((found.gain - 0.05).abs() < 1e-12);
+            let found = compared(metric, [&missing(0..90), &missing(0..100)], &[]);
+            assert!((found.value - 0.05).abs() < 1e-12);
             // The normal approximation gives 0.05 ± 0.030.
-            assert!(
-                (found.interval.0 - 0.02).abs() < 0.011 && (found.interval.1 - 0.08).abs() < 0.011
-            );
+            let (low, high) = found.interval;
+            assert!((low - 0.02).abs() < 0.011 && (high - 0.08).abs() < 0.011);
         }
-        assert_eq!(
-            compared(Metric::Rmse, &missing(0..100), &missing(0..90), 1).verdict,
-            Verdict::Hurt
-        );
+        let worse = compared(Metric::Rmse, [&missing(0..100), &missing(0..90)], &[]);
+        assert!(worse.interval.1 < 0.0);
     }
 
     #[test]
-    fn the_same_gain_on_other_rows_is_unclear_however_often_it_is_repeated() {
-        let [once, thrice] =
-            [1, 3].map(|runs| compared(Metric::Mae, &missing(110..200), &missing(0..100), runs));
-        assert_eq!([once.verdict, thrice.verdict], [Verdict::Unclear; 2]);
-        assert!((once.interval.0 - thrice.interval.0).abs() < 1e-12);
+    fn a_gain_that_another_seed_could_give_is_in_doubt() {
+        let outcomes = [&missing(0..90)[..], &missing(0..100)];
+        let low = |reseeded| compared(Metric::Accuracy, outcomes, reseeded).interval.0;
+        assert!(low(&[0.005, 0.0]) > 0.0);
+        assert!(low(&[0.0, -0.04]) < 0.0);
     }
 
     #[test]
-    fn a_rare_class_does_not_hide_a_gain() {
-        let ranked = |sign: f64| {
-            let outcome = |truth: f64| ExampleOutcome {
-                truth,
-                guess: 0.0,
-                rank: sign * truth,
-                label: 0,
-            };
-            (0..100)
-                .map(|row| outcome(f64::from(row < 3)))
-                .collect::<Vec<_>>()
+    fn the_same_gain_on_other_rows_is_in_doubt_however_often_it_is_repeated() {
+        let trial = Trial {
+            examples: &first_rows(200),
+            outcomes: [&missing(110..200), &missing(0..100)],
         };
-        assert_eq!(
-            compared(Metric::RocAuc, &ranked(1.0), &ranked(0.0), 1).interval,
-            (0.5, 0.5)
-        );
+        let [once, thrice] = [1, 3].map(|runs| {
+            let gain = gain(Metric::Mae, &vec![trial; runs], &[], &mut Rng::new(0));
+            gain.unwrap().unwrap().interval.0
+        });
+        assert!(once < 0.0 && (once - thrice).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_rare_class_does_not_hide_a_gain_but_one_or_two_rows_show_none() {
+        let low = |positives: usize| {
+            let truths = (0..100).map(|row| f64::from(row < positives));
+            let [perfect, constant] = [1.0, 0.0]
+                .map(|sign| Vec::from_iter(truths.clone().map(|it| outcome(it, sign * it))));
+            compared(Metric::RocAuc, [&perfect, &constant], &[])
+                .interval
+                .0
+        };
+        assert!(low(3) > 0.0 && low(2) <= 0.0 && low(1) <= 0.0);
+    }
+
+    #[test]
+    fn equal_predictors_of_a_rare_class_seldom_seem_to_differ() {
+        let mut rng = Rng::new(0);
+        let mut seems_better = || {
+            let [a, b] = [(); 2].map(|()| {
+                let truths = (0..60).map(|row| f64::from(row < 4));
+                Vec::from_iter(truths.map(|truth| outcome(truth, truth + rng.normal())))
+            });
+            compared(Metric::RocAuc, [&a, &b], &[]).interval.0 > 0.0
+        };
+        assert!((0..40).filter(|_| seems_better()).count() <= 2);
     }
 }

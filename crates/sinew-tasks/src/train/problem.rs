@@ -9,15 +9,20 @@ use super::plan::Plan;
 use super::trainer::{Steps, Trainable};
 use crate::batches::{Inputs, KnownLabels, mean_log_degree};
 use crate::models::{Architecture, Blueprint, Network, Sampling};
-use crate::objective::{Examples, Labels, Predictor, Split, measure, select};
+use crate::objective::{Decision, Examples, Labels, Predictor, Split, select};
 use crate::options::Settings;
-use crate::prepare::{Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target};
+use crate::prepare::{
+    Encoded, Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target,
+};
 
 /// The generators of one run. They are apart, so that no draw of one depends on how many another made.
 pub struct Generators {
     pub split: Rng,
     pub training: Rng,
     pub report: Rng,
+    pub trees: Rng,
+    /// For the second training of a network, which shows what the seed does.
+    pub retraining: Rng,
 }
 
 impl Generators {
@@ -27,6 +32,8 @@ impl Generators {
             split: rng.fork(),
             training: rng.fork(),
             report: rng.fork(),
+            trees: rng.fork(),
+            retraining: rng.fork(),
         }
     }
 }
@@ -67,6 +74,11 @@ impl<'a> RunData<'a> {
         )?;
         split.check(&target, &mut warnings)?;
         target.fit_scales(&split.train().truth);
+        target.find_rarer_classes(&split.train().truth);
+        if plan.preparation < Preparation::V3 {
+            // An older checkpoint ends in the model that it would have ended in, which predicts the likelier class.
+            target.change_decisions(|_, decision| decision.map(Decision::untunable));
+        }
 
         let fitting_rows = objective.fitting_rows(data, &split, plan.preparation)?;
         let encoder = Schema::fit_nodes(data, columns, &fitting_rows, plan.preparation)?;
@@ -96,6 +108,7 @@ pub struct Problem<'a> {
     /// Of every node or graph; empty for links.
     pub truth: &'a [f64],
     pub split: &'a Split,
+    pub encoded: Encoded,
     pub inputs: Inputs<'a>,
     /// Those of the plan, of the run and of this recipe.
     pub warnings: Vec<String>,
@@ -146,6 +159,7 @@ impl<'a> Problem<'a> {
             target,
             truth: &run.truth,
             split,
+            encoded,
             inputs,
             warnings,
         })
@@ -240,7 +254,7 @@ impl Trainable for Problem<'_> {
         let valid = split.valid();
         let output = self.predictor(network, &self.inputs).outputs(Some(valid))?;
         let loss = check(&target.loss(&output, &valid.truth)?)?;
-        let metric = measure(settings.metric, &target.outcomes(&output, &valid.truth)?)?;
+        let metric = target.measure(settings.metric, &target.outcomes(&output, &valid.truth)?)?;
         Ok((loss, metric.unwrap_or(f64::NAN)))
     }
 }

@@ -57,7 +57,10 @@ impl Model {
         let mut inputs = Inputs::new(data, &encoded, visible.as_deref(), &self.settings)?;
         inputs.labels = self.training_labels(data, roles, &mut warnings)?;
         let outcomes = self.predictor(&inputs).outcomes(&self.target, &examples)?;
-        self.target.evaluation(&outcomes, warnings)
+        // A model of the first release does not know which class is the rarer.
+        let mut target = self.target.clone();
+        target.find_rarer_classes(&examples.truth);
+        target.evaluation(&outcomes, warnings)
     }
 
     /// The labels of the rows that were trained on, if the network reads those of neighbours.

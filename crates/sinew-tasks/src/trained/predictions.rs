@@ -4,7 +4,7 @@ use sinew_storage::Result;
 use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
-use crate::objective::{argmax, finite_values};
+use crate::objective::{Decision, argmax, finite_values};
 use crate::prepare::{Findings, OutOfRange, Target};
 use crate::record::record;
 
@@ -46,7 +46,10 @@ impl Predictions {
     ) -> Result<Self> {
         let mut labels = Vec::new();
         let values = match target {
-            Target::Classes(_) => finite_values(&output.softmax(1)?)?,
+            Target::Classes(_) => match target.decision().filter(Decision::is_rare) {
+                Some(decision) => finite_values(&decision.calibrate(output)?.softmax(1)?)?,
+                None => finite_values(&output.softmax(1)?)?,
+            },
             Target::Several(_) => {
                 for (target, output) in target.each().zip(target.output_of_each(output)?) {
                     let ids = ids.clone();
@@ -99,9 +102,15 @@ impl Predictions {
         self.target.classes()
     }
 
-    /// The likeliest class of a row, as it was written; `None` in a regression, or past the last row.
+    /// The class of a row, as it was written: the likeliest, or a rare one that passes its
+    /// [threshold](crate::Model::threshold). `None` in a regression, or past the last row.
     pub fn class(&self, row: usize) -> Option<&str> {
-        Some(&self.classes()[argmax(self.probabilities(row)?)])
+        let probabilities = self.probabilities(row)?;
+        let class = match self.target.decision().filter(Decision::is_rare) {
+            Some(decision) => decision.class_of(probabilities),
+            None => argmax(probabilities),
+        };
+        Some(&self.classes()[class])
     }
 
     /// The probability of each class; `None` in a regression, or past the last row.

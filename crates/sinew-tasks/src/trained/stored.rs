@@ -13,6 +13,7 @@ use sinew_tensor::Tensor;
 use super::{Model, Source};
 use crate::models::Blueprint;
 use crate::names::{Level, Task};
+use crate::objective::Decision;
 use crate::options::Settings;
 use crate::prepare::{Schema, Target};
 
@@ -28,6 +29,9 @@ enum StoredModel {
         target: Target,
         source: Source,
         weights: BTreeMap<String, Tensor>,
+        /// That of each label. A model of the first release has none.
+        #[serde(default)]
+        decisions: Vec<Option<Decision>>,
     },
     #[serde(other)]
     Newer,
@@ -38,14 +42,16 @@ impl StoredModel {
         let Self::V1 {
             settings,
             schema,
-            target,
+            mut target,
             source,
             weights,
+            decisions,
         } = self
         else {
             bail!(Unsupported, "the model needs a newer release of Sinew");
         };
         let settings = Settings::from_stored(settings)?;
+        target.change_decisions(|label, _| *decisions.get(label)?);
         ensure!(
             target.is_sound(),
             Format,
@@ -100,6 +106,7 @@ impl Serialize for Model {
         } = self.clone();
         StoredModel::V1 {
             settings: settings.to_stored(),
+            decisions: target.each().map(Target::decision).collect(),
             schema,
             target,
             source,

@@ -4,8 +4,10 @@ mod columns;
 mod known_labels;
 mod learning;
 mod models;
+mod rare_classes;
 mod resuming;
 mod search;
+mod verdict;
 
 use std::ops::ControlFlow::Continue;
 

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::Continue;
 
 use sinew::io::read_table;
-use sinew::tasks::{Architecture, Model, Norm, Part, Roles, Task, TrainOptions, train};
+use sinew::tasks::{Architecture, Metric, Model, Norm, Part, Roles, Task, TrainOptions, train};
 
 use super::*;
 
@@ -145,7 +145,15 @@ fn small() -> TrainOptions {
 /// know its test rows, except for links, and refuses to guess them.
 fn answers(model: &Model, data: &GraphData) -> Result<Tensor> {
     let mut numbers = match model.evaluate(data, &Roles::new(), Some(Part::Test)) {
-        Ok(evaluation) => Vec::from_iter(evaluation.scores().metrics().map(|(_, score)| score)),
+        Ok(evaluation) => {
+            use Metric::*;
+            let recorded = [Accuracy, MacroF1, RocAuc, Rmse, Mae];
+            Vec::from_iter(
+                recorded
+                    .iter()
+                    .filter_map(|&it| evaluation.scores().get(it)),
+            )
+        }
         Err(error) if error.message().contains("too old") => Vec::new(),
         Err(error) => return Err(error),
     };
@@ -254,6 +262,38 @@ fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Re
 }
 
 #[test]
+fn a_stored_model_of_a_rare_class_keeps_its_calibration_and_threshold() -> Result<()> {
+    let data = stored("data-rare", || {
+        let payments = Table::new([
+            DataColumn::from_numbers("from", 1..100),
+            DataColumn::from_numbers("to", 0..99),
+        ])?;
+        let accounts = Table::new([
+            DataColumn::from_numbers("id", 0..100),
+            DataColumn::from_texts(
+                "kind",
+                (0..100).map(|id| if id < 15 { "bad" } else { "good" }),
+            ),
+            DataColumn::from_numbers("age", (0..100).map(|id| id + id % 7 * 5)),
+        ])?;
+        GraphData::from_tables(&payments, Some(&accounts), &ReadOptions::new())
+    })?;
+    let model = stored("model-rare", || {
+        let roles = Roles::new().label("kind").numeric("age");
+        Ok(train(&data, &roles, &small().epochs(30), |_| Continue(()))?.0)
+    })?;
+    assert_eq!(model.rarer_class(), Some("bad"));
+    assert_ne!(model.threshold(), Some(0.5));
+    let predictions = model.predict(&data)?;
+    let is_bad = (0..100).map(|row| f64::from(predictions.class(row) == Some("bad")));
+    let decided = Tensor::new(Vec::from_iter(is_bad.chain(model.threshold())))?;
+    let found = Tensor::concat(&[answers(&model, &data)?, decided], 0)?;
+    let recorded = stored("model-rare-answers", || Ok(found.clone()))?;
+    assert_close("rare", &found, &recorded, ROUNDING);
+    Ok(())
+}
+
+#[test]
 fn a_stored_training_goes_on_from_its_last_epoch() -> Result<()> {
     let customers = customers()?;
     let folder = tempfile::tempdir()?;
@@ -268,7 +308,8 @@ fn a_stored_training_goes_on_from_its_last_epoch() -> Result<()> {
         &roles,
         &options(&copy).epochs(3).resume(true),
         |progress| {
-            epochs.extend(progress.finished().map(|epoch| epoch.number()));
+            let finished = progress.finished().filter(|_| !progress.is_retraining());
+            epochs.extend(finished.map(|epoch| epoch.number()));
             Continue(())
         },
     )?;

@@ -1,0 +1,142 @@
+//! The trees' columns for nodes.
+
+use sinew_formats::GraphData;
+use sinew_index::GraphIndex;
+use sinew_storage::{DType, Result};
+use sinew_tensor::{SelfLoops, Tensor, Topology};
+
+use super::TreeInputs;
+use super::columns::{Goal, NarrowFeatures, first_columns};
+use crate::objective::Examples;
+use crate::prepare::gather;
+use crate::train::Problem;
+
+const MAX_OWN_COLUMNS: usize = 128;
+/// A mean over neighbours is held for every node, so a large graph gets fewer columns in each.
+const MAX_CELLS_OF_A_MEAN: usize = 16_000_000;
+const MIN_COLUMNS_OF_A_MEAN: usize = 4;
+const MAX_COLUMNS_OF_A_MEAN: usize = 32;
+
+pub struct NodeColumns<'a> {
+    features: NarrowFeatures<'a>,
+    /// Each has a row for every node.
+    summaries: Vec<Tensor>,
+}
+
+impl<'a> NodeColumns<'a> {
+    pub fn new(problem: &'a Problem) -> Result<Self> {
+        let data = problem.inputs.data;
+        let features = NarrowFeatures::new(
+            problem.encoded.nodes.as_ref(),
+            problem.split.train(),
+            problem.target,
+            MAX_OWN_COLUMNS,
+        )?;
+        let width = (MAX_CELLS_OF_A_MEAN / data.num_nodes())
+            .clamp(MIN_COLUMNS_OF_A_MEAN, MAX_COLUMNS_OF_A_MEAN);
+        let x = features.best_of_all(width)?;
+        let [labels, is_known] = training_labels(problem, width)?;
+
+        let mut directions = vec![without_self_loops(&problem.inputs.index)?];
+        if data.is_directed() {
+            directions.push(directions[0].reversed()?);
+        }
+        let mut summaries = vec![degrees(data)?];
+        for graph in &directions {
+            // Labels go one hop only: over two, a node's own would come back.
+            let voters = graph.sum(&graph.src(&is_known)?)?;
+            summaries.push((graph.sum(&graph.src(&labels)?)? / &voters)?.store()?);
+            summaries.push(first_columns(&voters, 1)?.store()?);
+            if let Some(x) = &x {
+                let near = graph.mean(&graph.src(x)?)?.store()?;
+                let far = graph.mean(&graph.src(&near)?)?.store()?;
+                summaries.extend([near, far]);
+            }
+        }
+        summaries.extend(edge_summaries(problem, width)?);
+        Ok(Self {
+            features,
+            summaries,
+        })
+    }
+}
+
+impl TreeInputs for NodeColumns<'_> {
+    fn own(&self, examples: &Examples) -> Result<Tensor> {
+        self.features.of(&examples.rows)
+    }
+
+    fn neighbours(&self, examples: &Examples) -> Result<Tensor> {
+        let rows = |summary| gather(summary, &examples.rows[..]);
+        let columns = self.summaries.iter().map(rows);
+        Tensor::concat(&columns.collect::<Result<Vec<_>>>()?, 1)
+    }
+}
+
+/// Those of the data's own edges, since the inputs of a sampled model hold only some.
+fn degrees(data: &GraphData) -> Result<Tensor> {
+    let width = 1 + usize::from(data.is_directed());
+    let mut degrees = vec![0.0f32; data.num_nodes() * width];
+    for (source, target) in data.index().edges() {
+        degrees[source * width] += 1.0;
+        degrees[target * width + width - 1] += 1.0;
+    }
+    Tensor::from_slice(&degrees, [data.num_nodes(), width])
+}
+
+/// A loop would show a node its own label. A graph that has none is not copied.
+fn without_self_loops(index: &GraphIndex) -> Result<Topology> {
+    let graph = Topology::from(index);
+    if index.edges().any(|(a, b)| a == b) {
+        graph.with_self_loops(SelfLoops::Remove)
+    } else {
+        Ok(graph)
+    }
+}
+
+/// For every node, the first `count` goals if it is a training node, and 1 for each that is known. The rest are 0.
+fn training_labels(problem: &Problem, count: usize) -> Result<[Tensor; 2]> {
+    let train = problem.split.train();
+    let mut goals = Goal::all(problem.target, train);
+    goals.truncate(count);
+    let shape = [problem.inputs.data.num_nodes(), goals.len()];
+    let mut labels = vec![0.0f32; shape[0] * shape[1]];
+    let mut is_known = labels.clone();
+    for (column, goal) in goals.iter().enumerate() {
+        let values = train.rows.iter().zip(goal.values(train));
+        for (&node, value) in values.filter(|(_, value)| !value.is_nan()) {
+            let cell = node as usize * goals.len() + column;
+            labels[cell] = value as f32;
+            is_known[cell] = 1.0;
+        }
+    }
+    Ok([
+        Tensor::from_slice(&labels, shape)?,
+        Tensor::from_slice(&is_known, shape)?,
+    ])
+}
+
+/// The sums and means of the features and weights of each node's edges.
+fn edge_summaries(problem: &Problem, width: usize) -> Result<Vec<Tensor>> {
+    let data = problem.inputs.data;
+    let encoded = &problem.encoded;
+    let features = encoded.edges.as_ref().map(|it| first_columns(it, width));
+    let weights = encoded.weights.as_ref().map(|it| it.unsqueeze(1));
+    let mut summaries = Vec::new();
+    for values in features.into_iter().chain(weights) {
+        let values = values?;
+        let arriving = Topology::from(data.index());
+        let totals = |graph: &Topology| -> Result<_> {
+            let count = graph.in_degrees(DType::F32)?.unsqueeze(1)?;
+            Ok((graph.sum(&values)?, count))
+        };
+        let mut ends = vec![totals(&arriving)?, totals(&arriving.reversed()?)?];
+        if !data.is_directed() {
+            ends = vec![((&ends[0].0 + &ends[1].0)?, (&ends[0].1 + &ends[1].1)?)];
+        }
+        for (sum, count) in ends {
+            summaries.extend([(&sum / count)?.store()?, sum.store()?]);
+        }
+    }
+    Ok(summaries)
+}
