@@ -20,6 +20,7 @@ pages! {
     compatibility "docs/compatibility.md"
     default_model "docs/default-model.md"
     dgl_and_pyg "docs/dgl-and-pyg.md"
+    edges "docs/edges.md"
     formats "docs/formats.md"
     from_pyg "docs/from-pyg.md"
     functions "docs/functions.md"

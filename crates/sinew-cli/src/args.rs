@@ -137,6 +137,9 @@ pub struct Eval {
     /// Score one part of the split [default: every labelled row]
     #[arg(long, value_parser = one_of(Part::ALL, Part::name))]
     pub part: Option<Part>,
+    /// For a recommender: the length of the lists that are scored [default: as in training]
+    #[arg(long, value_name = "K", value_parser = count, allow_negative_numbers = true)]
+    pub top: Option<usize>,
     #[command(flatten)]
     pub inputs: ModelAndData,
     #[command(flatten)]
@@ -154,7 +157,7 @@ pub struct Predict {
     /// For a link model: score the pairs of nodes in this edge list
     #[arg(long, value_name = "FILE", conflicts_with = "top")]
     pub pairs: Option<PathBuf>,
-    /// For a link model: the K likeliest new links of each node
+    /// For a link model: the K likeliest new links of each node, or items of each user
     #[arg(long, value_name = "K", value_parser = count, allow_negative_numbers = true)]
     pub top: Option<usize>,
     /// Write every cell as it came, even text that a spreadsheet would run as a formula

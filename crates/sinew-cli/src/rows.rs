@@ -12,25 +12,25 @@ use crate::files::extension;
 use crate::interrupt;
 use crate::text::escape;
 
-/// The first cells of each row: its id, and its type if the rows are nodes of two types.
-pub struct RowNames<'a> {
-    ids: &'a DataColumn,
-    types: Option<&'a DataColumn>,
-}
+/// The first cells of each row: its id, and its type if the rows are nodes of two types; or an edge's two ends.
+pub struct RowNames<'a>(Vec<(&'static str, &'a DataColumn)>);
 
 impl<'a> RowNames<'a> {
     pub fn new(ids: &'a DataColumn, types: Option<&'a DataColumn>) -> Self {
-        Self { ids, types }
+        let types = types.map(|types| ("type", types));
+        Self([("id", ids)].into_iter().chain(types).collect())
+    }
+
+    pub fn of_edges(sources: &'a DataColumn, targets: &'a DataColumn) -> Self {
+        Self(vec![("source", sources), ("target", targets)])
     }
 
     pub fn header(&self) -> Vec<String> {
-        let names = [Some("id"), self.types.map(|_| "type")];
-        names.into_iter().flatten().map(String::from).collect()
+        self.0.iter().map(|&(name, _)| name.into()).collect()
     }
 
     pub fn cells(&self, row: usize) -> Result<Vec<Cow<'a, str>>> {
-        let columns = [Some(self.ids), self.types].into_iter().flatten();
-        columns.map(|column| column.text(row)).collect()
+        self.0.iter().map(|(_, column)| column.text(row)).collect()
     }
 }
 

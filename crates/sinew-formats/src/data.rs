@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sinew_index::GraphIndex;
 use sinew_storage::Result;
 use sinew_storage::internal::{ensure, out_of_range};
-use sinew_table::internal::{ColumnExt, Graphs, ids, look_up};
+use sinew_table::internal::{ColumnExt, Draft, Graphs, ids, look_up};
 use sinew_table::{DataColumn, Role, Table};
 
 use crate::read::{finish, listing_files, read_nodes};
@@ -36,7 +36,12 @@ use crate::{ReadOptions, edge_list};
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct GraphData(#[serde(deserialize_with = "checked")] pub(crate) Graphs);
+pub struct GraphData(
+    #[serde(deserialize_with = "checked")] pub(crate) Graphs,
+    /// The same before merging, if that lost any cells.
+    #[serde(skip)]
+    Option<Box<Self>>,
+);
 
 impl GraphData {
     /// One graph from a table of edges and, if given, a table of nodes, as if both had been read from files.
@@ -65,13 +70,21 @@ impl GraphData {
         })
     }
 
+    pub(crate) fn from_draft(draft: Draft, options: &ReadOptions) -> Result<Self> {
+        let (graphs, as_listed) = draft.finish(&options.for_graphs())?;
+        let as_listed = as_listed.map(|graphs| Box::new(Self(graphs, None)));
+        Ok(Self(graphs, as_listed))
+    }
+
     /// Cuts one graph into many. The node column `column` names each node's graph, by the id in the first column of
     /// `graphs`, which becomes the table of graphs. Nodes and edges are reordered by graph.
     ///
     /// # Errors
     /// A repeated or unknown graph id, or an edge between two graphs.
     pub fn into_graphs(self, column: &str, graphs: &Table) -> Result<Self> {
-        self.0.split(column, graphs).map(Self)
+        let as_listed = self.1.map(|data| data.into_graphs(column, graphs));
+        let as_listed = as_listed.transpose()?.map(Box::new);
+        Ok(Self(self.0.split(column, graphs)?, as_listed))
     }
 
     /// The number of graphs.
@@ -121,6 +134,20 @@ impl GraphData {
         &self.0.edges
     }
 
+    /// The same data with an edge for each row of the edge table, if merging has lost some of its cells. Labels and
+    /// splits of edges are read from this. It is not saved.
+    pub fn as_listed(&self) -> &Self {
+        self.1.as_deref().unwrap_or(self)
+    }
+
+    /// The columns of the edges in a list such as `amount,5..7`. As in their file, a position counts the two ends.
+    ///
+    /// # Errors
+    /// If a column does not exist, or is an end.
+    pub fn select_edge_columns(&self, list: &str) -> Result<Vec<&DataColumn>> {
+        self.0.select_edge_columns(list)
+    }
+
     /// A row for each graph. The ids are one of its columns.
     pub fn graphs(&self) -> &Table {
         &self.0.graphs
@@ -152,6 +179,16 @@ impl GraphData {
     /// The type of each edge, if the options named a column for it.
     pub fn relations(&self) -> Option<&DataColumn> {
         self.0.edges.by_role(Role::Relation).next()
+    }
+
+    /// The time of each edge, if the options named a column of the edges for it.
+    pub fn edge_times(&self) -> Option<&DataColumn> {
+        self.0.edges.by_role(Role::Time).next()
+    }
+
+    /// The time of each node, if the options named a column of the nodes for it. A node without one has always existed.
+    pub fn node_times(&self) -> Option<&DataColumn> {
+        self.0.nodes.by_role(Role::Time).next()
     }
 
     /// How many rows of the file each edge stands for, if repeated rows were merged. A list that only gives every

@@ -41,6 +41,10 @@ options! {
         weight: String = |column: impl Into<String>| column.into() => column(),
         /// The column of edge types. Edges of different types are never merged.
         relation: String = |column: impl Into<String>| column.into() => column(),
+        /// The time of each edge or node: dates, Unix seconds or other numbers.
+        ///
+        /// Training then splits by time, and a row sees only what is earlier. Edges are never merged.
+        time: String = |column: impl Into<String>| column.into() => column(),
         /// The column of SMILES in a table with a row for each molecule.
         ///
         /// Each becomes a graph of atoms and bonds, with the features of the Open Graph Benchmark. It needs the cargo
@@ -148,6 +152,7 @@ impl ReadOptions {
             preferred_ends: self.preferred_ends.clone(),
             weight: self.weight.clone(),
             relation: self.relation.clone(),
+            time: self.time.clone(),
             node_types: self.node_types.clone().unwrap_or_default(),
             directed: self.directed,
             merging,

@@ -80,7 +80,7 @@ pub fn read_pairs(
         )?;
         let mut draft = edge_list::read(path, Some(&nodes), &pair_options)?;
         draft.join_graph(nodes)?;
-        draft.finish(&pair_options.for_graphs()).map(GraphData)
+        GraphData::from_draft(draft, &pair_options)
     };
     listing_files(&pair_options, read).map_err(|error| error.in_file(path))
 }
@@ -205,5 +205,5 @@ pub fn finish(mut draft: Draft, nodes: Option<Table>, options: &ReadOptions) -> 
             .nodes
             .push(bags.map_err(|error| error.in_file(path))?)?;
     }
-    draft.finish(&graph_options).map(GraphData)
+    GraphData::from_draft(draft, options)
 }

@@ -69,6 +69,7 @@ fn check_options(options: &ReadOptions) -> Result<()> {
         ("node_types", options.node_types.is_some()),
         ("weight", options.weight.is_some()),
         ("relation", options.relation.is_some()),
+        ("time", options.time.is_some()),
         ("sparse", options.sparse.is_some()),
         ("directed", options.directed == Some(false)),
     ];

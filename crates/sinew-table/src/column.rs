@@ -42,6 +42,8 @@ pub enum Role {
     Relation,
     /// The type of each node.
     NodeType,
+    /// When each edge or node came about.
+    Time,
 }
 
 /// What a [`DataColumn`] holds in each row.

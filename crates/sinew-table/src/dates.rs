@@ -11,7 +11,7 @@ use crate::words::{excerpt, is_blank};
 const NAMED_MONTHS: [&str; 5] = ["%d %B %Y", "%d-%B-%Y", "%d. %B %Y", "%B %d, %Y", "%B %d %Y"];
 /// The longer forms come first, since each may leave the rest of the text unread.
 const TIMES: [&str; 4] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
-const SECONDS_PER_DAY: f64 = 86_400.0;
+pub const SECONDS_PER_DAY: f64 = 86_400.0;
 
 /// Which part comes first in a date such as `01/02/03`.
 #[derive(Clone, Copy, PartialEq)]

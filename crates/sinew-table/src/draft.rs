@@ -16,7 +16,7 @@ use crate::texts::Interner;
 use crate::words::excerpt;
 
 /// Graphs with their edges as listed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Draft {
     /// The source of each edge, as a row of `nodes`.
     pub src: Vec<u32>,
@@ -36,6 +36,8 @@ pub struct Draft {
     pub trees: bool,
     /// The names of the two id columns, if the edges came from a table with a header.
     pub end_names: Option<[String; 2]>,
+    /// Where the two id columns stood, if the edges came from a table.
+    pub end_positions: Option<[usize; 2]>,
     /// The names of the node types, if there are known to be one or two.
     pub type_names: Vec<String>,
     /// The name of the graphs' column that they were parsed from, if they are molecules.
@@ -63,6 +65,7 @@ impl Draft {
             declared: None,
             trees: false,
             end_names: None,
+            end_positions: None,
             type_names: Vec::new(),
             smiles: None,
             is_edge_list: false,
@@ -133,7 +136,9 @@ impl Draft {
     }
 
     /// Applies the options that all formats share, and merges the edges of an undirected graph.
-    pub fn finish(mut self, options: &GraphOptions) -> Result<Graphs> {
+    ///
+    /// If merging lost cells of the edge table, the same graphs with every row as listed come second.
+    pub fn finish(mut self, options: &GraphOptions) -> Result<(Graphs, Option<Graphs>)> {
         let listed = next_number(self.src.len())? as usize;
         for table in [&mut self.nodes, &mut self.edges, &mut self.graphs] {
             table.apply_conventions(options);
@@ -152,14 +157,29 @@ impl Draft {
             }
         }
         self.parse_weights()?;
-        let directed = options.directed.or(self.declared).unwrap_or(false);
-        if !directed && options.merging != Merging::None {
-            self.merge(options.merging)?;
+        if let Some(name) = &options.time {
+            self.assign_times(name)
+                .map_err(|error| error.in_option("time"))?;
         }
-        Ok(Graphs {
-            merged: listed - self.src.len(),
+        let directed = options.directed.or(self.declared).unwrap_or(false);
+        // A merged edge would count events from after its time.
+        let mut columns = self.edges.columns.iter().chain(&self.nodes.columns);
+        let is_timed = columns.any(|column| column.role == Some(Role::Time));
+        if directed || is_timed || options.merging == Merging::None {
+            return Ok((self.into_graphs(directed)?, None));
+        }
+        let mut roles = self.edges.columns.iter().map(|column| column.role);
+        let has_cells = roles.any(|role| !matches!(role, Some(Role::Weight | Role::Relation)));
+        let as_listed = (has_cells && self.repeats_are_events).then(|| self.clone());
+        self.merge(options.merging)?;
+        let merged = listed - self.src.len();
+        let as_listed = as_listed.filter(|_| merged > 0);
+        let as_listed = as_listed.map(|draft| draft.into_graphs(directed));
+        let graphs = Graphs {
+            merged,
             ..self.into_graphs(directed)?
-        })
+        };
+        Ok((graphs, as_listed.transpose()?))
     }
 
     fn name_types(&mut self, options: &GraphOptions) -> Result<()> {
@@ -260,6 +280,7 @@ impl Draft {
             type_names: self.type_names,
             smiles: self.smiles,
             end_names: self.end_names,
+            end_positions: self.end_positions,
             merged: 0,
             files: Vec::new(),
             warnings: self.warnings,
@@ -277,6 +298,7 @@ impl From<Graphs> for Draft {
             declared: Some(data.directed),
             trees: data.trees,
             end_names: data.end_names,
+            end_positions: data.end_positions,
             type_names: data.type_names,
             smiles: data.smiles,
             counts: data.counts,

@@ -162,6 +162,7 @@ impl EdgeList {
         let mut draft = Draft {
             edges: self.others,
             end_names: self.end_names,
+            end_positions: Some(self.positions),
             ..self.ends.restore_whole_ids()?.into_draft()
         };
         check_digits(draft.node_ids())?;
@@ -169,33 +170,72 @@ impl EdgeList {
         Ok(draft)
     }
 
-    /// Gives a role to the column that an option names. A position counts the two ends too.
+    /// Gives a role to the column that an option names.
     fn assign(&mut self, role: Role, option: &'static str, name: Option<&str>) -> Result<()> {
         let Some(name) = name else {
             return Ok(());
         };
-        let numbers = self.positions.map(|at| (at + 1).to_string());
-        let mut ends: Vec<_> = self
-            .positions
-            .into_iter()
-            .zip(self.end_names.as_ref().unwrap_or(&numbers))
-            .collect();
+        let columns = EdgeColumns {
+            others: &self.others,
+            end_positions: Some(self.positions),
+            end_names: self.end_names.as_ref(),
+        };
+        let at = columns
+            .position(name)
+            .map_err(|error| error.in_option(option))?;
+        self.others.assign_at(role, at);
+        Ok(())
+    }
+}
+
+/// Finds columns of the edges as the user sees them in the file, where a position counts the two ends too.
+pub(crate) struct EdgeColumns<'a> {
+    pub others: &'a Table,
+    pub end_positions: Option<[usize; 2]>,
+    pub end_names: Option<&'a [String; 2]>,
+}
+
+impl EdgeColumns<'_> {
+    /// The place of one column among the others.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let table = self.with_ends();
+        self.among_others(&table, edge_column(&table.names(), name)?)
+    }
+
+    /// The places of a list of columns among the others.
+    pub fn select(&self, list: &str) -> Result<Vec<usize>> {
+        let table = self.with_ends();
+        let positions = table.select_positions(list)?.into_iter();
+        positions.map(|at| self.among_others(&table, at)).collect()
+    }
+
+    /// The columns in their places, with an empty one for each end. It serves only to look up names.
+    fn with_ends(&self) -> Table {
+        let mut table = self.others.clone();
+        let Some(positions) = self.end_positions else {
+            return table;
+        };
+        let numbers = positions.map(|at| (at + 1).to_string());
+        let names = self.end_names.unwrap_or(&numbers);
+        let mut ends: Vec<_> = positions.into_iter().zip(names).collect();
         ends.sort();
-        let mut names = self.others.names();
-        ends.iter().for_each(|&(at, name)| names.insert(at, name));
-        let at = edge_column(&names, name, option)?;
-        if self.positions.contains(&at) {
+        for (at, name) in ends {
+            let end = DataColumn::from_texts(name, [""; 0]);
+            table.columns.insert(at.min(table.columns.len()), end);
+        }
+        table
+    }
+
+    fn among_others(&self, with_ends: &Table, at: usize) -> Result<usize> {
+        let ends = || self.end_positions.iter().flatten();
+        if ends().any(|&end| end == at) {
             let error = error!(
                 Input,
                 "the column {:?} is one of the ends of the edges",
-                excerpt(names[at])
+                excerpt(&with_ends.columns[at].name)
             );
-            return Err(error
-                .in_option(option)
-                .with_remedy(Remedy::set("ends").purpose("if it is not")));
+            return Err(error.with_remedy(Remedy::set("ends").purpose("if it is not")));
         }
-        let ends_before = self.positions.iter().filter(|&&end| end < at).count();
-        self.others.assign_at(role, at - ends_before);
-        Ok(())
+        Ok(at - ends().filter(|&&end| end < at).count())
     }
 }

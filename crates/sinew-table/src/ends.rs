@@ -54,7 +54,12 @@ impl EdgeTable<'_> {
         }
         let taken = [&options.weight, &options.relation]
             .map(|name| position(self.names, name.as_ref()?).ok());
-        let free = (0..self.names.len()).filter(|&at| !taken.contains(&Some(at)));
+        // A position may be that of the nodes' times, so only a name rules a column out.
+        let time = options.time.as_ref();
+        let time = time.filter(|name| name.trim().parse::<usize>().is_err());
+        let time = time.and_then(|name| position(self.names, name).ok());
+        let free =
+            (0..self.names.len()).filter(|&at| !taken.contains(&Some(at)) && time != Some(at));
         let mut columns: Vec<_> = free.take(MAX_CANDIDATES).collect();
         if columns.len() < 2 {
             // One of the first two is taken, which whoever assigns the roles will report.
@@ -100,8 +105,8 @@ impl EdgeTable<'_> {
             return Err(error!(Input, "expected two columns, such as from,to").in_option("ends"));
         };
         let ends = [
-            edge_column(self.names, source, "ends")?,
-            edge_column(self.names, target, "ends")?,
+            edge_column(self.names, source).map_err(|error| error.in_option("ends"))?,
+            edge_column(self.names, target).map_err(|error| error.in_option("ends"))?,
         ];
         if ends[0] == ends[1] {
             bail!(
@@ -115,9 +120,8 @@ impl EdgeTable<'_> {
 }
 
 /// The position of the column that `option` names.
-pub fn edge_column(names: &[&str], name: &str, option: &'static str) -> Result<usize> {
-    position(names, name)
-        .map_err(|error| with_header_remedy(error, names, "edge_header").in_option(option))
+pub fn edge_column(names: &[&str], name: &str) -> Result<usize> {
+    position(names, name).map_err(|error| with_header_remedy(error, names, "edge_header"))
 }
 
 /// Why two columns seem to draw on one set of ids, from the weakest reason to the strongest.

@@ -10,6 +10,7 @@ use sinew_storage::internal::{ensure, error};
 
 use crate::column::{ColumnExt, DataColumn, Role};
 use crate::draft::{Draft, look_up};
+use crate::edges::EdgeColumns;
 use crate::table::{Table, TableExt};
 
 /// What a `GraphData` holds.
@@ -42,6 +43,9 @@ pub struct Graphs {
     /// The names of the two id columns that the edges came from.
     #[serde(skip)]
     pub end_names: Option<[String; 2]>,
+    /// Where those two columns stood.
+    #[serde(skip)]
+    pub end_positions: Option<[usize; 2]>,
     /// How many listed edges were merged into others.
     #[serde(skip)]
     pub merged: usize,
@@ -57,6 +61,17 @@ impl Graphs {
     /// The source and the destination of each edge.
     pub fn ends(&self) -> [&[u32]; 2] {
         [End::Src, End::Dst].map(|end| ends(&self.index, end))
+    }
+
+    /// The columns of the edges in a list such as `amount,5..7`.
+    pub fn select_edge_columns(&self, list: &str) -> Result<Vec<&DataColumn>> {
+        let columns = EdgeColumns {
+            others: &self.edges,
+            end_positions: self.end_positions,
+            end_names: self.end_names.as_ref(),
+        };
+        let positions = columns.select(list)?.into_iter();
+        Ok(positions.map(|at| &self.edges.columns[at]).collect())
     }
 
     /// The labels that the user said are none.

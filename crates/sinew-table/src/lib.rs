@@ -27,6 +27,7 @@ mod table;
 #[cfg(test)]
 mod testing;
 mod texts;
+mod times;
 mod words;
 
 pub use column::{ColumnKind, DataColumn, Role};
@@ -51,5 +52,6 @@ pub mod internal {
     pub use crate::sides::type_column;
     pub use crate::table::{TableExt, same_name};
     pub use crate::texts::{Interner, Texts};
+    pub use crate::times::seconds;
     pub use crate::words::{Case, excerpt, fold, is_blank, parse_boolean};
 }

@@ -20,6 +20,8 @@ pub struct GraphOptions {
     pub weight: Option<String>,
     /// The column of edge types.
     pub relation: Option<String>,
+    /// The column of times, of the edges or the nodes.
+    pub time: Option<String>,
     /// One name if the ends share their ids, and two if they do not.
     pub node_types: Vec<String>,
     /// Whether edges have a direction, whatever the file declares.

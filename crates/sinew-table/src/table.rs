@@ -112,6 +112,11 @@ impl Table {
     /// # Errors
     /// As [`column`](Self::column), and if a range runs backwards.
     pub fn select(&self, list: &str) -> Result<Vec<&DataColumn>> {
+        let positions = self.select_positions(list)?.into_iter();
+        Ok(positions.map(|at| &self.columns[at]).collect())
+    }
+
+    pub(crate) fn select_positions(&self, list: &str) -> Result<Vec<usize>> {
         let is_name = |text: &str| {
             self.columns
                 .iter()
@@ -135,11 +140,7 @@ impl Table {
                 Input,
                 "the range {item:?} runs backwards: {last:?} comes before {first:?}"
             );
-            selected.extend(
-                range
-                    .filter(|&at| !std::mem::replace(&mut seen[at], true))
-                    .map(|at| &self.columns[at]),
-            );
+            selected.extend(range.filter(|&at| !std::mem::replace(&mut seen[at], true)));
         }
         Ok(selected)
     }

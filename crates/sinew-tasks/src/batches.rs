@@ -1,21 +1,26 @@
 //! What a network reads in one pass, and the sources that cut it from the data.
 
+mod edge_history;
 mod graphs;
 mod inputs;
 mod known_labels;
+mod ledger;
 mod neighbourhood;
 mod sampled;
 mod thinning;
+mod timed;
 mod whole;
 
 use sinew_index::{GraphIndex, Ids};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
+pub use self::edge_history::{EdgeHistory, HistoryCoding};
 pub use self::graphs::GraphBatches;
 pub use self::inputs::{Inputs, mean_log_degree};
 pub use self::known_labels::KnownLabels;
 pub use self::sampled::SampledBatches;
+pub use self::timed::{TimedBatches, Timeline};
 pub use self::whole::WholeGraph;
 use crate::objective::Examples;
 use crate::prepare::{Matrix, gather};

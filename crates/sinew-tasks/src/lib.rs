@@ -27,3 +27,6 @@ pub use report::{
 };
 pub use train::train;
 pub use trained::{Embeddings, Link, Links, Model, Predictions};
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}

@@ -3,14 +3,17 @@
 mod architectures;
 mod block;
 mod blueprint;
+mod edge_head;
 mod feature_table;
 mod layer;
+mod light_conv;
 mod network;
 mod readout;
 mod spec;
+pub mod spectral;
 mod weighted_sage;
 
 pub use architectures::Architecture;
 pub use blueprint::Blueprint;
 pub use network::{Network, Pass};
-pub use spec::{EdgeWeights, Sampling};
+pub use spec::{EdgeWeights, Sampling, Spec};

@@ -23,6 +23,8 @@ named! {
         Graph = "graph",
         /// A pair of nodes.
         Link = "link",
+        /// An edge that has a label.
+        Edge = "edge",
     }
 }
 
@@ -85,6 +87,10 @@ named! {
         Recall = "recall",
         /// The probability of the rarer class above which it is predicted.
         Threshold = "threshold",
+        /// The share of a user's held-out items that are among the first K recommended, as a mean over users.
+        RecallAtK = "recall_at_k",
+        /// The same hits, each weighted by `1 / log2(rank + 1)`, over those of the best possible list.
+        NdcgAtK = "ndcg_at_k" | "ndcg",
     }
 }
 
@@ -114,7 +120,8 @@ impl Metric {
 }
 
 named! {
-    /// A part of the split.
+    /// A part of the split. They are ordered as listed.
+    #[derive(PartialOrd, Ord)]
     pub enum Part as "part of a split" {
         /// The rows that are learnt from.
         Train = "train" | "training",
@@ -136,7 +143,7 @@ named! {
         NeighbourVote = "neighbour_vote",
         /// The number of neighbours that two nodes share.
         CommonNeighbours = "common_neighbours",
-        /// For links, the degrees of the two ends alone.
+        /// For links, the degrees of the two ends alone; for recommendations, the items that have the most users.
         Popularity = "popularity",
         /// Boosted trees on a row's own columns.
         Trees = "trees",

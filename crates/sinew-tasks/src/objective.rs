@@ -4,15 +4,21 @@
 //! numbers is on [`Target`].
 
 mod decision;
+mod division;
+pub mod edges;
 mod graphs;
+pub mod link_parts;
 mod link_split;
 mod links;
 mod metrics;
 mod node_recipes;
 mod nodes;
 mod outputs;
+mod ranking;
+mod rounds;
 mod several;
 mod split;
+mod time_split;
 
 use sinew_formats::GraphData;
 use sinew_storage::{Result, Rng};
@@ -20,9 +26,11 @@ use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
 pub use self::decision::{Decision, sigmoid};
-pub use self::link_split::{check_one_type, split_edges, split_edges_as};
+pub use self::division::split_links_as;
+pub use self::link_split::split_links;
 pub use self::metrics::{ExampleOutcome, mean, measure};
 pub use self::outputs::{Predictor, argmax, finite_values, link_ends, select};
+pub use self::ranking::{Ranking, SCORES_AT_ONCE, largest};
 pub use self::split::{Examples, Split, counted_rows, labelled, named_parts};
 use crate::batches::{BatchSource, SampledBatches, WholeGraph};
 use crate::models::Pass;
@@ -38,6 +46,7 @@ pub struct Labels<'a> {
     /// Of every node or graph, as [`Target::truth`] gives it; empty for links.
     pub truth: &'a [f64],
     pub split: Option<&'a DataColumn>,
+    pub preparation: Preparation,
 }
 
 /// What recipes are chosen for.
@@ -135,6 +144,7 @@ impl Level {
             Self::Node => &nodes::NodeObjective,
             Self::Graph => &graphs::GraphObjective,
             Self::Link => &links::LinkObjective,
+            Self::Edge => &edges::EdgeObjective,
         }
     }
 }

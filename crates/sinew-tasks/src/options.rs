@@ -137,6 +137,10 @@ training_options! {
         metric: Metric => Declaration::choice(&Metric::choices()),
             in force: Metric = given.metric.unwrap_or(defaults.metric);
 
+        /// The length of the lists that recommendations are scored on [default: 20]
+        top: usize => Declaration::count().placeholder("K").earlier(None::<usize>),
+            in force: Option<usize> = given.top;
+
         /// Score the baselines, which give the verdict and cost more trainings
         baselines: bool => Declaration::switch(true),
             in force: bool = given.baselines.unwrap_or(true);

@@ -11,9 +11,11 @@ mod quantiles;
 mod roles;
 mod scale;
 mod schema;
+mod sides;
 mod spelling;
 mod tally;
 mod target;
+pub mod times;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +24,8 @@ pub use encoder::{Encoder, Feature, Findings};
 pub use matrix::{Matrix, gather};
 pub use roles::{Columns, Roles, column, columns, option_for};
 pub use scale::Scale;
-pub use schema::{Encoded, FittingRows, Schema};
+pub use schema::{EdgeSchema, Encoded, FittingRows, Schema};
+pub use sides::Sides;
 pub use tally::OutOfRange;
 pub use target::Target;
 

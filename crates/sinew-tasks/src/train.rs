@@ -176,7 +176,14 @@ fn score(
 ) -> Result<RunResult> {
     let fitted = &found.fitted;
     let predictor = problem.predictor(&fitted.network, &problem.inputs);
-    let train_outcomes = predictor.outcomes(&model.target, problem.split.train())?;
+    let sample = problem.split.sample_of_training_pairs();
+    let train = sample.as_ref().unwrap_or(problem.split.train());
+    let mut train = model
+        .target
+        .scores(&predictor.outcomes(&model.target, train)?)?;
+    if sample.is_some() {
+        train.count = problem.split.examples_in_epoch();
+    }
     Ok(RunResult {
         run: Run {
             seed: problem.seed,
@@ -185,7 +192,7 @@ fn score(
             recipes: found.recipes.clone(),
             test: model.test.clone(),
         },
-        train: model.target.scores(&train_outcomes)?,
+        train,
         test_examples: problem.split.test().clone(),
         model,
         baselines,

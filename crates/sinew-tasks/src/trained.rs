@@ -1,6 +1,8 @@
 //! A trained model, and what it says about new data.
 
 mod evaluate;
+mod link_memory;
+mod link_scoring;
 mod links;
 mod membership;
 mod only;
@@ -18,15 +20,17 @@ use sinew_storage::{Remedy, Result};
 use sinew_table::internal::{TableExt, fold};
 use sinew_table::{DataColumn, Table};
 
+use self::link_memory::LinkMemory;
 pub use self::links::{Link, Links};
-use self::membership::Membership;
+use self::membership::{Membership, link_keys};
 pub use self::predictions::{Embeddings, Predictions};
 use crate::batches::{Inputs, KnownLabels};
 use crate::models::Network;
 use crate::names::{Level, Task};
-use crate::objective::{Examples, Predictor, check_one_type, labelled};
+use crate::objective::{Examples, Predictor, labelled, link_parts};
 use crate::options::Settings;
-use crate::prepare::{Columns, Feature, Findings, Schema, Target, column, digest};
+use crate::prepare::times::Times;
+use crate::prepare::{Columns, Feature, Findings, Roles, Schema, Sides, Target, column, digest};
 use crate::train::Problem;
 
 /// A trained network with all that it needs to read new data: column roles, scaling, vocabularies, classes and
@@ -86,6 +90,8 @@ struct Source {
     /// The column that its molecules were read from.
     #[serde(default)]
     smiles: Option<String>,
+    #[serde(default)]
+    links: Option<LinkMemory>,
 }
 
 impl Model {
@@ -98,14 +104,21 @@ impl Model {
     ) -> Result<Self> {
         let data = problem.inputs.data;
         let name = |column: &DataColumn| column.name().to_owned();
+        let membership =
+            Membership::of(data, problem.settings.level, problem.target, problem.split)?;
+        // A training that an older checkpoint began has the older split, and is scored as such models are.
+        let is_link =
+            problem.settings.level == Level::Link && problem.schema.mean_log_degree.is_some();
+        let links = is_link.then(|| remember_links(problem, columns, &membership));
         let source = Source {
+            links: links.transpose()?,
             label: columns.labels.first().copied().map(name),
             split: columns.split.map(name),
             id: name(data.node_ids()),
             ends: data.end_names().map(|names| names.map(str::to_owned)),
             seed: problem.seed,
             structure: digest::of_structure(data),
-            membership: Some(Membership::of(data, problem.settings.level, problem.split)?),
+            membership: Some(membership),
             unlabelled: data.unlabelled().map(<[String]>::to_vec),
             node_types: data.type_names().to_vec(),
             relation: data.relations().map(name),
@@ -134,6 +147,26 @@ impl Model {
     /// What each prediction is about.
     pub fn level(&self) -> Level {
         self.settings.level
+    }
+
+    /// Whether it predicts links between two types of node, by ranking the items for each user.
+    pub fn recommends(&self) -> bool {
+        matches!(self.target, Target::Items)
+    }
+
+    /// The same recommender, scored on lists of `k` items.
+    ///
+    /// # Errors
+    /// If it does not recommend, or `k` is 0.
+    pub fn with_top(mut self, k: usize) -> Result<Self> {
+        self.settings.top = Some(k);
+        self.settings.check(&self.target)?;
+        Ok(self)
+    }
+
+    /// The name of the column of times, if it was trained with one.
+    pub fn time(&self) -> Option<&str> {
+        self.schema.time.as_deref()
     }
 
     /// The name of the column that it predicts, or of the first of several; `None` for links.
@@ -172,10 +205,12 @@ impl Model {
 
     /// The columns that it reads. If none is of nodes, it reads their degrees.
     pub fn features(&self) -> Vec<Feature> {
+        let labelled = self.schema.labelled_edges.as_ref();
+        let edges = labelled.map_or(&self.schema.edges, |edges| &edges.columns);
         self.schema
             .nodes
             .features(Level::Node)
-            .chain(self.schema.edges.features(Level::Link))
+            .chain(edges.features(Level::Link))
             .chain(
                 self.schema
                     .graphs
@@ -206,7 +241,11 @@ impl Model {
         let source = &self.source;
         let mut options = ReadOptions::new()
             .directed(self.schema.directed)
+            .as_listed(self.reads_rows())
             .prefer_id(&source.id);
+        if let Some(column) = self.time() {
+            options = options.time(column);
+        }
         if let Some([from, to]) = &source.ends {
             options = options.prefer_ends(from, to);
         }
@@ -228,7 +267,21 @@ impl Model {
         options
     }
 
-    /// A prediction for each node or graph, in their order. Of two types of node, one that had no label in training
+    /// Whether it was trained on every row of the edge table, with none merged.
+    fn reads_rows(&self) -> bool {
+        self.level() == Level::Edge || (self.level() == Level::Link && self.source.split.is_some())
+    }
+
+    /// The data with its edges merged or not, as they were in training.
+    fn as_trained<'a>(&self, data: &'a GraphData) -> &'a GraphData {
+        if self.reads_rows() {
+            data.as_listed()
+        } else {
+            data
+        }
+    }
+
+    /// A prediction for each node, edge or graph, in their order. Of two types of node, one that had no label in training
     /// is left out.
     ///
     /// A model that reads the labels of neighbours uses those that `data` holds. None reaches its own row.
@@ -259,6 +312,9 @@ impl Model {
     ) -> Result<Predictions> {
         let data = inputs.data;
         let output = self.predictor(inputs).outputs(rows.as_ref())?;
+        if self.level() == Level::Edge {
+            return Predictions::of_edges(data, &self.target, &output, findings);
+        }
         let pick = |column| cells_of(column, rows.as_ref());
         let ids = pick(self.level().objective().ids(data))?;
         let types = self
@@ -298,20 +354,48 @@ impl Model {
                 .purpose("to train one that does");
             return Err(error!(Input, "this model does not score links").with_remedy(remedy));
         }
-        if data.node_types().is_some() {
-            check_one_type(data)?;
-        }
+        self.check_sides(data)?;
+        let sides = self
+            .recommends()
+            .then(|| Sides::required(data))
+            .transpose()?;
         let (inputs, findings) = self.inputs(data)?;
-        Links::new(data, &self.predictor(&inputs).outputs(None)?, findings)
+        Links::new(
+            data,
+            sides,
+            &self.predictor(&inputs).outputs(None)?,
+            findings,
+        )
     }
 
     /// The inputs with all edges, and the warnings about them.
     fn inputs<'a>(&self, data: &'a GraphData) -> Result<(Inputs<'a>, Findings)> {
+        let data = self.as_trained(data);
         let mut findings = Findings::default();
         let encoded = self.schema.encode(data, &self.settings, &mut findings)?;
         let mut inputs = Inputs::new(data, &encoded, None, &self.settings)?;
         inputs.labels = self.labels_held_by(data, &mut findings.warnings)?;
+        if self.level() == Level::Edge {
+            inputs.add_history(
+                &self.schema,
+                &self.labelled_edges(data, &mut findings.warnings)?,
+            )?;
+        }
         Ok((inputs, findings))
+    }
+
+    /// The edges of `data` that have labels, if it has the columns of all.
+    fn labelled_edges(&self, data: &GraphData, warnings: &mut Vec<String>) -> Result<Examples> {
+        let truth = match self.label_columns(data, &Roles::new()) {
+            Ok(columns) => self.target.truth(&columns)?,
+            Err(_) => Vec::new(),
+        };
+        let count = self.target.num_labels();
+        let known = Examples::of_rows(labelled(&truth, count), &truth, count);
+        if known.len() == 0 {
+            warnings.push("the model reads the known labels of other edges and finds none here, so it may do worse than in training".into());
+        }
+        Ok(known)
     }
 
     /// All labels of `data`, if the network reads those of neighbours.
@@ -379,6 +463,25 @@ impl Model {
             ..Examples::default()
         }))
     }
+}
+
+fn remember_links(
+    problem: &Problem,
+    columns: &Columns,
+    held_out: &Membership,
+) -> Result<LinkMemory> {
+    let data = problem.inputs.data;
+    let features = problem
+        .schema
+        .nodes
+        .encode(data.nodes(), &mut Findings::default())?;
+    let cuts = match Times::of(data)?.filter(|_| columns.split.is_none()) {
+        Some(times) => link_parts::cuts_in_time(&times)?,
+        None => Vec::new(),
+    };
+    let keys = link_keys(data, problem.target)?;
+    let is_held_out = |key| held_out.part_of(key).is_some();
+    LinkMemory::new(data, &keys, features.as_ref(), is_held_out, cuts)
 }
 
 /// The cells of these rows. `None` is every row.

@@ -27,7 +27,7 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
         let links = model.links(&data)?;
         warn(links.warnings(), links.out_of_range(), console);
         (
-            write_links(args, &links, &data, &sink, console)?,
+            write_links(args, &model, &links, &data, &sink, console)?,
             links.out_of_range().to_vec(),
         )
     } else {
@@ -56,7 +56,7 @@ fn check_flags_fit_model(args: &Predict, model: &Model) -> Result<()> {
     let asks_for_links = args.pairs.is_some() || args.top.is_some();
     let advice = match (asks_for_links, model.task() == Task::Link) {
         (true, false) => "--pairs and --top need a model that was trained with --task link",
-        (false, true) => {
+        (false, true) if !model.recommends() => {
             "this model scores links: pass --pairs FILE, or --top K for the likeliest of each node"
         }
         _ => return Ok(()),
@@ -82,7 +82,10 @@ fn write_predictions(predictions: &Predictions, sink: &RowSink) -> Result<usize>
     if labels.is_empty() {
         labels.push((String::new(), predictions));
     }
-    let names = RowNames::new(predictions.ids(), predictions.types());
+    let names = match predictions.targets() {
+        Some(targets) => RowNames::of_edges(predictions.ids(), targets),
+        None => RowNames::new(predictions.ids(), predictions.types()),
+    };
     let mut header = names.header();
     header.extend(labels.iter().map(|(name, _)| format!("prediction{name}")));
     for (name, own) in &labels {
@@ -108,6 +111,7 @@ fn write_predictions(predictions: &Predictions, sink: &RowSink) -> Result<usize>
 
 fn write_links(
     args: &Predict,
+    model: &Model,
     links: &Links,
     data: &GraphData,
     sink: &RowSink,
@@ -122,6 +126,10 @@ fn write_links(
         )?,
         None => Vec::new(),
     };
+    let top = args
+        .top
+        .or(model.settings().top())
+        .filter(|_| args.pairs.is_none());
     let ids = data.node_ids();
     let header = ["source", "target", "score"].map(String::from);
     sink.write(&header, 1, |rows| {
@@ -135,7 +143,7 @@ fn write_links(
         for (source, target) in pairs {
             push(source, target, links.score(source, target)?)?;
         }
-        for link in args.top.into_iter().flat_map(|k| links.top(k)) {
+        for link in top.into_iter().flat_map(|k| links.top(k)) {
             let link = link?;
             push(link.source(), link.target(), link.score())?;
         }

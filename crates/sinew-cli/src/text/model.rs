@@ -46,6 +46,13 @@ pub fn summary(model: &Model) -> String {
 /// What the model predicts, from what, and how.
 pub fn describe(model: &Model, facts: &mut Facts) {
     facts.add("Task", task(model));
+    if let Some(column) = model.time() {
+        let column = shorten(column, 30);
+        facts.add(
+            "Time",
+            format!("\"{column}\"; a row sees only what is earlier"),
+        );
+    }
     facts.add("Features", features(model));
     let settings = model.settings();
     let layers = counted(settings.layers(), "layer");
@@ -73,7 +80,10 @@ fn task(model: &Model) -> String {
         };
     }
     match model.task() {
-        Task::Link => "predict links".into(),
+        Task::Link => match model.settings().top() {
+            Some(top) => format!("recommend targets to sources; scored on the first K = {top}"),
+            None => "predict links".into(),
+        },
         Task::Classify => {
             format!(
                 "classify {rows} by \"{label}\", {}",
@@ -87,7 +97,12 @@ fn task(model: &Model) -> String {
 fn features(model: &Model) -> String {
     let features = model.features();
     if features.is_empty() {
-        return "the degree and a constant".into();
+        return match model.level() {
+            Level::Edge => "the edges and labels at both ends",
+            _ if model.recommends() => "each item's own vector, and the degree",
+            _ => "the degree and a constant",
+        }
+        .into();
     }
     let lists = [
         (Level::Node, ""),

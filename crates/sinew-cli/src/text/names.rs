@@ -10,6 +10,8 @@ pub fn metric(metric: Metric) -> &'static str {
         Metric::AveragePrecision => "AP",
         Metric::Rmse => "RMSE",
         Metric::Mae => "MAE",
+        Metric::RecallAtK => "recall@K",
+        Metric::NdcgAtK => "nDCG@K",
         other => other.name(),
     }
 }
@@ -27,7 +29,7 @@ pub fn baseline(baseline: Baseline) -> &'static str {
 /// The table that has a row for each thing of this level.
 pub fn table(level: Level) -> &'static str {
     match level {
-        Level::Link => "edges",
+        Level::Link | Level::Edge => "edges",
         Level::Graph => "graphs",
         _ => "nodes",
     }
@@ -44,6 +46,7 @@ pub fn role(role: Role) -> &'static str {
         Role::Weight => "weight",
         Role::Relation => "relation",
         Role::NodeType => "node_type",
+        Role::Time => "time",
         _ => "other",
     }
 }

@@ -117,21 +117,6 @@ fn held_out_links_stay_held_out_when_the_graph_changes() {
 }
 
 #[test]
-fn links_between_ends_with_no_id_in_common_are_refused() {
-    let mut roll = dice(4);
-    let buys = table("a,b", 400, |_| format!("u{},i{}", roll(60), roll(20)));
-    let sandbox = Sandbox::with(&[("buys.csv", &buys)]);
-    let line = format!("train buys.csv --task link {QUICK}");
-    sandbox.fails(&line, 1, &["two types", "--node-types"]);
-    sandbox.fails(
-        &format!("{line} --node-types user,item"),
-        1,
-        &["two types", "user and item"],
-    );
-    sandbox.ok(&format!("{line} --node-types node"));
-}
-
-#[test]
 fn a_part_of_rows_without_ids_is_refused_once_they_are_renumbered() {
     let write = |sandbox: &Sandbox, shift: usize| {
         let row = |node: usize| ((node + shift) % 60) as i64;

@@ -2,10 +2,12 @@
 
 mod commands;
 mod downloads;
+mod edge_labels;
 mod features;
 mod fixtures;
 mod formats;
 mod held_out;
+mod link_splits;
 mod links;
 mod lost_files;
 mod meanings;
@@ -16,6 +18,7 @@ mod output;
 mod promises;
 mod proxies;
 mod reading;
+mod recommending;
 mod sampling;
 mod sandbox;
 mod several_labels;
@@ -23,5 +26,6 @@ mod slips;
 mod sources;
 mod spreadsheets;
 mod tables;
+mod times;
 mod training;
 mod typed;

@@ -1,6 +1,7 @@
 //! The graph that carries messages, with its features. Every batch is cut from it.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use sinew_formats::GraphData;
 use sinew_index::{GraphIndex, Ids};
@@ -9,10 +10,14 @@ use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::thinning::Thinned;
-use super::{Hop, KnownLabels};
+use super::timed::{TimedBatches, Timeline};
+use super::{BatchSource, EdgeHistory, Hop, KnownLabels};
 use crate::models::EdgeWeights;
+use crate::names::Level;
+use crate::objective::Examples;
 use crate::options::Settings;
-use crate::prepare::{Encoded, Matrix, events, gather};
+use crate::prepare::times::Times;
+use crate::prepare::{Encoded, Matrix, Schema, events, gather};
 
 #[derive(Clone)]
 pub struct Inputs<'a> {
@@ -23,11 +28,29 @@ pub struct Inputs<'a> {
     pub labels: Option<KnownLabels>,
     /// If set, inference on some nodes reads only what lies within so many hops of them.
     pub reach: Option<usize>,
+    /// `None` unless the network labels edges.
+    pub history: Option<Arc<EdgeHistory>>,
+    /// `None` unless nodes or edges are labelled, and have times.
+    pub timeline: Option<Arc<Timeline>>,
+    pub encoded: Encoded,
+    /// Whether these are the inputs of the baseline without edges.
+    pub is_edgeless: bool,
     pub(super) x: Matrix,
     /// The columns that follow `x`. With sampling they join it batch by batch, which spares a copy of all features.
     derived: Vec<Tensor>,
     pub(super) hop: Hop,
     pub(super) has_normalised_weights: bool,
+    /// What [`seen_by`](Self::seen_by) made last, and from which edges.
+    last_view: Arc<Mutex<Option<View>>>,
+}
+
+/// Some edges, and the features and messages that follow from them.
+#[derive(Clone)]
+struct View {
+    edges: Arc<[u32]>,
+    x: Matrix,
+    derived: Vec<Tensor>,
+    hop: Hop,
 }
 
 impl<'a> Inputs<'a> {
@@ -38,7 +61,12 @@ impl<'a> Inputs<'a> {
         visible: Option<&[u32]>,
         settings: &Settings,
     ) -> Result<Self> {
-        let (mut hop, degrees) = if settings.sampling {
+        let times = match settings.level {
+            Level::Node | Level::Edge => Times::of(data)?,
+            _ => None,
+        };
+        // Thinning follows the degrees of the whole graph, which count the future.
+        let (mut hop, degrees) = if settings.sampling && times.is_none() {
             sampled_edges(data, encoded, visible, &settings.fanouts)?
         } else {
             message_edges(data, encoded, visible)?
@@ -70,15 +98,22 @@ impl<'a> Inputs<'a> {
                 features: None,
             };
         }
+        let index = hop.graph.index()?;
+        let timeline = times.map(|times| Timeline::new(data, &times, &index, settings));
         Ok(Self {
             data,
-            index: hop.graph.index()?,
+            index,
             labels: None,
             reach: None,
+            history: None,
+            timeline: timeline.transpose()?.map(Arc::new),
+            encoded: encoded.clone(),
+            is_edgeless: visible.is_some_and(<[u32]>::is_empty),
             x,
             derived,
             hop,
             has_normalised_weights: normalises,
+            last_view: Arc::default(),
         })
     }
 
@@ -90,16 +125,22 @@ impl<'a> Inputs<'a> {
 
     /// These inputs with some columns dealt among the nodes at random.
     pub fn shuffle_node_columns(&self, columns: &Range<usize>, rng: &mut Rng) -> Result<Self> {
-        Ok(Self {
-            x: self.x.shuffle_columns(columns, rng)?,
-            ..self.clone()
-        })
+        let mut inputs = self.clone();
+        // Batches with times take their features from those that were encoded.
+        let x = match &mut inputs.encoded.nodes {
+            Some(features) if self.timeline.is_some() => features,
+            _ => &mut inputs.x,
+        };
+        *x = x.shuffle_columns(columns, rng)?;
+        Ok(inputs)
     }
 
     /// These inputs with some columns dealt among the edges at random.
     pub fn shuffle_edge_columns(&self, columns: &Range<usize>, rng: &mut Rng) -> Result<Self> {
         let mut inputs = self.clone();
-        if let Some(features) = &mut inputs.hop.features {
+        if let Some(own) = &mut inputs.encoded.edge_columns {
+            *own = own.shuffle_columns(columns, rng)?;
+        } else if let Some(features) = &mut inputs.hop.features {
             let shuffled = Matrix::Dense(features.clone()).shuffle_columns(columns, rng)?;
             *features = shuffled.into_dense()?;
         }
@@ -112,6 +153,57 @@ impl<'a> Inputs<'a> {
             labels: Some(self.labels.as_ref()?.forgotten()),
             ..self.clone()
         })
+    }
+
+    /// Lets a network that labels edges read the labels of the edges `known`.
+    pub fn add_history(&mut self, schema: &Schema, known: &Examples) -> Result<()> {
+        if let Some(edges) = &schema.labelled_edges {
+            let history = EdgeHistory::new(self.data, &edges.history, known, self.is_edgeless)?;
+            self.history = Some(Arc::new(history));
+        }
+        Ok(())
+    }
+
+    /// The inputs of links that have their own edges for messages. `None` if these inputs serve them.
+    pub fn seen_by(&self, links: &Examples, settings: &Settings) -> Result<Option<Self>> {
+        let Some(visible) = links.visible.as_ref().filter(|_| !self.is_edgeless) else {
+            return Ok(None);
+        };
+        let mut last = self
+            .last_view
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let view = match last.take().filter(|view| Arc::ptr_eq(&view.edges, visible)) {
+            Some(view) => view,
+            None => {
+                let new = Self::new(self.data, &self.encoded, Some(visible), settings)?;
+                View {
+                    edges: visible.clone(),
+                    x: new.x,
+                    derived: new.derived,
+                    hop: new.hop,
+                }
+            }
+        };
+        *last = Some(view.clone());
+        Ok(Some(Self {
+            index: view.hop.graph.index()?,
+            x: view.x,
+            derived: view.derived,
+            hop: view.hop,
+            ..self.clone()
+        }))
+    }
+
+    /// Where the batches of these inputs come from.
+    pub fn batch_source(&self, settings: &Settings) -> Box<dyn BatchSource> {
+        match &self.timeline {
+            Some(timeline) => Box::new(TimedBatches {
+                timeline: timeline.clone(),
+                fanouts: settings.fanouts.clone(),
+            }),
+            None => settings.level.objective().batch_source(settings),
+        }
     }
 }
 
@@ -128,7 +220,7 @@ fn message_edges(
         index = GraphIndex::from_edges(data.num_nodes(), sources, targets)?;
         hop = hop.subset(&index, &visible.into())?;
     }
-    if !data.is_directed() {
+    if encoded.both_ways {
         let both_ways = index.with_reverse_edges()?;
         hop = hop.subset(both_ways.index(), both_ways.edge_ids())?;
     }
@@ -147,7 +239,7 @@ fn sampled_edges(
     fanouts: &[usize],
 ) -> Result<(Hop, Vec<Tensor>)> {
     let has_values = encoded.weights.is_some() || encoded.edges.is_some();
-    let thinned = Thinned::new(data, visible, fanouts, has_values)?;
+    let thinned = Thinned::new(data, encoded.both_ways, visible, fanouts, has_values)?;
     let hop = all_edges(data, encoded).subset(&thinned.index, &thinned.edge_ids.into())?;
     let directions = &thinned.degrees[..=usize::from(data.is_directed())];
     let as_floats =

@@ -11,6 +11,7 @@ use sinew_tensor::{Tensor, Topology};
 
 use super::Batch;
 use crate::objective::Examples;
+use crate::prepare::times::{ALWAYS, Times};
 use crate::prepare::{Target, digest};
 
 /// Labelled rows are scored in so many folds, each of which sees the others' labels. Every fold costs a pass.
@@ -29,6 +30,8 @@ pub struct KnownLabels {
     of_nodes: Vec<Option<KnownLabel>>,
     count: usize,
     means: Vec<f32>,
+    /// With times a row reaches only earlier ones, so no label can come back and none needs hiding.
+    is_timed: bool,
 }
 
 impl KnownLabels {
@@ -64,7 +67,18 @@ impl KnownLabels {
                 fold: Rng::new(keys[node as usize]).below(FOLDS) as u8,
             });
         }
+        let times = Times::of(data)?;
+        // A node without a time is earlier than itself.
+        let dated = times.iter().flat_map(|times| &times.nodes);
+        for (label, _) in of_nodes
+            .iter_mut()
+            .zip(dated)
+            .filter(|(_, time)| **time == ALWAYS)
+        {
+            *label = None;
+        }
         Ok(Some(Self {
+            is_timed: times.is_some(),
             count: of_nodes.iter().flatten().count(),
             of_nodes,
             means: means.to_vec(),
@@ -77,6 +91,7 @@ impl KnownLabels {
             of_nodes: vec![None; self.of_nodes.len()],
             count: 0,
             means: self.means.clone(),
+            is_timed: self.is_timed,
         }
     }
 
@@ -88,7 +103,7 @@ impl KnownLabels {
     pub fn spare_some(&self, examples: Examples, rng: &mut Rng) -> Examples {
         // A batch of one row cannot be normalised.
         let max = self.count.div_ceil(2).max(2);
-        if examples.len() <= max {
+        if examples.len() <= max || self.is_timed {
             return examples;
         }
         let mut positions: Vec<usize> = (0..examples.len()).collect();
@@ -101,7 +116,7 @@ impl KnownLabels {
         let mut hidden = examples.rows.clone();
         hidden.sort_unstable();
         self.add(batch, |node, _| {
-            hidden.binary_search(&(node as u32)).is_ok()
+            !self.is_timed && hidden.binary_search(&(node as u32)).is_ok()
         })
     }
 
@@ -112,7 +127,8 @@ impl KnownLabels {
 
     /// The fold that must be hidden to score this node; `None` if its label is no input anyway.
     pub fn fold(&self, node: u32) -> Option<u8> {
-        self.of_nodes[node as usize].map(|label| label.fold)
+        let label = self.of_nodes[node as usize].filter(|_| !self.is_timed);
+        label.map(|label| label.fold)
     }
 
     fn add(&self, batch: &mut Batch, is_hidden: impl Fn(usize, KnownLabel) -> bool) -> Result<()> {

@@ -22,12 +22,13 @@ impl Thinned {
     /// Of the edges `visible`, or of all. The draw is fixed, so the same data always keeps the same edges.
     pub fn new(
         data: &GraphData,
+        both_ways: bool,
         visible: Option<&[u32]>,
         fanouts: &[usize],
         needs_ids: bool,
     ) -> Result<Self> {
         let mut degrees = [(); 2].map(|()| vec![0u32; data.num_nodes()]);
-        for_each_message(data, visible, |source, target, _| {
+        for_each_message(data, both_ways, visible, |source, target, _| {
             degrees[0][target] += 1;
             degrees[1][source] += 1;
         })?;
@@ -37,7 +38,7 @@ impl Thinned {
         let mut sources = Vec::new();
         let mut targets = Vec::new();
         let mut edge_ids = Vec::new();
-        for_each_message(data, visible, |source, target, edge| {
+        for_each_message(data, both_ways, visible, |source, target, edge| {
             let degree = degrees[0][target] as usize;
             if degree <= kept || rng.below(degree) < kept {
                 sources.push(source as u32);
@@ -53,25 +54,25 @@ impl Thinned {
     }
 }
 
-/// Gives `visit` the source, the target and the id of each edge; without directions, once in each.
+/// Gives `visit` the source, the target and the id of each edge; with `both_ways`, once in each direction.
 fn for_each_message(
     data: &GraphData,
+    both_ways: bool,
     visible: Option<&[u32]>,
     mut visit: impl FnMut(usize, usize, u32),
 ) -> Result<()> {
-    let is_directed = data.is_directed();
-    let both_ways = |((source, target), edge): ((usize, usize), u32)| {
+    let messages = |((source, target), edge): ((usize, usize), u32)| {
         visit(source, target, edge);
-        if !is_directed && source != target {
+        if both_ways && source != target {
             visit(target, source, edge);
         }
     };
     match visible {
-        None => data.index().edges().zip(0..).for_each(both_ways),
+        None => data.index().edges().zip(0..).for_each(messages),
         Some(edges) => {
             let (sources, targets) = data.index().edge_ends(edges)?;
             let ends = sources.iter().zip(targets.iter());
-            ends.zip(edges.iter().copied()).for_each(both_ways);
+            ends.zip(edges.iter().copied()).for_each(messages);
         }
     }
     Ok(())
@@ -91,7 +92,7 @@ mod tests {
             DataColumn::from_numbers("to", 1..=1000),
         ])?;
         let data = GraphData::from_tables(&star, None, &ReadOptions::new().node_types(["node"]))?;
-        let thinned = Thinned::new(&data, None, &[20, 5], true)?;
+        let thinned = Thinned::new(&data, true, None, &[20, 5], true)?;
         let to_hub = thinned
             .index
             .edges()

@@ -5,6 +5,7 @@ use sinew_nn::{Appnp, GatConv, GcnConv, GinConv, GineConv, Linear, Mlp, SageConv
 use sinew_storage::{Result, Rng};
 
 use super::layer::{Layer, LayerShape};
+use super::light_conv::LightConv;
 use super::spec::{EdgeWeights, Sampling, Spec, architectures};
 use super::weighted_sage::WeightedSage;
 use crate::names::Pooling;
@@ -56,6 +57,13 @@ architectures! {
         between_linears: true,
         needs_parents: true,
         ..Spec::of(tree)
+    },
+    /// For recommendations: each layer adds the mean of the neighbours to a node's row, and has no parameters.
+    LightGcn = "lightgcn" => Spec {
+        edge_weights: EdgeWeights::Multiplied,
+        activation: Ok,
+        needs_items: true,
+        ..Spec::of(light_gcn)
     },
 }
 
@@ -135,6 +143,13 @@ fn pagerank(weighted: bool) -> Result<Layer> {
     let pagerank = pagerank.without_self_loops().without_normalization();
     Ok(Layer::new(pagerank, |pagerank, input, cx| {
         pagerank.forward_weighted(input.graph(), input.hidden(), input.weights(), cx)
+    }))
+}
+
+fn light_gcn(shape: &LayerShape, _: &mut Rng) -> Result<Layer> {
+    let weighted = shape.weighted;
+    Ok(Layer::new(LightConv { weighted }, |conv, input, _| {
+        conv.forward(input)
     }))
 }
 

@@ -5,6 +5,7 @@ use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result, Rng};
 
 use super::block::Block;
+use super::edge_head::EdgeHead;
 use super::feature_table::FeatureTable;
 use super::layer::LayerShape;
 use super::network::Network;
@@ -89,7 +90,20 @@ impl Blueprint<'_> {
         let num_votes = self.schema.label_means.len();
         let first_outputs = widths[1 + usize::from(has_linears)];
         let votes = (num_votes > 0).then(|| Linear::new(num_votes, first_outputs, rng));
+        let edge_head = self.schema.labelled_edges.as_ref().map(|edges| {
+            let Settings {
+                hidden, dropout, ..
+            } = *self.settings;
+            EdgeHead::new(
+                edges,
+                hidden,
+                self.target.output_width(hidden, false),
+                dropout,
+                rng,
+            )
+        });
         Ok(Network {
+            edge_head: edge_head.transpose()?,
             table,
             input,
             layers,
@@ -119,7 +133,10 @@ impl Blueprint<'_> {
         } else {
             layers - 1
         };
-        let outputs = self.target.output_width(hidden, self.schema.directed);
+        let outputs = match self.schema.labelled_edges {
+            Some(_) => hidden,
+            None => self.target.output_width(hidden, self.schema.directed),
+        };
         let inputs = if self.schema.has_feature_table {
             hidden
         } else {

@@ -26,6 +26,16 @@ impl FeatureTable {
         })
     }
 
+    /// Adds `start` to the rows from `first` on.
+    pub fn add_to_rows(&mut self, first: usize, start: &Tensor) -> Result<()> {
+        let rows = self.rows.weight().value();
+        let end = first + start.size(0)?;
+        let changed = (rows.slice(0, first..end)? + start)?;
+        let pieces = [rows.slice(0, ..first)?, changed, rows.slice(0, end..)?];
+        self.rows = Embedding::from_table(Tensor::concat(&pieces, 0)?.store()?)?;
+        Ok(())
+    }
+
     pub fn forward(&self, x: &SparseMatrix, cx: &mut Context) -> Result<Tensor> {
         // A sparse matrix is a graph with an edge from each entry's feature to its row.
         let entries = x.topology().index()?;

@@ -5,6 +5,7 @@ use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
 use super::block::Block;
+use super::edge_head::EdgeHead;
 use super::feature_table::FeatureTable;
 use super::layer::{Layer, LayerInput};
 use super::readout::Readout;
@@ -13,7 +14,7 @@ use crate::prepare::Matrix;
 
 #[derive(Debug)]
 pub struct Network {
-    pub(super) table: Option<FeatureTable>,
+    pub table: Option<FeatureTable>,
     pub(super) input: Option<Linear>,
     pub(super) layers: Vec<Layer>,
     /// One for each hidden layer.
@@ -24,6 +25,8 @@ pub struct Network {
     pub(super) readout: Readout,
     /// Without a head, the last layer gives the output.
     pub(super) head: Option<Linear>,
+    /// Labels an edge from the outputs of its ends.
+    pub edge_head: Option<EdgeHead>,
     pub(super) propagation: Option<Layer>,
     pub(super) dropout: f64,
     pub(super) input_dropout: f64,
@@ -38,6 +41,7 @@ module!(Network {
     votes,
     readout,
     head,
+    edge_head,
     ..
 });
 

@@ -53,6 +53,8 @@ pub struct Spec {
     pub normalises_batches: bool,
     /// Whether edges must lead from parent to child.
     pub needs_parents: bool,
+    /// Whether it only passes on the vectors of items, and so can do nothing but recommend.
+    pub needs_items: bool,
 }
 
 impl Spec {
@@ -69,6 +71,7 @@ impl Spec {
             maps_own_row: false,
             normalises_batches: false,
             needs_parents: false,
+            needs_items: false,
         }
     }
 }
@@ -98,7 +101,9 @@ pub(super) use architectures;
 impl Architecture {
     /// The names of the architectures that pass `test`, for advice.
     pub(crate) fn names_where(test: impl Fn(&Spec) -> bool) -> String {
-        let passing = Self::ALL.iter().filter(|other| test(&other.spec()));
+        let passing = Self::ALL
+            .iter()
+            .filter(|other| !other.spec().needs_items && test(&other.spec()));
         let names: Vec<_> = passing.map(|other| other.name()).collect();
         names.join(", ")
     }
@@ -112,6 +117,9 @@ impl Architecture {
                 "{self} normalises each batch, so it needs 2 rows or more"
             );
             return Err(error.in_option("batch_size"));
+        }
+        if spec.needs_items && settings.top.is_none() {
+            return Err(self.refusal("is for links between two types of node"));
         }
         if spec.sampling == Sampling::Impossible && settings.samples() {
             return Err(self.refusal("needs the whole graph; set no batch size and no fan-out"));

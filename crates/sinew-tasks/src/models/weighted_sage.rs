@@ -27,10 +27,15 @@ impl WeightedSage {
         weights: &Tensor,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        let weights = weights.unsqueeze(1)?;
-        let sum = g.sum(&(&weights * g.src(&self.neighbours.forward(x, cx)?))?)?;
-        // Dividing by the magnitudes lets a negative weight count against. The floor is for nodes without edges.
-        let mean = sum / g.sum(&weights.abs()?)?.maximum(1e-30)?;
+        let mean = weighted_mean(g, &g.src(&self.neighbours.forward(x, cx)?)?, weights)?;
         mean + g.dst_rows(&self.root.forward(x, cx)?)?
     }
+}
+
+/// The mean of the `messages` that reach each node.
+pub fn weighted_mean(g: &Topology, messages: &Tensor, weights: &Tensor) -> Result<Tensor> {
+    let weights = weights.unsqueeze(1)?;
+    let sum = g.sum(&(&weights * messages)?)?;
+    // Dividing by the magnitudes lets a negative weight count against. The floor is for nodes without edges.
+    sum / g.sum(&weights.abs()?)?.maximum(1e-30)?
 }

@@ -1,12 +1,26 @@
 //! Dividing edges for link prediction, and drawing pairs that are no edges.
 
+use std::ops::Range;
+
 use sinew_formats::GraphData;
 use sinew_index::{GraphIndex, NegativeSampler};
-use sinew_storage::internal::{ensure, error};
-use sinew_storage::{Remedy, Result, Rng};
+use sinew_storage::internal::ensure;
+use sinew_storage::{Result, Rng};
+use sinew_table::DataColumn;
 
-use super::{Examples, Split};
+use super::division::split_links_as;
+use super::{Examples, Split, link_parts};
 use crate::names::Part;
+use crate::prepare::times::Times;
+use crate::prepare::{Preparation, Target};
+
+/// In a large graph no more pairs than these are held out for validation and for the test. Their scores are then good
+/// to a few thousandths, and each pair costs a neighbourhood.
+const MAX_HELD_OUT: [usize; 2] = [20_000, 100_000];
+/// Nor are more training pairs scored.
+const MAX_SCORED: usize = 20_000;
+/// With this many pairs, a tenth reaches the limit of the test.
+const LARGE: usize = 10 * MAX_HELD_OUT[1];
 
 /// The two ends of an edge, or of a pair that is none.
 type Pair = (u32, u32);
@@ -25,11 +39,25 @@ impl Negatives {
     }
 }
 
+impl Split {
+    /// Some of the training pairs to score in place of all, if they are very many.
+    pub fn sample_of_training_pairs(&self) -> Option<Examples> {
+        let train = self.train();
+        let links = self.examples_in_epoch();
+        let spread = |range: Range<usize>| {
+            let step = range.len().div_ceil(MAX_SCORED).max(1);
+            range.step_by(step)
+        };
+        (train.are_pairs() && links > LARGE / 2)
+            .then(|| train.pick(spread(0..links).chain(spread(links..train.len()))))
+    }
+}
+
 /// An edge of the data.
 #[derive(Clone, Copy)]
-struct Edge {
-    ends: Pair,
-    id: u32,
+pub struct Edge {
+    pub ends: Pair,
+    pub id: u32,
 }
 
 impl Edge {
@@ -39,49 +67,62 @@ impl Edge {
     }
 }
 
-/// Refuses a graph whose edges run between two types of node, such as users and items.
-///
-/// Most pairs without an edge are then of one type, so a model would score well by telling the types apart.
-pub fn check_one_type(data: &GraphData) -> Result<()> {
-    let refusal = |cause: &str| {
-        error!(
-            Unsupported,
-            "links between two types of node cannot be predicted yet, and {cause}"
-        )
+/// Splits the edges as `column` says, or else by time, or else at random.
+pub fn split_links(
+    data: &GraphData,
+    target: &Target,
+    column: Option<&DataColumn>,
+    preparation: Preparation,
+    rng: &mut Rng,
+    warnings: &mut Vec<String>,
+) -> Result<Split> {
+    // Scoring finds the parts in other ways, and must then draw the same pairs without an edge.
+    let dealer = &mut rng.clone().fork();
+    let parts = match (column, Times::of(data)?) {
+        (Some(column), _) => {
+            let mut parts = link_parts::named(data, column)?;
+            if !parts.contains(&Some(Part::Valid)) {
+                link_parts::spare_for_validation(data, &mut parts, dealer)?;
+                warnings.push(format!(
+                    "the split {:?} has no validation edges, so a tenth of the training edges serve",
+                    column.name()
+                ));
+            }
+            parts
+        }
+        (None, Some(times)) => link_parts::by_time(&times, &link_parts::cuts_in_time(&times)?),
+        (None, None) if matches!(target, Target::Links) => {
+            return split_edges(data, preparation, rng);
+        }
+        (None, None) => link_parts::at_random(data, |_, _| false, dealer)?,
     };
-    match data.type_names() {
-        [] => {}
-        [_] => return Ok(()),
-        names => return Err(refusal(&format!("this graph has {}", names.join(" and ")))),
-    }
-    if data.node_types().is_some() {
-        return Err(refusal("this graph has two"));
-    }
-    let mut is_source = vec![false; data.num_nodes()];
-    for (source, _) in data.index().edges() {
-        is_source[source] = true;
-    }
-    if data.num_edges() == 0 || data.index().edges().any(|(_, target)| is_source[target]) {
-        return Ok(());
-    }
-    let remedy = Remedy::set("node_types")
-        .to("node")
-        .purpose("if they are of one type");
-    Err(refusal("the two ends of these edges have no id in common").with_remedy(remedy))
+    split_links_as(data, target, &parts, rng, warnings)
 }
 
 /// Splits the edges 85/5/10, and gives each part as many pairs without an edge.
-pub fn split_edges(data: &GraphData, rng: &mut Rng) -> Result<Split> {
+fn split_edges(data: &GraphData, preparation: Preparation, rng: &mut Rng) -> Result<Split> {
     let edges = SortedEdges::of(data)?;
     let mut groups = edges.groups();
     let free = edges.free_pairs(groups.len())?;
     rng.shuffle(&mut groups);
-    let groups = cut(&groups);
+    let is_large = preparation >= Preparation::V3 && groups.len() > LARGE;
+    let groups = if is_large {
+        cut_off(&groups, MAX_HELD_OUT)
+    } else {
+        cut(&groups)
+    };
     let mut parts = groups.map(positives);
 
     let wanted: usize = parts.iter().map(Examples::len).sum();
-    let pairs = draw(&avoiding(data.index()), wanted.min(free), rng)?;
-    let pairs_of_parts = cut(&pairs);
+    let capped = MAX_SCORED + MAX_HELD_OUT[0] + MAX_HELD_OUT[1];
+    let is_capped = is_large && free >= capped;
+    let wanted = if is_capped { capped } else { wanted.min(free) };
+    let pairs = draw(&avoiding(data.index()), wanted, rng)?;
+    let pairs_of_parts = if is_capped {
+        cut_off(&pairs, MAX_HELD_OUT)
+    } else {
+        cut(&pairs)
+    };
     for (part, pairs) in parts.iter_mut().zip(pairs_of_parts) {
         push(part, pairs.iter().copied(), 0.0);
     }
@@ -90,46 +131,19 @@ pub fn split_edges(data: &GraphData, rng: &mut Rng) -> Result<Split> {
         parts,
         visible_edges: Some(edges.visible(groups[0])),
         negatives: Some(training_negatives(data.index(), held_out, free)?),
-    })
-}
-
-/// Puts each edge in the part that `part_of` gives its two nodes, with as many pairs without an edge. It is for
-/// scoring, so it has no negatives to train on.
-pub fn split_edges_as(
-    data: &GraphData,
-    part_of: impl Fn(u32, u32) -> Part,
-    rng: &mut Rng,
-) -> Result<Split> {
-    let edges = SortedEdges::of(data)?;
-    let all = edges.groups();
-    let free = edges.free_pairs(all.len())?;
-    let mut groups: [Vec<&[Edge]>; 3] = Default::default();
-    for group in all {
-        let (a, b) = group[0].ends;
-        groups[part_of(a, b) as usize].push(group);
-    }
-    let mut parts = groups.each_ref().map(|groups| positives(groups));
-    let sampler = avoiding(data.index());
-    for part in &mut parts {
-        let pairs = draw(&sampler, part.len().min(free), rng)?;
-        push(part, pairs, 0.0);
-    }
-    Ok(Split {
-        parts,
-        visible_edges: Some(edges.visible(&groups[0])),
-        negatives: None,
+        ..Split::default()
     })
 }
 
 /// The edges of one graph, with all those between two nodes side by side.
-struct SortedEdges {
+pub struct SortedEdges {
     between_two: Vec<Edge>,
-    loops: Vec<Edge>,
+    pub loops: Vec<Edge>,
     num_nodes: usize,
 }
 
 impl SortedEdges {
-    fn of(data: &GraphData) -> Result<Self> {
+    pub fn of(data: &GraphData) -> Result<Self> {
         let graphs = data.num_graphs();
         ensure!(
             graphs == 1,
@@ -151,14 +165,14 @@ impl SortedEdges {
     }
 
     /// The edges between each two nodes. They go to one part, or a training edge would give away its held-out reverse.
-    fn groups(&self) -> Vec<&[Edge]> {
+    pub fn groups(&self) -> Vec<&[Edge]> {
         self.between_two
             .chunk_by(|a, b| a.unordered_ends() == b.unordered_ends())
             .collect()
     }
 
     /// How many pairs of nodes have no edge, if `joined` have one.
-    fn free_pairs(&self, joined: usize) -> Result<usize> {
+    pub fn free_pairs(&self, joined: usize) -> Result<usize> {
         let free = self.num_nodes * self.num_nodes.saturating_sub(1) / 2 - joined;
         ensure!(
             joined.min(free) >= 3,
@@ -177,22 +191,26 @@ impl SortedEdges {
     }
 }
 
+/// The ends of a group's edges, once for each direction.
+pub fn directions(group: &[Edge]) -> impl Iterator<Item = Pair> {
+    let parallel = group.chunk_by(|a, b| a.ends == b.ends);
+    parallel.map(|edges| edges[0].ends)
+}
+
 /// An example for each direction in which a group has edges.
-fn positives(groups: &[&[Edge]]) -> Examples {
-    let parallel = groups
-        .iter()
-        .flat_map(|group| group.chunk_by(|a, b| a.ends == b.ends));
+pub fn positives(groups: &[impl AsRef<[Edge]>]) -> Examples {
+    let pairs = groups.iter().flat_map(|group| directions(group.as_ref()));
     let mut examples = Examples::default();
-    push(&mut examples, parallel.map(|edges| edges[0].ends), 1.0);
+    push(&mut examples, pairs, 1.0);
     examples
 }
 
-fn avoiding(known: &GraphIndex) -> NegativeSampler {
+pub fn avoiding(known: &GraphIndex) -> NegativeSampler {
     NegativeSampler::new(known).undirected(true)
 }
 
 /// The source of negatives for training: the `free` pairs of the graph, but for those that are `held_out`.
-fn training_negatives(graph: &GraphIndex, held_out: &[Pair], free: usize) -> Result<Negatives> {
+pub fn training_negatives(graph: &GraphIndex, held_out: &[Pair], free: usize) -> Result<Negatives> {
     let (sources, targets): (Vec<u32>, Vec<u32>) = held_out.iter().copied().unzip();
     let mut barred = graph.clone();
     barred.add_edges(sources, targets)?;
@@ -203,15 +221,20 @@ fn training_negatives(graph: &GraphIndex, held_out: &[Pair], free: usize) -> Res
 }
 
 /// Three or more items, as parts of 85%, 5% and 10% that are not empty.
-fn cut<T>(items: &[T]) -> [&[T]; 3] {
+pub fn cut<T>(items: &[T]) -> [&[T]; 3] {
     let share = |part: usize| ((items.len() + part / 2) / part).max(1);
-    let (rest, test) = items.split_at(items.len() - share(10));
-    let (train, valid) = rest.split_at(rest.len() - share(20));
+    cut_off(items, [share(20), share(10)])
+}
+
+/// The items as three parts, of which the last two have these sizes.
+fn cut_off<T>(items: &[T], [valid, test]: [usize; 2]) -> [&[T]; 3] {
+    let (rest, test) = items.split_at(items.len() - test);
+    let (train, valid) = rest.split_at(rest.len() - valid);
     [train, valid, test]
 }
 
 /// Pairs in a random order, each in a random direction.
-fn draw(sampler: &NegativeSampler, count: usize, rng: &mut Rng) -> Result<Vec<Pair>> {
+pub fn draw(sampler: &NegativeSampler, count: usize, rng: &mut Rng) -> Result<Vec<Pair>> {
     let drawn = sampler.sample(count, rng)?;
     let turned = drawn.edges().map(|(a, b)| {
         if rng.below(2) == 0 {
@@ -225,7 +248,7 @@ fn draw(sampler: &NegativeSampler, count: usize, rng: &mut Rng) -> Result<Vec<Pa
     Ok(pairs)
 }
 
-fn push(links: &mut Examples, pairs: impl IntoIterator<Item = Pair>, truth: f64) {
+pub fn push(links: &mut Examples, pairs: impl IntoIterator<Item = Pair>, truth: f64) {
     for (first, second) in pairs {
         links.rows.push(first);
         links.partners.push(second);
@@ -238,7 +261,7 @@ mod tests {
     use std::collections::HashSet;
 
     use sinew_formats::ReadOptions;
-    use sinew_table::{DataColumn, Table};
+    use sinew_table::Table;
 
     use super::*;
 
@@ -268,7 +291,7 @@ mod tests {
                 parts: [train, valid, test],
                 visible_edges,
                 ..
-            } = split_edges(&data, &mut Rng::new(0)).unwrap();
+            } = split_edges(&data, Preparation::CURRENT, &mut Rng::new(0)).unwrap();
             let hidden = &pairs(&valid, 1.0) | &pairs(&test, 1.0);
             for (ends, id) in data.index().edges().zip(0..) {
                 assert_ne!(
@@ -291,7 +314,7 @@ mod tests {
                 parts: [mut train, valid, test],
                 negatives,
                 ..
-            } = split_edges(&data, &mut rng).unwrap();
+            } = split_edges(&data, Preparation::CURRENT, &mut rng).unwrap();
             negatives.unwrap().add_to(&mut train, &mut rng).unwrap();
             let sets = [
                 pairs(&train, 0.0),

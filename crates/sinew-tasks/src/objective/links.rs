@@ -4,14 +4,18 @@ use sinew_formats::GraphData;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::{ExampleOutcome, Labels, Objective, Split, all_rows, link_split};
+use super::time_split::rows_up_to;
+use super::{ExampleOutcome, Job, Labels, Objective, Split, all_rows, link_split};
 use crate::models::{Architecture, Pass};
 use crate::names::{Baseline, Part};
-use crate::options::{Defaults, Settings};
+use crate::options::{Defaults, Settings, TrainOptions};
+use crate::prepare::times::Times;
 use crate::prepare::{FittingRows, Preparation, Target};
 use crate::report::baselines::Neighbourhoods;
 use crate::report::trees::{LinkColumns, TreeInputs};
 use crate::train::Problem;
+
+const DEFAULT_TOP: usize = 20;
 
 pub struct LinkObjective;
 
@@ -29,6 +33,21 @@ impl Objective for LinkObjective {
         }
     }
 
+    fn recipes(&self, job: &Job) -> Vec<TrainOptions> {
+        if !matches!(job.target, Target::Items) {
+            return vec![TrainOptions::new()];
+        }
+        let recommender = TrainOptions::new()
+            .architecture(Architecture::LightGcn)
+            .top(DEFAULT_TOP);
+        let recommender = recommender.layers(1).dropout(0.0).patience(10);
+        // The items start near a good answer, so small steps are safest. Features start as noise, and need larger ones.
+        vec![
+            recommender.clone().learning_rate(0.002),
+            recommender.learning_rate(0.02),
+        ]
+    }
+
     fn check(&self, settings: &Settings) -> Result<()> {
         // Holding out edges would cut the trees apart.
         if settings.architecture.spec().needs_parents {
@@ -40,17 +59,36 @@ impl Objective for LinkObjective {
     fn split(
         &self,
         data: &GraphData,
-        _: &Labels,
+        labels: &Labels,
         rng: &mut Rng,
-        _: &mut Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<Split> {
-        link_split::split_edges(data, rng)
+        link_split::split_links(
+            data,
+            labels.target,
+            labels.split,
+            labels.preparation,
+            rng,
+            warnings,
+        )
     }
 
     fn fitting_rows(&self, data: &GraphData, split: &Split, _: Preparation) -> Result<FittingRows> {
+        let edges = split.visible_edges.clone().unwrap_or_default();
+        let nodes = match Times::of(data)? {
+            Some(times) => {
+                rows_up_to(
+                    data,
+                    &times,
+                    edges.iter().map(|&edge| times.edges[edge as usize]),
+                )
+                .nodes
+            }
+            None => all_rows(data.num_nodes()),
+        };
         Ok(FittingRows {
-            nodes: all_rows(data.num_nodes()),
-            edges: split.visible_edges.clone().unwrap_or_default(),
+            nodes,
+            edges,
             graphs: all_rows(data.num_graphs()),
         })
     }
@@ -65,8 +103,19 @@ impl Objective for LinkObjective {
         problem: &Problem,
         part: Part,
     ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
-        let neighbourhoods = Neighbourhoods::new(problem.inputs.data, problem.split);
         let pairs = problem.split.part(part);
+        if let Some((ranking, top)) = pairs.ranking.as_ref().zip(problem.settings.top) {
+            let outcomes = |order: Vec<usize>| ranking.of_order(&order, &pairs.rows, top);
+            return Ok(vec![
+                (Baseline::Constant, outcomes(ranking.at_random())?),
+                (Baseline::Popularity, outcomes(ranking.by_popularity()?)?),
+            ]);
+        }
+        let visible = pairs
+            .visible
+            .as_deref()
+            .or(problem.split.visible_edges.as_deref());
+        let neighbourhoods = Neighbourhoods::new(problem.inputs.data, visible);
         Ok(vec![
             (
                 Baseline::CommonNeighbours,
@@ -77,6 +126,10 @@ impl Objective for LinkObjective {
     }
 
     fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
+        // Trees would have to score every item for every user.
+        if matches!(problem.target, Target::Items) {
+            return Ok(None);
+        }
         Ok(Some(Box::new(LinkColumns::new(problem)?)))
     }
 }

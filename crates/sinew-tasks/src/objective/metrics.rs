@@ -11,6 +11,8 @@ use crate::prepare::Target;
 use crate::report::{Evaluation, Scores, curves};
 
 /// What was predicted of one row, and what is true.
+///
+/// Of a user's recommendations, `truth` is the number of held-out items, `guess` the recall and `rank` the nDCG.
 #[derive(Clone, Copy, Debug)]
 pub struct ExampleOutcome {
     pub truth: f64,
@@ -75,8 +77,12 @@ impl Target {
         }
         let counts =
             |outcome: &&ExampleOutcome| !matches!(self, Self::Links) || outcome.truth == 1.0;
+        let count = match self {
+            Self::Items => outcomes.iter().map(|user| user.truth as usize).sum(),
+            _ => outcomes.iter().filter(counts).count() / self.num_labels(),
+        };
         Ok(Scores {
-            count: outcomes.iter().filter(counts).count() / self.num_labels(),
+            count,
             values,
             labels,
         })
@@ -145,6 +151,12 @@ fn measure_one(metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64
         Metric::MacroF1 => confusion(outcomes)?.macro_f1(),
         Metric::Rmse => residuals(outcomes)?.rmse(),
         Metric::Mae => residuals(outcomes)?.mae(),
+        Metric::RecallAtK => {
+            Ok(outcomes.iter().map(|it| it.guess).sum::<f64>() / outcomes.len() as f64)
+        }
+        Metric::NdcgAtK => {
+            Ok(outcomes.iter().map(|it| it.rank).sum::<f64>() / outcomes.len() as f64)
+        }
     };
     value.map(Some)
 }

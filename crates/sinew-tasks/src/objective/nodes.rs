@@ -1,15 +1,18 @@
 //! A class or a number for each node.
 
 use sinew_formats::GraphData;
-use sinew_storage::Result;
+use sinew_storage::{Result, Rng};
 
-use super::{ExampleOutcome, Job, Objective, Split, all_rows, node_recipes};
+use super::split::split_rows;
+use super::time_split::{rows_up_to, split_by_time};
+use super::{ExampleOutcome, Job, Labels, Objective, Split, all_rows, node_recipes};
 use crate::models::Architecture;
 use crate::names::{Baseline, Part};
 use crate::options::{Defaults, TrainOptions};
+use crate::prepare::times::{self, Times};
 use crate::prepare::{FittingRows, Preparation, Target};
 use crate::report::baselines;
-use crate::report::trees::{NodeColumns, TreeInputs};
+use crate::report::trees::{NodeColumns, TimedNodeColumns, TreeInputs};
 use crate::train::Problem;
 
 pub struct NodeObjective;
@@ -33,19 +36,44 @@ impl Objective for NodeObjective {
     }
 
     fn recipes(&self, job: &Job) -> Vec<TrainOptions> {
+        if times::column(job.data).is_some() {
+            return recipes_with_times();
+        }
         if job.data.is_trees() {
             return vec![TrainOptions::new()];
         }
         node_recipes::recipes(job)
     }
 
-    /// Messages come from all nodes, so training sees the features of all, with a label or without.
+    fn split(
+        &self,
+        data: &GraphData,
+        labels: &Labels,
+        rng: &mut Rng,
+        warnings: &mut Vec<String>,
+    ) -> Result<Split> {
+        match Times::of(data)?.zip(data.node_times()) {
+            Some((times, column)) => split_by_time(labels, &times.nodes, column, warnings),
+            None => split_rows(labels, rng, warnings),
+        }
+    }
+
+    /// Messages come from all nodes, so training sees the features of all, with a label or without, unless they are
+    /// later.
     fn fitting_rows(
         &self,
         data: &GraphData,
         split: &Split,
         preparation: Preparation,
     ) -> Result<FittingRows> {
+        if let Some(times) = Times::of(data)? {
+            let training = split.train().rows.iter();
+            return Ok(rows_up_to(
+                data,
+                &times,
+                training.map(|&node| times.nodes[node as usize]),
+            ));
+        }
         Ok(FittingRows {
             nodes: match preparation {
                 Preparation::V1 => split.train().rows.clone(),
@@ -61,11 +89,38 @@ impl Objective for NodeObjective {
         problem: &Problem,
         part: Part,
     ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
+        // The vote would count edges from after a node's time.
+        if problem.inputs.timeline.is_some() {
+            return Ok(Vec::new());
+        }
         let vote = baselines::neighbour_vote(&problem.inputs, problem.target, problem.split, part)?;
         Ok(vec![(Baseline::NeighbourVote, vote)])
     }
 
     fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
-        Ok(Some(Box::new(NodeColumns::new(problem)?)))
+        Ok(Some(match &problem.inputs.timeline {
+            Some(timeline) => Box::new(TimedNodeColumns::new(problem, timeline)?),
+            None => Box::new(NodeColumns::new(problem)?),
+        }))
     }
+}
+
+/// Every node has a neighbourhood of its own, so each hop costs several times the one before, and two are the most.
+fn recipes_with_times() -> Vec<TrainOptions> {
+    let sampled = TrainOptions::new()
+        .architecture(Architecture::Sage)
+        .batch_size(256)
+        .patience(10);
+    let near = sampled
+        .clone()
+        .layers(1)
+        .fanouts([20])
+        .residual(true)
+        .dropout(0.2);
+    let far = sampled.layers(2).fanouts([10]);
+    vec![
+        near.clone().neighbour_labels(true),
+        far.neighbour_labels(true),
+        near,
+    ]
 }

@@ -24,7 +24,19 @@ pub struct Predictor<'a> {
 impl Predictor<'_> {
     /// The output for each of `examples`. `None` is every node or graph.
     pub fn outputs(&self, examples: Option<&Examples>) -> Result<Tensor> {
-        self.infer(examples, |pass| pass.output)
+        if let Some(history) = &self.inputs.history {
+            let all = || all_rows(self.inputs.data.num_edges());
+            return self.edge_outputs(
+                history,
+                &examples.map_or_else(all, |edges| edges.rows.clone()),
+            );
+        }
+        let seen = examples.map(|examples| self.inputs.seen_by(examples, self.settings));
+        let seen = seen.transpose()?.flatten();
+        let inputs = seen.as_ref().unwrap_or(self.inputs);
+        // Every item is ranked, so recommendations need the vectors of all nodes.
+        let examples = examples.filter(|examples| examples.ranking.is_none());
+        Predictor { inputs, ..*self }.infer(examples, |pass| pass.output)
     }
 
     /// The embedding of each of these nodes or graphs. `None` is all of them.
@@ -34,7 +46,11 @@ impl Predictor<'_> {
 
     /// What is predicted of each of `examples`, beside what is true.
     pub fn outcomes(&self, target: &Target, examples: &Examples) -> Result<Vec<ExampleOutcome>> {
-        target.outcomes(&self.outputs(Some(examples))?, &examples.truth)
+        let output = self.outputs(Some(examples))?;
+        match examples.ranking.as_ref().zip(self.settings.top) {
+            Some((ranking, top)) => Ok(ranking.of_vectors(&output, &examples.rows, top)?.0),
+            None => target.outcomes(&output, &examples.truth),
+        }
     }
 
     /// Rows whose labels are inputs are scored fold by fold, each without the labels of its own fold.
@@ -77,7 +93,7 @@ impl Predictor<'_> {
         fold: Option<u8>,
         wanted: impl Fn(Pass) -> Tensor,
     ) -> Result<Tensor> {
-        let source = self.settings.level.objective().batch_source(self.settings);
+        let source = self.inputs.batch_source(self.settings);
         let mut pieces = Vec::new();
         for batch in source.inference(self.inputs, examples) {
             let mut batch = batch?;
@@ -148,7 +164,7 @@ impl Target {
                 output,
                 &column(truth.iter().map(|&value| scale.apply(value)).collect())?,
             ),
-            Self::Links => loss::binary_cross_entropy(
+            Self::Links | Self::Items => loss::binary_cross_entropy(
                 output,
                 &column(truth.iter().map(|&is| is as f32).collect())?,
             ),
@@ -175,7 +191,7 @@ impl Target {
                 rank: 0.0,
                 label: 0,
             },
-            Self::Links | Self::Several(_) => ExampleOutcome {
+            Self::Links | Self::Items | Self::Several(_) => ExampleOutcome {
                 truth,
                 guess: f64::from(row[0] > 0.0),
                 rank: row[0].into(),

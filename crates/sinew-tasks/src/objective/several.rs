@@ -45,7 +45,7 @@ impl Split {
         Self {
             parts: self.parts.each_ref().map(|part| part.of_label(label)),
             visible_edges: self.visible_edges.clone(),
-            negatives: None,
+            ..Self::default()
         }
     }
 

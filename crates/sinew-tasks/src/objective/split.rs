@@ -2,13 +2,15 @@
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 use sinew_table::DataColumn;
 
-use super::Labels;
 use super::link_split::Negatives;
+use super::rounds::Rounds;
+use super::{Labels, Ranking};
 use crate::names::Part::{self, Test, Train, Valid};
 use crate::prepare::Target;
 
@@ -23,6 +25,12 @@ pub struct Examples {
     pub partners: Vec<u32>,
     /// Row after row, a number for each label. It is NaN where one of several labels is blank.
     pub truth: Vec<f64>,
+    /// For the ends of edges that have times, the time of each one's edge.
+    pub times: Vec<f64>,
+    /// For links, the edges that carry messages, if not those of the split.
+    pub visible: Option<Arc<[u32]>>,
+    /// For recommendations, what the users in `rows` should get.
+    pub ranking: Option<Arc<Ranking>>,
 }
 
 impl Examples {
@@ -35,7 +43,7 @@ impl Examples {
                 .copied()
                 .collect(),
             rows,
-            partners: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -53,17 +61,23 @@ impl Examples {
     }
 
     pub fn pick(&self, positions: impl IntoIterator<Item = usize>) -> Self {
-        let mut picked = Self::default();
+        let mut picked = Self {
+            visible: self.visible.clone(),
+            ranking: self.ranking.clone(),
+            ..Self::default()
+        };
         let num_labels = self.num_labels();
         for at in positions {
             picked.rows.push(self.rows[at]);
             picked.partners.extend(self.partners.get(at));
+            picked.times.extend(self.times.get(at));
             picked.truth.extend(truth_of(&self.truth, at, num_labels));
         }
         picked
     }
 }
 
+#[derive(Default)]
 pub struct Split {
     /// The examples of each [`Part`], in its order. Of links, the true edges come first.
     pub parts: [Examples; 3],
@@ -71,6 +85,8 @@ pub struct Split {
     pub visible_edges: Option<Vec<u32>>,
     /// For links, what draws new pairs without an edge for every step of training.
     pub(super) negatives: Option<Negatives>,
+    /// For recommendations and links with times, what deals the steps of training.
+    pub rounds: Option<Rounds>,
 }
 
 impl Split {
@@ -172,6 +188,7 @@ pub fn split_rows(labels: &Labels, rng: &mut Rng, warnings: &mut Vec<String>) ->
         target,
         truth,
         split: column,
+        ..
     } = *labels;
     let num_labels = target.num_labels();
     let mut deal = |rows, turns| deal(rows, truth, target, turns, rng);
@@ -194,8 +211,7 @@ pub fn split_rows(labels: &Labels, rng: &mut Rng, warnings: &mut Vec<String>) ->
     }
     Ok(Split {
         parts: parts.map(|rows| Examples::of_rows(rows, truth, num_labels)),
-        visible_edges: None,
-        negatives: None,
+        ..Split::default()
     })
 }
 

@@ -97,6 +97,10 @@ impl Settings {
             let error = error!(Input, "{} does not apply here; use {names}", self.metric);
             return Err(error.in_option("metric"));
         }
+        if self.top.is_some() != matches!(target, Target::Items) {
+            let error = error!(Input, "it is for links between two types of node");
+            return Err(error.in_option("top"));
+        }
         self.level.objective().check(self)?;
         if self.sampling && (self.level.objective().pools() || !self.samples()) {
             return Err(

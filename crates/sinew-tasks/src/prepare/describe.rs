@@ -219,9 +219,9 @@ fn summaries(data: &GraphData, roles: &Roles) -> Result<Vec<ColumnSummary>> {
         .chain((data.num_graphs() > 1).then_some(Level::Graph))
     {
         for column in table(data, level).columns() {
-            let fixed = column
-                .role()
-                .filter(|role| matches!(role, Role::Id | Role::Weight | Role::NodeType));
+            let fixed = column.role().filter(|role| {
+                matches!(role, Role::Id | Role::Weight | Role::NodeType | Role::Time)
+            });
             summaries.push(summary(
                 column,
                 level,
@@ -311,7 +311,7 @@ fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Opti
     let numbers_rows = has_no_gap && distinct == filled && filled >= MIN_ROW_NUMBERS;
     match summary.level {
         _ if is_named_as_id || numbers_rows => None,
-        Level::Link => {
+        Level::Link | Level::Edge => {
             (summary.num_blanks == 0 && column.numbers().is_ok()).then_some(Role::Weight)
         }
         _ if is_split => Some(Role::Split),

@@ -38,7 +38,9 @@ pub fn of_content(data: &GraphData, columns: &Columns, preparation: Preparation)
         .edge_features
         .iter()
         .copied()
-        .chain(data.weights().zip(Some(Role::Numeric)));
+        .chain(data.weights().zip(Some(Role::Numeric)))
+        .chain(data.edge_times().zip(Some(Role::Numeric)))
+        .chain(data.node_times().zip(Some(Role::Numeric)));
     columns
         .in_use()
         .chain(of_edges)
@@ -77,8 +79,13 @@ pub fn of_node_ids(data: &GraphData) -> Result<Vec<u64>> {
 
 /// A key for two nodes in either order, from theirs.
 pub fn of_pair(a: u64, b: u64) -> u64 {
+    of_words([a.min(b), a.max(b)])
+}
+
+/// A key for some keys or numbers, in their order.
+pub fn of_words<const N: usize>(words: [u64; N]) -> u64 {
     let mut digest = Digest::new();
-    let bytes = [a.min(b), a.max(b)].map(u64::to_le_bytes);
+    let bytes = words.map(u64::to_le_bytes);
     bytes
         .as_flattened()
         .iter()
@@ -86,7 +93,7 @@ pub fn of_pair(a: u64, b: u64) -> u64 {
     digest.0
 }
 
-fn of_texts<const N: usize>(texts: [&str; N]) -> u64 {
+pub fn of_texts<const N: usize>(texts: [&str; N]) -> u64 {
     let mut digest = Digest::new();
     texts.into_iter().for_each(|text| digest.add_text(text));
     digest.0

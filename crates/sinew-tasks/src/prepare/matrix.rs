@@ -96,6 +96,33 @@ impl Matrix {
         }
     }
 
+    pub fn num_columns(&self) -> Result<usize> {
+        match self {
+            Self::Dense(dense) => dense.size(1),
+            Self::Sparse(sparse) => Ok(sparse.num_columns()),
+        }
+    }
+
+    /// Visits the row, the column and the value of each entry that is set.
+    pub fn for_each_entry(&self, mut visit: impl FnMut(usize, usize, f32)) -> Result<()> {
+        match self {
+            Self::Dense(dense) => {
+                let width = dense.size(1)?;
+                let cells = dense.to_vec::<f32>()?.into_iter().enumerate();
+                for (at, value) in cells.filter(|&(_, value)| value != 0.0) {
+                    visit(at / width, at % width, value);
+                }
+            }
+            Self::Sparse(sparse) => {
+                let places = sparse.topology().index()?;
+                for ((column, row), value) in places.edges().zip(sparse.values().to_vec()?) {
+                    visit(row, column, value);
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn as_features(&self) -> &dyn Features {
         match self {
             Self::Dense(dense) => dense,

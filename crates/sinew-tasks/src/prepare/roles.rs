@@ -35,8 +35,8 @@ impl Roles {
         Self::default()
     }
 
-    /// What to predict: a column of the graphs, if there are several, or else of the nodes. Rows where
-    /// it is blank are unlabelled. A list gives several labels, which one model learns together.
+    /// What to predict: a column of the graphs, if there are several, or else of the nodes, or else of the edges.
+    /// Rows where it is blank are unlabelled. A list gives several labels, which one model learns together.
     pub fn label(self, column: impl Into<String>) -> Self {
         Self {
             label: Some(column.into()),
@@ -44,7 +44,7 @@ impl Roles {
         }
     }
 
-    /// Adds node columns that hold quantities. Naming any feature drops the format's own.
+    /// Adds columns of the nodes or the edges that hold quantities. Naming any feature drops the format's own.
     ///
     /// For molecules, features are columns of their table, which join the atoms' own.
     pub fn numeric(mut self, columns: impl Into<String>) -> Self {
@@ -52,7 +52,7 @@ impl Roles {
         self
     }
 
-    /// Adds node columns that name categories.
+    /// Adds columns of the nodes or the edges that name categories.
     pub fn categorical(mut self, columns: impl Into<String>) -> Self {
         self.features.push((columns.into(), Role::Categorical));
         self
@@ -88,7 +88,11 @@ impl Roles {
         if data.smiles().is_some() {
             return first;
         }
-        first.or_else(|error| named(Level::Node).map_err(|_| error))
+        first.or_else(|error| {
+            named(Level::Node)
+                .or_else(|_| named(Level::Edge))
+                .map_err(|_| error)
+        })
     }
 
     pub(crate) fn find_split<'a>(
@@ -104,28 +108,20 @@ impl Roles {
         }
     }
 
-    /// Links have no label, and are split at random.
+    /// Links have no label.
     pub(crate) fn check_for_links(&self) -> Result<()> {
-        let given = [("label", &self.label), ("split", &self.split)];
-        match given.into_iter().find(|(_, column)| column.is_some()) {
-            Some((option, _)) => {
-                let error = error!(
-                    Input,
-                    "links are their own labels and are split at random; leave this out"
-                );
-                Err(error.in_option(option))
-            }
-            None => Ok(()),
+        if self.label.is_some() {
+            let error = error!(Input, "links are their own labels; leave this out");
+            return Err(error.in_option("label"));
         }
+        Ok(())
     }
 
-    /// The columns for predicting links.
+    /// The columns for predicting links. Only a split that is named counts.
     pub(crate) fn link_columns<'a>(&self, data: &'a GraphData) -> Result<Columns<'a>> {
         self.check_for_links()?;
-        Ok(Columns {
-            split: None,
-            ..self.columns(data, None)?
-        })
+        let split = self.find_split(data, Level::Link)?;
+        self.add_features(data, Vec::new(), split.filter(|_| self.split.is_some()))
     }
 
     /// The columns for a task with these labels, or with none.
@@ -135,43 +131,56 @@ impl Roles {
         labels: Option<(Level, Vec<&'a DataColumn>)>,
     ) -> Result<Columns<'a>> {
         let (level, labels) = labels.unwrap_or((Level::Node, Vec::new()));
-        let mut columns = Columns {
-            labels,
-            split: self.find_split(data, level)?,
-            features: Vec::new(),
-            edge_features: own_features(data.edges()),
-            graph_features: Vec::new(),
-        };
-        let mut own = own_features(data.nodes());
-        own.retain(|&(column, _)| columns.other_use(column).is_none());
-        if data.smiles().is_some() {
-            columns.graph_features =
-                self.named_features(data, Level::Graph, &columns, Vec::new())?;
-            columns.features = own;
-        } else {
-            // Bags are always kept, since a file was given for them.
-            own.retain(|(column, _)| self.features.is_empty() || column.name() == BAGS);
-            columns.features = self.named_features(data, Level::Node, &columns, own)?;
+        for label in &labels {
+            let taken = match label.role() {
+                Some(Role::Weight) => "the weight",
+                Some(Role::Relation) => "the relation",
+                Some(Role::Time) => "the time",
+                _ => continue,
+            };
+            let name = label.name();
+            let error = error!(
+                Input,
+                "the column {name:?} is {taken}, which the model reads"
+            );
+            return Err(error.in_option("label"));
         }
-        Ok(columns)
+        self.add_features(data, labels, self.find_split(data, level)?)
     }
 
-    /// `features`, and then the columns of this level that were named.
-    fn named_features<'a>(
+    /// The features are those that were named, or else the format's own. Bags are always kept, since a file was given
+    /// for them, and so are the edges' own.
+    fn add_features<'a>(
         &self,
         data: &'a GraphData,
-        level: Level,
-        taken: &Columns,
-        mut features: Vec<(&'a DataColumn, Role)>,
-    ) -> Result<Vec<(&'a DataColumn, Role)>> {
+        labels: Vec<&'a DataColumn>,
+        split: Option<&'a DataColumn>,
+    ) -> Result<Columns<'a>> {
+        let taken = Columns {
+            labels,
+            split,
+            features: Vec::new(),
+            edge_features: Vec::new(),
+            graph_features: Vec::new(),
+        };
+        let keeps_own = self.features.is_empty() || data.smiles().is_some();
+        let mut graph_features = Vec::new();
+        let mut features = own_features(data.nodes());
+        features.retain(|&(column, _)| {
+            taken.other_use(column).is_none() && (keeps_own || column.name() == BAGS)
+        });
+        let mut edge_features = own_features(data.edges());
+        edge_features.retain(|&(column, _)| taken.other_use(column).is_none());
         let mut roles: HashMap<_, _> = features
             .iter()
+            .chain(&edge_features)
             .map(|&(column, role)| (ptr::from_ref(column), role))
             .collect();
         for &(ref list, role) in &self.features {
             let option = option_for(role);
-            let explain = |error| explain_missing(data, list, error).in_option(option);
-            for column in table(data, level).select(list).map_err(explain)? {
+            for (column, level) in
+                select_features(data, list).map_err(|error| error.in_option(option))?
+            {
                 let name = column.name();
                 if let Some(other) = taken.other_use(column) {
                     let error = error!(
@@ -181,7 +190,11 @@ impl Roles {
                     return Err(error.in_option(option));
                 }
                 match roles.insert(column, role) {
-                    None => features.push((column, role)),
+                    None if level == Level::Node => features.push((column, role)),
+                    None if level == Level::Graph => graph_features.push((column, role)),
+                    // The weight is read as it is.
+                    None if column.role() == Some(Role::Weight) => {}
+                    None => edge_features.push((column, role)),
                     Some(earlier) => ensure!(
                         earlier == role,
                         Input,
@@ -190,8 +203,40 @@ impl Roles {
                 }
             }
         }
-        Ok(features)
+        Ok(Columns {
+            features,
+            edge_features,
+            graph_features,
+            ..taken
+        })
     }
+}
+
+/// The columns of a list, each of the nodes or else of the edges. For molecules they are of the graphs.
+fn select_features<'a>(data: &'a GraphData, list: &str) -> Result<Vec<(&'a DataColumn, Level)>> {
+    if data.smiles().is_some() {
+        let found = data.graphs().select(list)?.into_iter();
+        return Ok(found.map(|column| (column, Level::Graph)).collect());
+    }
+    let of_one_table = |list: &str| {
+        let (found, level) = match data.nodes().select(list) {
+            Ok(found) => (found, Level::Node),
+            Err(error) => {
+                let found = data.select_edge_columns(list);
+                (
+                    found.map_err(|_| explain_missing(data, list, error))?,
+                    Level::Edge,
+                )
+            }
+        };
+        Ok(Vec::from_iter(
+            found.into_iter().map(|column| (column, level)),
+        ))
+    };
+    of_one_table(list).or_else(|_: Error| {
+        let items = list.split(',').map(of_one_table);
+        Ok(items.collect::<Result<Vec<_>>>()?.concat())
+    })
 }
 
 /// The option that gives a column this role. Checkpoints store these names.
@@ -239,11 +284,16 @@ pub fn table(data: &GraphData, level: Level) -> &Table {
     match level {
         Level::Node => data.nodes(),
         Level::Graph => data.graphs(),
-        Level::Link => data.edges(),
+        Level::Link | Level::Edge => data.edges(),
     }
 }
 
 pub fn column<'a>(data: &'a GraphData, level: Level, name: &str) -> Result<&'a DataColumn> {
+    if let (Level::Link | Level::Edge, Ok([found])) =
+        (level, data.select_edge_columns(name).as_deref())
+    {
+        return Ok(found);
+    }
     let found = table(data, level).column(name);
     found.map_err(|error| {
         if level == Level::Node {
@@ -256,7 +306,11 @@ pub fn column<'a>(data: &'a GraphData, level: Level, name: &str) -> Result<&'a D
 
 /// The columns of a list such as `a,b` or `a..z`. There is at least one.
 pub fn columns<'a>(data: &'a GraphData, level: Level, list: &str) -> Result<Vec<&'a DataColumn>> {
-    match table(data, level).select(list) {
+    let found = match level {
+        Level::Link | Level::Edge => data.select_edge_columns(list),
+        _ => table(data, level).select(list),
+    };
+    match found {
         Ok(found) if found.is_empty() => Ok(vec![column(data, level, list)?]),
         Err(error) if level == Level::Node => Err(explain_missing(data, list, error)),
         found => found,

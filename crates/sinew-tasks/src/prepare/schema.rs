@@ -9,7 +9,8 @@ use sinew_tensor::Tensor;
 
 use super::coding::CodingRules;
 use super::encoder::Encoder;
-use super::{Columns, Findings, Matrix, Preparation, events, gather};
+use super::{Columns, Findings, Matrix, Preparation, Sides, events, gather, times};
+use crate::batches::HistoryCoding;
 use crate::models::{Architecture, EdgeWeights};
 use crate::names::Level;
 use crate::options::Settings;
@@ -39,6 +40,21 @@ pub struct Schema {
     /// The columns of whole graphs. Each node gets those of its graph after its own.
     #[serde(default)]
     pub graphs: Option<Encoder>,
+    /// The name of the column of times.
+    #[serde(default)]
+    pub time: Option<String>,
+    /// For a recommender, the sorted keys of the items that have an input of their own.
+    #[serde(default)]
+    pub items: Vec<u64>,
+    #[serde(default)]
+    pub labelled_edges: Option<EdgeSchema>,
+}
+
+/// What a model that labels edges reads of the edge itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EdgeSchema {
+    pub columns: Encoder,
+    pub history: HistoryCoding,
 }
 
 /// The rows that scaling and vocabularies are fitted on.
@@ -50,12 +66,17 @@ pub struct FittingRows {
 }
 
 /// The features of all nodes and edges.
+#[derive(Clone)]
 pub struct Encoded {
     pub nodes: Option<Matrix>,
     pub edges: Option<Tensor>,
     pub weights: Option<Tensor>,
     pub counts_events: bool,
     pub mean_log_degree: Option<f32>,
+    /// The columns of the edges whose labels are predicted.
+    pub edge_columns: Option<Matrix>,
+    /// Whether messages go both ways along an edge. Between users and items they always do.
+    pub both_ways: bool,
 }
 
 impl Schema {
@@ -80,31 +101,66 @@ impl Schema {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let architecture = settings.architecture;
+        // An edge's own label is predicted from its columns, whether or not messages read them.
+        let unheard = &mut Vec::new();
+        let warnings = if settings.level == Level::Edge {
+            unheard
+        } else {
+            warnings
+        };
         let edge_features = edge_features(data, columns, architecture, warnings);
         let is_current = preparation != Preparation::V1;
         let rules = coding_rules(data, preparation);
         let is_wide = nodes.is_sparse() && nodes.width() >= MIN_TABLE_FEATURES;
         let reads_weights = architecture.spec().edge_weights != EdgeWeights::Ignored;
         let weights = data.weights().filter(|_| reads_weights);
+        let time = times::column(data).map(|column| column.name().to_owned());
         Ok(Self {
             nodes,
             edges: Encoder::fit(data.edges(), &edge_features, &rows.edges, rules)?,
             weight: weights.map(|weights| weights.name().to_owned()),
             directed: data.is_directed(),
-            counts_events: is_current && events::are_informative(data),
+            // Counts that came with a saved graph have no times.
+            counts_events: is_current && events::are_informative(data) && time.is_none(),
             has_feature_table: is_current && is_wide && settings.samples(),
             mean_log_degree: None,
             label_means: Vec::new(),
             graphs: (!columns.graph_features.is_empty())
                 .then(|| Encoder::fit(data.graphs(), &columns.graph_features, &rows.graphs, rules))
                 .transpose()?,
+            time,
+            items: Vec::new(),
+            labelled_edges: None,
         })
+    }
+
+    /// Gives an input of its own to each item that these edges lead to.
+    pub fn add_items(&mut self, data: &GraphData, edges: &[u32]) -> Result<()> {
+        self.items = Sides::required(data)?.keys_of_items(data, edges)?;
+        self.has_feature_table = true;
+        Ok(())
+    }
+
+    /// Lets the head that labels edges read their columns and their history.
+    pub fn add_labelled_edges(
+        &mut self,
+        data: &GraphData,
+        columns: &Columns,
+        rows: &FittingRows,
+        history: HistoryCoding,
+    ) -> Result<()> {
+        let mut features = columns.edge_features.clone();
+        features.extend(data.weights().zip(Some(Role::Numeric)));
+        let rules = coding_rules(data, Preparation::CURRENT);
+        let columns = Encoder::fit(data.edges(), &features, &rows.edges, rules)?;
+        self.labelled_edges = Some(EdgeSchema { columns, history });
+        Ok(())
     }
 
     /// The width of a node's input. A node without features has a constant in their place.
     pub fn width(&self) -> usize {
         let degrees = 1 + usize::from(self.directed);
-        let own = match self.nodes.width() {
+        let own = match self.nodes.width() + self.items.len() {
             0 => 1 + degrees,
             width => width + usize::from(self.mean_log_degree.is_some()) * degrees,
         };
@@ -149,6 +205,20 @@ impl Schema {
                 .purpose("to read this one so");
             return Err(error!(Input, "the model was trained on {kind} graph").with_remedy(remedy));
         }
+        match (&self.time, times::column(data)) {
+            (Some(name), None) => {
+                let remedy = Remedy::set("time").to(name.as_str());
+                return Err(error!(Input, "the model was trained with times").with_remedy(remedy));
+            }
+            (None, Some(_)) => {
+                let error = error!(
+                    Input,
+                    "the model was trained without times, so leave this out"
+                );
+                return Err(error.in_option("time"));
+            }
+            _ => {}
+        }
         let nodes = self.nodes.encode(data.nodes(), findings)?;
         self.encode_beside(nodes, data, settings, findings)
     }
@@ -162,11 +232,22 @@ impl Schema {
         findings: &mut Findings,
     ) -> Result<Encoded> {
         let weights = self.message_weights(data, settings)?;
-        let nodes = match (nodes, self.encode_graphs(data, findings)?) {
+        let mut nodes = match (nodes, self.encode_graphs(data, findings)?) {
             (Some(own), Some(shared)) => Some(own.with_columns(&shared)?),
             (nodes, _) => nodes,
         };
+        if !self.items.is_empty() {
+            let sides = Sides::required(data)?;
+            let warnings = &mut findings.warnings;
+            nodes = Some(sides.with_item_columns(data, nodes.as_ref(), &self.items, warnings)?);
+        }
+        let edge_columns = match &self.labelled_edges {
+            Some(edges) => edges.columns.encode(data.edges(), findings)?,
+            None => None,
+        };
         Ok(Encoded {
+            edge_columns,
+            both_ways: !self.directed || !self.items.is_empty(),
             nodes,
             edges: self.encode_edges(data, settings, findings)?,
             weights,

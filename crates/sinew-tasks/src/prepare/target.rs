@@ -41,6 +41,8 @@ pub enum Target {
     Links,
     /// Two or more labels with their names: all of classes, or all of numbers.
     Several(Vec<(String, Target)>),
+    /// The items to recommend to each user.
+    Items,
 }
 
 impl Target {
@@ -74,7 +76,7 @@ impl Target {
             Self::Classes(classes) => {
                 classes.len() > 1 && classes.decision.is_none_or(|it| it.is_sound())
             }
-            Self::Number(_) | Self::Links => true,
+            Self::Number(_) | Self::Links | Self::Items => true,
             Self::Several(labels) => {
                 let fits = |target: &Self| {
                     matches!(target, Self::Classes(_) | Self::Number(_))
@@ -97,7 +99,7 @@ impl Target {
                     target.fit_scales(&own);
                 }
             }
-            Self::Classes(_) | Self::Links => {}
+            Self::Classes(_) | Self::Links | Self::Items => {}
         }
     }
 
@@ -105,7 +107,7 @@ impl Target {
         match self {
             Self::Classes(_) => Task::Classify,
             Self::Number(_) => Task::Regress,
-            Self::Links => Task::Link,
+            Self::Links | Self::Items => Task::Link,
             Self::Several(labels) => labels[0].1.task(),
         }
     }
@@ -125,6 +127,7 @@ impl Target {
             Self::Number(_) => 1,
             // With directions, a node has one vector as a source and another as a target.
             Self::Links => hidden * (1 + usize::from(directed)),
+            Self::Items => hidden,
             // Every label gets as many as the widest needs, so that one operation gives the loss of all.
             Self::Several(labels) => {
                 let widths = self.each().map(|it| it.output_width(hidden, directed));
@@ -145,6 +148,7 @@ impl Target {
             Self::Classes(_) => &[Metric::Accuracy, Metric::MacroF1],
             Self::Number(_) => &[Metric::Rmse, Metric::Mae],
             Self::Links => &[Metric::RocAuc],
+            Self::Items => &[Metric::NdcgAtK, Metric::RecallAtK],
             // What applies to many classes applies to two as well.
             Self::Several(labels) => {
                 let widest = self.each().max_by_key(|target| target.classes().len());

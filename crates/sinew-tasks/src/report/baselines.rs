@@ -64,9 +64,9 @@ pub struct Neighbourhoods {
 
 impl Neighbourhoods {
     /// It reads the data's own edges, since the inputs of a sampled model hold only some.
-    pub fn new(data: &GraphData, split: &Split) -> Self {
-        let mut is_visible = vec![split.visible_edges.is_none(); data.num_edges()];
-        for &edge in split.visible_edges.iter().flatten() {
+    pub fn new(data: &GraphData, visible: Option<&[u32]>) -> Self {
+        let mut is_visible = vec![visible.is_none(); data.num_edges()];
+        for &edge in visible.into_iter().flatten() {
             is_visible[edge as usize] = true;
         }
         let mut pairs = Vec::new();

@@ -57,11 +57,14 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
         columns.extend(groups(graphs, InputKind::GraphColumn, end, passes / 4));
         end += graphs.width();
     }
-    // What the graph adds comes after the columns.
-    if end < schema.width() {
+    // What the graph adds comes after the columns. With times, each batch counts for itself.
+    end += schema.items.len();
+    if end < schema.width() && inputs.timeline.is_none() {
         columns.push((InputKind::Degree, "degree".into(), end..schema.width()));
     }
-    columns.extend(groups(&schema.edges, InputKind::EdgeColumn, 0, passes / 4));
+    let labelled = schema.labelled_edges.as_ref();
+    let of_edges = labelled.map_or(&schema.edges, |edges| &edges.columns);
+    columns.extend(groups(of_edges, InputKind::EdgeColumn, 0, passes / 4));
     let shuffles = (passes / columns.len().max(1)).clamp(1, MAX_SHUFFLES);
 
     let mut all = Vec::new();
@@ -80,7 +83,10 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
         let name = "neighbours' labels".into();
         add(InputKind::NeighbourLabels, name, loss(unlabelled)?);
     }
-    for (name, others) in without_each_relation(problem, passes / 4)? {
+    // A timeline and the history of labelled edges are of all edges or none.
+    let can_drop_edges = inputs.timeline.is_none() && inputs.history.is_none();
+    for (name, others) in without_each_relation(problem, usize::from(can_drop_edges) * passes / 4)?
+    {
         let mut fewer = Inputs::new(
             inputs.data,
             &problem.encoded,

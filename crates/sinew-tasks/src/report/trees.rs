@@ -2,9 +2,11 @@
 
 mod booster;
 mod columns;
+mod edges;
 mod graphs;
 mod links;
 mod nodes;
+mod timed;
 
 use sinew_storage::internal::map_pieces;
 use sinew_storage::{Result, Rng};
@@ -12,9 +14,11 @@ use sinew_tensor::Tensor;
 
 use self::booster::Booster;
 use self::columns::Goal;
+pub use self::edges::EdgeColumns;
 pub use self::graphs::GraphColumns;
 pub use self::links::LinkColumns;
 pub use self::nodes::NodeColumns;
+pub use self::timed::TimedNodeColumns;
 use crate::objective::{ExampleOutcome, Examples, Split};
 use crate::prepare::Target;
 

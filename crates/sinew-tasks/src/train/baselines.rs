@@ -95,9 +95,11 @@ impl Problem<'_> {
 }
 
 fn add_untrained(problem: &Problem, baselines: &mut Baselines) -> Result<()> {
-    let constant =
-        problem.score(|part| baselines::constant(problem.target, problem.split, part))?;
-    baselines.add(Baseline::Constant, constant);
+    // A ranking has no commonest answer, so its objective says what a constant is.
+    if problem.split.test().ranking.is_none() {
+        let constant = |part| baselines::constant(problem.target, problem.split, part);
+        baselines.add(Baseline::Constant, problem.score(constant)?);
+    }
     let objective = problem.settings.level.objective();
     let on_valid = objective.simple_baselines(problem, Part::Valid)?;
     let on_test = objective.simple_baselines(problem, Part::Test)?;

@@ -6,9 +6,9 @@ use sinew_storage::{Remedy, Result};
 
 use super::recipes;
 use crate::names::{Level, Task};
-use crate::objective::{Job, check_one_type};
+use crate::objective::Job;
 use crate::options::{Settings, TrainOptions};
-use crate::prepare::{Columns, Preparation, Roles, Target};
+use crate::prepare::{Columns, Preparation, Roles, Sides, Target, times};
 
 /// What all runs of a training share.
 pub struct Plan<'a> {
@@ -29,11 +29,21 @@ impl<'a> Plan<'a> {
         preparation: Preparation,
     ) -> Result<Self> {
         let mut warnings = Vec::new();
-        let (level, columns, target) = if options.task == Some(Task::Link) {
-            if preparation != Preparation::V1 {
-                check_one_type(data)?;
-            }
-            (Level::Link, roles.link_columns(data)?, Target::Links)
+        let is_link = options.task == Some(Task::Link);
+        // Merging repeated rows would lose their labels, or their parts of the split.
+        let reads_rows = match is_link {
+            true => roles.split.is_some(),
+            false => matches!(roles.find_labels(data)?, Some((Level::Edge, _))),
+        };
+        let data = if reads_rows { data.as_listed() } else { data };
+        let (level, columns, target) = if is_link {
+            let recommends = preparation >= Preparation::V3 && Sides::of(data)?.is_some();
+            let target = if recommends {
+                Target::Items
+            } else {
+                Target::Links
+            };
+            (Level::Link, roles.link_columns(data)?, target)
         } else {
             let (level, labels) = roles.find_labels(data)?.ok_or_else(|| {
                 error!(Input, "the data has no label")
@@ -45,6 +55,7 @@ impl<'a> Plan<'a> {
             (level, columns, target)
         };
 
+        check_times(data, level)?;
         let job = Job {
             data,
             columns: &columns,
@@ -68,6 +79,19 @@ impl<'a> Plan<'a> {
     pub fn settings(&self) -> &Settings {
         &self.recipes[0]
     }
+}
+
+/// Times split the rows that are labelled, so those must have them.
+fn check_times(data: &GraphData, level: Level) -> Result<()> {
+    let cause = match level {
+        _ if times::column(data).is_none() => return Ok(()),
+        Level::Graph => "whole graphs are not split by time; name a split instead",
+        Level::Node if data.node_times().is_none() => {
+            "the label is of nodes, so the node table needs this column too, with the time at which each is predicted"
+        }
+        _ => return Ok(()),
+    };
+    Err(error!(Input, "{cause}").in_option("time"))
 }
 
 /// A warning if the nodes have columns that could be features, and none is.

@@ -6,13 +6,15 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::plan::Plan;
+use super::sampling;
 use super::trainer::{Steps, Trainable};
-use crate::batches::{Inputs, KnownLabels, mean_log_degree};
-use crate::models::{Architecture, Blueprint, Network, Sampling};
-use crate::objective::{Decision, Examples, Labels, Predictor, Split, select};
+use crate::batches::{HistoryCoding, Inputs, KnownLabels, mean_log_degree};
+use crate::models::{Architecture, Blueprint, Network, Sampling, spectral};
+use crate::names::Level;
+use crate::objective::{Decision, Examples, Labels, Predictor, Split, edges, select};
 use crate::options::Settings;
 use crate::prepare::{
-    Encoded, Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target,
+    Encoded, Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target, gather,
 };
 
 /// The generators of one run. They are apart, so that no draw of one depends on how many another made.
@@ -65,6 +67,7 @@ impl<'a> RunData<'a> {
             target: &target,
             truth: &truth,
             split: columns.split,
+            preparation: plan.preparation,
         };
         let split = objective.split(
             data,
@@ -141,6 +144,17 @@ impl<'a> Problem<'a> {
         if settings.neighbour_labels {
             schema.label_means = KnownLabels::means(target, split.train());
         }
+        if matches!(target, Target::Items) {
+            schema.add_items(data, &run.fitting_rows.edges)?;
+        }
+        if settings.level == Level::Edge {
+            let history = HistoryCoding::fit(data, target, split.train())?;
+            schema.add_labelled_edges(data, &plan.columns, &run.fitting_rows, history)?;
+        }
+        if schema.time.is_some() && settings.level != Level::Link {
+            // The mean would be that of the whole graph, with its future.
+            schema.mean_log_degree = Some(0.0);
+        }
         let blueprint = Blueprint {
             settings,
             schema: &schema,
@@ -152,6 +166,7 @@ impl<'a> Problem<'a> {
         warnings.extend(findings.warnings);
         let mut inputs = Inputs::new(data, &encoded, visible, settings)?;
         inputs.labels = KnownLabels::new(data, target, &schema.label_means, split.train())?;
+        inputs.add_history(&schema, split.train())?;
         Ok(Self {
             settings,
             seed: run.seed,
@@ -165,10 +180,28 @@ impl<'a> Problem<'a> {
         })
     }
 
-    /// A number for each node or graph; empty unless there is exactly one label.
+    /// What the network gives for some nodes, graphs or pairs in a step of training.
+    fn forward(
+        &self,
+        network: &Network,
+        inputs: &Inputs,
+        examples: &Examples,
+        rng: &mut Rng,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        let mut batch = inputs
+            .batch_source(self.settings)
+            .training(inputs, examples, rng)?;
+        if let Some(labels) = &inputs.labels {
+            labels.add_for_training(&mut batch, examples)?;
+        }
+        select(&batch, network.forward(&batch, cx)?.output)
+    }
+
+    /// A number for each node or graph; empty unless they have exactly one label.
     pub fn truth_of_only_label(&self) -> &[f64] {
         match self.target.num_labels() {
-            1 => self.truth,
+            1 if self.settings.level != Level::Edge => self.truth,
             _ => &[],
         }
     }
@@ -203,20 +236,40 @@ impl Trainable for Problem<'_> {
             schema: &self.schema,
             target: self.target,
         };
-        blueprint.build(rng)
+        let mut network = blueprint.build(rng)?;
+        let ranking = self.split.train().ranking.as_ref();
+        if let Some((table, ranking)) = network.table.as_mut().zip(ranking)
+            && !self.inputs.is_edgeless
+        {
+            let vectors = spectral::item_vectors(&ranking.relevant, self.settings.hidden, rng)?;
+            let positions = ranking
+                .sides
+                .positions_of(self.inputs.data, &self.schema.items)?;
+            table.add_to_rows(self.schema.nodes.width(), &gather(&vectors, positions)?)?;
+        }
+        Ok(network)
     }
 
     fn epoch(&self, rng: &mut Rng) -> Result<Steps<'_, Examples>> {
         let split = self.split;
-        let count = split.examples_in_epoch();
         let batch_size = self.settings.batch_size;
+        let max_steps = sampling::max_steps_in_epoch(self.settings.level, self.settings.sampling);
+        if let Some(rounds) = &split.rounds {
+            return Ok(Box::new(
+                rounds.epoch(batch_size, rng)?.take(max_steps).map(|links| {
+                    let count = links.len();
+                    (links, count)
+                }),
+            ));
+        }
+        let count = split.examples_in_epoch();
         // A batch of one row cannot be normalised, so a last one of that size joins the one before.
         let loader = Loader::new(0..count, batch_size.unwrap_or(count))?
             .shuffle(batch_size.is_some())
             .min_batch_size(2);
-        Ok(Box::new(loader.epoch(rng)?.map(|positions| {
-            (split.train().pick(&positions), positions.len())
-        })))
+        Ok(Box::new(loader.epoch(rng)?.take(max_steps).map(
+            |positions| (split.train().pick(&positions), positions.len()),
+        )))
     }
 
     fn loss(&self, network: &Network, mut examples: Examples, cx: &mut Context) -> Result<Tensor> {
@@ -228,15 +281,24 @@ impl Trainable for Problem<'_> {
         } = self;
         let rng = &mut cx.rng().expect("the context is for training").fork();
         split.add_negatives(&mut examples, rng)?;
-        let source = settings.level.objective().batch_source(settings);
-        if let Some(labels) = &self.inputs.labels {
+        let seen = self.inputs.seen_by(&examples, settings)?;
+        let inputs = seen.as_ref().unwrap_or(&self.inputs);
+        if let Some(ranking) = &split.train().ranking {
+            return ranking.loss(&examples, rng, |nodes, rng| {
+                self.forward(network, inputs, nodes, rng, cx)
+            });
+        }
+        if let Some(labels) = &inputs.labels {
             examples = labels.spare_some(examples, rng);
         }
-        let mut batch = source.training(&self.inputs, &examples, rng)?;
-        if let Some(labels) = &self.inputs.labels {
-            labels.add_for_training(&mut batch, &examples)?;
-        }
-        let output = select(&batch, network.forward(&batch, cx)?.output)?;
+        let mut forward =
+            |rows: &Examples, cx: &mut Context| self.forward(network, inputs, rows, rng, cx);
+        let output = match &inputs.history {
+            Some(history) => {
+                edges::training_outputs(network, inputs, history, &examples.rows, cx, forward)?
+            }
+            None => forward(&examples, cx)?,
+        };
         target.loss(&output, &examples.truth)
     }
 
@@ -253,8 +315,14 @@ impl Trainable for Problem<'_> {
         } = self;
         let valid = split.valid();
         let output = self.predictor(network, &self.inputs).outputs(Some(valid))?;
-        let loss = check(&target.loss(&output, &valid.truth)?)?;
-        let metric = target.measure(settings.metric, &target.outcomes(&output, &valid.truth)?)?;
+        let (outcomes, loss) = match valid.ranking.as_ref().zip(settings.top) {
+            Some((ranking, top)) => ranking.of_vectors(&output, &valid.rows, top)?,
+            None => {
+                let loss = check(&target.loss(&output, &valid.truth)?)?;
+                (target.outcomes(&output, &valid.truth)?, loss)
+            }
+        };
+        let metric = target.measure(settings.metric, &outcomes)?;
         Ok((loss, metric.unwrap_or(f64::NAN)))
     }
 }

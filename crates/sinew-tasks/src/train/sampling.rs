@@ -32,7 +32,8 @@ pub fn adapt(
         return recipe.clone();
     }
     let batch_size = chosen.batch_size.unwrap_or(BATCH_SIZE);
-    let steps = examples(job).div_ceil(batch_size.max(1)).max(1);
+    let steps = examples(job).div_ceil(batch_size.max(1));
+    let steps = steps.clamp(1, max_steps_in_epoch(level, true));
     let epochs = |limit: usize, min, max| limit.div_ceil(steps).clamp(min, max);
     recipe
         .clone()
@@ -41,6 +42,16 @@ pub fn adapt(
         .fanouts(fanouts(chosen.layers.unwrap_or(defaults.layers)))
         .epochs(epochs(MAX_STEPS, 5, 200))
         .patience(epochs(STEPS_OF_PATIENCE, 2, 30))
+}
+
+/// Every edge is an example of a link, and a pass over millions would take hours between two validations. So with
+/// `sampling`, an epoch of links is a random part of them.
+pub fn max_steps_in_epoch(level: Level, sampling: bool) -> usize {
+    if sampling && level == Level::Link {
+        100
+    } else {
+        usize::MAX
+    }
 }
 
 /// Each layer multiplies the nodes that a batch reaches, so a deeper network takes fewer in each.

@@ -8,18 +8,10 @@ use sinew_table::internal::{ColumnExt, Values};
 
 use super::Model;
 use crate::batches::{Inputs, KnownLabels};
-use crate::names::Part;
-use crate::objective::{
-    Examples, Split, check_one_type, counted_rows, labelled, named_parts, split_edges,
-    split_edges_as,
-};
+use crate::names::{Level, Part};
+use crate::objective::{Examples, counted_rows, labelled, named_parts};
 use crate::prepare::{Findings, Roles, column, columns, digest};
 use crate::report::Evaluation;
-use crate::train::Generators;
-
-/// A graph that has this share of the model's held-out edges has about that share of its training edges too. Less
-/// happens by chance between graphs with the same ids, and raises a ROC-AUC by 0.01 at most.
-const MIN_SHARED_EDGES: f64 = 0.02;
 
 impl Model {
     /// Scores the model on the labelled rows of `data`, or on one part of them.
@@ -37,25 +29,32 @@ impl Model {
         roles: &Roles,
         part: Option<Part>,
     ) -> Result<Evaluation> {
+        let data = self.as_trained(data);
         let mut findings = Findings::default();
         let encoded = self.schema.encode(data, &self.settings, &mut findings)?;
         let mut warnings = findings.warnings;
         let (examples, visible) = match self.label() {
             Some(_) => (self.labelled_rows(data, roles, part, &mut warnings)?, None),
             None => {
-                roles.check_for_links()?;
                 let part = part.unwrap_or(Part::Test);
-                let split = self.link_split(data)?;
+                let split = self.link_split(data, roles, &mut warnings)?;
                 ensure!(
                     split.part(part).len() > 0,
                     Input,
-                    "no edge of this graph was in the {part} part"
+                    "no edge of this graph is in the {part} part, but for those that the model was trained on"
                 );
                 (split.part(part).clone(), split.visible_edges)
             }
         };
         let mut inputs = Inputs::new(data, &encoded, visible.as_deref(), &self.settings)?;
         inputs.labels = self.training_labels(data, roles, &mut warnings)?;
+        if self.level() == Level::Edge {
+            let known = self.training_edges(data, roles)?;
+            if known.len() == 0 {
+                warnings.push("the model reads the labels of its training edges and finds none here, so it may do worse than in training".into());
+            }
+            inputs.add_history(&self.schema, &known)?;
+        }
         let outcomes = self.predictor(&inputs).outcomes(&self.target, &examples)?;
         // A model of the first release does not know which class is the rarer.
         let mut target = self.target.clone();
@@ -81,28 +80,14 @@ impl Model {
         self.known_labels(data, &Examples::of_rows(rows, &truth, 1), warnings)
     }
 
-    fn link_split(&self, data: &GraphData) -> Result<Split> {
-        check_one_type(data)?;
-        let rng = &mut Generators::new(self.source.seed).split;
-        // The same edges and seed give the same split again, with the same pairs that are no edges.
-        if self.was_trained_on(data) {
-            return split_edges(data, rng);
-        }
-        let membership = self.source.membership.as_ref().ok_or_else(|| {
-            error!(
-                Input,
-                "this is not the training graph, and the model is too old to know which edges it was trained on; train it again"
-            )
-        })?;
-        let keys = digest::of_node_ids(data)?;
-        if membership.share_of_held_out_edges(data, &keys) < MIN_SHARED_EDGES {
-            return split_edges(data, rng);
-        }
-        let part_of = |a: u32, b: u32| {
-            let key = digest::of_pair(keys[a as usize], keys[b as usize]);
-            membership.part_of(key).unwrap_or(Part::Train)
-        };
-        split_edges_as(data, part_of, rng)
+    /// The edges that were trained on, with their labels.
+    fn training_edges(&self, data: &GraphData, roles: &Roles) -> Result<Examples> {
+        let labels = self.label_columns(data, roles)?;
+        let truth = self.target.truth(&labels)?;
+        let parts = self.parts_in_training(data)?.unwrap_or_default();
+        let mut rows = labelled(&truth, labels.len());
+        rows.retain(|&row| parts.get(row as usize) == Some(&Some(Part::Train)));
+        Ok(Examples::of_rows(rows, &truth, labels.len()))
     }
 
     fn labelled_rows(
@@ -142,7 +127,11 @@ impl Model {
     }
 
     /// The column of each of its labels: those that `roles` lists, or else those of the same names.
-    fn label_columns<'a>(&self, data: &'a GraphData, roles: &Roles) -> Result<Vec<&'a DataColumn>> {
+    pub(super) fn label_columns<'a>(
+        &self,
+        data: &'a GraphData,
+        roles: &Roles,
+    ) -> Result<Vec<&'a DataColumn>> {
         let own: Vec<_> = self.labels().into_iter().map(|(name, _)| name).collect();
         let Some(list) = &roles.label else {
             return own
@@ -293,7 +282,7 @@ impl Model {
         data.end_names().is_none() && numbers.is_sorted_by(|a, b| a + 1.0 == *b)
     }
 
-    fn was_trained_on(&self, data: &GraphData) -> bool {
+    pub(super) fn was_trained_on(&self, data: &GraphData) -> bool {
         digest::of_structure(data) == self.source.structure
     }
 }

@@ -3,15 +3,12 @@
 use sinew_formats::GraphData;
 use sinew_index::GraphIndex;
 use sinew_storage::Result;
-use sinew_storage::internal::{map_pieces, out_of_range};
+use sinew_storage::internal::{ensure, map_pieces, out_of_range};
 use sinew_tensor::Tensor;
 
-use crate::objective::{finite_values, link_ends};
-use crate::prepare::{Findings, OutOfRange};
+use crate::objective::{SCORES_AT_ONCE, finite_values, largest, link_ends};
+use crate::prepare::{Findings, OutOfRange, Sides, gather};
 use crate::record::record;
-
-/// The scores that [`Links::top`] holds at a time, unless one node has more.
-const SCORES_AT_ONCE: usize = 1 << 22;
 
 record! {
     /// A pair of nodes that has no edge yet, and how likely one is.
@@ -28,7 +25,8 @@ record! {
 
 /// Scores pairs of nodes of one graph. Nodes are rows of its node table, as `GraphData::find_nodes` gives them.
 ///
-/// A score is the probability of an edge if edges and other pairs were equally common, as they are in training.
+/// A score is the probability of an edge if edges and other pairs were equally common, as they are in training. A
+/// recommender's scores only rank the items of one user.
 ///
 /// ```
 /// # use std::ops::ControlFlow::Continue;
@@ -46,7 +44,9 @@ record! {
 pub struct Links {
     known: GraphIndex,
     directed: bool,
+    sides: Option<Sides>,
     sources: Tensor,
+    /// Of every node, or else of every item.
     targets: Tensor,
     /// The rows of both, for single pairs.
     vectors: Vec<f32>,
@@ -55,13 +55,22 @@ pub struct Links {
 }
 
 impl Links {
-    pub(crate) fn new(data: &GraphData, output: &Tensor, findings: Findings) -> Result<Self> {
+    pub(crate) fn new(
+        data: &GraphData,
+        sides: Option<Sides>,
+        output: &Tensor,
+        findings: Findings,
+    ) -> Result<Self> {
         let known = data.index().clone();
-        let directed = data.is_directed();
-        let (sources, targets) = link_ends(&output.store()?, directed)?;
+        let directed = data.is_directed() && sides.is_none();
+        let (sources, mut targets) = link_ends(&output.store()?, directed)?;
+        if let Some(sides) = &sides {
+            targets = gather(&targets, &sides.items[..])?.store()?;
+        }
         Ok(Self {
             known,
             directed,
+            sides,
             sources,
             targets,
             vectors: finite_values(output)?,
@@ -73,7 +82,7 @@ impl Links {
     /// The score of an edge from `source` to `target`, from 0 to 1.
     ///
     /// # Errors
-    /// If either node does not exist.
+    /// If either node does not exist, or a recommender is given two users or two items.
     pub fn score(&self, source: usize, target: usize) -> Result<f32> {
         let nodes = self.known.num_nodes();
         let width = self.sources.size(1)?;
@@ -85,8 +94,17 @@ impl Links {
                 .nth(node)
                 .ok_or_else(|| out_of_range("node", node, nodes))
         };
+        let ends = [source, target];
         let source = vector(source)?;
         let target = vector(target)?;
+        if let Some(sides) = &self.sides {
+            let [a, b] = ends.map(|node| sides.position(node as u32).is_some());
+            ensure!(
+                a != b,
+                Input,
+                "the two nodes are of one type, and a recommender scores one of each"
+            );
+        }
         Ok(sigmoid(
             source[..width]
                 .iter()
@@ -97,12 +115,15 @@ impl Links {
     }
 
     /// The `k` likeliest new edges of each node: node by node, the best first. A node
-    /// itself and its existing edges are left out.
+    /// itself and its existing edges are left out. A recommender gives each user items, and nothing else.
     ///
     /// Time grows with the square of the nodes. Memory does not: a few million scores are held at a time.
     pub fn top(&self, k: usize) -> impl Iterator<Item = Result<Link>> {
-        let nodes = self.known.num_nodes();
-        let step = (SCORES_AT_ONCE / nodes.max(1)).max(1);
+        let (nodes, targets) = match &self.sides {
+            Some(sides) => (sides.users.len(), sides.items.len()),
+            None => (self.known.num_nodes(), self.known.num_nodes()),
+        };
+        let step = (SCORES_AT_ONCE / targets.max(1)).max(1);
         (0..nodes).step_by(step).flat_map(move |first| {
             let (found, error) = match self.top_of(first..nodes.min(first + step), k) {
                 Ok(found) => (found, None),
@@ -112,34 +133,42 @@ impl Links {
         })
     }
 
-    fn top_of(&self, sources: std::ops::Range<usize>, k: usize) -> Result<Vec<Vec<Link>>> {
-        let mut logits = self
-            .sources
-            .slice(0, sources.clone())?
+    /// `range` is among the users, if there are any.
+    fn top_of(&self, range: std::ops::Range<usize>, k: usize) -> Result<Vec<Vec<Link>>> {
+        let as_node = |at: usize| {
+            self.sides
+                .as_ref()
+                .map_or(at, |sides| sides.users[at] as usize)
+        };
+        let sources = Vec::from_iter(range.map(as_node));
+        let mut logits = gather(&self.sources, &sources[..])?
             .matmul_transposed(&self.targets)?
             .to_vec::<f32>()?;
         let work = logits.len();
-        let rows = logits.chunks_mut(self.known.num_nodes()).zip(sources);
+        let rows = logits.chunks_mut(self.targets.size(0)?).zip(sources);
         let best = map_pieces(work, rows, |(logits, source)| {
             self.best_new_links(source, logits, k)
         });
         best.into_iter().collect()
     }
 
-    /// `logits` has one for each node as a target.
+    /// `logits` has one for each node as a target, or for each item.
     fn best_new_links(&self, source: usize, logits: &mut [f32], k: usize) -> Result<Vec<Link>> {
         let mut taken = vec![source];
         taken.extend(self.known.successors(source)?);
         if !self.directed {
             taken.extend(self.known.predecessors(source)?);
         }
-        for target in taken {
-            logits[target] = f32::NAN;
+        let sides = self.sides.as_ref();
+        let column =
+            |node: usize| sides.map_or(Some(node as u32), |sides| sides.position(node as u32));
+        for column in taken.into_iter().filter_map(column) {
+            logits[column as usize] = f32::NAN;
         }
-        let link = |target: usize| Link {
+        let link = |column: usize| Link {
             source,
-            target,
-            score: sigmoid(logits[target]),
+            target: sides.map_or(column, |sides| sides.items[column] as usize),
+            score: sigmoid(logits[column]),
         };
         Ok(largest(logits, k).into_iter().map(link).collect())
     }
@@ -155,50 +184,6 @@ impl Links {
     }
 }
 
-/// The positions of the `k` largest values that are not NaN: the largest first, and of equals the earliest.
-fn largest(values: &[f32], k: usize) -> Vec<usize> {
-    let keep_largest = |kept: &mut Vec<usize>| {
-        kept.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
-        kept.truncate(k);
-    };
-    let mut kept = Vec::new();
-    let mut floor = f32::NEG_INFINITY;
-    for (at, &value) in values.iter().enumerate() {
-        if value > floor {
-            kept.push(at);
-            if kept.len() / 2 >= k {
-                keep_largest(&mut kept);
-                floor = kept.last().map_or(f32::INFINITY, |&least| values[least]);
-            }
-        }
-    }
-    keep_largest(&mut kept);
-    kept
-}
-
 fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_largest_values_are_those_of_a_full_sort_with_ties_in_order() {
-        let values: Vec<f32> = (0..60)
-            .map(|at| {
-                if at % 9 == 0 {
-                    f32::NAN
-                } else {
-                    (at * 7 % 13) as f32
-                }
-            })
-            .collect();
-        let mut sorted: Vec<usize> = (0..60).filter(|at| at % 9 > 0).collect();
-        sorted.sort_by_key(|at| (13 - at * 7 % 13, *at));
-        for k in [0, 1, 2, 7, 53, usize::MAX] {
-            assert_eq!(largest(&values, k), sorted[..k.min(53)], "{k}");
-        }
-    }
 }

@@ -8,21 +8,24 @@ use sinew_storage::Result;
 
 use crate::names::{Level, Part};
 use crate::objective::{Examples, Split};
-use crate::prepare::digest;
+use crate::prepare::{Sides, Target, digest};
 
 /// The keys of each part, sorted. A key is a digest of ids, so a model holds none of its data's ids as text.
 ///
-/// The training part of links is left empty. It would be far larger than the model, and is whatever was not held out.
+/// The training part of links is left empty. `LinkMemory` holds it in half the room.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Membership([Vec<u64>; 3]);
 
 impl Membership {
-    pub fn of(data: &GraphData, level: Level, split: &Split) -> Result<Self> {
-        let keys = level.objective().row_keys(data)?;
+    pub fn of(data: &GraphData, level: Level, target: &Target, split: &Split) -> Result<Self> {
+        let keys = match level {
+            Level::Link => link_keys(data, target)?,
+            _ => level.objective().row_keys(data)?,
+        };
         let mut parts: [Vec<u64>; 3] = Default::default();
         for (&part, stored) in Part::ALL.iter().zip(&mut parts) {
             let examples = split.part(part);
-            if part != Part::Train || !examples.are_pairs() {
+            if part != Part::Train || level != Level::Link {
                 *stored = keys_of(examples, &keys);
                 stored.sort_unstable();
                 stored.dedup();
@@ -51,9 +54,24 @@ impl Membership {
     }
 }
 
+/// The key of each node, from which those of links are made.
+pub fn link_keys(data: &GraphData, target: &Target) -> Result<Vec<u64>> {
+    match target {
+        Target::Items => Sides::required(data)?.keys(data),
+        _ => digest::of_node_ids(data),
+    }
+}
+
 /// The key of each row, or of each pair that is an edge.
 fn keys_of(examples: &Examples, keys: &[u64]) -> Vec<u64> {
     let key = |row: &u32| keys[*row as usize];
+    if let Some(ranking) = &examples.ranking {
+        let items = &ranking.sides.items;
+        let links = ranking.relevant.edges();
+        return links
+            .map(|(user, item)| digest::of_pair(keys[user], key(&items[item])))
+            .collect();
+    }
     if !examples.are_pairs() {
         return examples.rows.iter().map(key).collect();
     }

@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use sinew_formats::GraphData;
 use sinew_storage::Result;
+use sinew_storage::internal::ensure;
 use sinew_table::DataColumn;
 use sinew_table::internal::excerpt;
 
 use super::{Model, Predictions};
+use crate::names::Level;
 use crate::objective::Examples;
 
 impl Model {
@@ -24,6 +26,11 @@ impl Model {
     /// As [`predict`](Self::predict), and if an id is not that of a row that it predicts.
     pub fn predict_only(&self, data: &GraphData, ids: &DataColumn) -> Result<Predictions> {
         self.check_predicts_rows()?;
+        ensure!(
+            self.level() != Level::Edge,
+            Input,
+            "this model labels edges, which have no ids to list"
+        );
         let rows = Examples {
             rows: self.find_rows(data, ids)?,
             ..Examples::default()

@@ -1,7 +1,10 @@
 //! What a model says about each node or graph.
 
+use sinew_formats::GraphData;
+use sinew_index::Ids;
 use sinew_storage::Result;
-use sinew_table::DataColumn;
+use sinew_table::internal::TableExt;
+use sinew_table::{DataColumn, Table};
 use sinew_tensor::Tensor;
 
 use crate::objective::{Decision, argmax, finite_values};
@@ -27,6 +30,7 @@ use crate::record::record;
 pub struct Predictions {
     ids: DataColumn,
     types: Option<DataColumn>,
+    targets: Option<DataColumn>,
     target: Target,
     /// A row of probabilities or one scaled number for each id.
     values: Vec<f32>,
@@ -68,6 +72,7 @@ impl Predictions {
         Ok(Self {
             ids,
             types,
+            targets: None,
             target: target.clone(),
             values,
             labels,
@@ -76,9 +81,34 @@ impl Predictions {
         })
     }
 
-    /// The id of each row.
+    pub(crate) fn of_edges(
+        data: &GraphData,
+        target: &Target,
+        output: &Tensor,
+        findings: Findings,
+    ) -> Result<Self> {
+        let ids = Table::new([data.node_ids().clone()])?;
+        let ids_of = |nodes: &Ids| -> Result<DataColumn> {
+            let nodes = Vec::from_iter(nodes.iter().map(|node| node as u32));
+            Ok(ids.take(&nodes)?.columns()[0].clone())
+        };
+        let sources = ids_of(&data.index().src())?;
+        let mut predictions = Self::new(sources, None, target, output, findings)?;
+        predictions.targets = Some(ids_of(&data.index().dst())?);
+        for label in &mut predictions.labels {
+            label.targets.clone_from(&predictions.targets);
+        }
+        Ok(predictions)
+    }
+
+    /// The id of each row; of an edge, that of its source.
     pub fn ids(&self) -> &DataColumn {
         &self.ids
+    }
+
+    /// The id of each row's target, if the rows are edges.
+    pub fn targets(&self) -> Option<&DataColumn> {
+        self.targets.as_ref()
     }
 
     /// The type of each row, if they are nodes of two types. An id may then occur in both.

@@ -59,7 +59,9 @@ impl StoredModel {
         );
         settings.check(&target)?;
         let agree = settings.task == target.task()
-            && (settings.task == Task::Link) == (settings.level == Level::Link);
+            && (settings.task == Task::Link) == (settings.level == Level::Link)
+            && schema.labelled_edges.is_some() == (settings.level == Level::Edge)
+            && schema.items.is_empty() != matches!(target, Target::Items);
         ensure!(agree, Format, "the task does not fit what is predicted");
         let label_columns = usize::from(settings.neighbour_labels) * target.classes().len().max(1);
         ensure!(

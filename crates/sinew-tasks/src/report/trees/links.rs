@@ -27,7 +27,10 @@ impl<'a> LinkColumns<'a> {
                 problem.target,
                 MAX_COMPARED_COLUMNS,
             )?,
-            neighbourhoods: Neighbourhoods::new(problem.inputs.data, problem.split),
+            neighbourhoods: Neighbourhoods::new(
+                problem.inputs.data,
+                problem.split.visible_edges.as_deref(),
+            ),
         })
     }
 

@@ -95,7 +95,7 @@ fn without_self_loops(index: &GraphIndex) -> Result<Topology> {
 }
 
 /// For every node, the first `count` goals if it is a training node, and 1 for each that is known. The rest are 0.
-fn training_labels(problem: &Problem, count: usize) -> Result<[Tensor; 2]> {
+pub fn training_labels(problem: &Problem, count: usize) -> Result<[Tensor; 2]> {
     let train = problem.split.train();
     let mut goals = Goal::all(problem.target, train);
     goals.truncate(count);

@@ -132,6 +132,23 @@ fn balance_roles() -> Roles {
         .numeric("balance,history,sparse")
 }
 
+/// Twelve users who each rate five of ten films, one a day.
+fn ratings() -> Result<GraphData> {
+    stored("data-ratings", || {
+        let ratings = Table::new([
+            DataColumn::from_numbers("user", (0..60).map(|at| at % 12)),
+            DataColumn::from_numbers("film", (0..60).map(|at| (at % 12 + at / 12 * 2) % 10)),
+            DataColumn::from_numbers("liked", (0..60).map(|at| at * at % 7 % 2)),
+            DataColumn::from_numbers("minutes", (0..60).map(|at| at * 7 % 90)),
+            DataColumn::from_numbers("day", 0..60),
+        ])?;
+        let options = ReadOptions::new()
+            .ends("user", "film")
+            .node_types(["user", "film"]);
+        GraphData::from_tables(&ratings, None, &options.time("day"))
+    })
+}
+
 fn small() -> TrainOptions {
     TrainOptions::new()
         .hidden(4)
@@ -158,7 +175,8 @@ fn answers(model: &Model, data: &GraphData) -> Result<Tensor> {
         Err(error) => return Err(error),
     };
     if model.settings().task() == Task::Link {
-        numbers.push(model.links(data)?.score(2, 5)?.into());
+        let target = if model.recommends() { 15 } else { 5 };
+        numbers.push(model.links(data)?.score(2, target)?.into());
     } else {
         let predictions = model.predict(data)?;
         for row in 0..predictions.num_rows() {
@@ -185,8 +203,9 @@ fn check(
     let found = answers(&model, data)?;
     let recorded = stored(&format!("model-{name}-answers"), || Ok(found.clone()))?;
     let refused_scores = recorded.size(0)? - found.size(0)?;
-    let knows_its_rows =
-        name == "links" || name.starts_with("events") || name.starts_with("blocks");
+    let knows_its_rows = ["links", "events", "blocks", "ratings"]
+        .iter()
+        .any(|kind| name.starts_with(kind));
     assert_eq!(refused_scores == 0, knows_its_rows, "{name}");
     assert_close(
         name,
@@ -254,6 +273,15 @@ fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Re
             options,
         )?;
     }
+    let liked = Roles::new().label("liked").numeric("minutes");
+    check("ratings-edges", &ratings()?, liked, small())?;
+    let recommend = small().task(Task::Link).top(3);
+    seen.push(check(
+        "ratings-items",
+        &ratings()?,
+        Roles::new(),
+        recommend,
+    )?);
     assert!(
         Architecture::ALL.iter().all(|known| seen.contains(known)),
         "an architecture has no stored model"

@@ -1,0 +1,210 @@
+//! A class or a number for each edge.
+
+use std::collections::HashMap;
+
+use sinew_formats::GraphData;
+use sinew_nn::Context;
+use sinew_storage::{Result, Rng};
+use sinew_tensor::Tensor;
+
+use super::split::split_rows;
+use super::time_split::{rows_up_to, split_by_time};
+use super::{Examples, Job, Labels, Objective, Predictor, Split, all_rows, labelled};
+use crate::batches::{EdgeHistory, Inputs};
+use crate::models::{Architecture, Network, Pass};
+use crate::names::Effort;
+use crate::options::{Defaults, Settings, TrainOptions};
+use crate::prepare::times::{self, Times};
+use crate::prepare::{FittingRows, Preparation, Target, digest, gather};
+use crate::report::trees::{EdgeColumns, TreeInputs};
+use crate::train::Problem;
+
+/// The edges that go through the head at a time in inference, which bounds its memory.
+const EDGES_AT_ONCE: usize = 1 << 14;
+
+pub struct EdgeObjective;
+
+impl Objective for EdgeObjective {
+    fn defaults(&self, _: &GraphData, target: &Target) -> Defaults {
+        Defaults {
+            task: target.task(),
+            architecture: Architecture::Sage,
+            layers: 2,
+            learning_rate: 0.01,
+            dropout: 0.2,
+            weight_decay: 0.0005,
+            batch_size: None,
+            metric: target.metrics()[0],
+        }
+    }
+
+    fn recipes(&self, job: &Job) -> Vec<TrainOptions> {
+        let plain = TrainOptions::new();
+        if times::column(job.data).is_none() {
+            return vec![plain.clone(), plain.layers(1)];
+        }
+        // Every edge has neighbourhoods of its own, so a second hop costs several times the first.
+        let timed = plain.batch_size(256).learning_rate(0.003).patience(10);
+        vec![
+            timed.clone().layers(1).fanouts([10]),
+            timed.layers(2).fanouts([10]).effort(Effort::Thorough),
+        ]
+    }
+
+    fn check(&self, settings: &Settings) -> Result<()> {
+        if settings.architecture.spec().needs_parents {
+            return Err(settings.architecture.refusal("cannot label edges"));
+        }
+        Ok(())
+    }
+
+    fn split(
+        &self,
+        data: &GraphData,
+        labels: &Labels,
+        rng: &mut Rng,
+        warnings: &mut Vec<String>,
+    ) -> Result<Split> {
+        match Times::of(data)? {
+            Some(times) => {
+                split_by_time(labels, &times.edges, &data.edges().columns()[0], warnings)
+            }
+            None if labels.split.is_some() => split_rows(labels, rng, warnings),
+            None => split_by_pair(data, labels, rng, warnings),
+        }
+    }
+
+    fn fitting_rows(&self, data: &GraphData, split: &Split, _: Preparation) -> Result<FittingRows> {
+        Ok(match Times::of(data)? {
+            Some(times) => {
+                let training = split.train().rows.iter();
+                rows_up_to(
+                    data,
+                    &times,
+                    training.map(|&edge| times.edges[edge as usize]),
+                )
+            }
+            None => FittingRows {
+                nodes: all_rows(data.num_nodes()),
+                edges: all_rows(data.num_edges()),
+                graphs: all_rows(data.num_graphs()),
+            },
+        })
+    }
+
+    /// An edge is known by its two ends, its time, and how many such edges are listed before it.
+    fn row_keys(&self, data: &GraphData) -> Result<Vec<u64>> {
+        let nodes = digest::of_node_ids(data)?;
+        let times = Times::of(data)?;
+        let mut seen = HashMap::<u64, u64>::new();
+        let key = |(edge, (source, target)): (usize, (usize, usize))| {
+            let time = times
+                .as_ref()
+                .map_or(0, |times| times.edges[edge].to_bits());
+            let key = digest::of_words([nodes[source], nodes[target], time]);
+            let earlier = seen.entry(key).or_default();
+            *earlier += 1;
+            digest::of_words([key, *earlier])
+        };
+        Ok(data.index().edges().enumerate().map(key).collect())
+    }
+
+    fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
+        let Some(history) = &problem.inputs.history else {
+            return Ok(None);
+        };
+        Ok(Some(Box::new(EdgeColumns::new(problem, history)?)))
+    }
+
+    /// The vectors of nodes that the head reads.
+    fn embedding(&self, pass: Pass) -> Tensor {
+        pass.output
+    }
+}
+
+/// Deals the pairs of nodes, each with all of its edges. A network could otherwise learn a pair's label by heart from
+/// one edge, and be tested on its reverse.
+fn split_by_pair(
+    data: &GraphData,
+    labels: &Labels,
+    rng: &mut Rng,
+    warnings: &mut Vec<String>,
+) -> Result<Split> {
+    let num_labels = labels.target.num_labels();
+    let pairs = Vec::from_iter(data.index().edges().map(|(a, b)| (a.min(b), a.max(b))));
+    let mut edges_of_pairs = HashMap::<_, Vec<u32>>::new();
+    let mut of_first_edges = labels.truth.to_vec();
+    for edge in labelled(labels.truth, num_labels) {
+        let edges = edges_of_pairs.entry(pairs[edge as usize]).or_default();
+        if !edges.is_empty() {
+            of_first_edges[edge as usize * num_labels..][..num_labels].fill(f64::NAN);
+        }
+        edges.push(edge);
+    }
+    let first_edges = Labels {
+        truth: &of_first_edges,
+        ..*labels
+    };
+    let mut split = split_rows(&first_edges, rng, warnings)?;
+    for part in &mut split.parts {
+        let edges = part
+            .rows
+            .iter()
+            .flat_map(|&first| &edges_of_pairs[&pairs[first as usize]]);
+        *part = Examples::of_rows(edges.copied().collect(), labels.truth, num_labels);
+    }
+    Ok(split)
+}
+
+/// The outputs of `edges` in a step of training. `vectors` gives those of some nodes.
+pub fn training_outputs(
+    network: &Network,
+    inputs: &Inputs,
+    history: &EdgeHistory,
+    edges: &[u32],
+    cx: &mut Context,
+    vectors: impl FnOnce(&Examples, &mut Context) -> Result<Tensor>,
+) -> Result<Tensor> {
+    let rng = &mut cx.rng().expect("the context is for training").fork();
+    let ends = vectors(&history.ends(edges), cx)?;
+    let features = history.features(edges, |edge| history.training_cutoff(edge, rng))?;
+    head(network, inputs, edges, &ends, &features, cx)
+}
+
+impl Predictor<'_> {
+    pub(super) fn edge_outputs(&self, history: &EdgeHistory, edges: &[u32]) -> Result<Tensor> {
+        // Without times a node has one vector for all of its edges.
+        let is_timed = self.inputs.timeline.is_some();
+        let of_nodes = (!is_timed).then(|| self.embeddings(None)).transpose()?;
+        let mut pieces = Vec::new();
+        for start in (0..edges.len().max(1)).step_by(EDGES_AT_ONCE) {
+            let edges = &edges[start..edges.len().min(start + EDGES_AT_ONCE)];
+            let ends = history.ends(edges);
+            let ends = match &of_nodes {
+                Some(vectors) => gather(vectors, &ends.rows[..])?,
+                None => self.embeddings(Some(&ends))?,
+            };
+            let features = history.features(edges, |edge| history.scoring_cutoff(edge))?;
+            let cx = &mut Context::inference();
+            pieces.push(head(self.network, self.inputs, edges, &ends, &features, cx)?.store()?);
+        }
+        Tensor::concat(&pieces, 0)
+    }
+}
+
+fn head(
+    network: &Network,
+    inputs: &Inputs,
+    edges: &[u32],
+    ends: &Tensor,
+    history: &Tensor,
+    cx: &mut Context,
+) -> Result<Tensor> {
+    let columns = inputs.encoded.edge_columns.as_ref();
+    let columns = columns.map(|all| all.gather(&edges.into())).transpose()?;
+    let head = network
+        .edge_head
+        .as_ref()
+        .expect("a network that labels edges has their head");
+    head.forward(ends, history, columns.as_ref(), cx)
+}
