@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod batches;
+mod model;
 mod models;
 mod names;
 mod objective;
@@ -15,6 +16,7 @@ mod report;
 mod train;
 mod trained;
 
+pub use model::Model;
 pub use models::Architecture;
 pub use names::{Baseline, Effort, InputKind, Level, Metric, Norm, Part, Pooling, Task, Verdict};
 pub use options::{Settings, TrainOptions};
@@ -26,7 +28,7 @@ pub use report::{
     Recipe, Report, Run, Scores,
 };
 pub use train::train;
-pub use trained::{Embeddings, Link, Links, Model, Predictions};
+pub use trained::{Embeddings, Link, Links, Predictions};
 pub(crate) fn knob(name: &str, default: f64) -> f64 {
     std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }

@@ -2,9 +2,10 @@
 
 mod baselines;
 mod checkpoint;
+mod experiment;
 mod plan;
 mod problem;
-mod recipes;
+pub mod recipes;
 mod sampling;
 mod search;
 mod trainer;
@@ -15,20 +16,19 @@ use std::time::Instant;
 use sinew_formats::GraphData;
 use sinew_storage::Result;
 
-use self::checkpoint::{Journal, Resumed};
+pub use self::checkpoint::{Fingerprint, Journal, Resumed};
+pub use self::experiment::{Experiment, Learner};
 use self::plan::Plan;
 use self::problem::RunData;
 pub use self::problem::{Generators, Problem};
 use self::search::{Found, search};
+pub use self::trainer::Trainable;
 use self::trainer::{Callback, Fitted, Trainer};
-use crate::models::Network;
+use crate::model::Model;
 use crate::names::Baseline;
 use crate::options::{Settings, TrainOptions};
 use crate::prepare::{Preparation, Roles};
-use crate::report::{
-    Baselines, ChosenRun, HeldOut, Progress, Report, Run, RunResult, importance, map,
-};
-use crate::trained::Model;
+use crate::report::{Baselines, ChosenRun, HeldOut, Progress, Report, Run, RunResult};
 
 /// Splits the data, chooses among recipes, trains with early stopping, and sets the result beside baselines.
 ///
@@ -62,44 +62,48 @@ pub fn train(
         .as_ref()
         .map_or(Preparation::CURRENT, Resumed::preparation);
     let plan = Plan::new(data, roles, options, preparation)?;
+    let fingerprint = Fingerprint::of(&plan);
     let training = Training {
-        journal: Journal::open(options, &plan, resumed)?,
+        journal: Journal::open(options, &fingerprint, resumed)?,
         callback: &mut progress,
     };
-    let (model, mut report) = training.run(&plan)?;
+    let (model, mut report) = training.run(&plan.recipes, |seed| RunData::new(&plan, seed))?;
     report.seconds = start.elapsed().as_secs_f64();
     Ok((model, report))
 }
 
 /// What all networks of a training share: the checkpoint, and the caller's callback.
-struct Training<'a> {
-    journal: Journal<'a>,
-    callback: &'a mut Callback<'a>,
+pub struct Training<'a> {
+    pub journal: Journal<'a>,
+    pub callback: &'a mut Callback<'a>,
 }
 
 impl<'j> Training<'j> {
-    fn run(mut self, plan: &Plan) -> Result<(Model, Report)> {
-        let settings = plan.settings();
+    /// `prepare` gives the data of the run with a seed.
+    pub fn run<E: Experiment>(
+        mut self,
+        recipes: &[Settings],
+        prepare: impl Fn(u64) -> Result<E>,
+    ) -> Result<(Model, Report)> {
+        let settings = &recipes[0];
         let mut results = Vec::new();
         let mut chosen: Option<(Model, ChosenRun)> = None;
         for position in 0..settings.runs {
             let run = position + 1;
-            let data = RunData::new(plan, settings.seed.wrapping_add(position as u64))?;
-            let visible = data.split.visible_edges.as_deref();
-            let (problem, found) = self.search(&data, &plan.recipes, visible, run, None)?;
+            let data = prepare(settings.seed.wrapping_add(position as u64))?;
+            let (learner, found) = self.search(&data, recipes, run, None)?;
             let fitted = &found.fitted;
-            let scored = problem.held_out(&fitted.network)?;
+            let scored = learner.held_out(&fitted.network)?;
             let is_best = chosen
                 .as_ref()
                 .is_none_or(|(_, earlier)| fitted.best.beats(&earlier.best, settings.metric));
-            let details = is_best.then(|| describe(&problem, fitted, position));
+            let details = is_best.then(|| describe(&learner, fitted, position));
             let details = details.transpose()?;
-            let baselines = self.baselines(&data, &problem, &found, &scored, run)?;
+            let baselines = self.baselines(&data, &learner, &found, &scored, run)?;
             let target = scored.target.clone();
-            results.push(score(&problem, &found, scored, baselines)?);
+            results.push(score(&learner, &found, scored, baselines)?);
             if let Some(details) = details {
-                let model = Model::new(&problem, target, &plan.columns, found.fitted.network)?;
-                chosen = Some((model, details));
+                chosen = Some((data.model(&learner, target, found.fitted.network)?, details));
             }
         }
         self.journal.finish()?;
@@ -109,34 +113,33 @@ impl<'j> Training<'j> {
         Ok((model, report))
     }
 
-    /// Finds the best of `recipes` on the edges `visible`, in the run with this number: the model itself, or a baseline.
-    fn search<'a>(
+    /// Finds the best of `recipes` in the run with this number: for the model itself, or for the one without edges.
+    fn search<'a, E: Experiment>(
         &mut self,
-        data: &'a RunData,
+        data: &'a E,
         recipes: &'a [Settings],
-        visible: Option<&[u32]>,
         run: usize,
         baseline: Option<Baseline>,
-    ) -> Result<(Problem<'a>, Found<Network>)> {
+    ) -> Result<(E::Learner<'a>, FoundFor<E::Learner<'a>>)> {
         // A recipe that cannot read this data, as GCN cannot read negative weights, is left out.
-        let problems = recipes
+        let learners = recipes
             .iter()
-            .map(|settings| Problem::new(data, settings, visible));
-        let mut problems = recipes::successes(problems)?;
-        let candidates: Vec<_> = problems.iter().map(|problem| problem.settings).collect();
+            .map(|settings| data.learner(settings, baseline.is_none()));
+        let mut learners = recipes::successes(learners)?;
+        let candidates: Vec<_> = learners.iter().map(Learner::settings).collect();
         let found = search(&candidates, |position, until| {
-            let problem = &problems[position];
+            let learner = &learners[position];
             let trainer = self.trainer(Progress {
                 baseline,
                 recipe: position + 1,
-                num_recipes: problems.len(),
-                ..Progress::at_start(problem.settings, &problem.warnings, run)
+                num_recipes: learners.len(),
+                ..Progress::at_start(learner.settings(), learner.warnings(), run)
             });
             // Every recipe starts from the same generator, so naming the winner's options gives the same model.
-            trainer.fit(problem, Generators::new(problem.seed).training, until)
+            trainer.fit(learner, Generators::new(learner.seed()).training, until)
         })?;
         self.journal.end_search();
-        Ok((problems.swap_remove(found.position), found))
+        Ok((learners.swap_remove(found.position), found))
     }
 
     fn trainer<'b>(&'b mut self, progress: Progress) -> Trainer<'b, 'j> {
@@ -148,13 +151,18 @@ impl<'j> Training<'j> {
     }
 }
 
+type FoundFor<L> = Found<<L as Trainable>::Network>;
+
 /// What the report shows of the best run alone.
-fn describe(problem: &Problem, fitted: &Fitted<Network>, position: usize) -> Result<ChosenRun> {
-    let rng = &mut Generators::new(problem.seed).report;
-    let predictor = problem.predictor(&fitted.network, &problem.inputs);
-    let map = map::map(predictor, problem.truth_of_only_label(), rng)?;
-    let importances = if problem.settings.baselines {
-        importance::importances(problem, &fitted.network, rng)?
+fn describe<L: Learner>(
+    learner: &L,
+    fitted: &Fitted<L::Network>,
+    position: usize,
+) -> Result<ChosenRun> {
+    let rng = &mut Generators::new(learner.seed()).report;
+    let map = learner.map(&fitted.network, rng)?;
+    let importances = if learner.settings().baselines {
+        learner.importances(&fitted.network, rng)?
     } else {
         Vec::new()
     };
@@ -163,37 +171,28 @@ fn describe(problem: &Problem, fitted: &Fitted<Network>, position: usize) -> Res
         best: fitted.best,
         map,
         importances,
-        warnings: problem.warnings.clone(),
+        warnings: learner.warnings().to_vec(),
     })
 }
 
 /// Scores a run's model on its training examples too.
-fn score(
-    problem: &Problem,
-    found: &Found<Network>,
+fn score<L: Learner>(
+    learner: &L,
+    found: &FoundFor<L>,
     model: HeldOut,
     baselines: Baselines,
 ) -> Result<RunResult> {
     let fitted = &found.fitted;
-    let predictor = problem.predictor(&fitted.network, &problem.inputs);
-    let sample = problem.split.sample_of_training_pairs();
-    let train = sample.as_ref().unwrap_or(problem.split.train());
-    let mut train = model
-        .target
-        .scores(&predictor.outcomes(&model.target, train)?)?;
-    if sample.is_some() {
-        train.count = problem.split.examples_in_epoch();
-    }
     Ok(RunResult {
         run: Run {
-            seed: problem.seed,
+            seed: learner.seed(),
             best_epoch: fitted.best.number,
             curve: fitted.curve.clone(),
             recipes: found.recipes.clone(),
             test: model.test.clone(),
         },
-        train,
-        test_examples: problem.split.test().clone(),
+        train: learner.training_scores(&fitted.network, &model.target)?,
+        test_examples: learner.split().test().clone(),
         model,
         baselines,
     })

@@ -1,4 +1,4 @@
-//! A trained model, and what it says about new data.
+//! A model that was trained on a graph, and what it says about new data.
 
 mod evaluate;
 mod link_memory;
@@ -33,33 +33,12 @@ use crate::prepare::times::Times;
 use crate::prepare::{Columns, Feature, Findings, Roles, Schema, Sides, Target, column, digest};
 use crate::train::Problem;
 
-/// A trained network with all that it needs to read new data: column roles, scaling, vocabularies, classes and
-/// direction. It finds columns by name, and works on graphs that it has never seen.
-///
-/// It is `Send + Sync`, and is saved and loaded like any other value. A file from one release loads in all later ones.
-///
-/// ```
-/// # use std::ops::ControlFlow::Continue;
-/// # use sinew_formats::ReadOptions;
-/// # use sinew_io::{load, save};
-/// # use sinew_formats::DataSets;
-/// # use sinew_tasks::{Model, Roles, TrainOptions, train};
-/// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("club.sinew");
-/// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
-/// let (model, _) = train(&club, &Roles::new(), &TrainOptions::new().epochs(5), |_| Continue(()))?;
-/// save(&path, &model)?;
-///
-/// let model: Model = load(&path)?;
-/// assert_eq!(model.predict(&club)?.num_rows(), 34);
-/// assert_eq!(model.embed(&club)?.values().sizes()?, [34, 64]);
-/// # Ok::<(), sinew_storage::Error>(())
-/// ```
+/// A [`Model`](crate::Model) of a graph. Its methods are documented there.
 #[derive(Clone, Debug)]
-pub struct Model {
-    settings: Settings,
+pub struct GraphModel {
+    pub settings: Settings,
     schema: Schema,
-    target: Target,
+    pub target: Target,
     source: Source,
     network: Arc<Network>,
 }
@@ -94,7 +73,7 @@ struct Source {
     links: Option<LinkMemory>,
 }
 
-impl Model {
+impl GraphModel {
     /// `target` is the problem's, with the thresholds of this network.
     pub(crate) fn new(
         problem: &Problem,
@@ -134,76 +113,18 @@ impl Model {
         })
     }
 
-    /// The options that it was trained with.
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// The task.
-    pub fn task(&self) -> Task {
-        self.settings.task
-    }
-
-    /// What each prediction is about.
-    pub fn level(&self) -> Level {
+    fn level(&self) -> Level {
         self.settings.level
     }
 
-    /// Whether it predicts links between two types of node, by ranking the items for each user.
-    pub fn recommends(&self) -> bool {
-        matches!(self.target, Target::Items)
-    }
-
-    /// The same recommender, scored on lists of `k` items.
-    ///
-    /// # Errors
-    /// If it does not recommend, or `k` is 0.
-    pub fn with_top(mut self, k: usize) -> Result<Self> {
-        self.settings.top = Some(k);
-        self.settings.check(&self.target)?;
-        Ok(self)
-    }
-
-    /// The name of the column of times, if it was trained with one.
     pub fn time(&self) -> Option<&str> {
         self.schema.time.as_deref()
     }
 
-    /// The name of the column that it predicts, or of the first of several; `None` for links.
     pub fn label(&self) -> Option<&str> {
         self.source.label.as_deref()
     }
 
-    /// The name and the classes of each column that it predicts. A number has no classes.
-    pub fn labels(&self) -> Vec<(&str, &[String])> {
-        match self.target.several() {
-            [] => Vec::from_iter(self.label().zip(Some(self.classes()))),
-            several => several
-                .iter()
-                .map(|(name, target)| (&**name, target.classes()))
-                .collect(),
-        }
-    }
-
-    /// The classes as they were written: in numeric order if they are numbers, else in that of their bytes. Several
-    /// [labels](Self::labels) each have their own.
-    pub fn classes(&self) -> &[String] {
-        self.target.classes()
-    }
-
-    /// Of two classes, the one that fewer training rows had. Precision, recall and the threshold concern it.
-    /// A model of the first release does not know it.
-    pub fn rarer_class(&self) -> Option<&str> {
-        Some(&self.classes()[self.target.decision()?.rarer()])
-    }
-
-    /// The probability of the [rarer class](Self::rarer_class) above which it is predicted. If under a quarter of the
-    /// training rows had that class, it gave the best F1 on validation, and otherwise it is 0.5.
-    pub fn threshold(&self) -> Option<f64> {
-        Some(self.target.decision()?.threshold())
-    }
-
-    /// The columns that it reads. If none is of nodes, it reads their degrees.
     pub fn features(&self) -> Vec<Feature> {
         let labelled = self.schema.labelled_edges.as_ref();
         let edges = labelled.map_or(&self.schema.edges, |edges| &edges.columns);
@@ -220,23 +141,18 @@ impl Model {
             .collect()
     }
 
-    /// Whether it reads directed graphs.
     pub fn is_directed(&self) -> bool {
         self.schema.directed
     }
 
-    /// The name of the column of edge weights, if it reads one.
     pub fn weight(&self) -> Option<&str> {
         self.schema.weight.as_deref()
     }
 
-    /// How many numbers it learnt.
     pub fn num_parameters(&self) -> usize {
         self.network.num_parameters()
     }
 
-    /// Options that read new data as the training data was read: the direction, the weights, the types, what is no
-    /// label, the column of SMILES, and the columns of ids wherever they now stand.
     pub fn read_options(&self) -> ReadOptions {
         let source = &self.source;
         let mut options = ReadOptions::new()
@@ -281,13 +197,6 @@ impl Model {
         }
     }
 
-    /// A prediction for each node, edge or graph, in their order. Of two types of node, one that had no label in training
-    /// is left out.
-    ///
-    /// A model that reads the labels of neighbours uses those that `data` holds. None reaches its own row.
-    ///
-    /// # Errors
-    /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
         self.check_predicts_rows()?;
         let (inputs, findings) = self.inputs(data)?;
@@ -296,7 +205,7 @@ impl Model {
 
     fn check_predicts_rows(&self) -> Result<()> {
         ensure!(
-            self.task() != Task::Link,
+            self.settings.task != Task::Link,
             Input,
             "this model scores links, so it has no prediction for a single node"
         );
@@ -329,10 +238,6 @@ impl Model {
         )
     }
 
-    /// The last hidden layer of each node or graph. For links, the vectors whose dot products give the scores.
-    ///
-    /// # Errors
-    /// If a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
         let (inputs, findings) = self.inputs(data)?;
         Ok(Embeddings {
@@ -343,20 +248,15 @@ impl Model {
         })
     }
 
-    /// Runs the network once over all edges of `data`, after which pairs of nodes are cheap to score.
-    ///
-    /// # Errors
-    /// If the model does not predict links, and as [`embed`](Self::embed).
     pub fn links(&self, data: &GraphData) -> Result<Links> {
-        if self.task() != Task::Link {
+        if self.settings.task != Task::Link {
             let remedy = Remedy::set("task")
                 .to(Task::Link)
                 .purpose("to train one that does");
             return Err(error!(Input, "this model does not score links").with_remedy(remedy));
         }
         self.check_sides(data)?;
-        let sides = self
-            .recommends()
+        let sides = matches!(self.target, Target::Items)
             .then(|| Sides::required(data))
             .transpose()?;
         let (inputs, findings) = self.inputs(data)?;

@@ -2,55 +2,52 @@
 
 use sinew_storage::{Result, Rng};
 
-use super::problem::RunData;
-use super::search::Found;
-use super::{Generators, Problem, Training, recipes};
-use crate::models::Network;
+use super::{Experiment, FoundFor, Generators, Learner, Training};
 use crate::names::{Baseline, Part};
-use crate::objective::ExampleOutcome;
+use crate::prepare::Target;
 use crate::report::trees::{TreeInputs, Trees, View};
 use crate::report::{Baselines, HeldOut, Progress, baselines};
 
 impl Training<'_> {
     /// `model` is the run's network, and `scored` how it does on the held-out examples.
-    pub(super) fn baselines(
+    pub(super) fn baselines<L: Learner>(
         &mut self,
-        data: &RunData,
-        problem: &Problem,
-        model: &Found<Network>,
+        data: &impl Experiment,
+        learner: &L,
+        model: &FoundFor<L>,
         scored: &HeldOut,
         run: usize,
     ) -> Result<Baselines> {
-        let settings = problem.settings;
+        let settings = learner.settings();
         let mut baselines = Baselines::default();
-        if !settings.baselines || problem.split.test().len() == 0 {
+        if !settings.baselines || learner.split().test().len() == 0 {
             return Ok(baselines);
         }
-        add_untrained(problem, &mut baselines)?;
+        add_untrained(learner, &mut baselines)?;
 
-        let tree_inputs = settings.level.objective().tree_inputs(problem)?;
-        let rng = &mut Generators::new(problem.seed).trees;
+        let tree_inputs = learner.tree_inputs()?;
+        let rng = &mut Generators::new(learner.seed()).trees;
         for baseline in [Baseline::Trees, Baseline::TreesWithNeighbours] {
-            if let Some(scored) = trees(problem, tree_inputs.as_deref(), baseline, rng)? {
+            if let Some(scored) = trees(learner, tree_inputs.as_deref(), baseline, rng)? {
                 baselines.add(baseline, scored);
             }
         }
 
         let no_edges = Some(Baseline::NoEdges);
-        let recipes = recipes::without_edges(&data.plan.recipes, problem.schema.nodes.width() > 0);
-        let (edgeless, found) = self.search(data, &recipes, Some(&[]), run, no_edges)?;
+        let recipes = data.edgeless_recipes();
+        let (edgeless, found) = self.search(data, &recipes, run, no_edges)?;
         baselines.add(Baseline::NoEdges, edgeless.held_out(&found.fitted.network)?);
 
         // Several runs show by themselves what the seed does.
         if settings.runs > 1 {
             return Ok(baselines);
         }
-        let again = self.retrain(problem, model, run, None)?;
+        let again = self.retrain(learner, model, run, None)?;
         let mut reseeded = Vec::from_iter(again.gain_over(scored, settings.metric)?);
         let opponent = Baselines::opponent(&[&baselines], settings.metric);
         let again = match opponent {
             Some(Baseline::NoEdges) => Some(self.retrain(&edgeless, &found, run, no_edges)?),
-            Some(Baseline::Trees) => trees(problem, tree_inputs.as_deref(), Baseline::Trees, rng)?,
+            Some(Baseline::Trees) => trees(learner, tree_inputs.as_deref(), Baseline::Trees, rng)?,
             _ => None,
         };
         if let Some((again, first)) = again.zip(opponent.and_then(|it| baselines.get(it))) {
@@ -61,10 +58,10 @@ impl Training<'_> {
     }
 
     /// Trains a network again from another seed, for as many epochs as it needed.
-    fn retrain(
+    fn retrain<L: Learner>(
         &mut self,
-        problem: &Problem,
-        first: &Found<Network>,
+        learner: &L,
+        first: &FoundFor<L>,
         run: usize,
         baseline: Option<Baseline>,
     ) -> Result<HeldOut> {
@@ -73,45 +70,33 @@ impl Training<'_> {
             recipe: first.position + 1,
             num_recipes: first.recipes.len(),
             is_retraining: true,
-            ..Progress::at_start(problem.settings, &problem.warnings, run)
+            ..Progress::at_start(learner.settings(), learner.warnings(), run)
         });
-        let rng = Generators::new(problem.seed).retraining;
-        let fitted = trainer.fit(problem, rng, first.fitted.best.number)?;
+        let rng = Generators::new(learner.seed()).retraining;
+        let fitted = trainer.fit(learner, rng, first.fitted.best.number)?;
         self.journal.end_search();
-        problem.held_out(&fitted.network)
+        learner.held_out(&fitted.network)
     }
 }
 
-impl Problem<'_> {
-    pub(super) fn held_out(&self, network: &Network) -> Result<HeldOut> {
-        let predictor = self.predictor(network, &self.inputs);
-        self.score(|part| predictor.outcomes(self.target, self.split.part(part)))
+fn add_untrained(learner: &impl Learner, baselines: &mut Baselines) -> Result<()> {
+    let target = learner.target();
+    // A ranking has no commonest answer, so its simple baselines say what a constant is.
+    if !matches!(target, Target::Items) {
+        let constant = |part| baselines::constant(target, learner.split(), part);
+        baselines.add(Baseline::Constant, learner.score(constant)?);
     }
-
-    /// Tunes a predictor's thresholds on the validation examples, and scores it.
-    fn score(&self, predict: impl Fn(Part) -> Result<Vec<ExampleOutcome>>) -> Result<HeldOut> {
-        HeldOut::new(self.target, predict(Part::Valid)?, predict(Part::Test)?)
-    }
-}
-
-fn add_untrained(problem: &Problem, baselines: &mut Baselines) -> Result<()> {
-    // A ranking has no commonest answer, so its objective says what a constant is.
-    if problem.split.test().ranking.is_none() {
-        let constant = |part| baselines::constant(problem.target, problem.split, part);
-        baselines.add(Baseline::Constant, problem.score(constant)?);
-    }
-    let objective = problem.settings.level.objective();
-    let on_valid = objective.simple_baselines(problem, Part::Valid)?;
-    let on_test = objective.simple_baselines(problem, Part::Test)?;
+    let on_valid = learner.simple_baselines(Part::Valid)?;
+    let on_test = learner.simple_baselines(Part::Test)?;
     for ((baseline, valid), (_, test)) in on_valid.into_iter().zip(on_test) {
-        baselines.add(baseline, HeldOut::new(problem.target, valid, test)?);
+        baselines.add(baseline, HeldOut::new(target, valid, test)?);
     }
     Ok(())
 }
 
 /// `None` if there are no columns for these trees.
 fn trees(
-    problem: &Problem,
+    learner: &impl Learner,
     inputs: Option<&dyn TreeInputs>,
     baseline: Baseline,
     rng: &mut Rng,
@@ -123,7 +108,7 @@ fn trees(
         inputs,
         sees_neighbours: baseline == Baseline::TreesWithNeighbours,
     };
-    let trees = Trees::fit(view, problem.target, problem.split, rng)?;
-    let score = |trees: Trees| problem.score(|part| trees.outcomes(problem.split.part(part)));
+    let trees = Trees::fit(view, learner.target(), learner.split(), rng)?;
+    let score = |trees: Trees| learner.score(|part| trees.outcomes(learner.split().part(part)));
     trees.map(score).transpose()
 }

@@ -58,6 +58,30 @@ struct CheckpointContents {
     other_recipes: Vec<StoredOptions>,
 }
 
+/// What a training is of. A checkpoint resumes only the same.
+pub struct Fingerprint<'a> {
+    pub recipes: &'a [Settings],
+    /// The option that gives each column its role, and the column's name.
+    pub columns: Vec<(String, String)>,
+    pub preparation: Preparation,
+    /// It reads all of the data, so it is called only if there is a checkpoint.
+    pub digest: Box<dyn Fn() -> Result<u64> + 'a>,
+}
+
+impl<'a> Fingerprint<'a> {
+    pub(super) fn of(plan: &'a Plan) -> Self {
+        let columns = plan.columns.in_use();
+        let columns =
+            columns.map(|(column, role)| (option_for(role).to_owned(), column.name().to_owned()));
+        Self {
+            recipes: &plan.recipes,
+            columns: columns.collect(),
+            preparation: plan.preparation,
+            digest: Box::new(|| digest::of_content(plan.data, &plan.columns, plan.preparation)),
+        }
+    }
+}
+
 /// The checkpoint that a training goes on from.
 pub struct Resumed(CheckpointContents);
 
@@ -88,7 +112,11 @@ pub struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub fn open(options: &'a TrainOptions, plan: &Plan, resumed: Option<Resumed>) -> Result<Self> {
+    pub fn open(
+        options: &'a TrainOptions,
+        fingerprint: &Fingerprint,
+        resumed: Option<Resumed>,
+    ) -> Result<Self> {
         let mut journal = Self {
             networks: BTreeMap::new(),
             file: None,
@@ -98,7 +126,7 @@ impl<'a> Journal<'a> {
             return Ok(journal);
         };
         check_writable(path)?;
-        let contents = CheckpointContents::new(plan)?;
+        let contents = CheckpointContents::new(fingerprint)?;
         if let Some(Resumed(earlier)) = resumed {
             contents
                 .check_continues(&earlier)
@@ -157,18 +185,16 @@ impl<'a> Journal<'a> {
 }
 
 impl CheckpointContents {
-    fn new(plan: &Plan) -> Result<Self> {
-        let columns = plan.columns.in_use();
-        let columns =
-            columns.map(|(column, role)| (option_for(role).to_owned(), column.name().to_owned()));
+    fn new(fingerprint: &Fingerprint) -> Result<Self> {
+        let recipes = fingerprint.recipes;
         Ok(Self {
-            settings: plan.settings().to_stored(),
-            columns: columns.collect(),
-            data: digest::of_content(plan.data, &plan.columns, plan.preparation)?,
+            settings: recipes[0].to_stored(),
+            columns: fingerprint.columns.clone(),
+            data: (fingerprint.digest)()?,
             finished: false,
             networks: BTreeMap::new(),
-            preparation: plan.preparation,
-            other_recipes: plan.recipes[1..].iter().map(Settings::to_stored).collect(),
+            preparation: fingerprint.preparation,
+            other_recipes: recipes[1..].iter().map(Settings::to_stored).collect(),
         })
     }
 

@@ -6,16 +6,22 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::plan::Plan;
-use super::sampling;
 use super::trainer::{Steps, Trainable};
+use super::{Experiment, Learner, recipes, sampling};
 use crate::batches::{HistoryCoding, Inputs, KnownLabels, mean_log_degree};
+use crate::model::Model;
 use crate::models::{Architecture, Blueprint, Network, Sampling, spectral};
-use crate::names::Level;
-use crate::objective::{Decision, Examples, Labels, Predictor, Split, edges, select};
+use crate::names::{Baseline, Level, Part};
+use crate::objective::{
+    Decision, ExampleOutcome, Examples, Labels, Predictor, Split, edges, select,
+};
 use crate::options::Settings;
 use crate::prepare::{
     Encoded, Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target, gather,
 };
+use crate::report::trees::TreeInputs;
+use crate::report::{Importance, MapPoint, importance, map};
+use crate::trained::GraphModel;
 
 /// The generators of one run. They are apart, so that no draw of one depends on how many another made.
 pub struct Generators {
@@ -99,6 +105,29 @@ impl<'a> RunData<'a> {
             features,
             warnings,
         })
+    }
+}
+
+impl Experiment for RunData<'_> {
+    type Learner<'a>
+        = Problem<'a>
+    where
+        Self: 'a;
+
+    fn edgeless_recipes(&self) -> Vec<Settings> {
+        recipes::without_edges(&self.plan.recipes, self.encoder.width() > 0)
+    }
+
+    fn learner<'a>(&'a self, settings: &'a Settings, has_edges: bool) -> Result<Problem<'a>> {
+        let visible = match has_edges {
+            true => self.split.visible_edges.as_deref(),
+            false => Some(&[][..]),
+        };
+        Problem::new(self, settings, visible)
+    }
+
+    fn model(&self, problem: &Problem, target: Target, network: Network) -> Result<Model> {
+        GraphModel::new(problem, target, &self.plan.columns, network).map(Model::of_graph)
     }
 }
 
@@ -224,6 +253,59 @@ fn biased_sampling(settings: &Settings) -> Option<String> {
             "{architecture} sums all neighbours when it predicts, but only a sample in training; these models suit sampling better: {others}"
         )
     })
+}
+
+impl Learner for Problem<'_> {
+    fn settings(&self) -> &Settings {
+        self.settings
+    }
+
+    fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    fn target(&self) -> &Target {
+        self.target
+    }
+
+    fn split(&self) -> &Split {
+        self.split
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn outcomes(
+        &self,
+        network: &Network,
+        target: &Target,
+        examples: &Examples,
+    ) -> Result<Vec<ExampleOutcome>> {
+        self.predictor(network, &self.inputs)
+            .outcomes(target, examples)
+    }
+
+    fn training_sample(&self) -> Option<Examples> {
+        self.split.sample_of_training_pairs()
+    }
+
+    fn simple_baselines(&self, part: Part) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
+        self.settings.level.objective().simple_baselines(self, part)
+    }
+
+    fn tree_inputs(&self) -> Result<Option<Box<dyn TreeInputs + '_>>> {
+        self.settings.level.objective().tree_inputs(self)
+    }
+
+    fn map(&self, network: &Network, rng: &mut Rng) -> Result<Vec<MapPoint>> {
+        let predictor = self.predictor(network, &self.inputs);
+        map::map(predictor, self.truth_of_only_label(), rng)
+    }
+
+    fn importances(&self, network: &Network, rng: &mut Rng) -> Result<Vec<Importance>> {
+        importance::importances(self, network, rng)
+    }
 }
 
 impl Trainable for Problem<'_> {

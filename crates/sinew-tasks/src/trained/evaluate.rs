@@ -6,23 +6,14 @@ use sinew_storage::{Remedy, Result};
 use sinew_table::DataColumn;
 use sinew_table::internal::{ColumnExt, Values};
 
-use super::Model;
+use super::GraphModel;
 use crate::batches::{Inputs, KnownLabels};
 use crate::names::{Level, Part};
 use crate::objective::{Examples, counted_rows, labelled, named_parts};
 use crate::prepare::{Findings, Roles, column, columns, digest};
 use crate::report::Evaluation;
 
-impl Model {
-    /// Scores the model on the labelled rows of `data`, or on one part of them.
-    ///
-    /// Of `roles`, a label and a split replace the model's. Without a split column, a part is the rows that were in it
-    /// in training, found by their ids. Links are always split, and `None` is the test part: the edges that were held
-    /// out, or new ones in a graph that the model has not seen.
-    ///
-    /// # Errors
-    /// If no row has a label that the model knows, and as [`embed`](Self::embed). A model of the first release holds
-    /// no ids, so it needs a split column for a part, and its own training graph for links.
+impl GraphModel {
     pub fn evaluate(
         &self,
         data: &GraphData,
@@ -132,7 +123,10 @@ impl Model {
         data: &'a GraphData,
         roles: &Roles,
     ) -> Result<Vec<&'a DataColumn>> {
-        let own: Vec<_> = self.labels().into_iter().map(|(name, _)| name).collect();
+        let own = match self.target.several() {
+            [] => Vec::from_iter(self.label()),
+            several => several.iter().map(|(name, _)| &**name).collect(),
+        };
         let Some(list) = &roles.label else {
             return own
                 .iter()

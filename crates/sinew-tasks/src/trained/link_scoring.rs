@@ -7,21 +7,21 @@ use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
 use sinew_table::DataColumn;
 
-use super::Model;
+use super::GraphModel;
 use super::link_memory::{LinkMemory, edge_keys};
 use super::membership::{Membership, link_keys};
 use crate::names::{Level, Part};
 use crate::objective::link_parts::{self, EdgeParts};
 use crate::objective::{Split, split_links, split_links_as};
 use crate::prepare::times::Times;
-use crate::prepare::{Findings, Preparation, Roles, column, digest};
+use crate::prepare::{Findings, Preparation, Roles, Target, column, digest};
 use crate::train::Generators;
 
 /// A graph that has this share of the model's held-out edges is its training graph, changed. Less happens by chance
 /// between graphs with the same ids.
 const MIN_SHARED_EDGES: f64 = 0.02;
 
-impl Model {
+impl GraphModel {
     /// A split of `data` whose held-out parts have no edge that the model was trained on.
     pub(super) fn link_split(
         &self,
@@ -125,7 +125,7 @@ impl Model {
     /// Refuses data whose nodes are of two types for a model of one, and the other way round.
     pub(super) fn check_sides(&self, data: &GraphData) -> Result<()> {
         ensure!(
-            self.recommends() || data.node_types().is_none(),
+            matches!(self.target, Target::Items) || data.node_types().is_none(),
             Input,
             "the model was trained on links within one type of node, and this graph has two"
         );

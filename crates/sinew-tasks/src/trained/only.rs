@@ -8,22 +8,15 @@ use sinew_storage::internal::ensure;
 use sinew_table::DataColumn;
 use sinew_table::internal::excerpt;
 
-use super::{Model, Predictions};
+use super::{GraphModel, Predictions};
 use crate::names::Level;
 use crate::objective::Examples;
 
-impl Model {
-    /// The id of each node or graph of `data`, whichever it predicts.
+impl GraphModel {
     pub fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {
         self.level().objective().ids(data)
     }
 
-    /// As [`predict`](Self::predict), for the rows with these `ids`, in their order and each once.
-    ///
-    /// The columns are encoded for all rows, but the network runs only on what can reach those that are listed.
-    ///
-    /// # Errors
-    /// As [`predict`](Self::predict), and if an id is not that of a row that it predicts.
     pub fn predict_only(&self, data: &GraphData, ids: &DataColumn) -> Result<Predictions> {
         self.check_predicts_rows()?;
         ensure!(

@@ -10,7 +10,8 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::{Model, Source};
+use super::{GraphModel, Source};
+use crate::model::Model;
 use crate::models::Blueprint;
 use crate::names::{Level, Task};
 use crate::objective::Decision;
@@ -87,25 +88,25 @@ impl StoredModel {
         }
         let mut network = blueprint.build(&mut Rng::new(0))?;
         network.load_weights(&weights)?;
-        Ok(Model {
+        Ok(Model::of_graph(GraphModel {
             settings,
             schema,
             target,
             source,
             network: Arc::new(network),
-        })
+        }))
     }
 }
 
 impl Serialize for Model {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self {
+        let GraphModel {
             settings,
             schema,
             target,
             source,
             network,
-        } = self.clone();
+        } = self.0.clone();
         StoredModel::V1 {
             settings: settings.to_stored(),
             decisions: target.each().map(Target::decision).collect(),

@@ -1,0 +1,201 @@
+//! The trained model, as users hold it.
+
+use sinew_formats::{GraphData, ReadOptions};
+use sinew_storage::Result;
+use sinew_table::DataColumn;
+
+use crate::names::{Level, Part, Task};
+use crate::options::Settings;
+use crate::prepare::{Feature, Roles, Target};
+use crate::report::Evaluation;
+use crate::trained::{Embeddings, GraphModel, Links, Predictions};
+
+/// A trained network with all that it needs to read new data: column roles, scaling, vocabularies, classes and
+/// direction. It finds columns by name, and works on graphs that it has never seen.
+///
+/// It is `Send + Sync`, and is saved and loaded like any other value. A file from one release loads in all later ones.
+///
+/// ```
+/// # use std::ops::ControlFlow::Continue;
+/// # use sinew_formats::ReadOptions;
+/// # use sinew_io::{load, save};
+/// # use sinew_formats::DataSets;
+/// # use sinew_tasks::{Model, Roles, TrainOptions, train};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("club.sinew");
+/// # let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
+/// let (model, _) = train(&club, &Roles::new(), &TrainOptions::new().epochs(5), |_| Continue(()))?;
+/// save(&path, &model)?;
+///
+/// let model: Model = load(&path)?;
+/// assert_eq!(model.predict(&club)?.num_rows(), 34);
+/// assert_eq!(model.embed(&club)?.values().sizes()?, [34, 64]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Model(pub(crate) GraphModel);
+
+impl Model {
+    pub(crate) fn of_graph(model: GraphModel) -> Self {
+        Self(model)
+    }
+
+    fn target(&self) -> &Target {
+        &self.0.target
+    }
+
+    /// The options that it was trained with.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// The task.
+    pub fn task(&self) -> Task {
+        self.settings().task
+    }
+
+    /// What each prediction is about.
+    pub fn level(&self) -> Level {
+        self.settings().level
+    }
+
+    /// Whether it predicts links between two types of node, by ranking the items for each user.
+    pub fn recommends(&self) -> bool {
+        matches!(self.target(), Target::Items)
+    }
+
+    /// The same recommender, scored on lists of `k` items.
+    ///
+    /// # Errors
+    /// If it does not recommend, or `k` is 0.
+    pub fn with_top(mut self, k: usize) -> Result<Self> {
+        self.0.settings.top = Some(k);
+        self.settings().check(self.target())?;
+        Ok(self)
+    }
+
+    /// The name of the column of times, if it was trained with one.
+    pub fn time(&self) -> Option<&str> {
+        self.0.time()
+    }
+
+    /// The name of the column that it predicts, or of the first of several; `None` for links.
+    pub fn label(&self) -> Option<&str> {
+        self.0.label()
+    }
+
+    /// The name and the classes of each column that it predicts. A number has no classes.
+    pub fn labels(&self) -> Vec<(&str, &[String])> {
+        match self.target().several() {
+            [] => Vec::from_iter(self.label().zip(Some(self.classes()))),
+            several => several
+                .iter()
+                .map(|(name, target)| (&**name, target.classes()))
+                .collect(),
+        }
+    }
+
+    /// The classes as they were written: in numeric order if they are numbers, else in that of their bytes. Several
+    /// [labels](Self::labels) each have their own.
+    pub fn classes(&self) -> &[String] {
+        self.target().classes()
+    }
+
+    /// Of two classes, the one that fewer training rows had. Precision, recall and the threshold concern it.
+    /// A model of the first release does not know it.
+    pub fn rarer_class(&self) -> Option<&str> {
+        Some(&self.classes()[self.target().decision()?.rarer()])
+    }
+
+    /// The probability of the [rarer class](Self::rarer_class) above which it is predicted. If under a quarter of the
+    /// training rows had that class, it gave the best F1 on validation, and otherwise it is 0.5.
+    pub fn threshold(&self) -> Option<f64> {
+        Some(self.target().decision()?.threshold())
+    }
+
+    /// The columns that it reads. If none is of nodes, it reads their degrees.
+    pub fn features(&self) -> Vec<Feature> {
+        self.0.features()
+    }
+
+    /// Whether it reads directed graphs.
+    pub fn is_directed(&self) -> bool {
+        self.0.is_directed()
+    }
+
+    /// The name of the column of edge weights, if it reads one.
+    pub fn weight(&self) -> Option<&str> {
+        self.0.weight()
+    }
+
+    /// How many numbers it learnt.
+    pub fn num_parameters(&self) -> usize {
+        self.0.num_parameters()
+    }
+
+    /// Options that read new data as the training data was read: the direction, the weights, the types, what is no
+    /// label, the column of SMILES, and the columns of ids wherever they now stand.
+    pub fn read_options(&self) -> ReadOptions {
+        self.0.read_options()
+    }
+
+    /// A prediction for each node, edge or graph, in their order. Of two types of node, one that had no label in training
+    /// is left out.
+    ///
+    /// A model that reads the labels of neighbours uses those that `data` holds. None reaches its own row.
+    ///
+    /// # Errors
+    /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
+    pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
+        self.0.predict(data)
+    }
+
+    /// The last hidden layer of each node or graph. For links, the vectors whose dot products give the scores.
+    ///
+    /// # Errors
+    /// If a column is missing or holds a bad cell, or the graph's direction differs.
+    pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
+        self.0.embed(data)
+    }
+
+    /// Runs the network once over all edges of `data`, after which pairs of nodes are cheap to score.
+    ///
+    /// # Errors
+    /// If the model does not predict links, and as [`embed`](Self::embed).
+    pub fn links(&self, data: &GraphData) -> Result<Links> {
+        self.0.links(data)
+    }
+
+    /// The id of each node or graph of `data`, whichever it predicts.
+    pub fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {
+        self.0.ids(data)
+    }
+
+    /// As [`predict`](Self::predict), for the rows with these `ids`, in their order and each once.
+    ///
+    /// The columns are encoded for all rows, but the network runs only on what can reach those that are listed.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict), and if an id is not that of a row that it predicts.
+    pub fn predict_only(&self, data: &GraphData, ids: &DataColumn) -> Result<Predictions> {
+        self.0.predict_only(data, ids)
+    }
+
+    /// Scores the model on the labelled rows of `data`, or on one part of them.
+    ///
+    /// Of `roles`, a label and a split replace the model's. Without a split column, a part is the rows that were in it
+    /// in training, found by their ids. Links are always split, and `None` is the test part: the edges that were held
+    /// out, or new ones in a graph that the model has not seen.
+    ///
+    /// # Errors
+    /// If no row has a label that the model knows, and as [`embed`](Self::embed). A model of the first release holds
+    /// no ids, so it needs a split column for a part, and its own training graph for links.
+    pub fn evaluate(
+        &self,
+        data: &GraphData,
+        roles: &Roles,
+        part: Option<Part>,
+    ) -> Result<Evaluation> {
+        self.0.evaluate(data, roles, part)
+    }
+}
