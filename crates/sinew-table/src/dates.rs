@@ -38,6 +38,8 @@ pub fn parse_dates(cells: &Texts, day_first: Option<bool>) -> Result<Vec<f64>, B
     let orders: &[First] = match day_first {
         Some(true) => &[First::Day],
         Some(false) => &[First::Month],
+        // One reading is enough where the year comes first, which saves time in long columns.
+        None if filled().all(starts_with_year) => &[First::Year],
         // Wherever dates are written with points, the day comes first.
         None if filled().all(has_points) => &[First::Day],
         None => &[First::Day, First::Month, First::Year],
@@ -91,6 +93,12 @@ pub fn parse_dates(cells: &Texts, day_first: Option<bool>) -> Result<Vec<f64>, B
     Err((row, error))
 }
 
+/// Whether `cell` starts with four digits, so that the order of its parts is not in doubt.
+pub fn starts_with_year(cell: &str) -> bool {
+    let start = cell.as_bytes().first_chunk::<4>();
+    start.is_some_and(|start| start.iter().all(u8::is_ascii_digit))
+}
+
 /// A date, perhaps with a time and an offset. A time without an offset is taken as UTC.
 fn parse(cell: &str, first: First) -> Option<f64> {
     let cell = cell.trim();
@@ -133,7 +141,7 @@ fn named_date(cell: &str) -> Option<(NaiveDate, &str)> {
 }
 
 /// Two digits stand for 1969 to 2068, as in POSIX.
-fn full_year(year: i32) -> i32 {
+pub fn full_year(year: i32) -> i32 {
     match year {
         0..69 => year + 2000,
         69..100 => year + 1900,
@@ -142,7 +150,16 @@ fn full_year(year: i32) -> i32 {
 }
 
 /// The seconds from midnight in UTC.
-fn seconds_of_day(text: &str) -> Option<f64> {
+pub fn seconds_of_day(text: &str) -> Option<f64> {
+    // Databases hold millions of times in this one form, and trying the others takes ten times as long.
+    if let &[a, b, b':', c, d, b':', e, f] = text.as_bytes()
+        && [a, b, c, d, e, f].iter().all(u8::is_ascii_digit)
+    {
+        let number = |tens: u8, ones: u8| u32::from((tens - b'0') * 10 + (ones - b'0'));
+        if let Some(time) = NaiveTime::from_hms_opt(number(a, b), number(c, d), number(e, f)) {
+            return Some((time - NaiveTime::MIN).as_seconds_f64());
+        }
+    }
     let read = |format| NaiveTime::parse_and_remainder(text, format).ok();
     let (time, zone) = TIMES.into_iter().find_map(read)?;
     let offset = match zone.trim() {

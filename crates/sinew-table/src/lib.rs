@@ -6,6 +6,7 @@
 
 mod blocks;
 mod column;
+mod database;
 mod dates;
 mod draft;
 mod edges;
@@ -22,6 +23,7 @@ mod numbers;
 mod options;
 mod origin;
 mod profile;
+mod question;
 mod sides;
 mod table;
 #[cfg(test)]
@@ -31,7 +33,12 @@ mod times;
 mod words;
 
 pub use column::{ColumnKind, DataColumn, Role};
+pub use database::{
+    Ambiguity, Database, DatabaseSchema, DatabaseTable, DateColumn, DateFormat, ForeignKey,
+    Reference, RowTime, TableSchema, format_time, parse_time,
+};
 pub use options::UnlistedNodes;
+pub use question::{ExampleLabels, ExampleTables, Examples, Question};
 pub use table::Table;
 
 /// What Sinew's crates offer only to each other. It may change in any release.
@@ -39,6 +46,7 @@ pub use table::Table;
 pub mod internal {
     pub use crate::blocks::{Dense, Sparse};
     pub use crate::column::{ColumnExt, Conventions, Values};
+    pub use crate::database::{DatabaseExt, NEVER, NO_ROW, format_time, parse_time};
     pub use crate::draft::{Draft, look_up, stable_order};
     pub use crate::edges::{EdgeEnds, EdgeList};
     pub use crate::ends::EdgeTable;
@@ -49,6 +57,7 @@ pub mod internal {
     pub use crate::options::{GraphOptions, Merging};
     pub use crate::origin::Origin;
     pub use crate::profile::is_quantity;
+    pub use crate::question::Events;
     pub use crate::sides::type_column;
     pub use crate::table::{TableExt, same_name};
     pub use crate::texts::{Interner, Texts};

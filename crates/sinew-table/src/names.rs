@@ -30,8 +30,27 @@ const ROLES: &str = "node vertex entity friend follower followee following follo
     citation link next previous reply parent child from to source target src dst sender receiver recipient";
 const ROW_NUMBERS: &str = "index idx row rownum edge no nr";
 
-fn is_in(list: &str, word: &str) -> bool {
+pub(crate) fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
+}
+
+/// The words of a name in lower case, whether spaces, signs or capitals set them apart.
+pub(crate) fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut previous = ' ';
+    // Names of any use are short, and a cell can be megabytes long.
+    for character in name.chars().take(100) {
+        let starts_word = (previous.is_lowercase() && character.is_uppercase())
+            || previous.is_numeric() != character.is_numeric();
+        spaced.extend(starts_word.then_some(' '));
+        spaced.push(if character.is_alphanumeric() {
+            character
+        } else {
+            ' '
+        });
+        previous = character;
+    }
+    fold(&spaced).split_whitespace().map(String::from).collect()
 }
 
 fn pairs(list: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -61,23 +80,10 @@ pub struct Name {
 impl Name {
     /// `userId`, `USER_ID` and `userid` are all the word `user`, and an id.
     pub fn new(name: &str) -> Self {
-        let mut spaced = String::new();
-        let mut previous = ' ';
-        // Names of any use are short, and a cell can be megabytes long.
-        for character in name.chars().take(100) {
-            let starts_word = (previous.is_lowercase() && character.is_uppercase())
-                || previous.is_numeric() != character.is_numeric();
-            spaced.extend(starts_word.then_some(' '));
-            spaced.push(if character.is_alphanumeric() {
-                character
-            } else {
-                ' '
-            });
-            previous = character;
-        }
+        let written = words(name);
         let mut words = Vec::new();
         let mut has_id = false;
-        for word in fold(&spaced).split_whitespace() {
+        for word in &written {
             let is_noun = |stem: &&str| stem.is_empty() || is_in(KINDS, stem) || is_in(ROLES, stem);
             let stem = word.strip_suffix("id").filter(is_noun);
             has_id |= stem.is_some();
