@@ -29,6 +29,3 @@ pub use report::{
 };
 pub use train::train;
 pub use trained::{Embeddings, Link, Links, Predictions};
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

@@ -48,12 +48,12 @@ fn an_unclear_verdict_says_why() {
             &table("id,y,x", 40, |at| format!("{at},{0},{0}", at % 2)),
         ),
     ])
-    .ok("train e.csv --nodes n.csv --label y --numeric x");
+    .ok("train e.csv --nodes n.csv --label y --numeric x --epochs 30");
     assert_holds(
         &ran.stdout,
         &[
             "It is unclear",
-            "the same with edges and without",
+            "test ROC-AUC is the same",
             "On 8 test rows",
         ],
     );

@@ -10,7 +10,7 @@ use crate::sandbox::Sandbox;
 /// The files of [`users`].
 pub const USERS: &str = "edges.csv --nodes users.csv";
 /// A short training, for tests that do not ask how good the model is.
-pub const QUICK: &str = "--epochs 3 --hidden 8 --no-baselines";
+pub const QUICK: &str = "--effort quick --epochs 3 --hidden 8 --no-baselines";
 
 /// A fixed stream of numbers below `bound`.
 pub fn dice(seed: u64) -> impl FnMut(usize) -> usize {

@@ -282,7 +282,15 @@ fn the_json_of_train_has_its_keys_and_metrics_are_fractions() {
         let metrics = training["splits"][part]["metrics"].as_object().unwrap();
         assert_eq!(
             metrics.keys().collect::<Vec<_>>(),
-            ["accuracy", "macro_f1", "roc_auc"]
+            [
+                "accuracy",
+                "average_precision",
+                "macro_f1",
+                "precision",
+                "recall",
+                "roc_auc",
+                "threshold"
+            ]
         );
         assert!(
             metrics

@@ -94,8 +94,9 @@ fn a_node_table_that_is_left_out_or_given_as_the_edges_names_the_flag() {
         1,
         &["--nodes with this file"],
     );
+    sandbox.ok(&format!("train {USERS} --label churned {QUICK} -o m"));
     sandbox.fails(
-        "train users.csv --ends 1,2 --label age",
+        "eval m users.csv --ends 1,5",
         1,
         &["is in the edge list", "--nodes"],
     );

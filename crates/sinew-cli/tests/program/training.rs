@@ -43,12 +43,12 @@ fn a_regression_is_scored_and_written_in_the_labels_units() {
 #[test]
 fn the_defaults_are_those_of_the_manual() {
     let nodes = json!({ "model": "sage", "layers": 2, "hidden": 64, "lr": 0.01, "dropout": 0.5, "weight_decay": 0.0005 });
-    let graphs = json!({ "model": "gin", "layers": 3, "hidden": 64, "lr": 0.001, "dropout": 0.2, "weight_decay": 0.0 });
-    let karate = Sandbox::new().json("train karate --no-baselines");
+    let graphs = json!({ "model": "gin", "layers": 3, "hidden": 64, "lr": 0.002, "dropout": 0.1, "weight_decay": 0.0 });
+    let karate = Sandbox::new().json("train karate --effort quick --no-baselines");
     assert_has(&karate["options"], nodes);
     assert_has(
         &karate["options"],
-        json!({ "batch_size": null, "epochs": 200, "patience": 30, "seed": 0, "runs": 1 }),
+        json!({ "batch_size": null, "epochs": 300, "patience": 50, "seed": 0, "runs": 1 }),
     );
     let shapes = with_shapes().json("train SHAPES --epochs 1");
     assert_has(&shapes["options"], graphs);
@@ -257,7 +257,7 @@ fn the_graph_hurt_if_it_blurs_a_good_feature_and_is_unclear_if_nothing_changes()
     sandbox.write("edges.csv", edge_file(&edges(200, 3000, 1)));
     edit_users(&sandbox, |user, cells| cells[2] = (user % 2).to_string());
     assert_eq!(
-        sandbox.json(&format!("{CHURN} --model gcn --epochs 30"))["verdict"],
+        sandbox.json(&format!("{CHURN} --model gcn --no-residual --epochs 30"))["verdict"],
         "hurt"
     );
     assert_holds(

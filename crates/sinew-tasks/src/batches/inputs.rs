@@ -135,6 +135,21 @@ impl<'a> Inputs<'a> {
         Ok(inputs)
     }
 
+    /// These inputs with the `columns` that come from the graph dealt among the nodes at random.
+    pub fn shuffle_degrees(&self, columns: &Range<usize>, rng: &mut Rng) -> Result<Self> {
+        if self.derived.is_empty() {
+            return self.shuffle_node_columns(columns, rng);
+        }
+        let mut inputs = self.clone();
+        for derived in &mut inputs.derived {
+            let all = 0..derived.size(1)?;
+            *derived = Matrix::Dense(derived.clone())
+                .shuffle_columns(&all, rng)?
+                .into_dense()?;
+        }
+        Ok(inputs)
+    }
+
     /// These inputs with some columns dealt among the edges at random.
     pub fn shuffle_edge_columns(&self, columns: &Range<usize>, rng: &mut Rng) -> Result<Self> {
         let mut inputs = self.clone();

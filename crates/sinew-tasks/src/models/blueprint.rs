@@ -30,6 +30,10 @@ impl Blueprint<'_> {
         let of_edges = widths[1].saturating_mul(self.schema.edge_width(self.settings));
         let table_rows = usize::from(self.schema.has_feature_table) * self.schema.width();
         let of_table = table_rows.saturating_mul(self.settings.hidden);
+        // Layers that only pass on the items' vectors have no parameters.
+        if self.settings.architecture.spec().needs_items {
+            return of_table;
+        }
         widths
             .windows(2)
             .fold(of_edges.saturating_add(of_table), |sum, pair| {
@@ -112,6 +116,7 @@ impl Blueprint<'_> {
             readout: Readout::new(self.settings, rng)?,
             head,
             propagation: spec.propagation.map(|build| build(weighted)).transpose()?,
+            log_priors: self.schema.log_priors.clone(),
             dropout: self.settings.dropout,
             input_dropout: self.settings.input_dropout,
             is_residual: self.settings.residual,

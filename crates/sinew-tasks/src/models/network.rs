@@ -28,6 +28,7 @@ pub struct Network {
     /// Labels an edge from the outputs of its ends.
     pub edge_head: Option<EdgeHead>,
     pub(super) propagation: Option<Layer>,
+    pub(super) log_priors: Vec<f32>,
     pub(super) dropout: f64,
     pub(super) input_dropout: f64,
     pub(super) is_residual: bool,
@@ -55,6 +56,14 @@ pub struct Pass {
 impl Network {
     /// A row for each node of the batch, or for each graph if it is pooled.
     pub fn forward(&self, batch: &Batch, cx: &mut Context) -> Result<Pass> {
+        let mut pass = self.layers_and_head(batch, cx)?;
+        if !self.log_priors.is_empty() {
+            pass.output = (pass.output + Tensor::new(self.log_priors.clone())?)?;
+        }
+        Ok(pass)
+    }
+
+    fn layers_and_head(&self, batch: &Batch, cx: &mut Context) -> Result<Pass> {
         let mut x = self.first_input(batch, cx)?;
         for (position, block) in self.blocks.iter().enumerate() {
             let input = LayerInput {

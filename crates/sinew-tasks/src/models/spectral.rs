@@ -47,7 +47,7 @@ pub fn item_vectors(links: &GraphIndex, width: usize, rng: &mut Rng) -> Result<T
 
     let logits = (sum_of_items(&vectors)?.square()? / degrees)?.sum(..)?;
     let mean_logit = f64::from(logits.to_scalar::<f32>()?) / links.num_edges() as f64;
-    let vectors = (vectors * (crate::knob("LOGIT", MEAN_LOGIT) / mean_logit.max(1e-30)).sqrt())?;
+    let vectors = (vectors * (MEAN_LOGIT / mean_logit.max(1e-30)).sqrt())?;
     let rest = Tensor::zeros([links.num_dst(), width - rank], DType::F32)?;
     Tensor::concat(&[vectors, rest], 1)
 }

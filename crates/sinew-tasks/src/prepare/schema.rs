@@ -48,6 +48,9 @@ pub struct Schema {
     pub items: Vec<u64>,
     #[serde(default)]
     pub labelled_edges: Option<EdgeSchema>,
+    /// What is added to the output for each class: the logarithm of its share of the training rows.
+    #[serde(default)]
+    pub log_priors: Vec<f32>,
 }
 
 /// What a model that labels edges reads of the edge itself.
@@ -131,6 +134,7 @@ impl Schema {
             time,
             items: Vec::new(),
             labelled_edges: None,
+            log_priors: Vec::new(),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use sinew_storage::Result;
 
-use super::{Scores, verdict};
+use super::Scores;
 use crate::names::{Baseline, Metric};
 use crate::objective::ExampleOutcome;
 use crate::prepare::Target;
@@ -44,19 +44,14 @@ impl HeldOut {
     pub fn oriented(&self) -> Vec<ExampleOutcome> {
         self.target.oriented(&self.test_outcomes)
     }
-
-    /// How much better its test metric is, if that applies.
-    pub fn gain_over(&self, other: &Self, metric: Metric) -> Result<Option<f64>> {
-        verdict::gain_of(metric, [&self.oriented(), &other.oriented()])
-    }
 }
 
 /// Those of one run.
 #[derive(Default)]
 pub struct Baselines {
     scored: Vec<(Baseline, HeldOut)>,
-    /// How the test metric changed when the model, and then its opponent, was trained again from another seed.
-    pub reseeded: Vec<f64>,
+    /// The oriented test outcomes of the model from two seeds, and then those of its opponent if that is trained too.
+    pub reseeded: Vec<[Vec<ExampleOutcome>; 2]>,
 }
 
 impl Baselines {

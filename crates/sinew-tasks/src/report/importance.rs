@@ -74,6 +74,7 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
         for _ in 0..shuffles {
             total += loss(match kind {
                 InputKind::EdgeColumn => inputs.shuffle_edge_columns(&columns, rng)?,
+                InputKind::Degree => inputs.shuffle_degrees(&columns, rng)?,
                 _ => inputs.shuffle_node_columns(&columns, rng)?,
             })?;
         }

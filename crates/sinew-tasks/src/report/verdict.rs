@@ -37,12 +37,12 @@ struct Spread {
 
 /// `None` if the metric does not apply.
 ///
-/// Several runs show what the seed does. For a single one, `reseeded` has the change in the metric of each side that
-/// was trained again from another seed.
+/// Several runs show what the seed does. For a single one, `reseeded` has the outcomes from two seeds of each side
+/// that is trained.
 pub fn gain(
     metric: Metric,
     runs: &[Trial],
-    reseeded: &[f64],
+    reseeded: &[[Vec<ExampleOutcome>; 2]],
     rng: &mut Rng,
 ) -> Result<Option<Gain>> {
     let mut gains = Vec::new();
@@ -67,7 +67,14 @@ pub fn gain(
     } else {
         measure(metric, runs[0].outcomes[1])?.unwrap_or(0.0) / rows
     };
-    let of_seeds = seed_spreads(&gains, value, reseeded);
+    let mut of_seeds = Vec::from_iter(spread_of_runs(&gains, value));
+    for [first, again] in reseeded {
+        let trial = Trial {
+            outcomes: [first, again],
+            ..runs[0]
+        };
+        of_seeds.extend(spread_of_two_seeds(metric, trial, rng)?);
+    }
     let margin = |resampled_margin: f64| {
         let degrees_of_freedom = (rows - 1.0).max(1.0);
         let of_rows = Spread {
@@ -85,20 +92,29 @@ pub fn gain(
     Ok(Some(Gain { value, interval }))
 }
 
-fn seed_spreads(gains: &[f64], mean: f64, reseeded: &[f64]) -> Vec<Spread> {
+fn spread_of_runs(gains: &[f64], mean: f64) -> Option<Spread> {
     let runs = gains.len() as f64;
-    if gains.len() > 1 {
-        let squares: f64 = gains.iter().map(|gain| (gain - mean).powi(2)).sum();
-        return vec![Spread {
-            variance: squares / (runs - 1.0) / runs,
-            degrees_of_freedom: runs - 1.0,
-        }];
-    }
-    let of_two_draws = |change: &f64| Spread {
-        variance: change * change / 2.0,
-        degrees_of_freedom: 1.0,
+    let squares: f64 = gains.iter().map(|gain| (gain - mean).powi(2)).sum();
+    (gains.len() > 1).then(|| Spread {
+        variance: squares / (runs - 1.0) / runs,
+        degrees_of_freedom: runs - 1.0,
+    })
+}
+
+/// Two equally good predictors differ on few rows by luck, and that luck is counted already. So only the rest of their
+/// difference is put down to the seed.
+fn spread_of_two_seeds(metric: Metric, trial: Trial, rng: &mut Rng) -> Result<Option<Spread>> {
+    let Some(change) = gain_of(metric, trial.outcomes)? else {
+        return Ok(None);
     };
-    reseeded.iter().map(of_two_draws).collect()
+    let (distinct, rows) = number_rows(&[trial]);
+    let resampled = resampled_gains(metric, &[trial], distinct, &rows, rng)?;
+    let squares = Vec::from_iter(resampled.iter().map(|other| (other - change).powi(2)));
+    let of_rows = mean(&squares).unwrap_or(0.0);
+    Ok(Some(Spread {
+        variance: (change * change - of_rows).max(0.0) / 2.0,
+        degrees_of_freedom: 1.0,
+    }))
 }
 
 /// Half the 95% interval of a sum of independent errors, by Welch and Satterthwaite: a variance that rests on few
@@ -220,7 +236,7 @@ fn number_rows(runs: &[Trial]) -> (usize, Vec<Vec<usize>>) {
 }
 
 /// How much better the first outcomes are than the second, if the metric applies.
-pub fn gain_of(metric: Metric, [model, opponent]: [&[ExampleOutcome]; 2]) -> Result<Option<f64>> {
+fn gain_of(metric: Metric, [model, opponent]: [&[ExampleOutcome]; 2]) -> Result<Option<f64>> {
     let scores = measure(metric, model)?.zip(measure(metric, opponent)?);
     Ok(scores.map(|(model, opponent)| metric.merit(model - opponent)))
 }
@@ -255,7 +271,11 @@ mod tests {
         }
     }
 
-    fn compared(metric: Metric, outcomes: [&[ExampleOutcome]; 2], reseeded: &[f64]) -> Gain {
+    fn compared(
+        metric: Metric,
+        outcomes: [&[ExampleOutcome]; 2],
+        reseeded: &[[Vec<ExampleOutcome>; 2]],
+    ) -> Gain {
         let examples = &first_rows(outcomes[0].len());
         let runs = [Trial { examples, outcomes }];
         let gain = gain(metric, &runs, reseeded, &mut Rng::new(0));
@@ -315,9 +335,14 @@ mod tests {
     #[test]
     fn a_gain_that_another_seed_could_give_is_in_doubt() {
         let outcomes = [&missing(0..90)[..], &missing(0..100)];
-        let low = |reseeded| compared(Metric::Accuracy, outcomes, reseeded).interval.0;
-        assert!(low(&[0.005, 0.0]) > 0.0);
-        assert!(low(&[0.0, -0.04]) < 0.0);
+        let low = |again| {
+            let reseeded = [[missing(0..90), missing(again)]];
+            compared(Metric::Accuracy, outcomes, &reseeded).interval.0
+        };
+        assert!(low(0..91) > 0.0);
+        assert!(low(0..100) < 0.0);
+        // As large a change on many other rows is within the luck of the rows.
+        assert!(low(100..200) > 0.0);
     }
 
     #[test]

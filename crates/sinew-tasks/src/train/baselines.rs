@@ -43,7 +43,7 @@ impl Training<'_> {
             return Ok(baselines);
         }
         let again = self.retrain(learner, model, run, None)?;
-        let mut reseeded = Vec::from_iter(again.gain_over(scored, settings.metric)?);
+        let mut reseeded = vec![[scored, &again].map(HeldOut::oriented)];
         let opponent = Baselines::opponent(&[&baselines], settings.metric);
         let again = match opponent {
             Some(Baseline::NoEdges) => Some(self.retrain(&edgeless, &found, run, no_edges)?),
@@ -51,7 +51,7 @@ impl Training<'_> {
             _ => None,
         };
         if let Some((again, first)) = again.zip(opponent.and_then(|it| baselines.get(it))) {
-            reseeded.extend(again.gain_over(first, settings.metric)?);
+            reseeded.push([first, &again].map(HeldOut::oriented));
         }
         baselines.reseeded = reseeded;
         Ok(baselines)

@@ -170,6 +170,9 @@ impl<'a> Problem<'a> {
         if plan.preparation >= Preparation::V3 {
             schema.mean_log_degree = Some(mean_log_degree(data, &run.fitting_rows.nodes, visible)?);
         }
+        if plan.preparation >= Preparation::V3 && settings.level == Level::Node {
+            schema.log_priors = log_priors(target, split.train());
+        }
         if settings.neighbour_labels {
             schema.label_means = KnownLabels::means(target, split.train());
         }
@@ -242,6 +245,22 @@ impl<'a> Problem<'a> {
             settings: self.settings,
         }
     }
+}
+
+/// With one step an epoch, a network would spend its first epochs on learning that a class is rare.
+fn log_priors(target: &Target, train: &Examples) -> Vec<f32> {
+    // Each class counts once more, which keeps one that training lacks finite.
+    let mut counts = vec![1.0f64; target.classes().len()];
+    for &class in &train.truth {
+        if let Some(count) = counts.get_mut(class as usize) {
+            *count += 1.0;
+        }
+    }
+    let total: f64 = counts.iter().sum();
+    counts
+        .iter()
+        .map(|count| (count / total).ln() as f32)
+        .collect()
 }
 
 fn biased_sampling(settings: &Settings) -> Option<String> {

@@ -42,7 +42,7 @@ fn the_defaults_follow_the_level() {
     let three_classes = molecules(20, |molecule| (molecule % 3) as f64);
     assert_eq!(
         settings(&three_classes, once.clone()),
-        (Gin, 3, 0.001, 0.2, 0.0, Some(32), Metric::Accuracy)
+        (Gin, 3, 0.002, 0.1, 0.0, Some(32), Metric::Accuracy)
     );
     assert_eq!(
         settings(&molecules(20, |molecule| molecule as f64 / 2.0), once).6,
@@ -184,7 +184,8 @@ fn whole_graphs_are_told_apart_by_their_bonds_and_may_have_none() {
         (report.settings().level(), report.test().get(Metric::RocAuc)),
         (Level::Graph, Some(1.0))
     );
-    assert_eq!(baseline(&report, Baseline::NoEdges, Metric::Accuracy), 0.5);
+    // Without bonds only the lone atoms can be told, which are a tenth of the molecules.
+    assert!(baseline(&report, Baseline::NoEdges, Metric::Accuracy) <= 0.6);
     assert_eq!(
         model.embed(&data).unwrap().values().sizes().unwrap(),
         [100, 8]

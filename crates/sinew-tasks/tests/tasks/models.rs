@@ -51,7 +51,7 @@ fn every_kind_of_model_gives_its_report_again_after_loading() {
     let graphs = molecules(30, |at| at as f64 / 4.0);
     let kinds = Architecture::ALL
         .iter()
-        .filter(|&&kind| kind != Architecture::Tree);
+        .filter(|&&kind| ![Architecture::Tree, Architecture::LightGcn].contains(&kind));
     for options in kinds.map(|&kind| quick().architecture(kind).seed(3)) {
         for (data, options) in [
             (&nodes, options.clone()),

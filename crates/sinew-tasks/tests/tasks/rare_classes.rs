@@ -1,6 +1,6 @@
 //! Two classes, of which one may be rare: its scores, its threshold and its probabilities.
 
-use sinew_tasks::{Effort, Metric, Part};
+use sinew_tasks::{Metric, Part};
 
 use super::*;
 
@@ -17,7 +17,8 @@ fn accounts(rare: &str, every: usize) -> GraphData {
 }
 
 fn briefly() -> TrainOptions {
-    quick().effort(Effort::Quick).epochs(20)
+    // `predict` and `evaluate` would otherwise read different labels.
+    quick().neighbour_labels(false).epochs(20)
 }
 
 #[test]
