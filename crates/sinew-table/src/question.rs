@@ -157,7 +157,15 @@ impl Question {
         match &self.target {
             Target::Future(future) => future.examples(database, entity),
             Target::Column(label) => {
-                column_examples(database, entity, label).map_err(|it| it.in_option("label"))
+                let split = |mut examples: Examples| {
+                    if database.tables()[entity].times().is_some() && !examples.is_empty() {
+                        examples.split_by_time(0)?;
+                    }
+                    examples.check_labels_differ(label)?;
+                    Ok(examples)
+                };
+                let examples = column_examples(database, entity, label).and_then(split);
+                examples.map_err(|it| it.in_option("label"))
             }
             Target::Given { .. } => Err(error!(
                 Input,
@@ -174,6 +182,33 @@ impl Question {
     pub fn examples_from(&self, database: &Database, tables: &ExampleTables) -> Result<Examples> {
         let entity = self.entity_position(database)?;
         tables.labelled(database, entity, &self.label_name(), self.within())
+    }
+
+    /// The labelled examples that a trained model is scored on: those of `tables`, or else those of the database. They
+    /// may be few and all alike, and only three tables give them a split.
+    #[doc(hidden)]
+    pub fn examples_to_score(
+        &self,
+        database: &Database,
+        tables: Option<&ExampleTables>,
+    ) -> Result<Examples> {
+        let entity = self.entity_position(database)?;
+        match (tables, &self.target) {
+            (Some(_), Target::Future(_)) => Err(error!(
+                Input,
+                "the database has the answers to this question, so leave this out"
+            )
+            .in_option("examples")),
+            (Some(tables), _) => {
+                let (mut examples, parts) =
+                    tables.unsplit(database, entity, &self.label_name(), self.within())?;
+                examples.split = matches!(tables, ExampleTables::Split { .. }).then_some(parts);
+                Ok(examples)
+            }
+            (None, Target::Future(future)) => future.unsplit(database, entity, 1),
+            (None, Target::Column(label)) => column_examples(database, entity, label),
+            (None, Target::Given { .. }) => self.examples(database),
+        }
     }
 
     /// An example without a label for each row of `tables`, in their order.
@@ -338,9 +373,5 @@ fn column_examples(database: &Database, entity: usize, label: &str) -> Result<Ex
     let labels = column.take(&rows)?.with_origin(column.origin().take(&rows));
     let mut examples = Examples::new(entity, rows, times);
     examples.labels = ExampleLabels::Column(labels);
-    if table.times().is_some() && !examples.is_empty() {
-        examples.split_by_time(0)?;
-    }
-    examples.check_labels_differ(label)?;
     Ok(examples)
 }

@@ -5,9 +5,9 @@ use sinew_storage::{Remedy, Result};
 
 use super::Future;
 use super::condition::Condition;
-use super::parse::Aggregate;
+use super::parse::{Aggregate, Expression};
 use crate::database::naming::{listed, unquoted};
-use crate::database::{Cells, Database, ForeignKey, NEVER, NO_ROW};
+use crate::database::{Cells, Database, DatabaseTable, ForeignKey, NEVER, NO_ROW};
 use crate::table::same_name;
 use crate::words::is_blank;
 
@@ -27,6 +27,9 @@ pub struct Events {
     pub item_table: Option<usize>,
     /// For each entity, the time of its first row, whether or not that counts.
     pub first_times: Vec<i64>,
+    /// Whether the label of a window is final when it closes. An ignored column or a later date may have changed since.
+    pub is_settled: bool,
+    pub(super) expression: Expression,
 }
 
 impl Future {
@@ -55,9 +58,10 @@ impl Future {
             }
         })?;
         for condition in &self.conditions {
-            let meets =
+            let (meets, is_settled) =
                 meets(database, events.table, condition).map_err(|it| it.in_option("where"))?;
             events.keep(meets);
+            events.is_settled &= is_settled;
         }
         Ok(events)
     }
@@ -86,6 +90,8 @@ impl Future {
             items: Vec::new(),
             item_table: None,
             first_times,
+            is_settled: column.as_ref().is_none_or(|it| is_settled(table, it)),
+            expression: self.expression.clone(),
         };
         let aggregate = self.expression.aggregate;
         let Some(column) = column else {
@@ -143,8 +149,15 @@ impl Events {
     }
 }
 
-/// Whether each row of `counted` meets a condition on its own table, or on one that it refers to.
-fn meets(database: &Database, counted: usize, condition: &Condition) -> Result<Vec<bool>> {
+fn is_settled(table: &DatabaseTable, column: &str) -> bool {
+    let dates = table.dates().iter().map(|date| date.name());
+    let mut unsettled = dates.chain(table.ignored().iter().map(String::as_str));
+    !unsettled.any(|name| same_name(name, unquoted(column)))
+}
+
+/// Whether each row of `counted` meets a condition on its own table, or on one that it refers to; and whether that is
+/// settled at the row's time.
+fn meets(database: &Database, counted: usize, condition: &Condition) -> Result<(Vec<bool>, bool)> {
     let own = &database.tables()[counted];
     let (table, column) = match database.locate(&condition.path) {
         Ok((table, Some(column))) => (table, column),
@@ -154,8 +167,9 @@ fn meets(database: &Database, counted: usize, condition: &Condition) -> Result<V
         _ => (counted, condition.path.clone()),
     };
     let meets = condition.test(database.tables()[table].cells(&column)?)?;
+    let is_settled = is_settled(&database.tables()[table], &column);
     if table == counted {
-        return Ok(meets);
+        return Ok((meets, is_settled));
     }
     let [route] = &routes(database, counted, table, None)[..] else {
         return Err(error!(
@@ -165,10 +179,9 @@ fn meets(database: &Database, counted: usize, condition: &Condition) -> Result<V
             database.tables()[table].name()
         ));
     };
-    Ok(follow(route)
-        .into_iter()
-        .map(|row| meets.get(row as usize) == Some(&true))
-        .collect())
+    let rows = follow(route).into_iter();
+    let meets = rows.map(|row| meets.get(row as usize) == Some(&true));
+    Ok((meets.collect(), is_settled))
 }
 
 /// The foreign keys that lead from one table to the entity.

@@ -37,6 +37,12 @@ impl ExampleTables {
         }
     }
 
+    /// Whether all of the tables have a column of this name.
+    pub fn has_column(&self, name: &str) -> bool {
+        let has = |table: &&Table| position_by_name(&table.names(), name).is_some();
+        self.tables().iter().all(has)
+    }
+
     pub(super) fn listed(
         &self,
         database: &Database,
@@ -82,6 +88,29 @@ impl ExampleTables {
         label: &str,
         within: Option<i64>,
     ) -> Result<Examples> {
+        let (mut examples, parts) = self.unsplit(database, entity, label, within)?;
+        let span = within.unwrap_or(0);
+        let is_dated = examples.times.iter().any(|&time| time != examples.times[0]);
+        match self {
+            Self::Whole(_) if is_dated => examples.split_by_time(span),
+            Self::Whole(_) => Ok(()),
+            Self::Split { .. } => examples.set_split(parts, span),
+        }
+        .map_err(|it| it.in_option("examples"))?;
+        examples
+            .check_labels_differ(label)
+            .map_err(|it| it.in_option("label"))?;
+        Ok(examples)
+    }
+
+    /// The examples that have a label, and the positions of those from each table.
+    pub(super) fn unsplit(
+        &self,
+        database: &Database,
+        entity: usize,
+        label: &str,
+        within: Option<i64>,
+    ) -> Result<(Examples, [Vec<u32>; 3])> {
         let tables = self.tables();
         let column = |table: &&Table| {
             let at = naming::column_position("examples", &table.names(), label);
@@ -120,18 +149,7 @@ impl ExampleTables {
         if let Some(span) = within {
             examples.known_at = examples.times.iter().map(|time| time + span).collect();
         }
-        let span = within.unwrap_or(0);
-        let is_dated = examples.times.iter().any(|&time| time != examples.times[0]);
-        match self {
-            Self::Whole(_) if is_dated => examples.split_by_time(span),
-            Self::Whole(_) => Ok(()),
-            Self::Split { .. } => examples.set_split(parts, span),
-        }
-        .map_err(|it| it.in_option("examples"))?;
-        examples
-            .check_labels_differ(label)
-            .map_err(|it| it.in_option("label"))?;
-        Ok(examples)
+        Ok((examples, parts))
     }
 }
 

@@ -49,6 +49,24 @@ impl Windows {
 
 impl Future {
     pub fn examples(&self, database: &Database, entity: usize) -> Result<Examples> {
+        let mut examples = self.unsplit(database, entity, MIN_WINDOWS)?;
+        let name = self.expression.to_string();
+        examples
+            .split_by_time(self.within.0)
+            .map_err(|it| it.in_option("predict"))?;
+        examples
+            .check_labels_differ(&name)
+            .map_err(|it| it.in_option("predict"))?;
+        Ok(examples)
+    }
+
+    /// The examples of all windows, of which there must be `min_windows`.
+    pub fn unsplit(
+        &self,
+        database: &Database,
+        entity: usize,
+        min_windows: i64,
+    ) -> Result<Examples> {
         let events = self.events(database, entity)?;
         let table = &database.tables()[events.table];
         let times = table.times().unwrap_or_default();
@@ -84,10 +102,14 @@ impl Future {
             last
         };
         let windows = Windows::new(first, end, self.within.0);
-        if windows.count < MIN_WINDOWS {
+        if windows.count < min_windows {
+            let need = match min_windows {
+                1 => "a whole window must follow the first",
+                _ => "training, validation and test need a window each",
+            };
             return Err(error!(
                 Input,
-                "a window of {} is too long: the rows of {:?} run from {} to {}, and training, validation and test need a window each",
+                "a window of {} is too long: the rows of {:?} run from {} to {}, and {need}",
                 self.within,
                 table.name(),
                 format_time(first),
@@ -95,15 +117,7 @@ impl Future {
             )
             .in_option("within"));
         }
-        let mut examples = self.label(entity, &events, times, windows)?;
-        let name = self.expression.to_string();
-        examples
-            .split_by_time(self.within.0)
-            .map_err(|it| it.in_option("predict"))?;
-        examples
-            .check_labels_differ(&name)
-            .map_err(|it| it.in_option("predict"))?;
-        Ok(examples)
+        self.label(entity, &events, times, windows)
     }
 
     /// The examples in order of time and row.
@@ -126,7 +140,7 @@ impl Future {
         }
         counted.sort_unstable();
         let mut groups = counted.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).peekable();
-        let mut answers = Answers::new(self.expression.aggregate, events);
+        let mut answers = Answers::new(events);
         let mut rows = Vec::new();
         let mut starts = Vec::new();
         let mut add = |window: i64, entity: u32, group: &[(i64, u32, u32)]| {
@@ -187,7 +201,6 @@ impl Future {
 
 /// The aggregate of each window so far.
 struct Answers<'a> {
-    aggregate: Aggregate,
     events: &'a Events,
     numbers: Vec<f64>,
     offsets: Vec<usize>,
@@ -195,9 +208,8 @@ struct Answers<'a> {
 }
 
 impl<'a> Answers<'a> {
-    fn new(aggregate: Aggregate, events: &'a Events) -> Self {
+    fn new(events: &'a Events) -> Self {
         Self {
-            aggregate,
             events,
             numbers: Vec::new(),
             offsets: vec![0],
@@ -206,23 +218,15 @@ impl<'a> Answers<'a> {
     }
 
     fn push(&mut self, rows: impl ExactSizeIterator<Item = usize> + Clone) {
-        let count = rows.len() as f64;
-        let values = rows.clone().map(|row| self.events.values[row]);
-        self.numbers.push(match self.aggregate {
-            Aggregate::Count => count,
-            Aggregate::Sum => sum(values),
-            Aggregate::Mean => sum(values) / count,
-            Aggregate::Min => values.fold(f64::INFINITY, f64::min),
-            Aggregate::Max => values.fold(f64::NEG_INFINITY, f64::max),
-            Aggregate::List => {
-                let mut items = Vec::from_iter(rows.map(|row| self.events.items[row]));
-                items.sort_unstable();
-                items.dedup();
-                self.items.extend(items);
-                self.offsets.push(self.items.len());
-                return;
-            }
-        });
+        if let Some(number) = self.events.aggregate(rows.clone()) {
+            self.numbers.push(number);
+            return;
+        }
+        let mut items = Vec::from_iter(rows.map(|row| self.events.items[row]));
+        items.sort_unstable();
+        items.dedup();
+        self.items.extend(items);
+        self.offsets.push(self.items.len());
     }
 
     fn into_labels(self, future: &Future) -> ExampleLabels {
@@ -246,6 +250,35 @@ impl<'a> Answers<'a> {
                 ExampleLabels::Classes(DataColumn::written(name, classes, Notation::Boolean))
             }
         }
+    }
+}
+
+impl Events {
+    /// The label of a window that holds these rows: their aggregate, or 1 or 0 after a comparison. A list has none, nor
+    /// has the mean, the least or the greatest of no rows.
+    pub fn label(&self, rows: &[u32]) -> Option<f64> {
+        if rows.is_empty() && self.expression.aggregate.needs_a_row() {
+            return None;
+        }
+        let number = self.aggregate(rows.iter().map(|&row| row as usize))?;
+        Some(match self.expression.comparison {
+            Some((operator, bound)) => f64::from(operator.holds(number.partial_cmp(&bound))),
+            None => number,
+        })
+    }
+
+    /// `None` for a list.
+    fn aggregate(&self, rows: impl ExactSizeIterator<Item = usize>) -> Option<f64> {
+        let count = rows.len() as f64;
+        let values = rows.map(|row| self.values[row]);
+        Some(match self.expression.aggregate {
+            Aggregate::Count => count,
+            Aggregate::Sum => sum(values),
+            Aggregate::Mean => sum(values) / count,
+            Aggregate::Min => values.fold(f64::INFINITY, f64::min),
+            Aggregate::Max => values.fold(f64::NEG_INFINITY, f64::max),
+            Aggregate::List => return None,
+        })
     }
 }
 
