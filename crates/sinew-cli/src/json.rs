@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
+use sinew::database::{Ambiguity, Database, DatabaseTable, ForeignKey};
 use sinew::io::{GraphData, Table, TypedData};
 use sinew::onnx::{OnnxModel, Port};
 use sinew::options::OptionValue;
@@ -123,6 +124,50 @@ pub fn typed(data: &TypedData) -> Result<Value> {
         "node_types": node_types.collect::<Result<Value>>()?,
         "relations": relations.collect::<Result<Value>>()?,
     }))
+}
+
+pub fn database(database: &Database) -> Value {
+    let reference = |key: &ForeignKey| {
+        json!({
+            "column": key.column(),
+            "table": key.table(),
+            "null": key.num_null(),
+            "dangling": key.num_dangling(),
+        })
+    };
+    let table = |table: &DatabaseTable| {
+        let key = match table.key() {
+            [] => Value::Null,
+            [column] => json!(column),
+            columns => json!(columns),
+        };
+        json!({
+            "name": table.name(),
+            "rows": table.num_rows(),
+            "key": key,
+            "time": table.time(),
+            "references": list(table.references(), reference),
+            "features": list(table.features(), |column| json!(column.name())),
+            "dates": list(table.dates(), |column| json!(column.name())),
+            "loose_ids": table.loose_ids(),
+            "ignored": table.ignored(),
+            "virtual": table.is_virtual(),
+        })
+    };
+    let ambiguity = |it: Ambiguity| {
+        json!({
+            "table": it.table(),
+            "problem": it.problem(),
+            "choices": list(it.choices(), |(line, meaning)| json!({ "line": line, "meaning": meaning })),
+            "entities": it.entities(),
+        })
+    };
+    json!({
+        "kind": "database",
+        "tables": list(database.tables(), table),
+        "ambiguities": list(database.ambiguities(), ambiguity),
+        "schema_file": database.schema_file(),
+    })
 }
 
 fn column(column: &ColumnSummary) -> Value {

@@ -1,6 +1,7 @@
 //! Results in words and tables, for people. Users' text passes through [`escape`] on its way to a terminal.
 
 pub mod data;
+pub mod database;
 mod layout;
 pub mod model;
 pub mod names;

@@ -134,7 +134,7 @@ impl DataSets {
                 read_graphs(self.fetch(family, set, progress)?, options)
             }
             _ if !name.contains(['.', '/', '\\']) => {
-                let names = "karate, cora, citeseer, pubmed, tu:NAME (as tu:MUTAG) and ogb:NAME (as ogb:arxiv)";
+                let names = "karate, shop, cora, citeseer, pubmed, tu:NAME (as tu:MUTAG) and ogb:NAME (as ogb:arxiv)";
                 Err(error!(
                     NotFound,
                     "there is no such file, folder or data set; the names are {names}"

@@ -6,14 +6,14 @@ use std::path::Path;
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use sinew_storage::internal::{ensure, error};
-use sinew_storage::{Error, Remedy, Result};
-use sinew_table::internal::{Notation, Texts, check_implied, excerpt, same_name};
+use sinew_storage::{Error, Result};
+use sinew_table::internal::{Notation, Texts, check_implied};
 
 use crate::limits::{MAX_COLUMNS, MAX_GZIP_RATIO, MIN_GZIP_BYTES};
 use crate::text::cells::RowSource;
 use crate::text::layout::Layout;
 use crate::text::sheet::{Heading, Purpose, Sheet};
-use crate::{ReadOptions, text};
+use crate::{ReadOptions, tables, text};
 
 type Workbook = Xlsx<BufReader<File>>;
 
@@ -22,10 +22,9 @@ type Workbook = Xlsx<BufReader<File>>;
 const MAX_PLAIN_NUMBER: f64 = 1e15;
 
 pub fn open(path: &Path, purpose: &Purpose, options: &ReadOptions) -> Result<Sheet> {
-    let file = text::open_file(path)?;
-    check_size(&file)?;
-    let mut workbook = Xlsx::new(BufReader::new(file)).map_err(damaged)?;
-    let name = choose_sheet(&mut workbook, purpose, options)?;
+    let mut workbook = open_workbook(path)?;
+    let names = offered_sheets(&mut workbook, purpose.sheet(options).is_some())?;
+    let name = tables::choose(names, purpose, options, "workbook", "sheet")?;
     let worksheet = Worksheet::read(&mut workbook, &name)?;
 
     let heading = Heading::find(Layout::of_rows(&worksheet.rows), None, purpose, true)?;
@@ -79,48 +78,26 @@ fn check_size(file: &File) -> Result<()> {
     Ok(())
 }
 
-/// The sheet that the options name; else the only visible one with cells; else the one named after the purpose.
-fn choose_sheet(
-    workbook: &mut Workbook,
-    purpose: &Purpose,
-    options: &ReadOptions,
-) -> Result<String> {
-    let (option, given, usual) = if purpose.is_edges {
-        ("edge_sheet", &options.edge_sheet, "edges")
-    } else {
-        ("node_sheet", &options.node_sheet, "nodes")
-    };
+/// The visible worksheets with cells.
+pub fn sheet_names(path: &Path) -> Result<Vec<String>> {
+    offered_sheets(&mut open_workbook(path)?, false)
+}
+
+fn open_workbook(path: &Path) -> Result<Workbook> {
+    let file = text::open_file(path)?;
+    check_size(&file)?;
+    Xlsx::new(BufReader::new(file)).map_err(damaged)
+}
+
+fn offered_sheets(workbook: &mut Workbook, hidden_too: bool) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for sheet in workbook.sheets_metadata().to_vec() {
-        let is_offered = given.is_some() || sheet.visible == SheetVisible::Visible;
+        let is_offered = hidden_too || sheet.visible == SheetVisible::Visible;
         if is_offered && sheet.typ == SheetType::WorkSheet && has_cells(workbook, &sheet.name)? {
             names.push(sheet.name);
         }
     }
-    ensure!(!names.is_empty(), Format, "the workbook is empty");
-    let wanted = given.as_deref().unwrap_or(usual);
-    let only = names
-        .first()
-        .filter(|_| names.len() == 1 && given.is_none());
-    if let Some(name) = only.or_else(|| names.iter().find(|name| same_name(name, wanted))) {
-        return Ok(name.clone());
-    }
-    let listed: Vec<_> = names
-        .iter()
-        .take(20)
-        .map(|name| format!("{:?}", excerpt(name)))
-        .collect();
-    let listed = listed.join(", ");
-    Err(match given {
-        Some(name) => error!(
-            NotFound,
-            "there is no sheet {name:?} with cells; the sheets are {listed}"
-        )
-        .in_option(option),
-        None => error!(Format, "the workbook has the sheets {listed}").with_remedy(
-            Remedy::set(option).purpose(format_args!("with the one that has the {usual}")),
-        ),
-    })
+    Ok(names)
 }
 
 fn has_cells(workbook: &mut Workbook, name: &str) -> Result<bool> {

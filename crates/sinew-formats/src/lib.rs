@@ -10,6 +10,7 @@ mod bags;
 mod csv_writer;
 mod data;
 mod data_sets;
+mod database;
 mod detect;
 mod dgl;
 mod edge_list;
@@ -43,6 +44,8 @@ mod reading;
 mod records;
 mod sparse;
 mod split;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod tables;
 mod text;
 mod trees;
@@ -55,6 +58,9 @@ pub use self::parquet::write_parquet;
 pub use csv_writer::CsvWriter;
 pub use data::GraphData;
 pub use data_sets::{DataSets, Download};
+pub use database::{
+    generated_shop, is_database, is_generated_shop, read_database, read_examples, read_schema,
+};
 pub use format::Format;
 pub use id_list::read_ids;
 pub use node_table::read_table;

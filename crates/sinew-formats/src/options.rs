@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use sinew_options::internal::{OptionType, options};
 use sinew_options::{Declaration, OptionValue};
-use sinew_table::UnlistedNodes;
 use sinew_table::internal::{Conventions, GraphOptions, Merging, Notation};
+use sinew_table::{DatabaseSchema, UnlistedNodes};
 
 use crate::Format;
 
@@ -65,9 +65,9 @@ options! {
         format: Format => Declaration::choice(Format::ALL).placeholder("NAME"),
         /// The encoding of text files, such as windows-1252 (default: UTF-8).
         encoding: String = |label: impl Into<String>| label.into() => Declaration::text().placeholder("LABEL"),
-        /// The sheet of a workbook that has the edges (default: the only one, or the one called edges).
+        /// The sheet of a workbook, or table of a SQLite file, that has the edges (default: the only one, or the one called edges).
         edge_sheet: String = |name: impl Into<String>| name.into() => Declaration::text().placeholder("NAME"),
-        /// The sheet of a workbook that has the nodes (default: the only one, or the one called nodes).
+        /// The sheet or table that has the nodes (default: the only one, or the one called nodes).
         node_sheet: String = |name: impl Into<String>| name.into() => Declaration::text().placeholder("NAME"),
         /// Whether the edge table has a header row (default: as its first rows show).
         edge_header: bool = |present: bool| present => Declaration::toggle(),
@@ -79,10 +79,17 @@ options! {
         decimal_comma: bool = |comma: bool| comma => Declaration::toggle(),
         /// Read 01/02/2024 as the first of February, not the second of January (default: each column shows it).
         day_first: bool => Declaration::toggle(),
+        /// A TOML file with a database's keys and times (default: sinew.toml in its folder, else as declared or found).
+        schema: PathBuf = |path: impl Into<PathBuf>| path.into() => Declaration::path(),
+        /// Columns of a database to keep from the model, such as orders.status, or whole tables to leave out.
+        ignore: Vec<String> = |names: impl IntoIterator<Item: Into<String>>| texts(names)
+            => Declaration::text().list().placeholder("TABLE.COL"),
     }
     private {
         preferred_ends: Option<[String; 2]>,
         preferred_id: Option<String>,
+        preferred_schema: Option<DatabaseSchema>,
+        examples: Option<PathBuf>,
         as_listed: bool,
         keep_repeats: bool,
     }
@@ -107,6 +114,18 @@ impl ReadOptions {
     /// The id column to use if [`id`](Self::id) is not set and the node table has a column of this name.
     pub fn prefer_id(mut self, name: impl Into<String>) -> Self {
         self.preferred_id = Some(name.into());
+        self
+    }
+
+    /// The schema that a model was trained with. It stands in for any other, so that new rows are joined as the old were.
+    pub fn prefer_schema(mut self, schema: DatabaseSchema) -> Self {
+        self.preferred_schema = Some(schema);
+        self
+    }
+
+    /// Where the ready examples are. If they lie in a database's folder, they are no table of it.
+    pub fn without_examples(mut self, path: impl Into<PathBuf>) -> Self {
+        self.examples = Some(path.into());
         self
     }
 

@@ -35,6 +35,15 @@ use crate::{
 pub fn read_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<GraphData> {
     let path = path.as_ref();
     let read = || {
+        let for_databases = [
+            ("schema", options.schema.is_some()),
+            ("ignore", options.ignore.is_some()),
+        ];
+        if let Some((option, _)) = for_databases.into_iter().find(|&(_, is_given)| is_given) {
+            return Err(
+                error!(Input, "it is for databases, and this is read as a graph").in_option(option),
+            );
+        }
         let (format, path) = format_and_place(path, options)?;
         let nodes = read_nodes(options)?;
         finish(

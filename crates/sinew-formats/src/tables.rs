@@ -1,5 +1,7 @@
-//! Opening a table in any kind of file: text, a workbook, Parquet or Arrow.
+//! Opening a table in any kind of file: text, a workbook, Parquet, Arrow or SQLite.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use sinew_storage::Result;
@@ -15,8 +17,8 @@ pub enum Opened {
     Sheet(Box<Sheet>),
     /// Columns that came with names and types.
     #[cfg_attr(
-        not(feature = "arrow"),
-        allow(dead_code, reason = "only Arrow and Parquet have types")
+        not(any(feature = "arrow", feature = "sqlite")),
+        allow(dead_code, reason = "only Arrow, Parquet and SQLite have types")
     )]
     Typed(Table),
 }
@@ -31,8 +33,87 @@ pub fn binary_kind(extension: &str) -> Option<&'static str> {
     }
 }
 
+/// Whether the file is SQLite's. Such files go by many extensions, and by none.
+pub fn is_sqlite(path: &Path) -> bool {
+    let mut magic = [0; 16];
+    // Peeking into a pipe would take its first bytes from the reader.
+    let is_read = path.is_file()
+        && File::open(path)
+            .and_then(|mut file| file.read_exact(&mut magic))
+            .is_ok();
+    (is_read && magic == *b"SQLite format 3\0")
+        || matches!(text::extension(path).as_str(), "sqlite" | "sqlite3")
+}
+
+/// The cargo feature that reads this file, unless it is text.
+fn kind(path: &Path) -> Option<&'static str> {
+    binary_kind(&text::extension(path)).or_else(|| is_sqlite(path).then_some("sqlite"))
+}
+
+/// The tables of a kind of file that holds several: a workbook or SQLite.
+pub fn names(path: &Path) -> Result<Option<Vec<String>>> {
+    match kind(path) {
+        #[cfg(feature = "excel")]
+        Some("excel") => crate::excel::sheet_names(path).map(Some),
+        #[cfg(feature = "sqlite")]
+        Some("sqlite") => crate::sqlite::table_names(path).map(Some),
+        Some(kind) if ["excel", "sqlite"].contains(&kind) => {
+            bail!(
+                Unsupported,
+                "reading this file needs Sinew's feature `{kind}`"
+            )
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Which of the `names` of the parts of a file to read: the one that the options name; else the only one; else the one
+/// named after the purpose. `whole` and `part` are the words for them.
+#[cfg(any(feature = "excel", feature = "sqlite"))]
+pub fn choose(
+    names: Vec<String>,
+    purpose: &Purpose,
+    options: &ReadOptions,
+    whole: &str,
+    part: &str,
+) -> Result<String> {
+    use sinew_storage::Remedy;
+    use sinew_storage::internal::error;
+    use sinew_table::internal::{excerpt, same_name};
+
+    let (option, usual) = if purpose.is_edges {
+        ("edge_sheet", "edges")
+    } else {
+        ("node_sheet", "nodes")
+    };
+    ensure!(!names.is_empty(), Format, "the {whole} is empty");
+    let given = purpose.sheet(options);
+    let wanted = given.unwrap_or(usual);
+    let only = names
+        .first()
+        .filter(|_| names.len() == 1 && given.is_none());
+    if let Some(name) = only.or_else(|| names.iter().find(|name| same_name(name, wanted))) {
+        return Ok(name.clone());
+    }
+    let listed = names
+        .iter()
+        .take(20)
+        .map(|name| format!("{:?}", excerpt(name)));
+    let listed = Vec::from_iter(listed).join(", ");
+    Err(match given {
+        Some(name) => error!(
+            NotFound,
+            "there is no {part} {name:?} with cells; the {part}s are {listed}"
+        )
+        .in_option(option),
+        None => error!(Format, "the {whole} has the {part}s {listed}").with_remedy(
+            Remedy::set(option).purpose(format_args!("with the one that has the {usual}")),
+        ),
+    })
+}
+
 #[cfg_attr(
-    not(feature = "arrow"),
+    not(any(feature = "arrow", feature = "sqlite")),
     allow(unused_variables, clippy::ptr_arg, reason = "only typed columns warn")
 )]
 pub fn open(
@@ -42,7 +123,7 @@ pub fn open(
     warnings: &mut Vec<String>,
 ) -> Result<Opened> {
     let extension = text::extension(path);
-    let Some(kind) = binary_kind(&extension) else {
+    let Some(kind) = kind(path) else {
         return Ok(Opened::Sheet(Box::new(Sheet::open(
             path, purpose, options,
         )?)));
@@ -61,6 +142,8 @@ pub fn open(
         "excel" => Ok(Opened::Sheet(Box::new(crate::excel::open(
             path, purpose, options,
         )?))),
+        #[cfg(feature = "sqlite")]
+        "sqlite" => crate::sqlite::read_one(path, purpose, options, warnings).map(Opened::Typed),
         _ => bail!(
             Unsupported,
             "reading .{extension} files needs Sinew's feature `{kind}`"

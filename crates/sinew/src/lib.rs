@@ -28,6 +28,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "formats")]
+pub mod database;
 pub mod function;
 pub mod graph;
 pub mod index;

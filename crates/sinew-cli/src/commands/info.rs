@@ -1,5 +1,6 @@
 //! `sinew info`
 
+use sinew::database::{is_database, is_generated_shop, read_database};
 use sinew::io::{
     Format, GraphData, ReadOptions, Role, TypedData, load, read_typed_graphs, stored_type,
     verify_stored,
@@ -46,6 +47,21 @@ pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
 
 fn data(args: &Info, console: &Console) -> Result<Outcome> {
     let options = args.read.over(ReadOptions::new())?;
+    if is_database(&args.path, &options) {
+        let database = read_database(&args.path, &options)?;
+        let is_joined = database
+            .tables()
+            .iter()
+            .any(|it| !it.references().is_empty());
+        // Sheets that have nothing to do with each other are more likely lists of edges to choose from.
+        if is_joined || !files::extension(&args.path).starts_with("xls") {
+            console.warn(database.warnings());
+            return Ok(Outcome::new(
+                text::database::summary(&database, is_generated_shop(&args.path)),
+                json::database(&database),
+            ));
+        }
+    }
     let data = match files::open_data(&args.path, &options, &[], console) {
         Err(error) if error.kind() == ErrorKind::Unsupported && may_be_typed(args) => {
             return typed(&read_typed_graphs(&args.path, &options)?, console);

@@ -27,6 +27,16 @@ pub struct Purpose<'a> {
 }
 
 impl Purpose<'_> {
+    /// The sheet or table that the options name for this purpose.
+    #[cfg(any(feature = "excel", feature = "sqlite"))]
+    pub fn sheet<'a>(&self, options: &'a ReadOptions) -> Option<&'a str> {
+        if self.is_edges {
+            options.edge_sheet.as_deref()
+        } else {
+            options.node_sheet.as_deref()
+        }
+    }
+
     fn header_option(&self) -> &'static str {
         if self.is_edges {
             "edge_header"

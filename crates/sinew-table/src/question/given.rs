@@ -1,7 +1,7 @@
 //! Ready examples: tables of the entity's key, a time and a label.
 
 use sinew_storage::internal::{ensure, error};
-use sinew_storage::{Error, Result};
+use sinew_storage::{Error, Remedy, Result};
 
 use super::{ExampleLabels, Examples};
 use crate::column::{ColumnExt, DataColumn, Values};
@@ -112,6 +112,9 @@ impl ExampleTables {
         within: Option<i64>,
     ) -> Result<(Examples, [Vec<u32>; 3])> {
         let tables = self.tables();
+        tables.iter().try_for_each(|table| {
+            check_is_no_table(table, database, database.tables()[entity].name())
+        })?;
         let column = |table: &&Table| {
             let at = naming::column_position("examples", &table.names(), label);
             table.columns()[at.map_err(|it| in_file(table, it).in_option("label"))?].as_label()
@@ -150,6 +153,26 @@ impl ExampleTables {
             examples.known_at = examples.times.iter().map(|time| time + span).collect();
         }
         Ok((examples, parts))
+    }
+}
+
+/// Examples that are also a table of the database would show each label to later examples before its window closes.
+fn check_is_no_table(examples: &Table, database: &Database, entity: &str) -> Result<()> {
+    let is_same = |table: &&DatabaseTable| {
+        let has_all = examples
+            .names()
+            .iter()
+            .all(|name| table.cells(name).is_ok());
+        table.num_rows() == examples.num_rows() && has_all && table.name() != entity
+    };
+    match database.tables().iter().find(is_same) {
+        Some(table) => Err(error!(
+            Input,
+            "the examples are also the table {:?}, which gives their labels away",
+            table.name()
+        )
+        .with_remedy(Remedy::set("ignore").to(table.name()))),
+        None => Ok(()),
     }
 }
 
