@@ -6,6 +6,7 @@ pub mod spelling;
 mod tips;
 mod values;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
@@ -215,8 +216,8 @@ pub struct Run {
 
 impl Arguments {
     /// Parses the program's arguments. Asking for help is an error too, as in clap.
-    pub fn from_command_line() -> Result<Self, clap::Error> {
-        let arguments = Self::try_parse().map_err(tips::add)?;
+    pub fn from_command_line(words: &[OsString]) -> Result<Self, clap::Error> {
+        let arguments = Self::try_parse_from(words).map_err(|error| tips::add(error, words))?;
         let Some(conflict) = arguments.conflict() else {
             return Ok(arguments);
         };

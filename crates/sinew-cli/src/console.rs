@@ -1,5 +1,6 @@
 //! What goes to which stream, and the exit status.
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -162,17 +163,18 @@ fn explain(error: &Error) -> Status {
 }
 
 /// Prints the help that was asked for, or what is wrong with the arguments.
-pub fn explain_usage(usage: &clap::Error) -> Status {
+pub fn explain_usage(usage: &clap::Error, words: &[OsString]) -> Status {
     _ = usage.print();
     if !usage.use_stderr() {
         return Status::Success;
     }
     // Parsing failed, so look at the words themselves.
-    let words: Vec<_> = std::env::args_os()
+    let words: Vec<_> = words
+        .iter()
         .skip(1)
-        .take_while(|word| word != "--")
+        .take_while(|&word| word != "--")
         .collect();
-    if words.iter().any(|word| word == "--json") {
+    if words.iter().any(|&word| word == "--json") {
         let program = Arguments::command();
         let command = words
             .iter()

@@ -33,7 +33,7 @@ pub fn open_data(
     let open = || {
         let mut meter = Meter::new(console);
         DataSets::new().open(data, options, |download| {
-            meter.download(download);
+            meter.show(download);
             interrupt::flow()
         })
     };

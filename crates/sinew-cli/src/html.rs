@@ -8,7 +8,7 @@ use sinew::Result;
 use sinew::tasks::{Model, Report};
 
 use crate::text::training::Summary;
-use crate::text::{self, Facts, Grid};
+use crate::text::{self, Facts, Grid, Spelling};
 
 const STYLE: &str = include_str!("html/style.css");
 
@@ -17,6 +17,7 @@ pub fn page(
     model: &Model,
     report: &Report,
     warnings: &[String],
+    spelling: &dyn Spelling,
 ) -> Result<String> {
     let name = escape(&summary.name);
     let verdict = report.comparison().zip(summary.verdict.split_first()).map(
@@ -37,7 +38,7 @@ pub fn page(
         .map(|it| format!("<p class=\"warning\">{}</p>\n", escape(it)))
         .collect();
     let version = env!("CARGO_PKG_VERSION");
-    let options = text::model::options(report.settings());
+    let options = escape(&text::model::options(report.settings(), spelling));
     Ok(format!(
         r#"<!doctype html>
 <html lang="en">

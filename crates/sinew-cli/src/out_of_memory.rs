@@ -5,13 +5,9 @@
 use std::io::{self, Write};
 use std::sync::{Mutex, PoisonError};
 
-use sinew::memory::ReportingAllocator;
 use sinew::{Error, ErrorKind};
 
 use crate::console::Status;
-
-#[global_allocator]
-static ALLOCATOR: ReportingAllocator = ReportingAllocator::new(report_and_exit);
 
 const MESSAGE: &str = "there is not enough memory for this data with these options";
 
@@ -29,7 +25,8 @@ pub fn prepare(document: String) {
     *DOCUMENT.lock().unwrap_or_else(PoisonError::into_inner) = document;
 }
 
-extern "C" fn report_and_exit() {
+/// Ends the program. It is for a `ReportingAllocator` to call.
+pub extern "C" fn report_lack_of_memory() {
     // The lock is never released, so other threads that run out wait here and the report is printed once.
     let document = DOCUMENT.lock().unwrap_or_else(PoisonError::into_inner);
     sinew::io::remove_unfinished_files();

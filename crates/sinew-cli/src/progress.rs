@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
-use sinew::tasks::{Download, Progress};
+use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::console::Console;
-use crate::text::{escape, names, number};
+use crate::text::escape;
+use crate::text::progress::Position;
 
 const BETWEEN_LINES: Duration = Duration::from_secs(10);
 
@@ -28,57 +28,13 @@ impl<'a> Meter<'a> {
         }
     }
 
-    pub fn download(&mut self, download: &Download) {
-        let received = download.received();
-        let total = download.total();
-        let of_total = total
-            .map(|total| format!(" of {}", HumanBytes(total)))
-            .unwrap_or_default();
-        let detail = format!("{}{of_total}", HumanBytes(received));
-        self.show(
-            format!("Downloading {}", download.url()),
-            received,
-            total.unwrap_or(u64::MAX),
-            &detail,
-        );
-    }
-
-    pub fn training(&mut self, progress: &Progress) {
-        let settings = progress.settings();
-        let mut stage = format!("Training {}", settings.architecture());
-        if let Some(baseline) = progress.baseline() {
-            stage += &format!(" {}", names::baseline(baseline));
-        }
-        if progress.is_retraining() {
-            stage += " again, from another seed";
-        } else if progress.num_recipes() > 1 {
-            stage += &format!(
-                ", recipe {} of {}",
-                progress.recipe(),
-                progress.num_recipes()
-            );
-        }
-        if settings.runs() > 1 {
-            stage += &format!(", run {} of {}", progress.run(), settings.runs());
-        }
-        let mut detail = format!("epoch {}", progress.epoch());
-        if progress.num_batches() > 1 {
-            detail += &format!(", batch {} of {}", progress.batch(), progress.num_batches());
-        }
-        if let Some(best) = progress.best() {
-            let metric = names::metric(settings.metric());
-            let value = number::measure(best.valid_metric());
-            detail += &format!(", best {metric} {value}");
-        }
-        self.show(
+    pub fn show(&mut self, position: impl Into<Position>) {
+        let Position {
             stage,
-            progress.epoch() as u64,
-            settings.epochs() as u64,
-            &detail,
-        );
-    }
-
-    fn show(&mut self, stage: String, done: u64, total: u64, detail: &str) {
+            done,
+            total,
+            detail,
+        } = position.into();
         let is_new = stage != self.stage;
         if self.console.shows_bars() {
             let bar = self.bar.get_or_insert_with(|| new_bar(&stage));
@@ -87,7 +43,7 @@ impl<'a> Meter<'a> {
                 bar.set_prefix(escape(&stage).into_owned());
             }
             bar.set_position(done);
-            bar.set_message(detail.to_owned());
+            bar.set_message(detail);
         } else if is_new || self.last_line.elapsed() >= BETWEEN_LINES {
             self.console.note(if is_new {
                 stage.clone()

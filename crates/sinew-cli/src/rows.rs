@@ -1,38 +1,16 @@
 //! Writing rows, as CSV or Parquet.
 
-use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use sinew::Result;
 use sinew::io::{CsvWriter, DataColumn, Role, Table, write_atomically, write_parquet};
 
+use crate::columns::Column;
 use crate::console::Status;
 use crate::files::extension;
 use crate::interrupt;
 use crate::text::escape;
-
-/// The first cells of each row: its id, and its type if the rows are nodes of two types; or an edge's two ends.
-pub struct RowNames<'a>(Vec<(&'static str, &'a DataColumn)>);
-
-impl<'a> RowNames<'a> {
-    pub fn new(ids: &'a DataColumn, types: Option<&'a DataColumn>) -> Self {
-        let types = types.map(|types| ("type", types));
-        Self([("id", ids)].into_iter().chain(types).collect())
-    }
-
-    pub fn of_edges(sources: &'a DataColumn, targets: &'a DataColumn) -> Self {
-        Self(vec![("source", sources), ("target", targets)])
-    }
-
-    pub fn header(&self) -> Vec<String> {
-        self.0.iter().map(|&(name, _)| name.into()).collect()
-    }
-
-    pub fn cells(&self, row: usize) -> Result<Vec<Cow<'a, str>>> {
-        self.0.iter().map(|(_, column)| column.text(row)).collect()
-    }
-}
 
 /// Where rows go: a file, or standard output.
 pub struct RowSink<'a> {
@@ -43,6 +21,18 @@ pub struct RowSink<'a> {
 impl<'a> RowSink<'a> {
     pub fn new(path: Option<&'a Path>, raw: bool) -> Self {
         Self { path, raw }
+    }
+
+    /// Writes the first `count` rows of `columns`.
+    pub fn write_columns(&self, columns: &[Column], count: usize) -> Result<usize> {
+        let header = Vec::from_iter(columns.iter().map(|column| column.name.clone()));
+        let numbers = columns.iter().filter(|column| column.cells.are_numbers());
+        self.write(&header, numbers.count(), |rows| {
+            (0..count).try_for_each(|row| {
+                let cells = columns.iter().map(|column| column.cells.text(row));
+                rows.push(cells.collect::<Result<Vec<_>>>()?)
+            })
+        })
     }
 
     /// Writes a header, and then what `fill` gives. The last `numbers` cells of a row are numbers, and the
@@ -57,7 +47,7 @@ impl<'a> RowSink<'a> {
             return self.write_to(&mut io::stdout(), header, fill);
         };
         if extension(path) == "parquet" {
-            return write_columns(path, header, numbers, fill);
+            return write_as_parquet(path, header, numbers, fill);
         }
         let mut count = 0;
         interrupt::deferred(|| {
@@ -89,7 +79,7 @@ impl<'a> RowSink<'a> {
 }
 
 /// Parquet stores column after column, so the rows are gathered first.
-fn write_columns(
+fn write_as_parquet(
     path: &Path,
     header: &[String],
     numbers: usize,

@@ -7,6 +7,7 @@ pub mod model;
 pub mod names;
 pub mod number;
 pub mod onnx;
+pub mod progress;
 mod recipes;
 pub mod stored;
 pub mod training;
@@ -15,7 +16,32 @@ pub mod verdict;
 
 use std::borrow::Cow;
 
+use sinew::Error;
+
 pub use self::layout::{Facts, Grid};
+
+/// How a front end writes the library's options, where a text advises some.
+pub trait Spelling {
+    /// What gives an option this value, or the option alone if there is no value.
+    fn option(&self, name: &str, value: Option<&str>) -> String;
+
+    /// What gives an option these columns.
+    fn columns(&self, name: &str, columns: &[String]) -> String;
+
+    /// What stands between two options.
+    fn separator(&self) -> &'static str;
+}
+
+/// An error as the user reads it: its file and line, its cause, and its option and remedies.
+pub fn explain_with_place(error: &Error, spelling: &dyn Spelling) -> String {
+    let place = match (error.file(), error.line()) {
+        (Some(file), Some(line)) => format!("{}, line {line}: ", file.display()),
+        (Some(file), None) => format!("{}: ", file.display()),
+        (None, Some(line)) => format!("line {line}: "),
+        (None, None) => String::new(),
+    };
+    place + &error.describe(|name, value| spelling.option(name, value))
+}
 
 /// Whether a terminal would obey the character, or reorder the line for it, instead of showing it.
 pub fn is_control(character: char) -> bool {

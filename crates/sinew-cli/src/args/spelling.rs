@@ -4,6 +4,28 @@ use sinew::Error;
 use sinew::options::Options;
 use sinew::tasks::TrainOptions;
 
+use crate::text::{self, Spelling};
+
+pub struct AsFlags;
+
+impl Spelling for AsFlags {
+    fn option(&self, name: &str, value: Option<&str>) -> String {
+        flag(name, value)
+    }
+
+    fn columns(&self, name: &str, columns: &[String]) -> String {
+        // A name with a comma needs a flag to itself.
+        let columns = columns.iter().cloned();
+        let (mut values, plain): (Vec<_>, Vec<_>) = columns.partition(|it| it.contains(','));
+        values.extend((!plain.is_empty()).then(|| plain.join(",")));
+        Vec::from_iter(values.iter().map(|value| with_value(name, value))).join(" ")
+    }
+
+    fn separator(&self) -> &'static str {
+        " "
+    }
+}
+
 /// The cause of an error with its option and remedies, but without its file and line.
 pub fn explain(error: &Error) -> String {
     error.describe(flag)
@@ -11,13 +33,7 @@ pub fn explain(error: &Error) -> String {
 
 /// An error as the user reads it.
 pub fn explain_with_place(error: &Error) -> String {
-    let place = match (error.file(), error.line()) {
-        (Some(file), Some(line)) => format!("{}, line {line}: ", file.display()),
-        (Some(file), None) => format!("{}: ", file.display()),
-        (None, Some(line)) => format!("line {line}: "),
-        (None, None) => String::new(),
-    };
-    place + &explain(error)
+    text::explain_with_place(error, &AsFlags)
 }
 
 /// What the user types to give an option this value, or the flag alone if there is no value.
@@ -37,7 +53,7 @@ pub fn flag(option: &str, value: Option<&str>) -> String {
 }
 
 /// A flag that takes a value. One that starts with a dash needs an equals sign, or it would be taken for a flag.
-pub fn with_value(name: &str, value: &str) -> String {
+fn with_value(name: &str, value: &str) -> String {
     let gap = if value.starts_with('-') { '=' } else { ' ' };
     format!("--{name}{gap}{}", quoted(value))
 }

@@ -1,9 +1,12 @@
 //! Tips for the slips that clap can only call an unexpected argument.
 
+use std::ffi::OsString;
+
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-pub fn add(mut error: clap::Error) -> clap::Error {
-    let words: Vec<_> = std::env::args_os()
+pub fn add(mut error: clap::Error, words: &[OsString]) -> clap::Error {
+    let words: Vec<_> = words
+        .iter()
         .skip(1)
         .map(|word| word.to_string_lossy().into_owned())
         .collect();

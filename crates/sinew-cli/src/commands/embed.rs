@@ -2,13 +2,12 @@
 
 use sinew::Result;
 use sinew::io::write_npy;
-use sinew::tasks::Embeddings;
 
 use crate::args::{Embed, file_for_rows};
 use crate::console::{Console, Outcome};
-use crate::rows::{RowNames, RowSink};
+use crate::rows::RowSink;
 use crate::text::number;
-use crate::{files, interrupt, json};
+use crate::{columns, files, interrupt, json};
 
 pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
     let output = file_for_rows(&args.output);
@@ -23,7 +22,11 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
     let width = embeddings.values().size(1)?;
     match array {
         Some(path) => interrupt::deferred(|| write_npy(path, embeddings.values()))?,
-        None => write_rows(&RowSink::new(output, args.raw), &embeddings, width)?,
+        None => {
+            let values = embeddings.values().to_vec()?;
+            let columns = columns::of_embeddings(&embeddings, &values)?;
+            RowSink::new(output, args.raw).write_columns(&columns, rows)?;
+        }
     }
     if let Some(path) = output {
         let rows = number::counted(rows, "row");
@@ -37,20 +40,4 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
         String::new(),
         json::embeddings(rows, width, output),
     ))
-}
-
-fn write_rows(sink: &RowSink, embeddings: &Embeddings, width: usize) -> Result<()> {
-    let names = RowNames::new(embeddings.ids(), embeddings.types());
-    let mut header = names.header();
-    header.extend((0..width).map(|at| format!("e{at}")));
-    let values = embeddings.values().to_vec::<f32>()?;
-    sink.write(&header, width, |rows| {
-        for (row, vector) in values.chunks(width.max(1)).enumerate() {
-            let mut cells = names.cells(row)?;
-            cells.extend(vector.iter().map(|value| number::exact(value).into()));
-            rows.push(cells)?;
-        }
-        Ok(())
-    })?;
-    Ok(())
 }

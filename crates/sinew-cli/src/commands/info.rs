@@ -10,7 +10,7 @@ use sinew::tasks::{Description, Level, Model, describe};
 use sinew::{ErrorKind, Result};
 
 use crate::args::Info;
-use crate::args::spelling::explain_with_place;
+use crate::args::spelling::{AsFlags, explain_with_place};
 use crate::console::{Console, Outcome};
 use crate::stored::Contents;
 use crate::{files, json, text};
@@ -30,7 +30,7 @@ pub fn run(args: &Info, console: &Console) -> Result<Outcome> {
         Ok("Model") => {
             let model: Model = load(path)?;
             Ok(Outcome::new(
-                text::model::summary(&model),
+                text::model::summary(&model, &AsFlags),
                 json::model(&model),
             ))
         }
@@ -72,7 +72,7 @@ fn data(args: &Info, console: &Console) -> Result<Outcome> {
     console.warn(description.warnings());
     console.warn(&bad_numbers(&data, &description));
     Ok(Outcome::new(
-        text::data::summary(&data, &description),
+        text::data::summary(&data, &description, &AsFlags),
         json::description(&data, &description),
     ))
 }

@@ -1,17 +1,16 @@
 //! `sinew predict`
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use sinew::io::{GraphData, ReadOptions, read_ids, read_pairs};
-use sinew::tasks::{Links, Model, OutOfRange, Predictions, Task};
+use sinew::tasks::{Links, Model, OutOfRange, Task};
 use sinew::{Error, ErrorKind, Result};
 
 use crate::args::{Predict, file_for_rows};
 use crate::console::{Console, Outcome};
-use crate::rows::{RowNames, RowSink};
+use crate::rows::RowSink;
 use crate::text::number;
-use crate::{files, json};
+use crate::{columns, files, json};
 
 pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
     let output = file_for_rows(&args.output);
@@ -40,7 +39,10 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
         };
         warn(predictions.warnings(), predictions.out_of_range(), console);
         (
-            write_predictions(&predictions, &sink)?,
+            sink.write_columns(
+                &columns::of_predictions(&predictions),
+                predictions.num_rows(),
+            )?,
             predictions.out_of_range().to_vec(),
         )
     };
@@ -71,42 +73,6 @@ fn warn(warnings: &[String], out_of_range: &[OutOfRange], console: &Console) {
         console.warn_always(column.warning());
     }
     console.warn(warnings);
-}
-
-fn write_predictions(predictions: &Predictions, sink: &RowSink) -> Result<usize> {
-    // One of several labels has its name in those of its columns.
-    let mut labels: Vec<_> = predictions
-        .labels()
-        .map(|(name, own)| (format!("_{name}"), own))
-        .collect();
-    if labels.is_empty() {
-        labels.push((String::new(), predictions));
-    }
-    let names = match predictions.targets() {
-        Some(targets) => RowNames::of_edges(predictions.ids(), targets),
-        None => RowNames::new(predictions.ids(), predictions.types()),
-    };
-    let mut header = names.header();
-    header.extend(labels.iter().map(|(name, _)| format!("prediction{name}")));
-    for (name, own) in &labels {
-        header.extend(own.classes().iter().map(|class| format!("p{name}_{class}")));
-    }
-    let numbers = labels.iter().map(|(_, own)| own.classes().len().max(1));
-    sink.write(&header, numbers.sum(), |rows| {
-        for row in 0..predictions.num_rows() {
-            let mut cells = names.cells(row)?;
-            for (_, own) in &labels {
-                cells.extend(own.class(row).map(Cow::from));
-                cells.extend(own.value(row).map(|value| number::exact(value).into()));
-            }
-            for (_, own) in &labels {
-                let probabilities = own.probabilities(row).unwrap_or_default();
-                cells.extend(probabilities.iter().map(|it| number::exact(it).into()));
-            }
-            rows.push(cells)?;
-        }
-        Ok(())
-    })
 }
 
 fn write_links(

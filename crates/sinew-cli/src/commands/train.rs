@@ -7,6 +7,7 @@ use sinew::tasks::{Model, Report, TrainOptions, train};
 use sinew::{Error, ErrorKind, Result};
 
 use crate::args::Train;
+use crate::args::spelling::AsFlags;
 use crate::console::{Console, Outcome};
 use crate::progress::Meter;
 use crate::text::training::Summary;
@@ -37,7 +38,7 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
             let warnings = [data.warnings(), report.warnings()].concat();
             write_page(
                 path,
-                &html::page(&summary, &model, &report, &warnings)?,
+                &html::page(&summary, &model, &report, &warnings, &AsFlags)?,
                 console,
             )
         });
@@ -79,7 +80,7 @@ fn train_with_meter(args: &Train, data: &GraphData, console: &Console) -> Result
                 console.warn(progress.warnings());
             }
             epoch = progress.epoch();
-            meter.training(progress);
+            meter.show(progress);
             interrupt::flow()
         },
     );

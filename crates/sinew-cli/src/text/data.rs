@@ -4,8 +4,7 @@ use sinew::io::{GraphData, Role};
 use sinew::tasks::{ColumnSummary, Description, Level};
 
 use super::number::{brief, count, counted, measure};
-use super::{Facts, Grid, escape, list, names, shorten};
-use crate::args::spelling;
+use super::{Facts, Grid, Spelling, escape, list, names, shorten};
 
 const MAX_COLUMNS: usize = 40;
 const SHOWN_AT_EACH_END: usize = 8;
@@ -31,22 +30,22 @@ pub fn size(data: &GraphData) -> String {
     }
 }
 
-pub fn summary(data: &GraphData, description: &Description) -> String {
+pub fn summary(data: &GraphData, description: &Description, spelling: &dyn Spelling) -> String {
     let mut text = format!(
         "{}\n{}",
-        facts(data, description),
+        facts(data, description, spelling),
         columns(description.columns())
     );
-    if let Some(flags) = suggested_flags(description.columns()) {
+    if let Some(options) = suggested_options(description.columns(), spelling) {
         text += &format!(
             "\nA column is used only if it has a role. Those marked ? are guesses:\n  {}\n",
-            escape(&flags)
+            escape(&options)
         );
     }
     text
 }
 
-fn facts(data: &GraphData, description: &Description) -> Facts {
+fn facts(data: &GraphData, description: &Description, spelling: &dyn Spelling) -> Facts {
     let mut facts = Facts::default();
     facts.add("Size", size(data));
     let loops = description.num_self_loops();
@@ -80,12 +79,9 @@ fn facts(data: &GraphData, description: &Description) -> Facts {
         "Components",
         format!("{}, with {isolated}", count(description.num_components())),
     );
-    facts.add(
-        "Label",
-        description
-            .label()
-            .unwrap_or("none; name the column to predict with --label"),
-    );
+    let label = spelling.option("label", None);
+    let advice = format!("none; name the column to predict with {label}");
+    facts.add("Label", description.label().unwrap_or(&advice));
     if !description.classes().is_empty() {
         let classes = description.classes().iter().zip(description.class_sizes());
         facts.add(
@@ -127,7 +123,7 @@ fn columns(columns: &[ColumnSummary]) -> Grid {
         // In a wide table the label is often last.
         let hidden = SHOWN_AT_EACH_END..rows.len() - SHOWN_AT_EACH_END;
         let gap = format!(
-            "{}, which --json lists",
+            "{}, which the JSON form lists",
             counted(hidden.len(), "more column")
         );
         rows.splice(
@@ -181,9 +177,9 @@ fn content(column: &ColumnSummary) -> String {
     }
 }
 
-/// The flags that give columns their suggested roles, ready to paste into a shell.
-fn suggested_flags(columns: &[ColumnSummary]) -> Option<String> {
-    let mut flags = Vec::new();
+/// The options that give columns their suggested roles, ready to paste.
+fn suggested_options(columns: &[ColumnSummary], spelling: &dyn Spelling) -> Option<String> {
+    let mut options = Vec::new();
     for role in [
         Role::Label,
         Role::Split,
@@ -202,17 +198,11 @@ fn suggested_flags(columns: &[ColumnSummary]) -> Option<String> {
             Role::Numeric | Role::Categorical => runs.flat_map(abbreviate).collect(),
             _ => runs.take(1).map(|run| run[0].name().to_owned()).collect(),
         };
-        // A name with a comma needs a flag to itself.
-        let (mut values, plain): (Vec<_>, Vec<_>) =
-            items.into_iter().partition(|name| name.contains(','));
-        values.extend((!plain.is_empty()).then(|| plain.join(",")));
-        flags.extend(
-            values
-                .iter()
-                .map(|value| spelling::with_value(names::role(role), value)),
-        );
+        if !items.is_empty() {
+            options.push(spelling.columns(names::role(role), &items));
+        }
     }
-    (!flags.is_empty()).then(|| flags.join(" "))
+    (!options.is_empty()).then(|| options.join(spelling.separator()))
 }
 
 /// The names of neighbouring columns, as a range if they are many.

@@ -4,10 +4,9 @@ use sinew::options::{Domain, OptionValue};
 use sinew::tasks::{Feature, Level, Model, Settings, Task};
 
 use super::number::{count, counted, measure};
-use super::{Facts, list, names, shorten};
-use crate::args::spelling;
+use super::{Facts, Spelling, list, names, shorten};
 
-pub fn summary(model: &Model) -> String {
+pub fn summary(model: &Model, spelling: &dyn Spelling) -> String {
     let mut facts = Facts::default();
     describe(model, &mut facts);
     if !model.classes().is_empty() {
@@ -39,7 +38,7 @@ pub fn summary(model: &Model) -> String {
         .map(|column| format!(", weighted by {column}"))
         .unwrap_or_default();
     facts.add("Edges", format!("{direction}{weight}"));
-    facts.add("Options", options(model.settings()));
+    facts.add("Options", options(model.settings(), spelling));
     facts.to_string()
 }
 
@@ -129,8 +128,8 @@ fn feature(feature: &Feature) -> String {
     }
 }
 
-/// The flags that repeat the training, but for those whose values [`describe`] gives.
-pub fn options(settings: &Settings) -> String {
+/// The options that repeat the training, but for those whose values [`describe`] gives.
+pub fn options(settings: &Settings, spelling: &dyn Spelling) -> String {
     const DESCRIBED: [&str; 4] = ["task", "architecture", "layers", "hidden"];
     let mut flags = Vec::new();
     for (option, value) in settings.values() {
@@ -139,8 +138,8 @@ pub fn options(settings: &Settings) -> String {
             _ => value != OptionValue::Unset,
         };
         if needs_flag && !DESCRIBED.contains(&option.name) {
-            flags.push(spelling::flag(option.name, Some(&value.to_string())));
+            flags.push(spelling.option(option.name, Some(&value.to_string())));
         }
     }
-    flags.join(" ")
+    flags.join(spelling.separator())
 }

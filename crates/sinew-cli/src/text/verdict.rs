@@ -75,7 +75,7 @@ fn doubt(report: &Report) -> String {
     };
     let rows = counted(report.test().count(), noun);
     format!(
-        "On {rows}, chance alone could give that. More data, or more --runs, may tell the two apart."
+        "On {rows}, chance alone could give that. More data, or more runs, may tell the two apart."
     )
 }
 

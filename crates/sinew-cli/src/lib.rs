@@ -1,0 +1,67 @@
+//! The `sinew` program: arguments in, a report out. All learning happens in the library.
+//!
+//! This is a library for the sake of the Python package, which brings the program too, and shares its reports. Nothing
+//! here is stable.
+
+#![forbid(unsafe_code)]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    reason = "no user sees these items"
+)]
+
+mod args;
+pub mod columns;
+mod commands;
+mod compare;
+mod console;
+pub mod files;
+pub mod html;
+mod interrupt;
+pub mod json;
+mod out_of_memory;
+mod progress;
+pub mod rows;
+mod stored;
+pub mod text;
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use sinew::{Error, ErrorKind, Remedy, Result};
+
+use crate::args::Arguments;
+use crate::console::{Console, Outcome};
+pub use crate::out_of_memory::report_lack_of_memory;
+
+/// Runs the program on a command line, and returns its exit status. It takes over the signals of the process.
+pub fn main(words: &[OsString]) -> u8 {
+    let status = match Arguments::from_command_line(words) {
+        Ok(arguments) => {
+            let console = Arc::new(Console::new(&arguments));
+            match run(&arguments, &console) {
+                Ok(outcome) => console.finish(outcome),
+                Err(error) => console.fail(&error),
+            }
+        }
+        Err(usage) => console::explain_usage(&usage, words),
+    };
+    status as u8
+}
+
+fn run(arguments: &Arguments, console: &Arc<Console>) -> Result<Outcome> {
+    interrupt::listen(Arc::clone(console))?;
+    start_threads(arguments.threads)?;
+    commands::run(&arguments.command, console)
+}
+
+/// Left to its first use, the pool would panic if the system refused its threads.
+fn start_threads(count: Option<usize>) -> Result<()> {
+    // To rayon, 0 is one thread for each core.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count.unwrap_or(0));
+    pool.build_global().map_err(|cause| {
+        Error::caused_by(ErrorKind::OutOfMemory, cause)
+            .context("cannot start the threads")
+            .with_remedy(Remedy::set("threads").purpose("with a lower number"))
+    })
+}
