@@ -56,10 +56,31 @@ pub fn without_panics(read: impl FnOnce() -> Result<Table>) -> Result<Table> {
         .unwrap_or_else(|_| Err(error!(Format, "the table is damaged")))
 }
 
-/// Copies the batches of a file into columns. Those that no column can hold, such as structs, are left out.
+/// A table from Arrow's arrays in memory, as if from a file that is called `name`.
+#[doc(hidden)]
+pub fn read_batches(batches: impl RecordBatchReader, name: &Path) -> Result<Table> {
+    let mut warnings = Vec::new();
+    let table = without_panics(|| copy_batches(batches, name, usize::MAX, &mut warnings));
+    Ok(table
+        .map_err(|error| error.in_file(name))?
+        .with_warnings(warnings))
+}
+
+/// Copies the batches of a file into columns.
 pub fn into_table(
     batches: impl RecordBatchReader,
     path: &Path,
+    warnings: &mut Vec<String>,
+) -> Result<Table> {
+    let bytes = usize::try_from(path.metadata()?.len()).unwrap_or(usize::MAX);
+    copy_batches(batches, path, bytes, warnings)
+}
+
+/// Columns of a type that none can hold, such as structs, are left out. `bytes` is the size of the source.
+fn copy_batches(
+    batches: impl RecordBatchReader,
+    path: &Path,
+    bytes: usize,
     warnings: &mut Vec<String>,
 ) -> Result<Table> {
     let schema = batches.schema();
@@ -68,7 +89,6 @@ pub fn into_table(
         Limit,
         "the table has more than {MAX_COLUMNS} columns"
     );
-    let bytes = usize::try_from(path.metadata()?.len()).unwrap_or(usize::MAX);
     let mut columns: Vec<_> = schema
         .fields()
         .iter()

@@ -2,18 +2,23 @@
 //!
 //! Its data and rules are in `sinew-table`. The public type is here because it takes [`ReadOptions`], which name files.
 
+use std::borrow::Borrow;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sinew_index::GraphIndex;
+use sinew_io::internal::named_arrays;
 use sinew_storage::Result;
 use sinew_storage::internal::{ensure, out_of_range};
 use sinew_table::internal::{ColumnExt, Draft, Graphs, ids, look_up};
 use sinew_table::{DataColumn, Role, Table};
+use sinew_tensor::Tensor;
 
+use crate::npy::Npy;
+use crate::npz::NamedArrays;
 use crate::read::{finish, listing_files, read_nodes};
-use crate::{ReadOptions, edge_list};
+use crate::{ReadOptions, edge_list, npz_graph};
 
 /// One graph or many, as a file describes them: edges, ids as text, and tables of nodes, edges and graphs.
 ///
@@ -67,6 +72,35 @@ impl GraphData {
                 nodes,
                 options,
             )
+        })
+    }
+
+    /// One graph or many from arrays under PyG's names, such as `edge_index`, `x` and `y`, as if they had been read
+    /// from an `.npz` file.
+    ///
+    /// # Errors
+    /// If there are no edges, or the arrays do not fit each other.
+    ///
+    /// ```
+    /// # use sinew_formats::{GraphData, ReadOptions};
+    /// # use sinew_tensor::Tensor;
+    /// let arrays = [("edge_index", Tensor::new([[0, 1], [1, 2]])?), ("y", Tensor::new([0, 0, 1, 1])?)];
+    /// let data = GraphData::from_arrays(arrays, &ReadOptions::new())?;
+    /// assert_eq!((data.num_nodes(), data.num_edges()), (4, 2));
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn from_arrays(
+        arrays: impl IntoIterator<Item = (impl AsRef<str>, impl Borrow<Tensor>)>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let mut named = NamedArrays::default();
+        for (key, array) in named_arrays(arrays)? {
+            named.push(key, Ok(Npy::Numbers(array)));
+        }
+        listing_files(options, || {
+            let mut draft = npz_graph::from_arrays(named, "the arrays".as_ref())?;
+            draft.repeats_are_events = false;
+            finish(draft, read_nodes(options)?, options)
         })
     }
 

@@ -42,7 +42,7 @@ pub fn read_ids(
         judge: &judge,
     };
     let read = || {
-        let table = tables::read(path, &purpose, &ReadOptions::new(), &mut Vec::new())?;
+        let table = tables::read(path, &purpose, &options.tables_alone(), &mut Vec::new())?;
         ensure!(table.num_rows() > 0, Format, "the table lists no id");
         let mut columns = table.columns().iter();
         let named = columns.find(|column| is_name(column.name()));

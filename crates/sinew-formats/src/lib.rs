@@ -53,6 +53,9 @@ mod tu;
 mod typed;
 mod write;
 
+#[cfg(feature = "arrow")]
+#[doc(hidden)]
+pub use self::arrow::read_batches;
 #[cfg(feature = "parquet")]
 pub use self::parquet::write_parquet;
 pub use csv_writer::CsvWriter;

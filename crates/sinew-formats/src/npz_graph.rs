@@ -32,7 +32,11 @@ const LABELS: &[&str] = &["y", "labels", "node_labels", "node_label", "label"];
 const UNBOUNDED: usize = usize::MAX;
 
 pub fn read(path: &Path) -> Result<Draft> {
-    let mut arrays = NamedArrays::read(path)?;
+    from_arrays(NamedArrays::read(path)?, path)
+}
+
+/// `path` is what warnings call the arrays.
+pub fn from_arrays(mut arrays: NamedArrays, path: &Path) -> Result<Draft> {
     let mut draft = structure::read(&mut arrays)?;
     draft.declared = arrays
         .positions("directed", "flag", 2)?

@@ -1,12 +1,12 @@
 //! How to read a data set.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sinew_options::internal::{OptionType, options};
 use sinew_options::{Declaration, OptionValue};
 use sinew_table::internal::{Conventions, GraphOptions, Merging, Notation};
-use sinew_table::{DatabaseSchema, UnlistedNodes};
+use sinew_table::{DatabaseSchema, Table, UnlistedNodes};
 
 use crate::Format;
 
@@ -92,6 +92,7 @@ options! {
         examples: Option<PathBuf>,
         as_listed: bool,
         keep_repeats: bool,
+        in_memory: Vec<(PathBuf, Table)>,
     }
 }
 
@@ -141,6 +142,36 @@ impl ReadOptions {
     pub fn keep_repeats(mut self, keep: bool) -> Self {
         self.keep_repeats = keep;
         self
+    }
+
+    /// Lets `name` stand for a table in memory, wherever a reader takes the path of a table: of edges, nodes, molecules,
+    /// bags, pairs or ids. It is read by the rules for a Parquet file.
+    ///
+    /// ```
+    /// # use sinew_formats::{ReadOptions, read_graphs};
+    /// # use sinew_table::{DataColumn, Table};
+    /// let calls = Table::new([DataColumn::from_integers("from", [1, 2]), DataColumn::from_integers("to", [2, 3])])?;
+    /// let data = read_graphs("calls", &ReadOptions::new().with_table("calls", calls))?;
+    /// assert_eq!(data.num_nodes(), 3);
+    /// # Ok::<(), sinew_storage::Error>(())
+    /// ```
+    pub fn with_table(mut self, name: impl Into<PathBuf>, table: Table) -> Self {
+        self.in_memory.push((name.into(), table));
+        self
+    }
+
+    /// The table in memory that this path stands for.
+    pub(crate) fn table(&self, path: &Path) -> Option<&Table> {
+        let found = self.in_memory.iter().rfind(|(name, _)| name == path);
+        found.map(|(_, table)| table)
+    }
+
+    /// The default options, with the tables in memory that these have.
+    pub(crate) fn tables_alone(&self) -> Self {
+        Self {
+            in_memory: self.in_memory.clone(),
+            ..Self::new()
+        }
     }
 
     pub(crate) fn notation(&self) -> Option<Notation> {

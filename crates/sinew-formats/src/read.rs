@@ -73,7 +73,8 @@ pub fn read_pairs(
         comments: options.comments,
         encoding: options.encoding.clone(),
         preferred_ends: data.0.end_names.clone(),
-        ..ReadOptions::new()
+        ..options
+            .tables_alone()
             .directed(true)
             .node_types(data.type_names())
     };
@@ -96,8 +97,10 @@ pub fn read_pairs(
 
 /// The format that the options name or the data shows, and where the data really is.
 pub fn format_and_place(path: &Path, options: &ReadOptions) -> Result<(Format, PathBuf)> {
+    let of_table = options.table(path).map(|_| Format::EdgeList);
     options
         .format
+        .or(of_table)
         .map_or_else(|| locate(path), |format| Ok((format, path.to_owned())))
 }
 

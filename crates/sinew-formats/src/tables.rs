@@ -1,4 +1,4 @@
-//! Opening a table in any kind of file: text, a workbook, Parquet, Arrow or SQLite.
+//! Opening a table in any kind of file: text, a workbook, Parquet, Arrow or SQLite. Or it is in memory already.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,6 +7,7 @@ use std::path::Path;
 use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure};
 use sinew_table::Table;
+use sinew_table::internal::TableExt;
 
 use crate::text::sheet::{Purpose, Sheet};
 use crate::{ReadOptions, text};
@@ -16,10 +17,6 @@ pub enum Opened {
     /// Cells of text, among which the header had to be found.
     Sheet(Box<Sheet>),
     /// Columns that came with names and types.
-    #[cfg_attr(
-        not(any(feature = "arrow", feature = "sqlite")),
-        allow(dead_code, reason = "only Arrow, Parquet and SQLite have types")
-    )]
     Typed(Table),
 }
 
@@ -112,16 +109,16 @@ pub fn choose(
     })
 }
 
-#[cfg_attr(
-    not(any(feature = "arrow", feature = "sqlite")),
-    allow(unused_variables, clippy::ptr_arg, reason = "only typed columns warn")
-)]
 pub fn open(
     path: &Path,
     purpose: &Purpose,
     options: &ReadOptions,
     warnings: &mut Vec<String>,
 ) -> Result<Opened> {
+    if let Some(table) = options.table(path) {
+        warnings.extend_from_slice(table.warnings());
+        return Ok(Opened::Typed(table.clone().with_warnings(Vec::new())));
+    }
     let extension = text::extension(path);
     let Some(kind) = kind(path) else {
         return Ok(Opened::Sheet(Box::new(Sheet::open(

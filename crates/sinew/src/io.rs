@@ -3,6 +3,9 @@
 //! [`save`] and [`load`] store any serde value in Sinew's native format. With the `formats` feature, `read_graphs`
 //! reads other programs' graph files.
 
+#[cfg(any(feature = "arrow", feature = "parquet"))]
+#[doc(hidden)]
+pub use sinew_formats::read_batches;
 #[cfg(feature = "parquet")]
 pub use sinew_formats::write_parquet;
 #[cfg(feature = "formats")]

@@ -12,6 +12,29 @@ fn joined(edges: &str, nodes: &str) -> (Files, ReadOptions) {
 }
 
 #[test]
+fn a_table_in_memory_stands_for_a_file_wherever_one_is_read() -> sinew_storage::Result<()> {
+    let table = |columns: &[(&str, &[i64])]| {
+        let column = |&(name, ids): &(&str, &[i64])| DataColumn::from_integers(name, ids.to_vec());
+        sinew_table::Table::new(columns.iter().map(column))
+    };
+    let options = ReadOptions::new()
+        .nodes("n")
+        .with_table("e", table(&[("from", &[1, 2]), ("to", &[2, 3])])?)
+        .with_table("n", table(&[("user", &[4, 3, 2, 1])])?)
+        .with_table("p", table(&[("to", &[1]), ("from", &[4])])?);
+    let data = read_graphs("e", &options)?;
+    assert_eq!((edges(&data).as_str(), data.num_nodes()), ("1>2 2>3", 4));
+    assert_eq!(
+        edges(&sinew_formats::read_pairs("p", &data, &options)?),
+        "4>1"
+    );
+    let ids = sinew_formats::read_ids("n", data.node_ids(), &options)?;
+    assert_eq!(data.find_nodes(&ids)?, [0, 1, 2, 3]);
+    assert!(data.files().is_empty());
+    Ok(())
+}
+
+#[test]
 fn node_ids_are_text_and_come_back_as_written() {
     let data = read(
         "e.txt",
