@@ -20,6 +20,7 @@ pub mod html;
 mod interrupt;
 pub mod json;
 mod out_of_memory;
+pub mod overview;
 mod progress;
 pub mod rows;
 mod stored;

@@ -3,11 +3,11 @@
 use sinew::database::{Ambiguity, Database, DatabaseTable, format_time};
 
 use super::number::{count, counted};
-use super::{Facts, Grid, escape, is_control, list, shorten};
+use super::{Facts, Grid, Spelling, escape, is_control, list, shorten};
 
 const MAX_NAME: usize = 60;
 
-pub fn summary(database: &Database, is_generated: bool) -> String {
+pub fn summary(database: &Database, is_generated: bool, spelling: &dyn Spelling) -> String {
     let tables = database.tables();
     let keys = tables.iter().map(|it| it.references().len()).sum();
     let mut facts = Facts::default();
@@ -35,7 +35,8 @@ pub fn summary(database: &Database, is_generated: bool) -> String {
     });
     parts.push(column_grid(tables).to_string());
     parts.extend(open(&database.ambiguities()));
-    parts.push("# The schema. To change it, save these lines as sinew.toml in the folder, or as a file for --schema.\n".into());
+    let option = spelling.option("schema", None);
+    parts.push(format!("# The schema. To change it, save these lines as sinew.toml in the folder, or as a file for {option}.\n"));
     parts.push(schema_file(database));
     parts.join("\n")
 }

@@ -3,11 +3,11 @@
 use indicatif::HumanBytes;
 
 use super::number::counted;
-use super::{Facts, Grid};
+use super::{Facts, Grid, Spelling};
 use crate::files::CHECKPOINT;
 use crate::stored::{Contents, Entry, Size};
 
-pub fn summary(contents: &Contents) -> String {
+pub fn summary(contents: &Contents, spelling: &dyn Spelling) -> String {
     let mut facts = Facts::default();
     facts.add(
         "Holds",
@@ -32,7 +32,10 @@ pub fn summary(contents: &Contents) -> String {
     if contents.holds == CHECKPOINT {
         facts.add(
             "Use",
-            "the command that wrote it goes on from it with --resume",
+            format!(
+                "the command that wrote it goes on from it with {}",
+                spelling.option("resume", Some("true"))
+            ),
         );
     }
     if contents.entries.is_empty() {
