@@ -72,7 +72,7 @@ pub fn is_database(path: impl AsRef<Path>, options: &ReadOptions) -> bool {
 pub fn read_database(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Database> {
     let path = path.as_ref();
     let read = || {
-        let schema = schema(path, options)?;
+        let schema = schema(Some(path), options)?;
         let mut found = Found::default();
         if is_generated_shop(path) {
             found.tables = generated_shop(shop::USUAL_CUSTOMERS, 0);
@@ -84,14 +84,35 @@ pub fn read_database(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Da
                 "a database is a folder of tables, a SQLite file or a workbook, and this is none"
             );
         }
-        for (_, table) in &mut found.tables {
-            table.apply_conventions(&options.for_graphs());
-        }
-        let database = Database::new(found.tables, &schema.over(found.declared))?;
-        Ok((database, found.warnings))
+        found.join(schema, options)
     };
-    let ((database, warnings), files) =
-        reading::scope(options.encoding.as_deref(), read).map_err(|error| error.in_file(path))?;
+    listing_files(options, read).map_err(|error| error.in_file(path))
+}
+
+/// Reads a database whose named tables each have a file of their own, or are [in memory](ReadOptions::with_table).
+///
+/// # Errors
+/// As [`read_database`].
+pub fn read_database_tables(
+    tables: impl IntoIterator<Item = (impl Into<String>, impl AsRef<Path>)>,
+    options: &ReadOptions,
+) -> Result<Database> {
+    listing_files(options, || {
+        let schema = schema(None, options)?;
+        let mut found = Found::default();
+        for (name, path) in tables {
+            found.add_table(name.into(), path.as_ref(), &schema, options)?;
+        }
+        found.join(schema, options)
+    })
+}
+
+/// Calls `read` with the encoding of the options, and notes in the database its warnings and the files that it opened.
+fn listing_files(
+    options: &ReadOptions,
+    read: impl FnOnce() -> Result<(Database, Vec<String>)>,
+) -> Result<Database> {
+    let ((database, warnings), files) = reading::scope(options.encoding.as_deref(), read)?;
     Ok(database.with_files(files, warnings))
 }
 
@@ -138,11 +159,13 @@ pub fn read_examples(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Ex
     Ok(read.map_err(|error| error.in_file(path))?.0)
 }
 
-fn schema(path: &Path, options: &ReadOptions) -> Result<DatabaseSchema> {
+fn schema(folder: Option<&Path>, options: &ReadOptions) -> Result<DatabaseSchema> {
     if let Some(schema) = &options.preferred_schema {
         return Ok(schema.clone());
     }
-    let beside = Some(path.join(SCHEMA_FILE)).filter(|file| file.is_file());
+    let beside = folder
+        .map(|folder| folder.join(SCHEMA_FILE))
+        .filter(|file| file.is_file());
     let file = options.schema.clone().or(beside);
     let schema = file.map(read_schema).transpose()?.unwrap_or_default();
     Ok(options
@@ -181,14 +204,40 @@ impl Found {
             if names.len() > 1 || tables::is_sqlite(&file) {
                 self.add_all(&file, schema, options)
                     .map_err(|error| error.in_file(&file))?;
-            } else if schema.leaves_out(&name) {
-                self.tables.push((name, Table::default()));
             } else {
-                let table = read_table(&file, options, &mut self.warnings)?;
-                self.tables.push((name, table));
+                self.add_table(name, &file, schema, options)?;
             }
         }
         Ok(())
+    }
+
+    fn add_table(
+        &mut self,
+        name: String,
+        file: &Path,
+        schema: &DatabaseSchema,
+        options: &ReadOptions,
+    ) -> Result<()> {
+        let table = if schema.leaves_out(&name) {
+            Table::default()
+        } else {
+            read_table(file, options, &mut self.warnings)?
+        };
+        self.tables.push((name, table));
+        Ok(())
+    }
+
+    /// The database, and the warnings about its tables.
+    fn join(
+        mut self,
+        schema: DatabaseSchema,
+        options: &ReadOptions,
+    ) -> Result<(Database, Vec<String>)> {
+        for (_, table) in &mut self.tables {
+            table.apply_conventions(&options.for_graphs());
+        }
+        let database = Database::new(self.tables, &schema.over(self.declared))?;
+        Ok((database, self.warnings))
     }
 
     /// Adds the tables of a SQLite file or a workbook. False if it is neither.

@@ -62,7 +62,8 @@ pub use csv_writer::CsvWriter;
 pub use data::GraphData;
 pub use data_sets::{DataSets, Download};
 pub use database::{
-    generated_shop, is_database, is_generated_shop, read_database, read_examples, read_schema,
+    generated_shop, is_database, is_generated_shop, read_database, read_database_tables,
+    read_examples, read_schema,
 };
 pub use format::Format;
 pub use id_list::read_ids;

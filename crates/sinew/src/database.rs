@@ -4,7 +4,8 @@
 //! [`Question`] makes [`Examples`] from either.
 
 pub use sinew_formats::{
-    generated_shop, is_database, is_generated_shop, read_database, read_examples, read_schema,
+    generated_shop, is_database, is_generated_shop, read_database, read_database_tables,
+    read_examples, read_schema,
 };
 pub use sinew_table::{
     Ambiguity, Database, DatabaseSchema, DatabaseTable, DateColumn, DateFormat, ExampleLabels,
