@@ -18,6 +18,7 @@ pages! {
     accuracy "docs/accuracy.md"
     architecture "docs/architecture.md"
     compatibility "docs/compatibility.md"
+    databases "docs/databases.md"
     default_model "docs/default-model.md"
     dgl_and_pyg "docs/dgl-and-pyg.md"
     edges "docs/edges.md"

@@ -127,6 +127,10 @@ impl DataSets {
             ("karate", None) => {
                 karate(options).map_err(|error| error.context("the built-in karate"))
             }
+            ("shop", None) => Err(error!(
+                Input,
+                "the generated shop is a database, where a graph is needed"
+            )),
             (set @ ("cora" | "citeseer" | "pubmed"), None) => {
                 read_graphs(self.fetch("planetoid", set, progress)?, options)
             }

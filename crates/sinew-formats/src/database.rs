@@ -198,6 +198,7 @@ impl Found {
             Input,
             "the folder has no CSV, Parquet, Arrow, Excel or SQLite files"
         );
+        self.warnings.extend(unread_tables(folder));
         for (name, file) in files {
             // A workbook of one sheet is named by its file, since the sheet is usually just `Sheet1`.
             let names = tables::names(&file).ok().flatten().unwrap_or_default();
@@ -286,6 +287,31 @@ fn table_files(folder: &Path) -> Vec<(String, PathBuf)> {
         (is_table && !name.starts_with("~$")).then(|| (stem.to_owned(), path))
     };
     file_names(folder).into_iter().filter_map(table).collect()
+}
+
+/// A warning for each file that may hold a table, but is not named as one.
+fn unread_tables(folder: &Path) -> impl Iterator<Item = String> {
+    let may_be_table = |name: &String| {
+        let is_note = ["readme", "licen", "notes"]
+            .iter()
+            .any(|start| name.to_lowercase().starts_with(start));
+        let extension = text::extension(name.as_ref());
+        !is_note
+            && matches!(
+                extension.as_str(),
+                "txt" | "asc" | "dat" | "tab" | "jsonl" | "xls"
+            )
+    };
+    file_names(folder)
+        .into_iter()
+        .filter(may_be_table)
+        .map(move |name| {
+            let path = folder.join(name);
+            format!(
+                "{}: left out this file; if it is a table, save it as .csv",
+                path.display()
+            )
+        })
 }
 
 /// Keys are found by the names of columns, so a first row of words is a header, and there must be one.

@@ -1,6 +1,7 @@
 //! Each rule of the `sinew` program, checked by running the real binary on small files.
 
 mod commands;
+mod database_info;
 mod downloads;
 mod edge_labels;
 mod features;

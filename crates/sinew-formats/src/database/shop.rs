@@ -27,7 +27,7 @@ const SUPPLIERS: usize = 20;
 /// The chance that a customer stays away after a faulty product, and after any other.
 const LEAVES: [f64; 2] = [0.75, 0.004];
 const MEAN_DAYS_AWAY: f64 = 110.0;
-const MEAN_DAYS_BETWEEN_ORDERS: f64 = 5.6;
+const MEAN_DAYS_BETWEEN_ORDERS: f64 = 7.2;
 
 /// Whether `path` is the name of the built-in shop, and of no file.
 pub fn is_generated_shop(path: impl AsRef<Path>) -> bool {

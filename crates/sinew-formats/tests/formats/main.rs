@@ -4,6 +4,7 @@ mod archives;
 #[cfg(all(feature = "parquet", feature = "excel"))]
 mod binary_tables;
 mod data_sets;
+mod databases;
 mod detection;
 mod documents;
 #[cfg(feature = "download")]

@@ -167,7 +167,7 @@ impl Database {
             "if they may have been written later".into(),
         ));
         let problem = format!(
-            "the rows of {:?} have no time, so they may give away the future of {}",
+            "the rows of {:?} have no time of their own, so they may give away the future of {}",
             table.name,
             listed(&entities, "or")
         );

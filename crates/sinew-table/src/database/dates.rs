@@ -23,6 +23,10 @@ pub const NEVER: i64 = i64::MAX;
 const VALID_SECONDS: std::ops::Range<f64> = -62_135_596_800.0..253_402_300_800.0;
 /// From 1980 to 2100. Smaller numbers are more often durations or amounts than Unix times.
 const USUAL_SECONDS: std::ops::Range<f64> = 315_532_800.0..4_102_444_800.0;
+/// What databases write for "no date": the first days of 1, 1753 and 1900, 1899-12-30, and the last day of 9999.
+const PLACEHOLDER_DAYS: [i64; 5] = [-719_162, -79_257, -25_567, -25_569, 2_932_896];
+/// MySQL's placeholder, which is no date.
+const ZERO_DATE: &str = "0000-00-00";
 const EXCEL_DAY_OF_1970: f64 = 25_569.0;
 const JULIAN_DAY_OF_1970: f64 = 2_440_587.5;
 const MAX_SAMPLED_CELLS: usize = 200;
@@ -88,6 +92,11 @@ impl DateFormat {
 
     /// Each cell in whole seconds, or [`NEVER`] where it is blank.
     pub(crate) fn read(self, column: &DataColumn) -> Result<Vec<i64>> {
+        self.read_all(column)
+            .map(|times| self.without_placeholders(times))
+    }
+
+    fn read_all(self, column: &DataColumn) -> Result<Vec<i64>> {
         let day_first = match self {
             Self::DayFirst => Some(true),
             Self::MonthFirst => Some(false),
@@ -95,7 +104,15 @@ impl DateFormat {
         };
         let (numbers, format) = match (self, column.values()) {
             (Self::Text | Self::DayFirst | Self::MonthFirst, Values::Text(cells, _)) => {
-                let days = parse_dates(cells, day_first);
+                let is_zero = |cell: &&str| cell.starts_with(ZERO_DATE);
+                let days = if cells.iter().any(|cell| is_zero(&cell)) {
+                    let cells = cells
+                        .iter()
+                        .map(|cell| if is_zero(&cell) { "" } else { cell });
+                    parse_dates(&cells.collect(), day_first)
+                } else {
+                    parse_dates(cells, day_first)
+                };
                 (
                     days.map_err(|(row, error)| column.locate(row, error))?,
                     Self::Days,
@@ -116,6 +133,20 @@ impl DateFormat {
             )),
         };
         numbers.into_iter().enumerate().map(whole).collect()
+    }
+
+    /// A placeholder has always passed, so it would tell an order that is never cancelled from one that will be.
+    fn without_placeholders(self, mut times: Vec<i64>) -> Vec<i64> {
+        // The start of 1970 is one too, unless the column has other times near it.
+        let is_near = |&time: &i64| (1..USUAL_SECONDS.start as i64).contains(&time);
+        let zero_is_blank = self != Self::Days && !times.iter().any(is_near);
+        for time in &mut times {
+            let is_zero = zero_is_blank && matches!(*time, -1 | 0);
+            if is_zero || PLACEHOLDER_DAYS.contains(&time.div_euclid(86_400)) {
+                *time = NEVER;
+            }
+        }
+        times
     }
 
     /// The format that reads `column` as `times` even where few cells are left to show the order of day and month.
@@ -222,7 +253,9 @@ pub fn detect(column: &DataColumn, suggests_time: bool) -> Detected {
 
 /// Some filled cells from all over a column. Where few are filled, the first ones.
 fn filled_cells(column: &DataColumn) -> Vec<String> {
-    let filled = |row| Some(column.cell(row).trim().to_owned()).filter(|cell| !is_blank(cell));
+    let is_placeholder = |cell: &str| matches!(cell, "0" | "-1") || cell.starts_with(ZERO_DATE);
+    let is_filled = |cell: &String| !is_blank(cell) && !is_placeholder(cell);
+    let filled = |row| Some(column.cell(row).trim().to_owned()).filter(is_filled);
     let rows = Vec::from_iter(sample_rows(column.num_rows()));
     let step = rows.len().div_ceil(MAX_SAMPLED_CELLS).max(1);
     let sample = Vec::from_iter(rows.into_iter().step_by(step).filter_map(filled));
@@ -291,7 +324,7 @@ pub fn latest(times: &[i64]) -> Option<i64> {
 pub fn parse_time(text: &str) -> Result<i64> {
     let column = DataColumn::from_texts("", [text]);
     let time = match detect(&column, true) {
-        Detected::Dates(format) => format.read(&column).ok(),
+        Detected::Dates(format) => format.read_all(&column).ok(),
         _ => None,
     };
     time.map(|times| times[0]).ok_or_else(|| {

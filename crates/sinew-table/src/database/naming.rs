@@ -134,6 +134,13 @@ impl Words {
         (is_cut_short || lacks_prefix).then_some(Likeness::Loose)
     }
 
+    /// Whether a column of this name may count things, as `orders` and `order_number` do. Small counts fit any key.
+    pub fn may_count(&self) -> bool {
+        let is_plural =
+            |word: &String| word.ends_with('s') && !word.ends_with("us") && !word.ends_with("ss");
+        self.has("no nr num number") || self.0.last().is_some_and(is_plural)
+    }
+
     /// Whether a column of this name usually refers to its own table.
     pub fn is_self_role(&self) -> bool {
         let noun = self.before_id().unwrap_or_else(|| self.0.clone());
@@ -142,8 +149,23 @@ impl Words {
 
     /// Whether numbers in a column of this name may be times.
     pub fn suggests_time(&self) -> bool {
-        let lists = [TIME_WORDS, WRITTEN, STARTED, FOUNDED, BIRTH];
-        lists.into_iter().any(|list| self.has(list)) || self.promises_time()
+        // The last word says what a column holds: `purchase_time`, but `purchase_price`.
+        let is_last = |list| self.0.last().is_some_and(|word| is_in(list, word));
+        // `posted` and `last_modified` are times, but `amount_received` is not.
+        let is_past = match &self.0[..] {
+            [word] => word.ends_with("ed"),
+            [first, word] => is_in("first last", first) && word.ends_with("ed"),
+            _ => false,
+        };
+        let is_first = self
+            .0
+            .first()
+            .is_some_and(|word| is_in("date time timestamp ts", word));
+        is_last(TIME_WORDS)
+            || is_last("dob")
+            || is_past
+            || is_first
+            || self.0.concat().ends_with("date")
     }
 
     /// Whether a column of this name can hardly hold anything but times.

@@ -255,7 +255,12 @@ impl DatabaseDraft {
             let is_like_key = words.is_same(&key) || (words.ends_with(&key) && is_id(column));
             let by_key = (is_like_key && !key.is_plain_id()).then_some(Likeness::Role);
             let by_role = (target == table && words.is_self_role()).then_some(Likeness::Loose);
-            let likeness = words.likeness(&self.words[target]).max(by_key).max(by_role);
+            // Neither `rating` in `ratings` nor `num_orders` is a key, though their values may fit one.
+            let may_be_loose = target != table && !words.may_count();
+            let by_table = words
+                .likeness(&self.words[target])
+                .filter(|&it| may_be_loose || it > Likeness::Loose);
+            let likeness = by_table.max(by_key).max(by_role);
             targets.extend(likeness.map(|likeness| (target, likeness)));
         }
         let best = targets.iter().map(|&(_, likeness)| likeness).max();
@@ -293,7 +298,8 @@ impl DatabaseDraft {
                 Likeness::Loose => {}
                 _ if fit >= MIN_FIT => fitting.push((target, matches)),
                 _ if fit > MAX_CHANCE_FIT => partial.push((target, matches)),
-                _ => self.warnings.push(format!(
+                Likeness::Role => {}
+ Likeness::Exact => self.warnings.push(format!(
                     "the column {column:?} of {:?} is named after {:?}, but its values are no keys of that table",
                     own.name, self.tables[target].name
                 )),

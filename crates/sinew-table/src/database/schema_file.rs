@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::naming::listed;
 use super::{Ambiguity, Database, DatabaseTable, DateFormat, Reference, RowTime};
 
 impl Database {
@@ -42,17 +43,25 @@ fn section(table: &DatabaseTable, open: &[&Ambiguity]) -> String {
     if !is_open("time") && (table.time != RowTime::None || table.time_is_declared) {
         lines.push(time_line(&table.time));
     }
-    let mut dates = schema.dates;
-    dates.retain(|&(_, format)| format != DateFormat::Text);
-    if !dates.is_empty() {
-        lines.push(dates_line(&dates));
-    }
+    let dates = schema
+        .dates
+        .iter()
+        .filter(|(_, format)| *format != DateFormat::Text);
+    lines.extend(dates.map(|(column, format)| date_line(column, *format)));
     if !table.ignored.is_empty() {
         lines.push(ignore_line(&table.ignored));
     }
     for ambiguity in open {
-        let problem = ambiguity.problem().replace(char::is_control, " ");
-        lines.push(format!("# Choose one, since {problem}:"));
+        lines.push(match ambiguity.entities() {
+            [] => format!(
+                "# Choose one, since {}:",
+                ambiguity.problem().replace(char::is_control, " ")
+            ),
+            entities => format!(
+                "# To ask about the future of {}, choose one:",
+                listed(entities, "or")
+            ),
+        });
         let choices = ambiguity.choices().iter();
         lines.extend(choices.map(|(line, meaning)| format!("# {line}  # {meaning}")));
     }
@@ -79,12 +88,8 @@ pub fn time_line(time: &RowTime) -> String {
     }
 }
 
-pub fn dates_line(dates: &[(String, DateFormat)]) -> String {
-    let entry = |(name, format): &(String, _)| format!("{} = \"{format}\"", key(name));
-    format!(
-        "dates = {{ {} }}",
-        Vec::from_iter(dates.iter().map(entry)).join(", ")
-    )
+pub fn date_line(column: &str, format: DateFormat) -> String {
+    format!("dates.{} = \"{format}\"", key(column))
 }
 
 pub fn reference_line(references: &[Reference]) -> String {

@@ -8,8 +8,8 @@ use sinew_storage::{Error, Remedy, Result};
 use super::dates::{Detected, detect};
 use super::draft::DatabaseDraft;
 use super::keys::{NO_ROW, is_null};
-use super::naming::{Words, listed};
-use super::schema_file::{dates_line, time_line};
+use super::naming::{Words, is_id, listed};
+use super::schema_file::{date_line, time_line};
 use super::{Ambiguity, DatabaseTable, DateColumn, DateFormat, ForeignKey, NEVER, RowTime};
 use crate::table::same_name;
 
@@ -60,16 +60,13 @@ impl DatabaseDraft {
         for column in own.cells.columns() {
             let name = column.name().to_owned();
             let is_time = time == Some(&name);
-            let is_key = own
-                .references
-                .iter()
-                .any(|key| key.columns == [name.as_str()]);
+
             if own.ignored.contains(&name) {
                 continue;
             }
             let format = match said.iter().rfind(|(known, _)| *known == name) {
                 Some(&(_, format)) => format,
-                None if self.is_complete || (is_key && !is_time) => continue,
+                None if self.is_complete || (is_id(&name) && !is_time) => continue,
                 None => match detect(column, is_time) {
                     Detected::Dates(format) => format,
                     Detected::Other if is_time => DateFormat::Text,
@@ -402,8 +399,7 @@ fn unclear_dates(table: &str, column: &str, cell: &str) -> Ambiguity {
             ],
         );
     }
-    let choice =
-        |(format, meaning): (_, &str)| (dates_line(&[(column.into(), format)]), meaning.into());
+    let choice = |(format, meaning): (_, &str)| (date_line(column, format), meaning.into());
     let problem = format!(
         "the column {column:?} of {table:?} should hold dates, but {cell:?} is no clear date"
     );

@@ -134,6 +134,17 @@ impl Examples {
         Ok(())
     }
 
+    /// Takes these parts as they are, and warns if they do not follow each other in time.
+    pub(super) fn keep_split(&mut self, parts: [Vec<u32>; 3]) {
+        let times = |part: usize| parts[part].iter().map(|&at| self.times[at as usize]);
+        if (0..2).any(|part| times(part).max() > times(part + 1).min()) {
+            self.warnings.push(
+                "the examples are not split by time, so the test may flatter the model".into(),
+            );
+        }
+        self.split = Some(parts);
+    }
+
     /// Fails if the training examples leave nothing to learn. `name` is that of the label.
     pub(super) fn check_labels_differ(&self, name: &str) -> Result<()> {
         let all = || Vec::from_iter(0..self.len() as u32);

@@ -94,7 +94,11 @@ impl ExampleTables {
         match self {
             Self::Whole(_) if is_dated => examples.split_by_time(span),
             Self::Whole(_) => Ok(()),
-            Self::Split { .. } => examples.set_split(parts, span),
+            Self::Split { .. } if within.is_some() => examples.set_split(parts, span),
+            Self::Split { .. } => {
+                examples.keep_split(parts);
+                Ok(())
+            }
         }
         .map_err(|it| it.in_option("examples"))?;
         examples

@@ -1,0 +1,106 @@
+//! Which files are a database.
+
+use sinew_formats::{ReadOptions, is_database, read_database};
+
+use super::{CUSTOMERS, ORDERS, open, outline, refusal};
+use crate::{Files, assert_mentions, gzip};
+
+#[test]
+fn a_folder_of_tables_is_a_database_unless_it_is_of_a_graph_format() {
+    let is_one =
+        |files: &[(&str, &str)], options| is_database(Files::new(files).path(""), &options);
+    assert!(is_one(&[CUSTOMERS, ORDERS], ReadOptions::new()));
+    assert!(!is_one(
+        &[CUSTOMERS, ORDERS],
+        ReadOptions::new().nodes("customers.csv")
+    ));
+    assert!(!is_one(&[CUSTOMERS, ("meta.yaml", "")], ReadOptions::new()));
+    assert!(!is_one(
+        &[CUSTOMERS, ("set/meta.yaml", "")],
+        ReadOptions::new()
+    ));
+    assert!(!is_one(&[("README.txt", "")], ReadOptions::new()));
+}
+
+#[test]
+fn a_folder_gives_its_tables_in_any_text_form_and_names_what_it_leaves_out() {
+    let files = Files::new(&[
+        (
+            "customers.csv.gz",
+            gzip(CUSTOMERS.1.replace(',', ";").as_bytes()),
+        ),
+        ("orders.TSV", ORDERS.1.replace(',', "\t").into_bytes()),
+        ("README.txt", b"About".to_vec()),
+        ("returns.txt", b"order_id".to_vec()),
+        ("~$open.xlsx", Vec::new()),
+        ("old/orders.csv", Vec::new()),
+    ]);
+    let shop = read_database(files.path(""), &ReadOptions::new()).unwrap();
+    assert_eq!(outline(&shop), outline(&open(&[CUSTOMERS, ORDERS])));
+    assert_eq!(shop.files().len(), 2);
+    assert_eq!(shop.warnings().len(), 1);
+    assert_mentions(&shop.warnings()[0], &["returns.txt"]);
+}
+
+#[test]
+fn tables_and_columns_need_names_of_their_own() {
+    assert_mentions(
+        &refusal(&[CUSTOMERS, ("Customers.tsv", "id\n1\n")]),
+        &["two tables"],
+    );
+    assert_mentions(
+        &refusal(&[("a.csv", "id,x,X\n1,2,3\n")]),
+        &["two columns called \"X\""],
+    );
+    assert_mentions(
+        &refusal(&[("a.csv", "1,2\n3,4\n")]),
+        &["a.csv", "names its columns"],
+    );
+}
+
+#[test]
+fn the_option_comes_before_the_folders_schema() {
+    let files = Files::new(&[
+        CUSTOMERS,
+        ORDERS,
+        ("sinew.toml", "broken"),
+        ("other.toml", "tables.orders.ignore = true"),
+    ]);
+    let shop = read_database(
+        files.path(""),
+        &ReadOptions::new().schema(files.path("other.toml")),
+    );
+    assert_eq!(outline(&shop.unwrap()), ["customers(id; ; )"]);
+}
+
+#[cfg(all(feature = "parquet", feature = "excel"))]
+#[test]
+fn a_workbook_and_parquet_files_give_the_same_database_as_text() {
+    use sinew_formats::{read_table, write_parquet};
+
+    use crate::binary_tables::{excel_rows, workbook};
+
+    let sheet = |text: &str| {
+        excel_rows(&Vec::from_iter(
+            text.lines().map(|line| Vec::from_iter(line.split(','))),
+        ))
+    };
+    let book = workbook(&[
+        ("customers", sheet(CUSTOMERS.1)),
+        ("orders", sheet(ORDERS.1)),
+    ]);
+    let files = Files::new(&[("shop.xlsx", book)]);
+    let texts = Files::new(&[CUSTOMERS, ORDERS]);
+    std::fs::create_dir(files.path("parquet")).unwrap();
+    for name in ["customers", "orders"] {
+        let table = read_table(texts.path(&format!("{name}.csv")), &ReadOptions::new()).unwrap();
+        write_parquet(files.path(&format!("parquet/{name}.parquet")), &table).unwrap();
+    }
+    let expected = open(&[CUSTOMERS, ORDERS]);
+    for name in ["shop.xlsx", "parquet"] {
+        assert!(is_database(files.path(name), &ReadOptions::new()));
+        let shop = read_database(files.path(name), &ReadOptions::new()).unwrap();
+        assert_eq!(shop.schema(), expected.schema());
+        assert_eq!(shop.index().unwrap(), expected.index().unwrap());
+    }
+}
