@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use sinew::database::{is_database, read_database};
 use sinew::io::{
     Format, GraphData, ReadOptions, Table, TypedData, WriteOptions, load_from, read_graphs,
     read_typed_graphs, save_to, write_graphs,
@@ -66,6 +67,12 @@ pub fn read(path: &Path, options: &ReadOptions) {
     match read_graphs(path, options) {
         Ok(data) => check(&data),
         Err(error) => assert!(error.file().is_some(), "the error names no file: {error}"),
+    }
+    if is_database(path, options) {
+        match read_database(path, options) {
+            Ok(database) => drop(database.before(database.now() - 1).unwrap().index()),
+            Err(error) => assert!(error.file().is_some(), "the error names no file: {error}"),
+        }
     }
     if matches!(Format::detect(path), Ok(Format::Dgl | Format::Ogb)) {
         match read_typed_graphs(path, &ReadOptions::new()) {

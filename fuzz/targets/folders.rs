@@ -1,4 +1,4 @@
-//! The folders of TU, OGB and DGL, and of trees.
+//! The folders of TU, OGB and DGL, of trees, and of a database's tables.
 
 #![no_main]
 

@@ -13,6 +13,7 @@ use sinew_table::{Database, DatabaseSchema, ExampleTables, Table};
 pub use self::schema_file::read_schema;
 pub use self::shop::{generated_shop, is_generated_shop};
 use crate::detect::{file_names, locate};
+use crate::node_table::footer;
 use crate::split::SplitPart;
 use crate::text::header::{FirstRow, Top};
 use crate::text::sheet::Purpose;
@@ -332,5 +333,5 @@ fn read_table(path: &Path, options: &ReadOptions, warnings: &mut Vec<String>) ->
             error!(Format, "the table needs a first row that names its columns").in_file(path),
         );
     }
-    Ok(table)
+    footer::remove_by_words(table, path, warnings)
 }

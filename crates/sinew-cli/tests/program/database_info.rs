@@ -75,10 +75,40 @@ fn names_cannot_steer_the_terminal() {
     assert!(!(ran.stdout + &ran.stderr).contains(['\x1b', '\u{9b}', '\u{202e}']));
 }
 
+/// The first block of this language in the manual.
+fn sample(language: &str) -> &'static str {
+    let page = include_str!("../../../../docs/databases.md");
+    let (_, rest) = page.split_once(&format!("```{language}\n")).unwrap();
+    rest.split_once("```").unwrap().0
+}
+
 #[test]
-fn the_shop_is_built_in_and_said_to_be_generated() {
+fn the_manuals_schema_file_settles_its_tables() {
+    let sandbox = Sandbox::with(&[
+        ("db/lines.csv", "order_id,position\n7,1\n"),
+        (
+            "db/orders.csv",
+            "order_id,buyer,placed,paid,status\n7,ann,01/02/2024,2024-02-03,a\n",
+        ),
+        ("db/refunds.csv", "order_id\n7\n"),
+        ("db/sinew.toml", sample("toml")),
+    ]);
+    let info = sandbox.json("info db");
+    assert_eq!(info["ambiguities"], json!([]));
+    assert_has(
+        &info["tables"][0],
+        json!({ "key": ["order_id", "position"], "time": "orders.placed" }),
+    );
+    assert_has(
+        &info["tables"][2],
+        json!({ "name": "users", "rows": 1, "virtual": true }),
+    );
+}
+
+#[test]
+fn the_shop_is_built_in_as_the_manual_shows_it_and_said_to_be_generated() {
     assert_holds(
         &Sandbox::new().ok("info shop").stdout,
-        &["generated", "orders.product_id"],
+        &["generated", sample("text")],
     );
 }

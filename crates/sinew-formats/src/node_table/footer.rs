@@ -42,6 +42,35 @@ pub fn remove(table: Table, id_column: usize, path: &Path, draft: &mut Draft) ->
     Ok(table)
 }
 
+/// A table of a database without its totals and notes. No edges vouch for its rows, so a word such as `Average` must
+/// also stand below numbers or codes, or in a row that lacks cells.
+pub fn remove_by_words(table: Table, path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
+    let rows = table.num_rows();
+    let columns = table.columns();
+    let filled = |row: usize| columns.iter().filter(|it| !it.cell(row).is_empty()).count();
+    let starts_footer = |&row: &usize| {
+        let is_below_codes = has_digit(&first_cell(&table, row - 1));
+        is_summary(&first_cell(&table, row)) && (is_below_codes || filled(row) < filled(row - 1))
+    };
+    let is_footer = |&row: &usize| {
+        let name = first_cell(&table, row);
+        let is_note = columns.len() > 1 && filled(row) == 1 && name.trim().contains(' ');
+        is_summary(&name) || is_in(SHORT_SUMMARIES, &name) || is_note
+    };
+    let last_rows = (1..rows).rev().take(MAX_FOOTER_ROWS);
+    let Some(start) = last_rows.take_while(is_footer).filter(starts_footer).last() else {
+        return Ok(table);
+    };
+    for row in start..rows {
+        let place = format!("{}, {}", path.display(), columns[0].origin().describe(row));
+        let name = excerpt(&first_cell(&table, row));
+        warnings.push(format!(
+            "{place}: skipped {name:?} as a footer below the table; if it is a row, rename it"
+        ));
+    }
+    table.take(&Vec::from_iter(0..start as u32))
+}
+
 /// Fails on a subtotal between the rows, or a total above them. Away from the end, the word alone is too weak a sign,
 /// so it must also stand among codes or numbers, or in a first row that holds a sum.
 fn check_no_summary_within(table: &Table, ids: &DataColumn, draft: &Draft) -> Result<()> {

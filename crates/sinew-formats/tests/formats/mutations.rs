@@ -64,7 +64,10 @@ fn mutate(bytes: &mut Vec<u8>, edits: &Edits) {
 }
 
 /// Calls `check` on copies of `files` of which one is mutated.
-fn for_mutants<B: AsRef<[u8]>>(files: &[(&'static str, B)], check: impl Fn(&[(&str, Vec<u8>)])) {
+pub fn for_mutants<B: AsRef<[u8]>>(
+    files: &[(&'static str, B)],
+    check: impl Fn(&[(&str, Vec<u8>)]),
+) {
     let config = Config {
         cases: 200,
         rng_seed: RngSeed::Fixed(1),

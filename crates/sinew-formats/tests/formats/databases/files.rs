@@ -1,8 +1,10 @@
 //! Which files are a database.
 
 use sinew_formats::{ReadOptions, is_database, read_database};
+use sinew_table::Question;
 
 use super::{CUSTOMERS, ORDERS, open, outline, refusal};
+use crate::mutations::for_mutants;
 use crate::{Files, assert_mentions, gzip};
 
 #[test]
@@ -40,6 +42,51 @@ fn a_folder_gives_its_tables_in_any_text_form_and_names_what_it_leaves_out() {
     assert_eq!(shop.files().len(), 2);
     assert_eq!(shop.warnings().len(), 1);
     assert_mentions(&shop.warnings()[0], &["returns.txt"]);
+}
+
+#[test]
+fn totals_below_a_table_are_skipped_but_a_row_called_average_is_not() {
+    let orders = format!("{}Total,,,22,\nAs of last night\n", ORDERS.1);
+    let grades = ("grades.csv", "grade,points\ngood,3\naverage,2\n");
+    let shop = open(&[CUSTOMERS, grades, ("orders.csv", &orders)]);
+    assert_eq!(
+        Vec::from_iter(shop.tables().iter().map(|it| it.num_rows())),
+        [3, 2, 7]
+    );
+    assert_mentions(
+        &shop.warnings().concat(),
+        &["line 9", "\"Total\"", "line 10"],
+    );
+}
+
+#[test]
+fn mutated_databases_never_panic() {
+    let schema = "[tables.lines]\nkey = ['order_id', 'n']\ntime_from = 'order_id'\n\
+        [tables.users]\nvirtual = true\nkey = 'user_id'\n[tables.orders]\ndates.date = 'text'";
+    let lines = (
+        "lines.csv",
+        "order_id,n,user_id,sent_at\n10,1,a,1704067200\n12,1,b,\n16,2,a,0\n",
+    );
+    let question = Question::predict("customers", "sum(orders.amount)", "10d").unwrap();
+    let files = [CUSTOMERS, ORDERS, lines, ("sinew.toml", schema)];
+    question.examples(&open(&files)).unwrap();
+    for_mutants(&files, |files| {
+        match read_database(Files::new(files).path(""), &ReadOptions::new()) {
+            Ok(database) => {
+                database
+                    .before(database.now() - 1)
+                    .unwrap()
+                    .index()
+                    .unwrap();
+                assert!(database.schema_file().starts_with("[tables."));
+                let examples = database
+                    .for_question(&question)
+                    .and_then(|it| question.examples(&it));
+                assert!(examples.iter().all(|it| it.split.is_some()));
+            }
+            Err(error) => assert!(error.file().is_some(), "{error}"),
+        }
+    });
 }
 
 #[test]
