@@ -160,7 +160,7 @@ impl<'a> File<'a> {
             name.replace('"', r#""""#)
         );
         let mut statement = self.connection.prepare(&sql).map_err(damaged)?;
-        let names = Vec::from_iter(statement.column_names().into_iter().map(String::from));
+        let names = Vec::from_iter(statement.column_names().map(String::from));
         let mut columns = Vec::from_iter(names.iter().map(|_| Cells::Integers(Vec::new())));
         // Defaults and generated columns take no room in the file.
         let max_bytes = self

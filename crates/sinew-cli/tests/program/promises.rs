@@ -130,6 +130,7 @@ fn every_promised_json_key_is_there_with_its_type() {
         format!("info {USERS} --label churned"),
         "info m".into(),
         "info shop.bin".into(),
+        "info shop --ignore orders.channel".into(),
         "info odd.onnx".into(),
         "info graph.sinew".into(),
         format!("eval m {USERS} --part test"),

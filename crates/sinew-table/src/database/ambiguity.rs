@@ -5,7 +5,7 @@ use std::fmt;
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Remedy};
 
-use super::naming::listed;
+use super::naming::{Words, listed};
 use super::schema_file::{heading, time_line};
 use super::{Database, DatabaseTable, RowTime};
 
@@ -148,6 +148,17 @@ impl Database {
 
     fn undated(&self, table: &DatabaseTable, entities: Vec<String>) -> Ambiguity {
         let mut choices = Vec::new();
+        for date in table
+            .dates
+            .iter()
+            .filter(|it| !Words::of_column(&it.name).is_birth())
+        {
+            let line = time_line(&RowTime::Column(date.name.clone()));
+            choices.push((
+                line,
+                "if they are written then, hiding those in which it is blank".into(),
+            ));
+        }
         for key in &table.references {
             let target = &self.tables[key.target];
             if target.times.is_some() && !target.is_virtual && target.name != table.name {

@@ -98,7 +98,8 @@ impl DatabaseDraft {
     /// Sorts what the schema says by table, and notes the ignored columns.
     fn apply(&mut self, schema: &DatabaseSchema) -> Result<()> {
         for said in &schema.tables {
-            if !self.is_ignored(&said.name) && !(said.is_virtual && said.is_ignored) {
+            let is_left_out = self.is_ignored(&said.name) || (said.is_virtual && said.is_ignored);
+            if !is_left_out {
                 let table = self
                     .position(&said.name)
                     .map_err(|it| it.in_option("schema"))?;

@@ -16,7 +16,7 @@ const TABLE_AFFIXES: &str = "dim fact fct tbl table dataset data raw stg export"
 const SELF_ROLES: &str =
     "parent manager supervisor boss referrer referredby reportsto replyto inreplyto";
 /// Words that say no more than that a column holds a time.
-const TIME_WORDS: &str = "date time timestamp datetime ts dt at on utc unix epoch ms day";
+const TIME_WORDS: &str = "date time timestamp datetime ts dt at on utc unix epoch ms day when";
 /// What a row's own time is called, beside those words.
 const WRITTEN: &str = "created creation create inserted added event occurred recorded logged";
 /// The first thing that happens to an event.
@@ -25,6 +25,9 @@ const STARTED: &str =
 /// The first thing that happens to something that then lasts.
 const FOUNDED: &str = "signup signed join joined registered registration since hire hired launch launched \
     opened founded established release released";
+/// Tables of things that last, whatever their dates are called.
+const THINGS: &str = "customer client user member person employee player driver team account company supplier vendor \
+    seller store shop branch product movie film book song device";
 const BIRTH: &str = "dob birth birthdate birthday born dateofbirth";
 const MAX_NAMES_SHOWN: usize = 20;
 
@@ -193,6 +196,14 @@ impl Words {
     /// Whether a row with a time of this name is a thing that lasts, and no event.
     pub fn is_founding(&self) -> bool {
         self.has(FOUNDED)
+    }
+
+    /// Whether a table of this name holds things that last, and no events.
+    pub fn is_thing(&self) -> bool {
+        let last = self.0.last().map(|word| stem(word));
+        THINGS
+            .split_whitespace()
+            .any(|thing| Some(stem(thing)) == last)
     }
 
     /// How surely a date of this name is when a row of `table` was written: 2, 1, or 0 for not at all.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Remedy, Result};
 
-use super::dates::{Detected, detect};
+use super::dates::{Detected, detect, latest};
 use super::draft::DatabaseDraft;
 use super::keys::{NO_ROW, is_null};
 use super::naming::{Words, is_id, listed};
@@ -16,6 +16,8 @@ use crate::table::same_name;
 /// The rows that refer to an event, such as the results of a race, come within days of each other. Those that refer to
 /// something that lasts, such as a customer, are spread over more than this.
 const MAX_EVENT_SECONDS: i64 = 30 * 86_400;
+/// In a short history the bound is lower, so that this many events fit into it.
+const MIN_EVENTS_IN_HISTORY: i64 = 5;
 /// A table lasts if this share of the rows that refer to it are spread so. Many customers order only once.
 const MIN_LASTING_SHARE: f64 = 0.25;
 /// A key that is null more often than this is an extra, such as a coupon, and does not say when the row was written.
@@ -154,11 +156,11 @@ impl DatabaseDraft {
         let declared = (0..self.tables.len()).map(|table| self.declared_sources(table));
         let declared = declared.collect::<Result<Vec<_>>>()?;
         self.check_no_cycle(&declared)?;
-        // Which tables last shows only once their referrers have times, so a first pass takes all for events.
-        let mut lasting = Vec::from_iter(self.tables.iter().map(|table| table.is_virtual));
+        // Which tables last shows only once their referrers have times, so a first pass goes by names alone.
+        let mut lasting = self.named_as_lasting();
         if !self.is_complete {
             self.pass_times_on(&declared, &lasting);
-            lasting = self.find_lasting();
+            lasting = self.find_lasting(lasting);
         }
         self.pass_times_on(&declared, &lasting);
         for (table, sources) in self.tables.iter().zip(&declared) {
@@ -294,12 +296,22 @@ impl DatabaseDraft {
         };
     }
 
+    /// For each table, whether its name or that of its time says that its rows last.
+    fn named_as_lasting(&self) -> Vec<bool> {
+        let is_lasting = |(table, words): (&DatabaseTable, &Words)| {
+            let is_founded = matches!(&table.time, RowTime::Column(name) if Words::of_column(name).is_founding());
+            table.is_virtual || is_founded || words.is_thing()
+        };
+        self.tables
+            .iter()
+            .zip(&self.words)
+            .map(is_lasting)
+            .collect()
+    }
+
     /// Tells the tables of things that last, such as customers and products, from those of events. The date on which
-    /// a product was launched says nothing of when its reviews were written.
-    fn find_lasting(&self) -> Vec<bool> {
-        let is_founded = |table: &DatabaseTable| matches!(&table.time, RowTime::Column(name) if Words::of_column(name).is_founding());
-        let mut lasting =
-            Vec::from_iter(self.tables.iter().map(|it| it.is_virtual || is_founded(it)));
+    /// a product was launched says nothing of when its reviews were written. `lasting` are those known so far.
+    fn find_lasting(&self, mut lasting: Vec<bool>) -> Vec<bool> {
         for (at, table) in self.tables.iter().enumerate() {
             let Some(times) = table.times() else { continue };
             for key in table.references.iter().filter(|key| key.target != at) {
@@ -361,7 +373,10 @@ fn is_spread(times: &[i64], referred: &[u32], targets: usize) -> bool {
             *count += 1;
         }
     }
-    spans.retain(|&(first, last, _)| last.saturating_sub(first) > MAX_EVENT_SECONDS);
+    let first = times.iter().copied().min().unwrap_or(0);
+    let history = latest(times).map_or(0, |last| last - first);
+    let max_seconds = MAX_EVENT_SECONDS.min(history / MIN_EVENTS_IN_HISTORY);
+    spans.retain(|&(first, last, _)| last.saturating_sub(first) > max_seconds);
     let spread: usize = spans.iter().map(|&(_, _, count)| count).sum();
     spread as f64 > MIN_LASTING_SHARE * times.len() as f64
 }

@@ -73,10 +73,10 @@ fn berka_needs_no_schema() {
         "account(account_id; district_id>district; date)",
         "card(card_id; disp_id>disp; issued)",
         "client(client_id; district_id>district; )",
-        "disp(disp_id; client_id>client account_id>account; account.date)",
+        "disp(disp_id; client_id>client account_id>account; )",
         "district(A1; ; )",
         "loan(loan_id; account_id>account; date)",
-        "order(order_id; account_id>account; account.date)",
+        "order(order_id; account_id>account; )",
     ];
     assert_eq!(outline(&bank), expected);
     assert_eq!(row_times(&bank, "loan")[0], "1993-07-05");

@@ -159,22 +159,29 @@ fn an_undated_table_takes_the_time_of_a_shared_event() {
 
 #[test]
 fn a_thing_that_lasts_is_no_shared_event() {
-    let products = ("products.csv", "id,created_at\n1,2020-01-01\n");
-    let orders = (
-        "orders.csv",
-        "customer_id,product_id,date\n1,1,2024-01-01\n2,1,2024-06-01\n",
-    );
-    let shop = open(&[
-        CUSTOMERS,
-        products,
-        orders,
-        ("reviews.csv", "customer_id,product_id\n1,1\n"),
-    ]);
-    assert_eq!(shop.table("reviews").unwrap().time(), None);
-    assert_mentions(
-        shop.for_question(&churn()).unwrap_err().message(),
-        &["\"reviews\""],
-    );
+    // It shows by the table's name, by that of its date, or by the dates of its orders, even in a short history.
+    let cases = [
+        ("product", "created_at", "2024-01-01"),
+        ("widget", "launched", "2024-01-01"),
+        ("widget", "created_at", "2024-06-01"),
+        ("widget", "created_at", "2024-01-09"),
+    ];
+    for (thing, date, last_order) in cases {
+        let things = format!("id,{date}\n1,2020-01-01\n");
+        let orders = format!("customer_id,{thing}_id,date\n1,1,2024-01-01\n2,1,{last_order}\n");
+        let reviews = format!("customer_id,{thing}_id\n1,1\n");
+        let shop = open(&[
+            CUSTOMERS,
+            (&format!("{thing}s.csv"), &things),
+            ("orders.csv", &orders),
+            ("reviews.csv", &reviews),
+        ]);
+        assert_eq!(shop.table("reviews").unwrap().time(), None);
+        assert_mentions(
+            shop.for_question(&churn()).unwrap_err().message(),
+            &["\"reviews\""],
+        );
+    }
 }
 
 #[test]
