@@ -7,7 +7,7 @@ pub mod importance;
 pub mod map;
 mod summary;
 pub mod trees;
-mod verdict;
+pub mod verdict;
 
 use std::collections::BTreeMap;
 
@@ -32,8 +32,8 @@ record! {
         recipe: usize,
         /// The recipes that this search began with.
         num_recipes: usize,
-        /// Whether the best recipe is being trained again from another seed, for the interval of the verdict.
-        is_retraining: bool,
+        /// 0 in the search. From 1 on, the best recipe is being trained again from another seed, for the verdict.
+        retraining: usize,
         /// The epoch, from 1.
         epoch: usize,
         /// The batches of this epoch that are done.
@@ -58,7 +58,7 @@ impl Progress {
             baseline: None,
             recipe: 1,
             num_recipes: 1,
-            is_retraining: false,
+            retraining: 0,
             epoch: 0,
             batch: 0,
             num_batches: 0,

@@ -37,7 +37,7 @@ impl From<&Progress> for Position {
         if let Some(baseline) = progress.baseline() {
             stage += &format!(" {}", names::baseline(baseline));
         }
-        if progress.is_retraining() {
+        if progress.retraining() > 0 {
             stage += " again, from another seed";
         } else if progress.num_recipes() > 1 {
             stage += &format!(

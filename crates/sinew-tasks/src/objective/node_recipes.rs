@@ -50,11 +50,7 @@ pub fn recipes(job: &Job) -> Vec<TrainOptions> {
 
     let plain_sage = plain.clone().architecture(Sage);
     let smooth = plain.clone().architecture(Appnp);
-    let sage = blocks
-        .clone()
-        .architecture(Sage)
-        .dropout(0.3)
-        .input_dropout(if_wide(0.2, 0.0));
+    let sage = blocks.clone().architecture(Sage).dropout(0.3);
     let gcn = blocks
         .clone()
         .architecture(Gcn)

@@ -3,6 +3,7 @@
 use sinew_storage::Result;
 
 use super::Scores;
+use super::verdict::Seeds;
 use crate::names::{Baseline, Metric};
 use crate::objective::ExampleOutcome;
 use crate::prepare::Target;
@@ -50,8 +51,8 @@ impl HeldOut {
 #[derive(Default)]
 pub struct Baselines {
     scored: Vec<(Baseline, HeldOut)>,
-    /// The oriented test outcomes of the model from two seeds, and then those of its opponent if that is trained too.
-    pub reseeded: Vec<[Vec<ExampleOutcome>; 2]>,
+    /// The oriented test outcomes of the model from each seed, and then those of its opponent.
+    pub reseeded: Vec<Seeds>,
 }
 
 impl Baselines {

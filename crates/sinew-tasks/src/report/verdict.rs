@@ -21,11 +21,16 @@ pub struct Trial<'a> {
     pub outcomes: [&'a [ExampleOutcome]; 2],
 }
 
+/// The outcomes of one predictor from each seed that it was trained with.
+pub type Seeds = Vec<Vec<ExampleOutcome>>;
+
 /// How much better the model's metric is, with the ends of a 95% interval.
 #[derive(Debug)]
 pub struct Gain {
     pub value: f64,
     pub interval: (f64, f64),
+    /// Whether the interval holds 0 only because its variance rests on few seeds.
+    pub needs_more_seeds: bool,
 }
 
 /// One source of doubt about the gain.
@@ -37,12 +42,12 @@ struct Spread {
 
 /// `None` if the metric does not apply.
 ///
-/// Several runs show what the seed does. For a single one, `reseeded` has the outcomes from two seeds of each side
-/// that is trained.
+/// Several runs show what the seed does. For a single one, `reseeded` has the outcomes of each side from other
+/// seeds too.
 pub fn gain(
     metric: Metric,
     runs: &[Trial],
-    reseeded: &[[Vec<ExampleOutcome>; 2]],
+    reseeded: &[Seeds],
     rng: &mut Rng,
 ) -> Result<Option<Gain>> {
     let mut gains = Vec::new();
@@ -67,53 +72,75 @@ pub fn gain(
     } else {
         measure(metric, runs[0].outcomes[1])?.unwrap_or(0.0) / rows
     };
-    let mut of_seeds = Vec::from_iter(spread_of_runs(&gains, value));
-    for [first, again] in reseeded {
-        let trial = Trial {
-            outcomes: [first, again],
-            ..runs[0]
-        };
-        of_seeds.extend(spread_of_two_seeds(metric, trial, rng)?);
+    let mut of_seeds = Vec::from_iter(spread_of_runs(&gains));
+    for seeds in reseeded {
+        of_seeds.extend(spread_of_seeds(metric, runs[0].examples, seeds, rng)?);
     }
-    let margin = |resampled_margin: f64| {
+    let margin = |resampled_margin: f64, of_seeds: &[Spread]| {
         let degrees_of_freedom = (rows - 1.0).max(1.0);
         let of_rows = Spread {
             // A bootstrap of n rows finds only (n - 1) / n of the variance.
             variance: (resampled_margin / Z).powi(2) * rows / degrees_of_freedom,
             degrees_of_freedom,
         };
-        combined_margin(&[&of_seeds[..], &[of_rows]].concat()).max(one_row)
+        combined_margin(&[of_seeds, &[of_rows]].concat()).max(one_row)
     };
-    let mut interval = (value - margin(value - low), value + margin(high - value));
+    let ends = |of_seeds: &[Spread]| {
+        (
+            value - margin(value - low, of_seeds),
+            value + margin(high - value, of_seeds),
+        )
+    };
+    let is_open = |(low, high): (f64, f64)| low <= 0.0 && high >= 0.0;
+    let as_if_known = Vec::from_iter(of_seeds.iter().map(|spread| Spread {
+        degrees_of_freedom: f64::INFINITY,
+        ..*spread
+    }));
+    let mut interval = ends(&of_seeds);
+    let needs_more_seeds = is_open(interval) && !is_open(ends(&as_if_known));
     if metric.higher_is_better() {
         // These metrics lie between 0 and 1.
         interval = (interval.0.max(-1.0), interval.1.min(1.0));
     }
-    Ok(Some(Gain { value, interval }))
+    Ok(Some(Gain {
+        value,
+        interval,
+        needs_more_seeds,
+    }))
 }
 
-fn spread_of_runs(gains: &[f64], mean: f64) -> Option<Spread> {
+fn spread_of_runs(gains: &[f64]) -> Option<Spread> {
     let runs = gains.len() as f64;
-    let squares: f64 = gains.iter().map(|gain| (gain - mean).powi(2)).sum();
     (gains.len() > 1).then(|| Spread {
-        variance: squares / (runs - 1.0) / runs,
+        variance: variance(gains) / runs,
         degrees_of_freedom: runs - 1.0,
     })
 }
 
-/// Two equally good predictors differ on few rows by luck, and that luck is counted already. So only the rest of their
-/// difference is put down to the seed.
-fn spread_of_two_seeds(metric: Metric, trial: Trial, rng: &mut Rng) -> Result<Option<Spread>> {
-    let Some(change) = gain_of(metric, trial.outcomes)? else {
+/// Equally good predictors differ on few rows by luck, and that luck is counted already. So only the rest of their
+/// differences is put down to the seed.
+fn spread_of_seeds(
+    metric: Metric,
+    examples: &Examples,
+    seeds: &Seeds,
+    rng: &mut Rng,
+) -> Result<Option<Spread>> {
+    let mut changes = Vec::new();
+    for outcomes in seeds {
+        changes.extend(gain_of(metric, [outcomes, &seeds[0]])?);
+    }
+    if changes.len() < 2 {
         return Ok(None);
-    };
-    let (distinct, rows) = number_rows(&[trial]);
-    let resampled = resampled_gains(metric, &[trial], distinct, &rows, rng)?;
-    let squares = Vec::from_iter(resampled.iter().map(|other| (other - change).powi(2)));
-    let of_rows = mean(&squares).unwrap_or(0.0);
+    }
+    let pair = [Trial {
+        examples,
+        outcomes: [&seeds[1], &seeds[0]],
+    }];
+    let (distinct, rows) = number_rows(&pair);
+    let of_rows = variance(&resampled_gains(metric, &pair, distinct, &rows, rng)?) / 2.0;
     Ok(Some(Spread {
-        variance: (change * change - of_rows).max(0.0) / 2.0,
-        degrees_of_freedom: 1.0,
+        variance: (variance(&changes) - of_rows).max(0.0),
+        degrees_of_freedom: changes.len() as f64 - 1.0,
     }))
 }
 
@@ -245,6 +272,13 @@ fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
+/// The sample variance, or 0 for fewer than two values.
+fn variance(values: &[f64]) -> f64 {
+    let mean = mean(values).unwrap_or(0.0);
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    squares / (values.len().max(2) - 1) as f64
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -271,11 +305,7 @@ mod tests {
         }
     }
 
-    fn compared(
-        metric: Metric,
-        outcomes: [&[ExampleOutcome]; 2],
-        reseeded: &[[Vec<ExampleOutcome>; 2]],
-    ) -> Gain {
+    fn compared(metric: Metric, outcomes: [&[ExampleOutcome]; 2], reseeded: &[Seeds]) -> Gain {
         let examples = &first_rows(outcomes[0].len());
         let runs = [Trial { examples, outcomes }];
         let gain = gain(metric, &runs, reseeded, &mut Rng::new(0));
@@ -336,13 +366,27 @@ mod tests {
     fn a_gain_that_another_seed_could_give_is_in_doubt() {
         let outcomes = [&missing(0..90)[..], &missing(0..100)];
         let low = |again| {
-            let reseeded = [[missing(0..90), missing(again)]];
+            let reseeded = [vec![missing(0..90), missing(again)]];
             compared(Metric::Accuracy, outcomes, &reseeded).interval.0
         };
         assert!(low(0..91) > 0.0);
         assert!(low(0..100) < 0.0);
         // As large a change on many other rows is within the luck of the rows.
         assert!(low(100..200) > 0.0);
+    }
+
+    #[test]
+    fn more_seeds_are_asked_for_only_if_they_can_settle_the_verdict() {
+        let with_seeds = |opponent: usize, errors: &[usize]| {
+            let seeds = Vec::from_iter(errors.iter().map(|&count| missing(0..count)));
+            let outcomes = [&missing(0..errors[0])[..], &missing(0..opponent)];
+            let gain = compared(Metric::Accuracy, outcomes, &[seeds]);
+            (gain.interval.0 > 0.0, gain.needs_more_seeds)
+        };
+        assert_eq!(with_seeds(150, &[50, 51]), (true, false));
+        assert_eq!(with_seeds(150, &[50, 70]), (false, true));
+        assert_eq!(with_seeds(150, &[50, 70, 60]), (true, false));
+        assert_eq!(with_seeds(55, &[50, 70]), (false, false));
     }
 
     #[test]

@@ -6,7 +6,11 @@ use super::{Experiment, FoundFor, Generators, Learner, Training};
 use crate::names::{Baseline, Part};
 use crate::prepare::Target;
 use crate::report::trees::{TreeInputs, Trees, View};
+use crate::report::verdict::{self, Trial};
 use crate::report::{Baselines, HeldOut, Progress, baselines};
+
+/// Two seeds tell little of how far seeds differ. More are trained only while that alone leaves the verdict open.
+const MAX_RETRAININGS: usize = 3;
 
 impl Training<'_> {
     /// `model` is the run's network, and `scored` how it does on the held-out examples.
@@ -42,18 +46,34 @@ impl Training<'_> {
         if settings.runs > 1 {
             return Ok(baselines);
         }
-        let again = self.retrain(learner, model, run, None)?;
-        let mut reseeded = vec![[scored, &again].map(HeldOut::oriented)];
-        let opponent = Baselines::opponent(&[&baselines], settings.metric);
-        let again = match opponent {
-            Some(Baseline::NoEdges) => Some(self.retrain(&edgeless, &found, run, no_edges)?),
-            Some(Baseline::Trees) => trees(learner, tree_inputs.as_deref(), Baseline::Trees, rng)?,
-            _ => None,
+        let Some(opponent) = Baselines::opponent(&[&baselines], settings.metric) else {
+            return Ok(baselines);
         };
-        if let Some((again, first)) = again.zip(opponent.and_then(|it| baselines.get(it))) {
-            reseeded.push([first, &again].map(HeldOut::oriented));
+        let first = baselines.get(opponent).expect("the opponent is a baseline");
+        let mut seeds = [scored, first].map(|it| vec![it.oriented()]);
+        for retraining in 1..=MAX_RETRAININGS {
+            seeds[0].push(
+                self.retrain(learner, model, run, None, retraining)?
+                    .oriented(),
+            );
+            let again = match opponent {
+                Baseline::NoEdges => {
+                    Some(self.retrain(&edgeless, &found, run, no_edges, retraining)?)
+                }
+                Baseline::Trees => trees(learner, tree_inputs.as_deref(), opponent, rng)?,
+                _ => None,
+            };
+            seeds[1].extend(again.as_ref().map(HeldOut::oriented));
+            let trial = Trial {
+                examples: learner.split().test(),
+                outcomes: [&seeds[0][0], &seeds[1][0]],
+            };
+            let gain = verdict::gain(settings.metric, &[trial], &seeds, rng)?;
+            if !gain.is_some_and(|gain| gain.needs_more_seeds) {
+                break;
+            }
         }
-        baselines.reseeded = reseeded;
+        baselines.reseeded = seeds.into();
         Ok(baselines)
     }
 
@@ -64,15 +84,19 @@ impl Training<'_> {
         first: &FoundFor<L>,
         run: usize,
         baseline: Option<Baseline>,
+        retraining: usize,
     ) -> Result<HeldOut> {
         let trainer = self.trainer(Progress {
             baseline,
             recipe: first.position + 1,
             num_recipes: first.recipes.len(),
-            is_retraining: true,
+            retraining,
             ..Progress::at_start(learner.settings(), learner.warnings(), run)
         });
-        let rng = Generators::new(learner.seed()).retraining;
+        let mut rng = Generators::new(learner.seed()).retraining;
+        for _ in 1..retraining {
+            rng = rng.fork();
+        }
         let fitted = trainer.fit(learner, rng, first.fitted.best.number)?;
         self.journal.end_search();
         learner.held_out(&fitted.network)

@@ -26,7 +26,7 @@ const MAY_CHANGE: [&str; 3] = ["epochs", "runs", "baselines"];
 /// The run, and which of its networks. It goes by name, so that stored files outlast new baselines.
 fn network_key(progress: &Progress) -> (usize, String) {
     let name = progress.baseline.map_or("model", Baseline::name);
-    let again = if progress.is_retraining { " again" } else { "" };
+    let again = " again".repeat(progress.retraining);
     match progress.recipe {
         1 => (progress.run, format!("{name}{again}")),
         recipe => (progress.run, format!("{name} {recipe}{again}")),

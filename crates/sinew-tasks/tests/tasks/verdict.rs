@@ -160,13 +160,13 @@ fn a_single_run_trains_again_from_another_seed_and_several_do_not() {
             let of_model = progress
                 .finished()
                 .filter(|_| progress.baseline().is_none());
-            losses.extend(of_model.map(|it| (progress.is_retraining(), it.train_loss())));
+            losses.extend(of_model.map(|it| (progress.retraining() > 0, it.train_loss())));
             Continue(())
         })
         .unwrap();
         losses
     };
-    assert!(matches!(losses(1)[..], [(false, first), (true, again)] if first != again));
+    assert!(matches!(losses(1)[..], [(false, first), (true, again), ..] if first != again));
     assert!(matches!(losses(2)[..], [(false, _), (false, _)]));
 }
 
