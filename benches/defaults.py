@@ -4,6 +4,7 @@ It runs the rows whose name holds FILTER, and fails if one misses its target. It
 """
 
 import argparse
+import csv
 import json
 import shlex
 import statistics
@@ -12,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +47,48 @@ def splits(archive: str) -> Runs:
     return runs
 
 
+def derived(write: Callable[[Path], Iterator[list[object]]], arguments: str) -> Runs:
+    """One run for each seed, on a table that `write` derives from the data folder."""
+
+    def runs(data: Path, scratch: Path, count: int) -> Iterator[list[str]]:
+        file = scratch / "table.csv"
+        with file.open("w", newline="") as output:
+            csv.writer(output).writerows(write(data))
+        for flags in seeds(arguments)(data, scratch, count):
+            yield [str(file), *flags]
+
+    return runs
+
+
+def rows_of(file: Path) -> list[list[str]]:
+    return list(csv.reader(file.read_text().splitlines()))
+
+
+def last_fifths(data: Path) -> Iterator[list[object]]:
+    """MovieLens, with the latest fifth of each user's ratings as the test."""
+    ratings = rows_of(data / "databases/ml-latest-small/ratings.csv")[1:]
+    ratings.sort(key=lambda row: (int(row[0]), int(row[3])))
+    yield ["user", "movie", "split"]
+    for user, own in groupby(ratings, key=lambda row: row[0]):
+        movies = [row[1] for row in own]
+        first_test = len(movies) - round(len(movies) / 5)
+        for position, movie in enumerate(movies):
+            yield [user, movie, "train" if position < first_test else "test"]
+
+
+def signs(data: Path) -> Iterator[list[object]]:
+    """Bitcoin OTC, with the sign of each rating as its label."""
+    yield ["source", "target", "positive", "time"]
+    for source, target, rating, time in rows_of(data / "timed/soc-sign-bitcoinotc.csv"):
+        yield [source, target, int(int(rating) > 0), time]
+
+
 @dataclass
 class Row:
     name: str
     metric: str
-    target: float
+    # A score, or the name of the baseline whose score must be reached.
+    target: float | str
     runs: Runs
 
 
@@ -71,11 +110,15 @@ ROWS = [
     Row("cora links", "roc_auc", 0.90, seeds("pyg/cora.npz --task link")),
     Row("molbace", "roc_auc", 0.70, seeds("csv/ogbg_molbace")),
     Row("molesol", "rmse", 1.20, seeds("csv/ogbg_molesol")),
+    Row("delaney", "rmse", 0.70, seeds("molecules/delaney.csv --smiles 1 --label 2")),
+    Row("tox21", "roc_auc", 0.82, seeds("molecules/tox21.csv --smiles 1 --label 2..13")),
+    Row("movielens", "ndcg_at_k", 0.13, derived(last_fifths, "--node-types user,movie --task link --split split")),
+    Row("bitcoin", "roc_auc", "trees_with_neighbours", derived(signs, "--label positive --time time")),
 ]
 
 
 def train(program: Path, data: Path, arguments: list[str]) -> Any:
-    command = [str(program), "train", *arguments, "--no-baselines", "--json", "--quiet"]
+    command = [str(program), "train", *arguments, "--json", "--quiet"]
     finished = subprocess.run(command, cwd=data, capture_output=True, text=True, check=False)
     if finished.returncode != 0:
         sys.exit(f"{shlex.join(command)} failed:\n{finished.stdout}{finished.stderr}")
@@ -85,17 +128,26 @@ def train(program: Path, data: Path, arguments: list[str]) -> Any:
 def measure(row: Row, program: Path, data: Path, count: int) -> bool:
     """Prints each run and the mean, and says whether the mean meets the target."""
     scores = []
+    targets = []
     with tempfile.TemporaryDirectory() as scratch:
         for arguments in row.runs(data, Path(scratch), count):
-            report = train(program, data, arguments)
+            # The first run is a whole one, which shows the time. Baselines do not change the model.
+            needs_baselines = not scores or isinstance(row.target, str)
+            report = train(program, data, arguments if needs_baselines else [*arguments, "--no-baselines"])
             valid, test = (report["splits"][part]["metrics"][row.metric] for part in ("valid", "test"))
             model = "{model} {layers}x{hidden}".format(**report["options"])
-            print(f"  {model}: valid {valid:.4f}, test {test:.4f}, {report['seconds']:.0f} s", flush=True)
+            time = f"{report['seconds']:.0f} s, {report['verdict'] or 'no baselines'}"
+            print(f"  {model}: valid {valid:.4f}, test {test:.4f}, {time}", flush=True)
             scores.append(test)
+            if isinstance(row.target, str):
+                targets.append(report["baselines"][row.target]["metrics"][row.metric])
+            else:
+                targets.append(row.target)
+    target = statistics.mean(targets)
     mean = statistics.mean(scores)
     deviation = statistics.stdev(scores) if len(scores) > 1 else 0.0
-    print(f"{row.name}: {mean:.4f} ± {deviation:.4f} over {len(scores)} runs (target {row.target})", flush=True)
-    return bool(mean <= row.target if row.metric in ERRORS else mean >= row.target)
+    print(f"{row.name}: {mean:.4f} ± {deviation:.4f} over {len(scores)} runs (target {target:.4f})", flush=True)
+    return bool(mean <= target if row.metric in ERRORS else mean >= target)
 
 
 def main() -> None:

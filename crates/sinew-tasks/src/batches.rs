@@ -15,7 +15,7 @@ use sinew_index::{GraphIndex, Ids};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-pub use self::edge_history::{EdgeHistory, HistoryCoding};
+pub use self::edge_history::{EdgeHistory, HistoryCoding, LatestEdges};
 pub use self::graphs::GraphBatches;
 pub use self::inputs::{Inputs, mean_log_degree};
 pub use self::known_labels::KnownLabels;

@@ -15,5 +15,6 @@ mod weighted_sage;
 
 pub use architectures::Architecture;
 pub use blueprint::Blueprint;
+pub use edge_head::EdgeInput;
 pub use network::{Network, Pass};
 pub use spec::{EdgeWeights, Sampling, Spec};

@@ -1,5 +1,7 @@
 //! What is known around an edge whose label is predicted: counts of the edges at its ends, and means of their labels.
 
+mod latest;
+
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +9,8 @@ use sinew_formats::GraphData;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
+pub use self::latest::LatestEdges;
+use self::latest::Recency;
 use super::ledger::{Ledger, Total};
 use crate::objective::Examples;
 use crate::prepare::times::{ALWAYS, Times};
@@ -115,6 +119,8 @@ pub struct EdgeHistory {
     edges: Vec<Edge>,
     all: Ledgers,
     labelled: Ledgers,
+    /// `None` without times.
+    recency: Option<Recency>,
 }
 
 impl EdgeHistory {
@@ -126,16 +132,17 @@ impl EdgeHistory {
         is_edgeless: bool,
     ) -> Result<Self> {
         let mut pairs = HashMap::new();
-        for ends in data.index().edges() {
+        let all_ends = || data.index().edges().map(|(a, b)| (a as u32, b as u32));
+        for ends in all_ends() {
             let next = pairs.len() as u32;
             pairs.entry(ends).or_insert(next);
         }
         // One more pair, which has no edges, stands for every reverse that does not exist.
         let no_pair = pairs.len() as u32;
         let times = Times::of(data)?;
-        let edge = |(id, (source, target)): (usize, (usize, usize))| Edge {
-            source: source as u32,
-            target: target as u32,
+        let edge = |(id, (source, target)): (usize, (u32, u32))| Edge {
+            source,
+            target,
             pair: pairs[&(source, target)],
             reverse: pairs.get(&(target, source)).copied().unwrap_or(no_pair),
             time: match &times {
@@ -143,7 +150,7 @@ impl EdgeHistory {
                 None => Rng::new(id as u64).next_u64() as f64,
             },
         };
-        let edges = Vec::from_iter(data.index().edges().enumerate().map(edge));
+        let edges = Vec::from_iter(all_ends().enumerate().map(edge));
 
         let ledgers = |chosen: &[Edge], values: &[f32], width: usize| -> Result<Ledgers> {
             let chosen = if is_edgeless { &[] } else { chosen };
@@ -167,10 +174,24 @@ impl EdgeHistory {
             );
         }
         let labelled = Vec::from_iter(known.rows.iter().map(|&row| edges[row as usize]));
+        let labelled = ledgers(&labelled, &values, coding.columns.len())?;
+        let recency = times.map(|_| -> Result<Recency> {
+            let seen = edges.iter().filter(|_| !is_edgeless);
+            let entries =
+                seen.flat_map(|edge| [(edge.source, edge.time), (edge.target, edge.time)]);
+            let starts = (0..).step_by(coding.columns.len());
+            Ok(Recency {
+                by_end: Ledger::new(data.num_nodes(), entries, &[], 0)?,
+                pairs,
+                labels: values,
+                label_starts: known.rows.iter().copied().zip(starts).collect(),
+            })
+        });
         Ok(Self {
             coding: coding.clone(),
             all: ledgers(&edges, &[], 0)?,
-            labelled: ledgers(&labelled, &values, coding.columns.len())?,
+            labelled,
+            recency: recency.transpose()?,
             edges,
         })
     }
@@ -206,14 +227,14 @@ impl EdgeHistory {
         self.edges[edge as usize].time - lag * MAX_LABEL_LAG * period
     }
 
-    /// The inputs `[edges, width]` of these edges, each of which sees the labels before its `cutoff`.
-    pub fn features(&self, edges: &[u32], mut cutoff: impl FnMut(u32) -> f64) -> Result<Tensor> {
+    /// The inputs `[edges, width]` of these edges, each of which sees the labels before its cutoff.
+    pub fn features(&self, edges: &[u32], cutoffs: &[f64]) -> Result<Tensor> {
         let width = self.coding.width();
         let mut values = Vec::with_capacity(edges.len() * width);
-        for &id in edges {
+        for (&id, &cutoff) in edges.iter().zip(cutoffs) {
             let edge = self.edges[id as usize];
             self.describe_edges(edge, self.scoring_cutoff(id), &mut values);
-            for total in self.labels_around(edge, cutoff(id)) {
+            for total in self.labels_around(edge, cutoff) {
                 values.push(log_count(total.count));
                 for sum in total.sums() {
                     // One more label of the average kind tempers a mean of few.
@@ -242,11 +263,8 @@ impl EdgeHistory {
                 continue;
             };
             let older = times.partition_point(|&time| time < now - RECENT_SHARE * period);
-            // From 1 for what has just happened to 0 for what is as old as the period, or never happened.
-            let freshness = |time: Option<&f64>| {
-                let age = time.map_or(1.0, |time| (now - time) / period);
-                (age.clamp(MIN_AGE_SHARE, 1.0).ln() / MIN_AGE_SHARE.ln()) as f32
-            };
+            let freshness =
+                |time: Option<&f64>| time.map_or(0.0, |time| freshness(now - time, period));
             values.push(log_count(times.len() - older));
             values.extend([times.first(), times.last()].map(freshness));
         }
@@ -282,6 +300,11 @@ impl EdgeHistory {
             forward(own.clone()),
         ]
     }
+}
+
+/// From 1 for what has just happened to 0 for what is as old as the training period.
+fn freshness(age: f64, period: f64) -> f32 {
+    ((age / period).clamp(MIN_AGE_SHARE, 1.0).ln() / MIN_AGE_SHARE.ln()) as f32
 }
 
 /// Halved, so that it is about as large as the other inputs.

@@ -15,6 +15,8 @@ pub struct Ledger {
     offsets: Vec<usize>,
     /// Rising within each group.
     times: Vec<f64>,
+    /// The position of each among the entries as they were given. It orders equal times.
+    positions: Vec<u32>,
     width: usize,
     /// The sums of all entries before each, and then of all.
     running: Vec<i64>,
@@ -29,7 +31,7 @@ impl Ledger {
         width: usize,
     ) -> Result<Self> {
         let mut entries = Vec::from_iter(entries.into_iter().zip(0u32..));
-        entries.sort_unstable_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        entries.sort_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
         let mut offsets = vec![0; num_groups + 1];
         let mut running = try_filled((entries.len() + 1).saturating_mul(width), 0i64)?;
         for (place, &((group, _), entry)) in entries.iter().enumerate() {
@@ -45,6 +47,7 @@ impl Ledger {
         }
         Ok(Self {
             offsets,
+            positions: entries.iter().map(|&(_, position)| position).collect(),
             times: entries.into_iter().map(|((_, time), _)| time).collect(),
             width,
             running,
@@ -54,6 +57,11 @@ impl Ledger {
     /// The times of a group's entries that are strictly before `now`, from the earliest on.
     pub fn times_before(&self, group: u32, now: f64) -> &[f64] {
         &self.times[self.before(group, now)]
+    }
+
+    /// The positions that those entries were given in.
+    pub fn entries_before(&self, group: u32, now: f64) -> &[u32] {
+        &self.positions[self.before(group, now)]
     }
 
     /// The count and the sums of those entries.

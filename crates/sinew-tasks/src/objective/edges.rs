@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use sinew_formats::GraphData;
+use sinew_index::Ids;
 use sinew_nn::Context;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
@@ -11,7 +12,7 @@ use super::split::split_rows;
 use super::time_split::{rows_up_to, split_by_time};
 use super::{Examples, Job, Labels, Objective, Predictor, Split, all_rows, labelled};
 use crate::batches::{EdgeHistory, Inputs};
-use crate::models::{Architecture, Network, Pass};
+use crate::models::{Architecture, EdgeInput, Network, Pass};
 use crate::names::Effort;
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::times::{self, Times};
@@ -167,8 +168,8 @@ pub fn training_outputs(
 ) -> Result<Tensor> {
     let rng = &mut cx.rng().expect("the context is for training").fork();
     let ends = vectors(&history.ends(edges), cx)?;
-    let features = history.features(edges, |edge| history.training_cutoff(edge, rng))?;
-    head(network, inputs, edges, &ends, &features, cx)
+    let cutoffs = Vec::from_iter(edges.iter().map(|&edge| history.training_cutoff(edge, rng)));
+    head(network, inputs, history, edges, &cutoffs, ends, cx)
 }
 
 impl Predictor<'_> {
@@ -184,9 +185,20 @@ impl Predictor<'_> {
                 Some(vectors) => gather(vectors, &ends.rows[..])?,
                 None => self.embeddings(Some(&ends))?,
             };
-            let features = history.features(edges, |edge| history.scoring_cutoff(edge))?;
+            let cutoffs = Vec::from_iter(edges.iter().map(|&edge| history.scoring_cutoff(edge)));
             let cx = &mut Context::inference();
-            pieces.push(head(self.network, self.inputs, edges, &ends, &features, cx)?.store()?);
+            pieces.push(
+                head(
+                    self.network,
+                    self.inputs,
+                    history,
+                    edges,
+                    &cutoffs,
+                    ends,
+                    cx,
+                )?
+                .store()?,
+            );
         }
         Tensor::concat(&pieces, 0)
     }
@@ -195,16 +207,25 @@ impl Predictor<'_> {
 fn head(
     network: &Network,
     inputs: &Inputs,
+    history: &EdgeHistory,
     edges: &[u32],
-    ends: &Tensor,
-    history: &Tensor,
+    cutoffs: &[f64],
+    ends: Tensor,
     cx: &mut Context,
 ) -> Result<Tensor> {
     let columns = inputs.encoded.edge_columns.as_ref();
-    let columns = columns.map(|all| all.gather(&edges.into())).transpose()?;
+    let columns_of = |ids: &Ids| columns.map(|all| all.gather(ids)).transpose();
+    let latest = history.latest(edges, cutoffs)?;
+    let input = EdgeInput {
+        ends,
+        history: history.features(edges, cutoffs)?,
+        columns: columns_of(&edges.into())?,
+        latest_columns: latest.as_ref().map_or(Ok(None), |it| columns_of(&it.ids))?,
+        latest,
+    };
     let head = network
         .edge_head
         .as_ref()
         .expect("a network that labels edges has their head");
-    head.forward(ends, history, columns.as_ref(), cx)
+    head.forward(&input, cx)
 }

@@ -61,15 +61,15 @@ impl TreeInputs for EdgeColumns<'_> {
         Tensor::concat(&columns, 1)
     }
 
-    /// The very counts and means that the network reads.
+    /// The counts and means that the network reads.
     fn neighbours(&self, examples: &Examples) -> Result<Tensor> {
-        self.history.features(&examples.rows, |edge| {
-            match self.training.binary_search(&edge) {
-                Ok(_) => self
-                    .history
-                    .training_cutoff(edge, &mut Rng::new(edge.into())),
-                Err(_) => self.history.scoring_cutoff(edge),
-            }
-        })
+        let cutoff = |&edge: &u32| match self.training.binary_search(&edge) {
+            Ok(_) => self
+                .history
+                .training_cutoff(edge, &mut Rng::new(edge.into())),
+            Err(_) => self.history.scoring_cutoff(edge),
+        };
+        let cutoffs = Vec::from_iter(examples.rows.iter().map(cutoff));
+        self.history.features(&examples.rows, &cutoffs)
     }
 }
