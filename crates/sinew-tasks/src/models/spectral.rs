@@ -12,7 +12,7 @@ const MAX_RANK: usize = 256;
 /// The weaker directions need not converge, since they count for little.
 const ITERATIONS: usize = 8;
 /// The ridge is the eigenvalue this far down the list, so that the directions after it fade out.
-const RIDGE_SHARE: usize = 8;
+const RIDGE_SHARE: usize = 14;
 /// The mean logit of a known link. The softmax then starts neither flat nor sure.
 const MEAN_LOGIT: f64 = 4.0;
 /// A column is dependent on those before it if less than this share of its square is left.
@@ -25,7 +25,7 @@ pub fn item_vectors(links: &GraphIndex, width: usize, rng: &mut Rng) -> Result<T
     let sum_of_items = |items: &Tensor| to_users.sum(&to_users.src(items)?)?.store();
     let degrees = to_users.in_degrees(DType::F32)?.maximum(1)?.unsqueeze(1)?;
     // A user with very many items would otherwise decide which items are alike.
-    let damping = degrees.sqrt()?.sqrt()?;
+    let damping = degrees.sqrt()?;
     let multiply = |items: &Tensor| {
         let users = (sum_of_items(items)? / &damping)?.store()?;
         to_items.sum(&to_items.src(&users)?)?.store()

@@ -13,7 +13,7 @@ use crate::prepare::times::{self, Times};
 /// The shares of the edges that come before validation, and before the test.
 const SHARES: [f64; 2] = [0.85, 0.9];
 /// A split without validation edges gives up one in so many of its training edges.
-const TRAINING_EDGES_PER_VALID: usize = 10;
+const TRAINING_EDGES_PER_VALID: usize = 20;
 
 /// The part of each edge. One that has none only carries messages.
 pub type EdgeParts = Vec<Option<Part>>;
@@ -49,7 +49,7 @@ fn check_follow_in_time(parts: &EdgeParts, times: &[f64], column: &DataColumn) -
     Ok(())
 }
 
-/// Moves a tenth of the training edges to validation: the latest, or else random ones.
+/// Moves a twentieth of the training edges to validation: the latest, or else random ones.
 pub fn spare_for_validation(data: &GraphData, parts: &mut EdgeParts, rng: &mut Rng) -> Result<()> {
     if let Some(times) = Times::of(data)? {
         let training = || (0..parts.len()).filter(|&edge| parts[edge] == Some(Train));

@@ -84,7 +84,7 @@ pub fn split_links(
             if !parts.contains(&Some(Part::Valid)) {
                 link_parts::spare_for_validation(data, &mut parts, dealer)?;
                 warnings.push(format!(
-                    "the split {:?} has no validation edges, so a tenth of the training edges serve",
+                    "the split {:?} has no validation edges, so a twentieth of the training edges serve",
                     column.name()
                 ));
             }

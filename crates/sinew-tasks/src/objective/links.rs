@@ -16,8 +16,6 @@ use crate::report::trees::{LinkColumns, TreeInputs};
 use crate::train::Problem;
 
 const DEFAULT_TOP: usize = 20;
-/// Wider vectors rank better, but training holds several copies of all of them.
-const MAX_NODES_OF_WIDE_VECTORS: usize = 200_000;
 
 pub struct LinkObjective;
 
@@ -42,16 +40,10 @@ impl Objective for LinkObjective {
         let recommender = TrainOptions::new()
             .architecture(Architecture::LightGcn)
             .top(DEFAULT_TOP);
-        let is_small = job.data.num_nodes() <= MAX_NODES_OF_WIDE_VECTORS;
-        let hidden = if is_small { 128 } else { 64 };
-        let recommender = recommender
-            .layers(1)
-            .hidden(hidden)
-            .dropout(0.0)
-            .patience(10);
+        let recommender = recommender.layers(1).dropout(0.0).patience(10);
         // The items start near a good answer, so small steps are safest. Features start as noise, and need larger ones.
         vec![
-            recommender.clone().learning_rate(0.002),
+            recommender.clone().learning_rate(0.0005),
             recommender.learning_rate(0.02),
         ]
     }

@@ -9,7 +9,7 @@ use crate::names::{Effort, Norm, Part};
 use crate::options::TrainOptions;
 
 /// With fewer training rows than this for each class, residual blocks learn them by heart.
-const MIN_ROWS_PER_CLASS: usize = 100;
+const MIN_ROWS_PER_CLASS: usize = 50;
 /// From so many features on, such as words, each says little and most can be dropped in a step.
 const MIN_WIDE_FEATURES: usize = 100;
 /// The statistics of a smaller batch are too noisy to normalise by.

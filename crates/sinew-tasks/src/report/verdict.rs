@@ -383,9 +383,9 @@ mod tests {
             let gain = compared(Metric::Accuracy, outcomes, &[seeds]);
             (gain.interval.0 > 0.0, gain.needs_more_seeds)
         };
-        assert_eq!(with_seeds(150, &[50, 51]), (true, false));
-        assert_eq!(with_seeds(150, &[50, 70]), (false, true));
-        assert_eq!(with_seeds(150, &[50, 70, 60]), (true, false));
+        assert_eq!(with_seeds(110, &[50, 51]), (true, false));
+        assert_eq!(with_seeds(110, &[50, 70]), (false, true));
+        assert_eq!(with_seeds(110, &[50, 70, 60]), (true, false));
         assert_eq!(with_seeds(55, &[50, 70]), (false, false));
     }
 

@@ -336,7 +336,7 @@ fn a_stored_training_goes_on_from_its_last_epoch() -> Result<()> {
         &roles,
         &options(&copy).epochs(3).resume(true),
         |progress| {
-            let finished = progress.finished().filter(|_| !progress.is_retraining());
+            let finished = progress.finished().filter(|_| progress.retraining() == 0);
             epochs.extend(finished.map(|epoch| epoch.number()));
             Continue(())
         },
