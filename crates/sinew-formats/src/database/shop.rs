@@ -92,7 +92,7 @@ impl History {
             } else {
                 rng.below(products)
             };
-            let is_faulty = supplier(product) == 0;
+            let is_faulty = supplier(product, products) == 0;
             let product = product as u32;
             self.orders.push(Order {
                 time,
@@ -120,9 +120,10 @@ impl History {
     }
 }
 
-/// Each supplier has products in every category, and the faulty one no best sellers.
-fn supplier(product: usize) -> usize {
-    (product / CATEGORIES.len() + 8) % SUPPLIERS
+/// Each supplier has products in every category. The faulty one has no best sellers, in a shop of any size.
+fn supplier(product: usize, products: usize) -> usize {
+    let place = product * MIN_PRODUCTS / products / CATEGORIES.len();
+    (place + 8) % SUPPLIERS
 }
 
 fn customer_table(signups: &[f64], rng: &mut Rng) -> Table {
@@ -145,7 +146,7 @@ fn product_table(prices: &[f64]) -> Table {
         ),
         DataColumn::from_texts(
             "supplier",
-            rows().map(|row| format!("S{:02}", supplier(row))),
+            rows().map(|row| format!("S{:02}", supplier(row, prices.len()))),
         ),
         DataColumn::from_numbers("price", prices.iter().map(|cents| cents / 100.0)),
     ])
