@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use sinew::tasks::{Part, TrainOptions};
+use sinew::tasks::{Part, QuestionOptions, TrainOptions};
 
 pub use self::data::{FeatureFlags, LabelFlags, ReadFlags};
 pub use self::declared::Flags;
@@ -20,11 +20,14 @@ use self::values::{count, count_up_to, not_negative, one_of};
 const EXAMPLES: &str = "\
 Examples:
   sinew train karate
+  sinew train shop
   sinew info edges.csv --nodes users.csv
   sinew train edges.csv --nodes users.csv --label churned --numeric age,spend -o churn.sinew
   sinew predict churn.sinew new_edges.csv --nodes new_users.csv -o scores.csv";
 
-const DATA: &str = "A file, a folder, or a name: karate, cora, citeseer, pubmed, tu:NAME, ogb:NAME";
+const DATA: &str = "A file, a folder, a database, or a name: karate, shop, cora, citeseer, pubmed, tu:NAME, ogb:NAME";
+
+const DATABASES: &str = "Databases";
 
 /// Train graph neural networks on your own files, see whether the graph helped, and predict
 #[derive(Debug, Parser)]
@@ -53,7 +56,8 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  sinew train karate --report karate.html\n  \
         sinew train edges.csv --nodes users.csv --label churned --numeric age,spend -o churn.sinew\n  \
-        sinew train edges.csv --task link -o links.sinew"
+        sinew train edges.csv --task link -o links.sinew\n  \
+        sinew train shop/ --entity customers --predict \"count(orders) = 0\" --within 30d -o churn.sinew"
     )]
     #[command(allow_negative_numbers = true)]
     Train(Box<Train>),
@@ -118,6 +122,11 @@ pub struct Train {
     pub features: FeatureFlags,
     #[command(flatten)]
     pub read: ReadFlags,
+    #[command(flatten, next_help_heading = DATABASES)]
+    pub question: Flags<QuestionOptions>,
+    /// Ready examples of the entity's key, a time and --label: a table, or a folder with train, val and test tables
+    #[arg(long, value_name = "PATH", help_heading = DATABASES)]
+    pub examples: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Training")]
     pub training: Flags<TrainOptions>,
 }
@@ -129,6 +138,9 @@ pub struct ModelAndData {
     pub model: PathBuf,
     #[arg(help = DATA)]
     pub data: PathBuf,
+    /// For a database: a table, or a folder of three, with the entity's key and a time in each row
+    #[arg(long, value_name = "PATH")]
+    pub examples: Option<PathBuf>,
     #[command(flatten)]
     pub read: ReadFlags,
 }
@@ -153,7 +165,7 @@ pub struct Predict {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Predict only the ids in this file, at a cost that follows their neighbourhoods
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["pairs", "top"])]
+    #[arg(long, value_name = "FILE", conflicts_with = "pairs")]
     pub only: Option<PathBuf>,
     /// For a link model: score the pairs of nodes in this edge list
     #[arg(long, value_name = "FILE", conflicts_with = "top")]
@@ -161,6 +173,9 @@ pub struct Predict {
     /// For a link model: the K likeliest new links of each node, or items of each user
     #[arg(long, value_name = "K", value_parser = count, allow_negative_numbers = true)]
     pub top: Option<usize>,
+    /// For a database: see only the rows before this date [default: just after the last event]
+    #[arg(long, value_name = "DATE", conflicts_with = "examples")]
+    pub at: Option<String>,
     /// Write every cell as it came, even text that a spreadsheet would run as a formula
     #[arg(long)]
     pub raw: bool,
@@ -173,6 +188,9 @@ pub struct Embed {
     /// A .csv, .tsv or .npy file [default: -, standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// For a database: see only the rows before this date [default: just after the last event]
+    #[arg(long, value_name = "DATE", conflicts_with = "examples")]
+    pub at: Option<String>,
     /// Write every cell as it came, even text that a spreadsheet would run as a formula
     #[arg(long)]
     pub raw: bool,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use sinew::Result;
 use sinew::io::DataColumn;
-use sinew::tasks::{Embeddings, Predictions};
+use sinew::tasks::{Embeddings, Predictions, Recommendations};
 
 use crate::text::number;
 
@@ -70,7 +70,7 @@ pub fn of_predictions(predictions: &Predictions) -> Vec<Column<'_>> {
             Column::new("source", Cells::Names(predictions.ids())),
             Column::new("target", Cells::Names(targets)),
         ],
-        None => row_names(predictions.ids(), predictions.types()),
+        None => row_names(predictions.ids(), predictions.types(), predictions.times()),
     };
     // One of several labels has its name in those of its columns.
     let mut labels: Vec<_> = predictions
@@ -96,10 +96,26 @@ pub fn of_predictions(predictions: &Predictions) -> Vec<Column<'_>> {
     columns
 }
 
+pub fn of_recommendations(lists: &Recommendations) -> Vec<Column<'_>> {
+    let scores = Cells::Floats {
+        values: lists.scores(),
+        stride: 1,
+    };
+    let mut columns = vec![Column::new("source", Cells::Names(lists.sources()))];
+    columns.extend(
+        lists
+            .times()
+            .map(|times| Column::new("time", Cells::Names(times))),
+    );
+    columns.push(Column::new("target", Cells::Names(lists.targets())));
+    columns.push(Column::new("score", scores));
+    columns
+}
+
 /// `values` are the embeddings' own, row after row.
 pub fn of_embeddings<'a>(embeddings: &'a Embeddings, values: &'a [f32]) -> Result<Vec<Column<'a>>> {
     let width = embeddings.values().size(1)?;
-    let mut columns = row_names(embeddings.ids(), embeddings.types());
+    let mut columns = row_names(embeddings.ids(), embeddings.types(), embeddings.times());
     columns.extend((0..width).map(|at| {
         let cells = Cells::Floats {
             values: values.get(at..).unwrap_or_default(),
@@ -110,9 +126,14 @@ pub fn of_embeddings<'a>(embeddings: &'a Embeddings, values: &'a [f32]) -> Resul
     Ok(columns)
 }
 
-/// Each row's id, and its type if the rows are nodes of two types.
-fn row_names<'a>(ids: &'a DataColumn, types: Option<&'a DataColumn>) -> Vec<Column<'a>> {
+/// Each row's id; its type if the rows are nodes of two types; and its time if they are listed examples.
+fn row_names<'a>(
+    ids: &'a DataColumn,
+    types: Option<&'a DataColumn>,
+    times: Option<&'a DataColumn>,
+) -> Vec<Column<'a>> {
     let mut columns = vec![Column::new("id", Cells::Names(ids))];
     columns.extend(types.map(|types| Column::new("type", Cells::Names(types))));
+    columns.extend(times.map(|times| Column::new("time", Cells::Names(times))));
     columns
 }

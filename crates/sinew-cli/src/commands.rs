@@ -2,6 +2,7 @@
 
 mod completions;
 mod convert;
+mod database;
 mod embed;
 mod eval;
 mod info;

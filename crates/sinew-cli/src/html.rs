@@ -2,6 +2,7 @@
 
 mod chart;
 mod figures;
+mod schema;
 mod two_classes;
 
 use sinew::Result;

@@ -197,6 +197,7 @@ pub fn model(model: &Model) -> Value {
         "level": model.level().name(),
         "options": options(model.settings()),
         "label": model.label(),
+        "question": question(model),
         "labels": labels(model),
         "classes": model.classes(),
         "rarer_class": model.rarer_class(),
@@ -206,6 +207,15 @@ pub fn model(model: &Model) -> Value {
         "weight": model.weight(),
         "parameters": model.num_parameters(),
     })
+}
+
+fn question(model: &Model) -> Value {
+    json!(model.question().map(|question| json!({
+        "entity": question.entity(),
+        "label": question.label_name(),
+        "within_seconds": question.within(),
+        "text": question.to_string(),
+    })))
 }
 
 fn labels(model: &Model) -> Value {
@@ -255,6 +265,7 @@ pub fn training(
         "level": report.settings().level().name(),
         "options": options(report.settings()),
         "metric": report.settings().metric().name(),
+        "question": question(model),
         "classes": model.classes(),
         "labels": labels(model),
         "rarer_class": model.rarer_class(),

@@ -62,6 +62,8 @@ pub struct Declaration {
     pub domain: Domain,
     /// Whether it takes a list, with commas between the items.
     pub is_list: bool,
+    /// Whether a comma belongs to an item of the list, so that each item is given on its own.
+    keeps_commas: bool,
     /// The name of an option without which it makes no sense.
     pub requires: Option<&'static str>,
     /// What was in effect before the option existed.
@@ -74,7 +76,11 @@ impl Declaration {
     /// # Errors
     /// If it is not in the option's domain. The error says what is.
     pub fn parse(&self, text: &str) -> Result<OptionValue> {
-        let value = if self.is_list {
+        let value = if self.is_list && self.keeps_commas {
+            self.domain
+                .parse(text)
+                .map(|item| OptionValue::List(vec![item]))
+        } else if self.is_list {
             let items = text.split(',').map(|item| self.domain.parse(item.trim()));
             items.collect::<Result<_>>().map(OptionValue::List)
         } else {
@@ -110,6 +116,7 @@ impl Declaration {
             placeholder,
             domain,
             is_list: false,
+            keeps_commas: false,
             requires: None,
             earlier: None,
         }
@@ -151,6 +158,11 @@ impl Declaration {
 
     pub fn path() -> Self {
         Self::new(Domain::Path, Some("FILE"))
+    }
+
+    pub fn repeated(mut self) -> Self {
+        self.keeps_commas = true;
+        self.list()
     }
 
     pub fn list(mut self) -> Self {

@@ -300,11 +300,12 @@ impl Database {
         // A slip in the question is easier to mend than the schema, so it is reported first.
         match &question.target {
             Target::Future(future) => future.check_names(self)?,
-            Target::Column(label) => {
+            // New data has no label yet, but its schema is the model's and leaves nothing open.
+            Target::Column(label) if !self.general_ambiguities().is_empty() => {
                 let column = self.tables()[entity].plain_column(label);
                 column.map_err(|it| it.in_option("label"))?;
             }
-            Target::Given { .. } => {}
+            Target::Column(_) | Target::Given { .. } => {}
         }
         let mut database = self.clone();
         let mut open = self.general_ambiguities().to_vec();

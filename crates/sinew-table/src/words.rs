@@ -37,6 +37,10 @@ pub fn fold(text: &str) -> Cow<'_, str> {
     if text.bytes().all(is_folded) {
         return text.into();
     }
+    if text.is_ascii() {
+        let words: Vec<_> = text.split_whitespace().collect();
+        return words.join(" ").to_ascii_lowercase().into();
+    }
     // Going by way of upper case makes `ß` equal to `ss`.
     let normal = text
         .nfkc()

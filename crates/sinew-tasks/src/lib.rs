@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod batches;
+mod database;
 mod model;
 mod models;
 mod names;
@@ -16,6 +17,7 @@ mod report;
 mod train;
 mod trained;
 
+pub use database::{Query, QuestionOptions, Recommendations, train_on_database};
 pub use model::Model;
 pub use models::Architecture;
 pub use names::{Baseline, Effort, InputKind, Level, Metric, Norm, Part, Pooling, Task, Verdict};

@@ -2,8 +2,10 @@
 
 use sinew_formats::{GraphData, ReadOptions};
 use sinew_storage::Result;
-use sinew_table::DataColumn;
+use sinew_storage::internal::bail;
+use sinew_table::{DataColumn, Database, DatabaseSchema, Question};
 
+use crate::database::{DatabaseModel, Query};
 use crate::names::{Level, Part, Task};
 use crate::options::Settings;
 use crate::prepare::{Feature, Roles, Target};
@@ -33,20 +35,78 @@ use crate::trained::{Embeddings, GraphModel, Links, Predictions};
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Model(pub(crate) GraphModel);
+pub struct Model(pub(crate) Trained);
+
+/// What a model was trained on.
+#[derive(Clone, Debug)]
+pub(crate) enum Trained {
+    Graph(Box<GraphModel>),
+    Database(Box<DatabaseModel>),
+}
 
 impl Model {
     pub(crate) fn of_graph(model: GraphModel) -> Self {
-        Self(model)
+        Self(Trained::Graph(model.into()))
+    }
+
+    pub(crate) fn of_database(model: DatabaseModel) -> Self {
+        Self(Trained::Database(model.into()))
+    }
+
+    fn graph(&self) -> Result<&GraphModel> {
+        match &self.0 {
+            Trained::Graph(model) => Ok(model),
+            Trained::Database(_) => bail!(
+                Input,
+                "this model was trained on a database, and reads no graph"
+            ),
+        }
     }
 
     fn target(&self) -> &Target {
-        &self.0.target
+        match &self.0 {
+            Trained::Graph(model) => &model.target,
+            Trained::Database(model) => &model.target,
+        }
+    }
+
+    /// What it answers, if it was [trained on a database](crate::train_on_database).
+    pub fn question(&self) -> Option<&Question> {
+        match &self.0 {
+            Trained::Graph(_) => None,
+            Trained::Database(model) => Some(model.question()),
+        }
+    }
+
+    /// Applies it to a database with the tables that it was trained on. Read that with its
+    /// [`read_options`](Self::read_options), or build it with its [`schema`](Self::schema).
+    ///
+    /// # Errors
+    /// If it was trained on a graph, the entity's table is missing, or the schema leaves something open.
+    pub fn query(&self, database: &Database) -> Result<Query<'_>> {
+        match &self.0 {
+            Trained::Graph(_) => bail!(
+                Input,
+                "this model was trained on a graph, and reads no database"
+            ),
+            Trained::Database(model) => Query::new(model, database),
+        }
+    }
+
+    /// The keys and times of the database that it was trained on, with nothing left to guess.
+    pub fn schema(&self) -> Option<&DatabaseSchema> {
+        match &self.0 {
+            Trained::Graph(_) => None,
+            Trained::Database(model) => Some(model.schema()),
+        }
     }
 
     /// The options that it was trained with.
     pub fn settings(&self) -> &Settings {
-        &self.0.settings
+        match &self.0 {
+            Trained::Graph(model) => &model.settings,
+            Trained::Database(model) => &model.settings,
+        }
     }
 
     /// The task.
@@ -69,19 +129,25 @@ impl Model {
     /// # Errors
     /// If it does not recommend, or `k` is 0.
     pub fn with_top(mut self, k: usize) -> Result<Self> {
-        self.0.settings.top = Some(k);
+        match &mut self.0 {
+            Trained::Graph(model) => model.settings.top = Some(k),
+            Trained::Database(model) => model.settings.top = Some(k),
+        }
         self.settings().check(self.target())?;
         Ok(self)
     }
 
     /// The name of the column of times, if it was trained with one.
     pub fn time(&self) -> Option<&str> {
-        self.0.time()
+        self.graph().ok()?.time()
     }
 
     /// The name of the column that it predicts, or of the first of several; `None` for links.
     pub fn label(&self) -> Option<&str> {
-        self.0.label()
+        match &self.0 {
+            Trained::Graph(model) => model.label(),
+            Trained::Database(model) => Some(model.label()).filter(|_| !self.recommends()),
+        }
     }
 
     /// The name and the classes of each column that it predicts. A number has no classes.
@@ -113,30 +179,39 @@ impl Model {
         Some(self.target().decision()?.threshold())
     }
 
-    /// The columns that it reads. If none is of nodes, it reads their degrees.
+    /// The columns that it reads. If none is of nodes, it reads their degrees. Those of a database are named `table.column`.
     pub fn features(&self) -> Vec<Feature> {
-        self.0.features()
+        match &self.0 {
+            Trained::Graph(model) => model.features(),
+            Trained::Database(model) => model.features(),
+        }
     }
 
     /// Whether it reads directed graphs.
     pub fn is_directed(&self) -> bool {
-        self.0.is_directed()
+        self.graph().is_ok_and(GraphModel::is_directed)
     }
 
     /// The name of the column of edge weights, if it reads one.
     pub fn weight(&self) -> Option<&str> {
-        self.0.weight()
+        self.graph().ok()?.weight()
     }
 
     /// How many numbers it learnt.
     pub fn num_parameters(&self) -> usize {
-        self.0.num_parameters()
+        match &self.0 {
+            Trained::Graph(model) => model.num_parameters(),
+            Trained::Database(model) => model.num_parameters(),
+        }
     }
 
     /// Options that read new data as the training data was read: the direction, the weights, the types, what is no
-    /// label, the column of SMILES, and the columns of ids wherever they now stand.
+    /// label, the column of SMILES, and the columns of ids wherever they now stand. For a database, they hold its schema.
     pub fn read_options(&self) -> ReadOptions {
-        self.0.read_options()
+        match &self.0 {
+            Trained::Graph(model) => model.read_options(),
+            Trained::Database(model) => ReadOptions::new().prefer_schema(model.schema().clone()),
+        }
     }
 
     /// A prediction for each node, edge or graph, in their order. Of two types of node, one that had no label in training
@@ -147,7 +222,7 @@ impl Model {
     /// # Errors
     /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
-        self.0.predict(data)
+        self.graph()?.predict(data)
     }
 
     /// The last hidden layer of each node or graph. For links, the vectors whose dot products give the scores.
@@ -155,7 +230,7 @@ impl Model {
     /// # Errors
     /// If a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
-        self.0.embed(data)
+        self.graph()?.embed(data)
     }
 
     /// Runs the network once over all edges of `data`, after which pairs of nodes are cheap to score.
@@ -163,12 +238,13 @@ impl Model {
     /// # Errors
     /// If the model does not predict links, and as [`embed`](Self::embed).
     pub fn links(&self, data: &GraphData) -> Result<Links> {
-        self.0.links(data)
+        self.graph()?.links(data)
     }
 
     /// The id of each node or graph of `data`, whichever it predicts.
     pub fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {
-        self.0.ids(data)
+        self.graph()
+            .map_or(data.node_ids(), |model| model.ids(data))
     }
 
     /// As [`predict`](Self::predict), for the rows with these `ids`, in their order and each once.
@@ -178,7 +254,7 @@ impl Model {
     /// # Errors
     /// As [`predict`](Self::predict), and if an id is not that of a row that it predicts.
     pub fn predict_only(&self, data: &GraphData, ids: &DataColumn) -> Result<Predictions> {
-        self.0.predict_only(data, ids)
+        self.graph()?.predict_only(data, ids)
     }
 
     /// Scores the model on the labelled rows of `data`, or on one part of them.
@@ -196,6 +272,6 @@ impl Model {
         roles: &Roles,
         part: Option<Part>,
     ) -> Result<Evaluation> {
-        self.0.evaluate(data, roles, part)
+        self.graph()?.evaluate(data, roles, part)
     }
 }

@@ -14,7 +14,8 @@ pub mod spectral;
 mod weighted_sage;
 
 pub use architectures::Architecture;
-pub use blueprint::Blueprint;
+pub use blueprint::{Blueprint, MAX_PARAMETERS};
 pub use edge_head::EdgeInput;
+pub use feature_table::FeatureTable;
 pub use network::{Network, Pass};
 pub use spec::{EdgeWeights, Sampling, Spec};

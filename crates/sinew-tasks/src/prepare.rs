@@ -1,5 +1,6 @@
 //! From the columns of a data set to labels and matrices of features.
 
+mod by_kind;
 mod coding;
 mod describe;
 pub mod digest;
@@ -19,9 +20,11 @@ pub mod times;
 
 use serde::{Deserialize, Serialize};
 
+pub use by_kind::{Cells, Fitting, KindCoding};
 pub use describe::{ColumnSummary, DegreeSummary, Description, describe};
 pub use encoder::{Encoder, Feature, Findings};
 pub use matrix::{Matrix, gather};
+pub use quantiles::sampled_rows;
 pub use roles::{Columns, Roles, column, columns, option_for};
 pub use scale::Scale;
 pub use schema::{EdgeSchema, Encoded, FittingRows, Schema};

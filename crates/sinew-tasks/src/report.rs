@@ -227,7 +227,7 @@ impl Evaluation {
 record! {
     /// A node or graph on the map of embeddings.
     pub struct MapPoint {
-        /// Its row in the table of nodes or of graphs.
+        /// Its row in the table of nodes, of graphs, or of a database's entity.
         row: usize,
         /// Its place along the first two principal components.
         position: (f32, f32),

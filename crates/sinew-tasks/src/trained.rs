@@ -24,6 +24,7 @@ use self::link_memory::LinkMemory;
 pub use self::links::{Link, Links};
 use self::membership::{Membership, link_keys};
 pub use self::predictions::{Embeddings, Predictions};
+pub use self::stored::check_enough_weights;
 use crate::batches::{Inputs, KnownLabels};
 use crate::models::Network;
 use crate::names::{Level, Task};
@@ -243,6 +244,7 @@ impl GraphModel {
         Ok(Embeddings {
             ids: self.level().objective().ids(data).clone(),
             types: self.types(data).cloned(),
+            times: None,
             values: self.predictor(&inputs).embeddings(None)?,
             warnings: findings.warnings,
         })

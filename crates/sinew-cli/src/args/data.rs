@@ -105,10 +105,10 @@ const COLUMNS: &str = "Columns, by name or by position from 1";
 pub struct LabelFlags {
     /// What to predict: a column, or several such as a,b or a..z; a blank cell is unlabelled [default: the format's own]
     #[arg(long, value_name = "COL")]
-    label: Option<String>,
+    pub label: Option<String>,
     /// train, valid or test in each row [default: the format's own, else 60/20/20 from the seed]
     #[arg(long, value_name = "COL")]
-    split: Option<String>,
+    pub split: Option<String>,
 }
 
 impl LabelFlags {
@@ -130,6 +130,10 @@ pub struct FeatureFlags {
 }
 
 impl FeatureFlags {
+    pub fn is_empty(&self) -> bool {
+        self.numeric.is_empty() && self.categorical.is_empty()
+    }
+
     pub fn over(&self, roles: Roles) -> Roles {
         let roles = self.numeric.iter().fold(roles, Roles::numeric);
         self.categorical.iter().fold(roles, Roles::categorical)

@@ -3,6 +3,7 @@
 use sinew::Result;
 use sinew::io::write_npy;
 
+use super::database::{self, Subjects};
 use crate::args::{Embed, file_for_rows};
 use crate::console::{Console, Outcome};
 use crate::rows::RowSink;
@@ -15,7 +16,20 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
     files::check_extension("-o", output, &["csv", "tsv", "parquet", "npy"])?;
     files::check_outputs(output, args.inputs.files())?;
     let model = args.inputs.open_model()?;
-    let embeddings = model.embed(&args.inputs.open_data(&model, output, console)?)?;
+    let at = args.at.as_deref();
+    let embeddings = if model.question().is_some() {
+        database::ask(
+            &args.inputs,
+            &model,
+            Subjects { at, only: None },
+            output,
+            console,
+            |query| query.embed(),
+        )?
+    } else {
+        database::refuse_for_graphs(&args.inputs, at)?;
+        model.embed(&args.inputs.open_data(&model, output, console)?)?
+    };
     console.warn(embeddings.warnings());
 
     let rows = embeddings.values().size(0)?;

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use sinew::io::{GraphData, ReadOptions, read_ids, read_pairs};
-use sinew::tasks::{Links, Model, OutOfRange, Task};
+use sinew::tasks::{Links, Model, OutOfRange, Predictions, Query, Task};
 use sinew::{Error, ErrorKind, Result};
 
+use super::database::{self, Subjects};
 use crate::args::{Predict, file_for_rows};
 use crate::console::{Console, Outcome};
 use crate::rows::RowSink;
@@ -20,31 +21,10 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
     let model = args.inputs.open_model()?;
     check_flags_fit_model(args, &model)?;
 
-    let data = args.inputs.open_data(&model, output, console)?;
     let sink = RowSink::new(output, args.raw);
-    let (rows, out_of_range) = if model.task() == Task::Link {
-        let links = model.links(&data)?;
-        warn(links.warnings(), links.out_of_range(), console);
-        (
-            write_links(args, &model, &links, &data, &sink, console)?,
-            links.out_of_range().to_vec(),
-        )
-    } else {
-        let predictions = match &args.only {
-            Some(path) => {
-                let options = args.inputs.read.over(ReadOptions::new())?;
-                model.predict_only(&data, &read_ids(path, model.ids(&data), &options)?)?
-            }
-            None => model.predict(&data)?,
-        };
-        warn(predictions.warnings(), predictions.out_of_range(), console);
-        (
-            sink.write_columns(
-                &columns::of_predictions(&predictions),
-                predictions.num_rows(),
-            )?,
-            predictions.out_of_range().to_vec(),
-        )
+    let (rows, out_of_range) = match model.question() {
+        Some(_) => of_database(args, &model, &sink, console)?,
+        None => of_graph(args, &model, &sink, console)?,
     };
     if let Some(path) = output {
         let rows = number::counted(rows, "row");
@@ -54,9 +34,89 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
     Ok(Outcome::new(String::new(), json))
 }
 
+/// How many rows were written, and the columns that have left their range.
+type Written = (usize, Vec<OutOfRange>);
+
+fn of_graph(args: &Predict, model: &Model, sink: &RowSink, console: &Console) -> Result<Written> {
+    database::refuse_for_graphs(&args.inputs, args.at.as_deref())?;
+    let data = args
+        .inputs
+        .open_data(model, file_for_rows(&args.output), console)?;
+    if model.task() == Task::Link {
+        let links = model.links(&data)?;
+        warn(links.warnings(), links.out_of_range(), console);
+        let rows = write_links(args, model, &links, &data, sink, console)?;
+        return Ok((rows, links.out_of_range().to_vec()));
+    }
+    let predictions = match &args.only {
+        Some(path) => {
+            let options = args.inputs.read.over(ReadOptions::new())?;
+            model.predict_only(&data, &read_ids(path, model.ids(&data), &options)?)?
+        }
+        None => model.predict(&data)?,
+    };
+    write_predictions(&predictions, sink, console)
+}
+
+fn of_database(
+    args: &Predict,
+    model: &Model,
+    sink: &RowSink,
+    console: &Console,
+) -> Result<Written> {
+    let model = &args
+        .top
+        .into_iter()
+        .try_fold(model.clone(), Model::with_top)?;
+    let write = |query: &Query| {
+        if model.recommends() {
+            let lists = query.recommend()?;
+            warn(lists.warnings(), lists.out_of_range(), console);
+            let rows =
+                sink.write_columns(&columns::of_recommendations(&lists), lists.scores().len())?;
+            return Ok((rows, lists.out_of_range().to_vec()));
+        }
+        write_predictions(&query.predict()?, sink, console)
+    };
+    let subjects = Subjects {
+        at: args.at.as_deref(),
+        only: args.only.as_deref(),
+    };
+    database::ask(
+        &args.inputs,
+        model,
+        subjects,
+        file_for_rows(&args.output),
+        console,
+        write,
+    )
+}
+
+fn write_predictions(
+    predictions: &Predictions,
+    sink: &RowSink,
+    console: &Console,
+) -> Result<Written> {
+    warn(predictions.warnings(), predictions.out_of_range(), console);
+    let rows = sink.write_columns(
+        &columns::of_predictions(predictions),
+        predictions.num_rows(),
+    )?;
+    Ok((rows, predictions.out_of_range().to_vec()))
+}
+
 fn check_flags_fit_model(args: &Predict, model: &Model) -> Result<()> {
     let asks_for_links = args.pairs.is_some() || args.top.is_some();
     let advice = match (asks_for_links, model.task() == Task::Link) {
+        (true, true) if model.question().is_none() && args.only.is_some() => {
+            "--only and --top go together only for a database"
+        }
+        _ if model.question().is_some() && args.pairs.is_some() => {
+            "--pairs is for a model of a graph"
+        }
+        (true, false) if model.question().is_some() => {
+            "--top needs a model that was trained to predict a list"
+        }
         (true, false) => "--pairs and --top need a model that was trained with --task link",
         (false, true) if !model.recommends() => {
             "this model scores links: pass --pairs FILE, or --top K for the likeliest of each node"

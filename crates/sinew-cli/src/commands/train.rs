@@ -1,11 +1,13 @@
 //! `sinew train`
 
+use std::ops::ControlFlow;
 use std::path::Path;
 
-use sinew::io::{GraphData, ReadOptions, save, write_atomically};
-use sinew::tasks::{Model, Report, TrainOptions, train};
+use sinew::io::{ReadOptions, save, write_atomically};
+use sinew::tasks::{Model, Progress, Report, TrainOptions, train, train_on_database};
 use sinew::{Error, ErrorKind, Result};
 
+use super::database::{self, Tables};
 use crate::args::Train;
 use crate::args::spelling::AsFlags;
 use crate::console::{Console, Outcome};
@@ -25,17 +27,55 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
     files::check_extension("--checkpoint", checkpoint, &["sinew"])?;
     files::check_extension("--report", args.report.as_deref(), &["html"])?;
     let options = args.read.over(ReadOptions::new())?;
+    let training = args.training.over(TrainOptions::new())?;
+    if let Some(question) = database::question(args, &options)? {
+        let Tables { database, examples } = Tables::open(
+            &args.data,
+            args.examples.as_deref(),
+            &options,
+            &outputs,
+            console,
+        )?;
+        return train_and_write(
+            args,
+            console,
+            database.warnings(),
+            |progress| {
+                train_on_database(&database, &question, examples.as_ref(), &training, progress)
+            },
+            |model, report| Summary::of_database(&args.data, &database, model, report),
+        );
+    }
     let data = files::open_data(&args.data, &options, &outputs, console)?;
+    let roles = args.features.over(args.labels.roles());
+    train_and_write(
+        args,
+        console,
+        data.warnings(),
+        |progress| train(&data, &roles, &training, progress),
+        |model, report| Summary::new(&args.data, &data, model, report),
+    )
+}
 
+type Callback<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
+
+/// `read_warnings` are those of reading the data, which the page repeats.
+fn train_and_write(
+    args: &Train,
+    console: &Console,
+    read_warnings: &[String],
+    train: impl FnOnce(Callback) -> Result<(Model, Report)>,
+    summarise: impl FnOnce(&Model, &Report) -> Summary,
+) -> Result<Outcome> {
     interrupt::deferred(|| {
-        let (model, report) = train_with_meter(args, &data, console)?;
+        let (model, report) = train_with_meter(args, console, train)?;
         console.warn(report.warnings());
-        let summary = Summary::new(&args.data, &data, &model, &report);
+        let summary = summarise(&model, &report);
 
         // The scores may have taken hours, so they are printed even if a file cannot be written.
         let saved = save_model(args.output.as_deref(), &model, console);
         let paged = args.report.as_deref().map_or(Ok(()), |path| {
-            let warnings = [data.warnings(), report.warnings()].concat();
+            let warnings = [read_warnings, report.warnings()].concat();
             write_page(
                 path,
                 &html::page(&summary, &model, &report, &warnings, &AsFlags)?,
@@ -68,22 +108,21 @@ fn write_page(path: &Path, page: &str, console: &Console) -> Result<()> {
     Ok(())
 }
 
-fn train_with_meter(args: &Train, data: &GraphData, console: &Console) -> Result<(Model, Report)> {
+fn train_with_meter(
+    args: &Train,
+    console: &Console,
+    train: impl FnOnce(Callback) -> Result<(Model, Report)>,
+) -> Result<(Model, Report)> {
     let mut meter = Meter::new(console);
     let mut epoch = 0;
-    let trained = train(
-        data,
-        &args.features.over(args.labels.roles()),
-        &args.training.over(TrainOptions::new())?,
-        |progress| {
-            if epoch == 0 {
-                console.warn(progress.warnings());
-            }
-            epoch = progress.epoch();
-            meter.show(progress);
-            interrupt::flow()
-        },
-    );
+    let trained = train(&mut |progress| {
+        if epoch == 0 {
+            console.warn(progress.warnings());
+        }
+        epoch = progress.epoch();
+        meter.show(progress);
+        interrupt::flow()
+    });
     trained.map_err(|error| {
         let advice = match args.training.path("checkpoint") {
             _ if error.kind() != ErrorKind::Interrupted => return error,

@@ -4,7 +4,7 @@ use sinew::Result;
 use sinew::tasks::{Epoch, Level, MapPoint, Model, Report, Task};
 
 use super::chart::{BLUE, Chart, Colour, GREY, ORANGE, PALETTE, css, shade};
-use super::{escape, table, two_classes};
+use super::{escape, schema, table, two_classes};
 use crate::text::number::{brief, count, measure};
 use crate::text::training::{ConfusionTable, Summary, commonest, score};
 use crate::text::{names, shorten, verdict};
@@ -33,6 +33,11 @@ pub fn all(summary: &Summary, model: &Model, report: &Report) -> Result<Vec<Stri
         figures.extend(curves.into_iter().map(Some));
     }
     figures.extend([map, Some(loss(report)?), Some(metric(report)?)]);
+    let database = summary.database.as_ref().zip(model.question());
+    if let Some((database, question)) = database {
+        let entity = database.position(question.entity())?;
+        figures.push(Some(schema::picture(database, entity)));
+    }
     figures.extend([recipes(summary), Some(scores(summary))]);
     Ok(figures.into_iter().flatten().collect())
 }
@@ -248,6 +253,8 @@ fn map(model: &Model, report: &Report) -> Result<String> {
     dots.sort_by_key(|dot| dot.1 != GREY);
     let rows = if report.settings().level() == Level::Graph {
         "graphs"
+    } else if model.question().is_some() {
+        "validation examples"
     } else {
         "nodes"
     };

@@ -9,25 +9,18 @@ const MAX_NAME: usize = 60;
 
 pub fn summary(database: &Database, is_generated: bool, spelling: &dyn Spelling) -> String {
     let tables = database.tables();
-    let keys = tables.iter().map(|it| it.references().len()).sum();
     let mut facts = Facts::default();
     if is_generated {
         facts.add("Source", "a generated shop: none of it is real");
     }
-    let rows = tables.iter().map(DatabaseTable::num_rows).sum();
-    let size = [
-        counted(tables.len(), "table"),
-        counted(rows, "row"),
-        counted(keys, "foreign key"),
-    ];
-    facts.add("Database", size.join(", "));
+    facts.add("Database", size(database));
     let times = || tables.iter().filter_map(DatabaseTable::times).flatten();
     if let Some(&first) = times().min().filter(|&&first| first != i64::MAX) {
         let last = format_time(database.now() - 1);
         facts.add("Times", format!("{} to {last}", format_time(first)));
     }
     let mut parts = vec![facts.to_string(), table_grid(tables).to_string()];
-    parts.push(match keys {
+    parts.push(match num_keys(tables) {
         0 => {
             "No table refers to another. If one of them is a list of edges, name its file.\n".into()
         }
@@ -39,6 +32,21 @@ pub fn summary(database: &Database, is_generated: bool, spelling: &dyn Spelling)
     parts.push(format!("# The schema. To change it, save these lines as sinew.toml in the folder, or as a file for {option}.\n"));
     parts.push(schema_file(database));
     parts.join("\n")
+}
+
+pub fn size(database: &Database) -> String {
+    let tables = database.tables();
+    let rows = tables.iter().map(DatabaseTable::num_rows).sum();
+    let size = [
+        counted(tables.len(), "table"),
+        counted(rows, "row"),
+        counted(num_keys(tables), "foreign key"),
+    ];
+    size.join(", ")
+}
+
+fn num_keys(tables: &[DatabaseTable]) -> usize {
+    tables.iter().map(|it| it.references().len()).sum()
 }
 
 fn name(name: &str) -> String {

@@ -37,7 +37,9 @@ pub fn summary(model: &Model, spelling: &dyn Spelling) -> String {
         .weight()
         .map(|column| format!(", weighted by {column}"))
         .unwrap_or_default();
-    facts.add("Edges", format!("{direction}{weight}"));
+    if model.question().is_none() {
+        facts.add("Edges", format!("{direction}{weight}"));
+    }
     facts.add("Options", options(model.settings(), spelling));
     facts.to_string()
 }
@@ -67,6 +69,16 @@ pub fn describe(model: &Model, facts: &mut Facts) {
 }
 
 fn task(model: &Model) -> String {
+    if let Some(question) = model.question() {
+        return match (model.task(), model.settings().top()) {
+            (_, Some(top)) => format!("recommend {question}; scored on the first K = {top}"),
+            (Task::Classify, _) => format!(
+                "classify by {question}; {}",
+                counted(model.classes().len(), "class")
+            ),
+            _ => format!("estimate {question}"),
+        };
+    }
     let rows = names::table(model.level());
     let label = model.label().unwrap_or_default();
     let labels = model.labels();
@@ -97,6 +109,7 @@ fn features(model: &Model) -> String {
     let features = model.features();
     if features.is_empty() {
         return match model.level() {
+            _ if model.question().is_some() => "the counts of related rows",
             Level::Edge => "the edges and labels at both ends",
             _ if model.recommends() => "each item's own vector, and the degree",
             _ => "the degree and a constant",

@@ -3,17 +3,20 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
+use sinew::database::{Database, is_generated_shop};
 use sinew::io::GraphData;
 use sinew::tasks::{Evaluation, Metric, Model, Part, Report, Scores, Task};
 
 use super::number::{count, counted, duration, measure};
-use super::{Facts, Grid, data, escape, model, names, recipes, shorten, verdict};
+use super::{Facts, Grid, data, database, escape, model, names, recipes, shorten, verdict};
 
 /// What the terminal and the HTML report both say.
 pub struct Summary {
     /// The data set's name or file name.
     pub name: String,
     pub facts: Facts,
+    /// The data, if it is a database.
+    pub database: Option<Database>,
     /// What the search tried, if there was a choice.
     pub recipes: Option<Grid>,
     /// The model on each part of the split.
@@ -32,13 +35,28 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(path: &Path, data: &GraphData, model: &Model, report: &Report) -> Self {
+        Self::of_size(path, &data::size(data), model, report)
+    }
+
+    pub fn of_database(path: &Path, data: &Database, model: &Model, report: &Report) -> Self {
+        let mut size = database::size(data);
+        if is_generated_shop(path) {
+            size += "; generated, so none of it is real";
+        }
+        Self {
+            database: Some(data.clone()),
+            ..Self::of_size(path, &size, model, report)
+        }
+    }
+
+    fn of_size(path: &Path, size: &str, model: &Model, report: &Report) -> Self {
         let name = path
             .file_name()
             .unwrap_or(path.as_os_str())
             .to_string_lossy()
             .into_owned();
         let mut facts = Facts::default();
-        facts.add("Data", format!("{name}: {}", data::size(data)));
+        facts.add("Data", format!("{name}: {size}"));
         model::describe(model, &mut facts);
         facts.add("Training", course(report));
 
@@ -58,6 +76,7 @@ impl Summary {
         Self {
             name,
             facts,
+            database: None,
             recipes: recipes::grid(report),
             splits,
             labels: label_grid("Label, on the test split", model, report.test()),
@@ -182,7 +201,7 @@ fn rarer_class(model: &Model) -> Option<String> {
 
 pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) -> String {
     const MAX_CLASSES: usize = 10;
-    let all = if model.task() == Task::Link {
+    let all = if model.task() == Task::Link && model.question().is_none() {
         "test"
     } else {
         "all"

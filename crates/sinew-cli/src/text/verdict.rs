@@ -92,7 +92,7 @@ pub fn important(report: &Report, count: usize) -> impl Iterator<Item = (String,
     };
     let matters = move |input: &&Importance| input.value() > (MIN_SHARE * largest).max(least);
     all.iter().filter(matters).take(count).map(|input| {
-        let name = shorten(input.name(), 30);
+        let name = shorten(input.name(), 40);
         let name = match input.kind() {
             InputKind::EdgeColumn => format!("{name}, on edges"),
             InputKind::Relation => format!("relation {name}"),

@@ -2,6 +2,7 @@
 
 mod commands;
 mod database_info;
+mod database_models;
 mod downloads;
 mod edge_labels;
 mod features;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::commands::COMMANDS;
+use crate::database_models::{CHURN, add_store};
 use crate::fixtures::{USERS, add_saved_graph, table, users};
 use crate::onnx::{add_network, shifted};
 use crate::sandbox::Sandbox;
@@ -100,6 +101,7 @@ fn add_keys(path: &str, value: &Value, found: &mut BTreeSet<String>) {
 fn every_promised_json_key_is_there_with_its_type() {
     let sandbox = users();
     add_network(&sandbox);
+    add_store(&sandbox, "store", 112);
     add_saved_graph(&sandbox);
     sandbox.write(
         "edges.csv",
@@ -131,6 +133,8 @@ fn every_promised_json_key_is_there_with_its_type() {
         "info m".into(),
         "info shop.bin".into(),
         "info shop --ignore orders.channel".into(),
+        format!("train {CHURN} --epochs 1 --effort quick --no-baselines -o churn"),
+        "info churn".into(),
         "info odd.onnx".into(),
         "info graph.sinew".into(),
         format!("eval m {USERS} --part test"),

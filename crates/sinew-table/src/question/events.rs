@@ -29,6 +29,8 @@ pub struct Events {
     pub first_times: Vec<i64>,
     /// Whether the label of a window is final when it closes. An ignored column or a later date may have changed since.
     pub is_settled: bool,
+    /// The rows that are counted only by way of a later row, which the database did not have at their time.
+    pub premature: Vec<u32>,
     pub(super) expression: Expression,
 }
 
@@ -58,10 +60,9 @@ impl Future {
             }
         })?;
         for condition in &self.conditions {
-            let (meets, is_settled) =
-                meets(database, events.table, condition).map_err(|it| it.in_option("where"))?;
-            events.keep(meets);
-            events.is_settled &= is_settled;
+            events
+                .restrict(database, condition)
+                .map_err(|it| it.in_option("where"))?;
         }
         Ok(events)
     }
@@ -70,7 +71,8 @@ impl Future {
         let (position, column) = database.locate(&self.expression.path)?;
         let table = &database.tables()[position];
         let name = table.name();
-        let entities = follow(&route(database, position, entity, self.via.as_deref())?);
+        let route = route(database, position, entity, self.via.as_deref())?;
+        let entities = follow(&route);
         let Some(times) = table.times() else {
             return Err(error!(
                 Input,
@@ -91,6 +93,7 @@ impl Future {
             item_table: None,
             first_times,
             is_settled: column.as_ref().is_none_or(|it| is_settled(table, it)),
+            premature: premature(database, times, &route[..route.len() - 1]),
             expression: self.expression.clone(),
         };
         let aggregate = self.expression.aggregate;
@@ -137,6 +140,39 @@ impl Future {
 }
 
 impl Events {
+    /// Keeps the rows that meet a condition on their own table, or on one that they refer to.
+    fn restrict(&mut self, database: &Database, condition: &Condition) -> Result<()> {
+        let counted = self.table;
+        let own = &database.tables()[counted];
+        let (table, column) = match database.locate(&condition.path) {
+            Ok((table, Some(column))) => (table, column),
+            Err(error) if condition.path.contains('.') && own.cells(&condition.path).is_err() => {
+                return Err(error);
+            }
+            _ => (counted, condition.path.clone()),
+        };
+        let meets = condition.test(database.tables()[table].cells(&column)?)?;
+        self.is_settled &= is_settled(&database.tables()[table], &column);
+        if table == counted {
+            self.keep(meets);
+            return Ok(());
+        }
+        let [route] = &routes(database, counted, table, None)[..] else {
+            return Err(error!(
+                Input,
+                "a condition is on {:?}, or on a table that it refers to in just one way, which {:?} is not",
+                own.name(),
+                database.tables()[table].name()
+            ));
+        };
+        let rows = follow(route).into_iter();
+        let meets = rows.map(|row| meets.get(row as usize) == Some(&true));
+        self.keep(meets.collect());
+        self.premature
+            .extend(premature(database, own.times().unwrap_or_default(), route));
+        Ok(())
+    }
+
     fn keep(&mut self, counts: Vec<bool>) {
         for (entity, _) in self
             .entities
@@ -153,35 +189,6 @@ fn is_settled(table: &DatabaseTable, column: &str) -> bool {
     let dates = table.dates().iter().map(|date| date.name());
     let mut unsettled = dates.chain(table.ignored().iter().map(String::as_str));
     !unsettled.any(|name| same_name(name, unquoted(column)))
-}
-
-/// Whether each row of `counted` meets a condition on its own table, or on one that it refers to; and whether that is
-/// settled at the row's time.
-fn meets(database: &Database, counted: usize, condition: &Condition) -> Result<(Vec<bool>, bool)> {
-    let own = &database.tables()[counted];
-    let (table, column) = match database.locate(&condition.path) {
-        Ok((table, Some(column))) => (table, column),
-        Err(error) if condition.path.contains('.') && own.cells(&condition.path).is_err() => {
-            return Err(error);
-        }
-        _ => (counted, condition.path.clone()),
-    };
-    let meets = condition.test(database.tables()[table].cells(&column)?)?;
-    let is_settled = is_settled(&database.tables()[table], &column);
-    if table == counted {
-        return Ok((meets, is_settled));
-    }
-    let [route] = &routes(database, counted, table, None)[..] else {
-        return Err(error!(
-            Input,
-            "a condition is on {:?}, or on a table that it refers to in just one way, which {:?} is not",
-            own.name(),
-            database.tables()[table].name()
-        ));
-    };
-    let rows = follow(route).into_iter();
-    let meets = rows.map(|row| meets.get(row as usize) == Some(&true));
-    Ok((meets.collect(), is_settled))
 }
 
 /// The foreign keys that lead from one table to the entity.
@@ -253,6 +260,21 @@ fn routes<'a>(
         ways = longer;
     }
     Vec::new()
+}
+
+/// The rows with these `times` whose `route` passes a later row.
+fn premature(database: &Database, times: &[i64], route: &[&ForeignKey]) -> Vec<u32> {
+    let mut found = Vec::new();
+    for (step, key) in route.iter().enumerate() {
+        let Some(others) = database.tables()[key.target()].times() else {
+            continue;
+        };
+        let pairs = follow(&route[..=step]).into_iter().zip(times);
+        let is_later =
+            pairs.map(|(other, time)| others.get(other as usize).is_some_and(|it| it > time));
+        found.extend((0..).zip(is_later).filter(|it| it.1).map(|it| it.0));
+    }
+    found
 }
 
 /// The row at the end of `route` for each row at its start.

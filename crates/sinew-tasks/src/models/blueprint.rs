@@ -14,7 +14,7 @@ use crate::options::Settings;
 use crate::prepare::{Schema, Target};
 
 /// With their gradients and Adam's moments, so many take 16 GiB.
-const MAX_PARAMETERS: usize = 1 << 30;
+pub const MAX_PARAMETERS: usize = 1 << 30;
 
 /// All that decides the shape of a network.
 pub struct Blueprint<'a> {

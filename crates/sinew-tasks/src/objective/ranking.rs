@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sinew_index::GraphIndex;
+use sinew_index::{GraphIndex, Ids};
 use sinew_nn::loss::sampled_softmax;
 use sinew_nn::metrics::TopK;
 use sinew_storage::internal::map_pieces;
@@ -29,6 +29,22 @@ pub struct Ranking {
     pub relevant: GraphIndex,
     /// The items that a user has already, which are never recommended.
     pub known: GraphIndex,
+}
+
+impl ExampleOutcome {
+    /// That of a user who is recommended `list`, of at most `top` items.
+    pub fn of_list(list: impl Into<Ids>, relevant: impl Into<Ids>, top: usize) -> Result<Self> {
+        let relevant = relevant.into();
+        let count = relevant.len();
+        let mut measures = TopK::new(top)?;
+        measures.add_list(list.into(), relevant)?;
+        Ok(Self {
+            truth: count as f64,
+            guess: measures.recall()?,
+            rank: measures.ndcg()?,
+            ..Self::BLANK
+        })
+    }
 }
 
 impl Ranking {
@@ -122,16 +138,7 @@ impl Ranking {
     }
 
     fn outcome(&self, user: u32, list: Vec<usize>, top: usize) -> Result<ExampleOutcome> {
-        let relevant = self.relevant.successors(user as usize)?;
-        let count = relevant.len();
-        let mut measures = TopK::new(top)?;
-        measures.add_list(list, relevant)?;
-        Ok(ExampleOutcome {
-            truth: count as f64,
-            guess: measures.recall()?,
-            rank: measures.ndcg()?,
-            ..ExampleOutcome::BLANK
-        })
+        ExampleOutcome::of_list(list, self.relevant.successors(user as usize)?, top)
     }
 
     /// The sampled softmax of some relevant `links`, from users to items. `vectors` gives those of some nodes.

@@ -75,6 +75,18 @@ impl Examples {
         }
         picked
     }
+
+    /// At most `count` of them, evenly spread.
+    pub fn evenly(&self, count: usize) -> Self {
+        let count = count.min(self.len());
+        self.pick((0..count).map(|at| at * self.len() / count))
+    }
+
+    /// All of them in their order, `size` at a time.
+    pub fn chunks(&self, size: usize) -> impl Iterator<Item = Self> {
+        let starts = (0..self.len()).step_by(size);
+        starts.map(move |start| self.pick((start..self.len()).take(size)))
+    }
 }
 
 #[derive(Default)]

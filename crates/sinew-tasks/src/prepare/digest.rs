@@ -100,19 +100,23 @@ pub fn of_texts<const N: usize>(texts: [&str; N]) -> u64 {
 }
 
 /// FNV-1a, a word at a time.
-struct Digest(u64);
+pub struct Digest(u64);
 
 impl Digest {
-    fn new() -> Self {
+    pub fn finish(self) -> u64 {
+        self.0
+    }
+
+    pub fn new() -> Self {
         Self(0xcbf2_9ce4_8422_2325)
     }
 
-    fn add(&mut self, word: u64) {
+    pub fn add(&mut self, word: u64) {
         self.0 = (self.0 ^ word).wrapping_mul(0x0100_0000_01b3);
     }
 
     /// Bytes are added one by one, since a product carries the high bits of a word nowhere.
-    fn add_number(&mut self, number: f64) {
+    pub fn add_number(&mut self, number: f64) {
         let number = if number.is_nan() {
             u64::MAX
         } else {

@@ -7,9 +7,9 @@ use sinew_storage::{Result, Rng};
 
 use crate::batches::Inputs;
 use crate::models::Network;
-use crate::names::{InputKind, Level};
-use crate::objective::Examples;
-use crate::prepare::Encoder;
+use crate::names::{InputKind, Level, Metric};
+use crate::objective::{ExampleOutcome, Examples};
+use crate::prepare::{Encoder, Target};
 use crate::record::record;
 use crate::train::Problem;
 
@@ -101,7 +101,6 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
     Ok(all)
 }
 
-/// The metric, with the sign that makes higher better.
 fn merit(
     problem: &Problem,
     network: &Network,
@@ -111,10 +110,21 @@ fn merit(
     let metric = problem.settings.metric;
     let predictor = problem.predictor(network, inputs);
     let outcomes = predictor.outcomes(problem.target, examples)?;
-    // Accuracy and F1 of a rare class say nothing at the threshold 0.5.
-    let target = problem.target.tuned(&outcomes);
-    let value = target.measure(metric, &target.decide(outcomes))?;
-    Ok(value.map(|value| metric.merit(value)))
+    problem.target.tuned_merit(metric, outcomes)
+}
+
+impl Target {
+    /// The metric, with the sign that makes higher better.
+    pub fn tuned_merit(
+        &self,
+        metric: Metric,
+        outcomes: Vec<ExampleOutcome>,
+    ) -> Result<Option<f64>> {
+        // Accuracy and F1 of a rare class say nothing at the threshold 0.5.
+        let target = self.tuned(&outcomes);
+        let value = target.measure(metric, &target.decide(outcomes))?;
+        Ok(value.map(|value| metric.merit(value)))
+    }
 }
 
 /// At most `count` runs of an encoder's columns, each with its name and the inputs that it becomes, from `start` on.

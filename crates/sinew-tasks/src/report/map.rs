@@ -8,7 +8,7 @@ use crate::names::Task;
 use crate::objective::{Examples, Predictor};
 
 /// More points would only hide each other, and swell the page that shows them.
-const MAX_POINTS: usize = 2000;
+pub const MAX_POINTS: usize = 2000;
 /// The map is a picture, so its directions need not be exact.
 const ITERATIONS: usize = 50;
 
@@ -24,17 +24,30 @@ pub fn map(predictor: Predictor, truth: &[f64], rng: &mut Rng) -> Result<Vec<Map
     rng.shuffle(&mut rows);
     rows.truncate(MAX_POINTS);
     rows.sort_unstable();
+    let truth_of = |&row: &u32| truth.get(row as usize).copied().unwrap_or(f64::NAN);
     let drawn = Examples {
+        truth: rows.iter().map(truth_of).collect(),
         rows,
         ..Examples::default()
     };
-    let [across, up] = principal_components(&predictor.embeddings(Some(&drawn))?, rng)?;
-    let point = |(at, &row): (usize, &u32)| {
-        let truth = truth
-            .get(row as usize)
-            .copied()
-            .filter(|truth| !truth.is_nan());
-        let of_task = |task| truth.filter(|_| settings.task == task);
+    points(
+        &predictor.embeddings(Some(&drawn))?,
+        &drawn,
+        settings.task,
+        rng,
+    )
+}
+
+/// The point of each of `examples`, given their embeddings.
+pub fn points(
+    embeddings: &Tensor,
+    examples: &Examples,
+    task: Task,
+    rng: &mut Rng,
+) -> Result<Vec<MapPoint>> {
+    let [across, up] = principal_components(embeddings, rng)?;
+    let point = |(at, (&row, &truth)): (usize, (&u32, &f64))| {
+        let of_task = |wanted| Some(truth).filter(|_| task == wanted && !truth.is_nan());
         MapPoint {
             row: row as usize,
             position: (across[at], up[at]),
@@ -42,7 +55,8 @@ pub fn map(predictor: Predictor, truth: &[f64], rng: &mut Rng) -> Result<Vec<Map
             value: of_task(Task::Regress),
         }
     };
-    Ok(drawn.rows.iter().enumerate().map(point).collect())
+    let labelled = examples.rows.iter().zip(&examples.truth);
+    Ok(labelled.enumerate().map(point).collect())
 }
 
 /// Each row's place along the two directions of most variance, by power iteration.

@@ -13,7 +13,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use self::booster::Booster;
-use self::columns::Goal;
+pub use self::columns::Goal;
 pub use self::edges::EdgeColumns;
 pub use self::graphs::GraphColumns;
 pub use self::links::LinkColumns;
@@ -53,7 +53,7 @@ pub struct View<'a> {
 impl View<'_> {
     fn columns(&self, examples: &Examples) -> Result<Tensor> {
         let mut pieces = Vec::new();
-        for chunk in chunks(examples) {
+        for chunk in examples.chunks(ROWS_AT_ONCE) {
             let mut columns = self.inputs.own(&chunk)?;
             if self.sees_neighbours {
                 columns = Tensor::concat(&[columns, self.inputs.neighbours(&chunk)?], 1)?;
@@ -106,7 +106,7 @@ impl<'a> Trees<'a> {
 
     pub fn outcomes(&self, examples: &Examples) -> Result<Vec<ExampleOutcome>> {
         let mut outcomes = Vec::new();
-        for chunk in chunks(examples) {
+        for chunk in examples.chunks(ROWS_AT_ONCE) {
             outcomes.extend(self.target.outcomes(&self.output(&chunk)?, &chunk.truth)?);
         }
         Ok(outcomes)
@@ -132,11 +132,6 @@ impl<'a> Trees<'a> {
         }
         Tensor::from_slice(&output, [examples.len(), width])
     }
-}
-
-fn chunks(examples: &Examples) -> impl Iterator<Item = Examples> {
-    let starts = (0..examples.len()).step_by(ROWS_AT_ONCE);
-    starts.map(|start| examples.pick(start..examples.len().min(start + ROWS_AT_ONCE)))
 }
 
 /// At most `count` examples, drawn at random. A rare class may fill half of them, or a sample could hold next to none

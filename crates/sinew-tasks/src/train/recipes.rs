@@ -76,7 +76,7 @@ fn resolve(level: Level, job: &Job, options: &TrainOptions) -> Result<Settings> 
     Ok(settings)
 }
 
-fn distinct(all: Vec<Settings>) -> Vec<Settings> {
+pub fn distinct(all: Vec<Settings>) -> Vec<Settings> {
     let mut kept = Vec::new();
     for settings in all {
         if !kept.contains(&settings) {

@@ -31,6 +31,7 @@ pub struct Predictions {
     ids: DataColumn,
     types: Option<DataColumn>,
     targets: Option<DataColumn>,
+    times: Option<DataColumn>,
     target: Target,
     /// A row of probabilities or one scaled number for each id.
     values: Vec<f32>,
@@ -73,6 +74,7 @@ impl Predictions {
             ids,
             types,
             targets: None,
+            times: None,
             target: target.clone(),
             values,
             labels,
@@ -99,6 +101,15 @@ impl Predictions {
             label.targets.clone_from(&predictions.targets);
         }
         Ok(predictions)
+    }
+
+    pub(crate) fn with_times(self, times: Option<DataColumn>) -> Self {
+        Self { times, ..self }
+    }
+
+    /// The time of each row as text, if the rows are [listed examples](crate::Query::examples) of a database.
+    pub fn times(&self) -> Option<&DataColumn> {
+        self.times.as_ref()
     }
 
     /// The id of each row; of an edge, that of its source.
@@ -177,6 +188,8 @@ record! {
         ids: DataColumn => &DataColumn,
         /// The type of each row, if they are nodes of two types. An id may then occur in both.
         types: Option<DataColumn> => Option<&DataColumn>,
+        /// The time of each row as text, if the rows are [listed examples](crate::Query::examples) of a database.
+        times: Option<DataColumn> => Option<&DataColumn>,
         /// The vectors, `[rows, width]` of `f32`.
         values: Tensor => &Tensor,
         /// What the user should know, such as blank cells and unseen categories.

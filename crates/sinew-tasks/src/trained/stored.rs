@@ -6,12 +6,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sinew_nn::Module;
 use sinew_options::internal::StoredOptions;
-use sinew_storage::internal::{bail, ensure, error};
+use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::{GraphModel, Source};
-use crate::model::Model;
+use crate::database::StoredDatabaseModel;
+use crate::model::{Model, Trained};
 use crate::models::Blueprint;
 use crate::names::{Level, Task};
 use crate::objective::Decision;
@@ -34,12 +35,16 @@ enum StoredModel {
         #[serde(default)]
         decisions: Vec<Option<Decision>>,
     },
+    Database(StoredDatabaseModel),
     #[serde(other)]
     Newer,
 }
 
 impl StoredModel {
     fn into_model(self) -> Result<Model> {
+        if let Self::Database(stored) = self {
+            return stored.into_model().map(Model::of_database);
+        }
         let Self::V1 {
             settings,
             schema,
@@ -75,17 +80,7 @@ impl StoredModel {
             schema: &schema,
             target: &target,
         };
-        let held: usize = weights
-            .values()
-            .map(|tensor| tensor.sizes().map_or(0, |dims| dims.iter().product()))
-            .sum();
-        // Checked before the network is built, so that a damaged file cannot ask for any amount of memory.
-        if held < blueprint.min_parameters() {
-            return Err(error!(
-                Format,
-                "{held} weights are too few for the network that is described"
-            ));
-        }
+        check_enough_weights(&weights, blueprint.min_parameters())?;
         let mut network = blueprint.build(&mut Rng::new(0))?;
         network.load_weights(&weights)?;
         Ok(Model::of_graph(GraphModel {
@@ -98,6 +93,20 @@ impl StoredModel {
     }
 }
 
+/// To be called before a network is built, so that a damaged file cannot ask for any amount of memory.
+pub fn check_enough_weights(weights: &BTreeMap<String, Tensor>, needed: usize) -> Result<()> {
+    let held: usize = weights
+        .values()
+        .map(|tensor| tensor.sizes().map_or(0, |dims| dims.iter().product()))
+        .sum();
+    ensure!(
+        held >= needed,
+        Format,
+        "{held} weights are too few for the network that is described"
+    );
+    Ok(())
+}
+
 impl Serialize for Model {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let GraphModel {
@@ -106,7 +115,12 @@ impl Serialize for Model {
             target,
             source,
             network,
-        } = self.0.clone();
+        } = match &self.0 {
+            Trained::Graph(model) => GraphModel::clone(model),
+            Trained::Database(model) => {
+                return StoredModel::Database(model.to_stored()).serialize(serializer);
+            }
+        };
         StoredModel::V1 {
             settings: settings.to_stored(),
             decisions: target.each().map(Target::decision).collect(),

@@ -1,6 +1,7 @@
 //! Training and predicting, from tables in memory.
 
 mod columns;
+mod databases;
 mod known_labels;
 mod learning;
 mod models;
