@@ -61,6 +61,6 @@ pub mod internal {
     pub use crate::sides::type_column;
     pub use crate::table::{TableExt, same_name};
     pub use crate::texts::{Interner, Texts};
-    pub use crate::times::seconds;
+    pub use crate::times::{holds_dates, seconds};
     pub use crate::words::{Case, excerpt, fold, is_blank, parse_boolean};
 }

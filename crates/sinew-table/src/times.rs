@@ -12,14 +12,19 @@ use crate::words::{excerpt, is_blank};
 
 /// Each cell as a time, NaN where blank. A date is its Unix seconds, and a number stays as it is.
 pub fn seconds(column: &DataColumn) -> Result<Vec<f64>> {
-    let first = column.texts()?.find(|cell| !is_blank(cell));
-    if !first.is_some_and(|cell| is_date(&cell)) {
+    if !holds_dates(column)? {
         let numbers = column.numbers();
         return numbers.map_err(|error| error.context("a time is a date or a number"));
     }
     // Days are inexact, and whole milliseconds make a date equal to its Unix seconds again.
     let exact = |days: f64| (days * SECONDS_PER_DAY * 1000.0).round() / 1000.0;
     Ok(column.quantities()?.into_iter().map(exact).collect())
+}
+
+/// Whether its first cell is a date.
+pub fn holds_dates(column: &DataColumn) -> Result<bool> {
+    let first = column.texts()?.find(|cell| !is_blank(cell));
+    Ok(first.is_some_and(|cell| is_date(&cell)))
 }
 
 impl Draft {

@@ -240,7 +240,10 @@ fn residuals(report: &Report) -> Result<String> {
 fn map(model: &Model, report: &Report) -> Result<String> {
     let points = report.map();
     let (colours, legend) = match report.settings().task() {
-        _ if model.labels().len() > 1 => (vec![BLUE; points.len()], String::new()),
+        // The labels of edges give the nodes no colour.
+        _ if model.labels().len() > 1 || model.level() == Level::Edge => {
+            (vec![BLUE; points.len()], String::new())
+        }
         Task::Classify => by_class(points, model.classes()),
         Task::Regress => by_value(points),
         _ => (vec![BLUE; points.len()], String::new()),

@@ -1,12 +1,14 @@
 //! Describing a data set.
 
+use sinew::database::format_time;
 use sinew::io::{GraphData, Role};
-use sinew::tasks::{ColumnSummary, Description, Level};
+use sinew::tasks::{ColumnSummary, Description};
 
 use super::number::{brief, count, counted, measure};
 use super::{Facts, Grid, Spelling, escape, list, names, shorten};
 
 const MAX_COLUMNS: usize = 40;
+const SECONDS_PER_DAY: i64 = 86_400;
 const SHOWN_AT_EACH_END: usize = 8;
 
 /// Such as `34 nodes, 78 undirected edges`.
@@ -147,6 +149,15 @@ fn content(column: &ColumnSummary) -> String {
             &format!("{} feature", names::content(column)),
         ),
         (Some(0), _) => return "nothing".into(),
+        (Some(distinct), Some((min, max))) if column.holds_dates() => {
+            let date = |days: f64| format_time(days.floor() as i64 * SECONDS_PER_DAY);
+            format!(
+                "{} from {} to {}",
+                counted(distinct, "date"),
+                date(min),
+                date(max)
+            )
+        }
         (Some(_), Some((min, max))) if min == max => format!("only {}", brief(min)),
         (Some(distinct), Some((min, max))) => {
             format!(
@@ -183,16 +194,14 @@ fn suggested_options(columns: &[ColumnSummary], spelling: &dyn Spelling) -> Opti
     for role in [
         Role::Label,
         Role::Split,
+        Role::Time,
         Role::Weight,
         Role::Numeric,
         Role::Categorical,
     ] {
-        let fits = |column: &ColumnSummary| {
-            column.suggested() == Some(role)
-                && (column.level() != Level::Link || role == Role::Weight)
-        };
+        let fits = |column: &ColumnSummary| column.suggested() == Some(role);
         let runs = columns
-            .chunk_by(|a, b| fits(a) == fits(b))
+            .chunk_by(|a, b| fits(a) == fits(b) && a.level() == b.level())
             .filter(|run| fits(&run[0]));
         let items: Vec<_> = match role {
             Role::Numeric | Role::Categorical => runs.flat_map(abbreviate).collect(),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::fixtures::{QUICK, dice, edges, table};
-use crate::sandbox::{Sandbox, assert_has, test_score};
+use crate::sandbox::{Sandbox, assert_has, assert_holds, test_score};
 
 const SHORT: &str = "--effort quick --epochs 40 --hidden 16";
 
@@ -31,10 +31,45 @@ fn a_class_is_learnt_from_the_labels_of_other_edges() {
         let training = sandbox.json(&format!("train e.csv --label bad {SHORT} {flags} -o m"));
         assert_has(&training, json!({ "level": "edge", "verdict": "helped" }));
         assert!(test_score(&training, "roc_auc") > 0.97, "{training}");
+        assert_eq!(training["importances"][0]["name"], "other edges' labels");
         let test = &training["splits"]["test"];
         let expected = json!({ "count": test["count"], "metrics": test["metrics"] });
         assert_has(&sandbox.json("eval m e.csv --part test"), expected);
     }
+}
+
+#[test]
+fn dated_payments_get_advice_on_their_time_and_columns() {
+    let mut roll = dice(3);
+    let rows = table("from,to,paid_at,amount,channel,fraud", 200, |at| {
+        let channel = ["card", "wire"][roll(2)];
+        format!(
+            "u{},u{},2025-01-{:02},{}.5,{channel},{}",
+            roll(30),
+            roll(30),
+            1 + at / 10,
+            roll(90),
+            at % 2
+        )
+    });
+    let sandbox = Sandbox::with(&[("e.csv", &rows)]);
+    let advice = [
+        "dates from 2025-01-01 to 2025-01-20",
+        "--time paid_at --numeric amount --categorical channel",
+    ];
+    assert_holds(&sandbox.ok("info e.csv --label fraud").stdout, &advice);
+    let warnings = [
+        "name \"paid_at\" as the time",
+        "no column of the edges is a feature",
+    ];
+    assert_holds(
+        &sandbox
+            .ok(&format!("train e.csv --label fraud {QUICK}"))
+            .stderr,
+        &warnings,
+    );
+    let advised = sandbox.json(&format!("train e.csv --label fraud {} {QUICK}", advice[1]));
+    assert_eq!(advised["warnings"], json!([]));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use sinew_formats::GraphData;
 use sinew_storage::Result;
+use sinew_table::internal::holds_dates;
 use sinew_table::{ColumnKind, DataColumn, Role};
 
 use super::roles::{Roles, table};
@@ -70,6 +71,8 @@ record! {
         num_distinct: Option<usize>,
         /// The least and the greatest, if its cells are numbers.
         range: Option<(f64, f64)>,
+        /// Whether its cells are dates. Their range is then in days since 1970.
+        holds_dates: bool,
         /// The role in force.
         role: Option<Role>,
         /// For a column with no role, the one that its name and cells suggest. Ids and free text get none.
@@ -206,7 +209,9 @@ impl DegreeSummary {
 }
 
 fn summaries(data: &GraphData, roles: &Roles) -> Result<Vec<ColumnSummary>> {
-    let columns = roles.columns(data, roles.find_labels(data)?)?;
+    let labels = roles.find_labels(data)?;
+    let labelled = labels.as_ref().map(|&(level, _)| level);
+    let columns = roles.columns(data, labels)?;
     let in_use = columns
         .in_use()
         .chain(columns.edge_features.iter().copied());
@@ -226,13 +231,20 @@ fn summaries(data: &GraphData, roles: &Roles) -> Result<Vec<ColumnSummary>> {
                 column,
                 level,
                 in_use.get(&std::ptr::from_ref(column)).copied().or(fixed),
+                labelled,
             )?);
         }
     }
     Ok(summaries)
 }
 
-fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<ColumnSummary> {
+/// `labelled` is the level of the label, if there is one.
+fn summary(
+    column: &DataColumn,
+    level: Level,
+    role: Option<Role>,
+    labelled: Option<Level>,
+) -> Result<ColumnSummary> {
     let mut summary = ColumnSummary {
         name: column.name().to_owned(),
         level,
@@ -241,6 +253,7 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
         num_blanks: 0,
         num_distinct: None,
         range: None,
+        holds_dates: false,
         role,
         suggested: None,
         examples: Vec::new(),
@@ -276,12 +289,13 @@ fn summary(column: &DataColumn, level: Level, role: Option<Role>) -> Result<Colu
     summary.range = numbers
         .map(|number| (number, number))
         .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    summary.holds_dates = summary.range.is_some() && holds_dates(column)?;
     if role.is_none() && seen.len() > 1 {
         let parts: Option<Vec<Part>> = seen.iter().map(|cell| cell.parse().ok()).collect();
         let is_split = parts.is_some_and(|parts| parts.contains(&Part::Train));
         summary.suggested = column
             .role()
-            .or_else(|| suggest(&summary, column, is_split));
+            .or_else(|| suggest(&summary, column, is_split, labelled));
     }
     Ok(summary)
 }
@@ -296,7 +310,12 @@ fn quantities_but_booleans(column: &DataColumn) -> Result<Vec<f64>> {
 }
 
 /// A role that training would accept for the column.
-fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Option<Role> {
+fn suggest(
+    summary: &ColumnSummary,
+    column: &DataColumn,
+    is_split: bool,
+    labelled: Option<Level>,
+) -> Option<Role> {
     /// So few different numbers may run without a gap by chance.
     const MIN_ROW_NUMBERS: usize = 11;
     const LABEL_NAMES: [&str; 4] = ["label", "class", "target", "y"];
@@ -311,7 +330,11 @@ fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Opti
     let numbers_rows = has_no_gap && distinct == filled && filled >= MIN_ROW_NUMBERS;
     match summary.level {
         _ if is_named_as_id || numbers_rows => None,
-        Level::Link | Level::Edge => {
+        // Labels of nodes would need times of nodes too.
+        Level::Link if summary.holds_dates => (summary.num_blanks == 0
+            && matches!(labelled, None | Some(Level::Edge)))
+        .then_some(Role::Time),
+        Level::Link if labelled != Some(Level::Edge) => {
             (summary.num_blanks == 0 && column.numbers().is_ok()).then_some(Role::Weight)
         }
         _ if is_split => Some(Role::Split),
@@ -321,9 +344,7 @@ fn suggest(summary: &ColumnSummary, column: &DataColumn, is_split: bool) -> Opti
             (target.classes().len() < filled).then_some(Role::Label)
         }
         Level::Graph => None,
-        Level::Node if summary.range.is_some() => Some(Role::Numeric),
-        Level::Node => {
-            (!labels::nearly_all_different(distinct, filled)).then_some(Role::Categorical)
-        }
+        _ if summary.range.is_some() => Some(Role::Numeric),
+        _ => (!labels::nearly_all_different(distinct, filled)).then_some(Role::Categorical),
     }
 }

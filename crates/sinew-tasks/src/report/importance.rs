@@ -84,6 +84,12 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
         let name = "neighbours' labels".into();
         add(InputKind::NeighbourLabels, name, loss(unlabelled)?);
     }
+    if inputs.history.is_some() {
+        let mut unlabelled = inputs.clone();
+        unlabelled.add_history(schema, &Examples::default())?;
+        let name = "other edges' labels".into();
+        add(InputKind::NeighbourLabels, name, loss(unlabelled)?);
+    }
     // A timeline and the history of labelled edges are of all edges or none.
     let can_drop_edges = inputs.timeline.is_none() && inputs.history.is_none();
     for (name, others) in without_each_relation(problem, usize::from(can_drop_edges) * passes / 4)?

@@ -3,6 +3,8 @@
 use sinew_formats::GraphData;
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result};
+use sinew_table::ColumnKind;
+use sinew_table::internal::holds_dates;
 
 use super::recipes;
 use crate::names::{Level, Task};
@@ -64,7 +66,8 @@ impl<'a> Plan<'a> {
         };
         let recipes = recipes::candidates(level, &job, preparation)?;
 
-        warnings.extend(unused_columns(data, &columns));
+        warnings.extend(unused_columns(data, &columns, level));
+        warnings.extend(unused_dates(data, &columns, level)?);
         Ok(Self {
             data,
             columns,
@@ -94,12 +97,41 @@ fn check_times(data: &GraphData, level: Level) -> Result<()> {
     Err(error!(Input, "{cause}").in_option("time"))
 }
 
-/// A warning if the nodes have columns that could be features, and none is.
-fn unused_columns(data: &GraphData, columns: &Columns) -> Option<String> {
+/// A warning if the rows have columns that could be features, and none is.
+fn unused_columns(data: &GraphData, columns: &Columns, level: Level) -> Option<String> {
     let in_use = |column| columns.in_use().any(|(used, _)| std::ptr::eq(used, column));
-    let mut all = data.nodes().columns().iter();
+    let (table, features, known) = match level {
+        Level::Edge => (
+            data.edges(),
+            &columns.edge_features,
+            "of the edges is a feature, so they are known by their ends",
+        ),
+        _ => (
+            data.nodes(),
+            &columns.features,
+            "is a feature, so nodes are known by their edges",
+        ),
+    };
+    let mut all = table.columns().iter();
     let has_unused = all.any(|column| column.role().is_none() && !in_use(column));
-    (columns.features.is_empty() && has_unused).then(|| {
-        "no column is a feature, so nodes are known by their edges alone; name some as numeric or categorical".into()
-    })
+    (features.is_empty() && has_unused)
+        .then(|| format!("no column {known} alone; name some as numeric or categorical"))
+}
+
+/// A warning if dated edges are split at random, which says little about later ones.
+fn unused_dates(data: &GraphData, columns: &Columns, level: Level) -> Result<Option<String>> {
+    let is_of_edges = matches!(level, Level::Edge | Level::Link);
+    if !is_of_edges || columns.split.is_some() || times::column(data).is_some() {
+        return Ok(None);
+    }
+    for column in data.edges().columns() {
+        let is_block = matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse);
+        if !is_block && holds_dates(column)? {
+            return Ok(Some(format!(
+                "the edges are split at random, so each sees later ones; for a score that holds for the future, name {:?} as the time",
+                column.name()
+            )));
+        }
+    }
+    Ok(None)
 }
