@@ -1,8 +1,10 @@
-//! `info` on a database.
+//! `info` on a database, and the samples in the manual.
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, assert_has, assert_holds};
+use crate::sandbox::{Ran, Sandbox, assert_has, assert_holds};
+
+const PAGE: &str = include_str!("../../../../docs/databases.md");
 
 fn shop() -> Sandbox {
     Sandbox::with(&[
@@ -77,8 +79,7 @@ fn names_cannot_steer_the_terminal() {
 
 /// The first block of this language in the manual.
 fn sample(language: &str) -> &'static str {
-    let page = include_str!("../../../../docs/databases.md");
-    let (_, rest) = page.split_once(&format!("```{language}\n")).unwrap();
+    let (_, rest) = PAGE.split_once(&format!("```{language}\n")).unwrap();
     rest.split_once("```").unwrap().0
 }
 
@@ -111,4 +112,28 @@ fn the_shop_is_built_in_as_the_manual_shows_it_and_said_to_be_generated() {
         &Sandbox::new().ok("info shop").stdout,
         &["generated", sample("text")],
     );
+}
+
+#[test]
+fn the_tutorials_commands_run() {
+    let sandbox = Sandbox::new();
+    let lines = PAGE.lines().filter_map(|line| line.strip_prefix("sinew "));
+    for line in lines {
+        let mut command = sandbox.command("");
+        for (at, part) in line.split('"').enumerate() {
+            match at % 2 {
+                0 => command.args(part.split_whitespace()),
+                _ => command.arg(part),
+            };
+        }
+        if line.starts_with("train") {
+            command.args("--effort quick --epochs 1 --fanout 2,2 --no-baselines".split(' '));
+        }
+        let ran = Ran::from(command.output().unwrap());
+        assert_eq!(ran.status, Some(0), "sinew {line}: {}", ran.stderr);
+    }
+    let scores = sandbox.read("scores.csv");
+    assert!(scores.starts_with("id,prediction,p_false,p_true\n"));
+    assert_eq!(scores.lines().count(), 1001);
+    assert_ne!(sandbox.read("june.csv"), scores);
 }
