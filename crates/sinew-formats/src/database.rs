@@ -161,6 +161,7 @@ pub fn read_examples(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Ex
 }
 
 fn schema(folder: Option<&Path>, options: &ReadOptions) -> Result<DatabaseSchema> {
+    check_no_graph_options(options)?;
     if let Some(schema) = &options.preferred_schema {
         return Ok(schema.clone());
     }
@@ -174,6 +175,33 @@ fn schema(folder: Option<&Path>, options: &ReadOptions) -> Result<DatabaseSchema
         .iter()
         .flatten()
         .fold(schema, DatabaseSchema::ignore))
+}
+
+/// An option such as `time` would do nothing here, while its user believed that it had been applied.
+fn check_no_graph_options(options: &ReadOptions) -> Result<()> {
+    let given = [
+        ("nodes", options.nodes.is_some()),
+        ("id", options.id.is_some()),
+        ("unlisted", options.unlisted.is_some()),
+        ("ends", options.ends.is_some()),
+        ("node_types", options.node_types.is_some()),
+        ("weight", options.weight.is_some()),
+        ("relation", options.relation.is_some()),
+        ("time", options.time.is_some()),
+        ("smiles", options.smiles.is_some()),
+        ("sparse", options.sparse.is_some()),
+        ("directed", options.directed.is_some()),
+        ("format", options.format.is_some()),
+        ("edge_sheet", options.edge_sheet.is_some()),
+    ];
+    match given.into_iter().find(|&(_, is_given)| is_given) {
+        Some((option, _)) => Err(error!(
+            Input,
+            "it is for graphs; a database has its keys and times in its schema"
+        )
+        .in_option(option)),
+        None => Ok(()),
+    }
 }
 
 impl Found {

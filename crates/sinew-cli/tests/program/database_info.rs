@@ -55,6 +55,7 @@ fn the_text_lists_what_is_ambiguous_and_ends_with_a_schema_file_to_edit() {
         sandbox.json("info db --schema s.toml")["ambiguities"],
         json!([])
     );
+    sandbox.fails("info db --time date", 1, &["--time", "schema"]);
     sandbox.fails(
         "info db --ignore orders.state",
         1,

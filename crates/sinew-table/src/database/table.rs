@@ -72,7 +72,8 @@ impl DatabaseTable {
         &self.references
     }
 
-    /// The column that holds each row's time: `date`, or `races.date` if it is another table's.
+    /// The column that holds each row's time: `date`, or `races.date` if it is another table's. A virtual table
+    /// has `first row`.
     pub fn time(&self) -> Option<&str> {
         self.time_name.as_deref()
     }

@@ -334,7 +334,6 @@ impl DatabaseDraft {
     /// A row of a virtual table exists from the first row that refers to it, if all of those have times.
     fn date_by_first_mention(&mut self, target: usize) {
         let mut first = vec![NEVER; self.tables[target].num_rows()];
-        let mut names = Vec::new();
         for table in &self.tables {
             for key in table.references.iter().filter(|key| key.target == target) {
                 let Some(times) = table.times() else { return };
@@ -343,12 +342,11 @@ impl DatabaseDraft {
                         *first = time.min(*first);
                     }
                 }
-                names.push(qualified_time(table));
             }
         }
-        names.dedup();
+
         self.tables[target].times = Some(Arc::from(first));
-        self.tables[target].time_name = Some(names.join(", "));
+        self.tables[target].time_name = Some("first row".into());
     }
 }
 
