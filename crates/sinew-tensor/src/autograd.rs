@@ -7,7 +7,7 @@ mod rule;
 mod tape;
 mod walk;
 
-pub use backward::{grad, grad_or_zeros, into_gradients};
+pub use backward::{Tape, grad, grad_or_zeros, into_gradients};
 pub use check::GradientCheck;
 pub use gradients::{GradientId, Gradients, stored_gradient};
 pub use rule::{Backward, Gradient};

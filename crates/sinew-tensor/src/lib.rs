@@ -26,7 +26,7 @@ mod tensor;
 mod topology;
 mod trace;
 
-pub use autograd::{GradientCheck, GradientId, Gradients, grad, grad_or_zeros};
+pub use autograd::{GradientCheck, GradientId, Gradients, Tape, grad, grad_or_zeros};
 pub use axes::Axes;
 pub use create::Values;
 pub use op::gather::Combine;

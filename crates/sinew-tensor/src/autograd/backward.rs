@@ -1,5 +1,7 @@
 //! The calls that differentiate.
 
+use std::fmt;
+
 use foldhash::HashMap;
 use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure};
@@ -13,6 +15,49 @@ use crate::tensor::Tensor;
 pub fn into_gradients(result: Tensor) -> Result<Gradients> {
     let ones = ones_for_scalar(&result)?;
     walk_back(result, &ones)
+}
+
+/// What remains of a tensor once only its gradients are wanted: the way back to the tracked tensors that it came from.
+///
+/// It does not hold the tensor's elements, so they can be freed or handed to another library meanwhile.
+///
+/// ```
+/// # use sinew_tensor::{Tape, Tensor};
+/// let x = Tensor::new([1.0f32, 2.0])?.tracked()?;
+/// let tape = Tape::of(&(&x * &x)?);
+/// assert!(tape.clone().backward_with(&Tensor::new([1.0f32])?).is_err());
+/// let grads = tape.backward_with(&Tensor::new([1.0f32, 10.0])?)?;
+/// assert_eq!(grads.get(&x).unwrap().to_vec::<f32>()?, [2.0, 40.0]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Tape(Tensor);
+
+impl Tape {
+    /// The tape that ends in `result`.
+    pub fn of(result: &Tensor) -> Self {
+        Self(Tensor::linked(result.meta().data, result.link.clone()))
+    }
+
+    /// The gradients of `sum(result * upstream)`. Unless a clone is kept, each saved value is freed after its last use.
+    pub fn backward_with(self, upstream: &Tensor) -> Result<Gradients> {
+        let own = self.0.ty();
+        let given = upstream.ty();
+        let fits = own.dtype == given.dtype
+            && crate::op::all_may_equal(own.shape.dims(), given.shape.dims());
+        ensure!(
+            fits,
+            Shape,
+            "the upstream gradient is {given}, but the tensor is {own}"
+        );
+        walk_back(self.0, upstream)
+    }
+}
+
+impl fmt::Debug for Tape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Tape({})", self.0.ty())
+    }
 }
 
 fn walk_back(result: Tensor, upstream: &Tensor) -> Result<Gradients> {
@@ -62,16 +107,7 @@ impl Tensor {
 
     /// As [`Tensor::backward`] of `sum(self * upstream)`.
     pub fn backward_with(&self, upstream: &Self) -> Result<Gradients> {
-        let own = self.ty();
-        let given = upstream.ty();
-        let fits = own.dtype == given.dtype
-            && crate::op::all_may_equal(own.shape.dims(), given.shape.dims());
-        ensure!(
-            fits,
-            Shape,
-            "the upstream gradient is {given}, but the tensor is {own}"
-        );
-        walk_back(self.clone(), upstream)
+        Tape::of(self).backward_with(upstream)
     }
 }
 
