@@ -3,11 +3,20 @@
 //! A child of `fork` inherits rayon's pools but not their threads, so work given to them would wait for ever. Each
 //! process therefore starts pools of its own. Any call of the library that may use threads must go through here.
 
-use std::sync::{Mutex, PoisonError};
+use std::num::NonZero;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use pyo3::Python;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use sinew::{Error, ErrorKind, Remedy, Result};
+
+/// rayon's own default, worked out here so that a call that names the same number shares the pool.
+static DEFAULT_THREADS: LazyLock<usize> = LazyLock::new(|| {
+    let named = std::env::var("RAYON_NUM_THREADS").ok();
+    let count = named.and_then(|count| count.parse().ok());
+    let count = count.or_else(|| std::thread::available_parallelism().ok());
+    count.map_or(1, NonZero::get)
+});
 
 /// Runs `work` on `threads` threads, of which 0 means one for each core, and lets other Python threads run meanwhile.
 pub fn run<T: Send>(
@@ -40,6 +49,11 @@ impl Pool {
         static STARTED: Mutex<Vec<Started>> = Mutex::new(Vec::new());
         let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
         let process = std::process::id();
+        let threads = if threads == 0 {
+            *DEFAULT_THREADS
+        } else {
+            threads
+        };
         let known = started
             .iter()
             .find(|known| known.process == process && known.threads == threads);

@@ -1,0 +1,159 @@
+//! The data of a call, and how it is read.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use sinew::io::{GraphData, ReadOptions, Table, read_graphs};
+use sinew::tasks::DataSets;
+use sinew::{ErrorKind, Tensor};
+use sinew_cli::files::check_outputs;
+
+use crate::arrays::from_numpy;
+use crate::error::Result;
+use crate::job::Job;
+use crate::keywords::Given;
+use crate::table::NamedTable;
+
+/// What stands for the path of data in memory.
+pub const IN_MEMORY: &str = "<data>";
+
+/// A table that is read on the side, such as the pairs to score.
+#[derive(Clone, FromPyObject)]
+pub enum TableOrPath {
+    Table(NamedTable),
+    Path(PathBuf),
+}
+
+impl TableOrPath {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Table(table) => &table.name,
+            Self::Path(path) => path,
+        }
+    }
+
+    /// Options by which a reader finds it under its [`path`](Self::path).
+    pub fn added_to(&self, options: ReadOptions) -> ReadOptions {
+        match self {
+            Self::Table(table) => table.added_to(options),
+            Self::Path(_) => options,
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Content {
+    Path(PathBuf),
+    Table(NamedTable),
+    /// Edges, and a table of graphs to which the node column `graph` assigns each node.
+    Graphs(NamedTable, Table),
+    Arrays(Vec<(String, Tensor)>),
+}
+
+/// The data, with the keywords that say how to read it.
+#[pyclass(frozen, from_py_object)]
+#[derive(Clone)]
+pub struct Source {
+    content: Content,
+    reading: Given,
+}
+
+#[pymethods]
+impl Source {
+    #[staticmethod]
+    fn of_path(path: PathBuf, keywords: &Bound<'_, PyDict>) -> Result<Self> {
+        Self::new(Content::Path(path), keywords)
+    }
+
+    #[staticmethod]
+    fn of_table(table: NamedTable, keywords: &Bound<'_, PyDict>) -> Result<Self> {
+        Self::new(Content::Table(table), keywords)
+    }
+
+    #[staticmethod]
+    fn of_graphs(
+        edges: NamedTable,
+        graphs: NamedTable,
+        keywords: &Bound<'_, PyDict>,
+    ) -> Result<Self> {
+        Self::new(Content::Graphs(edges, graphs.table), keywords)
+    }
+
+    #[staticmethod]
+    fn of_arrays(arrays: &Bound<'_, PyDict>, keywords: &Bound<'_, PyDict>) -> Result<Self> {
+        let arrays = arrays
+            .iter()
+            .map(|(name, array)| Ok((name.extract()?, from_numpy(&array)?)));
+        Self::new(Content::Arrays(arrays.collect::<Result<_>>()?), keywords)
+    }
+}
+
+impl Source {
+    fn new(content: Content, keywords: &Bound<'_, PyDict>) -> Result<Self> {
+        let reading = Given::of::<ReadOptions>(keywords)?;
+        Ok(Self { content, reading })
+    }
+
+    /// The file or folder, unless the data is in memory.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.content {
+            Content::Path(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// What a report calls it.
+    pub fn name(&self) -> &Path {
+        self.path().unwrap_or(IN_MEMORY.as_ref())
+    }
+
+    /// `options`, with the keywords on top.
+    pub fn options(&self, options: ReadOptions) -> sinew::Result<ReadOptions> {
+        self.reading.over_reading(options)
+    }
+
+    pub fn names_format(&self) -> bool {
+        self.reading.is_on("format")
+    }
+
+    /// Reads the graph, and fails if one of `outputs` cannot be written or is among the files that were read.
+    pub fn open(
+        &self,
+        defaults: ReadOptions,
+        outputs: &[&Path],
+        job: &mut Job,
+    ) -> sinew::Result<GraphData> {
+        check_outputs(outputs.iter().copied(), self.path())?;
+        let options = self.options(defaults)?;
+        let of_table =
+            |table: &NamedTable| read_graphs(&table.name, &table.added_to(options.clone()));
+        let data = match &self.content {
+            Content::Path(path) => open_path(path, &options, job),
+            Content::Table(edges) => of_table(edges),
+            Content::Graphs(edges, graphs) => of_table(edges)?.into_graphs("graph", graphs),
+            Content::Arrays(arrays) => GraphData::from_arrays(arrays.iter().cloned(), &options),
+        }?;
+        check_outputs(
+            outputs.iter().copied(),
+            data.files().iter().map(PathBuf::as_path),
+        )?;
+        job.warn(data.warnings());
+        job.check()?;
+        Ok(data)
+    }
+}
+
+fn open_path(path: &Path, options: &ReadOptions, job: &mut Job) -> sinew::Result<GraphData> {
+    let data = DataSets::new().open(path, options, |download| job.show(download));
+    data.map_err(|error| {
+        // Python has an exception of its own for a missing file, as opposed to a missing column.
+        if error.kind() == ErrorKind::NotFound && error.file() == Some(path) && !path.exists() {
+            let cause = io::Error::new(io::ErrorKind::NotFound, error.message());
+            sinew::Error::from(cause).in_file(path)
+        } else {
+            error
+        }
+    })
+}
