@@ -27,6 +27,10 @@ class Input:
         elif _frames.is_frame(data):
             self.source = _native.Source.of_table(self._keep("data", _frames.read("data", data)), self.options)
             library = self._frames["<data>"].library
+        elif isinstance(data, Mapping):
+            tables = {str(name): self._table(str(name), table) for name, table in data.items()}
+            self.source = _native.Source.of_database(list(tables.items()), self.options)
+            library = next((self._frames[f"<{it}>"].library for it in tables if f"<{it}>" in self._frames), None)
         elif _networkx.is_graphs(data):
             self.source = self._of_networkx(data, keeps_direction=model is None or model["directed"])
         elif is_instance(data, "torch_geometric.data", "HeteroData"):
@@ -45,6 +49,13 @@ class Input:
     def _keep(self, name: str, frame: Frame) -> _native.Table:
         self._frames[f"<{name}>"] = frame
         return frame.table
+
+    def _table(self, name: str, table: Any) -> StrPath | _native.Table:
+        if isinstance(table, str | os.PathLike):
+            return table
+        if not _frames.is_frame(table):
+            raise TypeError(f"the table {name!r} is a {type(table).__name__}; pass a frame or a path")
+        return self._keep(name, _frames.read(name, table))
 
     def _value(self, key: str, value: Any) -> Any:
         """A keyword's value, with a table for a frame and a list for any other collection."""

@@ -23,6 +23,10 @@ pub fn info(source: Source, roles: RoleKeywords, console: Bound<'_, PyAny>) -> R
 }
 
 fn overview(source: &Source, roles: &RoleKeywords, job: &mut Job) -> sinew::Result<Overview> {
+    if source.is_tables() {
+        let database = source.open_database(ReadOptions::new(), &[], job)?;
+        return Ok(overview::of_database(&database, false, &AsKeywords));
+    }
     let mut of_graph = || {
         let data = source.open(ReadOptions::new(), &[], job)?;
         overview::of_graph(&data, &roles.roles(), &AsKeywords)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use sinew::database::{Database, read_database, read_database_tables};
 use sinew::io::{GraphData, ReadOptions, Table, read_graphs};
 use sinew::tasks::DataSets;
 use sinew::{ErrorKind, Tensor};
@@ -50,6 +51,7 @@ enum Content {
     /// Edges, and a table of graphs to which the node column `graph` assigns each node.
     Graphs(NamedTable, Table),
     Arrays(Vec<(String, Tensor)>),
+    Database(Vec<(String, TableOrPath)>),
 }
 
 /// The data, with the keywords that say how to read it.
@@ -79,6 +81,14 @@ impl Source {
         keywords: &Bound<'_, PyDict>,
     ) -> Result<Self> {
         Self::new(Content::Graphs(edges, graphs.table), keywords)
+    }
+
+    #[staticmethod]
+    fn of_database(
+        tables: Vec<(String, TableOrPath)>,
+        keywords: &Bound<'_, PyDict>,
+    ) -> Result<Self> {
+        Self::new(Content::Database(tables), keywords)
     }
 
     #[staticmethod]
@@ -118,6 +128,45 @@ impl Source {
         self.reading.is_on("format")
     }
 
+    /// Whether it is a dict of tables.
+    pub fn is_tables(&self) -> bool {
+        matches!(self.content, Content::Database(_))
+    }
+
+    /// As [`open`](Self::open), for a database.
+    pub fn open_database(
+        &self,
+        defaults: ReadOptions,
+        outputs: &[&Path],
+        job: &Job,
+    ) -> sinew::Result<Database> {
+        check_outputs(outputs.iter().copied(), self.path())?;
+        let options = self.options(defaults)?;
+        let database = match &self.content {
+            Content::Path(path) => read_database(path, &options),
+            Content::Database(tables) => {
+                let options = tables
+                    .iter()
+                    .fold(options, |options, (_, table)| table.added_to(options));
+                read_database_tables(
+                    tables.iter().map(|(name, table)| (name, table.path())),
+                    &options,
+                )
+            }
+            _ => Err(sinew::Error::new(
+                ErrorKind::Input,
+                "a database is a dict of tables or a path, and this is neither",
+            )),
+        }?;
+        check_outputs(
+            outputs.iter().copied(),
+            database.files().iter().map(PathBuf::as_path),
+        )?;
+        job.warn(database.warnings());
+        job.check()?;
+        Ok(database)
+    }
+
     /// Reads the graph, and fails if one of `outputs` cannot be written or is among the files that were read.
     pub fn open(
         &self,
@@ -134,6 +183,10 @@ impl Source {
             Content::Table(edges) => of_table(edges),
             Content::Graphs(edges, graphs) => of_table(edges)?.into_graphs("graph", graphs),
             Content::Arrays(arrays) => GraphData::from_arrays(arrays.iter().cloned(), &options),
+            Content::Database(_) => Err(sinew::Error::new(
+                ErrorKind::Input,
+                "a dict of tables is a database, and no graph",
+            )),
         }?;
         check_outputs(
             outputs.iter().copied(),
