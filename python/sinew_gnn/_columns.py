@@ -54,6 +54,8 @@ def of_objects(values: Sequence[Any], blank: NDArray[np.bool_] | None = None) ->
         array = np.zeros(len(values), dtype)
         array[~blank] = np.array(present, dtype)
         return of_array(array, blank)
+    if any(it.__name__ == "Tensor" for it in types):
+        return of_objects([it.tolist() if hasattr(it, "tolist") else it for it in values], blank)
     if not blank.any() and _are_vectors(values, types):
         return of_array(np.array(values, np.float32))
     return Cells("text", list(map(_text, values)), blank.astype(np.uint8))

@@ -119,7 +119,7 @@ class Arrow(Library):
         return self._arrow.table(dict(columns))
 
     def column(self, values: Sequence[Any]) -> Any:
-        return self._arrow.array(_array_or_texts(values))
+        return self._arrow.chunked_array([self._arrow.array(_array_or_texts(values))])
 
     def take(self, column: Any, rows: Rows) -> Any:
         # Arrow has no `take` for views.
@@ -171,7 +171,7 @@ def read(name: str, frame: Any) -> Frame:
     if is_instance(frame, "pandas", "DataFrame"):
         return _read_pandas(name, frame)
     if is_instance(frame, "polars", "DataFrame", "LazyFrame"):
-        frame = frame.lazy().collect()
+        frame = frame.collect() if hasattr(frame, "collect") else frame
         return _read_stream(name, frame, Polars(), frame.to_dict())
     # Another library's stream may be read only once, so its ids are kept only if Arrow can hold them.
     if importlib.util.find_spec("pyarrow"):

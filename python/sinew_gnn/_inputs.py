@@ -34,7 +34,9 @@ class Input:
         elif _networkx.is_graphs(data):
             self.source = self._of_networkx(data, keeps_direction=model is None or model["directed"])
         elif is_instance(data, "torch_geometric.data", "HeteroData"):
-            self.source = self._of_typed_graph(data, predicts_links=str((model or options).get("task")).lower() == "link")
+            self.source = self._of_typed_graph(
+                data, predicts_links=str((model or options).get("task")).lower() == "link"
+            )
         elif _pyg.is_graphs(data):
             self.source = _native.Source.of_arrays(_pyg.arrays(data), self.options)
         elif isinstance(data, list | tuple | np.ndarray):
@@ -105,6 +107,8 @@ class Input:
         if pairs is None or isinstance(pairs, str | os.PathLike):
             return pairs
         if _frames.is_frame(pairs):
+            if self._types:
+                raise TypeError("for `HeteroData`, pairs= takes a list or an array of pairs, not a frame")
             return _frames.read("pairs", pairs).table
         return self._pairs("pairs", pairs).table
 

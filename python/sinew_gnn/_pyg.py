@@ -55,6 +55,9 @@ class NodeTypes:
         self._counts = {name: data[name].num_nodes for name in data.node_types}
         if None in self._counts.values():
             raise ValueError("a node type of the `HeteroData` has neither x nor num_nodes")
+        self._ids = {
+            name: np.array([f"{name}:{it}" for it in range(count)], object) for name, count in self._counts.items()
+        }
         self._nodes = {name: _tensors(data[name]) for name in data.node_types}
         self._edges = _without_mirrors({relation: _tensors(data[relation]) for relation in data.edge_types})
         ends = {(source, target) for source, _, target in self._edges}
@@ -74,9 +77,9 @@ class NodeTypes:
         columns: dict[str, Any] = {"source": [], "target": [], "relation": []}
         counts = {}
         for relation, tensors in self._edges.items():
-            sources, targets = tensors["edge_index"].tolist()
-            columns["source"] += _ids(relation[0], sources)
-            columns["target"] += _ids(relation[2], targets)
+            sources, targets = tensors["edge_index"]
+            columns["source"] += self._ids_of(relation[0], sources)
+            columns["target"] += self._ids_of(relation[2], targets)
             columns["relation"] += ["-".join(relation)] * len(sources)
             counts[relation] = len(sources)
         # A key that several relations have is one column, so that `weight=` and `time=` can name it.
@@ -91,7 +94,7 @@ class NodeTypes:
     def _node_table(self, predicts_links: bool) -> Frame:
         counts = list(self._counts.values())
         columns: dict[str, Any] = {
-            "id": [it for name, count in self._counts.items() for it in _ids(name, range(count))],
+            "id": [it for ids in self._ids.values() for it in ids],
             "type": [name for name, count in self._counts.items() for _ in range(count)],
         }
         roles = {"type": "categorical"} if len(counts) > 1 else {}
@@ -111,17 +114,28 @@ class NodeTypes:
         own_ids = np.concatenate([np.arange(count) for count in counts])
         return _with_roles(_frames.of_columns("nodes", columns, {"id": own_ids}), roles)
 
+    def _ids_of(self, node_type: str, nodes: Any) -> list[str]:
+        nodes = np.asarray(nodes)
+        count = self._counts.get(node_type, 0)
+        if nodes.size == 0:
+            return []
+        if nodes.dtype.kind not in "iu" or nodes.min() < 0 or nodes.max() >= count:
+            raise ValueError(f"the nodes of the type {node_type!r} are the whole numbers from 0 to below {count}")
+        return list(self._ids[node_type][nodes])
+
     def ids_to_predict(self, label: str, only: Sequence[int] | None) -> list[str] | None:
         """The nodes of the type that has the label: all, or those listed."""
         name = label.rpartition(".")[0]
         if name not in self._counts:
-            return None if only is None else list(map(str, only))
-        return _ids(name, range(self._counts[name]) if only is None else only)
+            if only is not None:
+                raise ValueError(f"only= lists nodes of the type that has the label, and {label!r} is of none")
+            return None
+        return list(self._ids[name]) if only is None else self._ids_of(name, only)
 
     def ids_of_ends(self, pairs: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
         if not self._ends:
             raise ValueError("pairs= needs all edges of a `HeteroData` to run between the same two types")
-        return {end: _ids(name, nodes) for name, (end, nodes) in zip(self._ends, pairs.items())}
+        return {end: self._ids_of(name, nodes) for name, (end, nodes) in zip(self._ends, pairs.items())}
 
     def with_types(self, results: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
         """Results with a column of types after each column of ids whose nodes may be of several."""
@@ -131,15 +145,11 @@ class NodeTypes:
                 continue
             columns.append(column)
             if column["name"] in ("id", "source", "target"):
-                types = [text.rpartition(":")[0] for text in column["texts"]]
+                types = [text.rpartition(":")[0] for texts, _ in column["groups"] for text in texts]
                 if len(set(types)) > 1:
                     name = "type" if column["name"] == "id" else f"{column['name']}_type"
-                    columns.append({**column, "name": name, "texts": types, "origins": []})
+                    columns.append({**column, "name": name, "groups": [(types, [])]})
         return columns
-
-
-def _ids(node_type: str, nodes: Sequence[int]) -> list[str]:
-    return [f"{node_type}:{node}" for node in nodes]
 
 
 def _with_roles(frame: Frame, roles: dict[str, str]) -> Frame:

@@ -31,13 +31,15 @@ def columns(results: Sequence[Mapping[str, Any]], library: Library, inputs: Mapp
 
 
 def _column(result: Mapping[str, Any], library: Library, inputs: Mapping[str, Frame]) -> Any:
-    if result["texts"] is None:
+    if result["groups"] is None:
         return result["array"]
-    origins = [(inputs[name], column) for name, column in result["origins"] if name in inputs]
-    distinct = _own_ids(result["texts"], library, origins)
-    if distinct is None:
-        distinct = library.column(result["texts"] if result["name"] == "type" else typed(result["texts"]))
-    return library.take(distinct, result["array"])
+    parts = []
+    for texts, origins in result["groups"] or [([], [])]:
+        own = _own_ids(texts, library, [(inputs[name], column) for name, column in origins if name in inputs])
+        if own is None:
+            own = library.column(texts if result["name"].endswith("type") else typed(texts))
+        parts.append((library, own))
+    return library.take(_join(parts, library), result["array"])
 
 
 def _own_ids(ids: list[str], library: Library, origins: list[tuple[Frame, str]]) -> Any | None:
@@ -59,7 +61,7 @@ def _own_ids(ids: list[str], library: Library, origins: list[tuple[Frame, str]])
 
 def _join(parts: list[tuple[Library, Any]], library: Library) -> Any:
     if all(type(own) is type(library) for own, _ in parts):
-        joined = library.join([column for _, column in parts])
+        joined = library.join([column for _, column in parts]) if len(parts) > 1 else parts[0][1]
         if joined is not None:
             return joined
     # By way of Python's objects, since a library would join int64 and uint64 as floats.

@@ -250,7 +250,7 @@ fn collect(
     data: &GraphData,
 ) -> sinew::Result<Vec<ResultColumn>> {
     let are_graphs = model.level() == Level::Graph;
-    rows::collect(columns, rows, |name| {
-        origins_in_graph(data, are_graphs, name)
+    rows::collect(columns, rows, |name, of_type| {
+        origins_in_graph(data, are_graphs, name, of_type)
     })
 }

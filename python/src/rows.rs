@@ -1,7 +1,6 @@
 //! Predictions and embeddings as NumPy arrays, from which `_frames.py` makes the caller's kind of frame.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
@@ -24,12 +23,13 @@ pub type Origin = (String, String);
 /// A column of a result.
 pub struct ResultColumn {
     name: String,
-    /// The numbers, or for text each row's position among `texts`.
+    /// The numbers, or for text each row's position among the texts of all groups.
     array: Elements,
-    texts: Option<Vec<String>>,
-    /// Where the input may hold the same ids in their own type, the likeliest first.
-    origins: Vec<Origin>,
+    groups: Option<Vec<Group>>,
 }
+
+/// Different texts, and where the input may hold them in their own type, the likeliest place first.
+type Group = (Vec<String>, Vec<Origin>);
 
 /// The keywords `output` and `raw`.
 #[derive(FromPyObject)]
@@ -50,17 +50,31 @@ impl Output {
     }
 }
 
-/// The first `rows` rows of `columns`. `origins` is given the name of each column of ids.
+/// The first `rows` rows of `columns`. `origins` is given the name of each column of ids, and for nodes of two types
+/// each type.
 pub fn collect(
     columns: &[Column],
     rows: usize,
-    origins: impl Fn(&str) -> Vec<Origin>,
+    origins: impl Fn(&str, Option<&str>) -> Vec<Origin>,
 ) -> sinew::Result<Vec<ResultColumn>> {
+    let types = columns.iter().find(|column| column.name == "type");
     let collect = |Column { name, cells }: &Column| {
-        let (array, texts) = match cells {
-            Cells::Names(_) => encode(&[], cells, rows)?,
+        let (array, groups) = match cells {
+            Cells::Names(_) => {
+                let types = types.filter(|_| name == "id").map(|types| &types.cells);
+                let (codes, groups) =
+                    encode_names(cells, types, rows, |of_type| origins(name, of_type))?;
+                (array(codes)?, Some(groups))
+            }
             // With all classes, the type of the column does not depend on which are predicted.
-            Cells::Classes(predictions) => encode(predictions.classes(), cells, rows)?,
+            Cells::Classes(predictions) => {
+                let classes = predictions.classes();
+                let positions: HashMap<_, i64> =
+                    classes.iter().map(String::as_str).zip(0..).collect();
+                let codes = (0..rows).map(|row| Ok(positions[&*cells.text(row)?]));
+                let codes = codes.collect::<sinew::Result<_>>()?;
+                (array(codes)?, Some(vec![(classes.to_vec(), Vec::new())]))
+            }
             Cells::Values(predictions) => {
                 let values = (0..rows).map(|row| predictions.value(row).unwrap_or(f64::NAN));
                 (array(values.collect())?, None)
@@ -73,51 +87,69 @@ pub fn collect(
         Ok(ResultColumn {
             name: name.clone(),
             array,
-            texts,
-            origins: origins(name),
+            groups,
         })
     };
     columns.iter().map(collect).collect()
 }
 
 /// Where a graph's input holds the ids of a result's column. `are_graphs` says that `id` is a graph's.
-pub fn origins_in_graph(data: &GraphData, are_graphs: bool, column: &str) -> Vec<Origin> {
+pub fn origins_in_graph(
+    data: &GraphData,
+    are_graphs: bool,
+    column: &str,
+    of_type: Option<&str>,
+) -> Vec<Origin> {
     let origin = |table: &str, column: &str| (table.to_owned(), column.to_owned());
     let nodes = origin("<nodes>", data.node_ids().name());
     let ends = data.end_names().into_iter().flatten();
     let ends = ends.map(|end| origin(IN_MEMORY, end));
-    match column {
+    let is_source =
+        of_type.map(|name| data.type_names().first().is_some_and(|first| first == name));
+    match (column, is_source) {
         // A table of molecules has a row for each graph.
-        "id" if are_graphs => Vec::from_iter(
+        ("id", _) if are_graphs => Vec::from_iter(
             data.smiles()
                 .map(|_| origin(IN_MEMORY, data.graph_ids().name())),
         ),
-        "id" => [nodes].into_iter().chain(ends).collect(),
-        "source" => ends.chain([nodes]).collect(),
-        "target" => ends.rev().chain([nodes]).collect(),
+        ("id", None) => [nodes].into_iter().chain(ends).collect(),
+        ("source", _) | ("id", Some(true)) => ends.chain([nodes]).collect(),
+        ("target", _) | ("id", Some(false)) => ends.rev().chain([nodes]).collect(),
         _ => Vec::new(),
     }
 }
 
-/// Each cell's position among the different texts, which start with `known`.
-fn encode<'a>(
-    known: &'a [String],
-    cells: &'a Cells,
+/// Each cell's position among the different texts, and those texts. Each type has its own, since user 1 may be a
+/// number where film 1 is text.
+fn encode_names(
+    cells: &Cells,
+    types: Option<&Cells>,
     rows: usize,
-) -> sinew::Result<(Elements, Option<Vec<String>>)> {
-    let mut texts = known.to_vec();
-    let mut positions: HashMap<Cow<str>, i64> = known.iter().map(Cow::from).zip(0..).collect();
-    let mut codes = Vec::with_capacity(rows);
+    origins: impl Fn(Option<&str>) -> Vec<Origin>,
+) -> sinew::Result<(Vec<i64>, Vec<Group>)> {
+    let mut rows_of_type: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for row in 0..rows {
-        let code = positions
-            .entry(cells.text(row)?)
-            .or_insert_with_key(|text| {
-                texts.push(text.to_string());
-                texts.len() as i64 - 1
-            });
-        codes.push(*code);
+        let of_type = types.map(|types| types.text(row)).transpose()?;
+        rows_of_type.entry(of_type).or_default().push(row);
     }
-    Ok((array(codes)?, Some(texts)))
+    let mut codes = vec![0; rows];
+    let mut groups = Vec::new();
+    let mut first = 0;
+    for (of_type, rows) in rows_of_type {
+        let mut texts = Vec::new();
+        let mut positions = HashMap::new();
+        for row in rows {
+            codes[row] = *positions
+                .entry(cells.text(row)?)
+                .or_insert_with_key(|text| {
+                    texts.push(text.to_string());
+                    (first + texts.len() - 1) as i64
+                });
+        }
+        first += texts.len();
+        groups.push((texts, origins(of_type.as_deref())));
+    }
+    Ok((codes, groups))
 }
 
 fn array<T: Element>(values: Vec<T>) -> sinew::Result<Elements> {
@@ -129,8 +161,7 @@ pub fn to_python(py: Python<'_>, columns: Vec<ResultColumn>) -> Result<Vec<Bound
         let fields = PyDict::new(py);
         fields.set_item("name", column.name)?;
         fields.set_item("array", to_numpy(py, column.array)?)?;
-        fields.set_item("texts", column.texts)?;
-        fields.set_item("origins", column.origins)?;
+        fields.set_item("groups", column.groups)?;
         Ok(fields)
     };
     columns.into_iter().map(convert).collect()

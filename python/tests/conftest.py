@@ -49,7 +49,9 @@ def calls():
     rng = np.random.default_rng(1)
     callers = np.repeat(np.arange(NUM_USERS), 4)
     called = (callers + 2 * rng.integers(1, 20, len(callers))) % NUM_USERS
-    return pd.DataFrame({"from": FIRST_ID + callers, "to": FIRST_ID + called, "minutes": rng.integers(1, 60, len(called))})
+    return pd.DataFrame(
+        {"from": FIRST_ID + callers, "to": FIRST_ID + called, "minutes": rng.integers(1, 60, len(called))}
+    )
 
 
 @pytest.fixture(scope="session")

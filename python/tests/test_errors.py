@@ -48,7 +48,7 @@ def test_advice_can_be_pasted_as_keywords():
 
 def test_summaries_name_no_flags(calls, users, model):
     found = repr(sinew.info(calls, nodes=users))
-    assert 'numeric="age"' in found
+    assert 'categorical="plan"' in found
     assert "baselines=False" in repr(model)
     assert "--" not in found + repr(model) + repr(model.report) + model.report.html.split("</style>")[1]
 

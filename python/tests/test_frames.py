@@ -115,7 +115,10 @@ def test_columns_of_every_type_are_read_as_from_parquet(tmp_path, calls, users, 
         "fee": [decimal.Decimal(it) / 4 for it in range(rows)],
         "vector": list(rng.random((rows, 3))),
     }
-    categorical = {"tags": [["a", "b"][: it % 3] for it in range(rows)], "tier": users.plan.astype("category").where(some)}
+    categorical = {
+        "tags": [["a", "b"][: it % 3] for it in range(rows)],
+        "tier": users.plan.astype("category").where(some),
+    }
     nodes = users.assign(**numeric, **categorical)
     pyarrow.parquet.write_table(pa.table(nodes), tmp_path / "nodes.parquet")
     keywords = {"label": "churned", "numeric": list(numeric), "categorical": list(categorical), **quick}
@@ -168,7 +171,9 @@ def test_molecules_are_read_from_a_frame(quick):
 
 
 def run_without(modules, code):
-    script = f"import sys; sys.modules.update(dict.fromkeys({modules})); import sinew_gnn as sinew\n{textwrap.dedent(code)}"
+    script = (
+        f"import sys; sys.modules.update(dict.fromkeys({modules})); import sinew_gnn as sinew\n{textwrap.dedent(code)}"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

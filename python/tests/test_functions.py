@@ -48,10 +48,16 @@ def test_a_bad_argument_is_named(gcn, inputs):
         gcn(inputs["x"], inputs["edge_index"] + 10**6)
 
 
-def test_a_stored_function_takes_a_topology():
-    for name in ("function-messages.sinew", "function-messages.json"):
-        print(sinew.load(TESTS / "stored" / name))
-    assert 0
+@pytest.mark.parametrize("name", ["function-messages.sinew", "function-messages.json"])
+def test_a_stored_function_takes_a_topology(name):
+    function = sinew.load(TESTS / "stored" / name)
+    assert [port.dtype for port in function.inputs] == [None, "f32"]
+    # One of its results needs a tree.
+    src, dst = np.array([[0, 0], [1, 2]])
+    x = np.arange(6, dtype="float32").reshape(3, 2)
+    _, least_products, _, out_degrees, *_ = function(sinew.Topology([src, dst], 3), x=x)
+    assert out_degrees.tolist() == [2, 0, 0]
+    assert np.array_equal(least_products[dst], x[src] * x[dst])
 
 
 def test_a_topology_checks_its_edges():

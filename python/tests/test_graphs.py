@@ -40,7 +40,9 @@ def test_nodes_come_back_as_the_objects_that_they_are(quick):
 
 def test_direction_and_parallel_edges_follow_the_graph(quick):
     edges = [(1, 2), (2, 1), (1, 2), (2, 3)]
-    sizes = [(it.directed, it.edges) for it in map(sinew.info, [nx.MultiDiGraph(edges), nx.DiGraph(edges), nx.Graph(edges)])]
+    sizes = [
+        (it.directed, it.edges) for it in map(sinew.info, [nx.MultiDiGraph(edges), nx.DiGraph(edges), nx.Graph(edges)])
+    ]
     assert sizes == [(True, 4), (True, 3), (False, 2)]
     club = nx.karate_club_graph()
     directed = sinew.train(club.to_directed(), label="club", **quick)
@@ -113,7 +115,9 @@ def test_hetero_data_predicts_the_type_that_has_labels(papers, torch, quick, wit
     scores = model.predict(papers)
     assert (list(scores), list(scores.id)) == (["id", "prediction", "p_0", "p_1"], list(range(120)))
     assert list(model.predict(papers, only=[7]).id) == [7]
-    assert model.embed(papers).groupby("type").id.max().to_dict() == {it: papers[it].num_nodes - 1 for it in papers.node_types}
+    assert model.embed(papers).groupby("type").id.max().to_dict() == {
+        it: papers[it].num_nodes - 1 for it in papers.node_types
+    }
 
 
 def test_hetero_data_recommends_without_seeing_the_reverse_edges(papers, quick):

@@ -23,7 +23,7 @@ def test_a_saved_or_pickled_model_predicts_the_same(model, calls, users, tmp_pat
 
 
 def test_the_models_of_earlier_releases_open():
-    files = sorted(STORED.glob("model*.sinew"))
+    files = [file for file in STORED.glob("model*.sinew") if not file.stem.endswith("-answers")]
     assert files
     for file in files:
         assert sinew.load(file).info.parameters > 0

@@ -69,8 +69,7 @@ def test_python_runs_while_a_call_waits_for_its_data(tmp_path):
 
 def interrupted(*command):
     """Sends Ctrl-C once the training has begun, and returns the exit status and the rest of standard error."""
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a shell's background jobs ignore it)
-    with subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True, preexec_fn=restore) as child:
+    with subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True) as child:
         try:
             assert any(line.startswith("Training") for line in child.stderr)
             child.send_signal(signal.SIGINT)
@@ -83,7 +82,8 @@ def interrupted(*command):
 def test_ctrl_c_raises_keyboard_interrupt_and_leaves_a_checkpoint(tmp_path):
     checkpoint = tmp_path / "state.sinew"
     script = f"""
-import sinew_gnn as sinew
+import signal, sinew_gnn as sinew
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 try:
     sinew.train("karate", checkpoint={str(checkpoint)!r}, {ENDLESS})
 except KeyboardInterrupt:
@@ -104,7 +104,7 @@ def test_ctrl_c_ends_the_command_as_it_ends_the_program():
 
 
 @pytest.fixture
-def loud(quick):
+def loud(quick, recwarn):
     return lambda: sinew.train("karate", **{**quick, "quiet": False})
 
 

@@ -33,6 +33,7 @@ pages! {
     performance "docs/performance.md"
     molecules "docs/molecules.md"
     program "docs/program.md"
+    python "docs/python.md"
     tasks "docs/tasks.md"
     tensors "docs/tensors.md"
     trees "docs/trees.md"
