@@ -12,7 +12,7 @@ from ._model import Model
 from ._summary import Report, Summary
 
 
-@declared(_native.READING, _native.TRAINING)
+@declared(_native.READING, _native.QUESTION, _native.TRAINING)
 def train(
     data: Any,
     *,
@@ -20,6 +20,7 @@ def train(
     numeric: Columns | None = None,
     categorical: Columns | None = None,
     split: str | int | None = None,
+    examples: Any = None,
     output: StrPath | None = None,
     report: StrPath | None = None,
     quiet: bool = False,
@@ -33,11 +34,14 @@ def train(
 
     Args:
         data: The edges, as a frame of pandas, Polars or Arrow, or a list of pairs. Or a NetworkX graph, PyG's `Data`
-            or `HeteroData`, or a list of graphs. Or a path, or a name such as "karate".
+            or `HeteroData`, or a list of graphs. Or a database, as a dict of frames. Or a path, or a name such as
+            "karate" or "shop".
         label: What to predict: a column, or several. A blank cell is unlabelled.
         numeric: The features that are quantities. A column is a feature only if it is named.
         categorical: The features that are categories.
         split: The column that says train, valid or test in each row. By default it is 60/20/20, from the seed.
+        examples: For a database, ready examples with the entity's key, a time and the label: a table, or a dict of
+            the tables train, val and test.
         output: Also save the model here.
         report: Also write the report here, as HTML.
         quiet: Show no progress and no warnings.
@@ -47,7 +51,7 @@ def train(
         ValueError: The data or a keyword is wrong. The message names the keyword that would settle it.
         KeyboardInterrupt: On Ctrl-C, after the checkpoint is saved, if there is one.
     """
-    given = Input(data, checked(train, options))
+    given = Input(data, checked(train, options), examples=examples)
     columns = roles(label, split, numeric, categorical)
     with Console(quiet, threads) as console:
         native, (text, fields, page) = _native.train(given.source, columns, given.options, output, report, console)

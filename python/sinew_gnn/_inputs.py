@@ -15,11 +15,13 @@ StrPath = str | os.PathLike[str]
 class Input:
     """The data of one call, with its keywords. It remembers the frames, so that results can take their ids."""
 
-    def __init__(self, data: Any, options: dict[str, Any], model: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, data: Any, options: dict[str, Any], model: Mapping[str, Any] | None = None, examples: Any = None) -> None:
         """`model` has the fields of the model that will read the data, unless one is to be trained."""
         self._frames: dict[str, Frame] = {}
         self._types: _pyg.NodeTypes | None = None
         self.options = {key: self._value(key, value) for key, value in options.items()}
+        if examples is not None:
+            self.options["examples"] = self._examples(examples)
         library = self._frames["<nodes>"].library if "<nodes>" in self._frames else None
 
         if isinstance(data, str | os.PathLike):
@@ -28,9 +30,9 @@ class Input:
             self.source = _native.Source.of_table(self._keep("data", _frames.read("data", data)), self.options)
             library = self._frames["<data>"].library
         elif isinstance(data, Mapping):
-            tables = {str(name): self._table(str(name), table) for name, table in data.items()}
+            tables = {str(name): self._table(f"data[{name!r}]", table) for name, table in data.items()}
             self.source = _native.Source.of_database(list(tables.items()), self.options)
-            library = next((self._frames[f"<{it}>"].library for it in tables if f"<{it}>" in self._frames), None)
+            library = next((frame.library for frame in self._frames.values()), None)
         elif _networkx.is_graphs(data):
             self.source = self._of_networkx(data, keeps_direction=model is None or model["directed"])
         elif is_instance(data, "torch_geometric.data", "HeteroData"):
@@ -56,8 +58,17 @@ class Input:
         if isinstance(table, str | os.PathLike):
             return table
         if not _frames.is_frame(table):
-            raise TypeError(f"the table {name!r} is a {type(table).__name__}; pass a frame or a path")
+            raise TypeError(f"{name} is a {type(table).__name__}; pass a frame or a path")
         return self._keep(name, _frames.read(name, table))
+
+    def _examples(self, examples: Any) -> Any:
+        """One table, or a list of those for training, validation and test."""
+        if not isinstance(examples, Mapping):
+            return self._table("examples", examples)
+        names = ["train", "val" if "val" in examples else "valid", "test"]
+        if set(examples) != set(names):
+            raise ValueError(f"a dict of examples= has the tables train, val and test, not {list(examples)}")
+        return [self._table(f"examples[{name!r}]", examples[name]) for name in names]
 
     def _value(self, key: str, value: Any) -> Any:
         """A keyword's value, with a table for a frame and a list for any other collection."""

@@ -1,5 +1,6 @@
 """Keywords. Most are not named in this package: there is one for each option that the library declares."""
 
+import datetime
 import difflib
 import inspect
 import operator
@@ -15,6 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Declaration = tuple[str, str, list[str]]
 # A column by its name or by its position from 1, or several.
 Columns = str | int | Iterable[str | int]
+Time = str | datetime.date | np.datetime64
 
 
 def declared(*groups: list[Declaration]) -> Callable[[Function], Function]:
@@ -79,6 +81,17 @@ def count(key: str, value: int | None, most: int = 2**32) -> int | None:
     if not 1 <= value <= most:
         raise ValueError(f"{key}= takes a whole number from 1 to {most}, not {value}")
     return operator.index(value)
+
+
+def time_text(at: Time | None) -> str | None:
+    """The keyword `at`, as a user of the program would type it."""
+    if isinstance(at, np.datetime64):
+        return str(at.astype("datetime64[s]"))
+    if isinstance(at, datetime.date):
+        return at.isoformat()
+    if at is not None and not isinstance(at, str):
+        raise TypeError(f"at= takes a date, a time or text, not a {type(at).__name__}")
+    return at
 
 
 @dataclass

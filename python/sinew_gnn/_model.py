@@ -6,7 +6,7 @@ from typing import Any
 from . import _native
 from ._console import Console
 from ._inputs import Input, StrPath
-from ._keywords import Columns, checked, count, declared, roles
+from ._keywords import Columns, Time, checked, count, declared, roles, time_text
 from ._results import typed
 from ._summary import Report, Summary
 
@@ -52,6 +52,8 @@ class Model:
         only: Any = None,
         pairs: Any = None,
         top: int | None = None,
+        at: Time | None = None,
+        examples: Any = None,
         output: StrPath | None = None,
         raw: bool = False,
         quiet: bool = False,
@@ -67,16 +69,19 @@ class Model:
             only: Predict only these ids, at a cost that follows their neighbourhoods: a list, a frame or a path.
             pairs: For a link model, the pairs of nodes to score: a list, a frame or a path.
             top: For a link model, the likeliest new links of each node, or items of each user.
+            at: For a database, see only the rows before this time. By default it is just after the last event.
+            examples: For a database, a table of keys and times, to give a row for each.
             output: Also write the rows to this .csv, .tsv or .parquet file.
             raw: In that file, leave text as it is even if a spreadsheet would run it as a formula.
             quiet: Show no progress, and no warning but that a column has left its training range.
             threads: The threads to use. Results do not depend on it.
         """
-        given = self._input(data, checked(Model.predict, options))
+        given = Input(data, checked(Model.predict, options), self._fields, examples)
         wanted = {
             "only": given.listed_ids(only, self._fields["label"]),
             "pairs": given.listed_pairs(pairs),
             "top": count("top", top),
+            "at": time_text(at),
         }
         with Console(quiet, threads) as console:
             return given.frame(self._native.predict(given.source, wanted, (output, raw), console))
@@ -86,6 +91,8 @@ class Model:
         self,
         data: Any,
         *,
+        at: Time | None = None,
+        examples: Any = None,
         output: StrPath | None = None,
         raw: bool = False,
         quiet: bool = False,
@@ -96,14 +103,16 @@ class Model:
 
         Args:
             data: As for `train`.
+            at: For a database, see only the rows before this time. By default it is just after the last event.
+            examples: For a database, a table of keys and times, to give a row for each.
             output: Also write the rows to this .csv, .tsv, .parquet or .npy file.
             raw: In that file, leave text as it is even if a spreadsheet would run it as a formula.
             quiet: Show no progress and no warnings.
             threads: The threads to use. Results do not depend on it.
         """
-        given = self._input(data, checked(Model.embed, options))
+        given = Input(data, checked(Model.embed, options), self._fields, examples)
         with Console(quiet, threads) as console:
-            return given.frame(self._native.embed(given.source, (output, raw), console))
+            return given.frame(self._native.embed(given.source, time_text(at), (output, raw), console))
 
     @declared(_native.READING)
     def evaluate(
@@ -114,6 +123,7 @@ class Model:
         label: Columns | None = None,
         split: str | int | None = None,
         top: int | None = None,
+        examples: Any = None,
         quiet: bool = False,
         threads: int | None = None,
         **options: Any,
@@ -126,10 +136,11 @@ class Model:
             label: The column of labels, if its name is not that of training.
             split: The column that gives each row's part, if its name is not that of training.
             top: For a recommender, the length of the lists that are scored.
+            examples: For a database, the labelled examples, as for `train`.
             quiet: Show no progress and no warnings.
             threads: The threads to use. Results do not depend on it.
         """
-        given = self._input(data, checked(Model.evaluate, options))
+        given = Input(data, checked(Model.evaluate, options), self._fields, examples)
         with Console(quiet, threads) as console:
             text, fields = self._native.evaluate(given.source, roles(label, split), part, count("top", top), console)
         return Summary(text, fields, console.warnings)
@@ -137,9 +148,6 @@ class Model:
     def save(self, path: StrPath) -> None:
         """Writes a file that `load`, the `sinew` program and the Rust library read, in this and all later releases."""
         self._native.save(path)
-
-    def _input(self, data: Any, options: dict[str, Any]) -> Input:
-        return Input(data, options, self._fields)
 
     def __repr__(self) -> str:
         return self._text.rstrip("\n")

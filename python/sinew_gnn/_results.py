@@ -33,6 +33,9 @@ def columns(results: Sequence[Mapping[str, Any]], library: Library, inputs: Mapp
 def _column(result: Mapping[str, Any], library: Library, inputs: Mapping[str, Frame]) -> Any:
     if result["groups"] is None:
         return result["array"]
+    if result["name"] == "time":
+        times = [text for texts, _ in result["groups"] for text in texts]
+        return np.array(times, "datetime64[us]")[result["array"]]
     parts = []
     for texts, origins in result["groups"] or [([], [])]:
         own = _own_ids(texts, library, [(inputs[name], column) for name, column in origins if name in inputs])

@@ -24,7 +24,7 @@ pub fn info(source: Source, roles: RoleKeywords, console: Bound<'_, PyAny>) -> R
 
 fn overview(source: &Source, roles: &RoleKeywords, job: &mut Job) -> sinew::Result<Overview> {
     if source.is_tables() {
-        let database = source.open_database(ReadOptions::new(), &[], job)?;
+        let database = source.open_database(ReadOptions::new(), &[], job)?.database;
         return Ok(overview::of_database(&database, false, &AsKeywords));
     }
     let mut of_graph = || {

@@ -3,6 +3,7 @@
 #![allow(missing_debug_implementations, reason = "no Rust code uses this crate")]
 
 mod arrays;
+mod call;
 mod error;
 mod function;
 mod info;

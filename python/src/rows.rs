@@ -1,10 +1,11 @@
 //! Predictions and embeddings as NumPy arrays, from which `_frames.py` makes the caller's kind of frame.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use sinew::database::Database;
 use sinew::interop::Elements;
 use sinew::io::GraphData;
 use sinew::{Element, Tensor};
@@ -15,7 +16,7 @@ use sinew_cli::rows::RowSink;
 use crate::arrays::to_numpy;
 use crate::error::Result;
 use crate::job::Job;
-use crate::source::IN_MEMORY;
+use crate::source::{IN_MEMORY, Source};
 
 /// A table of the input, and one of its columns.
 pub type Origin = (String, String);
@@ -32,10 +33,14 @@ pub struct ResultColumn {
 type Group = (Vec<String>, Vec<Origin>);
 
 /// The keywords `output` and `raw`.
-#[derive(FromPyObject)]
-pub struct Output(pub Option<PathBuf>, bool);
+#[derive(Default, FromPyObject)]
+pub struct Output(Option<PathBuf>, bool);
 
 impl Output {
+    pub fn path(&self) -> Option<&Path> {
+        self.0.as_deref()
+    }
+
     pub fn check(&self, formats: &[&str]) -> sinew::Result<()> {
         check_extension("output=", self.0.as_deref(), formats)
     }
@@ -117,6 +122,25 @@ pub fn origins_in_graph(
         ("target", _) | ("id", Some(false)) => ends.rev().chain([nodes]).collect(),
         _ => Vec::new(),
     }
+}
+
+/// Where a database's input holds the ids of a table: in its key, and in the foreign keys that refer to it.
+pub fn origins_in_database(source: &Source, database: &Database, table: &str) -> Vec<Origin> {
+    let mut origins = Vec::new();
+    for other in database.tables() {
+        let Some(name) = source.name_of_table(other.name()) else {
+            continue;
+        };
+        let origin = |column: &str| (name.display().to_string(), column.to_owned());
+        if let [key] = other.key()
+            && other.name() == table
+        {
+            origins.insert(0, origin(key));
+        }
+        let references = other.references().iter().filter(|key| key.table() == table);
+        origins.extend(references.map(|key| origin(key.column())));
+    }
+    origins
 }
 
 /// Each cell's position among the different texts, and those texts. Each type has its own, since user 1 may be a

@@ -5,43 +5,29 @@ use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use sinew::database::{Database, read_database, read_database_tables};
-use sinew::io::{GraphData, ReadOptions, Table, read_graphs};
+use sinew::database::{ExampleTables, read_database, read_database_tables};
+use sinew::io::{GraphData, ReadOptions, Table, read_graphs, read_table};
 use sinew::tasks::DataSets;
 use sinew::{ErrorKind, Tensor};
+use sinew_cli::Flags;
+use sinew_cli::database::Tables;
 use sinew_cli::files::check_outputs;
 
 use crate::arrays::from_numpy;
 use crate::error::Result;
 use crate::job::Job;
-use crate::keywords::Given;
-use crate::table::NamedTable;
+use crate::keywords;
+use crate::table::{NamedTable, TableOrPath};
 
 /// What stands for the path of data in memory.
 pub const IN_MEMORY: &str = "<data>";
 
-/// A table that is read on the side, such as the pairs to score.
+/// The keyword `examples`.
 #[derive(Clone, FromPyObject)]
-pub enum TableOrPath {
-    Table(NamedTable),
-    Path(PathBuf),
-}
-
-impl TableOrPath {
-    pub fn path(&self) -> &Path {
-        match self {
-            Self::Table(table) => &table.name,
-            Self::Path(path) => path,
-        }
-    }
-
-    /// Options by which a reader finds it under its [`path`](Self::path).
-    pub fn added_to(&self, options: ReadOptions) -> ReadOptions {
-        match self {
-            Self::Table(table) => table.added_to(options),
-            Self::Path(_) => options,
-        }
-    }
+enum Examples {
+    Whole(TableOrPath),
+    /// For training, validation and test.
+    Split([TableOrPath; 3]),
 }
 
 #[derive(Clone)]
@@ -59,7 +45,10 @@ enum Content {
 #[derive(Clone)]
 pub struct Source {
     content: Content,
-    reading: Given,
+    reading: Flags<ReadOptions>,
+    /// The frames among the keywords.
+    tables: Vec<NamedTable>,
+    examples: Option<Examples>,
 }
 
 #[pymethods]
@@ -102,8 +91,17 @@ impl Source {
 
 impl Source {
     fn new(content: Content, keywords: &Bound<'_, PyDict>) -> Result<Self> {
-        let reading = Given::of::<ReadOptions>(keywords)?;
-        Ok(Self { content, reading })
+        let examples = keywords.get_item("examples")?;
+        Ok(Self {
+            content,
+            reading: keywords::given(keywords)?,
+            tables: keywords
+                .values()
+                .iter()
+                .filter_map(|value| value.extract().ok())
+                .collect(),
+            examples: examples.map(|examples| examples.extract()).transpose()?,
+        })
     }
 
     /// The file or folder, unless the data is in memory.
@@ -121,11 +119,15 @@ impl Source {
 
     /// `options`, with the keywords on top.
     pub fn options(&self, options: ReadOptions) -> sinew::Result<ReadOptions> {
-        self.reading.over_reading(options)
+        let options = self.reading.over(options)?;
+        Ok(self
+            .tables
+            .iter()
+            .fold(options, |options, table| table.added_to(options)))
     }
 
     pub fn names_format(&self) -> bool {
-        self.reading.is_on("format")
+        self.reading.get("format").is_some()
     }
 
     /// Whether it is a dict of tables.
@@ -133,21 +135,34 @@ impl Source {
         matches!(self.content, Content::Database(_))
     }
 
-    /// As [`open`](Self::open), for a database.
+    pub fn has_examples(&self) -> bool {
+        self.examples.is_some()
+    }
+
+    /// The name under which a table of the database is in memory, if it is.
+    pub fn name_of_table(&self, table: &str) -> Option<&Path> {
+        let Content::Database(tables) = &self.content else {
+            return None;
+        };
+        let found = tables.iter().find(|(name, _)| name == table);
+        found.map(|(_, table)| table.path())
+    }
+
+    /// As [`open`](Self::open), for a database and its examples.
     pub fn open_database(
         &self,
         defaults: ReadOptions,
         outputs: &[&Path],
         job: &Job,
-    ) -> sinew::Result<Database> {
+    ) -> sinew::Result<Tables> {
         check_outputs(outputs.iter().copied(), self.path())?;
         let options = self.options(defaults)?;
-        let database = match &self.content {
-            Content::Path(path) => read_database(path, &options),
+        let read = |options: &ReadOptions| match &self.content {
+            Content::Path(path) => read_database(path, options),
             Content::Database(tables) => {
-                let options = tables
-                    .iter()
-                    .fold(options, |options, (_, table)| table.added_to(options));
+                let options = tables.iter().fold(options.clone(), |options, (_, table)| {
+                    table.added_to(options)
+                });
                 read_database_tables(
                     tables.iter().map(|(name, table)| (name, table.path())),
                     &options,
@@ -157,14 +172,30 @@ impl Source {
                 ErrorKind::Input,
                 "a database is a dict of tables or a path, and this is neither",
             )),
-        }?;
-        check_outputs(
-            outputs.iter().copied(),
-            database.files().iter().map(PathBuf::as_path),
-        )?;
-        job.warn(database.warnings());
+        };
+        let tables = match &self.examples {
+            None => Tables::open(read, None, &options, outputs)?,
+            Some(Examples::Whole(table)) => {
+                Tables::open(read, Some(table.path()), &options, outputs)?
+            }
+            Some(Examples::Split(parts)) => {
+                check_outputs(outputs.iter().copied(), parts.iter().map(TableOrPath::path))?;
+                let [train, valid, test] = parts
+                    .each_ref()
+                    .map(|part| read_table(part.path(), &part.added_to(options.clone())));
+                Tables {
+                    examples: Some(ExampleTables::Split {
+                        train: train?,
+                        valid: valid?,
+                        test: test?,
+                    }),
+                    ..Tables::open(read, None, &options, outputs)?
+                }
+            }
+        };
+        job.warn(tables.database.warnings());
         job.check()?;
-        Ok(database)
+        Ok(tables)
     }
 
     /// Reads the graph, and fails if one of `outputs` cannot be written or is among the files that were read.

@@ -37,6 +37,30 @@ impl NamedTable {
     }
 }
 
+/// What a keyword takes where its flag takes the file of a table.
+#[derive(Clone, FromPyObject)]
+pub enum TableOrPath {
+    Table(NamedTable),
+    Path(PathBuf),
+}
+
+impl TableOrPath {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Table(table) => &table.name,
+            Self::Path(path) => path,
+        }
+    }
+
+    /// Options by which a reader finds it under its [`path`](Self::path).
+    pub fn added_to(&self, options: ReadOptions) -> ReadOptions {
+        match self {
+            Self::Table(table) => table.added_to(options),
+            Self::Path(_) => options,
+        }
+    }
+}
+
 #[pymethods]
 impl NamedTable {
     /// Reads the capsule that `__arrow_c_stream__` gives to its end.

@@ -1,18 +1,20 @@
 //! `train`
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use sinew::io::{ReadOptions, write_atomically};
-use sinew::tasks::{Roles, TrainOptions};
+use sinew::tasks::{Progress, Roles, TrainOptions, train_on_database};
+use sinew_cli::database::{Asking, Tables};
 use sinew_cli::files::check_extension;
 use sinew_cli::text::training::Summary;
 use sinew_cli::{html, json};
 
 use crate::error::Result;
-use crate::job::Console;
-use crate::keywords::Given;
+use crate::job::{Console, Job};
+use crate::keywords;
 use crate::model::Model;
 use crate::source::Source;
 use crate::spelling::AsKeywords;
@@ -20,8 +22,8 @@ use crate::spelling::AsKeywords;
 /// The keywords that say what columns are for, as `_keywords.py` gives them.
 #[derive(FromPyObject)]
 pub struct RoleKeywords {
-    label: Option<String>,
-    split: Option<String>,
+    pub label: Option<String>,
+    pub split: Option<String>,
     numeric: Vec<String>,
     categorical: Vec<String>,
 }
@@ -46,7 +48,8 @@ pub fn train(
     page: Option<PathBuf>,
     console: Bound<'_, PyAny>,
 ) -> Result<(Model, [String; 3])> {
-    let given = Given::of::<TrainOptions>(keywords)?;
+    let given = keywords::given::<TrainOptions>(keywords)?;
+    let question = keywords::given(keywords)?;
     let options = given.over(TrainOptions::new())?;
     let checkpoint = given.path("checkpoint").map(PathBuf::from);
     check_extension("output=", output.as_deref(), &["sinew"])?;
@@ -58,21 +61,40 @@ pub fn train(
         .run(move |job| {
             let outputs = [output.as_deref(), page.as_deref(), checkpoint.as_deref()];
             let outputs = Vec::from_iter(outputs.into_iter().flatten());
-            let data = source.open(ReadOptions::new(), &outputs, job)?;
-            let mut is_first = true;
-            let trained = sinew::tasks::train(&data, &roles.roles(), &options, |progress| {
-                if std::mem::take(&mut is_first) {
-                    job.warn(progress.warnings());
-                }
-                job.show(progress)
-            });
+            let asking = Asking {
+                options: &question,
+                label: roles.label.as_deref(),
+                has_split: roles.split.is_some(),
+                has_features: !roles.numeric.is_empty() || !roles.categorical.is_empty(),
+                has_examples: source.has_examples(),
+            };
+            let question = match source.path() {
+                _ if source.is_tables() => Some(asking.question(false)?),
+                path => asking.question_if_database(path, &source.options(ReadOptions::new())?)?,
+            };
+            let (model, report, summary, mut warnings) = if let Some(question) = question {
+                let Tables { database, examples } =
+                    source.open_database(ReadOptions::new(), &outputs, job)?;
+                let (model, report) = train_on_database(
+                    &database,
+                    &question,
+                    examples.as_ref(),
+                    &options,
+                    follow(job),
+                )?;
+                let summary = Summary::of_database(source.name(), &database, &model, &report);
+                (model, report, summary, database.warnings().to_vec())
+            } else {
+                let data = source.open(ReadOptions::new(), &outputs, job)?;
+                let (model, report) =
+                    sinew::tasks::train(&data, &roles.roles(), &options, follow(job))?;
+                let summary = Summary::new(source.name(), &data, &model, &report);
+                (model, report, summary, data.warnings().to_vec())
+            };
             // The process lives on, and may have better uses for up to a gigabyte of idle tensors.
             sinew::memory::release_pool();
-            let (model, report) = trained?;
             job.warn(report.warnings());
-
-            let summary = Summary::new(source.name(), &data, &model, &report);
-            let warnings = [data.warnings(), report.warnings()].concat();
+            warnings.extend_from_slice(report.warnings());
             let html = html::page(&summary, &model, &report, &warnings, &AsKeywords)?;
             let json = json::training(&model, &report, output.as_deref(), page.as_deref());
             Ok((
@@ -80,6 +102,17 @@ pub fn train(
                 [summary.to_string(), json.to_string(), html],
             ))
         })
+}
+
+/// Passes on the warnings that a training starts with, and then its progress.
+fn follow(job: &mut Job) -> impl FnMut(&Progress) -> ControlFlow<()> {
+    let mut is_first = true;
+    move |progress| {
+        if std::mem::take(&mut is_first) {
+            job.warn(progress.warnings());
+        }
+        job.show(progress)
+    }
 }
 
 #[pyfunction]
