@@ -15,6 +15,7 @@ pub mod columns;
 mod commands;
 mod compare;
 mod console;
+pub mod database;
 pub mod files;
 pub mod html;
 mod interrupt;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 use sinew::{Error, ErrorKind, Remedy, Result};
 
 use crate::args::Arguments;
+pub use crate::args::Flags;
 use crate::console::{Console, Outcome};
 pub use crate::out_of_memory::report_lack_of_memory;
 

@@ -10,13 +10,21 @@ use sinew::options::{Declaration, Domain, OptionValue, Options};
 use super::spelling;
 
 /// The flags of a set of options, and the values that the user gave them.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Flags<O> {
     given: Vec<(&'static str, OptionValue)>,
     options: PhantomData<O>,
 }
 
 impl<O: Options> Flags<O> {
+    /// From values under the names of their options.
+    pub fn new(given: Vec<(&'static str, OptionValue)>) -> Self {
+        Self {
+            given,
+            options: PhantomData,
+        }
+    }
+
     /// `options`, with each flag that was given on top.
     pub fn over(&self, options: O) -> Result<O> {
         self.given
@@ -57,10 +65,7 @@ impl<O: Options> FromArgMatches for Flags<O> {
             .into_iter()
             .filter_map(|declaration| Some((declaration.name, given(&declaration, matches)?)))
             .collect();
-        Ok(Self {
-            given,
-            options: PhantomData,
-        })
+        Ok(Self::new(given))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

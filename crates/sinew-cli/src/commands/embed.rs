@@ -6,6 +6,7 @@ use sinew::io::write_npy;
 use super::database::{self, Subjects};
 use crate::args::{Embed, file_for_rows};
 use crate::console::{Console, Outcome};
+use crate::database::refuse_for_graphs;
 use crate::rows::RowSink;
 use crate::text::number;
 use crate::{columns, files, interrupt, json};
@@ -27,7 +28,7 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
             |query| query.embed(),
         )?
     } else {
-        database::refuse_for_graphs(&args.inputs, at)?;
+        refuse_for_graphs(args.inputs.examples.is_some(), at)?;
         model.embed(&args.inputs.open_data(&model, output, console)?)?
     };
     console.warn(embeddings.warnings());

@@ -1,27 +1,20 @@
 //! `sinew eval`
 
+use sinew::Result;
 use sinew::tasks::Model;
-use sinew::{Error, ErrorKind, Result};
 
 use super::database::{self, Subjects};
 use crate::args::Eval;
 use crate::console::{Console, Outcome};
+use crate::database::{check_roles_to_score, refuse_for_graphs};
 use crate::{json, text};
 
 pub fn run(args: &Eval, console: &Console) -> Result<Outcome> {
     let model = args.inputs.open_model()?;
     let model = args.top.into_iter().try_fold(model, Model::with_top)?;
     let evaluation = if model.question().is_some() {
-        database::refuse_split(&args.labels)?;
-        if args
-            .labels
-            .label
-            .as_deref()
-            .is_some_and(|it| Some(it) != model.label())
-        {
-            let advice = "a model of a database is scored on the label that it was trained on";
-            return Err(Error::new(ErrorKind::Input, advice).in_option("label"));
-        }
+        let labels = &args.labels;
+        check_roles_to_score(&model, labels.label.as_deref(), labels.split.is_some())?;
         database::ask(
             &args.inputs,
             &model,
@@ -31,7 +24,7 @@ pub fn run(args: &Eval, console: &Console) -> Result<Outcome> {
             |query| query.evaluate(args.part),
         )?
     } else {
-        database::refuse_for_graphs(&args.inputs, None)?;
+        refuse_for_graphs(args.inputs.examples.is_some(), None)?;
         let data = args.inputs.open_data(&model, None, console)?;
         model.evaluate(&data, &args.labels.roles(), args.part)?
     };

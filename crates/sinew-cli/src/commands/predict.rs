@@ -9,6 +9,7 @@ use sinew::{Error, ErrorKind, Result};
 use super::database::{self, Subjects};
 use crate::args::{Predict, file_for_rows};
 use crate::console::{Console, Outcome};
+use crate::database::refuse_for_graphs;
 use crate::rows::RowSink;
 use crate::text::number;
 use crate::{columns, files, json};
@@ -38,7 +39,7 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
 type Written = (usize, Vec<OutOfRange>);
 
 fn of_graph(args: &Predict, model: &Model, sink: &RowSink, console: &Console) -> Result<Written> {
-    database::refuse_for_graphs(&args.inputs, args.at.as_deref())?;
+    refuse_for_graphs(args.inputs.examples.is_some(), args.at.as_deref())?;
     let data = args
         .inputs
         .open_data(model, file_for_rows(&args.output), console)?;

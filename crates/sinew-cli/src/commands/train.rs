@@ -7,10 +7,11 @@ use sinew::io::{ReadOptions, save, write_atomically};
 use sinew::tasks::{Model, Progress, Report, TrainOptions, train, train_on_database};
 use sinew::{Error, ErrorKind, Result};
 
-use super::database::{self, Tables};
+use super::database;
 use crate::args::Train;
 use crate::args::spelling::AsFlags;
 use crate::console::{Console, Outcome};
+use crate::database::Tables;
 use crate::progress::Meter;
 use crate::text::training::Summary;
 use crate::{files, html, interrupt, json};
@@ -29,7 +30,7 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
     let options = args.read.over(ReadOptions::new())?;
     let training = args.training.over(TrainOptions::new())?;
     if let Some(question) = database::question(args, &options)? {
-        let Tables { database, examples } = Tables::open(
+        let Tables { database, examples } = database::open(
             &args.data,
             args.examples.as_deref(),
             &options,

@@ -30,6 +30,8 @@ record! {
         times: Option<DataColumn> => Option<&DataColumn>,
         /// The id of each row's item.
         targets: DataColumn => &DataColumn,
+        /// The name of the table of the items.
+        item_table: String => &str,
         /// The share of the entity's items in the window that is expected to fall to this one.
         scores: Vec<f32> => &[f32],
         /// The columns that are unlike those of training. If there is any, the scores cannot be trusted.
@@ -144,15 +146,12 @@ impl<'a> Query<'a> {
         let rows = examples.pick(rows);
         let (targets, scores): (Vec<u32>, _) =
             lists.into_iter().flat_map(|list| list.items).unzip();
+        let item_table = coding.tables[items.layout.table()].name.clone();
         Ok(Recommendations {
             sources: take(self.ids()?, &rows.rows)?,
             times: self.times(&rows),
-            targets: take(
-                self.database
-                    .table(&coding.tables[items.layout.table()].name)?
-                    .ids(),
-                &targets,
-            )?,
+            targets: take(self.database.table(&item_table)?.ids(), &targets)?,
+            item_table,
             scores,
             out_of_range: findings.out_of_range,
             warnings: findings.warnings,
