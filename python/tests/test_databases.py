@@ -76,7 +76,9 @@ def test_a_time_hides_the_later_rows_however_it_is_given(shop, churn_model):
 def test_ready_examples_are_frames(shop):
     def examples(month):
         customers = shop["customers"]
-        return pd.DataFrame({"customer_id": customers.id, "time": pd.Timestamp(2024, month, 1), "old": customers.age > 50})
+        return pd.DataFrame(
+            {"customer_id": customers.id, "time": pd.Timestamp(2024, month, 1), "old": customers.age > 50}
+        )
 
     parts = {"train": examples(3), "val": examples(6), "test": examples(9)}
     model = sinew.train(shop, entity="customers", examples=parts, label="old", **QUICK)

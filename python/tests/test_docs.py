@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -25,7 +27,10 @@ def test_the_samples_of_a_page_run(page, tmp_path, monkeypatch):
     shutil.copy(ROOT / "tests" / "onnx" / "guide" / "gcn.onnx", tmp_path)
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
-    names = {"__name__": "sample"}
+    # PyG looks up the module of each layer's class.
+    module = ModuleType("sample")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    names = vars(module)
     for sample in SAMPLE.finditer(text):
         # With these blank lines, a failure names the line of the page.
         lines_before = "\n" * text.count("\n", 0, sample.start(1))

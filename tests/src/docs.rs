@@ -15,6 +15,7 @@ macro_rules! pages {
 
 pages! {
     readme "README.md"
+    accelerate "docs/accelerate.md"
     accuracy "docs/accuracy.md"
     architecture "docs/architecture.md"
     compatibility "docs/compatibility.md"
