@@ -15,7 +15,9 @@ StrPath = str | os.PathLike[str]
 class Input:
     """The data of one call, with its keywords. It remembers the frames, so that results can take their ids."""
 
-    def __init__(self, data: Any, options: dict[str, Any], model: Mapping[str, Any] | None = None, examples: Any = None) -> None:
+    def __init__(
+        self, data: Any, options: dict[str, Any], model: Mapping[str, Any] | None = None, examples: Any = None
+    ) -> None:
         """`model` has the fields of the model that will read the data, unless one is to be trained."""
         self._frames: dict[str, Frame] = {}
         self._types: _pyg.NodeTypes | None = None
@@ -31,7 +33,9 @@ class Input:
             library = self._frames["<data>"].library
         elif isinstance(data, Mapping):
             tables = {str(name): self._table(f"data[{name!r}]", table) for name, table in data.items()}
-            self.source = _native.Source.of_database(list(tables.items()), self.options)
+            # In the order of a folder's files, so that the order of the dict does not change the model.
+            ordered = sorted(tables.items(), key=lambda item: f"{item[0]}.")
+            self.source = _native.Source.of_database(ordered, self.options)
             library = next((frame.library for frame in self._frames.values()), None)
         elif _networkx.is_graphs(data):
             self.source = self._of_networkx(data, keeps_direction=model is None or model["directed"])
