@@ -119,6 +119,11 @@ def citation(options: Any) -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
+def is_close(times: list[list[float]]) -> bool:
+    """Whether the two forms are so near that noise could decide, until each has had eight turns."""
+    return len(times[0]) < 8 and times[0][-1] < 1.5 * times[1][-1]
+
+
 def sweep(options: Any) -> None:
     nodes, src, dst = power_law("large") if options.workload == "large" else molecule_batch(options.batch)
     edges = torch.from_numpy(np.stack([src, dst]))
@@ -130,7 +135,7 @@ def sweep(options: Any) -> None:
         times: list[list[float]] = [[], []]
         inputs = None
         turn = 0
-        while turn <= options.repeats or sum(times[0]) < options.seconds:
+        while turn <= options.repeats or sum(times[0]) < options.seconds or is_close(times):
             if options.workload == "molecules":
                 # Each batch is a new graph, so none is sorted already.
                 inputs = CONVOLUTIONS[name].inputs(Inputs(edges.roll(turn, 1), [nodes], options.width))

@@ -6,6 +6,7 @@ after Ctrl-C.
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 import threading
@@ -88,10 +89,17 @@ def accelerated_class(original: Any, min_edges: int | None) -> type:
         finally:
             layer.__class__ = own
 
+    def __prepare_scriptable__(layer: MessagePassing) -> MessagePassing:
+        # TorchScript compiles a method's source. This copy has the original's, and shares the parameters.
+        plain = copy.copy(layer)
+        plain.__class__ = original
+        return getattr(plain, "__prepare_scriptable__", lambda: plain)()
+
     members = {
         **{name: _method(original, name, min_edges) for name in ("forward", "propagate", "edge_updater")},
         **{name: getattr(original, name) for name in ("__module__", "__qualname__", "__doc__")},
         "__reduce_ex__": __reduce_ex__,
+        "__prepare_scriptable__": __prepare_scriptable__,
         "_set_jittable_templates": _set_jittable_templates,
         "_sinew_original": original,
     }

@@ -120,6 +120,13 @@ class Values:
         self._plans: list[Plan] = []
         self._has_fused_extreme = False
 
+    def follow_settings(self) -> bool:
+        """Whether calls can be recorded now. Between expressions, a layer may turn gradients on or off."""
+        now = Settings.now()
+        if not self._pending:
+            self.settings = self.settings._replace(has_gradients=now.has_gradients)
+        return now == self.settings
+
     def term_of(self, tensor: Tensor) -> Term:
         if isinstance(tensor, Lazy):
             return tensor.term

@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from . import _messages, _shapes  # noqa: F401  (importing `_shapes` registers its rules)
 from ._graph import Graph
-from ._lazy import METADATA, Lazy, Settings, Values, stand_in
+from ._lazy import METADATA, Lazy, Values, stand_in
 from ._messages import EdgeIndex, is_edge_index
 from ._report import LayerReport
 from ._rules import RULES, axis_of, functions, is_number
@@ -128,7 +128,7 @@ class Recorder(TorchFunctionMode):
                 edge_index.graph = None
 
     def _record(self, function: Any, args: Any, kwargs: dict[str, Any], has_lazy: bool) -> Any:
-        require(Settings.now() == self.values.settings, "runs under `no_grad`, `autocast` or the like")
+        require(self.values.follow_settings(), "runs under `no_grad`, `autocast` or the like")
         for tensor in find((args, kwargs), Tensor):
             if not isinstance(tensor, Lazy):
                 is_plain = type(tensor) in ORDINARY and tensor.layout == torch.strided and not tensor.is_nested

@@ -140,3 +140,38 @@ def test_a_graph_with_a_hub_is_the_same(name):
     edges[0, 4000:9000] = 7
     convolution = CONVOLUTIONS[name]
     assert_same(convolution.make(32), *convolution.inputs(Inputs(edges, [900], 32, torch.float64)))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gnn.GCNConv(WIDTH, 4),
+        lambda: gnn.SAGEConv(WIDTH, 4),
+        lambda: gnn.GraphConv(WIDTH, 4, "max"),
+        lambda: gnn.GENConv(WIDTH, WIDTH, norm="layer"),
+        lambda: gnn.EdgeConv(mlp(2 * WIDTH, 4), "sum"),
+    ],
+)
+@pytest.mark.parametrize("signals", [3, NODES, 100])
+def test_several_signals_on_one_graph_are_the_same(make, signals):
+    assert_same(make(), features(signals, NODES, WIDTH), random_edges(count=100))
+
+
+MODELS = {
+    "GIN": Convolution(lambda w: gnn.GIN(w, w, 3, dropout=0.2, norm="batch_norm", jk="cat")),
+    "GAT": Convolution(lambda w: gnn.GAT(w, w, 2, v2=True, heads=2, dropout=0.2)),
+    "AttentiveFP": Convolution(lambda w: gnn.AttentiveFP(w, w, 1, EDGE_WIDTH, 2, 2, 0.1), "x edges attr graphs"),
+    "SAGPooling": Convolution(lambda w: gnn.SAGPooling(w)),
+    "LabelPropagation": Convolution(lambda w: gnn.LabelPropagation(3, 0.9), "kinds edges"),
+    "SchNet's block": Convolution(
+        lambda w: gnn.models.schnet.InteractionBlock(w, EDGE_WIDTH, w, 5.0), "x edges weights attr"
+    ),
+    "attentional aggregation": Convolution(lambda w: gnn.SimpleConv(gnn.AttentionalAggregation(mlp(w, 1), mlp(w, w)))),
+    "deep sets": Convolution(lambda w: gnn.SimpleConv(gnn.DeepSetsAggregation(mlp(w, w), mlp(w, w)))),
+    "Set2Set": Convolution(lambda w: gnn.SimpleConv(gnn.Set2Set(w, 2))),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_is_the_same(name):
+    assert any(layer.fused for layer in check(MODELS[name], [NODES]))

@@ -72,6 +72,14 @@ def without_gradients(layer, a, b, index):
     return gate * early
 
 
+def with_gradients_off_and_on(layer, a, b, index):
+    a = a.cumsum(1)
+    b = b.cumsum(1)
+    with torch.no_grad():
+        gate = layer.lin(a).sigmoid()
+    return gate * layer.lin(b)
+
+
 def with_a_hook(layer, a, b, index):
     message = a * b
     message.register_hook(lambda gradient: gradient * 2)
@@ -110,6 +118,7 @@ MESSAGES = [
     write_to_an_operand,
     write_to_the_result_of_a_reduction,
     without_gradients,
+    with_gradients_off_and_on,
     with_a_hook,
     with_an_inner_gradient,
     after_a_function_in_place,

@@ -241,6 +241,13 @@ def test_torch_compile_takes_the_whole_layer():
     assert not told.fused
 
 
+def test_torchscript_takes_the_whole_layer():
+    def run(layer, *inputs):
+        return torch.jit.script(layer)(*inputs)
+
+    assert_same(gnn.GCNConv(WIDTH, 4).double(), features(), random_edges(), run=run)
+
+
 @pytest.mark.parametrize("method", ["propagate", "message", "aggregate", "edge_update"])
 def test_a_layer_with_hooks_runs_in_pytorch(method):
     layer = gnn.GATConv(WIDTH, 4).double()
