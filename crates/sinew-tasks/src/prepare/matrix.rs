@@ -75,6 +75,10 @@ impl Matrix {
             rows
         };
         match self {
+            // This spares a second copy of what may be most of the memory.
+            Self::Dense(dense) if columns.len() == dense.size(1)? => {
+                Ok(Self::Dense(gather(dense, order(dense.size(0)?))?.store()?))
+            }
             Self::Dense(dense) => {
                 let pieces = [
                     dense.slice(1, ..columns.start)?,

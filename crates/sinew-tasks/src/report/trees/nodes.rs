@@ -1,9 +1,8 @@
 //! The trees' columns for nodes.
 
 use sinew_formats::GraphData;
-use sinew_index::GraphIndex;
 use sinew_storage::{DType, Result};
-use sinew_tensor::{SelfLoops, Tensor, Topology};
+use sinew_tensor::{Tensor, Topology};
 
 use super::TreeInputs;
 use super::columns::{Goal, NarrowFeatures, first_columns};
@@ -37,15 +36,15 @@ impl<'a> NodeColumns<'a> {
         let x = features.best_of_all(width)?;
         let [labels, is_known] = training_labels(problem, width)?;
 
-        let mut directions = vec![without_self_loops(&problem.inputs.index)?];
+        let mut directions = vec![Topology::from(&problem.inputs.index)];
         if data.is_directed() {
             directions.push(directions[0].reversed()?);
         }
         let mut summaries = vec![degrees(data)?];
         for graph in &directions {
             // Labels go one hop only: over two, a node's own would come back.
-            let voters = graph.sum(&graph.src(&is_known)?)?;
-            summaries.push((graph.sum(&graph.src(&labels)?)? / &voters)?.store()?);
+            let voters = sum_over_others(graph, &is_known)?;
+            summaries.push((sum_over_others(graph, &labels)? / &voters)?.store()?);
             summaries.push(first_columns(&voters, 1)?.store()?);
             if let Some(x) = &x {
                 let near = graph.mean(&graph.src(x)?)?.store()?;
@@ -84,14 +83,18 @@ fn degrees(data: &GraphData) -> Result<Tensor> {
     Tensor::from_slice(&degrees, [data.num_nodes(), width])
 }
 
-/// A loop would show a node its own label. A graph that has none is not copied.
-fn without_self_loops(index: &GraphIndex) -> Result<Topology> {
-    let graph = Topology::from(index);
-    if index.edges().any(|(a, b)| a == b) {
-        graph.with_self_loops(SelfLoops::Remove)
-    } else {
-        Ok(graph)
+/// The sum of the rows of each node's neighbours. A self-loop would show a node its own label, and is passed over:
+/// removing the loops would copy the graph.
+fn sum_over_others(graph: &Topology, rows: &Tensor) -> Result<Tensor> {
+    let width = rows.size(1)?;
+    let values = rows.to_vec::<f32>()?;
+    let mut sums = vec![0.0f32; values.len()];
+    for (source, target) in graph.index()?.edges().filter(|(a, b)| a != b) {
+        for column in 0..width {
+            sums[target * width + column] += values[source * width + column];
+        }
     }
+    Tensor::from_slice(&sums, [rows.size(0)?, width])
 }
 
 /// For every node, the first `count` goals if it is a training node, and 1 for each that is known. The rest are 0.
