@@ -6,6 +6,7 @@ mod describe;
 pub mod digest;
 mod encoder;
 pub mod events;
+pub mod id_codes;
 mod labels;
 mod matrix;
 mod quantiles;

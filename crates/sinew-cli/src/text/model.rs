@@ -112,6 +112,7 @@ fn features(model: &Model) -> String {
             _ if model.question().is_some() => "the counts of related rows",
             Level::Edge => "the edges and labels at both ends",
             _ if model.recommends() => "each item's own vector, and the degree",
+            Level::Link => "none: nodes are known by their edges",
             _ => "the degree and a constant",
         }
         .into();

@@ -79,6 +79,7 @@ impl<'a> Inputs<'a> {
         if encoded.counts_events {
             derived.push(events::node_features(data, visible)?);
         }
+        derived.extend(encoded.id_codes.clone());
         let mut x = match &encoded.nodes {
             Some(features) => features.clone(),
             None => Matrix::Dense(Tensor::ones([data.num_nodes(), 1], DType::F32)?),

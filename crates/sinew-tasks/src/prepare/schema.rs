@@ -9,7 +9,7 @@ use sinew_tensor::Tensor;
 
 use super::coding::CodingRules;
 use super::encoder::Encoder;
-use super::{Columns, Findings, Matrix, Preparation, Sides, events, gather, times};
+use super::{Columns, Findings, Matrix, Preparation, Sides, events, gather, id_codes, times};
 use crate::batches::HistoryCoding;
 use crate::models::{Architecture, EdgeWeights};
 use crate::names::Level;
@@ -51,6 +51,9 @@ pub struct Schema {
     /// What is added to the output for each class: the logarithm of its share of the training rows.
     #[serde(default)]
     pub log_priors: Vec<f32>,
+    /// The width of the nodes' [`id_codes`], or 0.
+    #[serde(default)]
+    pub code_width: u8,
 }
 
 /// What a model that labels edges reads of the edge itself.
@@ -76,6 +79,7 @@ pub struct Encoded {
     pub weights: Option<Tensor>,
     pub counts_events: bool,
     pub mean_log_degree: Option<f32>,
+    pub id_codes: Option<Tensor>,
     /// The columns of the edges whose labels are predicted.
     pub edge_columns: Option<Matrix>,
     /// Whether messages go both ways along an edge. Between users and items they always do.
@@ -135,6 +139,7 @@ impl Schema {
             items: Vec::new(),
             labelled_edges: None,
             log_priors: Vec::new(),
+            code_width: 0,
         })
     }
 
@@ -170,6 +175,7 @@ impl Schema {
         };
         own + self.graphs.as_ref().map_or(0, Encoder::width)
             + usize::from(self.counts_events) * events::NODE_FEATURES
+            + usize::from(self.code_width)
     }
 
     /// The width of an edge's features.
@@ -257,6 +263,9 @@ impl Schema {
             weights,
             counts_events: self.counts_events,
             mean_log_degree: self.mean_log_degree,
+            id_codes: (self.code_width > 0)
+                .then(|| id_codes::of_nodes(data, self.code_width))
+                .transpose()?,
         })
     }
 

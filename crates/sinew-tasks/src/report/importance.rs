@@ -60,7 +60,12 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
     // What the graph adds comes after the columns. With times, each batch counts for itself.
     end += schema.items.len();
     if end < schema.width() && inputs.timeline.is_none() {
-        columns.push((InputKind::Degree, "degree".into(), end..schema.width()));
+        let name = if schema.code_width > 0 {
+            "degree and id"
+        } else {
+            "degree"
+        };
+        columns.push((InputKind::Degree, name.into(), end..schema.width()));
     }
     let labelled = schema.labelled_edges.as_ref();
     let of_edges = labelled.map_or(&schema.edges, |edges| &edges.columns);

@@ -17,7 +17,7 @@ use crate::objective::{
 };
 use crate::options::Settings;
 use crate::prepare::{
-    Encoded, Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target, gather,
+    Encoded, Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target, gather, id_codes,
 };
 use crate::report::trees::TreeInputs;
 use crate::report::{Importance, MapPoint, importance, map};
@@ -175,6 +175,12 @@ impl<'a> Problem<'a> {
         }
         if settings.neighbour_labels {
             schema.label_means = KnownLabels::means(target, split.train());
+        }
+        // Without edges, a network would learn from the codes who goes with whom, which is the structure.
+        let needs_codes =
+            matches!(target, Target::Links) && run.features.is_none() && visible != Some(&[]);
+        if plan.preparation >= Preparation::V3 && needs_codes {
+            schema.code_width = id_codes::width(data);
         }
         if matches!(target, Target::Items) {
             schema.add_items(data, &run.fitting_rows.edges)?;

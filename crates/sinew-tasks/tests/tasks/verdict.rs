@@ -151,6 +151,21 @@ fn links_that_follow_degrees_alone_are_no_help() {
 }
 
 #[test]
+fn links_without_features_are_learnt_from_shared_neighbours() {
+    // All nodes of these cliques have the same degree.
+    let pairs = (0..240).flat_map(|a| (a / 8 * 8..a).map(move |b| (a, b)));
+    let unused = numbers("unused", 240, |_| 0.0);
+    let data = graph(&Vec::from_iter(pairs), vec![unused], &ReadOptions::new());
+    let options = with_baselines(30).hidden(32).task(Task::Link);
+    let (model, report) = fit(&data, &Roles::new(), &options);
+    assert!(report.test().get(Metric::RocAuc) > Some(0.95));
+    assert_eq!(report.comparison().unwrap().verdict(), Verdict::Helped);
+    let model: Model = sinew_io::load_from(&bits(&model)[..]).unwrap();
+    let again = model.evaluate(&data, &Roles::new(), None).unwrap();
+    assert_eq!(again.scores(), report.test());
+}
+
+#[test]
 fn a_single_run_trains_again_from_another_seed_and_several_do_not() {
     let data = groups(60, 1.0, true, &ReadOptions::new());
     let losses = |runs| {

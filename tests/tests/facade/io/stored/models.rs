@@ -273,6 +273,12 @@ fn stored_models_of_every_architecture_level_and_task_answer_as_they_did() -> Re
             options,
         )?;
     }
+    check(
+        "links-bare",
+        &customers,
+        Roles::new(),
+        small().task(Task::Link),
+    )?;
     let liked = Roles::new().label("liked").numeric("minutes");
     check("ratings-edges", &ratings()?, liked, small())?;
     let recommend = small().task(Task::Link).top(3);
