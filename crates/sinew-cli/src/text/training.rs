@@ -63,7 +63,7 @@ impl Summary {
         let splits = Part::ALL
             .iter()
             .map(|&part| (part.name(), report.scores(part)));
-        let splits = score_grid("Split", Some(report.settings().task()), splits.collect());
+        let splits = score_grid("Split", Some(model), splits.collect());
         let baselines = (report.baselines().len() > 0).then(|| {
             let mut rows = vec![(report.settings().architecture().name(), report.test())];
             rows.extend(
@@ -131,8 +131,8 @@ fn course(report: &Report) -> String {
     }
 }
 
-/// A row for each set of scores. With a task, a column counts what was scored.
-fn score_grid(title: &str, task: Option<Task>, rows: Vec<(&str, &Scores)>) -> Grid {
+/// A row for each set of scores. With a model, a column counts what was scored.
+fn score_grid(title: &str, model: Option<&Model>, rows: Vec<(&str, &Scores)>) -> Grid {
     let applies = |metric: &&Metric| {
         let mut all = rows.iter().map(|(_, scores)| scores);
         // A threshold is no score to compare, so it is told apart from the table.
@@ -140,7 +140,7 @@ fn score_grid(title: &str, task: Option<Task>, rows: Vec<(&str, &Scores)>) -> Gr
     };
     let metrics: Vec<_> = Metric::ALL.iter().filter(applies).copied().collect();
     let mut header = vec![title.to_owned()];
-    header.extend(task.map(|task| if task == Task::Link { "edges" } else { "rows" }.to_owned()));
+    header.extend(model.map(|model| scored(model).to_owned()));
     header.extend(
         metrics
             .iter()
@@ -148,13 +148,22 @@ fn score_grid(title: &str, task: Option<Task>, rows: Vec<(&str, &Scores)>) -> Gr
     );
     let rows = rows.iter().map(|(name, scores)| {
         let mut row = vec![name.to_string()];
-        row.extend(task.map(|_| count(scores.count())));
+        row.extend(model.map(|_| count(scores.count())));
         row.extend(metrics.iter().map(|&metric| score(scores, metric)));
         row
     });
     Grid {
         rows: [header].into_iter().chain(rows).collect(),
         words: 1,
+    }
+}
+
+/// What the count of some scores is of.
+fn scored(model: &Model) -> &'static str {
+    match (model.task(), model.question()) {
+        (Task::Link, Some(_)) => "items",
+        (Task::Link, None) => "edges",
+        _ => "rows",
     }
 }
 
@@ -169,7 +178,7 @@ fn label_grid(title: &str, model: &Model, scores: &Scores) -> Option<Grid> {
         .map(|name| &**name)
         .zip(scores.clone())
         .collect();
-    let mut grid = score_grid(title, Some(model.task()), rows);
+    let mut grid = score_grid(title, Some(model), rows);
     if scores
         .iter()
         .any(|own| own.get(Metric::Threshold).is_some())
@@ -208,7 +217,7 @@ pub fn evaluation(model: &Model, evaluation: &Evaluation, part: Option<Part>) ->
     };
     let scores = score_grid(
         "Split",
-        Some(model.task()),
+        Some(model),
         vec![(part.map_or(all, Part::name), evaluation.scores())],
     );
     if let Some(labels) = label_grid("Label", model, evaluation.scores()) {

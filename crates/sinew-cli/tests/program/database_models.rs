@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::fixtures::table;
-use crate::sandbox::{Sandbox, assert_has, assert_holds, test_score};
+use crate::sandbox::{Ran, Sandbox, assert_has, assert_holds, test_score};
 
 const SMALL: &str = "--effort quick --epochs 2 --hidden 4";
 pub const CHURN: &str = "store --entity customers --predict count(orders)=0 --within 7d";
@@ -244,4 +244,44 @@ fn the_built_in_shop_asks_its_own_question_and_says_that_it_is_generated() {
         &trained.stdout,
         &["generated", "count(orders) = 0 within 30d"],
     );
+}
+
+#[test]
+#[ignore = "needs the data sets in SINEW_DATA"]
+fn public_databases_train_with_a_schema_only_where_their_files_leave_something_open() {
+    let folder = std::path::absolute(std::env::var_os("SINEW_DATA").unwrap()).unwrap();
+    let sandbox = Sandbox::with(&[
+        (
+            "chinook.toml",
+            "[tables.InvoiceLine]\ntime_from = 'InvoiceId'",
+        ),
+        (
+            "movies.toml",
+            "[tables.users]\nvirtual = true\nkey = 'userId'",
+        ),
+    ]);
+    let cases = [
+        ("berka", "--entity loan --label status"),
+        (
+            "chinook/Chinook_Sqlite.sqlite",
+            "--schema chinook.toml --entity Customer --predict sum(Invoice.Total) --within 180d",
+        ),
+        (
+            "ml-latest-small",
+            "--schema movies.toml --entity users --predict list(ratings.movieId) --within 2y",
+        ),
+    ];
+    for (name, flags) in cases {
+        let mut command = sandbox.command(&format!("train {flags} {SMALL} --no-baselines --json"));
+        let ran: Ran = command
+            .arg(folder.join("databases").join(name))
+            .output()
+            .unwrap()
+            .into();
+        assert!(
+            ran.json()["splits"]["test"]["count"].as_u64() > Some(0),
+            "{name}: {}",
+            ran.stdout
+        );
+    }
 }

@@ -39,7 +39,7 @@ pub struct TableCoding {
     pub name: String,
     columns: Vec<(String, KindCoding)>,
     dates: Vec<String>,
-    /// What its times are called, if it has any.
+    /// The column that its times come from, as `table.column`, if it has any.
     time: Option<String>,
     /// The key through which it takes the time of another row.
     pub inherits_through: Option<usize>,
@@ -54,8 +54,9 @@ pub struct Key {
 }
 
 /// Some features of a table's rows that come from one column.
-pub struct ColumnSpan<'a> {
-    pub name: &'a str,
+pub struct ColumnSpan {
+    /// As `table.column`.
+    pub name: String,
     pub features: Range<usize>,
     pub role: Role,
     pub is_vocabulary: bool,
@@ -119,10 +120,7 @@ impl DatabaseCoding {
                 name: table.name().to_owned(),
                 columns,
                 dates: table.dates().iter().map(|it| it.name().into()).collect(),
-                time: table
-                    .time()
-                    .map(str::to_owned)
-                    .filter(|_| table.times().is_some()),
+                time: time_name(database, table),
                 inherits_through: inherits_through[position],
             });
         }
@@ -147,11 +145,10 @@ impl DatabaseCoding {
         let mut features: Vec<Feature> = Vec::new();
         for table in &self.tables {
             for span in table.spans() {
-                let name = format!("{}.{}", table.name, span.name);
-                match features.last_mut().filter(|last| last.name == name) {
-                    Some(last) => last.width += span.features.len(),
+                match features.iter_mut().find(|known| known.name == span.name) {
+                    Some(known) => known.width += span.features.len(),
                     None => features.push(Feature {
-                        name,
+                        name: span.name,
                         level: Level::Node,
                         role: span.role,
                         width: span.features.len(),
@@ -217,6 +214,18 @@ impl DatabaseCoding {
     }
 }
 
+/// A time that comes from another table has that table's name already.
+fn time_name(database: &Database, table: &DatabaseTable) -> Option<String> {
+    let name = table.time().filter(|_| table.times().is_some())?;
+    let is_qualified = name
+        .split_once('.')
+        .is_some_and(|(table, _)| database.table(table).is_ok());
+    Some(match is_qualified {
+        true => name.to_owned(),
+        false => format!("{}.{name}", table.name()),
+    })
+}
+
 fn has_same_times(table: &DatabaseTable, target: &DatabaseTable, links: &[(usize, u32)]) -> bool {
     let Some((own, others)) = table.times().zip(target.times()) else {
         return false;
@@ -237,30 +246,39 @@ impl TableCoding {
         CYCLES.len() * usize::from(self.has_times() && self.inherits_through.is_none())
     }
 
-    pub fn spans(&self) -> Vec<ColumnSpan<'_>> {
-        let columns = self.columns.iter();
-        let columns = columns.map(|(name, it)| (name, it.width(), it.role(), it.is_vocabulary()));
-        let dates = self.dates.iter().map(|name| (name, FEATURES_OF_A_DATE));
-        let time = self
-            .time
-            .iter()
-            .map(|name| (name, 1 + 2 * self.num_cycles()));
-        let times = dates
-            .chain(time)
-            .map(|(name, width)| (name, width, Role::Numeric, false));
+    pub fn spans(&self) -> Vec<ColumnSpan> {
+        let mut spans = Vec::new();
         let mut end = 1;
-        let spans = columns
-            .chain(times)
-            .map(|(name, width, role, is_vocabulary)| {
-                end += width;
-                ColumnSpan {
-                    name,
-                    features: end - width..end,
-                    role,
-                    is_vocabulary,
-                }
+        let mut add = |name: String, width: usize, role: Role, is_vocabulary: bool| {
+            spans.push(ColumnSpan {
+                name,
+                features: end..end + width,
+                role,
+                is_vocabulary,
             });
-        spans.collect()
+            end += width;
+        };
+        let qualified = |column: &str| format!("{}.{column}", self.name);
+        for (name, coding) in &self.columns {
+            add(
+                qualified(name),
+                coding.width(),
+                coding.role(),
+                coding.is_vocabulary(),
+            );
+        }
+        for name in &self.dates {
+            add(qualified(name), FEATURES_OF_A_DATE, Role::Numeric, false);
+        }
+        if let Some(name) = &self.time {
+            add(
+                name.clone(),
+                1 + 2 * self.num_cycles(),
+                Role::Numeric,
+                false,
+            );
+        }
+        spans
     }
 
     pub fn width(&self) -> usize {

@@ -150,7 +150,7 @@ impl Layout {
                     .for_each(|it| it.keys.clone_from(&keys[keys.len() - 1]));
                 for span in table.spans() {
                     for feature in &mut features[span.features] {
-                        feature.column = Some(format!("{}.{}", table.name, span.name));
+                        feature.column = Some(span.name.clone());
                         feature.is_name = span.is_vocabulary;
                     }
                 }

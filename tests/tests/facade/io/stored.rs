@@ -3,6 +3,7 @@
 //! With `SINEW_STORE_NEW` set and one test thread, a missing file is written. The other files in `tests/stored` are
 //! opened by the tests of their own topics.
 
+mod database_models;
 mod models;
 mod ops;
 
