@@ -24,13 +24,13 @@ GRAPHS = {  # name: (nodes, undirected pairs)
     "citation": (169_343, 1_166_243),  # the size of ogbn-arxiv
     "social": (50_000, 5_000_000),  # mean degree 200
 }
-ZOO_GRAPHS = {"large": (20_000, 90_000)}
+OTHER_GRAPHS = {"large": (20_000, 90_000), "small": (200, 1_000)}
 
 
 @lru_cache(None)
 def power_law(name: str) -> Edges:
     """Chung-Lu graph, exponent 2.5, both directions plus self-loops, ids and edges shuffled."""
-    n, pairs = {**GRAPHS, **ZOO_GRAPHS}[name]
+    n, pairs = {**GRAPHS, **OTHER_GRAPHS}[name]
     rng = np.random.default_rng(0)
     weight = (np.arange(n) + 10.0) ** (-2 / 3)
     ids = rng.permutation(n)
@@ -59,7 +59,11 @@ def measure(workload: str, peer: str, prepare: Callable[[], Work]) -> None:
     """Prints workload, peer and the median milliseconds of `prepare()()`, if the first argument matches."""
     if not re.search("".join(sys.argv[1:2]), workload):
         return
-    run = prepare()
+    print(workload, peer, f"{median_milliseconds(prepare()):.4f}", sep="\t", flush=True)
+
+
+def median_milliseconds(run: Work) -> float:
+    """Of at least three calls and a second, after two that warm up."""
     run()
     run()
     times: list[float] = []
@@ -67,7 +71,7 @@ def measure(workload: str, peer: str, prepare: Callable[[], Work]) -> None:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    print(workload, peer, f"{np.median(times) * 1e3:.4f}", sep="\t", flush=True)
+    return float(np.median(times)) * 1e3
 
 
 def descend(optimizer: Any, loss: Work) -> None:

@@ -1,5 +1,6 @@
 //! What the benchmarks share.
 
+pub mod training;
 pub mod zoo;
 
 use std::path::PathBuf;
@@ -14,13 +15,14 @@ use sinew::{Error, Result, Rng, Tensor, Topology};
 pub const GRAPHS: [&str; 2] = ["citation", "social"];
 
 /// A power-law graph, built on first use: `citation` has the size of ogbn-arxiv, `social` a mean degree of 200.
-/// `hub` is `citation` with every other edge led to node 0.
+/// `hub` is `citation` with every other edge led to node 0. `small` is for trying a benchmark out.
 pub fn graph(name: &str) -> &'static GraphIndex {
     fn power_law(nodes: usize, pairs: usize) -> GraphIndex {
         generate::power_law(nodes, pairs, &mut Rng::new(0)).unwrap()
     }
     static CITATION: LazyLock<GraphIndex> = LazyLock::new(|| power_law(169_343, 1_166_243));
     static SOCIAL: LazyLock<GraphIndex> = LazyLock::new(|| power_law(50_000, 5_000_000));
+    static SMALL: LazyLock<GraphIndex> = LazyLock::new(|| power_law(200, 1_000));
     static HUB: LazyLock<GraphIndex> = LazyLock::new(|| {
         let dst: Vec<_> = CITATION
             .dst()
@@ -32,6 +34,7 @@ pub fn graph(name: &str) -> &'static GraphIndex {
     });
     match name {
         "hub" => &HUB,
+        "small" => &SMALL,
         "citation" => &CITATION,
         "social" => &SOCIAL,
         other => panic!("there is no graph called {other}"),

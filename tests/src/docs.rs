@@ -26,6 +26,7 @@ pages! {
     formats "docs/formats.md"
     from_pyg "docs/from-pyg.md"
     functions "docs/functions.md"
+    gpu "docs/gpu.md"
     graph_structure "docs/graph-structure.md"
     graphs "docs/graphs.md"
     layers "docs/layers.md"

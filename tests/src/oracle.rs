@@ -10,7 +10,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use serde_json::Value;
-use sinew::{DType, Result, Tensor, bf16, f16};
+use sinew::{DType, Device, Result, Tensor, bf16, f16};
 
 /// An element passes if `|got - want| <= atol + rtol * |want|`.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -45,6 +45,9 @@ pub struct Case {
     /// The whole record.
     #[serde(skip)]
     pub json: Value,
+    /// Where its floats are given, and where results must be.
+    #[serde(skip)]
+    pub device: Device,
     #[serde(skip)]
     tensors: Arc<HashMap<String, Tensor>>,
 }
@@ -105,6 +108,7 @@ pub fn assert_close(what: &str, got: &Tensor, want: &Tensor, Tolerance { atol, r
         (want.dtype(), want.shape()),
         "{what}"
     );
+    let [got, want] = &[got, want].map(|x| x.detach().to_device(Device::CPU).unwrap());
     if !want.dtype().is_float() {
         let values = |x: &Tensor| x.convert(DType::I64).unwrap().to_vec::<i64>().unwrap();
         return assert_eq!(values(got), values(want), "{what}");
@@ -123,7 +127,18 @@ impl Case {
         self.tensors
             .get(&key)
             .unwrap_or_else(|| panic!("there is no tensor {key}"))
-            .clone()
+            .to_device(self.device)
+            .unwrap()
+    }
+
+    /// Whether a GPU can hold its floats.
+    pub fn is_f32(&self) -> bool {
+        let mut dtypes = self
+            .outputs
+            .iter()
+            .chain(&self.inputs)
+            .map(|name| self.tensor(name).dtype());
+        dtypes.all(|dtype| dtype == DType::F32 || !dtype.is_float())
     }
 
     /// A setting that is text.
@@ -135,6 +150,13 @@ impl Case {
 
     /// Panics unless `got` matches the tensor `name`.
     pub fn check(&self, name: &str, got: &Tensor) {
+        if got.dtype().is_float() && self.outputs.iter().any(|output| output == name) {
+            assert_eq!(got.device(), self.device, "{}/{name}", self.name);
+        }
+        // Pooling sorts, which a GPU leaves to the CPU.
+        if self.op != "TopKPooling" {
+            assert_eq!(self.device.host_fallbacks(), 0, "{}/{name}", self.name);
+        }
         assert_close(
             &format!("{}/{name}", self.name),
             got,

@@ -1,7 +1,6 @@
 //! The workloads that Sinew is compared with its peers on.
 
 mod closures;
-mod custom_layers;
 mod functions;
 mod kernels;
 mod products;

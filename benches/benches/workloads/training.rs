@@ -1,124 +1,49 @@
 //! Benchmarks of training.
 
 use criterion::{Criterion, SamplingMode};
-use sinew::SparseMatrix;
 use sinew::graph::Batch;
 use sinew::index::{Loader, NeighbourSampler, NodeLoader, prefetch};
-use sinew::nn::{GatConv, GatV2Conv, GcnConv, GinConv, Mlp, Optimizer, SageConv, loss};
+use sinew::nn::{GcnConv, GinConv, Mlp, Optimizer, loss};
 use sinew::prelude::*;
+use sinew::{Device, SparseMatrix};
+use sinew_benches::training::{STEPS, Site, random_labels, sage_layers};
 use sinew_benches::{Work, data_file, graph, molecule, repeated};
 
-use crate::{custom_layers, typed};
+use crate::typed;
 
 const CORA: &str = "pyg/cora.npz";
-const WIDTHS: [(usize, usize); 3] = [(128, 256), (256, 256), (256, 40)];
 
 pub fn register(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("train");
     group.sampling_mode(SamplingMode::Flat);
-    let mut add = |name: &str, prepare: fn(Rng) -> Result<Work>| {
+    let mut add = |name: &str, prepare: &dyn Fn(Rng) -> Result<Work>| {
         let mut work = None;
         group.bench_function(name, |bencher| {
             let work = work.get_or_insert_with(|| prepare(Rng::new(0)).unwrap());
             bencher.iter(|| work().unwrap());
         });
     };
-    add("gcn", gcn);
-    add("sage", sage);
-    add("gat", gat);
-    add("gatv2", gatv2);
-    add("gated", custom_layers::gated);
-    add("sampled", sampled);
-    add("edge_state", custom_layers::edge_state);
-    add("forces", custom_layers::forces);
+    let site = Site {
+        device: Device::CPU,
+        graph: "citation",
+    };
+    for (name, prepare) in STEPS {
+        add(name, &|rng| {
+            let mut step = prepare(site, rng)?;
+            Ok(Box::new(move || step().map(drop)))
+        });
+    }
+    add("sampled", &sampled);
     match data_file(CORA) {
-        Ok(_) => add("cora", cora),
+        Ok(_) => add("cora", &cora),
         Err(error) => eprintln!("train/cora is left out: {error}"),
     }
     match data_file(typed::DBLP) {
-        Ok(_) => add("typed", typed::sage),
+        Ok(_) => add("typed", &typed::sage),
         Err(error) => eprintln!("train/typed is left out: {error}"),
     }
-    add("molecules", molecules);
+    add("molecules", &molecules);
     group.finish();
-}
-
-// The graph has its self-loops already, and the peers add none.
-fn gcn(mut rng: Rng) -> Result<Work> {
-    let layers = WIDTHS
-        .map(|(inputs, outputs)| Ok(GcnConv::new(inputs, outputs, &mut rng)?.without_self_loops()));
-    full_graph(
-        layers.into_iter().collect::<Result<_>>()?,
-        |conv, g, x, cx| conv.forward(g, x, cx),
-        rng,
-    )
-}
-
-fn sage_layers(rng: &mut Rng) -> Result<Vec<SageConv>> {
-    let layers = WIDTHS.map(|(inputs, outputs)| SageConv::new(inputs, outputs, rng));
-    layers.into_iter().collect()
-}
-
-fn sage(mut rng: Rng) -> Result<Work> {
-    full_graph(
-        sage_layers(&mut rng)?,
-        |conv, g, x, cx| conv.forward(g, x, cx),
-        rng,
-    )
-}
-
-fn gat(mut rng: Rng) -> Result<Work> {
-    let layers = [
-        GatConv::new(128, 16, 8, &mut rng)?,
-        GatConv::new(128, 40, 1, &mut rng)?,
-    ];
-    full_graph(
-        layers.map(GatConv::without_self_loops).into(),
-        |conv, g, x, cx| conv.forward(g, x, cx),
-        rng,
-    )
-}
-
-fn gatv2(mut rng: Rng) -> Result<Work> {
-    let layers = [
-        GatV2Conv::new(128, 16, 8, &mut rng)?,
-        GatV2Conv::new(128, 40, 1, &mut rng)?,
-    ];
-    full_graph(
-        layers.map(GatV2Conv::without_self_loops).into(),
-        |conv, g, x, cx| conv.forward(g, x, cx),
-        rng,
-    )
-}
-
-fn random_labels(count: usize, classes: usize, rng: &mut Rng) -> Result<Tensor> {
-    Tensor::new(
-        (0..count)
-            .map(|_| rng.below(classes) as i64)
-            .collect::<Vec<_>>(),
-    )
-}
-
-/// One Adam step on the whole citation graph, with ReLU and dropout between the layers.
-pub fn full_graph<L: Module + 'static>(
-    mut layers: Vec<L>,
-    forward: fn(&L, &Topology, &Tensor, &mut Context) -> Result<Tensor>,
-    mut rng: Rng,
-) -> Result<Work> {
-    let g = Topology::from(graph("citation"));
-    let mut adam = Optimizer::adam(0.01);
-    let x = Tensor::randn([g.num_dst()?, 128], &mut rng)?;
-    let y = random_labels(g.num_dst()?, 40, &mut rng)?;
-    Ok(Box::new(move || {
-        let step = adam.minimize(&mut layers, &mut rng, |layers, cx| {
-            let mut h = forward(&layers[0], &g, &x, cx)?;
-            for layer in &layers[1..] {
-                h = forward(layer, &g, &cx.dropout(&h.relu()?, 0.5)?, cx)?;
-            }
-            loss::cross_entropy(&h, &y)
-        });
-        step.map(drop)
-    }))
 }
 
 /// Four steps of GraphSAGE on blocks. All four are sampled within the call, each during the step before it.

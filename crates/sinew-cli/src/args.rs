@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use sinew::tasks::{Part, QuestionOptions, TrainOptions};
+use sinew::tasks::{DeviceKind, Part, QuestionOptions, TrainOptions};
 
 pub use self::data::{FeatureFlags, LabelFlags, ReadFlags};
 pub use self::declared::Flags;
@@ -142,7 +142,17 @@ pub struct ModelAndData {
     #[arg(long, value_name = "PATH")]
     pub examples: Option<PathBuf>,
     #[command(flatten)]
+    pub device: DeviceFlag,
+    #[command(flatten)]
     pub read: ReadFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct DeviceFlag {
+    /// Where the model runs: cpu, gpu, or software for a driver that imitates a GPU
+    #[arg(long = "device", value_name = "DEVICE", default_value = "cpu")]
+    #[arg(value_parser = one_of(DeviceKind::ALL, DeviceKind::name))]
+    pub kind: DeviceKind,
 }
 
 #[derive(Debug, Args)]
@@ -230,6 +240,8 @@ pub struct Run {
     /// See --atol
     #[arg(long, default_value = "1e-4", requires = "expect", value_parser = not_negative, allow_negative_numbers = true)]
     pub rtol: f64,
+    #[command(flatten)]
+    pub device: DeviceFlag,
 }
 
 impl Arguments {
@@ -270,6 +282,17 @@ impl Arguments {
 }
 
 impl Command {
+    /// The device of a command that applies a model.
+    pub fn device(&self) -> Option<DeviceKind> {
+        match self {
+            Self::Eval(Eval { inputs, .. })
+            | Self::Predict(Predict { inputs, .. })
+            | Self::Embed(Embed { inputs, .. }) => Some(inputs.device.kind),
+            Self::Run(run) => Some(run.device.kind),
+            _ => None,
+        }
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Info(_) => "info",

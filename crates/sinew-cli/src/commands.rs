@@ -11,11 +11,22 @@ mod run;
 mod train;
 
 use sinew::Result;
+use sinew::tasks::DeviceKind;
 
 use crate::args::Command;
 use crate::console::{Console, Outcome};
+use crate::json;
 
 pub fn run(command: &Command, console: &Console) -> Result<Outcome> {
+    let device = command.device().map(DeviceKind::open).transpose()?;
+    let mut outcome = dispatch(command, console)?;
+    if let Some(device) = device {
+        outcome.json["device"] = json::device(device, device.host_fallbacks());
+    }
+    Ok(outcome)
+}
+
+fn dispatch(command: &Command, console: &Console) -> Result<Outcome> {
     match command {
         Command::Info(args) => info::run(args, console),
         Command::Train(args) => train::run(args, console),

@@ -64,10 +64,11 @@ impl ModelAndData {
                 "this command takes a model from `sinew train`; for an ONNX model use `sinew run`";
             return Err(Error::new(ErrorKind::Input, advice).in_file(&self.model));
         }
-        load(&self.model).map_err(|error| match self.advice_on_model() {
+        let model: Model = load(&self.model).map_err(|error| match self.advice_on_model() {
             Some(advice) => Error::new(ErrorKind::Input, advice).in_file(&self.model),
             None => error,
-        })
+        })?;
+        model.to_device(self.device.kind.open()?)
     }
 
     /// The likely slip, if the file that was named as the model is something else.

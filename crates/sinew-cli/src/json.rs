@@ -11,7 +11,7 @@ use sinew::tasks::{
     ColumnSummary, Description, Evaluation, Importance, Model, OutOfRange, Part, Recipe, Report,
     Scores, Settings,
 };
-use sinew::{Error, ErrorKind, Result, Shape};
+use sinew::{Device, Error, ErrorKind, Result, Shape};
 
 use crate::args::spelling;
 use crate::compare::{Agreement, Output};
@@ -243,6 +243,10 @@ fn option_value(value: &OptionValue) -> Value {
     }
 }
 
+pub fn device(device: Device, host_fallbacks: u64) -> Value {
+    json!({ "name": device.name(), "host_fallbacks": host_fallbacks })
+}
+
 pub fn training(
     model: &Model,
     report: &Report,
@@ -264,6 +268,7 @@ pub fn training(
         "task": report.settings().task().name(),
         "level": report.settings().level().name(),
         "options": options(report.settings()),
+        "device": device(report.device(), report.host_fallbacks()),
         "metric": report.settings().metric().name(),
         "question": question(model),
         "classes": model.classes(),

@@ -7,13 +7,16 @@ use sinew_storage::internal::Array;
 use sinew_storage::{DType, Result};
 
 use crate::segments::Segments;
-use crate::{Costs, Dropout, Primitive, Program};
+use crate::{Costs, Counters, Dropout, Primitive, Program};
 
 /// A processor with its memory. It lives as long as the process, and its address is its identity.
 ///
-/// Every array that it is given is in its own memory, and has passed all checks of type and shape. It may decline
-/// any call with `None`, which then runs on the host. The same call must always give the same bits, and no value
-/// may depend on whether a program computes an operand or loads it.
+/// The arrays that it is given have passed all checks of type and shape. They are in its own memory, but for single
+/// numbers and for types that it does not hold, which may be on the host. The indices of a gather or a scatter are
+/// always there, as `u32` in range.
+///
+/// It may decline any call with `None`, which then runs on the host. The same call must always give the same bits,
+/// and no value may depend on whether a program computes an operand or loads it.
 pub trait Backend: Send + Sync {
     /// A name for people to read.
     fn name(&self) -> &str;
@@ -21,8 +24,22 @@ pub trait Backend: Send + Sync {
     /// What work costs here, for the planner.
     fn costs(&self) -> &Costs;
 
-    /// A copy of a host array in this device's memory.
+    /// What it has done so far.
+    fn counters(&self) -> &Counters;
+
+    /// Whether it keeps tensors of this type.
+    fn holds(&self, _dtype: DType) -> bool {
+        true
+    }
+
+    /// A copy in this device's memory of a host array, which has a type that it holds or is a `u32` map.
     fn upload(&'static self, array: &Array) -> Result<Array>;
+
+    /// What its programs need to know of `segments`, to be kept with the graph. By default, the offsets as `u32`.
+    fn upload_segments(&'static self, segments: Segments) -> Result<Array> {
+        let offsets = Vec::from_iter(segments.offsets.iter().map(|&offset| offset as u32));
+        self.upload(&Array::from_slice(&offsets, &[offsets.len()])?)
+    }
 
     /// A copy of one of this device's arrays on the host.
     fn download(&self, array: &Array) -> Result<Array>;
@@ -38,6 +55,11 @@ pub trait Backend: Send + Sync {
 
     /// Runs a program, and returns one array for each of its sinks.
     fn run(&'static self, program: &Program, arguments: &Arguments) -> Result<Option<Vec<Array>>>;
+
+    /// Returns once all calls so far have been carried out.
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Says in a few words which of its kernels would run `program`.
     fn lowering(&self, program: &Program) -> &'static str;
@@ -83,8 +105,8 @@ pub struct Arguments<'a> {
     pub draws: &'a [Dropout],
     /// How the rows are grouped by node, if they are edges in sorted order.
     pub segments: Option<Segments<'a>>,
-    /// The offsets of `segments` as `u32` in the device's memory. The host needs none.
-    pub resident_offsets: Option<&'a Array>,
+    /// What [`Backend::upload_segments`] made of them. The host needs none.
+    pub resident_segments: Option<&'a Array>,
 }
 
 /// For each position in a pass, a row of an input.

@@ -8,7 +8,7 @@ use sinew_tensor::{GradientId, Tensor};
 
 use crate::features::Features;
 use crate::module::Module;
-use crate::parameter::{Parameter, concrete};
+use crate::parameter::Parameter;
 
 /// How many contexts have been made. It is the clock that tells whether a parameter was read during a pass.
 static PASSES: AtomicU64 = AtomicU64::new(0);
@@ -148,7 +148,11 @@ impl Context {
     /// The update of `parameter`, if it has one, ready to be written.
     pub(crate) fn lasting_value(&self, parameter: &Parameter) -> Result<Option<Tensor>> {
         self.updated(parameter)
-            .map(|value| parameter.check_fits(value).and_then(|()| concrete(value)))
+            .map(|value| {
+                parameter
+                    .check_fits(value)
+                    .and_then(|()| parameter.placed(value))
+            })
             .transpose()
     }
 

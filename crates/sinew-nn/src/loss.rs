@@ -6,6 +6,7 @@ pub use ranking::{bpr, sampled_softmax};
 use sinew_storage::internal::{ensure, out_of_range};
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
+use sinew_tensor::internal::check_elements;
 
 /// `-log softmax(logits)[label]`, for `logits` `[rows, classes]` and integer `labels` `[rows]`.
 ///
@@ -118,19 +119,24 @@ fn may_match(a: &Tensor, b: &Tensor) -> bool {
 /// ```
 pub fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Result<Tensor> {
     labelled_mean(logits, targets, |x, t| {
-        if !t.is_symbolic() && t.sizes()?.iter().all(|&size| size > 0) {
-            let t = t.detach().convert(DType::F64)?;
-            let low = t.min(..)?.to_scalar::<f64>()?;
-            let high = t.max(..)?.to_scalar::<f64>()?;
-            let outside = if low < 0.0 { low } else { high };
-            ensure!(
-                low >= 0.0 && high <= 1.0,
-                Input,
-                "the target {outside} is not from 0 to 1, or NaN for none"
-            );
+        if !t.is_symbolic() {
+            check_elements(t, |t| t.lt(0)?.logical_or(t.gt(1)), check_probabilities)?;
         }
         x.softplus() - (x * t)?
     })
+}
+
+fn check_probabilities(targets: &Tensor) -> Result<()> {
+    let targets = targets.convert(DType::F64)?;
+    let low = targets.min(..)?.to_scalar::<f64>()?;
+    let high = targets.max(..)?.to_scalar::<f64>()?;
+    let outside = if low < 0.0 { low } else { high };
+    ensure!(
+        low >= 0.0 && high <= 1.0,
+        Input,
+        "the target {outside} is not from 0 to 1, or NaN for none"
+    );
+    Ok(())
 }
 
 /// The mean squared error of predictions and targets of the same shape.

@@ -12,11 +12,12 @@ pub use ranks::Ranks;
 pub use residuals::Residuals;
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 pub use top_k::TopK;
 
 fn numbers(x: &Tensor) -> Result<Vec<f64>> {
-    x.detach().convert(DType::F64)?.to_vec()
+    let x = x.detach().to_device(Device::CPU)?;
+    x.convert(DType::F64)?.to_vec()
 }
 
 /// The pairs of prediction and target whose target is not NaN.

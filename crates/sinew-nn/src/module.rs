@@ -6,7 +6,7 @@ use std::fmt::{Display, Write};
 use sinew_index::ByName;
 use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 
 use crate::parameter::{Parameter, concrete};
 use crate::weights;
@@ -121,16 +121,13 @@ pub trait Module {
             DType,
             "parameters are floats, not {dtype}"
         );
-        // All values are converted before any is replaced, so that a failure changes nothing.
-        let mut converted = Vec::new();
-        for (_, parameter) in self.parameters_mut() {
-            if parameter.as_ref().dtype().is_float() {
-                converted.push((concrete(&parameter.detached().convert(dtype)?)?, parameter));
-            }
-        }
-        converted
-            .into_iter()
-            .try_for_each(|(value, parameter)| parameter.replace(&value))
+        change_floats(self.parameters_mut(), |value| value.convert(dtype))
+    }
+
+    /// Moves every float parameter and buffer to `device`. Weights that are loaded later go there too, and an
+    /// optimiser's state follows in its next step.
+    fn to_device(&mut self, device: Device) -> Result<()> {
+        change_floats(self.parameters_mut(), |value| value.to_device(device))
     }
 
     /// A module with tied weights: in one model, it and `self` share their gradients and running statistics, and so
@@ -170,6 +167,23 @@ pub trait Module {
             copy
         })
     }
+}
+
+/// Replaces the value of each float parameter by what `change` makes of it.
+fn change_floats(
+    parameters: Vec<(String, &mut Parameter)>,
+    change: impl Fn(&Tensor) -> Result<Tensor>,
+) -> Result<()> {
+    // All values are changed before any is replaced, so that a failure changes nothing.
+    let mut changed = Vec::new();
+    for (_, parameter) in parameters {
+        if parameter.as_ref().dtype().is_float() {
+            changed.push((concrete(&change(&parameter.detached())?)?, parameter));
+        }
+    }
+    changed
+        .into_iter()
+        .try_for_each(|(value, parameter)| parameter.replace(&value))
 }
 
 /// A clone of `module` in which each parameter is what `copy` makes of the original.

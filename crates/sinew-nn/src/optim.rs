@@ -15,6 +15,7 @@ use sinew_storage::{Error, Result, Rng};
 use sinew_tensor::internal::into_gradients;
 use sinew_tensor::{Gradients, Tensor};
 
+use self::clip::Scale;
 use self::rule::{Hyperparameters, Method};
 use self::schedule::Schedule;
 use self::update::Update;
@@ -263,7 +264,7 @@ impl Optimizer {
             );
             updates.push(update.map_err(|error| error.context(name))?);
         }
-        update::compute(&mut updates, &self.settings, self.rate(), scale)?;
+        update::compute(&mut updates, &self.settings, self.rate(), &scale)?;
         for ((name, parameter, _), update) in moving.into_iter().zip(updates) {
             update.apply(parameter, self.states.entry(name).or_default())?;
         }
@@ -300,16 +301,16 @@ impl Optimizer {
     }
 
     /// What to scale the gradients by, to keep their joint norm within the limit. Tied weights count once.
-    fn clipping_factor(&self, moving: &[(String, &mut Parameter, &Tensor)]) -> Result<f64> {
+    fn clipping_factor(&self, moving: &[(String, &mut Parameter, &Tensor)]) -> Result<Scale> {
         let Some(limit) = self.settings.clip_norm else {
-            return Ok(1.0);
+            return Ok(Scale::Number(1.0));
         };
         let mut seen = HashSet::new();
         let distinct = moving
             .iter()
             .filter(|(_, parameter, _)| seen.insert(parameter.id()));
-        clip::factor(
-            clip::norm(distinct.map(|(_, _, gradient)| *gradient))?,
+        Scale::clipping(
+            &Vec::from_iter(distinct.map(|(_, _, gradient)| *gradient)),
             limit,
         )
     }

@@ -140,7 +140,7 @@ impl Parameter {
     /// Replaces the value by one of the same type and shape. Gradients taken before become stale.
     pub fn set(&mut self, value: &Tensor) -> Result<()> {
         self.check_fits(value)?;
-        self.replace(&concrete(value)?)
+        self.replace(&self.placed(value)?)
     }
 
     /// Whether it gets gradients and is changed by optimisers.
@@ -195,6 +195,11 @@ impl Parameter {
             value_read_in: AtomicU64::new(0),
             ..*self
         }
+    }
+
+    /// `value`, stored on this parameter's device.
+    pub(crate) fn placed(&self, value: &Tensor) -> Result<Tensor> {
+        concrete(value)?.to_device(self.value.device())
     }
 
     pub(crate) fn id(&self) -> GradientId {

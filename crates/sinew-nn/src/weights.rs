@@ -6,7 +6,7 @@ use sinew_storage::internal::bail;
 use sinew_storage::{Error, ErrorKind, Result};
 use sinew_tensor::Tensor;
 
-use crate::parameter::{Parameter, concrete};
+use crate::parameter::Parameter;
 
 /// What follows `prefix` in a dotted `name`, if the name begins with those whole parts.
 pub(crate) fn strip_parts<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
@@ -58,7 +58,7 @@ pub(crate) fn load(
     let mut values = Vec::with_capacity(parameters.len());
     for (name, own) in &parameters {
         let (_, tensor) = given[name];
-        values.push(concrete(&tensor.convert(own.as_ref().dtype())?)?);
+        values.push(own.placed(&tensor.convert(own.as_ref().dtype())?)?);
     }
     for ((_, parameter), value) in parameters.into_iter().zip(values) {
         parameter.replace(&value)?;

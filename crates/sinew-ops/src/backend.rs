@@ -1,6 +1,6 @@
 //! The CPU as a [`Backend`].
 
-use sinew_kernel::{Arguments, Backend, Costs, Primitive, Program};
+use sinew_kernel::{Arguments, Backend, Costs, Counters, Primitive, Program};
 use sinew_storage::internal::Array;
 use sinew_storage::{DType, Result};
 
@@ -32,6 +32,11 @@ impl Backend for Cpu {
 
     fn costs(&self) -> &Costs {
         &self.costs
+    }
+
+    fn counters(&self) -> &Counters {
+        static NOTHING: Counters = Counters::new();
+        &NOTHING
     }
 
     fn upload(&self, array: &Array) -> Result<Array> {

@@ -95,7 +95,7 @@ impl<'a> Builder<'a> {
             }],
             draws: &[],
             segments: self.segments,
-            resident_offsets: None,
+            resident_segments: None,
         };
         if only_tiles {
             return tile::run(

@@ -1,9 +1,12 @@
 //! The executor. It replays operations through the path that direct calls take, so fusion over edges,
 //! gradients and checks are the same; what is planned ahead is when each value is stored and let go.
 
-use sinew_storage::Result;
-use sinew_tensor::Tensor;
-use sinew_tensor::internal::{Op, apply};
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+use sinew_storage::{DType, Result};
+use sinew_tensor::internal::{Op, apply, identity};
+use sinew_tensor::{Device, Tensor};
 use smallvec::{SmallVec, smallvec};
 
 use crate::argument::Operands;
@@ -11,6 +14,19 @@ use crate::function::Function;
 use crate::passes::{Pass, Passes, fusion, liveness};
 use crate::step::{Steps, Value, at_node};
 
+/// `tensor` on `device`. Exported models hold sizes and bounds as single floats or in other types, and those stay where
+/// the host can read them.
+pub(crate) fn moved_to(device: Device, tensor: &Tensor) -> Result<Tensor> {
+    let is_data =
+        tensor.dtype() == DType::F32 && !tensor.shape().dims().iter().all(|&dim| dim == 1);
+    if is_data || device.is_cpu() {
+        tensor.to_device(device)
+    } else {
+        Ok(tensor.clone())
+    }
+}
+
+#[derive(Clone)]
 enum Place {
     Argument(usize),
     Constant(Tensor),
@@ -29,6 +45,7 @@ impl Place {
     }
 }
 
+#[derive(Clone)]
 struct Instruction {
     step: usize,
     op: Op,
@@ -61,6 +78,7 @@ impl Instruction {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Plan {
     instructions: Vec<Instruction>,
     results: Vec<Place>,
@@ -99,6 +117,27 @@ impl Plan {
                 .collect(),
             slots: lives.count,
         }
+    }
+
+    /// Moves the constants to `device`.
+    pub(crate) fn move_constants(&mut self, device: Device) -> Result<()> {
+        // A constant that is read several times is moved once.
+        let mut moved = HashMap::default();
+        let inputs = self
+            .instructions
+            .iter_mut()
+            .flat_map(|instruction| &mut instruction.inputs);
+        for place in inputs.chain(&mut self.results) {
+            if let Place::Constant(tensor) = place {
+                let (_, copy) = match moved.entry(identity(tensor)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    // The original is kept, so that no other tensor gets its identity.
+                    Entry::Vacant(new) => new.insert((tensor.clone(), moved_to(device, tensor)?)),
+                };
+                *tensor = copy.clone();
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn run(&self, function: &Function, arguments: &[&Tensor]) -> Result<Vec<Tensor>> {

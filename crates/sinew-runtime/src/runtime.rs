@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use sinew_storage::Result;
 use sinew_storage::internal::bail;
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 
 use crate::argument::{Argument, bind, in_order, operands};
 use crate::function::Function;
 use crate::passes::{self, Pass, Passes};
-use crate::plan::Plan;
+use crate::plan::{Plan, moved_to};
 
 /// Compiles functions, under options given as strings.
 ///
@@ -110,6 +110,8 @@ impl Runtime {
 pub struct Compiled {
     function: Function,
     plan: Arc<Plan>,
+    /// Where arguments are moved to, unless that is left to the caller.
+    device: Option<Device>,
 }
 
 impl Compiled {
@@ -118,6 +120,7 @@ impl Compiled {
         Ok(Self {
             plan: Arc::new(Plan::new(&function, passes)),
             function,
+            device: None,
         })
     }
 
@@ -125,6 +128,7 @@ impl Compiled {
         Self {
             plan: Arc::new(Plan::new(function, Passes::default())),
             function: function.clone(),
+            device: None,
         }
     }
 
@@ -132,6 +136,18 @@ impl Compiled {
     /// operation's friendly name is that of the node that it came from.
     pub fn function(&self) -> &Function {
         &self.function
+    }
+
+    /// This function with its `f32` weights on `device`. A call moves its `f32` arguments there too, and leaves the
+    /// results there.
+    pub fn to_device(&self, device: Device) -> Result<Self> {
+        let mut plan = Plan::clone(&self.plan);
+        plan.move_constants(device)?;
+        Ok(Self {
+            function: self.function.clone(),
+            plan: Arc::new(plan),
+            device: Some(device),
+        })
     }
 
     /// Computes the results from one argument for each parameter.
@@ -153,7 +169,12 @@ impl Compiled {
 
     pub(crate) fn run(&self, arguments: &[&Tensor]) -> Result<Vec<Tensor>> {
         bind(&self.function, arguments)?;
-        self.plan.run(&self.function, arguments)
+        let Some(device) = self.device else {
+            return self.plan.run(&self.function, arguments);
+        };
+        let moved = arguments.iter().map(|argument| moved_to(device, argument));
+        let moved = moved.collect::<Result<Vec<_>>>()?;
+        self.plan.run(&self.function, &Vec::from_iter(&moved))
     }
 }
 

@@ -287,9 +287,14 @@ impl Array {
         bytemuck::cast_slice_mut(&mut buffer[self.bytes.clone()])
     }
 
+    /// Whether anything else can see the elements, or has a [`WeakArray`] of them.
+    pub fn is_shared(&mut self) -> bool {
+        Arc::get_mut(&mut self.memory).is_none()
+    }
+
     /// Copies the elements if anything else can see them.
     pub fn make_unique(&mut self) -> Result<()> {
-        if Arc::get_mut(&mut self.memory).is_none() {
+        if self.is_shared() {
             let mut copy = Self::dirty(self.dtype, &self.dims)?;
             let pieces = copy
                 .data_mut::<u8>()

@@ -68,6 +68,7 @@ pub fn train_on_database(
     mut progress: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<(Model, Report)> {
     let start = Instant::now();
+    let device = options.open_device()?;
     let resumed = Resumed::load(options)?;
     let warned = database.warnings().len();
     let database = &database.for_question(question)?;
@@ -119,6 +120,7 @@ pub fn train_on_database(
     let training = Training {
         journal: Journal::open(options, &fingerprint, resumed)?,
         callback: &mut progress,
+        device,
     };
     let (model, mut report) = training.run(recipes, |seed| DatabaseRun::new(&study, seed))?;
     report.seconds = start.elapsed().as_secs_f64();

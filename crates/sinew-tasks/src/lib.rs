@@ -6,6 +6,7 @@
 
 mod batches;
 mod database;
+mod device;
 mod model;
 mod models;
 mod names;
@@ -18,6 +19,7 @@ mod train;
 mod trained;
 
 pub use database::{Query, QuestionOptions, Recommendations, train_on_database};
+pub use device::DeviceKind;
 pub use model::Model;
 pub use models::Architecture;
 pub use names::{Baseline, Effort, InputKind, Level, Metric, Norm, Part, Pooling, Task, Verdict};

@@ -1,11 +1,17 @@
 //! The trained model, as users hold it.
 
+use std::sync::Arc;
+
 use sinew_formats::{GraphData, ReadOptions};
+use sinew_io::{load_from, save_to};
+use sinew_nn::Module;
 use sinew_storage::Result;
 use sinew_storage::internal::bail;
 use sinew_table::{DataColumn, Database, DatabaseSchema, Question};
+use sinew_tensor::Device;
 
 use crate::database::{DatabaseModel, Query};
+use crate::device::device_of;
 use crate::names::{Level, Part, Task};
 use crate::options::Settings;
 use crate::prepare::{Feature, Roles, Target};
@@ -195,6 +201,35 @@ impl Model {
     /// The name of the column of edge weights, if it reads one.
     pub fn weight(&self) -> Option<&str> {
         self.graph().ok()?.weight()
+    }
+
+    /// Where its network runs: on the device that it was trained on, or on the CPU once it has been loaded.
+    pub fn device(&self) -> Device {
+        match &self.0 {
+            Trained::Graph(model) => device_of(&*model.network),
+            Trained::Database(model) => device_of(&*model.network),
+        }
+    }
+
+    /// This model with its network on `device`. Data is still read, and results are still given, on the CPU.
+    pub fn to_device(&self, device: Device) -> Result<Self> {
+        if device == self.device() {
+            return Ok(self.clone());
+        }
+        // Clones share their network, and one that is loaded does not.
+        let mut bytes = Vec::new();
+        save_to(&mut bytes, self)?;
+        let mut copy: Self = load_from(&bytes[..])?;
+        let moved = match &mut copy.0 {
+            Trained::Graph(model) => {
+                Arc::get_mut(&mut model.network).map(|it| it.to_device(device))
+            }
+            Trained::Database(model) => {
+                Arc::get_mut(&mut model.network).map(|it| it.to_device(device))
+            }
+        };
+        moved.expect("the network has just been built")?;
+        Ok(copy)
     }
 
     /// How many numbers it learnt.

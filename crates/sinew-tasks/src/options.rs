@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use sinew_options::Declaration;
 
 use self::settings::training_options;
+use crate::device::DeviceKind;
 use crate::models::Architecture;
 use crate::names::{Effort, Level, Metric, Norm, Pooling, Task};
 
@@ -146,8 +147,13 @@ training_options! {
             in force: bool = given.baselines.unwrap_or(true);
     }
 
-    // These do not change the result, so no model stores them.
+    // These change the result by rounding at most, so no model stores them.
     others {
+        /// Where the network runs: cpu, gpu, or software for a driver that imitates a GPU [default: cpu]
+        ///
+        /// The model stays there. Its file is the same kind wherever it was trained.
+        device: DeviceKind => Declaration::choice(DeviceKind::ALL),
+
         /// Save the state of training here as it goes, and when it is interrupted
         ///
         /// Without [`resume`](Self::resume), an existing file must be the checkpoint of a finished training.
@@ -182,6 +188,10 @@ impl TrainOptions {
         options.layers = self.layers.or(self.layers_of_fanouts());
         options.fill_from(recipe);
         options
+    }
+
+    pub(crate) fn open_device(&self) -> sinew_storage::Result<sinew_tensor::Device> {
+        self.device.unwrap_or(DeviceKind::Cpu).open()
     }
 
     fn given_fanouts(&self) -> &[usize] {

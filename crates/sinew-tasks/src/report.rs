@@ -11,6 +11,8 @@ pub mod verdict;
 
 use std::collections::BTreeMap;
 
+use sinew_tensor::Device;
+
 pub use self::curves::{CalibrationBin, CurvePoint};
 pub use self::held_out::{Baselines, HeldOut};
 pub use self::importance::Importance;
@@ -266,6 +268,8 @@ pub struct Report {
     pub(crate) importances: Vec<Importance>,
     pub(crate) warnings: Vec<String>,
     pub(crate) seconds: f64,
+    pub(crate) device: Device,
+    pub(crate) host_fallbacks: u64,
 }
 
 impl Report {
@@ -346,6 +350,16 @@ impl Report {
     /// What the user should know, as sentences. Those of the data's reader are not repeated.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Where the networks ran.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// How many operations that device lacked during this call, so that the CPU computed them.
+    pub fn host_fallbacks(&self) -> u64 {
+        self.host_fallbacks
     }
 
     /// How long this call took.

@@ -15,6 +15,7 @@ use std::time::Instant;
 
 use sinew_formats::GraphData;
 use sinew_storage::Result;
+use sinew_tensor::Device;
 
 pub use self::checkpoint::{Fingerprint, Journal, Resumed};
 pub use self::experiment::{Experiment, Learner};
@@ -57,6 +58,7 @@ pub fn train(
     mut progress: impl FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<(Model, Report)> {
     let start = Instant::now();
+    let device = options.open_device()?;
     let resumed = Resumed::load(options)?;
     let preparation = resumed
         .as_ref()
@@ -66,16 +68,18 @@ pub fn train(
     let training = Training {
         journal: Journal::open(options, &fingerprint, resumed)?,
         callback: &mut progress,
+        device,
     };
     let (model, mut report) = training.run(&plan.recipes, |seed| RunData::new(&plan, seed))?;
     report.seconds = start.elapsed().as_secs_f64();
     Ok((model, report))
 }
 
-/// What all networks of a training share: the checkpoint, and the caller's callback.
+/// What all networks of a training share: the checkpoint, the caller's callback and the device.
 pub struct Training<'a> {
     pub journal: Journal<'a>,
     pub callback: &'a mut Callback<'a>,
+    pub device: Device,
 }
 
 impl<'j> Training<'j> {
@@ -86,6 +90,7 @@ impl<'j> Training<'j> {
         prepare: impl Fn(u64) -> Result<E>,
     ) -> Result<(Model, Report)> {
         let settings = &recipes[0];
+        let earlier_fallbacks = self.device.host_fallbacks();
         let mut results = Vec::new();
         let mut chosen: Option<(Model, ChosenRun)> = None;
         for position in 0..settings.runs {
@@ -109,7 +114,9 @@ impl<'j> Training<'j> {
         self.journal.finish()?;
         let (model, chosen) = chosen.expect("there is at least one run");
         let rng = &mut Generators::new(settings.seed).report;
-        let report = Report::new(model.settings(), &results, chosen, rng)?;
+        let mut report = Report::new(model.settings(), &results, chosen, rng)?;
+        report.device = self.device;
+        report.host_fallbacks = self.device.host_fallbacks() - earlier_fallbacks;
         Ok((model, report))
     }
 
@@ -147,6 +154,7 @@ impl<'j> Training<'j> {
             progress,
             journal: &mut self.journal,
             callback: self.callback,
+            device: self.device,
         }
     }
 }

@@ -41,7 +41,7 @@ pub struct GraphModel {
     schema: Schema,
     pub target: Target,
     source: Source,
-    network: Arc<Network>,
+    pub network: Arc<Network>,
 }
 
 /// What is remembered of the training data, besides its features.

@@ -6,6 +6,7 @@ use sinew_storage::internal::{Array, ensure};
 use sinew_storage::{DType, Dim, Error, Result, Shape};
 use smallvec::{SmallVec, smallvec};
 
+use crate::devices::check_devices;
 use crate::op::Op;
 use crate::tensor::{Tensor, from_array};
 use crate::{autograd, commute, record};
@@ -80,6 +81,7 @@ pub(crate) fn one_array(array: Array) -> Result<Outputs> {
 pub fn apply(op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Outputs> {
     fn inner(op: Op, inputs: &[&Tensor]) -> Result<Outputs> {
         let in_context = |error: Error| error.context(op.name());
+        check_devices(inputs).map_err(in_context)?;
         if commute::may_rewrite(inputs) {
             infer(&op, inputs).map_err(in_context)?;
             if let Some(cheaper) = commute::rewrite(&op, inputs).map_err(in_context)? {

@@ -3,86 +3,84 @@
 //! Work runs on the device that holds its inputs, and inputs on the host are uploaded to join them. What a device
 //! declines runs on the host, and is counted.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
-use sinew_kernel::{Arguments, Backend, Primitive, Program, Resident};
+use sinew_kernel::{Arguments, Backend, Device, Placement, Primitive, Program};
 use sinew_ops::CPU;
-use sinew_storage::internal::{Array, ensure};
+use sinew_storage::internal::Array;
 use sinew_storage::{DType, Result};
 use smallvec::SmallVec;
 
 use crate::apply::{Outputs, Type, one_array};
-use crate::tensor::{Tensor, from_array};
+use crate::devices::make_waiting_checks;
+use crate::tensor::Tensor;
 use crate::trace;
 
-static HOST_FALLBACKS: AtomicU64 = AtomicU64::new(0);
-
-/// How often a device has declined a call, which then went through the host.
-pub fn host_fallbacks() -> u64 {
-    HOST_FALLBACKS.load(Ordering::Relaxed)
+/// The back end of `device`, which may be the host.
+pub(crate) fn backend_of(device: Device) -> &'static dyn Backend {
+    device.backend().unwrap_or(&CPU)
 }
 
-/// Where arrays live: on the host, or with another back end.
-#[derive(Clone, Copy)]
-pub(crate) struct Device(Option<&'static dyn Backend>);
+/// The device that holds any of `arrays`. Two different ones are an error.
+pub(crate) fn device_of(arrays: &[Array]) -> Result<Device> {
+    arrays
+        .iter()
+        .try_fold(Device::CPU, |device, array| device.join(Device::of(array)))
+}
 
-impl Device {
-    pub(crate) const HOST: Self = Self(None);
+/// A host array on `device`.
+pub(crate) fn upload(device: Device, array: Array) -> Result<Array> {
+    match device.backend() {
+        Some(backend) => backend.upload(&array),
+        None => Ok(array),
+    }
+}
 
-    /// The device that holds any of `arrays`. Two different ones are an error.
-    pub(crate) fn of<'a>(arrays: impl IntoIterator<Item = &'a Array>) -> Result<Self> {
-        let mut device = Self::HOST;
-        for resident in arrays.into_iter().filter_map(Resident::of) {
-            let other = Self(Some(resident.backend));
-            ensure!(
-                device.is_host() || device.id() == other.id(),
-                Input,
-                "the inputs are on two devices, {} and {}",
-                device.backend().name(),
-                other.backend().name()
-            );
-            device = other;
+/// As [`upload`], keeping the copy with the host's elements, so that a constant is uploaded once.
+pub(crate) fn kept_copy(device: Device, array: &Array) -> Result<Array> {
+    let flat = array.clone().reshaped(&[array.len()]);
+    let copy = flat.derived(device.id(), || backend_of(device).upload(&flat))?;
+    Ok(Array::clone(&copy).reshaped(array.dims()))
+}
+
+/// Replaces those of `inputs` that `device` needs in its own memory by their copies there.
+fn adopt(device: Device, inputs: &mut [Array]) -> Result<()> {
+    for input in inputs {
+        if Device::of(input).is_cpu() && input.len() != 1 && device.holds(input.dtype()) {
+            *input = kept_copy(device, input)?;
         }
-        Ok(device)
     }
+    Ok(())
+}
 
-    pub(crate) fn is_host(self) -> bool {
-        self.0.is_none()
-    }
+/// `array` on the host.
+pub(crate) fn to_host(array: Array) -> Result<Array> {
+    let Some(backend) = Device::of(&array).backend() else {
+        return Ok(array);
+    };
+    make_waiting_checks()?;
+    backend.download(&array)
+}
 
-    /// A number that no other device has; 0 for the host.
-    pub(crate) fn id(self) -> usize {
-        self.0
-            .map_or(0, |backend| std::ptr::from_ref(backend).addr())
-    }
-
-    pub(crate) fn backend(self) -> &'static dyn Backend {
-        self.0.unwrap_or(&CPU)
-    }
-
-    /// Moves `array` to this device if it is on the host.
-    pub(crate) fn adopt(self, array: &mut Array) -> Result<()> {
-        if let (Some(backend), None) = (self.0, Resident::of(array)) {
-            *array = backend.upload(array)?;
-        }
-        Ok(())
-    }
-
-    /// Runs `program`, whose inputs are all on this device.
-    pub(crate) fn run(self, program: &Program, arguments: &Arguments) -> Result<Vec<Array>> {
-        trace::pass(self.backend(), program, arguments.rows, || {
-            self.run_or_fall_back(program, arguments)
-        })
-    }
-
-    fn run_or_fall_back(self, program: &Program, arguments: &Arguments) -> Result<Vec<Array>> {
-        let Some(backend) = self.0 else {
+/// Runs `program` on `device`.
+pub(crate) fn run(device: Device, program: &Program, arguments: &Arguments) -> Result<Vec<Array>> {
+    trace::pass(backend_of(device), program, arguments.rows, || {
+        let Some(backend) = device.backend() else {
             return CPU.execute(program, arguments);
         };
-        if let Some(results) = backend.run(program, arguments)? {
+        let mut adopted = arguments.inputs.to_vec();
+        adopt(device, &mut adopted)?;
+        let inputs = &adopted;
+        if let Some(results) = backend.run(
+            program,
+            &Arguments {
+                inputs,
+                ..*arguments
+            },
+        )? {
             return Ok(results);
         }
-        self.through_host(arguments.inputs, |inputs| {
+        through_host(backend, arguments.inputs, |inputs| {
             CPU.execute(
                 program,
                 &Arguments {
@@ -91,31 +89,34 @@ impl Device {
                 },
             )
         })
-    }
-
-    fn through_host(
-        self,
-        inputs: &[Array],
-        work: impl FnOnce(&mut [Array]) -> Result<Vec<Array>>,
-    ) -> Result<Vec<Array>> {
-        HOST_FALLBACKS.fetch_add(1, Ordering::Relaxed);
-        let mut inputs = inputs
-            .iter()
-            .cloned()
-            .map(to_host)
-            .collect::<Result<Vec<_>>>()?;
-        work(&mut inputs)?
-            .iter()
-            .map(|result| self.backend().upload(result))
-            .collect()
-    }
+    })
 }
 
-/// `array` on the host.
-pub(crate) fn to_host(array: Array) -> Result<Array> {
-    match Resident::of(&array) {
-        Some(resident) => resident.backend.download(&array),
-        None => Ok(array),
+/// Does the `work` that `backend` has declined. Results go back to it if it holds their type.
+fn through_host(
+    backend: &'static dyn Backend,
+    inputs: &[Array],
+    work: impl FnOnce(&mut [Array]) -> Result<Vec<Array>>,
+) -> Result<Vec<Array>> {
+    let count = &backend.counters().host_fallbacks;
+    count.fetch_add(1, Ordering::Relaxed);
+    let mut inputs = inputs
+        .iter()
+        .cloned()
+        .map(to_host)
+        .collect::<Result<Vec<_>>>()?;
+    let placed = |result: Array| match backend.holds(result.dtype()) {
+        true => backend.upload(&result),
+        false => Ok(result),
+    };
+    work(&mut inputs)?.into_iter().map(placed).collect()
+}
+
+/// Zeros on `device`, or on the host if it does not hold `dtype`.
+pub(crate) fn zeros(device: Device, dtype: DType, dims: &[usize]) -> Result<Array> {
+    match device.backend().filter(|backend| backend.holds(dtype)) {
+        Some(backend) => compute_on(backend, &Primitive::Zeros, &mut [], dtype, dims),
+        None => Array::zeros(dtype, dims),
     }
 }
 
@@ -126,29 +127,37 @@ pub(crate) fn compute(
     dtype: DType,
     dims: &[usize],
 ) -> Result<Array> {
-    trace::primitive(&primitive, dims, || {
-        compute_or_fall_back(&primitive, inputs, dtype, dims)
+    trace::primitive(&primitive, dims, || match device_of(inputs)?.backend() {
+        None => CPU.compute(&primitive, inputs, dtype, dims),
+        Some(backend) => compute_on(backend, &primitive, inputs, dtype, dims),
     })
 }
 
-fn compute_or_fall_back(
+fn compute_on(
+    backend: &'static dyn Backend,
     primitive: &Primitive,
     inputs: &mut [Array],
     dtype: DType,
     dims: &[usize],
 ) -> Result<Array> {
-    let device = Device::of(&*inputs)?;
-    let Some(backend) = device.0 else {
-        return CPU.compute(primitive, inputs, dtype, dims);
-    };
-    inputs
-        .iter_mut()
-        .try_for_each(|input| device.adopt(input))?;
+    let device = Device::new(backend);
+    match *primitive {
+        // Indices are checked on the host, so that a wrong one is an error at once.
+        Primitive::Gather { axis } | Primitive::Scatter { axis, .. } => {
+            let bound = inputs[0].dims()[axis];
+            let ids = to_host(inputs[1].clone())?;
+            let check = Primitive::Positions { bound };
+            inputs[1] = CPU.compute(&check, &mut [ids.clone()], DType::U32, ids.dims())?;
+            adopt(device, &mut inputs[..1])?;
+            adopt(device, &mut inputs[2..])?;
+        }
+        _ => adopt(device, inputs)?,
+    }
     if let Some(result) = backend.apply(primitive, inputs, dtype, dims)? {
         return Ok(result);
     }
     let on_host = |inputs: &mut [Array]| Ok(vec![CPU.compute(primitive, inputs, dtype, dims)?]);
-    Ok(device.through_host(inputs, on_host)?.swap_remove(0))
+    Ok(through_host(backend, inputs, on_host)?.swap_remove(0))
 }
 
 /// As [`compute`], for an operation on tensors whose one output has type `ty`.
@@ -191,9 +200,4 @@ pub(crate) fn positions(indices: &Tensor, bound: usize, dtype: DType) -> Result<
         dtype,
         indices.sizes()?,
     )?)
-}
-
-/// The elements of `tensor` on `backend`, without their gradients.
-pub fn to_device(tensor: &Tensor, backend: &'static dyn Backend) -> Result<Tensor> {
-    backend.upload(&tensor.host_array()?).map(from_array)
 }

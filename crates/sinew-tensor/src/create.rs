@@ -143,7 +143,8 @@ impl Tensor {
 
     /// `value` everywhere, in this tensor's type and shape, which may be symbolic.
     pub fn full_like(&self, value: impl Operand) -> Result<Self> {
-        value.into_tensor(self.dtype())?.broadcast_like(self)
+        let value = value.into_tensor(self.dtype())?;
+        value.beside(self)?.broadcast_like(self)
     }
 
     /// `f32` numbers drawn evenly from 0 up to but not including 1.

@@ -15,5 +15,6 @@ pub(crate) use build::{
     Rows, at_end, elementwise, expect_reuse, expr_of, is_argmax, is_tile_float, lookup, reshaped,
 };
 pub(crate) use expr::Expr;
+pub(crate) use order::upload_edges;
 pub(crate) use pass::{read, store, store_together};
 pub(crate) use reduce::{RowReduction, aggregate, reduce_together, softmax};

@@ -12,6 +12,7 @@ mod backend;
 mod commute;
 mod compose;
 mod create;
+mod devices;
 mod display;
 mod forest;
 mod lazy;
@@ -33,6 +34,7 @@ pub use op::gather::Combine;
 pub use op::structure::SelfLoops;
 pub use operand::Operand;
 pub use selection::Unique;
+pub use sinew_kernel::Device;
 pub use size_list::Sizes;
 pub use sparse::SparseMatrix;
 pub use tensor::Tensor;
@@ -46,8 +48,8 @@ pub mod internal {
     pub use crate::autograd::{
         Backward, Gradient, Reads, into_gradients, leaf, leaf_version, new_leaf_id, stored_gradient,
     };
-    pub use crate::backend::{host_fallbacks, to_device};
     pub use crate::commute::{Product, mix_and_multiply};
+    pub use crate::devices::{check_elements, kept_on};
     pub use crate::forest::{Forest, Place};
     pub use crate::op::gather::{from_sparse_rows, sparse_rows};
     pub use crate::op::matmul::prepack;

@@ -102,7 +102,7 @@ pub fn recorded(tensor: &Tensor) -> Option<(&Arc<Recorded>, usize)> {
 
 pub(crate) fn record(op: &Op, inputs: &[&Tensor], outputs: Outputs<Type>) -> Result<Outputs> {
     let capture = |input: &&Tensor| match input.contents() {
-        Contents::Meta => constant(&Tensor::zeros([], input.dtype())?)?.broadcast(input.shape()),
+        Contents::Meta(_) => constant(&Tensor::zeros([], input.dtype())?)?.broadcast(input.shape()),
         _ => Ok(input.unlinked()),
     };
     let inputs = inputs.iter().map(capture).collect::<Result<_>>()?;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sinew_index::internal::{End, adjacency, checked_ids, from_parts};
 use sinew_index::{GraphIndex, IntoIds};
+use sinew_kernel::Device;
 use sinew_storage::internal::{bail, ensure, try_with_capacity};
 use sinew_storage::{Result, Rng};
 
@@ -94,6 +95,11 @@ impl SparseMatrix {
     /// The same places with other values.
     pub fn with_values(&self, values: &Tensor) -> Result<Self> {
         Self::on(self.index.clone(), values)
+    }
+
+    /// This matrix on `device`, as by [`Tensor::to_device`].
+    pub fn to_device(&self, device: Device) -> Result<Self> {
+        self.with_values(&self.values.to_device(device)?)
     }
 
     /// The rows `ids`, which may repeat, in that order. The cost follows their entries.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sinew_index::Ids;
+use sinew_kernel::Device;
 use sinew_storage::internal::{Array, bail, ensure, out_of_range};
 use sinew_storage::{DType, Element, Error, Result, Shape};
 
@@ -53,8 +54,8 @@ pub(crate) enum Contents {
     Symbolic(Arc<Recorded>, usize),
     /// What a topology is made of, so that it can be an operand like any other.
     Structure(Edges),
-    /// Only the type: all that the tape keeps of a value that no gradient rule reads.
-    Meta,
+    /// Only the type and the device: all that the tape keeps of a value that no gradient rule reads.
+    Meta(Device),
 }
 
 impl Tensor {
@@ -94,7 +95,7 @@ impl Tensor {
                 "{} has no value until its function is called",
                 self.ty()
             ),
-            Contents::Structure(_) | Contents::Meta => {
+            Contents::Structure(_) | Contents::Meta(_) => {
                 bail!(Input, "{} holds no elements", self.ty())
             }
         }

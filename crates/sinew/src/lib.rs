@@ -24,6 +24,7 @@
 //! | `onnx` | the module `onnx`, which imports models | yes |
 //! | `tasks` | the module `tasks`, from tables to a trained model | yes |
 //! | `download` | named data sets, fetched once | no |
+//! | `gpu` | the module `gpu`, which opens a graphics card as a [`Device`] | no |
 //! | `ndarray-0-17`, `petgraph-0-8`, `sprs-0-11` | conversions, in [`interop`] | no |
 
 #![forbid(unsafe_code)]
@@ -45,9 +46,15 @@ pub use sinew_storage::{
     DType, Dim, Element, Error, ErrorKind, Remedy, Result, Rng, Shape, bf16, f16,
 };
 pub use sinew_tensor::{
-    Axes, Combine, GradientCheck, GradientId, Gradients, Operand, SelfLoops, Sizes, SparseMatrix,
-    Tensor, Topology, Unique, Values, explain, grad, grad_or_zeros,
+    Axes, Combine, Device, GradientCheck, GradientId, Gradients, Operand, SelfLoops, Sizes,
+    SparseMatrix, Tensor, Topology, Unique, Values, explain, grad, grad_or_zeros,
 };
+
+/// Opening a graphics card. Tensors and models then move to it with `to_device`.
+#[cfg(feature = "gpu")]
+pub mod gpu {
+    pub use sinew_gpu::{GpuOptions, card, software};
+}
 
 /// Freed tensors are kept for reuse, because fresh memory is slow to touch. Here a program limits that, and learns
 /// that memory has run out.

@@ -6,8 +6,8 @@
 pub use sinew_formats::{DataSets, Download};
 pub use sinew_tasks::{
     Architecture, Baseline, CalibrationBin, ColumnSummary, Comparison, CurvePoint, DegreeSummary,
-    Description, Effort, Embeddings, Epoch, Evaluation, Feature, Importance, InputKind, Level,
-    Link, Links, MapPoint, Metric, Model, Norm, OutOfRange, Part, Pooling, Predictions, Progress,
-    Query, QuestionOptions, Recipe, Recommendations, Report, Roles, Run, Scores, Settings, Task,
-    TrainOptions, Verdict, describe, train, train_on_database,
+    Description, DeviceKind, Effort, Embeddings, Epoch, Evaluation, Feature, Importance, InputKind,
+    Level, Link, Links, MapPoint, Metric, Model, Norm, OutOfRange, Part, Pooling, Predictions,
+    Progress, Query, QuestionOptions, Recipe, Recommendations, Report, Roles, Run, Scores,
+    Settings, Task, TrainOptions, Verdict, describe, train, train_on_database,
 };

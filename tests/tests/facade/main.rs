@@ -9,6 +9,9 @@ mod onnx;
 mod tasks;
 mod typed;
 
+// The GPU's tests share some of these modules, and give them other cases.
+use sinew_tests::oracle::cases;
+
 mod oracles {
     mod layers;
     mod onnx;

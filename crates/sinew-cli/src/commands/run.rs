@@ -9,7 +9,7 @@ use sinew::io::{
     read_npy, read_npz, read_safetensors, stored_type, write_npy, write_npz, write_safetensors,
 };
 use sinew::onnx::OnnxModel;
-use sinew::{Error, ErrorKind, Result, Tensor};
+use sinew::{Device, Error, ErrorKind, Result, Tensor};
 
 use crate::args::Run;
 use crate::compare::{Agreement, Output, Tolerance};
@@ -37,7 +37,7 @@ pub fn run(args: &Run, console: &Console) -> Result<Outcome> {
         Some(path) => read_expected(path, &output_names, console)?,
         None => Tensors::new(),
     };
-    let (values, seconds) = timed_call(&function, &inputs)?;
+    let (values, seconds) = timed_call(&function, &inputs, args.device.kind.open()?)?;
     let outputs = compare(args, output_names, values, &expected)?;
     if let Some(path) = &args.output {
         interrupt::deferred(|| write(path, &outputs))?;
@@ -76,15 +76,19 @@ fn open_function(args: &Run) -> Result<Function> {
 }
 
 /// The results, and the seconds that they took without compiling.
-fn timed_call(function: &Function, inputs: &[Tensor]) -> Result<(Vec<Tensor>, f64)> {
-    let compiled = Runtime::new().compile(function)?;
+fn timed_call(
+    function: &Function,
+    inputs: &[Tensor],
+    device: Device,
+) -> Result<(Vec<Tensor>, f64)> {
+    let compiled = Runtime::new().compile(function)?.to_device(device)?;
     let arguments: Vec<_> = inputs.iter().map(|input| input as &dyn Argument).collect();
     let start = Instant::now();
     // Results may be lazy, and storing them does the work.
     let values = compiled
         .call(&arguments)?
         .iter()
-        .map(Tensor::store)
+        .map(|result| result.store()?.to_device(Device::CPU))
         .collect::<Result<_>>()?;
     Ok((values, start.elapsed().as_secs_f64()))
 }

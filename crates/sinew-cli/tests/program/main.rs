@@ -3,6 +3,7 @@
 mod commands;
 mod database_info;
 mod database_models;
+mod devices;
 mod downloads;
 mod edge_labels;
 mod features;

@@ -5,11 +5,12 @@ use sinew_tensor::internal::{sparse_rows, store_together};
 use sinew_tensor::{Combine, Tensor};
 
 use super::ParameterState;
+use super::clip::Scale;
 use super::rule::Hyperparameters;
 use crate::Parameter;
 
 /// Smaller parameters are joined end to end and updated as one, since copying them costs less than planning a pass
-/// for each.
+/// for each. On a device each copy would be a kernel, which costs as much as the update.
 const MIN_ELEMENTS_ALONE: usize = 1 << 14;
 
 /// A parameter's value and moments: the old ones until [`compute`] has run, and then the new.
@@ -51,7 +52,7 @@ impl Update {
                     fits.map_err(|error| {
                         error.context("the optimiser's state is from another model")
                     })?;
-                    select(moment)?
+                    select(&parameter.placed(moment)?)?
                 }
                 None => tensors[0].zeros_like()?,
             });
@@ -73,7 +74,9 @@ impl Update {
     }
 
     fn can_join(&self, other: &Self) -> bool {
-        let is_small = |update: &Self| update.len() < MIN_ELEMENTS_ALONE;
+        let is_small = |update: &Self| {
+            update.len() < MIN_ELEMENTS_ALONE && update.tensors[0].device().is_cpu()
+        };
         let kind = |update: &Self| (update.decay, update.step, update.gradient.dtype());
         is_small(self) && is_small(other) && kind(self) == kind(other)
     }
@@ -95,7 +98,9 @@ impl Update {
                     .moments
                     .push(parameter.detached().zeros_like()?.store()?);
             }
-            state.moments[position].scatter_in_place(0, &ids, rows, Combine::Replace)?;
+            let moment = &mut state.moments[position];
+            *moment = parameter.placed(moment)?;
+            moment.scatter_in_place(0, &ids, rows, Combine::Replace)?;
         }
         parameter.write_rows(&ids, &value)
     }
@@ -106,7 +111,7 @@ pub(super) fn compute(
     updates: &mut [Update],
     settings: &Hyperparameters,
     rate: f64,
-    scale: f64,
+    scale: &Scale,
 ) -> Result<()> {
     let mut rest: Vec<&mut Update> = updates.iter_mut().collect();
     while let Some(first) = rest.pop() {
@@ -122,7 +127,7 @@ fn compute_joined(
     group: &mut [&mut Update],
     settings: &Hyperparameters,
     rate: f64,
-    scale: f64,
+    scale: &Scale,
 ) -> Result<()> {
     let join = |part: &dyn Fn(&Update) -> &Tensor| {
         let lists = group
@@ -135,14 +140,12 @@ fn compute_joined(
             Tensor::concat(&lists, 0)
         }
     };
-    let mut gradient = join(&|update| &update.gradient)?;
-    if scale != 1.0 {
-        gradient = (gradient * scale)?;
-    }
+    let gradient = scale.apply(join(&|update| &update.gradient)?)?;
     let positions = 0..group[0].tensors.len();
-    let mut joined = positions
+    let old = positions
         .map(|position| join(&|update| &update.tensors[position]))
         .collect::<Result<Vec<_>>>()?;
+    let mut joined = old.clone();
     let (value, moments) = joined.split_first_mut().expect("an update has a value");
     *value = settings.update(
         group[0].decay,
@@ -152,6 +155,11 @@ fn compute_joined(
         gradient,
         moments,
     )?;
+    let checked = joined
+        .into_iter()
+        .zip(old)
+        .map(|(new, old)| scale.if_valid(new, &old));
+    let mut joined = checked.collect::<Result<Vec<_>>>()?;
     store_together(&mut joined)?;
     let mut end = 0;
     for update in group {

@@ -1,6 +1,7 @@
 //! Operations that change nothing. Exporters leave many, and they hide what is equal to what.
 
 use sinew_storage::DType;
+use sinew_tensor::Device;
 use sinew_tensor::internal::ops::{Binary, Slice};
 use sinew_tensor::internal::{Movement, Op};
 
@@ -37,8 +38,8 @@ pub(super) fn repeated_element(steps: &[Step], value: Value) -> Option<Value> {
 pub(super) fn is_filled_with(steps: &[Step], value: Value, number: f64) -> bool {
     let constant = repeated_element(steps, value).and_then(|one| steps.constant(one));
     constant.is_some_and(|one| {
-        one.convert(DType::F64)
-            .and_then(|one| one.to_scalar::<f64>())
+        one.to_device(Device::CPU)
+            .and_then(|one| one.convert(DType::F64)?.to_scalar::<f64>())
             .ok()
             == Some(number)
     })

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sinew_storage::internal::error;
 use sinew_storage::{DType, Element, Result};
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 
 /// JSON has no infinities and no NaN, so they are written as text.
 fn float(exact: f64, dtype: DType) -> Value {
@@ -16,6 +16,7 @@ fn float(exact: f64, dtype: DType) -> Value {
 
 fn listed_as<T: Element>(tensor: &Tensor, value: impl Fn(T) -> Value) -> Result<Vec<Value>> {
     Ok(tensor
+        .to_device(Device::CPU)?
         .convert(T::DTYPE)?
         .to_vec()?
         .into_iter()

@@ -27,7 +27,7 @@ use crate::prepare::{Feature, Target};
 pub struct DatabaseModel {
     pub settings: Settings,
     pub target: Target,
-    pub(super) network: Arc<DatabaseNetwork>,
+    pub network: Arc<DatabaseNetwork>,
     pub(super) memory: Arc<Memory>,
 }
 

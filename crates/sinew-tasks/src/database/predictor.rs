@@ -3,7 +3,7 @@
 use sinew_nn::{Context, module};
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result, Rng};
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 
 use super::items::{Catalogue, ItemCoding, ItemNetwork, REPEAT_WEIGHTS};
 use super::layout::{Layout, Reader};
@@ -108,7 +108,8 @@ impl Predictor<'_> {
                     .entity
                     .forward(&subgraphs, &mut Context::inference())?,
             )
-            .store()
+            .store()?
+            .to_device(Device::CPU)
         };
         if examples.len() <= EXAMPLES_AT_ONCE {
             return infer(examples);

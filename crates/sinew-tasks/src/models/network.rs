@@ -10,6 +10,7 @@ use super::feature_table::FeatureTable;
 use super::layer::{Layer, LayerInput};
 use super::readout::Readout;
 use crate::batches::{Batch, Hop};
+use crate::device::device_of;
 use crate::prepare::Matrix;
 
 #[derive(Debug)]
@@ -89,7 +90,10 @@ impl Network {
 
     /// The batch's features, after whatever comes before the layers.
     fn first_input(&self, batch: &Batch, cx: &mut Context) -> Result<Matrix> {
-        let mut x = batch.x.dropout(self.input_dropout, cx)?;
+        let mut x = batch
+            .x
+            .on(device_of(self))?
+            .dropout(self.input_dropout, cx)?;
         if let (Some(table), Matrix::Sparse(sparse)) = (&self.table, &x) {
             x = Matrix::Dense(table.forward(sparse, cx)?);
         }

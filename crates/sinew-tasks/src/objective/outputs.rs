@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sinew_nn::{Context, loss};
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 
 use super::{ExampleOutcome, Examples, all_rows};
 use crate::batches::{Batch, Inputs, Selection};
@@ -101,7 +101,8 @@ impl Predictor<'_> {
                 labels.add_for_scoring(&mut batch, fold)?;
             }
             let rows = wanted(self.network.forward(&batch, &mut Context::inference())?);
-            pieces.push(select(&batch, rows)?.store()?);
+            // Scores and metrics are computed on the CPU.
+            pieces.push(select(&batch, rows)?.store()?.to_device(Device::CPU)?);
         }
         match &pieces[..] {
             [only] => Ok(only.clone()),

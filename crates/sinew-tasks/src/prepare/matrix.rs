@@ -6,7 +6,8 @@ use std::ops::Range;
 use sinew_index::Ids;
 use sinew_nn::{Context, Features};
 use sinew_storage::{Result, Rng};
-use sinew_tensor::{SparseMatrix, Tensor};
+use sinew_tensor::internal::kept_on;
+use sinew_tensor::{Device, SparseMatrix, Tensor};
 
 #[derive(Clone, Debug)]
 pub enum Matrix {
@@ -27,6 +28,16 @@ impl Matrix {
             entries.into_iter().collect();
         SparseMatrix::from_entries(rows, columns, row_ids, column_ids, &Tensor::new(values)?)
             .map(Self::Sparse)
+    }
+
+    /// This matrix on `device`. One that is used in every step is copied once.
+    pub fn on(&self, device: Device) -> Result<Self> {
+        Ok(match self {
+            Self::Dense(dense) => Self::Dense(kept_on(device, dense)?),
+            Self::Sparse(sparse) => {
+                Self::Sparse(sparse.with_values(&kept_on(device, sparse.values())?)?)
+            }
+        })
     }
 
     /// This matrix with the dense columns `more` after its own.

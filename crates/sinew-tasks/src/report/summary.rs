@@ -55,6 +55,8 @@ impl Report {
             importances: chosen.importances,
             warnings: chosen.warnings,
             seconds: 0.0,
+            device: Default::default(),
+            host_fallbacks: 0,
         };
         report.comparison = report.compare(runs, rng)?;
         if chosen.best.valid_metric.is_nan() {

@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use sinew_nn::{Checkpoint, Context, Module, Optimizer};
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result, Rng};
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 
 use super::checkpoint::Journal;
 use crate::report::{Epoch, Progress};
+
+/// Reading a loss waits for a GPU. While this many steps go unread, the CPU prepares each batch during the one before.
+const MAX_UNREAD_STEPS: usize = 32;
 
 pub type Callback<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + 'a;
 
@@ -100,6 +103,7 @@ pub struct Trainer<'a, 'b> {
     pub progress: Progress,
     pub journal: &'a mut Journal<'b>,
     pub callback: &'a mut Callback<'b>,
+    pub device: Device,
 }
 
 impl Trainer<'_, '_> {
@@ -111,6 +115,7 @@ impl Trainer<'_, '_> {
         until: usize,
     ) -> Result<Fitted<T::Network>> {
         let mut network = task.build(&mut rng)?;
+        network.to_device(self.device)?;
         let mut state = self.starting_state(&network, &rng)?;
         let (mut optimizer, mut rng) = state.latest.restore(&mut network)?;
         for epoch in state.curve() {
@@ -221,12 +226,19 @@ impl Trainer<'_, '_> {
 
         let mut total_loss = 0.0;
         let mut total_examples = 0.0;
+        let mut unread = Vec::new();
         for (examples, count) in steps {
             let loss =
                 optimizer.minimize(network, rng, |network, cx| task.loss(network, examples, cx))?;
-            total_loss += finite(&loss, number)? * count as f64;
+            unread.push((loss, count as f64));
             total_examples += count as f64;
             self.progress.batch += 1;
+            let is_last = self.progress.batch == self.progress.num_batches;
+            if self.device.is_cpu() || is_last || unread.len() == MAX_UNREAD_STEPS {
+                for (loss, count) in unread.drain(..) {
+                    total_loss += finite(&loss, number)? * count;
+                }
+            }
             self.report()?;
         }
         Ok(total_loss / total_examples)

@@ -220,7 +220,7 @@ fn the_column_that_gives_the_label_matters_most() {
 #[test]
 fn the_relation_that_joins_like_nodes_matters_and_a_random_one_does_not() {
     let mut rng = Rng::new(0);
-    let is_kin = |edge: usize| edge % 5 > 0;
+    let is_kin = |edge: usize| !edge.is_multiple_of(5);
     let from = |edge: usize| edge / 5;
     let to = |edge| match is_kin(edge) {
         true => 2 * rng.below(150) + from(edge) % 2,

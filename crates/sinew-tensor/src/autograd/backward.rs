@@ -50,7 +50,8 @@ impl Tape {
             Shape,
             "the upstream gradient is {given}, but the tensor is {own}"
         );
-        walk_back(self.0, upstream)
+        let upstream = upstream.unlinked().beside(&self.0)?;
+        walk_back(self.0, &upstream)
     }
 }
 

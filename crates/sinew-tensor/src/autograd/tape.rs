@@ -248,13 +248,13 @@ impl Tensor {
             .link
             .as_ref()
             .map(|link| &link.node.outputs[link.output])
-            && matches!(made.contents(), Contents::Meta)
+            && matches!(made.contents(), Contents::Meta(_))
         {
             return Self::linked(made.data.clone(), self.link.clone());
         }
         Self {
             link: self.link.clone(),
-            ..Self::from_contents(self.ty().clone(), Contents::Meta)
+            ..Self::from_contents(self.ty().clone(), Contents::Meta(self.device()))
         }
     }
 }

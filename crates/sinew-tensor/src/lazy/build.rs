@@ -89,7 +89,9 @@ impl<'a> Rows<'a> {
                 .filter(|input| !broadcasts || has_rows(input, dims))
         };
         let exprs = || with_rows().filter_map(|input| expr_of(input));
-        if elements == 0 || (elements < MIN_ELEMENTS && exprs().next().is_none()) {
+        // On a device, starting any kernel costs more than a small one does.
+        let is_on_host = || inputs.iter().all(|input| input.device().is_cpu());
+        if elements == 0 || (elements < MIN_ELEMENTS && exprs().next().is_none() && is_on_host()) {
             return None;
         }
         // Operands over other edges will be stored, so the widest decides whose edges these are.

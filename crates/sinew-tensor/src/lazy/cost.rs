@@ -77,7 +77,7 @@ impl Facts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::Device;
+    use crate::backend::backend_of;
 
     const MOLECULES: (usize, usize) = (3_200, 6_900);
     const CITATION: (usize, usize) = (169_000, 2_500_000);
@@ -91,7 +91,7 @@ mod tests {
         products: usize,
         has_edge_input: bool,
     ) -> bool {
-        let costs = Device::HOST.backend().costs();
+        let costs = backend_of(sinew_kernel::Device::CPU).costs();
         let arithmetic =
             64.0 * costs.transcendental_element + (products * 64 * 64) as f32 * costs.multiply_add;
         let largest_input = 64 * if has_edge_input { edges } else { nodes };
@@ -148,7 +148,7 @@ mod tests {
 
     #[test]
     fn plain_rows_are_stored_after_a_product_and_not_after_an_addition_or_without_reuse() {
-        let costs = Device::HOST.backend().costs();
+        let costs = backend_of(sinew_kernel::Device::CPU).costs();
         for rows in [1_000, 1_000_000] {
             let read = read_cost(costs, rows, 256, false);
             let facts = |recompute, reuses| Facts {

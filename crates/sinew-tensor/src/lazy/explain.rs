@@ -8,6 +8,7 @@ use super::build::expr_of;
 use super::expr::{Expr, Formula};
 use super::plan::{Plan, Planned, Situation};
 use super::program::ProgramBuilder;
+use crate::backend::backend_of;
 use crate::tensor::Tensor;
 
 impl Tensor {
@@ -69,7 +70,7 @@ fn kernel_of_a_sum(plan: &Plan) -> Option<&'static str> {
     program
         .sinks
         .push(Sink::Segments(plan.roots[0], Reduction::Sum));
-    Some(plan.device().backend().lowering(&program))
+    Some(backend_of(plan.device()).lowering(&program))
 }
 
 fn describe(value: &Planned) -> String {

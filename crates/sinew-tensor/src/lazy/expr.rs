@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sinew_index::GraphIndex;
 use sinew_index::internal::End;
-use sinew_kernel::{Dropout, Operation};
+use sinew_kernel::{Device, Dropout, Operation, Placement};
 use sinew_storage::DType;
 use sinew_storage::internal::Array;
 use smallvec::SmallVec;
@@ -62,6 +62,8 @@ pub(crate) struct ExprNode {
     pub(super) domain: Domain,
     pub(super) width: usize,
     pub(super) dtype: DType,
+    /// The host, unless something that it reads is on another device.
+    device: Device,
     /// At least the number of pending nodes at and below this one.
     size: usize,
     is_reused: AtomicBool,
@@ -99,14 +101,36 @@ impl Formula {
             _ => &[],
         }
     }
+
+    fn device(&self) -> Device {
+        let own = match self {
+            Self::AtEnd(_, nodes) => nodes.device,
+            Self::Constant(array)
+            | Self::Lookup { table: array, .. }
+            | Self::IsArgmax(_, array)
+            | Self::Apply(Operation::Product { matrix: array, .. }, _) => Device::of(array),
+            Self::Apply(..) => Device::CPU,
+        };
+        let operands = self.operands().iter();
+        operands.fold(own, |device, operand| device.or(operand.device))
+    }
 }
 
 impl Expr {
     fn new(domain: Domain, width: usize, dtype: DType, size: usize, state: Evaluation) -> Self {
+        let device = match &state {
+            Evaluation::Pending(formula) => formula.device(),
+            Evaluation::Stored(array, _) => Device::of(array),
+        };
         Self(Arc::new(ExprNode {
             domain,
             width,
             dtype,
+            device: if device.holds(dtype) {
+                device
+            } else {
+                Device::CPU
+            },
             size,
             is_reused: AtomicBool::new(false),
             passive_handles: AtomicUsize::new(0),
@@ -163,6 +187,10 @@ impl Expr {
     pub(super) fn set_stored(&self, array: Array, order: Option<End>) {
         let old = std::mem::replace(&mut *self.lock(), Evaluation::Stored(array, order));
         drop(old);
+    }
+
+    pub(crate) fn device(&self) -> Device {
+        self.device
     }
 
     pub(crate) fn is_pending(&self) -> bool {

@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use sinew_index::GraphIndex;
 use sinew_index::internal::{Adjacency, CacheKey, End, adjacency, cached, ends};
-use sinew_kernel::Primitive;
 use sinew_kernel::segments::{self, Piece, Segments};
+use sinew_kernel::{Device, Placement, Primitive};
 use sinew_storage::internal::{Array, Pooled, WeakArray, for_each};
 use sinew_storage::{DType, Result};
 
-use crate::backend::{self, Device};
+use crate::backend::{self, backend_of};
 
 /// Fewer weights than this stay in the cache, and can be read in any order.
 const MIN_WEIGHTS_TO_SORT: usize = 1 << 16;
@@ -62,7 +62,7 @@ impl CacheKey for HostMap {
     }
 }
 
-/// The cache key of a device's copy of a map, or without a kind, of the offsets.
+/// The cache key of a device's copy of a map, or without a kind, of the segments.
 #[derive(PartialEq, Eq)]
 struct ResidentList {
     device: usize,
@@ -122,14 +122,28 @@ impl RowList {
     }
 
     pub(super) fn upload(&self, device: Device) -> Result<Array> {
-        upload(self.as_slice(), device)
+        match self {
+            Self::Keys(keys) => backend::kept_copy(device, keys),
+            _ => {
+                let list = self.as_slice();
+                backend::upload(device, Array::from_slice(list, &[list.len()])?)
+            }
+        }
     }
 }
 
-fn upload(list: &[u32], device: Device) -> Result<Array> {
-    device
-        .backend()
-        .upload(&Array::from_slice(list, &[list.len()])?)
+/// Gives `device` what passes over the edges of `index` read, in both orders.
+pub(crate) fn upload_edges(index: &GraphIndex, device: Device) -> Result<()> {
+    for (by, other) in [(End::Dst, End::Src), (End::Src, End::Dst)] {
+        let order = Order::sorted(index, by)?;
+        order.resident_segments(device)?;
+        for kind in [MapKind::Ids, MapKind::Nodes(other)] {
+            if let Some(rows) = order.rows(kind)? {
+                order.resident_rows(device, kind, &rows)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// How a pass visits the edges of a graph: sorted by one end, or else by id.
@@ -250,17 +264,12 @@ impl<'a> Order<'a> {
         self.resident(device, Some(kind), || rows.upload(device))
     }
 
-    /// The copy of the segments' offsets that `device` keeps.
-    pub(super) fn resident_offsets(&self, device: Device) -> Result<Option<Array>> {
-        let Some(Segments { offsets, .. }) = self.segments() else {
+    /// What `device` keeps of the segments.
+    pub(super) fn resident_segments(&self, device: Device) -> Result<Option<Array>> {
+        let Some(segments) = self.segments() else {
             return Ok(None);
         };
-        let build = || {
-            upload(
-                &Vec::from_iter(offsets.iter().map(|&offset| offset as u32)),
-                device,
-            )
-        };
+        let build = || backend_of(device).upload_segments(segments);
         self.resident(device, None, build).map(Some)
     }
 
@@ -285,7 +294,10 @@ impl<'a> Order<'a> {
     /// for as long as the weights live, since they are often constant, and fetching them by id can cost more than
     /// the sum that they weigh.
     pub(super) fn sorted_weights(&self, weights: &Array) -> Result<Option<Array>> {
-        let is_long_list = weights.width() == 1 && weights.len() >= MIN_WEIGHTS_TO_SORT;
+        // A device would need the ids uploaded to sort by them, and hides the wait for scattered reads.
+        let is_long_list = weights.width() == 1
+            && weights.len() >= MIN_WEIGHTS_TO_SORT
+            && Device::of(weights).is_cpu();
         let Some(sorted) = self.permuted().filter(|_| is_long_list) else {
             return Ok(None);
         };

@@ -2,7 +2,7 @@
 
 use sinew_index::GraphIndex;
 use sinew_index::internal::{End, same_index};
-use sinew_kernel::{Operation, Reduction};
+use sinew_kernel::{Device, Operation, Placement, Reduction};
 use sinew_storage::Result;
 use sinew_storage::internal::Array;
 use smallvec::{SmallVec, smallvec};
@@ -50,11 +50,16 @@ impl Job {
         }
     }
 
-    /// Whether it can share a pass with `other`, as far as the count and type of their rows go.
+    /// Whether it can share a pass with `other`, as far as the count, type and device of their rows go.
     pub(super) fn has_rows_of(&self, other: &Self) -> bool {
         let own = &self.operands[0].domain;
-        let other = &other.operands[0].domain;
-        own.rows == other.rows && own.float == other.float
+        let theirs = &other.operands[0].domain;
+        own.rows == theirs.rows && own.float == theirs.float && self.device() == other.device()
+    }
+
+    fn device(&self) -> Device {
+        let operands = self.operands.iter();
+        operands.fold(Device::CPU, |device, operand| device.or(operand.device()))
     }
 }
 

@@ -1,12 +1,11 @@
 //! The values of one pass over the rows, and which of them it stores for later passes.
 
-use sinew_kernel::{Costs, Operation};
-use sinew_storage::internal::Array;
+use sinew_kernel::{Costs, Device, Operation, Placement};
 use smallvec::SmallVec;
 
 use super::cost::{EdgePass, Facts, read_cost};
 use super::expr::{Evaluation, Expr, Formula, RowOp};
-use crate::backend::Device;
+use crate::backend::backend_of;
 
 /// Backward reads a saved per-edge value in two passes, one by destination and one by source.
 const BACKWARD_EDGE_PASSES: f32 = 2.0;
@@ -52,19 +51,6 @@ impl Planned {
                 Some(array.dims()[0])
             }
             Some(Formula::Constant(_) | Formula::Apply(..)) => None,
-        }
-    }
-
-    /// The array that it reads, if that exists yet.
-    fn array(&self) -> Option<Array> {
-        let stored = |state: &Evaluation| match state {
-            Evaluation::Stored(array, _) => Some(array.clone()),
-            Evaluation::Pending(_) => None,
-        };
-        match self.formula() {
-            Some(Formula::AtEnd(_, nodes)) => stored(&nodes.state()),
-            Some(Formula::Apply(Operation::Product { matrix, .. }, _)) => Some(matrix.clone()),
-            _ => stored(&self.state),
         }
     }
 }
@@ -156,14 +142,10 @@ impl Plan {
             })
     }
 
-    /// The device that the pass will run on, as far as its inputs exist.
+    /// The device that the pass will run on.
     pub(super) fn device(&self) -> Device {
-        let on_device = |array: Array| Device::of([&array]).ok().filter(|device| !device.is_host());
-        self.values
-            .iter()
-            .filter_map(Planned::array)
-            .find_map(on_device)
-            .unwrap_or(Device::HOST)
+        let roots = self.roots.iter().map(|&root| &self.values[root].expr);
+        roots.fold(Device::CPU, |device, root| device.or(root.device()))
     }
 
     /// Marks the values that are cheaper to store now than to compute again in later passes.
@@ -173,7 +155,7 @@ impl Plan {
         if reuses.iter().all(|&reuses| reuses == 0.0) {
             return;
         }
-        let costs = self.device().backend().costs();
+        let costs = backend_of(self.device()).costs();
         let edges = situation.over_edges.then(|| self.scale());
         // Operands come first, because storing one makes all that follows from it cheaper to compute again.
         for position in 0..self.values.len() {
@@ -236,7 +218,9 @@ impl Plan {
         let value = &self.values[position];
         // A broadcast is as cheap to repeat as its operand is to read, and smaller.
         let is_candidate = !matches!(value.operation(), None | Some(Operation::Repeat(_)));
-        if reuses == 0.0 || value.is_stored || !is_candidate {
+        // A value of the host's would move to the device if a pass there stored it.
+        let would_move = value.expr.device() != self.device();
+        if reuses == 0.0 || value.is_stored || !is_candidate || would_move {
             return;
         }
         let facts = Facts {

@@ -10,7 +10,7 @@ use super::expr::{Evaluation, Expr, Formula};
 use super::order::{MapKind, Order, RowList};
 use super::pass::{Goal, Job};
 use super::plan::{Plan, Planned};
-use crate::backend::{self, Device};
+use crate::backend;
 
 /// A program with an instruction for each value of a plan, and what it will be run on.
 pub(super) struct ProgramBuilder<'a> {
@@ -206,23 +206,20 @@ impl<'a> ProgramBuilder<'a> {
     }
 
     /// Runs the program on the device of its inputs. Returns the result of each sink, and the sink of each job.
-    pub(super) fn run(mut self) -> Result<(Vec<Array>, SmallVec<[usize; 4]>)> {
-        let device = Device::of(&self.inputs)?;
-        self.inputs
-            .iter_mut()
-            .try_for_each(|input| device.adopt(input))?;
+    pub(super) fn run(self) -> Result<(Vec<Array>, SmallVec<[usize; 4]>)> {
+        let device = backend::device_of(&self.inputs)?;
         let mut residents = Vec::new();
-        let mut resident_offsets = None;
-        if !device.is_host() {
+        let mut resident_segments = None;
+        if !device.is_cpu() {
             for (kind, rows) in &self.maps {
                 residents.push(match self.order.zip(*kind) {
                     Some((order, kind)) => order.resident_rows(device, kind, rows)?,
                     None => rows.upload(device)?,
                 });
             }
-            resident_offsets = self
+            resident_segments = self
                 .order
-                .map(|order| order.resident_offsets(device))
+                .map(|order| order.resident_segments(device))
                 .transpose()?
                 .flatten();
         }
@@ -240,9 +237,9 @@ impl<'a> ProgramBuilder<'a> {
             maps: &maps,
             draws: &self.draws,
             segments: self.order.and_then(Order::segments),
-            resident_offsets: resident_offsets.as_ref(),
+            resident_segments: resident_segments.as_ref(),
         };
-        let results = device.run(&self.program, &arguments)?;
+        let results = backend::run(device, &self.program, &arguments)?;
         drop(maps);
         Ok((results, self.job_sinks))
     }

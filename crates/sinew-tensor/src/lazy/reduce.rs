@@ -2,7 +2,7 @@
 
 use sinew_index::GraphIndex;
 use sinew_index::internal::End;
-use sinew_kernel::Reduction;
+use sinew_kernel::{Device, Reduction};
 use sinew_storage::Result;
 use sinew_storage::internal::Array;
 use smallvec::SmallVec;
@@ -13,7 +13,7 @@ use super::order::Order;
 use super::pass::{self, Goal, Job, are_same_edges, edges_of, in_groups, plan_of};
 use super::plan::{Plan, Situation};
 use crate::apply::{Outputs, Type};
-use crate::backend::Device;
+use crate::backend::backend_of;
 use crate::tensor::{Tensor, from_array};
 
 /// A larger sum of outer products is better split by its output than by its rows, which would need a table of
@@ -219,7 +219,7 @@ pub(crate) fn reduce_together(reductions: Vec<RowReduction>) -> Result<Vec<Array
 
 /// Whether a pass for plain `jobs` would store a value that is too large for the cache, and that no job asks for.
 fn stores_large_intermediate(jobs: &[Job]) -> bool {
-    let cache_bytes = Device::HOST.backend().costs().cache_bytes;
+    let cache_bytes = backend_of(Device::CPU).costs().cache_bytes;
     let is_large = |expr: &Expr| expr.elements() * expr.dtype.size() > cache_bytes;
     if !jobs
         .iter()

@@ -12,7 +12,7 @@ use super::structure::topology_first;
 use super::{Rule, no_gradient, operands, splice};
 use crate::apply::{Outputs, Type, apply, apply_one, one_array, one_type};
 use crate::autograd::{Backward, Gradient, Reads};
-use crate::backend::compute_output;
+use crate::backend::{self, compute_output};
 use crate::lazy;
 use crate::tensor::{Tensor, from_array};
 use crate::topology::{Count, Edges, Topology};
@@ -137,7 +137,7 @@ impl Rule for Aggregate {
         if messages.sizes()?.contains(&0) {
             return types
                 .iter()
-                .map(|ty| Array::zeros(ty.dtype, ty.sizes()?).map(from_array))
+                .map(|ty| backend::zeros(messages.device(), ty.dtype, ty.sizes()?).map(from_array))
                 .collect();
         }
         if lazy::is_tile_float(messages.dtype()) {

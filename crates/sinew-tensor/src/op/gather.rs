@@ -3,7 +3,7 @@
 use std::mem;
 
 use serde::{Deserialize, Serialize};
-use sinew_kernel::{Primitive, Reduction};
+use sinew_kernel::{Device, Primitive, Reduction};
 use sinew_storage::internal::{Array, Dims, bail, ensure};
 use sinew_storage::{DType, Result};
 use smallvec::smallvec;
@@ -344,8 +344,12 @@ pub(crate) struct SparseRows {
 }
 
 impl SparseRows {
+    pub(crate) fn device(&self) -> Device {
+        self.rows.device()
+    }
+
     pub(crate) fn to_dense(&self, dims: &[usize]) -> Result<Array> {
-        let mut dense = Array::zeros(self.rows.dtype(), dims)?;
+        let mut dense = backend::zeros(self.device(), self.rows.dtype(), dims)?;
         Scatter {
             axis: 0,
             combine: Combine::Add,
@@ -386,10 +390,8 @@ pub fn sparse_rows(gradient: &Tensor) -> Result<Option<(Tensor, Tensor)>> {
     distinct.dedup();
     let place_of = |id: &i64| distinct.partition_point(|other| other < id) as i64;
     let places = Tensor::new(Vec::from_iter(ids.data().iter().map(place_of)))?;
-    let mut sums = Tensor::zeros(
-        splice(rows.shape(), 0..1, &[distinct.len().into()]),
-        rows.dtype(),
-    )?;
+    let shape = splice(rows.shape(), 0..1, &[distinct.len().into()]);
+    let mut sums = from_array(backend::zeros(rows.device(), rows.dtype(), shape.sizes()?)?);
     sums.scatter_in_place(0, &places, rows, Combine::Add)?;
     Ok(Some((Tensor::new(distinct)?, sums)))
 }

@@ -8,6 +8,7 @@ use smallvec::smallvec;
 use super::{Rule, operands};
 use crate::apply::{Outputs, Type, apply_one, one_type};
 use crate::autograd::{Backward, Gradient};
+use crate::devices::check_elements;
 use crate::tensor::Tensor;
 
 /// Its input, unless an element is below 0.
@@ -35,15 +36,20 @@ impl Rule for NonNegative {
 
     fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
         let x = inputs[0].unlinked().store()?;
-        let values = x.convert(DType::F64)?.to_vec::<f64>()?;
-        if let Some(position) = values.iter().position(|&value| value < 0.0) {
-            let element = self.element.escape_debug();
-            bail!(
-                Input,
-                "{element} {position} is {}, which is below 0",
-                values[position]
-            );
-        }
+        let element = self.element.clone();
+        let check = move |x: &Tensor| {
+            let values = x.convert(DType::F64)?.to_vec::<f64>()?;
+            match values.iter().position(|&value| value < 0.0) {
+                None => Ok(()),
+                Some(position) => bail!(
+                    Input,
+                    "{} {position} is {}, which is below 0",
+                    element.escape_debug(),
+                    values[position]
+                ),
+            }
+        };
+        check_elements(&x, |x| x.lt(0), check)?;
         Ok(smallvec![x])
     }
 

@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ndarray::{Array1, Array2, Axis};
 use sinew_kernel::{
-    Arguments, Backend, Binary, Costs, Opcode, Operation, Primitive, Program, Reduction, Resident,
-    Sink, Unary,
+    Arguments, Backend, Binary, Costs, Counters, Device, Opcode, Operation, Placement, Primitive,
+    Program, Reduction, Resident, Sink, Unary,
 };
 use sinew_storage::internal::Array;
 use sinew_storage::{DType, Result, Rng};
-use sinew_tensor::internal::{host_fallbacks, to_device};
 use sinew_tensor::{Combine, Tensor, Topology};
 
 use crate::{assert_close, random};
@@ -18,14 +17,15 @@ use crate::{assert_close, random};
 struct Interpreter {
     name: &'static str,
     programs_run: AtomicUsize,
+    counters: Counters,
 }
 
 fn bytes_of(array: &Array) -> &[u8] {
-    let memory = Resident::of(array)
-        .expect("every input is on the device")
-        .memory
-        .downcast_ref::<Vec<u8>>();
-    &memory.unwrap()[array.byte_range()]
+    let Some(resident) = Resident::of(array) else {
+        assert_eq!(array.len(), 1, "only single numbers stay on the host");
+        return array.data();
+    };
+    &resident.memory.downcast_ref::<Vec<u8>>().unwrap()[array.byte_range()]
 }
 
 impl Interpreter {
@@ -33,6 +33,7 @@ impl Interpreter {
         Box::leak(Box::new(Self {
             name,
             programs_run: AtomicUsize::new(0),
+            counters: Counters::new(),
         }))
     }
 
@@ -106,7 +107,7 @@ impl Interpreter {
             Sink::Total(value) => values[value].sum_axis(Axis(0)).insert_axis(Axis(0)),
             Sink::Outer { a, b, heads: 1, .. } => values[a].t().dot(&values[b]),
             Sink::Segments(value, Reduction::Sum) => {
-                let offsets = self.list(arguments.resident_offsets);
+                let offsets = self.list(arguments.resident_segments);
                 let sum = |(node, column)| {
                     (offsets[node]..offsets[node + 1])
                         .map(|edge| values[value][[edge, column]])
@@ -135,6 +136,10 @@ impl Backend for Interpreter {
         }
     }
 
+    fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
     fn upload(&'static self, array: &Array) -> Result<Array> {
         let memory = Box::new(array.to_le_bytes().to_vec());
         Resident {
@@ -151,11 +156,10 @@ impl Backend for Interpreter {
     fn apply(
         &'static self,
         _: &Primitive,
-        inputs: &mut [Array],
+        _: &mut [Array],
         _: DType,
         _: &[usize],
     ) -> Result<Option<Array>> {
-        assert!(inputs.iter().all(|input| Resident::of(input).is_some()));
         Ok(None)
     }
 
@@ -186,19 +190,16 @@ impl Backend for Interpreter {
     }
 }
 
-/// One test, since the count of fallbacks is the whole process's.
 #[test]
 fn a_second_back_end_runs_what_it_knows_and_the_host_does_the_rest_and_is_counted() -> Result<()> {
-    let device = Interpreter::leak("the interpreter");
+    let interpreter = Interpreter::leak("the interpreter");
+    let device = Device::new(interpreter);
     let rng = &mut Rng::new(0);
     let mut ends = || Vec::from_iter((0..1500).map(|_| rng.below(300)));
     let g = Topology::from_edges(300, ends(), ends())?;
     let on_host = [random([300, 32], rng), random([32, 32], rng)];
     let upstream = random([300, 32], rng);
-    let on_device = [
-        to_device(&on_host[0], device)?,
-        to_device(&on_host[1], device)?,
-    ];
+    let on_device = [on_host[0].to_device(device)?, on_host[1].to_device(device)?];
     let check = |layer: &dyn Fn(&Tensor, &Tensor) -> Result<Tensor>| {
         let step = |[x, weight]: &[Tensor; 2]| {
             let x = x.tracked()?;
@@ -222,8 +223,8 @@ fn a_second_back_end_runs_what_it_knows_and_the_host_does_the_rest_and_is_counte
     check(&|x, weight| {
         g.sum(&((g.src(x)? + g.dst(x))?.tanh()?.matmul(weight)?.tanh()? * g.src(x))?)
     })?;
-    assert_eq!(host_fallbacks(), 0);
-    assert!(device.programs_run.load(Ordering::Relaxed) >= 3);
+    assert_eq!(device.host_fallbacks(), 0);
+    assert!(interpreter.programs_run.load(Ordering::Relaxed) >= 3);
 
     check(&|x, weight| {
         let attention = g.softmax(&(g.src(x)? * g.dst(x))?.sum_keepdim(1)?)?;
@@ -234,10 +235,10 @@ fn a_second_back_end_runs_what_it_knows_and_the_host_does_the_rest_and_is_counte
             .scatter(0, &first, &x.slice(0, 5..8)?.relu()?, Combine::Add)?
             .log_softmax(0)
     })?;
-    assert!(host_fallbacks() > 0);
+    assert!(device.host_fallbacks() > 0);
     assert_eq!(on_device[1].to_string(), on_host[1].to_string());
 
-    let elsewhere = to_device(&on_host[1], Interpreter::leak("another"))?;
+    let elsewhere = on_host[1].to_device(Device::new(Interpreter::leak("another")))?;
     let error = (&on_device[1] + elsewhere).unwrap_err().to_string();
     assert!(
         error.contains("two devices, the interpreter and another"),

@@ -6,7 +6,9 @@ use serde::de::DeserializeOwned;
 use sinew::function::{Argument, Function, Runtime, topology_parameter, typed_parameter};
 use sinew::nn::*;
 use sinew::{Dim, Gradients, Result, Rng, Shape, Tensor, Topology, grad};
-use sinew_tests::oracle::{Case, cases};
+use sinew_tests::oracle::Case;
+
+use crate::cases;
 
 pub(super) type Given<'a> = HashMap<&'a str, Tensor>;
 
@@ -132,6 +134,7 @@ struct Convolution {
 
 /// Loads the case's weights, strictly, and returns the parameters under the case's names.
 pub(super) fn load(case: &Case, layer: &mut dyn Module) -> Result<BTreeMap<String, Parameter>> {
+    layer.to_device(case.device)?;
     layer.load_weights_renamed(
         &case
             .params

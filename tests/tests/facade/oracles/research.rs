@@ -7,9 +7,10 @@ use sinew::function::{
 };
 use sinew::nn::*;
 use sinew::{Dim, Result, Rng, Shape, Tensor, Topology};
-use sinew_tests::oracle::{Case, cases};
+use sinew_tests::oracle::Case;
 
 use super::layers::{Attrs, Given, load, tracking};
+use crate::cases;
 
 /// What a layer is called with.
 struct Inputs<'a> {

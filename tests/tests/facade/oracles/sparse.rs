@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use sinew::{DType, Result, Tensor, Topology};
-use sinew_tests::oracle::{Case, cases};
+use sinew_tests::oracle::Case;
+
+use crate::cases;
 
 fn binary(op: &str, a: &Tensor, b: &Tensor) -> Result<Tensor> {
     // After the row, axes align at the end.

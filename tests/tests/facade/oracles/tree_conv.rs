@@ -4,7 +4,9 @@ use sinew::Combine;
 use sinew::function::{Function, Runtime, shape, topology_parameter, typed_parameter};
 use sinew::nn::tree::{padded_tree_conv, tree_conv};
 use sinew::prelude::*;
-use sinew_tests::oracle::{Case, assert_close, cases};
+use sinew_tests::oracle::{Case, assert_close};
+
+use crate::cases;
 
 fn max_depth(case: &Case) -> usize {
     case.attrs["max_depth"].as_u64().unwrap() as usize

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use sinew::index::{ByName, TypedIndex};
 use sinew::nn::*;
 use sinew::{Result, Rng, Tensor, Topology};
-use sinew_tests::oracle::{Case, cases};
+use sinew_tests::oracle::Case;
 
 use super::layers::{Attrs, Given, load, tracking};
+use crate::cases;
 
 /// The sources and the destinations of an `edge_index`.
 fn ends(edge_index: &Tensor) -> Result<(Vec<i64>, Vec<i64>)> {

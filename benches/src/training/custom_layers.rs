@@ -3,38 +3,38 @@
 use sinew::grad;
 use sinew::nn::{Linear, Mlp, Optimizer, loss};
 use sinew::prelude::*;
-use sinew_benches::zoo::{Gated, GatedGcn};
-use sinew_benches::{Work, molecules, repeated};
 
-use crate::training::full_graph;
+use super::{Site, Step, full_graph};
+use crate::zoo::{Gated, GatedGcn};
+use crate::{molecules, repeated};
 
 const WIDTH: usize = 64;
 
-pub fn gated(mut rng: Rng) -> Result<Work> {
+pub fn gated(site: Site, mut rng: Rng) -> Result<Step> {
     let layers = vec![
         Gated::new(128, 64, &mut rng)?,
         Gated::new(64, 40, &mut rng)?,
     ];
-    full_graph(layers, |layer, g, h, cx| layer.forward(g, h, cx), rng)
+    full_graph(site, layers, |layer, g, h, cx| layer.forward(g, h, cx), rng)
 }
 
 /// Eight GatedGCN layers on a batch of 128 molecules.
-pub fn edge_state(mut rng: Rng) -> Result<Work> {
+pub fn edge_state(site: Site, mut rng: Rng) -> Result<Step> {
     let g = Topology::from(&molecules(128));
-    let x = Tensor::randn([g.num_dst()?, WIDTH], &mut rng)?;
-    let state = Tensor::randn([g.num_edges()?, WIDTH], &mut rng)?;
+    let x = Tensor::randn([g.num_dst()?, WIDTH], &mut rng)?.to_device(site.device)?;
+    let state = Tensor::randn([g.num_edges()?, WIDTH], &mut rng)?.to_device(site.device)?;
     let mut layers = repeated(8, || GatedGcn::new(WIDTH, &mut rng))?;
+    layers.to_device(site.device)?;
     let mut adam = Optimizer::adam(0.001);
     Ok(Box::new(move || {
-        let step = adam.minimize(&mut layers, &mut rng, |layers, cx| {
+        adam.minimize(&mut layers, &mut rng, |layers, cx| {
             let (h, _) = layers
                 .iter()
                 .try_fold((x.clone(), state.clone()), |(h, e), layer| {
                     layer.forward(&g, &h, &e, cx)
                 })?;
             h.square()?.mean(..)
-        });
-        step.map(drop)
+        })
     }))
 }
 
@@ -92,12 +92,12 @@ fn clusters(count: usize, atoms: usize) -> Result<Topology> {
 }
 
 /// Three SchNet layers trained on forces, which takes second derivatives.
-pub fn forces(mut rng: Rng) -> Result<Work> {
+pub fn forces(site: Site, mut rng: Rng) -> Result<Step> {
     let g = clusters(32, 27)?;
     let atoms = g.num_dst()?;
-    let places = Tensor::randn([atoms, 3], &mut rng)?;
-    let x = Tensor::randn([atoms, WIDTH], &mut rng)?;
-    let target = Tensor::randn([atoms, 3], &mut rng)?;
+    let places = Tensor::randn([atoms, 3], &mut rng)?.to_device(site.device)?;
+    let x = Tensor::randn([atoms, WIDTH], &mut rng)?.to_device(site.device)?;
+    let target = Tensor::randn([atoms, 3], &mut rng)?.to_device(site.device)?;
     let centres = Tensor::new(Vec::from_iter(
         (0..BASIS).map(|k| 5.0 * k as f32 / (BASIS - 1) as f32),
     ))?;
@@ -105,9 +105,10 @@ pub fn forces(mut rng: Rng) -> Result<Work> {
         repeated(3, || Interaction::new(&mut rng))?,
         mlp(WIDTH, 1, &mut rng)?,
     );
+    model.to_device(site.device)?;
     let mut adam = Optimizer::adam(0.001);
     Ok(Box::new(move || {
-        let step = adam.minimize(&mut model, &mut rng, |(layers, head), cx| {
+        adam.minimize(&mut model, &mut rng, |(layers, head), cx| {
             let at = places.tracked()?;
             let distance = (g.src(&at)? - g.dst(&at))?.norm_keepdim(1)?;
             let basis = (-(distance - &centres)?.square()?)?.exp()?;
@@ -117,7 +118,6 @@ pub fn forces(mut rng: Rng) -> Result<Work> {
             let energy = head.forward(&h, cx)?.sum(..)?;
             let forces = (-grad(&energy, &[&at])?.remove(0))?;
             loss::mse(&forces, &target)
-        });
-        step.map(drop)
+        })
     }))
 }

@@ -1,0 +1,187 @@
+//! Moving tensors between devices, and checking values there without waiting for them.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use sinew_kernel::{Device, Placement};
+use sinew_storage::internal::{Array, bail, ensure};
+use sinew_storage::{DType, Result};
+
+use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
+use crate::autograd::{Backward, Gradient, leaf_version};
+use crate::op::{Custom, Op, Rule};
+use crate::tensor::{Contents, Tensor, from_array};
+use crate::topology::{Edges, Topology};
+use crate::{backend, lazy};
+
+/// A waiting check keeps its tensor alive, so after this many they are made at once.
+const MAX_WAITING_CHECKS: usize = 64;
+
+/// A check of a tensor on a device.
+struct WaitingCheck {
+    /// One `bool` on the device: whether `check` may fail.
+    is_suspect: Tensor,
+    check: Box<dyn FnOnce() -> Result<()>>,
+}
+
+thread_local! {
+    static WAITING_CHECKS: RefCell<Vec<WaitingCheck>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Runs `check` on the elements of `x`: now if they are on the host, and otherwise when this thread next reads
+/// anything from a device, which then fails in its place. So a training step never waits for its own results.
+///
+/// `is_suspect` is computed on the device, and must be true somewhere if `check` would fail.
+pub fn check_elements(
+    x: &Tensor,
+    is_suspect: impl FnOnce(&Tensor) -> Result<Tensor>,
+    check: impl FnOnce(&Tensor) -> Result<()> + 'static,
+) -> Result<()> {
+    let x = x.unlinked();
+    if x.sizes()?.contains(&0) {
+        return Ok(());
+    }
+    if x.device().is_cpu() {
+        return check(&x);
+    }
+    let waiting = WaitingCheck {
+        is_suspect: is_suspect(&x)?.max(..)?.store()?,
+        check: Box::new(move || check(&x.to_device(Device::CPU)?)),
+    };
+    WAITING_CHECKS.with_borrow_mut(|checks| checks.push(waiting));
+    if WAITING_CHECKS.with_borrow(Vec::len) < MAX_WAITING_CHECKS {
+        return Ok(());
+    }
+    make_waiting_checks()
+}
+
+/// Makes the checks that [`check_elements`] put off, with one read for those of each device.
+pub(crate) fn make_waiting_checks() -> Result<()> {
+    let checks = WAITING_CHECKS.take();
+    let devices = checks.chunk_by(|a, b| a.is_suspect.device() == b.is_suspect.device());
+    let mut answers = Vec::new();
+    for checks in devices {
+        let flags: Vec<_> = checks.iter().map(|check| &check.is_suspect).collect();
+        answers.extend(Tensor::stack(&flags, 0)?.to_vec::<bool>()?);
+    }
+    checks
+        .into_iter()
+        .zip(answers)
+        .filter(|&(_, is_suspect)| is_suspect)
+        .try_for_each(|(waiting, _)| (waiting.check)())
+}
+
+/// Refuses inputs on two devices, and a model that was left on the host while its data is on a device. Any other
+/// tensor on the host is a constant, which joins the device.
+#[inline]
+pub(crate) fn check_devices(inputs: &[&Tensor]) -> Result<()> {
+    let device = inputs
+        .iter()
+        .try_fold(Device::CPU, |device, input| device.join(input.device()))?;
+    if device.is_cpu() {
+        return Ok(());
+    }
+    let is_left_behind = |input: &&Tensor| {
+        input.device().is_cpu() && !input.is_symbolic() && leaf_version(input).is_some()
+    };
+    ensure!(
+        !inputs.iter().any(is_left_behind),
+        Input,
+        "a parameter or tracked tensor is on the cpu, but another input is on {device}; move it, or its model, \
+         with `to_device`"
+    );
+    Ok(())
+}
+
+/// Its input on another device. The gradient goes back.
+#[derive(Debug)]
+struct Transfer(Device);
+
+impl Rule for Transfer {
+    fn name(&self) -> &'static str {
+        "Transfer"
+    }
+
+    fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
+        one_type(inputs[0].dtype(), inputs[0].shape())
+    }
+
+    fn run(&self, inputs: &[&Tensor], _: &[Type]) -> Result<Outputs> {
+        one_array(backend::upload(self.0, inputs[0].host_array()?)?)
+    }
+
+    fn gradient(&self, _: usize, step: &mut Backward) -> Result<Gradient> {
+        let home = step.input(0).device();
+        step.upstream()?.to_device(home).map(Gradient::Dense)
+    }
+}
+
+impl Tensor {
+    /// The device that holds the elements, or that will compute them.
+    #[inline]
+    pub fn device(&self) -> Device {
+        match self.contents() {
+            Contents::Ready(array) => Device::of(array),
+            Contents::Sparse(rows) => rows.device(),
+            Contents::Lazy(expr) => expr.device(),
+            &Contents::Meta(device) => device,
+            Contents::Symbolic(..) | Contents::Structure(_) => Device::CPU,
+        }
+    }
+
+    /// This tensor on `device`, where operations on it then run. Gradients flow back through the move.
+    ///
+    /// Only floats move to a GPU. Integers and `bool`s are ids, labels and masks, which steer the work from the
+    /// CPU, so they are returned as they are. So is a symbolic tensor.
+    ///
+    /// # Errors
+    /// If the device does not compute in this type of float, or lacks the memory.
+    pub fn to_device(&self, device: Device) -> Result<Self> {
+        let dtype = self.dtype();
+        let stays = self.is_symbolic() || !(dtype.is_float() || device.is_cpu());
+        if stays || self.device() == device {
+            return Ok(self.clone());
+        }
+        if !device.holds(dtype) {
+            bail!(
+                DType,
+                "{device} does not compute in {dtype}; convert to {} first",
+                DType::F32
+            );
+        }
+        apply_one(Op::Custom(Custom(Arc::new(Transfer(device)))), &[self])
+    }
+
+    /// This tensor on the device of `other`, if it is on the host and can live there.
+    pub(crate) fn beside(self, other: &Self) -> Result<Self> {
+        let device = other.device();
+        if self.device().is_cpu() && device.holds(self.dtype()) {
+            self.to_device(device)
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+/// `x` on `device`, without its gradient. Unlike [`Tensor::to_device`], this keeps the copy for as long as the
+/// elements on the host live, so asking again costs nothing.
+pub fn kept_on(device: Device, x: &Tensor) -> Result<Tensor> {
+    if device.is_cpu() || !x.device().is_cpu() || !device.holds(x.dtype()) {
+        return Ok(x.clone());
+    }
+    let array: Array = x.array()?;
+    backend::kept_copy(device, &array).map(from_array)
+}
+
+impl Topology {
+    /// This topology, with its edges sorted both ways and copied to `device`.
+    ///
+    /// A topology serves on any device, which gets its copy in the first message. This makes the copy now, as on
+    /// the thread that samples the next batch while the device trains on this one.
+    pub fn to_device(&self, device: Device) -> Result<Self> {
+        if !device.is_cpu() && !self.0.is_symbolic() {
+            lazy::upload_edges(&Edges::of(&self.0)?.index, device)?;
+        }
+        Ok(self.clone())
+    }
+}
