@@ -189,7 +189,7 @@ fn info_describes_a_model() {
 fn eval_scores_a_model_on_labelled_data() {
     let sandbox = users();
     let training = sandbox.json(&format!(
-        "train {USERS} --label churned --numeric age --split part {QUICK} -o m"
+        "train {USERS} --label churned --numeric age --split part --no-neighbour-labels {QUICK} -o m"
     ));
     let test = sandbox.json(&format!("eval m {USERS} --part test"));
     assert_has(

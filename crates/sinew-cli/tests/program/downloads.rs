@@ -140,5 +140,9 @@ fn a_file_that_differs_from_its_pinned_checksum_is_refused() {
 
 #[test]
 fn an_unknown_name_lists_the_names() {
-    Sandbox::new().fails("train karat", 1, &["karat", "karate, cora", "tu:NAME"]);
+    Sandbox::new().fails(
+        "train karat",
+        1,
+        &["karat", "karate, shop, cora", "tu:NAME"],
+    );
 }

@@ -273,7 +273,7 @@ fn the_labels_of_test_rows_change_no_model() {
 fn predict_needs_no_role_flags_and_finds_columns_by_name_in_any_order() {
     let sandbox = trained();
     let before = sandbox.ok(&format!("predict model.sinew {USERS}")).stdout;
-    for (name, order) in [("users.csv", &[4, 2, 0][..]), ("edges.csv", &[1, 0])] {
+    for (name, order) in [("users.csv", &[4, 2, 1, 0][..]), ("edges.csv", &[1, 0])] {
         let reorder = |line: &str| {
             let cells: Vec<_> = line.split(',').collect();
             format!(

@@ -22,7 +22,7 @@ fn with_parts(parts: &[&str]) -> String {
 fn a_column_splits_links_and_eval_repeats_its_scores() {
     let cases = [
         (&["train", "train", "valid", "test"][..], [200, 100, 100]),
-        (&["train", "train", "train", "test"], [270, 30, 100]),
+        (&["train", "train", "train", "test"], [285, 15, 100]),
         (&["train", "", "valid", "test"], [100, 100, 100]),
     ];
     for (parts, counts) in cases {
