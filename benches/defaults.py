@@ -127,7 +127,7 @@ def train(program: Path, data: Path, arguments: list[str]) -> Any:
 
 def measure(row: Row, program: Path, data: Path, count: int) -> bool:
     """Prints each run and the mean, and says whether the mean meets the target."""
-    scores = []
+    scores: list[float] = []
     targets = []
     with tempfile.TemporaryDirectory() as scratch:
         for arguments in row.runs(data, Path(scratch), count):

@@ -83,7 +83,11 @@ fn the_graph_hurts_where_it_blurs_a_clean_feature() {
     let (_, report) = fit(
         &data,
         &Roles::new(),
-        &quick().architecture(Gcn).epochs(25).baselines(true),
+        &quick()
+            .architecture(Gcn)
+            .residual(false)
+            .epochs(25)
+            .baselines(true),
     );
     assert_eq!(report.comparison().unwrap().verdict(), Verdict::Hurt);
 }
