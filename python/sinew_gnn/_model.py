@@ -56,6 +56,7 @@ class Model:
         examples: Any = None,
         output: StrPath | None = None,
         raw: bool = False,
+        device: str | None = None,
         quiet: bool = False,
         threads: int | None = None,
         **options: Any,
@@ -73,6 +74,7 @@ class Model:
             examples: For a database, a table of keys and times, to give a row for each.
             output: Also write the rows to this .csv, .tsv or .parquet file.
             raw: In that file, leave text as it is even if a spreadsheet would run it as a formula.
+            device: "cpu", "gpu" or "software". By default it is that of training, or the CPU once the model is loaded.
             quiet: Show no progress, and no warning but that a column has left its training range.
             threads: The threads to use. Results do not depend on it.
         """
@@ -84,7 +86,7 @@ class Model:
             "at": time_text(at),
         }
         with Console(quiet, threads) as console:
-            return given.frame(self._native.predict(given.source, wanted, (output, raw), console))
+            return given.frame(self._on(device).predict(given.source, wanted, (output, raw), console))
 
     @declared(_native.READING)
     def embed(
@@ -95,6 +97,7 @@ class Model:
         examples: Any = None,
         output: StrPath | None = None,
         raw: bool = False,
+        device: str | None = None,
         quiet: bool = False,
         threads: int | None = None,
         **options: Any,
@@ -107,12 +110,13 @@ class Model:
             examples: For a database, a table of keys and times, to give a row for each.
             output: Also write the rows to this .csv, .tsv, .parquet or .npy file.
             raw: In that file, leave text as it is even if a spreadsheet would run it as a formula.
+            device: "cpu", "gpu" or "software". By default it is that of training, or the CPU once the model is loaded.
             quiet: Show no progress and no warnings.
             threads: The threads to use. Results do not depend on it.
         """
         given = Input(data, checked(Model.embed, options), self._fields, examples)
         with Console(quiet, threads) as console:
-            return given.frame(self._native.embed(given.source, time_text(at), (output, raw), console))
+            return given.frame(self._on(device).embed(given.source, time_text(at), (output, raw), console))
 
     @declared(_native.READING)
     def evaluate(
@@ -124,6 +128,7 @@ class Model:
         split: str | int | None = None,
         top: int | None = None,
         examples: Any = None,
+        device: str | None = None,
         quiet: bool = False,
         threads: int | None = None,
         **options: Any,
@@ -137,17 +142,22 @@ class Model:
             split: The column that gives each row's part, if its name is not that of training.
             top: For a recommender, the length of the lists that are scored.
             examples: For a database, the labelled examples, as for `train`.
+            device: "cpu", "gpu" or "software". By default it is that of training, or the CPU once the model is loaded.
             quiet: Show no progress and no warnings.
             threads: The threads to use. Results do not depend on it.
         """
         given = Input(data, checked(Model.evaluate, options), self._fields, examples)
         with Console(quiet, threads) as console:
-            text, fields = self._native.evaluate(given.source, roles(label, split), part, count("top", top), console)
+            model = self._on(device)
+            text, fields = model.evaluate(given.source, roles(label, split), part, count("top", top), console)
         return Summary(text, fields, console.warnings)
 
     def save(self, path: StrPath) -> None:
         """Writes a file that `load`, the `sinew` program and the Rust library read, in this and all later releases."""
         self._native.save(path)
+
+    def _on(self, device: str | None) -> _native.Model:
+        return self._native if device is None else self._native.to_device(device)
 
     def __repr__(self) -> str:
         return self._text.rstrip("\n")

@@ -83,6 +83,8 @@ impl Call {
         part: Option<Part>,
         job: &mut Job,
     ) -> Result<[String; 2]> {
+        let device = self.model.device();
+        let earlier_fallbacks = device.host_fallbacks();
         let evaluation = if self.model.question().is_some() {
             database::check_roles_to_score(
                 &self.model,
@@ -95,9 +97,11 @@ impl Call {
             self.model.evaluate(&data, &roles.roles(), part)?
         };
         job.warn(evaluation.warnings());
+        let mut fields = json::evaluation(&self.model, &evaluation, part);
+        fields["device"] = json::device(device, device.host_fallbacks() - earlier_fallbacks);
         Ok([
             text::training::evaluation(&self.model, &evaluation, part),
-            json::evaluation(&self.model, &evaluation, part).to_string(),
+            fields.to_string(),
         ])
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use sinew::io::{load, load_from, save, save_to};
-use sinew::tasks::Part;
+use sinew::tasks::{DeviceKind, Part};
 use sinew_cli::files::check_extension;
 use sinew_cli::{json, text};
 
@@ -48,6 +48,14 @@ impl Model {
         let mut bytes = Vec::new();
         threads::run(py, 0, || save_to(&mut bytes, &self.0))?;
         Ok(PyBytes::new(py, &bytes))
+    }
+
+    fn to_device(&self, py: Python<'_>, device: &str) -> Result<Self> {
+        let kind = device.parse::<DeviceKind>();
+        let kind = kind.map_err(|error| error.in_option("device"))?;
+        Ok(Self(threads::run(py, 0, || {
+            self.0.to_device(kind.open()?)
+        })?))
     }
 
     /// As text, and as JSON.
