@@ -80,6 +80,7 @@ impl Device {
 }
 
 /// What Sinew's other crates do with a [`Device`]. It is a trait so that users do not see it.
+#[doc(hidden)]
 pub trait Placement: Sized {
     /// The device that `backend` is.
     fn new(backend: &'static dyn Backend) -> Self;
