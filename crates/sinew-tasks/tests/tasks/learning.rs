@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::Break;
 
 use sinew_tasks::Architecture::{Appnp, Gat, Gcn, Gin, Sage, Tree};
-use sinew_tasks::{Baseline, Level, Metric, Part, Progress, Task, Verdict};
+use sinew_tasks::{Baseline, Level, Metric, Norm, Part, Progress, Task, Verdict};
 
 use super::*;
 
@@ -86,6 +86,8 @@ fn the_graph_hurts_where_it_blurs_a_clean_feature() {
         &quick()
             .architecture(Gcn)
             .residual(false)
+            .norm(Norm::None)
+            .neighbour_labels(false)
             .epochs(25)
             .baselines(true),
     );
