@@ -8,9 +8,9 @@ use sinew_nn::Context;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::split::split_rows;
+use super::split::{split_by_key, split_rows};
 use super::time_split::{rows_up_to, split_by_time};
-use super::{Examples, Job, Labels, Objective, Predictor, Split, all_rows, labelled};
+use super::{Examples, Job, Labels, Objective, Predictor, Split, all_rows};
 use crate::batches::{EdgeHistory, Inputs};
 use crate::models::{Architecture, EdgeInput, Network, Pass};
 use crate::names::Effort;
@@ -71,7 +71,11 @@ impl Objective for EdgeObjective {
                 split_by_time(labels, &times.edges, &data.edges().columns()[0], warnings)
             }
             None if labels.split.is_some() => split_rows(labels, rng, warnings),
-            None => split_by_pair(data, labels, rng, warnings),
+            // A network could otherwise learn a pair's label by heart from one edge, and be tested on its reverse.
+            None => {
+                let pairs = data.index().edges().map(|(a, b)| (a.min(b), a.max(b)));
+                split_by_key(&Vec::from_iter(pairs), labels, rng, warnings)
+            }
         }
     }
 
@@ -121,40 +125,6 @@ impl Objective for EdgeObjective {
     fn embedding(&self, pass: Pass) -> Tensor {
         pass.output
     }
-}
-
-/// Deals the pairs of nodes, each with all of its edges. A network could otherwise learn a pair's label by heart from
-/// one edge, and be tested on its reverse.
-fn split_by_pair(
-    data: &GraphData,
-    labels: &Labels,
-    rng: &mut Rng,
-    warnings: &mut Vec<String>,
-) -> Result<Split> {
-    let num_labels = labels.target.num_labels();
-    let pairs = Vec::from_iter(data.index().edges().map(|(a, b)| (a.min(b), a.max(b))));
-    let mut edges_of_pairs = HashMap::<_, Vec<u32>>::new();
-    let mut of_first_edges = labels.truth.to_vec();
-    for edge in labelled(labels.truth, num_labels) {
-        let edges = edges_of_pairs.entry(pairs[edge as usize]).or_default();
-        if !edges.is_empty() {
-            of_first_edges[edge as usize * num_labels..][..num_labels].fill(f64::NAN);
-        }
-        edges.push(edge);
-    }
-    let first_edges = Labels {
-        truth: &of_first_edges,
-        ..*labels
-    };
-    let mut split = split_rows(&first_edges, rng, warnings)?;
-    for part in &mut split.parts {
-        let edges = part
-            .rows
-            .iter()
-            .flat_map(|&first| &edges_of_pairs[&pairs[first as usize]]);
-        *part = Examples::of_rows(edges.copied().collect(), labels.truth, num_labels);
-    }
-    Ok(split)
 }
 
 /// The outputs of `edges` in a step of training. `vectors` gives those of some nodes.

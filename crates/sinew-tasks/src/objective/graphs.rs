@@ -1,14 +1,12 @@
 //! A class or a number for each of many graphs.
 
-use std::collections::HashMap;
-
 use sinew_formats::GraphData;
 use sinew_storage::internal::error;
 use sinew_storage::{Result, Rng};
 use sinew_table::DataColumn;
 
-use super::split::split_rows;
-use super::{Examples, Job, Labels, Objective, Split, labelled};
+use super::split::{split_by_key, split_rows};
+use super::{Job, Labels, Objective, Split};
 use crate::batches::{BatchSource, GraphBatches};
 use crate::models::Architecture;
 use crate::names::{Effort, Norm, Pooling};
@@ -86,7 +84,10 @@ impl Objective for GraphObjective {
         warnings: &mut Vec<String>,
     ) -> Result<Split> {
         match data.smiles() {
-            Some(smiles) if labels.split.is_none() => split_by_key(smiles, labels, rng, warnings),
+            // A molecule that was measured twice would otherwise be tested on what was learnt of it.
+            Some(smiles) if labels.split.is_none() => {
+                split_by_key(&Vec::from_iter(smiles.texts()?), labels, rng, warnings)
+            }
             _ => split_rows(labels, rng, warnings),
         }
     }
@@ -125,37 +126,4 @@ impl Objective for GraphObjective {
     fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
         Ok(Some(Box::new(GraphColumns::new(problem)?)))
     }
-}
-
-/// Keeps the rows with the same key in one part. A molecule that was measured twice would otherwise be tested on what
-/// was learnt of it.
-fn split_by_key(
-    keys: &DataColumn,
-    labels: &Labels,
-    rng: &mut Rng,
-    warnings: &mut Vec<String>,
-) -> Result<Split> {
-    let num_labels = labels.target.num_labels();
-    let mut rows_of_key = HashMap::<_, Vec<u32>>::new();
-    let mut truth_of_firsts = labels.truth.to_vec();
-    for row in labelled(labels.truth, num_labels) {
-        let rows = rows_of_key.entry(keys.text(row as usize)?).or_default();
-        if !rows.is_empty() {
-            truth_of_firsts[row as usize * num_labels..][..num_labels].fill(f64::NAN);
-        }
-        rows.push(row);
-    }
-    let firsts = Labels {
-        truth: &truth_of_firsts,
-        ..*labels
-    };
-    let mut split = split_rows(&firsts, rng, warnings)?;
-    for part in &mut split.parts {
-        let mut rows = Vec::new();
-        for &first in &part.rows {
-            rows.extend(&rows_of_key[&keys.text(first as usize)?]);
-        }
-        *part = Examples::of_rows(rows, labels.truth, num_labels);
-    }
-    Ok(split)
 }

@@ -1,7 +1,8 @@
 //! Examples, and their division into training, validation and test.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use sinew_storage::internal::ensure;
@@ -225,6 +226,36 @@ pub fn split_rows(labels: &Labels, rng: &mut Rng, warnings: &mut Vec<String>) ->
         parts: parts.map(|rows| Examples::of_rows(rows, truth, num_labels)),
         ..Split::default()
     })
+}
+
+/// As [`split_rows`], with all rows that have the same key in one part. `keys` has one for each row.
+pub fn split_by_key<Key: Hash + Eq>(
+    keys: &[Key],
+    labels: &Labels,
+    rng: &mut Rng,
+    warnings: &mut Vec<String>,
+) -> Result<Split> {
+    let num_labels = labels.target.num_labels();
+    let mut rows_of_key = HashMap::<_, Vec<u32>>::new();
+    let mut truth_of_firsts = labels.truth.to_vec();
+    for row in labelled(labels.truth, num_labels) {
+        let rows = rows_of_key.entry(&keys[row as usize]).or_default();
+        if !rows.is_empty() {
+            truth_of_firsts[row as usize * num_labels..][..num_labels].fill(f64::NAN);
+        }
+        rows.push(row);
+    }
+    let firsts = Labels {
+        truth: &truth_of_firsts,
+        ..*labels
+    };
+    let mut split = split_rows(&firsts, rng, warnings)?;
+    for part in &mut split.parts {
+        let firsts = part.rows.iter();
+        let rows = firsts.flat_map(|&first| &rows_of_key[&keys[first as usize]]);
+        *part = Examples::of_rows(rows.copied().collect(), labels.truth, num_labels);
+    }
+    Ok(split)
 }
 
 /// The labelled rows of each part that `column` names.
