@@ -12,13 +12,13 @@ ROOT = Path(__file__).parents[2]
 SAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if any("sinew_gnn" in sample for sample in SAMPLE.findall(page.read_text(encoding="utf-8")))
 ]
 
 
 def test_the_manual_has_samples():
-    assert ROOT / "docs" / "python.md" in PAGES
+    assert ROOT / "docs" / "python" / "package.md" in PAGES
 
 
 @pytest.mark.filterwarnings("ignore::sinew_gnn.SinewWarning")

@@ -15,32 +15,32 @@ macro_rules! pages {
 
 pages! {
     readme "README.md"
-    accelerate "docs/accelerate.md"
+    accelerate "docs/python/accelerate.md"
     accuracy "docs/accuracy.md"
-    architecture "docs/architecture.md"
+    architecture "docs/internals/architecture.md"
     compatibility "docs/compatibility.md"
-    databases "docs/databases.md"
-    default_model "docs/default-model.md"
-    dgl_and_pyg "docs/dgl-and-pyg.md"
-    edges "docs/edges.md"
+    databases "docs/program/databases.md"
+    default_model "docs/program/training.md"
+    dgl_and_pyg "docs/rust/dgl-and-pyg.md"
+    edges "docs/program/edges.md"
     formats "docs/formats.md"
-    from_pyg "docs/from-pyg.md"
-    functions "docs/functions.md"
+    from_pyg "docs/rust/from-pyg.md"
+    functions "docs/rust/functions.md"
     gpu "docs/gpu.md"
-    graph_structure "docs/graph-structure.md"
-    graphs "docs/graphs.md"
-    layers "docs/layers.md"
-    messages "docs/messages.md"
-    onnx "docs/onnx.md"
+    graph_structure "docs/rust/graph-structure.md"
+    graphs "docs/rust/graphs.md"
+    layers "docs/rust/layers.md"
+    messages "docs/rust/messages.md"
+    onnx "docs/rust/onnx.md"
     performance "docs/performance.md"
-    molecules "docs/molecules.md"
-    program "docs/program.md"
-    python "docs/python.md"
-    tasks "docs/tasks.md"
-    tensors "docs/tensors.md"
-    trees "docs/trees.md"
-    typed_graphs "docs/typed-graphs.md"
-    verdict "docs/verdict.md"
+    molecules "docs/program/molecules.md"
+    program "docs/program/commands.md"
+    python "docs/python/package.md"
+    tasks "docs/rust/tasks.md"
+    tensors "docs/rust/tensors.md"
+    trees "docs/rust/trees.md"
+    typed_graphs "docs/rust/typed-graphs.md"
+    verdict "docs/program/report.md"
 }
 
 /// The tutorial's samples are parts of one program.
@@ -53,7 +53,7 @@ fn the_tutorials_samples_make_up_its_example() {
     let (_, program) = include_str!("../../crates/sinew/examples/tutorial.rs")
         .split_once("\n\n")
         .unwrap();
-    let blocks = include_str!("../../docs/tutorial.md")
+    let blocks = include_str!("../../docs/rust/tutorial.md")
         .split("```rust\n")
         .skip(1);
     assert_eq!(
@@ -62,12 +62,27 @@ fn the_tutorials_samples_make_up_its_example() {
     );
 }
 
+/// The Markdown files in a folder of the repository and below it.
+#[cfg(test)]
+fn pages_in(folder: &str) -> Vec<String> {
+    let root = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let mut pages = Vec::new();
+    for entry in std::fs::read_dir(root.join(folder)).unwrap() {
+        let path = format!("{folder}/{}", entry.unwrap().file_name().display());
+        if root.join(&path).is_dir() {
+            pages.extend(pages_in(&path));
+        } else if path.ends_with(".md") {
+            pages.push(path);
+        }
+    }
+    pages
+}
+
 #[test]
 fn every_page_is_listed() {
-    for page in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap() {
-        let path = format!("docs/{}", page.unwrap().file_name().display());
+    for path in pages_in("docs") {
         assert!(
-            !path.ends_with(".md") || path == "docs/tutorial.md" || PAGES.contains(&path.as_str()),
+            path == "docs/rust/tutorial.md" || PAGES.contains(&path.as_str()),
             "the samples in {path} are not tested"
         );
     }

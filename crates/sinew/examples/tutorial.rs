@@ -1,4 +1,4 @@
-//! The program of docs/tutorial.md: from an edge list to a trained, saved and served model.
+//! The program of docs/rust/tutorial.md: from an edge list to a trained, saved and served model.
 
 use std::path::Path;
 

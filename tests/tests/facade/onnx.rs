@@ -195,7 +195,7 @@ fn an_imported_function_survives_a_round_trip() -> Result<()> {
 
 #[test]
 fn the_manual_lists_exactly_the_supported_ops() -> Result<()> {
-    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/onnx.md"))?;
+    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rust/onnx.md"))?;
     let table = manual
         .lines()
         .skip_while(|line| *line != "| Family | Ops |")

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::sandbox::{Ran, Sandbox, assert_has, assert_holds};
 
-const PAGE: &str = include_str!("../../../../docs/databases.md");
+const PAGE: &str = include_str!("../../../../docs/program/databases.md");
 
 fn shop() -> Sandbox {
     Sandbox::with(&[
