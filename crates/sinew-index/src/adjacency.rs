@@ -127,7 +127,7 @@ fn is_sorted(keys: &[u32]) -> bool {
     let len = keys.len();
     let piece = piece_len(keys.len());
     let is_sorted_from = |start: usize| keys[start..len.min(start + piece + 1)].is_sorted();
-    // Unsorted keys nearly always show it in the first piece, so other threads wait until that has passed.
+    // Unsorted keys nearly always fail in the first piece, so it is checked alone before other threads are woken.
     is_sorted_from(0)
         && (len <= piece
             || !map_pieces(len, (0..len).step_by(piece), is_sorted_from).contains(&false))

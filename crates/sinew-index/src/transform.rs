@@ -144,7 +144,8 @@ impl GraphIndex {
                 .iter()
                 .for_each(|&edge| merged_into[edge as usize] = parallel[0]);
         }
-        // So far these are old ids. The first of some parallel edges comes before the others, so one pass renumbers all.
+        // `merged_into` still holds old ids. Each edge merges into an earlier one, so one pass in order renumbers them
+        // all.
         let mut kept = Vec::new();
         for edge in 0..merged_into.len() {
             let first = merged_into[edge] as usize;

@@ -137,7 +137,7 @@ pub(crate) fn sum_of_products<T: Float, S: Simd>(simd: S, a: &[T], b: &[T], len:
 #[inline(always)]
 pub(crate) fn sum_runs<T: Float, S: Simd>(simd: S, x: &[T], len: usize, out: &mut [T]) {
     for (run, out) in out.iter_mut().enumerate() {
-        // What follows the run lets all but the last few load whole lines.
+        // The slice goes on past this run, so that all runs but the last few can load whole vectors.
         let x = &x[run * len..];
         *out = sum_in_lines(
             simd,

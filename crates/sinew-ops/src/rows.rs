@@ -163,7 +163,7 @@ impl<'a> Source<'a> {
         let Some(rows) = self.rows else {
             return Cursor::in_order(&data[positions.start * width..], width, positions.len());
         };
-        // Among so many scattered reads, the processor misses those that are in order.
+        // The list of rows is read in order, but the hardware prefetcher loses track of it among the scattered reads.
         for position in positions.clone().step_by(CACHE_LINE / size_of::<u32>()) {
             prefetch(rows, position + POSITIONS_AHEAD);
         }

@@ -42,7 +42,7 @@ pub fn for_each_with<P: Send, S>(
         let mut state = None;
         let mut taken = Vec::new();
         loop {
-            // Several at once while many are left, or dozens of threads would queue for the lock.
+            // A thread takes several pieces at once while many are left, or dozens of threads would queue for the lock.
             let mut pieces = queue.lock().unwrap_or_else(PoisonError::into_inner);
             let count = (pieces.size_hint().0 / (TURNS * threads)).clamp(1, MAX_AT_ONCE);
             taken.extend(pieces.by_ref().take(count));

@@ -116,7 +116,7 @@ impl Pool {
     /// Keeps `block`, joined with the idle parts on either side of it.
     fn put(&mut self, mut block: Block) {
         self.bytes += block.bytes.len();
-        // So that of two blocks that come back in a row, the first is the older.
+        // `requested` is the clock by which blocks age. It ticks here too, so that a block returned later is younger.
         self.requested = self.requested.wrapping_add(1);
         let mut at = 0;
         while block.is_part() && at < self.idle.len() {

@@ -12,7 +12,7 @@ use crate::tensor::Tensor;
 impl Tensor {
     /// `x` where it is positive, else `slope * x`.
     pub fn leaky_relu(&self, slope: f64) -> Result<Self> {
-        // As one product, its gradient is one too.
+        // Written as a single product, so that the gradient is a single product too.
         let factor = self.gt(0)?.select(Self::ones([], self.dtype())?, slope)?;
         self * factor
     }

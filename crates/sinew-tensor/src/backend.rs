@@ -12,7 +12,7 @@ use sinew_storage::{DType, Result};
 use smallvec::SmallVec;
 
 use crate::apply::{Outputs, Type, one_array};
-use crate::devices::make_waiting_checks;
+use crate::deferred_checks::run_deferred_checks;
 use crate::tensor::Tensor;
 use crate::trace;
 
@@ -58,7 +58,7 @@ pub(crate) fn to_host(array: Array) -> Result<Array> {
     let Some(backend) = Device::of(&array).backend() else {
         return Ok(array);
     };
-    make_waiting_checks()?;
+    run_deferred_checks()?;
     backend.download(&array)
 }
 

@@ -1,6 +1,5 @@
-//! Moving tensors between devices, and checking values there without waiting for them.
+//! Moving tensors between devices.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use sinew_kernel::{Device, Placement};
@@ -13,63 +12,6 @@ use crate::op::{Custom, Op, Rule};
 use crate::tensor::{Contents, Tensor, from_array};
 use crate::topology::{Edges, Topology};
 use crate::{backend, lazy};
-
-/// A waiting check keeps its tensor alive, so after this many they are made at once.
-const MAX_WAITING_CHECKS: usize = 64;
-
-/// A check of a tensor on a device.
-struct WaitingCheck {
-    /// One `bool` on the device: whether `check` may fail.
-    is_suspect: Tensor,
-    check: Box<dyn FnOnce() -> Result<()>>,
-}
-
-thread_local! {
-    static WAITING_CHECKS: RefCell<Vec<WaitingCheck>> = const { RefCell::new(Vec::new()) };
-}
-
-/// Runs `check` on the elements of `x`: now if they are on the host, and otherwise when this thread next reads
-/// anything from a device, which then fails in its place. So a training step never waits for its own results.
-///
-/// `is_suspect` is computed on the device, and must be true somewhere if `check` would fail.
-pub fn check_elements(
-    x: &Tensor,
-    is_suspect: impl FnOnce(&Tensor) -> Result<Tensor>,
-    check: impl FnOnce(&Tensor) -> Result<()> + 'static,
-) -> Result<()> {
-    let x = x.unlinked();
-    if x.sizes()?.contains(&0) {
-        return Ok(());
-    }
-    if x.device().is_cpu() {
-        return check(&x);
-    }
-    let waiting = WaitingCheck {
-        is_suspect: is_suspect(&x)?.max(..)?.store()?,
-        check: Box::new(move || check(&x.to_device(Device::CPU)?)),
-    };
-    WAITING_CHECKS.with_borrow_mut(|checks| checks.push(waiting));
-    if WAITING_CHECKS.with_borrow(Vec::len) < MAX_WAITING_CHECKS {
-        return Ok(());
-    }
-    make_waiting_checks()
-}
-
-/// Makes the checks that [`check_elements`] put off, with one read for those of each device.
-pub(crate) fn make_waiting_checks() -> Result<()> {
-    let checks = WAITING_CHECKS.take();
-    let devices = checks.chunk_by(|a, b| a.is_suspect.device() == b.is_suspect.device());
-    let mut answers = Vec::new();
-    for checks in devices {
-        let flags: Vec<_> = checks.iter().map(|check| &check.is_suspect).collect();
-        answers.extend(Tensor::stack(&flags, 0)?.to_vec::<bool>()?);
-    }
-    checks
-        .into_iter()
-        .zip(answers)
-        .filter(|&(_, is_suspect)| is_suspect)
-        .try_for_each(|(waiting, _)| (waiting.check)())
-}
 
 /// Refuses inputs on two devices, and a model that was left on the host while its data is on a device. Any other
 /// tensor on the host is a constant, which joins the device.

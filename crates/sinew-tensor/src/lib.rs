@@ -12,6 +12,7 @@ mod backend;
 mod commute;
 mod compose;
 mod create;
+mod deferred_checks;
 mod devices;
 mod display;
 mod forest;
@@ -22,6 +23,7 @@ mod record;
 mod selection;
 mod size_list;
 mod sparse;
+mod sparse_rows;
 mod statistics;
 mod tensor;
 mod topology;
@@ -30,7 +32,7 @@ mod trace;
 pub use autograd::{GradientCheck, GradientId, Gradients, Tape, grad, grad_or_zeros};
 pub use axes::Axes;
 pub use create::Values;
-pub use op::gather::Combine;
+pub use op::scatter::Combine;
 pub use op::structure::SelfLoops;
 pub use operand::Operand;
 pub use selection::Unique;
@@ -46,18 +48,19 @@ pub use trace::explain;
 pub mod internal {
     pub use crate::apply::{Outputs, Type, apply, apply_one, type_of};
     pub use crate::autograd::{
-        Backward, Gradient, Reads, into_gradients, leaf, leaf_version, new_leaf_id, stored_gradient,
+        Backward, Gradient, Reads, into_gradients, leaf, new_leaf_id, stored_gradient,
     };
     pub use crate::commute::{Product, mix_and_multiply};
-    pub use crate::devices::{check_elements, kept_on};
+    pub use crate::deferred_checks::check_elements;
+    pub use crate::devices::kept_on;
     pub use crate::forest::{Forest, Place};
-    pub use crate::op::gather::{from_sparse_rows, sparse_rows};
     pub use crate::op::matmul::prepack;
     pub use crate::op::require::require_non_negative;
     pub use crate::op::structure::whole_degrees;
     pub use crate::op::windows::{PARTS, Windows, check_depth};
     pub use crate::op::{Custom, Movement, Op, Rule};
     pub use crate::record::{Recorded, Source, constant, parameter, recorded};
+    pub use crate::sparse_rows::{from_sparse_rows, sparse_rows};
     pub use crate::tensor::{from_array, identity, is_pending, store_together, to_array, unshare};
     pub use crate::topology::{
         check_destination_rows, check_edge_rows, check_source_rows, handle, topology_of,
@@ -71,11 +74,12 @@ pub mod internal {
         pub use crate::op::broadcast::{Broadcast, SumTo, Target};
         pub use crate::op::convert::Convert;
         pub use crate::op::detach::Detach;
-        pub use crate::op::gather::{FlatIndex, Gather, Scatter, Survivors};
+        pub use crate::op::gather::{FlatIndex, Gather};
         pub use crate::op::matmul::{MatMul, Outer};
         pub use crate::op::reduce::{ArgExtreme, FirstExtreme, Reduce};
         pub use crate::op::require::NonNegative;
         pub use crate::op::reshape::{Reshape, ReshapeTo, Transpose};
+        pub use crate::op::scatter::{Scatter, Survivors};
         pub use crate::op::select::Select;
         pub use crate::op::sizes::{NonZero, Range, ShapeOf};
         pub use crate::op::slice::Slice;

@@ -13,6 +13,7 @@ pub(crate) mod matmul;
 pub(crate) mod reduce;
 pub(crate) mod require;
 pub(crate) mod reshape;
+pub(crate) mod scatter;
 pub(crate) mod select;
 pub(crate) mod sizes;
 pub(crate) mod slice;
@@ -176,14 +177,14 @@ ops! {
     Reshape(reshape::Reshape),
     ReshapeTo(reshape::ReshapeTo),
     Reverse(structure::Reverse),
-    Scatter(gather::Scatter),
+    Scatter(scatter::Scatter),
     Select(select::Select),
     SelfLoops(structure::SelfLoops),
     ShapeOf(sizes::ShapeOf),
     Slice(slice::Slice),
     Split(split::Split),
     SumTo(broadcast::SumTo),
-    Survivors(gather::Survivors),
+    Survivors(scatter::Survivors),
     Transpose(reshape::Transpose),
     TreeWindows(windows::TreeWindows),
     Unary(Unary),
@@ -224,7 +225,7 @@ pub(crate) fn all_may_equal(a: &[Dim], b: &[Dim]) -> bool {
 }
 
 /// `shape` with the dimensions in `axes` replaced by `with`.
-fn splice(shape: &Shape, axes: std::ops::Range<usize>, with: &[Dim]) -> Shape {
+pub(crate) fn splice(shape: &Shape, axes: std::ops::Range<usize>, with: &[Dim]) -> Shape {
     let dims = shape.dims();
     dims[..axes.start]
         .iter()

@@ -4,8 +4,8 @@ use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 
 use crate::axes::resolve_axis;
-use crate::op::gather::Combine;
 use crate::op::may_equal;
+use crate::op::scatter::Combine;
 use crate::operand::Operand;
 use crate::tensor::Tensor;
 use crate::topology::{Topology, check_destination_rows, check_edge_rows};

@@ -7,7 +7,7 @@ use sinew_kernel::Device;
 use sinew_storage::internal::{bail, ensure, try_with_capacity};
 use sinew_storage::{Result, Rng};
 
-use crate::op::gather::Combine;
+use crate::op::scatter::Combine;
 use crate::tensor::Tensor;
 use crate::topology::{Count, Topology};
 

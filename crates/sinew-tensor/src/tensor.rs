@@ -14,8 +14,8 @@ use crate::axes::resolve_axis;
 use crate::backend;
 use crate::commute::LinearForm;
 use crate::lazy::{self, Expr};
-use crate::op::gather::SparseRows;
 use crate::record::Recorded;
+use crate::sparse_rows::SparseRows;
 use crate::topology::Edges;
 
 /// An immutable array of numbers: cheap to clone, and safe to share between threads.

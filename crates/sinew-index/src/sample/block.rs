@@ -101,8 +101,13 @@ impl LinkSample {
 
     /// For each link, 0 if it is a drawn negative and otherwise 1.
     pub fn labels(&self) -> Vec<f32> {
-        (0..self.links.num_edges())
-            .map(|link| f32::from(link < self.link_ids.len()))
-            .collect()
+        link_labels(&self.links, &self.link_ids)
     }
+}
+
+/// 1 for each of the `links` that has one of the `link_ids`, and 0 for the drawn negatives after them.
+pub(super) fn link_labels(links: &GraphIndex, link_ids: &Ids) -> Vec<f32> {
+    (0..links.num_edges())
+        .map(|link| f32::from(link < link_ids.len()))
+        .collect()
 }

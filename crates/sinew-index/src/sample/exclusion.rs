@@ -36,7 +36,8 @@ pub(super) fn excluded_edges(
     let mut positions = Vec::new();
     for &((src, dst), seed) in linked {
         let start = incoming.offsets()[dst as usize];
-        // Where the pair's edges are: in a timeline, among the visible ones that have their source's time.
+        // Narrow the search to a run that is sorted by id: the whole row or, with times, the visible edges that have
+        // the source's time.
         let mut candidates = 0..incoming.offsets()[dst as usize + 1] - start;
         if let Some((past, src_times)) = timed {
             let visible = past.count(seed as usize, start as u32, candidates.end as u32);

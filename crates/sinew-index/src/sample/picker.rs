@@ -42,7 +42,7 @@ impl RowRandom {
     }
 }
 
-/// Edges of one row that must not be taken: for each, how many edges before it may be.
+/// The edges of one row that must not be taken. Each is stored as the number of free edges before it.
 #[derive(Clone, Default)]
 pub(super) struct Excluded(Vec<u32>);
 

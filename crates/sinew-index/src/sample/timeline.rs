@@ -46,7 +46,7 @@ impl CacheKey for TimelineKey {
 }
 
 impl Timeline {
-    /// That of the relation at `position`. It is built on first use, and kept with the relation's edges.
+    /// The timeline of the relation at `position`. It is built on first use, and kept with the relation's edges.
     pub(super) fn of(graph: &TypedIndex, position: usize) -> Result<Self> {
         let index = &graph.edges[position].index;
         let [src_type, _] = graph.schema().ends()[position];
@@ -118,8 +118,8 @@ impl Past<'_> {
         self.latest && self.times.is_some()
     }
 
-    /// What addresses the random numbers of a row whose past is the `len` edges from `start` on, at least one. The
-    /// node's id would not do: deleting later nodes changes it, and so the future would change the draw.
+    /// The key of the random numbers of a row whose past is the `len` edges from `start` on, at least one. The node's
+    /// id would not do: deleting later nodes changes it, and so the future would change the draw.
     #[inline]
     pub(super) fn address(&self, start: u32, len: u32) -> u64 {
         let last = self

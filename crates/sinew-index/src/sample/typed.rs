@@ -17,6 +17,7 @@ use super::frontier::Frontier;
 use super::picker::{EdgePicker, Excluded};
 use super::timeline::Timeline;
 use crate::ids::{Ids, IntoIds};
+use crate::index::GraphIndex;
 use crate::typed::TypedIndex;
 use crate::typed::by_name::ByName;
 
@@ -195,43 +196,22 @@ impl TypedSampler {
 
     fn around(&self, graph: &TypedIndex, mut seeds: Seeds, rng: &mut Rng) -> Result<TypedSample> {
         let fanouts = self.check(graph)?;
-        let types = graph.schema().ends();
-        let timelines = (0..types.len()).map(|relation| Timeline::of(graph, relation));
-        let timelines = timelines.collect::<Result<Vec<_>>>()?;
-        let excluded = timelines.iter().enumerate();
-        let excluded =
-            excluded.map(|(relation, timeline)| exclude(graph, relation, timeline, &seeds));
-        let excluded = excluded.collect::<Result<Vec<_>>>()?;
+        let mut relations = Vec::new();
+        for (position, fanouts) in fanouts.into_iter().enumerate() {
+            let timeline = Timeline::of(graph, position)?;
+            relations.push(SampledRelation {
+                parent: &graph.edges[position].index,
+                types: graph.schema().ends()[position],
+                fanouts,
+                excluded: exclude(graph, position, &timeline, &seeds)?,
+                timeline,
+            });
+        }
 
         let seed_ids = reached(graph, &seeds.frontiers);
         let mut blocks: Vec<TypedBlock> = Vec::new();
-        while blocks.len() < self.fanouts.len() {
-            let layer = blocks.len();
-            let examples = Vec::from_iter(
-                seeds
-                    .frontiers
-                    .iter()
-                    .map(|nodes| nodes.examples().cloned()),
-            );
-            let relations =
-                Vec::from_iter(timelines.iter().enumerate().map(|(relation, timeline)| {
-                    let [_, dst_type] = types[relation];
-                    let examples = examples[dst_type].as_ref();
-                    RelationHop {
-                        parent: &graph.edges[relation].index,
-                        types: types[relation],
-                        picker: EdgePicker {
-                            incoming: &timeline.incoming,
-                            fanout: fanouts[relation][layer],
-                            weights: None,
-                            past: examples
-                                .map(|examples| timeline.past(examples, &seeds.times, self.latest)),
-                            excluded: &excluded[relation],
-                            key: rng.next_u64(),
-                        },
-                    }
-                }));
-            let edges = expand(&mut seeds.frontiers, &relations)?;
+        for layer in 0..self.fanouts.len() {
+            let edges = self.hop(&relations, layer, &mut seeds, rng)?;
             blocks.push(TypedBlock {
                 schema: graph.schema().clone(),
                 edges,
@@ -255,6 +235,53 @@ impl TypedSampler {
             }),
         })
     }
+
+    /// Takes the edges of one `layer` from every relation, which adds their sources to the frontiers of `seeds`.
+    fn hop(
+        &self,
+        relations: &[SampledRelation<'_>],
+        layer: usize,
+        seeds: &mut Seeds,
+        rng: &mut Rng,
+    ) -> Result<Vec<(GraphIndex, Ids)>> {
+        // The frontiers grow during the hop, so the pickers read these snapshots.
+        let examples = seeds
+            .frontiers
+            .iter()
+            .map(|nodes| nodes.examples().cloned());
+        let examples = Vec::from_iter(examples);
+        let mut hops = Vec::with_capacity(relations.len());
+        for relation in relations {
+            let [_, dst_type] = relation.types;
+            let timeline = &relation.timeline;
+            let past = examples[dst_type]
+                .as_ref()
+                .map(|examples| timeline.past(examples, &seeds.times, self.latest));
+            hops.push(RelationHop {
+                parent: relation.parent,
+                types: relation.types,
+                picker: EdgePicker {
+                    incoming: &timeline.incoming,
+                    fanout: relation.fanouts[layer],
+                    weights: None,
+                    past,
+                    excluded: &relation.excluded,
+                    key: rng.next_u64(),
+                },
+            });
+        }
+        expand(&mut seeds.frontiers, &hops)
+    }
+}
+
+/// What all the hops of one sample need of a relation.
+struct SampledRelation<'a> {
+    parent: &'a GraphIndex,
+    /// The positions of the sources' type and of the destinations'.
+    types: [usize; 2],
+    fanouts: &'a [usize],
+    timeline: Timeline,
+    excluded: Vec<Excluded>,
 }
 
 /// The edges that the seeds must not take from the relation at `position`.
@@ -267,7 +294,8 @@ fn exclude(
     let edges = &graph.edges[position];
     let [src_type, dst_type] = graph.schema().ends()[position];
     let hidden = seeds.hidden.get(&[src_type, dst_type]);
-    // Edges with times of their own hide a link by those, and the earlier ones between its ends are history.
+    // If the edges have times, a link is hidden by its own time already. Earlier edges between its ends are history,
+    // and stay.
     let Some(hidden) = hidden.filter(|_| edges.times.is_none()) else {
         return Ok(Vec::new());
     };

@@ -20,11 +20,12 @@ fn series<T: Float, S: Simd>(simd: S, s: T::Line<S>, terms: usize) -> T::Line<S>
 #[inline(always)]
 pub(super) fn log<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     let constant = |value: f64| splat::<T, S>(simd, value);
-    // Exact steps toward the middle, which leave neither subnormal numbers nor a sum that overflows.
+    // Scale toward 1 by a power of two, which is exact. Then no input is subnormal, and `scaled + power` cannot
+    // overflow.
     const STEP: f64 = (1u64 << 60) as f64;
     let is_small = x.simd_lt(T::ONE);
     let scaled = x * is_small.select(constant(STEP), constant(1.0 / STEP));
-    // The power of two nearest to it is twice this.
+    // Dividing by √2 before the exponent is read makes `power` the power of two that is nearest to `scaled`.
     let exponent = (scaled * T::of(FRAC_1_SQRT_2)).to_bits() >> T::MANTISSA_BITS;
     let power = T::Line::from_bits(exponent << T::MANTISSA_BITS) * T::of(2.0);
     let integers = constant((1u64 << T::MANTISSA_BITS) as f64);
@@ -49,7 +50,7 @@ pub(super) fn log<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
 #[inline(always)]
 pub(super) fn log1p<T: Float, S: Simd>(simd: S, x: T::Line<S>) -> T::Line<S> {
     let sum = x + T::ONE;
-    // What rounding took from the sum, times the slope there.
+    // Rounding `1 + x` loses the low bits of `x`. They are added back, times the slope of the logarithm at `sum`.
     let rough = log::<T, S>(simd, sum);
     let lost = (x - (sum - T::ONE)) / sum;
     lost.is_nan().select(rough, rough + lost).copysign(x)

@@ -58,7 +58,7 @@ impl<T: Float> RowBlock<'_, T> {
         for first in (0..rows).step_by(KERNEL_ROWS) {
             let count = KERNEL_ROWS.min(rows - first);
             let out = &mut out[first * out_stride..];
-            // Past the last row, the kernel repeats it.
+            // The kernel always takes six rows, so a short block repeats its last row, and those results are dropped.
             let mut left = [left_row(first); KERNEL_ROWS];
             let mut sums = [splat::<T, S>(simd, 0.0); KERNEL_ROWS];
             for row in 0..KERNEL_ROWS {

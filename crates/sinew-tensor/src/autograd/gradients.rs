@@ -59,7 +59,7 @@ impl Gradients {
             of.ty()
         );
         match self.places.get(&id) {
-            // It was most likely made from the old one, so it is no fresher.
+            // The entry keeps its version: the new gradient was most likely computed from the old one, as in clipping.
             Some(&place) => self.entries[place].gradient = gradient.unlinked(),
             None => self.accumulate(id, version, gradient.unlinked())?,
         }

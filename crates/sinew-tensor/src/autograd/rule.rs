@@ -49,7 +49,8 @@ impl Backward {
             .ok_or_else(|| error!(Input, "the first output has no gradient"))
     }
 
-    /// As [`Backward::upstream`], leaving no other holder. Only the rule for input 0 may do this.
+    /// As [`Backward::upstream`], but moves the gradient out, so that it can be written in place. Only the rule for
+    /// input 0 may do this.
     pub fn take_upstream(&mut self) -> Result<Tensor> {
         let upstream = self.upstream()?.clone();
         self.upstreams[0] = None;

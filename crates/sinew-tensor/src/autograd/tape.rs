@@ -243,7 +243,7 @@ impl Tensor {
         if self.is_symbolic() {
             return self.clone();
         }
-        // The node that made it often has one already.
+        // The tape node that made this tensor often holds such a copy already, which saves an allocation.
         if let Some(made) = self
             .link
             .as_ref()

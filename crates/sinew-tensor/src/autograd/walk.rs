@@ -12,7 +12,8 @@ use super::rule::{Backward, Gradient, Postponed};
 use super::tape::{Link, Origin, TapeNode};
 use crate::apply::Outputs;
 use crate::lazy;
-use crate::op::gather::{Combine, from_sparse_rows};
+use crate::op::scatter::Combine;
+use crate::sparse_rows::from_sparse_rows;
 use crate::tensor::Tensor;
 
 /// Postponed sums keep their operands alive, and share registers and caches once they run, so only this many wait.

@@ -5,9 +5,9 @@ use sinew_kernel::Costs;
 /// Allocating an array and giving it a sink costs about as much as this many simple element operations.
 const STORE_OVERHEAD: f32 = 4096.0;
 
-/// What holding a byte of a bulky value costs, in reads from memory. Memory is what limits models on large graphs,
-/// so the price is high: a row is stored only once it takes about four square matrix products. Some bound is
-/// needed, or layers that update edge state would cost their depth squared.
+/// What holding a byte of a bulky value costs, in reads from memory. Memory is what limits models on large graphs, so
+/// the price is high: a row is stored only if computing it again takes about four square matrix products. If such rows
+/// were never stored, layers that update edge state would cost their depth squared.
 const BULKY_BYTE: f32 = 32.0;
 
 /// A value is on the scale of a pass's inputs, and so not bulky, up to this many times the size of the largest. A

@@ -16,7 +16,7 @@ pub(super) fn apply(
     operation: RowOp,
     operands: SmallVec<[Expr; 2]>,
 ) -> Result<Expr> {
-    // Dropout differs from edge to edge.
+    // Dropout draws anew for each edge, so it cannot be done once for each node.
     let may_move = domain.index.is_some() && !matches!(operation, Operation::Dropout(_));
     if may_move
         && let Some((end, nodes)) = operands.iter().find_map(one_end)

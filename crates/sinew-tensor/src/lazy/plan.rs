@@ -120,7 +120,7 @@ impl Plan {
         {
             return same;
         }
-        // The handle that led here, and the plan's own.
+        // The pass holds two handles: the one that `expr` was reached through, and the clone below.
         let own_handles = 2;
         self.values.push(Planned {
             expr: expr.clone(),
@@ -218,7 +218,7 @@ impl Plan {
         let value = &self.values[position];
         // A broadcast is as cheap to repeat as its operand is to read, and smaller.
         let is_candidate = !matches!(value.operation(), None | Some(Operation::Repeat(_)));
-        // A value of the host's would move to the device if a pass there stored it.
+        // Storing a host value in a pass on a device would move the value to that device.
         let would_move = value.expr.device() != self.device();
         if reuses == 0.0 || value.is_stored || !is_candidate || would_move {
             return;

@@ -184,7 +184,7 @@ pub(crate) fn reduce_together(reductions: Vec<RowReduction>) -> Result<Vec<Array
         .into_iter()
         .partition(|reduction| reduction.edges().is_none());
     let mut jobs: Vec<Job> = plain.into_iter().map(|reduction| reduction.job).collect();
-    // The rows of nodes that the edges will read tend to come from the same values as the plain sums do.
+    // The node values that the per-edge sums need often share operands with the plain sums, so they join that pass.
     for reduction in &per_edge {
         let plan = plan_of(std::slice::from_ref(&reduction.job));
         jobs.extend(

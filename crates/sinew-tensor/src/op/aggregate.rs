@@ -7,7 +7,7 @@ use sinew_storage::internal::{Array, ensure};
 use sinew_storage::{DType, Result, Shape};
 use smallvec::smallvec;
 
-use super::gather::Combine;
+use super::scatter::Combine;
 use super::structure::topology_first;
 use super::{Rule, no_gradient, operands, splice};
 use crate::apply::{Outputs, Type, apply, apply_one, one_array, one_type};
@@ -152,7 +152,7 @@ impl Rule for Aggregate {
             Reduction::Sum | Reduction::Product => Combine::Add,
         };
         if self.reduction.is_extreme() {
-            // Any one of a node's messages is a right start for its extreme, which 0 is not.
+            // Start each node from one of its own messages. A start of 0 would beat messages that are all negative.
             result.scatter_in_place(0, &ids, &messages, Combine::Replace)?;
         }
         result.scatter_in_place(0, &ids, &messages, combine)?;
@@ -307,7 +307,7 @@ impl Rule for EdgeSoftmax {
         let g = Topology(step.input(0).clone());
         let upstream = step.upstream()?;
         let weights = step.output(0);
-        // The sum cannot see that the gradient below reads the upstream one again.
+        // `upstream` is read again after the sum below, which the planner cannot know when it plans that sum.
         lazy::expect_reuse(upstream);
         let expected = g.sum(&(weights * upstream)?)?;
         (weights * (upstream - g.dst(&expected))).map(Gradient::Dense)

@@ -103,7 +103,7 @@ fn is_better_freed_at_once(input: &Tensor, upstream: &Tensor) -> bool {
 /// Has the back end lay out `matrix` now for the products by `op`, and not in the first of them.
 pub fn prepack(op: &MatMul, matrix: &Tensor) -> Result<()> {
     if matrix.rank() == 2 && lazy::is_tile_float(matrix.dtype()) {
-        // A back end keeps that layout with the matrix, so one product is all it takes.
+        // A back end caches the packed form with the matrix, so a product with one row of zeros fills the cache.
         let row = Tensor::zeros([1, op.shape_of(matrix)?.depth], matrix.dtype())?;
         apply_one(op.clone(), &[&row, matrix])?.store()?;
     }

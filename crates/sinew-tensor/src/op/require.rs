@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use super::{Rule, operands};
 use crate::apply::{Outputs, Type, apply_one, one_type};
 use crate::autograd::{Backward, Gradient};
-use crate::devices::check_elements;
+use crate::deferred_checks::check_elements;
 use crate::tensor::Tensor;
 
 /// Its input, unless an element is below 0.

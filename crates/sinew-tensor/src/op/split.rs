@@ -169,7 +169,8 @@ impl Rule for Concat {
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<Outputs<Type>> {
-        let (Some(first), axis) = (inputs.first(), self.axis) else {
+        let axis = self.axis;
+        let Some(first) = inputs.first() else {
             bail!(Input, "there is nothing to join")
         };
         check_axis(axis, first.rank())?;

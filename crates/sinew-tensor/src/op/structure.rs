@@ -56,7 +56,7 @@ impl FromEdges {
         {
             return Err(out_of_range("node", id, count));
         }
-        // An id that does not fit needs a count that does not either, which the index refuses.
+        // No id is truncated unnoticed: one past `u32` implies a node count that the index refuses.
         backend::positions(&from_array(ids), count, DType::U32)?.to_vec()
     }
 }

@@ -140,7 +140,7 @@ impl Tensor {
         let is_large = self
             .sizes()
             .is_ok_and(|dims| dims.iter().product::<usize>() >= MIN_MASKED_ELEMENTS);
-        // As a choice, it has the tape keep one byte for each element in place of the result.
+        // Written as a `select`, the tape keeps a mask of one byte for each element in place of the result.
         if is_large && self.is_tracked() && !self.is_symbolic() {
             return self.le(0)?.select(0, self);
         }

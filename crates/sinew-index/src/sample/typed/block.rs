@@ -5,6 +5,7 @@ use sinew_storage::internal::error;
 
 use crate::ids::Ids;
 use crate::index::{End, GraphIndex, ends};
+use crate::sample::block::link_labels;
 use crate::typed::TypedIndex;
 use crate::typed::by_name::ByName;
 use crate::typed::schema::{GraphSchema, Relation};
@@ -184,8 +185,6 @@ impl TypedLinkSample {
 
     /// For each link, 0 if it is a drawn negative and otherwise 1.
     pub fn labels(&self) -> Vec<f32> {
-        (0..self.links.num_edges())
-            .map(|link| f32::from(link < self.link_ids().len()))
-            .collect()
+        link_labels(&self.links, self.link_ids())
     }
 }
