@@ -1,4 +1,4 @@
-"""Runs the Python blocks of docs/rust/from-pyg.md, to make the files in guide/ that its Rust blocks read."""
+"""Runs the Python blocks of docs/rust/onnx.md, to make the files in guide/ that its Rust blocks read."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from export_models import strip
 
 if __name__ == "__main__":
     here = Path(__file__).resolve().parent
-    page = (here.parent.parent / "docs/rust/from-pyg.md").read_text()
+    page = (here.parent.parent / "docs/rust/onnx.md").read_text()
     (here / "guide").mkdir(exist_ok=True)
     os.chdir(here / "guide")
     torch.set_num_threads(1)

@@ -1,4 +1,4 @@
-//! The native container: a header, a postcard body and a checksum. `docs/formats.md` gives the layout.
+//! The native container: a header, a postcard body and a checksum. `docs/internals/storage.md` gives the layout.
 //!
 //! Postcard's error type cannot carry a message, so [`encode`] and [`decode`] walk compound values themselves
 //! and leave the scalars to it. The bytes are postcard's, with each struct written as the list of its fields, so

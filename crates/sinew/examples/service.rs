@@ -1,7 +1,7 @@
 //! A service: one compiled model, shared by threads that each answer requests for graphs of any size.
 //!
 //! `cargo run --release --example service [MODEL.onnx]`. A model takes `x` `[nodes, 8]` and `edge_index`, as the
-//! one that docs/rust/from-pyg.md exports. Without a file, an untrained GCN stands in.
+//! one that docs/rust/onnx.md exports. Without a file, an untrained GCN stands in.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};
