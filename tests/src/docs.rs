@@ -1,4 +1,7 @@
-//! Every sample in the README and the manual is a doctest.
+//! Every Rust sample in the README and the manual is a doctest, and every link leads somewhere.
+
+#[cfg(test)]
+use std::{fs, path::Path};
 
 macro_rules! pages {
     ($($name:ident $path:literal)+) => {
@@ -71,12 +74,15 @@ fn the_tutorials_samples_make_up_its_example() {
     );
 }
 
+#[cfg(test)]
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
 /// The Markdown files in a folder of the repository and below it.
 #[cfg(test)]
 fn pages_in(folder: &str) -> Vec<String> {
-    let root = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let root = Path::new(ROOT);
     let mut pages = Vec::new();
-    for entry in std::fs::read_dir(root.join(folder)).unwrap() {
+    for entry in fs::read_dir(root.join(folder)).unwrap() {
         let path = format!("{folder}/{}", entry.unwrap().file_name().display());
         if root.join(&path).is_dir() {
             pages.extend(pages_in(&path));
@@ -98,9 +104,48 @@ fn every_page_is_listed() {
 }
 
 #[test]
-fn the_readme_shows_the_karate_example_as_it_is() {
-    let (_, program) = include_str!("../../crates/sinew/examples/karate.rs")
-        .split_once("\n\n")
-        .unwrap();
-    assert!(include_str!("../../README.md").contains(program));
+fn the_readme_links_to_every_page() {
+    for path in pages_in("docs") {
+        assert!(
+            include_str!("../../README.md").contains(&format!("]({path})")),
+            "the README has no link to {path}"
+        );
+    }
+}
+
+/// The anchor that GitHub gives a line of Markdown, if it is a heading.
+#[cfg(test)]
+fn anchor(line: &str) -> Option<String> {
+    let title = line.strip_prefix('#')?.trim_start_matches('#').trim();
+    let title = title.to_lowercase().replace(' ', "-");
+    Some(title.replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', ""))
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_its_heading() {
+    let mut pages = pages_in("docs");
+    pages.extend(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(String::from));
+    for page in pages {
+        let path = Path::new(ROOT).join(&page);
+        let text = fs::read_to_string(&path).unwrap();
+        // Code is inside an odd number of backticks, and may look like a link.
+        let prose = String::from_iter(text.split('`').step_by(2));
+        let links = prose.split("](").skip(1);
+        let links = links.map(|rest| rest.split_once(')').unwrap().0);
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => path.clone(),
+                _ => path.with_file_name(file),
+            };
+            assert!(target.exists(), "{page}: {link} leads to no file");
+            if !heading.is_empty() {
+                let text = fs::read_to_string(target).unwrap();
+                assert!(
+                    text.lines().filter_map(anchor).any(|it| it == heading),
+                    "{page}: {link} leads to no heading"
+                );
+            }
+        }
+    }
 }
