@@ -1,8 +1,8 @@
-//! `info` on a database, and the samples in the manual.
+//! `info` on a database, and what the manual shows of it.
 
 use serde_json::json;
 
-use crate::sandbox::{Ran, Sandbox, assert_has, assert_holds};
+use crate::sandbox::{Sandbox, assert_has, assert_holds};
 
 const PAGE: &str = include_str!("../../../../docs/program/databases.md");
 
@@ -113,28 +113,4 @@ fn the_shop_is_built_in_as_the_manual_shows_it_and_said_to_be_generated() {
         &Sandbox::new().ok("info shop").stdout,
         &["generated", sample("text")],
     );
-}
-
-#[test]
-fn the_tutorials_commands_run() {
-    let sandbox = Sandbox::new();
-    let lines = PAGE.lines().filter_map(|line| line.strip_prefix("sinew "));
-    for line in lines {
-        let mut command = sandbox.command("");
-        for (at, part) in line.split('"').enumerate() {
-            match at % 2 {
-                0 => command.args(part.split_whitespace()),
-                _ => command.arg(part),
-            };
-        }
-        if line.starts_with("train") {
-            command.args("--effort quick --epochs 1 --fanout 2,2 --no-baselines".split(' '));
-        }
-        let ran = Ran::from(command.output().unwrap());
-        assert_eq!(ran.status, Some(0), "sinew {line}: {}", ran.stderr);
-    }
-    let scores = sandbox.read("scores.csv");
-    assert!(scores.starts_with("id,prediction,p_false,p_true\n"));
-    assert_eq!(scores.lines().count(), 1001);
-    assert_ne!(sandbox.read("june.csv"), scores);
 }

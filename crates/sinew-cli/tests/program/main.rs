@@ -13,6 +13,7 @@ mod held_out;
 mod link_splits;
 mod links;
 mod lost_files;
+mod manual;
 mod meanings;
 mod memory;
 mod molecules;
