@@ -15,11 +15,11 @@ use sinew_table::internal::{ColumnExt, Origin, TableExt, check_implied, excerpt,
 use sinew_table::{DataColumn, Table};
 
 use self::cells::Cells;
+use crate::files;
 use crate::limits::MAX_COLUMNS;
-use crate::text;
 
 pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
-    let mut file = BufReader::new(text::open_file(path)?);
+    let mut file = BufReader::new(files::open_file(path)?);
     let mut magic = Vec::new();
     file.by_ref().take(6).read_to_end(&mut magic)?;
     file.rewind()?;

@@ -9,7 +9,7 @@ use sinew_table::internal::{ColumnExt, Interner, TableExt, excerpt};
 use sinew_table::{DataColumn, Role};
 
 use crate::text::header::FirstRow;
-use crate::text::sheet::Purpose;
+use crate::text::purpose::Purpose;
 use crate::{ReadOptions, json, tables};
 
 /// A sparse column with a row for each of `ids`. If those are only the ends of edges, bags of other nodes are left
@@ -26,7 +26,7 @@ pub fn read(
         ids_are_implied,
         ..Bags::default()
     };
-    if crate::text::extension(path) == "json" {
+    if crate::files::extension(path) == "json" {
         json::walk(path, &mut bags)?;
     } else {
         bags.read_table(path, options, warnings)?;

@@ -1,33 +1,34 @@
 //! Reading a database: a folder of tables, a SQLite file or a workbook.
 
+mod examples;
+mod folder;
 mod schema_file;
 mod shop;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sinew_storage::Result;
-use sinew_storage::internal::{bail, ensure, error};
+use sinew_storage::internal::{bail, ensure};
 use sinew_table::internal::{DatabaseExt, TableExt, same_name};
-use sinew_table::{Database, DatabaseSchema, ExampleTables, Table};
+use sinew_table::{Database, DatabaseSchema, Table};
 
+pub use self::examples::read_examples;
+use self::folder::{read_table, table_files, unread_tables};
 pub use self::schema_file::read_schema;
 pub use self::shop::{generated_shop, is_generated_shop};
-use crate::detect::{file_names, locate};
-use crate::node_table::footer;
-use crate::split::SplitPart;
-use crate::text::header::{FirstRow, Top};
-use crate::text::sheet::Purpose;
-use crate::{ReadOptions, reading, tables, text};
+use crate::applicable::{self, Subject};
+use crate::detect::locate;
+use crate::{ReadOptions, reading, tables};
 
 /// The schema of the folder that it is in.
 const SCHEMA_FILE: &str = "sinew.toml";
 
 /// Named tables, and what their file declares about them.
 #[derive(Default)]
-pub struct Found {
-    pub tables: Vec<(String, Table)>,
-    pub declared: DatabaseSchema,
-    pub warnings: Vec<String>,
+struct Found {
+    tables: Vec<(String, Table)>,
+    declared: DatabaseSchema,
+    warnings: Vec<String>,
 }
 
 /// Whether `path` is to be read with [`read_database`], and not as a graph.
@@ -72,22 +73,20 @@ pub fn is_database(path: impl AsRef<Path>, options: &ReadOptions) -> bool {
 /// ```
 pub fn read_database(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Database> {
     let path = path.as_ref();
-    let read = || {
-        let schema = schema(Some(path), options)?;
-        let mut found = Found::default();
+    let find = |found: &mut Found, schema: &DatabaseSchema| {
         if is_generated_shop(path) {
             found.tables = generated_shop(shop::USUAL_CUSTOMERS, 0);
         } else if path.metadata()?.is_dir() {
-            found.add_folder(path, &schema, options)?;
-        } else if !found.add_all(path, &schema, options)? {
+            found.add_folder(path, schema, options)?;
+        } else if !found.add_all(path, schema, options)? {
             bail!(
                 Input,
                 "a database is a folder of tables, a SQLite file or a workbook, and this is none"
             );
         }
-        found.join(schema, options)
+        Ok(())
     };
-    listing_files(options, read).map_err(|error| error.in_file(path))
+    read(Some(path), options, find).map_err(|error| error.in_file(path))
 }
 
 /// Reads a database whose named tables each have a file of their own, or are [in memory](ReadOptions::with_table).
@@ -98,70 +97,37 @@ pub fn read_database_tables(
     tables: impl IntoIterator<Item = (impl Into<String>, impl AsRef<Path>)>,
     options: &ReadOptions,
 ) -> Result<Database> {
-    listing_files(options, || {
-        let schema = schema(None, options)?;
-        let mut found = Found::default();
+    read(None, options, |found, schema| {
         for (name, path) in tables {
-            found.add_table(name.into(), path.as_ref(), &schema, options)?;
+            found.add_table(name.into(), path.as_ref(), schema, options)?;
         }
-        found.join(schema, options)
+        Ok(())
     })
 }
 
-/// Calls `read` with the encoding of the options, and notes in the database its warnings and the files that it opened.
-fn listing_files(
+/// Checks the options, and joins the tables that `find` adds. It is given their schema, so that it can skip those that
+/// are left out. `folder` is where a schema file may lie.
+fn read(
+    folder: Option<&Path>,
     options: &ReadOptions,
-    read: impl FnOnce() -> Result<(Database, Vec<String>)>,
+    find: impl FnOnce(&mut Found, &DatabaseSchema) -> Result<()>,
 ) -> Result<Database> {
-    let ((database, warnings), files) = reading::scope(options.encoding.as_deref(), read)?;
-    Ok(database.with_files(files, warnings))
-}
-
-/// Reads ready examples: one table, or a folder with the tables `train`, `val` (or `valid`) and `test`.
-///
-/// # Errors
-/// Those of [`read_table`](crate::read_table), and if a folder lacks one of the three.
-pub fn read_examples(path: impl AsRef<Path>, options: &ReadOptions) -> Result<ExampleTables> {
-    let path = path.as_ref();
-    let table = |path: &Path| {
-        let mut warnings = Vec::new();
-        let mut table = read_table(path, options, &mut warnings)?;
+    applicable::check(options, Subject::Database)?;
+    let mut found = Found::default();
+    let (schema, mut files) = reading::scope(options.encoding.as_deref(), || {
+        let schema = schema(folder, options)?;
+        find(&mut found, &schema)?;
+        Ok(schema)
+    })?;
+    files.extend(examples::files(options));
+    for (_, table) in &mut found.tables {
         table.apply_conventions(&options.for_graphs());
-        Ok(table.with_warnings(warnings))
-    };
-    let part = |part: SplitPart| {
-        let mut files = table_files(path);
-        files.retain(|(name, _)| SplitPart::from_word(name) == Some(part));
-        match &files[..] {
-            [(_, file)] => table(file),
-            [] => bail!(
-                NotFound,
-                "a folder of examples has the tables train, val and test, and {} is missing",
-                part.name()
-            ),
-            _ => bail!(
-                Input,
-                "the folder has several tables of examples for {}",
-                part.name()
-            ),
-        }
-    };
-    let read = || {
-        if !path.is_dir() {
-            return table(path).map(ExampleTables::Whole);
-        }
-        Ok(ExampleTables::Split {
-            train: part(SplitPart::Train)?,
-            valid: part(SplitPart::Valid)?,
-            test: part(SplitPart::Test)?,
-        })
-    };
-    let read = reading::scope(options.encoding.as_deref(), read);
-    Ok(read.map_err(|error| error.in_file(path))?.0)
+    }
+    let database = Database::new(found.tables, &schema.over(found.declared))?;
+    Ok(database.with_files(files, found.warnings))
 }
 
 fn schema(folder: Option<&Path>, options: &ReadOptions) -> Result<DatabaseSchema> {
-    check_no_graph_options(options)?;
     if let Some(schema) = &options.preferred_schema {
         return Ok(schema.clone());
     }
@@ -177,33 +143,6 @@ fn schema(folder: Option<&Path>, options: &ReadOptions) -> Result<DatabaseSchema
         .fold(schema, DatabaseSchema::ignore))
 }
 
-/// An option such as `time` would do nothing here, while its user believed that it had been applied.
-fn check_no_graph_options(options: &ReadOptions) -> Result<()> {
-    let given = [
-        ("nodes", options.nodes.is_some()),
-        ("id", options.id.is_some()),
-        ("unlisted", options.unlisted.is_some()),
-        ("ends", options.ends.is_some()),
-        ("node_types", options.node_types.is_some()),
-        ("weight", options.weight.is_some()),
-        ("relation", options.relation.is_some()),
-        ("time", options.time.is_some()),
-        ("smiles", options.smiles.is_some()),
-        ("sparse", options.sparse.is_some()),
-        ("directed", options.directed.is_some()),
-        ("format", options.format.is_some()),
-        ("edge_sheet", options.edge_sheet.is_some()),
-    ];
-    match given.into_iter().find(|&(_, is_given)| is_given) {
-        Some((option, _)) => Err(error!(
-            Input,
-            "it is for graphs; a database has its keys and times in its schema"
-        )
-        .in_option(option)),
-        None => Ok(()),
-    }
-}
-
 impl Found {
     fn add_folder(
         &mut self,
@@ -212,16 +151,13 @@ impl Found {
         options: &ReadOptions,
     ) -> Result<()> {
         let mut files = table_files(folder);
-        let examples = options
-            .examples
-            .as_ref()
-            .and_then(|path| path.canonicalize().ok());
-        let is_examples = |name: &str, file: &Path| {
-            let is_part = SplitPart::from_word(name).is_some();
-            let same = |path: &Path| examples.is_some() && path.canonicalize().ok() == examples;
-            same(file) || (is_part && same(folder))
-        };
-        files.retain(|(name, file)| !is_examples(name, file));
+        let examples = examples::files(options);
+        let examples = Vec::from_iter(examples.iter().filter_map(|file| file.canonicalize().ok()));
+        files.retain(|(_, file)| {
+            !file
+                .canonicalize()
+                .is_ok_and(|file| examples.contains(&file))
+        });
         ensure!(
             !files.is_empty(),
             Input,
@@ -257,19 +193,6 @@ impl Found {
         Ok(())
     }
 
-    /// The database, and the warnings about its tables.
-    fn join(
-        mut self,
-        schema: DatabaseSchema,
-        options: &ReadOptions,
-    ) -> Result<(Database, Vec<String>)> {
-        for (_, table) in &mut self.tables {
-            table.apply_conventions(&options.for_graphs());
-        }
-        let database = Database::new(self.tables, &schema.over(self.declared))?;
-        Ok((database, self.warnings))
-    }
-
     /// Adds the tables of a SQLite file or a workbook. False if it is neither.
     fn add_all(
         &mut self,
@@ -279,7 +202,15 @@ impl Found {
     ) -> Result<bool> {
         #[cfg(feature = "sqlite")]
         if tables::is_sqlite(path) {
-            return crate::sqlite::read_all(path, schema, self).map(|()| true);
+            for (name, table, declared) in
+                crate::sqlite::read_all(path, schema, &mut self.warnings)?
+            {
+                self.tables.push((name, table));
+                if let Some(declared) = declared {
+                    self.declared = std::mem::take(&mut self.declared).table(declared);
+                }
+            }
+            return Ok(true);
         }
         let Some(sheets) = tables::names(path)? else {
             return Ok(false);
@@ -296,70 +227,4 @@ impl Found {
         }
         Ok(true)
     }
-}
-
-/// The files of a folder that hold tables, each with its name less the extension.
-fn table_files(folder: &Path) -> Vec<(String, PathBuf)> {
-    let table = |name: String| {
-        let path = folder.join(&name);
-        let extension = text::extension(&path);
-        let is_table = matches!(extension.as_str(), "csv" | "tsv")
-            || tables::binary_kind(&extension).is_some()
-            || tables::is_sqlite(&path);
-        let unpacked = if text::is_gzip(&path) {
-            name.rsplit_once('.')?.0
-        } else {
-            &name
-        };
-        let stem = unpacked.rsplit_once('.').map_or(unpacked, |(stem, _)| stem);
-        // Excel keeps `~$NAME` beside a workbook that is open.
-        (is_table && !name.starts_with("~$")).then(|| (stem.to_owned(), path))
-    };
-    file_names(folder).into_iter().filter_map(table).collect()
-}
-
-/// A warning for each file that may hold a table, but is not named as one.
-fn unread_tables(folder: &Path) -> impl Iterator<Item = String> {
-    let may_be_table = |name: &String| {
-        let is_note = ["readme", "licen", "notes"]
-            .iter()
-            .any(|start| name.to_lowercase().starts_with(start));
-        let extension = text::extension(name.as_ref());
-        !is_note
-            && matches!(
-                extension.as_str(),
-                "txt" | "asc" | "dat" | "tab" | "jsonl" | "xls"
-            )
-    };
-    file_names(folder)
-        .into_iter()
-        .filter(may_be_table)
-        .map(move |name| {
-            let path = folder.join(name);
-            format!(
-                "{}: left out this file; if it is a table, save it as .csv",
-                path.display()
-            )
-        })
-}
-
-/// Keys are found by the names of columns, so a first row of words is a header, and there must be one.
-fn read_table(path: &Path, options: &ReadOptions, warnings: &mut Vec<String>) -> Result<Table> {
-    let judge = |top: Top| match top.of_nodes(&[]) {
-        FirstRow::Header => FirstRow::Header,
-        _ if !top.first.has_number() => FirstRow::Likely,
-        verdict => verdict,
-    };
-    let purpose = Purpose {
-        is_edges: false,
-        header: options.node_header,
-        judge: &judge,
-    };
-    let table = tables::read(path, &purpose, options, warnings)?;
-    if !table.has_header() {
-        return Err(
-            error!(Format, "the table needs a first row that names its columns").in_file(path),
-        );
-    }
-    footer::remove_by_words(table, path, warnings)
 }

@@ -1,15 +1,26 @@
 //! Finding the format of a file or a folder.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use sinew_storage::internal::{bail, error};
 use sinew_storage::{Remedy, Result};
 
-use crate::{Format, dgl, ogb, planetoid, text, trees, tu};
+use crate::files::file_names;
+use crate::{Format, dgl, files, ogb, planetoid, text, trees, tu};
 
-/// Enough to get past a licence in a comment at the top of a file.
-const HEAD_BYTES: u64 = 1 << 16;
+impl Format {
+    /// The format of a file by its extension, `.gz` aside, or of a folder by the files in it. A file with any other
+    /// extension is known by how it starts, and is otherwise an edge list.
+    ///
+    /// # Errors
+    /// If there is nothing at `path`, a folder is of no known format, or a file is of one that Sinew
+    /// does not read, such as GML.
+    pub fn detect(path: impl AsRef<Path>) -> Result<Self> {
+        locate(path.as_ref())
+            .map(|(format, _)| format)
+            .map_err(|error| error.in_file(path))
+    }
+}
 
 /// The format, and where the data really is: an unpacked archive often holds one more folder.
 pub fn locate(path: &Path) -> Result<(Format, PathBuf)> {
@@ -44,8 +55,8 @@ fn of_content(path: &Path) -> Result<Format> {
     if path.is_file() && sinew_io::stored_type(path).is_ok() {
         return Ok(Format::Native);
     }
-    let head = head(path);
-    let extension = text::extension(path);
+    let head = text::head(path);
+    let extension = files::extension(path);
     // A `.bin` file that is not text goes to DGL's reader even without the magic, so that the error names the format.
     let is_binary = head.is_empty() || head.contains(['\0', char::REPLACEMENT_CHARACTER]);
     let is_named_as_dgl = extension == "dgl" || (extension == "bin" && is_binary);
@@ -98,21 +109,6 @@ fn of_content(path: &Path) -> Result<Format> {
         "this is an edge list of Python tuples, whose commas and spaces hide where an id ends; write it with tabs between the ends"
     )
     .with_remedy(Remedy::set("format").to(Format::Trees).purpose("if these are bracketed trees")))
-}
-
-/// The start of a text file from its first character that is not a space. It is empty if the file
-/// cannot be read, which the reader then reports, and for a pipe, which can be read only once.
-pub fn head(path: &Path) -> String {
-    let read = || -> Result<String> {
-        let mut bytes = Vec::new();
-        text::open(path)?.take(HEAD_BYTES).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(bytes.trim_ascii_start()).into_owned())
-    };
-    if path.is_file() {
-        read().unwrap_or_default()
-    } else {
-        String::new()
-    }
 }
 
 /// Whether the text after an opening bracket is `0, 1)` or `'a b', 1)`, and not a tree's label.
@@ -195,16 +191,4 @@ fn of_folder(folder: &Path) -> Option<Format> {
     } else {
         None
     }
-}
-
-/// The names in a folder, sorted; none if it cannot be listed.
-pub fn file_names(folder: &Path) -> Vec<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
-    // Archives from macOS hold a `._NAME` beside each file.
-    names.retain(|name| !name.starts_with('.'));
-    names.sort();
-    names
 }

@@ -17,7 +17,8 @@ use sinew_table::internal::{
 
 use crate::tables::{self, Opened};
 use crate::text::header::{MAX_COLUMNS_COMPARED, best_pairing};
-use crate::text::sheet::{Purpose, Sheet};
+use crate::text::purpose::Purpose;
+use crate::text::sheet::Sheet;
 use crate::{ReadOptions, matrix};
 
 /// `nodes` is the node table, if there is one. It helps to tell an edge from a header.

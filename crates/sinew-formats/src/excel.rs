@@ -12,8 +12,9 @@ use sinew_table::internal::{Notation, Texts, check_implied};
 use crate::limits::{MAX_COLUMNS, MAX_GZIP_RATIO, MIN_GZIP_BYTES};
 use crate::text::cells::RowSource;
 use crate::text::layout::Layout;
-use crate::text::sheet::{Heading, Purpose, Sheet};
-use crate::{ReadOptions, tables, text};
+use crate::text::purpose::Purpose;
+use crate::text::sheet::{Heading, Sheet};
+use crate::{ReadOptions, files, sheets};
 
 type Workbook = Xlsx<BufReader<File>>;
 
@@ -24,7 +25,7 @@ const MAX_PLAIN_NUMBER: f64 = 1e15;
 pub fn open(path: &Path, purpose: &Purpose, options: &ReadOptions) -> Result<Sheet> {
     let mut workbook = open_workbook(path)?;
     let names = offered_sheets(&mut workbook, purpose.sheet(options).is_some())?;
-    let name = tables::choose(names, purpose, options, "workbook", "sheet")?;
+    let name = sheets::choose(names, purpose, options, "workbook", "sheet")?;
     let worksheet = Worksheet::read(&mut workbook, &name)?;
 
     let heading = Heading::find(Layout::of_rows(&worksheet.rows), None, purpose, true)?;
@@ -84,7 +85,7 @@ pub fn sheet_names(path: &Path) -> Result<Vec<String>> {
 }
 
 fn open_workbook(path: &Path) -> Result<Workbook> {
-    let file = text::open_file(path)?;
+    let file = files::open_file(path)?;
     check_size(&file)?;
     Xlsx::new(BufReader::new(file)).map_err(damaged)
 }

@@ -1,4 +1,4 @@
-//! The formats, and telling them apart.
+//! The formats of graphs, and their names.
 
 use std::fmt;
 use std::path::Path;
@@ -7,8 +7,7 @@ use std::str::FromStr;
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Result};
 
-use crate::detect::locate;
-use crate::text;
+use crate::files;
 
 /// A format that [`read_graphs`](crate::read_graphs) reads. It parses from its [`name`](Self::name).
 ///
@@ -81,27 +80,15 @@ impl Format {
         }
     }
 
-    /// The format of a file by its extension, `.gz` aside, or of a folder by the files in it. A file with any other
-    /// extension is known by how it starts, and is otherwise an edge list.
-    ///
-    /// # Errors
-    /// If there is nothing at `path`, a folder is of no known format, or a file is of one that Sinew
-    /// does not read, such as GML.
-    pub fn detect(path: impl AsRef<Path>) -> Result<Self> {
-        locate(path.as_ref())
-            .map(|(format, _)| format)
-            .map_err(|error| error.in_file(path))
-    }
-
     pub(crate) fn of_extension(path: &Path) -> Option<Self> {
-        Some(match text::extension(path).as_str() {
+        Some(match files::extension(path).as_str() {
             "csv" | "tsv" => Self::EdgeList,
             "mtx" => Self::MatrixMarket,
             "graphml" => Self::GraphMl,
             "json" => Self::NodeLink,
             "npz" => Self::Npz,
             "sinew" => Self::Native,
-            extension if crate::tables::binary_kind(extension).is_some() => Self::EdgeList,
+            extension if files::binary_kind(extension).is_some() => Self::EdgeList,
             _ => return None,
         })
     }

@@ -16,7 +16,7 @@ use sinew_table::internal::Draft;
 use crate::limits::{MAX_KEY_BYTES, MAX_LINE_BYTES, MAX_NESTING};
 use crate::records::{Attributes, Records};
 use crate::text::lines::excerpt;
-use crate::{reading, text};
+use crate::{files, reading, text};
 
 /// Room for `<?xml .. ?>` with all three of its attributes.
 const MAX_DECLARATION_BYTES: u64 = 256;
@@ -104,7 +104,7 @@ pub fn read(path: &Path) -> Result<Draft> {
 
 /// The file as UTF-8, from the encoding that the user names or else that its XML declaration does.
 fn open(path: &Path) -> Result<Box<dyn Read>> {
-    let mut bytes = text::open_bytes(path)?;
+    let mut bytes = files::open_bytes(path)?;
     let mut start = Vec::new();
     bytes
         .by_ref()
@@ -121,7 +121,7 @@ fn open(path: &Path) -> Result<Box<dyn Read>> {
     let encoding = match (reading::encoding(), declared) {
         (Some(named), _) => Some(named),
         // A declaration that reads as ASCII is not in UTF-16, whatever it says; .NET writes such files.
-        (None, Some(label)) => Some(text::find_encoding(&label)?.output_encoding()),
+        (None, Some(label)) => Some(reading::find_encoding(&label)?.output_encoding()),
         (None, None) => None,
     };
     Ok(text::decode(

@@ -8,7 +8,7 @@ use sinew_table::DataColumn;
 use sinew_table::internal::{Name, same_name};
 
 use crate::text::header::{FirstRow, Top};
-use crate::text::sheet::Purpose;
+use crate::text::purpose::Purpose;
 use crate::{ReadOptions, reading, tables};
 
 /// Reads some of the ids `known` from a table: its column of the same name, or else its first.

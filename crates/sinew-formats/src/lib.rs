@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod applicable;
 #[cfg(feature = "arrow")]
 mod arrow;
 mod bags;
@@ -16,10 +17,12 @@ mod dgl;
 mod edge_list;
 #[cfg(feature = "excel")]
 mod excel;
+mod files;
 mod format;
 mod graphml;
 mod gzip;
 mod id_list;
+mod in_memory;
 mod json;
 mod limits;
 mod matrix;
@@ -42,6 +45,8 @@ mod planetoid;
 mod read;
 mod reading;
 mod records;
+#[cfg(any(feature = "excel", feature = "sqlite"))]
+mod sheets;
 mod sparse;
 mod split;
 #[cfg(feature = "sqlite")]
@@ -70,6 +75,6 @@ pub use id_list::read_ids;
 pub use node_table::read_table;
 pub use numpy::{read_npy, read_npz, write_npy, write_npz};
 pub use options::ReadOptions;
-pub use read::{read_graphs, read_pairs};
-pub use typed::{TypedData, read_typed_graphs};
+pub use read::{read_graphs, read_pairs, read_typed_graphs};
+pub use typed::TypedData;
 pub use write::{WriteOptions, write_graphs};

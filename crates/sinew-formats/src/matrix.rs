@@ -11,7 +11,7 @@ use sinew_table::internal::{
 use sinew_table::{DataColumn, Role, Table};
 
 use crate::text::header::{FirstRow, Top};
-use crate::text::sheet::Purpose;
+use crate::text::purpose::Purpose;
 use crate::{ReadOptions, tables};
 
 /// An edge list with its weight and time has four columns, and a short one has as many rows.

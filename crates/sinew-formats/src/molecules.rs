@@ -4,14 +4,14 @@ mod smiles;
 
 use std::path::Path;
 
-use sinew_storage::internal::{ensure, error, map_pieces};
+use sinew_storage::internal::{ensure, map_pieces};
 use sinew_storage::{Error, Result};
 use sinew_table::internal::{ColumnExt, Draft, Name, TableExt, excerpt, next_number};
 use sinew_table::{DataColumn, Role, Table};
 
 use self::smiles::{ATOM_FEATURES, BOND_FEATURES, Molecule};
 use crate::text::header::{FirstRow, Top};
-use crate::text::sheet::Purpose;
+use crate::text::purpose::Purpose;
 use crate::{ReadOptions, tables};
 
 /// Rows that are parsed side by side. A bad one stops the reading at the end of its round.
@@ -22,10 +22,6 @@ const WORK_OF_MOLECULE: usize = 100_000;
 const MAX_LISTED_FAILURES: usize = 10;
 
 pub fn read(path: &Path, column: &str, options: &ReadOptions) -> Result<Draft> {
-    if options.nodes.is_some() {
-        let error = error!(Input, "a table of molecules gives its own atoms");
-        return Err(error.in_option("nodes"));
-    }
     let purpose = Purpose {
         is_edges: false,
         header: options.node_header.or(options.edge_header),

@@ -8,7 +8,7 @@ use sinew_storage::Result;
 use sinew_table::Table;
 use sinew_table::internal::TableExt;
 
-use crate::text::sheet::Purpose;
+use crate::text::purpose::Purpose;
 use crate::{ReadOptions, reading, tables};
 
 /// Reads a table as a node table is read: from text or, with their features, from Parquet, Arrow or Excel.

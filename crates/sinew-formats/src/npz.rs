@@ -136,12 +136,12 @@ pub fn in_array(error: Error, key: &str) -> Error {
 
 fn read_arrays(path: &Path) -> Result<Vec<(String, Result<Npy>)>> {
     ensure!(
-        !crate::text::is_gzip(path),
+        !crate::files::is_gzip(path),
         Unsupported,
         "a NumPy archive cannot be read through gzip; unpack it first"
     );
     let mut archive =
-        ZipArchive::new(BufReader::new(crate::text::open_file(path)?)).map_err(damaged)?;
+        ZipArchive::new(BufReader::new(crate::files::open_file(path)?)).map_err(damaged)?;
     let sizes = (0..archive.len()).map(|at| {
         archive
             .by_index_raw(at)

@@ -15,7 +15,7 @@ use self::catalogue::{Edges, MOLECULE_FEATURES, ONE_DIRECTION_NODE_COUNTS, OgbSe
 use self::layout::{Layout, RELATIONS, RelationFiles, TYPED_EDGES, TypeFiles, flagged_types};
 use self::raw::{ARCHIVE, NODE_COUNTS, RawFolder};
 use crate::ReadOptions;
-use crate::detect::file_names;
+use crate::files::file_names;
 use crate::numeric::{NumberGrid, existing, for_each_row, required};
 use crate::split::{SplitBuilder, SplitPart};
 use crate::typed::draft::{RelationDraft, TypeDraft, TypedDraft};

@@ -14,7 +14,8 @@ options! {
     /// How [`read_graphs`](crate::read_graphs) reads a data set.
     ///
     /// Clean files need none of these. Where a file can be read in two ways, the error names the option that settles
-    /// it. A column is given by its name in any letter case, or by its position from 1.
+    /// it. A column is given by its name in any letter case, or by its position from 1. An option that does not apply to
+    /// the data, such as `id` without a node table, is an error.
     ///
     /// ```
     /// # use sinew_formats::ReadOptions;

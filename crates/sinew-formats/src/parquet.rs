@@ -19,10 +19,10 @@ use sinew_table::internal::{ColumnExt, Values};
 use sinew_table::{DataColumn, Role, Table};
 
 use crate::arrow::{damaged, into_table, without_panics};
-use crate::text;
+use crate::files;
 
 pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
-    let file = text::open_file(path)?;
+    let file = files::open_file(path)?;
     without_panics(|| {
         let batches =
             ParquetRecordBatchReaderBuilder::try_new(file).and_then(|builder| builder.build());

@@ -13,7 +13,7 @@ use sinew_table::internal::{
 };
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::detect::file_names;
+use crate::files::file_names;
 use crate::npy::{Npy, NpyHeader, elements};
 use crate::numeric::{for_each_row, required};
 use crate::pickle::{Global, Pickle, unexpected};
@@ -142,7 +142,7 @@ fn split_known(nodes: usize, known: usize, training: usize) -> Result<SplitBuild
 fn unpickle<T>(path: &Path, interpret: fn(&Pickle) -> Result<T>) -> Result<T> {
     let read = || {
         let mut bytes = Vec::new();
-        crate::text::open_bytes(path)?.read_to_end(&mut bytes)?;
+        crate::files::open_bytes(path)?.read_to_end(&mut bytes)?;
         interpret(&Pickle::parse(&bytes)?)
     };
     read().map_err(|error| error.in_file(path))

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use sinew_storage::internal::error;
+use sinew_storage::internal::bail;
 use sinew_storage::{Error, Result};
 use sinew_table::Table;
 use sinew_table::internal::{Draft, TableExt, ids};
 
+use crate::applicable::{self, Subject};
 use crate::detect::locate;
 use crate::{
-    Format, GraphData, ReadOptions, bags, dgl, edge_list, graphml, matrix, matrix_market,
-    node_link, node_table, npz_graph, ogb, planetoid, reading, text, trees, tu,
+    Format, GraphData, ReadOptions, TypedData, bags, dgl, edge_list, files, graphml, matrix,
+    matrix_market, node_link, node_table, npz_graph, ogb, planetoid, reading, trees, tu,
 };
 
 /// Reads one graph or many from a file or a folder, in any [`Format`].
@@ -35,16 +36,8 @@ use crate::{
 pub fn read_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<GraphData> {
     let path = path.as_ref();
     let read = || {
-        let for_databases = [
-            ("schema", options.schema.is_some()),
-            ("ignore", options.ignore.is_some()),
-        ];
-        if let Some((option, _)) = for_databases.into_iter().find(|&(_, is_given)| is_given) {
-            return Err(
-                error!(Input, "it is for databases, and this is read as a graph").in_option(option),
-            );
-        }
         let (format, path) = format_and_place(path, options)?;
+        applicable::check(options, Subject::of_file(format, &path, options))?;
         let nodes = read_nodes(options)?;
         finish(
             read_draft(format, &path, nodes.as_ref(), options)?,
@@ -53,6 +46,50 @@ pub fn read_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Grap
         )
     };
     listing_files(options, read).map_err(|error| error.in_file(path))
+}
+
+/// Reads graphs with any number of node types and relations: a file of DGL's `save_graphs`, a folder of DGL's
+/// `CSVDataset`, or a folder of OGB.
+///
+/// Edges keep their direction, and none are merged. Of the options, those about how a table is written apply.
+///
+/// # Errors
+/// Whatever is wrong with the files; another format; or an option that has no meaning here, such as `weight`.
+///
+/// ```
+/// # use sinew_formats::{ReadOptions, read_typed_graphs};
+/// # let folder = tempfile::tempdir()?;
+/// # let write = |name, text| std::fs::write(folder.path().join(name), text);
+/// write("meta.yaml", "
+/// node_data: [{file_name: users.csv, ntype: user}, {file_name: items.csv, ntype: item}]
+/// edge_data: [{file_name: buys.csv, etype: [user, buys, item]}]")?;
+/// write("users.csv", "node_id\nann\nbo\n")?;
+/// write("items.csv", "node_id,price\ntea,3\n")?;
+/// write("buys.csv", "src_id,dst_id\nbo,tea\n")?;
+///
+/// let shop = read_typed_graphs(folder.path(), &ReadOptions::new())?;
+/// assert_eq!(shop.index().relation("buys")?.src(), [1]);
+/// assert_eq!(shop.nodes("item")?.column("price")?.numbers()?, [3.0]);
+/// # Ok::<(), sinew_storage::Error>(())
+/// ```
+pub fn read_typed_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<TypedData> {
+    let path = path.as_ref();
+    let read = || {
+        applicable::check(options, Subject::TypedGraphs)?;
+        let draft = match format_and_place(path, options)? {
+            (Format::Dgl, place) => dgl::read(&place, options),
+            (Format::Ogb, place) => ogb::read(&place, options),
+            (format, _) => bail!(
+                Unsupported,
+                "typed graphs are read from the formats dgl and ogb, and this is {format}"
+            ),
+        };
+        draft?.into_typed(options)
+    };
+    let (mut data, files) =
+        reading::scope(options.encoding.as_deref(), read).map_err(|error| error.in_file(path))?;
+    data.files = files;
+    Ok(data)
 }
 
 /// Reads pairs of nodes of `data` from an edge list, such as the links to score.
@@ -96,7 +133,7 @@ pub fn read_pairs(
 }
 
 /// The format that the options name or the data shows, and where the data really is.
-pub fn format_and_place(path: &Path, options: &ReadOptions) -> Result<(Format, PathBuf)> {
+fn format_and_place(path: &Path, options: &ReadOptions) -> Result<(Format, PathBuf)> {
     let of_table = options.table(path).map(|_| Format::EdgeList);
     options
         .format
@@ -129,25 +166,17 @@ fn read_draft(
     nodes: Option<&Table>,
     options: &ReadOptions,
 ) -> Result<Draft> {
-    if options.ends.is_some() && format != Format::EdgeList {
-        return Err(error!(Input, "it is for edge lists, and this is {format}").in_option("ends"));
-    }
-    // Molecules that were saved have been parsed already.
-    if let Some(column) = options
-        .smiles
-        .as_deref()
-        .filter(|_| format != Format::Native)
-    {
-        return read_molecules(format, path, column, options);
-    }
     let mut draft = match format {
-        Format::EdgeList => edge_list::read(path, nodes, options),
+        Format::EdgeList => match &options.smiles {
+            Some(column) => read_molecules(path, column, options),
+            None => edge_list::read(path, nodes, options),
+        },
         Format::Matrix => matrix::read(path, options),
         Format::MatrixMarket => matrix_market::read(path, options),
         Format::Tu => tu::read(path),
         Format::Ogb => ogb::read(path, options)?.into_plain(),
         Format::Trees => trees::read(path),
-        Format::Native => sinew_io::load_from::<GraphData>(text::open_bytes(path)?)
+        Format::Native => sinew_io::load_from::<GraphData>(files::open_bytes(path)?)
             .map(|data| Draft::from(data.0)),
         Format::GraphMl => graphml::read(path),
         Format::NodeLink => node_link::read(path),
@@ -166,26 +195,14 @@ fn read_draft(
 }
 
 #[cfg_attr(not(feature = "smiles"), allow(unused_variables))]
-fn read_molecules(
-    format: Format,
-    path: &Path,
-    column: &str,
-    options: &ReadOptions,
-) -> Result<Draft> {
-    if format != Format::EdgeList {
-        return Err(error!(
-            Input,
-            "molecules are read from a table, and this is {format}"
-        )
-        .in_option("smiles"));
-    }
+fn read_molecules(path: &Path, column: &str, options: &ReadOptions) -> Result<Draft> {
     #[cfg(feature = "smiles")]
     return crate::molecules::read(path, column, options);
     #[cfg(not(feature = "smiles"))]
-    Err(error!(
+    bail!(
         Unsupported,
         "reading molecules needs Sinew's feature `smiles`"
-    ))
+    )
 }
 
 /// Joins the node table and the bags, and applies the other options.

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 use sinew_storage::Result;
-
-use crate::text::find_encoding;
+use sinew_storage::internal::error;
 
 #[derive(Default)]
 struct Reading {
@@ -49,4 +48,14 @@ pub fn record(path: &Path) {
             files.push(path.to_owned());
         }
     });
+}
+
+/// The encoding of a label of the WHATWG Encoding Standard, such as `windows-1252`.
+pub fn find_encoding(label: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        error!(
+            Input,
+            "{label:?} is no known encoding, such as windows-1252, shift_jis or utf-16le"
+        )
+    })
 }

@@ -16,10 +16,9 @@ use sinew_table::internal::{
 };
 use sinew_table::{DataColumn, DatabaseSchema, Reference, Table, TableSchema};
 
-use crate::database::Found;
 use crate::limits::{MAX_GZIP_RATIO, MAX_LINE_BYTES, MIN_GZIP_BYTES};
-use crate::text::sheet::Purpose;
-use crate::{ReadOptions, reading, tables, text};
+use crate::text::purpose::Purpose;
+use crate::{ReadOptions, files, reading, sheets, text};
 
 /// A blob this short is likely a UUID or a hash, which may be a key. A longer one is a picture or the like.
 const MAX_BLOB_BYTES: usize = 32;
@@ -44,28 +43,30 @@ pub fn read_one(
     warnings: &mut Vec<String>,
 ) -> Result<Table> {
     let file = File::open(path)?;
-    let name = tables::choose(file.table_names()?, purpose, options, "file", "table")?;
+    let name = sheets::choose(file.table_names()?, purpose, options, "file", "table")?;
     file.table(&name, warnings)
 }
 
-/// Adds every table that `schema` does not leave out, with the keys that the file declares.
-pub fn read_all(path: &Path, schema: &DatabaseSchema, found: &mut Found) -> Result<()> {
+/// Every table, with its name and the keys that the file declares. One that `schema` leaves out is not read, and is empty.
+pub fn read_all(
+    path: &Path,
+    schema: &DatabaseSchema,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<(String, Table, Option<TableSchema>)>> {
     let file = File::open(path)?;
     let names = file.table_names()?;
+    let mut tables = Vec::new();
     for name in &names {
         if schema.leaves_out(name) {
-            found.tables.push((name.clone(), Table::default()));
+            tables.push((name.clone(), Table::default(), None));
             continue;
         }
         let in_table = |error: Error| error.context(format_args!("table {:?}", excerpt(name)));
-        let table = file.table(name, &mut found.warnings).map_err(in_table)?;
-        let declared = file
-            .declared(name, &names, &mut found.warnings)
-            .map_err(in_table)?;
-        found.declared = std::mem::take(&mut found.declared).table(declared);
-        found.tables.push((name.clone(), table));
+        let table = file.table(name, warnings).map_err(in_table)?;
+        let declared = file.declared(name, &names, warnings).map_err(in_table)?;
+        tables.push((name.clone(), table, Some(declared)));
     }
-    Ok(())
+    Ok(tables)
 }
 
 fn damaged(cause: rusqlite::Error) -> Error {
@@ -75,7 +76,7 @@ fn damaged(cause: rusqlite::Error) -> Error {
 
 impl<'a> File<'a> {
     fn open(path: &'a Path) -> Result<Self> {
-        let file = text::open_file(path)?;
+        let file = files::open_file(path)?;
         let mut header = Vec::new();
         (&file).take(100).read_to_end(&mut header)?;
         let absolute = path.canonicalize()?;

@@ -9,8 +9,9 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_table::Table;
 use sinew_table::internal::TableExt;
 
-use crate::text::sheet::{Purpose, Sheet};
-use crate::{ReadOptions, text};
+use crate::text::purpose::Purpose;
+use crate::text::sheet::Sheet;
+use crate::{ReadOptions, files};
 
 /// A table that is ready to be read.
 pub enum Opened {
@@ -18,16 +19,6 @@ pub enum Opened {
     Sheet(Box<Sheet>),
     /// Columns that came with names and types.
     Typed(Table),
-}
-
-/// The cargo feature that reads tables with this extension, unless they are text.
-pub fn binary_kind(extension: &str) -> Option<&'static str> {
-    match extension {
-        "parquet" | "pq" => Some("parquet"),
-        "arrow" | "arrows" | "feather" | "ipc" => Some("arrow"),
-        "xlsx" | "xlsm" => Some("excel"),
-        _ => None,
-    }
 }
 
 /// Whether the file is SQLite's. Such files go by many extensions, and by none.
@@ -39,12 +30,17 @@ pub fn is_sqlite(path: &Path) -> bool {
             .and_then(|mut file| file.read_exact(&mut magic))
             .is_ok();
     (is_read && magic == *b"SQLite format 3\0")
-        || matches!(text::extension(path).as_str(), "sqlite" | "sqlite3")
+        || matches!(files::extension(path).as_str(), "sqlite" | "sqlite3")
 }
 
 /// The cargo feature that reads this file, unless it is text.
 fn kind(path: &Path) -> Option<&'static str> {
-    binary_kind(&text::extension(path)).or_else(|| is_sqlite(path).then_some("sqlite"))
+    files::binary_kind(&files::extension(path)).or_else(|| is_sqlite(path).then_some("sqlite"))
+}
+
+/// Whether the file is of a kind that holds several tables: a workbook or SQLite.
+pub fn has_sheets(path: &Path) -> bool {
+    matches!(kind(path), Some("excel" | "sqlite"))
 }
 
 /// The tables of a kind of file that holds several: a workbook or SQLite.
@@ -54,7 +50,7 @@ pub fn names(path: &Path) -> Result<Option<Vec<String>>> {
         Some("excel") => crate::excel::sheet_names(path).map(Some),
         #[cfg(feature = "sqlite")]
         Some("sqlite") => crate::sqlite::table_names(path).map(Some),
-        Some(kind) if ["excel", "sqlite"].contains(&kind) => {
+        Some(kind) if has_sheets(path) => {
             bail!(
                 Unsupported,
                 "reading this file needs Sinew's feature `{kind}`"
@@ -62,51 +58,6 @@ pub fn names(path: &Path) -> Result<Option<Vec<String>>> {
         }
         _ => Ok(None),
     }
-}
-
-/// Which of the `names` of the parts of a file to read: the one that the options name; else the only one; else the one
-/// named after the purpose. `whole` and `part` are the words for them.
-#[cfg(any(feature = "excel", feature = "sqlite"))]
-pub fn choose(
-    names: Vec<String>,
-    purpose: &Purpose,
-    options: &ReadOptions,
-    whole: &str,
-    part: &str,
-) -> Result<String> {
-    use sinew_storage::Remedy;
-    use sinew_storage::internal::error;
-    use sinew_table::internal::{excerpt, same_name};
-
-    let (option, usual) = if purpose.is_edges {
-        ("edge_sheet", "edges")
-    } else {
-        ("node_sheet", "nodes")
-    };
-    ensure!(!names.is_empty(), Format, "the {whole} is empty");
-    let given = purpose.sheet(options);
-    let wanted = given.unwrap_or(usual);
-    let only = names
-        .first()
-        .filter(|_| names.len() == 1 && given.is_none());
-    if let Some(name) = only.or_else(|| names.iter().find(|name| same_name(name, wanted))) {
-        return Ok(name.clone());
-    }
-    let listed = names
-        .iter()
-        .take(20)
-        .map(|name| format!("{:?}", excerpt(name)));
-    let listed = Vec::from_iter(listed).join(", ");
-    Err(match given {
-        Some(name) => error!(
-            NotFound,
-            "there is no {part} {name:?} with cells; the {part}s are {listed}"
-        )
-        .in_option(option),
-        None => error!(Format, "the {whole} has the {part}s {listed}").with_remedy(
-            Remedy::set(option).purpose(format_args!("with the one that has the {usual}")),
-        ),
-    })
 }
 
 pub fn open(
@@ -119,14 +70,14 @@ pub fn open(
         warnings.extend_from_slice(table.warnings());
         return Ok(Opened::Typed(table.clone().with_warnings(Vec::new())));
     }
-    let extension = text::extension(path);
+    let extension = files::extension(path);
     let Some(kind) = kind(path) else {
         return Ok(Opened::Sheet(Box::new(Sheet::open(
             path, purpose, options,
         )?)));
     };
     ensure!(
-        !text::is_gzip(path),
+        !files::is_gzip(path),
         Unsupported,
         "a .{extension} file cannot be read through gzip; unpack it first"
     );

@@ -1,65 +1,25 @@
-//! Opening files, and reading text: gzip, encodings, lines and tables.
+//! Reading text: encodings, lines and tables.
 
 pub mod cells;
 pub mod header;
 pub mod layout;
 pub mod lines;
+pub mod purpose;
 pub mod sheet;
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use sinew_storage::internal::{ensure, error};
+use sinew_storage::internal::error;
 use sinew_storage::{Error, Remedy, Result};
 
-use crate::gzip::Unpacked;
+use crate::files::open_bytes;
 use crate::reading;
 
-/// The extension in lower case, looking past `.gz`.
-pub fn extension(path: &Path) -> String {
-    match last_extension(path).as_str() {
-        "gz" => last_extension(path.file_stem().unwrap_or_default().as_ref()),
-        "graphmlz" => "graphml".into(),
-        other => other.into(),
-    }
-}
-
-pub fn is_gzip(path: &Path) -> bool {
-    matches!(last_extension(path).as_str(), "gz" | "graphmlz")
-}
-
-fn last_extension(path: &Path) -> String {
-    let extension = path.extension().unwrap_or_default();
-    extension.to_string_lossy().to_lowercase()
-}
-
-/// Opens a file and lists it among those that were read. Every reader opens its files through this.
-pub fn open_file(path: &Path) -> Result<File> {
-    let open = || {
-        let file = File::open(path)?;
-        ensure!(
-            !file.metadata()?.is_dir(),
-            Input,
-            "this is a folder, where a file is needed"
-        );
-        Ok(file)
-    };
-    reading::record(path);
-    open().map_err(|error: Error| error.in_file(path))
-}
-
-/// The bytes of a file, unpacked if its name ends in `.gz`.
-pub fn open_bytes(path: &Path) -> Result<Box<dyn Read>> {
-    let file = open_file(path)?;
-    Ok(if is_gzip(path) {
-        Box::new(Unpacked::new(file, path))
-    } else {
-        Box::new(file)
-    })
-}
+/// Enough to get past a licence in a comment at the top of a file.
+const HEAD_BYTES: u64 = 1 << 16;
 
 /// As [`open_bytes`], turned into UTF-8 from the encoding that the user named, if any.
 pub fn open(path: &Path) -> Result<Box<dyn Read>> {
@@ -78,14 +38,19 @@ pub fn decode(bytes: Box<dyn Read>, encoding: Option<&'static Encoding>) -> Box<
     Box::new(decoder)
 }
 
-/// The encoding of a label of the WHATWG Encoding Standard, such as `windows-1252`.
-pub fn find_encoding(label: &str) -> Result<&'static Encoding> {
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-        error!(
-            Input,
-            "{label:?} is no known encoding, such as windows-1252, shift_jis or utf-16le"
-        )
-    })
+/// The start of a text file from its first character that is not a space. It is empty if the file
+/// cannot be read, which the reader then reports, and for a pipe, which can be read only once.
+pub fn head(path: &Path) -> String {
+    let read = || -> Result<String> {
+        let mut bytes = Vec::new();
+        open(path)?.take(HEAD_BYTES).read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(bytes.trim_ascii_start()).into_owned())
+    };
+    if path.is_file() {
+        read().unwrap_or_default()
+    } else {
+        String::new()
+    }
 }
 
 pub fn not_utf8() -> Error {

@@ -7,8 +7,9 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_table::internal::{ColumnExt, Draft, Notation, Origin, TableExt, Texts, next_number};
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::detect::{file_names, head};
+use crate::files::file_names;
 use crate::split::SplitPart;
+use crate::text::head;
 use crate::text::lines::{Lines, excerpt};
 
 /// The files of trees in a folder that are named after a part of the split, such as `dev.txt`, in

@@ -7,7 +7,7 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_table::internal::{ColumnExt, Draft, TableExt, check_implied, next_number};
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::detect::file_names;
+use crate::files::file_names;
 use crate::numeric::{NumberGrid, existing, for_each_row, required};
 
 /// The names of the TU sets in a folder.

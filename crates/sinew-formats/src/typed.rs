@@ -3,83 +3,17 @@
 pub mod draft;
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sinew_index::internal::{End, ends};
 use sinew_index::{ByName, TypedIndex};
 use sinew_storage::Result;
-use sinew_storage::internal::{bail, error, out_of_range};
+use sinew_storage::internal::out_of_range;
 use sinew_table::Table;
 use sinew_table::internal::TableExt;
 use sinew_tensor::Tensor;
 
-use crate::read::format_and_place;
-use crate::{Format, ReadOptions, dgl, ogb, reading};
-
-/// Reads graphs with any number of node types and relations: a file of DGL's `save_graphs`, a folder of DGL's
-/// `CSVDataset`, or a folder of OGB.
-///
-/// Edges keep their direction, and none are merged. Of the options, those about how a table is written apply.
-///
-/// # Errors
-/// Whatever is wrong with the files; another format; or an option that has no meaning here, such as `weight`.
-///
-/// ```
-/// # use sinew_formats::{ReadOptions, read_typed_graphs};
-/// # let folder = tempfile::tempdir()?;
-/// # let write = |name, text| std::fs::write(folder.path().join(name), text);
-/// write("meta.yaml", "
-/// node_data: [{file_name: users.csv, ntype: user}, {file_name: items.csv, ntype: item}]
-/// edge_data: [{file_name: buys.csv, etype: [user, buys, item]}]")?;
-/// write("users.csv", "node_id\nann\nbo\n")?;
-/// write("items.csv", "node_id,price\ntea,3\n")?;
-/// write("buys.csv", "src_id,dst_id\nbo,tea\n")?;
-///
-/// let shop = read_typed_graphs(folder.path(), &ReadOptions::new())?;
-/// assert_eq!(shop.index().relation("buys")?.src(), [1]);
-/// assert_eq!(shop.nodes("item")?.column("price")?.numbers()?, [3.0]);
-/// # Ok::<(), sinew_storage::Error>(())
-/// ```
-pub fn read_typed_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<TypedData> {
-    let path = path.as_ref();
-    let read = || {
-        check_options(options)?;
-        let draft = match format_and_place(path, options)? {
-            (Format::Dgl, place) => dgl::read(&place, options),
-            (Format::Ogb, place) => ogb::read(&place, options),
-            (format, _) => bail!(
-                Unsupported,
-                "typed graphs are read from the formats dgl and ogb, and this is {format}"
-            ),
-        };
-        draft?.into_typed(options)
-    };
-    let (data, files) =
-        reading::scope(options.encoding.as_deref(), read).map_err(|error| error.in_file(path))?;
-    Ok(TypedData { files, ..data })
-}
-
-/// Refuses the options that would otherwise be passed over in silence.
-fn check_options(options: &ReadOptions) -> Result<()> {
-    let for_plain_graphs = [
-        ("nodes", options.nodes.is_some()),
-        ("id", options.id.is_some()),
-        ("unlisted", options.unlisted.is_some()),
-        ("ends", options.ends.is_some()),
-        ("node_types", options.node_types.is_some()),
-        ("weight", options.weight.is_some()),
-        ("relation", options.relation.is_some()),
-        ("time", options.time.is_some()),
-        ("sparse", options.sparse.is_some()),
-        ("directed", options.directed == Some(false)),
-    ];
-    match for_plain_graphs.into_iter().find(|&(_, is_set)| is_set) {
-        Some((name, _)) => Err(error!(Input, "it does not apply to typed graphs").in_option(name)),
-        None => Ok(()),
-    }
-}
-
-/// One typed graph or many, with a table for each node type and each relation. See [`read_typed_graphs`].
+/// One typed graph or many, with a table for each node type and each relation. See [`read_typed_graphs`](crate::read_typed_graphs).
 ///
 /// The nodes of a type, and the edges of a relation, are numbered through all graphs, one graph after another. A column
 /// that only some graphs have is blank in the others.
@@ -92,7 +26,7 @@ pub struct TypedData {
     edges: Vec<GroupedRows>,
     graphs: Table,
     other_arrays: ByName<Tensor>,
-    files: Vec<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
     warnings: Vec<String>,
 }
 

@@ -10,7 +10,7 @@ use sinew_storage::internal::bail;
 use sinew_table::internal::ColumnExt;
 
 use crate::{Format, edge_list, graphml, npz_graph};
-use crate::{GraphData, text};
+use crate::{GraphData, files};
 
 /// How [`write_graphs`] writes.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +57,7 @@ pub fn write_graphs(
     options: &WriteOptions,
 ) -> Result<Vec<String>> {
     let path = path.as_ref();
-    let extension = text::extension(path);
+    let extension = files::extension(path);
     let mut warnings = Vec::new();
     let mut write = |out: &mut dyn Write| match (Format::of_extension(path), extension.as_str()) {
         (Some(Format::Native), _) => save_to(out, data),
@@ -70,11 +70,11 @@ pub fn write_graphs(
             )
         }
         (Some(Format::GraphMl), _) => graphml::write::write(out, data, &mut warnings),
-        (Some(Format::Npz), _) if !text::is_gzip(path) => {
+        (Some(Format::Npz), _) if !files::is_gzip(path) => {
             npz_graph::write::write(out, data, &mut warnings)
         }
         #[cfg(feature = "parquet")]
-        (_, "parquet") if !text::is_gzip(path) => {
+        (_, "parquet") if !files::is_gzip(path) => {
             edge_list::write::write_parquet(out, data, &mut warnings)
         }
         (_, "csv" | "tsv" | "txt" | "edges" | "edgelist") => {
@@ -86,7 +86,7 @@ pub fn write_graphs(
         ),
     };
     write_atomically(path, |out| {
-        if !text::is_gzip(path) {
+        if !files::is_gzip(path) {
             return write(out);
         }
         let mut packed =

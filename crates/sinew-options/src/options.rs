@@ -48,6 +48,12 @@ macro_rules! options {
                 Self::default()
             }
 
+            /// The names of the options that are set.
+            #[doc(hidden)]
+            pub fn given(&self) -> impl Iterator<Item = &'static str> + use<> {
+                [$(self.$name.as_ref().map(|_| stringify!($name))),+].into_iter().flatten()
+            }
+
             $($crate::options!(
                 @method $(#[doc = $doc])* $name: $type $(= |$($argument: $argument_type),+| $value)?
             );)+
@@ -128,6 +134,7 @@ mod tests {
         let value = Sample::declarations()[1].parse("a, b").unwrap();
         let by_name = Sample::new().set("names", value).unwrap();
         assert_eq!(by_name.names, Sample::new().names("a", "b").names);
+        assert!(by_name.given().eq(["names"]));
     }
 
     #[test]

@@ -19,10 +19,11 @@ use sinew_storage::internal::error;
 
 pub use self::ambiguity::Ambiguity;
 pub use self::dates::{DateFormat, NEVER, format_time, parse_time};
-pub use self::keys::NO_ROW;
 pub use self::schema::{DatabaseSchema, Reference, RowTime, TableSchema};
 pub(crate) use self::table::Cells;
 pub use self::table::{DatabaseTable, DateColumn, ForeignKey};
+pub use crate::rows::NO_ROW;
+use crate::rows::new_rows;
 use crate::table::{Table, TableExt, position_by_name};
 
 /// Tables with their keys and times: a graph in which each table is a node type, and each foreign key a relation.
@@ -101,7 +102,7 @@ impl Database {
         &self.warnings
     }
 
-    /// The files that were read.
+    /// The files that were read, with those of any ready examples that the options named.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
@@ -139,13 +140,7 @@ impl Database {
     pub fn before(&self, time: i64) -> Result<Self> {
         let kept: Vec<_> = self.tables.iter().map(|it| it.rows_before(time)).collect();
         let renumbered: Vec<_> = (self.tables.iter().zip(&kept))
-            .map(|(table, kept)| {
-                let mut numbers = vec![NO_ROW; table.num_rows()];
-                for (new, &old) in (0..).zip(kept) {
-                    numbers[old as usize] = new;
-                }
-                numbers
-            })
+            .map(|(table, kept)| new_rows(kept, table.num_rows()))
             .collect();
         let tables = self.tables.iter().zip(&kept);
         let tables = tables.map(|(table, kept)| table.cut(kept, &renumbered, time));

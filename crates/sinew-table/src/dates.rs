@@ -93,6 +93,12 @@ pub fn parse_dates(cells: &Texts, day_first: Option<bool>) -> Result<Vec<f64>, B
     Err((row, error))
 }
 
+/// Days as seconds. A fraction of a day is inexact, so they are rounded to milliseconds, which makes a date equal to its
+/// Unix seconds again.
+pub fn seconds_of_days(days: f64) -> f64 {
+    (days * SECONDS_PER_DAY * 1000.0).round() / 1000.0
+}
+
 /// Whether `cell` starts with four digits, so that the order of its parts is not in doubt.
 pub fn starts_with_year(cell: &str) -> bool {
     let start = cell.as_bytes().first_chunk::<4>();

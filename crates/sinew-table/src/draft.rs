@@ -11,6 +11,7 @@ use crate::graphs::{Graphs, ids};
 use crate::limits::next_number;
 use crate::merge::Merged;
 use crate::options::{GraphOptions, Merging};
+use crate::rows::{new_rows, stable_order};
 use crate::table::{Table, TableExt};
 use crate::texts::Interner;
 use crate::words::excerpt;
@@ -106,11 +107,7 @@ impl Draft {
             self.keep_edges(&order)?;
         }
         if let Some(order) = stable_order(graph_of.len(), |node| graph_of[node]) {
-            let mut new_of = vec![0; order.len()];
-            for (new, &old) in (0..).zip(&order) {
-                new_of[old as usize] = new;
-            }
-            self.renumber(&new_of);
+            self.renumber(&new_rows(&order, order.len()));
             self.nodes = self.nodes.take(&order)?;
         }
         self.graphs = graphs;
@@ -162,7 +159,7 @@ impl Draft {
                 .map_err(|error| error.in_option("time"))?;
         }
         let directed = options.directed.or(self.declared).unwrap_or(false);
-        // A merged edge would count events from after its time.
+        // With times nothing is merged, since a merged edge would count events from after its own time.
         let mut columns = self.edges.columns.iter().chain(&self.nodes.columns);
         let is_timed = columns.any(|column| column.role == Some(Role::Time));
         if directed || is_timed || options.merging == Merging::None {
@@ -288,6 +285,28 @@ impl Draft {
     }
 }
 
+impl Graphs {
+    /// Cuts one graph into the rows of `graphs`, whose ids the node column `column` holds.
+    pub fn split(self, column: &str, graphs: &Table) -> Result<Self> {
+        let mut graphs = graphs.clone();
+        let ids = graphs.assign(Role::Id, None)?;
+        ids.check_no_blank_id()?;
+        let ids = ids.unique_ids()?;
+        let graph_of = look_up(&ids, self.nodes.column(column)?, "the table of graphs")?;
+        let Self {
+            directed, merged, ..
+        } = self;
+        let files = self.files.clone();
+        let mut draft = Draft::from(self);
+        draft.group(&graph_of, graphs)?;
+        Ok(Self {
+            merged,
+            files,
+            ..draft.into_graphs(directed)?
+        })
+    }
+}
+
 impl From<Graphs> for Draft {
     fn from(data: Graphs) -> Self {
         let [src, dst] = data.ends().map(<[u32]>::to_vec);
@@ -306,15 +325,6 @@ impl From<Graphs> for Draft {
             ..Self::new(data.nodes, src, dst)
         }
     }
-}
-
-/// The order that sorts `0..len` by `key` and keeps ties as they are; `None` if they are sorted already.
-pub fn stable_order(len: usize, key: impl Fn(usize) -> u32) -> Option<Vec<u32>> {
-    (!(0..len).map(&key).is_sorted()).then(|| {
-        let mut order: Vec<u32> = (0..len as u32).collect();
-        order.sort_by_key(|&at| key(at as usize));
-        order
-    })
 }
 
 /// The number of each cell of `column` among `known`, the ids of `place`.

@@ -9,9 +9,8 @@ use sinew_storage::Result;
 use sinew_storage::internal::{ensure, error};
 
 use crate::column::{ColumnExt, DataColumn, Role};
-use crate::draft::{Draft, look_up};
-use crate::edges::EdgeColumns;
-use crate::table::{Table, TableExt};
+use crate::edge_columns::EdgeColumns;
+use crate::table::Table;
 
 /// What a `GraphData` holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,26 +76,6 @@ impl Graphs {
     /// The labels that the user said are none.
     pub fn unlabelled(&self) -> Option<&[String]> {
         ids(&self.nodes).conventions().unlabelled.as_deref()
-    }
-
-    /// Cuts one graph into the rows of `graphs`, whose ids the node column `column` holds.
-    pub fn split(self, column: &str, graphs: &Table) -> Result<Self> {
-        let mut graphs = graphs.clone();
-        let ids = graphs.assign(Role::Id, None)?;
-        ids.check_no_blank_id()?;
-        let ids = ids.unique_ids()?;
-        let graph_of = look_up(&ids, self.nodes.column(column)?, "the table of graphs")?;
-        let Self {
-            directed, merged, ..
-        } = self;
-        let files = self.files.clone();
-        let mut draft = Draft::from(self);
-        draft.group(&graph_of, graphs)?;
-        Ok(Self {
-            merged,
-            files,
-            ..draft.into_graphs(directed)?
-        })
     }
 
     /// Refuses stored data whose parts do not fit each other.

@@ -3,11 +3,8 @@
 use sinew_storage::Result;
 
 use crate::column::{ColumnExt, DataColumn, Values};
-use crate::numbers::{Notation, is_number, without_zero_fraction};
+use crate::numbers::{MAX_EXACT_FLOAT, Notation, is_number, without_zero_fraction};
 use crate::words::excerpt;
-
-/// From here on, an `f64` cannot tell a whole number from its neighbours.
-pub const MAX_EXACT_FLOAT: f64 = (1u64 << 53) as f64;
 
 const LOST_DIGITS: &str = "was saved as a floating-point number, which has lost its last digits; \
     save the ids again as text or as integers";

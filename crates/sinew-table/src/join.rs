@@ -12,13 +12,12 @@ use crate::ids::{check_digits, restore_whole_ids};
 use crate::names::{Name, is_unnamed_index};
 use crate::numbers::{Notation, without_zero_fraction};
 use crate::options::{GraphOptions, UnlistedNodes};
+use crate::rows::NO_ROW;
 use crate::sides::{TYPE_COLUMN, type_column};
 use crate::table::{Table, TableExt, are_positions, position_by_name, same_name};
 use crate::texts::Interner;
 use crate::words::excerpt;
 
-/// In place of a row or a node that does not exist.
-const ABSENT: u32 = u32::MAX;
 /// The id column is looked for among this many, which bounds the work on a wide table.
 const MAX_CANDIDATES: usize = 32;
 /// The nodes that are looked up to see whether a column holds the graph's ids.
@@ -152,7 +151,7 @@ impl Draft {
         for (node, row) in rows
             .iter_mut()
             .enumerate()
-            .filter(|(_, row)| **row == ABSENT)
+            .filter(|(_, row)| **row == NO_ROW)
         {
             // A table of one type of node need not list the other type.
             let is_of_other_type = !is_listed_type[self.type_of(node)];
@@ -185,7 +184,7 @@ impl Draft {
     pub fn join_graph(&mut self, nodes: Table) -> Result<()> {
         let ids = &nodes.columns[0];
         let rows = self.find_rows(ids, self.row_types(&nodes, ids)?.as_deref())?;
-        if let Some(node) = rows.iter().position(|&row| row == ABSENT) {
+        if let Some(node) = rows.iter().position(|&row| row == NO_ROW) {
             let own = self.node_ids();
             let error = error!(
                 NotFound,
@@ -245,14 +244,14 @@ impl Draft {
         Ok(None)
     }
 
-    /// The row of each node, or `ABSENT`.
+    /// The row of each node, or `NO_ROW`.
     fn find_rows(&self, ids: &DataColumn, row_types: Option<&[usize]>) -> Result<Vec<u32>> {
         let own_ids = self.node_ids().texts()?;
         let Some(row_types) = row_types else {
             let rows = ids.unique_ids().map_err(|error| {
                 error.with_remedy(Remedy::set("id").purpose("if the ids are in another column"))
             })?;
-            return Ok(own_ids.map(|id| rows.find(&id).unwrap_or(ABSENT)).collect());
+            return Ok(own_ids.map(|id| rows.find(&id).unwrap_or(NO_ROW)).collect());
         };
         let mut rows = Interner::default();
         for (row, (id, side)) in ids.texts()?.zip(row_types).enumerate() {
@@ -262,7 +261,7 @@ impl Draft {
         }
         let find = |(node, id)| {
             rows.find(&format!("{}{id}", self.type_of(node)))
-                .unwrap_or(ABSENT)
+                .unwrap_or(NO_ROW)
         };
         Ok(own_ids.enumerate().map(find).collect())
     }
@@ -308,7 +307,7 @@ impl Draft {
     }
 
     fn drop_edges_of_absent_nodes(&mut self, rows: &[u32]) -> Result<()> {
-        let absent = rows.iter().filter(|&&row| row == ABSENT).count();
+        let absent = rows.iter().filter(|&&row| row == NO_ROW).count();
         if absent == 0 {
             return Ok(());
         }
@@ -316,7 +315,7 @@ impl Draft {
         let is_whole = |&edge: &u32| {
             [&self.src, &self.dst]
                 .iter()
-                .all(|ends| rows[ends[edge as usize] as usize] != ABSENT)
+                .all(|ends| rows[ends[edge as usize] as usize] != NO_ROW)
         };
         let kept: Vec<_> = (0..listed as u32).filter(is_whole).collect();
         ensure!(
@@ -338,8 +337,8 @@ impl Draft {
         rows: &[u32],
         row_types: Option<&[usize]>,
     ) -> Result<()> {
-        let mut nodes = vec![ABSENT; table.rows];
-        for (node, &row) in (0..).zip(rows).filter(|&(_, &row)| row != ABSENT) {
+        let mut nodes = vec![NO_ROW; table.rows];
+        for (node, &row) in (0..).zip(rows).filter(|&(_, &row)| row != NO_ROW) {
             nodes[row as usize] = node;
         }
         self.nodes

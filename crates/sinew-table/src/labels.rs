@@ -26,6 +26,7 @@ impl DataColumn {
     ///
     /// # Errors
     /// If `NA` may be a class, as beside `EU` and `APAC`, and the option `unlabelled` does not say. Or if it is a block.
+    #[doc(hidden)]
     pub fn as_label(&self) -> Result<Self> {
         if !self.unlabelled_is_declared()
             && let Some(row) = self.na_among_codes()

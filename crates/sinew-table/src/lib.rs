@@ -9,6 +9,7 @@ mod column;
 mod database;
 mod dates;
 mod draft;
+mod edge_columns;
 mod edges;
 mod ends;
 mod graphs;
@@ -24,6 +25,7 @@ mod options;
 mod origin;
 mod profile;
 mod question;
+mod rows;
 mod sides;
 mod table;
 #[cfg(test)]
@@ -46,8 +48,8 @@ pub use table::Table;
 pub mod internal {
     pub use crate::blocks::{Dense, Sparse};
     pub use crate::column::{ColumnExt, Conventions, Values};
-    pub use crate::database::{DatabaseExt, NEVER, NO_ROW, format_time, parse_time};
-    pub use crate::draft::{Draft, look_up, stable_order};
+    pub use crate::database::{DatabaseExt, NEVER};
+    pub use crate::draft::{Draft, look_up};
     pub use crate::edges::{EdgeEnds, EdgeList};
     pub use crate::ends::EdgeTable;
     pub use crate::graphs::{Graphs, ids};
@@ -58,9 +60,10 @@ pub mod internal {
     pub use crate::origin::Origin;
     pub use crate::profile::is_quantity;
     pub use crate::question::Events;
+    pub use crate::rows::{NO_ROW, new_rows, stable_order};
     pub use crate::sides::type_column;
     pub use crate::table::{TableExt, same_name};
     pub use crate::texts::{Interner, Texts};
     pub use crate::times::{holds_dates, seconds};
-    pub use crate::words::{Case, excerpt, fold, is_blank, parse_boolean};
+    pub use crate::words::{Case, excerpt, fold, is_blank, listed, parse_boolean};
 }

@@ -19,6 +19,7 @@ impl DataColumn {
     ///
     /// `Paris, France` and `1,5` are single values. So without brackets or bars, it takes items that recur in
     /// different lists, which makes them fewer than the lists; or numbers that are not one number.
+    #[doc(hidden)]
     pub fn holds_lists(&self) -> bool {
         let Values::Text(cells, _) = self.values() else {
             return false;

@@ -9,6 +9,9 @@ use sinew_storage::{Error, Remedy};
 use crate::texts::Texts;
 use crate::words::{excerpt, is_blank};
 
+/// From here on, an `f64` cannot tell a whole number from its neighbours.
+pub const MAX_EXACT_FLOAT: f64 = (1u64 << 53) as f64;
+
 /// What may set thousands apart, besides the point or the comma.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 const UNITS: [&str; 13] = [

@@ -19,15 +19,16 @@ pub use self::examples::{ExampleLabels, Examples};
 pub use self::given::ExampleTables;
 use self::parse::{Expression, Span};
 use crate::column::ColumnExt;
-use crate::database::naming::{Likeness, Words, listed};
+use crate::database::naming::{Likeness, Words};
 use crate::database::schema_file::{heading, key_line};
 use crate::database::{Database, NEVER};
+use crate::words::listed;
 
 /// What to predict about the rows of one table of a [`Database`], its entity.
 ///
 /// ```
 /// # use sinew_table::Question;
-/// let churn = Question::predict("customers", "count(orders) = 0", "30d")?.only("orders.amount > 5")?;
+/// let churn = Question::predict("customers", "count(orders) = 0", "30d")?.condition("orders.amount > 5")?;
 /// assert_eq!(churn.within(), Some(30 * 86_400));
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
@@ -103,24 +104,30 @@ impl Question {
     ///
     /// # Errors
     /// If it does not parse, or the question was not made by [`predict`](Self::predict).
-    pub fn only(mut self, condition: &str) -> Result<Self> {
-        let Target::Future(future) = &mut self.target else {
-            return Err(
-                error!(Input, "it is for the rows that a prediction counts").in_option("where")
-            );
-        };
+    pub fn condition(mut self, condition: &str) -> Result<Self> {
+        let future = self.future_for("where")?;
         let condition = Condition::parse(condition).map_err(|it| it.in_option("where"))?;
         future.conditions.push(condition);
         Ok(self)
     }
 
     /// Names a foreign key on the way from the counted rows to the entity, where there are several ways.
-    #[must_use]
-    pub fn via(mut self, column: &str) -> Self {
-        if let Target::Future(future) = &mut self.target {
-            future.via = Some(column.to_owned());
+    ///
+    /// # Errors
+    /// If the question was not made by [`predict`](Self::predict).
+    pub fn via(mut self, column: &str) -> Result<Self> {
+        self.future_for("via")?.via = Some(column.to_owned());
+        Ok(self)
+    }
+
+    /// The aggregate that `option` is to narrow.
+    fn future_for(&mut self, option: &'static str) -> Result<&mut Future> {
+        match &mut self.target {
+            Target::Future(future) => Ok(future),
+            _ => {
+                Err(error!(Input, "it is for the rows that a prediction counts").in_option(option))
+            }
         }
-        self
     }
 
     /// The table whose rows are predicted.
@@ -215,6 +222,7 @@ impl Question {
     ///
     /// # Errors
     /// If the key or the time is missing, or a key is not the entity's.
+    #[doc(hidden)]
     pub fn examples_listed(&self, database: &Database, tables: &ExampleTables) -> Result<Examples> {
         tables.listed(
             database,

@@ -151,7 +151,8 @@ fn has_two_numberings(
     let is_numbered = count >= MIN_NUMBERED_IDS && count as f64 >= 0.95 * max as f64;
     let stops_short = max as f64 <= MAX_SIZE_RATIO * other_max as f64;
 
-    // Trees, citations and lists with the smaller id first also stop short, but compare ids across the ends.
+    // Trees, citations and lists with the smaller id first also stop short. They show that both ends share one
+    // numbering by always ordering the two ids the same way.
     let edges = || {
         draft
             .src
@@ -159,7 +160,8 @@ fn has_two_numberings(
             .zip(&draft.dst)
             .map(|(&a, &b)| (numbers[a as usize], numbers[b as usize]))
     };
-    // Where one end has very few ids, the order comes about by itself, and only a loop shows that it is by chance.
+    // If one end has only a few small ids, they are below the others anyway. Such an order counts only if there is no
+    // loop.
     let allows_loops = max > other_max / 10;
     let is_all = |order| edges().all(|(a, b)| a.cmp(&b) == order || (a == b && allows_loops));
     let is_ordered =

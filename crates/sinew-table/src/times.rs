@@ -4,9 +4,9 @@ use sinew_storage::internal::error;
 use sinew_storage::{ErrorKind, Result};
 
 use crate::column::{DataColumn, Role};
-use crate::dates::{SECONDS_PER_DAY, is_date};
+use crate::dates::{is_date, seconds_of_days};
 use crate::draft::Draft;
-use crate::edges::EdgeColumns;
+use crate::edge_columns::EdgeColumns;
 use crate::table::{TableExt, position_by_name};
 use crate::words::{excerpt, is_blank};
 
@@ -16,9 +16,11 @@ pub fn seconds(column: &DataColumn) -> Result<Vec<f64>> {
         let numbers = column.numbers();
         return numbers.map_err(|error| error.context("a time is a date or a number"));
     }
-    // Days are inexact, and whole milliseconds make a date equal to its Unix seconds again.
-    let exact = |days: f64| (days * SECONDS_PER_DAY * 1000.0).round() / 1000.0;
-    Ok(column.quantities()?.into_iter().map(exact).collect())
+    Ok(column
+        .quantities()?
+        .into_iter()
+        .map(seconds_of_days)
+        .collect())
 }
 
 /// Whether its first cell is a date.

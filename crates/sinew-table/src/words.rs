@@ -8,6 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 const BLANK_MARKERS: [&str; 6] = ["NA", "NaN", "null", "N/A", "#N/A", r"\N"];
 
 const MAX_EXCERPT_CHARS: usize = 60;
+const MAX_NAMES_SHOWN: usize = 20;
 
 /// Whether a cell is empty, or is a marker such as `NA`.
 pub fn is_blank(cell: &str) -> bool {
@@ -81,6 +82,21 @@ pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(MAX_EXCERPT_CHARS) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
+    }
+}
+
+/// `"a", "b" and "c"`, cut short if there are many.
+pub fn listed(names: impl IntoIterator<Item: AsRef<str>>, conjunction: &str) -> String {
+    let quote = |name: &str| format!("{:?}", excerpt(name));
+    let mut names = Vec::from_iter(names.into_iter().map(|name| quote(name.as_ref())));
+    if names.len() > MAX_NAMES_SHOWN {
+        let more = names.drain(MAX_NAMES_SHOWN..).count();
+        names.push(format!("{more} more"));
+    }
+    match names.split_last() {
+        None => "none".into(),
+        Some((only, [])) => only.clone(),
+        Some((last, rest)) => format!("{} {conjunction} {last}", rest.join(", ")),
     }
 }
 

@@ -9,7 +9,7 @@ use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{Error, Result};
 use sinew_table::{DatabaseSchema, Reference, RowTime, TableSchema};
 
-use crate::text;
+use crate::{files, text};
 
 const MAX_SCHEMA_BYTES: u64 = 4 << 20;
 
@@ -82,7 +82,7 @@ pub fn read_schema(path: impl AsRef<Path>) -> Result<DatabaseSchema> {
     let read = || {
         // TOML is UTF-8, whatever the encoding of the tables.
         let mut bytes = Vec::new();
-        let file = text::decode(text::open_bytes(path)?, None);
+        let file = text::decode(files::open_bytes(path)?, None);
         file.take(MAX_SCHEMA_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(
             bytes.len() as u64 <= MAX_SCHEMA_BYTES,

@@ -18,8 +18,8 @@ use sinew_tensor::internal::from_array;
 use self::columns::{Columns, column, numbered};
 use self::layout::{SavedFile, SavedGraph};
 use self::stream::SavedTensor;
+use crate::files;
 use crate::split::SplitName;
-use crate::text;
 use crate::typed::draft::{RelationDraft, TypeDraft, TypedDraft};
 
 const MAGIC: [u8; 8] = 0xDD2E_4FF0_46B4_A13F_u64.to_le_bytes();
@@ -31,12 +31,12 @@ const FEATURES: &[&str] = &["feat", "feature", "features"];
 /// Whether a file starts as those of `save_graphs` do.
 pub fn has_magic(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
-    text::open_bytes(path)
+    files::open_bytes(path)
         .is_ok_and(|mut file| file.read_exact(&mut start).is_ok() && start == MAGIC)
 }
 
 pub fn read(path: &Path) -> Result<TypedDraft> {
-    let mut file = text::open_bytes(path)?;
+    let mut file = files::open_bytes(path)?;
     let mut bytes = Vec::new();
     file.by_ref()
         .take(MAGIC.len() as u64)

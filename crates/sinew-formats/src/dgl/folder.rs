@@ -10,8 +10,8 @@ use sinew_table::{DataColumn, Role, Table};
 use super::META;
 use super::meta::{DglMeta, TableMeta};
 use crate::ReadOptions;
-use crate::detect::head;
 use crate::numeric::required;
+use crate::text::head;
 use crate::text::sheet::Sheet;
 use crate::typed::draft::{RelationDraft, TypeDraft, TypedDraft};
 

@@ -72,7 +72,7 @@ fn isolated_edges(list: &EdgeList) -> usize {
 /// Without a header, rows may differ in length only by an optional number at the end, such as a weight. Anything else
 /// is a list of each node's neighbours, or names with spaces, of which the first two cells are not the edges.
 pub fn check_even_rows(path: &Path, sheet: &Sheet) -> Result<()> {
-    let is_adjacency_list = crate::text::extension(path) == "adjlist";
+    let is_adjacency_list = crate::files::extension(path) == "adjlist";
     if sheet.heading.has_header() || (sheet.short_rows.count == 0 && !is_adjacency_list) {
         return Ok(());
     }

@@ -10,7 +10,7 @@ use sinew_table::internal::excerpt;
 
 use super::raw::{RawFolder, array_counts, read_archive};
 use crate::ReadOptions;
-use crate::detect::file_names;
+use crate::files::file_names;
 use crate::npz::NamedArrays;
 use crate::numeric::{NumberGrid, existing, required};
 use crate::text::lines::{Lines, parse_count};

@@ -6,7 +6,7 @@ use sinew_storage::internal::bail;
 use sinew_storage::{Error, Result};
 use sinew_table::DataColumn;
 
-use crate::detect::file_names;
+use crate::files::file_names;
 use crate::npy::positions;
 use crate::npz::NamedArrays;
 use crate::npz_graph::column;

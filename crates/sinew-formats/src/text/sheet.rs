@@ -14,48 +14,8 @@ use super::cells::{Comments, RowSource, Rows, Separator, is_tag};
 use super::header::{FirstRow, Top, unclear_header};
 use super::layout::{Layout, Row, leading_comments};
 use super::lines::Lines;
-use crate::ReadOptions;
-
-/// What a table is read for.
-pub struct Purpose<'a> {
-    /// Whether its rows are edges. If not, the options for nodes apply, and one column is enough.
-    pub is_edges: bool,
-    /// Whether it has a header, if the user says.
-    pub header: Option<bool>,
-    /// What its first row looks like.
-    pub judge: &'a dyn Fn(Top) -> FirstRow,
-}
-
-impl Purpose<'_> {
-    /// The sheet or table that the options name for this purpose.
-    #[cfg(any(feature = "excel", feature = "sqlite"))]
-    pub fn sheet<'a>(&self, options: &'a ReadOptions) -> Option<&'a str> {
-        if self.is_edges {
-            options.edge_sheet.as_deref()
-        } else {
-            options.node_sheet.as_deref()
-        }
-    }
-
-    fn header_option(&self) -> &'static str {
-        if self.is_edges {
-            "edge_header"
-        } else {
-            "node_header"
-        }
-    }
-
-    /// The verdict on the first of `rows`, whatever the user says.
-    fn look_at(&self, rows: &[Row], is_spreadsheet: bool) -> FirstRow {
-        rows.split_first().map_or(FirstRow::Data, |(first, body)| {
-            (self.judge)(Top {
-                first,
-                body,
-                is_spreadsheet,
-            })
-        })
-    }
-}
+use super::purpose::Purpose;
+use crate::{ReadOptions, files};
 
 /// The top of a table: what stands above its first row of data.
 pub struct Heading {
@@ -217,7 +177,7 @@ pub struct Sheet {
 impl Sheet {
     /// A text file, whose separator, comments and header are found from its first rows.
     pub fn open(path: &Path, purpose: &Purpose, options: &ReadOptions) -> Result<Self> {
-        let named = match super::extension(path).as_str() {
+        let named = match files::extension(path).as_str() {
             "csv" => Some(b','),
             "tsv" => Some(b'\t'),
             _ => None,

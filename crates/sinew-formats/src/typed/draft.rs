@@ -4,7 +4,7 @@ use sinew_index::{ByName, TypedIndex};
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Result};
 use sinew_table::Table;
-use sinew_table::internal::{Draft, TableExt, excerpt, stable_order};
+use sinew_table::internal::{Draft, TableExt, listed, new_rows, stable_order};
 use sinew_tensor::Tensor;
 
 use super::{GroupedRows, TypedData};
@@ -70,7 +70,6 @@ impl TypedDraft {
     }
 
     fn not_plain(&self) -> Error {
-        const MAX_SHOWN: usize = 6;
         let (what, names): (_, Vec<_>) = if self.node_types.len() > 1 {
             let names = self.node_types.iter().map(|nodes| &nodes.name);
             ("node types", names.collect())
@@ -78,12 +77,10 @@ impl TypedDraft {
             let names = self.relations.iter().map(|edges| &edges.name);
             ("relations", names.collect())
         };
-        let shown = names.iter().take(MAX_SHOWN).map(|name| excerpt(name));
-        let shown = Vec::from_iter(shown.map(|name| format!("{name:?}"))).join(", ");
-        let more = if names.len() > MAX_SHOWN { ", …" } else { "" };
+        let shown = listed(&names, "and");
         error!(
             Unsupported,
-            "this graph has {} {what} ({shown}{more}), where one is needed; \
+            "this graph has {} {what} ({shown}), where one is needed; \
              only the library's `read_typed_graphs` opens it",
             names.len()
         )
@@ -98,20 +95,20 @@ impl TypedDraft {
         let mut index = TypedIndex::new();
         let mut names = Vec::new();
         let mut nodes = Vec::new();
-        let mut new_rows = Vec::new();
+        let mut renumbered = Vec::new();
         for listed in self.node_types {
             index.add_node_type(&listed.name, listed.table.num_rows())?;
             let (rows, order) = sort_by_graph(listed.table, listed.graph_of)?;
             names.push(listed.name);
             nodes.push(rows);
-            new_rows.push(order.as_deref().map(inverse));
+            renumbered.push(order.map(|order| new_rows(&order, order.len())));
         }
 
         let mut edges = Vec::new();
         for mut listed in self.relations {
             for (ends, node_type) in listed.ends.iter_mut().zip(listed.types) {
-                if let Some(new_rows) = &new_rows[node_type] {
-                    *ends = pick(new_rows, ends);
+                if let Some(renumbered) = &renumbered[node_type] {
+                    *ends = pick(renumbered, ends);
                 }
             }
             let graph_of = pick(&nodes[listed.types[0]].graph_of, &listed.ends[0]);
@@ -151,12 +148,4 @@ fn sort_by_graph(table: Table, graph_of: Vec<u32>) -> Result<(GroupedRows, Optio
 
 fn pick(values: &[u32], positions: &[u32]) -> Vec<u32> {
     positions.iter().map(|&at| values[at as usize]).collect()
-}
-
-fn inverse(order: &[u32]) -> Vec<u32> {
-    let mut inverse = vec![0; order.len()];
-    for (new, &old) in (0..).zip(order) {
-        inverse[old as usize] = new;
-    }
-    inverse
 }

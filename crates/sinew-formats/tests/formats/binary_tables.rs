@@ -260,7 +260,7 @@ fn a_workbook_gives_its_only_sheet_or_the_one_that_is_named() {
     let options = ReadOptions::new().nodes(files.path("two.xlsx"));
     assert_mentions(
         &files.refusal("two.xlsx", options.clone()),
-        &["\"Nodes\", \"Calls\"", "edge_sheet"],
+        &["\"Nodes\" and \"Calls\"", "edge_sheet"],
     );
     assert_eq!(
         files

@@ -1,5 +1,6 @@
 //! The readers and writers of foreign formats, on files that the tests write.
 
+mod applicable;
 mod archives;
 #[cfg(all(feature = "parquet", feature = "excel"))]
 mod binary_tables;

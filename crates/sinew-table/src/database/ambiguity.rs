@@ -5,9 +5,10 @@ use std::fmt;
 use sinew_storage::internal::error;
 use sinew_storage::{Error, Remedy};
 
-use super::naming::{Words, listed};
+use super::naming::Words;
 use super::schema_file::{heading, time_line};
 use super::{Database, DatabaseTable, RowTime};
+use crate::words::listed;
 
 /// Something about a table that only the schema can settle. It displays as a sentence with the choices.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,17 +1,15 @@
 //! The ways in which databases write dates, all read as Unix seconds.
 
-use std::fmt;
-use std::str::FromStr;
-
 use chrono::{DateTime, NaiveDate, NaiveTime};
 use serde::{Deserialize, Serialize};
+use sinew_options::internal::named;
+use sinew_storage::Result;
 use sinew_storage::internal::error;
-use sinew_storage::{Error, Result};
 
-use super::naming::{Words, listed};
+use super::naming::Words;
 use crate::column::{ColumnExt, DataColumn, Values};
 use crate::dates::{
-    SECONDS_PER_DAY, full_year, is_date, parse_dates, seconds_of_day, starts_with_year,
+    full_year, is_date, parse_dates, seconds_of_day, seconds_of_days, starts_with_year,
 };
 use crate::profile::sample_rows;
 use crate::words::{excerpt, is_blank};
@@ -31,52 +29,38 @@ const EXCEL_DAY_OF_1970: f64 = 25_569.0;
 const JULIAN_DAY_OF_1970: f64 = 2_440_587.5;
 const MAX_SAMPLED_CELLS: usize = 200;
 
-/// How a column writes its dates. It parses from its name, such as `day-first`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum DateFormat {
-    /// The column holds no dates.
-    None,
-    /// Such as `2024-01-31 09:30`, or any spelling whose cells show the order of day and month.
-    Text,
-    /// `31/01/2024`
-    DayFirst,
-    /// `01/31/2024`
-    MonthFirst,
-    /// `20240131` or `240131`, perhaps with a time after it.
-    Digits,
-    /// Seconds since 1970.
-    Seconds,
-    /// Milliseconds since 1970.
-    Milliseconds,
-    /// Microseconds since 1970.
-    Microseconds,
-    /// Nanoseconds since 1970.
-    Nanoseconds,
-    /// Days since 1970, or since any other day if all the tables count from it.
-    Days,
-    /// Days as spreadsheets count them.
-    Excel,
-    /// Julian days, as SQLite counts them.
-    Julian,
+named! {
+    /// How a column writes its dates. It parses from its name, such as `day-first`.
+    #[derive(Serialize, Deserialize)]
+    pub enum DateFormat as "format of dates" {
+        /// The column holds no dates.
+        None = "none",
+        /// Such as `2024-01-31 09:30`, or any spelling whose cells show the order of day and month.
+        Text = "text",
+        /// `31/01/2024`
+        DayFirst = "day-first",
+        /// `01/31/2024`
+        MonthFirst = "month-first",
+        /// `20240131` or `240131`, perhaps with a time after it.
+        Digits = "digits",
+        /// Seconds since 1970.
+        Seconds = "seconds",
+        /// Milliseconds since 1970.
+        Milliseconds = "milliseconds",
+        /// Microseconds since 1970.
+        Microseconds = "microseconds",
+        /// Nanoseconds since 1970.
+        Nanoseconds = "nanoseconds",
+        /// Days since 1970, or since any other day if all the tables count from it.
+        Days = "days",
+        /// Days as spreadsheets count them.
+        Excel = "excel",
+        /// Julian days, as SQLite counts them.
+        Julian = "julian",
+    }
 }
 
 impl DateFormat {
-    const NAMES: [(Self, &str); 12] = [
-        (Self::None, "none"),
-        (Self::Text, "text"),
-        (Self::DayFirst, "day-first"),
-        (Self::MonthFirst, "month-first"),
-        (Self::Digits, "digits"),
-        (Self::Seconds, "seconds"),
-        (Self::Milliseconds, "milliseconds"),
-        (Self::Microseconds, "microseconds"),
-        (Self::Nanoseconds, "nanoseconds"),
-        (Self::Days, "days"),
-        (Self::Excel, "excel"),
-        (Self::Julian, "julian"),
-    ];
-
     /// A number of this format as Unix seconds.
     fn seconds(self, number: f64) -> f64 {
         match self {
@@ -135,9 +119,10 @@ impl DateFormat {
         numbers.into_iter().enumerate().map(whole).collect()
     }
 
-    /// A placeholder has always passed, so it would tell an order that is never cancelled from one that will be.
+    /// Makes placeholders blank. As a date in the past, one would be visible at once, and so tell an order that is
+    /// never cancelled from one that will be.
     fn without_placeholders(self, mut times: Vec<i64>) -> Vec<i64> {
-        // The start of 1970 is one too, unless the column has other times near it.
+        // The times 0 and -1 are placeholders too, unless the column has other times before 1980.
         let is_near = |&time: &i64| (1..USUAL_SECONDS.start as i64).contains(&time);
         let zero_is_blank = self != Self::Days && !times.iter().any(is_near);
         for time in &mut times {
@@ -167,31 +152,6 @@ impl DateFormat {
             (false, true) => Self::MonthFirst,
             _ => self,
         }
-    }
-}
-
-impl fmt::Display for DateFormat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named = Self::NAMES.iter().find(|(format, _)| format == self);
-        f.pad(named.map_or("", |&(_, name)| name))
-    }
-}
-
-impl FromStr for DateFormat {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let named = Self::NAMES
-            .iter()
-            .find(|(_, name)| name.eq_ignore_ascii_case(text));
-        named.map(|&(format, _)| format).ok_or_else(|| {
-            let names = listed(Self::NAMES.map(|(_, name)| name), "and");
-            error!(
-                Input,
-                "{:?} is no format of dates; the formats are {names}",
-                excerpt(text)
-            )
-        })
     }
 }
 
@@ -298,11 +258,6 @@ fn may_end_with_year(cell: &str) -> bool {
         && date
             .parse::<u32>()
             .is_ok_and(|number| number / 10_000 <= 31)
-}
-
-/// Days are inexact, and whole milliseconds make a date equal to its Unix seconds again.
-fn seconds_of_days(days: f64) -> f64 {
-    (days * SECONDS_PER_DAY * 1000.0).round() / 1000.0
 }
 
 /// The latest of the times that are known.

@@ -7,11 +7,9 @@ use sinew_storage::{Error, Result};
 use crate::column::{ColumnExt, DataColumn, Values};
 use crate::ids::check_digits;
 use crate::numbers::without_zero_fraction;
+use crate::rows::NO_ROW;
 use crate::texts::Interner;
 use crate::words::{excerpt, is_blank};
-
-/// Stands for the row of a key that is null or dangling.
-pub const NO_ROW: u32 = u32::MAX;
 
 /// The rows of a table by their keys.
 pub enum KeyIndex {

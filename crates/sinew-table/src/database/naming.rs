@@ -5,7 +5,7 @@ use sinew_storage::internal::error;
 
 use crate::names::{Name, is_in, words};
 use crate::table::position_by_name;
-use crate::words::excerpt;
+use crate::words::{excerpt, listed};
 
 const ID_WORDS: &str = "id uuid guid";
 /// These often mark a key, as in `order_no`, but also a feature, as in `zip_code`.
@@ -29,7 +29,6 @@ const FOUNDED: &str = "signup signed join joined registered registration since h
 const THINGS: &str = "customer client user member person employee player driver team account company supplier vendor \
     seller store shop branch product movie film book song device";
 const BIRTH: &str = "dob birth birthdate birthday born dateofbirth";
-const MAX_NAMES_SHOWN: usize = 20;
 
 /// How surely a column is named after a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -227,21 +226,6 @@ impl Words {
 pub fn is_id(name: &str) -> bool {
     let words = Words::of_column(name);
     words.without_mark(ID_WORDS).is_some() || (words.0.len() == 1 && Name::new(name).has_id)
-}
-
-/// `"a", "b" and "c"`, cut short if there are many.
-pub fn listed(names: impl IntoIterator<Item: AsRef<str>>, conjunction: &str) -> String {
-    let quote = |name: &str| format!("{:?}", excerpt(name));
-    let mut names = Vec::from_iter(names.into_iter().map(|name| quote(name.as_ref())));
-    if names.len() > MAX_NAMES_SHOWN {
-        let more = names.drain(MAX_NAMES_SHOWN..).count();
-        names.push(format!("{more} more"));
-    }
-    match names.split_last() {
-        None => "none".into(),
-        Some((only, [])) => only.clone(),
-        Some((last, rest)) => format!("{} {conjunction} {last}", rest.join(", ")),
-    }
 }
 
 /// The text inside quotes or brackets, as SQL writes names and values; otherwise all of it.

@@ -9,13 +9,15 @@ use sinew_storage::{Error, Remedy, Result};
 
 use super::draft::DatabaseDraft;
 use super::keys::{self, KeyIndex, Matches};
-use super::naming::{self, Likeness, Words, is_id, listed};
+use super::naming::{self, Likeness, Words, is_id};
 use super::schema_file::{ignore_line, key_line, reference_line};
 use super::{Ambiguity, ForeignKey, Reference};
 use crate::column::{ColumnExt, DataColumn};
 use crate::ids::check_digits;
+use crate::rows::NO_ROW;
 use crate::table::{Table, TableExt};
 use crate::texts::Interner;
+use crate::words::listed;
 
 /// A column that is named after a key is a foreign key if this share of its values fit. Exports often lack some rows.
 const MIN_FIT: f64 = 0.5;
@@ -205,7 +207,7 @@ impl DatabaseDraft {
         indexes: &mut Indexes,
     ) -> Result<Matches> {
         if self.tables[target].is_virtual {
-            // Its rows are made later, from these very cells, so all of them fit.
+            // A virtual table's rows are made later from these very cells, so every cell will match one.
             return Ok(Matches {
                 rows: Vec::new(),
                 nulls: 0,
@@ -363,14 +365,14 @@ impl DatabaseDraft {
                 columns[0].check_single()?;
                 check_digits(columns[0])?;
                 let number = |row| match keys::is_null(&columns, row) {
-                    true => Ok(keys::NO_ROW),
+                    true => Ok(NO_ROW),
                     false => Ok(ids.intern(&keys::text(&columns, row))?.0),
                 };
                 let rows = (0..table.num_rows())
                     .map(number)
                     .collect::<Result<Vec<_>>>()?;
                 let key = &mut table.references[at];
-                key.nulls = rows.iter().filter(|&&row| row == keys::NO_ROW).count();
+                key.nulls = rows.iter().filter(|&&row| row == NO_ROW).count();
                 key.rows = rows.into();
                 is_used = true;
             }

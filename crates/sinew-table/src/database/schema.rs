@@ -53,6 +53,7 @@ impl DatabaseSchema {
 
     /// This schema, with `base` for what it leaves open.
     #[must_use]
+    #[doc(hidden)]
     pub fn over(mut self, base: Self) -> Self {
         if !self.is_complete {
             self.tables.splice(0..0, base.tables);
@@ -62,6 +63,7 @@ impl DatabaseSchema {
     }
 
     /// Whether the table of this name is left out, so that it need not be read.
+    #[doc(hidden)]
     pub fn leaves_out(&self, table: &str) -> bool {
         let mut said = self.tables.iter().filter(|it| same_name(&it.name, table));
         if self.is_complete {

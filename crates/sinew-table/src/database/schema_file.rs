@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::naming::listed;
 use super::{Ambiguity, Database, DatabaseTable, DateFormat, Reference, RowTime};
+use crate::words::listed;
 
 impl Database {
     /// The schema as TOML, with a comment for each choice that is open. Read back as it is, it changes nothing.
@@ -28,7 +28,7 @@ fn section(table: &DatabaseTable, open: &[&Ambiguity]) -> String {
         lines.push("virtual = true".into());
     }
     let choices = || open.iter().flat_map(|it| it.choices());
-    // Writing down what is open would settle it without the user having chosen.
+    // An open choice is left out of the file, since writing it down would settle it without the user having chosen.
     let is_open = |setting: &str| choices().any(|(line, _)| line.starts_with(setting));
     if !is_open("key") {
         lines.push(key_line(&table.key));

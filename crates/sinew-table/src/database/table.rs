@@ -5,9 +5,10 @@ use std::sync::Arc;
 use sinew_storage::Result;
 use sinew_storage::internal::error;
 
-use super::keys::{NO_ROW, is_null};
+use super::keys::is_null;
 use super::{DateFormat, NEVER, Reference, RowTime, TableSchema, naming};
 use crate::column::{ColumnExt, DataColumn, Role};
+use crate::rows::NO_ROW;
 use crate::table::{Table, TableExt, position_by_name};
 
 /// One table of a [`Database`](crate::Database).

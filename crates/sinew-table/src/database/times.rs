@@ -7,11 +7,13 @@ use sinew_storage::{Error, Remedy, Result};
 
 use super::dates::{Detected, detect, latest};
 use super::draft::DatabaseDraft;
-use super::keys::{NO_ROW, is_null};
-use super::naming::{Words, is_id, listed};
+use super::keys::is_null;
+use super::naming::{Words, is_id};
 use super::schema_file::{date_line, time_line};
 use super::{Ambiguity, DatabaseTable, DateColumn, DateFormat, ForeignKey, NEVER, RowTime};
+use crate::rows::NO_ROW;
 use crate::table::same_name;
+use crate::words::listed;
 
 /// The rows that refer to an event, such as the results of a race, come within days of each other. Those that refer to
 /// something that lasts, such as a customer, are spread over more than this.
@@ -156,7 +158,8 @@ impl DatabaseDraft {
         let declared = (0..self.tables.len()).map(|table| self.declared_sources(table));
         let declared = declared.collect::<Result<Vec<_>>>()?;
         self.check_no_cycle(&declared)?;
-        // Which tables last shows only once their referrers have times, so a first pass goes by names alone.
+        // Whether a table holds lasting things or events shows only once the tables that refer to it have times, so a
+        // first pass goes by names alone.
         let mut lasting = self.named_as_lasting();
         if !self.is_complete {
             self.pass_times_on(&declared, &lasting);
@@ -319,7 +322,7 @@ impl DatabaseDraft {
                 lasting[key.target] = lasting[key.target] || is_spread(times, key.rows(), rows);
             }
         }
-        // What an undated thing refers to, such as a customer's branch, lasts too.
+        // If an undated table holds lasting things, so do the tables that it refers to, such as a customer's branch.
         let mut pending = Vec::from_iter((0..lasting.len()).filter(|&at| lasting[at]));
         while let Some(table) = pending.pop() {
             let table = &self.tables[table];

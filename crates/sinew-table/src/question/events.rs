@@ -6,10 +6,10 @@ use sinew_storage::{Remedy, Result};
 use super::Future;
 use super::condition::Condition;
 use super::parse::{Aggregate, Expression};
-use crate::database::naming::{listed, unquoted};
+use crate::database::naming::unquoted;
 use crate::database::{Cells, Database, DatabaseTable, ForeignKey, NEVER, NO_ROW};
 use crate::table::same_name;
-use crate::words::is_blank;
+use crate::words::{is_blank, listed};
 
 /// The rows of the table that a question aggregates.
 #[derive(Clone, Debug)]

@@ -7,11 +7,12 @@ use super::{ExampleLabels, Examples};
 use crate::column::{ColumnExt, DataColumn, Values};
 use crate::database::dates::{Detected, detect};
 use crate::database::keys::{self, KeyIndex};
-use crate::database::naming::{self, Words, listed};
+use crate::database::naming::{self, Words};
 use crate::database::{Database, DatabaseTable, NEVER, NO_ROW};
 use crate::numbers::Notation;
 use crate::origin::Origin;
 use crate::table::{Table, TableExt, position_by_name, same_name};
+use crate::words::listed;
 
 /// Ready examples. Each table has the entity's key, a time and, for training, a label.
 #[derive(Clone, Debug)]

@@ -110,10 +110,10 @@ impl QuestionOptions {
         let question = self
             .via
             .iter()
-            .fold(question, |question, key| question.via(key));
+            .try_fold(question, |question, key| question.via(key))?;
         self.conditions
             .iter()
             .flatten()
-            .try_fold(question, |question, it| question.only(it))
+            .try_fold(question, |question, it| question.condition(it))
     }
 }

@@ -133,7 +133,7 @@ impl Case {
         );
         self.condition
             .into_iter()
-            .try_fold(question.unwrap(), Question::only)
+            .try_fold(question.unwrap(), Question::condition)
             .unwrap()
     }
 

@@ -31,7 +31,9 @@ fn listed(database: &Database, examples: &Examples) -> Vec<String> {
 
 fn ask(expression: &str, within: &str, condition: Option<&str>) -> Result<Examples> {
     let question = Question::predict("customers", expression, within)?;
-    let question = condition.into_iter().try_fold(question, Question::only)?;
+    let question = condition
+        .into_iter()
+        .try_fold(question, Question::condition)?;
     question.examples(&open(&[CUSTOMERS, ORDERS]).for_question(&question)?)
 }
 
@@ -173,7 +175,7 @@ fn a_condition_is_on_a_cell_of_any_kind_even_an_ignored_one() {
     for (condition, expected) in cases {
         let question = Question::predict("customers", "count(orders)", "10d").unwrap();
         let events = question
-            .only(condition)
+            .condition(condition)
             .unwrap()
             .events(&shop)
             .unwrap()
@@ -196,7 +198,11 @@ fn of_several_keys_to_the_entity_one_must_be_named() {
     let question = Question::predict("customers", "count(calls)", "1d").unwrap();
     let error = question.events(&shop).unwrap_err().to_string();
     assert_mentions(&error, &["via", "from_customer_id", "to_customer_id"]);
-    let events = question.via("calls.to_customer_id").events(&shop).unwrap();
+    let events = question
+        .via("calls.to_customer_id")
+        .unwrap()
+        .events(&shop)
+        .unwrap();
     assert_eq!(events.unwrap().entities, [2]);
 }
 
@@ -362,7 +368,12 @@ fn in_the_generated_shop_one_suppliers_customers_stay_away() {
         } => Vec::from_iter(rows.into_iter().zip(times).zip(counts.numbers().unwrap())),
         _ => unreachable!(),
     };
-    let faulty = counts(question.clone().only("products.supplier = S00").unwrap());
+    let faulty = counts(
+        question
+            .clone()
+            .condition("products.supplier = S00")
+            .unwrap(),
+    );
     let all: std::collections::HashMap<_, _> = counts(question).into_iter().collect();
     // The share of those who ordered in one window, and do not in the next.
     let leaving = |is_faulty: bool| {
@@ -380,4 +391,14 @@ fn in_the_generated_shop_one_suppliers_customers_stay_away() {
         leaving(true),
         leaving(false)
     );
+}
+
+#[test]
+fn only_a_question_that_counts_rows_takes_a_condition_or_a_way() {
+    let plan = || Question::label("customers", "plan");
+    assert_eq!(
+        plan().condition("orders.amount > 5").unwrap_err().option(),
+        Some("where")
+    );
+    assert_eq!(plan().via("customer_id").unwrap_err().option(), Some("via"));
 }

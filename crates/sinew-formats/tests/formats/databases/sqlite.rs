@@ -75,7 +75,7 @@ y");
     .unwrap();
     let question = Question::predict(entity, "sum(b.c (1).select.*) > 1", "1d").unwrap();
     let events = question
-        .only(r#"b.c (1)."k = 1" = 1"#)
+        .condition(r#"b.c (1)."k = 1" = 1"#)
         .unwrap()
         .events(&database)
         .unwrap();

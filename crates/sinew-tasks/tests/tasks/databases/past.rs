@@ -23,12 +23,12 @@ fn cutting_a_random_database_at_a_time_changes_no_bit_of_a_prediction_for_that_t
 {
     let questions = [
         ask("count(orders) = 0"),
-        ask("sum(orders.amount)").only("orders.rating = good")?,
+        ask("sum(orders.amount)").condition("orders.rating = good")?,
         ask("max(lines.quantity) > 2"),
         ask("count(orders.shipped_at)"),
         ask("list(orders.product_id)"),
         ask("list(lines.product_id)"),
-        ask("count(orders)").only("products.tags = b")?,
+        ask("count(orders)").condition("products.tags = b")?,
         Question::label("orders", "rating"),
     ];
     for (seed, question) in (0..16).zip(questions.iter().cycle()) {
@@ -180,7 +180,7 @@ fn earlier_answers_are_no_input_if_the_question_reads_what_may_have_changed_sinc
             .any(|it| it.name() == "earlier labels")
     };
     assert!(reads_labels(
-        ask("count(orders)").only("orders.rating = good")?
+        ask("count(orders)").condition("orders.rating = good")?
     ));
     assert!(!reads_labels(ask("count(orders.shipped_at)")));
     Ok(())

@@ -147,8 +147,8 @@ fn stored_schemas_and_questions_open() -> Result<()> {
         let question = Question::predict("users", &format!("{aggregate}(lines.x)"), "1w")?;
         questions.push(
             question
-                .only(&format!("lines.y {operator} 2"))?
-                .via("order"),
+                .condition(&format!("lines.y {operator} 2"))?
+                .via("order")?,
         );
     }
     holds(&questions)
