@@ -6,6 +6,7 @@ mod database;
 mod embed;
 mod eval;
 mod info;
+mod open;
 mod predict;
 mod run;
 mod train;

@@ -1,4 +1,4 @@
-//! What goes to which stream, and the exit status.
+//! What goes to which stream.
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -10,18 +10,9 @@ use serde_json::Value;
 use sinew::{Error, ErrorKind};
 
 use crate::args::{Arguments, spelling};
+use crate::status::Status;
 use crate::text::escape;
 use crate::{json, out_of_memory};
-
-/// How the program ends.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Status {
-    Success = 0,
-    Failure = 1,
-    Usage = 2,
-    Mismatch = 3,
-    Interrupted = 130,
-}
 
 /// A command's result, in both forms.
 #[derive(Debug)]

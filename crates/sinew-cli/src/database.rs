@@ -7,7 +7,7 @@ use sinew::database::{
 };
 use sinew::io::{DataColumn, ReadOptions, read_ids};
 use sinew::options::OptionValue;
-use sinew::tasks::{Model, Part, Query, QuestionOptions};
+use sinew::tasks::{Model, Query, QuestionOptions};
 use sinew::{Error, ErrorKind, Remedy, Result};
 
 use crate::{Flags, files};
@@ -30,9 +30,8 @@ impl Tables {
             .into_iter()
             .fold(options.clone(), ReadOptions::without_examples);
         let database = read(options)?;
-        let mut inputs = database.files().to_vec();
-        inputs.extend(examples.into_iter().flat_map(files_at));
-        files::check_outputs(outputs.iter().copied(), inputs.iter().map(PathBuf::as_path))?;
+        let inputs = database.files().iter().map(PathBuf::as_path);
+        files::check_outputs(outputs.iter().copied(), inputs)?;
         let examples = examples.map(|path| read_examples(path, options));
         Ok(Self {
             database,
@@ -57,23 +56,6 @@ impl Tables {
         let query = ids.iter().fold(query, Query::only);
         answer(&self.examples.iter().fold(query, Query::examples))
     }
-}
-
-/// A file, or the tables of examples in a folder.
-fn files_at(path: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = path.read_dir() else {
-        return vec![path.to_owned()];
-    };
-    let is_part = |file: &PathBuf| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let stem = name.split('.').next().unwrap_or_default();
-        stem.parse::<Part>().is_ok()
-    };
-    entries
-        .flatten()
-        .map(|it| it.path())
-        .filter(is_part)
-        .collect()
 }
 
 /// What the options of a training say about its question.

@@ -16,7 +16,7 @@ use sinew::{Device, Error, ErrorKind, Result, Shape};
 use crate::args::spelling;
 use crate::compare::{Agreement, Output};
 use crate::stored::Contents;
-use crate::text::{is_control, names};
+use crate::text::{escape_document, names};
 
 const SCHEMA: u32 = 1;
 
@@ -25,15 +25,7 @@ pub fn document(command: Option<&str>, warnings: &[String], mut fields: Value) -
     fields["schema"] = json!(SCHEMA);
     fields["command"] = json!(command);
     fields["warnings"] = json!(warnings);
-    // JSON lets some characters stand that a terminal would obey.
-    let mut line = String::new();
-    for character in fields.to_string().chars() {
-        match is_control(character) {
-            true => line += &format!("\\u{:04x}", u32::from(character)),
-            false => line.push(character),
-        }
-    }
-    line + "\n"
+    escape_document(&fields.to_string()) + "\n"
 }
 
 pub fn failure(error: &Error) -> Value {

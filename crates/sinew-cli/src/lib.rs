@@ -24,6 +24,7 @@ mod out_of_memory;
 pub mod overview;
 mod progress;
 pub mod rows;
+mod status;
 mod stored;
 pub mod text;
 

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use sinew::{Error, ErrorKind};
 
-use crate::console::Status;
+use crate::status::Status;
 
 const MESSAGE: &str = "there is not enough memory for this data with these options";
 

@@ -7,9 +7,9 @@ use sinew::Result;
 use sinew::io::{CsvWriter, DataColumn, Role, Table, write_atomically, write_parquet};
 
 use crate::columns::Column;
-use crate::console::Status;
 use crate::files::extension;
 use crate::interrupt;
+use crate::status::Status;
 use crate::text::escape;
 
 /// Where rows go: a file, or standard output.

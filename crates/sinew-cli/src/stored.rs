@@ -10,6 +10,9 @@ use sinew::io::load;
 use sinew::nn::Checkpoint;
 use sinew::{DType, Result, Shape, Tensor};
 
+/// What a file of `--checkpoint` says that it holds.
+pub const CHECKPOINT: &str = "TrainingCheckpoint";
+
 #[derive(Default)]
 pub struct Contents {
     /// The name of the type.

@@ -63,6 +63,20 @@ pub fn escape(text: &str) -> Cow<'_, str> {
     text.chars().map(spell).collect()
 }
 
+/// Spells out the characters of a JSON or TOML document that a terminal would obey, as both languages allow. Line
+/// breaks stay.
+pub fn escape_document(document: &str) -> String {
+    let mut escaped = String::new();
+    for character in document.chars() {
+        if character != '\n' && is_control(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
 /// The start of a name or a cell, so that one long text does not stretch a table.
 pub fn shorten(text: &str, max: usize) -> Cow<'_, str> {
     match text.chars().nth(max) {

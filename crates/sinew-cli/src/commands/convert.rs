@@ -3,13 +3,14 @@
 use sinew::Result;
 use sinew::io::{ReadOptions, WriteOptions, write_graphs};
 
+use super::open::open_data;
 use crate::args::Convert;
 use crate::console::{Console, Outcome};
 use crate::{files, interrupt, json, text};
 
 pub fn run(args: &Convert, console: &Console) -> Result<Outcome> {
     files::check_outputs([&*args.output], args.read.files().chain([&*args.data]))?;
-    let data = files::open_data(
+    let data = open_data(
         &args.data,
         &args.read.over(ReadOptions::new().keep_repeats(true))?,
         &[&args.output],

@@ -13,7 +13,8 @@ use sinew::{Device, Error, ErrorKind, Result, Tensor};
 
 use crate::args::Run;
 use crate::compare::{Agreement, Output, Tolerance};
-use crate::console::{Console, Outcome, Status};
+use crate::console::{Console, Outcome};
+use crate::status::Status;
 use crate::{files, interrupt, json, text};
 
 type Tensors = BTreeMap<String, Tensor>;

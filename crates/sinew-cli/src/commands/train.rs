@@ -8,6 +8,7 @@ use sinew::tasks::{Model, Progress, Report, TrainOptions, train, train_on_databa
 use sinew::{Error, ErrorKind, Result};
 
 use super::database;
+use super::open::open_data;
 use crate::args::Train;
 use crate::args::spelling::AsFlags;
 use crate::console::{Console, Outcome};
@@ -47,7 +48,7 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
             |model, report| Summary::of_database(&args.data, &database, model, report),
         );
     }
-    let data = files::open_data(&args.data, &options, &outputs, console)?;
+    let data = open_data(&args.data, &options, &outputs, console)?;
     let roles = args.features.over(args.labels.roles());
     train_and_write(
         args,

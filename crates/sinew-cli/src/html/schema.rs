@@ -94,7 +94,8 @@ fn arrow(from: (usize, usize), to: (usize, usize), key: &str) -> String {
     };
     // A table that refers to itself gets a loop.
     let apart = if from == to { BOX.1 / 4 } else { 0 };
-    let (y0, y1) = (middle(from) - apart, middle(to) + apart);
+    let y0 = middle(from) - apart;
+    let y1 = middle(to) + apart;
     format!(
         "<path d=\"M{start} {y0}C{bend} {y0} {bend} {y1} {end} {y1}\" fill=\"none\" stroke=\"{}\" stroke-width=\"1.5\" marker-end=\"url(#tip)\"><title>{}</title></path>\n",
         css(GREY),
@@ -117,7 +118,8 @@ fn table_box(table: &DatabaseTable, (x, y): (usize, usize), is_entity: bool) -> 
         "<rect x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{height}\" rx=\"6\" fill=\"#fff\" stroke=\"{stroke}\" stroke-width=\"2\"/>"
     );
     for (line, (class, text)) in (1..).zip(lines) {
-        let (x, y) = (x + 10, y + 2 + 16 * line);
+        let x = x + 10;
+        let y = y + 2 + 16 * line;
         shapes += &format!(
             "<text class=\"{class}\" x=\"{x}\" y=\"{y}\">{}</text>",
             escape(&text)

@@ -4,7 +4,7 @@ use sinew::database::format_time;
 use sinew::io::{GraphData, Role};
 use sinew::tasks::{ColumnSummary, Description};
 
-use super::number::{brief, count, counted, measure};
+use super::number::{MAX_EXACT_FLOAT, count, counted, measure, whole_or_brief};
 use super::{Facts, Grid, Spelling, escape, list, names, shorten};
 
 const MAX_COLUMNS: usize = 40;
@@ -133,13 +133,7 @@ fn columns(columns: &[ColumnSummary]) -> Grid {
             [vec!["…".into(), String::new(), String::new(), gap]],
         );
     }
-    rows.insert(
-        0,
-        ["Column", "Table", "Role", "Holds"]
-            .map(String::from)
-            .to_vec(),
-    );
-    Grid { rows, words: 4 }
+    Grid::new(["Column", "Table", "Role", "Holds"], 4, rows)
 }
 
 fn content(column: &ColumnSummary) -> String {
@@ -158,34 +152,41 @@ fn content(column: &ColumnSummary) -> String {
                 date(max)
             )
         }
-        (Some(_), Some((min, max))) if min == max => format!("only {}", brief(min)),
-        (Some(distinct), Some((min, max))) => {
-            format!(
-                "{} from {} to {}",
-                counted(distinct, "number"),
-                brief(min),
-                brief(max)
-            )
-        }
-        (Some(distinct), None) => {
-            let examples = list(
-                column
-                    .examples()
-                    .iter()
-                    .map(|example| shorten(example, 16).into()),
-            );
-            let more = if distinct > column.examples().len() {
-                ", …"
-            } else {
-                ""
-            };
-            format!("{}: {examples}{more}", counted(distinct, "text"))
-        }
+        (Some(distinct), Some(range)) => numbers(column, distinct, range),
+        (Some(distinct), None) => examples(column, distinct, "text", 16),
     };
     match column.num_blanks() {
         0 => held,
         blanks => format!("{held}; {} blank", count(blanks)),
     }
+}
+
+/// The range of a column of numbers, or some of its cells where the range would hide how they differ.
+fn numbers(column: &ColumnSummary, distinct: usize, (min, max): (f64, f64)) -> String {
+    let is_digits = |cell: &String| {
+        cell.trim_start_matches('-')
+            .bytes()
+            .all(|it| it.is_ascii_digit())
+    };
+    // The range is in floats, which have lost the last digits of such ids.
+    let has_long_integers =
+        min.abs().max(max.abs()) >= MAX_EXACT_FLOAT && column.examples().iter().all(is_digits);
+    let [from, to] = [min, max].map(whole_or_brief);
+    if has_long_integers || (distinct > 1 && from == to) {
+        examples(column, distinct, "number", 24)
+    } else if distinct == 1 {
+        format!("only {from}")
+    } else {
+        format!("{} from {from} to {to}", counted(distinct, "number"))
+    }
+}
+
+/// Such as `5 texts: a, b, c, …`, with each cell cut to `width` characters.
+fn examples(column: &ColumnSummary, distinct: usize, noun: &str, width: usize) -> String {
+    let cells = column.examples();
+    let shown = list(cells.iter().map(|cell| shorten(cell, width).into()));
+    let more = if distinct > cells.len() { ", …" } else { "" };
+    format!("{}: {shown}{more}", counted(distinct, noun))
 }
 
 /// The options that give columns their suggested roles, ready to paste.

@@ -3,7 +3,7 @@
 use sinew::database::{Ambiguity, Database, DatabaseTable, format_time};
 
 use super::number::{count, counted};
-use super::{Facts, Grid, Spelling, escape, is_control, list, shorten};
+use super::{Facts, Grid, Spelling, escape, escape_document, list, shorten};
 
 const MAX_NAME: usize = 60;
 
@@ -30,7 +30,7 @@ pub fn summary(database: &Database, is_generated: bool, spelling: &dyn Spelling)
     parts.extend(open(&database.ambiguities()));
     let option = spelling.option("schema", None);
     parts.push(format!("# The schema. To change it, save these lines as sinew.toml in the folder, or as a file for {option}.\n"));
-    parts.push(schema_file(database));
+    parts.push(escape_document(&database.schema_file()));
     parts.join("\n")
 }
 
@@ -53,14 +53,6 @@ fn name(name: &str) -> String {
     shorten(name, MAX_NAME).into()
 }
 
-fn grid(header: &[&str], words: usize, rows: impl Iterator<Item = Vec<String>>) -> Grid {
-    let header = header.iter().map(|&word| word.into()).collect();
-    Grid {
-        rows: [header].into_iter().chain(rows).collect(),
-        words,
-    }
-}
-
 fn table_grid(tables: &[DatabaseTable]) -> Grid {
     let row = |table: &DatabaseTable| {
         let mut own = name(table.name());
@@ -75,7 +67,7 @@ fn table_grid(tables: &[DatabaseTable]) -> Grid {
             count(table.num_rows()),
         ]
     };
-    grid(&["Table", "Key", "Time", "Rows"], 3, tables.iter().map(row))
+    Grid::new(["Table", "Key", "Time", "Rows"], 3, tables.iter().map(row))
 }
 
 fn key_grid(tables: &[DatabaseTable]) -> Grid {
@@ -90,7 +82,7 @@ fn key_grid(tables: &[DatabaseTable]) -> Grid {
             ]
         })
     });
-    grid(&["Foreign key", "Refers to", "Null", "Dangling"], 2, rows)
+    Grid::new(["Foreign key", "Refers to", "Null", "Dangling"], 2, rows)
 }
 
 fn column_grid(tables: &[DatabaseTable]) -> Grid {
@@ -111,7 +103,7 @@ fn column_grid(tables: &[DatabaseTable]) -> Grid {
         }
         vec![name(table.name()), text]
     };
-    grid(&["Table", "Features"], 2, tables.iter().map(row))
+    Grid::new(["Table", "Features"], 2, tables.iter().map(row))
 }
 
 fn open(ambiguities: &[Ambiguity]) -> Vec<String> {
@@ -135,13 +127,4 @@ fn open(ambiguities: &[Ambiguity]) -> Vec<String> {
         ),
     ];
     sections.into_iter().flatten().collect()
-}
-
-/// The file escapes what TOML forbids. A terminal obeys a few more characters, which TOML can spell out too.
-fn schema_file(database: &Database) -> String {
-    let spell = |c: char| match c {
-        _ if c != '\n' && is_control(c) => format!("\\u{:04x}", u32::from(c)),
-        _ => c.to_string(),
-    };
-    database.schema_file().chars().map(spell).collect()
 }

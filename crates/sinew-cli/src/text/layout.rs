@@ -30,6 +30,18 @@ pub struct Grid {
     pub words: usize,
 }
 
+impl Grid {
+    pub fn new(
+        header: impl IntoIterator<Item: Into<String>>,
+        words: usize,
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) -> Self {
+        let header = header.into_iter().map(Into::into).collect();
+        let rows = [header].into_iter().chain(rows).collect();
+        Self { rows, words }
+    }
+}
+
 impl Display for Grid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width_of = |column: usize| {

@@ -4,6 +4,9 @@ use std::fmt::Debug;
 
 use indicatif::HumanCount;
 
+/// From here on, an `f64` cannot tell a whole number from its neighbours.
+pub const MAX_EXACT_FLOAT: f64 = (1u64 << 53) as f64;
+
 /// Such as `22,470`.
 pub fn count(count: usize) -> String {
     HumanCount(count as u64).to_string()
@@ -36,6 +39,15 @@ pub fn brief(value: f64) -> String {
         text
     } else {
         text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    }
+}
+
+/// As [`brief`], but a whole number keeps all its digits, since it may be an id or a time.
+pub fn whole_or_brief(value: f64) -> String {
+    if value.fract() == 0.0 && value.abs() < MAX_EXACT_FLOAT {
+        (value as i64).to_string()
+    } else {
+        brief(value)
     }
 }
 

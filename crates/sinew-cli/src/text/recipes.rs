@@ -25,10 +25,7 @@ pub fn grid(report: &Report) -> Option<Grid> {
             },
         ]
     });
-    (rows.len() > 1).then(|| Grid {
-        rows: [header.into()].into_iter().chain(rows).collect(),
-        words: 2,
-    })
+    (rows.len() > 1).then(|| Grid::new(header, 2, rows))
 }
 
 /// What tells recipes apart, such as `sage 2x64, residual, labels, dropout 0.5`.

@@ -4,8 +4,7 @@ use indicatif::HumanBytes;
 
 use super::number::counted;
 use super::{Facts, Grid, Spelling};
-use crate::files::CHECKPOINT;
-use crate::stored::{Contents, Entry, Size};
+use crate::stored::{CHECKPOINT, Contents, Entry, Size};
 
 pub fn summary(contents: &Contents, spelling: &dyn Spelling) -> String {
     let mut facts = Facts::default();
@@ -41,12 +40,9 @@ pub fn summary(contents: &Contents, spelling: &dyn Spelling) -> String {
     if contents.entries.is_empty() {
         return facts.to_string();
     }
-    let header = ["Tensor", "Type", "Shape", ""].map(String::from).to_vec();
-    let rows = [header]
-        .into_iter()
-        .chain(contents.entries.iter().map(row))
-        .collect();
-    format!("{facts}\n{}", Grid { rows, words: 4 })
+    let rows = contents.entries.iter().map(row);
+    let grid = Grid::new(["Tensor", "Type", "Shape", ""], 4, rows);
+    format!("{facts}\n{grid}")
 }
 
 fn row(entry: &Entry) -> Vec<String> {

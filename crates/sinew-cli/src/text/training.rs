@@ -152,10 +152,7 @@ fn score_grid(title: &str, model: Option<&Model>, rows: Vec<(&str, &Scores)>) ->
         row.extend(metrics.iter().map(|&metric| score(scores, metric)));
         row
     });
-    Grid {
-        rows: [header].into_iter().chain(rows).collect(),
-        words: 1,
-    }
+    Grid::new(header, 1, rows)
 }
 
 /// What the count of some scores is of.

@@ -10,11 +10,11 @@ const MAX_NAME: usize = 60;
 
 pub fn summary(data: &TypedData) -> Result<String> {
     let index = data.index();
-    let mut types = grid(["Node type", "Columns", "Nodes"]);
+    let mut types = Grid::new(["Node type", "Columns", "Nodes"], 2, []);
     for name in index.schema().node_types() {
         types.rows.push(row(name, data.nodes(name)?));
     }
-    let mut relations = grid(["Relation", "Columns", "Edges"]);
+    let mut relations = Grid::new(["Relation", "Columns", "Edges"], 2, []);
     for relation in index.schema().relations() {
         relations
             .rows
@@ -36,13 +36,6 @@ pub fn summary(data: &TypedData) -> Result<String> {
     Ok(format!(
         "{facts}\n{types}\n{relations}\nThe other commands need one node type and one relation. The library reads this with read_typed_graphs.\n"
     ))
-}
-
-fn grid(header: [&str; 3]) -> Grid {
-    Grid {
-        rows: vec![header.map(String::from).to_vec()],
-        words: 2,
-    }
 }
 
 fn row(name: &str, table: &Table) -> Vec<String> {

@@ -168,6 +168,24 @@ fn info_describes_sizes_degrees_components_columns_classes_and_homophily() {
 }
 
 #[test]
+fn info_shows_long_ids_with_all_their_digits() {
+    let holds = |first: i64| {
+        let edges = format!("from,to\n{first},{}\n", first + 1);
+        Sandbox::with(&[("edges.csv", &edges)])
+            .ok("info edges.csv")
+            .stdout
+    };
+    assert_holds(
+        &holds(1 << 62),
+        &["2 numbers: 4611686018427387904, 4611686018427387905"],
+    );
+    assert_holds(
+        &holds(123_456_789),
+        &["2 numbers from 123456789 to 123456790"],
+    );
+}
+
+#[test]
 fn info_describes_a_model() {
     let sandbox = trained();
     let info = sandbox.json("info model.sinew");

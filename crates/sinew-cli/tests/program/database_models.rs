@@ -149,6 +149,12 @@ fn ready_examples_keep_their_split_and_are_never_written_over() {
         1,
         &["would be lost"],
     );
+    std::fs::rename(sandbox.path("task/test.csv"), sandbox.path("task/tst.csv")).unwrap();
+    sandbox.fails(
+        "predict m store --examples task -o task/tst.csv",
+        1,
+        &["would be lost"],
+    );
     sandbox.fails("predict m store -o store/orders.csv", 1, &["would be lost"]);
 }
 
