@@ -34,28 +34,34 @@ impl GraphIndex {
     fn join_all(graphs: &[&Self]) -> Result<Self> {
         let mut num_nodes = 0usize;
         let mut num_edges = 0usize;
-        let mut firsts = Vec::with_capacity(graphs.len());
         for (position, graph) in graphs.iter().enumerate() {
             ensure!(
                 !graph.is_bipartite(),
                 Input,
                 "graph {position} is bipartite, and cannot be joined"
             );
-            firsts.push(num_nodes as u32);
             num_nodes = num_nodes.saturating_add(graph.num_nodes());
             num_edges = num_edges.saturating_add(graph.num_edges());
             check_limit("nodes", num_nodes).and(check_limit("edges", num_edges))?;
         }
+        Self::side_by_side(NodeSets::Ordinary(num_nodes), graphs.iter().copied())
+    }
+
+    /// The edges of `parts` one after another, among `nodes`, which are those of all parts together.
+    pub(crate) fn side_by_side<'a>(
+        nodes: NodeSets,
+        parts: impl Iterator<Item = &'a Self> + Clone,
+    ) -> Result<Self> {
         let joined = |end| {
-            concat(&Vec::from_iter(
-                graphs
-                    .iter()
-                    .zip(&firsts)
-                    .map(|(graph, &first)| (ends(graph, end), first)),
-            ))
+            let mut next = 0;
+            concat(&Vec::from_iter(parts.clone().map(|part| {
+                let first = next;
+                next += part.nodes().count(end) as u32;
+                (ends(part, end), first)
+            })))
         };
         Ok(Self::from_buffers(
-            NodeSets::Ordinary(num_nodes),
+            nodes,
             [joined(End::Src)?, joined(End::Dst)?],
         ))
     }

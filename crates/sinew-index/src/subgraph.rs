@@ -59,15 +59,7 @@ impl GraphIndex {
                 }
             }
         }
-        let mut edges = Vec::new();
-        for &node in nodes.old_ids() {
-            edges.extend(
-                incoming
-                    .entries(node)
-                    .filter_map(|(src, edge)| nodes.get(src).map(|_| edge)),
-            );
-        }
-        edges.sort_unstable();
+        let edges = edges_among(&incoming, [&nodes, &nodes]);
         self.renumbered(nodes, None, Arc::new(IdBuffer::Growable(edges)))
     }
 
@@ -131,7 +123,29 @@ impl GraphIndex {
         destinations: Option<Numbering>,
         edges: Arc<IdBuffer>,
     ) -> Result<Transformed> {
-        let new_ends = |old_ends: &[u32], nodes: &Numbering| {
+        let numberings = [&sources, destinations.as_ref().unwrap_or(&sources)];
+        let new_ends = self.renumbered_ends(&edges, numberings)?;
+        let src_ids = sources.into_ids();
+        let (nodes, dst_ids) = match destinations.map(Numbering::into_ids) {
+            Some(ids) => (NodeSets::Bipartite(src_ids.len(), ids.len()), ids),
+            None => (NodeSets::Ordinary(src_ids.len()), src_ids.clone()),
+        };
+        let edge_ids = Ids::shared(self.num_edges(), edges);
+        Ok(Transformed::new(
+            Self::from_buffers(nodes, new_ends),
+            [src_ids, dst_ids],
+            edge_ids,
+        ))
+    }
+
+    /// The new ids of the sources and destinations of `edges`, which all have one in the numbering of their end.
+    pub(crate) fn renumbered_ends(
+        &self,
+        edges: &[u32],
+        [sources, destinations]: [&Numbering; 2],
+    ) -> Result<[Arc<IdBuffer>; 2]> {
+        let new_ends = |end, nodes: &Numbering| {
+            let old_ends = ends(self, end);
             tabulate(edges.len(), |start, new_ends| {
                 for (new, &edge) in new_ends.iter_mut().zip(&edges[start..]) {
                     *new = nodes
@@ -140,23 +154,28 @@ impl GraphIndex {
                 }
             })
         };
-        let src = new_ends(ends(self, End::Src), &sources)?;
-        let dst = new_ends(
-            ends(self, End::Dst),
-            destinations.as_ref().unwrap_or(&sources),
-        )?;
-        let src_ids = sources.into_ids();
-        let (nodes, dst_ids) = match destinations.map(Numbering::into_ids) {
-            Some(ids) => (NodeSets::Bipartite(src_ids.len(), ids.len()), ids),
-            None => (NodeSets::Ordinary(src_ids.len()), src_ids.clone()),
-        };
-        let edge_ids = Ids::shared(self.num_edges(), edges);
-        Ok(Transformed::new(
-            Self::from_buffers(nodes, [src, dst]),
-            [src_ids, dst_ids],
-            edge_ids,
-        ))
+        Ok([
+            new_ends(End::Src, sources)?,
+            new_ends(End::Dst, destinations)?,
+        ])
     }
+}
+
+/// The ids of the edges that lead from any of `sources` to any of `destinations`, ascending.
+pub(crate) fn edges_among(
+    incoming: &Incidence<'_>,
+    [sources, destinations]: [&Numbering; 2],
+) -> Vec<u32> {
+    let mut edges = Vec::new();
+    for &node in destinations.old_ids() {
+        edges.extend(
+            incoming
+                .entries(node)
+                .filter_map(|(src, edge)| sources.get(src).map(|_| edge)),
+        );
+    }
+    edges.sort_unstable();
+    edges
 }
 
 #[cfg(test)]

@@ -95,7 +95,7 @@ impl TypedIndex {
             let nodes = self.node_sets([src_type, dst_type]);
             GraphIndex::from_ids(nodes, &src.into_ids()?, &dst.into_ids()?)
         };
-        let index = build().map_err(|error| relation.blame(error))?;
+        let index = build().map_err(|error| relation.add_context(error))?;
         self.push_relation(relation, RelationEdges { index, times: None })
     }
 

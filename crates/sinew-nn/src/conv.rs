@@ -57,6 +57,7 @@ use sinew_tensor::{Tensor, Topology};
 pub use transformer::TransformerConv;
 pub use typed::TypedConv;
 
+use crate::Linear;
 use crate::features::check_matrix;
 
 /// A block holds the neighbours of its destinations only, so a second hop over it would be wrong.
@@ -98,4 +99,14 @@ fn check_edge_features(g: &Topology, edges: Option<&Tensor>, width: Option<usize
         ),
         (None, None) => Ok(()),
     }
+}
+
+/// The edge features with the layer's projection of them, if the call and the layer agree on having any.
+fn edge_input<'a>(
+    g: &Topology,
+    projection: Option<&'a Linear>,
+    edges: Option<&'a Tensor>,
+) -> Result<Option<(&'a Linear, &'a Tensor)>> {
+    check_edge_features(g, edges, projection.map(Linear::num_inputs))?;
+    Ok(projection.zip(edges))
 }

@@ -2,7 +2,7 @@
 
 use sinew_index::{ByName, GraphSchema, Relation, TypedBlock, TypedIndex};
 use sinew_storage::internal::{ensure, error};
-use sinew_storage::{DType, Error, Result};
+use sinew_storage::{DType, Result};
 use sinew_tensor::{Tensor, Topology};
 
 use crate::features::{FeatureMatrix, Features, Form};
@@ -38,7 +38,8 @@ impl TypedTopology {
         mut make: impl FnMut(&Relation) -> Result<Topology>,
     ) -> Result<Self> {
         let relations = schema.relations().iter();
-        let topologies = relations.map(|relation| make(relation).map_err(in_relation(relation)));
+        let topologies =
+            relations.map(|relation| make(relation).map_err(|error| relation.add_context(error)));
         Ok(Self {
             schema: schema.clone(),
             topologies: topologies.collect::<Result<_>>()?,
@@ -153,9 +154,4 @@ pub(crate) fn features_of<'a, F>(x: &'a ByName<F>, node_type: &str) -> Result<&'
         Vec::from_iter(x.names())
     );
     x.get(node_type)
-}
-
-/// Names the relation in an error.
-pub(crate) fn in_relation(relation: &Relation) -> impl FnOnce(Error) -> Error {
-    move |error| error.context(format_args!("relation {:?}", relation.key()))
 }

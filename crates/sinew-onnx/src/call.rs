@@ -7,9 +7,21 @@ use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
 
 use crate::MAX_RANK;
-use crate::ops::Converter;
 use crate::proto::{AttributeProto, AttributeType, NodeProto};
 use crate::scope::{FunctionScope, SymbolTable, look_up};
+
+/// Expresses one ONNX op with tensor operations.
+#[derive(Clone, Copy)]
+pub(crate) enum Converter {
+    /// One input and no attributes.
+    Unary(fn(&Tensor) -> Result<Tensor>),
+    /// Two inputs and no attributes.
+    Binary(fn(&Tensor, &Tensor) -> Result<Tensor>),
+    /// One output.
+    One(fn(&OpCall) -> Result<Tensor>),
+    /// Several outputs.
+    Many(fn(&OpCall) -> Result<Vec<Tensor>>),
+}
 
 /// One node while it is converted.
 ///

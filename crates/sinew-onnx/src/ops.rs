@@ -18,20 +18,7 @@ use sinew_tensor::Tensor;
 use sinew_tensor::internal::apply_one;
 use sinew_tensor::internal::ops::Reshape;
 
-use crate::call::OpCall;
-
-/// Expresses one ONNX op with tensor operations.
-#[derive(Clone, Copy)]
-pub(crate) enum Converter {
-    /// One input and no attributes.
-    Unary(fn(&Tensor) -> Result<Tensor>),
-    /// Two inputs and no attributes.
-    Binary(fn(&Tensor, &Tensor) -> Result<Tensor>),
-    /// One output.
-    One(fn(&OpCall) -> Result<Tensor>),
-    /// Several outputs.
-    Many(fn(&OpCall) -> Result<Vec<Tensor>>),
-}
+use crate::call::Converter;
 
 type OpTable = &'static [(&'static str, Converter)];
 

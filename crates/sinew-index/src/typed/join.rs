@@ -7,8 +7,7 @@ use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure, try_with_capacity};
 
 use super::{RelationEdges, TypeNodes, TypedIndex};
-use crate::index::{End, GraphIndex, check_limit, ends};
-use crate::lists::concat;
+use crate::index::{GraphIndex, check_limit};
 
 impl TypedIndex {
     /// Sets graphs side by side: within each type and relation, the nodes and edges of a graph follow those of the
@@ -47,18 +46,8 @@ impl TypedIndex {
             let parts = graphs.iter().map(|graph| &graph.edges[position]);
             let count = parts.clone().map(|edges| edges.index.num_edges()).sum();
             check_limit("edges", count)?;
-            let joined_ends = |end| {
-                let mut next = 0;
-                concat(&Vec::from_iter(parts.clone().map(|edges| {
-                    let first = next;
-                    next += edges.index.nodes().count(end) as u32;
-                    (ends(&edges.index, end), first)
-                })))
-            };
-            let index = GraphIndex::from_buffers(
-                joined.node_sets(schema.ends()[position]),
-                [joined_ends(End::Src)?, joined_ends(End::Dst)?],
-            );
+            let nodes = joined.node_sets(schema.ends()[position]);
+            let index = GraphIndex::side_by_side(nodes, parts.clone().map(|edges| &edges.index))?;
             let times = join_times(relation.key(), count, parts.map(|edges| &edges.times))?;
             joined.edges.push(RelationEdges { index, times });
         }

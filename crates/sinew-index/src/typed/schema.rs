@@ -52,8 +52,9 @@ impl Relation {
             && other.dst_type == self.src_type
     }
 
-    /// `error`, with this relation named as where it arose.
-    pub(crate) fn blame(&self, error: Error) -> Error {
+    /// Adds this relation to the context of `error`.
+    #[doc(hidden)]
+    pub fn add_context(&self, error: Error) -> Error {
         error.context(format_args!("relation {:?}", self.key))
     }
 }
@@ -210,7 +211,10 @@ impl GraphSchema {
 
     pub(super) fn add_relation(&mut self, relation: Relation) -> Result<()> {
         let key = relation.key();
-        let position_of = |name| self.type_position(name).map_err(|e| relation.blame(e));
+        let position_of = |name| {
+            self.type_position(name)
+                .map_err(|e| relation.add_context(e))
+        };
         let ends = [
             position_of(relation.src_type())?,
             position_of(relation.dst_type())?,

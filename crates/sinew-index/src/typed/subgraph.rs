@@ -8,9 +8,10 @@ use super::by_name::ByName;
 use super::{RelationEdges, TypeNodes, TypedIndex};
 use crate::ids::{Ids, checked_ids};
 use crate::incidence::Incidence;
-use crate::index::{End, GraphIndex, ends};
+use crate::index::{End, GraphIndex};
 use crate::lists::ids_where;
 use crate::numbering::Numbering;
+use crate::subgraph::edges_among;
 
 /// A part of a typed graph, with the old ids of its nodes and edges: the rows to gather from features.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,7 +89,7 @@ impl TypedIndex {
         for (name, ids) in edges.iter() {
             let position = self.schema.relation_position(name)?;
             let ids = self.edges[position].index.checked_edges(ids);
-            let ids = ids.map_err(|error| self.schema.relations()[position].blame(error))?;
+            let ids = ids.map_err(|error| self.schema.relations()[position].add_context(error))?;
             for relation in self.reverse_of(position).into_iter().chain([position]) {
                 removed[relation].extend_from_slice(&ids);
             }
@@ -128,25 +129,12 @@ impl TypedIndex {
 
         let mut edge_ids = Vec::new();
         for (position, (edges, &types)) in self.edges.iter().zip(self.schema.ends()).enumerate() {
-            let [sources, destinations] = types.map(|node_type| &numberings[node_type]);
-            let incoming = Incidence::of(&edges.index, End::Dst)?;
-            let rows = destinations.old_ids().iter();
-            let mut ids: Vec<u32> = rows
-                .flat_map(|&node| incoming.entries(node))
-                .filter(|&(src, edge)| sources.get(src).is_some() && passes(position, edge))
-                .map(|(_, edge)| edge)
-                .collect();
-            ids.sort_unstable();
-            let new_ends = |end, nodes: &Numbering| {
-                let old = ends(&edges.index, end);
-                let new = ids.iter().map(|&edge| nodes.get(old[edge as usize]));
-                new.map(|node| node.expect("both ends were numbered"))
-                    .collect()
-            };
-            let src = new_ends(End::Src, sources);
-            let dst = new_ends(End::Dst, destinations);
+            let nodes = types.map(|node_type| &numberings[node_type]);
+            let mut ids = edges_among(&Incidence::of(&edges.index, End::Dst)?, nodes);
+            ids.retain(|&edge| passes(position, edge));
+            let new_ends = edges.index.renumbered_ends(&ids, nodes)?;
             index.edges.push(RelationEdges {
-                index: GraphIndex::from_valid(index.node_sets(types), src, dst),
+                index: GraphIndex::from_buffers(index.node_sets(types), new_ends),
                 times: times_of(&edges.times, &ids),
             });
             edge_ids.push(Ids::below(edges.index.num_edges(), ids));

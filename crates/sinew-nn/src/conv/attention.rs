@@ -4,6 +4,7 @@ use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{SelfLoops, Tensor, Topology};
 
+use super::edge_input;
 use super::pair::has_two_node_sets;
 use crate::{Context, Linear, Parameter};
 
@@ -93,16 +94,6 @@ impl Heads {
             heads.flatten(1)
         }
     }
-}
-
-/// The edge features with the layer's projection of them, if the call and the layer agree on having any.
-pub(super) fn edge_input<'a>(
-    g: &Topology,
-    projection: Option<&'a Linear>,
-    edges: Option<&'a Tensor>,
-) -> Result<Option<(&'a Linear, &'a Tensor)>> {
-    super::check_edge_features(g, edges, projection.map(Linear::num_inputs))?;
-    Ok(projection.zip(edges))
 }
 
 /// The features of `g`'s edges after [`SelfLoops::Replace`]: a loop gets the mean of its node's other in-edges.

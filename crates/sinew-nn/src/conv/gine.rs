@@ -1,11 +1,9 @@
 //! The graph isomorphism network's layer, with edge features.
 
-use sinew_storage::internal::bail;
 use sinew_storage::{Result, Rng};
-use sinew_tensor::internal::check_edge_rows;
 use sinew_tensor::{Tensor, Topology};
 
-use super::pair::{Conv, NodeInput, Pair};
+use super::pair::{NodeInput, conv_with_required_edges};
 use crate::features::check_matrix;
 use crate::{Context, Linear, Mlp, Parameter, module};
 
@@ -34,6 +32,8 @@ pub struct GineConv {
 }
 
 module!(GineConv { eps, nn, lin });
+
+conv_with_required_edges!(GineConv, "edge features");
 
 impl GineConv {
     /// A layer around `mlp`, for edge features as wide as the nodes'.
@@ -92,12 +92,8 @@ impl GineConv {
         let own = x.dense_destinations(g)?;
         check_matrix("node features", &sources, width)?;
         check_matrix("the destinations' features", &own, width)?;
-        check_matrix(
-            "edge features",
-            edges,
-            self.lin.as_ref().map_or(width, Linear::num_inputs),
-        )?;
-        check_edge_rows(g, edges)?;
+        let edge_width = self.lin.as_ref().map_or(width, Linear::num_inputs);
+        super::check_edge_features(g, Some(edges), Some(edge_width))?;
         let edges = match &self.lin {
             Some(lin) => lin.forward(edges, cx)?,
             None => edges.clone(),
@@ -105,24 +101,5 @@ impl GineConv {
         let neighbours = g.sum(&(g.src(&sources) + edges)?.relu()?)?;
         self.nn
             .forward(&(neighbours + own * (cx.read(&self.eps) + 1))?, cx)
-    }
-}
-
-impl Conv for GineConv {
-    fn forward_pair(&self, _: &Topology, _: Pair<'_>, _: &mut Context) -> Result<Tensor> {
-        bail!(
-            Input,
-            "the layer needs edge features; call `forward_pair_with_edges`"
-        )
-    }
-
-    fn forward_pair_with_edges(
-        &self,
-        g: &Topology,
-        x: Pair<'_>,
-        edges: &Tensor,
-        cx: &mut Context,
-    ) -> Result<Tensor> {
-        self.convolve(g, NodeInput::pair(g, x)?, edges, cx)
     }
 }

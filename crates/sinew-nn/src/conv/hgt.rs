@@ -7,7 +7,7 @@ use sinew_tensor::{Tensor, Topology};
 
 use super::attention::Heads;
 use crate::features::check_rank;
-use crate::typed_topology::{features_of, in_relation};
+use crate::typed_topology::features_of;
 use crate::{Context, Features, Linear, Parameter, TypedTopology, module};
 
 /// Dot-product attention over all of a node's in-edges at once, whatever their relations.
@@ -157,13 +157,14 @@ impl HgtConv {
             let Some(first) = relations.first() else {
                 continue;
             };
-            let own = features_of(&projected, node_type).map_err(in_relation(first))?;
+            let own =
+                features_of(&projected, node_type).map_err(|error| first.add_context(error))?;
             let queries = g.dst_rows(node_type, &own.queries)?;
             let mut messages = Vec::with_capacity(relations.len());
             for relation in relations {
                 let topology = g.relation(relation.key())?;
                 let sent = self.messages(relation, topology, &projected, &queries, cx);
-                messages.push(sent.map_err(in_relation(relation))?);
+                messages.push(sent.map_err(|error| relation.add_context(error))?);
             }
             let attended = attend(&messages)?.flatten(1)?.gelu()?;
             let mut out = self.outputs.get(node_type)?.forward(&attended, cx)?;

@@ -1,10 +1,10 @@
 //! The edge-conditioned convolution of message passing networks.
 
-use sinew_storage::internal::{bail, ensure};
+use sinew_storage::internal::ensure;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use super::pair::{Conv, NodeInput, Pair};
+use super::pair::{NodeInput, conv_with_required_edges};
 use crate::features::check_matrix;
 use crate::{Aggregation, Context, Linear, Mlp, Parameter, module};
 
@@ -36,6 +36,8 @@ pub struct NnConv {
 }
 
 module!(NnConv { nn, lin, bias, .. });
+
+conv_with_required_edges!(NnConv, "edge features");
 
 impl NnConv {
     /// A layer around `mlp`, which takes an edge's features and gives `inputs * outputs` numbers.
@@ -121,24 +123,5 @@ impl NnConv {
             h = (h + x.project_destinations(g, lin, cx))?;
         }
         cx.add_bias(h, self.bias.as_ref())
-    }
-}
-
-impl Conv for NnConv {
-    fn forward_pair(&self, _: &Topology, _: Pair<'_>, _: &mut Context) -> Result<Tensor> {
-        bail!(
-            Input,
-            "the layer needs edge features; call `forward_pair_with_edges`"
-        )
-    }
-
-    fn forward_pair_with_edges(
-        &self,
-        g: &Topology,
-        x: Pair<'_>,
-        edges: &Tensor,
-        cx: &mut Context,
-    ) -> Result<Tensor> {
-        self.convolve(g, NodeInput::pair(g, x)?, edges, cx)
     }
 }

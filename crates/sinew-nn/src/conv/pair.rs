@@ -175,3 +175,34 @@ macro_rules! conv_with_optional_edges {
     };
 }
 pub(super) use conv_with_optional_edges;
+
+/// Implements [`Conv`] for a layer whose method `convolve` needs an input for each edge, which an error calls `$what`.
+macro_rules! conv_with_required_edges {
+    ($layer:ty, $what:literal) => {
+        impl $crate::Conv for $layer {
+            fn forward_pair(
+                &self,
+                _: &Topology,
+                _: $crate::Pair<'_>,
+                _: &mut Context,
+            ) -> Result<Tensor> {
+                sinew_storage::internal::bail!(
+                    Input,
+                    "the layer needs {}; call `forward_pair_with_edges`",
+                    $what
+                )
+            }
+
+            fn forward_pair_with_edges(
+                &self,
+                g: &Topology,
+                x: $crate::Pair<'_>,
+                edges: &Tensor,
+                cx: &mut Context,
+            ) -> Result<Tensor> {
+                self.convolve(g, NodeInput::pair(g, x)?, edges, cx)
+            }
+        }
+    };
+}
+pub(super) use conv_with_required_edges;

@@ -1,11 +1,11 @@
 //! The relational graph convolution.
 
-use sinew_storage::internal::{bail, ensure};
+use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::internal::{check_edge_rows, check_source_rows};
 use sinew_tensor::{Combine, Tensor, Topology};
 
-use super::pair::{Conv, NodeInput, Pair};
+use super::pair::{NodeInput, conv_with_required_edges};
 use crate::embedding::rows_of;
 use crate::features::check_matrix;
 use crate::{Context, Parameter, module};
@@ -45,6 +45,8 @@ module!(RgcnConv {
     bias,
     ..
 });
+
+conv_with_required_edges!(RgcnConv, "the relation of each edge");
 
 impl RgcnConv {
     /// A layer with a matrix for each of `relations` kinds of edge.
@@ -191,24 +193,5 @@ impl RgcnConv {
             .convert(dtype)?
             .unsqueeze(1)?
             .recip()
-    }
-}
-
-impl Conv for RgcnConv {
-    fn forward_pair(&self, _: &Topology, _: Pair<'_>, _: &mut Context) -> Result<Tensor> {
-        bail!(
-            Input,
-            "the layer needs the relation of each edge; call `forward_pair_with_edges`"
-        )
-    }
-
-    fn forward_pair_with_edges(
-        &self,
-        g: &Topology,
-        x: Pair<'_>,
-        edges: &Tensor,
-        cx: &mut Context,
-    ) -> Result<Tensor> {
-        self.convolve(g, NodeInput::pair(g, x)?, edges, cx)
     }
 }

@@ -3,7 +3,7 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use super::attention::edge_input;
+use super::edge_input;
 use super::pair::{NodeInput, conv_with_optional_edges};
 use crate::{Aggregation, Context, Features, Linear, module};
 

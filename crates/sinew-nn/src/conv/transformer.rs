@@ -3,7 +3,8 @@
 use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
-use super::attention::{Heads, attention_methods, edge_input};
+use super::attention::{Heads, attention_methods};
+use super::edge_input;
 use super::pair::{NodeInput, conv_with_optional_edges, replacing};
 use crate::{Context, Features, Linear, module};
 

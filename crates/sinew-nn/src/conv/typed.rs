@@ -9,7 +9,7 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_tensor::Tensor;
 
 use super::pair::Conv;
-use crate::typed_topology::{features_of, in_relation};
+use crate::typed_topology::features_of;
 use crate::{Aggregation, Context, Features, Module, TypedTopology, Visitor, VisitorMut};
 
 /// Runs a [`Conv`] on each of some relations, from the features of its source type and its destination type, and sums
@@ -71,7 +71,7 @@ impl<C: Conv> TypedConv<C> {
                 "the relation {:?} is listed twice, or shares the name {name} with another",
                 relation.key()
             );
-            let layer = make(relation).map_err(in_relation(relation))?;
+            let layer = make(relation).map_err(|error| relation.add_context(error))?;
             layers.insert(name, (relation.clone(), layer));
         }
         Ok(Self {
@@ -155,7 +155,10 @@ impl<C: Conv> TypedConv<C> {
                         None => layer.forward_pair(topology, (sources, destinations), cx),
                     }
                 };
-                parts.push((relation, run().map_err(in_relation(relation))?));
+                parts.push((
+                    relation,
+                    run().map_err(|error| relation.add_context(error))?,
+                ));
             }
             outputs.insert(node_type, self.combine(&parts)?);
         }
