@@ -7,6 +7,7 @@
 mod batches;
 mod database;
 mod device;
+mod generators;
 mod model;
 mod models;
 mod names;

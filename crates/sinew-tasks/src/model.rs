@@ -1,5 +1,7 @@
 //! The trained model, as users hold it.
 
+mod stored;
+
 use std::sync::Arc;
 
 use sinew_formats::{GraphData, ReadOptions};
@@ -41,11 +43,11 @@ use crate::trained::{Embeddings, GraphModel, Links, Predictions};
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Model(pub(crate) Trained);
+pub struct Model(Trained);
 
 /// What a model was trained on.
 #[derive(Clone, Debug)]
-pub(crate) enum Trained {
+enum Trained {
     Graph(Box<GraphModel>),
     Database(Box<DatabaseModel>),
 }

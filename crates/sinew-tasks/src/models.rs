@@ -14,7 +14,7 @@ pub mod spectral;
 mod weighted_sage;
 
 pub use architectures::Architecture;
-pub use blueprint::{Blueprint, MAX_PARAMETERS};
+pub use blueprint::{Blueprint, MAX_PARAMETERS, check_enough_weights};
 pub use edge_head::EdgeInput;
 pub use feature_table::FeatureTable;
 pub use network::{Network, Pass};

@@ -14,6 +14,7 @@ mod metrics;
 mod node_recipes;
 mod nodes;
 mod outputs;
+mod problem;
 mod ranking;
 mod rounds;
 mod several;
@@ -28,17 +29,16 @@ use sinew_tensor::Tensor;
 pub use self::decision::{Decision, sigmoid};
 pub use self::division::split_links_as;
 pub use self::link_split::split_links;
-pub use self::metrics::{ExampleOutcome, mean, measure};
+pub use self::metrics::{ExampleOutcome, by_label, measure};
 pub use self::outputs::{Predictor, argmax, finite_values, link_ends, select};
+pub use self::problem::Problem;
 pub use self::ranking::{Ranking, SCORES_AT_ONCE, largest};
 pub use self::split::{Examples, Split, counted_rows, labelled, named_parts, split_rows};
 use crate::batches::{BatchSource, SampledBatches, WholeGraph};
 use crate::models::Pass;
-use crate::names::{Baseline, Level, Part};
+use crate::names::Level;
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::{Columns, FittingRows, Preparation, Target, digest};
-use crate::report::trees::TreeInputs;
-use crate::train::Problem;
 
 /// The labels of a data set, and the column that splits them if there is one.
 pub struct Labels<'a> {
@@ -121,20 +121,6 @@ pub trait Objective {
     /// The vectors that stand for the rows of a pass.
     fn embedding(&self, pass: Pass) -> Tensor {
         pass.hidden
-    }
-
-    /// The predictors that need no training, besides the constant, with their outcomes on one part of the split.
-    fn simple_baselines(
-        &self,
-        _problem: &Problem,
-        _part: Part,
-    ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
-        Ok(Vec::new())
-    }
-
-    /// What boosted trees see of its examples. Without it, no trees are fitted.
-    fn tree_inputs<'a>(&self, _problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
-        Ok(None)
     }
 }
 

@@ -1,21 +1,21 @@
 //! What training tells its caller, as it goes and at the end.
 
 pub mod baselines;
-pub mod curves;
+mod curves;
 mod held_out;
 pub mod importance;
 pub mod map;
+mod scores;
 mod summary;
 pub mod trees;
 pub mod verdict;
-
-use std::collections::BTreeMap;
 
 use sinew_tensor::Device;
 
 pub use self::curves::{CalibrationBin, CurvePoint};
 pub use self::held_out::{Baselines, HeldOut};
 pub use self::importance::Importance;
+pub use self::scores::{Evaluation, Scores};
 pub use self::summary::{ChosenRun, RunResult};
 use crate::names::{Baseline, Metric, Part, Verdict};
 use crate::options::Settings;
@@ -97,45 +97,6 @@ impl Epoch {
     }
 }
 
-/// The metrics that apply to some rows: means, if there were several runs.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Scores {
-    pub(crate) count: usize,
-    /// The mean and the standard deviation of each.
-    pub(crate) values: Vec<(Metric, f64, Option<f64>)>,
-    pub(crate) labels: Vec<(String, Scores)>,
-}
-
-impl Scores {
-    /// The number of rows. For links it counts the true edges, each of which is scored beside one non-edge.
-    pub fn count(&self) -> usize {
-        self.count
-    }
-
-    /// One metric, if it applies. ROC-AUC needs rows of both classes.
-    pub fn get(&self, metric: Metric) -> Option<f64> {
-        self.values
-            .iter()
-            .find(|entry| entry.0 == metric)
-            .map(|entry| entry.1)
-    }
-
-    /// The sample standard deviation of a metric between runs, if there were several.
-    pub fn deviation(&self, metric: Metric) -> Option<f64> {
-        self.values.iter().find(|entry| entry.0 == metric)?.2
-    }
-
-    /// Every metric that applies.
-    pub fn metrics(&self) -> impl ExactSizeIterator<Item = (Metric, f64)> {
-        self.values.iter().map(|&(metric, mean, _)| (metric, mean))
-    }
-
-    /// The name and the scores of each label, if there are several. These scores are then the means of those.
-    pub fn labels(&self) -> impl ExactSizeIterator<Item = (&str, &Self)> {
-        self.labels.iter().map(|(name, scores)| (&**name, scores))
-    }
-}
-
 record! {
     /// One set of options that the search tried.
     pub struct Recipe {
@@ -178,51 +139,6 @@ record! {
         gain: f64,
         /// The ends of the gain's 95% interval, which covers the luck of the test rows and of the seed.
         interval: (f64, f64),
-    }
-}
-
-/// Scores on labelled rows, and the detail behind them.
-#[derive(Clone, Debug)]
-pub struct Evaluation {
-    pub(crate) scores: Scores,
-    pub(crate) confusion: BTreeMap<(usize, usize), usize>,
-    pub(crate) residuals: Vec<(f64, f64)>,
-    pub(crate) precision_recall: Vec<CurvePoint>,
-    pub(crate) calibration: Vec<CalibrationBin>,
-    pub(crate) warnings: Vec<String>,
-}
-
-impl Evaluation {
-    /// The count and the metrics.
-    pub fn scores(&self) -> &Scores {
-        &self.scores
-    }
-
-    /// For classes: `((label, prediction), rows)` of each cell of the confusion matrix that is not 0, in order.
-    /// Classes are positions in [`Model::classes`](crate::Model::classes).
-    pub fn confusion(&self) -> impl Iterator<Item = ((usize, usize), usize)> {
-        self.confusion.iter().map(|(&cell, &rows)| (cell, rows))
-    }
-
-    /// For a regression: `(label, prediction)` of each row.
-    pub fn residuals(&self) -> impl ExactSizeIterator<Item = (f64, f64)> {
-        self.residuals.iter().copied()
-    }
-
-    /// For two classes: at most 200 points of the [rarer class's](crate::Model::rarer_class) precision-recall curve,
-    /// from the highest threshold down.
-    pub fn precision_recall(&self) -> &[CurvePoint] {
-        &self.precision_recall
-    }
-
-    /// For two classes: how often the rarer class occurs among rows of about the same probability, from the lowest up.
-    pub fn calibration(&self) -> &[CalibrationBin] {
-        &self.calibration
-    }
-
-    /// What the user should know, as sentences.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
     }
 }
 

@@ -1,13 +1,13 @@
 //! A model that was trained on a graph, and what it says about new data.
 
 mod evaluate;
+mod known_labels;
 mod link_memory;
 mod link_scoring;
 mod links;
+mod listed_rows;
 mod membership;
-mod only;
 mod predictions;
-mod stored;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,33 +20,32 @@ use sinew_storage::{Remedy, Result};
 use sinew_table::internal::{TableExt, fold};
 use sinew_table::{DataColumn, Table};
 
+use self::known_labels::Readable;
 use self::link_memory::LinkMemory;
 pub use self::links::{Link, Links};
 use self::membership::{Membership, link_keys};
 pub use self::predictions::{Embeddings, Predictions};
-pub use self::stored::check_enough_weights;
-use crate::batches::{Inputs, KnownLabels};
+use crate::batches::Inputs;
 use crate::models::Network;
 use crate::names::{Level, Task};
-use crate::objective::{Examples, Predictor, labelled, link_parts};
+use crate::objective::{Examples, Predictor, Problem, labelled, link_parts};
 use crate::options::Settings;
 use crate::prepare::times::Times;
-use crate::prepare::{Columns, Feature, Findings, Roles, Schema, Sides, Target, column, digest};
-use crate::train::Problem;
+use crate::prepare::{Columns, Feature, Findings, Schema, Sides, Target, digest};
 
 /// A [`Model`](crate::Model) of a graph. Its methods are documented there.
 #[derive(Clone, Debug)]
 pub struct GraphModel {
     pub settings: Settings,
-    schema: Schema,
+    pub schema: Schema,
     pub target: Target,
-    source: Source,
+    pub source: Source,
     pub network: Arc<Network>,
 }
 
 /// What is remembered of the training data, besides its features.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Source {
+pub struct Source {
     label: Option<String>,
     split: Option<String>,
     id: String,
@@ -276,58 +275,8 @@ impl GraphModel {
         let mut findings = Findings::default();
         let encoded = self.schema.encode(data, &self.settings, &mut findings)?;
         let mut inputs = Inputs::new(data, &encoded, None, &self.settings)?;
-        inputs.labels = self.labels_held_by(data, &mut findings.warnings)?;
-        if self.level() == Level::Edge {
-            inputs.add_history(
-                &self.schema,
-                &self.labelled_edges(data, &mut findings.warnings)?,
-            )?;
-        }
+        self.add_known_labels(&mut inputs, Readable::All, &mut findings.warnings)?;
         Ok((inputs, findings))
-    }
-
-    /// The edges of `data` that have labels, if it has the columns of all.
-    fn labelled_edges(&self, data: &GraphData, warnings: &mut Vec<String>) -> Result<Examples> {
-        let truth = match self.label_columns(data, &Roles::new()) {
-            Ok(columns) => self.target.truth(&columns)?,
-            Err(_) => Vec::new(),
-        };
-        let count = self.target.num_labels();
-        let known = Examples::of_rows(labelled(&truth, count), &truth, count);
-        if known.len() == 0 {
-            warnings.push("the model reads the known labels of other edges and finds none here, so it may do worse than in training".into());
-        }
-        Ok(known)
-    }
-
-    /// All labels of `data`, if the network reads those of neighbours.
-    fn labels_held_by(
-        &self,
-        data: &GraphData,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<KnownLabels>> {
-        let Some(name) = self.label().filter(|_| self.settings.neighbour_labels) else {
-            return Ok(None);
-        };
-        let truth = match column(data, self.level(), name) {
-            Ok(label) => self.target.truth(&[label])?,
-            Err(_) => Vec::new(),
-        };
-        let known = Examples::of_rows(labelled(&truth, 1), &truth, 1);
-        self.known_labels(data, &known, warnings)
-    }
-
-    fn known_labels(
-        &self,
-        data: &GraphData,
-        known: &Examples,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<KnownLabels>> {
-        let labels = KnownLabels::new(data, &self.target, &self.schema.label_means, known)?;
-        if labels.as_ref().is_some_and(KnownLabels::is_empty) {
-            warnings.push("the model reads the known labels of neighbours and finds none here, so it may do worse than in training".into());
-        }
-        Ok(labels)
     }
 
     fn predictor<'a>(&'a self, inputs: &'a Inputs) -> Predictor<'a> {

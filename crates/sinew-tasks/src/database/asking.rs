@@ -37,8 +37,7 @@ sinew_options::internal::options! {
 impl QuestionOptions {
     /// Whether none of them is set.
     pub fn is_empty(&self) -> bool {
-        let texts = [&self.entity, &self.predict, &self.within, &self.via];
-        texts.iter().all(|option| option.is_none()) && self.conditions.is_none()
+        self.given().next().is_none()
     }
 
     /// The question that they ask, together with a `label`: a column of the entity, or of ready examples.
@@ -97,9 +96,6 @@ impl QuestionOptions {
                 return Err(
                     error.with_remedy(Remedy::set("label").purpose("for a column of the entity"))
                 );
-            }
-            (None, Some(_)) if self.via.is_some() => {
-                return refuse("via", "it is for the rows that a prediction counts");
             }
             (None, Some(label)) if has_examples => Question::given(entity, label, within)?,
             (None, Some(_)) if within.is_some() => {

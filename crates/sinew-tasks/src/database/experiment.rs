@@ -14,6 +14,7 @@ use super::layout::{Layout, Reader};
 use super::model::{DatabaseModel, Memory, Parts};
 use super::predictor::{DatabaseBlueprint, DatabaseNetwork, Predictor};
 use super::{Study, joins, screening};
+use crate::generators::Generators;
 use crate::model::Model;
 use crate::names::{Baseline, Part};
 use crate::objective::{ExampleOutcome, Examples, Split};
@@ -21,7 +22,7 @@ use crate::options::Settings;
 use crate::prepare::Target;
 use crate::report::trees::TreeInputs;
 use crate::report::{Importance, MapPoint, Scores, map};
-use crate::train::{Experiment, Generators, Learner, Steps, Trainable, recipes};
+use crate::train::{Experiment, Learner, Steps, Trainable, recipes};
 
 /// An epoch draws about as many examples as there are, but a validation should follow every few seconds.
 const MIN_EPOCH: usize = 512;

@@ -17,6 +17,7 @@ use super::items::ItemCoding;
 use super::layout::Layout;
 use super::predictor::{DatabaseBlueprint, DatabaseNetwork};
 use super::{id_keys, recipes};
+use crate::models::check_enough_weights;
 use crate::names::Part;
 use crate::objective::{Decision, Split};
 use crate::options::Settings;
@@ -177,7 +178,7 @@ impl StoredDatabaseModel {
             layout,
             items: items.as_ref(),
         };
-        crate::trained::check_enough_weights(&weights, blueprint.min_parameters())?;
+        check_enough_weights(&weights, blueprint.min_parameters())?;
         let mut network = blueprint.build(&mut Rng::new(0))?;
         network.load_weights(&weights)?;
         Ok(DatabaseModel {

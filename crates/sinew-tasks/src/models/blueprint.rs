@@ -1,8 +1,11 @@
 //! From settings and data to the shape of a network.
 
+use std::collections::BTreeMap;
+
 use sinew_nn::Linear;
-use sinew_storage::internal::error;
+use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result, Rng};
+use sinew_tensor::Tensor;
 
 use super::block::Block;
 use super::edge_head::EdgeHead;
@@ -149,4 +152,18 @@ impl Blueprint<'_> {
         };
         [vec![inputs], vec![hidden; inner], vec![outputs]].concat()
     }
+}
+
+/// Refuses too few stored weights before the network is built, so that a damaged file cannot ask for any amount of memory.
+pub fn check_enough_weights(weights: &BTreeMap<String, Tensor>, needed: usize) -> Result<()> {
+    let held: usize = weights
+        .values()
+        .map(|tensor| tensor.sizes().map_or(0, |dims| dims.iter().product()))
+        .sum();
+    ensure!(
+        held >= needed,
+        Format,
+        "{held} weights are too few for the network that is described"
+    );
+    Ok(())
 }

@@ -17,8 +17,6 @@ use crate::names::Effort;
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::times::{self, Times};
 use crate::prepare::{FittingRows, Preparation, Target, digest, gather};
-use crate::report::trees::{EdgeColumns, TreeInputs};
-use crate::train::Problem;
 
 /// The edges that go through the head at a time in inference, which bounds its memory.
 const EDGES_AT_ONCE: usize = 1 << 14;
@@ -112,13 +110,6 @@ impl Objective for EdgeObjective {
             digest::of_words([key, *earlier])
         };
         Ok(data.index().edges().enumerate().map(key).collect())
-    }
-
-    fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
-        let Some(history) = &problem.inputs.history else {
-            return Ok(None);
-        };
-        Ok(Some(Box::new(EdgeColumns::new(problem, history)?)))
     }
 
     /// The vectors of nodes that the head reads.

@@ -12,8 +12,6 @@ use crate::models::Architecture;
 use crate::names::{Effort, Norm, Pooling};
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::{FittingRows, Preparation, Target, digest};
-use crate::report::trees::{GraphColumns, TreeInputs};
-use crate::train::Problem;
 
 const MAX_FEW_GRAPHS: usize = 3000;
 
@@ -121,9 +119,5 @@ impl Objective for GraphObjective {
 
     fn row_keys(&self, data: &GraphData) -> Result<Vec<u64>> {
         digest::of_graph_ids(data)
-    }
-
-    fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
-        Ok(Some(Box::new(GraphColumns::new(problem)?)))
     }
 }

@@ -5,15 +5,11 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::time_split::rows_up_to;
-use super::{ExampleOutcome, Job, Labels, Objective, Split, all_rows, link_split};
+use super::{Job, Labels, Objective, Split, all_rows, link_split};
 use crate::models::{Architecture, Pass};
-use crate::names::{Baseline, Part};
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::times::Times;
 use crate::prepare::{FittingRows, Preparation, Target};
-use crate::report::baselines::Neighbourhoods;
-use crate::report::trees::{LinkColumns, TreeInputs};
-use crate::train::Problem;
 
 const DEFAULT_TOP: usize = 20;
 
@@ -96,40 +92,5 @@ impl Objective for LinkObjective {
     /// The vectors whose dot products are the scores.
     fn embedding(&self, pass: Pass) -> Tensor {
         pass.output
-    }
-
-    fn simple_baselines(
-        &self,
-        problem: &Problem,
-        part: Part,
-    ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
-        let pairs = problem.split.part(part);
-        if let Some((ranking, top)) = pairs.ranking.as_ref().zip(problem.settings.top) {
-            let outcomes = |order: Vec<usize>| ranking.of_order(&order, &pairs.rows, top);
-            return Ok(vec![
-                (Baseline::Constant, outcomes(ranking.at_random())?),
-                (Baseline::Popularity, outcomes(ranking.by_popularity()?)?),
-            ]);
-        }
-        let visible = pairs
-            .visible
-            .as_deref()
-            .or(problem.split.visible_edges.as_deref());
-        let neighbourhoods = Neighbourhoods::new(problem.inputs.data, visible);
-        Ok(vec![
-            (
-                Baseline::CommonNeighbours,
-                neighbourhoods.common_neighbours(pairs),
-            ),
-            (Baseline::Popularity, neighbourhoods.popularity(pairs)),
-        ])
-    }
-
-    fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
-        // Trees would have to score every item for every user.
-        if matches!(problem.target, Target::Items) {
-            return Ok(None);
-        }
-        Ok(Some(Box::new(LinkColumns::new(problem)?)))
     }
 }

@@ -1,14 +1,11 @@
 //! From outcomes to metrics.
 
-use std::collections::BTreeMap;
-
 use sinew_nn::metrics::{BinaryScores, Confusion, Residuals};
 use sinew_storage::{Element, Result};
 use sinew_tensor::Tensor;
 
 use crate::names::Metric;
 use crate::prepare::Target;
-use crate::report::{Evaluation, Scores, curves};
 
 /// What was predicted of one row, and what is true.
 ///
@@ -35,7 +32,7 @@ impl ExampleOutcome {
 }
 
 /// The outcomes of each label that are not blank.
-fn by_label(outcomes: &[ExampleOutcome]) -> Vec<Vec<ExampleOutcome>> {
+pub fn by_label(outcomes: &[ExampleOutcome]) -> Vec<Vec<ExampleOutcome>> {
     let count = outcomes.iter().map(|it| it.label + 1).max().unwrap_or(0);
     let mut labels = vec![Vec::new(); count];
     for outcome in outcomes.iter().filter(|it| !it.truth.is_nan()) {
@@ -51,74 +48,6 @@ impl Target {
     /// As [`measure`], for outcomes in the order of its own classes.
     pub fn measure(&self, metric: Metric, outcomes: &[ExampleOutcome]) -> Result<Option<f64>> {
         measure(metric, &self.oriented(outcomes))
-    }
-
-    pub fn scores(&self, outcomes: &[ExampleOutcome]) -> Result<Scores> {
-        let mut labels = Vec::new();
-        if let Self::Several(several) = self {
-            let mut of_labels = by_label(outcomes).into_iter();
-            for (name, target) in several {
-                let own = of_labels.next().unwrap_or_default();
-                labels.push((name.clone(), target.scores(&own)?));
-            }
-        }
-        let has_threshold = self.metrics().contains(&Metric::AveragePrecision);
-        let oriented = self.oriented(outcomes);
-        let mut values = Vec::new();
-        for &metric in Metric::ALL {
-            let value = match metric {
-                Metric::Threshold if outcomes.is_empty() => None,
-                Metric::Threshold => self.decision().map(|decision| decision.threshold()),
-                Metric::Precision | Metric::Recall if has_threshold => measure(metric, &oriented)?,
-                _ if self.metrics().contains(&metric) => measure(metric, &oriented)?,
-                _ => None,
-            };
-            values.extend(value.map(|value| (metric, value, None)));
-        }
-        let counts =
-            |outcome: &&ExampleOutcome| !matches!(self, Self::Links) || outcome.truth == 1.0;
-        let count = match self {
-            Self::Items => outcomes.iter().map(|user| user.truth as usize).sum(),
-            _ => outcomes.iter().filter(counts).count() / self.num_labels(),
-        };
-        Ok(Scores {
-            count,
-            values,
-            labels,
-        })
-    }
-
-    pub fn evaluation(
-        &self,
-        outcomes: &[ExampleOutcome],
-        warnings: Vec<String>,
-    ) -> Result<Evaluation> {
-        let mut confusion = BTreeMap::new();
-        let mut residuals = Vec::new();
-        for &ExampleOutcome { truth, guess, .. } in outcomes {
-            match self {
-                Self::Classes(classes) if truth < classes.len() as f64 => {
-                    *confusion
-                        .entry((truth as usize, guess as usize))
-                        .or_insert(0) += 1;
-                }
-                Self::Number(_) => residuals.push((truth, guess)),
-                _ => {}
-            }
-        }
-        let mut ranked = match self.decision() {
-            Some(_) => self.oriented(outcomes),
-            None => Vec::new(),
-        };
-        ranked.sort_by(|a, b| b.rank.total_cmp(&a.rank));
-        Ok(Evaluation {
-            precision_recall: curves::precision_recall(&ranked),
-            calibration: curves::calibration(&ranked),
-            scores: self.scores(outcomes)?,
-            confusion,
-            residuals,
-            warnings,
-        })
     }
 }
 
@@ -189,31 +118,4 @@ fn residuals(outcomes: &[ExampleOutcome]) -> Result<Residuals> {
     let mut residuals = Residuals::new();
     residuals.add(&guesses, &field(outcomes, |it| it.truth)?)?;
     Ok(residuals)
-}
-
-/// The mean and the deviation of each metric that all of one or more runs have.
-pub fn mean(runs: &[Scores]) -> Scores {
-    let count = runs.len() as f64;
-    let summary = |&metric| {
-        let values = runs
-            .iter()
-            .map(|run| run.get(metric))
-            .collect::<Option<Vec<f64>>>()?;
-        let mean = values.iter().sum::<f64>() / count;
-        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        Some((
-            metric,
-            mean,
-            (runs.len() > 1).then(|| (squares / (count - 1.0)).sqrt()),
-        ))
-    };
-    let of_label = |(label, (name, _)): (usize, &(String, Scores))| {
-        let own: Vec<_> = runs.iter().map(|run| run.labels[label].1.clone()).collect();
-        (name.clone(), mean(&own))
-    };
-    Scores {
-        count: runs[0].count,
-        labels: runs[0].labels.iter().enumerate().map(of_label).collect(),
-        values: Metric::ALL.iter().filter_map(summary).collect(),
-    }
 }

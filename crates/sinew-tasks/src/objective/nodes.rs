@@ -5,15 +5,11 @@ use sinew_storage::{Result, Rng};
 
 use super::split::split_rows;
 use super::time_split::{rows_up_to, split_by_time};
-use super::{ExampleOutcome, Job, Labels, Objective, Split, all_rows, node_recipes};
+use super::{Job, Labels, Objective, Split, all_rows, node_recipes};
 use crate::models::Architecture;
-use crate::names::{Baseline, Part};
 use crate::options::{Defaults, TrainOptions};
 use crate::prepare::times::{self, Times};
 use crate::prepare::{FittingRows, Preparation, Target};
-use crate::report::baselines;
-use crate::report::trees::{NodeColumns, TimedNodeColumns, TreeInputs};
-use crate::train::Problem;
 
 pub struct NodeObjective;
 
@@ -82,26 +78,6 @@ impl Objective for NodeObjective {
             edges: all_rows(data.num_edges()),
             graphs: all_rows(data.num_graphs()),
         })
-    }
-
-    fn simple_baselines(
-        &self,
-        problem: &Problem,
-        part: Part,
-    ) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
-        // The vote would count edges from after a node's time.
-        if problem.inputs.timeline.is_some() {
-            return Ok(Vec::new());
-        }
-        let vote = baselines::neighbour_vote(&problem.inputs, problem.target, problem.split, part)?;
-        Ok(vec![(Baseline::NeighbourVote, vote)])
-    }
-
-    fn tree_inputs<'a>(&self, problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
-        Ok(Some(match &problem.inputs.timeline {
-            Some(timeline) => Box::new(TimedNodeColumns::new(problem, timeline)?),
-            None => Box::new(NodeColumns::new(problem)?),
-        }))
     }
 }
 

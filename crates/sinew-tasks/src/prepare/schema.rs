@@ -109,9 +109,9 @@ impl Schema {
     ) -> Result<Self> {
         let architecture = settings.architecture;
         // An edge's own label is predicted from its columns, whether or not messages read them.
-        let unheard = &mut Vec::new();
+        let dropped_warnings = &mut Vec::new();
         let warnings = if settings.level == Level::Edge {
-            unheard
+            dropped_warnings
         } else {
             warnings
         };

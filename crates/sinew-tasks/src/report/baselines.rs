@@ -4,8 +4,8 @@ use sinew_formats::GraphData;
 use sinew_storage::Result;
 
 use crate::batches::Inputs;
-use crate::names::Part;
-use crate::objective::{ExampleOutcome, Examples, Split, argmax};
+use crate::names::{Baseline, Level, Part};
+use crate::objective::{ExampleOutcome, Examples, Problem, Split, argmax};
 use crate::prepare::Target;
 
 /// A unanimous vote has these odds, which keeps their logarithm finite.
@@ -22,8 +22,44 @@ pub fn constant(target: &Target, split: &Split, part: Part) -> Result<Vec<Exampl
     })
 }
 
+/// The baselines that need no training, besides [`constant`], with their outcomes on one part of the split.
+pub fn simple(problem: &Problem, part: Part) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
+    match problem.settings.level {
+        // With times, the vote would count edges from after a node's own.
+        Level::Node if problem.inputs.timeline.is_none() => {
+            let vote = neighbour_vote(&problem.inputs, problem.target, problem.split, part)?;
+            Ok(vec![(Baseline::NeighbourVote, vote)])
+        }
+        Level::Link => of_links(problem, part),
+        Level::Node | Level::Edge | Level::Graph => Ok(Vec::new()),
+    }
+}
+
+fn of_links(problem: &Problem, part: Part) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
+    let pairs = problem.split.part(part);
+    if let Some((ranking, top)) = pairs.ranking.as_ref().zip(problem.settings.top) {
+        let outcomes = |order: Vec<usize>| ranking.of_order(&order, &pairs.rows, top);
+        return Ok(vec![
+            (Baseline::Constant, outcomes(ranking.at_random())?),
+            (Baseline::Popularity, outcomes(ranking.by_popularity()?)?),
+        ]);
+    }
+    let visible = pairs
+        .visible
+        .as_deref()
+        .or(problem.split.visible_edges.as_deref());
+    let neighbourhoods = Neighbourhoods::new(problem.inputs.data, visible);
+    Ok(vec![
+        (
+            Baseline::CommonNeighbours,
+            neighbourhoods.common_neighbours(pairs),
+        ),
+        (Baseline::Popularity, neighbourhoods.popularity(pairs)),
+    ])
+}
+
 /// The vote of each node's neighbours in the training set, or of all training nodes if it has none.
-pub fn neighbour_vote(
+fn neighbour_vote(
     inputs: &Inputs,
     target: &Target,
     split: &Split,
@@ -121,12 +157,12 @@ impl Neighbourhoods {
     }
 
     /// Ranks pairs by the number of neighbours that their ends share.
-    pub fn common_neighbours(&self, pairs: &Examples) -> Vec<ExampleOutcome> {
+    fn common_neighbours(&self, pairs: &Examples) -> Vec<ExampleOutcome> {
         ranked(pairs, |a, b| self.shared(a, b).count() as f64)
     }
 
     /// Ranks pairs as if edges fell at random between nodes of their degrees.
-    pub fn popularity(&self, pairs: &Examples) -> Vec<ExampleOutcome> {
+    fn popularity(&self, pairs: &Examples) -> Vec<ExampleOutcome> {
         ranked(pairs, |a, b| {
             let [of_a, of_b] = self.degrees(a, b);
             // A node whose edges were all held out still has some chance.

@@ -8,10 +8,9 @@ use sinew_storage::{Result, Rng};
 use crate::batches::Inputs;
 use crate::models::Network;
 use crate::names::{InputKind, Level, Metric};
-use crate::objective::{ExampleOutcome, Examples};
+use crate::objective::{ExampleOutcome, Examples, Problem};
 use crate::prepare::{Encoder, Target};
 use crate::record::record;
-use crate::train::Problem;
 
 /// Each input costs a pass of inference, so that this many cost about as much as 20 epochs.
 const MAX_PASSES: usize = 60;

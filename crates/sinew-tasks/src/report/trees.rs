@@ -14,12 +14,13 @@ use sinew_tensor::Tensor;
 
 use self::booster::Booster;
 pub use self::columns::Goal;
-pub use self::edges::EdgeColumns;
-pub use self::graphs::GraphColumns;
-pub use self::links::LinkColumns;
-pub use self::nodes::NodeColumns;
-pub use self::timed::TimedNodeColumns;
-use crate::objective::{ExampleOutcome, Examples, Split};
+use self::edges::EdgeColumns;
+use self::graphs::GraphColumns;
+use self::links::LinkColumns;
+use self::nodes::NodeColumns;
+use self::timed::TimedNodeColumns;
+use crate::names::Level;
+use crate::objective::{ExampleOutcome, Examples, Problem, Split};
 use crate::prepare::Target;
 
 /// Rows times columns times boosters in the sample, which a round of boosting reads a few times. This many take
@@ -41,6 +42,25 @@ pub trait TreeInputs {
 
     /// Counts and means over neighbours. Those of a training example must not hold its own label.
     fn neighbours(&self, examples: &Examples) -> Result<Tensor>;
+}
+
+/// What the trees see of a graph's examples, or `None` if no trees are to be fitted.
+pub fn inputs<'a>(problem: &'a Problem) -> Result<Option<Box<dyn TreeInputs + 'a>>> {
+    let inputs = &problem.inputs;
+    Ok(Some(match problem.settings.level {
+        Level::Node => match &inputs.timeline {
+            Some(timeline) => Box::new(TimedNodeColumns::new(problem, timeline)?),
+            None => Box::new(NodeColumns::new(problem)?),
+        },
+        Level::Edge => match &inputs.history {
+            Some(history) => Box::new(EdgeColumns::new(problem, history)?),
+            None => return Ok(None),
+        },
+        Level::Graph => Box::new(GraphColumns::new(problem)?),
+        // Trees would have to score every item for every user.
+        Level::Link if matches!(problem.target, Target::Items) => return Ok(None),
+        Level::Link => Box::new(LinkColumns::new(problem)?),
+    }))
 }
 
 /// The columns that one baseline reads.

@@ -2,7 +2,8 @@
 
 use sinew_storage::{Result, Rng};
 
-use super::{Experiment, FoundFor, Generators, Learner, Training};
+use super::{Experiment, FoundFor, Learner, Training};
+use crate::generators::Generators;
 use crate::names::{Baseline, Part};
 use crate::prepare::Target;
 use crate::report::trees::{TreeInputs, Trees, View};

@@ -9,42 +9,18 @@ use super::plan::Plan;
 use super::trainer::{Steps, Trainable};
 use super::{Experiment, Learner, recipes, sampling};
 use crate::batches::{HistoryCoding, Inputs, KnownLabels, mean_log_degree};
+use crate::generators::Generators;
 use crate::model::Model;
 use crate::models::{Architecture, Blueprint, Network, Sampling, spectral};
 use crate::names::{Baseline, Level, Part};
-use crate::objective::{
-    Decision, ExampleOutcome, Examples, Labels, Predictor, Split, edges, select,
-};
+use crate::objective::{Decision, ExampleOutcome, Examples, Labels, Problem, Split, edges, select};
 use crate::options::Settings;
 use crate::prepare::{
-    Encoded, Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target, gather, id_codes,
+    Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target, gather, id_codes,
 };
-use crate::report::trees::TreeInputs;
-use crate::report::{Importance, MapPoint, importance, map};
+use crate::report::trees::{self, TreeInputs};
+use crate::report::{Importance, MapPoint, baselines, importance, map};
 use crate::trained::GraphModel;
-
-/// The generators of one run. They are apart, so that no draw of one depends on how many another made.
-pub struct Generators {
-    pub split: Rng,
-    pub training: Rng,
-    pub report: Rng,
-    pub trees: Rng,
-    /// For the second training of a network, which shows what the seed does.
-    pub retraining: Rng,
-}
-
-impl Generators {
-    pub fn new(seed: u64) -> Self {
-        let mut rng = Rng::new(seed);
-        Self {
-            split: rng.fork(),
-            training: rng.fork(),
-            report: rng.fork(),
-            trees: rng.fork(),
-            retraining: rng.fork(),
-        }
-    }
-}
 
 /// What all recipes of one run share.
 pub struct RunData<'a> {
@@ -129,21 +105,6 @@ impl Experiment for RunData<'_> {
     fn model(&self, problem: &Problem, target: Target, network: Network) -> Result<Model> {
         GraphModel::new(problem, target, &self.plan.columns, network).map(Model::of_graph)
     }
-}
-
-/// A run's data as one recipe reads it.
-pub struct Problem<'a> {
-    pub settings: &'a Settings,
-    pub seed: u64,
-    pub schema: Schema,
-    pub target: &'a Target,
-    /// Of every node or graph; empty for links.
-    pub truth: &'a [f64],
-    pub split: &'a Split,
-    pub encoded: Encoded,
-    pub inputs: Inputs<'a>,
-    /// Those of the plan, of the run and of this recipe.
-    pub warnings: Vec<String>,
 }
 
 impl<'a> Problem<'a> {
@@ -235,22 +196,6 @@ impl<'a> Problem<'a> {
         }
         select(&batch, network.forward(&batch, cx)?.output)
     }
-
-    /// A number for each node or graph; empty unless they have exactly one label.
-    pub fn truth_of_only_label(&self) -> &[f64] {
-        match self.target.num_labels() {
-            1 if self.settings.level != Level::Edge => self.truth,
-            _ => &[],
-        }
-    }
-
-    pub fn predictor<'b>(&'b self, network: &'b Network, inputs: &'b Inputs) -> Predictor<'b> {
-        Predictor {
-            network,
-            inputs,
-            settings: self.settings,
-        }
-    }
 }
 
 /// With one step an epoch, a network would spend its first epochs on learning that a class is rare.
@@ -316,11 +261,11 @@ impl Learner for Problem<'_> {
     }
 
     fn simple_baselines(&self, part: Part) -> Result<Vec<(Baseline, Vec<ExampleOutcome>)>> {
-        self.settings.level.objective().simple_baselines(self, part)
+        baselines::simple(self, part)
     }
 
     fn tree_inputs(&self) -> Result<Option<Box<dyn TreeInputs + '_>>> {
-        self.settings.level.objective().tree_inputs(self)
+        trees::inputs(self)
     }
 
     fn map(&self, network: &Network, rng: &mut Rng) -> Result<Vec<MapPoint>> {

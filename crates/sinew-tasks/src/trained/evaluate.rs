@@ -7,8 +7,9 @@ use sinew_table::DataColumn;
 use sinew_table::internal::{ColumnExt, Values};
 
 use super::GraphModel;
-use crate::batches::{Inputs, KnownLabels};
-use crate::names::{Level, Part};
+use super::known_labels::Readable;
+use crate::batches::Inputs;
+use crate::names::Part;
 use crate::objective::{Examples, counted_rows, labelled, named_parts};
 use crate::prepare::{Findings, Roles, column, columns, digest};
 use crate::report::Evaluation;
@@ -38,47 +39,12 @@ impl GraphModel {
             }
         };
         let mut inputs = Inputs::new(data, &encoded, visible.as_deref(), &self.settings)?;
-        inputs.labels = self.training_labels(data, roles, &mut warnings)?;
-        if self.level() == Level::Edge {
-            let known = self.training_edges(data, roles)?;
-            if known.len() == 0 {
-                warnings.push("the model reads the labels of its training edges and finds none here, so it may do worse than in training".into());
-            }
-            inputs.add_history(&self.schema, &known)?;
-        }
+        self.add_known_labels(&mut inputs, Readable::OfTraining(roles), &mut warnings)?;
         let outcomes = self.predictor(&inputs).outcomes(&self.target, &examples)?;
         // A model of the first release does not know which class is the rarer.
         let mut target = self.target.clone();
         target.find_rarer_classes(&examples.truth);
         target.evaluation(&outcomes, warnings)
-    }
-
-    /// The labels of the rows that were trained on, if the network reads those of neighbours.
-    fn training_labels(
-        &self,
-        data: &GraphData,
-        roles: &Roles,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<KnownLabels>> {
-        let name = roles.label.as_deref().or(self.label());
-        let Some(name) = name.filter(|_| self.settings.neighbour_labels) else {
-            return Ok(None);
-        };
-        let truth = self.target.truth(&[column(data, self.level(), name)?])?;
-        let parts = self.parts_in_training(data)?.unwrap_or_default();
-        let mut rows = labelled(&truth, 1);
-        rows.retain(|&row| parts.get(row as usize) == Some(&Some(Part::Train)));
-        self.known_labels(data, &Examples::of_rows(rows, &truth, 1), warnings)
-    }
-
-    /// The edges that were trained on, with their labels.
-    fn training_edges(&self, data: &GraphData, roles: &Roles) -> Result<Examples> {
-        let labels = self.label_columns(data, roles)?;
-        let truth = self.target.truth(&labels)?;
-        let parts = self.parts_in_training(data)?.unwrap_or_default();
-        let mut rows = labelled(&truth, labels.len());
-        rows.retain(|&row| parts.get(row as usize) == Some(&Some(Part::Train)));
-        Ok(Examples::of_rows(rows, &truth, labels.len()))
     }
 
     fn labelled_rows(
@@ -214,7 +180,7 @@ impl GraphModel {
     }
 
     /// The part that each row of `data` was in, by its id. `None` if the model holds no ids.
-    fn parts_in_training(&self, data: &GraphData) -> Result<Option<Vec<Option<Part>>>> {
+    pub(super) fn parts_in_training(&self, data: &GraphData) -> Result<Option<Vec<Option<Part>>>> {
         let Some(membership) = &self.source.membership else {
             return Ok(None);
         };

@@ -8,16 +8,16 @@ use sinew_storage::{Result, Rng};
 
 use crate::prepare::{Matrix, digest};
 
-/// The edges that are kept of each look. A share that is estimated from so many is good to a few hundredths.
+/// The edges that are kept for each kind of signature. A share that is estimated from so many is good to a few hundredths.
 const SKETCH_SIZE: usize = 512;
-/// Unrelated graphs share a few looks by chance, such as those of short paths.
+/// Unrelated graphs share a few signatures by chance, such as those of short paths.
 const MIN_MATCHES: usize = 5;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LinkMemory {
-    /// Half of the key of each training edge, sorted. A false match only keeps an edge from being scored.
+    /// The key of each training edge, folded to 32 bits, sorted. A false match only keeps an edge from being scored.
     trained: Vec<u32>,
-    /// For each of the two [`looks`], the smallest keys of the edges by the looks of their ends, sorted.
+    /// For each of the two kinds of [`signatures`], the smallest keys of the edges by the signatures of their ends, sorted.
     sketches: [Vec<u64>; 2],
     /// When validation and the test began, if the edges were split by time.
     pub cuts: Vec<f64>,
@@ -33,11 +33,11 @@ impl LinkMemory {
         cuts: Vec<f64>,
     ) -> Result<Self> {
         let edges = edge_keys(data, keys).filter(|&key| !is_held_out(key));
-        let mut trained = Vec::from_iter(edges.map(half));
+        let mut trained = Vec::from_iter(edges.map(folded));
         trained.sort_unstable();
         trained.dedup();
-        let sketches = looks(data, features)?.map(|looks| {
-            let mut keys = keys_by_looks(data, &looks);
+        let sketches = signatures(data, features)?.map(|signatures| {
+            let mut keys = keys_by_signatures(data, &signatures);
             keys.truncate(SKETCH_SIZE);
             keys.shrink_to_fit();
             keys
@@ -50,7 +50,7 @@ impl LinkMemory {
     }
 
     pub fn was_trained_on(&self, key: u64) -> bool {
-        self.trained.binary_search(&half(key)).is_ok()
+        self.trained.binary_search(&folded(key)).is_ok()
     }
 
     /// Whether far more edges of `data` look like those of training than have their ids.
@@ -60,12 +60,14 @@ impl LinkMemory {
         keys: &[u64],
         features: Option<&Matrix>,
     ) -> Result<bool> {
-        for (sketch, looks) in self.sketches.iter().zip(looks(data, features)?) {
-            let look = |node: usize| looks[node];
+        for (sketch, signatures) in self.sketches.iter().zip(signatures(data, features)?) {
+            let signature = |node: usize| signatures[node];
             let mut alike = 0;
             let mut same_ids = 0;
             for (a, b) in data.index().edges() {
-                let key = look(a).zip(look(b)).map(|(a, b)| digest::of_pair(a, b));
+                let key = signature(a)
+                    .zip(signature(b))
+                    .map(|(a, b)| digest::of_pair(a, b));
                 if key.is_some_and(|key| sketch.binary_search(&key).is_ok()) {
                     alike += 1;
                     same_ids += usize::from(self.was_trained_on(digest::of_pair(keys[a], keys[b])));
@@ -86,15 +88,17 @@ pub fn edge_keys(data: &GraphData, keys: &[u64]) -> impl Iterator<Item = u64> {
     edges.map(|(a, b)| digest::of_pair(keys[a], keys[b]))
 }
 
-fn half(key: u64) -> u32 {
+fn folded(key: u64) -> u32 {
     (key ^ (key >> 32)) as u32
 }
 
-/// Two ways to know each node without its id: by its features, and by the degrees of its neighbours. A look that
+/// Two hashes that identify each node without its id: of its features, and of the degrees of its neighbours. One that
 /// several nodes share tells nothing, and is `None`.
-fn looks(data: &GraphData, features: Option<&Matrix>) -> Result<[Vec<Option<u64>>; 2]> {
+fn signatures(data: &GraphData, features: Option<&Matrix>) -> Result<[Vec<Option<u64>>; 2]> {
     // A sum of scrambled parts does not depend on their order.
-    let add = |look: &mut u64, part: u64| *look = look.wrapping_add(Rng::new(part).next_u64());
+    let add = |signature: &mut u64, part: u64| {
+        *signature = signature.wrapping_add(Rng::new(part).next_u64())
+    };
     let mut by_features = vec![0; data.num_nodes()];
     if let Some(features) = features {
         features.for_each_entry(|node, column, value| {
@@ -113,27 +117,28 @@ fn looks(data: &GraphData, features: Option<&Matrix>) -> Result<[Vec<Option<u64>
         add(&mut by_neighbours[a], degrees[b]);
         add(&mut by_neighbours[b], degrees[a]);
     }
-    // A node with few neighbours has a look that turns up in any graph.
-    for (look, _) in by_neighbours
+    // A node with few neighbours has a signature that turns up in any graph.
+    for (signature, _) in by_neighbours
         .iter_mut()
         .zip(degrees)
         .filter(|(_, degree)| *degree < 4)
     {
-        *look = 0;
+        *signature = 0;
     }
-    Ok([by_features, by_neighbours].map(|looks| {
+    Ok([by_features, by_neighbours].map(|signatures| {
         let mut counts = HashMap::<u64, usize>::new();
-        looks
+        signatures
             .iter()
-            .for_each(|&look| *counts.entry(look).or_default() += 1);
-        let unique = |look: u64| (look != 0 && counts[&look] == 1).then_some(look);
-        looks.into_iter().map(unique).collect()
+            .for_each(|&signature| *counts.entry(signature).or_default() += 1);
+        let unique =
+            |signature: u64| (signature != 0 && counts[&signature] == 1).then_some(signature);
+        signatures.into_iter().map(unique).collect()
     }))
 }
 
 /// Sorted, and each once.
-fn keys_by_looks(data: &GraphData, looks: &[Option<u64>]) -> Vec<u64> {
-    let key = |(a, b): (usize, usize)| Some(digest::of_pair(looks[a]?, looks[b]?));
+fn keys_by_signatures(data: &GraphData, signatures: &[Option<u64>]) -> Vec<u64> {
+    let key = |(a, b): (usize, usize)| Some(digest::of_pair(signatures[a]?, signatures[b]?));
     let mut keys = Vec::from_iter(data.index().edges().filter_map(key));
     keys.sort_unstable();
     keys.dedup();

@@ -10,12 +10,12 @@ use sinew_table::DataColumn;
 use super::GraphModel;
 use super::link_memory::{LinkMemory, edge_keys};
 use super::membership::{Membership, link_keys};
+use crate::generators::Generators;
 use crate::names::{Level, Part};
 use crate::objective::link_parts::{self, EdgeParts};
 use crate::objective::{Split, split_links, split_links_as};
 use crate::prepare::times::Times;
 use crate::prepare::{Findings, Preparation, Roles, Target, column, digest};
-use crate::train::Generators;
 
 /// A graph that has this share of the model's held-out edges is its training graph, changed. Less happens by chance
 /// between graphs with the same ids.

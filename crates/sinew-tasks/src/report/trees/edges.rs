@@ -6,8 +6,7 @@ use sinew_tensor::Tensor;
 use super::TreeInputs;
 use super::columns::NarrowFeatures;
 use crate::batches::EdgeHistory;
-use crate::objective::Examples;
-use crate::train::Problem;
+use crate::objective::{Examples, Problem};
 
 /// Of the edge itself, and of each of its ends.
 const MAX_OWN_COLUMNS: usize = 48;

@@ -6,9 +6,8 @@ use sinew_tensor::{Tensor, Topology};
 
 use super::TreeInputs;
 use super::columns::{NarrowFeatures, first_columns};
-use crate::objective::Examples;
+use crate::objective::{Examples, Problem};
 use crate::prepare::gather;
-use crate::train::Problem;
 
 /// Each gives a sum and a mean.
 const MAX_NODE_COLUMNS: usize = 64;

@@ -5,9 +5,8 @@ use sinew_tensor::Tensor;
 
 use super::TreeInputs;
 use super::columns::{NarrowFeatures, first_columns};
-use crate::objective::Examples;
+use crate::objective::{Examples, Problem};
 use crate::report::baselines::Neighbourhoods;
-use crate::train::Problem;
 
 /// How alike two nodes are is judged on many columns, and the best few are also shown as they are.
 const MAX_COMPARED_COLUMNS: usize = 512;

@@ -6,9 +6,8 @@ use sinew_tensor::{Tensor, Topology};
 
 use super::TreeInputs;
 use super::columns::{Goal, NarrowFeatures, first_columns};
-use crate::objective::Examples;
+use crate::objective::{Examples, Problem};
 use crate::prepare::gather;
-use crate::train::Problem;
 
 const MAX_OWN_COLUMNS: usize = 128;
 /// A mean over neighbours is held for every node, so a large graph gets fewer columns in each.

@@ -10,14 +10,14 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::{GraphModel, Source};
+use super::{Model, Trained};
 use crate::database::StoredDatabaseModel;
-use crate::model::{Model, Trained};
-use crate::models::Blueprint;
+use crate::models::{Blueprint, check_enough_weights};
 use crate::names::{Level, Task};
 use crate::objective::Decision;
 use crate::options::Settings;
 use crate::prepare::{Schema, Target};
+use crate::trained::{GraphModel, Source};
 
 /// A later layout is a new variant, before `Newer`. So is any change in what `Blueprint::build` makes of the same
 /// settings, or in the split that a seed gives: the file holds neither. The enums within only ever grow at their end.
@@ -91,20 +91,6 @@ impl StoredModel {
             network: Arc::new(network),
         }))
     }
-}
-
-/// To be called before a network is built, so that a damaged file cannot ask for any amount of memory.
-pub fn check_enough_weights(weights: &BTreeMap<String, Tensor>, needed: usize) -> Result<()> {
-    let held: usize = weights
-        .values()
-        .map(|tensor| tensor.sizes().map_or(0, |dims| dims.iter().product()))
-        .sum();
-    ensure!(
-        held >= needed,
-        Format,
-        "{held} weights are too few for the network that is described"
-    );
-    Ok(())
 }
 
 impl Serialize for Model {
