@@ -8,6 +8,7 @@ mod batches;
 mod database;
 mod device;
 mod generators;
+mod listed;
 mod model;
 mod models;
 mod names;

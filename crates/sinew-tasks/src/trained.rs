@@ -17,8 +17,8 @@ use sinew_formats::{GraphData, ReadOptions};
 use sinew_nn::Module;
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
-use sinew_table::internal::{TableExt, fold};
-use sinew_table::{DataColumn, Table};
+use sinew_table::DataColumn;
+use sinew_table::internal::fold;
 
 use self::known_labels::Readable;
 use self::link_memory::LinkMemory;
@@ -26,6 +26,7 @@ pub use self::links::{Link, Links};
 use self::membership::{Membership, link_keys};
 pub use self::predictions::{Embeddings, Predictions};
 use crate::batches::Inputs;
+use crate::listed::cells_of;
 use crate::models::Network;
 use crate::names::{Level, Task};
 use crate::objective::{Examples, Predictor, Problem, labelled, link_parts};
@@ -224,7 +225,10 @@ impl GraphModel {
         if self.level() == Level::Edge {
             return Predictions::of_edges(data, &self.target, &output, findings);
         }
-        let pick = |column| cells_of(column, rows.as_ref());
+        let pick = |column: &DataColumn| match &rows {
+            Some(examples) => cells_of(column, &examples.rows),
+            None => Ok(column.clone()),
+        };
         let ids = pick(self.level().objective().ids(data))?;
         let types = self
             .types(data)
@@ -333,15 +337,6 @@ fn remember_links(
     let keys = link_keys(data, problem.target)?;
     let is_held_out = |key| held_out.part_of(key).is_some();
     LinkMemory::new(data, &keys, features.as_ref(), is_held_out, cuts)
-}
-
-/// The cells of these rows. `None` is every row.
-fn cells_of(column: &DataColumn, rows: Option<&Examples>) -> Result<DataColumn> {
-    let Some(examples) = rows else {
-        return Ok(column.clone());
-    };
-    let table = Table::new([column.clone()])?.take(&examples.rows)?;
-    Ok(table.columns()[0].clone())
 }
 
 fn labelled_types(data: &GraphData, problem: &Problem) -> Result<Vec<String>> {

@@ -8,12 +8,12 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::history::History;
-use super::inspection::{self, SummaryColumns};
 use super::items::{Catalogue, ItemCoding, by_time};
 use super::layout::{Layout, Reader};
 use super::model::{DatabaseModel, Memory, Parts};
 use super::predictor::{DatabaseBlueprint, DatabaseNetwork, Predictor};
-use super::{Study, joins, screening};
+use super::tree_columns::SummaryColumns;
+use super::{Study, importance, joins, leaks, screening};
 use crate::generators::Generators;
 use crate::model::Model;
 use crate::names::{Baseline, Part};
@@ -28,7 +28,7 @@ use crate::train::{Experiment, Learner, Steps, Trainable, recipes};
 const MIN_EPOCH: usize = 512;
 const USUAL_EPOCH: usize = 4096;
 const MAX_EPOCH: usize = 32_768;
-/// Each epoch is judged on at most so many validation examples, and the model's training score is that of so many.
+/// The most validation examples that an epoch is judged on, and the most that give the model's training score.
 const MAX_SCORED: usize = 10_000;
 /// Lists are scored against all items, which costs far more.
 const MAX_RANKED: usize = 2000;
@@ -109,7 +109,7 @@ impl<'a> DatabaseRun<'a> {
             screening::fit(joins, data, labels, self.split.train(), target);
         if let Some(target) = target.filter(|_| layers > 0) {
             let reader = Reader::new(&layout, data, history, &[]);
-            for warning in inspection::leaks(&reader, &correlations, target, &self.split)? {
+            for warning in leaks::warnings(&reader, &correlations, target, &self.split)? {
                 if !self.warnings.contains(&warning) {
                     self.warnings.push(warning);
                 }
@@ -386,6 +386,6 @@ impl Learner for DatabaseLearner<'_> {
     }
 
     fn importances(&self, network: &DatabaseNetwork, rng: &mut Rng) -> Result<Vec<Importance>> {
-        inspection::importances(self.predictor(network), &self.run.target, &self.valid, rng)
+        importance::importances(self.predictor(network), &self.run.target, &self.valid, rng)
     }
 }

@@ -10,10 +10,10 @@ use sinew_table::{Database, Question};
 use super::grouped::GroupedRows;
 use crate::prepare::Target;
 
-/// Means are taken over so many of the latest labels.
+/// Means are taken over this many of the latest labels.
 const HORIZONS: [usize; 4] = [1, 2, 4, 12];
 const MAX_LABELS: usize = HORIZONS[3];
-/// Of more classes, the first so many are told apart.
+/// Of more classes, the first this many are told apart.
 const MAX_CLASSES: usize = 16;
 
 /// The rows that a question counts, by their entity.

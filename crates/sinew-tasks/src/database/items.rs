@@ -21,11 +21,11 @@ use super::{id_keys, joins, screening};
 use crate::models::FeatureTable;
 use crate::objective::{ExampleOutcome, Examples, SCORES_AT_ONCE, finite_values, largest};
 
-/// So many of the commonest items get a vector of their own.
+/// This many of the commonest items get a vector of their own.
 const MAX_VECTORS: usize = 200_000;
 const MAX_SUMMARIES: usize = 64;
 const EXAMPLES_TO_FIT: usize = 2048;
-/// So many of an entity's latest rows say what it has had.
+/// This many of an entity's latest rows say what it has had.
 const MAX_HISTORY: usize = 512;
 /// The items that are drawn for a step, beside those that its examples ask for.
 const NEGATIVES: usize = 512;

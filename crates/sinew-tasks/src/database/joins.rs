@@ -12,7 +12,7 @@ pub const MAX_MEMBERS: usize = 12;
 const MAX_JOINS: usize = 32;
 /// The ways of three keys or more multiply, so they are taken only while there are fewer joins than this.
 const MAX_JOINS_WITH_DISTANT: usize = 14;
-/// Means are taken over so many of the latest rows.
+/// Means are taken over this many of the latest rows.
 pub const HORIZONS: [usize; 4] = [1, 4, 16, 64];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,9 +30,9 @@ pub struct Origin {
     /// The member that its rows refer to, by `key`.
     pub member: usize,
     pub key: usize,
-    /// It is followed from so many of that join's latest rows.
+    /// It is followed from this many of that join's latest rows.
     pub parents: usize,
-    /// So many of the latest rows are read for each of them.
+    /// This many of the latest rows are read for each of them.
     pub rows: usize,
 }
 

@@ -53,6 +53,12 @@ pub struct Provenance {
     pub is_name: bool,
 }
 
+/// The positions of the `inputs` that are wanted.
+pub fn positions(inputs: &[&Provenance], is_wanted: impl Fn(&Provenance) -> bool) -> Vec<u32> {
+    let wanted = (0..).zip(inputs).filter(|(_, input)| is_wanted(input));
+    wanted.map(|(position, _)| position).collect()
+}
+
 /// Numbers, row after row.
 #[derive(Clone, Default)]
 pub struct Rows {

@@ -13,7 +13,7 @@ use crate::objective::{ExampleOutcome, Examples};
 use crate::options::Settings;
 use crate::prepare::Target;
 
-/// The subgraphs of so many examples are held at a time.
+/// The subgraphs of this many examples are held at a time.
 const EXAMPLES_AT_ONCE: usize = 1024;
 
 #[derive(Debug)]

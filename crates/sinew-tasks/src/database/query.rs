@@ -1,11 +1,8 @@
 //! What a model says about a database.
 
-use std::collections::{HashMap, HashSet};
-
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
-use sinew_table::internal::{TableExt, excerpt};
-use sinew_table::{DataColumn, Database, ExampleTables, Table, format_time};
+use sinew_table::{DataColumn, Database, ExampleTables, format_time};
 
 use super::history::{ClosedLabel, History, Windows};
 use super::id_keys;
@@ -14,6 +11,7 @@ use super::labelled::{Labelled, unlabelled};
 use super::layout::Reader;
 use super::model::{DatabaseModel, Memory, Parts};
 use super::predictor::Predictor;
+use crate::listed::{cells_of, rows_with_ids};
 use crate::names::Part;
 use crate::objective::{Examples, counted_rows};
 use crate::prepare::{Findings, OutOfRange};
@@ -103,7 +101,7 @@ impl<'a> Query<'a> {
         let mut findings = Findings::default();
         let examples = self.subjects(&mut findings.warnings)?;
         let output = self.with_predictor(&mut findings, |it| it.outputs(&examples))?;
-        let ids = take(self.ids()?, &examples.rows)?;
+        let ids = cells_of(&self.ids()?, &examples.rows)?;
         Ok(Predictions::new(ids, None, target, &output, findings)?
             .with_times(self.times(&examples)))
     }
@@ -117,7 +115,7 @@ impl<'a> Query<'a> {
         let examples = self.subjects(&mut findings.warnings)?;
         Ok(Embeddings {
             values: self.with_predictor(&mut findings, |it| it.embeddings(&examples))?,
-            ids: take(self.ids()?, &examples.rows)?,
+            ids: cells_of(&self.ids()?, &examples.rows)?,
             types: None,
             times: self.times(&examples),
             warnings: findings.warnings,
@@ -148,9 +146,9 @@ impl<'a> Query<'a> {
             lists.into_iter().flat_map(|list| list.items).unzip();
         let item_table = coding.tables[items.layout.table()].name.clone();
         Ok(Recommendations {
-            sources: take(self.ids()?, &rows.rows)?,
+            sources: cells_of(&self.ids()?, &rows.rows)?,
             times: self.times(&rows),
-            targets: take(self.database.table(&item_table)?.ids(), &targets)?,
+            targets: cells_of(&self.database.table(&item_table)?.ids(), &targets)?,
             item_table,
             scores,
             out_of_range: findings.out_of_range,
@@ -268,27 +266,12 @@ impl<'a> Query<'a> {
 
     fn listed(&self, examples: &Examples, ids: &DataColumn) -> Result<Examples> {
         let known = self.ids()?;
-        let mut positions: HashMap<_, _> = ids.texts()?.map(|id| (id, Vec::new())).collect();
-        for (at, &row) in examples.rows.iter().enumerate() {
-            if let Some(positions) = positions.get_mut(&known.text(row as usize)?) {
-                positions.push(at);
-            }
-        }
-        let mut seen = HashSet::new();
-        let mut picked = Vec::new();
-        for (line, id) in ids.texts()?.enumerate() {
-            if positions[&id].is_empty() {
-                let entity = self.model.question().entity();
-                let cause = format!(
-                    "no row of {entity:?} has the id {:?} at the time that is asked about",
-                    excerpt(&id)
-                );
-                return Err(ids.error_at(line, cause));
-            }
-            if seen.insert(id.clone()) {
-                picked.extend(&positions[&id]);
-            }
-        }
+        let entity = self.model.question().entity();
+        let rows = examples.rows.iter().enumerate();
+        let candidates = rows.map(|(at, &row)| Ok((at, known.text(row as usize)?)));
+        let picked = rows_with_ids(ids, candidates, |id| {
+            format!("no row of {entity:?} has the id {id:?} at the time that is asked about")
+        })?;
         Ok(examples.pick(picked))
     }
 
@@ -349,8 +332,4 @@ impl<'a> Query<'a> {
             settings,
         })
     }
-}
-
-fn take(column: DataColumn, rows: &[u32]) -> Result<DataColumn> {
-    Ok(Table::of(column).take(rows)?.columns()[0].clone())
 }

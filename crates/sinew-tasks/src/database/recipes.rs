@@ -10,7 +10,7 @@ use crate::prepare::Target;
 use crate::train::recipes::distinct;
 
 const DEFAULT_TOP: usize = 20;
-/// From so many training examples on, batches are larger.
+/// From this many training examples on, batches are larger.
 const MANY_EXAMPLES: usize = 100_000;
 
 /// One or more different settings. The first suits any data.

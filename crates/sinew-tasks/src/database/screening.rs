@@ -10,20 +10,20 @@ use crate::objective::Examples;
 use crate::prepare::Target;
 use crate::report::trees::Goal;
 
-/// Inputs are judged on so many examples, in pieces of a size that pays for a table of sums.
+/// Inputs are judged on this many examples, in pieces of a size that pays for a table of sums.
 const MAX_EXAMPLES: usize = 8192;
 const PIECE: usize = 1024;
 const MAX_GOALS: usize = 8;
-/// The labels are centred within so many periods. A name that was common only in some years would otherwise seem to
+/// The labels are centred within this many periods. A name that was common only in some years would otherwise seem to
 /// predict whatever else was common then.
 const PERIODS: usize = 16;
-/// There is a chosen summary for every so many training examples, within these bounds.
+/// The training examples that each chosen summary needs, and bounds on the count of summaries.
 const EXAMPLES_FOR_A_SUMMARY: usize = 32;
 const MIN_SUMMARIES: usize = 32;
 const MAX_SUMMARIES: usize = 192;
 const MAX_ENTITY_FEATURES: usize = 1024;
 const MAX_ROW_FEATURES: usize = 96;
-/// A name that so many rows have is read even if it says nothing alone, since it may do so together with another.
+/// A name that this many rows have is read even if it says nothing alone, since it may do so together with another.
 const COMMON_SHARE: f32 = 0.05;
 /// A summary that hardly varies, as the share of a rare name, is not blown up to vary as much as the others.
 const MIN_UNIT: f32 = 0.25;

@@ -16,7 +16,7 @@ use super::readout::Readout;
 use crate::options::Settings;
 use crate::prepare::{Schema, Target};
 
-/// With their gradients and Adam's moments, so many take 16 GiB.
+/// With their gradients and Adam's moments, this many take 16 GiB.
 pub const MAX_PARAMETERS: usize = 1 << 30;
 
 /// All that decides the shape of a network.

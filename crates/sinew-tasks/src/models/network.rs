@@ -132,7 +132,7 @@ impl Network {
         cx: &mut Context,
     ) -> Result<Tensor> {
         let output = self.layers[position].forward(input, cx)?;
-        // A batch without votes is one in which no label is known, and the votes of that are 0.
+        // A batch has no votes if no label is known. They then count as 0.
         match (position, &self.votes, &batch.votes) {
             (0, Some(linear), Some(votes)) => output + linear.forward(votes, cx)?,
             _ => Ok(output),

@@ -16,13 +16,13 @@ use super::scale::Moments;
 use super::spelling::spelling_key;
 use super::tally::{Tally, ValueRange};
 
-/// A column gets a feature for at most so many of its commonest categories, items or words.
+/// A column gets a feature for at most this many of its commonest categories, items or words.
 const MAX_NAMES: usize = 256;
 /// Nothing can be learnt of a name that occurs once. A rare one that does recur, as a surname, mostly serves to learn
 /// rows by heart, so among many rows it takes more.
 const MIN_OCCURRENCES: std::ops::RangeInclusive<usize> = 2..=5;
 const ROWS_FOR_AN_OCCURRENCE: usize = 100;
-/// So few different whole numbers may be codes, whose order means nothing.
+/// This few different whole numbers may be codes, whose order means nothing.
 const MAX_CODES: usize = 12;
 /// A column of numbers may hold a few words for "unknown", such as `?`. More than this share makes it text.
 const MAX_STRAY_SHARE: f64 = 0.05;

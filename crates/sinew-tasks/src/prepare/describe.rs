@@ -316,7 +316,7 @@ fn suggest(
     is_split: bool,
     labelled: Option<Level>,
 ) -> Option<Role> {
-    /// So few different numbers may run without a gap by chance.
+    /// This few different numbers may run without a gap by chance.
     const MIN_ROW_NUMBERS: usize = 11;
     const LABEL_NAMES: [&str; 4] = ["label", "class", "target", "y"];
 

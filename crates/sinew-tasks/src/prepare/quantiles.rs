@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Scale;
 use super::scale::Moments;
 
-/// Quantiles are read from at most so many rows, evenly drawn.
+/// Quantiles are read from at most this many rows, evenly drawn.
 const MAX_SAMPLED_ROWS: usize = 20_000;
 /// The same for all columns of a block together.
 const MAX_SAMPLED_CELLS: usize = 1 << 24;

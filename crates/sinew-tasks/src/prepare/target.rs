@@ -149,7 +149,7 @@ impl Target {
             Self::Number(_) => &[Metric::Rmse, Metric::Mae],
             Self::Links => &[Metric::RocAuc],
             Self::Items => &[Metric::NdcgAtK, Metric::RecallAtK],
-            // What applies to many classes applies to two as well.
+            // The metrics for many classes also suit two, so the label with the most classes decides.
             Self::Several(labels) => {
                 let widest = self.each().max_by_key(|target| target.classes().len());
                 widest.unwrap_or(&labels[0].1).metrics()

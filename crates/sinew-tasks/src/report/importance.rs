@@ -56,7 +56,7 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
         columns.extend(groups(graphs, InputKind::GraphColumn, end, passes / 4));
         end += graphs.width();
     }
-    // What the graph adds comes after the columns. With times, each batch counts for itself.
+    // Degrees and id codes follow the columns. With times, each batch counts its own degrees, so none are shuffled.
     end += schema.items.len();
     if end < schema.width() && inputs.timeline.is_none() {
         let name = if schema.code_width > 0 {
@@ -94,7 +94,7 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
         let name = "other edges' labels".into();
         add(InputKind::NeighbourLabels, name, loss(unlabelled)?);
     }
-    // A timeline and the history of labelled edges are of all edges or none.
+    // A timeline and a history of labelled edges cannot leave out one relation.
     let can_drop_edges = inputs.timeline.is_none() && inputs.history.is_none();
     for (name, others) in without_each_relation(problem, usize::from(can_drop_edges) * passes / 4)?
     {

@@ -29,7 +29,7 @@ const MAX_CELLS: usize = 8_000_000;
 /// Fewer rows would make a weak opponent, whatever they save.
 const MIN_ROWS: usize = 2_000;
 const MAX_ROWS: usize = 100_000;
-/// Examples are turned into columns so many at a time, which bounds the memory that scoring takes.
+/// Examples are turned into columns this many at a time, which bounds the memory that scoring takes.
 const ROWS_AT_ONCE: usize = 4_096;
 /// The logit of a class that has no booster, so that it is never predicted.
 const NO_CHANCE: f32 = -1e4;

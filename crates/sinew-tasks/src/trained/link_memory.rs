@@ -8,7 +8,7 @@ use sinew_storage::{Result, Rng};
 
 use crate::prepare::{Matrix, digest};
 
-/// The edges that are kept for each kind of signature. A share that is estimated from so many is good to a few hundredths.
+/// The edges that are kept for each kind of signature. A share that is estimated from this many is good to a few hundredths.
 const SKETCH_SIZE: usize = 512;
 /// Unrelated graphs share a few signatures by chance, such as those of short paths.
 const MIN_MATCHES: usize = 5;

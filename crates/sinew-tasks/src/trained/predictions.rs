@@ -3,10 +3,10 @@
 use sinew_formats::GraphData;
 use sinew_index::Ids;
 use sinew_storage::Result;
-use sinew_table::internal::TableExt;
-use sinew_table::{DataColumn, Table};
+use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
+use crate::listed::cells_of;
 use crate::objective::{Decision, argmax, finite_values};
 use crate::prepare::{Findings, OutOfRange, Target};
 use crate::record::record;
@@ -89,10 +89,9 @@ impl Predictions {
         output: &Tensor,
         findings: Findings,
     ) -> Result<Self> {
-        let ids = Table::new([data.node_ids().clone()])?;
         let ids_of = |nodes: &Ids| -> Result<DataColumn> {
             let nodes = Vec::from_iter(nodes.iter().map(|node| node as u32));
-            Ok(ids.take(&nodes)?.columns()[0].clone())
+            cells_of(data.node_ids(), &nodes)
         };
         let sources = ids_of(&data.index().src())?;
         let mut predictions = Self::new(sources, None, target, output, findings)?;

@@ -101,7 +101,7 @@ fn untrained(cells: &Cells, is_class: bool, seed: u64) -> GradientBooster {
     if !is_class {
         booster.objective_type = ObjectiveType::SquaredLoss;
         booster.evaluation_metric = Some(Metric::RootMeanSquaredError);
-        // A row weighs 1 here, and at most a quarter for a class, where the least is 1.
+        // A row weighs 1 under squared loss and at most 1/4 under log loss, so this also keeps four rows in a leaf.
         booster.min_leaf_weight = 4.0;
     }
     booster.iterations = MAX_ROUNDS;

@@ -10,7 +10,7 @@ use crate::prepare::{Matrix, Scale, Target};
 
 /// Each class costs a booster, so only the commonest get one.
 const MAX_CLASSES: usize = 64;
-/// Columns are chosen on so many rows and goals, which is enough to tell the useful from the rest.
+/// Columns are chosen on this many rows and goals, which is enough to tell the useful from the rest.
 const MAX_CHOOSING_ROWS: usize = 10_000;
 const MAX_CHOOSING_GOALS: usize = 16;
 

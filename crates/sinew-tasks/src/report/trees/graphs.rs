@@ -14,7 +14,7 @@ const MAX_NODE_COLUMNS: usize = 64;
 const MAX_NEIGHBOUR_COLUMNS: usize = 32;
 /// The nodes of each degree up to this are counted, which covers the atoms of molecules.
 const MAX_COUNTED_DEGREE: usize = 4;
-/// The nodes of so many graphs choose the columns, and are held at once.
+/// The nodes of this many graphs choose the columns, and are held at once.
 const GRAPHS_AT_ONCE: usize = 512;
 
 pub struct GraphColumns<'a> {
