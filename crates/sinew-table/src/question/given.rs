@@ -39,6 +39,7 @@ impl ExampleTables {
     }
 
     /// Whether all of the tables have a column of this name.
+    #[doc(hidden)]
     pub fn has_column(&self, name: &str) -> bool {
         let has = |table: &&Table| position_by_name(&table.names(), name).is_some();
         self.tables().iter().all(has)
