@@ -1,43 +1,47 @@
 //! Arrow's files, also called Feather; and Arrow's arrays as columns, which Parquet is read through too.
 
 mod cells;
+mod sizes;
 
-use std::io::{BufReader, Read, Seek};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
-use sinew_storage::internal::{bail, ensure, error};
+use arrow_schema::SchemaRef;
+use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Error, Result};
 use sinew_table::internal::{ColumnExt, Origin, TableExt, check_implied, excerpt, next_number};
 use sinew_table::{DataColumn, Table};
 
 use self::cells::Cells;
 use crate::files;
-use crate::limits::MAX_COLUMNS;
+use crate::limits::{Allowance, MAX_COLUMNS};
 
 pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
     let mut file = BufReader::new(files::open_file(path)?);
+    let bytes = file.get_ref().metadata()?.len();
     let mut magic = Vec::new();
     file.by_ref().take(6).read_to_end(&mut magic)?;
+    ensure!(
+        !magic.starts_with(b"FEA1"),
+        Unsupported,
+        "this is version 1 of Feather; save it as version 2"
+    );
+    let is_stream = magic != b"ARROW1";
+    // The magic is padded to eight bytes, and a stream follows it.
+    file.seek(SeekFrom::Start(if is_stream { 0 } else { 8 }))?;
+    Allowance::of_file(bytes).spend(sizes::unpacked_bytes(&mut file))?;
     file.rewind()?;
-    without_panics(|| match &magic[..] {
-        b"ARROW1" => into_table(
-            FileReader::try_new(file, None).map_err(damaged)?,
-            path,
-            warnings,
-        ),
-        [b'F', b'E', b'A', b'1', ..] => bail!(
-            Unsupported,
-            "this is version 1 of Feather; save it as version 2"
-        ),
-        _ => into_table(
-            StreamReader::try_new(file, None).map_err(damaged)?,
-            path,
-            warnings,
-        ),
+    without_panics(|| {
+        let batches: Box<dyn RecordBatchReader> = if is_stream {
+            Box::new(StreamReader::try_new(file, None).map_err(damaged)?)
+        } else {
+            Box::new(FileReader::try_new(file, None).map_err(damaged)?)
+        };
+        copy_batches(batches, path, bytes, warnings)
     })
 }
 
@@ -60,72 +64,103 @@ pub fn without_panics(read: impl FnOnce() -> Result<Table>) -> Result<Table> {
 #[doc(hidden)]
 pub fn read_batches(batches: impl RecordBatchReader, name: &Path) -> Result<Table> {
     let mut warnings = Vec::new();
-    let table = without_panics(|| copy_batches(batches, name, usize::MAX, &mut warnings));
+    let table = without_panics(|| copy_batches(batches, name, u64::MAX, &mut warnings));
     Ok(table
         .map_err(|error| error.in_file(name))?
         .with_warnings(warnings))
 }
 
-/// Copies the batches of a file into columns.
-pub fn into_table(
-    batches: impl RecordBatchReader,
-    path: &Path,
-    warnings: &mut Vec<String>,
-) -> Result<Table> {
-    let bytes = usize::try_from(path.metadata()?.len()).unwrap_or(usize::MAX);
-    copy_batches(batches, path, bytes, warnings)
-}
-
-/// Columns of a type that none can hold, such as structs, are left out. `bytes` is the size of the source.
 fn copy_batches(
     batches: impl RecordBatchReader,
     path: &Path,
-    bytes: usize,
+    bytes: u64,
     warnings: &mut Vec<String>,
 ) -> Result<Table> {
-    let schema = batches.schema();
-    ensure!(
-        schema.fields().len() <= MAX_COLUMNS,
-        Limit,
-        "the table has more than {MAX_COLUMNS} columns"
-    );
-    let mut columns: Vec<_> = schema
-        .fields()
-        .iter()
-        .map(|field| Cells::of_type(field.data_type()))
-        .collect();
-    let mut rows = 0usize;
-    for batch in batches {
-        let batch = batch.map_err(damaged)?;
-        rows = rows.saturating_add(batch.num_rows());
-        next_number(rows)?;
-        // A run of equal values takes a few bytes, however long it is. A value takes a bit at least.
-        check_implied(
-            "cells",
-            rows.saturating_mul(columns.len()),
-            bytes.saturating_mul(8),
-        )?;
-        for (cells, array) in columns.iter_mut().zip(batch.columns()) {
-            cells.iter_mut().try_for_each(|cells| cells.append(array))?;
-        }
+    let mut columns = Columns::new(batches.schema(), bytes)?;
+    columns.append(batches)?;
+    columns.into_table(path, warnings)
+}
+
+/// A run of equal values takes a few bytes, however long it is. A value takes a bit at least.
+pub fn check_cells(cells: u64, bytes: u64) -> Result<()> {
+    let clamped = |count| usize::try_from(count).unwrap_or(usize::MAX);
+    check_implied("cells", clamped(cells), clamped(bytes.saturating_mul(8)))
+}
+
+/// The cells of the batches so far.
+pub struct Columns {
+    schema: SchemaRef,
+    /// `None` for a type that no column can hold, such as a struct.
+    cells: Vec<Option<Cells>>,
+    rows: usize,
+    /// The size of the source.
+    bytes: u64,
+    allowance: Allowance,
+}
+
+impl Columns {
+    pub fn new(schema: SchemaRef, bytes: u64) -> Result<Self> {
+        let fields = schema.fields();
+        ensure!(
+            fields.len() <= MAX_COLUMNS,
+            Limit,
+            "the table has more than {MAX_COLUMNS} columns"
+        );
+        let cells = fields.iter().map(|it| Cells::of_type(it.data_type()));
+        Ok(Self {
+            cells: cells.collect(),
+            schema,
+            rows: 0,
+            bytes,
+            allowance: Allowance::of_file(bytes),
+        })
     }
 
-    let origin = Arc::new(Origin::new(path));
-    let mut table = Table::with_rows(rows);
-    for (cells, field) in columns.into_iter().zip(schema.fields()) {
-        let Some(cells) = cells else {
-            let name = excerpt(field.name());
-            let kind = excerpt(&field.data_type().to_string());
-            warnings.push(format!(
-                "{}: left out the column {name:?}, which is of the type {kind}",
-                path.display()
-            ));
-            continue;
-        };
-        table.push(
-            DataColumn::block(field.name(), cells.into_values())?.with_origin(origin.clone()),
-        )?;
+    /// Returns the number of rows that were added.
+    pub fn append(&mut self, batches: impl RecordBatchReader) -> Result<usize> {
+        let schema = batches.schema();
+        let [own, other] = [&self.schema, &schema].map(|schema| {
+            let fields = schema.fields().iter();
+            fields.map(|field| (field.name(), field.data_type()))
+        });
+        ensure!(
+            own.eq(other),
+            Format,
+            "its columns differ from those of the first part, in their names or their types"
+        );
+        let before = self.rows;
+        for batch in batches {
+            let batch = batch.map_err(damaged)?;
+            self.rows = self.rows.saturating_add(batch.num_rows());
+            next_number(self.rows)?;
+            check_cells(self.rows as u64 * self.cells.len() as u64, self.bytes)?;
+            for (cells, array) in self.cells.iter_mut().zip(batch.columns()) {
+                if let Some(cells) = cells {
+                    cells.append(array, &mut self.allowance)?;
+                }
+            }
+        }
+        Ok(self.rows - before)
     }
-    table.settle_notation(None);
-    Ok(table)
+
+    pub fn into_table(self, path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
+        let origin = Arc::new(Origin::new(path));
+        let mut table = Table::with_rows(self.rows);
+        for (cells, field) in self.cells.into_iter().zip(self.schema.fields()) {
+            let Some(cells) = cells else {
+                let name = excerpt(field.name());
+                let kind = excerpt(&field.data_type().to_string());
+                warnings.push(format!(
+                    "{}: left out the column {name:?}, which is of the type {kind}",
+                    path.display()
+                ));
+                continue;
+            };
+            table.push(
+                DataColumn::block(field.name(), cells.into_values())?.with_origin(origin.clone()),
+            )?;
+        }
+        table.settle_notation(None);
+        Ok(table)
+    }
 }

@@ -9,15 +9,18 @@ use std::path::Path;
 
 use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure};
-use sinew_table::internal::{DatabaseExt, TableExt, same_name};
+use sinew_table::internal::{
+    ColumnExt, DatabaseExt, TableExt, Values, check_num_tables, same_name,
+};
 use sinew_table::{Database, DatabaseSchema, Table};
 
 pub use self::examples::read_examples;
-use self::folder::{read_table, table_files, unread_tables};
+use self::folder::{read_table, table_files, unread_folders, unread_tables};
 pub use self::schema_file::read_schema;
 pub use self::shop::{generated_shop, is_generated_shop};
 use crate::applicable::{self, Subject};
 use crate::detect::locate;
+use crate::limits::Allowance;
 use crate::{ReadOptions, reading, tables};
 
 /// The schema of the folder that it is in.
@@ -163,7 +166,9 @@ impl Found {
             Input,
             "the folder has no CSV, Parquet, Arrow, Excel or SQLite files"
         );
+        check_num_tables(files.len())?;
         self.warnings.extend(unread_tables(folder));
+        self.warnings.extend(unread_folders(folder, &examples));
         for (name, file) in files {
             // A workbook of one sheet is named by its file, since the sheet is usually just `Sheet1`.
             let names = tables::names(&file).ok().flatten().unwrap_or_default();
@@ -215,6 +220,7 @@ impl Found {
         let Some(sheets) = tables::names(path)? else {
             return Ok(false);
         };
+        let mut allowance = Allowance::of_file(path.metadata()?.len());
         for name in sheets {
             let table = if schema.leaves_out(&name) {
                 Table::default()
@@ -223,8 +229,20 @@ impl Found {
                     read_table(path, &options.clone().node_sheet(&name), &mut self.warnings);
                 table.map_err(|error| error.context(format_args!("sheet {name:?}")))?
             };
+            allowance.spend(bytes_in_memory(&table))?;
             self.tables.push((name, table));
         }
         Ok(true)
     }
+}
+
+/// Roughly, for a table of single cells.
+fn bytes_in_memory(table: &Table) -> usize {
+    let columns = table.columns().iter().map(|column| match column.values() {
+        Values::Text(cells, _) => cells.iter().map(str::len).sum(),
+        _ => 0,
+    });
+    columns
+        .map(|text| text + table.num_rows() * size_of::<usize>())
+        .sum()
 }

@@ -6,6 +6,7 @@ use sinew_storage::internal::{bail, error};
 use sinew_storage::{Remedy, Result};
 
 use crate::files::file_names;
+use crate::parts::is_partitioned;
 use crate::{Format, dgl, files, ogb, planetoid, text, trees, tu};
 
 impl Format {
@@ -26,6 +27,9 @@ impl Format {
 pub fn locate(path: &Path) -> Result<(Format, PathBuf)> {
     if let Some(prefix) = planetoid::prefix(path) {
         return Ok((Format::Planetoid, prefix));
+    }
+    if is_partitioned(path) {
+        return Ok((Format::EdgeList, path.to_owned()));
     }
     if !path.metadata()?.is_dir() {
         let format = match Format::of_extension(path) {

@@ -176,6 +176,7 @@ fn from_sheet(
     checks::check_header(path, &sheet, &list, warnings)?;
     if is_header_open {
         checks::check_no_counts_on_top(&sheet, &list)?;
+        checks::check_first_edge_has_reverse(&sheet, &list)?;
     }
     checks::check_no_total_below(&list)?;
     dictionaries::expand(&mut list.others)?;

@@ -7,9 +7,9 @@ use std::path::Path;
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Error, Result};
-use sinew_table::internal::{Notation, Texts, check_implied};
+use sinew_table::internal::{Notation, Texts, check_implied, check_num_tables};
 
-use crate::limits::{MAX_COLUMNS, MAX_GZIP_RATIO, MIN_GZIP_BYTES};
+use crate::limits::{Allowance, MAX_COLUMNS};
 use crate::text::cells::RowSource;
 use crate::text::layout::Layout;
 use crate::text::purpose::Purpose;
@@ -26,7 +26,8 @@ pub fn open(path: &Path, purpose: &Purpose, options: &ReadOptions) -> Result<She
     let mut workbook = open_workbook(path)?;
     let names = offered_sheets(&mut workbook, purpose.sheet(options).is_some())?;
     let name = sheets::choose(names, purpose, options, "workbook", "sheet")?;
-    let worksheet = Worksheet::read(&mut workbook, &name)?;
+    let allowance = Allowance::of_file(path.metadata()?.len());
+    let worksheet = Worksheet::read(&mut workbook, &name, allowance)?;
 
     let heading = Heading::find(Layout::of_rows(&worksheet.rows), None, purpose, true)?;
     let first_line = heading.line + u64::from(heading.has_header());
@@ -61,22 +62,11 @@ fn damaged(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
     error!(Format, "this is no readable Excel workbook: {text}").with_source(cause)
 }
 
-/// A workbook is a zip archive, and may unpack to as much as a gzip file may.
+/// A workbook is a zip archive.
 fn check_size(file: &File) -> Result<()> {
-    let limit = file
-        .metadata()?
-        .len()
-        .saturating_mul(MAX_GZIP_RATIO)
-        .max(MIN_GZIP_BYTES);
-    let unpacked = zip::ZipArchive::new(file)
-        .map_err(damaged)?
-        .decompressed_size();
-    ensure!(
-        unpacked <= Some(limit.into()),
-        Limit,
-        "the workbook unpacks to over {MAX_GZIP_RATIO} times its size"
-    );
-    Ok(())
+    let archive = zip::ZipArchive::new(file).map_err(damaged)?;
+    let unpacked = archive.decompressed_size().unwrap_or(u128::MAX);
+    Allowance::of_file(file.metadata()?.len()).spend(unpacked)
 }
 
 /// The visible worksheets with cells.
@@ -91,6 +81,7 @@ fn open_workbook(path: &Path) -> Result<Workbook> {
 }
 
 fn offered_sheets(workbook: &mut Workbook, hidden_too: bool) -> Result<Vec<String>> {
+    check_num_tables(workbook.sheets_metadata().len())?;
     let mut names = Vec::new();
     for sheet in workbook.sheets_metadata().to_vec() {
         let is_offered = hidden_too || sheet.visible == SheetVisible::Visible;
@@ -121,13 +112,14 @@ struct Worksheet {
 
 impl Worksheet {
     /// Reads cell by cell. A range would take memory for every empty cell up to the farthest filled one.
-    fn read(workbook: &mut Workbook, name: &str) -> Result<Self> {
+    fn read(workbook: &mut Workbook, name: &str, mut allowance: Allowance) -> Result<Self> {
         let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
         let mut sheet = Self::default();
         let mut filled = 0;
         let mut stored = 0;
         while let Some(cell) = cells.next_cell().map_err(damaged)? {
             let text = cell_text(cell.get_value());
+            allowance.spend(text.len())?;
             if text.trim().is_empty() {
                 continue;
             }

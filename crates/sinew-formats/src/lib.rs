@@ -40,6 +40,7 @@ mod ogb;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod parts;
 mod pickle;
 mod planetoid;
 mod read;

@@ -64,7 +64,7 @@ fn judge_first_row(top: Top, column: &str) -> FirstRow {
 }
 
 /// The ids are the column that the options name, or else the first that is named like ids and can serve as them.
-/// Failing that, a molecule is known by its SMILES.
+/// Failing that, a molecule is known by its name, or else by its SMILES.
 fn assign_ids(table: &mut Table, structures: &DataColumn, options: &ReadOptions) -> Result<()> {
     if let Some(name) = &options.id {
         let ids = table
@@ -72,11 +72,21 @@ fn assign_ids(table: &mut Table, structures: &DataColumn, options: &ReadOptions)
             .map_err(|error| error.in_option("id"))?;
         return check_ids(ids);
     }
-    let is_key =
-        |column: &&DataColumn| Name::new(column.name()).has_id && check_ids(column).is_ok();
-    let key = table.columns().iter().find(is_key).unwrap_or(structures);
+    let first = |is_named: fn(&str) -> bool| {
+        let mut columns = table.columns().iter();
+        columns.find(|column| is_named(column.name()) && check_ids(column).is_ok())
+    };
+    let key = first(|name| Name::new(name).has_id)
+        .or_else(|| first(is_name_of_names))
+        .unwrap_or(structures);
     let name = key.name().to_owned();
     table.assign(Role::Id, Some(&name)).map(drop)
+}
+
+/// Such as `name`, `Compound Name`, `drug`, or RDKit's `_Name`.
+fn is_name_of_names(column: &str) -> bool {
+    let column = column.trim().to_lowercase();
+    column.ends_with("name") || matches!(&*column, "title" | "compound" | "molecule" | "drug")
 }
 
 fn check_ids(ids: &DataColumn) -> Result<()> {

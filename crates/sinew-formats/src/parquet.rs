@@ -1,33 +1,121 @@
 //! Parquet files.
 
+mod folder;
+
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::types::Float32Type;
 use arrow_array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, LargeListArray, LargeStringArray, RecordBatch,
+    ArrayRef, BooleanArray, Float64Array, Int64Array, LargeListArray, LargeStringArray,
+    RecordBatch, RecordBatchReader,
 };
+use arrow_schema::{DataType, FieldRef, Fields, Schema};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use sinew_io::write_atomically;
-use sinew_storage::internal::bail;
+use sinew_storage::internal::{bail, ensure};
 use sinew_storage::{Error, ErrorKind, Result};
-use sinew_table::internal::{ColumnExt, Values};
+use sinew_table::internal::{ColumnExt, Notation, Origin, TableExt, Texts, Values};
 use sinew_table::{DataColumn, Role, Table};
 
-use crate::arrow::{damaged, into_table, without_panics};
+use self::folder::Part;
+use crate::arrow::{Columns, check_cells, damaged, without_panics};
 use crate::files;
+use crate::limits::Allowance;
 
+/// Reads a file, or a partitioned folder.
 pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
-    let file = files::open_file(path)?;
+    let parts = folder::parts(path)?;
+    let Some(first) = parts.first() else {
+        bail!(Format, "the folder has no Parquet files");
+    };
+    let sizes = parts.iter().map(|part| Ok(part.path.metadata()?.len()));
+    let bytes = sizes.sum::<Result<u64>>()?;
     without_panics(|| {
-        let batches =
-            ParquetRecordBatchReaderBuilder::try_new(file).and_then(|builder| builder.build());
-        into_table(batches.map_err(damaged)?, path, warnings)
+        let mut columns = None;
+        let mut lengths = Vec::new();
+        for part in &parts {
+            let mut append = || {
+                ensure!(
+                    key_names(part).eq(key_names(first)),
+                    Format,
+                    "its folders name other columns than those of the first part"
+                );
+                let batches = open(&part.path)?;
+                let columns = match &mut columns {
+                    Some(columns) => columns,
+                    None => columns.insert(Columns::new(batches.schema(), bytes)?),
+                };
+                columns.append(batches)
+            };
+            lengths.push(append().map_err(|error| error.in_file(&part.path))?);
+        }
+        let mut table = columns
+            .expect("there is a part")
+            .into_table(path, warnings)?;
+        let mut allowance = Allowance::of_file(bytes);
+        for (at, name) in key_names(first).enumerate() {
+            // Some writers keep the column in the files too.
+            if table.names().contains(&name) {
+                continue;
+            }
+            let mut cells = Texts::default();
+            for (part, &rows) in parts.iter().zip(&lengths) {
+                let value = &part.keys[at].1;
+                allowance.spend(rows.saturating_mul(value.len() + 1))?;
+                (0..rows).for_each(|_| cells.push(value));
+            }
+            let column = DataColumn::block(name, Values::Text(cells, Notation::Point))?;
+            table.push(column.with_origin(Origin::new(path)))?;
+        }
+        Ok(table)
     })
+}
+
+fn key_names(part: &Part) -> impl Iterator<Item = &str> {
+    part.keys.iter().map(|(name, _)| name.as_str())
+}
+
+/// Checks the sizes that the file declares, since the decoder fills a whole batch before its cells can be counted.
+fn open(path: &Path) -> Result<ParquetRecordBatchReader> {
+    let file = files::open_file(path)?;
+    let bytes = file.metadata()?.len();
+    let found = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).map_err(damaged)?;
+    let mut allowance = Allowance::of_file(bytes);
+    let mut cells = 0u64;
+    for group in found.metadata().row_groups() {
+        for chunk in group.columns() {
+            allowance.spend(chunk.uncompressed_size())?;
+            cells = cells.saturating_add(chunk.num_values().unsigned_abs());
+        }
+    }
+    check_cells(cells, bytes)?;
+    let fields = Fields::from_iter(found.schema().fields().iter().map(with_views));
+    let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
+    let metadata = ArrowReaderMetadata::try_new(found.metadata().clone(), options);
+    ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.map_err(damaged)?)
+        .build()
+        .map_err(damaged)
+}
+
+/// As views, a string that many rows share is not copied for each.
+fn with_views(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
+        DataType::Binary | DataType::LargeBinary => DataType::BinaryView,
+        DataType::List(item) => DataType::List(with_views(item)),
+        DataType::LargeList(item) => DataType::LargeList(with_views(item)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(with_views).collect()),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
 }
 
 /// Writes a table as Parquet, atomically.

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Row};
-use sinew_storage::internal::{ensure, error};
+use sinew_storage::internal::{bail, error};
 use sinew_storage::{Error, Result};
 use sinew_table::internal::{
-    ColumnExt, Notation, Origin, TableExt, Texts, Values, check_implied, excerpt, next_number,
-    same_name,
+    ColumnExt, Notation, Origin, TableExt, Texts, Values, check_implied, check_num_tables, excerpt,
+    next_number, same_name,
 };
 use sinew_table::{DataColumn, DatabaseSchema, Reference, Table, TableSchema};
 
-use crate::limits::{MAX_GZIP_RATIO, MAX_LINE_BYTES, MIN_GZIP_BYTES};
+use crate::limits::{Allowance, MAX_LINE_BYTES};
 use crate::text::purpose::Purpose;
 use crate::{ReadOptions, files, reading, sheets, text};
 
@@ -29,6 +29,8 @@ struct File<'a> {
     path: &'a Path,
     connection: Connection,
     bytes: u64,
+    /// For all the tables together. Defaults and generated columns take no room in the file.
+    allowance: Allowance,
 }
 
 pub fn table_names(path: &Path) -> Result<Vec<String>> {
@@ -42,7 +44,12 @@ pub fn read_one(
     options: &ReadOptions,
     warnings: &mut Vec<String>,
 ) -> Result<Table> {
-    let file = File::open(path)?;
+    let mut file = File::open(path)?;
+    let usual = if purpose.is_edges { "edges" } else { "nodes" };
+    let wanted = purpose.sheet(options).unwrap_or(usual);
+    if let Some(view) = file.view_names()?.iter().find(|it| same_name(it, wanted)) {
+        bail!(Unsupported, "{}", unread_view(view));
+    }
     let name = sheets::choose(file.table_names()?, purpose, options, "file", "table")?;
     file.table(&name, warnings)
 }
@@ -53,8 +60,13 @@ pub fn read_all(
     schema: &DatabaseSchema,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<(String, Table, Option<TableSchema>)>> {
-    let file = File::open(path)?;
+    let mut file = File::open(path)?;
     let names = file.table_names()?;
+    check_num_tables(names.len())?;
+    let views = file.view_names()?;
+    let wanted = views.iter().filter(|view| !schema.leaves_out(view));
+    let unread = wanted.map(|view| format!("{}: {}", path.display(), unread_view(view)));
+    warnings.extend(unread);
     let mut tables = Vec::new();
     for name in &names {
         if schema.leaves_out(name) {
@@ -67,6 +79,13 @@ pub fn read_all(
         tables.push((name.clone(), table, Some(declared)));
     }
     Ok(tables)
+}
+
+fn unread_view(name: &str) -> String {
+    format!(
+        "the view {:?} is not read; to use it, store it with CREATE TABLE ... AS SELECT",
+        excerpt(name)
+    )
 }
 
 fn damaged(cause: rusqlite::Error) -> Error {
@@ -93,10 +112,12 @@ impl<'a> File<'a> {
             connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN")?;
             Ok(connection)
         };
+        let bytes = file.metadata()?.len() + log_bytes.unwrap_or(0);
         Ok(Self {
             path,
             connection: open().map_err(damaged)?,
-            bytes: file.metadata()?.len() + log_bytes.unwrap_or(0),
+            bytes,
+            allowance: Allowance::of_file(bytes),
         })
     }
 
@@ -114,6 +135,13 @@ impl<'a> File<'a> {
     fn table_names(&self) -> Result<Vec<String>> {
         let sql = r"SELECT name FROM pragma_table_list
             WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name";
+        self.query(sql, &[], |row| row.get(0))
+    }
+
+    /// A virtual table is computed too, so it counts as a view.
+    fn view_names(&self) -> Result<Vec<String>> {
+        let sql = "SELECT name FROM pragma_table_list
+            WHERE schema = 'main' AND type IN ('view', 'virtual') ORDER BY name";
         self.query(sql, &[], |row| row.get(0))
     }
 
@@ -154,7 +182,7 @@ impl<'a> File<'a> {
         })
     }
 
-    fn table(&self, name: &str, warnings: &mut Vec<String>) -> Result<Table> {
+    fn table(&mut self, name: &str, warnings: &mut Vec<String>) -> Result<Table> {
         // A name cannot be a parameter, so it is quoted. Without an index the rows come in their stored order.
         let sql = format!(
             r#"SELECT * FROM main."{}" NOT INDEXED"#,
@@ -163,12 +191,6 @@ impl<'a> File<'a> {
         let mut statement = self.connection.prepare(&sql).map_err(damaged)?;
         let names = Vec::from_iter(statement.column_names().map(String::from));
         let mut columns = Vec::from_iter(names.iter().map(|_| Cells::Integers(Vec::new())));
-        // Defaults and generated columns take no room in the file.
-        let max_bytes = self
-            .bytes
-            .saturating_mul(MAX_GZIP_RATIO)
-            .max(MIN_GZIP_BYTES);
-        let mut text_bytes = 0;
         let mut count = 0;
         let mut rows = statement.query([]).map_err(damaged)?;
         while let Some(row) = rows.next().map_err(damaged)? {
@@ -177,7 +199,8 @@ impl<'a> File<'a> {
             check_implied("cells", count * columns.len(), self.bytes as usize)?;
             for (at, cells) in columns.iter_mut().enumerate() {
                 let value = row.get_ref(at).map_err(damaged)?;
-                text_bytes += value.as_bytes().map_or(0, <[u8]>::len) as u64;
+                let text_bytes = value.as_bytes().map_or(0, <[u8]>::len);
+                self.allowance.spend(size_of::<f64>() + text_bytes)?;
                 let in_cell = |error: Error| {
                     error.context(format_args!(
                         "row {count}: column {:?}",
@@ -186,11 +209,6 @@ impl<'a> File<'a> {
                 };
                 cells.push(value).map_err(in_cell)?;
             }
-            ensure!(
-                text_bytes <= max_bytes,
-                Limit,
-                "the table has over {MAX_GZIP_RATIO} times the file's size in text"
-            );
         }
         let origin = Arc::new(Origin::new(self.path));
         let mut table = Table::with_rows(count);

@@ -9,6 +9,7 @@ use sinew_storage::internal::{bail, ensure};
 use sinew_table::Table;
 use sinew_table::internal::TableExt;
 
+use crate::parts::is_partitioned;
 use crate::text::purpose::Purpose;
 use crate::text::sheet::Sheet;
 use crate::{ReadOptions, files};
@@ -35,7 +36,9 @@ pub fn is_sqlite(path: &Path) -> bool {
 
 /// The cargo feature that reads this file, unless it is text.
 fn kind(path: &Path) -> Option<&'static str> {
-    files::binary_kind(&files::extension(path)).or_else(|| is_sqlite(path).then_some("sqlite"))
+    files::binary_kind(&files::extension(path))
+        .or_else(|| is_sqlite(path).then_some("sqlite"))
+        .or_else(|| is_partitioned(path).then_some("parquet"))
 }
 
 /// Whether the file is of a kind that holds several tables: a workbook or SQLite.
@@ -94,7 +97,7 @@ pub fn open(
         "sqlite" => crate::sqlite::read_one(path, purpose, options, warnings).map(Opened::Typed),
         _ => bail!(
             Unsupported,
-            "reading .{extension} files needs Sinew's feature `{kind}`"
+            "reading this file needs Sinew's feature `{kind}`"
         ),
     }
 }

@@ -19,6 +19,7 @@ use sinew_storage::internal::error;
 
 pub use self::ambiguity::Ambiguity;
 pub use self::dates::{DateFormat, NEVER, format_time, parse_time};
+pub use self::draft::check_num_tables;
 pub use self::schema::{DatabaseSchema, Reference, RowTime, TableSchema};
 pub(crate) use self::table::Cells;
 pub use self::table::{DatabaseTable, DateColumn, ForeignKey};
@@ -189,10 +190,6 @@ impl Database {
                 .find(|(name, _)| matches!(&table.time, RowTime::Column(time) if time == name));
             own.map(|&(_, format)| format)
         })
-    }
-
-    pub(crate) fn warn(&mut self, warning: String) {
-        self.warnings.push(warning);
     }
 }
 

@@ -63,7 +63,8 @@ impl DataColumn {
             .iter()
             .map(|value| fold(value).into_owned())
             .collect();
-        let is_none = values == ["none"];
+        // Only the keyword is in lower case, so that Python's `None` can be named as a value.
+        let is_none = declared.is_some_and(|declared| declared == ["none"]);
         let na_is_class = declared.is_some() && self.na_among_codes().is_some();
         let numbers: Vec<f64> = values
             .iter()

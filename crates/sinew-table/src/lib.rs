@@ -48,7 +48,7 @@ pub use table::Table;
 pub mod internal {
     pub use crate::blocks::{Dense, Sparse};
     pub use crate::column::{ColumnExt, Conventions, Values};
-    pub use crate::database::{DatabaseExt, NEVER};
+    pub use crate::database::{DatabaseExt, NEVER, check_num_tables};
     pub use crate::draft::{Draft, look_up};
     pub use crate::edges::{EdgeEnds, EdgeList};
     pub use crate::ends::EdgeTable;
@@ -64,6 +64,6 @@ pub mod internal {
     pub use crate::sides::type_column;
     pub use crate::table::{TableExt, same_name};
     pub use crate::texts::{Interner, Texts};
-    pub use crate::times::{holds_dates, seconds};
+    pub use crate::times::{holds_dates, seconds, seems_to_hold_times};
     pub use crate::words::{Case, excerpt, fold, is_blank, listed, parse_boolean};
 }

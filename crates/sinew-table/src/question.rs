@@ -317,14 +317,11 @@ impl Database {
         }
         let mut database = self.clone();
         let mut open = self.general_ambiguities().to_vec();
-        let undated = self.ambiguities_about(entity);
-        if !matches!(question.target, Target::Column(_)) {
-            open.extend(undated);
-        } else if !undated.is_empty() && self.tables()[entity].times().is_some() {
-            database.warn(format!(
-                "the rows of {} have no time of their own; if some were written later, they leak",
-                listed(undated.iter().map(|it| it.table()), "and")
-            ));
+        // A label of rows without a time is predicted with every row in view, so nothing is "later".
+        let is_timeless =
+            matches!(question.target, Target::Column(_)) && self.tables()[entity].times().is_none();
+        if !is_timeless {
+            open.extend(self.ambiguities_about(entity));
         }
         if let Some(first) = open.first() {
             return Err(with_others(

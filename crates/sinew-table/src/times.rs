@@ -3,17 +3,19 @@
 use sinew_storage::internal::error;
 use sinew_storage::{ErrorKind, Result};
 
-use crate::column::{DataColumn, Role};
-use crate::dates::{is_date, seconds_of_days};
+use crate::column::{ColumnExt, DataColumn, Role};
+use crate::database::dates::{Detected, detect, seconds_of_numbered_dates};
+use crate::database::naming::Words;
+use crate::dates::{SECONDS_PER_DAY, is_date, seconds_of_days};
 use crate::draft::Draft;
 use crate::edge_columns::EdgeColumns;
 use crate::table::{TableExt, position_by_name};
 use crate::words::{excerpt, is_blank};
 
-/// Each cell as a time, NaN where blank. A date is its Unix seconds, and a number stays as it is.
+/// Each cell as a time, NaN where blank. A date is its Unix seconds however it is written, and any other number stays as it is.
 pub fn seconds(column: &DataColumn) -> Result<Vec<f64>> {
     if !holds_dates(column)? {
-        let numbers = column.numbers();
+        let numbers = seconds_of_numbered_dates(column).map_or_else(|| column.numbers(), Ok);
         return numbers.map_err(|error| error.context("a time is a date or a number"));
     }
     Ok(column
@@ -27,6 +29,41 @@ pub fn seconds(column: &DataColumn) -> Result<Vec<f64>> {
 pub fn holds_dates(column: &DataColumn) -> Result<bool> {
     let first = column.texts()?.find(|cell| !is_blank(cell));
     Ok(first.is_some_and(|cell| is_date(&cell)))
+}
+
+/// Whether a column that nobody named as the time seems to hold times, as dates or as numbers.
+pub fn seems_to_hold_times(column: &DataColumn) -> bool {
+    if column.is_block() {
+        return false;
+    }
+    // Without a header, a column is named by its position, and only its cells can tell.
+    let is_unnamed = column.name().parse::<usize>().is_ok();
+    matches!(detect(column, is_unnamed), Detected::Dates(_))
+        || Words::of_column(column.name()).promises_time()
+}
+
+/// Fails if one column holds dates and the other plain numbers, which cannot be set in one order.
+fn check_comparable(nodes: &DataColumn, edges: &DataColumn) -> Result<()> {
+    let is_dated = |column| -> Result<bool> {
+        Ok(holds_dates(column)? || seconds_of_numbered_dates(column).is_some())
+    };
+    let plain = match (is_dated(nodes)?, is_dated(edges)?) {
+        (true, false) => edges,
+        (false, true) => nodes,
+        _ => return Ok(()),
+    };
+    // Unix seconds before 1980 are not recognised as dates, but no count of days or years is this large.
+    let is_too_small = |time: &f64| time.abs() < SECONDS_PER_DAY * 10.0;
+    let times = plain.numbers()?;
+    let is_known = |time: &f64| !time.is_nan() && *time != 0.0;
+    match times.iter().position(is_known) {
+        Some(row) if times.iter().filter(|it| is_known(it)).all(is_too_small) => Err(plain
+            .error_at(
+                row,
+                "the time is a plain number here and a date in the other table; write both alike",
+            )),
+        _ => Ok(()),
+    }
 }
 
 impl Draft {
@@ -58,10 +95,12 @@ impl Draft {
         };
         check_is_free(&self.edges.columns[at])?;
         let column = self.edges.assign_at(Role::Time, at);
-        match seconds(column)?.iter().position(|time| time.is_nan()) {
-            Some(row) => Err(column.error_at(row, "the time is blank")),
-            None => Ok(()),
+        if let Some(row) = seconds(column)?.iter().position(|time| time.is_nan()) {
+            return Err(column.error_at(row, "the time is blank"));
         }
+        of_nodes.map_or(Ok(()), |at| {
+            check_comparable(&self.nodes.columns[at], column)
+        })
     }
 }
 

@@ -9,6 +9,7 @@ pub mod events;
 pub mod id_codes;
 mod labels;
 mod matrix;
+mod placeholders;
 mod quantiles;
 mod roles;
 mod scale;

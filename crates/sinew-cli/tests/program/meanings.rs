@@ -36,11 +36,95 @@ fn many_whole_numbers_need_a_task() {
 }
 
 #[test]
+fn a_code_such_as_minus_999_among_quantities_needs_a_flag_in_training_and_in_scoring() {
+    let sandbox = users();
+    let line = format!("train {USERS} --label age --task regress {QUICK}");
+    sandbox.ok(&format!("{line} -o clean"));
+    edit_users(&sandbox, |at, cells| {
+        if at < 5 {
+            cells[2] = "-999".into();
+        }
+    });
+    for line in [&line, &format!("eval clean {USERS}")] {
+        sandbox.fails(line, 1, &["-999", "--unlabelled none"]);
+    }
+    for (flag, rows) in [("-999", 195), ("none", 200)] {
+        let training = sandbox.json(&format!("{line} --unlabelled={flag} -o m"));
+        assert_eq!(labelled_rows(&training), rows);
+        assert_eq!(sandbox.json(&format!("eval m {USERS}"))["count"], rows);
+    }
+}
+
+#[test]
+fn yes_and_no_are_two_classes_however_they_are_written_but_grades_stay_apart() {
+    let sandbox = users();
+    let write = |spellings: &[&str]| {
+        edit_users(&sandbox, |at, cells| {
+            cells[1] = spellings[at % spellings.len()].into()
+        });
+    };
+    let train = || sandbox.json(&format!("train {USERS} --label churned {QUICK} -o m"));
+    let scores = || sandbox.json(&format!("eval m {USERS}"))["metrics"].clone();
+    write(&["no", "yes"]);
+    let clean = train();
+    let clean_scores = scores();
+    write(&["no", "yes", "no", "Y", "FALSE", "yes", "0", "yes"]);
+    assert_eq!(scores(), clean_scores);
+    let mixed = train();
+    assert_eq!(mixed["classes"], clean["classes"]);
+    assert_eq!(mixed["splits"], clean["splits"]);
+
+    for classes in [["F", "N", "T"], ["mild", "none", "severe"]] {
+        write(&classes);
+        assert_eq!(train()["classes"], json!(classes));
+    }
+}
+
+#[test]
+fn times_that_are_written_as_numbers_count_as_the_dates_that_they_are() {
+    let days = |at: usize| 1 + at / 4;
+    let spellings: [&dyn Fn(usize) -> String; 5] = [
+        &|day| format!("2022-01-{day:02}"),
+        &|day| format!("202201{day:02}"),
+        &|day| (1_640_908_800 + day * 86_400).to_string(),
+        &|day| ((1_640_908_800 + day * 86_400) * 1000).to_string(),
+        &|day| (44_561 + day).to_string(),
+    ];
+    let trainings = spellings.map(|spell| {
+        let row = |at: usize| {
+            format!(
+                "u{},u{},{},{}",
+                at % 17,
+                at * 5 % 13,
+                at % 2,
+                spell(days(at))
+            )
+        };
+        let sandbox = Sandbox::with(&[("e.csv", &table("from,to,late,date", 120, row))]);
+        let line = format!("train e.csv --label late {QUICK}");
+        assert_holds(&sandbox.ok(&line).stderr, &["split at random", "\"date\""]);
+
+        sandbox.write("n.csv", table("id,date", 17, |at| format!("u{at},2019")));
+        sandbox.fails(
+            "info e.csv --nodes n.csv --time date",
+            1,
+            &["n.csv", "plain number"],
+        );
+        sandbox.json(&format!("{line} --time date"))["splits"].clone()
+    });
+    assert!(
+        trainings.iter().all(|it| *it == trainings[0]),
+        "{trainings:?}"
+    );
+}
+
+#[test]
 fn a_placeholder_among_the_classes_of_a_table_needs_a_flag_which_the_model_keeps() {
     for (placeholder, classes) in [
         ("Unknown", ["no", "yes"]),
         ("-1", ["0", "1"]),
         ("?", ["1", "2"]),
+        ("None", ["no", "yes"]),
     ] {
         let sandbox = users();
         edit_users(&sandbox, |at, cells| {

@@ -33,10 +33,10 @@ fn a_model_learns_from_atoms_and_remembers_its_column() {
 
     sandbox.write("one.csv", "name,Structure\npropanol,CCCO\n");
     let predicted = sandbox.ok("predict m.sinew one.csv");
-    assert_eq!(predicted.rows()[1][..2], ["CCCO", "true"]);
+    assert_eq!(predicted.rows()[1][..2], ["propanol", "true"]);
     assert_eq!(
-        sandbox.ok("predict m.sinew one.csv --id name").rows()[1][0],
-        "propanol"
+        sandbox.ok("predict m.sinew one.csv --id structure").rows()[1][0],
+        "CCCO"
     );
     sandbox.write("other.csv", "mol\nCCCO\n");
     sandbox.fails(
@@ -46,7 +46,7 @@ fn a_model_learns_from_atoms_and_remembers_its_column() {
     );
     assert_eq!(
         sandbox.ok("predict m.sinew other.csv --smiles mol").stdout,
-        predicted.stdout
+        predicted.stdout.replace("propanol", "CCCO")
     );
 
     sandbox.write("ids.txt", "CCN\nCO\n");

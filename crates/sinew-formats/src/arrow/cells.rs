@@ -18,6 +18,8 @@ use sinew_storage::Result;
 use sinew_storage::internal::error;
 use sinew_table::internal::{Dense, Notation, Texts, Values};
 
+use crate::limits::Allowance;
+
 pub enum Cells {
     Integers(Vec<Option<i64>>),
     Numbers(Vec<f64>),
@@ -65,14 +67,14 @@ impl Cells {
         })
     }
 
-    pub fn append(&mut self, array: &ArrayRef) -> Result<()> {
+    pub fn append(&mut self, array: &ArrayRef, allowance: &mut Allowance) -> Result<()> {
         let rows = 0..array.len();
         match self {
             Self::Integers(integers) => {
                 integers.extend(rows.map(|row| integer(array, row)?.try_into().ok()))
             }
             Self::Numbers(numbers) => numbers.extend(rows.map(|row| float(array, row))),
-            Self::Text(texts, _) => for_each_text(array, &mut |cell| texts.push(cell))?,
+            Self::Text(texts, _) => for_each_text(array, allowance, &mut |cell| texts.push(cell))?,
             Self::Vectors(values, lengths) => {
                 for list in rows.map(|row| list(array, row)) {
                     lengths.push(list.as_ref().map(|list| list.len()));
@@ -143,26 +145,50 @@ fn list(array: &dyn Array, row: usize) -> Option<ArrayRef> {
     }
 }
 
-fn for_each_text(array: &dyn Array, visit: &mut dyn FnMut(&str)) -> Result<()> {
+fn for_each_text(
+    array: &dyn Array,
+    allowance: &mut Allowance,
+    visit: &mut dyn FnMut(&str),
+) -> Result<()> {
     if let Some(dictionary) = array.as_any_dictionary_opt() {
+        // Each batch brings the dictionary again, and only the rows' cells are kept.
         let mut values = Texts::default();
-        for_each_text(dictionary.values(), &mut |cell| values.push(cell))?;
+        for_each_item(dictionary.values(), &mut allowance.clone(), &mut |cell| {
+            values.push(cell)
+        })?;
         for row in 0..array.len() {
             let key = integer(dictionary.keys(), row).and_then(|key| usize::try_from(key).ok());
-            visit(key.map_or("", |key| values.get(key)));
+            let cell = key.map_or("", |key| values.get(key));
+            allowance.spend(cell.len())?;
+            visit(cell);
         }
         return Ok(());
     }
     let mut cell = String::new();
     for row in 0..array.len() {
         cell.clear();
-        if array.is_valid(row) && !array.data_type().is_null() {
+        if array.data_type().is_nested() {
+            if let Some(list) = list(array, row) {
+                cell = list_text(&list, allowance)?;
+            }
+        } else if array.is_valid(row) && !array.data_type().is_null() {
             write_cell(array, row, &mut cell)
                 .ok_or_else(|| error!(Format, "a {} is out of range", array.data_type()))?;
         }
+        allowance.spend(cell.len())?;
         visit(&cell);
     }
     Ok(())
+}
+
+/// For the items of a list or a dictionary. They are not counted among the cells, and nulls take no room in a file.
+fn for_each_item(
+    items: &dyn Array,
+    allowance: &mut Allowance,
+    visit: &mut dyn FnMut(&str),
+) -> Result<()> {
+    allowance.spend(items.len().saturating_mul(size_of::<usize>()))?;
+    for_each_text(items, allowance, visit)
 }
 
 fn write_cell(array: &dyn Array, row: usize, cell: &mut String) -> Option<()> {
@@ -207,7 +233,7 @@ fn write_cell(array: &dyn Array, row: usize, cell: &mut String) -> Option<()> {
         }
         data_type if data_type.is_integer() => write!(cell, "{}", integer(array, row)?),
         data_type if data_type.is_floating() => write!(cell, "{}", float(array, row)),
-        _ => write_list(&*list(array, row)?, cell),
+        _ => return None,
     };
     written.ok()
 }
@@ -221,13 +247,15 @@ fn write_bytes(bytes: &[u8], cell: &mut String) -> std::fmt::Result {
 }
 
 /// As Python prints a list.
-fn write_list(list: &dyn Array, cell: &mut String) -> std::fmt::Result {
-    let mut items = Vec::new();
-    let quote = |item: &str| match item {
-        _ if list.data_type().is_numeric() => item.to_owned(),
-        _ if item.contains('\'') => format!("\"{item}\""),
-        _ => format!("'{item}'"),
-    };
-    for_each_text(list, &mut |item| items.push(quote(item))).map_err(|_| std::fmt::Error)?;
-    write!(cell, "[{}]", items.join(", "))
+fn list_text(list: &dyn Array, allowance: &mut Allowance) -> Result<String> {
+    let mut items = String::new();
+    for_each_item(list, allowance, &mut |item| {
+        let quote = match item {
+            _ if list.data_type().is_numeric() => "",
+            _ if item.contains('\'') => "\"",
+            _ => "'",
+        };
+        items.extend([", ", quote, item, quote]);
+    })?;
+    Ok(format!("[{}]", items.strip_prefix(", ").unwrap_or("")))
 }

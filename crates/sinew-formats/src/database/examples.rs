@@ -8,6 +8,7 @@ use sinew_table::ExampleTables;
 use sinew_table::internal::TableExt;
 
 use super::folder::{read_table, table_files};
+use crate::parts::is_partitioned;
 use crate::split::SplitPart;
 use crate::{ReadOptions, reading};
 
@@ -41,7 +42,7 @@ pub fn read_examples(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Ex
         }
     };
     let read = || {
-        if !path.is_dir() {
+        if !path.is_dir() || is_partitioned(path) {
             return table(path).map(ExampleTables::Whole);
         }
         Ok(ExampleTables::Split {
@@ -57,7 +58,7 @@ pub fn read_examples(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Ex
 /// The files of the examples that the options name.
 pub fn files(options: &ReadOptions) -> Vec<PathBuf> {
     match &options.examples {
-        Some(folder) if folder.is_dir() => {
+        Some(folder) if folder.is_dir() && !is_partitioned(folder) => {
             let tables = table_files(folder).into_iter();
             let parts = tables.filter(|(name, _)| SplitPart::from_word(name).is_some());
             parts.map(|(_, file)| file).collect()

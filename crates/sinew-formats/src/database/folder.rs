@@ -9,6 +9,7 @@ use sinew_table::internal::TableExt;
 
 use crate::files::file_names;
 use crate::node_table::footer;
+use crate::parts::is_partitioned;
 use crate::text::header::{FirstRow, Top};
 use crate::text::purpose::Purpose;
 use crate::{ReadOptions, files, tables};
@@ -20,7 +21,8 @@ pub fn table_files(folder: &Path) -> Vec<(String, PathBuf)> {
         let extension = files::extension(&path);
         let is_table = matches!(extension.as_str(), "csv" | "tsv")
             || files::binary_kind(&extension).is_some()
-            || tables::is_sqlite(&path);
+            || tables::is_sqlite(&path)
+            || is_partitioned(&path);
         let unpacked = if files::is_gzip(&path) {
             name.rsplit_once('.')?.0
         } else {
@@ -56,6 +58,27 @@ pub fn unread_tables(folder: &Path) -> impl Iterator<Item = String> {
                 path.display()
             )
         })
+}
+
+/// A warning for each subfolder with tables. They may be old copies or answers, so they are not read unasked.
+/// `examples` are the canonical paths of the files of examples.
+pub fn unread_folders(folder: &Path, examples: &[PathBuf]) -> Vec<String> {
+    let has_examples = |path: &Path| {
+        let path = path.canonicalize();
+        path.is_ok_and(|path| examples.iter().any(|file| file.starts_with(&path)))
+    };
+    let paths = file_names(folder).into_iter().map(|name| folder.join(name));
+    paths
+        .filter(|path| {
+            !is_partitioned(path) && !table_files(path).is_empty() && !has_examples(path)
+        })
+        .map(|path| {
+            format!(
+                "{}: left out this folder; if its tables belong to the database, move them up",
+                path.display()
+            )
+        })
+        .collect()
 }
 
 /// Keys are found by the names of columns, so a first row of words is a header, and there must be one.

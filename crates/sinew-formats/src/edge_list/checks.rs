@@ -136,6 +136,38 @@ pub fn check_no_counts_on_top(sheet: &Sheet, list: &EdgeList) -> Result<()> {
         .at_line(first.line))
 }
 
+/// PyG lists each edge both ways. If `0,1` on top is the only one that is not, it is the header that pandas wrote.
+pub fn check_first_edge_has_reverse(sheet: &Sheet, list: &EdgeList) -> Result<()> {
+    // Fewer edges may pair up by chance.
+    const MIN_EDGES: usize = 8;
+    let ends = &list.ends;
+    let is_suspect = !sheet.heading.has_header()
+        && ends.src.len() > MIN_EDGES
+        && [ends.id(0, 0), ends.id(0, 1)] == ["0", "1"];
+    if !is_suspect {
+        return Ok(());
+    }
+    let others = || ends.src.iter().zip(&ends.dst).skip(1);
+    // The first two edges settle it for most lists, without sorting.
+    let has_reverse = |(a, b)| others().any(|edge| edge == (b, a));
+    let first = others().find(|(a, b)| a != b);
+    if has_reverse((&ends.src[0], &ends.dst[0])) || !first.is_some_and(has_reverse) {
+        return Ok(());
+    }
+    let mut forward = Vec::from_iter(others().map(|(&a, &b)| (a, b)));
+    let mut backward = Vec::from_iter(others().map(|(&a, &b)| (b, a)));
+    forward.sort_unstable();
+    backward.sort_unstable();
+    if forward != backward {
+        return Ok(());
+    }
+    Err(unclear_header(
+        ["0", "1"],
+        sheet.heading.line,
+        "edge_header",
+    ))
+}
+
 /// A last row that starts with `Total`, a word that no other row starts with, has sums in place of ids.
 pub fn check_no_total_below(list: &EdgeList) -> Result<()> {
     let first_cell = |row| match list.positions.iter().position(|&at| at == 0) {

@@ -287,6 +287,35 @@ fn a_worksheet_of_far_flung_cells_is_refused_before_it_fills_memory() {
 }
 
 #[test]
+fn a_long_text_that_many_rows_share_is_refused_before_it_fills_memory() {
+    let keys = vec![0; 100_000];
+    let text = Arc::new(StringArray::from(vec!["x".repeat(100_000)]));
+    let shared = DictionaryArray::<Int8Type>::new(keys.into(), text);
+    let batch = RecordBatch::try_from_iter([("a", Arc::new(shared) as ArrayRef)]).unwrap();
+    let files = Files::new(&[("n.feather", feather(&batch))]);
+    let error = read_table(files.path("n.feather"), &ReadOptions::new()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn a_compressed_buffer_is_refused_by_the_size_that_it_declares() {
+    let zeros = Arc::new(Int64Array::from(vec![0; 1234])) as ArrayRef;
+    let mut file = feather(&RecordBatch::try_from_iter([("a", zeros)]).unwrap());
+    let size = memchr::memmem::find(&file, &(1234u64 * 8).to_le_bytes()).unwrap();
+    file[size..size + 8].copy_from_slice(&(1u64 << 32).to_le_bytes());
+    let files = Files::new(&[("n.feather", file)]);
+    let error = read_table(files.path("n.feather"), &ReadOptions::new()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn a_workbook_of_too_many_sheets_is_refused_before_any_is_read() {
+    let names = Vec::from_iter((0..501).map(|at| format!("s{at}")));
+    let sheets = Vec::from_iter(names.iter().map(|name| (&**name, "<broken".to_owned())));
+    assert_mentions(&refusal("e.xlsx", workbook(&sheets)), &["501 tables"]);
+}
+
+#[test]
 fn mutated_binary_tables_never_panic() {
     let batch = every_type().project(&[1, 3, 4, 7, 8, 9]).unwrap();
     let files = [

@@ -70,6 +70,19 @@ fn each_row_is_a_graph_with_the_other_columns() {
 }
 
 #[test]
+fn without_ids_a_molecule_goes_by_its_name_unless_names_repeat() {
+    let ids = |table| ids(&read_with("m.csv", table, smiles()));
+    assert_eq!(
+        ids("smiles,Compound Name\nCOC,ether\nO,water\n"),
+        ["ether", "water"]
+    );
+    assert_eq!(
+        ids("smiles,name\nCOC,ether\nCCOCC,ether\n"),
+        ["COC", "CCOCC"]
+    );
+}
+
+#[test]
 fn a_column_named_as_ids_gives_them_unless_it_repeats() {
     let table = "assay_id,name,smiles,mol_id\n7,ether,COC,m1\n7,water,O,m2\n";
     assert_eq!(ids(&read_with("m.csv", table, smiles())), ["m1", "m2"]);

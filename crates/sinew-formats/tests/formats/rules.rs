@@ -120,6 +120,14 @@ fn zero_and_one_start_a_sorted_list_only_if_its_numbers_follow_the_graph() {
 }
 
 #[test]
+fn zero_and_one_may_be_a_header_if_every_other_edge_has_its_reverse() {
+    let path = lines(30, |at| format!("{0},{1}\n{1},{0}", at + 1, at + 2));
+    let error = refusal("e.csv", format!("0,1\n{path}"));
+    assert_mentions(&error, &["edge_header = true"]);
+    assert_eq!(read("e.csv", format!("0,1\n1,0\n{path}")).num_edges(), 31);
+}
+
+#[test]
 fn a_line_that_may_be_a_comment_or_a_tag_is_asked_about() {
     let files = Files::new(&[("e.txt", "ann bo\n#rust cy\n")]);
     assert_mentions(

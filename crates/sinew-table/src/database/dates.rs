@@ -25,6 +25,8 @@ const USUAL_SECONDS: std::ops::Range<f64> = 315_532_800.0..4_102_444_800.0;
 const PLACEHOLDER_DAYS: [i64; 5] = [-719_162, -79_257, -25_567, -25_569, 2_932_896];
 /// MySQL's placeholder, which is no date.
 const ZERO_DATE: &str = "0000-00-00";
+/// The days of [`USUAL_SECONDS`], as spreadsheets count them.
+const USUAL_EXCEL_DAYS: std::ops::Range<f64> = 29_221.0..73_051.0;
 const EXCEL_DAY_OF_1970: f64 = 25_569.0;
 const JULIAN_DAY_OF_1970: f64 = 2_440_587.5;
 const MAX_SAMPLED_CELLS: usize = 200;
@@ -209,6 +211,26 @@ pub fn detect(column: &DataColumn, suggests_time: bool) -> Detected {
         }
         _ => Detected::Other,
     }
+}
+
+/// The Unix seconds of a column of times that writes dates as numbers, such as `20240131` or milliseconds; NaN where blank.
+///
+/// `None` unless every cell is such a date. A spreadsheet's days need a name that promises dates, since they are small.
+pub fn seconds_of_numbered_dates(column: &DataColumn) -> Option<Vec<f64>> {
+    let format = match detect(column, true) {
+        Detected::Dates(DateFormat::Digits) => return read_cells(column, from_digits).ok(),
+        Detected::Dates(DateFormat::Text) | Detected::Other => return None,
+        Detected::Dates(unit) => unit,
+        Detected::Unclear(_) => DateFormat::Excel,
+    };
+    let numbers = column.numbers().ok()?;
+    if format == DateFormat::Excel {
+        let is_day = |day: &f64| day.is_nan() || USUAL_EXCEL_DAYS.contains(day);
+        if !Words::of_column(column.name()).promises_time() || !numbers.iter().all(is_day) {
+            return None;
+        }
+    }
+    Some(numbers.into_iter().map(|it| format.seconds(it)).collect())
 }
 
 /// Some filled cells from all over a column. Where few are filled, the first ones.

@@ -178,13 +178,18 @@ impl DatabaseDraft {
     }
 }
 
-fn check_limits(tables: &[(String, Table)], schema: &DatabaseSchema) -> Result<()> {
-    let count = tables.len() + schema.tables.iter().filter(|it| it.is_virtual).count();
+/// Refuses too many tables. A reader asks before it reads any.
+pub fn check_num_tables(count: usize) -> Result<()> {
     ensure!(
         count <= MAX_TABLES,
         Limit,
         "{count} tables are past the limit of {MAX_TABLES}"
     );
+    Ok(())
+}
+
+fn check_limits(tables: &[(String, Table)], schema: &DatabaseSchema) -> Result<()> {
+    check_num_tables(tables.len() + schema.tables.iter().filter(|it| it.is_virtual).count())?;
     let count: usize = tables.iter().map(|(_, it)| it.columns().len()).sum();
     ensure!(
         count <= MAX_COLUMNS,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use sinew_formats::GraphData;
 use sinew_storage::Result;
-use sinew_table::internal::holds_dates;
+use sinew_table::internal::{holds_dates, seems_to_hold_times};
 use sinew_table::{ColumnKind, DataColumn, Role};
 
 use super::roles::{Roles, table};
@@ -151,7 +151,7 @@ impl Description {
             ));
             return Ok(());
         }
-        labels::remove_placeholder(label, &mut classes)?;
+        super::placeholders::remove_placeholder(label, &mut classes)?;
         let truth = Target::Classes(classes.clone().into()).truth(&[label])?;
         let mut counts = vec![0; classes.len()];
         truth
@@ -331,9 +331,10 @@ fn suggest(
     match summary.level {
         _ if is_named_as_id || numbers_rows => None,
         // Labels of nodes would need times of nodes too.
-        Level::Link if summary.holds_dates => (summary.num_blanks == 0
-            && matches!(labelled, None | Some(Level::Edge)))
-        .then_some(Role::Time),
+        Level::Link if summary.range.is_some() && seems_to_hold_times(column) => {
+            (summary.num_blanks == 0 && matches!(labelled, None | Some(Level::Edge)))
+                .then_some(Role::Time)
+        }
         Level::Link if labelled != Some(Level::Edge) => {
             (summary.num_blanks == 0 && column.numbers().is_ok()).then_some(Role::Weight)
         }

@@ -1,42 +1,19 @@
-//! What a label column asks for: classes or a number, and which of its values are no label at all.
+//! What a label column asks for: classes or a number.
 
 use std::collections::{HashMap, HashSet};
 
 use sinew_storage::internal::{ensure, error};
-use sinew_storage::{Error, Remedy, Result};
-use sinew_table::internal::{ColumnExt, excerpt};
+use sinew_storage::{Remedy, Result};
+use sinew_table::internal::{ColumnExt, parse_boolean};
 use sinew_table::{DataColumn, Role};
 
-use super::spelling::spelling_key;
+use super::placeholders::{check_for_numeric_placeholder, is_placeholder, remove_placeholder};
+use super::spelling::{spelling_key, truth_value};
 use super::{Preparation, Scale, Target};
 use crate::names::Task;
 
 /// More different whole numbers than this may as well be counts or prices as classes. Digits and grades are no more.
 const MAX_NUMBERED_CLASSES: usize = 10;
-
-/// What people write for "no label", as [`spelling_key`] gives it. `none` and `other` are too often real classes.
-const PLACEHOLDERS: &[&str] = &[
-    "unknown",
-    "unk",
-    "unlabelled",
-    "unlabeled",
-    "not labelled",
-    "not labeled",
-    "no label",
-    "(blank)",
-    "<na>",
-    "#value!",
-    "#div/0!",
-    "#ref!",
-    "missing",
-    "undefined",
-    "not available",
-    "n.a.",
-    "tbd",
-    "?",
-    "-",
-    "--",
-];
 
 impl Target {
     /// The target of one or more label columns.
@@ -94,6 +71,9 @@ impl Target {
             "the label {name:?} is blank in every row"
         );
         if task.map_or_else(|| has_fraction(label), |task| task == Task::Regress) {
+            if preparation != Preparation::V1 {
+                check_for_numeric_placeholder(label)?;
+            }
             return Ok(Self::Number(Scale::NONE));
         }
         if preparation == Preparation::V1 {
@@ -122,6 +102,15 @@ impl Target {
         Ok(Self::Classes(classes.into()))
     }
 
+    /// Refuses labels to be scored on if they hold a number such as -999, as training does.
+    pub fn check_placeholders(&self, labels: &[&DataColumn]) -> Result<()> {
+        let mut pairs = self.each().zip(labels);
+        pairs.try_for_each(|(target, label)| match target {
+            Self::Number(_) => check_for_numeric_placeholder(label),
+            _ => Ok(()),
+        })
+    }
+
     /// Each row's number or the position of its class, NaN if it has no label. An unknown class is one past the last.
     fn truth_of_one(&self, label: &DataColumn) -> Result<Vec<f64>> {
         let Self::Classes(classes) = self else {
@@ -134,12 +123,21 @@ impl Target {
             .map(|class| spelling_key(class))
             .zip(0u32..)
             .collect();
-        let position =
-            |cell: &str| match exact.get(cell).or_else(|| folded.get(&*spelling_key(cell))) {
-                Some(&position) => f64::from(position),
+        let answers = [false, true].map(|answer| {
+            let position = classes
+                .iter()
+                .position(|it| truth_value(it) == Some(answer));
+            position.filter(|_| are_yes_and_no(classes.iter().map(String::as_str)))
+        });
+        let position = |cell: &str| {
+            let by_spelling = exact.get(cell).or_else(|| folded.get(&*spelling_key(cell)));
+            let by_meaning = || answers[usize::from(truth_value(cell)?)].map(|at| at as u32);
+            match by_spelling.copied().or_else(by_meaning) {
+                Some(position) => f64::from(position),
                 None if is_placeholder(cell) && !label.unlabelled_is_declared() => f64::NAN,
                 None => classes.len() as f64,
-            };
+            }
+        };
         Ok(label
             .labels()?
             .map(|cell| cell.map_or(f64::NAN, |cell| position(&cell)))
@@ -180,9 +178,16 @@ pub fn classes(label: &DataColumn) -> Result<Vec<String>> {
     for cell in label.labels()?.flatten() {
         *rows.entry(cell).or_default() += 1;
     }
+    // A lone letter may be a grade or a code, so `Y` joins other spellings only beside a whole word.
+    let has_word = rows.keys().any(|cell| parse_boolean(cell).is_some());
+    let joins_answers = has_word && are_yes_and_no(rows.keys().map(|cell| &**cell));
+    let key = |cell| match truth_value(cell).filter(|_| joins_answers) {
+        Some(answer) => answer.to_string().into(),
+        None => spelling_key(cell),
+    };
     let mut spellings: Vec<_> = rows
         .iter()
-        .map(|(cell, &rows)| (spelling_key(cell), std::cmp::Reverse(rows), cell))
+        .map(|(cell, &rows)| (key(cell), std::cmp::Reverse(rows), cell))
         .collect();
     spellings.sort_unstable();
     spellings.dedup_by(|later, first| later.0 == first.0);
@@ -195,6 +200,14 @@ pub fn classes(label: &DataColumn) -> Result<Vec<String>> {
         classes.sort_unstable();
     }
     Ok(in_numeric_order(classes))
+}
+
+/// Whether the values say yes and no, in any spellings, and nothing else but "no label".
+fn are_yes_and_no<'a>(values: impl Iterator<Item = &'a str>) -> bool {
+    let answers = values
+        .filter(|value| !is_placeholder(value))
+        .map(truth_value);
+    HashSet::from_iter(answers) == HashSet::from([Some(false), Some(true)])
 }
 
 /// One class for each spelling.
@@ -259,65 +272,4 @@ fn are_mostly_quantities(values: &[String]) -> bool {
     let are_measured = numbers.len() > MAX_NUMBERED_CLASSES
         || numbers.iter().any(|number| number.fract().abs() > 0.0);
     numbers.len() * 2 > values.len() && are_measured
-}
-
-/// Takes out the class that stands for "no label", or asks if it may be a class.
-///
-/// Arrays have no blank, so by convention their nodes without a label get -1. Anywhere else, -1 may be a class, as in
-/// -1, 0 and 1 for bad, neutral and good.
-pub fn remove_placeholder(label: &DataColumn, classes: &mut Vec<String>) -> Result<()> {
-    let Some(position) = find_placeholder(classes).filter(|_| !label.unlabelled_is_declared())
-    else {
-        return Ok(());
-    };
-    let placeholder = classes.remove(position);
-    let is_array =
-        label.role() == Some(Role::Label) && label.kind() == sinew_table::ColumnKind::Number;
-    if is_array {
-        return Ok(());
-    }
-    Err(ambiguous_placeholder(label, &placeholder))
-}
-
-fn ambiguous_placeholder(label: &DataColumn, value: &str) -> Error {
-    let name = label.name();
-    error!(
-        Input,
-        "{:?} in the label {name:?} may be a class, or stand for no label",
-        excerpt(value)
-    )
-    .with_remedy(
-        Remedy::set("unlabelled")
-            .to(value)
-            .purpose("if it is no label"),
-    )
-    .with_remedy(
-        Remedy::set("unlabelled")
-            .to("none")
-            .purpose("if it is a class"),
-    )
-}
-
-/// Of two classes neither is a placeholder, or there would be nothing to learn.
-fn find_placeholder(classes: &[String]) -> Option<usize> {
-    if classes.len() <= 2 {
-        return None;
-    }
-    // Several negative numbers are a scale, and a dash beside a plus is a sign.
-    let is_scale = classes.iter().filter(|class| is_negative(class)).count() > 1;
-    let has_plus = classes.iter().any(|class| class == "+");
-    classes.iter().position(|class| {
-        let has_meaning = (is_scale && is_negative(class)) || (has_plus && class.starts_with('-'));
-        is_placeholder(class) && !has_meaning
-    })
-}
-
-fn is_placeholder(value: &str) -> bool {
-    is_negative(value) || PLACEHOLDERS.contains(&&*spelling_key(value))
-}
-
-fn is_negative(value: &str) -> bool {
-    spelling_key(value)
-        .parse::<i64>()
-        .is_ok_and(|number| number < 0)
 }

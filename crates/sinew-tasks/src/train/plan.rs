@@ -3,8 +3,7 @@
 use sinew_formats::GraphData;
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result};
-use sinew_table::ColumnKind;
-use sinew_table::internal::holds_dates;
+use sinew_table::internal::seems_to_hold_times;
 
 use super::recipes;
 use crate::names::{Level, Task};
@@ -67,7 +66,7 @@ impl<'a> Plan<'a> {
         let recipes = recipes::candidates(level, &job, preparation)?;
 
         warnings.extend(unused_columns(data, &columns, level));
-        warnings.extend(unused_dates(data, &columns, level)?);
+        warnings.extend(unused_dates(data, &columns, level));
         Ok(Self {
             data,
             columns,
@@ -119,19 +118,14 @@ fn unused_columns(data: &GraphData, columns: &Columns, level: Level) -> Option<S
 }
 
 /// A warning if dated edges are split at random, which says little about later ones.
-fn unused_dates(data: &GraphData, columns: &Columns, level: Level) -> Result<Option<String>> {
+fn unused_dates(data: &GraphData, columns: &Columns, level: Level) -> Option<String> {
     let is_of_edges = matches!(level, Level::Edge | Level::Link);
     if !is_of_edges || columns.split.is_some() || times::column(data).is_some() {
-        return Ok(None);
+        return None;
     }
-    for column in data.edges().columns() {
-        let is_block = matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse);
-        if !is_block && holds_dates(column)? {
-            return Ok(Some(format!(
-                "the edges are split at random, so each sees later ones; for a score that holds for the future, name {:?} as the time",
-                column.name()
-            )));
-        }
-    }
-    Ok(None)
+    let mut all = data.edges().columns().iter();
+    let name = all.find(|column| seems_to_hold_times(column))?.name();
+    Some(format!(
+        "the edges are split at random, so each sees later ones; for a score that holds for the future, name {name:?} as the time"
+    ))
 }

@@ -58,6 +58,7 @@ impl GraphModel {
             .label_columns(data, roles)
             .map_err(|error| error.in_option("label"))?;
         let name = labels[0].name();
+        self.target.check_placeholders(&labels)?;
         let truth = self.target.truth(&labels)?;
         let rows = match part {
             Some(part) => self.rows_of_part(data, roles, &truth, part)?,

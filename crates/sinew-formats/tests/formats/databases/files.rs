@@ -40,8 +40,9 @@ fn a_folder_gives_its_tables_in_any_text_form_and_names_what_it_leaves_out() {
     let shop = read_database(files.path(""), &ReadOptions::new()).unwrap();
     assert_eq!(outline(&shop), outline(&open(&[CUSTOMERS, ORDERS])));
     assert_eq!(shop.files().len(), 2);
-    assert_eq!(shop.warnings().len(), 1);
+    assert_eq!(shop.warnings().len(), 2);
     assert_mentions(&shop.warnings()[0], &["returns.txt"]);
+    assert_mentions(&shop.warnings()[1], &["old", "folder"]);
 }
 
 #[test]
@@ -150,4 +151,48 @@ fn a_workbook_and_parquet_files_give_the_same_database_as_text() {
         assert_eq!(shop.schema(), expected.schema());
         assert_eq!(shop.index().unwrap(), expected.index().unwrap());
     }
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn a_folder_of_parquet_parts_is_one_table_with_the_columns_that_its_folders_name() {
+    use sinew_formats::{read_table, write_parquet};
+    use sinew_table::{DataColumn, Table};
+
+    let files = Files::new(&[CUSTOMERS, ("orders/_SUCCESS", "")]);
+    let write = |name: &str, column: &str, ids: &[i64]| {
+        std::fs::create_dir_all(files.path(name).parent().unwrap()).unwrap();
+        let table = Table::new([DataColumn::from_integers(column, ids.to_vec())]);
+        write_parquet(files.path(name), &table.unwrap()).unwrap();
+    };
+    write("orders/date=2024-01-02/a.parquet", "customer_id", &[1, 2]);
+    write(
+        "orders/date=2024-01-03 08%3A00/a.parquet",
+        "customer_id",
+        &[3],
+    );
+    write("visits/part.10.parquet", "customer_id", &[1]);
+    write("visits/part.2.parquet", "customer_id", &[2]);
+    write("answers/test.parquet", "customer_id", &[2]);
+    let read = || read_database(files.path(""), &ReadOptions::new());
+    let shop = read().unwrap();
+    let expected = [
+        "customers(id; ; )",
+        "orders(; customer_id>customers; date)",
+        "visits(; customer_id>customers; )",
+    ];
+    assert_eq!(outline(&shop), expected);
+    assert_eq!(
+        super::row_times(&shop, "orders"),
+        ["2024-01-02", "2024-01-02", "2024-01-03T08:00:00"]
+    );
+    assert_mentions(&shop.warnings().concat(), &["answers", "left out"]);
+    assert!(!is_database(files.path("visits"), &ReadOptions::new()));
+    let visits = read_table(files.path("visits"), &ReadOptions::new()).unwrap();
+    assert_eq!(crate::texts(&visits, "customer_id"), ["2", "1"]);
+
+    write("visits/part.3.parquet", "user", &[2]);
+    assert_mentions(&read().unwrap_err().to_string(), &["part.3", "differ"]);
+    std::fs::create_dir(files.path("orders/_delta_log")).unwrap();
+    assert_mentions(&read().unwrap_err().to_string(), &["deleted rows"]);
 }

@@ -44,7 +44,8 @@ fn the_schema_is_what_sqlite_declares_and_a_schema_file_comes_before_it() {
     assert_eq!(outline(&office), expected);
     let keys = office.table("uses").unwrap().references();
     assert_eq!([keys[0].rows(), keys[1].rows()], [[1], [1]]);
-    assert_mentions(&office.warnings()[0], &["\"gone\""]);
+    assert_mentions(&office.warnings()[0], &["view \"endless\""]);
+    assert_mentions(&office.warnings()[1], &["\"gone\""]);
 
     std::fs::write(
         files.path("s.toml"),
@@ -157,6 +158,30 @@ fn a_sqlite_table_is_read_wherever_a_table_is() {
         &files.refusal(NAME, ReadOptions::new().edge_sheet("x")),
         &["no table \"x\"", "\"calls\""],
     );
+}
+
+#[test]
+fn a_view_of_edges_is_refused_and_no_table_is_read_in_its_place() {
+    let files = file(
+        "CREATE TABLE calls (source, target); INSERT INTO calls VALUES ('a', 'b');
+         CREATE VIEW edges AS SELECT * FROM calls WHERE source > 'a';",
+    );
+    let error = files.refusal(NAME, ReadOptions::new());
+    assert_mentions(&error, &["view \"edges\"", "CREATE TABLE"]);
+}
+
+#[test]
+fn the_tables_of_a_file_share_one_limit() {
+    let table = |name| {
+        format!(
+            "CREATE TABLE {name} (id); WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 20)
+             INSERT INTO {name} SELECT i FROM n; ALTER TABLE {name} ADD COLUMN x AS (zeroblob(9000000));"
+        )
+    };
+    let read = |sql: String| read_database(file(&sql).path(NAME), &ReadOptions::new());
+    assert!(read(table("a")).is_ok());
+    let error = read(table("a") + &table("b")).unwrap_err();
+    assert_mentions(&error.to_string(), &["500 times"]);
 }
 
 #[test]

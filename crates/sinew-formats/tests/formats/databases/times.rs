@@ -198,6 +198,11 @@ fn under_a_question_about_the_future_the_schema_says_when_rows_that_hang_off_the
         shop.for_question(&Question::label("customers", "city"))
             .is_ok()
     );
+    // An order's label is predicted at its own time, so a line that was added later would leak it.
+    assert!(
+        shop.for_question(&Question::label("orders", "status"))
+            .is_err()
+    );
     let settle = |choice: &str| {
         assert_mentions(&error, &["[tables.lines]", choice]);
         let schema = format!("[tables.lines]\n{choice}");

@@ -153,3 +153,25 @@ fn stored_schemas_and_questions_open() -> Result<()> {
     }
     holds(&questions)
 }
+
+#[test]
+fn a_stored_training_on_a_database_goes_on() -> Result<()> {
+    let library = library(&DatabaseSchema::new())?;
+    let question = Question::predict("readers", "count(loans) = 0", "10d")?;
+    let options = TrainOptions::new().effort(Effort::Quick).baselines(false);
+    let options = |path: &Path| options.clone().hidden(2).epochs(2).checkpoint(path);
+    let mut epochs = Vec::new();
+    let stop = |path: &Path| {
+        train_on_database(&library, &question, None, &options(path), |_| Continue(())).map(drop)
+    };
+    let folder = tempfile::tempdir()?;
+    let copy = folder.path().join("training.sinew");
+    fs::copy(stored_file("training-database.sinew", stop)?, &copy)?;
+    let longer = options(&copy).epochs(3).resume(true);
+    train_on_database(&library, &question, None, &longer, |progress| {
+        epochs.extend(progress.finished().map(|epoch| epoch.number()));
+        Continue(())
+    })?;
+    assert_eq!(epochs, [3]);
+    Ok(())
+}
