@@ -52,6 +52,8 @@ fn with_option(options: ReadOptions, word: &str) -> ReadOptions {
         ("day", value) => options.day_first(value != "0"),
         ("encoding", label) => options.encoding(label),
         ("matrix", _) => options.format(Format::Matrix),
+        ("time", column) => options.time(column),
+        ("smiles", column) => options.smiles(column),
         ("relation", column) => options.relation(column),
         ("types", names) => options.node_types(names.split(',')),
         ("unlabelled", values) => options.unlabelled(values.split(',')),

@@ -1,8 +1,10 @@
 //! What the fuzz targets share: inputs as files, and what must hold for whatever a reader accepts.
 
 mod allocator;
+pub mod databases;
 pub mod functions;
 pub mod graphs;
+pub mod stored;
 
 use std::fs;
 use std::path::{Path, PathBuf};

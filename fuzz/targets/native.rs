@@ -1,4 +1,5 @@
-//! The native format, for every kind that is stored. The length and the checksum are mended, so the body is reached.
+//! The native format, for every stored kind but models and trainings.
+//! The length and the checksum are mended, so the body is reached.
 
 #![no_main]
 
@@ -6,19 +7,18 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sinew::database::{DatabaseSchema, Question};
 use sinew::function::Function;
 use sinew::graph::{
     All, Apply, Batch, Column, Frame, Graph, Initializer, Message, Reduce, Registered,
 };
-use sinew::index::{GraphIndex, Ids};
-use sinew::io::{DataColumn, GraphData, Table, load, load_from, save_to};
+use sinew::index::{GraphIndex, GraphSchema, Ids, TypedIndex, TypedSampler};
+use sinew::io::{DataColumn, GraphData, Table, load_from, save_to};
 use sinew::nn::{Checkpoint, Linear, Optimizer, Schedule};
-use sinew::tasks::Model;
 use sinew::{Result, Rng, SparseMatrix, Tensor};
+use sinew_fuzz::databases::library;
+use sinew_fuzz::stored::mended;
 use sinew_fuzz::{functions, graphs};
-
-/// The magic, the version and the length of the name.
-const NAME_START: usize = 14;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     drop(load_from::<Tensor>(input));
@@ -62,19 +62,22 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }),
         b"list of DataColumn" => open(file, drop::<Vec<DataColumn>>),
         b"list of Tensor" => open(file, drop::<Vec<Tensor>>),
-        b"Model" => open(file, predict),
+        b"GraphSchema" => open(file, |schema: GraphSchema| format!("{schema:?}")),
+        b"TypedIndex" => open(file, |index: TypedIndex| {
+            let sample =
+                TypedSampler::new([2, 2]).sample_at(&index, "user", 0, &[5], &mut Rng::new(0));
+            (sample, index.before(1), index.with_reverse_relations())
+        }),
+        b"list of DatabaseSchema" => open(file, |all: Vec<DatabaseSchema>| {
+            Vec::from_iter(all.iter().map(library))
+        }),
+        b"list of Question" => open(file, |all: Vec<Question>| {
+            let library = library(&DatabaseSchema::new()).unwrap();
+            Vec::from_iter(all.iter().map(|question| question.examples(&library)))
+        }),
         _ => {}
     }
 });
-
-/// What the input says that it holds, and the input with a true length and checksum.
-fn mended(input: &[u8]) -> Option<(&[u8], Vec<u8>)> {
-    let name_end = NAME_START + usize::from(*input.get(NAME_START - 2)?);
-    let body = input.get(name_end + 8..input.len() - 4)?;
-    let mut file = [&input[..name_end], &(body.len() as u64).to_le_bytes(), body].concat();
-    file.extend(crc32fast::hash(&file).to_le_bytes());
-    Some((&input[NAME_START..name_end], file))
-}
 
 /// What loads can be saved and loaded again. Using it may fail, but not panic.
 fn open<T: Serialize + DeserializeOwned, R>(file: &[u8], using: impl FnOnce(T) -> R) {
@@ -108,14 +111,4 @@ fn step(mut optimizer: Optimizer) -> Result<()> {
             layer.forward(&x, cx)
         })
         .map(drop)
-}
-
-fn predict(model: Model) -> Result<()> {
-    let data: GraphData = load(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../tests/stored/data-customers.sinew"
-    ))
-    .unwrap();
-    drop((model.predict(&data), model.links(&data), model.embed(&data)));
-    Ok(())
 }
