@@ -6,31 +6,28 @@ use std::time::Instant;
 
 use sinew::tasks::DeviceKind;
 use sinew::{Device, Error, Result, Rng};
-use sinew_benches::training::{Prepare, STEPS, Site, Step};
+use sinew_benches::training::{Prepare, STEPS, STEPS_ON_DATA, Site, Step};
 
-const USAGE: &str = "usage: gpu WORKLOAD gpu|software citation|small";
+const USAGE: &str = "usage: gpu WORKLOAD gpu|software full|small";
 /// The second loss follows from the first step's gradients and update, so this checks those too.
 const CHECKED_STEPS: usize = 3;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let [workload, kind, graph] = &arguments[..] else {
+    let [workload, kind, size] = &arguments[..] else {
         return Err(Error::custom(USAGE));
     };
-    let prepare = STEPS.into_iter().find(|(name, _)| name == workload);
-    let graph = ["citation", "small"].into_iter().find(|name| name == graph);
-    let ((_, prepare), graph) = prepare.zip(graph).ok_or(Error::custom(USAGE))?;
+    let mut steps = STEPS.into_iter().chain(STEPS_ON_DATA);
+    let found = steps.find(|(name, _)| name == workload);
+    let found = found.filter(|_| size == "full" || size == "small");
+    let (_, prepare) = found.ok_or(Error::custom(USAGE))?;
     let device = kind.parse::<DeviceKind>()?.open()?;
+    let is_small = size == "small";
+    let start_on = |device| first_losses(prepare, Site { device, is_small });
 
-    let (_, expected) = first_losses(
-        prepare,
-        Site {
-            device: Device::CPU,
-            graph,
-        },
-    )?;
-    let (_, earlier) = first_losses(prepare, Site { device, graph })?;
-    let (mut step, losses) = first_losses(prepare, Site { device, graph })?;
+    let (_, expected) = start_on(Device::CPU)?;
+    let (_, earlier) = start_on(device)?;
+    let (mut step, losses) = start_on(device)?;
     let errors = losses
         .iter()
         .zip(&expected)

@@ -26,7 +26,7 @@ def edges() -> dict[Relation, tuple[torch.Tensor, torch.Tensor]]:
     """The sources and destinations of the relations that the loss depends on: those into authors and into papers."""
     found = {}
     for other, name in (("author", "by"), ("conference", "at"), ("term", "uses")):
-        papers, others = torch.from_numpy(np.loadtxt(path(f"p{other[0]}.txt"), dtype=np.int64).T.copy())
+        papers, others = torch.as_tensor(np.loadtxt(path(f"p{other[0]}.txt"), dtype=np.int64).T.copy())
         found[other, f"rev_{name}", "paper"] = others, papers
         if other == "author":
             found[TO_AUTHORS] = papers, others
@@ -39,8 +39,8 @@ class Words(torch.nn.Module):
     def __init__(self, name: str, as_bag: bool) -> None:
         super().__init__()
         archive = np.load(path(name))
-        self.starts, self.columns = (torch.from_numpy(archive[key]).long() for key in ("indptr", "indices"))
-        counts = torch.from_numpy(archive["data"]).float()
+        self.starts, self.columns = (torch.as_tensor(archive[key]).long() for key in ("indptr", "indices"))
+        counts = torch.as_tensor(archive["data"]).float()
         rows = torch.repeat_interleave(self.starts.diff())
         num_rows, num_columns = (int(size) for size in archive["shape"])
         self.values = counts / torch.zeros(num_rows).index_add(0, rows, counts.square()).sqrt()[rows]
@@ -60,8 +60,8 @@ def step(layers: list[Any], run: Callable[[int, Rows], Rows], as_bag: bool) -> W
     """One Adam step. `run` applies the layer at a depth."""
     encoders = torch.nn.ModuleDict({name: Words(f"{name[0]}_feat.npz", as_bag) for name in ("paper", "author")})
     tables = torch.nn.ParameterDict({name: torch.randn(COUNTS[name], WIDTH) / 8 for name in ("conference", "term")})
-    train = torch.from_numpy(np.load(path("train_60.npy")))
-    labels = torch.from_numpy(np.load(path("labels.npy")))[train]
+    train = torch.as_tensor(np.load(path("train_60.npy")))
+    labels = torch.as_tensor(np.load(path("labels.npy")))[train]
     optimizer = torch.optim.Adam(torch.nn.ModuleList([encoders, tables, *layers]).parameters(), 0.01)
 
     def loss() -> torch.Tensor:

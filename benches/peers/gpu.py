@@ -14,12 +14,13 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import torch
-from training import edge_state, forces, train
-from workloads import Work, median_milliseconds
+from training import cora, edge_state, forces, molecules, sampled, train, typed
+from workloads import DATA, Work, median_milliseconds
 
 PROGRAM = Path(__file__).resolve().parents[2] / "target/release/examples/gpu"
 BUILD = "cargo build --release -p sinew-benches --features gpu --example gpu"
@@ -30,18 +31,31 @@ TARGETS: dict[str, tuple[float, float] | None] = {
     "gat": (1.5, 0.25),
     "gatv2": (1.5, 0.25),
     "gated": (1.5, 0.25),
-    "edge_state": None,
-    "forces": None,
+    **dict.fromkeys(["edge_state", "forces", "sampled", "molecules", "cora", "typed"]),
 }
+NEED_DATA = ("cora", "typed")
+# `--no-card` has this many times fewer seeds and graphs, as `Site::count` of ../src/training.rs has.
+SMALL_DIVISOR = 32
 MAX_ERROR = 1e-3
 
 
-def forms(workload: str, graph: str, compiles: bool) -> dict[str, Callable[[], Work]]:
-    """The ways to run a workload in PyTorch. Second derivatives cannot be compiled."""
-    if workload == "forces":
-        return {"eager": forces}
-    prepare = edge_state if workload == "edge_state" else partial(train, workload, graph=graph)
-    return {"eager": partial(prepare, False), **({"compiled": partial(prepare, True)} if compiles else {})}
+def forms(workload: str, device: str) -> dict[str, Callable[[], Work]]:
+    """The ways to run a workload in PyTorch. Those with second derivatives, sparse rows or batches are not compiled."""
+    graph, divisor = ("small", SMALL_DIVISOR) if device == "cpu" else ("citation", 1)
+    if workload == "typed":
+        choices = product((True, False), repeat=2)
+        return {f"as_bag={bag}, as_matrix={matrix}": partial(typed, bag, matrix) for bag, matrix in choices}
+    eager: dict[str, Callable[[], Work]] = {
+        "forces": partial(forces, 32 // divisor),
+        "sampled": partial(sampled, graph, 1024 // divisor),
+        "molecules": partial(molecules, 1024 // divisor),
+        "cora": cora,
+    }
+    if workload in eager:
+        return {"eager": eager[workload]}
+    is_edge_state = workload == "edge_state"
+    prepare = partial(edge_state, count=128 // divisor) if is_edge_state else partial(train, workload, graph=graph)
+    return {"eager": partial(prepare, False), **({"compiled": partial(prepare, True)} if device == "cuda" else {})}
 
 
 def time_peer(prepare: Callable[[], Work], device: str) -> tuple[float, float]:
@@ -63,10 +77,10 @@ def time_peer(prepare: Callable[[], Work], device: str) -> tuple[float, float]:
     return milliseconds, torch.cuda.max_memory_allocated()
 
 
-def best_peer(workload: str, graph: str, device: str) -> tuple[float, float]:
+def best_peer(workload: str, device: str) -> tuple[float, float]:
     """The least time and the least memory of any form that runs."""
     results = []
-    for name, prepare in forms(workload, graph, compiles=device == "cuda").items():
+    for name, prepare in forms(workload, device).items():
         try:
             results.append(time_peer(prepare, device))
         except RuntimeError as error:  # Too little memory, no compiler, or no sparse product on this device.
@@ -78,11 +92,11 @@ def best_peer(workload: str, graph: str, device: str) -> tuple[float, float]:
     return min(times), min(peaks)
 
 
-def run_sinew(program: Path, workload: str, graph: str, device: str) -> Any:
+def run_sinew(program: Path, workload: str, device: str) -> Any:
     environment = dict(os.environ)
     if device == "cuda":
         environment.setdefault("WGPU_ADAPTER_NAME", torch.cuda.get_device_name())
-    command = [str(program), workload, "software" if device == "cpu" else "gpu", graph]
+    command = [str(program), workload, *(["software", "small"] if device == "cpu" else ["gpu", "full"])]
     ran = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=False)
     if ran.returncode != 0:
         sys.exit(f"Sinew failed on {workload}")
@@ -113,7 +127,7 @@ def main() -> None:
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for workloads")
     parser.add_argument("--program", type=Path, default=PROGRAM, help=f"what `{BUILD}` makes")
     parser.add_argument(
-        "--no-card", action="store_true", help="try this script on a small graph, a software driver and PyG's CPU"
+        "--no-card", action="store_true", help="try this script on small data, a software driver and PyG's CPU"
     )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -125,14 +139,17 @@ def main() -> None:
     cards = [name for name in ("cuda", "mps") if getattr(torch, name).is_available()]
     if not cards and not arguments.no_card:
         sys.exit("PyTorch finds no card; install a build of it for CUDA, ROCm or Apple's GPUs")
-    device, graph = ("cpu", "small") if arguments.no_card else (cards[0], "citation")
+    device = "cpu" if arguments.no_card else cards[0]
 
     print("| Workload | Results | Sinew, ms | PyG, ms | Speed | Sinew, MiB | PyG, MiB | Memory | Target |")
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | --- |")
     is_wrong, is_slow = False, False
     for workload in workloads:
-        ours = run_sinew(arguments.program, workload, graph, device)
-        milliseconds, peak = best_peer(workload, graph, device)
+        if workload in NEED_DATA and not DATA:
+            print(f"| `train/{workload}` | left out: SINEW_DATA is not set |", flush=True)
+            continue
+        ours = run_sinew(arguments.program, workload, device)
+        milliseconds, peak = best_peer(workload, device)
         speed, memory = milliseconds / ours["milliseconds"], ours["bytes"] / peak
         target = "not measured" if arguments.no_card else verdict(workload, speed, memory)
         is_wrong |= bool(faults(ours))

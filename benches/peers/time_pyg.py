@@ -7,22 +7,13 @@ from itertools import product
 from typing import Any
 
 import compat  # noqa: F401
-import dblp
 import numpy as np
 import onnxruntime as ort
 import openvino as ov
 import openvino.opset13 as ops
 import torch
-import torch.nn.functional as F
-import torch_geometric.nn as gnn
-from models import mlp
-from torch.nn import ModuleList
-from torch_geometric.data import Data
-from torch_geometric.loader import DataLoader
-from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import to_torch_csr_tensor
-from training import edge_index, edge_state, forces, train
-from workloads import DATA, GRAPHS, Work, descend, measure, molecule, power_law
+from training import Gin, cora, edge_index, edge_state, forces, molecules, one_molecule, train, typed
+from workloads import DATA, GRAPHS, Work, measure, power_law
 
 warnings.simplefilter("ignore")
 
@@ -45,68 +36,6 @@ def gated() -> Work:
     edges, h = edge_index("citation"), torch.randn(GRAPHS["citation"][0], 64)
     run = torch.compile(lambda h, u, v: torch.zeros_like(h).index_add_(0, v, torch.sigmoid(h[u] + h[v]) * h[u]))
     return lambda: run(h, edges[0], edges[1])
-
-
-def cora() -> Work:
-    """The features are sparse, and dropout draws for the stored values alone, as in Sinew."""
-    d = {k: torch.from_numpy(v) for k, v in np.load(f"{DATA}/pyg/cora.npz").items()}
-    x, mask = (d["x"] / d["x"].sum(1, keepdim=True)).to_sparse_csr(), d["train_mask"]
-    words, starts, values = x.col_indices(), x.crow_indices()[:-1], x.values()
-    edges, weights = gcn_norm(d["edge_index"])
-    first, bias = torch.nn.EmbeddingBag(1433, 16, mode="sum"), torch.zeros(16, requires_grad=True)
-    propagate, second = gnn.SimpleConv(), gnn.GCNConv(16, 7, normalize=False)
-    optimizer = torch.optim.Adam([first.weight, bias, *second.parameters()], 0.01, weight_decay=5e-4)
-
-    def loss() -> torch.Tensor:
-        h = propagate(first(words, starts, F.dropout(values)), edges, weights) + bias
-        return F.cross_entropy(second(F.dropout(h.relu()), edges, weights)[mask], d["y"][mask])
-
-    return partial(descend, optimizer, loss)
-
-
-def typed(as_bag: bool, as_matrix: bool) -> Work:
-    """Each relation is a list of edges, or a CSR matrix."""
-    graph = {}
-    for relation, (src, dst) in dblp.edges().items():
-        size = dblp.COUNTS[relation[2]], dblp.COUNTS[relation[0]]
-        graph[relation] = (
-            to_torch_csr_tensor(torch.stack([dst, src]), size=size) if as_matrix else torch.stack([src, dst])
-        )
-    layers = [
-        gnn.HeteroConv({relation: gnn.SAGEConv(dblp.WIDTH, dblp.WIDTH) for relation in graph}),
-        gnn.HeteroConv({dblp.TO_AUTHORS: gnn.SAGEConv(dblp.WIDTH, dblp.CLASSES)}),
-    ]
-    return dblp.step(layers, lambda depth, h: layers[depth](h, graph), as_bag)
-
-
-class Gin(torch.nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.convs = ModuleList(gnn.GINConv(mlp(64, 64, 64)) for _ in range(3))
-
-    def forward(self, x: torch.Tensor, edges: torch.Tensor, batch: torch.Tensor | None = None) -> torch.Tensor:
-        for conv in self.convs:
-            x = F.relu(conv(x, edges))
-        return gnn.global_add_pool(x, batch)
-
-
-def one_molecule() -> tuple[torch.Tensor, torch.Tensor]:
-    atoms, u, v = molecule()
-    return torch.randn(atoms, 64), torch.from_numpy(np.stack([u, v]))
-
-
-def molecules() -> Work:
-    net, graphs = Gin(), [Data(*one_molecule(), y=torch.randint(64, (1,))) for _ in range(1024)]
-    optimizer = torch.optim.Adam(net.parameters(), 0.001)
-
-    def loss(b: Data) -> torch.Tensor:
-        return F.cross_entropy(net(b.x, b.edge_index, b.batch), b.y)
-
-    def epoch() -> None:
-        for b in DataLoader(graphs, 32, shuffle=True):
-            descend(optimizer, partial(loss, b))
-
-    return epoch
 
 
 def openvino_call(model: ov.Model, feed: Any) -> Work:

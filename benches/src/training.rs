@@ -1,14 +1,17 @@
 //! Steps of training that are timed both on the CPU and on a GPU.
 
+mod batches;
 mod custom_layers;
+mod typed;
 
-use sinew::Device;
+use sinew::index::GraphIndex;
 use sinew::nn::{GatConv, GatV2Conv, GcnConv, Optimizer, SageConv, loss};
 use sinew::prelude::*;
+use sinew::{Device, SparseMatrix};
 
-use crate::graph;
+use crate::{data_file, graph};
 
-/// Takes one step, and returns its loss.
+/// Takes one step, or one for each of some batches, and returns the last loss.
 pub type Step = Box<dyn FnMut() -> Result<Tensor>>;
 
 /// Makes a model with its data.
@@ -19,12 +22,23 @@ pub type Prepare = fn(Site, Rng) -> Result<Step>;
 pub struct Site {
     /// What holds the model and the data.
     pub device: Device,
-    /// The name of the [`graph`], for the workloads that train on a whole one.
-    pub graph: &'static str,
+    /// Whether generated data is cut down to what a software driver can run.
+    pub is_small: bool,
+}
+
+impl Site {
+    fn graph(self) -> &'static GraphIndex {
+        graph(if self.is_small { "small" } else { "citation" })
+    }
+
+    /// The number of seeds or of graphs, where the workload has `full`.
+    fn count(self, full: usize) -> usize {
+        if self.is_small { full / 32 } else { full }
+    }
 }
 
 /// The workloads, by their names after `train/`.
-pub const STEPS: [(&str, Prepare); 7] = [
+pub const STEPS: [(&str, Prepare); 9] = [
     ("gcn", gcn),
     ("sage", sage),
     ("gat", gat),
@@ -32,7 +46,12 @@ pub const STEPS: [(&str, Prepare); 7] = [
     ("gated", custom_layers::gated),
     ("edge_state", custom_layers::edge_state),
     ("forces", custom_layers::forces),
+    ("sampled", batches::sampled),
+    ("molecules", batches::molecules),
 ];
+
+/// Those that read a [`data_file`].
+pub const STEPS_ON_DATA: [(&str, Prepare); 2] = [("cora", cora), ("typed", typed::sage)];
 
 const WIDTHS: [(usize, usize); 3] = [(128, 256), (256, 256), (256, 40)];
 
@@ -48,8 +67,7 @@ fn gcn(site: Site, mut rng: Rng) -> Result<Step> {
     )
 }
 
-/// Three layers of GraphSAGE.
-pub fn sage_layers(rng: &mut Rng) -> Result<Vec<SageConv>> {
+fn sage_layers(rng: &mut Rng) -> Result<Vec<SageConv>> {
     let layers = WIDTHS.map(|(inputs, outputs)| SageConv::new(inputs, outputs, rng));
     layers.into_iter().collect()
 }
@@ -89,6 +107,27 @@ fn gatv2(site: Site, mut rng: Rng) -> Result<Step> {
     )
 }
 
+/// An epoch of the two-layer GCN, on sparse features.
+fn cora(site: Site, mut rng: Rng) -> Result<Step> {
+    let arrays = sinew::io::read_npz(data_file("pyg/cora.npz")?)?;
+    let x = SparseMatrix::from_dense(&(&arrays["x"] / arrays["x"].sum_keepdim(1))?)?;
+    let x = x.to_device(site.device)?;
+    let g = Topology::from_edge_index(&arrays["edge_index"], &arrays["x"])?;
+    let y = arrays["train_mask"].select(&arrays["y"], -1)?;
+    let mut model = [
+        GcnConv::new(1433, 16, &mut rng)?,
+        GcnConv::new(16, 7, &mut rng)?,
+    ];
+    model.to_device(site.device)?;
+    let mut adam = Optimizer::adam(0.01).weight_decay(5e-4);
+    Ok(Box::new(move || {
+        adam.minimize(&mut model, &mut rng, |[first, second], cx| {
+            let h = first.forward(&g, &cx.dropout(&x, 0.5)?, cx)?.relu()?;
+            loss::cross_entropy(&second.forward(&g, &cx.dropout(&h, 0.5)?, cx)?, &y)
+        })
+    }))
+}
+
 /// A class for each of `count` rows.
 pub fn random_labels(count: usize, classes: usize, rng: &mut Rng) -> Result<Tensor> {
     Tensor::new(
@@ -105,7 +144,7 @@ fn full_graph<L: Module + 'static>(
     forward: fn(&L, &Topology, &Tensor, &mut Context) -> Result<Tensor>,
     mut rng: Rng,
 ) -> Result<Step> {
-    let g = Topology::from(graph(site.graph));
+    let g = Topology::from(site.graph());
     layers.to_device(site.device)?;
     let mut adam = Optimizer::adam(0.01);
     let x = Tensor::randn([g.num_dst()?, 128], &mut rng)?.to_device(site.device)?;

@@ -7,7 +7,6 @@ mod products;
 mod structure;
 mod training;
 mod trees;
-mod typed;
 
 fn main() {
     let mut criterion = sinew_benches::criterion();

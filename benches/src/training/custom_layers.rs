@@ -20,7 +20,7 @@ pub fn gated(site: Site, mut rng: Rng) -> Result<Step> {
 
 /// Eight GatedGCN layers on a batch of 128 molecules.
 pub fn edge_state(site: Site, mut rng: Rng) -> Result<Step> {
-    let g = Topology::from(&molecules(128));
+    let g = Topology::from(&molecules(site.count(128)));
     let x = Tensor::randn([g.num_dst()?, WIDTH], &mut rng)?.to_device(site.device)?;
     let state = Tensor::randn([g.num_edges()?, WIDTH], &mut rng)?.to_device(site.device)?;
     let mut layers = repeated(8, || GatedGcn::new(WIDTH, &mut rng))?;
@@ -93,14 +93,15 @@ fn clusters(count: usize, atoms: usize) -> Result<Topology> {
 
 /// Three SchNet layers trained on forces, which takes second derivatives.
 pub fn forces(site: Site, mut rng: Rng) -> Result<Step> {
-    let g = clusters(32, 27)?;
+    let g = clusters(site.count(32), 27)?;
     let atoms = g.num_dst()?;
     let places = Tensor::randn([atoms, 3], &mut rng)?.to_device(site.device)?;
     let x = Tensor::randn([atoms, WIDTH], &mut rng)?.to_device(site.device)?;
     let target = Tensor::randn([atoms, 3], &mut rng)?.to_device(site.device)?;
     let centres = Tensor::new(Vec::from_iter(
         (0..BASIS).map(|k| 5.0 * k as f32 / (BASIS - 1) as f32),
-    ))?;
+    ))?
+    .to_device(site.device)?;
     let mut model = (
         repeated(3, || Interaction::new(&mut rng))?,
         mlp(WIDTH, 1, &mut rng)?,

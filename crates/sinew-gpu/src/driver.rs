@@ -38,6 +38,8 @@ pub(crate) struct Gpu {
     shaders: Mutex<HashMap<String, Compiled>>,
     /// The first failure that the driver reported. Results after it cannot be trusted, so every call repeats it.
     fault: Arc<OnceLock<Error>>,
+    /// The id of the process that opened it.
+    process: u32,
 }
 
 #[derive(Clone)]
@@ -88,6 +90,7 @@ impl Gpu {
             batch: Mutex::new(Batch::new(&device)),
             shaders: Mutex::default(),
             fault: Arc::default(),
+            process: std::process::id(),
             name,
             device,
             queue,
@@ -117,7 +120,16 @@ impl Gpu {
         }));
     }
 
+    /// Every way into the driver starts here. A child of `fork` has the driver's memory but not its threads, so it
+    /// would wait for ever.
     fn check(&self) -> Result<()> {
+        ensure!(
+            self.process == std::process::id(),
+            Unsupported,
+            "{} was opened before this process was forked, and cannot be used in it; start the process afresh, as \
+             Python's \"spawn\" does, or use the cpu",
+            self.name
+        );
         self.fault.get().cloned().map_or(Ok(()), Err)
     }
 
@@ -169,6 +181,7 @@ impl Gpu {
         if kernel.groups == 0 {
             return Ok(());
         }
+        self.check()?;
         let bindings: usize = kernel.arrays.iter().map(Words::num_shards).sum();
         ensure!(
             bindings <= self.max_bindings,
@@ -185,13 +198,13 @@ impl Gpu {
 
     /// A copy of `bytes`, which are words.
     pub(crate) fn write(&'static self, word: Word, bytes: &[u8]) -> Result<Words> {
-        self.check()?;
         let words = self.allocate_for_upload(word, bytes.len() / WORD)?;
         for ((buffer, _), bytes) in words.shards().zip(bytes.chunks(self.shard_len * WORD)) {
             self.if_memory_allows(|| self.queue.write_buffer(buffer, 0, bytes))
                 .ok_or_else(|| out_of_memory(&self.name, "there is no room for an upload"))?;
         }
-        self.check().map(|()| words)
+        self.note_upload(bytes.len())?;
+        Ok(words)
     }
 
     /// Copies `words` into `out`, once all earlier kernels have run.
@@ -238,6 +251,26 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_device_of_another_process_is_refused_before_its_driver_is_called() -> Result<()> {
+        let Some(options) = crate::testing::options() else {
+            return Ok(());
+        };
+        let mut gpu = Gpu::open(options)?;
+        gpu.process += 1;
+        let gpu: &Gpu = Box::leak(Box::new(gpu));
+        let errors = [
+            gpu.allocate(Word::Float, 8).err(),
+            gpu.write(Word::Float, &[0; 8]).err(),
+            gpu.finish().err(),
+        ];
+        for error in errors.map(Option::unwrap) {
+            assert!(error.to_string().contains("forked"), "{error}");
+        }
+        assert_eq!(gpu.counters.peak_bytes.load(Ordering::Relaxed), 0);
+        Ok(())
+    }
+
+    #[test]
     fn a_lost_device_is_an_error_in_every_later_call() -> Result<()> {
         let Some(options) = crate::testing::options() else {
             return Ok(());
@@ -248,6 +281,8 @@ mod tests {
         let errors = [
             gpu.read(&words, &mut [0; 8]).err(),
             gpu.write(Word::Float, &[0; 8]).err(),
+            gpu.allocate(Word::Float, 8).err(),
+            gpu.launch(crate::wgsl::map(1, 1, &|_, _| {})).err(),
             gpu.finish().err(),
         ];
         for error in errors.map(Option::unwrap) {

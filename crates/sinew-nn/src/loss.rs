@@ -6,7 +6,7 @@ pub use ranking::{bpr, sampled_softmax};
 use sinew_storage::internal::{ensure, out_of_range};
 use sinew_storage::{DType, Result};
 use sinew_tensor::Tensor;
-use sinew_tensor::internal::check_elements;
+use sinew_tensor::internal::{check_elements, for_any_device};
 
 /// `-log softmax(logits)[label]`, for `logits` `[rows, classes]` and integer `labels` `[rows]`.
 ///
@@ -178,7 +178,11 @@ fn labelled_mean(
         x.shape(),
         targets.shape()
     );
-    let targets = targets.convert(x.dtype())?;
+    let targets = match targets.dtype().is_float() {
+        true => targets.convert(x.dtype())?,
+        // Integers and masks cannot be moved to a device.
+        false => for_any_device(targets.convert(x.dtype())?),
+    };
     let known = targets.eq(&targets)?;
     // Masked on the way in too, or a NaN would come back through the gradient.
     let losses = loss(&known.select(x, 0)?, &known.select(&targets, 0)?)?;

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 use sinew_storage::{DType, Result};
-use sinew_tensor::internal::{Op, apply, identity};
+use sinew_tensor::internal::{Op, apply, for_any_device, identity};
 use sinew_tensor::{Device, Tensor};
 use smallvec::{SmallVec, smallvec};
 
@@ -22,7 +22,7 @@ pub(crate) fn moved_to(device: Device, tensor: &Tensor) -> Result<Tensor> {
     if is_data || device.is_cpu() {
         tensor.to_device(device)
     } else {
-        Ok(tensor.clone())
+        Ok(for_any_device(tensor.clone()))
     }
 }
 
@@ -94,7 +94,8 @@ impl Plan {
             steps.constant(value),
             lives.slots[value.step].get(value.output),
         ) {
-            (Some(tensor), _) => Place::Constant(tensor.clone()),
+            // The sides of a branch are never moved, so their constants must follow the arguments.
+            (Some(tensor), _) => Place::Constant(for_any_device(tensor.clone())),
             (None, Some(&Some(slot))) => Place::Slot(slot),
             (None, _) => Place::Argument(value.step),
         };

@@ -13,7 +13,8 @@ mod whole;
 
 use sinew_index::{GraphIndex, Ids};
 use sinew_storage::{Result, Rng};
-use sinew_tensor::{Tensor, Topology};
+use sinew_tensor::internal::kept_on;
+use sinew_tensor::{Device, Tensor, Topology};
 
 pub use self::edge_history::{EdgeHistory, HistoryCoding, LatestEdges};
 pub use self::graphs::GraphBatches;
@@ -82,6 +83,16 @@ pub struct Hop {
 }
 
 impl Hop {
+    /// This hop with its values on `device`. One that is used in every step is copied once.
+    pub fn on(&self, device: Device) -> Result<Self> {
+        let moved = |values: &Tensor| kept_on(device, values);
+        Ok(Self {
+            graph: self.graph.clone(),
+            weights: self.weights.as_ref().map(moved).transpose()?,
+            features: self.features.as_ref().map(moved).transpose()?,
+        })
+    }
+
     /// The edges `ids` of this hop, which form `index`.
     fn subset(&self, index: &GraphIndex, ids: &Ids) -> Result<Self> {
         let pick = |values: &Tensor| gather(values, ids);

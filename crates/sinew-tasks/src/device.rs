@@ -3,7 +3,8 @@
 use sinew_nn::Module;
 use sinew_options::internal::named;
 use sinew_storage::{Remedy, Result};
-use sinew_tensor::Device;
+use sinew_tensor::internal::kept_on;
+use sinew_tensor::{Device, Tensor};
 
 named! {
     /// A kind of [`Device`].
@@ -45,4 +46,9 @@ pub fn device_of(network: &impl Module) -> Device {
     let parameters = network.parameters();
     let mut devices = parameters.iter().map(|(_, it)| it.as_ref().device());
     devices.find(|device| !device.is_cpu()).unwrap_or_default()
+}
+
+/// `values`, which have no gradient, on the device of `other`.
+pub fn beside(values: &Tensor, other: &Tensor) -> Result<Tensor> {
+    kept_on(other.device(), values)
 }

@@ -6,7 +6,7 @@ use sinew_storage::internal::{Array, ensure};
 use sinew_storage::{DType, Dim, Error, Result, Shape};
 use smallvec::{SmallVec, smallvec};
 
-use crate::devices::check_devices;
+use crate::devices::{check_devices, pass_on_data};
 use crate::op::Op;
 use crate::tensor::{Tensor, from_array};
 use crate::{autograd, commute, record};
@@ -85,10 +85,13 @@ pub fn apply(op: impl Into<Op>, inputs: &[&Tensor]) -> Result<Outputs> {
         if commute::may_rewrite(inputs) {
             infer(&op, inputs).map_err(in_context)?;
             if let Some(cheaper) = commute::rewrite(&op, inputs).map_err(in_context)? {
-                return Ok(smallvec![autograd::with_shortcut(op, inputs, cheaper)]);
+                let mut outputs = smallvec![autograd::with_shortcut(op, inputs, cheaper)];
+                pass_on_data(inputs, &mut outputs);
+                return Ok(outputs);
             }
         }
         let mut outputs = evaluate(&op, inputs).map_err(in_context)?;
+        pass_on_data(inputs, &mut outputs);
         commute::note_form(&op, inputs, &mut outputs[0]).map_err(in_context)?;
         autograd::extend_tape(op, inputs, &mut outputs);
         Ok(outputs)

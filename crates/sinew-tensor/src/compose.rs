@@ -4,6 +4,7 @@ use sinew_storage::internal::ensure;
 use sinew_storage::{DType, Result};
 
 use crate::axes::{Axes, resolve_axis};
+use crate::devices::for_any_device;
 use crate::operand::Operand;
 use crate::tensor::Tensor;
 
@@ -102,7 +103,7 @@ impl Tensor {
 
     /// The identity matrix, `[size, size]`.
     pub fn eye(size: usize, dtype: DType) -> Result<Self> {
-        Self::arange(size)?.one_hot(size, dtype)
+        Self::arange(size)?.one_hot(size, dtype).map(for_any_device)
     }
 }
 

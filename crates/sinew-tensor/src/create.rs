@@ -6,6 +6,7 @@ use sinew_storage::internal::{Array, error};
 use sinew_storage::{DType, Element, Result, Rng, Shape, bf16, f16};
 
 use crate::backend;
+use crate::devices::for_any_device;
 use crate::operand::Operand;
 use crate::tensor::{Tensor, from_array};
 
@@ -122,7 +123,8 @@ impl Tensor {
 
     /// A tensor of zeros.
     pub fn zeros(shape: impl Into<Shape>, dtype: DType) -> Result<Self> {
-        backend::compute(Primitive::Zeros, &mut [], dtype, shape.into().sizes()?).map(from_array)
+        let zeros = backend::compute(Primitive::Zeros, &mut [], dtype, shape.into().sizes()?)?;
+        Ok(for_any_device(from_array(zeros)))
     }
 
     /// A tensor of ones.
@@ -182,7 +184,8 @@ impl Tensor {
     fn repeated(&self, shape: &Shape) -> Result<Self> {
         let dims = shape.sizes()?;
         let everywhere = Primitive::Copy(View::of(&[]).broadcast(dims));
-        backend::compute(everywhere, &mut [self.array()?], self.dtype(), dims).map(from_array)
+        let repeated = backend::compute(everywhere, &mut [self.array()?], self.dtype(), dims)?;
+        Ok(for_any_device(from_array(repeated)))
     }
 }
 

@@ -7,14 +7,13 @@ use sinew_storage::internal::{Array, bail, ensure};
 use sinew_storage::{DType, Result};
 
 use crate::apply::{Outputs, Type, apply_one, one_array, one_type};
-use crate::autograd::{Backward, Gradient, leaf_version};
+use crate::autograd::{Backward, Gradient};
 use crate::op::{Custom, Op, Rule};
 use crate::tensor::{Contents, Tensor, from_array};
 use crate::topology::{Edges, Topology};
 use crate::{backend, lazy};
 
-/// Refuses inputs on two devices, and a model that was left on the host while its data is on a device. Any other
-/// tensor on the host is a constant, which joins the device.
+/// Refuses inputs on two devices, and data or a model that was left on the host while another input is on a device.
 #[inline]
 pub(crate) fn check_devices(inputs: &[&Tensor]) -> Result<()> {
     let device = inputs
@@ -23,16 +22,46 @@ pub(crate) fn check_devices(inputs: &[&Tensor]) -> Result<()> {
     if device.is_cpu() {
         return Ok(());
     }
-    let is_left_behind = |input: &&Tensor| {
-        input.device().is_cpu() && !input.is_symbolic() && leaf_version(input).is_some()
-    };
-    ensure!(
-        !inputs.iter().any(is_left_behind),
-        Input,
-        "a parameter or tracked tensor is on the cpu, but another input is on {device}; move it, or its model, \
-         with `to_device`"
-    );
+    let on_host = |input: &&&Tensor| input.device().is_cpu() && !input.is_symbolic();
+    for input in inputs.iter().filter(on_host) {
+        ensure!(
+            !input.is_tracked(),
+            Input,
+            "a parameter or tracked tensor is on the cpu, but another input is on {device}; move it, or its model, \
+             with `to_device`"
+        );
+        ensure!(
+            !must_be_moved(input),
+            Input,
+            "an input, {}, is on the cpu, but another is on {device}; move it, or what it was computed from, with \
+             `to_device`",
+            input.ty()
+        );
+    }
     Ok(())
+}
+
+/// Ids and masks always stay on the host, and a single number goes with each call.
+#[inline]
+fn must_be_moved(x: &Tensor) -> bool {
+    x.is_data && x.dtype().is_float() && x.shape().dims().iter().any(|&dim| dim != 1)
+}
+
+/// Makes `outputs` data if one of `inputs` is, and else constants.
+#[inline]
+pub(crate) fn pass_on_data(inputs: &[&Tensor], outputs: &mut [Tensor]) {
+    let is_data = inputs.iter().any(|input| must_be_moved(input));
+    for output in outputs {
+        output.is_data = is_data;
+    }
+}
+
+/// `x` as a constant, which may meet a tensor on any device. It is then copied there, once.
+pub fn for_any_device(x: Tensor) -> Tensor {
+    Tensor {
+        is_data: false,
+        ..x
+    }
 }
 
 /// Its input on another device. The gradient goes back.
@@ -72,6 +101,9 @@ impl Tensor {
     }
 
     /// This tensor on `device`, where operations on it then run. Gradients flow back through the move.
+    ///
+    /// Floats that are left on the CPU cannot meet it there, but for single numbers and for constants such as
+    /// [`Tensor::zeros`] and a graph's degrees.
     ///
     /// Only floats move to a GPU. Integers and `bool`s are ids, labels and masks, which steer the work from the
     /// CPU, so they are returned as they are. So is a symbolic tensor.

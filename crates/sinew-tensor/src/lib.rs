@@ -52,7 +52,7 @@ pub mod internal {
     };
     pub use crate::commute::{Product, mix_and_multiply};
     pub use crate::deferred_checks::check_elements;
-    pub use crate::devices::kept_on;
+    pub use crate::devices::{for_any_device, kept_on};
     pub use crate::forest::{Forest, Place};
     pub use crate::op::matmul::prepack;
     pub use crate::op::require::require_non_negative;

@@ -38,6 +38,9 @@ pub struct Tensor {
     pub(crate) link: Option<Link>,
     /// How it was written, if a later operation could do less work by knowing.
     pub(crate) form: Option<Arc<LinearForm>>,
+    /// Whether it comes from values that a caller gave, and so must be moved to a device before it is used there.
+    /// Otherwise it is a constant that Sinew made from sizes or ids, and follows by itself.
+    pub(crate) is_data: bool,
 }
 
 pub(crate) struct Data {
@@ -68,12 +71,21 @@ impl Tensor {
             data,
             link,
             form: None,
+            is_data: false,
+        }
+    }
+
+    /// The same values with another link, and no form.
+    pub(crate) fn relinked(&self, link: Option<Link>) -> Self {
+        Self {
+            is_data: self.is_data,
+            ..Self::linked(self.data.clone(), link)
         }
     }
 
     /// The same values and gradients, holding nothing else alive.
     pub(crate) fn without_form(&self) -> Self {
-        Self::linked(self.data.clone(), self.link.clone())
+        self.relinked(self.link.clone())
     }
 
     pub(crate) fn ty(&self) -> &Type {
@@ -195,6 +207,7 @@ impl Tensor {
         }
         Ok(Self {
             link: self.link.clone(),
+            is_data: self.is_data,
             ..from_array(self.array()?)
         })
     }
@@ -202,10 +215,11 @@ impl Tensor {
 
 /// The tensor that holds `array`.
 pub fn from_array(array: Array) -> Tensor {
-    Tensor::from_contents(
-        Type::new(array.dtype(), array.dims()),
-        Contents::Ready(array),
-    )
+    let ty = Type::new(array.dtype(), array.dims());
+    Tensor {
+        is_data: true,
+        ..Tensor::from_contents(ty, Contents::Ready(array))
+    }
 }
 
 /// The elements of `tensor` on the host, where they are shared and not copied.

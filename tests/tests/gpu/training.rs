@@ -232,7 +232,7 @@ fn huge_gradients_are_clipped_and_infinite_ones_move_no_weight_and_fail_the_next
         let mut sgd = Optimizer::sgd(1.0).clip_norm(5.0);
         let mut step = |weight: &mut sinew::nn::Parameter, slopes: [f32; 2]| {
             sgd.minimize(weight, rng, |weight, cx| {
-                (cx.read(weight) * Tensor::new(slopes))?.sum(..)
+                (cx.read(weight) * Tensor::new(slopes)?.to_device(device))?.sum(..)
             })
         };
         step(&mut weight, [3e30, 4e30])?;
@@ -256,6 +256,38 @@ fn a_model_that_was_left_on_the_cpu_is_an_error() {
             .forward(&x, &mut Context::training(rng))
             .unwrap_err();
         assert!(error.to_string().contains("`to_device`"), "{error}");
+        Ok(())
+    });
+}
+
+#[test]
+fn features_or_targets_that_were_left_on_the_cpu_are_errors_and_labels_are_not() {
+    on_device(|device| {
+        let rng = &mut Rng::new(0);
+        let g = Topology::from_edges(3, [0, 1, 2], [1, 2, 0])?;
+        let x = Tensor::randn([3, 2], rng)?;
+        let moved = x.to_device(device)?;
+        let mut errors = vec![loss::mse(&moved, &x).unwrap_err()];
+        for kind in KINDS {
+            let mut layer = Layer::new(kind, 2, 2, rng)?;
+            layer.to_device(device)?;
+            errors.push(
+                layer
+                    .forward(&g, &x, &mut Context::inference())
+                    .unwrap_err(),
+            );
+        }
+        for error in errors {
+            assert!(error.to_string().contains("is on the cpu"), "{error}");
+        }
+        let labels = x.gt(0)?;
+        let want = loss::binary_cross_entropy(&x, &labels)?;
+        assert_close(
+            "loss",
+            &loss::binary_cross_entropy(&moved, &labels)?,
+            &want,
+            TOLERANCE,
+        );
         Ok(())
     });
 }

@@ -162,6 +162,7 @@ impl Gpu {
     }
 
     fn allocate_shards(&'static self, word: Word, len: usize, is_upload: bool) -> Result<Words> {
+        self.check()?;
         ensure!(
             len <= MAX_WORDS,
             Limit,

@@ -1,6 +1,7 @@
 //! Collecting kernels into batches, since a submission costs far more than a dispatch.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use sinew_storage::Result;
 
@@ -11,6 +12,9 @@ use crate::wgsl::Kernel;
 const MAX_DISPATCHES: usize = 32;
 /// The host waits if it is this far ahead of the device, which bounds the memory of waiting uploads.
 const MAX_BATCHES_IN_FLIGHT: usize = 32;
+/// An upload waits in a copy of its own until its batch is submitted, and until then no freed buffer can take
+/// another. So a batch also ends at this many uploaded bytes.
+const MAX_UPLOADED_BYTES: usize = 32 << 20;
 /// The room for the numbers of one batch's kernels.
 const UNIFORM_BYTES: usize = 1 << 18;
 /// No driver asks for more alignment of a uniform binding.
@@ -30,6 +34,7 @@ pub(super) struct Batch {
     /// What `uniforms` is to hold when they run.
     numbers: Vec<u8>,
     uniforms: wgpu::Buffer,
+    uploaded_bytes: usize,
     in_flight: VecDeque<wgpu::SubmissionIndex>,
 }
 
@@ -44,6 +49,7 @@ impl Batch {
                 usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
                 mapped_at_creation: false,
             }),
+            uploaded_bytes: 0,
             in_flight: VecDeque::new(),
         }
     }
@@ -88,6 +94,16 @@ impl Gpu {
         self.submit(batch, |_| {})
     }
 
+    /// Counts `bytes` that were written to the queue.
+    pub(super) fn note_upload(&self, bytes: usize) -> Result<()> {
+        let batch = &mut *lock(&self.batch);
+        batch.uploaded_bytes += bytes;
+        if batch.uploaded_bytes < MAX_UPLOADED_BYTES {
+            return self.check();
+        }
+        self.submit(batch, |_| {})
+    }
+
     /// Hands the batch to the device, followed by what `after` encodes.
     pub(super) fn submit(
         &self,
@@ -110,6 +126,7 @@ impl Gpu {
         batch
             .in_flight
             .extend(self.queue.submit([encoder.finish()]));
+        batch.uploaded_bytes = 0;
         lock(&self.pool).start_batch();
         if batch.in_flight.len() > MAX_BATCHES_IN_FLIGHT {
             self.wait_for(batch.in_flight.pop_front())?;
@@ -119,16 +136,25 @@ impl Gpu {
 
     /// Waits for one submission, or else for the latest.
     pub(super) fn wait_for(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
-        let waited = self.device.poll(wgpu::PollType::Wait {
+        let wait = wgpu::PollType::Wait {
             submission_index,
             timeout: None,
-        });
-        self.check()?;
-        waited.map(drop).map_err(|cause| lost(&self.name, cause))
+        };
+        // If the device is lost during the wait, as when its driver restarts, wgpu has no error to return and panics.
+        let failure = match catch_unwind(AssertUnwindSafe(|| self.device.poll(wait))) {
+            Ok(Ok(_)) => None,
+            Ok(Err(cause)) => Some(lost(&self.name, cause)),
+            Err(_) => Some(lost(&self.name, "its driver stopped answering")),
+        };
+        if let Some(error) = failure {
+            self.fault.get_or_init(|| error);
+        }
+        self.check()
     }
 
     /// Returns once every kernel so far has run.
     pub(crate) fn finish(&self) -> Result<()> {
+        self.check()?;
         self.submit(&mut lock(&self.batch), |_| {})?;
         self.wait_for(None)
     }

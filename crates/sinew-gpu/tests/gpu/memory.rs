@@ -101,6 +101,17 @@ fn an_upload_does_not_overwrite_what_a_waiting_kernel_reads() {
 }
 
 #[test]
+fn uploads_with_no_kernel_between_them_take_the_buffers_of_earlier_ones() {
+    on_device(|device| {
+        let mebibytes = 8;
+        let x = Tensor::zeros([mebibytes << 18], DType::F32)?;
+        (0..32).try_for_each(|_| x.to_device(device).map(drop))?;
+        assert!(device.peak_bytes() <= (8 * mebibytes) << 20);
+        Ok(())
+    });
+}
+
+#[test]
 fn too_little_memory_is_an_error_that_the_device_outlives() {
     with_options(
         |options| options.memory_bytes(1 << 20),

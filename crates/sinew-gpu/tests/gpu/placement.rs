@@ -1,8 +1,8 @@
 //! Which tensors move, and which may meet.
 
-use sinew_storage::{DType, ErrorKind};
+use sinew_storage::{DType, ErrorKind, Rng};
 use sinew_tensor::internal::require_non_negative;
-use sinew_tensor::{Device, Tensor};
+use sinew_tensor::{Combine, Device, Tensor};
 
 use crate::{floats, on_device, random_graph};
 
@@ -52,6 +52,78 @@ fn two_devices_or_a_parameter_left_on_the_cpu_are_errors() {
             assert!(error.to_string().contains("two devices"), "{error}");
             Ok(())
         });
+        Ok(())
+    });
+}
+
+#[test]
+fn data_left_on_the_cpu_is_an_error_whatever_was_computed_from_it() {
+    on_device(|device| {
+        let g = random_graph(4, 9)?;
+        let ids = Tensor::new([0, 2, 1, 1])?;
+        let x = Tensor::randn([4, 3], &mut Rng::new(0))?;
+        let moved = x.to_device(device)?;
+        let mut written = Tensor::zeros([4, 3], DType::F32)?;
+        written.scatter_in_place(0, &ids, &x, Combine::Add)?;
+        let forgotten = [
+            x.clone(),
+            x.detach().store()?,
+            g.mean(&g.src(&x)?)?,
+            x.gather(0, &ids)?.relu()?,
+            x.convert(DType::F64)?.convert(DType::F32)?,
+            x.convert(DType::U8)?.convert(DType::F32)?,
+            ids.one_hot(3, DType::F32)?,
+            moved.to_device(Device::CPU)?,
+            written,
+        ];
+        for (number, x) in forgotten.iter().enumerate() {
+            let errors = [
+                (&moved + x).err(),
+                x.matmul_transposed(&moved).err(),
+                moved
+                    .clone()
+                    .scatter_in_place(0, &ids, x, Combine::Add)
+                    .err(),
+            ];
+            for error in errors {
+                let error = error.unwrap_or_else(|| panic!("case {number} is accepted"));
+                assert!(
+                    error.to_string().contains("[4, 3], is on the cpu"),
+                    "{error}"
+                );
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn numbers_ids_masks_and_what_is_made_from_sizes_or_degrees_need_no_move() {
+    on_device(|device| {
+        let g = random_graph(4, 9)?;
+        let ids = Tensor::new([0, 2, 1, 1])?;
+        let x = Tensor::randn([4, 3], &mut Rng::new(0))?;
+        let constants = [
+            Tensor::new([2f32])?,
+            x.sum(..)?,
+            Tensor::zeros([4, 3], DType::F32)?,
+            (Tensor::ones([3], DType::F32)? * 0.5)?,
+            Tensor::eye(4, DType::F32)?.slice(1, ..3)?,
+            g.in_degrees(DType::F32)?
+                .sqrt()?
+                .gather(0, &ids)?
+                .unsqueeze(1)?,
+            ids.gt(0)?.unsqueeze(1)?.convert(DType::F32)?,
+            x.gt(0)?.select(Tensor::scalar(1f32)?, 0)?,
+        ];
+        let moved = x.to_device(device)?;
+        for constant in &constants {
+            let sum = (&moved + constant)?;
+            assert_eq!(
+                (sum.device(), floats(&sum)),
+                (device, floats(&(&x + constant)?))
+            );
+        }
         Ok(())
     });
 }

@@ -18,6 +18,7 @@ use super::history::{History, Windows};
 use super::layout::{Layout, Reader};
 use super::predictor::Predictor;
 use super::{id_keys, joins, screening};
+use crate::device::{beside, device_of};
 use crate::models::FeatureTable;
 use crate::objective::{ExampleOutcome, Examples, SCORES_AT_ONCE, finite_values, largest};
 
@@ -244,8 +245,12 @@ impl<'a> Catalogue<'a> {
             ..Examples::default()
         };
         let popularity = items.iter().map(|&item| self.popularity(item, time).ln());
-        let popularity = Tensor::from_slice(&Vec::from_iter(popularity), [count, 1])?;
-        let summaries = self.reader.read(&at_time).rows[0].to_tensor()?;
+        let device = device_of(network);
+        let popularity =
+            Tensor::from_slice(&Vec::from_iter(popularity), [count, 1])?.to_device(device)?;
+        let summaries = self.reader.read(&at_time).rows[0]
+            .to_tensor()?
+            .to_device(device)?;
         let inputs = Tensor::concat(&[summaries, (&popularity / 2.0)?], 1)?.store()?;
         let described = network.described.forward(&inputs, cx)?.store()?;
         let own = (0..).zip(items).map(|(row, &item)| (row, item, 1.0));
@@ -271,7 +276,7 @@ impl<'a> Catalogue<'a> {
         let entries = entries.map(|(row, item, weight)| (row, self.vectors[item as usize], weight));
         let (rows, vectors, weights): (Vec<u32>, Vec<u32>, Vec<f32>) =
             entries.filter(|it| it.1 != NO_ROW).collect();
-        let weights = Tensor::new(weights)?;
+        let weights = Tensor::new(weights)?.to_device(device_of(network))?;
         let matrix =
             SparseMatrix::from_entries(count, self.coding.keys.len(), rows, vectors, &weights)?;
         network.vectors.forward(&matrix, cx)
@@ -345,11 +350,14 @@ impl Predictor<'_> {
 
         let width = network.width;
         let history = catalogue.sum_vectors(network, shape[0], had.into_iter(), cx)?;
+        // In inference the output has been read back.
+        let output = output.to_device(history.device())?;
         let vectors = (output.slice(1, ..width)? + history)?.store()?;
         let mut logits = (vectors.matmul_transposed(&offer.vectors)?.store()? + &offer.biases)?;
         for (column, repeats) in (width..).zip([counts, recencies]) {
             let weights = (output.slice(1, column..column + 1)? * REPEAT_GAIN)?;
-            logits = (logits + (Tensor::from_slice(&repeats, shape)? * weights)?)?;
+            let repeats = beside(&Tensor::from_slice(&repeats, shape)?, &weights)?;
+            logits = (logits + (repeats * weights)?)?;
         }
         logits.store()
     }
@@ -401,9 +409,10 @@ impl Predictor<'_> {
             return output.sum(..)? * 0.0;
         }
         let offer = catalogue.offer(network, &items, time, cx)?;
-        let logits = (self.logits(examples, &output, &offer, cx)? + corrections)?;
+        let logits =
+            (self.logits(examples, &output, &offer, cx)? + beside(&corrections, &output)?)?;
         let goals = Tensor::from_slice(&goals, [examples.len(), items.len()])?;
-        (logits.log_softmax(1)? * goals)?.sum(..)? * -1.0
+        (logits.log_softmax(1)? * beside(&goals, &logits)?)?.sum(..)? * -1.0
     }
 
     /// The `top` items of each example. `output` is that of the examples' subgraphs.

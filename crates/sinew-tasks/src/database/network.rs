@@ -5,6 +5,7 @@ use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
 use super::layout::{Layout, Subgraphs};
+use crate::device::device_of;
 use crate::models::Pass;
 use crate::names::Norm;
 use crate::options::Settings;
@@ -94,11 +95,14 @@ impl SubgraphNetwork {
 
     /// A row for each example.
     pub fn forward(&self, subgraphs: &Subgraphs, cx: &mut Context) -> Result<Pass> {
+        let device = device_of(self);
         let summaries = match &subgraphs.rows[0] {
             // An entity of which nothing is known still needs an input.
-            rows if rows.width == 0 => Tensor::zeros([rows.count, 1], DType::F32)?,
+            rows if rows.width == 0 => {
+                Tensor::zeros([rows.count, 1], DType::F32)?.to_device(device)?
+            }
             rows => cx
-                .dropout(&rows.to_tensor()?, self.input_dropout)?
+                .dropout(&rows.to_tensor()?.to_device(device)?, self.input_dropout)?
                 .store()?,
         };
         let mut x = self.layer(0, summaries.clone(), subgraphs, cx)?;
@@ -125,7 +129,9 @@ impl SubgraphNetwork {
     ) -> Result<Tensor> {
         let mut inputs = vec![x];
         for child in (0..self.parents.len()).filter(|&it| self.parents[it] == Some(join)) {
-            let rows = subgraphs.rows[child].to_tensor()?;
+            let rows = subgraphs.rows[child]
+                .to_tensor()?
+                .to_device(inputs[0].device())?;
             let messages = self.layer(child, rows, subgraphs, cx)?.relu()?;
             let means = Topology::from_segments(&subgraphs.groups[child])?.mean(&messages)?;
             inputs.push(if join == 0 {

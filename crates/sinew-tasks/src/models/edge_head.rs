@@ -3,8 +3,10 @@
 use sinew_nn::{BatchNorm, Context, Linear, module};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
+use sinew_tensor::internal::kept_on;
 
 use crate::batches::LatestEdges;
+use crate::device::device_of;
 use crate::prepare::{EdgeSchema, Matrix};
 
 /// A count that hardly varies in training is magnified at most ten times.
@@ -70,18 +72,22 @@ impl EdgeHead {
     }
 
     pub fn forward(&self, input: &EdgeInput, cx: &mut Context) -> Result<Tensor> {
-        let [sources, targets] = halves(&input.ends)?;
+        let device = device_of(self);
+        let [sources, targets] = halves(&kept_on(device, &input.ends)?)?;
         // The product shows how alike the two are, which a sum of the two cannot.
         let product = (&sources * &targets)?;
         let ends = self
             .ends
             .forward(&Tensor::concat(&[sources, targets, product], 1)?, cx)?;
-        let history = self.history_norm.forward(&input.history, cx)?;
+        let history = self
+            .history_norm
+            .forward(&kept_on(device, &input.history)?, cx)?;
         let mut hidden = (ends + self.history.forward(&history, input.columns.as_ref(), cx)?)?;
         if let (Some(reader), Some(pooled), Some(latest)) =
             (&self.latest, &self.pooled, &input.latest)
         {
-            let rows = reader.forward(&latest.features, input.latest_columns.as_ref(), cx)?;
+            let features = kept_on(device, &latest.features)?;
+            let rows = reader.forward(&features, input.latest_columns.as_ref(), cx)?;
             let g = &latest.to_ends;
             let messages = g.src(&rows.relu()?)?;
             let of_ends = Tensor::concat(&[g.mean(&messages)?, g.max(&messages)?], 1)?;
@@ -123,7 +129,10 @@ impl Reader {
     ) -> Result<Tensor> {
         let rows = self.derived.forward(derived, cx)?;
         match self.columns.as_ref().zip(columns) {
-            Some((linear, columns)) => rows + linear.forward(columns.as_features(), cx)?,
+            Some((linear, columns)) => {
+                let columns = columns.on(rows.device())?;
+                rows + linear.forward(columns.as_features(), cx)?
+            }
             None => Ok(rows),
         }
     }

@@ -2,7 +2,7 @@
 
 use sinew_nn::{Context, Linear, module};
 use sinew_storage::Result;
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 
 use super::block::Block;
 use super::edge_head::EdgeHead;
@@ -10,7 +10,7 @@ use super::feature_table::FeatureTable;
 use super::layer::{Layer, LayerInput};
 use super::readout::Readout;
 use crate::batches::{Batch, Hop};
-use crate::device::device_of;
+use crate::device::{beside, device_of};
 use crate::prepare::Matrix;
 
 #[derive(Debug)]
@@ -59,16 +59,18 @@ impl Network {
     pub fn forward(&self, batch: &Batch, cx: &mut Context) -> Result<Pass> {
         let mut pass = self.layers_and_head(batch, cx)?;
         if !self.log_priors.is_empty() {
-            pass.output = (pass.output + Tensor::new(self.log_priors.clone())?)?;
+            let priors = beside(&Tensor::new(&self.log_priors)?, &pass.output)?;
+            pass.output = (pass.output + priors)?;
         }
         Ok(pass)
     }
 
     fn layers_and_head(&self, batch: &Batch, cx: &mut Context) -> Result<Pass> {
-        let mut x = self.first_input(batch, cx)?;
+        let device = device_of(self);
+        let mut x = self.first_input(batch, device, cx)?;
         for (position, block) in self.blocks.iter().enumerate() {
             let input = LayerInput {
-                hop: batch.hop(position),
+                hop: &batch.hop(position).on(device)?,
                 x: &x,
             };
             let output = self.layer(position, &input, batch, cx)?;
@@ -76,7 +78,7 @@ impl Network {
             x = Matrix::Dense(cx.dropout(&output, self.dropout)?);
         }
         let Some(head) = &self.head else {
-            return self.output_layer(batch, x, cx);
+            return self.output_layer(batch, x, device, cx);
         };
         let mut hidden = self.propagate(batch.hop(0), x.into_dense()?, cx)?;
         if let Some(graphs) = &batch.pooling {
@@ -89,11 +91,8 @@ impl Network {
     }
 
     /// The batch's features, after whatever comes before the layers.
-    fn first_input(&self, batch: &Batch, cx: &mut Context) -> Result<Matrix> {
-        let mut x = batch
-            .x
-            .on(device_of(self))?
-            .dropout(self.input_dropout, cx)?;
+    fn first_input(&self, batch: &Batch, device: Device, cx: &mut Context) -> Result<Matrix> {
+        let mut x = batch.x.on(device)?.dropout(self.input_dropout, cx)?;
         if let (Some(table), Matrix::Sparse(sparse)) = (&self.table, &x) {
             x = Matrix::Dense(table.forward(sparse, cx)?);
         }
@@ -108,9 +107,15 @@ impl Network {
         Ok(Matrix::Dense(hidden))
     }
 
-    fn output_layer(&self, batch: &Batch, x: Matrix, cx: &mut Context) -> Result<Pass> {
+    fn output_layer(
+        &self,
+        batch: &Batch,
+        x: Matrix,
+        device: Device,
+        cx: &mut Context,
+    ) -> Result<Pass> {
         let last = self.layers.len() - 1;
-        let hop = batch.hop(last);
+        let hop = &batch.hop(last).on(device)?;
         let output = self.layer(last, &LayerInput { hop, x: &x }, batch, cx)?;
         let output = self.propagate(hop, output, cx)?;
         let has_hidden = last > 0 || self.table.is_some();
@@ -134,7 +139,10 @@ impl Network {
         let output = self.layers[position].forward(input, cx)?;
         // A batch has no votes if no label is known. They then count as 0.
         match (position, &self.votes, &batch.votes) {
-            (0, Some(linear), Some(votes)) => output + linear.forward(votes, cx)?,
+            (0, Some(linear), Some(votes)) => {
+                let votes = beside(votes, &output)?;
+                output + linear.forward(&votes, cx)?
+            }
             _ => Ok(output),
         }
     }
@@ -143,6 +151,7 @@ impl Network {
         let Some(propagation) = &self.propagation else {
             return Ok(x);
         };
+        let hop = &hop.on(x.device())?;
         let x = &Matrix::Dense(x);
         propagation.forward(&LayerInput { hop, x }, cx)
     }

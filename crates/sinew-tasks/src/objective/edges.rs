@@ -6,7 +6,7 @@ use sinew_formats::GraphData;
 use sinew_index::Ids;
 use sinew_nn::Context;
 use sinew_storage::{Result, Rng};
-use sinew_tensor::Tensor;
+use sinew_tensor::{Device, Tensor};
 
 use super::split::{split_by_key, split_rows};
 use super::time_split::{rows_up_to, split_by_time};
@@ -158,7 +158,8 @@ impl Predictor<'_> {
                     ends,
                     cx,
                 )?
-                .store()?,
+                .store()?
+                .to_device(Device::CPU)?,
             );
         }
         Tensor::concat(&pieces, 0)

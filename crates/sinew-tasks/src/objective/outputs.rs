@@ -9,6 +9,7 @@ use sinew_tensor::{Device, Tensor};
 
 use super::{ExampleOutcome, Examples, all_rows};
 use crate::batches::{Batch, Inputs, Selection};
+use crate::device::beside;
 use crate::models::{Network, Pass};
 use crate::options::Settings;
 use crate::prepare::{Target, gather};
@@ -155,7 +156,8 @@ pub fn finite_values(output: &Tensor) -> Result<Vec<f32>> {
 
 impl Target {
     pub fn loss(&self, output: &Tensor, truth: &[f64]) -> Result<Tensor> {
-        let column = |values: Vec<f32>| Tensor::from_slice(&values, [truth.len(), 1]);
+        let column =
+            |values: Vec<f32>| beside(&Tensor::from_slice(&values, [truth.len(), 1])?, output);
         match self {
             Self::Classes(_) => loss::cross_entropy(
                 output,

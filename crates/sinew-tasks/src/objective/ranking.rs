@@ -11,6 +11,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::{ExampleOutcome, Examples, finite_values};
+use crate::device::beside;
 use crate::prepare::{Sides, gather};
 
 /// The scores that are held at a time, unless one user has more.
@@ -161,7 +162,8 @@ impl Ranking {
 
         let positives = (of(&links.rows)? * of(&links.partners)?)?.sum(1)?;
         let logits = of(&users)?.matmul_transposed(&of(&negative_nodes)?)?;
-        let logits = (logits + self.corrections(&users, &negatives)?)?;
+        let corrections = beside(&self.corrections(&users, &negatives)?, &logits)?;
+        let logits = (logits + corrections)?;
         // A user's negatives are the same for all of its links, so their sum can stand for them as one.
         let totals = gather(&logits.logsumexp(1)?, places(&users, &links.rows))?;
         sampled_softmax(&positives, &totals.unsqueeze(1)?)

@@ -6,6 +6,7 @@ use sinew_storage::internal::ensure;
 use sinew_tensor::Tensor;
 
 use super::{ExampleOutcome, Examples, Split};
+use crate::device::beside;
 use crate::names::{Part, Task};
 use crate::prepare::Target;
 
@@ -123,7 +124,8 @@ impl Target {
                 .zip(targets.iter().cycle())
                 .map(scaled)
                 .collect();
-            return loss::mse(output, &Tensor::from_slice(&scaled, output.sizes()?)?);
+            let scaled = Tensor::from_slice(&scaled, output.sizes()?)?;
+            return loss::mse(output, &beside(&scaled, output)?);
         }
         let stride = output.size(1)? / self.num_labels();
         let padding = |target: &Self| {
@@ -131,7 +133,7 @@ impl Target {
             (0..stride).map(move |class| if class < classes { 0.0 } else { NO_CLASS })
         };
         let padding = Tensor::new(self.each().flat_map(padding).collect::<Vec<f32>>())?;
-        let logits = (output + padding)?.reshape([truth.len(), stride])?;
+        let logits = (output + beside(&padding, output)?)?.reshape([truth.len(), stride])?;
         // The loss passes over negative classes.
         let class = |truth: &f64| if truth.is_nan() { -1 } else { *truth as i64 };
         loss::cross_entropy(

@@ -190,7 +190,7 @@ fn leaf_after(
         node: Arc::new(node),
         output: 0,
     };
-    Ok(Tensor::linked(value.data.clone(), Some(link)))
+    Ok(value.relinked(Some(link)))
 }
 
 /// The id and version of a tracked leaf.
@@ -230,7 +230,7 @@ impl Tensor {
 
     /// As [`Tensor::detach`], leaving no trace in a recording.
     pub(crate) fn unlinked(&self) -> Self {
-        Self::linked(self.data.clone(), None)
+        self.relinked(None)
     }
 
     /// The key of its gradient in [`Gradients`](super::Gradients), if it came from [`Tensor::tracked`].

@@ -64,6 +64,7 @@ fn new_handle(tensor: &Tensor) -> Tensor {
     Tensor {
         link: tensor.link.clone(),
         form: tensor.form.clone(),
+        is_data: tensor.is_data,
         ..fresh
     }
 }

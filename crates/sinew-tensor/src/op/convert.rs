@@ -72,9 +72,12 @@ impl Tensor {
     /// ```
     pub fn convert(&self, to: DType) -> Result<Self> {
         if to == self.dtype() {
-            Ok(self.clone())
-        } else {
-            apply_one(Convert { to }, &[self])
+            return Ok(self.clone());
         }
+        let mut converted = apply_one(Convert { to }, &[self])?;
+        // Whole numbers in several columns are features. One column is more likely to be degrees, labels or a mask.
+        let has_columns = self.shape().dims().iter().skip(1).any(|&dim| dim != 1);
+        converted.is_data |= has_columns && !self.dtype().is_float();
+        Ok(converted)
     }
 }

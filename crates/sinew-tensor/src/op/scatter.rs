@@ -14,6 +14,7 @@ use crate::apply::{Outputs, Type, apply_one, infer, one_array, one_type};
 use crate::autograd::{self, Backward, Gradient, Reads};
 use crate::axes::resolve_axis;
 use crate::backend;
+use crate::devices::{check_devices, pass_on_data};
 use crate::tensor::{Tensor, from_array};
 
 /// How [`Tensor::scatter`] joins a new value to the one in its place.
@@ -262,6 +263,7 @@ impl Tensor {
         };
         let op = Op::from(scatter.clone());
         let in_context = |error: sinew_storage::Error| error.context(op.name());
+        check_devices(&[self, indices, values]).map_err(in_context)?;
         infer(&op, &[self, indices, values]).map_err(in_context)?;
         let mut target = self.array()?;
         // This handle lets go of the elements, so that `target` may be their only owner and be written in place.
@@ -271,6 +273,7 @@ impl Tensor {
         self.data = from_array(target).data;
         written.map_err(in_context)?;
         let mut outputs = smallvec![self.unlinked()];
+        pass_on_data(&[self, values], &mut outputs);
         autograd::extend_tape(op, &[self, indices, values], &mut outputs);
         *self = outputs.swap_remove(0);
         Ok(())

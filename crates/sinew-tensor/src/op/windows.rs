@@ -9,6 +9,7 @@ use sinew_storage::{DType, Result, Shape};
 use super::structure::topology_first;
 use super::{Rule, no_gradient, operands};
 use crate::apply::{Outputs, Type, apply};
+use crate::devices::for_any_device;
 use crate::forest::Forest;
 use crate::tensor::Tensor;
 use crate::topology::Topology;
@@ -89,7 +90,7 @@ impl Windows {
         let topology = from_parts(nodes, PARTS * nodes, true, src, dst)?.into();
         Ok(Self {
             topology,
-            weights: Tensor::new(weights)?,
+            weights: for_any_device(Tensor::new(weights)?),
         })
     }
 }

@@ -5,17 +5,18 @@
 mod data;
 
 use sinew::index::ByName;
-use sinew::nn::{Linear, Optimizer, Parameter, SageConv, TypedConv, TypedTopology, loss};
+use sinew::nn::{Linear, Module, Optimizer, Parameter, SageConv, TypedConv, TypedTopology, loss};
 use sinew::{Result, Rng};
-use sinew_benches::{Work, data_file};
 
-pub const DBLP: &str = "hetero/dblp";
+use super::{Site, Step};
+use crate::data_file;
+
 const WIDTH: usize = 64;
 
 /// One Adam step of a two-layer SAGE for DBLP's authors. Sparse words pass through a linear layer, the other types have a
 /// learned row for each node, and each layer runs only the relations that the loss depends on.
-pub fn sage(mut rng: Rng) -> Result<Work> {
-    let data = data::read(&data_file(DBLP)?, &data::DBLP)?;
+pub fn sage(site: Site, mut rng: Rng) -> Result<Step> {
+    let data = data::read(&data_file("hetero/dblp")?, &data::DBLP)?;
     let schema = data.graph.schema();
     let encoders = data
         .words
@@ -34,14 +35,18 @@ pub fn sage(mut rng: Rng) -> Result<Work> {
 
     let g = TypedTopology::from(&data.graph);
     let mut model = (encoders, tables, first, second);
+    model.to_device(site.device)?;
+    let words = data
+        .words
+        .try_map(|_, words| words.to_device(site.device))?;
     let mut adam = Optimizer::adam(0.01);
     Ok(Box::new(move || {
-        let step = adam.minimize(
+        adam.minimize(
             &mut model,
             &mut rng,
             |(encoders, tables, first, second), cx| {
                 let mut h =
-                    encoders.try_map(|name, encoder| encoder.forward(data.words.get(name)?, cx))?;
+                    encoders.try_map(|name, encoder| encoder.forward(words.get(name)?, cx))?;
                 for (name, table) in tables.iter() {
                     h.insert(name, cx.read(table));
                 }
@@ -49,7 +54,6 @@ pub fn sage(mut rng: Rng) -> Result<Work> {
                 let h = h.try_map(|_, h| cx.dropout(&h.relu()?, 0.5))?;
                 loss::cross_entropy(second.forward(&g, &h, cx)?.get("author")?, &data.train)
             },
-        );
-        step.map(drop)
+        )
     }))
 }
