@@ -1,5 +1,6 @@
 //! Runs the expressions over nodes and edges that `sinew_gnn.torch` records. It knows nothing of PyTorch.
 
+use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use sinew::interop::{Elements, Tape};
 use sinew::{Error, ErrorKind, Tensor, Topology};
@@ -9,10 +10,30 @@ use crate::error::Result;
 use crate::threads;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Ids>()?;
     module.add_class::<Edges>()?;
     module.add_class::<Value>()?;
     module.add_class::<Backward>()?;
     module.add_function(wrap_pyfunction!(evaluate, module)?)
+}
+
+/// One end of every edge, in 32 bits each. Graphs share it.
+#[pyclass(frozen)]
+struct Ids(sinew::index::Ids);
+
+#[pymethods]
+impl Ids {
+    #[new]
+    fn new(py: Python<'_>, ids: &Value, threads: usize) -> Result<Self> {
+        Ok(Self(threads::run(py, threads, || (&ids.0).try_into())?))
+    }
+
+    /// Whether the ids from position `start` on begin with `others`.
+    fn holds(&self, py: Python<'_>, start: usize, others: PyBuffer<i64>) -> PyResult<bool> {
+        let others = others.to_vec(py)?;
+        let is_same = |(position, &id)| self.0.get(position) == Some(id as usize);
+        Ok((start..).zip(&others).all(is_same))
+    }
 }
 
 /// A bipartite graph, which keeps its sorted forms.
@@ -22,17 +43,8 @@ struct Edges(Topology);
 #[pymethods]
 impl Edges {
     #[new]
-    fn new(
-        py: Python<'_>,
-        edge_index: &Value,
-        sources: usize,
-        destinations: usize,
-        threads: usize,
-    ) -> Result<Self> {
-        let topology = threads::run(py, threads, || {
-            let row = |row| edge_index.0.slice(0, row..=row)?.squeeze(0);
-            Topology::bipartite(sources, destinations, &row(0)?, &row(1)?)
-        })?;
+    fn new(src: &Ids, dst: &Ids, sources: usize, destinations: usize) -> Result<Self> {
+        let topology = Topology::bipartite(sources, destinations, &src.0, &dst.0)?;
         Ok(Self(topology))
     }
 }
