@@ -30,6 +30,7 @@ pages! {
 
     commands "docs/program/commands.md"
     databases "docs/program/databases.md"
+    distributed "docs/program/distributed.md"
     edges "docs/program/edges.md"
     models "docs/program/models.md"
     molecules "docs/program/molecules.md"

@@ -81,6 +81,11 @@ pub enum Command {
         after_help = "Example:\n  sinew convert edges.csv --nodes users.csv -o users.graphml"
     )]
     Convert(Convert),
+    /// Cut data into shares, so that each rank of a job under mpirun holds only its own
+    #[command(after_help = "Example:\n  \
+        sinew partition edges.csv --nodes users.parquet -o shares\n  \
+        mpirun -n 4 sinew train shares --label churned --numeric f1..f256 -o churn.sinew")]
+    Partition(Partition),
     /// Run an ONNX model, and compare its outputs if asked
     #[command(
         after_help = "Example:\n  sinew run gcn.onnx inputs.safetensors --expect outputs.safetensors"
@@ -223,6 +228,20 @@ pub struct Convert {
 }
 
 #[derive(Debug, Args)]
+pub struct Partition {
+    #[arg(help = DATA)]
+    pub data: PathBuf,
+    /// A new or empty folder, or one with a partition to replace
+    #[arg(short, long, value_name = "FOLDER")]
+    pub output: PathBuf,
+    /// About how many shares to make, which the ranks take in turn [default: a multiple of 96]
+    #[arg(long, value_name = "N", value_parser = count_up_to(99_999), allow_negative_numbers = true)]
+    pub shares: Option<usize>,
+    #[command(flatten)]
+    pub read: ReadFlags,
+}
+
+#[derive(Debug, Args)]
 pub struct Run {
     /// An .onnx file
     pub model: PathBuf,
@@ -269,9 +288,9 @@ impl Arguments {
                     "with --json, standard output holds one JSON object; name a file for the rows with -o",
                 )
             }
-            Command::Info(Info { read, .. }) | Command::Convert(Convert { read, .. }) => {
-                read.conflict()
-            }
+            Command::Info(Info { read, .. })
+            | Command::Convert(Convert { read, .. })
+            | Command::Partition(Partition { read, .. }) => read.conflict(),
             Command::Train(train) => train.read.conflict(),
             Command::Eval(Eval { inputs, .. })
             | Command::Predict(Predict { inputs, .. })
@@ -301,6 +320,7 @@ impl Command {
             Self::Predict(_) => "predict",
             Self::Embed(_) => "embed",
             Self::Convert(_) => "convert",
+            Self::Partition(_) => "partition",
             Self::Run(_) => "run",
             Self::Completions { .. } => "completions",
         }

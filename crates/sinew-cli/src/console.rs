@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clap::CommandFactory;
@@ -35,6 +36,11 @@ impl Outcome {
             failure: None,
         }
     }
+
+    /// That of a rank other than the first, which neither prints nor writes.
+    pub fn of_helper() -> Self {
+        Self::new(String::new(), Value::Null)
+    }
 }
 
 /// Results go to standard output; progress, warnings and errors to standard error.
@@ -43,6 +49,7 @@ pub struct Console {
     command: &'static str,
     json: bool,
     quiet: bool,
+    is_silent: AtomicBool,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -53,10 +60,20 @@ impl Console {
             command: arguments.command.name(),
             json,
             quiet,
+            is_silent: AtomicBool::new(false),
             warnings: Mutex::default(),
         };
         console.prepare_for_lack_of_memory();
         console
+    }
+
+    /// From now on it prints only a failure. Of the ranks of a job, the first speaks for all.
+    pub fn silence(&self) {
+        self.is_silent.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.is_silent.load(Ordering::Relaxed)
     }
 
     /// Shows each warning now, unless it has been shown, and keeps it for the JSON object.
@@ -71,7 +88,7 @@ impl Console {
 
     /// As [`warn`](Self::warn), but even with `--quiet`: for what makes the result untrustworthy.
     pub fn warn_always(&self, warning: &str) {
-        if self.keep(&warning.to_owned()) {
+        if self.keep(&warning.to_owned()) && !self.is_silent() {
             print_aside(format_args!("warning: {warning}"));
         }
     }
@@ -94,16 +111,19 @@ impl Console {
 
     /// A line that `--quiet` leaves out.
     pub fn note(&self, line: impl Display) {
-        if !self.quiet {
+        if !self.quiet && !self.is_silent() {
             print_aside(line);
         }
     }
 
     pub fn shows_bars(&self) -> bool {
-        !self.quiet && io::stderr().is_terminal()
+        !self.quiet && !self.is_silent() && io::stderr().is_terminal()
     }
 
     pub fn finish(&self, mut outcome: Outcome) -> Status {
+        if self.is_silent() {
+            return outcome.status;
+        }
         if let Some(error) = &outcome.failure {
             outcome.json["error"] = json::failure(error)["error"].take();
         }

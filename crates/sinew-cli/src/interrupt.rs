@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use sinew::{Error, ErrorKind, Result};
 
 use crate::console::Console;
+use crate::status::Status;
 
 static DEFERRED: AtomicBool = AtomicBool::new(false);
 static REQUESTED: AtomicBool = AtomicBool::new(false);
@@ -17,7 +18,10 @@ pub fn listen(console: Arc<Console>) -> Result<()> {
         let is_repeated = REQUESTED.swap(true, SeqCst);
         if is_repeated || !DEFERRED.load(SeqCst) {
             sinew::io::remove_unfinished_files();
-            std::process::exit(console.fail(&interrupted()) as i32);
+            if !console.is_silent() {
+                console.fail(&interrupted());
+            }
+            std::process::exit(Status::Interrupted as i32);
         }
     };
     on_signals(handler)
@@ -56,10 +60,15 @@ fn on_signals(handler: impl Fn() + Send + 'static) -> Result<()> {
 /// Runs work that calls [`check`] or [`flow`] often, and tidies up when they say to stop. A second Ctrl-C does not
 /// wait for it.
 pub fn deferred<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    DEFERRED.store(true, SeqCst);
+    defer();
     let result = work();
     DEFERRED.store(false, SeqCst);
     result.and_then(|value| check().map(|()| value))
+}
+
+/// As [`deferred`], for the rest of the program.
+pub fn defer() {
+    DEFERRED.store(true, SeqCst);
 }
 
 pub fn check() -> Result<()> {

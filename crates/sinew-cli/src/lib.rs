@@ -31,32 +31,44 @@ pub mod text;
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use sinew::distributed::Ranks;
 use sinew::{Error, ErrorKind, Remedy, Result};
 
 use crate::args::Arguments;
 pub use crate::args::Flags;
-use crate::console::{Console, Outcome};
+use crate::console::Console;
 pub use crate::out_of_memory::report_lack_of_memory;
+use crate::status::Status;
 
 /// Runs the program on a command line, and returns its exit status. It takes over the signals of the process.
 pub fn main(words: &[OsString]) -> u8 {
     let status = match Arguments::from_command_line(words) {
-        Ok(arguments) => {
-            let console = Arc::new(Console::new(&arguments));
-            match run(&arguments, &console) {
-                Ok(outcome) => console.finish(outcome),
-                Err(error) => console.fail(&error),
-            }
+        Ok(arguments) => run_job(&arguments),
+        Err(usage) => {
+            let explain = || console::explain_usage(&usage, words);
+            // Every copy that a launcher started has the same words, and one explanation is enough.
+            let once = Ranks::launched(|ranks| Ok(ranks.is_first().then(explain)));
+            once.map_or_else(|_| explain(), |it| it.unwrap_or(Status::Success))
         }
-        Err(usage) => console::explain_usage(&usage, words),
     };
     status as u8
 }
 
-fn run(arguments: &Arguments, console: &Arc<Console>) -> Result<Outcome> {
-    interrupt::listen(Arc::clone(console))?;
-    start_threads(arguments.threads)?;
-    commands::run(&arguments.command, console)
+/// Runs the command alone, or as one rank of the job that a launcher has started.
+fn run_job(arguments: &Arguments) -> Status {
+    let console = Arc::new(Console::new(arguments));
+    let run = |ranks: &Ranks| {
+        if !ranks.is_first() {
+            console.silence();
+        }
+        interrupt::listen(Arc::clone(&console))?;
+        start_threads(arguments.threads)?;
+        commands::run(&arguments.command, &console, ranks)
+    };
+    match Ranks::launched_reporting(run, |error| console.fail(error) as u8) {
+        Ok(outcome) => console.finish(outcome),
+        Err(error) => console.fail(&error),
+    }
 }
 
 /// Left to its first use, the pool would panic if the system refused its threads.

@@ -33,6 +33,7 @@ pub enum Subject<'a> {
     },
     Molecules(&'a Path),
     TypedGraphs,
+    Partition,
     Database,
 }
 
@@ -40,6 +41,9 @@ impl<'a> Subject<'a> {
     pub fn of_file(format: Format, path: &'a Path, options: &ReadOptions) -> Self {
         if format == Format::EdgeList && options.smiles.is_some() {
             return Self::Molecules(path);
+        }
+        if format == Format::Partition {
+            return Self::Partition;
         }
         Self::Graphs {
             format,
@@ -64,13 +68,17 @@ impl<'a> Subject<'a> {
         let nodes = options.nodes.as_deref();
         let bags = options.sparse.as_deref();
         match (self, option) {
+            // Its reader checks these against what it was made with.
+            (Self::Partition, "weight" | "relation" | "time" | "node_types" | "directed") => true,
+            (Self::Partition, option) => ["format", "day_first", "unlabelled"].contains(&option),
+
             (_, option) if FOR_ANY_TABLE.contains(&option) => true,
             (
                 Self::Graphs { .. } | Self::Molecules(_),
                 "weight" | "relation" | "time" | "node_types" | "sparse" | "directed",
             ) => true,
 
-            (Self::Graphs { .. }, "nodes") => true,
+            (Self::Graphs { .. }, "nodes" | "dense") => true,
             (Self::Graphs { has_node_table, .. }, "id" | "unlisted") => {
                 has_node_table || nodes.is_some()
             }
@@ -107,6 +115,10 @@ impl<'a> Subject<'a> {
             (_, "schema" | "ignore") => {
                 error!(Input, "it is for databases, and this is read as a graph")
             }
+            (Self::Partition, _) => error!(
+                Input,
+                "this is a partition, whose files have been read; give it when the data is partitioned"
+            ),
             (Self::TypedGraphs, _) => error!(Input, "it does not apply to typed graphs"),
             (Self::Molecules(_), "edge_sheet") => error!(Input, "it is for a sheet of edges")
                 .with_remedy(Remedy::set("node_sheet").purpose("for the sheet of molecules")),

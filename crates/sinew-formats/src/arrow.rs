@@ -2,6 +2,7 @@
 
 mod cells;
 mod sizes;
+mod spilling;
 
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -17,10 +18,12 @@ use sinew_table::internal::{ColumnExt, Origin, TableExt, check_implied, excerpt,
 use sinew_table::{DataColumn, Table};
 
 use self::cells::Cells;
+use self::spilling::SpillingCells;
 use crate::files;
 use crate::limits::{Allowance, MAX_COLUMNS};
+use crate::spill::Spill;
 
-pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
+pub fn read(path: &Path, spill: Option<&Spill>, warnings: &mut Vec<String>) -> Result<Table> {
     let mut file = BufReader::new(files::open_file(path)?);
     let bytes = file.get_ref().metadata()?.len();
     let mut magic = Vec::new();
@@ -41,7 +44,7 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
         } else {
             Box::new(FileReader::try_new(file, None).map_err(damaged)?)
         };
-        copy_batches(batches, path, bytes, warnings)
+        copy_batches(batches, path, bytes, spill, warnings)
     })
 }
 
@@ -64,7 +67,7 @@ pub fn without_panics(read: impl FnOnce() -> Result<Table>) -> Result<Table> {
 #[doc(hidden)]
 pub fn read_batches(batches: impl RecordBatchReader, name: &Path) -> Result<Table> {
     let mut warnings = Vec::new();
-    let table = without_panics(|| copy_batches(batches, name, u64::MAX, &mut warnings));
+    let table = without_panics(|| copy_batches(batches, name, u64::MAX, None, &mut warnings));
     Ok(table
         .map_err(|error| error.in_file(name))?
         .with_warnings(warnings))
@@ -74,9 +77,10 @@ fn copy_batches(
     batches: impl RecordBatchReader,
     path: &Path,
     bytes: u64,
+    spill: Option<&Spill>,
     warnings: &mut Vec<String>,
 ) -> Result<Table> {
-    let mut columns = Columns::new(batches.schema(), bytes)?;
+    let mut columns = Columns::new(batches.schema(), bytes, spill)?;
     columns.append(batches)?;
     columns.into_table(path, warnings)
 }
@@ -91,7 +95,7 @@ pub fn check_cells(cells: u64, bytes: u64) -> Result<()> {
 pub struct Columns {
     schema: SchemaRef,
     /// `None` for a type that no column can hold, such as a struct.
-    cells: Vec<Option<Cells>>,
+    cells: Vec<Option<SpillingCells>>,
     rows: usize,
     /// The size of the source.
     bytes: u64,
@@ -99,7 +103,8 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn new(schema: SchemaRef, bytes: u64) -> Result<Self> {
+    /// Columns of floats go to `spill`, if there is one.
+    pub fn new(schema: SchemaRef, bytes: u64, spill: Option<&Spill>) -> Result<Self> {
         let fields = schema.fields();
         ensure!(
             fields.len() <= MAX_COLUMNS,
@@ -108,7 +113,9 @@ impl Columns {
         );
         let cells = fields.iter().map(|it| Cells::of_type(it.data_type()));
         Ok(Self {
-            cells: cells.collect(),
+            cells: cells
+                .map(|cells| Some(SpillingCells::new(cells?, spill)))
+                .collect(),
             schema,
             rows: 0,
             bytes,
@@ -134,9 +141,17 @@ impl Columns {
             self.rows = self.rows.saturating_add(batch.num_rows());
             next_number(self.rows)?;
             check_cells(self.rows as u64 * self.cells.len() as u64, self.bytes)?;
-            for (cells, array) in self.cells.iter_mut().zip(batch.columns()) {
+            for ((cells, array), field) in self
+                .cells
+                .iter_mut()
+                .zip(batch.columns())
+                .zip(schema.fields())
+            {
                 if let Some(cells) = cells {
-                    cells.append(array, &mut self.allowance)?;
+                    let appended = cells.append(array, &mut self.allowance);
+                    appended.map_err(|error| {
+                        error.context(format_args!("column {:?}", excerpt(field.name())))
+                    })?;
                 }
             }
         }

@@ -2,6 +2,8 @@
 //!
 //! Its data and rules are in `sinew-table`. The public type is here because it takes [`ReadOptions`], which name files.
 
+mod placement;
+
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -12,12 +14,17 @@ use sinew_storage::internal::out_of_range;
 use sinew_table::internal::{ColumnExt, Draft, Graphs, ids, look_up};
 use sinew_table::{DataColumn, Role, Table};
 
+pub use self::placement::GraphDataExt;
+use self::placement::Placement;
 use crate::ReadOptions;
 
 /// One graph or many, as a file describes them: edges, ids as text, and tables of nodes, edges and graphs.
 ///
 /// Nodes and edges are numbered through all graphs, one graph after another. Nothing is scaled or encoded.
 /// [`read_graphs`](crate::read_graphs) makes one from files, and [`from_tables`](Self::from_tables) from memory.
+///
+/// If a partition is read [across](ReadOptions::across) several ranks, each has all ids, but only the edges and the
+/// other cells of its own nodes. Such data serves training and models, and cannot be saved.
 ///
 /// ```
 /// # use sinew_formats::{GraphData, ReadOptions};
@@ -33,20 +40,22 @@ use crate::ReadOptions;
 /// assert_eq!(data.edges().column("calls")?.numbers()?, [2.5]);
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
 pub struct GraphData(
     #[serde(deserialize_with = "checked")] pub(crate) Graphs,
     /// The same before merging, if that lost any cells.
     #[serde(skip)]
-    Option<Box<Self>>,
+    pub(crate) Option<Box<Self>>,
+    #[serde(skip)] Placement,
 );
 
 impl GraphData {
     pub(crate) fn from_draft(draft: Draft, options: &ReadOptions) -> Result<Self> {
         let (graphs, as_listed) = draft.finish(&options.for_graphs())?;
-        let as_listed = as_listed.map(|graphs| Box::new(Self(graphs, None)));
-        Ok(Self(graphs, as_listed))
+        let placement = Placement::on_each(&options.ranks);
+        let as_listed = as_listed.map(|graphs| Box::new(Self(graphs, None, placement.clone())));
+        Ok(Self(graphs, as_listed, placement))
     }
 
     /// Cuts one graph into many. The node column `column` names each node's graph, by the id in the first column of
@@ -55,9 +64,11 @@ impl GraphData {
     /// # Errors
     /// A repeated or unknown graph id, or an edge between two graphs.
     pub fn into_graphs(self, column: &str, graphs: &Table) -> Result<Self> {
+        self.check_is_whole()?;
+        let placement = Placement::on_each(self.ranks());
         let as_listed = self.1.map(|data| data.into_graphs(column, graphs));
         let as_listed = as_listed.transpose()?.map(Box::new);
-        Ok(Self(self.0.split(column, graphs)?, as_listed))
+        Ok(Self(self.0.split(column, graphs)?, as_listed, placement))
     }
 
     /// The number of graphs.
@@ -228,6 +239,13 @@ impl GraphData {
 
     pub(crate) fn ends(&self) -> [&[u32]; 2] {
         self.0.ends()
+    }
+}
+
+impl Serialize for GraphData {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.check_is_whole().map_err(serde::ser::Error::custom)?;
+        self.0.serialize(serializer)
     }
 }
 

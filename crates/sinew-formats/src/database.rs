@@ -5,7 +5,7 @@ mod folder;
 mod schema_file;
 mod shop;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure};
@@ -21,17 +21,20 @@ pub use self::shop::{generated_shop, is_generated_shop};
 use crate::applicable::{self, Subject};
 use crate::detect::locate;
 use crate::limits::Allowance;
+use crate::shares::{self, Contents, Folder};
 use crate::{ReadOptions, reading, tables};
 
 /// The schema of the folder that it is in.
 const SCHEMA_FILE: &str = "sinew.toml";
 
 /// Named tables, and what their file declares about them.
-#[derive(Default)]
-struct Found {
-    tables: Vec<(String, Table)>,
-    declared: DatabaseSchema,
+#[derive(Clone, Default)]
+pub struct Found {
+    pub tables: Vec<(String, Table)>,
+    /// What the files declare, and in the end what the options say too.
+    pub schema: DatabaseSchema,
     warnings: Vec<String>,
+    files: Vec<PathBuf>,
 }
 
 /// Whether `path` is to be read with [`read_database`], and not as a graph.
@@ -49,6 +52,10 @@ pub fn is_database(path: impl AsRef<Path>, options: &ReadOptions) -> bool {
         || options.edge_sheet.is_some();
     if is_for_graphs {
         return false;
+    }
+    if shares::is_partition(path) {
+        return Folder::open(path)
+            .is_ok_and(|it| matches!(it.contents(), Contents::Database { .. }));
     }
     if path.is_dir() {
         return locate(path).is_err() && !table_files(path).is_empty();
@@ -76,9 +83,17 @@ pub fn is_database(path: impl AsRef<Path>, options: &ReadOptions) -> bool {
 /// ```
 pub fn read_database(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Database> {
     let path = path.as_ref();
-    let find = |found: &mut Found, schema: &DatabaseSchema| {
+    let database = find(path, options)?.join(options);
+    database.map_err(|error| error.in_file(path))
+}
+
+/// The tables at `path`, not yet joined.
+pub fn find(path: &Path, options: &ReadOptions) -> Result<Found> {
+    let add = |found: &mut Found, schema: &DatabaseSchema| {
         if is_generated_shop(path) {
             found.tables = generated_shop(shop::USUAL_CUSTOMERS, 0);
+        } else if shares::is_partition(path) {
+            found.add_partition(&Folder::open_with(path, options)?, schema)?;
         } else if path.metadata()?.is_dir() {
             found.add_folder(path, schema, options)?;
         } else if !found.add_all(path, schema, options)? {
@@ -89,7 +104,7 @@ pub fn read_database(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Da
         }
         Ok(())
     };
-    read(Some(path), options, find).map_err(|error| error.in_file(path))
+    read(Some(path), options, add).map_err(|error| error.in_file(path))
 }
 
 /// Reads a database whose named tables each have a file of their own, or are [in memory](ReadOptions::with_table).
@@ -100,34 +115,35 @@ pub fn read_database_tables(
     tables: impl IntoIterator<Item = (impl Into<String>, impl AsRef<Path>)>,
     options: &ReadOptions,
 ) -> Result<Database> {
-    read(None, options, |found, schema| {
+    let found = read(None, options, |found, schema| {
         for (name, path) in tables {
             found.add_table(name.into(), path.as_ref(), schema, options)?;
         }
         Ok(())
-    })
+    });
+    found?.join(options)
 }
 
-/// Checks the options, and joins the tables that `find` adds. It is given their schema, so that it can skip those that
+/// Checks the options, and returns the tables that `add` finds. It is given their schema, so that it can skip those that
 /// are left out. `folder` is where a schema file may lie.
 fn read(
     folder: Option<&Path>,
     options: &ReadOptions,
-    find: impl FnOnce(&mut Found, &DatabaseSchema) -> Result<()>,
-) -> Result<Database> {
+    add: impl FnOnce(&mut Found, &DatabaseSchema) -> Result<()>,
+) -> Result<Found> {
     applicable::check(options, Subject::Database)?;
     let mut found = Found::default();
     let (schema, mut files) = reading::scope(options.encoding.as_deref(), || {
         let schema = schema(folder, options)?;
-        find(&mut found, &schema)?;
+        add(&mut found, &schema)?;
         Ok(schema)
     })?;
     files.extend(examples::files(options));
-    for (_, table) in &mut found.tables {
-        table.apply_conventions(&options.for_graphs());
-    }
-    let database = Database::new(found.tables, &schema.over(found.declared))?;
-    Ok(database.with_files(files, found.warnings))
+    Ok(Found {
+        schema: schema.over(found.schema),
+        files,
+        ..found
+    })
 }
 
 fn schema(folder: Option<&Path>, options: &ReadOptions) -> Result<DatabaseSchema> {
@@ -147,6 +163,35 @@ fn schema(folder: Option<&Path>, options: &ReadOptions) -> Result<DatabaseSchema
 }
 
 impl Found {
+    pub fn join(mut self, options: &ReadOptions) -> Result<Database> {
+        for (_, table) in &mut self.tables {
+            table.apply_conventions(&options.for_graphs());
+        }
+        let database = Database::new(self.tables, &self.schema)?;
+        Ok(database
+            .with_files(self.files, self.warnings)
+            .with_ranks(options.ranks.clone()))
+    }
+
+    fn add_partition(&mut self, folder: &Folder, given: &DatabaseSchema) -> Result<()> {
+        let Contents::Database { tables, schema } = folder.contents() else {
+            bail!(
+                Input,
+                "this is the partition of a graph, where a database is needed"
+            );
+        };
+        for (number, name) in tables.iter().enumerate() {
+            let table = if given.leaves_out(name) {
+                Table::default()
+            } else {
+                folder.table(number)?
+            };
+            self.tables.push((name.clone(), table));
+        }
+        self.schema = schema.clone();
+        Ok(())
+    }
+
     fn add_folder(
         &mut self,
         folder: &Path,
@@ -212,7 +257,7 @@ impl Found {
             {
                 self.tables.push((name, table));
                 if let Some(declared) = declared {
-                    self.declared = std::mem::take(&mut self.declared).table(declared);
+                    self.schema = std::mem::take(&mut self.schema).table(declared);
                 }
             }
             return Ok(true);

@@ -7,7 +7,7 @@ use sinew_storage::{Remedy, Result};
 
 use crate::files::file_names;
 use crate::parts::is_partitioned;
-use crate::{Format, dgl, files, ogb, planetoid, text, trees, tu};
+use crate::{Format, dgl, files, ogb, planetoid, shares, text, trees, tu};
 
 impl Format {
     /// The format of a file by its extension, `.gz` aside, or of a folder by the files in it. A file with any other
@@ -42,7 +42,9 @@ pub fn locate(path: &Path) -> Result<(Format, PathBuf)> {
         return Ok((format, path.to_owned()));
     }
     let subfolders = file_names(path).into_iter().map(|name| path.join(name));
-    let mut data_sets = subfolders.filter_map(|folder| Some((of_folder(&folder)?, folder)));
+    let data_sets = subfolders.filter_map(|folder| Some((of_folder(&folder)?, folder)));
+    // A partition may lie in the folder of the data that it was made from.
+    let mut data_sets = data_sets.filter(|(format, _)| *format != Format::Partition);
     match (data_sets.next(), data_sets.next()) {
         (Some(only), None) => Ok(only),
         _ => Err(error!(
@@ -182,7 +184,9 @@ fn unsupported_format(extension: &str, head: &str, is_markup: bool) -> Option<&'
 }
 
 fn of_folder(folder: &Path) -> Option<Format> {
-    if ogb::raw_folder(folder).is_some() {
+    if shares::is_partition(folder) {
+        Some(Format::Partition)
+    } else if ogb::raw_folder(folder).is_some() {
         Some(Format::Ogb)
     } else if !tu::sets(folder).is_empty() {
         Some(Format::Tu)

@@ -43,6 +43,8 @@ pub enum Format {
     Native,
     /// A dense adjacency or incidence matrix in a table, with or without names. It is never detected.
     Matrix,
+    /// A folder of shares, as [`partition`](crate::partition) writes it.
+    Partition,
 }
 
 impl Format {
@@ -60,6 +62,7 @@ impl Format {
         Self::Trees,
         Self::Native,
         Self::Matrix,
+        Self::Partition,
     ];
 
     /// Its short name, such as `mtx`.
@@ -77,6 +80,7 @@ impl Format {
             Self::Trees => "trees",
             Self::Native => "native",
             Self::Matrix => "matrix",
+            Self::Partition => "partition",
         }
     }
 

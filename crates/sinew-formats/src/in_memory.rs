@@ -37,7 +37,7 @@ impl GraphData {
         listing_files(options, || {
             let nodes = nodes.cloned().or(read_nodes(options)?);
             let mut graph_options = options.for_graphs();
-            graph_options.presumes_one_set = nodes.is_some();
+            graph_options.presumes_one_set |= nodes.is_some();
             finish(
                 edge_list::from_table(edges, &graph_options)?,
                 nodes,

@@ -12,6 +12,7 @@ mod csv_writer;
 mod data;
 mod data_sets;
 mod database;
+mod dense;
 mod detect;
 mod dgl;
 mod edge_list;
@@ -40,15 +41,18 @@ mod ogb;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod partition;
 mod parts;
 mod pickle;
 mod planetoid;
 mod read;
 mod reading;
 mod records;
+mod shares;
 #[cfg(any(feature = "excel", feature = "sqlite"))]
 mod sheets;
 mod sparse;
+mod spill;
 mod split;
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -76,6 +80,13 @@ pub use id_list::read_ids;
 pub use node_table::read_table;
 pub use numpy::{read_npy, read_npz, write_npy, write_npz};
 pub use options::ReadOptions;
+pub use partition::{Partition, partition};
 pub use read::{read_graphs, read_pairs, read_typed_graphs};
 pub use typed::TypedData;
 pub use write::{WriteOptions, write_graphs};
+
+/// What Sinew's crates offer only to each other. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::data::GraphDataExt;
+}

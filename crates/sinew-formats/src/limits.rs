@@ -19,6 +19,8 @@ pub const MAX_SMILES_RINGS: usize = 256;
 pub const MAX_COLUMNS: usize = 1 << 17;
 /// Bytes that one archive may unpack to.
 pub const MAX_ARCHIVE_BYTES: u64 = 16 << 30;
+/// Past that, the bytes that a NumPy archive may unpack to for each of its own.
+pub const MAX_LARGE_ARCHIVE_RATIO: u64 = 16;
 /// Files of a partitioned table.
 #[cfg(feature = "parquet")]
 pub const MAX_PARTS: usize = 1 << 14;

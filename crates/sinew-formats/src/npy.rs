@@ -5,13 +5,16 @@ use std::io::{Read, Write};
 use sinew_io::internal::read_bytes;
 use sinew_storage::internal::{Array, bail, element_count, ensure, error};
 use sinew_storage::{DType, Result, bf16, f16};
-use sinew_table::internal::{Texts, check_implied};
+use sinew_table::internal::{Dense, Texts, Values, check_implied};
 
+use crate::spill::{Spill, SpilledColumn};
 use crate::text::lines::{excerpt, parse_count};
 
 const MAGIC: &[u8; 6] = b"\x93NUMPY";
 /// NumPy's own limit.
 const MAX_RANK: usize = 64;
+/// About so many numbers of a matrix are spilled at a time.
+const CELLS_AT_ONCE: usize = 1 << 20;
 
 const CODES: [(&str, DType); 12] = [
     ("b1", DType::Bool),
@@ -32,6 +35,8 @@ pub enum Npy {
     Numbers(Array),
     /// In the order of the file, without a shape.
     Text(Texts),
+    /// A matrix of features that has gone to a [`Spill`].
+    Spilled(Values),
 }
 
 impl Npy {
@@ -40,6 +45,7 @@ impl Npy {
         match self {
             Self::Numbers(array) => array.dims().first().copied(),
             Self::Text(cells) => Some(cells.len()),
+            Self::Spilled(values) => Some(values.num_rows()),
         }
     }
 }
@@ -53,6 +59,11 @@ pub struct NpyHeader<'a> {
 }
 
 pub fn read(reader: &mut dyn Read) -> Result<Npy> {
+    read_spilling(reader, None)
+}
+
+/// As [`read`], but a matrix of numbers whose rows lie one after another goes to `spill`, as `f32`.
+pub fn read_spilling(reader: &mut dyn Read, spill: Option<&Spill>) -> Result<Npy> {
     let start = read_bytes(reader, 8)?;
     ensure!(
         start.starts_with(MAGIC),
@@ -76,7 +87,15 @@ pub fn read(reader: &mut dyn Read) -> Result<Npy> {
         "the array's header is longer than 64 KiB"
     );
     let header = String::from_utf8_lossy(&read_bytes(reader, len)?).replace('"', "'");
-    let array = NpyHeader::parse(&header)?.read(reader)?;
+    let header = NpyHeader::parse(&header)?;
+    let array = match (spill, &header.dims[..]) {
+        (Some(spill), &[rows, width])
+            if rows > 0 && width > 1 && !header.is_fortran && header.dtype().is_some() =>
+        {
+            header.spill(reader, rows, width, spill)?
+        }
+        _ => header.read(reader)?,
+    };
     // Reading to the end is also what makes an archive verify its checksum.
     ensure!(
         reader.read(&mut [0])? == 0,
@@ -132,6 +151,39 @@ impl<'a> NpyHeader<'a> {
         })
     }
 
+    /// The type without its byte order.
+    fn code(&self) -> &str {
+        self.descr.trim_start_matches(['<', '>', '|', '='])
+    }
+
+    /// `None` unless the elements are real numbers.
+    fn dtype(&self) -> Option<DType> {
+        let found = CODES.iter().find(|(known, _)| *known == self.code());
+        found.map(|&(_, dtype)| dtype)
+    }
+
+    fn spill(
+        &self,
+        reader: &mut dyn Read,
+        rows: usize,
+        width: usize,
+        spill: &Spill,
+    ) -> Result<Npy> {
+        let mut column = SpilledColumn::new(spill, Some(width));
+        let step = CELLS_AT_ONCE.div_ceil(width);
+        for start in (0..rows).step_by(step) {
+            let piece = Self {
+                dims: vec![step.min(rows - start), width],
+                ..*self
+            };
+            if let Npy::Numbers(array) = piece.read(reader)? {
+                let values = elements(&array, |value| value as f32);
+                column.push(Values::Dense(Dense { width, values }))?;
+            }
+        }
+        Ok(Npy::Spilled(column.into_values()))
+    }
+
     pub fn read(&self, reader: &mut dyn Read) -> Result<Npy> {
         let Self { descr, dims, .. } = self;
         ensure!(
@@ -148,8 +200,7 @@ impl<'a> NpyHeader<'a> {
             }
             Result::<_>::Ok(bytes)
         };
-        let code = descr.trim_start_matches(['<', '>', '|', '=']);
-        if let Some(&(_, dtype)) = CODES.iter().find(|(known, _)| *known == code) {
+        if let Some(dtype) = self.dtype() {
             let bytes = read_units(dtype.size(), count)?;
             let bytes = if self.is_fortran {
                 to_row_major(&bytes, dims, dtype.size())
@@ -158,7 +209,8 @@ impl<'a> NpyHeader<'a> {
             };
             return Array::from_le_bytes(dtype, dims, &bytes).map(Npy::Numbers);
         }
-        match code
+        match self
+            .code()
             .split_at_checked(1)
             .map(|(kind, len)| (kind, len.parse::<usize>()))
         {
@@ -240,6 +292,7 @@ pub fn write(out: &mut dyn Write, array: &Npy) -> Result<()> {
             )?;
             out.write_all(&array.to_le_bytes())?;
         }
+        Npy::Spilled(_) => bail!(Input, "the array is not in memory"),
         Npy::Text(cells) => {
             let lengths = || cells.iter().map(|cell| cell.chars().count());
             let len = lengths().max().unwrap_or(0).max(1);

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use sinew_storage::internal::{Array, bail, ensure, error};
 use sinew_storage::{Error, ErrorKind, Result};
-use sinew_table::internal::Texts;
+use sinew_table::internal::{Texts, Values};
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use crate::limits::MAX_ARCHIVE_BYTES;
+use crate::limits::{MAX_ARCHIVE_BYTES, MAX_LARGE_ARCHIVE_RATIO};
 use crate::npy::{self, Npy};
+use crate::spill::Spill;
 
 /// The arrays of an archive that have not been taken yet, in its order.
 ///
@@ -21,7 +22,22 @@ pub struct NamedArrays(Vec<(String, Result<Npy>)>);
 
 impl NamedArrays {
     pub fn read(path: &Path) -> Result<Self> {
-        read_arrays(path).map(Self)
+        Self::read_spilling(path, &[], None)
+    }
+
+    /// As [`read`](Self::read), but the matrices under the keys `features` go to `spill`.
+    pub fn read_spilling(path: &Path, features: &[&str], spill: Option<&Spill>) -> Result<Self> {
+        read_arrays(path, features, spill).map(Self)
+    }
+
+    /// Takes an array if it was spilled, and leaves any other.
+    pub fn spilled(&mut self, key: &str) -> Option<Values> {
+        let Some(Npy::Spilled(values)) = self.get(key) else {
+            return None;
+        };
+        let values = values.clone();
+        self.0.retain(|(own, _)| own != key);
+        Some(values)
     }
 
     pub fn push(&mut self, key: String, array: Result<Npy>) {
@@ -83,7 +99,7 @@ impl NamedArrays {
     pub fn require_numbers(&mut self, key: &str) -> Result<Array> {
         match self.require(key)? {
             Npy::Numbers(array) => Ok(array),
-            Npy::Text(_) => bail!(
+            _ => bail!(
                 Format,
                 "the array {key:?} holds text, where numbers are needed"
             ),
@@ -134,7 +150,11 @@ pub fn in_array(error: Error, key: &str) -> Error {
     error.context(format_args!("array {key:?}"))
 }
 
-fn read_arrays(path: &Path) -> Result<Vec<(String, Result<Npy>)>> {
+fn read_arrays(
+    path: &Path,
+    features: &[&str],
+    spill: Option<&Spill>,
+) -> Result<Vec<(String, Result<Npy>)>> {
     ensure!(
         !crate::files::is_gzip(path),
         Unsupported,
@@ -148,12 +168,18 @@ fn read_arrays(path: &Path) -> Result<Vec<(String, Result<Npy>)>> {
             .map(|entry| u128::from(entry.size()))
     });
     let unpacked = sizes.sum::<Result<u128, _>>().map_err(damaged)?;
+    let in_proportion = path
+        .metadata()?
+        .len()
+        .saturating_mul(MAX_LARGE_ARCHIVE_RATIO);
     ensure!(
-        unpacked <= MAX_ARCHIVE_BYTES.into(),
+        unpacked <= MAX_ARCHIVE_BYTES.max(in_proportion).into(),
         Limit,
-        "the archive unpacks to more than {} GiB",
+        "the archive unpacks to more than {} GiB, and to more than {MAX_LARGE_ARCHIVE_RATIO} times its size",
         MAX_ARCHIVE_BYTES >> 30
     );
+    // Features that have names become a sparse block, which stays in memory.
+    let spill = spill.filter(|_| archive.index_for_name("attr_names.npy").is_none());
     let mut arrays = Vec::new();
     for at in 0..archive.len() {
         let entry = archive.by_index(at).map_err(damaged)?;
@@ -168,7 +194,8 @@ fn read_arrays(path: &Path) -> Result<Vec<(String, Result<Npy>)>> {
         // Reading one byte past the declared size reaches the end of the entry, where its checksum is
         // verified. An entry that lies about its size gets no further.
         let declared = entry.size();
-        match npy::read(&mut io::Read::take(entry, declared + 1)) {
+        let spill = spill.filter(|_| features.contains(&name.as_str()));
+        match npy::read_spilling(&mut io::Read::take(entry, declared + 1), spill) {
             Err(error) if error.kind() != ErrorKind::Unsupported => {
                 return Err(in_array(error, &name));
             }

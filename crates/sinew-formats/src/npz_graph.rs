@@ -13,6 +13,7 @@ use sinew_table::internal::{
 };
 use sinew_table::{DataColumn, Role, Table};
 
+use crate::ReadOptions;
 use crate::npy::{Npy, elements};
 use crate::npz::NamedArrays;
 
@@ -31,8 +32,9 @@ const LABELS: &[&str] = &["y", "labels", "node_labels", "node_label", "label"];
 /// As a bound on positions: any that fits in 32 bits.
 const UNBOUNDED: usize = usize::MAX;
 
-pub fn read(path: &Path) -> Result<Draft> {
-    from_arrays(NamedArrays::read(path)?, path)
+pub fn read(path: &Path, options: &ReadOptions) -> Result<Draft> {
+    let arrays = NamedArrays::read_spilling(path, NODE_FEATURES, options.spill.as_ref())?;
+    from_arrays(arrays, path)
 }
 
 /// `path` is what warnings call the arrays.
@@ -102,6 +104,7 @@ fn add_column(key: &str, array: &Npy, draft: &mut Draft, graphs: &mut Table) -> 
 pub fn column(name: &str, array: &Npy) -> Result<DataColumn> {
     let array = match array {
         Npy::Text(cells) => return Ok(DataColumn::from_texts(name, cells.iter())),
+        Npy::Spilled(values) => return DataColumn::block(name, values.clone()),
         Npy::Numbers(array) if array.width() != 1 => return dense(name, array),
         Npy::Numbers(array) => array,
     };
@@ -119,7 +122,7 @@ pub fn column(name: &str, array: &Npy) -> Result<DataColumn> {
     })
 }
 
-fn dense(name: &str, array: &Array) -> Result<DataColumn> {
+pub fn dense(name: &str, array: &Array) -> Result<DataColumn> {
     let block = Dense {
         width: array.width(),
         values: elements(array, |value| value as f32),
@@ -142,7 +145,11 @@ fn sparse(
 
 fn read_features(arrays: &mut NamedArrays, draft: &mut Draft) -> Result<()> {
     let attributes = structure::sparse_matrix(arrays, &["attr_", "attr_matrix."], "csr")?;
-    if let Some((key, features)) = arrays.first_numbers(NODE_FEATURES)? {
+    let first_key = arrays.first_non_text_key(NODE_FEATURES);
+    if let Some((key, values)) = first_key.and_then(|key| Some((key, arrays.spilled(key)?))) {
+        let block = DataColumn::block(key, values)?;
+        draft.nodes.push(block.with_role(Role::Numeric))?;
+    } else if let Some((key, features)) = arrays.first_numbers(NODE_FEATURES)? {
         let names = if attributes.is_none() {
             arrays.texts("attr_names")
         } else {

@@ -32,9 +32,7 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<Tensor> {
     let path = path.as_ref();
     match npy::read(&mut crate::files::open_bytes(path)?).map_err(|error| error.in_file(path))? {
         Npy::Numbers(array) => Ok(from_array(array)),
-        Npy::Text(_) => {
-            Err(error!(DType, "the array holds text, which a tensor cannot").in_file(path))
-        }
+        _ => Err(error!(DType, "the array holds text, which a tensor cannot").in_file(path)),
     }
 }
 

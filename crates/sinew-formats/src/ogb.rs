@@ -203,6 +203,9 @@ fn read_columns(layout: &mut Layout, draft: &mut TypedDraft) -> Result<()> {
     let edges = layout.relations.iter_mut().zip(&mut draft.relations);
     let edges = edges.map(|(files, edges)| ("edge", &mut files.raw, None, &mut edges.table));
     for (level, raw, labels, table) in nodes.chain(edges) {
+        if let Some(values) = raw.spilled_features() {
+            table.push(DataColumn::block("feat", values)?.with_role(Role::Numeric))?;
+        }
         match raw.features(level)? {
             // Whole numbers describe the atoms and bonds of molecules; in one large graph they are counts.
             Some(features) if features.is_integral && is_many_graphs => {

@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use sinew_collective::Ranks;
 use sinew_options::internal::{OptionType, options};
 use sinew_options::{Declaration, OptionValue};
 use sinew_table::internal::{Conventions, GraphOptions, Merging, Notation};
 use sinew_table::{DatabaseSchema, Table, UnlistedNodes};
 
 use crate::Format;
+use crate::spill::Spill;
 
 options! {
     /// How [`read_graphs`](crate::read_graphs) reads a data set.
@@ -55,6 +57,10 @@ options! {
         ///
         /// They become the last node column, `sparse`.
         sparse: PathBuf = |path: impl Into<PathBuf>| path.into() => Declaration::path(),
+        /// A .npy file with a row of features for each node: in the order of the node table, or else by ids from 0.
+        ///
+        /// It becomes the node column `dense`.
+        dense: PathBuf = |path: impl Into<PathBuf>| path.into() => Declaration::path(),
         /// Keep direction and parallel edges, which are otherwise merged (default: what the file declares, else undirected).
         ///
         /// A merged edge has the mean weight.
@@ -94,6 +100,8 @@ options! {
         as_listed: bool,
         keep_repeats: bool,
         in_memory: Vec<(PathBuf, Table)>,
+        ranks: Ranks,
+        spill: Option<Spill>,
     }
 }
 
@@ -128,6 +136,15 @@ impl ReadOptions {
     /// Where the ready examples are. If they lie in a database's folder, they are no table of it.
     pub fn without_examples(mut self, path: impl Into<PathBuf>) -> Self {
         self.examples = Some(path.into());
+        self
+    }
+
+    /// Reads the data as one of several `ranks`, which then share the work of training and predicting on it. All of them
+    /// must make the same calls, in the same order.
+    ///
+    /// Of a [`partition`](crate::partition), each rank reads only its own shares. Other data it reads whole.
+    pub fn across(mut self, ranks: &Ranks) -> Self {
+        self.ranks = ranks.clone();
         self
     }
 
@@ -207,7 +224,7 @@ impl ReadOptions {
             node_types: self.node_types.clone().unwrap_or_default(),
             directed: self.directed,
             merging,
-            presumes_one_set: self.nodes.is_some(),
+            presumes_one_set: self.nodes.is_some() || self.dense.is_some(),
             id: self.id.clone(),
             preferred_id: self.preferred_id.clone(),
             unlisted: self.unlisted,

@@ -29,9 +29,10 @@ use self::folder::Part;
 use crate::arrow::{Columns, check_cells, damaged, without_panics};
 use crate::files;
 use crate::limits::Allowance;
+use crate::spill::Spill;
 
 /// Reads a file, or a partitioned folder.
-pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
+pub fn read(path: &Path, spill: Option<&Spill>, warnings: &mut Vec<String>) -> Result<Table> {
     let parts = folder::parts(path)?;
     let Some(first) = parts.first() else {
         bail!(Format, "the folder has no Parquet files");
@@ -51,7 +52,7 @@ pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Table> {
                 let batches = open(&part.path)?;
                 let columns = match &mut columns {
                     Some(columns) => columns,
-                    None => columns.insert(Columns::new(batches.schema(), bytes)?),
+                    None => columns.insert(Columns::new(batches.schema(), bytes, spill)?),
                 };
                 columns.append(batches)
             };
@@ -183,6 +184,7 @@ fn to_array(column: &DataColumn) -> Result<ArrayRef> {
                 _,
             >(rows)));
         }
+        Values::Elsewhere(_) => return to_array(&*column.in_memory()?),
         Values::Sparse(_) => bail!(
             Unsupported,
             "Parquet cannot hold the sparse column {:?}",

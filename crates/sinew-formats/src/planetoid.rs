@@ -176,7 +176,7 @@ fn array(pickle: &Pickle, at: usize) -> Result<Array> {
     };
     match layout.read(&mut pickle.bytes(bytes)?)? {
         Npy::Numbers(array) => Ok(array),
-        Npy::Text(_) => Err(unexpected("an array of numbers")),
+        _ => Err(unexpected("an array of numbers")),
     }
 }
 

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use sinew_storage::internal::bail;
 use sinew_storage::{Error, Result};
-use sinew_table::Table;
 use sinew_table::internal::{Draft, TableExt, ids};
+use sinew_table::{Role, Table};
 
 use crate::applicable::{self, Subject};
+use crate::dense::DenseFile;
 use crate::detect::locate;
 use crate::{
     Format, GraphData, ReadOptions, TypedData, bags, dgl, edge_list, files, graphml, matrix,
@@ -38,6 +39,9 @@ pub fn read_graphs(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Grap
     let read = || {
         let (format, path) = format_and_place(path, options)?;
         applicable::check(options, Subject::of_file(format, &path, options))?;
+        if format == Format::Partition {
+            return GraphData::read_partition(&path, options);
+        }
         let nodes = read_nodes(options)?;
         finish(
             read_draft(format, &path, nodes.as_ref(), options)?,
@@ -180,9 +184,10 @@ fn read_draft(
             .map(|data| Draft::from(data.0)),
         Format::GraphMl => graphml::read(path),
         Format::NodeLink => node_link::read(path),
-        Format::Npz => npz_graph::read(path),
+        Format::Npz => npz_graph::read(path, options),
         Format::Planetoid => planetoid::read(path),
         Format::Dgl => dgl::read(path, options)?.into_plain(),
+        Format::Partition => unreachable!("a partition holds a finished graph"),
     }?;
     // These formats store arrays, in which an edge that is there twice is one edge.
     if matches!(
@@ -205,9 +210,24 @@ fn read_molecules(path: &Path, column: &str, options: &ReadOptions) -> Result<Dr
     )
 }
 
-/// Joins the node table and the bags, and applies the other options.
-pub fn finish(mut draft: Draft, nodes: Option<Table>, options: &ReadOptions) -> Result<GraphData> {
+/// Joins the node table and the files of features, and applies the other options.
+pub fn finish(
+    mut draft: Draft,
+    mut nodes: Option<Table>,
+    options: &ReadOptions,
+) -> Result<GraphData> {
     let graph_options = options.for_graphs();
+    let dense = options
+        .dense
+        .as_deref()
+        .map(|path| DenseFile::read(path, options));
+    let mut dense = dense.transpose()?;
+    if let Some(dense) = dense
+        .as_ref()
+        .filter(|_| draft.is_edge_list && nodes.is_none())
+    {
+        nodes = Some(dense.numbered_nodes(draft.node_ids())?);
+    }
     let nodes_are_implied = draft.is_edge_list && nodes.is_none();
     if let Some(mut table) = nodes {
         let in_file = |error| options.nodes.iter().fold(error, Error::in_file);
@@ -218,9 +238,17 @@ pub fn finish(mut draft: Draft, nodes: Option<Table>, options: &ReadOptions) -> 
             draft.warnings.extend_from_slice(table.warnings());
             table = node_table::footer::remove(table, id_column, path, &mut draft)?;
         }
+        if let Some(dense) = dense.take() {
+            dense.add_to(&mut table, id_column)?;
+        }
         draft
             .join(table.with_warnings(Vec::new()), id_column, &graph_options)
             .map_err(in_file)?;
+    }
+    if let Some(dense) = dense {
+        let columns = draft.nodes.columns();
+        let id_column = columns.iter().position(|it| it.role() == Some(Role::Id));
+        dense.add_to(&mut draft.nodes, id_column.expect("nodes have ids"))?;
     }
     if let Some(path) = &options.sparse {
         let bags = bags::read(

@@ -84,11 +84,13 @@ pub fn open(
         Unsupported,
         "a .{extension} file cannot be read through gzip; unpack it first"
     );
+    #[cfg(feature = "arrow")]
+    let spill = options.spill.as_ref().filter(|_| !purpose.is_edges);
     match kind {
         #[cfg(feature = "arrow")]
-        "arrow" => crate::arrow::read(path, warnings).map(Opened::Typed),
+        "arrow" => crate::arrow::read(path, spill, warnings).map(Opened::Typed),
         #[cfg(feature = "parquet")]
-        "parquet" => crate::parquet::read(path, warnings).map(Opened::Typed),
+        "parquet" => crate::parquet::read(path, spill, warnings).map(Opened::Typed),
         #[cfg(feature = "excel")]
         "excel" => Ok(Opened::Sheet(Box::new(crate::excel::open(
             path, purpose, options,

@@ -57,6 +57,7 @@ pub fn write_graphs(
     options: &WriteOptions,
 ) -> Result<Vec<String>> {
     let path = path.as_ref();
+    data.check_is_whole()?;
     let extension = files::extension(path);
     let mut warnings = Vec::new();
     let mut write = |out: &mut dyn Write| match (Format::of_extension(path), extension.as_str()) {

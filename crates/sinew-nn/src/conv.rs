@@ -18,7 +18,7 @@ mod lg;
 mod nn;
 mod pair;
 mod pna;
-mod propagation;
+pub(crate) mod propagation;
 mod res_gated;
 mod rgcn;
 mod sage;

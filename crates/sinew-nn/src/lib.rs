@@ -59,3 +59,10 @@ pub use prelu::PRelu;
 pub use spatial::{knn_graph, radius_graph};
 pub use topk_pool::{PooledGraphs, TopKPooling};
 pub use typed_topology::TypedTopology;
+
+/// What Sinew's crates offer only to each other. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::conv::propagation::normalise_weights;
+    pub use crate::optim::accumulate::{ForwardPass, GradientSum};
+}

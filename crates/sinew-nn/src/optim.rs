@@ -1,5 +1,6 @@
 //! Changing parameters by their gradients.
 
+pub(crate) mod accumulate;
 pub(crate) mod clip;
 mod rule;
 pub(crate) mod schedule;
@@ -182,15 +183,7 @@ impl Optimizer {
     ) -> Result<Tensor> {
         let mut advanced = rng.clone();
         let mut cx = Context::training(&mut advanced);
-        let loss = loss(model, &mut cx)?;
-        let value = loss.detach().store()?;
-        // The tape ends here, so that the step is alone with the parameters and can write rows in place. If there is
-        // no tape, the step can best say why.
-        let gradients = if loss.is_tracked() {
-            into_gradients(loss)?
-        } else {
-            Gradients::default()
-        };
+        let (value, gradients) = gradients_of(loss(model, &mut cx)?)?;
         self.step(model, &gradients, &cx)?;
         *rng = advanced;
         Ok(value)
@@ -314,4 +307,17 @@ impl Optimizer {
             limit,
         )
     }
+}
+
+/// The value of a loss, and its gradients.
+fn gradients_of(loss: Tensor) -> Result<(Tensor, Gradients)> {
+    let value = loss.detach().store()?;
+    // The tape ends here, so that the step is alone with the parameters and can write rows in place. If there is no
+    // tape, the step can best say why.
+    let gradients = if loss.is_tracked() {
+        into_gradients(loss)?
+    } else {
+        Gradients::default()
+    };
+    Ok((value, gradients))
 }

@@ -1,5 +1,6 @@
 //! One named column of a table.
 
+mod elsewhere;
 mod ext;
 mod values;
 
@@ -13,6 +14,7 @@ use sinew_storage::{DType, Error, Result};
 use sinew_tensor::Tensor;
 use sinew_tensor::internal::from_array;
 
+pub use self::elsewhere::{CellSource, Elsewhere, OwnedCells};
 pub use self::ext::ColumnExt;
 pub use self::values::Values;
 use crate::blocks::Sparse;
@@ -169,31 +171,25 @@ impl DataColumn {
 
     /// What each row holds.
     pub fn kind(&self) -> ColumnKind {
-        match *self.values {
+        match self.values.layout() {
             Values::Text(..) => ColumnKind::Text,
-            Values::Numbers(_) | Values::Integers(_) => ColumnKind::Number,
             Values::Dense(_) => ColumnKind::Dense,
             Values::Sparse(_) => ColumnKind::Sparse,
+            _ => ColumnKind::Number,
         }
     }
 
     /// The number of rows.
     pub fn num_rows(&self) -> usize {
-        match &*self.values {
-            Values::Text(cells, _) => cells.len(),
-            Values::Numbers(numbers) => numbers.len(),
-            Values::Integers(integers) => integers.len(),
-            Values::Dense(block) => block.rows(),
-            Values::Sparse(block) => block.rows(),
-        }
+        self.values.num_rows()
     }
 
     /// The number of features in a dense or sparse block; otherwise 1.
     pub fn width(&self) -> usize {
-        match &*self.values {
-            Values::Text(..) | Values::Numbers(_) | Values::Integers(_) => 1,
+        match self.values.layout() {
             Values::Dense(block) => block.width,
             Values::Sparse(block) => block.width,
+            _ => 1,
         }
     }
 
@@ -233,6 +229,7 @@ impl DataColumn {
                 .map(|integer| integer.map_or(f64::NAN, |integer| integer as f64))
                 .collect()),
             Values::Dense(_) | Values::Sparse(_) => Err(self.not_single()),
+            Values::Elsewhere(_) => Err(self.not_here()),
         }
     }
 
@@ -288,6 +285,7 @@ impl DataColumn {
         let (dense, sparse): (&[f32], &[(u32, f32)]) = match &*self.values {
             Values::Dense(block) => (block.row(row), &[]),
             Values::Sparse(block) => (&[], block.row(row)),
+            Values::Elsewhere(_) => return Err(self.not_here()),
             _ => {
                 return Err(error!(
                     Input,
@@ -332,7 +330,7 @@ impl DataColumn {
     ///
     /// Two files of bags number their features differently, so match features by these names.
     pub fn feature_names(&self) -> impl ExactSizeIterator<Item = Cow<'_, str>> {
-        (0..self.width()).map(|feature| match &*self.values {
+        (0..self.width()).map(|feature| match self.values.layout() {
             Values::Sparse(Sparse {
                 names: Some(names), ..
             }) => names.get(feature).into(),
@@ -358,14 +356,6 @@ impl DataColumn {
             unlabelled: None,
             day_first: None,
         })
-    }
-
-    /// The same column with other cells.
-    pub(crate) fn with_values(&self, values: Values) -> Self {
-        Self {
-            values: Arc::new(values),
-            ..self.clone()
-        }
     }
 
     /// The given rows, in that order. One that does not exist is blank. The caller sets the origin.
@@ -403,6 +393,14 @@ impl DataColumn {
             "the column {:?} is a block of {} features, not single cells",
             self.name,
             self.width()
+        )
+    }
+
+    fn not_here(&self) -> Error {
+        error!(
+            Input,
+            "the cells of the column {:?} are spread over the ranks of the job; read the partition on one rank to get them",
+            self.name
         )
     }
 

@@ -13,6 +13,7 @@ mod times;
 
 use std::path::PathBuf;
 
+use sinew_collective::Ranks;
 use sinew_index::TypedIndex;
 use sinew_storage::Result;
 use sinew_storage::internal::error;
@@ -53,6 +54,7 @@ pub struct Database {
     ambiguities: Vec<Ambiguity>,
     warnings: Vec<String>,
     files: Vec<PathBuf>,
+    ranks: Ranks,
 }
 
 impl Database {
@@ -197,11 +199,25 @@ impl Database {
 pub trait DatabaseExt {
     /// The same database, with the files that it came from.
     fn with_files(self, files: Vec<PathBuf>, warnings: Vec<String>) -> Self;
+
+    /// The same database, as each of these ranks has it.
+    fn with_ranks(self, ranks: Ranks) -> Self;
+
+    /// The ranks that share the work on it.
+    fn ranks(&self) -> &Ranks;
 }
 
 impl DatabaseExt for Database {
     fn with_files(mut self, files: Vec<PathBuf>, warnings: Vec<String>) -> Self {
         self.warnings.splice(0..0, warnings);
         Self { files, ..self }
+    }
+
+    fn with_ranks(self, ranks: Ranks) -> Self {
+        Self { ranks, ..self }
+    }
+
+    fn ranks(&self) -> &Ranks {
+        &self.ranks
     }
 }

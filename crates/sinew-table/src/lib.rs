@@ -8,6 +8,7 @@ mod blocks;
 mod column;
 mod database;
 mod dates;
+mod digest;
 mod draft;
 mod edge_columns;
 mod edges;
@@ -23,6 +24,7 @@ mod names;
 mod numbers;
 mod options;
 mod origin;
+mod owners;
 mod profile;
 mod question;
 mod rows;
@@ -47,8 +49,9 @@ pub use table::Table;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::blocks::{Dense, Sparse};
-    pub use crate::column::{ColumnExt, Conventions, Values};
+    pub use crate::column::{CellSource, ColumnExt, Conventions, Elsewhere, OwnedCells, Values};
     pub use crate::database::{DatabaseExt, NEVER, check_num_tables};
+    pub use crate::digest::Digest;
     pub use crate::draft::{Draft, look_up};
     pub use crate::edges::{EdgeEnds, EdgeList};
     pub use crate::ends::EdgeTable;
@@ -58,6 +61,7 @@ pub mod internal {
     pub use crate::numbers::{Notation, is_number, parse_whole};
     pub use crate::options::{GraphOptions, Merging};
     pub use crate::origin::Origin;
+    pub use crate::owners::Owners;
     pub use crate::profile::is_quantity;
     pub use crate::question::Events;
     pub use crate::rows::{NO_ROW, new_rows, stable_order};

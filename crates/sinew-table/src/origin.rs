@@ -1,6 +1,7 @@
 //! Where the rows of a column came from, for errors that are found after reading.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sinew_storage::Error;
 
@@ -12,6 +13,8 @@ pub struct Origin {
     /// means that the line is unknown.
     jumps: Vec<(usize, u64)>,
     rows: usize,
+    /// If these are only some rows of a table without lines, the number of each there.
+    numbers: Option<Arc<[u32]>>,
 }
 
 impl Origin {
@@ -20,6 +23,14 @@ impl Origin {
         Self {
             file: Some(file.to_owned()),
             ..Self::default()
+        }
+    }
+
+    /// Some rows of the table in this file, by their numbers from 0.
+    pub fn of_rows(file: &Path, numbers: Arc<[u32]>) -> Self {
+        Self {
+            numbers: Some(numbers),
+            ..Self::new(file)
         }
     }
 
@@ -45,8 +56,10 @@ impl Origin {
 
     /// "line 7", or "row 6" where there are no lines.
     pub fn describe(&self, row: usize) -> String {
+        let number = self.numbers.as_ref().and_then(|numbers| numbers.get(row));
+        let number = number.map_or(row, |&number| number as usize);
         self.line(row).map_or_else(
-            || format!("row {}", row.saturating_add(1)),
+            || format!("row {}", number.saturating_add(1)),
             |line| format!("line {line}"),
         )
     }

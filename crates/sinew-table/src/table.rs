@@ -166,6 +166,12 @@ pub trait TableExt: Sized {
     /// The given rows, in that order. One that does not exist is blank.
     fn take(&self, rows: &[u32]) -> Result<Self>;
 
+    /// Makes room for so many more rows.
+    fn reserve(&mut self, rows: usize) -> Result<()>;
+
+    /// Appends the rows of another piece of the same table.
+    fn append(&mut self, other: &Self) -> Result<()>;
+
     /// The columns. The caller keeps them equally long.
     fn columns_mut(&mut self) -> &mut Vec<DataColumn>;
 
@@ -296,6 +302,24 @@ impl TableExt for Table {
             }
         }
         Ok(taken)
+    }
+
+    fn reserve(&mut self, rows: usize) -> Result<()> {
+        let mut columns = self.columns.iter_mut();
+        columns.try_for_each(|column| Arc::make_mut(&mut column.values).reserve(rows))
+    }
+
+    fn append(&mut self, other: &Self) -> Result<()> {
+        ensure!(
+            self.names() == other.names(),
+            Format,
+            "the pieces of a table differ in their columns"
+        );
+        for (column, more) in self.columns.iter_mut().zip(&other.columns) {
+            Arc::make_mut(&mut column.values).extend_from(&more.values, 0..other.rows)?;
+        }
+        self.rows += other.rows;
+        Ok(())
     }
 
     fn columns_mut(&mut self) -> &mut Vec<DataColumn> {

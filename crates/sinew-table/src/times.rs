@@ -83,6 +83,7 @@ impl Draft {
         };
         if let Some(at) = of_nodes {
             check_is_free(&self.nodes.columns[at])?;
+            self.nodes.columns[at] = self.nodes.columns[at].in_memory()?.into_owned();
             seconds(self.nodes.assign_at(Role::Time, at))?;
         }
         let at = match of_edges {

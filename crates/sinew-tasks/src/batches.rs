@@ -6,6 +6,7 @@ mod inputs;
 mod known_labels;
 mod ledger;
 mod neighbourhood;
+mod remote;
 mod sampled;
 mod thinning;
 mod timed;
@@ -26,20 +27,21 @@ pub use self::whole::WholeGraph;
 use crate::objective::Examples;
 use crate::prepare::{Matrix, gather};
 
-/// The batches of one pass of inference. There is at least one.
-pub type InferenceBatches<'a> = Box<dyn Iterator<Item = Result<Batch>> + 'a>;
-
 /// A way to get the part of the data that some examples need.
-pub trait BatchSource {
+///
+/// If the data is spread over several ranks, each must make a batch whenever the others do, if only an empty one.
+pub trait BatchSource: Sync {
     /// The batch for one step of training on `examples`.
     fn training(&self, inputs: &Inputs, examples: &Examples, rng: &mut Rng) -> Result<Batch>;
 
-    /// Batches whose outputs, one after another, are those of `examples`. `None` is every node or graph.
-    fn inference<'a>(
-        &self,
-        inputs: &'a Inputs,
-        examples: Option<&'a Examples>,
-    ) -> InferenceBatches<'a>;
+    /// The most examples in a batch of inference.
+    fn examples_at_once(&self, inputs: &Inputs) -> usize;
+
+    /// The batch for predicting `examples`.
+    fn inference(&self, inputs: &Inputs, examples: &Examples) -> Result<Batch> {
+        // A node's draw follows from the generator and its id, so it is the same in whichever batch.
+        self.training(inputs, examples, &mut Rng::new(0))
+    }
 }
 
 pub struct Batch {

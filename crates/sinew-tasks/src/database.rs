@@ -27,6 +27,7 @@ use std::ops::ControlFlow;
 use std::time::Instant;
 
 use sinew_storage::Result;
+use sinew_table::internal::{DatabaseExt, Digest};
 use sinew_table::{Database, DatabaseTable, ExampleTables, Question};
 
 pub use self::asking::QuestionOptions;
@@ -38,10 +39,10 @@ pub use self::model::{DatabaseModel, StoredDatabaseModel};
 pub use self::query::{Query, Recommendations};
 use crate::model::Model;
 use crate::options::{Settings, TrainOptions};
-use crate::prepare::digest::{self, Digest};
+use crate::prepare::digest;
 use crate::prepare::{Findings, Preparation};
 use crate::report::{Progress, Report};
-use crate::train::{Fingerprint, Journal, Resumed, Training};
+use crate::train::{Fingerprint, Journal, Resumed, Training, with_accumulate};
 
 /// As [`train`](crate::train), for a question about a database. Use the model through [`Model::query`].
 ///
@@ -71,7 +72,9 @@ pub fn train_on_database(
 ) -> Result<(Model, Report)> {
     let start = Instant::now();
     let device = options.open_device()?;
-    let resumed = Resumed::load(options)?;
+    let ranks = database.ranks();
+    let resumed = Resumed::load(options, ranks)?;
+    let options = &with_accumulate(options, resumed.as_ref(), ranks)?;
     let warned = database.warnings().len();
     let database = &database.for_question(question)?;
     let mut asked = match examples {
@@ -120,9 +123,10 @@ pub fn train_on_database(
         digest: Box::new(|| Ok(study.digest())),
     };
     let training = Training {
-        journal: Journal::open(options, &fingerprint, resumed)?,
+        journal: Journal::open(options, &fingerprint, resumed, ranks)?,
         callback: &mut progress,
         device,
+        ranks,
     };
     let (model, mut report) = training.run(recipes, |seed| DatabaseRun::new(&study, seed))?;
     report.seconds = start.elapsed().as_secs_f64();
@@ -145,7 +149,7 @@ struct Study<'a> {
 impl Study<'_> {
     /// Of all that the training reads.
     fn digest(&self) -> u64 {
-        let mut digest = Digest::new();
+        let mut digest = Digest::default();
         self.data.add_to(&mut digest);
         let Labelled { all, parts, .. } = self.labelled;
         let positions = parts

@@ -7,6 +7,7 @@
 mod batches;
 mod database;
 mod device;
+mod footprint;
 mod generators;
 mod listed;
 mod model;
@@ -19,6 +20,7 @@ mod record;
 mod report;
 mod train;
 mod trained;
+mod turns;
 
 pub use database::{Query, QuestionOptions, Recommendations, train_on_database};
 pub use device::DeviceKind;

@@ -259,7 +259,8 @@ impl Model {
     /// # Errors
     /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
-        self.graph()?.predict(data)
+        let model = self.graph()?;
+        model.predict(&*model.fetch(data, &Roles::new())?)
     }
 
     /// The last hidden layer of each node or graph. For links, the vectors whose dot products give the scores.
@@ -267,7 +268,8 @@ impl Model {
     /// # Errors
     /// If a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
-        self.graph()?.embed(data)
+        let model = self.graph()?;
+        model.embed(&*model.fetch(data, &Roles::new())?)
     }
 
     /// Runs the network once over all edges of `data`, after which pairs of nodes are cheap to score.
@@ -275,7 +277,8 @@ impl Model {
     /// # Errors
     /// If the model does not predict links, and as [`embed`](Self::embed).
     pub fn links(&self, data: &GraphData) -> Result<Links> {
-        self.graph()?.links(data)
+        let model = self.graph()?;
+        model.links(&*model.fetch(data, &Roles::new())?)
     }
 
     /// The id of each node or graph of `data`, whichever it predicts.
@@ -291,7 +294,8 @@ impl Model {
     /// # Errors
     /// As [`predict`](Self::predict), and if an id is not that of a row that it predicts.
     pub fn predict_only(&self, data: &GraphData, ids: &DataColumn) -> Result<Predictions> {
-        self.graph()?.predict_only(data, ids)
+        let model = self.graph()?;
+        model.predict_only(&*model.fetch(data, &Roles::new())?, ids)
     }
 
     /// Scores the model on the labelled rows of `data`, or on one part of them.
@@ -309,6 +313,7 @@ impl Model {
         roles: &Roles,
         part: Option<Part>,
     ) -> Result<Evaluation> {
-        self.graph()?.evaluate(data, roles, part)
+        let model = self.graph()?;
+        model.evaluate(&*model.fetch(data, roles)?, roles, part)
     }
 }

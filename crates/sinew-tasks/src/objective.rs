@@ -32,7 +32,7 @@ pub use self::link_split::split_links;
 pub use self::metrics::{ExampleOutcome, by_label, measure};
 pub use self::outputs::{Predictor, argmax, finite_values, link_ends, select};
 pub use self::problem::Problem;
-pub use self::ranking::{Ranking, SCORES_AT_ONCE, largest};
+pub use self::ranking::{Contest, Ranking, SCORES_AT_ONCE, largest};
 pub use self::split::{Examples, Split, counted_rows, labelled, named_parts, split_rows};
 use crate::batches::{BatchSource, SampledBatches, WholeGraph};
 use crate::models::Pass;

@@ -18,6 +18,7 @@ use crate::names::{Effort, Level, Metric, Norm, Pooling, Task};
 
 const MAX_LAYERS: usize = 256;
 const MAX_HIDDEN: usize = 8192;
+const MAX_ACCUMULATE: usize = 65_536;
 
 /// What stands where neither the user nor a recipe sets an option. Older checkpoints resume with these values.
 pub struct Defaults {
@@ -99,17 +100,23 @@ training_options! {
         averaging: f64 => share().placeholder("SHARE").earlier(0.0),
             in force: f64 = given.averaging.unwrap_or(0.0);
 
-        /// Sample neighbours in training, validation and prediction [default: past 500,000 nodes or 10 million edges]
+        /// Sample neighbours in training, validation and prediction [default: past 500,000 nodes or 10 million edges, and for a partition]
         ///
         /// Without it, a batch size or fan-outs sample in training alone.
         sampling: bool => Declaration::toggle().earlier(false),
             in force: bool = given.sampling.unwrap_or(false);
 
-        /// Rows in a step; for nodes and links it turns sampling on [default: the whole graph; 32 graphs]
+        /// Rows in a batch; for nodes and links it turns sampling on [default: by the task and the size of the data]
         ///
         /// With fan-outs alone it is 512.
         batch_size: usize => Declaration::count(),
             in force: Option<usize> = given.batch_size.or(defaults.batch_size).or(given.has_fanouts().then_some(512));
+
+        /// Batches in one step, which the ranks of a job share; above 1 it turns sampling on [default: one for each rank]
+        ///
+        /// The same number gives the same model on any number of ranks. A checkpoint keeps it.
+        accumulate: usize => Declaration::count_up_to(MAX_ACCUMULATE).placeholder("K").earlier(1usize),
+            in force: usize = given.accumulate.unwrap_or(1);
 
         /// Neighbours to sample for each layer, from the batch outward, such as 15,10
         ///
@@ -118,11 +125,11 @@ training_options! {
             => Declaration::count().list().key("fanout").placeholder("N,N"),
             in force: Vec<usize> as &[usize] = given.fanouts_for(layers, defaults);
 
-        /// The most epochs to run [default: 300 for nodes, else 200]
+        /// The most epochs to run [default: up to 300, by the task and the size of the data]
         epochs: usize => Declaration::count(),
             in force: usize = given.epochs.unwrap_or(200);
 
-        /// Stop after this many epochs without a better validation score [default: 50 for nodes, else 30]
+        /// Stop after this many epochs without a better validation score [default: up to 50, likewise]
         patience: usize => Declaration::count(),
             in force: usize = given.patience.unwrap_or(30);
 
@@ -134,7 +141,7 @@ training_options! {
         runs: usize => Declaration::count(),
             in force: usize = given.runs.unwrap_or(1);
 
-        /// What picks the epoch [default: roc_auc for two classes and links; accuracy for more; rmse]
+        /// What picks the epoch [default: roc_auc for two classes and links; accuracy for more; rmse; ndcg_at_k]
         metric: Metric => Declaration::choice(&Metric::choices()),
             in force: Metric = given.metric.unwrap_or(defaults.metric);
 

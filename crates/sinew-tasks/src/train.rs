@@ -8,12 +8,15 @@ mod problem;
 pub mod recipes;
 mod sampling;
 mod search;
+mod steps;
 mod trainer;
 
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+use sinew_collective::Ranks;
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::Result;
 use sinew_tensor::Device;
 
@@ -22,8 +25,8 @@ pub use self::experiment::{Experiment, Learner};
 use self::plan::Plan;
 use self::problem::RunData;
 use self::search::{Found, search};
+pub use self::trainer::{Batches, Trainable};
 use self::trainer::{Callback, Fitted, Trainer};
-pub use self::trainer::{Steps, Trainable};
 use crate::generators::Generators;
 use crate::model::Model;
 use crate::names::Baseline;
@@ -35,6 +38,9 @@ use crate::report::{Baselines, ChosenRun, HeldOut, Progress, Report, Run, RunRes
 ///
 /// `progress` is called after every batch and epoch, and can stop the training. The same data, options and seed
 /// give the same bits at any number of threads.
+///
+/// If the data was read [across](sinew_formats::ReadOptions::across) several ranks, all of them make this call, share
+/// its work, and get the same model. Only the first writes the checkpoint.
 ///
 /// # Errors
 /// Columns or options that do not fit the data, before any training. If `progress` breaks, the checkpoint is
@@ -59,27 +65,43 @@ pub fn train(
 ) -> Result<(Model, Report)> {
     let start = Instant::now();
     let device = options.open_device()?;
-    let resumed = Resumed::load(options)?;
+    let ranks = data.ranks();
+    let resumed = Resumed::load(options, ranks)?;
+    let options = &with_accumulate(options, resumed.as_ref(), ranks)?;
     let preparation = resumed
         .as_ref()
         .map_or(Preparation::CURRENT, Resumed::preparation);
+    let data = &*plan::fetch(data, roles, options, preparation)?;
     let plan = Plan::new(data, roles, options, preparation)?;
     let fingerprint = Fingerprint::of(&plan);
     let training = Training {
-        journal: Journal::open(options, &fingerprint, resumed)?,
+        journal: Journal::open(options, &fingerprint, resumed, ranks)?,
         callback: &mut progress,
         device,
+        ranks,
     };
     let (model, mut report) = training.run(&plan.recipes, |seed| RunData::new(&plan, seed))?;
     report.seconds = start.elapsed().as_secs_f64();
     Ok((model, report))
 }
 
-/// What all networks of a training share: the checkpoint, the caller's callback and the device.
+/// The options with the batches in a step settled: by default those of the checkpoint, or else one for each rank.
+pub fn with_accumulate(
+    options: &TrainOptions,
+    resumed: Option<&Resumed>,
+    ranks: &Ranks,
+) -> Result<TrainOptions> {
+    let stored = resumed.map(Resumed::accumulate).transpose()?;
+    let accumulate = options.accumulate.or(stored).unwrap_or(ranks.size());
+    Ok(options.clone().accumulate(accumulate))
+}
+
+/// What all networks of a training share.
 pub struct Training<'a> {
     pub journal: Journal<'a>,
     pub callback: &'a mut Callback<'a>,
     pub device: Device,
+    pub ranks: &'a Ranks,
 }
 
 impl<'j> Training<'j> {
@@ -155,6 +177,7 @@ impl<'j> Training<'j> {
             journal: &mut self.journal,
             callback: self.callback,
             device: self.device,
+            ranks: self.ranks,
         }
     }
 }

@@ -9,10 +9,12 @@ mod listed_rows;
 mod membership;
 mod predictions;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sinew_formats::internal::GraphDataExt;
 use sinew_formats::{GraphData, ReadOptions};
 use sinew_nn::Module;
 use sinew_storage::internal::{ensure, error};
@@ -26,13 +28,14 @@ pub use self::links::{Link, Links};
 use self::membership::{Membership, link_keys};
 pub use self::predictions::{Embeddings, Predictions};
 use crate::batches::Inputs;
+use crate::footprint::Footprint;
 use crate::listed::cells_of;
 use crate::models::Network;
 use crate::names::{Level, Task};
 use crate::objective::{Examples, Predictor, Problem, labelled, link_parts};
 use crate::options::Settings;
 use crate::prepare::times::Times;
-use crate::prepare::{Columns, Feature, Findings, Schema, Sides, Target, digest};
+use crate::prepare::{Columns, Feature, Findings, Roles, Schema, Sides, Target, Thinning};
 
 /// A [`Model`](crate::Model) of a graph. Its methods are documented there.
 #[derive(Clone, Debug)]
@@ -97,7 +100,7 @@ impl GraphModel {
             id: name(data.node_ids()),
             ends: data.end_names().map(|names| names.map(str::to_owned)),
             seed: problem.seed,
-            structure: digest::of_structure(data),
+            structure: data.structure_digest(),
             membership: Some(membership),
             unlabelled: data.unlabelled().map(<[String]>::to_vec),
             node_types: data.type_names().to_vec(),
@@ -196,6 +199,30 @@ impl GraphModel {
         } else {
             data
         }
+    }
+
+    /// `data` with all that this model needs of it on each rank, and with the labels and the split that it may read.
+    pub fn fetch<'a>(&self, data: &'a GraphData, roles: &Roles) -> Result<Cow<'a, GraphData>> {
+        let needs_all_edges = self.schema.edges.width() > 0
+            || (self.weight().is_some() && data.weights().is_none())
+            || self.schema.thinning == Thinning::InOrder;
+        let mut labels = self.label_columns(data, roles).unwrap_or_default();
+        labels.extend(self.split_column_candidates(data, roles));
+        Footprint::of(&self.settings, data, needs_all_edges).fetch(data, &labels)
+    }
+
+    fn split_column_candidates<'a>(
+        &self,
+        data: &'a GraphData,
+        roles: &Roles,
+    ) -> impl Iterator<Item = &'a DataColumn> {
+        let own = self
+            .source
+            .split
+            .as_deref()
+            .and_then(|name| data.nodes().column(name).ok());
+        own.into_iter()
+            .chain(roles.find_split(data, Level::Node).ok().flatten())
     }
 
     pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
@@ -329,7 +356,7 @@ fn remember_links(
     let features = problem
         .schema
         .nodes
-        .encode(data.nodes(), &mut Findings::default())?;
+        .encode_nodes(data, &mut Findings::default())?;
     let cuts = match Times::of(data)?.filter(|_| columns.split.is_none()) {
         Some(times) => link_parts::cuts_in_time(&times)?,
         None => Vec::new(),

@@ -31,6 +31,7 @@
 
 #[cfg(feature = "formats")]
 pub mod database;
+pub mod distributed;
 pub mod function;
 pub mod graph;
 pub mod index;

@@ -64,7 +64,7 @@ impl ReadFlags {
 
     /// The files that these flags name.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        ["nodes", "sparse", "schema"]
+        ["nodes", "sparse", "dense", "schema"]
             .into_iter()
             .filter_map(|option| self.declared.path(option))
     }

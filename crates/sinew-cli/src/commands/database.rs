@@ -4,6 +4,7 @@ use std::path::Path;
 
 use sinew::Result;
 use sinew::database::{Question, read_database};
+use sinew::distributed::Ranks;
 use sinew::io::ReadOptions;
 use sinew::tasks::{Model, Query};
 
@@ -55,10 +56,11 @@ pub fn ask<T>(
     Subjects { at, only }: Subjects,
     output: Option<&Path>,
     console: &Console,
+    ranks: &Ranks,
     answer: impl FnOnce(&Query) -> Result<T>,
 ) -> Result<T> {
     let at = time(at)?;
-    let options = inputs.read.over(model.read_options())?;
+    let options = inputs.read.over(model.read_options())?.across(ranks);
     let tables = open(
         &inputs.data,
         inputs.examples.as_deref(),

@@ -1,6 +1,7 @@
 //! `sinew embed`
 
 use sinew::Result;
+use sinew::distributed::Ranks;
 use sinew::io::write_npy;
 
 use super::database::{self, Subjects};
@@ -11,8 +12,8 @@ use crate::rows::RowSink;
 use crate::text::number;
 use crate::{columns, files, interrupt, json};
 
-pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
-    let output = file_for_rows(&args.output);
+pub fn run(args: &Embed, console: &Console, ranks: &Ranks) -> Result<Outcome> {
+    let output = file_for_rows(&args.output).filter(|_| ranks.is_first());
     let array = output.filter(|path| files::extension(path) == "npy");
     files::check_extension("-o", output, &["csv", "tsv", "parquet", "npy"])?;
     files::check_outputs(output, args.inputs.files())?;
@@ -25,12 +26,16 @@ pub fn run(args: &Embed, console: &Console) -> Result<Outcome> {
             Subjects { at, only: None },
             output,
             console,
+            ranks,
             |query| query.embed(),
         )?
     } else {
         refuse_for_graphs(args.inputs.examples.is_some(), at)?;
-        model.embed(&args.inputs.open_data(&model, output, console)?)?
+        model.embed(&args.inputs.open_data(&model, output, console, ranks)?)?
     };
+    if !ranks.is_first() {
+        return Ok(Outcome::of_helper());
+    }
     console.warn(embeddings.warnings());
 
     let rows = embeddings.values().size(0)?;

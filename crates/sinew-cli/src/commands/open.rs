@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use sinew::distributed::Ranks;
 use sinew::io::{GraphData, ReadOptions, load, stored_type, verify_stored};
 use sinew::tasks::{DataSets, Model};
 use sinew::{Error, ErrorKind, Result};
@@ -81,8 +82,9 @@ impl ModelAndData {
         model: &Model,
         output: Option<&Path>,
         console: &Console,
+        ranks: &Ranks,
     ) -> Result<GraphData> {
-        let options = self.read.over(model.read_options())?;
+        let options = self.read.over(model.read_options())?.across(ranks);
         open_data(&self.data, &options, output.as_slice(), console)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use sinew::distributed::Ranks;
 use sinew::io::{GraphData, ReadOptions, read_ids, read_pairs};
 use sinew::tasks::{Links, Model, OutOfRange, Predictions, Query, Task};
 use sinew::{Error, ErrorKind, Result};
@@ -14,18 +15,24 @@ use crate::rows::RowSink;
 use crate::text::number;
 use crate::{columns, files, json};
 
-pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
-    let output = file_for_rows(&args.output);
+pub fn run(args: &Predict, console: &Console, ranks: &Ranks) -> Result<Outcome> {
+    let output = file_for_rows(&args.output).filter(|_| ranks.is_first());
     files::check_extension("-o", output, &["csv", "tsv", "parquet"])?;
     let lists = args.pairs.as_deref().or(args.only.as_deref());
     files::check_outputs(output, args.inputs.files().chain(lists))?;
     let model = args.inputs.open_model()?;
     check_flags_fit_model(args, &model)?;
 
-    let sink = RowSink::new(output, args.raw);
+    let job = Job {
+        args,
+        output,
+        sink: ranks.is_first().then(|| RowSink::new(output, args.raw)),
+        console,
+        ranks,
+    };
     let (rows, out_of_range) = match model.question() {
-        Some(_) => of_database(args, &model, &sink, console)?,
-        None => of_graph(args, &model, &sink, console)?,
+        Some(_) => of_database(&job, &model)?,
+        None => of_graph(&job, &model)?,
     };
     if let Some(path) = output {
         let rows = number::counted(rows, "row");
@@ -38,16 +45,60 @@ pub fn run(args: &Predict, console: &Console) -> Result<Outcome> {
 /// How many rows were written, and the columns that have left their range.
 type Written = (usize, Vec<OutOfRange>);
 
-fn of_graph(args: &Predict, model: &Model, sink: &RowSink, console: &Console) -> Result<Written> {
+struct Job<'a> {
+    args: &'a Predict,
+    output: Option<&'a Path>,
+    /// All ranks predict, and only the first writes.
+    sink: Option<RowSink<'a>>,
+    console: &'a Console,
+    ranks: &'a Ranks,
+}
+
+impl Job<'_> {
+    /// `write` returns how many rows it wrote.
+    fn write(
+        &self,
+        warnings: &[String],
+        out_of_range: &[OutOfRange],
+        write: impl FnOnce(&RowSink) -> Result<usize>,
+    ) -> Result<Written> {
+        // A column that has left its range is part of the result, so `--quiet` does not hide it. One such column is
+        // enough to say that; the other warnings name more.
+        if let Some(column) = out_of_range.first() {
+            self.console.warn_always(column.warning());
+        }
+        self.console.warn(warnings);
+        Ok((
+            self.sink.as_ref().map_or(Ok(0), write)?,
+            out_of_range.to_vec(),
+        ))
+    }
+
+    fn write_predictions(&self, predictions: &Predictions) -> Result<Written> {
+        self.write(predictions.warnings(), predictions.out_of_range(), |sink| {
+            sink.write_columns(
+                &columns::of_predictions(predictions),
+                predictions.num_rows(),
+            )
+        })
+    }
+}
+
+fn of_graph(job: &Job, model: &Model) -> Result<Written> {
+    let Job {
+        args,
+        output,
+        console,
+        ranks,
+        ..
+    } = *job;
     refuse_for_graphs(args.inputs.examples.is_some(), args.at.as_deref())?;
-    let data = args
-        .inputs
-        .open_data(model, file_for_rows(&args.output), console)?;
+    let data = args.inputs.open_data(model, output, console, ranks)?;
     if model.task() == Task::Link {
         let links = model.links(&data)?;
-        warn(links.warnings(), links.out_of_range(), console);
-        let rows = write_links(args, model, &links, &data, sink, console)?;
-        return Ok((rows, links.out_of_range().to_vec()));
+        return job.write(links.warnings(), links.out_of_range(), |sink| {
+            write_links(args, model, &links, &data, sink, console)
+        });
     }
     let predictions = match &args.only {
         Some(path) => {
@@ -56,15 +107,17 @@ fn of_graph(args: &Predict, model: &Model, sink: &RowSink, console: &Console) ->
         }
         None => model.predict(&data)?,
     };
-    write_predictions(&predictions, sink, console)
+    job.write_predictions(&predictions)
 }
 
-fn of_database(
-    args: &Predict,
-    model: &Model,
-    sink: &RowSink,
-    console: &Console,
-) -> Result<Written> {
+fn of_database(job: &Job, model: &Model) -> Result<Written> {
+    let Job {
+        args,
+        output,
+        console,
+        ranks,
+        ..
+    } = *job;
     let model = &args
         .top
         .into_iter()
@@ -72,38 +125,17 @@ fn of_database(
     let write = |query: &Query| {
         if model.recommends() {
             let lists = query.recommend()?;
-            warn(lists.warnings(), lists.out_of_range(), console);
-            let rows =
-                sink.write_columns(&columns::of_recommendations(&lists), lists.scores().len())?;
-            return Ok((rows, lists.out_of_range().to_vec()));
+            return job.write(lists.warnings(), lists.out_of_range(), |sink| {
+                sink.write_columns(&columns::of_recommendations(&lists), lists.scores().len())
+            });
         }
-        write_predictions(&query.predict()?, sink, console)
+        job.write_predictions(&query.predict()?)
     };
     let subjects = Subjects {
         at: args.at.as_deref(),
         only: args.only.as_deref(),
     };
-    database::ask(
-        &args.inputs,
-        model,
-        subjects,
-        file_for_rows(&args.output),
-        console,
-        write,
-    )
-}
-
-fn write_predictions(
-    predictions: &Predictions,
-    sink: &RowSink,
-    console: &Console,
-) -> Result<Written> {
-    warn(predictions.warnings(), predictions.out_of_range(), console);
-    let rows = sink.write_columns(
-        &columns::of_predictions(predictions),
-        predictions.num_rows(),
-    )?;
-    Ok((rows, predictions.out_of_range().to_vec()))
+    database::ask(&args.inputs, model, subjects, output, console, ranks, write)
 }
 
 fn check_flags_fit_model(args: &Predict, model: &Model) -> Result<()> {
@@ -125,15 +157,6 @@ fn check_flags_fit_model(args: &Predict, model: &Model) -> Result<()> {
         _ => return Ok(()),
     };
     Err(Error::new(ErrorKind::Input, advice).in_file(&args.inputs.model))
-}
-
-/// A column that has left its range is part of the result, so `--quiet` does not hide it. One such column is enough
-/// to say that; the other warnings name more.
-fn warn(warnings: &[String], out_of_range: &[OutOfRange], console: &Console) {
-    if let Some(column) = out_of_range.first() {
-        console.warn_always(column.warning());
-    }
-    console.warn(warnings);
 }
 
 fn write_links(

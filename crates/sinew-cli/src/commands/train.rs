@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use sinew::distributed::Ranks;
 use sinew::io::{ReadOptions, save, write_atomically};
 use sinew::tasks::{Model, Progress, Report, TrainOptions, train, train_on_database};
 use sinew::{Error, ErrorKind, Result};
@@ -17,10 +18,14 @@ use crate::progress::Meter;
 use crate::text::training::Summary;
 use crate::{files, html, interrupt, json};
 
-pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
+pub fn run(args: &Train, console: &Console, ranks: &Ranks) -> Result<Outcome> {
     let checkpoint = args.training.path("checkpoint");
     let outputs = [args.output.as_deref(), args.report.as_deref(), checkpoint];
-    let outputs: Vec<_> = outputs.into_iter().flatten().collect();
+    let outputs: Vec<_> = outputs
+        .into_iter()
+        .flatten()
+        .filter(|_| ranks.is_first())
+        .collect();
     files::check_outputs(
         outputs.iter().copied(),
         args.read.files().chain([&*args.data]),
@@ -28,7 +33,7 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
     files::check_extension("-o", args.output.as_deref(), &["sinew"])?;
     files::check_extension("--checkpoint", checkpoint, &["sinew"])?;
     files::check_extension("--report", args.report.as_deref(), &["html"])?;
-    let options = args.read.over(ReadOptions::new())?;
+    let options = args.read.over(ReadOptions::new())?.across(ranks);
     let training = args.training.over(TrainOptions::new())?;
     if let Some(question) = database::question(args, &options)? {
         let Tables { database, examples } = database::open(
@@ -41,6 +46,7 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
         return train_and_write(
             args,
             console,
+            ranks,
             database.warnings(),
             |progress| {
                 train_on_database(&database, &question, examples.as_ref(), &training, progress)
@@ -53,6 +59,7 @@ pub fn run(args: &Train, console: &Console) -> Result<Outcome> {
     train_and_write(
         args,
         console,
+        ranks,
         data.warnings(),
         |progress| train(&data, &roles, &training, progress),
         |model, report| Summary::new(&args.data, &data, model, report),
@@ -65,12 +72,16 @@ type Callback<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
 fn train_and_write(
     args: &Train,
     console: &Console,
+    ranks: &Ranks,
     read_warnings: &[String],
     train: impl FnOnce(Callback) -> Result<(Model, Report)>,
     summarise: impl FnOnce(&Model, &Report) -> Summary,
 ) -> Result<Outcome> {
     interrupt::deferred(|| {
         let (model, report) = train_with_meter(args, console, train)?;
+        if !ranks.is_first() {
+            return Ok(Outcome::of_helper());
+        }
         console.warn(report.warnings());
         let summary = summarise(&model, &report);
 

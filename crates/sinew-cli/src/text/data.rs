@@ -21,7 +21,7 @@ pub fn size(data: &GraphData) -> String {
     let size = format!(
         "{}, {}",
         counted(data.num_nodes(), "node"),
-        counted(data.num_edges(), edge)
+        counted(data.num_edges_across_ranks(), edge)
     );
     match data.num_graphs() {
         1 => size,

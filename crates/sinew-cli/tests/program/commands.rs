@@ -12,13 +12,14 @@ use crate::fixtures::{
 };
 use crate::sandbox::{Sandbox, assert_has, assert_holds, column, test_score};
 
-pub const COMMANDS: [&str; 8] = [
+pub const COMMANDS: [&str; 9] = [
     "info",
     "train",
     "eval",
     "predict",
     "embed",
     "convert",
+    "partition",
     "run",
     "completions",
 ];

@@ -21,6 +21,7 @@ mod onnx;
 mod output;
 mod promises;
 mod proxies;
+mod ranks;
 mod reading;
 mod recommending;
 mod sampling;

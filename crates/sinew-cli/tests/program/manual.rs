@@ -55,11 +55,16 @@ fn words(line: &str) -> Vec<&str> {
     words.collect()
 }
 
-/// Runs each line of a page that starts with `sinew`. Trainings are cut short.
+/// Runs each line of a page that starts with `sinew` or with its launcher. Trainings are cut short.
 fn run(page: &str) -> Sandbox {
     let sandbox = files();
     let text = String::from_utf8(read(page)).unwrap();
-    let lines = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("sinew ")));
+    // A launcher's job gives the same as one process, which the tests of `ranks` check.
+    let is_launched = |line: &str| line.starts_with("mpirun ") || line.starts_with("srun ");
+    let lines = text
+        .lines()
+        .filter(|line| line.starts_with("sinew ") || is_launched(line));
+    let lines = Vec::from_iter(lines.filter_map(|line| Some(line.split_once("sinew ")?.1)));
     assert!(!lines.is_empty(), "{page} has no commands");
     for line in lines {
         let mut words = words(line);
@@ -84,7 +89,14 @@ fn the_readmes_commands_run() {
 
 #[test]
 fn the_commands_on_the_programs_pages_run() {
-    for page in ["commands", "edges", "models", "molecules", "training"] {
+    for page in [
+        "commands",
+        "distributed",
+        "edges",
+        "models",
+        "molecules",
+        "training",
+    ] {
         run(&format!("docs/program/{page}.md"));
     }
 }

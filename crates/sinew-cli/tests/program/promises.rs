@@ -142,6 +142,7 @@ fn every_promised_json_key_is_there_with_its_type() {
         format!("predict m {USERS} -o p.csv"),
         format!("embed m {USERS} -o e.csv"),
         format!("convert {USERS} -o g.graphml"),
+        format!("partition {USERS} -o shares"),
         "run net.onnx all.npz --expect all.npz -o out.npy".into(),
         "completions bash".into(),
         "info bad.csv".into(),

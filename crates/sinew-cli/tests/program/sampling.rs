@@ -112,13 +112,17 @@ fn a_sampled_model_learns_and_repeats_at_any_number_of_threads() {
 #[test]
 fn a_stored_sampled_model_predicts_as_it_did() {
     let sandbox = sandbox();
-    sandbox.write(
-        "m.sinew",
-        include_bytes!("../../../../tests/stored/model-sampled.sinew"),
-    );
-    let predicted = sandbox.ok(&format!("predict m.sinew {DATA}"));
-    for (node, recorded) in [(0, 0.085_094_035), (7, 0.160_559_01)] {
-        let found: f64 = predicted.rows()[node + 1][3].parse().unwrap();
-        assert!((found - recorded).abs() < 1e-5, "n{node}: {found}");
+    let stored = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/stored");
+    // The two draw the hub's edges in different ways.
+    for (name, recorded) in [
+        ("model-sampled.sinew", [0.085_094_035, 0.160_559_01]),
+        ("model-accumulated.sinew", [0.369_41, 0.373_351_42]),
+    ] {
+        sandbox.write("m.sinew", std::fs::read(stored.join(name)).unwrap());
+        let predicted = sandbox.ok(&format!("predict m.sinew {DATA}"));
+        for (node, recorded) in [0, 7].into_iter().zip(recorded) {
+            let found: f64 = predicted.rows()[node + 1][3].parse().unwrap();
+            assert!((found - recorded).abs() < 1e-5, "{name}, n{node}: {found}");
+        }
     }
 }

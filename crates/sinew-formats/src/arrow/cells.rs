@@ -78,10 +78,13 @@ impl Cells {
             Self::Vectors(values, lengths) => {
                 for list in rows.map(|row| list(array, row)) {
                     lengths.push(list.as_ref().map(|list| list.len()));
-                    values.extend(
-                        list.iter()
-                            .flat_map(|list| (0..list.len()).map(|at| float(list, at) as f32)),
-                    );
+                    let Some(list) = list else { continue };
+                    match list.as_primitive_opt::<Float32Type>() {
+                        Some(floats) => {
+                            values.extend(floats.iter().map(|it| it.unwrap_or(f32::NAN)))
+                        }
+                        None => values.extend((0..list.len()).map(|at| float(&list, at) as f32)),
+                    }
                 }
             }
         }

@@ -56,7 +56,7 @@ impl Layout {
         } else if folder.join(TYPED_EDGES).is_file() {
             Self::typed_archives(folder)?
         } else {
-            Self::plain(folder)?
+            Self::plain(folder, options)?
         };
         ensure!(
             !layout.relations.is_empty(),
@@ -89,8 +89,8 @@ impl Layout {
         self.node_types[0].counts.len()
     }
 
-    fn plain(folder: &Path) -> Result<Self> {
-        let [mut nodes, mut edges] = RawFolder::open_plain(folder)?;
+    fn plain(folder: &Path, options: &ReadOptions) -> Result<Self> {
+        let [mut nodes, mut edges] = RawFolder::open_plain(folder, options.spill.as_ref())?;
         let nodes = TypeFiles {
             name: PLAIN_TYPE.into(),
             counts: nodes.counts("node")?,

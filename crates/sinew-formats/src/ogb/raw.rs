@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use sinew_storage::internal::bail;
 use sinew_storage::{Error, Result};
 use sinew_table::DataColumn;
+use sinew_table::internal::Values;
 
 use crate::files::file_names;
 use crate::npy::positions;
 use crate::npz::NamedArrays;
 use crate::npz_graph::column;
 use crate::numeric::{NumberGrid, existing, for_each_row, required};
+use crate::spill::Spill;
 
 pub const NODE_COUNTS: &str = "num-node-list.csv";
 pub const ARCHIVE: &str = "data.npz";
+const NODE_FEATURES: &str = "node_feat";
 
 /// The files of one node type or relation. It gives the same data from either layout. `level` is always `node`,
 /// `edge` or `graph`.
@@ -40,13 +43,15 @@ impl RawFolder {
     }
 
     /// The nodes and the edges of a plain graph.
-    pub fn open_plain(folder: &Path) -> Result<[Self; 2]> {
+    pub fn open_plain(folder: &Path, spill: Option<&Spill>) -> Result<[Self; 2]> {
         let archive = folder.join(ARCHIVE);
         if existing(folder.join(NODE_COUNTS)).is_some() || !archive.is_file() {
             return Ok([folder; 2].map(Self::of_csv));
         }
         let mut parts: [NamedArrays; 2] = Default::default();
-        for (key, array) in read_archive(&archive)?.into_remaining() {
+        let arrays = NamedArrays::read_spilling(&archive, &[NODE_FEATURES], spill);
+        let arrays = arrays.map_err(|error| error.in_file(&archive))?;
+        for (key, array) in arrays.into_remaining() {
             let is_of_edges = key.starts_with("edge_") || key == "num_edges_list";
             parts[usize::from(is_of_edges)].push(key, array);
         }
@@ -88,6 +93,11 @@ impl RawFolder {
         };
         let ends = positions(&edge_index, "node", usize::MAX)?;
         (0..count).try_for_each(|edge| visit([ends[edge] as usize, ends[count + edge] as usize]))
+    }
+
+    /// The features of the nodes, if they were spilled.
+    pub fn spilled_features(&mut self) -> Option<Values> {
+        self.arrays.as_mut()?.spilled(NODE_FEATURES)
     }
 
     pub fn features(&mut self, level: &str) -> Result<Option<NumberGrid>> {

@@ -41,7 +41,7 @@ fn a_typed_graph_refuses_the_options_of_plain_ones_and_of_databases() {
             sample("shop"),
             options
         )),
-        "nodes id unlisted ends node_types weight relation time smiles sparse directed edge_sheet node_sheet schema ignore"
+        "nodes id unlisted ends node_types weight relation time smiles sparse dense directed edge_sheet node_sheet schema ignore"
     );
 }
 
@@ -53,7 +53,7 @@ fn a_database_refuses_the_options_of_graphs() {
             files.path(""),
             options
         )),
-        "nodes id unlisted ends node_types weight relation time smiles sparse directed format edge_sheet node_sheet"
+        "nodes id unlisted ends node_types weight relation time smiles sparse dense directed format edge_sheet node_sheet"
     );
 }
 
@@ -81,7 +81,7 @@ fn molecules_refuse_the_options_of_edge_lists() {
             files.path("drugs.csv"),
             options
         )),
-        "nodes unlisted ends edge_sheet node_sheet schema ignore"
+        "nodes unlisted ends dense edge_sheet node_sheet schema ignore"
     );
 }
 

@@ -222,12 +222,23 @@ pub fn gcn_weights(g: &Topology, weights: &Tensor) -> Result<(Topology, Tensor)>
         "edge weights are floats, not {}",
         weights.dtype()
     );
+    normalise_weights(g, weights, Ok)
+}
+
+/// As [`gcn_weights`], for a part of a graph that has only some edges of some nodes. `complete` gets a value for each
+/// node that follows from its edges here, and puts those of such nodes right.
+pub fn normalise_weights(
+    g: &Topology,
+    weights: &Tensor,
+    complete: impl FnOnce(Tensor) -> Result<Tensor>,
+) -> Result<(Topology, Tensor)> {
     let Propagation { g, weights, scales } =
         Propagation::new(g, Some(weights), Normalization::GCN, weights.dtype())?;
-    let (weights, (before, after)) = weights
+    let (weights, (scales, _)) = weights
         .zip(scales)
         .expect("weights were given, and normalised");
-    let weights = (g.src(&before) * weights * g.dst(&after)?)?
+    let scales = complete(scales)?;
+    let weights = (g.src(&scales) * weights * g.dst(&scales)?)?
         .squeeze(1)?
         .store()?;
     Ok((g, weights))

@@ -13,8 +13,11 @@ use crate::origin::Origin;
 use crate::texts::{Interner, Texts};
 use crate::words::excerpt;
 
+/// Of a column that is not in memory, about so many cells are read at a time.
+const CELLS_AT_ONCE: usize = 1 << 20;
+
 /// The methods of a [`DataColumn`] that are not public.
-pub trait ColumnExt: Sized {
+pub trait ColumnExt: Clone {
     /// A sparse block from `(row, feature, value)`. The features are sorted, numerically if they are numbers, so that the order of the input does not matter.
     fn bags(
         name: String,
@@ -64,6 +67,28 @@ pub trait ColumnExt: Sized {
 
     /// The cells.
     fn values(&self) -> &Values;
+
+    /// The cells, which are copied if another column shares them.
+    fn into_values(self) -> Values;
+
+    /// The same column with other cells.
+    fn with_values(&self, values: Values) -> Self;
+
+    /// The given rows, in that order and in memory. If the cells are with several ranks, all must ask for the same.
+    fn read_rows(&self, rows: &[u32]) -> Result<Self>;
+
+    /// The column with all of its cells in memory, as by [`read_rows`](Self::read_rows).
+    fn in_memory(&self) -> Result<Cow<'_, Self>>;
+
+    /// Gives `visit` each of `rows`, as a column in memory and the row in it. Only a piece is read at a time.
+    fn for_each_row(
+        &self,
+        rows: &[u32],
+        visit: impl FnMut(&Self, usize) -> Result<()>,
+    ) -> Result<()>;
+
+    /// The rows of this rank's own nodes, if the rest are with other ranks.
+    fn own_rows(&self) -> Option<&Self>;
 
     /// Where the rows came from.
     fn origin(&self) -> &Origin;
@@ -190,10 +215,10 @@ impl ColumnExt for DataColumn {
     }
 
     fn check_single(&self) -> Result<()> {
-        if self.is_block() {
-            Err(self.not_single())
-        } else {
-            Ok(())
+        match *self.values {
+            _ if self.is_block() => Err(self.not_single()),
+            Values::Elsewhere(_) => Err(self.not_here()),
+            _ => Ok(()),
         }
     }
 
@@ -203,6 +228,60 @@ impl ColumnExt for DataColumn {
 
     fn values(&self) -> &Values {
         &self.values
+    }
+
+    fn into_values(self) -> Values {
+        Arc::unwrap_or_clone(self.values)
+    }
+
+    fn with_values(&self, values: Values) -> Self {
+        Self {
+            values: Arc::new(values),
+            ..self.clone()
+        }
+    }
+
+    fn read_rows(&self, rows: &[u32]) -> Result<Self> {
+        let values = match &*self.values {
+            Values::Elsewhere(cells) => cells.read(rows)?,
+            values => values.take(rows)?,
+        };
+        Ok(self.with_values(values).with_origin(self.origin.take(rows)))
+    }
+
+    fn in_memory(&self) -> Result<Cow<'_, Self>> {
+        let Values::Elsewhere(cells) = &*self.values else {
+            return Ok(Cow::Borrowed(self));
+        };
+        let all = Vec::from_iter(0..cells.rows as u32);
+        Ok(Cow::Owned(self.with_values(cells.read(&all)?)))
+    }
+
+    fn for_each_row(
+        &self,
+        rows: &[u32],
+        mut visit: impl FnMut(&Self, usize) -> Result<()>,
+    ) -> Result<()> {
+        let Values::Elsewhere(cells) = &*self.values else {
+            return rows.iter().try_for_each(|&row| visit(self, row as usize));
+        };
+        // A sparse row is far shorter than its block is wide.
+        let cells_in_row = match self.kind() {
+            ColumnKind::Sparse => 32,
+            _ => self.width(),
+        };
+        for rows in rows.chunks(CELLS_AT_ONCE.div_ceil(cells_in_row)) {
+            let piece = self.with_values(cells.read(rows)?);
+            (0..rows.len()).try_for_each(|row| visit(&piece, row))?;
+        }
+        Ok(())
+    }
+
+    fn own_rows(&self) -> Option<&Self> {
+        match &*self.values {
+            Values::Elsewhere(cells) => cells.source.own_rows(),
+            _ => None,
+        }
     }
 
     fn origin(&self) -> &Origin {

@@ -174,6 +174,7 @@ impl DatabaseDraft {
             ambiguities: self.ambiguities,
             warnings: self.warnings,
             files: Vec::new(),
+            ranks: Default::default(),
         }
     }
 }

@@ -112,7 +112,7 @@ fn whole(column: &DataColumn, row: usize) -> Option<i64> {
             let is_plain = cell == "0" || !digits.starts_with(['0', '+']);
             cell.parse().ok().filter(|_| is_plain)
         }
-        Values::Dense(_) | Values::Sparse(_) => None,
+        Values::Dense(_) | Values::Sparse(_) | Values::Elsewhere(_) => None,
     }
 }
 

@@ -4,7 +4,7 @@ use sinew_index::Ids;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Topology;
 
-use super::{Batch, BatchSource, InferenceBatches, Inputs, Selection};
+use super::{Batch, BatchSource, Inputs, Selection};
 use crate::objective::Examples;
 
 /// Enough graphs to keep the kernels busy in inference, and few enough to bound its memory.
@@ -17,21 +17,8 @@ impl BatchSource for GraphBatches {
         batch(inputs, &examples.rows)
     }
 
-    fn inference<'a>(
-        &self,
-        inputs: &'a Inputs,
-        examples: Option<&'a Examples>,
-    ) -> InferenceBatches<'a> {
-        let graphs = match examples {
-            Some(examples) => examples.rows.clone(),
-            None => (0..inputs.data.num_graphs() as u32).collect(),
-        };
-        // Without any graph, one empty batch still gives the shape of the output.
-        let starts = (0..graphs.len().max(1)).step_by(GRAPHS_AT_ONCE);
-        Box::new(starts.map(move |start| {
-            let end = graphs.len().min(start + GRAPHS_AT_ONCE);
-            batch(inputs, &graphs[start..end])
-        }))
+    fn examples_at_once(&self, _: &Inputs) -> usize {
+        GRAPHS_AT_ONCE
     }
 }
 

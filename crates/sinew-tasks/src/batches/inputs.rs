@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_index::{GraphIndex, Ids};
-use sinew_nn::gcn_weights;
+use sinew_nn::internal::normalise_weights;
 use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::Tensor;
 
@@ -17,7 +18,7 @@ use crate::names::Level;
 use crate::objective::Examples;
 use crate::options::Settings;
 use crate::prepare::times::Times;
-use crate::prepare::{Encoded, Matrix, Schema, events, gather};
+use crate::prepare::{Encoded, FeatureRows, Matrix, Schema, events, gather};
 
 #[derive(Clone)]
 pub struct Inputs<'a> {
@@ -35,7 +36,7 @@ pub struct Inputs<'a> {
     pub encoded: Encoded,
     /// Whether these are the inputs of the baseline without edges.
     pub is_edgeless: bool,
-    pub(super) x: Matrix,
+    pub(super) x: FeatureRows,
     /// The columns that follow `x`. With sampling they join it batch by batch, which spares a copy of all features.
     derived: Vec<Tensor>,
     pub(super) hop: Hop,
@@ -48,7 +49,7 @@ pub struct Inputs<'a> {
 #[derive(Clone)]
 struct View {
     edges: Arc<[u32]>,
-    x: Matrix,
+    x: FeatureRows,
     derived: Vec<Tensor>,
     hop: Hop,
 }
@@ -82,17 +83,21 @@ impl<'a> Inputs<'a> {
         derived.extend(encoded.id_codes.clone());
         let mut x = match &encoded.nodes {
             Some(features) => features.clone(),
-            None => Matrix::Dense(Tensor::ones([data.num_nodes(), 1], DType::F32)?),
+            None => FeatureRows::Whole(Matrix::Dense(Tensor::ones(
+                [data.num_nodes(), 1],
+                DType::F32,
+            )?)),
         };
-        if !settings.sampling {
+        if !settings.sampling && times.is_none() {
             for columns in derived.drain(..) {
-                x = x.with_columns(&columns)?;
+                x = FeatureRows::Whole(x.whole()?.with_columns(&columns)?);
             }
         }
         // The normalisation needs the degrees of the whole graph, so it comes before any batch is cut.
         let normalises = settings.architecture.spec().edge_weights == EdgeWeights::Normalised;
         if let (true, Some(weights)) = (normalises, &hop.weights) {
-            let (graph, weights) = gcn_weights(&hop.graph, weights)?;
+            let complete = |scales| data.edge_owners().complete_rows(scales);
+            let (graph, weights) = normalise_weights(&hop.graph, weights, complete)?;
             hop = Hop {
                 graph,
                 weights: Some(weights),
@@ -255,7 +260,14 @@ fn sampled_edges(
     fanouts: &[usize],
 ) -> Result<(Hop, Vec<Tensor>)> {
     let has_values = encoded.weights.is_some() || encoded.edges.is_some();
-    let thinned = Thinned::new(data, encoded.both_ways, visible, fanouts, has_values)?;
+    let thinned = Thinned::new(
+        data,
+        encoded.both_ways,
+        visible,
+        fanouts,
+        has_values,
+        encoded.thinning,
+    )?;
     let hop = all_edges(data, encoded).subset(&thinned.index, &thinned.edge_ids.into())?;
     let directions = &thinned.degrees[..=usize::from(data.is_directed())];
     let as_floats =
@@ -293,6 +305,7 @@ pub fn mean_log_degree(data: &GraphData, nodes: &[u32], visible: Option<&[u32]>)
             sources.iter().zip(targets.iter()).for_each(&mut count);
         }
     }
+    data.edge_owners().complete(&mut degrees, 1)?;
     let logs = nodes
         .iter()
         .map(|&node| f64::from(degrees[node as usize]).ln_1p());

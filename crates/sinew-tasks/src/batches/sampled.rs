@@ -1,19 +1,20 @@
 //! Sampled neighbourhoods of some nodes or pairs of nodes.
 
-use sinew_index::{Block, NeighbourSampler, Sample};
+use sinew_formats::internal::GraphDataExt;
+use sinew_index::{Block, Ids, NeighbourSampler, Sample};
 use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::{Batch, BatchSource, Hop, InferenceBatches, Inputs, Selection, WholeGraph};
+use super::remote::InEdges;
+use super::{Batch, BatchSource, Hop, Inputs, Selection, WholeGraph};
 use crate::objective::Examples;
 use crate::options::Settings;
 
-/// Examples in a batch of inference. It keeps nothing for a gradient, so it can be larger than one of training.
-const EXAMPLES_AT_ONCE: usize = 2048;
+/// Examples in a batch of inference. Their neighbourhoods' features are most of what a rank holds besides its shares.
+const EXAMPLES_AT_ONCE: usize = 1024;
 
-#[derive(Clone)]
 pub struct SampledBatches {
-    sampler: NeighbourSampler,
+    fanouts: Vec<usize>,
     /// Whether scores and predictions are of samples too. If not, they use all neighbours.
     samples_inference: bool,
 }
@@ -21,23 +22,52 @@ pub struct SampledBatches {
 impl SampledBatches {
     pub fn new(settings: &Settings) -> Self {
         Self {
-            sampler: NeighbourSampler::new(settings.fanouts.iter().copied()),
+            fanouts: settings.fanouts.clone(),
             samples_inference: settings.sampling,
         }
+    }
+
+    /// The batch of some nodes, whose edges are with their owners.
+    fn ask_owners(&self, inputs: &Inputs, seeds: &[u32], rng: &mut Rng) -> Result<Batch> {
+        let mut nodes = seeds.to_vec();
+        let mut hops = Vec::new();
+        for &fanout in &self.fanouts {
+            let question = |positions: &[usize]| {
+                (
+                    Vec::from_iter(positions.iter().map(|&at| nodes[at])),
+                    rng.clone(),
+                )
+            };
+            let answer = |(nodes, mut rng): (Vec<u32>, Rng)| {
+                let sample =
+                    NeighbourSampler::new([fanout]).sample(&inputs.index, nodes, &mut rng)?;
+                InEdges::of(hop(inputs, &sample.blocks()[0])?, sample.input_ids())
+            };
+            let edges = InEdges::ask(inputs.data.edge_owners(), &nodes, question, answer)?;
+            hops.push(edges.into_shared_hop(&mut nodes, inputs.data.num_nodes())?);
+            // The sampler takes one number for each hop.
+            rng.next_u64();
+        }
+        hops.reverse();
+        with_features(inputs, nodes.into(), hops, Selection::All)
     }
 }
 
 impl BatchSource for SampledBatches {
     fn training(&self, inputs: &Inputs, examples: &Examples, rng: &mut Rng) -> Result<Batch> {
         let rows = &examples.rows[..];
-        if !examples.are_pairs() {
-            let sample = self.sampler.sample(&inputs.index, rows, rng)?;
-            return batch(inputs, &sample, Selection::All);
+        if !inputs.data.edge_owners().is_alone() {
+            return self.ask_owners(inputs, rows, rng);
         }
-        let partners = &examples.partners[..];
-        let around = self
-            .sampler
-            .sample_links(&inputs.index, rows, partners, rng)?;
+        let sampler = NeighbourSampler::new(self.fanouts.iter().copied());
+        if !examples.are_pairs() {
+            return batch(
+                inputs,
+                &sampler.sample(&inputs.index, rows, rng)?,
+                Selection::All,
+            );
+        }
+        let around = sampler.sample_links(&inputs.index, rows, &examples.partners[..], rng)?;
         let selection = Selection::Pairs {
             pairs: around.links().into(),
             directed: inputs.data.is_directed(),
@@ -45,40 +75,42 @@ impl BatchSource for SampledBatches {
         batch(inputs, around.sample(), selection)
     }
 
-    fn inference<'a>(
-        &self,
-        inputs: &'a Inputs,
-        examples: Option<&'a Examples>,
-    ) -> InferenceBatches<'a> {
-        if !self.samples_inference {
-            return WholeGraph.inference(inputs, examples);
+    fn examples_at_once(&self, inputs: &Inputs) -> usize {
+        match self.samples_inference {
+            true => EXAMPLES_AT_ONCE,
+            false => WholeGraph.examples_at_once(inputs),
         }
-        let source = self.clone();
-        let count = examples.map_or(inputs.data.num_nodes(), Examples::len);
-        // Without any example, one empty batch still gives the shape of the output.
-        let starts = (0..count.max(1)).step_by(EXAMPLES_AT_ONCE);
-        Box::new(starts.map(move |start| {
-            let positions = start..count.min(start + EXAMPLES_AT_ONCE);
-            let part = match examples {
-                Some(examples) => examples.pick(positions),
-                None => Examples {
-                    rows: positions.map(|node| node as u32).collect(),
-                    ..Examples::default()
-                },
-            };
-            // A node's draw follows from the generator and its id, so it is the same in whichever batch.
-            source.training(inputs, &part, &mut Rng::new(0))
-        }))
+    }
+
+    fn inference(&self, inputs: &Inputs, examples: &Examples) -> Result<Batch> {
+        match self.samples_inference {
+            true => self.training(inputs, examples, &mut Rng::new(0)),
+            false => WholeGraph.inference(inputs, examples),
+        }
     }
 }
 
 fn batch(inputs: &Inputs, sample: &Sample, selection: Selection) -> Result<Batch> {
     let hops = sample.blocks().iter().map(|block| hop(inputs, block));
+    with_features(
+        inputs,
+        sample.input_ids().clone(),
+        hops.collect::<Result<_>>()?,
+        selection,
+    )
+}
+
+fn with_features(
+    inputs: &Inputs,
+    nodes: Ids,
+    hops: Vec<Hop>,
+    selection: Selection,
+) -> Result<Batch> {
     Ok(Batch {
-        x: inputs.rows(sample.input_ids())?,
-        nodes: Some(sample.input_ids().clone()),
+        x: inputs.rows(&nodes)?,
+        nodes: Some(nodes),
         votes: None,
-        hops: hops.collect::<Result<_>>()?,
+        hops,
         pooling: None,
         selection,
     })

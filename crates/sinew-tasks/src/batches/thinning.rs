@@ -4,8 +4,12 @@
 //! gives a sample only a few neighbours at a time, so a few times as many, drawn once, serve as well as all.
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_index::GraphIndex;
+use sinew_storage::internal::Stream;
 use sinew_storage::{Result, Rng};
+
+use crate::prepare::Thinning;
 
 /// A node keeps about this many times the largest fan-out of its incoming edges.
 const FANOUTS_KEPT: usize = 3;
@@ -26,21 +30,33 @@ impl Thinned {
         visible: Option<&[u32]>,
         fanouts: &[usize],
         needs_ids: bool,
+        thinning: Thinning,
     ) -> Result<Self> {
         let mut degrees = [(); 2].map(|()| vec![0u32; data.num_nodes()]);
         for_each_message(data, both_ways, visible, |source, target, _| {
             degrees[0][target] += 1;
             degrees[1][source] += 1;
         })?;
+        for degrees in &mut degrees {
+            data.edge_owners().complete(degrees, 1)?;
+        }
         let largest = fanouts.iter().copied().max().unwrap_or(0);
         let kept = largest.saturating_mul(FANOUTS_KEPT);
+        let whole_graph_ids = data.edge_ids();
         let mut rng = Rng::new(0);
+        let mut draw = |target: usize, edge: u32, degree: usize| match thinning {
+            Thinning::InOrder => rng.below(degree),
+            Thinning::ByEdge => {
+                let id = whole_graph_ids.map_or(edge, |ids| ids[edge as usize]);
+                Stream::new(target as u64, id.into()).below(degree)
+            }
+        };
         let mut sources = Vec::new();
         let mut targets = Vec::new();
         let mut edge_ids = Vec::new();
         for_each_message(data, both_ways, visible, |source, target, edge| {
             let degree = degrees[0][target] as usize;
-            if degree <= kept || rng.below(degree) < kept {
+            if degree <= kept || draw(target, edge, degree) < kept {
                 sources.push(source as u32);
                 targets.push(target as u32);
                 edge_ids.extend(needs_ids.then_some(edge));
@@ -92,7 +108,7 @@ mod tests {
             DataColumn::from_numbers("to", 1..=1000),
         ])?;
         let data = GraphData::from_tables(&star, None, &ReadOptions::new().node_types(["node"]))?;
-        let thinned = Thinned::new(&data, true, None, &[20, 5], true)?;
+        let thinned = Thinned::new(&data, true, None, &[20, 5], true, Thinning::ByEdge)?;
         let to_hub = thinned
             .index
             .edges()

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_index::{GraphIndex, Ids, TypedIndex, TypedSampler};
 use sinew_storage::internal::error;
 use sinew_storage::{DType, Result, Rng};
-use sinew_table::internal::seconds;
 use sinew_tensor::Tensor;
 
 use super::ledger::Ledger;
-use super::{Batch, BatchSource, Hop, InferenceBatches, Inputs, Selection};
+use super::remote::{InEdges, ask_rows};
+use super::{Batch, BatchSource, Hop, Inputs, Selection};
 use crate::models::{Architecture, EdgeWeights, Sampling, Spec};
 use crate::names::Level;
 use crate::objective::Examples;
@@ -42,10 +43,8 @@ impl Timeline {
     ) -> Result<Self> {
         check(settings)?;
         // `times.edges` would hide from a node the edges that came with it, though their other ends are earlier.
-        let own_times = match data.edge_times() {
-            Some(column) => seconds(column)?,
-            None => vec![ALWAYS; data.num_edges()],
-        };
+        let own_times = data.edge_seconds()?;
+        let own_times = own_times.unwrap_or_else(|| vec![ALWAYS; data.num_edges()]);
         let edge_times = if messages.num_edges() == 0 {
             Vec::new()
         } else if data.is_directed() {
@@ -83,16 +82,15 @@ impl Timeline {
         })
     }
 
-    /// `ln(1 + degree)` in each direction, of each node at its time.
-    fn degree_features(&self, nodes: &Ids, times: impl Iterator<Item = f64>) -> Result<Tensor> {
+    /// The degree in each direction of each node at its time.
+    fn degrees_at(&self, nodes: &[(u32, f64)]) -> Result<Tensor> {
         let mut degrees = Vec::with_capacity(nodes.len() * self.degrees.len());
-        for (node, now) in nodes.iter().zip(times) {
+        for &(node, now) in nodes {
             for ledger in &self.degrees {
-                degrees.push(ledger.times_before(node as u32, now).len() as f32);
+                degrees.push(ledger.times_before(node, now).len() as f32);
             }
         }
-        let degrees = Tensor::from_slice(&degrees, [nodes.len(), self.degrees.len()])?;
-        (degrees + 1)?.log()?.store()
+        Tensor::from_slice(&degrees, [nodes.len(), self.degrees.len()])
     }
 }
 
@@ -122,73 +120,121 @@ fn in_order(times: &[f64]) -> Vec<i64> {
     times.iter().map(key).collect()
 }
 
-#[derive(Clone)]
 pub struct TimedBatches {
     pub timeline: Arc<Timeline>,
     pub fanouts: Vec<usize>,
 }
 
+/// What some examples see.
+struct Neighbourhoods {
+    nodes: Ids,
+    /// The example that reaches each node.
+    examples: Ids,
+    hops: Vec<Hop>,
+}
+
 impl BatchSource for TimedBatches {
+    /// Each node takes its latest edges. That needs no draw, so a prediction follows from the row's past alone.
     fn training(&self, inputs: &Inputs, examples: &Examples, _: &mut Rng) -> Result<Batch> {
-        self.batch(inputs, &examples.rows, &examples.times)
+        let timeline = &self.timeline;
+        let seeds = &examples.rows;
+        let times = match &examples.times[..] {
+            [] => Vec::from_iter(seeds.iter().map(|&node| timeline.node_times[node as usize])),
+            times => times.to_vec(),
+        };
+        let owners = inputs.data.edge_owners();
+        let Neighbourhoods {
+            nodes,
+            examples,
+            hops,
+        } = if owners.is_alone() {
+            self.sample(inputs, seeds, &times, &self.fanouts)?
+        } else {
+            self.ask_owners(inputs, seeds, &times)?
+        };
+
+        let as_of = nodes.iter().zip(&examples);
+        let as_of = Vec::from_iter(as_of.map(|(node, example)| (node as u32, times[example])));
+        let degrees = if owners.is_alone() {
+            timeline.degrees_at(&as_of)?
+        } else {
+            let question =
+                |positions: &[usize]| Vec::from_iter(positions.iter().map(|&at| as_of[at]));
+            ask_rows(owners, &nodes, question, |nodes| {
+                timeline.degrees_at(&nodes)
+            })?
+        };
+        let x = match &inputs.encoded.nodes {
+            Some(features) => features.gather(&nodes)?,
+            None => Matrix::Dense(Tensor::ones([nodes.len(), 1], DType::F32)?),
+        };
+        Ok(Batch {
+            x: x.with_columns(&(degrees + 1)?.log()?.store()?)?,
+            nodes: Some(nodes),
+            votes: None,
+            hops,
+            pooling: None,
+            selection: Selection::All,
+        })
     }
 
-    fn inference<'a>(
-        &self,
-        inputs: &'a Inputs,
-        examples: Option<&'a Examples>,
-    ) -> InferenceBatches<'a> {
-        let all = || Vec::from_iter(0..inputs.data.num_nodes() as u32);
-        let nodes = examples.map_or_else(all, |examples| examples.rows.clone());
-        let times = examples.map_or(&[][..], |examples| &examples.times);
-        let hops = self.fanouts.iter();
-        let reach = hops.fold(1usize, |reach, fanout| {
+    fn examples_at_once(&self, inputs: &Inputs) -> usize {
+        let reach = self.fanouts.iter().fold(1usize, |reach, fanout| {
             reach.saturating_mul(fanout.saturating_add(1))
         });
-        let size = (NODES_AT_ONCE / reach.min(inputs.data.num_nodes().max(1))).max(1);
-        let source = self.clone();
-        // Without any node, one empty batch still gives the shape of the output.
-        Box::new((0..nodes.len().max(1)).step_by(size).map(move |start| {
-            let range = start..nodes.len().min(start + size);
-            source.batch(
-                inputs,
-                &nodes[range.clone()],
-                times.get(range).unwrap_or_default(),
-            )
-        }))
+        (NODES_AT_ONCE / reach.min(inputs.data.num_nodes().max(1))).max(1)
     }
 }
 
 impl TimedBatches {
-    /// Each node takes its latest edges. That needs no draw, so a prediction follows from the row's past alone.
-    fn batch(&self, inputs: &Inputs, nodes: &[u32], times: &[f64]) -> Result<Batch> {
-        let timeline = &self.timeline;
-        let times = match times {
-            [] => Vec::from_iter(nodes.iter().map(|&node| timeline.node_times[node as usize])),
-            times => times.to_vec(),
-        };
-        let sampler = TypedSampler::new(self.fanouts.iter().copied()).latest(true);
+    /// From the edges that this rank holds.
+    fn sample(
+        &self,
+        inputs: &Inputs,
+        seeds: &[u32],
+        times: &[f64],
+        fanouts: &[usize],
+    ) -> Result<Neighbourhoods> {
+        let sampler = TypedSampler::new(fanouts.iter().copied()).latest(true);
         let rng = &mut Rng::new(0);
-        let sample = sampler.sample_at(&timeline.graph, NODE, nodes, &in_order(&times), rng)?;
-
-        let reached = sample.input_ids().get(NODE)?;
-        let as_of = sample.examples(NODE)?.iter().map(|example| times[example]);
-        let x = match &inputs.encoded.nodes {
-            Some(features) => features.gather(reached)?,
-            None => Matrix::Dense(Tensor::ones([reached.len(), 1], DType::F32)?),
-        };
+        let sample = sampler.sample_at(&self.timeline.graph, NODE, seeds, &in_order(times), rng)?;
         let hop = |block: &sinew_index::TypedBlock| -> Result<Hop> {
             inputs
                 .hop
                 .subset(block.relation(EDGE)?, block.edge_ids(EDGE)?)
         };
-        Ok(Batch {
-            x: x.with_columns(&timeline.degree_features(reached, as_of)?)?,
-            nodes: Some(reached.clone()),
-            votes: None,
+        Ok(Neighbourhoods {
+            nodes: sample.input_ids().get(NODE)?.clone(),
+            examples: sample.examples(NODE)?.clone(),
             hops: sample.blocks().iter().map(hop).collect::<Result<_>>()?,
-            pooling: None,
-            selection: Selection::All,
+        })
+    }
+
+    /// As [`sample`](Self::sample), where each node's edges are with its owner.
+    fn ask_owners(&self, inputs: &Inputs, seeds: &[u32], times: &[f64]) -> Result<Neighbourhoods> {
+        let mut reached = Vec::from_iter(seeds.iter().copied().zip(0u32..));
+        let mut hops = Vec::new();
+        for &fanout in &self.fanouts {
+            let nodes = Vec::from_iter(reached.iter().map(|&(node, _)| node));
+            let question = |positions: &[usize]| {
+                let asked = positions.iter().map(|&at| reached[at]);
+                asked
+                    .map(|(node, example)| (node, times[example as usize]))
+                    .unzip()
+            };
+            let answer = |(nodes, times): (Vec<u32>, Vec<f64>)| {
+                let mut sample = self.sample(inputs, &nodes, &times, &[fanout])?;
+                InEdges::of(sample.hops.remove(0), &sample.nodes)
+            };
+            let edges = InEdges::ask(inputs.data.edge_owners(), &nodes, question, answer)?;
+            hops.push(edges.into_hop_by_example(&mut reached)?);
+        }
+        hops.reverse();
+        let (nodes, examples): (Vec<u32>, Vec<u32>) = reached.into_iter().unzip();
+        Ok(Neighbourhoods {
+            nodes: nodes.into(),
+            examples: examples.into(),
+            hops,
         })
     }
 }

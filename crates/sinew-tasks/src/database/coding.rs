@@ -10,8 +10,8 @@ use sinew_table::{Database, DatabaseTable, Role};
 
 use super::grouped::GroupedRows;
 use crate::names::Level;
-use crate::prepare::digest::Digest;
 use crate::prepare::{Cells, Feature, Findings, Fitting, KindCoding, sampled_rows};
+use sinew_table::internal::Digest;
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sinew_nn::Context;
 use sinew_storage::{Result, Rng};
+use sinew_table::internal::DatabaseExt;
 use sinew_tensor::Tensor;
 
 use super::history::History;
@@ -22,7 +23,7 @@ use crate::options::Settings;
 use crate::prepare::Target;
 use crate::report::trees::TreeInputs;
 use crate::report::{Importance, MapPoint, Scores, map};
-use crate::train::{Experiment, Learner, Steps, Trainable, recipes};
+use crate::train::{Batches, Experiment, Learner, Trainable, recipes};
 
 /// An epoch draws about as many examples as there are, but a validation should follow every few seconds.
 const MIN_EPOCH: usize = 512;
@@ -229,13 +230,14 @@ impl DatabaseLearner<'_> {
             reader: &self.reader,
             catalogue: self.catalogue.as_ref(),
             settings: self.settings,
+            ranks: self.run.study.database.ranks(),
         }
     }
 }
 
 impl Trainable for DatabaseLearner<'_> {
     type Network = DatabaseNetwork;
-    type Examples = Examples;
+    type Batch = Examples;
 
     fn build(&self, rng: &mut Rng) -> Result<DatabaseNetwork> {
         let blueprint = DatabaseBlueprint {
@@ -247,7 +249,7 @@ impl Trainable for DatabaseLearner<'_> {
         blueprint.build(rng)
     }
 
-    fn epoch(&self, rng: &mut Rng) -> Result<Steps<'_, Examples>> {
+    fn epoch(&self, rng: &mut Rng) -> Result<Batches<'_>> {
         let DatabaseRun { split, chances, .. } = self.run;
         let all = split.train().len();
         let count = all.clamp(MIN_EPOCH, (all / 16).clamp(USUAL_EPOCH, MAX_EPOCH));
@@ -268,11 +270,12 @@ impl Trainable for DatabaseLearner<'_> {
         } else {
             batches.extend(split.train().pick(positions).chunks(batch_size));
         }
-        let with_count = |batch: Examples| {
-            let count = batch.len();
-            (batch, count)
-        };
-        Ok(Box::new(batches.into_iter().map(with_count)))
+        Ok(Box::new(batches.into_iter()))
+    }
+
+    /// Every rank has all tables, so there is nothing to wait for.
+    fn prepare(&self, examples: Examples, _: &mut Context) -> Result<Examples> {
+        Ok(examples)
     }
 
     fn loss(

@@ -1,5 +1,6 @@
 //! A network on the examples of one database.
 
+use sinew_collective::Ranks;
 use sinew_nn::{Context, module};
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result, Rng};
@@ -12,6 +13,7 @@ use crate::models::{MAX_PARAMETERS, Pass};
 use crate::objective::{ExampleOutcome, Examples};
 use crate::options::Settings;
 use crate::prepare::Target;
+use crate::turns::infer_in_turns;
 
 /// The subgraphs of this many examples are held at a time.
 const EXAMPLES_AT_ONCE: usize = 1024;
@@ -72,6 +74,7 @@ pub struct Predictor<'a> {
     /// A recommender's items.
     pub catalogue: Option<&'a Catalogue<'a>>,
     pub settings: &'a Settings,
+    pub ranks: &'a Ranks,
 }
 
 impl Predictor<'_> {
@@ -101,20 +104,14 @@ impl Predictor<'_> {
     }
 
     fn infer(&self, examples: &Examples, wanted: impl Fn(Pass) -> Tensor) -> Result<Tensor> {
-        let infer = |examples: &Examples| {
-            let subgraphs = self.reader.read(examples);
-            wanted(
-                self.network
-                    .entity
-                    .forward(&subgraphs, &mut Context::inference())?,
-            )
-            .store()?
-            .to_device(Device::CPU)
+        let infer = |positions| {
+            let subgraphs = self.reader.read(&examples.pick(positions));
+            let pass = self
+                .network
+                .entity
+                .forward(&subgraphs, &mut Context::inference())?;
+            wanted(pass).store()?.to_device(Device::CPU)
         };
-        if examples.len() <= EXAMPLES_AT_ONCE {
-            return infer(examples);
-        }
-        let pieces = examples.chunks(EXAMPLES_AT_ONCE).map(|it| infer(&it));
-        Tensor::concat(&pieces.collect::<Result<Vec<_>>>()?, 0)?.store()
+        infer_in_turns(self.ranks, examples.len(), EXAMPLES_AT_ONCE, Ok, infer)
     }
 }

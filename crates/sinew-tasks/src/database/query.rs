@@ -2,6 +2,7 @@
 
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
+use sinew_table::internal::DatabaseExt;
 use sinew_table::{DataColumn, Database, ExampleTables, format_time};
 
 use super::history::{ClosedLabel, History, Windows};
@@ -329,6 +330,7 @@ impl<'a> Query<'a> {
             network,
             reader: &Reader::new(&memory.layout, &data, &history, &settings.fanouts),
             catalogue: items.transpose()?.as_ref(),
+            ranks: self.database.ranks(),
             settings,
         })
     }

@@ -10,7 +10,7 @@ use sinew_tensor::{Device, Tensor};
 
 use super::split::{split_by_key, split_rows};
 use super::time_split::{rows_up_to, split_by_time};
-use super::{Examples, Job, Labels, Objective, Predictor, Split, all_rows};
+use super::{Job, Labels, Objective, Predictor, Split, all_rows};
 use crate::batches::{EdgeHistory, Inputs};
 use crate::models::{Architecture, EdgeInput, Network, Pass};
 use crate::names::Effort;
@@ -118,21 +118,6 @@ impl Objective for EdgeObjective {
     }
 }
 
-/// The outputs of `edges` in a step of training. `vectors` gives those of some nodes.
-pub fn training_outputs(
-    network: &Network,
-    inputs: &Inputs,
-    history: &EdgeHistory,
-    edges: &[u32],
-    cx: &mut Context,
-    vectors: impl FnOnce(&Examples, &mut Context) -> Result<Tensor>,
-) -> Result<Tensor> {
-    let rng = &mut cx.rng().expect("the context is for training").fork();
-    let ends = vectors(&history.ends(edges), cx)?;
-    let cutoffs = Vec::from_iter(edges.iter().map(|&edge| history.training_cutoff(edge, rng)));
-    head(network, inputs, history, edges, &cutoffs, ends, cx)
-}
-
 impl Predictor<'_> {
     pub(super) fn edge_outputs(&self, history: &EdgeHistory, edges: &[u32]) -> Result<Tensor> {
         // Without times a node has one vector for all of its edges.
@@ -166,7 +151,8 @@ impl Predictor<'_> {
     }
 }
 
-fn head(
+/// The outputs of `edges`, from the vectors of their `ends` and the labels before their `cutoffs`.
+pub fn head(
     network: &Network,
     inputs: &Inputs,
     history: &EdgeHistory,

@@ -1,7 +1,9 @@
 //! From the rows that a network gives to the outputs of examples, their loss and their outcomes.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use sinew_formats::internal::GraphDataExt;
 use sinew_nn::{Context, loss};
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
@@ -13,6 +15,7 @@ use crate::device::beside;
 use crate::models::{Network, Pass};
 use crate::options::Settings;
 use crate::prepare::{Target, gather};
+use crate::turns::infer_in_turns;
 
 /// A network on some inputs, in inference.
 #[derive(Clone, Copy)]
@@ -94,21 +97,33 @@ impl Predictor<'_> {
         fold: Option<u8>,
         wanted: impl Fn(Pass) -> Tensor,
     ) -> Result<Tensor> {
-        let source = self.inputs.batch_source(self.settings);
-        let mut pieces = Vec::new();
-        for batch in source.inference(self.inputs, examples) {
-            let mut batch = batch?;
-            if let Some(labels) = &self.inputs.labels {
+        let Self {
+            inputs, settings, ..
+        } = *self;
+        let source = inputs.batch_source(settings);
+        let all = || settings.level.objective().ids(inputs.data).num_rows();
+        let prepare = |positions: Range<usize>| {
+            let part = match examples {
+                Some(examples) => examples.pick(positions),
+                None => Examples {
+                    rows: positions.map(|row| row as u32).collect(),
+                    ..Examples::default()
+                },
+            };
+            let mut batch = source.inference(inputs, &part)?;
+            if let Some(labels) = &inputs.labels {
                 labels.add_for_scoring(&mut batch, fold)?;
             }
+            Ok(batch)
+        };
+        let infer = |batch: Batch| {
             let rows = wanted(self.network.forward(&batch, &mut Context::inference())?);
             // Scores and metrics are computed on the CPU.
-            pieces.push(select(&batch, rows)?.store()?.to_device(Device::CPU)?);
-        }
-        match &pieces[..] {
-            [only] => Ok(only.clone()),
-            pieces => Tensor::concat(pieces, 0),
-        }
+            select(&batch, rows)?.store()?.to_device(Device::CPU)
+        };
+        let count = examples.map_or_else(all, Examples::len);
+        let size = source.examples_at_once(inputs);
+        infer_in_turns(inputs.data.ranks(), count, size, prepare, infer)
     }
 }
 

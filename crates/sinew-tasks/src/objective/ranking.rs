@@ -32,6 +32,15 @@ pub struct Ranking {
     pub known: GraphIndex,
 }
 
+/// The users of one batch, and the items that theirs must beat.
+pub struct Contest {
+    /// All whose vectors it needs, sorted.
+    pub nodes: Examples,
+    users: Vec<u32>,
+    /// Positions among the items.
+    negatives: Vec<usize>,
+}
+
 impl ExampleOutcome {
     /// That of a user who is recommended `list`, of at most `top` items.
     pub fn of_list(list: impl Into<Ids>, relevant: impl Into<Ids>, top: usize) -> Result<Self> {
@@ -142,23 +151,34 @@ impl Ranking {
         ExampleOutcome::of_list(list, self.relevant.successors(user as usize)?, top)
     }
 
-    /// The sampled softmax of some relevant `links`, from users to items. `vectors` gives those of some nodes.
-    pub fn loss(
-        &self,
-        links: &Examples,
-        rng: &mut Rng,
-        vectors: impl FnOnce(&Examples, &mut Rng) -> Result<Tensor>,
-    ) -> Result<Tensor> {
+    /// Draws the negatives for some relevant `links`, from users to items.
+    pub fn draw(&self, links: &Examples, rng: &mut Rng) -> Contest {
         let users = distinct(links.rows.clone());
         let negatives = self.draw_negatives(users.len(), rng);
-        let as_node = |&item: &usize| self.sides.items[item];
-        let negative_nodes = Vec::from_iter(negatives.iter().map(as_node));
-        let nodes = Examples {
-            rows: distinct([&users[..], &links.partners, &negative_nodes].concat()),
-            ..Examples::default()
-        };
-        let all = vectors(&nodes, rng)?;
-        let of = |wanted: &[u32]| gather(&all, places(&nodes.rows, wanted));
+        let nodes = [&users[..], &links.partners, &self.nodes_of(&negatives)].concat();
+        Contest {
+            nodes: Examples {
+                rows: distinct(nodes),
+                ..Examples::default()
+            },
+            users,
+            negatives,
+        }
+    }
+
+    fn nodes_of(&self, items: &[usize]) -> Vec<u32> {
+        items.iter().map(|&item| self.sides.items[item]).collect()
+    }
+
+    /// The sampled softmax of `links`. `vectors` has a row for each node of their contest.
+    pub fn loss(&self, links: &Examples, contest: Contest, vectors: &Tensor) -> Result<Tensor> {
+        let Contest {
+            nodes,
+            users,
+            negatives,
+        } = contest;
+        let negative_nodes = self.nodes_of(&negatives);
+        let of = |wanted: &[u32]| gather(vectors, places(&nodes.rows, wanted));
 
         let positives = (of(&links.rows)? * of(&links.partners)?)?.sum(1)?;
         let logits = of(&users)?.matmul_transposed(&of(&negative_nodes)?)?;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::Result;
 use sinew_table::internal::{holds_dates, seems_to_hold_times};
 use sinew_table::{ColumnKind, DataColumn, Role};
@@ -99,6 +100,7 @@ record! {
 /// # Ok::<(), sinew_storage::Error>(())
 /// ```
 pub fn describe(data: &GraphData, roles: &Roles) -> Result<Description> {
+    let data = &data.with_everything()?;
     let index = data.index();
     // Classes and homophily are those of one label, so several have none.
     let label = match roles.find_labels(data)? {

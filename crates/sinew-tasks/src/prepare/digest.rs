@@ -1,34 +1,23 @@
 //! Telling data apart. Digests are stored, so they follow from the content alone, the same way in every release.
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::Result;
+use sinew_table::internal::Digest;
 use sinew_table::{ColumnKind, DataColumn, Role};
 
-use super::{Columns, Preparation};
-
-/// Of the number of nodes and the ends of the edges.
-pub fn of_structure(data: &GraphData) -> u64 {
-    let mut digest = Digest::new();
-    digest.add(data.num_nodes() as u64);
-    data.index()
-        .edges()
-        .flat_map(|(a, b)| [a, b])
-        .for_each(|node| digest.add(node as u64));
-    digest.0
-}
+use super::{Columns, Preparation, option_for};
 
 /// Of all that a training with these columns reads.
 pub fn of_content(data: &GraphData, columns: &Columns, preparation: Preparation) -> Result<u64> {
-    let mut digest = Digest(of_structure(data));
+    if let Some(partition) = data.partition_digest() {
+        return of_partition(partition, columns);
+    }
+    let mut digest = Digest::after(data.structure_digest());
     if preparation != Preparation::V1 {
         let counts = data.edge_counts().unwrap_or_default();
         counts.iter().for_each(|&count| digest.add(count.into()));
-        // What counts as a blank label is no part of the cells.
-        for label in &columns.labels {
-            label
-                .labels()?
-                .for_each(|cell| digest.add(cell.is_some().into()));
-        }
+        add_blank_labels(&mut digest, columns)?;
     }
     digest.add(data.is_directed().into());
     for graph in 0..data.num_graphs() {
@@ -44,8 +33,29 @@ pub fn of_content(data: &GraphData, columns: &Columns, preparation: Preparation)
     columns
         .in_use()
         .chain(of_edges)
-        .try_for_each(|(column, role)| digest.add_column(column, role))?;
-    Ok(digest.0)
+        .try_for_each(|(column, role)| add_column(&mut digest, column, role))?;
+    Ok(digest.finish())
+}
+
+/// No rank has all cells of a partition, so its checksums stand for them.
+fn of_partition(checksums: u64, columns: &Columns) -> Result<u64> {
+    let mut digest = Digest::after(checksums);
+    add_blank_labels(&mut digest, columns)?;
+    for (column, role) in &columns.edge_features {
+        digest.add_text(column.name());
+        digest.add_text(option_for(*role));
+    }
+    Ok(digest.finish())
+}
+
+/// What counts as a blank label is no part of the cells.
+fn add_blank_labels(digest: &mut Digest, columns: &Columns) -> Result<()> {
+    for label in &columns.labels {
+        label
+            .labels()?
+            .for_each(|cell| digest.add(cell.is_some().into()));
+    }
+    Ok(())
 }
 
 /// A key for each graph, from its id.
@@ -84,80 +94,47 @@ pub fn of_pair(a: u64, b: u64) -> u64 {
 
 /// A key for some keys or numbers, in their order.
 pub fn of_words<const N: usize>(words: [u64; N]) -> u64 {
-    let mut digest = Digest::new();
+    let mut digest = Digest::default();
     let bytes = words.map(u64::to_le_bytes);
     bytes
         .as_flattened()
         .iter()
         .for_each(|&byte| digest.add(byte.into()));
-    digest.0
+    digest.finish()
 }
 
 pub fn of_texts<const N: usize>(texts: [&str; N]) -> u64 {
-    let mut digest = Digest::new();
+    let mut digest = Digest::default();
     texts.into_iter().for_each(|text| digest.add_text(text));
-    digest.0
+    digest.finish()
 }
 
-/// FNV-1a, a word at a time.
-pub struct Digest(u64);
-
-impl Digest {
-    pub fn finish(self) -> u64 {
-        self.0
-    }
-
-    pub fn new() -> Self {
-        Self(0xcbf2_9ce4_8422_2325)
-    }
-
-    pub fn add(&mut self, word: u64) {
-        self.0 = (self.0 ^ word).wrapping_mul(0x0100_0000_01b3);
-    }
-
-    /// Bytes are added one by one, since a product carries the high bits of a word nowhere.
-    pub fn add_number(&mut self, number: f64) {
-        let number = if number.is_nan() {
-            u64::MAX
-        } else {
-            number.to_bits()
-        };
-        number
-            .to_le_bytes()
-            .into_iter()
-            .for_each(|byte| self.add(byte.into()));
-    }
-
-    fn add_text(&mut self, text: &str) {
-        self.add(text.len() as u64);
-        text.bytes().for_each(|byte| self.add(byte.into()));
-    }
-
-    fn add_column(&mut self, column: &DataColumn, role: Role) -> Result<()> {
-        if matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
-            column.feature_names().for_each(|name| self.add_text(&name));
-            for row in 0..column.num_rows() {
-                self.add(row as u64);
-                for (feature, value) in column.entries(row)? {
-                    self.add(feature as u64);
-                    self.add_number(value.into());
-                }
+fn add_column(digest: &mut Digest, column: &DataColumn, role: Role) -> Result<()> {
+    if matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse) {
+        column
+            .feature_names()
+            .for_each(|name| digest.add_text(&name));
+        for row in 0..column.num_rows() {
+            digest.add(row as u64);
+            for (feature, value) in column.entries(row)? {
+                digest.add(feature as u64);
+                digest.add_number(value.into());
             }
-            return Ok(());
         }
-        if role != Role::Numeric {
-            column.texts()?.for_each(|cell| self.add_text(&cell));
-        }
-        // Another decimal mark makes other numbers of the same text.
-        let numbers = if role == Role::Numeric {
-            column.quantities()
-        } else {
-            column.numbers()
-        };
-        numbers
-            .into_iter()
-            .flatten()
-            .for_each(|number| self.add_number(number));
-        Ok(())
+        return Ok(());
     }
+    if role != Role::Numeric {
+        column.texts()?.for_each(|cell| digest.add_text(&cell));
+    }
+    // Another decimal mark makes other numbers of the same text.
+    let numbers = if role == Role::Numeric {
+        column.quantities()
+    } else {
+        column.numbers()
+    };
+    numbers
+        .into_iter()
+        .flatten()
+        .for_each(|number| digest.add_number(number));
+    Ok(())
 }

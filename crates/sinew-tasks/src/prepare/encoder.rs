@@ -1,17 +1,21 @@
 //! Turning the columns of a table into a matrix of features, as fitted in training.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use sinew_storage::internal::{ensure, error, try_filled};
-use sinew_storage::{ErrorKind, Remedy, Result};
+use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
+use sinew_storage::internal::{Array, ensure, error};
+use sinew_storage::{DType, ErrorKind, Remedy, Result};
+use sinew_table::internal::{ColumnExt, Owners};
 use sinew_table::{DataColumn, Role, Table};
-use sinew_tensor::Tensor;
+use sinew_tensor::internal::from_array;
 
-use super::Matrix;
 use super::coding::{Coding, CodingRules};
-use super::roles::{BAGS, has_only_ids};
+use super::roles::{BAGS, DENSE, has_only_ids};
 use super::tally::{OutOfRange, Tally, ValueRange};
+use super::{FeatureRows, Matrix};
 use crate::names::Level;
 use crate::record::record;
 
@@ -100,25 +104,45 @@ impl Encoder {
         })
     }
 
+    /// A row of features for each node; `None` if there are no features.
+    pub fn encode_nodes(
+        &self,
+        data: &GraphData,
+        findings: &mut Findings,
+    ) -> Result<Option<FeatureRows>> {
+        let owners = data.node_owners();
+        let own = self.encode_own(data.nodes(), owners, findings)?;
+        own.map(|own| FeatureRows::new(own, owners, data.num_nodes()))
+            .transpose()
+    }
+
     /// A row of features for each row of `table`; `None` if there are no features.
     pub fn encode(&self, table: &Table, findings: &mut Findings) -> Result<Option<Matrix>> {
-        let rows = table.num_rows();
+        self.encode_own(table, &Owners::default(), findings)
+    }
+
+    /// Only the rows that this rank owns. The findings are of all.
+    fn encode_own(
+        &self,
+        table: &Table,
+        owners: &Owners,
+        findings: &mut Findings,
+    ) -> Result<Option<Matrix>> {
+        let rows = owners.own_nodes(table.num_rows()).count();
         let width = self.width();
         if width == 0 {
             return Ok(None);
         }
         if !self.sparse {
-            let mut values = try_filled(rows.saturating_mul(width), 0.0f32)?;
-            self.for_each_entry(table, findings, &mut |row, feature, value| {
+            let mut array = Array::zeros(DType::F32, &[rows, width])?;
+            let values = array.data_mut::<f32>();
+            self.for_each_entry(table, owners, findings, &mut |row, feature, value| {
                 values[row * width + feature] = value
             })?;
-            return Ok(Some(Matrix::Dense(Tensor::from_slice(
-                &values,
-                [rows, width],
-            )?)));
+            return Ok(Some(Matrix::Dense(from_array(array))));
         }
         let mut entries = Vec::new();
-        self.for_each_entry(table, findings, &mut |row, feature, value| {
+        self.for_each_entry(table, owners, findings, &mut |row, feature, value| {
             entries.push((row as u32, feature as u32, value));
         })?;
         Matrix::from_entries(rows, width, entries).map(Some)
@@ -127,6 +151,7 @@ impl Encoder {
     fn for_each_entry(
         &self,
         table: &Table,
+        owners: &Owners,
         findings: &mut Findings,
         entry: &mut dyn FnMut(usize, usize, f32),
     ) -> Result<()> {
@@ -136,15 +161,26 @@ impl Encoder {
         for (position, ((_, coding), column)) in self.columns.iter().zip(columns).enumerate() {
             let ranges = self.ranges.get(position).cloned();
             let ranges = ranges.unwrap_or_else(|| coding.estimated_ranges());
-            tallies.push(coding.encode(column, &ranges, &mut |row, feature, value| {
+            // Each rank encodes its own rows of a block. Only a whole column shows how single cells are written.
+            let own_block = column.own_rows().filter(|_| column.is_block());
+            let cells =
+                own_block.map_or_else(|| column.in_memory(), |own| Ok(Cow::Borrowed(own)))?;
+            let are_all_own = own_block.is_some() || owners.is_alone();
+            let tally = coding.encode(&cells, &ranges, &mut |row, feature, value| {
                 if !value.is_finite() {
-                    return Err(column.error_at(row, "the number is too large"));
+                    return Err(cells.error_at(row, "the number is too large"));
                 }
-                if value != 0.0 {
+                if value != 0.0 && are_all_own {
                     entry(row, first + feature, value);
+                } else if value != 0.0 && owners.owns(row) {
+                    entry(owners.place(row), first + feature, value);
                 }
                 Ok(())
-            })?);
+            })?;
+            tallies.push(match own_block {
+                Some(_) => Tally::total(owners.ranks().all_gather(tally)?),
+                None => tally,
+            });
             first += coding.width();
         }
         self.report(&tallies, findings);
@@ -234,6 +270,10 @@ fn find<'a>(table: &'a Table, name: &str, coding: &Coding) -> Result<&'a DataCol
         Coding::Bags { .. } | Coding::CompressedBags { .. } if name == BAGS => {
             error!(NotFound, "the model reads bags of features")
                 .with_remedy(Remedy::set("sparse").purpose("with their file"))
+        }
+        _ if name == DENSE && coding.width() > 1 => {
+            error!(NotFound, "the model reads an array of features")
+                .with_remedy(Remedy::set("dense").purpose("with its file"))
         }
         _ if error.kind() == ErrorKind::NotFound && has_only_ids(table) => {
             error!(NotFound, "the model reads the column {name:?}")

@@ -1,6 +1,9 @@
 //! How many listed rows each edge of an undirected graph stands for: ten payments between two accounts are one edge.
 
+use std::collections::BTreeMap;
+
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
@@ -14,22 +17,26 @@ const MIN_REPEATED_SHARE: f64 = 0.05;
 ///
 /// Many files list every edge in both directions, and a self-loop once. Citation graphs also have a few pairs that
 /// cite each other, which doubles their count.
-pub fn are_informative(data: &GraphData) -> bool {
+pub fn are_informative(data: &GraphData) -> Result<bool> {
     let Some(counts) = data.edge_counts() else {
-        return false;
+        return Ok(false);
     };
-    let between_two = || {
-        let edges = data.index().edges().zip(counts);
-        edges
-            .filter(|((a, b), _)| a != b)
-            .map(|(_, &count)| u64::from(count))
+    let owners = data.edge_owners();
+    // How many edges between two nodes have each count. The owner of an edge's target counts it.
+    let mut own = BTreeMap::<u64, u64>::new();
+    for ((a, b), &count) in data.index().edges().zip(counts) {
+        if a != b && owners.owns(b) {
+            *own.entry(count.into()).or_default() += 1;
+        }
+    }
+    let all = Vec::from_iter(owners.ranks().all_gather(own)?.into_iter().flatten());
+    let Some(min) = all.iter().map(|&(count, _)| count).min() else {
+        return Ok(false);
     };
-    let Some(min) = between_two().min() else {
-        return false;
-    };
-    let repeats: u64 = between_two().map(|count| count - min).sum();
-    let rows: u64 = between_two().sum();
-    between_two().any(|count| count > 2 * min) || repeats as f64 >= MIN_REPEATED_SHARE * rows as f64
+    let repeats: u64 = all.iter().map(|(count, edges)| (count - min) * edges).sum();
+    let rows: u64 = all.iter().map(|(count, edges)| count * edges).sum();
+    Ok(all.iter().any(|&(count, _)| count > 2 * min)
+        || repeats as f64 >= MIN_REPEATED_SHARE * rows as f64)
 }
 
 /// The count of each edge.
@@ -59,9 +66,10 @@ pub fn node_features(data: &GraphData, visible: Option<&[u32]>) -> Result<Tensor
         }
     }
     let rows = events.iter().zip(&edges);
-    let values: Vec<f32> = rows
+    let mut values: Vec<f32> = rows
         .flat_map(|(&events, &edges)| [events as f32, (events / edges) as f32])
         .collect();
+    data.edge_owners().complete(&mut values, NODE_FEATURES)?;
     Tensor::from_slice(&values, [data.num_nodes(), NODE_FEATURES])?
         .log()?
         .store()

@@ -80,34 +80,44 @@ impl Matrix {
 
     /// This matrix with the cells of some columns dealt among the rows at random, all in the same way.
     pub fn shuffle_columns(&self, columns: &Range<usize>, rng: &mut Rng) -> Result<Self> {
-        let mut order = |count: usize| {
-            let mut rows = Vec::from_iter(0..count as u32);
-            rng.shuffle(&mut rows);
-            rows
-        };
-        match self {
+        self.with_columns_of(self, &random_order(self.num_rows()?, rng).into(), columns)
+    }
+
+    /// This matrix with some columns taken from the `rows` of `donor`, which is of its kind and width.
+    pub fn with_columns_of(
+        &self,
+        donor: &Self,
+        rows: &Ids,
+        columns: &Range<usize>,
+    ) -> Result<Self> {
+        let width = self.num_columns()?;
+        if let (Self::Dense(own), Self::Dense(donor)) = (self, donor) {
             // This spares a second copy of what may be most of the memory.
-            Self::Dense(dense) if columns.len() == dense.size(1)? => {
-                Ok(Self::Dense(gather(dense, order(dense.size(0)?))?.store()?))
+            if columns.len() == width {
+                return Ok(Self::Dense(gather(donor, rows)?.store()?));
             }
-            Self::Dense(dense) => {
-                let pieces = [
-                    dense.slice(1, ..columns.start)?,
-                    gather(&dense.slice(1, columns.clone())?, order(dense.size(0)?))?,
-                    dense.slice(1, columns.end..)?,
-                ];
-                Ok(Self::Dense(Tensor::concat(&pieces, 1)?.store()?))
-            }
-            Self::Sparse(sparse) => {
-                let rows = order(sparse.num_rows());
-                let mut entries = entries(sparse)?;
-                for (row, column, _) in &mut entries {
-                    if columns.contains(&(*column as usize)) {
-                        *row = rows[*row as usize];
-                    }
+            let pieces = [
+                own.slice(1, ..columns.start)?,
+                gather(&donor.slice(1, columns.clone())?, rows)?,
+                own.slice(1, columns.end..)?,
+            ];
+            return Ok(Self::Dense(Tensor::concat(&pieces, 1)?.store()?));
+        }
+        let mut entries = Vec::new();
+        for (matrix, is_donor) in [(self, false), (&donor.gather(rows)?, true)] {
+            matrix.for_each_entry(|row, column, value| {
+                if columns.contains(&column) == is_donor {
+                    entries.push((row as u32, column as u32, value));
                 }
-                Self::from_entries(sparse.num_rows(), sparse.num_columns(), entries)
-            }
+            })?;
+        }
+        Self::from_entries(rows.len(), width, entries)
+    }
+
+    pub fn num_rows(&self) -> Result<usize> {
+        match self {
+            Self::Dense(dense) => dense.size(0),
+            Self::Sparse(sparse) => Ok(sparse.num_rows()),
         }
     }
 
@@ -173,6 +183,13 @@ fn entries(sparse: &SparseMatrix) -> Result<Vec<(u32, u32, f32)>> {
     let entries = places.edges().zip(sparse.values().to_vec::<f32>()?);
     let entries = entries.map(|((column, row), value)| (row as u32, column as u32, value));
     Ok(entries.collect())
+}
+
+/// The numbers below `count`, shuffled.
+pub fn random_order(count: usize, rng: &mut Rng) -> Vec<u32> {
+    let mut rows = Vec::from_iter(0..count as u32);
+    rng.shuffle(&mut rows);
+    rows
 }
 
 pub fn gather(values: &Tensor, rows: impl Into<Ids>) -> Result<Tensor> {

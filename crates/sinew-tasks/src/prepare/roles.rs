@@ -12,6 +12,8 @@ use crate::names::Level;
 
 /// The column that the reading option `sparse` adds to the nodes.
 pub const BAGS: &str = "sparse";
+/// That of the option `dense`.
+pub const DENSE: &str = "dense";
 
 /// What the columns of a data set are for. Whatever is not set is the format's own.
 ///
@@ -148,8 +150,8 @@ impl Roles {
         self.add_features(data, labels, self.find_split(data, level)?)
     }
 
-    /// The features are those that were named, or else the format's own. Bags are always kept, since a file was given
-    /// for them, and so are the edges' own.
+    /// The features are those that were named, or else the format's own. Those that came from a file of their own are
+    /// always kept, and so are the edges' own.
     fn add_features<'a>(
         &self,
         data: &'a GraphData,
@@ -167,7 +169,8 @@ impl Roles {
         let mut graph_features = Vec::new();
         let mut features = own_features(data.nodes());
         features.retain(|&(column, _)| {
-            taken.other_use(column).is_none() && (keeps_own || column.name() == BAGS)
+            taken.other_use(column).is_none()
+                && (keeps_own || [BAGS, DENSE].contains(&column.name()))
         });
         let mut edge_features = own_features(data.edges());
         edge_features.retain(|&(column, _)| taken.other_use(column).is_none());

@@ -1,7 +1,9 @@
 //! All that a model knows about its data, and the features that it makes of any data like it.
 
 use serde::{Deserialize, Serialize};
+use sinew_collective::Ranks;
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::internal::error;
 use sinew_storage::{DType, Remedy, Result};
 use sinew_table::{DataColumn, Role};
@@ -9,7 +11,9 @@ use sinew_tensor::Tensor;
 
 use super::coding::CodingRules;
 use super::encoder::Encoder;
-use super::{Columns, Findings, Matrix, Preparation, Sides, events, gather, id_codes, times};
+use super::{
+    Columns, FeatureRows, Findings, Matrix, Preparation, Sides, events, gather, id_codes, times,
+};
 use crate::batches::HistoryCoding;
 use crate::models::{Architecture, EdgeWeights};
 use crate::names::Level;
@@ -54,6 +58,18 @@ pub struct Schema {
     /// The width of the nodes' [`id_codes`], or 0.
     #[serde(default)]
     pub code_width: u8,
+    #[serde(default)]
+    pub thinning: Thinning,
+}
+
+/// How the edges that a hub keeps for sampling are drawn. A stored model's predictions follow from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Thinning {
+    /// By one generator, edge after edge, so it needs all edges in one place.
+    #[default]
+    InOrder,
+    /// By each edge's number in the whole graph, so all ranks that hold an edge draw the same.
+    ByEdge,
 }
 
 /// What a model that labels edges reads of the edge itself.
@@ -74,7 +90,7 @@ pub struct FittingRows {
 /// The features of all nodes and edges.
 #[derive(Clone)]
 pub struct Encoded {
-    pub nodes: Option<Matrix>,
+    pub nodes: Option<FeatureRows>,
     pub edges: Option<Tensor>,
     pub weights: Option<Tensor>,
     pub counts_events: bool,
@@ -84,6 +100,7 @@ pub struct Encoded {
     pub edge_columns: Option<Matrix>,
     /// Whether messages go both ways along an edge. Between users and items they always do.
     pub both_ways: bool,
+    pub thinning: Thinning,
 }
 
 impl Schema {
@@ -128,7 +145,7 @@ impl Schema {
             weight: weights.map(|weights| weights.name().to_owned()),
             directed: data.is_directed(),
             // Counts that came with a saved graph have no times.
-            counts_events: is_current && events::are_informative(data) && time.is_none(),
+            counts_events: is_current && time.is_none() && events::are_informative(data)?,
             has_feature_table: is_current && is_wide && settings.samples(),
             mean_log_degree: None,
             label_means: Vec::new(),
@@ -140,6 +157,7 @@ impl Schema {
             labelled_edges: None,
             log_priors: Vec::new(),
             code_width: 0,
+            thinning: Thinning::ByEdge,
         })
     }
 
@@ -229,21 +247,23 @@ impl Schema {
             }
             _ => {}
         }
-        let nodes = self.nodes.encode(data.nodes(), findings)?;
+        let nodes = self.nodes.encode_nodes(data, findings)?;
         self.encode_beside(nodes, data, settings, findings)
     }
 
     /// As [`encode`](Self::encode), given the features of the nodes.
     pub fn encode_beside(
         &self,
-        nodes: Option<Matrix>,
+        nodes: Option<FeatureRows>,
         data: &GraphData,
         settings: &Settings,
         findings: &mut Findings,
     ) -> Result<Encoded> {
         let weights = self.message_weights(data, settings)?;
         let mut nodes = match (nodes, self.encode_graphs(data, findings)?) {
-            (Some(own), Some(shared)) => Some(own.with_columns(&shared)?),
+            (Some(own), Some(shared)) => {
+                Some(FeatureRows::Whole(own.whole()?.with_columns(&shared)?))
+            }
             (nodes, _) => nodes,
         };
         if !self.items.is_empty() {
@@ -257,6 +277,7 @@ impl Schema {
         };
         Ok(Encoded {
             edge_columns,
+            thinning: self.thinning,
             both_ways: !self.directed || !self.items.is_empty(),
             nodes,
             edges: self.encode_edges(data, settings, findings)?,
@@ -321,7 +342,8 @@ impl Schema {
                 let column = data.weights().map_or_else(|| data.edges().column(name), Ok);
                 let column =
                     column.map_err(|error| error.context("the model needs edge weights"))?;
-                Tensor::new(checked_weights(column, settings.architecture)?)?
+                let weights = checked_weights(column, settings.architecture);
+                Tensor::new(fail_together(data.edge_owners().ranks(), weights)?)?
             }
         };
         if !self.counts_events {
@@ -364,6 +386,15 @@ fn edge_features<'a>(
         ));
     }
     Vec::new()
+}
+
+/// A recipe that cannot read the weights is left out, and must be on every rank if one of them has such a weight.
+fn fail_together<T>(ranks: &Ranks, result: Result<T>) -> Result<T> {
+    let failures = ranks.all_gather(result.as_ref().err().map(ToString::to_string))?;
+    match failures.into_iter().flatten().next() {
+        Some(message) if result.is_ok() => Err(error!(Format, "{message}")),
+        _ => result,
+    }
 }
 
 fn checked_weights(column: &DataColumn, architecture: Architecture) -> Result<Vec<f32>> {

@@ -1,11 +1,12 @@
 //! The two sides of a graph whose edges run from users to items.
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result};
 use sinew_table::internal::{excerpt, fold};
 
-use super::{Matrix, digest};
+use super::{FeatureRows, Matrix, digest};
 
 /// Users are the type of the edges' sources, and items that of their targets.
 #[derive(Clone, Debug)]
@@ -139,28 +140,33 @@ impl Sides {
     pub fn with_item_columns(
         &self,
         data: &GraphData,
-        features: Option<&Matrix>,
+        features: Option<&FeatureRows>,
         known: &[u64],
         warnings: &mut Vec<String>,
-    ) -> Result<Matrix> {
+    ) -> Result<FeatureRows> {
         let mut entries = Vec::new();
         let mut first = 0;
-        if let Some(features) = features {
+        if let Some(features) = features.map(FeatureRows::own) {
             first = features.num_columns()?;
             features.for_each_entry(|row, column, value| {
                 entries.push((row as u32, column as u32, value))
             })?;
         }
+        let owners = data.node_owners();
         let keys = self.keys(data)?;
-        let own = entries.len();
-        for &item in &self.items {
-            if let Ok(column) = known.binary_search(&keys[item as usize]) {
-                entries.push((item, (first + column) as u32, 1.0));
+        let mut knows_any = false;
+        for item in self.items.iter().map(|&item| item as usize) {
+            if let Ok(column) = known.binary_search(&keys[item]) {
+                knows_any = true;
+                let entry = (owners.place(item) as u32, (first + column) as u32, 1.0);
+                entries.extend(owners.owns(item).then_some(entry));
             }
         }
-        if entries.len() == own {
+        if !knows_any {
             warnings.push("the model was trained on none of these items, so it knows them only by their features and degrees".into());
         }
-        Matrix::from_entries(data.num_nodes(), first + known.len(), entries)
+        let rows = owners.own_nodes(data.num_nodes()).count();
+        let own = Matrix::from_entries(rows, first + known.len(), entries)?;
+        FeatureRows::new(own, owners, data.num_nodes())
     }
 }

@@ -59,7 +59,7 @@ impl ValueRange {
 }
 
 /// What encoding one column has met.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Tally {
     /// The cells that are not blank; for a block or a bag, the entries.
     filled: usize,
@@ -72,7 +72,7 @@ pub struct Tally {
     farthest: Option<Outlier>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Outlier {
     value: f64,
     range: ValueRange,
@@ -80,6 +80,24 @@ struct Outlier {
 }
 
 impl Tally {
+    /// That of a column, from those of its parts.
+    pub fn total(parts: Vec<Self>) -> Self {
+        let mut total = Self::default();
+        for part in parts {
+            total.filled += part.filled;
+            total.blank += part.blank;
+            total.lost += part.lost;
+            total.unseen += part.unseen;
+            total.outside += part.outside;
+            total.first_unseen = total.first_unseen.or(part.first_unseen);
+            let excess = |outlier: Option<Outlier>| outlier.map_or(0.0, |it| it.excess);
+            if excess(part.farthest) > excess(total.farthest) {
+                total.farthest = part.farthest;
+            }
+        }
+        total
+    }
+
     /// `range` is that of the feature in training, if it is known.
     pub fn number(&mut self, value: f64, range: Option<&ValueRange>) {
         if value.is_nan() {

@@ -1,6 +1,7 @@
 //! When each node and edge came about, and where to cut time into parts.
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::Result;
 use sinew_table::DataColumn;
 use sinew_table::internal::seconds;
@@ -25,16 +26,19 @@ impl Times {
         if column(data).is_none() {
             return Ok(None);
         }
-        let read = |column: Option<&DataColumn>, rows: usize| -> Result<Vec<f64>> {
-            let Some(column) = column else {
-                return Ok(vec![ALWAYS; rows]);
-            };
+        let tidy = |times: Option<Vec<f64>>, rows: usize| match times {
             // `max` passes over the NaN of a blank, and adding 0 makes -0 equal to 0.
-            let times = seconds(column)?.into_iter();
-            Ok(times.map(|time| time.max(ALWAYS) + 0.0).collect())
+            Some(times) => times
+                .into_iter()
+                .map(|time| time.max(ALWAYS) + 0.0)
+                .collect(),
+            None => vec![ALWAYS; rows],
         };
-        let nodes = read(data.node_times(), data.num_nodes())?;
-        let mut edges = read(data.edge_times(), data.num_edges())?;
+        let nodes = tidy(
+            data.node_times().map(seconds).transpose()?,
+            data.num_nodes(),
+        );
+        let mut edges = tidy(data.edge_seconds()?, data.num_edges());
         for (time, (a, b)) in edges.iter_mut().zip(data.index().edges()) {
             *time = time.max(nodes[a]).max(nodes[b]);
         }

@@ -1,6 +1,7 @@
 //! Predictors that need no training.
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::Result;
 
 use crate::batches::Inputs;
@@ -73,8 +74,14 @@ fn neighbour_vote(
         for (&node, &truth) in train.rows.iter().zip(&train.truth) {
             known[node as usize] = Some(truth);
         }
-        let mut outcomes = Vec::new();
-        for (&node, &truth) in scored.rows.iter().zip(&scored.truth) {
+        // A node's owner has its neighbours, and tells the other ranks the guess and the rank of their vote.
+        let owners = inputs.data.edge_owners();
+        let mut results = vec![(0.0, 0.0); known.len()];
+        for &node in scored
+            .rows
+            .iter()
+            .filter(|&&node| owners.owns(node as usize))
+        {
             let others = neighbours(inputs, node)?.into_iter();
             let votes: Vec<f64> = others.filter_map(|other| known[other as usize]).collect();
             let outcome = if votes.is_empty() {
@@ -82,9 +89,19 @@ fn neighbour_vote(
             } else {
                 vote(target, &votes)
             };
-            outcomes.push(ExampleOutcome { truth, ..outcome });
+            results[node as usize] = (outcome.guess, outcome.rank);
         }
-        Ok(outcomes)
+        owners.complete(&mut results, 1)?;
+        let outcome = |(&node, &truth): (&u32, &f64)| {
+            let (guess, rank) = results[node as usize];
+            ExampleOutcome {
+                truth,
+                guess,
+                rank,
+                ..prior
+            }
+        };
+        Ok(scored.rows.iter().zip(&scored.truth).map(outcome).collect())
     })
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::{Result, Rng};
 
 use crate::batches::Inputs;
@@ -44,7 +45,7 @@ pub fn importances(problem: &Problem, network: &Network, rng: &mut Rng) -> Resul
     let loss = |changed: Inputs| -> Result<f64> {
         Ok(whole - merit(problem, network, &changed, &examples)?.unwrap_or(whole))
     };
-    let passes = if inputs.data.num_nodes() + inputs.data.num_edges() > LARGE_GRAPH {
+    let passes = if inputs.data.num_nodes() + inputs.data.num_edges_across_ranks() > LARGE_GRAPH {
         MAX_PASSES_IF_LARGE
     } else {
         MAX_PASSES
@@ -164,21 +165,37 @@ fn without_each_relation(
     count: usize,
 ) -> Result<impl Iterator<Item = (String, Vec<u32>)>> {
     let data = problem.inputs.data;
+    let owners = data.edge_owners();
     let mut edges_of: BTreeMap<_, Vec<u32>> = BTreeMap::new();
+    // Two ranks may hold an edge, and the owner of its target counts it.
+    let mut own_counts: BTreeMap<_, usize> = BTreeMap::new();
     if let Some(relations) = data.relations() {
         let visible = problem.split.visible_edges.as_deref();
-        for (edge, name) in (0..).zip(relations.texts()?) {
+        let edges = (0..).zip(data.index().edges()).zip(relations.texts()?);
+        for ((edge, (_, target)), name) in edges {
             if visible.is_none_or(|visible| visible.binary_search(&edge).is_ok()) {
+                *own_counts.entry(name.clone()).or_default() += usize::from(owners.owns(target));
                 edges_of.entry(name).or_default().push(edge);
             }
         }
     }
-    let mut relations = Vec::from_iter(edges_of);
-    relations.sort_by_key(|(_, edges)| std::cmp::Reverse(edges.len()));
-    Ok((0..count.min(relations.len())).map(move |left_out| {
-        let others = relations.iter().enumerate().filter(|it| it.0 != left_out);
-        let mut edges = Vec::from_iter(others.flat_map(|(_, (_, edges))| edges).copied());
+    let own_counts = own_counts
+        .into_iter()
+        .map(|(name, count)| (name.into_owned(), count));
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for (name, count) in owners
+        .ranks()
+        .all_gather(Vec::from_iter(own_counts))?
+        .concat()
+    {
+        *counts.entry(name).or_default() += count;
+    }
+    let mut relations = Vec::from_iter(counts);
+    relations.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    Ok(relations.into_iter().take(count).map(move |(left_out, _)| {
+        let others = edges_of.iter().filter(|(name, _)| **name != left_out);
+        let mut edges = Vec::from_iter(others.flat_map(|(_, edges)| edges).copied());
         edges.sort_unstable();
-        (relations[left_out].0.to_string(), edges)
+        (left_out, edges)
     }))
 }

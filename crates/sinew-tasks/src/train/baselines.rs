@@ -70,7 +70,8 @@ impl Training<'_> {
                 outcomes: [&seeds[0][0], &seeds[1][0]],
             };
             let gain = verdict::gain(settings.metric, &[trial], &seeds, rng)?;
-            if !gain.is_some_and(|gain| gain.needs_more_seeds) {
+            let goes_on = gain.is_some_and(|gain| gain.needs_more_seeds);
+            if !self.ranks.broadcast(|| Ok(goes_on))? {
                 break;
             }
         }

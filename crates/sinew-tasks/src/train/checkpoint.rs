@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use sinew_collective::Ranks;
 use sinew_io::{check_writable, load, save};
 use sinew_options::internal::StoredOptions;
 use sinew_options::{Declaration, OptionValue};
@@ -86,8 +87,8 @@ impl<'a> Fingerprint<'a> {
 pub struct Resumed(CheckpointContents);
 
 impl Resumed {
-    /// `None` unless the options ask to resume.
-    pub fn load(options: &TrainOptions) -> Result<Option<Self>> {
+    /// `None` unless the options ask to resume. Only the first rank needs the file.
+    pub fn load(options: &TrainOptions, ranks: &Ranks) -> Result<Option<Self>> {
         if options.resume != Some(true) {
             return Ok(None);
         }
@@ -95,8 +96,12 @@ impl Resumed {
             error!(Input, "there is nothing to resume from")
                 .with_remedy(Remedy::set("checkpoint").purpose("to name the file"))
         })?;
-        let contents = CheckpointContents::load(path).map_err(|error| error.in_option("resume"))?;
-        Ok(Some(Self(contents)))
+        let load = || CheckpointContents::load(path).map_err(|error| error.in_option("resume"));
+        Ok(Some(Self(ranks.broadcast(load)?)))
+    }
+
+    pub fn accumulate(&self) -> Result<usize> {
+        Ok(Settings::from_stored(self.0.settings.clone())?.accumulate)
     }
 
     pub fn preparation(&self) -> Preparation {
@@ -107,6 +112,8 @@ impl Resumed {
 /// Keeps the state of each network between its turns, and the checkpoint if one was asked for.
 pub struct Journal<'a> {
     networks: BTreeMap<(usize, String), TrainerState>,
+    has_checkpoint: bool,
+    /// Only the first rank has it.
     file: Option<(&'a Path, CheckpointContents)>,
     saved: Option<Instant>,
 }
@@ -116,13 +123,16 @@ impl<'a> Journal<'a> {
         options: &'a TrainOptions,
         fingerprint: &Fingerprint,
         resumed: Option<Resumed>,
+        ranks: &Ranks,
     ) -> Result<Self> {
         let mut journal = Self {
             networks: BTreeMap::new(),
+            has_checkpoint: options.checkpoint.is_some(),
             file: None,
             saved: None,
         };
-        let Some(path) = options.checkpoint.as_deref() else {
+        let Some(path) = options.checkpoint.as_deref().filter(|_| ranks.is_first()) else {
+            journal.networks = resumed.map(|it| it.0.networks).unwrap_or_default();
             return Ok(journal);
         };
         check_writable(path)?;
@@ -158,7 +168,7 @@ impl<'a> Journal<'a> {
 
     /// Frees the networks of a search that is over, unless the checkpoint needs them.
     pub fn end_search(&mut self) {
-        if self.file.is_none() {
+        if !self.has_checkpoint {
             self.networks.clear();
         }
     }

@@ -1,11 +1,16 @@
 //! What a training will predict, from which columns, and with which settings.
 
+use std::borrow::Cow;
+
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result};
 use sinew_table::internal::seems_to_hold_times;
 
 use super::recipes;
+use crate::footprint::Footprint;
+use crate::models::EdgeWeights;
 use crate::names::{Level, Task};
 use crate::objective::Job;
 use crate::options::{Settings, TrainOptions};
@@ -65,6 +70,7 @@ impl<'a> Plan<'a> {
         };
         let recipes = recipes::candidates(level, &job, preparation)?;
 
+        warnings.extend(unshared_work(data, &recipes[0]));
         warnings.extend(unused_columns(data, &columns, level));
         warnings.extend(unused_dates(data, &columns, level));
         Ok(Self {
@@ -81,6 +87,38 @@ impl<'a> Plan<'a> {
     pub fn settings(&self) -> &Settings {
         &self.recipes[0]
     }
+
+    fn footprint(&self, settings: &Settings) -> Footprint {
+        let has_columns = !self.columns.edge_features.is_empty() || self.data.weights().is_some();
+        let reads_columns = settings.architecture.spec().edge_weights == EdgeWeights::Feature;
+        Footprint::of(settings, self.data, has_columns && reads_columns)
+    }
+}
+
+/// `data` with all that this training needs of it on each rank.
+pub fn fetch<'a>(
+    data: &'a GraphData,
+    roles: &Roles,
+    options: &TrainOptions,
+    preparation: Preparation,
+) -> Result<Cow<'a, GraphData>> {
+    if data.node_owners().is_alone() {
+        return Ok(Cow::Borrowed(data));
+    }
+    let labels = (options.task != Some(Task::Link)).then(|| roles.find_labels(data));
+    let planned = match labels.transpose()? {
+        Some(Some((Level::Node, mut labels))) => {
+            labels.extend(roles.find_split(data, Level::Node)?);
+            Footprint::Shares.fetch(data, &labels)?
+        }
+        // The plan will say that there is no label.
+        Some(None) => return Ok(Cow::Borrowed(data)),
+        _ => Footprint::AllEdges.fetch(data, &[])?,
+    };
+    let plan = Plan::new(&planned, roles, options, preparation)?;
+    let footprints = plan.recipes.iter().map(|settings| plan.footprint(settings));
+    let footprint = footprints.max().expect("there is at least one recipe");
+    Ok(Cow::Owned(footprint.fetch(&planned, &[])?.into_owned()))
 }
 
 /// Times split the rows that are labelled, so those must have them.
@@ -94,6 +132,24 @@ fn check_times(data: &GraphData, level: Level) -> Result<()> {
         _ => return Ok(()),
     };
     Err(error!(Input, "{cause}").in_option("time"))
+}
+
+/// A warning if several ranks bring less than their user would expect.
+fn unshared_work(data: &GraphData, settings: &Settings) -> Option<String> {
+    let ranks = data.ranks().size();
+    let is_read_whole = data.partition_digest().is_some() && data.node_owners().is_alone();
+    if ranks == 1 {
+        None
+    } else if settings.batch_size.is_none() {
+        Some("without sampling, an epoch is one batch of the whole graph, so every rank holds all data and only one works".into())
+    } else if is_read_whole {
+        Some("without sampling in validation, every rank holds the whole partition".into())
+    } else {
+        let batches = settings.accumulate;
+        (batches < ranks).then(|| {
+            format!("a step has {batches} batches, so only that many of the {ranks} ranks train")
+        })
+    }
 }
 
 /// A warning if the rows have columns that could be features, and none is.

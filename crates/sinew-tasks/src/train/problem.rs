@@ -6,17 +6,19 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::plan::Plan;
-use super::trainer::{Steps, Trainable};
+use super::trainer::{Batches, Trainable};
 use super::{Experiment, Learner, recipes, sampling};
-use crate::batches::{HistoryCoding, Inputs, KnownLabels, mean_log_degree};
+use crate::batches::{Batch, HistoryCoding, Inputs, KnownLabels, mean_log_degree};
 use crate::generators::Generators;
 use crate::model::Model;
 use crate::models::{Architecture, Blueprint, Network, Sampling, spectral};
 use crate::names::{Baseline, Level, Part};
-use crate::objective::{Decision, ExampleOutcome, Examples, Labels, Problem, Split, edges, select};
+use crate::objective::{
+    Contest, Decision, ExampleOutcome, Examples, Labels, Problem, Split, edges, select,
+};
 use crate::options::Settings;
 use crate::prepare::{
-    Encoder, Findings, FittingRows, Matrix, Preparation, Schema, Target, gather, id_codes,
+    Encoder, FeatureRows, Findings, FittingRows, Preparation, Schema, Target, gather, id_codes,
 };
 use crate::report::trees::{self, TreeInputs};
 use crate::report::{Importance, MapPoint, baselines, importance, map};
@@ -32,7 +34,7 @@ pub struct RunData<'a> {
     pub split: Split,
     fitting_rows: FittingRows,
     encoder: Encoder,
-    features: Option<Matrix>,
+    features: Option<FeatureRows>,
     warnings: Vec<String>,
 }
 
@@ -68,7 +70,7 @@ impl<'a> RunData<'a> {
         let fitting_rows = objective.fitting_rows(data, &split, plan.preparation)?;
         let encoder = Schema::fit_nodes(data, columns, &fitting_rows, plan.preparation)?;
         let mut findings = Findings::default();
-        let features = encoder.encode(data.nodes(), &mut findings)?;
+        let features = encoder.encode_nodes(data, &mut findings)?;
         warnings.extend(findings.warnings);
         Ok(Self {
             plan,
@@ -178,24 +180,16 @@ impl<'a> Problem<'a> {
             warnings,
         })
     }
+}
 
-    /// What the network gives for some nodes, graphs or pairs in a step of training.
-    fn forward(
-        &self,
-        network: &Network,
-        inputs: &Inputs,
-        examples: &Examples,
-        rng: &mut Rng,
-        cx: &mut Context,
-    ) -> Result<Tensor> {
-        let mut batch = inputs
-            .batch_source(self.settings)
-            .training(inputs, examples, rng)?;
-        if let Some(labels) = &inputs.labels {
-            labels.add_for_training(&mut batch, examples)?;
-        }
-        select(&batch, network.forward(&batch, cx)?.output)
-    }
+/// Some examples, and all that was drawn for them.
+pub struct TrainingBatch {
+    examples: Examples,
+    batch: Batch,
+    /// For recommendations.
+    contest: Option<Contest>,
+    /// For labelled edges, the time up to which each sees the labels of others.
+    cutoffs: Vec<f64>,
 }
 
 /// With one step an epoch, a network would spend its first epochs on learning that a class is rare.
@@ -280,7 +274,7 @@ impl Learner for Problem<'_> {
 
 impl Trainable for Problem<'_> {
     type Network = Network;
-    type Examples = Examples;
+    type Batch = TrainingBatch;
 
     fn build(&self, rng: &mut Rng) -> Result<Network> {
         let blueprint = Blueprint {
@@ -302,56 +296,92 @@ impl Trainable for Problem<'_> {
         Ok(network)
     }
 
-    fn epoch(&self, rng: &mut Rng) -> Result<Steps<'_, Examples>> {
+    fn epoch(&self, rng: &mut Rng) -> Result<Batches<'_>> {
         let split = self.split;
-        let batch_size = self.settings.batch_size;
-        let max_steps = sampling::max_steps_in_epoch(self.settings.level, self.settings.sampling);
+        let Settings {
+            level,
+            sampling,
+            batch_size,
+            accumulate,
+            ..
+        } = *self.settings;
+        let max_batches = sampling::max_batches_in_epoch(level, sampling, accumulate);
         if let Some(rounds) = &split.rounds {
-            return Ok(Box::new(
-                rounds.epoch(batch_size, rng)?.take(max_steps).map(|links| {
-                    let count = links.len();
-                    (links, count)
-                }),
-            ));
+            return Ok(Box::new(rounds.epoch(batch_size, rng)?.take(max_batches)));
         }
         let count = split.examples_in_epoch();
         // A batch of one row cannot be normalised, so a last one of that size joins the one before.
         let loader = Loader::new(0..count, batch_size.unwrap_or(count))?
             .shuffle(batch_size.is_some())
             .min_batch_size(2);
-        Ok(Box::new(loader.epoch(rng)?.take(max_steps).map(
-            |positions| (split.train().pick(&positions), positions.len()),
-        )))
+        let batches = loader.epoch(rng)?.take(max_batches);
+        Ok(Box::new(
+            batches.map(|positions| split.train().pick(&positions)),
+        ))
     }
 
-    fn loss(&self, network: &Network, mut examples: Examples, cx: &mut Context) -> Result<Tensor> {
-        let Problem {
-            settings,
-            split,
-            target,
-            ..
-        } = self;
-        let rng = &mut cx.rng().expect("the context is for training").fork();
-        split.add_negatives(&mut examples, rng)?;
-        let seen = self.inputs.seen_by(&examples, settings)?;
+    fn prepare(&self, mut examples: Examples, cx: &mut Context) -> Result<TrainingBatch> {
+        let mut fork = || cx.rng().expect("the context is for training").fork();
+        let rng = &mut fork();
+        self.split.add_negatives(&mut examples, rng)?;
+        let seen = self.inputs.seen_by(&examples, self.settings)?;
         let inputs = seen.as_ref().unwrap_or(&self.inputs);
-        if let Some(ranking) = &split.train().ranking {
-            return ranking.loss(&examples, rng, |nodes, rng| {
-                self.forward(network, inputs, nodes, rng, cx)
-            });
-        }
+        let ranking = self.split.train().ranking.as_ref();
+        let contest = ranking.map(|ranking| ranking.draw(&examples, rng));
         if let Some(labels) = &inputs.labels {
             examples = labels.spare_some(examples, rng);
         }
-        let mut forward =
-            |rows: &Examples, cx: &mut Context| self.forward(network, inputs, rows, rng, cx);
-        let output = match &inputs.history {
-            Some(history) => {
-                edges::training_outputs(network, inputs, history, &examples.rows, cx, forward)?
-            }
-            None => forward(&examples, cx)?,
-        };
-        target.loss(&output, &examples.truth)
+        let mut cutoffs = Vec::new();
+        let mut ends = None;
+        if let Some(history) = &inputs.history {
+            let rng = &mut fork();
+            cutoffs.extend(
+                examples
+                    .rows
+                    .iter()
+                    .map(|&edge| history.training_cutoff(edge, rng)),
+            );
+            ends = Some(history.ends(&examples.rows));
+        }
+        let contestants = contest.as_ref().map(|contest| &contest.nodes);
+        let rows = contestants.or(ends.as_ref()).unwrap_or(&examples);
+        let mut batch = inputs
+            .batch_source(self.settings)
+            .training(inputs, rows, rng)?;
+        if let Some(labels) = &inputs.labels {
+            labels.add_for_training(&mut batch, rows)?;
+        }
+        Ok(TrainingBatch {
+            examples,
+            batch,
+            contest,
+            cutoffs,
+        })
+    }
+
+    fn loss(&self, network: &Network, batch: TrainingBatch, cx: &mut Context) -> Result<Tensor> {
+        let TrainingBatch {
+            examples,
+            batch,
+            contest,
+            cutoffs,
+        } = batch;
+        let mut output = select(&batch, network.forward(&batch, cx)?.output)?;
+        if let Some((ranking, contest)) = self.split.train().ranking.as_ref().zip(contest) {
+            return ranking.loss(&examples, contest, &output);
+        }
+        if let Some(history) = &self.inputs.history {
+            output = edges::head(
+                network,
+                &self.inputs,
+                history,
+                &examples.rows,
+                &cutoffs,
+                output,
+                cx,
+            )?;
+        }
+        self.target.loss(&output, &examples.truth)
     }
 
     fn validate(

@@ -38,7 +38,11 @@ pub fn candidates(level: Level, job: &Job, preparation: Preparation) -> Result<V
             recipe.clone()
         }
     });
-    let fitting = successes(adapted.map(|recipe| resolve(level, job, &given.over(&recipe))))?;
+    let mut fitting = successes(adapted.map(|recipe| resolve(level, job, &given.over(&recipe))))?;
+    let has_batches = |settings: &Settings| settings.batch_size.is_some();
+    if sampling::needs_batches(job) && fitting.iter().any(has_batches) {
+        fitting.retain(has_batches);
+    }
     Ok(affordable(distinct(fitting), job.data))
 }
 
@@ -111,7 +115,7 @@ fn work(settings: &Settings, data: &GraphData) -> f64 {
     const MESSAGES_PER_UNIT: f64 = 2.0;
     let hidden = settings.hidden as f64;
     let nodes = data.num_nodes().max(1) as f64;
-    let edges = data.num_edges() as f64;
+    let edges = data.num_edges_across_ranks() as f64;
     let messages = if data.is_directed() {
         edges
     } else {

@@ -1,9 +1,12 @@
 //! Sampling for data that is too large for one batch. It follows from sizes alone, so it is the same on any machine.
 
+use sinew_formats::internal::GraphDataExt;
+
 use crate::models::Sampling;
 use crate::names::Level;
 use crate::objective::{Job, labelled};
 use crate::options::{Defaults, TrainOptions};
+use crate::prepare::times;
 
 /// A step on the whole graph holds some ten hidden rows for each node: over a gigabyte from here on.
 const MAX_WHOLE_NODES: usize = 500_000;
@@ -14,8 +17,9 @@ const BATCH_SIZE: usize = 1024;
 /// An epoch of many batches learns as much as many epochs of one, so the limits on epochs follow the steps.
 const MAX_STEPS: usize = 20_000;
 const STEPS_OF_PATIENCE: usize = 2000;
+const LINK_STEPS: usize = 100;
 
-/// The recipe with sampling, if the user asks for that, or says nothing and the data is large.
+/// The recipe with sampling, if the user asks for that, or says nothing and the data is large or the job needs batches.
 pub fn adapt(
     recipe: &TrainOptions,
     level: Level,
@@ -25,15 +29,22 @@ pub fn adapt(
 ) -> TrainOptions {
     let chosen = given.over(recipe);
     let architecture = chosen.architecture.unwrap_or(defaults.architecture);
-    let is_large = job.data.num_nodes() > MAX_WHOLE_NODES || job.data.num_edges() > MAX_WHOLE_EDGES;
+    let is_large = job.data.num_nodes() > MAX_WHOLE_NODES
+        || job.data.num_edges_across_ranks() > MAX_WHOLE_EDGES;
     let is_possible =
         !level.objective().pools() && architecture.spec().sampling != Sampling::Impossible;
-    if !chosen.sampling.unwrap_or(is_large && is_possible) {
+    // Rows with times are sampled anyway, each in its own past.
+    let has_batches = level != Level::Link && times::column(job.data).is_some();
+    let is_wanted = is_large || (needs_batches(job) && !has_batches);
+    if !chosen.sampling.unwrap_or(is_wanted && is_possible) {
         return recipe.clone();
     }
     let batch_size = chosen.batch_size.unwrap_or(BATCH_SIZE);
     let steps = examples(job).div_ceil(batch_size.max(1));
-    let steps = steps.clamp(1, max_steps_in_epoch(level, true));
+    let steps = steps.clamp(
+        1,
+        max_batches_in_epoch(level, true, chosen.accumulate.unwrap_or(1)),
+    );
     let epochs = |limit: usize, min, max| limit.div_ceil(steps).clamp(min, max);
     recipe
         .clone()
@@ -44,11 +55,16 @@ pub fn adapt(
         .patience(epochs(STEPS_OF_PATIENCE, 2, 30))
 }
 
+/// Whether the job is one for several ranks. That must not follow from their number, which may not change the model.
+pub fn needs_batches(job: &Job) -> bool {
+    job.data.partition_digest().is_some() || job.given.accumulate > Some(1)
+}
+
 /// Every edge is an example of a link, and a pass over millions would take hours between two validations. So with
 /// `sampling`, an epoch of links is a random part of them.
-pub fn max_steps_in_epoch(level: Level, sampling: bool) -> usize {
+pub fn max_batches_in_epoch(level: Level, sampling: bool, accumulate: usize) -> usize {
     if sampling && level == Level::Link {
-        100
+        accumulate.clamp(1, usize::MAX / LINK_STEPS) * LINK_STEPS
     } else {
         usize::MAX
     }
@@ -69,7 +85,7 @@ fn fanouts(layers: usize) -> Vec<usize> {
 fn examples(job: &Job) -> usize {
     match job.target.truth(&job.columns.labels) {
         Ok(truth) if !truth.is_empty() => labelled(&truth, job.target.num_labels()).len(),
-        _ => job.data.num_edges(),
+        _ => job.data.num_edges_across_ranks(),
     }
 }
 

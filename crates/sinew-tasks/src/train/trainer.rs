@@ -4,41 +4,45 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
+use sinew_collective::Ranks;
+use sinew_nn::internal::{ForwardPass, GradientSum};
 use sinew_nn::{Checkpoint, Context, Module, Optimizer};
 use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result, Rng};
 use sinew_tensor::{Device, Tensor};
 
 use super::checkpoint::Journal;
+use super::steps::{self, StepSize, Turn};
+use crate::objective::Examples;
 use crate::report::{Epoch, Progress};
+use crate::turns::prefetched;
 
 /// Reading a loss waits for a GPU. While this many steps go unread, the CPU prepares each batch during the one before.
 const MAX_UNREAD_STEPS: usize = 32;
 
 pub type Callback<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + 'a;
 
-/// The steps of one epoch: the examples of each, and how many they are.
-pub type Steps<'a, Examples> = Box<dyn ExactSizeIterator<Item = (Examples, usize)> + 'a>;
+/// The examples of each batch of one epoch.
+pub type Batches<'a> = Box<dyn ExactSizeIterator<Item = Examples> + Send + 'a>;
 
 /// Something to learn, as the trainer sees it.
-pub trait Trainable {
+pub trait Trainable: Sync {
     type Network: Module;
-    /// The examples of one step.
-    type Examples;
+    /// All that the loss of some examples reads.
+    type Batch: Send;
 
     /// An untrained network.
     fn build(&self, rng: &mut Rng) -> Result<Self::Network>;
 
     /// Deals the examples of one epoch.
-    fn epoch(&self, rng: &mut Rng) -> Result<Steps<'_, Self::Examples>>;
+    fn epoch(&self, rng: &mut Rng) -> Result<Batches<'_>>;
 
-    /// The mean loss of one step.
-    fn loss(
-        &self,
-        network: &Self::Network,
-        examples: Self::Examples,
-        cx: &mut Context,
-    ) -> Result<Tensor>;
+    /// Whatever needs no network. It may run while the batch before is trained on, and all ranks call it together.
+    fn prepare(&self, examples: Examples, cx: &mut Context) -> Result<Self::Batch>;
+
+    /// The mean loss of one batch.
+    fn loss(&self, network: &Self::Network, batch: Self::Batch, cx: &mut Context)
+    -> Result<Tensor>;
 
     /// The loss and the metric on the validation examples. `check` refuses a loss that is not finite.
     fn validate(
@@ -104,6 +108,7 @@ pub struct Trainer<'a, 'b> {
     pub journal: &'a mut Journal<'b>,
     pub callback: &'a mut Callback<'b>,
     pub device: Device,
+    pub ranks: &'a Ranks,
 }
 
 impl Trainer<'_, '_> {
@@ -131,8 +136,9 @@ impl Trainer<'_, '_> {
                 state.update_average(&trained, averaging)?;
                 network.load_weights(&state.average)?;
             }
-            let (valid_loss, valid_metric) =
-                task.validate(&network, |loss| finite(loss, number))?;
+            let scores = task.validate(&network, |loss| finite(loss, number))?;
+            // Another type of CPU may round them otherwise, and the ranks must stop at the same epoch.
+            let (valid_loss, valid_metric) = self.ranks.broadcast(|| Ok(scores))?;
             let epoch = Epoch {
                 number,
                 train_loss,
@@ -217,40 +223,89 @@ impl Trainer<'_, '_> {
         optimizer: &mut Optimizer,
         rng: &mut Rng,
     ) -> Result<f64> {
-        let steps = task.epoch(rng)?;
+        let batches = task.epoch(rng)?;
         let number = self.progress.epoch + 1;
         self.progress.epoch = number;
         self.progress.batch = 0;
-        self.progress.num_batches = steps.len();
+        self.progress.num_batches = batches.len();
         self.progress.finished = None;
 
-        let mut total_loss = 0.0;
-        let mut total_examples = 0.0;
-        let mut unread = Vec::new();
-        for (examples, count) in steps {
-            let loss =
-                optimizer.minimize(network, rng, |network, cx| task.loss(network, examples, cx))?;
-            unread.push((loss, count as f64));
-            total_examples += count as f64;
-            self.progress.batch += 1;
-            let is_last = self.progress.batch == self.progress.num_batches;
-            if self.device.is_cpu() || is_last || unread.len() == MAX_UNREAD_STEPS {
-                for (loss, count) in unread.drain(..) {
-                    total_loss += finite(&loss, number)? * count;
+        let ranks = self.ranks;
+        let turns = steps::turns(batches, self.progress.settings.accumulate, ranks, rng);
+        let turns = turns.map(
+            |Turn {
+                 batch,
+                 mut cx,
+                 weight,
+                 ends,
+             }| {
+                let batch = task.prepare(batch, &mut cx)?;
+                Ok(Turn {
+                    batch,
+                    cx,
+                    weight,
+                    ends,
+                })
+            },
+        );
+        prefetched(ranks, turns, |turns| {
+            let mut total_loss = 0.0;
+            let mut total_examples = 0.0;
+            let mut unread = Vec::new();
+            while self.progress.batch < self.progress.num_batches {
+                let (loss, size) = step(task, network, optimizer, ranks, turns)?;
+                unread.push((loss, size.examples as f64));
+                total_examples += size.examples as f64;
+                self.progress.batch += size.batches;
+                let is_last = self.progress.batch == self.progress.num_batches;
+                if self.device.is_cpu() || is_last || unread.len() == MAX_UNREAD_STEPS {
+                    for (loss, count) in unread.drain(..) {
+                        total_loss += finite(&loss, number)? * count;
+                    }
                 }
+                self.report()?;
             }
-            self.report()?;
-        }
-        Ok(total_loss / total_examples)
+            Ok(total_loss / total_examples)
+        })
     }
 
-    /// Tells the caller where training stands, and stops if it says so.
+    /// Tells the caller where training stands, and stops if it says so on any rank.
     fn report(&mut self) -> Result<()> {
-        if (self.callback)(&self.progress).is_break() {
+        let stops = (self.callback)(&self.progress).is_break();
+        if self.ranks.all_gather(stops)?.contains(&true) {
             self.journal.save()?;
+            // A rank that ended now could take the first with it, before that has saved.
+            self.ranks.all_gather(())?;
             return Err(error!(Interrupted, "training was interrupted"));
         }
         Ok(())
+    }
+}
+
+/// Takes one step of the optimiser, on as many of the `turns` as make it. Returns its loss.
+fn step<T: Trainable>(
+    task: &T,
+    network: &mut T::Network,
+    optimizer: &mut Optimizer,
+    ranks: &Ranks,
+    turns: &mut dyn Iterator<Item = Result<Turn<T::Batch>>>,
+) -> Result<(Tensor, StepSize)> {
+    let mut sum = GradientSum::new(ranks, optimizer, network)?;
+    loop {
+        let Turn {
+            batch,
+            mut cx,
+            weight,
+            ends,
+        } = turns.next().expect("a step has its last turn")?;
+        let pass = weight.map(|weight| -> Result<_> {
+            let loss = task.loss(network, batch, &mut cx)?;
+            Ok(ForwardPass { loss, cx, weight })
+        });
+        sum.add_turn(network, pass.transpose()?)?;
+        if let Some(size) = ends {
+            return Ok((sum.step(optimizer, network)?, size));
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Scoring a trained model on labelled data.
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Remedy, Result};
 use sinew_table::DataColumn;
@@ -11,7 +12,7 @@ use super::known_labels::Readable;
 use crate::batches::Inputs;
 use crate::names::Part;
 use crate::objective::{Examples, counted_rows, labelled, named_parts};
-use crate::prepare::{Findings, Roles, column, columns, digest};
+use crate::prepare::{Findings, Roles, column, columns};
 use crate::report::Evaluation;
 
 impl GraphModel {
@@ -244,7 +245,7 @@ impl GraphModel {
     }
 
     pub(super) fn was_trained_on(&self, data: &GraphData) -> bool {
-        digest::of_structure(data) == self.source.structure
+        data.structure_digest() == self.source.structure
     }
 }
 

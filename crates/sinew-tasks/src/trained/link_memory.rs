@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::{Result, Rng};
 
-use crate::prepare::{Matrix, digest};
+use crate::prepare::{FeatureRows, digest};
 
 /// The edges that are kept for each kind of signature. A share that is estimated from this many is good to a few hundredths.
 const SKETCH_SIZE: usize = 512;
@@ -28,7 +29,7 @@ impl LinkMemory {
     pub fn new(
         data: &GraphData,
         keys: &[u64],
-        features: Option<&Matrix>,
+        features: Option<&FeatureRows>,
         is_held_out: impl Fn(u64) -> bool,
         cuts: Vec<f64>,
     ) -> Result<Self> {
@@ -58,7 +59,7 @@ impl LinkMemory {
         &self,
         data: &GraphData,
         keys: &[u64],
-        features: Option<&Matrix>,
+        features: Option<&FeatureRows>,
     ) -> Result<bool> {
         for (sketch, signatures) in self.sketches.iter().zip(signatures(data, features)?) {
             let signature = |node: usize| signatures[node];
@@ -94,17 +95,20 @@ fn folded(key: u64) -> u32 {
 
 /// Two hashes that identify each node without its id: of its features, and of the degrees of its neighbours. One that
 /// several nodes share tells nothing, and is `None`.
-fn signatures(data: &GraphData, features: Option<&Matrix>) -> Result<[Vec<Option<u64>>; 2]> {
+fn signatures(data: &GraphData, features: Option<&FeatureRows>) -> Result<[Vec<Option<u64>>; 2]> {
     // A sum of scrambled parts does not depend on their order.
     let add = |signature: &mut u64, part: u64| {
         *signature = signature.wrapping_add(Rng::new(part).next_u64())
     };
     let mut by_features = vec![0; data.num_nodes()];
     if let Some(features) = features {
-        features.for_each_entry(|node, column, value| {
+        let owners = data.node_owners();
+        let nodes = Vec::from_iter(owners.own_nodes(data.num_nodes()));
+        features.own().for_each_entry(|row, column, value| {
             let part = (column as u64) << 32 | u64::from(value.to_bits());
-            add(&mut by_features[node], part);
+            add(&mut by_features[nodes[row]], part);
         })?;
+        owners.complete(&mut by_features, 1)?;
     }
 
     let mut degrees = vec![0; data.num_nodes()];

@@ -109,7 +109,7 @@ impl GraphModel {
         let features = self
             .schema
             .nodes
-            .encode(data.nodes(), &mut Findings::default())?;
+            .encode_nodes(data, &mut Findings::default())?;
         if !memory.is_renumbered_copy(data, keys, features.as_ref())? {
             return Ok(());
         }

@@ -5,6 +5,7 @@ mod databases;
 mod known_labels;
 mod learning;
 mod models;
+mod ranks;
 mod rare_classes;
 mod resuming;
 mod search;

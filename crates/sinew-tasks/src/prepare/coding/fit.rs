@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use sinew_storage::Result;
+use sinew_table::internal::ColumnExt;
 use sinew_table::{ColumnKind, DataColumn, Role};
 
 use super::{Coding, CodingRules, is_numbered, read_row};
@@ -34,20 +35,23 @@ impl Coding {
         rules: CodingRules,
     ) -> Result<FittedCoding> {
         let CodingRules { folds, tames_tails } = rules;
+        if role != Role::Categorical && column.is_block() {
+            return fit_block(column, rows, tames_tails);
+        }
+        let column = &*column.in_memory()?;
         match role {
             Role::Categorical if folds && column.holds_lists() => {
                 fit_lists(&column.list_items()?, rows)
             }
             Role::Categorical => fit_categories(column, rows, folds),
-            _ if is_block(column) => fit_block(column, rows, tames_tails),
             _ if column.holds_lists() => fit_block(&column.list_numbers()?, rows, tames_tails),
             _ => fit_number(column, rows, tames_tails),
         }
     }
 }
 
-fn is_block(column: &DataColumn) -> bool {
-    matches!(column.kind(), ColumnKind::Dense | ColumnKind::Sparse)
+fn sample_of(rows: &[u32], width: usize) -> Vec<u32> {
+    sampled_rows(rows, width).map(|row| row as u32).collect()
 }
 
 fn fit_number(column: &DataColumn, rows: &[u32], tames_tails: bool) -> Result<FittedCoding> {
@@ -109,23 +113,26 @@ fn vocabulary<'a>(names: impl IntoIterator<Item = Cow<'a, str>>) -> Vec<String> 
 fn survey(block: &DataColumn, rows: &[u32]) -> Result<(Moments, Vec<bool>)> {
     let mut entries = Moments::default();
     let mut seen = vec![false; block.width()];
-    for &row in rows {
-        for (feature, value) in block.entries(row as usize)? {
+    block.for_each_row(rows, |block, row| {
+        for (feature, value) in block.entries(row)? {
             entries.add(value.into());
             seen[feature] = true;
         }
-    }
+        Ok(())
+    })?;
     Ok((entries, seen))
 }
 
 fn fit_block(block: &DataColumn, rows: &[u32], tames_tails: bool) -> Result<FittedCoding> {
-    let (entries, seen) = survey(block, rows)?;
-    let cells = rows.len() as f64 * block.width() as f64;
-    // A blank stands for the mean, which a bag has no place for.
-    let is_mostly_zero = entries.count() < SPARSE_SHARE * cells && !entries.has_blanks();
-    if block.kind() != ColumnKind::Sparse && !is_mostly_zero {
-        return fit_dense_block(block, rows, tames_tails);
+    if block.kind() != ColumnKind::Sparse {
+        let (moments, nonzero) = moments_of_features(block, rows)?;
+        let cells = rows.len() as f64 * block.width() as f64;
+        // A blank stands for the mean, which a bag has no place for.
+        if nonzero as f64 >= SPARSE_SHARE * cells || moments.iter().any(Moments::has_blanks) {
+            return fit_dense_block(block, rows, &moments, tames_tails);
+        }
     }
+    let (entries, seen) = survey(block, rows)?;
     // The numbered features of a matrix are its shape, not a vocabulary, so all are kept.
     let is_matrix = block.name() != BAGS && is_numbered(block);
     let kept = block
@@ -154,9 +161,10 @@ fn fit_block(block: &DataColumn, rows: &[u32], tames_tails: bool) -> Result<Fitt
 /// The median magnitude of a block's entries that are not 0.
 fn median_entry(block: &DataColumn, rows: &[u32]) -> Result<Option<f64>> {
     let mut magnitudes = Vec::new();
-    for row in sampled_rows(rows, 1) {
+    block.for_each_row(&sample_of(rows, 1), |block, row| {
         magnitudes.extend(block.entries(row)?.map(|(_, value)| value.abs()));
-    }
+        Ok(())
+    })?;
     magnitudes.retain(|&magnitude| magnitude > 0.0);
     magnitudes.sort_unstable_by(f32::total_cmp);
     Ok(magnitudes
@@ -172,12 +180,13 @@ fn ranked_columns(
 ) -> Result<Option<Vec<NumberCoding>>> {
     let mut samples = vec![Vec::new(); block.width()];
     let mut values = vec![0.0; block.width()];
-    for row in sampled_rows(rows, block.width()) {
+    block.for_each_row(&sample_of(rows, block.width()), |block, row| {
         read_row(block, row, &mut values)?;
         for (sample, &value) in samples.iter_mut().zip(&values) {
             sample.push(value);
         }
-    }
+        Ok(())
+    })?;
     let columns = moments.iter().zip(samples);
     let codings: Vec<_> = columns
         .map(|(moments, sample)| NumberCoding::fit(moments, sample))
@@ -188,18 +197,31 @@ fn ranked_columns(
         .then_some(codings))
 }
 
-fn fit_dense_block(block: &DataColumn, rows: &[u32], tames_tails: bool) -> Result<FittedCoding> {
+/// The moments of each feature of a dense block, and how many of its cells are not 0.
+fn moments_of_features(block: &DataColumn, rows: &[u32]) -> Result<(Vec<Moments>, usize)> {
     let mut moments = vec![Moments::default(); block.width()];
+    let mut nonzero = 0;
     let mut values = vec![0.0; block.width()];
-    for &row in rows {
-        read_row(block, row as usize, &mut values)?;
+    block.for_each_row(rows, |block, row| {
+        read_row(block, row, &mut values)?;
         for (moments, &value) in moments.iter_mut().zip(&values) {
             moments.add(value);
+            nonzero += usize::from(value != 0.0);
         }
-    }
+        Ok(())
+    })?;
+    Ok((moments, nonzero))
+}
+
+fn fit_dense_block(
+    block: &DataColumn,
+    rows: &[u32],
+    moments: &[Moments],
+    tames_tails: bool,
+) -> Result<FittedCoding> {
     let scales: Vec<_> = moments.iter().map(Moments::scale).collect();
     let ranked = if tames_tails {
-        ranked_columns(block, rows, &moments)?
+        ranked_columns(block, rows, moments)?
     } else {
         None
     };

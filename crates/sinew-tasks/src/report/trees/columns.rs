@@ -6,7 +6,7 @@ use sinew_storage::{DType, Result};
 use sinew_tensor::{SparseMatrix, Tensor};
 
 use crate::objective::Examples;
-use crate::prepare::{Matrix, Scale, Target};
+use crate::prepare::{FeatureRows, Matrix, Scale, Target};
 
 /// Each class costs a booster, so only the commonest get one.
 const MAX_CLASSES: usize = 64;
@@ -77,7 +77,7 @@ fn commonest(num_classes: usize, truth: &[f64]) -> impl Iterator<Item = usize> +
 /// It takes turns between the columns that go most with a label and those that are set most often, since a column may
 /// matter only together with another.
 pub fn choose_columns(
-    x: &Matrix,
+    x: &FeatureRows,
     examples: &Examples,
     target: &Target,
     count: usize,
@@ -136,29 +136,29 @@ fn descending(scores: &Tensor) -> Result<Vec<u32>> {
 }
 
 /// Some columns of the nodes' features, if they have any.
-pub struct NarrowFeatures<'a> {
-    x: Option<&'a Matrix>,
+pub struct NarrowFeatures {
+    x: Option<FeatureRows>,
     columns: Vec<u32>,
 }
 
-impl<'a> NarrowFeatures<'a> {
+impl NarrowFeatures {
     /// As [`choose_columns`].
     pub fn new(
-        x: Option<&'a Matrix>,
+        x: Option<&FeatureRows>,
         nodes: &Examples,
         target: &Target,
         count: usize,
     ) -> Result<Self> {
         let columns = x.map(|x| choose_columns(x, nodes, target, count));
         Ok(Self {
-            x,
+            x: x.cloned(),
             columns: columns.transpose()?.unwrap_or_default(),
         })
     }
 
     /// The chosen columns of these nodes.
     pub fn of(&self, nodes: &[u32]) -> Result<Tensor> {
-        match self.x {
+        match &self.x {
             Some(x) => x.gather(&nodes.into())?.dense_columns(&self.columns),
             None => Tensor::zeros([nodes.len(), 0], DType::F32),
         }
@@ -167,7 +167,10 @@ impl<'a> NarrowFeatures<'a> {
     /// The best `count` columns of all nodes.
     pub fn best_of_all(&self, count: usize) -> Result<Option<Tensor>> {
         let columns = &self.columns[..count.min(self.columns.len())];
-        self.x.map(|x| x.dense_columns(columns)).transpose()
+        self.x
+            .as_ref()
+            .map(|x| x.dense_columns(columns))
+            .transpose()
     }
 }
 
@@ -189,7 +192,7 @@ mod tests {
         let x = Matrix::from_entries(300, 600, ids.chain(telling).chain(frequent).collect())?;
         let examples = Examples::of_rows((0..300).collect(), &truth, 1);
         let target = Target::Classes(vec![String::new(); 2].into());
-        let columns = choose_columns(&x, &examples, &target, 2)?;
+        let columns = choose_columns(&FeatureRows::Whole(x.clone()), &examples, &target, 2)?;
         assert_eq!(columns, [400, 500]);
         let dense = x.dense_columns(&columns)?.to_vec::<f32>()?;
         assert_eq!(dense[..4], [1.0, 1.0, 0.0, 1.0]);

@@ -7,6 +7,7 @@ use super::TreeInputs;
 use super::columns::NarrowFeatures;
 use crate::batches::EdgeHistory;
 use crate::objective::{Examples, Problem};
+use crate::prepare::FeatureRows;
 
 /// Of the edge itself, and of each of its ends.
 const MAX_OWN_COLUMNS: usize = 48;
@@ -15,9 +16,9 @@ pub struct EdgeColumns<'a> {
     history: &'a EdgeHistory,
     /// The sorted ids of the training edges.
     training: &'a [u32],
-    of_edges: NarrowFeatures<'a>,
+    of_edges: NarrowFeatures,
     /// Of the sources, and of the targets.
-    of_ends: [NarrowFeatures<'a>; 2],
+    of_ends: [NarrowFeatures; 2],
 }
 
 impl<'a> EdgeColumns<'a> {
@@ -38,11 +39,16 @@ impl<'a> EdgeColumns<'a> {
                 MAX_OWN_COLUMNS,
             )
         };
-        let columns = encoded.edge_columns.as_ref();
+        let columns = encoded.edge_columns.clone().map(FeatureRows::Whole);
         Ok(Self {
             history,
             training: &train.rows,
-            of_edges: NarrowFeatures::new(columns, train, problem.target, MAX_OWN_COLUMNS)?,
+            of_edges: NarrowFeatures::new(
+                columns.as_ref(),
+                train,
+                problem.target,
+                MAX_OWN_COLUMNS,
+            )?,
             of_ends: [of_end(sources)?, of_end(targets)?],
         })
     }

@@ -19,7 +19,7 @@ const GRAPHS_AT_ONCE: usize = 512;
 
 pub struct GraphColumns<'a> {
     data: &'a GraphData,
-    features: NarrowFeatures<'a>,
+    features: NarrowFeatures,
     edge_features: Option<&'a Tensor>,
 }
 

@@ -12,13 +12,13 @@ use crate::report::baselines::Neighbourhoods;
 const MAX_COMPARED_COLUMNS: usize = 512;
 const MAX_SHOWN_COLUMNS: usize = 16;
 
-pub struct LinkColumns<'a> {
-    features: NarrowFeatures<'a>,
+pub struct LinkColumns {
+    features: NarrowFeatures,
     neighbourhoods: Neighbourhoods,
 }
 
-impl<'a> LinkColumns<'a> {
-    pub fn new(problem: &'a Problem) -> Result<Self> {
+impl LinkColumns {
+    pub fn new(problem: &Problem) -> Result<Self> {
         Ok(Self {
             features: NarrowFeatures::new(
                 problem.encoded.nodes.as_ref(),
@@ -42,7 +42,7 @@ impl<'a> LinkColumns<'a> {
     }
 }
 
-impl TreeInputs for LinkColumns<'_> {
+impl TreeInputs for LinkColumns {
     /// The degrees are among them: they say who is popular, and nothing of who goes with whom.
     fn own(&self, examples: &Examples) -> Result<Tensor> {
         let degrees = Self::of_pairs(examples, |a, b| {

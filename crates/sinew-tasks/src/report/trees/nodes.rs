@@ -1,6 +1,7 @@
 //! The trees' columns for nodes.
 
 use sinew_formats::GraphData;
+use sinew_formats::internal::GraphDataExt;
 use sinew_storage::{DType, Result};
 use sinew_tensor::{Tensor, Topology};
 
@@ -15,14 +16,14 @@ const MAX_CELLS_OF_A_MEAN: usize = 16_000_000;
 const MIN_COLUMNS_OF_A_MEAN: usize = 4;
 const MAX_COLUMNS_OF_A_MEAN: usize = 32;
 
-pub struct NodeColumns<'a> {
-    features: NarrowFeatures<'a>,
+pub struct NodeColumns {
+    features: NarrowFeatures,
     /// Each has a row for every node.
     summaries: Vec<Tensor>,
 }
 
-impl<'a> NodeColumns<'a> {
-    pub fn new(problem: &'a Problem) -> Result<Self> {
+impl NodeColumns {
+    pub fn new(problem: &Problem) -> Result<Self> {
         let data = problem.inputs.data;
         let features = NarrowFeatures::new(
             problem.encoded.nodes.as_ref(),
@@ -39,19 +40,23 @@ impl<'a> NodeColumns<'a> {
         if data.is_directed() {
             directions.push(directions[0].reversed()?);
         }
-        let mut summaries = vec![degrees(data)?];
+        // A summary is right for the nodes whose edges this rank holds, and the rest come from their owners.
+        let complete = |summary| data.edge_owners().complete_rows(summary);
+        let mut summaries = vec![complete(degrees(data)?)?];
         for graph in &directions {
             // Labels go one hop only: over two, a node's own would come back.
             let voters = sum_over_others(graph, &is_known)?;
-            summaries.push((sum_over_others(graph, &labels)? / &voters)?.store()?);
-            summaries.push(first_columns(&voters, 1)?.store()?);
+            summaries.push(complete((sum_over_others(graph, &labels)? / &voters)?)?);
+            summaries.push(complete(first_columns(&voters, 1)?)?);
             if let Some(x) = &x {
-                let near = graph.mean(&graph.src(x)?)?.store()?;
-                let far = graph.mean(&graph.src(&near)?)?.store()?;
+                let near = complete(graph.mean(&graph.src(x)?)?)?;
+                let far = complete(graph.mean(&graph.src(&near)?)?)?;
                 summaries.extend([near, far]);
             }
         }
-        summaries.extend(edge_summaries(problem, width)?);
+        for summary in edge_summaries(problem, width)? {
+            summaries.push(complete(summary)?);
+        }
         Ok(Self {
             features,
             summaries,
@@ -59,7 +64,7 @@ impl<'a> NodeColumns<'a> {
     }
 }
 
-impl TreeInputs for NodeColumns<'_> {
+impl TreeInputs for NodeColumns {
     fn own(&self, examples: &Examples) -> Result<Tensor> {
         self.features.of(&examples.rows)
     }

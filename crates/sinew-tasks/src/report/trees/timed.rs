@@ -20,7 +20,7 @@ const NEIGHBOURS: usize = 50;
 pub struct TimedNodeColumns<'a> {
     problem: &'a Problem<'a>,
     batches: TimedBatches,
-    features: NarrowFeatures<'a>,
+    features: NarrowFeatures,
     /// Each has a row for every node.
     best_features: Option<Tensor>,
     labels: [Tensor; 2],

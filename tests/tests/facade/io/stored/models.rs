@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
+use sinew::distributed::{Ranks, partition};
 use sinew::io::read_table;
 use sinew::tasks::{Architecture, Metric, Model, Norm, Part, Roles, Task, TrainOptions, train};
 
@@ -37,6 +38,46 @@ fn customers() -> Result<GraphData> {
         )?;
         read_graphs(&graph, &ReadOptions::new().sparse(bags).weight("minutes"))
     })
+}
+
+#[test]
+fn stored_partitions_open_on_one_rank_and_on_several() -> Result<()> {
+    let write = |data: PathBuf, shares| {
+        move |folder: &Path| {
+            partition(data, folder, &ReadOptions::new(), shares, |_, _| {
+                Continue(())
+            })
+            .map(drop)
+        }
+    };
+    let customers = customers()?;
+    let shares = stored_file(
+        "partition-graph",
+        write(folder().join("data-customers.sinew"), Some(3)),
+    )?;
+    let as_json = |data: &GraphData| serde_json::to_value(data).unwrap();
+    assert_eq!(
+        as_json(&read_graphs(&shares, &ReadOptions::new())?),
+        as_json(&customers)
+    );
+    let held = Ranks::in_process(2, |ranks| {
+        Ok(read_graphs(&shares, &ReadOptions::new().across(ranks))?.num_edges())
+    })?;
+    assert_eq!(held, [60, 36]);
+
+    let tables = tempfile::tempdir()?;
+    fs::write(
+        tables.path().join("users.csv"),
+        "id,joined\n1,2024-01-05\n2,2024-01-09\n",
+    )?;
+    fs::write(
+        tables.path().join("visits.csv"),
+        "user_id,at\n2,2024-02-01\n1,2024-02-03\n2,2024-02-04\n",
+    )?;
+    let shares = stored_file("partition-database", write(tables.path().into(), None))?;
+    let database = sinew::database::read_database(shares, &ReadOptions::new())?;
+    assert_eq!(database.table("visits")?.references()[0].rows(), [1, 0, 1]);
+    Ok(())
 }
 
 /// Twenty chains of three atoms, with a category on each bond.

@@ -297,7 +297,8 @@ fn misspellings(value: &Value) -> Vec<(String, Value)> {
 #[test]
 fn every_name_of_an_op_or_an_attribute_is_in_a_stored_function() -> Result<()> {
     let mut used = BTreeSet::new();
-    for path in fs::read_dir(folder())?.map(|entry| entry.unwrap().path()) {
+    let files = fs::read_dir(folder())?.map(|entry| entry.unwrap().path());
+    for path in files.filter(|path| path.is_file()) {
         let Ok(document) = serde_json::from_slice::<Value>(&fs::read(path)?) else {
             continue;
         };
