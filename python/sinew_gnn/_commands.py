@@ -51,8 +51,8 @@ def train(
         ValueError: The data or a keyword is wrong. The message names the keyword that would settle it.
         KeyboardInterrupt: On Ctrl-C, after the checkpoint is saved, if there is one.
     """
-    given = Input(data, checked(train, options), examples=examples)
     columns = roles(label, split, numeric, categorical)
+    given = Input(data, checked(train, options), examples=examples, label=columns.label)
     with Console(quiet, threads) as console:
         native, (text, fields, page) = _native.train(given.source, columns, given.options, output, report, console)
     model = Model(native, Report(text, fields, page, console.warnings))
@@ -96,7 +96,8 @@ def info(
     options = checked(info, options)
     if isinstance(data, Model):
         return data.info
-    given = Input(data, options)
+    columns = roles(label, split, numeric, categorical)
+    given = Input(data, options, label=columns.label)
     with Console(quiet, threads) as console:
-        text, fields = _native.info(given.source, roles(label, split, numeric, categorical), console)
+        text, fields = _native.info(given.source, columns, console)
     return Summary(text, fields, console.warnings)

@@ -16,7 +16,12 @@ class Input:
     """The data of one call, with its keywords. It remembers the frames, so that results can take their ids."""
 
     def __init__(
-        self, data: Any, options: dict[str, Any], model: Mapping[str, Any] | None = None, examples: Any = None
+        self,
+        data: Any,
+        options: dict[str, Any],
+        model: Mapping[str, Any] | None = None,
+        examples: Any = None,
+        label: str | None = None,
     ) -> None:
         """`model` has the fields of the model that will read the data, unless one is to be trained."""
         self._frames: dict[str, Frame] = {}
@@ -40,9 +45,7 @@ class Input:
         elif _networkx.is_graphs(data):
             self.source = self._of_networkx(data, keeps_direction=model is None or model["directed"])
         elif is_instance(data, "torch_geometric.data", "HeteroData"):
-            self.source = self._of_typed_graph(
-                data, predicts_links=str((model or options).get("task")).lower() == "link"
-            )
+            self.source = self._of_typed_graph(data, model or {**options, "label": label})
         elif _pyg.is_graphs(data):
             self.source = _native.Source.of_arrays(_pyg.arrays(data), self.options)
         elif isinstance(data, list | tuple | np.ndarray):
@@ -100,8 +103,11 @@ class Input:
             return _native.Source.of_graphs(edges, found.graphs.table, self.options)
         return _native.Source.of_table(edges, self.options)
 
-    def _of_typed_graph(self, data: Any, predicts_links: bool) -> _native.Source:
-        self._types = _pyg.NodeTypes(data)
+    def _of_typed_graph(self, data: Any, settings: Mapping[str, Any]) -> _native.Source:
+        predicts_links = str(settings.get("task")).lower() == "link"
+        # The columns of nodes are named after their types, and a label that is not named is one of them.
+        labels_nodes = not predicts_links and "." in (settings["label"] or ".")
+        self._types = _pyg.NodeTypes(data, keeps_mirrors=labels_nodes and bool(settings.get("directed")))
         edges, nodes, own = self._types.tables(predicts_links)
         return _native.Source.of_table(self._with_tables("HeteroData", edges, nodes, **own), self.options)
 

@@ -17,9 +17,9 @@ Relation = tuple[str, str, str]
 
 
 def is_graphs(data: object) -> bool:
-    """Whether it is a `Data`, a batch, a data set, or a list of `Data`."""
+    """Whether it is a `Data`, a batch, a data set, or a list of PyG's graphs."""
     if isinstance(data, list | tuple):
-        return bool(data) and all(is_instance(graph, _MODULE, "Data") for graph in data)
+        return bool(data) and all(is_instance(graph, _MODULE, "Data", "HeteroData") for graph in data)
     return is_instance(data, _MODULE, "Data", "Dataset")
 
 
@@ -27,7 +27,7 @@ def arrays(data: Any) -> dict[str, NDArray[Any]]:
     if not is_instance(data, _MODULE, "Data"):
         graphs = list(data)
         if not all(is_instance(graph, _MODULE, "Data") for graph in graphs):
-            raise TypeError("this data set does not hold `Data`; pass one of its graphs")
+            raise TypeError("only `Data` can be read as several graphs; pass one graph of this list or data set")
         data = graphs[0] if len(graphs) == 1 else sys.modules[_MODULE].Batch.from_data_list(graphs)
     found = {key: array for key, array in _tensors(data).items() if key != "ptr"}
     if "edge_index" not in found:
@@ -51,7 +51,7 @@ def _tensors(store: Any) -> dict[str, NDArray[Any]]:
 class NodeTypes:
     """A `HeteroData` as one graph. Node 7 of the type `paper` has the id `paper:7`, and its `x` is in `paper.x`."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, keeps_mirrors: bool) -> None:
         self._counts = {name: data[name].num_nodes for name in data.node_types}
         if None in self._counts.values():
             raise ValueError("a node type of the `HeteroData` has neither x nor num_nodes")
@@ -59,7 +59,12 @@ class NodeTypes:
             name: np.array([f"{name}:{it}" for it in range(count)], object) for name, count in self._counts.items()
         }
         self._nodes = {name: _tensors(data[name]) for name in data.node_types}
-        self._edges = _without_mirrors({relation: _tensors(data[relation]) for relation in data.edge_types})
+        self._edges = {relation: _tensors(data[relation]) for relation in data.edge_types}
+        for relation, tensors in self._edges.items():
+            if "edge_index" not in tensors:
+                raise ValueError(f"the relation {relation} has no edge_index")
+        if not keeps_mirrors:
+            self._edges = _without_mirrors(self._edges)
         ends = {(source, target) for source, _, target in self._edges}
         # The types of the two ends, if all edges agree on them and there are no other nodes.
         self._ends = next((it for it in ends if len(ends) == 1 and set(it) == set(self._counts)), None)
@@ -160,8 +165,6 @@ def _without_mirrors(edges: Mapping[Relation, dict[str, NDArray[Any]]]) -> dict[
     """Leaves out each relation that only reverses another. It would show a model the links that are held out."""
     kept: dict[Relation, dict[str, NDArray[Any]]] = {}
     for relation in sorted(edges, key=lambda it: it[1].startswith("rev_")):
-        if "edge_index" not in edges[relation]:
-            raise ValueError(f"the relation {relation} has no edge_index")
         reverse = edges[relation]["edge_index"][::-1]
         others = [tensors for other, tensors in kept.items() if other[::2] == relation[::-2]]
         if not any(np.array_equal(_sorted(reverse), _sorted(other["edge_index"])) for other in others):

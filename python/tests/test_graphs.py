@@ -120,6 +120,21 @@ def test_hetero_data_predicts_the_type_that_has_labels(papers, torch, quick, wit
     }
 
 
+def test_directed_hetero_data_keeps_its_reverse_relations_unless_edges_are_predicted(papers, torch, quick):
+    papers["writes"].first = torch.arange(120) % 2
+    assert sinew.info(papers, directed=True).edges == 240
+    assert sinew.info(papers, directed=True, label="first").edges == 120
+    model = sinew.train(papers, label="paper.y", directed=True, **quick)
+    before = model.embed(papers).query("type == 'author'").filter(regex="^e")
+    papers["paper"].x = papers["paper"].x.flip(0)
+    assert not np.allclose(model.embed(papers).query("type == 'author'").filter(regex="^e"), before)
+
+
+def test_a_list_of_hetero_data_is_refused(papers):
+    with pytest.raises(TypeError, match="pass one graph"):
+        sinew.info([papers, papers])
+
+
 def test_hetero_data_recommends_without_seeing_the_reverse_edges(papers, quick):
     assert sinew.info(papers).edges == 120
     model = sinew.train(papers, task="link", **quick)
