@@ -2,7 +2,7 @@
 """Times PyG's layers, forward and backward, with and without `sinew_gnn.torch.accelerate`. It needs `sinew-gnn`.
 
 `citation` times seven layers beside PyG's other forms, each in a process of its own so that its memory shows:
-what the steps add to the resident memory at their peak, sorted graph and pool included.
+what the steps add to the resident memory at their peak, sorted graph and pool included, and that of the whole process.
 `large` and `molecules` time every convolution, taking turns between the two forms.
 """
 
@@ -83,7 +83,8 @@ def resident_bytes(field: str) -> int:
         return next(int(line.split()[1]) * 1024 for line in status if line.startswith(field))
 
 
-def time_form(name: str, form: str, options: Any) -> tuple[float, int]:
+def time_form(name: str, form: str, options: Any) -> tuple[float, int, int]:
+    """The seconds of a step, the resident bytes before the first, and those at the peak."""
     nodes, src, dst = power_law("citation")
     edges = torch.from_numpy(np.stack([src, dst]))
     layer: Any = LAYERS[name](options.width)
@@ -99,7 +100,7 @@ def time_form(name: str, form: str, options: Any) -> tuple[float, int]:
     before = resident_bytes("VmRSS")
     run()
     times = [seconds(run, options.clock) for _ in range(options.repeats)]
-    return statistics.median(times), resident_bytes("VmHWM") - before
+    return statistics.median(times), before, resident_bytes("VmHWM")
 
 
 def citation(options: Any) -> None:
@@ -111,8 +112,8 @@ def citation(options: Any) -> None:
         for form in forms:
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
                 try:
-                    median, added = child.submit(time_form, name, form, options).result()
-                    cells.append(f"{median * 1e3:,.0f} ms, {added / 1e9:.2f} GB")
+                    median, before, peak = child.submit(time_form, name, form, options).result()
+                    cells.append(f"{median * 1e3:,.0f} ms, {(peak - before) / 1e9:.2f} of {peak / 1e9:.2f} GB")
                 except (RuntimeError, ValueError, AssertionError) as error:
                     print(f"{name}, {form}: {error!r}", file=sys.stderr)
                     cells.append("fails")
