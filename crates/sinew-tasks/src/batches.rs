@@ -12,20 +12,20 @@ mod thinning;
 mod timed;
 mod whole;
 
-use sinew_index::{GraphIndex, Ids};
+use sinew_index::Ids;
 use sinew_storage::{Result, Rng};
-use sinew_tensor::internal::kept_on;
-use sinew_tensor::{Device, Tensor, Topology};
+use sinew_tensor::{Tensor, Topology};
 
-pub use self::edge_history::{EdgeHistory, HistoryCoding, LatestEdges};
-pub use self::graphs::GraphBatches;
+pub use self::edge_history::{EdgeHistory, LatestEdges};
+use self::graphs::GraphBatches;
 pub use self::inputs::{Inputs, mean_log_degree};
 pub use self::known_labels::KnownLabels;
-pub use self::sampled::SampledBatches;
+use self::sampled::SampledBatches;
 pub use self::timed::{TimedBatches, Timeline};
-pub use self::whole::WholeGraph;
-use crate::objective::Examples;
-use crate::prepare::{Matrix, gather};
+use self::whole::WholeGraph;
+use crate::architectures::Hop;
+use crate::examples::Examples;
+use crate::matrix::Matrix;
 
 /// A way to get the part of the data that some examples need.
 ///
@@ -73,35 +73,4 @@ pub enum Selection {
         pairs: Topology,
         directed: bool,
     },
-}
-
-/// The edges that one layer passes messages along.
-#[derive(Clone)]
-pub struct Hop {
-    pub graph: Topology,
-    /// `[edges]`.
-    pub weights: Option<Tensor>,
-    pub features: Option<Tensor>,
-}
-
-impl Hop {
-    /// This hop with its values on `device`. One that is used in every step is copied once.
-    pub fn on(&self, device: Device) -> Result<Self> {
-        let moved = |values: &Tensor| kept_on(device, values);
-        Ok(Self {
-            graph: self.graph.clone(),
-            weights: self.weights.as_ref().map(moved).transpose()?,
-            features: self.features.as_ref().map(moved).transpose()?,
-        })
-    }
-
-    /// The edges `ids` of this hop, which form `index`.
-    fn subset(&self, index: &GraphIndex, ids: &Ids) -> Result<Self> {
-        let pick = |values: &Tensor| gather(values, ids);
-        Ok(Self {
-            graph: index.into(),
-            weights: self.weights.as_ref().map(pick).transpose()?,
-            features: self.features.as_ref().map(pick).transpose()?,
-        })
-    }
 }

@@ -39,8 +39,7 @@ pub use self::model::{DatabaseModel, StoredDatabaseModel};
 pub use self::query::{Query, Recommendations};
 use crate::model::Model;
 use crate::options::{Settings, TrainOptions};
-use crate::prepare::digest;
-use crate::prepare::{Findings, Preparation};
+use crate::prepare::{Findings, Preparation, digest};
 use crate::report::{Progress, Report};
 use crate::train::{Fingerprint, Journal, Resumed, Training, with_accumulate};
 

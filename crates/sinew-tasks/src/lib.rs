@@ -4,12 +4,15 @@
 
 #![forbid(unsafe_code)]
 
+mod architectures;
 mod batches;
 mod database;
 mod device;
+mod examples;
 mod footprint;
 mod generators;
 mod listed;
+mod matrix;
 mod model;
 mod models;
 mod names;
@@ -22,10 +25,10 @@ mod train;
 mod trained;
 mod turns;
 
+pub use architectures::Architecture;
 pub use database::{Query, QuestionOptions, Recommendations, train_on_database};
 pub use device::DeviceKind;
 pub use model::Model;
-pub use models::Architecture;
 pub use names::{Baseline, Effort, InputKind, Level, Metric, Norm, Part, Pooling, Task, Verdict};
 pub use options::{Settings, TrainOptions};
 pub use prepare::{

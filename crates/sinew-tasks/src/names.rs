@@ -94,6 +94,13 @@ named! {
     }
 }
 
+impl Level {
+    /// Whether the nodes of each graph are pooled into one row.
+    pub(crate) fn pools(self) -> bool {
+        self == Self::Graph
+    }
+}
+
 impl Metric {
     /// Those that depend on the threshold of two classes. They are reported, and cannot choose a model.
     pub(crate) const AT_THRESHOLD: [Self; 3] = [Self::Precision, Self::Recall, Self::Threshold];

@@ -17,6 +17,7 @@ mod outputs;
 mod problem;
 mod ranking;
 mod rounds;
+mod settings;
 mod several;
 mod split;
 mod time_split;
@@ -26,15 +27,14 @@ use sinew_storage::{Result, Rng};
 use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
-pub use self::decision::{Decision, sigmoid};
+pub use self::decision::sigmoid;
 pub use self::division::split_links_as;
 pub use self::link_split::split_links;
 pub use self::metrics::{ExampleOutcome, by_label, measure};
 pub use self::outputs::{Predictor, argmax, finite_values, link_ends, select};
 pub use self::problem::Problem;
-pub use self::ranking::{Contest, Ranking, SCORES_AT_ONCE, largest};
-pub use self::split::{Examples, Split, counted_rows, labelled, named_parts, split_rows};
-use crate::batches::{BatchSource, SampledBatches, WholeGraph};
+pub use self::ranking::{Contest, SCORES_AT_ONCE, largest};
+pub use self::split::{Split, counted_rows, named_parts, split_rows};
 use crate::models::Pass;
 use crate::names::Level;
 use crate::options::{Defaults, Settings, TrainOptions};
@@ -93,20 +93,6 @@ pub trait Objective {
         split: &Split,
         preparation: Preparation,
     ) -> Result<FittingRows>;
-
-    /// Where its batches come from.
-    fn batch_source(&self, settings: &Settings) -> Box<dyn BatchSource> {
-        if settings.samples() {
-            Box::new(SampledBatches::new(settings))
-        } else {
-            Box::new(WholeGraph)
-        }
-    }
-
-    /// Whether the nodes of each graph are pooled into one row.
-    fn pools(&self) -> bool {
-        false
-    }
 
     /// The id of each row that the network gives.
     fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {

@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use sinew_options::Declaration;
 
 use self::settings::training_options;
+use crate::architectures::Architecture;
 use crate::device::DeviceKind;
-use crate::models::Architecture;
 use crate::names::{Effort, Level, Metric, Norm, Pooling, Task};
 
 const MAX_LAYERS: usize = 256;

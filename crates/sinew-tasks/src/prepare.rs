@@ -9,7 +9,6 @@ pub mod events;
 mod feature_rows;
 pub mod id_codes;
 mod labels;
-mod matrix;
 mod placeholders;
 mod quantiles;
 mod roles;
@@ -27,14 +26,13 @@ pub use by_kind::{Cells, Fitting, KindCoding};
 pub use describe::{ColumnSummary, DegreeSummary, Description, describe};
 pub use encoder::{Encoder, Feature, Findings};
 pub use feature_rows::FeatureRows;
-pub use matrix::{Matrix, gather};
 pub use quantiles::sampled_rows;
 pub use roles::{Columns, Roles, column, columns, option_for};
 pub use scale::Scale;
-pub use schema::{EdgeSchema, Encoded, FittingRows, Schema, Thinning};
+pub use schema::{EdgeSchema, Encoded, FittingRows, HistoryCoding, LabelColumn, Schema, Thinning};
 pub use sides::Sides;
 pub use tally::OutOfRange;
-pub use target::Target;
+pub use target::{Decision, Target};
 
 /// The rules by which a training prepares its data. A checkpoint keeps them, so that it resumes as it began.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]

@@ -28,11 +28,12 @@ pub use self::links::{Link, Links};
 use self::membership::{Membership, link_keys};
 pub use self::predictions::{Embeddings, Predictions};
 use crate::batches::Inputs;
+use crate::examples::{Examples, labelled};
 use crate::footprint::Footprint;
 use crate::listed::cells_of;
 use crate::models::Network;
 use crate::names::{Level, Task};
-use crate::objective::{Examples, Predictor, Problem, labelled, link_parts};
+use crate::objective::{Predictor, Problem, link_parts};
 use crate::options::Settings;
 use crate::prepare::times::Times;
 use crate::prepare::{Columns, Feature, Findings, Roles, Schema, Sides, Target, Thinning};
@@ -320,8 +321,7 @@ impl GraphModel {
 
     /// The type of each row that the network gives, if its rows are nodes of two types.
     fn types<'a>(&self, data: &'a GraphData) -> Option<&'a DataColumn> {
-        data.node_types()
-            .filter(|_| !self.level().objective().pools())
+        data.node_types().filter(|_| !self.level().pools())
     }
 
     /// The nodes of the types that had labels. `None` is every row.

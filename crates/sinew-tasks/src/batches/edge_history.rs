@@ -4,7 +4,6 @@ mod latest;
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
 use sinew_formats::GraphData;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
@@ -12,9 +11,9 @@ use sinew_tensor::Tensor;
 pub use self::latest::LatestEdges;
 use self::latest::Recency;
 use super::ledger::{Ledger, Total};
-use crate::objective::Examples;
+use crate::examples::Examples;
 use crate::prepare::times::{ALWAYS, Times};
-use crate::prepare::{Scale, Target};
+use crate::prepare::{HistoryCoding, LabelColumn, Scale, Target};
 
 /// More would swamp the other inputs, and each costs 24 bytes for every labelled edge.
 const MAX_LABEL_COLUMNS: usize = 16;
@@ -28,22 +27,6 @@ const RECENT_SHARE: f64 = 0.01;
 const MIN_AGE_SHARE: f64 = 1e-6;
 /// The last test row is about this many training periods later than the last label that it may see.
 const MAX_LABEL_LAG: f64 = 2.0 / 3.0;
-
-/// How labels and times become inputs. It is fitted on the training rows, and stored with the model.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct HistoryCoding {
-    columns: Vec<LabelColumn>,
-    /// The length of the training period, if the edges have times.
-    period: Option<f64>,
-}
-
-/// A label that is a number, or one class of a label.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct LabelColumn {
-    label: usize,
-    class: Option<usize>,
-    scale: Scale,
-}
 
 impl LabelColumn {
     /// NaN where the label is blank.

@@ -5,7 +5,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Topology;
 
 use super::{Batch, BatchSource, Inputs, Selection};
-use crate::objective::Examples;
+use crate::examples::Examples;
 
 /// Enough graphs to keep the kernels busy in inference, and few enough to bound its memory.
 const GRAPHS_AT_ONCE: usize = 256;

@@ -12,13 +12,14 @@ use sinew_tensor::Tensor;
 
 use super::thinning::Thinned;
 use super::timed::{TimedBatches, Timeline};
-use super::{BatchSource, EdgeHistory, Hop, KnownLabels};
-use crate::models::EdgeWeights;
+use super::{BatchSource, EdgeHistory, GraphBatches, KnownLabels, SampledBatches, WholeGraph};
+use crate::architectures::{EdgeWeights, Hop};
+use crate::examples::Examples;
+use crate::matrix::{Matrix, gather};
 use crate::names::Level;
-use crate::objective::Examples;
 use crate::options::Settings;
 use crate::prepare::times::Times;
-use crate::prepare::{Encoded, FeatureRows, Matrix, Schema, events, gather};
+use crate::prepare::{Encoded, FeatureRows, Schema, events};
 
 #[derive(Clone)]
 pub struct Inputs<'a> {
@@ -223,7 +224,9 @@ impl<'a> Inputs<'a> {
                 timeline: timeline.clone(),
                 fanouts: settings.fanouts.clone(),
             }),
-            None => settings.level.objective().batch_source(settings),
+            None if settings.level.pools() => Box::new(GraphBatches),
+            None if settings.samples() => Box::new(SampledBatches::new(settings)),
+            None => Box::new(WholeGraph),
         }
     }
 }

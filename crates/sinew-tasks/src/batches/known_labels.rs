@@ -10,7 +10,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::{Tensor, Topology};
 
 use super::Batch;
-use crate::objective::Examples;
+use crate::examples::Examples;
 use crate::prepare::times::{ALWAYS, Times};
 use crate::prepare::{Target, digest};
 

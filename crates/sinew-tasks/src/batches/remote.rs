@@ -13,8 +13,8 @@ use sinew_storage::Result;
 use sinew_table::internal::Owners;
 use sinew_tensor::Tensor;
 
-use super::Hop;
-use crate::prepare::gather;
+use crate::architectures::Hop;
+use crate::matrix::gather;
 
 /// The edges that some nodes take in one hop, sorted by those nodes.
 #[derive(Serialize, Deserialize)]

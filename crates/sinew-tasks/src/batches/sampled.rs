@@ -6,8 +6,9 @@ use sinew_storage::{DType, Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::remote::InEdges;
-use super::{Batch, BatchSource, Hop, Inputs, Selection, WholeGraph};
-use crate::objective::Examples;
+use super::{Batch, BatchSource, Inputs, Selection, WholeGraph};
+use crate::architectures::Hop;
+use crate::examples::Examples;
 use crate::options::Settings;
 
 /// Examples in a batch of inference. Their neighbourhoods' features are most of what a rank holds besides its shares.

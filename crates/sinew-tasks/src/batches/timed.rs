@@ -11,12 +11,12 @@ use sinew_tensor::Tensor;
 
 use super::ledger::Ledger;
 use super::remote::{InEdges, ask_rows};
-use super::{Batch, BatchSource, Hop, Inputs, Selection};
-use crate::models::{Architecture, EdgeWeights, Sampling, Spec};
+use super::{Batch, BatchSource, Inputs, Selection};
+use crate::architectures::{Architecture, EdgeWeights, Hop, Sampling, Spec};
+use crate::examples::Examples;
+use crate::matrix::Matrix;
 use crate::names::Level;
-use crate::objective::Examples;
 use crate::options::Settings;
-use crate::prepare::Matrix;
 use crate::prepare::times::{ALWAYS, Times};
 
 const NODE: &str = "node";

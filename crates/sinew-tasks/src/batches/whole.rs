@@ -4,7 +4,7 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Topology;
 
 use super::{Batch, BatchSource, Inputs, Selection, neighbourhood};
-use crate::objective::Examples;
+use crate::examples::Examples;
 
 pub struct WholeGraph;
 

@@ -5,8 +5,8 @@ use sinew_storage::{Result, Rng};
 
 use super::layout::{Provenance, Rows, Subgraphs, positions};
 use super::predictor::Predictor;
+use crate::examples::Examples;
 use crate::names::InputKind;
-use crate::objective::Examples;
 use crate::prepare::Target;
 use crate::report::Importance;
 

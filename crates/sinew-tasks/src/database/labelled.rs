@@ -6,8 +6,9 @@ use sinew_table::internal::NEVER;
 use sinew_table::{ExampleLabels, Examples as Asked};
 
 use super::history::ClosedLabel;
+use crate::examples::Examples;
 use crate::names::Task;
-use crate::objective::{Examples, Labels, Split, split_rows};
+use crate::objective::{Labels, Split, split_rows};
 use crate::prepare::{Preparation, Scale, Target};
 
 pub struct Labelled {

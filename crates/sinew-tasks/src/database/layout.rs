@@ -9,7 +9,7 @@ use super::coding::{DatabaseCoding, EncodedDatabase};
 use super::history::History;
 use super::joins::{self, HORIZONS, Join};
 use super::walk::{RowShape, RowSink, Walk};
-use crate::objective::Examples;
+use crate::examples::Examples;
 use crate::prepare::Target;
 
 /// Examples are read in pieces of this many, side by side.

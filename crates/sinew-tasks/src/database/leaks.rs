@@ -6,9 +6,11 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::layout::{Reader, positions};
+use crate::examples::Examples;
+use crate::matrix::{Matrix, gather};
 use crate::names::{Metric, Part};
-use crate::objective::{ExampleOutcome, Examples, Split};
-use crate::prepare::{Matrix, Target, gather};
+use crate::objective::{ExampleOutcome, Split};
+use crate::prepare::Target;
 use crate::report::baselines;
 use crate::report::trees::{TreeInputs, Trees, View};
 

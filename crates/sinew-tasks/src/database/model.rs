@@ -19,9 +19,9 @@ use super::predictor::{DatabaseBlueprint, DatabaseNetwork};
 use super::{id_keys, recipes};
 use crate::models::check_enough_weights;
 use crate::names::Part;
-use crate::objective::{Decision, Split};
+use crate::objective::Split;
 use crate::options::Settings;
-use crate::prepare::{Feature, Target};
+use crate::prepare::{Decision, Feature, Target};
 
 /// A [`Model`](crate::Model) of a database. Its methods are documented there.
 #[derive(Clone, Debug)]

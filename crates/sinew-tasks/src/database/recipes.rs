@@ -3,7 +3,7 @@
 use sinew_storage::Result;
 use sinew_storage::internal::error;
 
-use crate::models::Architecture;
+use crate::architectures::Architecture;
 use crate::names::{Effort, Level, Norm, Task};
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::Target;

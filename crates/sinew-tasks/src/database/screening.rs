@@ -6,7 +6,7 @@ use super::coding::EncodedDatabase;
 use super::history::History;
 use super::joins::{HORIZONS, Join};
 use super::layout::{Layout, Provenance, Reader, Summary, WORK_OF_AN_EXAMPLE};
-use crate::objective::Examples;
+use crate::examples::Examples;
 use crate::prepare::Target;
 use crate::report::trees::Goal;
 

@@ -4,8 +4,8 @@ use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
 use super::layout::{Provenance, Reader, positions};
-use crate::objective::Examples;
-use crate::prepare::Matrix;
+use crate::examples::Examples;
+use crate::matrix::Matrix;
 use crate::report::trees::TreeInputs;
 
 /// The trees' columns: the summaries of the network without edges, and the others.

@@ -14,9 +14,8 @@ use super::{Model, Trained};
 use crate::database::StoredDatabaseModel;
 use crate::models::{Blueprint, check_enough_weights};
 use crate::names::{Level, Task};
-use crate::objective::Decision;
 use crate::options::Settings;
-use crate::prepare::{Schema, Target};
+use crate::prepare::{Decision, Schema, Target};
 use crate::trained::{GraphModel, Source};
 
 /// A later layout is a new variant, before `Newer`. So is any change in what `Blueprint::build` makes of the same

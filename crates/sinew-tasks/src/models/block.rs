@@ -4,7 +4,7 @@ use sinew_nn::{BatchNorm, Context, LayerNorm, Linear, module};
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::layer::LayerInput;
+use crate::architectures::LayerInput;
 use crate::names::Norm;
 use crate::options::Settings;
 

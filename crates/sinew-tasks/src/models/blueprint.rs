@@ -10,9 +10,9 @@ use sinew_tensor::Tensor;
 use super::block::Block;
 use super::edge_head::EdgeHead;
 use super::feature_table::FeatureTable;
-use super::layer::LayerShape;
 use super::network::Network;
 use super::readout::Readout;
+use crate::architectures::LayerShape;
 use crate::options::Settings;
 use crate::prepare::{Schema, Target};
 
@@ -129,7 +129,7 @@ impl Blueprint<'_> {
     /// Whether the layers lie between two linear ones.
     fn has_linears(&self) -> bool {
         self.settings.residual
-            || self.settings.level.objective().pools()
+            || self.settings.level.pools()
             || self.settings.architecture.spec().between_linears
     }
 

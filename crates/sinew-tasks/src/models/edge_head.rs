@@ -7,7 +7,8 @@ use sinew_tensor::internal::kept_on;
 
 use crate::batches::LatestEdges;
 use crate::device::device_of;
-use crate::prepare::{EdgeSchema, Matrix};
+use crate::matrix::Matrix;
+use crate::prepare::EdgeSchema;
 
 /// A count that hardly varies in training is magnified at most ten times.
 const MIN_VARIANCE: f64 = 0.01;

@@ -7,11 +7,11 @@ use sinew_tensor::{Device, Tensor};
 use super::block::Block;
 use super::edge_head::EdgeHead;
 use super::feature_table::FeatureTable;
-use super::layer::{Layer, LayerInput};
 use super::readout::Readout;
-use crate::batches::{Batch, Hop};
+use crate::architectures::{Hop, Layer, LayerInput};
+use crate::batches::Batch;
 use crate::device::{beside, device_of};
-use crate::prepare::Matrix;
+use crate::matrix::Matrix;
 
 #[derive(Debug)]
 pub struct Network {

@@ -1,11 +1,10 @@
 //! How a score becomes one of two classes: calibration and a threshold, for a class that is rare.
 
-use serde::{Deserialize, Serialize};
 use sinew_storage::Result;
 use sinew_tensor::Tensor;
 
 use super::ExampleOutcome;
-use crate::prepare::Target;
+use crate::prepare::{Decision, Target};
 
 /// Below this share of the rows, a class is seldom the likelier one, so the threshold 0.5 would find few of it.
 const RARE_SHARE: f64 = 0.25;
@@ -13,18 +12,6 @@ const RARE_SHARE: f64 = 0.25;
 /// a few validation rows speak for the reverse.
 const MIN_SLOPE: f64 = 0.05;
 const NEWTON_STEPS: usize = 50;
-
-/// The rule for one label of two classes. All log-odds are those of the second class.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Decision {
-    first_is_rarer: bool,
-    is_rare: bool,
-    /// The calibrated log-odds are `slope * score + shift`.
-    slope: f64,
-    shift: f64,
-    /// The calibrated log-odds above which the second class is predicted.
-    cut: f64,
-}
 
 impl Decision {
     /// The likelier class, with the rarer one as found among these labels. Of equals, the second is the rarer.
@@ -55,11 +42,6 @@ impl Decision {
             is_rare: false,
             ..self
         }
-    }
-
-    /// Whether its numbers are those that a training can give.
-    pub fn is_sound(&self) -> bool {
-        self.slope > 0.0 && (self.slope + self.shift + self.cut).is_finite()
     }
 
     /// The probability of the rarer class above which it is predicted.

@@ -6,12 +6,13 @@ use sinew_formats::GraphData;
 use sinew_index::GraphIndex;
 use sinew_storage::{Result, Rng};
 
+use super::Split;
 use super::link_parts::EdgeParts;
 use super::link_split::{
     Edge, SortedEdges, avoiding, directions, draw, positives, push, training_negatives,
 };
 use super::rounds::{NO_LINK, Rounds};
-use super::{Examples, Ranking, Split};
+use crate::examples::{Examples, Ranking};
 use crate::names::Part;
 use crate::prepare::times::Times;
 use crate::prepare::{Sides, Target};

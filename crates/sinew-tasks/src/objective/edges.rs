@@ -11,12 +11,14 @@ use sinew_tensor::{Device, Tensor};
 use super::split::{split_by_key, split_rows};
 use super::time_split::{rows_up_to, split_by_time};
 use super::{Job, Labels, Objective, Predictor, Split, all_rows};
+use crate::architectures::Architecture;
 use crate::batches::{EdgeHistory, Inputs};
-use crate::models::{Architecture, EdgeInput, Network, Pass};
+use crate::matrix::gather;
+use crate::models::{EdgeInput, Network, Pass};
 use crate::names::Effort;
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::times::{self, Times};
-use crate::prepare::{FittingRows, Preparation, Target, digest, gather};
+use crate::prepare::{FittingRows, Preparation, Target, digest};
 
 /// The edges that go through the head at a time in inference, which bounds its memory.
 const EDGES_AT_ONCE: usize = 1 << 14;

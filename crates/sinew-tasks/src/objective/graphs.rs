@@ -7,8 +7,7 @@ use sinew_table::DataColumn;
 
 use super::split::{split_by_key, split_rows};
 use super::{Job, Labels, Objective, Split};
-use crate::batches::{BatchSource, GraphBatches};
-use crate::models::Architecture;
+use crate::architectures::Architecture;
 use crate::names::{Effort, Norm, Pooling};
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::{FittingRows, Preparation, Target, digest};
@@ -103,14 +102,6 @@ impl Objective for GraphObjective {
             rows.edges.extend(edges.map(|edge| edge as u32));
         }
         Ok(rows)
-    }
-
-    fn batch_source(&self, _: &Settings) -> Box<dyn BatchSource> {
-        Box::new(GraphBatches)
-    }
-
-    fn pools(&self) -> bool {
-        true
     }
 
     fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {

@@ -9,7 +9,8 @@ use sinew_storage::{Result, Rng};
 use sinew_table::DataColumn;
 
 use super::division::split_links_as;
-use super::{Examples, Split, link_parts};
+use super::{Split, link_parts};
+use crate::examples::Examples;
 use crate::names::Part;
 use crate::prepare::times::Times;
 use crate::prepare::{Preparation, Target};

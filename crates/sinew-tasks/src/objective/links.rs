@@ -6,7 +6,8 @@ use sinew_tensor::Tensor;
 
 use super::time_split::rows_up_to;
 use super::{Job, Labels, Objective, Split, all_rows, link_split};
-use crate::models::{Architecture, Pass};
+use crate::architectures::Architecture;
+use crate::models::Pass;
 use crate::options::{Defaults, Settings, TrainOptions};
 use crate::prepare::times::Times;
 use crate::prepare::{FittingRows, Preparation, Target};

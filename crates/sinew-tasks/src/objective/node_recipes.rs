@@ -4,7 +4,7 @@
 //! Where they differ, residual and normalised blocks do, and some labels can only be worked out over many hops.
 
 use super::Job;
-use crate::models::Architecture::{Appnp, Gat, Gcn, Sage};
+use crate::architectures::Architecture::{Appnp, Gat, Gcn, Sage};
 use crate::names::{Effort, Norm, Part};
 use crate::options::TrainOptions;
 

@@ -6,7 +6,7 @@ use sinew_storage::{Result, Rng};
 use super::split::split_rows;
 use super::time_split::{rows_up_to, split_by_time};
 use super::{Job, Labels, Objective, Split, all_rows, node_recipes};
-use crate::models::Architecture;
+use crate::architectures::Architecture;
 use crate::options::{Defaults, TrainOptions};
 use crate::prepare::times::{self, Times};
 use crate::prepare::{FittingRows, Preparation, Target};

@@ -9,12 +9,14 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::{Device, Tensor};
 
-use super::{ExampleOutcome, Examples, all_rows};
+use super::{ExampleOutcome, all_rows};
 use crate::batches::{Batch, Inputs, Selection};
 use crate::device::beside;
+use crate::examples::Examples;
+use crate::matrix::gather;
 use crate::models::{Network, Pass};
 use crate::options::Settings;
-use crate::prepare::{Target, gather};
+use crate::prepare::Target;
 use crate::turns::infer_in_turns;
 
 /// A network on some inputs, in inference.

@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sinew_index::{GraphIndex, Ids};
+use sinew_index::Ids;
 use sinew_nn::loss::sampled_softmax;
 use sinew_nn::metrics::TopK;
 use sinew_storage::internal::map_pieces;
 use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::{ExampleOutcome, Examples, finite_values};
+use super::{ExampleOutcome, finite_values};
 use crate::device::beside;
-use crate::prepare::{Sides, gather};
+use crate::examples::{Examples, Ranking};
+use crate::matrix::gather;
 
 /// The scores that are held at a time, unless one user has more.
 pub const SCORES_AT_ONCE: usize = 1 << 22;
@@ -22,15 +23,6 @@ const MIN_NEGATIVES: usize = 128;
 const MAX_NEGATIVES: usize = 2048;
 /// Added to the logit of a negative that is none. Unlike minus infinity, it leaves the sum of such logits finite.
 const LEFT_OUT: f32 = -1e4;
-
-/// What some users should be recommended. Both graphs run from nodes to positions among the items.
-#[derive(Debug)]
-pub struct Ranking {
-    pub sides: Arc<Sides>,
-    pub relevant: GraphIndex,
-    /// The items that a user has already, which are never recommended.
-    pub known: GraphIndex,
-}
 
 /// The users of one batch, and the items that theirs must beat.
 pub struct Contest {

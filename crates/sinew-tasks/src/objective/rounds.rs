@@ -7,7 +7,7 @@ use std::sync::Arc;
 use sinew_index::Loader;
 use sinew_storage::{Result, Rng};
 
-use super::Examples;
+use crate::examples::Examples;
 use crate::prepare::times;
 
 /// Without times, a round hides a quarter of the links. The rest still show what each node is like.

@@ -5,8 +5,9 @@ use sinew_storage::Result;
 use sinew_storage::internal::ensure;
 use sinew_tensor::Tensor;
 
-use super::{ExampleOutcome, Examples, Split};
+use super::{ExampleOutcome, Split};
 use crate::device::beside;
+use crate::examples::Examples;
 use crate::names::{Part, Task};
 use crate::prepare::Target;
 

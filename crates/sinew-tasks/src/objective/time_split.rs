@@ -5,7 +5,8 @@ use sinew_storage::internal::error;
 use sinew_storage::{Error, Result};
 use sinew_table::DataColumn;
 
-use super::{Examples, Labels, Split, all_rows, labelled, named_parts};
+use super::{Labels, Split, all_rows, named_parts};
+use crate::examples::{Examples, labelled};
 use crate::prepare::FittingRows;
 use crate::prepare::times::{self, ALWAYS, Times};
 

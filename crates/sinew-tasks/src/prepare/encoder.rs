@@ -12,10 +12,11 @@ use sinew_table::internal::{ColumnExt, Owners};
 use sinew_table::{DataColumn, Role, Table};
 use sinew_tensor::internal::from_array;
 
+use super::FeatureRows;
 use super::coding::{Coding, CodingRules};
 use super::roles::{BAGS, DENSE, has_only_ids};
 use super::tally::{OutOfRange, Tally, ValueRange};
-use super::{FeatureRows, Matrix};
+use crate::matrix::Matrix;
 use crate::names::Level;
 use crate::record::record;
 

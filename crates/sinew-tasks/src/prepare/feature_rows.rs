@@ -13,8 +13,7 @@ use sinew_table::internal::Owners;
 use sinew_tensor::Tensor;
 
 use self::exchange::RowExchange;
-use super::Matrix;
-use super::matrix::random_order;
+use crate::matrix::{Matrix, random_order};
 
 /// If the rows are spread, all ranks must call each method that reads them together.
 #[derive(Clone, Debug)]

@@ -11,11 +11,9 @@ use sinew_tensor::Tensor;
 
 use super::coding::CodingRules;
 use super::encoder::Encoder;
-use super::{
-    Columns, FeatureRows, Findings, Matrix, Preparation, Sides, events, gather, id_codes, times,
-};
-use crate::batches::HistoryCoding;
-use crate::models::{Architecture, EdgeWeights};
+use super::{Columns, FeatureRows, Findings, Preparation, Scale, Sides, events, id_codes, times};
+use crate::architectures::{Architecture, EdgeWeights};
+use crate::matrix::{Matrix, gather};
 use crate::names::Level;
 use crate::options::Settings;
 
@@ -77,6 +75,22 @@ pub enum Thinning {
 pub struct EdgeSchema {
     pub columns: Encoder,
     pub history: HistoryCoding,
+}
+
+/// How labels and times become inputs. It is fitted on the training rows, and stored with the model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HistoryCoding {
+    pub columns: Vec<LabelColumn>,
+    /// The length of the training period, if the edges have times.
+    pub period: Option<f64>,
+}
+
+/// A label that is a number, or one class of a label.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LabelColumn {
+    pub label: usize,
+    pub class: Option<usize>,
+    pub scale: Scale,
 }
 
 /// The rows that scaling and vocabularies are fitted on.

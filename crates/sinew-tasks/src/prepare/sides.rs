@@ -6,7 +6,8 @@ use sinew_storage::internal::error;
 use sinew_storage::{Remedy, Result};
 use sinew_table::internal::{excerpt, fold};
 
-use super::{FeatureRows, Matrix, digest};
+use super::{FeatureRows, digest};
+use crate::matrix::Matrix;
 
 /// Users are the type of the edges' sources, and items that of their targets.
 #[derive(Clone, Debug)]

@@ -4,7 +4,25 @@ use serde::{Deserialize, Serialize};
 
 use super::Scale;
 use crate::names::{Metric, Task};
-use crate::objective::Decision;
+
+/// The rule for one label of two classes. All log-odds are those of the second class.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub first_is_rarer: bool,
+    pub is_rare: bool,
+    /// The calibrated log-odds are `slope * score + shift`.
+    pub slope: f64,
+    pub shift: f64,
+    /// The calibrated log-odds above which the second class is predicted.
+    pub cut: f64,
+}
+
+impl Decision {
+    /// Whether its numbers are those that a training can give.
+    pub fn is_sound(&self) -> bool {
+        self.slope > 0.0 && (self.slope + self.shift + self.cut).is_finite()
+    }
+}
 
 /// The names of a label's classes.
 #[derive(Clone, Debug, Serialize, Deserialize)]

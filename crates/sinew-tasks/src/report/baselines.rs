@@ -5,8 +5,9 @@ use sinew_formats::internal::GraphDataExt;
 use sinew_storage::Result;
 
 use crate::batches::Inputs;
+use crate::examples::Examples;
 use crate::names::{Baseline, Level, Part};
-use crate::objective::{ExampleOutcome, Examples, Problem, Split, argmax};
+use crate::objective::{ExampleOutcome, Problem, Split, argmax};
 use crate::prepare::Target;
 
 /// A unanimous vote has these odds, which keeps their logarithm finite.

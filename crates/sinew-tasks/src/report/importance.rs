@@ -7,9 +7,10 @@ use sinew_formats::internal::GraphDataExt;
 use sinew_storage::{Result, Rng};
 
 use crate::batches::Inputs;
+use crate::examples::Examples;
 use crate::models::Network;
 use crate::names::{InputKind, Level, Metric};
-use crate::objective::{ExampleOutcome, Examples, Problem};
+use crate::objective::{ExampleOutcome, Problem};
 use crate::prepare::{Encoder, Target};
 use crate::record::record;
 

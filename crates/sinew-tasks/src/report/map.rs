@@ -4,8 +4,9 @@ use sinew_storage::{Result, Rng};
 use sinew_tensor::Tensor;
 
 use super::MapPoint;
+use crate::examples::Examples;
 use crate::names::Task;
-use crate::objective::{Examples, Predictor};
+use crate::objective::Predictor;
 
 /// More points would only hide each other, and swell the page that shows them.
 pub const MAX_POINTS: usize = 2000;

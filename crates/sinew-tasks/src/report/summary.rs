@@ -6,8 +6,8 @@ use super::held_out::OPPONENTS;
 use super::scores::mean;
 use super::verdict::{self, Trial};
 use super::{Baselines, Comparison, Epoch, HeldOut, Importance, MapPoint, Report, Run, Scores};
+use crate::examples::Examples;
 use crate::names::{Baseline, Verdict};
-use crate::objective::Examples;
 use crate::options::Settings;
 
 /// What is kept of every run.

@@ -19,8 +19,9 @@ use self::graphs::GraphColumns;
 use self::links::LinkColumns;
 use self::nodes::NodeColumns;
 use self::timed::TimedNodeColumns;
+use crate::examples::Examples;
 use crate::names::Level;
-use crate::objective::{ExampleOutcome, Examples, Problem, Split};
+use crate::objective::{ExampleOutcome, Problem, Split};
 use crate::prepare::Target;
 
 /// Rows times columns times boosters in the sample, which a round of boosting reads a few times. This many take

@@ -5,8 +5,9 @@ use std::collections::{HashMap, HashSet};
 use sinew_storage::internal::{Stream, map_pieces};
 use sinew_storage::{Result, Rng};
 
+use crate::examples::Examples;
 use crate::names::Metric;
-use crate::objective::{ExampleOutcome, Examples, measure};
+use crate::objective::{ExampleOutcome, measure};
 
 /// Past this many test rows in all, fewer resamples are drawn, since each costs a sort of the rows.
 const MANY_ROWS: usize = 20_000;

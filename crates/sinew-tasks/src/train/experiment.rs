@@ -3,9 +3,10 @@
 use sinew_storage::{Result, Rng};
 
 use super::trainer::Trainable;
+use crate::examples::Examples;
 use crate::model::Model;
 use crate::names::{Baseline, Part};
-use crate::objective::{ExampleOutcome, Examples, Split};
+use crate::objective::{ExampleOutcome, Split};
 use crate::options::Settings;
 use crate::prepare::Target;
 use crate::report::trees::TreeInputs;

@@ -9,8 +9,8 @@ use sinew_storage::{Remedy, Result};
 use sinew_table::internal::seems_to_hold_times;
 
 use super::recipes;
+use crate::architectures::EdgeWeights;
 use crate::footprint::Footprint;
-use crate::models::EdgeWeights;
 use crate::names::{Level, Task};
 use crate::objective::Job;
 use crate::options::{Settings, TrainOptions};

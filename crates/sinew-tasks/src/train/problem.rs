@@ -8,17 +8,19 @@ use sinew_tensor::Tensor;
 use super::plan::Plan;
 use super::trainer::{Batches, Trainable};
 use super::{Experiment, Learner, recipes, sampling};
-use crate::batches::{Batch, HistoryCoding, Inputs, KnownLabels, mean_log_degree};
+use crate::architectures::{Architecture, Sampling};
+use crate::batches::{Batch, Inputs, KnownLabels, mean_log_degree};
+use crate::examples::Examples;
 use crate::generators::Generators;
+use crate::matrix::gather;
 use crate::model::Model;
-use crate::models::{Architecture, Blueprint, Network, Sampling, spectral};
+use crate::models::{Blueprint, Network, spectral};
 use crate::names::{Baseline, Level, Part};
-use crate::objective::{
-    Contest, Decision, ExampleOutcome, Examples, Labels, Problem, Split, edges, select,
-};
+use crate::objective::{Contest, ExampleOutcome, Labels, Problem, Split, edges, select};
 use crate::options::Settings;
 use crate::prepare::{
-    Encoder, FeatureRows, Findings, FittingRows, Preparation, Schema, Target, gather, id_codes,
+    Decision, Encoder, FeatureRows, Findings, FittingRows, HistoryCoding, Preparation, Schema,
+    Target, id_codes,
 };
 use crate::report::trees::{self, TreeInputs};
 use crate::report::{Importance, MapPoint, baselines, importance, map};

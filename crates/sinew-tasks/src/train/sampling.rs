@@ -2,9 +2,10 @@
 
 use sinew_formats::internal::GraphDataExt;
 
-use crate::models::Sampling;
+use crate::architectures::Sampling;
+use crate::examples::labelled;
 use crate::names::Level;
-use crate::objective::{Job, labelled};
+use crate::objective::Job;
 use crate::options::{Defaults, TrainOptions};
 use crate::prepare::times;
 
@@ -31,8 +32,7 @@ pub fn adapt(
     let architecture = chosen.architecture.unwrap_or(defaults.architecture);
     let is_large = job.data.num_nodes() > MAX_WHOLE_NODES
         || job.data.num_edges_across_ranks() > MAX_WHOLE_EDGES;
-    let is_possible =
-        !level.objective().pools() && architecture.spec().sampling != Sampling::Impossible;
+    let is_possible = !level.pools() && architecture.spec().sampling != Sampling::Impossible;
     // Rows with times are sampled anyway, each in its own past.
     let has_batches = level != Level::Link && times::column(job.data).is_some();
     let is_wanted = is_large || (needs_batches(job) && !has_batches);
@@ -96,7 +96,7 @@ mod tests {
     use sinew_table::{DataColumn, Table};
 
     use super::*;
-    use crate::models::Architecture;
+    use crate::architectures::Architecture;
     use crate::prepare::{Preparation, Roles};
     use crate::train::plan::Plan;
 

@@ -4,7 +4,7 @@ use sinew_collective::Ranks;
 use sinew_nn::Context;
 use sinew_storage::Rng;
 
-use crate::objective::Examples;
+use crate::examples::Examples;
 
 /// As many batches of one step as there are ranks, or the rest of them.
 pub struct Turn<Batch> {

@@ -13,7 +13,7 @@ use sinew_tensor::{Device, Tensor};
 
 use super::checkpoint::Journal;
 use super::steps::{self, StepSize, Turn};
-use crate::objective::Examples;
+use crate::examples::Examples;
 use crate::report::{Epoch, Progress};
 use crate::turns::prefetched;
 

@@ -10,8 +10,9 @@ use sinew_table::internal::{ColumnExt, Values};
 use super::GraphModel;
 use super::known_labels::Readable;
 use crate::batches::Inputs;
+use crate::examples::{Examples, labelled};
 use crate::names::Part;
-use crate::objective::{Examples, counted_rows, labelled, named_parts};
+use crate::objective::{counted_rows, named_parts};
 use crate::prepare::{Findings, Roles, column, columns};
 use crate::report::Evaluation;
 

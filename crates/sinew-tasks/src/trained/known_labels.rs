@@ -5,8 +5,8 @@ use sinew_storage::Result;
 
 use super::GraphModel;
 use crate::batches::{Inputs, KnownLabels};
+use crate::examples::{Examples, labelled};
 use crate::names::{Level, Part};
-use crate::objective::{Examples, labelled};
 use crate::prepare::Roles;
 
 /// Which labels of the data the network may read.

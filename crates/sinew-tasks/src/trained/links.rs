@@ -6,8 +6,9 @@ use sinew_storage::Result;
 use sinew_storage::internal::{ensure, map_pieces, out_of_range};
 use sinew_tensor::Tensor;
 
+use crate::matrix::gather;
 use crate::objective::{SCORES_AT_ONCE, finite_values, largest, link_ends};
-use crate::prepare::{Findings, OutOfRange, Sides, gather};
+use crate::prepare::{Findings, OutOfRange, Sides};
 use crate::record::record;
 
 record! {

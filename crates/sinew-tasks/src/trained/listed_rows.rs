@@ -6,9 +6,9 @@ use sinew_storage::internal::ensure;
 use sinew_table::DataColumn;
 
 use super::{GraphModel, Predictions};
+use crate::examples::Examples;
 use crate::listed::rows_with_ids;
 use crate::names::Level;
-use crate::objective::Examples;
 
 impl GraphModel {
     pub fn ids<'a>(&self, data: &'a GraphData) -> &'a DataColumn {

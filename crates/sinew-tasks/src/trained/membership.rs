@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use sinew_formats::GraphData;
 use sinew_storage::Result;
 
+use crate::examples::Examples;
 use crate::names::{Level, Part};
-use crate::objective::{Examples, Split};
+use crate::objective::Split;
 use crate::prepare::{Sides, Target, digest};
 
 /// The keys of each part, sorted. A key is a digest of ids, so a model holds none of its data's ids as text.

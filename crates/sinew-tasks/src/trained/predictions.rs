@@ -7,8 +7,8 @@ use sinew_table::DataColumn;
 use sinew_tensor::Tensor;
 
 use crate::listed::cells_of;
-use crate::objective::{Decision, argmax, finite_values};
-use crate::prepare::{Findings, OutOfRange, Target};
+use crate::objective::{argmax, finite_values};
+use crate::prepare::{Decision, Findings, OutOfRange, Target};
 use crate::record::record;
 
 /// A class or a number for each node or graph, in the order of the data.

@@ -9,7 +9,8 @@ use sinew_storage::Result;
 use sinew_tensor::{Tensor, Topology};
 
 use super::super::ledger::Ledger;
-use super::{Edge, EdgeHistory, HistoryCoding, freshness, log_count};
+use super::{Edge, EdgeHistory, freshness, log_count};
+use crate::prepare::HistoryCoding;
 
 /// How many edges of each end are read.
 const MAX_LATEST: usize = 8;

@@ -12,7 +12,7 @@ use sinew_table::internal::Owners;
 use sinew_tensor::internal::{from_array, to_array};
 
 use super::cache::RowCache;
-use crate::prepare::Matrix;
+use crate::matrix::Matrix;
 
 /// A rank sends about so many bytes at a time. More would fall out of the CPU's cache between its copies.
 const BYTES_AT_ONCE: usize = 2 << 20;

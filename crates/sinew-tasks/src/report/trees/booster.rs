@@ -7,7 +7,7 @@ use forust_ml::{GradientBooster, Matrix};
 use sinew_storage::{DType, Error, ErrorKind, Result};
 use sinew_tensor::Tensor;
 
-use crate::prepare::gather;
+use crate::matrix::gather;
 
 const MAX_ROUNDS: usize = 400;
 const PATIENCE: usize = 20;

@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use sinew_storage::{DType, Result};
 use sinew_tensor::{SparseMatrix, Tensor};
 
-use crate::objective::Examples;
-use crate::prepare::{FeatureRows, Matrix, Scale, Target};
+use crate::examples::Examples;
+use crate::matrix::Matrix;
+use crate::prepare::{FeatureRows, Scale, Target};
 
 /// Each class costs a booster, so only the commonest get one.
 const MAX_CLASSES: usize = 64;

@@ -6,7 +6,8 @@ use sinew_tensor::Tensor;
 use super::TreeInputs;
 use super::columns::NarrowFeatures;
 use crate::batches::EdgeHistory;
-use crate::objective::{Examples, Problem};
+use crate::examples::Examples;
+use crate::objective::Problem;
 use crate::prepare::FeatureRows;
 
 /// Of the edge itself, and of each of its ends.

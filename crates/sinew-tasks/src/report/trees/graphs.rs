@@ -6,8 +6,9 @@ use sinew_tensor::{Tensor, Topology};
 
 use super::TreeInputs;
 use super::columns::{NarrowFeatures, first_columns};
-use crate::objective::{Examples, Problem};
-use crate::prepare::gather;
+use crate::examples::Examples;
+use crate::matrix::gather;
+use crate::objective::Problem;
 
 /// Each gives a sum and a mean.
 const MAX_NODE_COLUMNS: usize = 64;

@@ -5,7 +5,8 @@ use sinew_tensor::Tensor;
 
 use super::TreeInputs;
 use super::columns::{NarrowFeatures, first_columns};
-use crate::objective::{Examples, Problem};
+use crate::examples::Examples;
+use crate::objective::Problem;
 use crate::report::baselines::Neighbourhoods;
 
 /// How alike two nodes are is judged on many columns, and the best few are also shown as they are.

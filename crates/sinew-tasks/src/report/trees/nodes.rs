@@ -7,8 +7,9 @@ use sinew_tensor::{Tensor, Topology};
 
 use super::TreeInputs;
 use super::columns::{Goal, NarrowFeatures, first_columns};
-use crate::objective::{Examples, Problem};
-use crate::prepare::gather;
+use crate::examples::Examples;
+use crate::matrix::gather;
+use crate::objective::Problem;
 
 const MAX_OWN_COLUMNS: usize = 128;
 /// A mean over neighbours is held for every node, so a large graph gets fewer columns in each.

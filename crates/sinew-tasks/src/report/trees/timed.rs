@@ -9,8 +9,9 @@ use super::TreeInputs;
 use super::columns::{NarrowFeatures, first_columns};
 use super::nodes::training_labels;
 use crate::batches::{BatchSource, TimedBatches, Timeline};
-use crate::objective::{Examples, Problem};
-use crate::prepare::gather;
+use crate::examples::Examples;
+use crate::matrix::gather;
+use crate::objective::Problem;
 
 const MAX_OWN_COLUMNS: usize = 128;
 const COLUMNS_OF_A_MEAN: usize = 16;

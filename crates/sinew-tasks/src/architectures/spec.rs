@@ -4,11 +4,9 @@ use sinew_storage::internal::error;
 use sinew_storage::{Error, Remedy, Result, Rng};
 use sinew_tensor::Tensor;
 
-use super::Architecture;
-use super::architectures::PAGERANK_ROUNDS;
 use super::layer::{Layer, LayerShape};
+use super::{Architecture, PAGERANK_ROUNDS};
 use crate::names::Pooling;
-use crate::options::Settings;
 
 /// What an architecture does with the weights of edges.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,25 +104,6 @@ impl Architecture {
             .filter(|other| !other.spec().needs_items && test(&other.spec()));
         let names: Vec<_> = passing.map(|other| other.name()).collect();
         names.join(", ")
-    }
-
-    /// Refuses settings that this architecture cannot be trained with.
-    pub(crate) fn check(self, settings: &Settings) -> Result<()> {
-        let spec = self.spec();
-        if spec.normalises_batches && settings.batch_size == Some(1) {
-            let error = error!(
-                Input,
-                "{self} normalises each batch, so it needs 2 rows or more"
-            );
-            return Err(error.in_option("batch_size"));
-        }
-        if spec.needs_items && settings.top.is_none() {
-            return Err(self.refusal("is for links between two types of node"));
-        }
-        if spec.sampling == Sampling::Impossible && settings.samples() {
-            return Err(self.refusal("needs the whole graph; set no batch size and no fan-out"));
-        }
-        Ok(())
     }
 
     /// How many hops of incoming edges decide a node's output, if no other edges do.

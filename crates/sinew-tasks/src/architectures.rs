@@ -1,16 +1,22 @@
 //! The table of architectures. To offer another layer, add a row and the function that builds it.
 
+mod layer;
+mod light_conv;
+mod spec;
+mod weighted_sage;
+
 use sinew_nn::tree::TreeConv;
 use sinew_nn::{Appnp, GatConv, GcnConv, GinConv, GineConv, Linear, Mlp, SageConv};
 use sinew_storage::{Result, Rng};
 
-use super::layer::{Layer, LayerShape};
-use super::light_conv::LightConv;
-use super::spec::{EdgeWeights, Sampling, Spec, architectures};
-use super::weighted_sage::WeightedSage;
+pub use self::layer::{Hop, Layer, LayerInput, LayerShape};
+use self::light_conv::LightConv;
+use self::spec::architectures;
+pub use self::spec::{EdgeWeights, Sampling, Spec};
+use self::weighted_sage::WeightedSage;
 use crate::names::Pooling;
 
-pub const PAGERANK_ROUNDS: usize = 10;
+const PAGERANK_ROUNDS: usize = 10;
 
 architectures! {
     /// Graph convolution.

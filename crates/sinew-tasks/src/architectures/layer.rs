@@ -2,12 +2,44 @@
 
 use std::fmt::Debug;
 
+use sinew_index::{GraphIndex, Ids};
 use sinew_nn::{Context, Features, Module, Visitor, VisitorMut};
 use sinew_storage::Result;
-use sinew_tensor::{Tensor, Topology};
+use sinew_tensor::internal::kept_on;
+use sinew_tensor::{Device, Tensor, Topology};
 
-use crate::batches::Hop;
-use crate::prepare::Matrix;
+use crate::matrix::{Matrix, gather};
+
+/// The edges that one layer passes messages along.
+#[derive(Clone)]
+pub struct Hop {
+    pub graph: Topology,
+    /// `[edges]`.
+    pub weights: Option<Tensor>,
+    pub features: Option<Tensor>,
+}
+
+impl Hop {
+    /// This hop with its values on `device`. One that is used in every step is copied once.
+    pub fn on(&self, device: Device) -> Result<Self> {
+        let moved = |values: &Tensor| kept_on(device, values);
+        Ok(Self {
+            graph: self.graph.clone(),
+            weights: self.weights.as_ref().map(moved).transpose()?,
+            features: self.features.as_ref().map(moved).transpose()?,
+        })
+    }
+
+    /// The edges `ids` of this hop, which form `index`.
+    pub fn subset(&self, index: &GraphIndex, ids: &Ids) -> Result<Self> {
+        let pick = |values: &Tensor| gather(values, ids);
+        Ok(Self {
+            graph: index.into(),
+            weights: self.weights.as_ref().map(pick).transpose()?,
+            features: self.features.as_ref().map(pick).transpose()?,
+        })
+    }
+}
 
 /// What a layer is built for.
 pub struct LayerShape {
@@ -23,8 +55,8 @@ pub struct LayerShape {
 
 /// What a layer reads. Layers and batches are made from one schema, so all that its shape promised is there.
 pub struct LayerInput<'a> {
-    pub(super) hop: &'a Hop,
-    pub(super) x: &'a Matrix,
+    pub hop: &'a Hop,
+    pub x: &'a Matrix,
 }
 
 impl LayerInput<'_> {
