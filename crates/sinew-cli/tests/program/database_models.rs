@@ -123,6 +123,29 @@ fn files_that_end_at_a_date_give_the_same_predictions_for_it() {
 }
 
 #[test]
+fn a_later_export_may_change_the_case_of_names_but_new_codes_and_lost_rows_are_named() {
+    let sandbox = store();
+    sandbox.ok(&format!("train {CHURN} {SMALL} --no-baselines -o m"));
+    let before = sandbox.ok("predict m store").stdout;
+    let edit = |table: &str, change: fn(&str) -> String| {
+        let file = format!("store/{table}.csv");
+        sandbox.write(&file, change(&sandbox.read(&file)));
+        sandbox.ok("predict m store")
+    };
+    let renamed = edit("orders", |text| {
+        let (header, rows) = text.split_once('\n').unwrap();
+        format!("{}\n{rows}", header.to_uppercase())
+    });
+    assert_eq!(renamed.stdout, before);
+    let recoded = edit("customers", |text| {
+        text.replace("free", "F").replace("paid", "P")
+    });
+    assert_holds(&recoded.stderr, &["customers.plan", "not seen in training"]);
+    let emptied = edit("orders", |text| text.lines().take(1).collect());
+    assert_holds(&emptied.stderr, &["\"orders\" has no rows"]);
+}
+
+#[test]
 fn ready_examples_keep_their_split_and_are_never_written_over() {
     let sandbox = store();
     std::fs::create_dir(sandbox.path("task")).unwrap();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sinew_storage::Result;
 use sinew_storage::internal::{ensure, error};
-use sinew_table::internal::NO_ROW;
+use sinew_table::internal::{NO_ROW, same_name};
 use sinew_table::{Database, DatabaseTable, Role};
 
 use super::grouped::GroupedRows;
@@ -191,8 +191,8 @@ impl DatabaseCoding {
             let table = tables[key.table].table;
             let target = tables[key.target].table;
             let mut references = table.references().iter();
-            let found =
-                references.find(|it| it.column() == key.column && it.table() == target.name());
+            let found = references
+                .find(|it| same_name(it.column(), &key.column) && it.table() == target.name());
             let found = found.ok_or_else(|| {
                 let name = self.key_name(position);
                 error!(
@@ -303,17 +303,25 @@ impl TableCoding {
             Input,
             "the table {table_name:?} has times in only one of this database and the model's"
         );
+        // It is no error, since a database that was cut early may have none yet.
+        if table.num_rows() == 0 {
+            let warning = format!("the table {table_name:?} has no rows");
+            findings.warnings.push(warning);
+        }
         let mut columns = Vec::new();
         let mut first = 1;
         for (name, coding) in &self.columns {
-            let column = table.features().iter().find(|it| it.name() == name);
+            let column = table
+                .features()
+                .iter()
+                .find(|it| same_name(it.name(), name));
             let column = column.ok_or_else(|| lacking(name))?;
             let cells = coding.encode(column, &format!("{table_name}.{name}"), findings)?;
             columns.push((first, cells));
             first += coding.width();
         }
         let dates = self.dates.iter().map(|name| {
-            let date = table.dates().iter().find(|it| it.name() == name);
+            let date = table.dates().iter().find(|it| same_name(it.name(), name));
             Ok(date.ok_or_else(|| lacking(name))?.times())
         });
         Ok(EncodedTable {

@@ -170,7 +170,12 @@ impl KindCoding {
                     sink(row, feature, value.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS));
                     Ok(())
                 };
-                coding.encode(column, &[], &mut bounded).map(drop)
+                let met = coding.encode(column, &[], &mut bounded)?;
+                // Only the commonest names were kept, so most may be unknown in the training data too.
+                if coding.width() > 0 && met.knows_no_name() {
+                    tally = met;
+                }
+                Ok(())
             })?,
             Self::Words(known) => collect_entries(column, |sink| {
                 let positions: HashMap<_, _> = known.iter().zip(0..).collect();

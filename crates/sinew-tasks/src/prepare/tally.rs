@@ -129,6 +129,10 @@ impl Tally {
             .get_or_insert_with(|| excerpt(name).to_string());
     }
 
+    pub fn knows_no_name(&self) -> bool {
+        self.unseen == self.filled
+    }
+
     /// The blank numbers and unseen names.
     pub fn gaps(&self) -> usize {
         self.blank + self.unseen
