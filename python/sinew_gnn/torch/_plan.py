@@ -13,6 +13,7 @@ from torch import Tensor
 from .. import _native
 from ._steps import Program, Step, load
 from ._term import Term, version_of, walk
+from ._threads import take_threads
 
 
 class Plan:
@@ -119,7 +120,7 @@ class Plan:
         start = load(upstream)
         if self._extreme:
             start = self._share_among_ties(start)
-        arrays = backward.run(start, keep, torch.get_num_threads())
+        arrays = backward.run(start, keep, take_threads())
         found = [None if array is None else torch.from_numpy(array) for array in arrays]
         if not all(gradient is None or _is_finite(gradient) for gradient in found) and not self._has_changed():
             return None

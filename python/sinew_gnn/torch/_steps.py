@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
+from ._threads import take_threads
 
 
 class Step:
@@ -85,7 +86,7 @@ class Program:
         last = self._position(result)
         assert last == len(self._steps) - 1
         kept = [self._positions[step] for step in keep]
-        threads = torch.get_num_threads()
+        threads = take_threads()
         return _native.evaluate(edges, self._inputs, self._steps, self._positions[root], kept, read, threads)
 
     def _add(self, name: str, operands: list[int], numbers: list[int]) -> int:

@@ -8,6 +8,7 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -21,7 +22,7 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.utils import to_torch_csr_tensor
 
 from sinew_gnn import _native
-from sinew_gnn.torch import _graph, accelerate, report, restore
+from sinew_gnn.torch import _graph, _threads, accelerate, report, restore
 
 
 def network():
@@ -317,3 +318,16 @@ def test_workers_of_a_data_loader_run_a_model_after_fork(two_threads):
         timeout=120,
     )
     torch.testing.assert_close([tuple(result) for result in loader], expected)
+
+
+def test_pytorchs_threads_sleep_while_sinew_has_the_cores_and_keep_their_setting():
+    openmp = _threads._spinning_openmp()
+    if openmp is None or torch.get_num_threads() == 1:
+        pytest.skip("PyTorch has no threads that spin for long")
+    before = openmp.kmp_get_blocktime()
+    torch.ones(1 << 20).sum()
+    assert _threads.take_threads() == torch.get_num_threads()
+    start = time.process_time()
+    time.sleep(0.2)
+    assert time.process_time() - start < 0.05
+    assert openmp.kmp_get_blocktime() == before
