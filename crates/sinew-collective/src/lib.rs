@@ -15,5 +15,5 @@ pub use ranks::{Collective, Ranks};
 /// What Sinew's crates offer only to each other. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::ranks::{exchange_bytes, on_channel};
+    pub use crate::ranks::{check_same, exchange_bytes, on_channel};
 }

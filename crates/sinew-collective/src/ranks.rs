@@ -142,6 +142,18 @@ pub fn exchange_bytes(ranks: &Ranks, outgoing: &[&[u8]]) -> Result<Vec<Vec<u8>>>
     }
 }
 
+/// Fails on every rank unless all have the same `digest` of something. `what` is its plural.
+pub fn check_same(ranks: &Ranks, what: &str, digest: u64) -> Result<()> {
+    let digests = ranks.all_gather(digest)?;
+    match digests.iter().position(|&other| other != digests[0]) {
+        Some(rank) => Err(error!(
+            Input,
+            "ranks 0 and {rank} have different {what}; all need the same"
+        )),
+        None => Ok(()),
+    }
+}
+
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_stdvec(value).map_err(|cause| {
         Error::caused_by(ErrorKind::Input, cause).context("cannot send a value to another rank")

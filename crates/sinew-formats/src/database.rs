@@ -35,6 +35,7 @@ pub struct Found {
     pub schema: DatabaseSchema,
     warnings: Vec<String>,
     files: Vec<PathBuf>,
+    is_partition: bool,
 }
 
 /// Whether `path` is to be read with [`read_database`], and not as a graph.
@@ -164,8 +165,12 @@ fn schema(folder: Option<&Path>, options: &ReadOptions) -> Result<DatabaseSchema
 
 impl Found {
     pub fn join(mut self, options: &ReadOptions) -> Result<Database> {
-        for (_, table) in &mut self.tables {
-            table.apply_conventions(&options.for_graphs());
+        // A partition has done both with what it stores.
+        if !self.is_partition {
+            reading::check_same_on_all(&options.ranks, &self.files)?;
+            for (_, table) in &mut self.tables {
+                table.apply_conventions(&options.for_graphs());
+            }
         }
         let database = Database::new(self.tables, &self.schema)?;
         Ok(database
@@ -189,6 +194,7 @@ impl Found {
             self.tables.push((name.clone(), table));
         }
         self.schema = schema.clone();
+        self.is_partition = true;
         Ok(())
     }
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use sinew_storage::internal::{bail, ensure};
-use sinew_storage::{Error, Result};
+use sinew_storage::internal::{bail, ensure, error};
+use sinew_storage::{Error, Remedy, Result};
 use sinew_table::internal::{ColumnExt, Origin, TableExt, excerpt};
 use sinew_table::{DataColumn, Role, Table};
 
@@ -50,6 +50,14 @@ impl<'a> DenseFile<'a> {
                 );
                 return Err(mentioned.error_at(node, cause));
             }
+        }
+        if !mentioned.texts()?.any(|id| id == "0") {
+            let error = error!(
+                Input,
+                "no edge has the id 0, so it is unclear whether the ids count the rows from 0 or from 1"
+            );
+            let remedy = Remedy::set("nodes").purpose("with a table that lists the id of each row");
+            return Err(error.in_file(self.path).with_remedy(remedy));
         }
         Ok(Table::of(DataColumn::numbered(0, rows)))
     }

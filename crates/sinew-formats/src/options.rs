@@ -224,6 +224,8 @@ impl ReadOptions {
             node_types: self.node_types.clone().unwrap_or_default(),
             directed: self.directed,
             merging,
+            // A partition does not know yet whether a model will want them.
+            keeps_listed: self.spill.is_some(),
             presumes_one_set: self.nodes.is_some() || self.dense.is_some(),
             id: self.id.clone(),
             preferred_id: self.preferred_id.clone(),

@@ -8,6 +8,7 @@ use sinew_table::internal::{Draft, TableExt, ids};
 use sinew_table::{Role, Table};
 
 use crate::applicable::{self, Subject};
+use crate::data::GraphDataExt;
 use crate::dense::DenseFile;
 use crate::detect::locate;
 use crate::{
@@ -151,6 +152,9 @@ pub fn listing_files(
     read: impl FnOnce() -> Result<GraphData>,
 ) -> Result<GraphData> {
     let (mut data, files) = reading::scope(options.encoding.as_deref(), read)?;
+    if data.partition_digest().is_none() {
+        reading::check_same_on_all(&options.ranks, &files)?;
+    }
     data.0.files = files;
     Ok(data)
 }
@@ -255,7 +259,10 @@ pub fn finish(
             path,
             ids(&draft.nodes),
             nodes_are_implied,
-            options,
+            &ReadOptions {
+                spill: None,
+                ..options.clone()
+            },
             &mut draft.warnings,
         );
         draft

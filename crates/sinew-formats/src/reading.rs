@@ -3,9 +3,13 @@
 //! It is kept for each thread, so that no reader can open a file without it being listed.
 
 use std::cell::RefCell;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
+use sinew_collective::Ranks;
+use sinew_collective::internal::check_same;
 use sinew_storage::Result;
 use sinew_storage::internal::error;
 
@@ -58,4 +62,21 @@ pub fn find_encoding(label: &str) -> Result<&'static Encoding> {
             "{label:?} is no known encoding, such as windows-1252, shift_jis or utf-16le"
         )
     })
+}
+
+/// Fails unless every rank has read the same bytes from `files`. Each may have a disk of its own, with a stale copy.
+pub fn check_same_on_all(ranks: &Ranks, files: &[PathBuf]) -> Result<()> {
+    if ranks.size() == 1 {
+        return Ok(());
+    }
+    let mut checksum = crc32fast::Hasher::new();
+    // A pipe cannot be read again.
+    for path in files.iter().filter(|path| path.is_file()) {
+        let mut file = BufReader::new(File::open(path)?);
+        while let read @ 1.. = file.fill_buf()?.len() {
+            checksum.update(file.buffer());
+            file.consume(read);
+        }
+    }
+    check_same(ranks, "files", checksum.finalize().into())
 }

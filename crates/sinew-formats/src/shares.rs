@@ -5,11 +5,13 @@ pub mod graph;
 mod writer;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sinew_collective::internal::check_same;
 use sinew_storage::internal::{bail, ensure, error};
 use sinew_storage::{Error, Remedy, Result};
 use sinew_table::internal::{Digest, TableExt};
@@ -63,23 +65,13 @@ pub enum FileKind {
 impl FileKind {
     const ALL: [Self; 3] = [Self::Nodes, Self::Edges, Self::Table];
 
-    fn prefix(self) -> &'static str {
-        match self {
-            Self::Nodes => "nodes-",
-            Self::Edges => "edges-",
-            Self::Table => "table-",
-        }
-    }
-
     fn name(self, number: usize) -> String {
-        format!("{}{number:05}.sinew", self.prefix())
-    }
-
-    fn is_name(self, name: &str) -> bool {
-        let number = name
-            .strip_prefix(self.prefix())
-            .and_then(|rest| rest.strip_suffix(".sinew"));
-        number.is_some_and(|number| number.parse::<usize>().is_ok())
+        let kind = match self {
+            Self::Nodes => "nodes",
+            Self::Edges => "edges",
+            Self::Table => "table",
+        };
+        format!("{kind}-{number:05}.sinew")
     }
 }
 
@@ -121,15 +113,10 @@ impl Folder {
     /// partition.
     pub fn open_with(path: &Path, options: &ReadOptions) -> Result<Self> {
         let mut folder = Self::open(path)?;
-        let digests = options.ranks.all_gather(folder.digest())?;
-        ensure!(
-            digests.iter().all(|&digest| digest == digests[0]),
-            Input,
-            "the ranks find different partitions here; all need the same folder"
-        );
+        check_same(&options.ranks, "partitions", folder.digest())?;
         let manifest = &mut folder.manifest;
         if let (Some(stored), Some(given)) = (manifest.day_first, options.day_first) {
-            check_agrees("day_first", stored == given)?;
+            check_agrees("day_first", given, stored == given)?;
         }
         manifest.day_first = manifest.day_first.or(options.day_first);
         manifest.unlabelled = options.unlabelled.clone().or(manifest.unlabelled.take());
@@ -188,11 +175,16 @@ fn checksum(file: &[u8]) -> u32 {
 }
 
 /// A model sets the reading options of its training again, so they are welcome if the partition was made with them.
-fn check_agrees(option: &'static str, agrees: bool) -> Result<()> {
+fn check_agrees(option: &'static str, wanted: impl Display, agrees: bool) -> Result<()> {
     if agrees {
         return Ok(());
     }
-    let remedy = Remedy::set(option).purpose("when the data is partitioned, to change that");
-    let error = error!(Input, "the partition was not made with this");
-    Err(error.in_option(option).with_remedy(remedy))
+    let remedy = Remedy::set(option)
+        .to(wanted)
+        .purpose("when the data is partitioned");
+    Err(error!(
+        Input,
+        "the partition was read in another way than this command or its model asks for"
+    )
+    .with_remedy(remedy))
 }

@@ -85,7 +85,10 @@ pub fn open(
         "a .{extension} file cannot be read through gzip; unpack it first"
     );
     #[cfg(feature = "arrow")]
-    let spill = options.spill.as_ref().filter(|_| !purpose.is_edges);
+    let spill = options
+        .spill
+        .as_ref()
+        .filter(|_| !purpose.is_edges && options.nodes.as_deref() == Some(path));
     match kind {
         #[cfg(feature = "arrow")]
         "arrow" => crate::arrow::read(path, spill, warnings).map(Opened::Typed),

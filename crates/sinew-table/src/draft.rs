@@ -167,7 +167,8 @@ impl Draft {
         }
         let mut roles = self.edges.columns.iter().map(|column| column.role);
         let has_cells = roles.any(|role| !matches!(role, Some(Role::Weight | Role::Relation)));
-        let as_listed = (has_cells && self.repeats_are_events).then(|| self.clone());
+        let as_listed =
+            ((has_cells || options.keeps_listed) && self.repeats_are_events).then(|| self.clone());
         self.merge(options.merging)?;
         let merged = listed - self.src.len();
         let as_listed = as_listed.filter(|_| merged > 0);

@@ -28,6 +28,8 @@ pub struct GraphOptions {
     pub directed: Option<bool>,
     /// Which listed edges of an undirected graph become one.
     pub merging: Merging,
+    /// Whether the edges are kept as listed too, even if merging them loses no cell.
+    pub keeps_listed: bool,
     /// Whether something besides the edges speaks for one set of ids: a node table, or what the file declares.
     pub presumes_one_set: bool,
     /// The node table's id column.

@@ -4,11 +4,15 @@ mod stored;
 
 use std::sync::Arc;
 
+use sinew_collective::Ranks;
+use sinew_collective::internal::check_same;
+use sinew_formats::internal::GraphDataExt;
 use sinew_formats::{GraphData, ReadOptions};
 use sinew_io::{load_from, save_to};
 use sinew_nn::Module;
 use sinew_storage::Result;
 use sinew_storage::internal::bail;
+use sinew_table::internal::{DatabaseExt, Digest};
 use sinew_table::{DataColumn, Database, DatabaseSchema, Question};
 use sinew_tensor::Device;
 
@@ -71,6 +75,23 @@ impl Model {
         }
     }
 
+    fn shared_graph(&self, data: &GraphData) -> Result<&GraphModel> {
+        self.check_is_on_all(data.ranks())?;
+        self.graph()
+    }
+
+    /// Only the first rank writes a model, so another machine may well have a stale copy.
+    fn check_is_on_all(&self, ranks: &Ranks) -> Result<()> {
+        if ranks.size() == 1 {
+            return Ok(());
+        }
+        let mut bytes = Vec::new();
+        save_to(&mut bytes, self)?;
+        let mut digest = Digest::default();
+        bytes.iter().for_each(|&byte| digest.add(byte.into()));
+        check_same(ranks, "models", digest.finish())
+    }
+
     fn target(&self) -> &Target {
         match &self.0 {
             Trained::Graph(model) => &model.target,
@@ -92,6 +113,7 @@ impl Model {
     /// # Errors
     /// If it was trained on a graph, the entity's table is missing, or the schema leaves something open.
     pub fn query(&self, database: &Database) -> Result<Query<'_>> {
+        self.check_is_on_all(database.ranks())?;
         match &self.0 {
             Trained::Graph(_) => bail!(
                 Input,
@@ -259,7 +281,7 @@ impl Model {
     /// # Errors
     /// If the model predicts links, a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn predict(&self, data: &GraphData) -> Result<Predictions> {
-        let model = self.graph()?;
+        let model = self.shared_graph(data)?;
         model.predict(&*model.fetch(data, &Roles::new())?)
     }
 
@@ -268,7 +290,7 @@ impl Model {
     /// # Errors
     /// If a column is missing or holds a bad cell, or the graph's direction differs.
     pub fn embed(&self, data: &GraphData) -> Result<Embeddings> {
-        let model = self.graph()?;
+        let model = self.shared_graph(data)?;
         model.embed(&*model.fetch(data, &Roles::new())?)
     }
 
@@ -277,7 +299,7 @@ impl Model {
     /// # Errors
     /// If the model does not predict links, and as [`embed`](Self::embed).
     pub fn links(&self, data: &GraphData) -> Result<Links> {
-        let model = self.graph()?;
+        let model = self.shared_graph(data)?;
         model.links(&*model.fetch(data, &Roles::new())?)
     }
 
@@ -294,7 +316,7 @@ impl Model {
     /// # Errors
     /// As [`predict`](Self::predict), and if an id is not that of a row that it predicts.
     pub fn predict_only(&self, data: &GraphData, ids: &DataColumn) -> Result<Predictions> {
-        let model = self.graph()?;
+        let model = self.shared_graph(data)?;
         model.predict_only(&*model.fetch(data, &Roles::new())?, ids)
     }
 
@@ -313,7 +335,7 @@ impl Model {
         roles: &Roles,
         part: Option<Part>,
     ) -> Result<Evaluation> {
-        let model = self.graph()?;
+        let model = self.shared_graph(data)?;
         model.evaluate(&*model.fetch(data, roles)?, roles, part)
     }
 }

@@ -89,6 +89,16 @@ fn features_pass_through_the_disk_unchanged_from_every_format_that_streams() {
         &sinew::io::Table::new(columns).unwrap(),
     )
     .unwrap();
+    let bags = [
+        sinew::io::DataColumn::from_integers("id", [3, 3, 4]),
+        sinew::io::DataColumn::from_texts("word", ["a", "b", "a"]),
+        sinew::io::DataColumn::from_numbers("value", [0.5, 1.5, 2.5]),
+    ];
+    write_parquet(
+        sandbox.path("bags.parquet"),
+        &sinew::io::Table::new(bags).unwrap(),
+    )
+    .unwrap();
     // Its rows are in another order, and the node 2 is left to be added.
     let reversed = (0..NODES)
         .rev()
@@ -104,6 +114,7 @@ fn features_pass_through_the_disk_unchanged_from_every_format_that_streams() {
         "ogb",
         "ogb --nodes reversed.csv --unlisted add",
         "edges.csv --nodes nodes.parquet",
+        "edges.csv --nodes nodes.csv --sparse bags.parquet",
         "edges.csv --dense x.npy",
     ] {
         sandbox.ok(&format!("partition {data} --shares 7 -o shares"));
@@ -134,6 +145,12 @@ fn an_array_of_features_must_clearly_fit_its_nodes() {
         1,
         &["edges.csv, line", "one of the 150 rows"],
     );
+    sandbox.write("from_one.csv", "from,to\n1,2\n2,3\n");
+    sandbox.fails(
+        "info from_one.csv --dense x.npy",
+        1,
+        &["from 0 or from 1", "--nodes"],
+    );
     let reversed = (0..NODES).rev().map(|node| format!("{node},a\n"));
     sandbox.write(
         "reversed.csv",
@@ -161,6 +178,13 @@ fn a_partition_replaces_only_a_partition_and_only_once_it_is_whole() {
     );
     sandbox.fails("partition missing.csv -o shares", 1, &["missing.csv"]);
     assert!(!sandbox.path("shares").exists());
+    fs::create_dir(sandbox.path("saved")).unwrap();
+    sandbox.ok("convert karate -o saved/edges-00000.sinew");
+    sandbox.fails(
+        "partition saved/edges-00000.sinew -o saved",
+        1,
+        &["holds other files"],
+    );
 
     sandbox.ok(PARTITION);
     let before = sandbox.list("shares");
@@ -220,6 +244,44 @@ fn reading_options_are_fixed_when_data_is_partitioned() {
             &[name, "when the data is partitioned"],
         );
     }
+}
+
+#[test]
+fn a_model_of_edges_labels_every_listed_row_of_a_partition() {
+    let sandbox = sandbox();
+    sandbox.ok(&format!(
+        "train edges.csv --label w --task classify {QUICK} -o m.sinew"
+    ));
+    sandbox.write("new.csv", "from,to\n0,1\n1,2\n0,1\n2,0\n1,0\n");
+    sandbox.ok("partition new.csv -o shares");
+    let predicted = sandbox.ok("predict m.sinew shares");
+    assert_eq!(predicted.rows().len(), 6);
+    assert_eq!(
+        predicted.stdout,
+        sandbox.ok("predict m.sinew new.csv").stdout
+    );
+}
+
+#[test]
+fn the_partition_of_a_database_remembers_how_its_dates_are_written() {
+    let sandbox = Sandbox::with(&[
+        ("db/users.csv", "id,plan\n1,a\n2,b\n"),
+        (
+            "db/visits.csv",
+            "user_id,date\n1,01/02/2024\n2,03/02/2024\n",
+        ),
+    ]);
+    sandbox.ok("partition db --day-first -o shares");
+    let tables = |line| sandbox.json(line)["tables"].clone();
+    assert_eq!(
+        tables("info shares --unlabelled ?"),
+        tables("info db --day-first")
+    );
+    sandbox.fails(
+        "info shares --no-day-first",
+        1,
+        &["when the data is partitioned"],
+    );
 }
 
 /// Without the feature there is no MPI. With it, these variables come from no launcher that its library knows.

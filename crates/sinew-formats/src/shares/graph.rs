@@ -297,19 +297,19 @@ pub fn check_options(graph: &Graphs, options: &ReadOptions) -> Result<()> {
         ("relation", &options.relation, Role::Relation),
         ("time", &options.time, Role::Time),
     ] {
-        let agrees = |name: &str| is_of_edges(name, role) || is_of_nodes(name, role);
-        check_agrees(option, name.as_deref().is_none_or(agrees))?;
+        if let Some(name) = name {
+            check_agrees(
+                option,
+                name,
+                is_of_edges(name, role) || is_of_nodes(name, role),
+            )?;
+        }
     }
-    let are_own_types = |names: &Vec<String>| {
+    if let Some(names) = &options.node_types {
         let mut pairs = names.iter().zip(&graph.type_names);
-        names.len() == graph.type_names.len() && pairs.all(|(a, b)| same_name(a, b))
-    };
-    check_agrees(
-        "node_types",
-        options.node_types.as_ref().is_none_or(are_own_types),
-    )?;
-    check_agrees(
-        "directed",
-        options.directed.is_none_or(|it| it == graph.directed),
-    )
+        let agree = names.len() == graph.type_names.len() && pairs.all(|(a, b)| same_name(a, b));
+        check_agrees("node_types", names.join(","), agree)?;
+    }
+    let directed = options.directed.unwrap_or(graph.directed);
+    check_agrees("directed", directed, directed == graph.directed)
 }

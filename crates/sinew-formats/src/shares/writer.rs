@@ -1,6 +1,6 @@
-//! Writing a partition so that its folder holds the new one whole, or else what it held before.
+//! Writing a partition. Whatever its folder held stays until all of the new files are written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Error, Result};
 use sinew_table::internal::excerpt;
 
-use super::{Contents, FileKind, MANIFEST, Manifest, Versioned, checksum};
+use super::{Contents, FileKind, Folder, MANIFEST, Manifest, Versioned, checksum};
 use crate::ReadOptions;
 use crate::files::file_names;
 
@@ -21,6 +21,8 @@ pub struct FolderWriter {
     path: PathBuf,
     /// Whether the folder should go again if the work fails.
     is_new: bool,
+    /// The files of the partition that it replaces.
+    earlier: BTreeSet<String>,
     checksums: BTreeMap<String, u32>,
     bytes: u64,
 }
@@ -38,7 +40,15 @@ impl FolderWriter {
                 Input,
                 "this is a file, and a partition is a folder"
             );
-            if let Some(other) = file_names(path).iter().find(|name| !is_own(name)) {
+            // Only a manifest can vouch for a file. One of the user's may well be called `edges-2024.sinew`.
+            let earlier = BTreeSet::from_iter(file_names(path));
+            let listed = Folder::open(path).map(|folder| folder.manifest.checksums);
+            let is_listed = |name: &String| {
+                listed
+                    .as_ref()
+                    .is_ok_and(|listed| name == MANIFEST || listed.contains_key(name))
+            };
+            if let Some(other) = earlier.iter().find(|name| !is_listed(name)) {
                 return Err(error!(
                     Input,
                     "the folder holds other files, such as {:?}; name a new or an empty one",
@@ -49,6 +59,7 @@ impl FolderWriter {
             Ok(Self {
                 path: path.to_owned(),
                 is_new,
+                earlier,
                 checksums: BTreeMap::new(),
                 bytes: 0,
             })
@@ -83,15 +94,14 @@ impl FolderWriter {
         };
         self.write_file(MANIFEST, &Versioned::V1(manifest))?;
         let replace = || {
-            // Until the new manifest is there, a reader sees an unfinished partition, and never a mixture of two.
-            let mut earlier = file_names(&self.path);
-            earlier.retain(|name| is_own(name));
-            earlier.sort_by_key(|name| name != MANIFEST);
-            for name in earlier {
-                fs::remove_file(self.path.join(name))?;
-            }
+            // A reader that comes meanwhile finds files that its manifest does not list, and says so.
             for name in self.checksums.keys().map(String::as_str).chain([MANIFEST]) {
                 fs::rename(self.path.join(UNFINISHED).join(name), self.path.join(name))?;
+            }
+            let is_left_over =
+                |name: &&String| *name != MANIFEST && !self.checksums.contains_key(*name);
+            for name in self.earlier.iter().filter(is_left_over) {
+                fs::remove_file(self.path.join(name))?;
             }
             Ok(self.bytes)
         };
@@ -107,9 +117,4 @@ impl Drop for FolderWriter {
             _ = fs::remove_dir(&self.path);
         }
     }
-}
-
-/// Whether a partition may have a file of this name.
-fn is_own(name: &str) -> bool {
-    name == MANIFEST || FileKind::ALL.iter().any(|kind| kind.is_name(name))
 }

@@ -164,6 +164,13 @@ impl ColumnExt for DataColumn {
     fn cell(&self, row: usize) -> Cow<'_, str> {
         match &*self.values {
             Values::Text(cells, _) => cells.get(row).into(),
+            // Most are ids or classes, and an integer is written several times as fast.
+            Values::Numbers(numbers)
+                if (1.0..MAX_EXACT_FLOAT).contains(&numbers[row])
+                    && numbers[row].fract() == 0.0 =>
+            {
+                (numbers[row] as u64).to_string().into()
+            }
             Values::Numbers(numbers) if !numbers[row].is_nan() => numbers[row].to_string().into(),
             Values::Integers(integers) => {
                 integers[row].map_or("".into(), |integer| integer.to_string().into())

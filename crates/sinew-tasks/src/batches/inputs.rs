@@ -126,8 +126,14 @@ impl<'a> Inputs<'a> {
 
     /// What the network reads of these nodes.
     pub(super) fn rows(&self, nodes: &Ids) -> Result<Matrix> {
-        let append = |x: Matrix, columns| x.with_columns(&gather(columns, nodes)?);
-        self.derived.iter().try_fold(self.x.gather(nodes)?, append)
+        if self.derived.is_empty() {
+            return self.x.gather(nodes);
+        }
+        let derived = self.derived.iter().map(|columns| gather(columns, nodes));
+        self.x.gather_beside(
+            nodes,
+            &Tensor::concat(&derived.collect::<Result<Vec<_>>>()?, 1)?,
+        )
     }
 
     /// These inputs with some columns dealt among the nodes at random.

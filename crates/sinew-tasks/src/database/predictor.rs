@@ -105,14 +105,14 @@ impl Predictor<'_> {
     }
 
     fn infer(&self, examples: &Examples, wanted: impl Fn(Pass) -> Tensor) -> Result<Tensor> {
-        let infer = |positions| {
-            let subgraphs = self.reader.read(&examples.pick(positions));
+        let infer = |examples: Examples| {
+            let subgraphs = self.reader.read(&examples);
             let pass = self
                 .network
                 .entity
                 .forward(&subgraphs, &mut Context::inference())?;
             wanted(pass).store()?.to_device(Device::CPU)
         };
-        infer_in_turns(self.ranks, examples.len(), EXAMPLES_AT_ONCE, Ok, infer)
+        infer_in_turns(self.ranks, examples, EXAMPLES_AT_ONCE, Ok, infer)
     }
 }

@@ -1,7 +1,7 @@
 //! From the rows that a network gives to the outputs of examples, their loss and their outcomes.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use sinew_formats::internal::GraphDataExt;
 use sinew_nn::{Context, loss};
@@ -103,15 +103,12 @@ impl Predictor<'_> {
             inputs, settings, ..
         } = *self;
         let source = inputs.batch_source(settings);
-        let all = || settings.level.objective().ids(inputs.data).num_rows();
-        let prepare = |positions: Range<usize>| {
-            let part = match examples {
-                Some(examples) => examples.pick(positions),
-                None => Examples {
-                    rows: positions.map(|row| row as u32).collect(),
-                    ..Examples::default()
-                },
-            };
+        let all = || Examples {
+            rows: all_rows(settings.level.objective().ids(inputs.data).num_rows()),
+            ..Examples::default()
+        };
+        let examples = examples.map_or_else(|| Cow::Owned(all()), Cow::Borrowed);
+        let prepare = |part: Examples| {
             let mut batch = source.inference(inputs, &part)?;
             if let Some(labels) = &inputs.labels {
                 labels.add_for_scoring(&mut batch, fold)?;
@@ -123,9 +120,8 @@ impl Predictor<'_> {
             // Scores and metrics are computed on the CPU.
             select(&batch, rows)?.store()?.to_device(Device::CPU)
         };
-        let count = examples.map_or_else(all, Examples::len);
         let size = source.examples_at_once(inputs);
-        infer_in_turns(inputs.data.ranks(), count, size, prepare, infer)
+        infer_in_turns(inputs.data.ranks(), &examples, size, prepare, infer)
     }
 }
 

@@ -69,6 +69,18 @@ impl FeatureRows {
         fetched.with_columns_of(&donated, &(0..rows.len()).into(), columns)
     }
 
+    /// As [`gather`](Self::gather), with the dense columns `more` after its own.
+    pub fn gather_beside(&self, rows: &Ids, more: &Tensor) -> Result<Matrix> {
+        match self {
+            // A batch's features are large beside a rank's own, so they are spared a second copy.
+            Self::Spread {
+                exchange,
+                shuffled: None,
+            } if matches!(exchange.own, Matrix::Dense(_)) => exchange.fetch_beside(rows, more),
+            _ => self.gather(rows)?.with_columns(more),
+        }
+    }
+
     /// Some columns of all rows, in this order.
     pub fn dense_columns(&self, columns: &[u32]) -> Result<Tensor> {
         let own = self.own().dense_columns(columns)?;

@@ -400,3 +400,31 @@ fn a_rank_holds_only_its_shares_and_cannot_pass_them_off_as_the_whole() {
     let components = describe(&whole, &Roles::new()).unwrap().num_components();
     assert_eq!(Ranks::in_process(4, on_rank).unwrap(), [components; 4]);
 }
+
+#[test]
+fn ranks_with_different_files_models_or_rows_refuse_to_work_together() {
+    let sample = Sample::new();
+    let on_each = |job: &(dyn Fn(&Ranks, usize) -> Result<()> + Sync)| {
+        Ranks::in_process(2, |ranks| job(ranks, ranks.rank()))
+    };
+    let file = |rank: usize| sample.scratch.path().join(format!("{rank}.csv"));
+    for rank in 0..2 {
+        std::fs::write(file(rank), format!("from,to\na,b{rank}\n")).unwrap();
+    }
+    let read = on_each(&|ranks, rank| {
+        read_graphs(file(rank), &ReadOptions::new().across(ranks)).map(drop)
+    });
+    assert_fails(read, "ranks 0 and 1 have different files");
+
+    let folder = sample.partition(4);
+    let open = |ranks: &Ranks| read_graphs(&folder, &ReadOptions::new().across(ranks));
+    let whole = open(&Ranks::alone()).unwrap();
+    let models = [0, 1].map(|seed| fit(&whole, &labelled(), &batched().seed(seed)).0);
+    let predicted = on_each(&|ranks, rank| models[rank].predict(&open(ranks)?).map(drop));
+    assert_fails(predicted, "different models");
+    let listed = on_each(&|ranks, rank| {
+        let ids = DataColumn::from_numbers("id", [rank as f64]);
+        models[0].predict_only(&open(ranks)?, &ids).map(drop)
+    });
+    assert_fails(listed, "different rows to predict");
+}

@@ -9,6 +9,7 @@ use sinew_index::Ids;
 use sinew_storage::internal::{Array, error};
 use sinew_storage::{DType, Result};
 use sinew_table::internal::Owners;
+use sinew_tensor::Tensor;
 use sinew_tensor::internal::{from_array, to_array};
 
 use super::cache::RowCache;
@@ -42,10 +43,26 @@ impl RowExchange {
 
     /// The rows of `nodes`. Meanwhile it serves the other ranks, which fetch theirs.
     pub fn fetch(&self, nodes: &Ids) -> Result<Matrix> {
+        self.fill(Rows::like(&self.own, nodes.len())?, nodes)
+    }
+
+    /// As [`fetch`](Self::fetch) for dense rows, with the columns `more` after each.
+    pub fn fetch_beside(&self, nodes: &Ids, more: &Tensor) -> Result<Matrix> {
+        let more = to_array(more)?;
+        let first = self.own.num_columns()?;
+        let width = first + more.dims()[1];
+        let mut array = Array::dirty(DType::F32, &[nodes.len(), width])?;
+        let rows = array.data_mut::<f32>().chunks_mut(width);
+        for (row, cells) in rows.zip(more.data::<f32>().chunks(width - first)) {
+            row[first..].copy_from_slice(cells);
+        }
+        self.fill(Rows::Dense(array), nodes)
+    }
+
+    fn fill(&self, mut rows: Rows, nodes: &Ids) -> Result<Matrix> {
         let owners = &self.owners;
         let ranks = owners.ranks();
         let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut rows = Rows::like(&self.own, nodes.len())?;
         // For each owner, the position and the id of each node that it must give.
         let mut wanted = vec![Vec::new(); ranks.size()];
         for (position, node) in nodes.iter().enumerate() {
@@ -160,8 +177,9 @@ impl Rows {
     fn set(&mut self, position: usize, row: &[u8]) {
         match self {
             Self::Dense(array) => {
+                let start = position * array.dims()[1] * size_of::<f32>();
                 let bytes: &mut [u8] = bytemuck::cast_slice_mut(array.data_mut::<f32>());
-                bytes[position * row.len()..][..row.len()].copy_from_slice(row);
+                bytes[start..][..row.len()].copy_from_slice(row);
             }
             Self::Sparse { entries, .. } => {
                 for entry in row.chunks_exact(size_of::<[u32; 2]>()) {
