@@ -2,6 +2,7 @@
 
 mod edges;
 pub mod graph;
+pub mod own_rows;
 mod writer;
 
 use std::collections::BTreeMap;

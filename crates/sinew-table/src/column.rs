@@ -14,7 +14,7 @@ use sinew_storage::{DType, Error, Result};
 use sinew_tensor::Tensor;
 use sinew_tensor::internal::from_array;
 
-pub use self::elsewhere::{CellSource, Elsewhere, OwnedCells};
+pub use self::elsewhere::{CellSource, Elsewhere};
 pub use self::ext::ColumnExt;
 pub use self::values::Values;
 use crate::blocks::Sparse;

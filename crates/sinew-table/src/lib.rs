@@ -49,7 +49,7 @@ pub use table::Table;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::blocks::{Dense, Sparse};
-    pub use crate::column::{CellSource, ColumnExt, Conventions, Elsewhere, OwnedCells, Values};
+    pub use crate::column::{CellSource, ColumnExt, Conventions, Elsewhere, Values};
     pub use crate::database::{DatabaseExt, NEVER, check_num_tables};
     pub use crate::digest::Digest;
     pub use crate::draft::{Draft, look_up};

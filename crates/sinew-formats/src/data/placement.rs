@@ -14,6 +14,7 @@ use super::GraphData;
 use crate::ReadOptions;
 use crate::shares::Folder;
 use crate::shares::graph::{EdgeSubset, GraphFolder, check_options};
+use crate::shares::own_rows::OwnRows;
 
 /// Which part of the data this rank holds. By default it is alone, and holds all.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +23,7 @@ pub struct Placement {
     folder: Option<Arc<GraphFolder>>,
     nodes: Owners,
     edges: Owners,
+    own_rows: Option<Arc<OwnRows>>,
     subset: Option<Arc<EdgeSubset>>,
 }
 
@@ -37,15 +39,22 @@ impl Placement {
 
 impl GraphData {
     pub(crate) fn read_partition(path: &Path, options: &ReadOptions) -> Result<Self> {
-        let folder = GraphFolder::new(Folder::open_with(path, options)?, options)?;
+        let folder = Arc::new(GraphFolder::new(
+            Folder::open_with(path, options)?,
+            options,
+        )?);
         let owners = folder.owners(&options.ranks);
+        let own_rows = (!owners.is_alone()).then(|| OwnRows::new(&folder, &owners));
+        let nodes = own_rows
+            .as_ref()
+            .map_or_else(|| folder.read_all_nodes(), OwnRows::table_of_all)?;
         let placement = Placement {
             nodes: owners.clone(),
-            edges: owners.clone(),
+            edges: owners,
+            own_rows,
             ..Placement::on_each(&options.ranks)
         };
-        let nodes = folder.read_nodes(&owners)?;
-        let data = Self::with_edges_of(Arc::new(folder), &nodes, placement)?;
+        let data = Self::with_edges_of(folder, &nodes, placement)?;
         check_options(&data.0, options)?;
         Ok(data)
     }
@@ -113,6 +122,9 @@ pub trait GraphDataExt: Sized {
     /// The same with these columns of the nodes whole on every rank. All ranks call it together.
     fn with_whole_columns(&self, columns: &[&DataColumn]) -> Result<Self>;
 
+    /// Frees the cells of the nodes that this rank owns. They are read again if they are needed.
+    fn release_own_rows(&self);
+
     /// The same with all edges on this rank.
     fn with_all_edges(&self) -> Result<Self>;
 
@@ -174,6 +186,10 @@ impl GraphDataExt for GraphData {
         Ok(data)
     }
 
+    fn release_own_rows(&self) {
+        self.2.own_rows.iter().for_each(|rows| rows.release());
+    }
+
     fn with_all_edges(&self) -> Result<Self> {
         let (Some(folder), Some(_)) = (&self.2.folder, &self.2.subset) else {
             return Ok(self.clone());
@@ -189,10 +205,10 @@ impl GraphDataExt for GraphData {
         let Some(folder) = self.2.folder.as_ref().filter(|_| !self.2.nodes.is_alone()) else {
             return Ok(self.clone());
         };
-        let alone = folder.owners(&Ranks::alone());
-        let nodes = folder.read_nodes(&alone)?;
+        self.release_own_rows();
+        let nodes = folder.read_all_nodes()?;
         let placement = Placement {
-            edges: alone,
+            edges: folder.owners(&Ranks::alone()),
             ..Placement::on_each(self.ranks())
         };
         Self::with_edges_of(folder.clone(), &nodes, placement)

@@ -1,6 +1,7 @@
 //! One graph as shares: each has a file with some rows of the node table, and one with the edges of those nodes.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,9 +9,7 @@ use sinew_collective::Ranks;
 use sinew_index::internal::from_parts;
 use sinew_storage::Result;
 use sinew_storage::internal::{bail, ensure};
-use sinew_table::internal::{
-    ColumnExt, Digest, Elsewhere, Graphs, Origin, OwnedCells, Owners, TableExt, Values, same_name,
-};
+use sinew_table::internal::{ColumnExt, Digest, Graphs, Origin, Owners, TableExt, same_name};
 use sinew_table::{DataColumn, Role, Table};
 
 use super::edges::{Edges, EdgesByShare};
@@ -20,7 +19,7 @@ use crate::ReadOptions;
 /// All of a graph but the rows of its nodes and edges.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GraphManifest {
-    num_nodes: usize,
+    pub num_nodes: usize,
     pub num_edges: usize,
     /// The nodes in each share but the last.
     share_size: usize,
@@ -168,9 +167,17 @@ impl GraphFolder {
         shares.filter(|(_, nodes)| owners.owns(nodes.start))
     }
 
-    /// The node table. Of several ranks, each holds only its own rows of the columns that may be features.
-    pub fn read_nodes(&self, owners: &Owners) -> Result<Table> {
-        let num_nodes = self.manifest.num_nodes;
+    pub fn path(&self) -> &Path {
+        &self.folder.path
+    }
+
+    /// The whole node table.
+    pub fn read_all_nodes(&self) -> Result<Table> {
+        self.read_nodes(&self.owners(&Ranks::alone()), Origin::new(self.path()))
+    }
+
+    /// The rows of the nodes that this rank owns.
+    pub fn read_nodes(&self, owners: &Owners, origin: Origin) -> Result<Table> {
         let mut own = self.manifest.nodes.take(&[])?;
         own.reserve(self.own_shares(owners).map(|(_, nodes)| nodes.len()).sum())?;
         for (share, nodes) in self.own_shares(owners) {
@@ -183,30 +190,9 @@ impl GraphFolder {
             own.append(&rows)?;
         }
         self.folder.apply_conventions(&mut own);
-        let origin = Arc::new(Origin::new(&self.folder.path));
-        if owners.is_alone() {
-            return map_columns(&own, |column| {
-                Ok(column.clone().with_origin(origin.clone()))
-            });
-        }
-
-        let own_nodes = owners.own_nodes(num_nodes).map(|node| node as u32);
-        let own_origin = Arc::new(Origin::of_rows(&self.folder.path, own_nodes.collect()));
-        map_columns(&own, |own| {
-            let cells = OwnedCells {
-                owners: owners.clone(),
-                own: own.clone().with_origin(own_origin.clone()),
-            };
-            let cells = Elsewhere::new(own.read_rows(&[])?.into_values(), num_nodes, cells);
-            let column = own
-                .with_values(Values::Elsewhere(cells))
-                .with_origin(origin.clone());
-            match column.role() {
-                Some(Role::Id | Role::NodeType | Role::Time) => {
-                    Ok(column.in_memory()?.into_owned())
-                }
-                _ => Ok(column),
-            }
+        let origin = Arc::new(origin);
+        map_columns(&own, |column| {
+            Ok(column.clone().with_origin(origin.clone()))
         })
     }
 

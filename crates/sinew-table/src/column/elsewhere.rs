@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use sinew_storage::Result;
 
-use super::{ColumnExt, DataColumn, Values};
-use crate::owners::Owners;
+use super::{DataColumn, Values};
 
 /// Where the cells of a column can be had.
 pub trait CellSource: Debug + Send + Sync {
@@ -14,8 +13,8 @@ pub trait CellSource: Debug + Send + Sync {
     fn read(&self, rows: &[u32]) -> Result<Values>;
 
     /// The rows of this rank's own nodes, if the rest are with other ranks.
-    fn own_rows(&self) -> Option<&DataColumn> {
-        None
+    fn own_rows(&self) -> Result<Option<DataColumn>> {
+        Ok(None)
     }
 }
 
@@ -70,40 +69,5 @@ impl Elsewhere {
         };
         let source_row = |&row: &u32| picked.get(row as usize).copied().unwrap_or(u32::MAX);
         rows.iter().map(source_row).collect()
-    }
-}
-
-/// A column of nodes, of which each rank holds its own. All ranks read the same rows together.
-#[derive(Debug)]
-pub struct OwnedCells {
-    /// Who holds which row.
-    pub owners: Owners,
-    /// The rows of this rank.
-    pub own: DataColumn,
-}
-
-impl CellSource for OwnedCells {
-    fn read(&self, rows: &[u32]) -> Result<Values> {
-        let Self { owners, own } = self;
-        let nodes = rows.iter().map(|&row| row as usize);
-        let places = nodes.filter(|&node| owners.owns(node));
-        let places = Vec::from_iter(places.map(|node| owners.place(node) as u32));
-        let own_piece = own.values().take(&places)?.without_names();
-        let pieces = owners.ranks().all_gather(own_piece)?;
-
-        let mut values = own.values().take(&[])?;
-        values.reserve(rows.len())?;
-        let mut used = vec![0; pieces.len()];
-        let owner = |&row: &u32| owners.owner(row as usize);
-        for run in rows.chunk_by(|a, b| owner(a) == owner(b)) {
-            let rank = owner(&run[0]);
-            values.extend_from(&pieces[rank], used[rank]..used[rank] + run.len())?;
-            used[rank] += run.len();
-        }
-        Ok(values)
-    }
-
-    fn own_rows(&self) -> Option<&DataColumn> {
-        Some(&self.own)
     }
 }

@@ -88,7 +88,7 @@ pub trait ColumnExt: Clone {
     ) -> Result<()>;
 
     /// The rows of this rank's own nodes, if the rest are with other ranks.
-    fn own_rows(&self) -> Option<&Self>;
+    fn own_rows(&self) -> Result<Option<Self>>;
 
     /// Where the rows came from.
     fn origin(&self) -> &Origin;
@@ -284,10 +284,10 @@ impl ColumnExt for DataColumn {
         Ok(())
     }
 
-    fn own_rows(&self) -> Option<&Self> {
+    fn own_rows(&self) -> Result<Option<Self>> {
         match &*self.values {
             Values::Elsewhere(cells) => cells.source.own_rows(),
-            _ => None,
+            _ => Ok(None),
         }
     }
 

@@ -88,7 +88,7 @@ impl Values {
     }
 
     /// Makes room for so many more rows, where their size is known. Growing by doubling could waste half of it.
-    pub(crate) fn reserve(&mut self, rows: usize) -> Result<()> {
+    pub fn reserve(&mut self, rows: usize) -> Result<()> {
         let reserved = match self {
             Self::Numbers(numbers) => numbers.try_reserve_exact(rows),
             Self::Integers(integers) => integers.try_reserve_exact(rows),
@@ -101,7 +101,7 @@ impl Values {
     }
 
     /// Appends some `rows` of another piece of the same column.
-    pub(crate) fn extend_from(&mut self, other: &Self, rows: Range<usize>) -> Result<()> {
+    pub fn extend_from(&mut self, other: &Self, rows: Range<usize>) -> Result<()> {
         ensure!(
             rows.end <= other.num_rows(),
             Format,

@@ -113,6 +113,7 @@ impl Encoder {
     ) -> Result<Option<FeatureRows>> {
         let owners = data.node_owners();
         let own = self.encode_own(data.nodes(), owners, findings)?;
+        data.release_own_rows();
         own.map(|own| FeatureRows::new(own, owners, data.num_nodes()))
             .transpose()
     }
@@ -163,9 +164,10 @@ impl Encoder {
             let ranges = self.ranges.get(position).cloned();
             let ranges = ranges.unwrap_or_else(|| coding.estimated_ranges());
             // Each rank encodes its own rows of a block. Only a whole column shows how single cells are written.
-            let own_block = column.own_rows().filter(|_| column.is_block());
-            let cells =
-                own_block.map_or_else(|| column.in_memory(), |own| Ok(Cow::Borrowed(own)))?;
+            let own_block = column.own_rows()?.filter(|_| column.is_block());
+            let cells = own_block
+                .as_ref()
+                .map_or_else(|| column.in_memory(), |own| Ok(Cow::Borrowed(own)))?;
             let are_all_own = own_block.is_some() || owners.is_alone();
             let tally = coding.encode(&cells, &ranges, &mut |row, feature, value| {
                 if !value.is_finite() {
