@@ -4,12 +4,10 @@
 //! with a [`Report`] on how good it is. [`train_on_database`] does so for a question about a database.
 
 pub use sinew_formats::{DataSets, Download};
-#[doc(hidden)]
-pub use sinew_tasks::QuestionOptions;
 pub use sinew_tasks::{
     Architecture, Baseline, CalibrationBin, ColumnSummary, Comparison, CurvePoint, DegreeSummary,
     Description, DeviceKind, Effort, Embeddings, Epoch, Evaluation, Feature, Importance, InputKind,
     Level, Link, Links, MapPoint, Metric, Model, Norm, OutOfRange, Part, Pooling, Predictions,
-    Progress, Query, Recipe, Recommendations, Report, Roles, Run, Scores, Settings, Task,
-    TrainOptions, Verdict, describe, train, train_on_database,
+    Progress, Query, QuestionOptions, Recipe, Recommendations, Report, Roles, Run, Scores,
+    Settings, Task, TrainOptions, Verdict, describe, train, train_on_database,
 };
