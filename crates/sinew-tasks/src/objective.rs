@@ -11,6 +11,7 @@ pub mod link_parts;
 mod link_split;
 mod links;
 mod metrics;
+mod molecules;
 mod node_recipes;
 mod nodes;
 mod outputs;

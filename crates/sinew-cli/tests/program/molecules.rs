@@ -89,6 +89,38 @@ fn the_rows_of_one_molecule_are_in_one_part() {
 }
 
 #[test]
+fn the_spellings_of_one_molecule_are_in_one_part() {
+    // Ten molecules, each in seven spellings. Whole molecules give each part a multiple of seven rows.
+    let row = |at: usize| {
+        let chain = "C".repeat(1 + at % 10);
+        let spellings = [
+            format!("{chain}c1ccccc1O"),
+            format!("{chain}C1=CC=CC=C1O"),
+            format!("Oc1ccccc1{chain}"),
+            format!("[OH]c1ccccc1{chain}"),
+            format!("c1ccc(O)c({chain})c1"),
+            format!("C1=CC({chain})=C(O)C=C1"),
+            format!("c1(O)c({chain})cccc1"),
+        ];
+        format!("{},{}.5", spellings[at / 10], at % 10)
+    };
+    let sandbox = Sandbox::with(&[("m.csv", &table("structure,y", 70, row))]);
+    sandbox.ok(&format!("{TRAIN} --label y --epochs 1 -o m.sinew"));
+    let rows_in = |file: &str, part: &str| {
+        let scored = sandbox.run(&format!("eval m.sinew {file} --part {part} --json"));
+        scored.json()["count"].as_u64().unwrap_or(0)
+    };
+    assert_eq!(rows_in("m.csv", "test"), 14);
+    for molecule in 0..10 {
+        let own = table("structure,y", 7, |spelling| row(10 * spelling + molecule));
+        sandbox.write("one.csv", &own);
+        let mut counts = ["train", "valid", "test"].map(|part| rows_in("one.csv", part));
+        counts.sort_unstable();
+        assert_eq!(counts, [0, 0, 7], "molecule {molecule}");
+    }
+}
+
+#[test]
 fn a_bad_molecule_names_its_file_and_line() {
     let sandbox = Sandbox::with(&[("m.csv", "structure,y\nCCO,1\nC(C)(C)(C)(C)C,0\n")]);
     let failure = sandbox.run(&format!("{TRAIN} --label y --json")).json();

@@ -6,7 +6,7 @@ use sinew_storage::{Result, Rng};
 use sinew_table::DataColumn;
 
 use super::split::{split_by_key, split_rows};
-use super::{Job, Labels, Objective, Split};
+use super::{Job, Labels, Objective, Split, molecules};
 use crate::architectures::Architecture;
 use crate::names::{Effort, Norm, Pooling};
 use crate::options::{Defaults, Settings, TrainOptions};
@@ -82,8 +82,8 @@ impl Objective for GraphObjective {
     ) -> Result<Split> {
         match data.smiles() {
             // A molecule that was measured twice would otherwise be tested on what was learnt of it.
-            Some(smiles) if labels.split.is_none() => {
-                split_by_key(&Vec::from_iter(smiles.texts()?), labels, rng, warnings)
+            Some(_) if labels.split.is_none() => {
+                split_by_key(&molecules::keys(data)?, labels, rng, warnings)
             }
             _ => split_rows(labels, rng, warnings),
         }
