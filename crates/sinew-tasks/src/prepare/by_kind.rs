@@ -22,6 +22,8 @@ const MAX_NAMES: usize = 256;
 /// rows by heart, so among many rows it takes more.
 const MIN_OCCURRENCES: std::ops::RangeInclusive<usize> = 2..=5;
 const ROWS_FOR_AN_OCCURRENCE: usize = 100;
+/// A name that is met less often than this may have been too rare in training by chance.
+const MIN_NEW_OCCURRENCES: usize = 20;
 /// This few different whole numbers may be codes, whose order means nothing.
 const MAX_CODES: usize = 12;
 /// A column of numbers may hold a few words for "unknown", such as `?`. More than this share makes it text.
@@ -174,6 +176,8 @@ impl KindCoding {
                 // Only the commonest names were kept, so most may be unknown in the training data too.
                 if coding.width() > 0 && met.knows_no_name() {
                     tally = met;
+                } else if let Coding::FoldedCategories(known) = coding {
+                    findings.warnings.extend(new_category(column, known, name)?);
                 }
                 Ok(())
             })?,
@@ -195,6 +199,24 @@ impl KindCoding {
         }
         Ok(cells)
     }
+}
+
+/// A warning if a category is so common that training would have kept it, as one that was renamed since.
+fn new_category(column: &DataColumn, known: &[String], name: &str) -> Result<Option<String>> {
+    let all = Vec::from_iter(0..column.num_rows() as u32);
+    let sample = sampled_rows(&all, 1).map(|row| column.text(row));
+    let sample = sample.collect::<Result<Vec<_>>>()?;
+    let mut counts = count(sample.iter().map(|cell| spelling_key(cell)));
+    counts.retain(|key, _| !key.is_empty() && !known.contains(key));
+    let commonest = counts.into_iter().max_by_key(|&(_, count)| count);
+    let is_common = |count| count >= MIN_NEW_OCCURRENCES && count * MAX_NAMES > sample.len();
+    Ok(commonest.filter(|it| is_common(it.1)).map(|(key, count)| {
+        let percent = 100.0 * count as f64 / sample.len() as f64;
+        format!(
+            "column {name:?}: the model did not learn the category {:?}, so it reads {percent:.1}% of the cells as having none",
+            excerpt(&key)
+        )
+    }))
 }
 
 /// `fill` gives the row, the feature and the value of each entry, in the order of the rows.

@@ -99,6 +99,27 @@ fn numbers_in_another_unit_and_a_time_within_training_are_warned_of() -> Result<
 }
 
 #[test]
+fn a_category_that_was_renamed_in_some_rows_is_warned_of() -> Result<()> {
+    let (model, _) = learn(&tangle(0, |_| {}), &ask("count(orders) = 0"), &quick());
+    let warnings = |renamed: usize| -> Result<Vec<String>> {
+        let database = tangle(0, |tables| {
+            let ratings = tables[2].1[6].clone();
+            tables[2].1[6] = texts("rating", ratings.num_rows(), |row| match row < renamed {
+                true => "Poor".into(),
+                false => ratings.text(row).unwrap(),
+            });
+        });
+        Ok(model.query(&database)?.predict()?.warnings().to_vec())
+    };
+    assert_eq!(warnings(3)?, [""; 0]);
+    assert_warns(
+        &warnings(30)?,
+        r#""orders.rating": the model did not learn the category "poor""#,
+    );
+    Ok(())
+}
+
+#[test]
 fn each_kind_of_model_refuses_the_other_kind_of_data() {
     let database = tangle(0, |_| {});
     let graph = groups(20, 1.0, true, &ReadOptions::new());
