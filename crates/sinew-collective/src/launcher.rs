@@ -15,24 +15,10 @@ const COUNTS: [&str; 4] = [
     "SLURM_STEP_NUM_TASKS",
 ];
 
-/// How many copies of this program were started together.
-#[derive(Clone, Copy)]
-pub struct Launch {
-    pub copies: usize,
-    /// The variable that says so.
-    pub variable: &'static str,
-}
-
-impl Launch {
-    /// `None` if this program runs alone.
-    fn of_several() -> Option<Self> {
-        let said = |variable| {
-            let copies = env::var(variable).ok()?.trim().parse().ok()?;
-            Some(Self { copies, variable })
-        };
-        let launch = COUNTS.into_iter().find_map(said);
-        launch.filter(|launch| launch.copies > 1)
-    }
+/// How many copies of this program were started together, and the variable that says so.
+fn copies_launched() -> Option<(usize, &'static str)> {
+    let said = |variable| Some((env::var(variable).ok()?.trim().parse().ok()?, variable));
+    COUNTS.into_iter().find_map(said)
 }
 
 impl Ranks {
@@ -65,9 +51,9 @@ impl Ranks {
         work: impl FnOnce(&Ranks) -> Result<T>,
         report: impl FnOnce(&Error) -> u8,
     ) -> Result<T> {
-        match Launch::of_several() {
-            Some(launch) => join(launch, work, report),
-            None => work(&Self::alone()),
+        match copies_launched() {
+            Some((copies @ 2.., variable)) => join(copies, variable, work, report),
+            _ => work(&Self::alone()),
         }
     }
 }
@@ -77,7 +63,8 @@ use crate::mpi::join;
 
 #[cfg(not(feature = "mpi"))]
 fn join<T>(
-    Launch { copies, variable }: Launch,
+    copies: usize,
+    variable: &str,
     _: impl FnOnce(&Ranks) -> Result<T>,
     _: impl FnOnce(&Error) -> u8,
 ) -> Result<T> {

@@ -11,7 +11,6 @@ use mpi::traits::{Communicator, Destination, Source};
 use sinew_storage::internal::{ensure, error};
 use sinew_storage::{Error, Result};
 
-use crate::launcher::Launch;
 use crate::{Collective, Ranks};
 
 /// Each channel has a tag from here on, which leaves the usual ones to the program. MPI allows at least 32,767.
@@ -127,8 +126,10 @@ impl Drop for AbortOnPanic {
     }
 }
 
+/// `variable` is the launcher's, and says that `copies` were started.
 pub fn join<T>(
-    Launch { copies, variable }: Launch,
+    copies: usize,
+    variable: &str,
     work: impl FnOnce(&Ranks) -> Result<T>,
     report: impl FnOnce(&Error) -> u8,
 ) -> Result<T> {

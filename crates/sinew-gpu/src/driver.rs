@@ -16,7 +16,6 @@ use self::memory::Pool;
 pub(crate) use self::memory::{WORD, Word, Words};
 use self::queue::Batch;
 use crate::GpuOptions;
-use crate::wgsl::Kernel;
 
 /// A model has a few hundred shaders. The bound only stops a loop that makes new ones for ever.
 const MAX_SHADERS: usize = 4096;
@@ -40,6 +39,19 @@ pub(crate) struct Gpu {
     fault: Arc<OnceLock<Error>>,
     /// The id of the process that opened it.
     process: u32,
+}
+
+/// A shader with its arguments.
+pub(crate) struct Kernel {
+    /// The key of the compiled shader.
+    pub(crate) code: String,
+    /// Makes the whole source of `code`, which only its first launch needs.
+    pub(crate) complete: fn(&str) -> String,
+    /// Binding 0.
+    pub(crate) numbers: Vec<u32>,
+    /// Their shards are the bindings from 1 on.
+    pub(crate) arrays: Vec<Words>,
+    pub(crate) groups: usize,
 }
 
 #[derive(Clone)]
@@ -148,7 +160,7 @@ impl Gpu {
             .device
             .create_shader_module(wgpu::ShaderModuleDescriptor {
                 label: None,
-                source: wgpu::ShaderSource::Wgsl(kernel.source().into()),
+                source: wgpu::ShaderSource::Wgsl((kernel.complete)(&kernel.code).into()),
             });
         let pipeline = self
             .device

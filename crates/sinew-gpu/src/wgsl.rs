@@ -11,7 +11,7 @@ use std::fmt::{Display, Write};
 
 pub(crate) use self::fold::{Fold, Partial};
 pub(crate) use self::product::Product;
-use crate::driver::{Word, Words};
+use crate::driver::{Kernel, Word, Words};
 
 /// The threads in a workgroup, which is the most that every driver allows.
 const GROUP: usize = 256;
@@ -39,33 +39,6 @@ pub(crate) enum Operand {
     /// A single element.
     Number(f32),
     Words(Words),
-}
-
-/// A shader with its arguments.
-pub(crate) struct Kernel {
-    /// The shader, less what it calls in the library.
-    pub(crate) code: String,
-    /// Binding 0.
-    pub(crate) numbers: Vec<u32>,
-    /// Their shards are the bindings from 1 on.
-    pub(crate) arrays: Vec<Words>,
-    pub(crate) groups: usize,
-}
-
-impl Kernel {
-    /// The whole shader.
-    pub(crate) fn source(&self) -> String {
-        let mut source = self.code.clone();
-        for function in LIBRARY.replace('\r', "").rsplit("\n\n") {
-            let name = function
-                .split_once("fn ")
-                .and_then(|(_, rest)| rest.split_inclusive('(').next());
-            if name.is_some_and(|name| source.contains(name)) {
-                source = source + "\n" + function + "\n";
-            }
-        }
-        source
-    }
 }
 
 struct Binding {
@@ -260,11 +233,26 @@ impl Shader {
         );
         Kernel {
             code,
+            complete: with_library,
             numbers: self.numbers,
             arrays: bindings.into_iter().map(|binding| binding.words).collect(),
             groups,
         }
     }
+}
+
+/// `code` with the functions of the library that it calls.
+fn with_library(code: &str) -> String {
+    let mut source = code.to_owned();
+    for function in LIBRARY.replace('\r', "").rsplit("\n\n") {
+        let name = function
+            .split_once("fn ")
+            .and_then(|(_, rest)| rest.split_inclusive('(').next());
+        if name.is_some_and(|name| source.contains(name)) {
+            source = source + "\n" + function + "\n";
+        }
+    }
+    source
 }
 
 fn type_name(word: Word) -> &'static str {

@@ -23,7 +23,6 @@ mod screening;
 mod tree_columns;
 mod walk;
 
-use std::ops::ControlFlow;
 use std::time::Instant;
 
 use sinew_storage::Result;
@@ -37,38 +36,19 @@ use self::history::{ClosedLabel, History, Windows};
 use self::labelled::Labelled;
 pub use self::model::{DatabaseModel, StoredDatabaseModel};
 pub use self::query::{Query, Recommendations};
-use crate::model::Model;
 use crate::options::{Settings, TrainOptions};
 use crate::prepare::{Findings, Preparation, digest};
-use crate::report::{Progress, Report};
-use crate::train::{Fingerprint, Journal, Resumed, Training, with_accumulate};
+use crate::report::Report;
+use crate::train::{Callback, Fingerprint, Journal, Resumed, Training, with_accumulate};
 
-/// As [`train`](crate::train), for a question about a database. Use the model through [`Model::query`].
-///
-/// `examples` are the ready examples of [`Question::given`]. An example sees only its own row and the rows that are
-/// strictly earlier than its time, and nothing is fitted on rows that are later than the training examples.
-///
-/// # Errors
-/// If the schema leaves something open, the question does not fit the database, and as [`train`](crate::train).
-///
-/// ```
-/// # use std::ops::ControlFlow::Continue;
-/// # use sinew_table::Question;
-/// # use sinew_tasks::{TrainOptions, train_on_database};
-/// # let shop = sinew_table::Database::new(sinew_formats::generated_shop(30, 0), &Default::default())?;
-/// let churn = Question::predict("customers", "count(orders) = 0", "30d")?;
-/// # let options = TrainOptions::new().epochs(1).effort(sinew_tasks::Effort::Quick).baselines(false);
-/// let (model, report) = train_on_database(&shop, &churn, None, &options, |_| Continue(()))?;
-/// assert_eq!(model.query(&shop)?.predict()?.classes(), ["false", "true"]);
-/// # Ok::<(), sinew_storage::Error>(())
-/// ```
-pub fn train_on_database(
+/// The work of [`train_on_database`](crate::train_on_database).
+pub fn train(
     database: &Database,
     question: &Question,
     examples: Option<&ExampleTables>,
     options: &TrainOptions,
-    mut progress: impl FnMut(&Progress) -> ControlFlow<()>,
-) -> Result<(Model, Report)> {
+    progress: &mut Callback,
+) -> Result<(DatabaseModel, Report)> {
     let start = Instant::now();
     let device = options.open_device()?;
     let ranks = database.ranks();
@@ -123,7 +103,7 @@ pub fn train_on_database(
     };
     let training = Training {
         journal: Journal::open(options, &fingerprint, resumed, ranks)?,
-        callback: &mut progress,
+        callback: progress,
         device,
         ranks,
     };

@@ -26,9 +26,9 @@ mod trained;
 mod turns;
 
 pub use architectures::Architecture;
-pub use database::{Query, QuestionOptions, Recommendations, train_on_database};
+pub use database::{Query, QuestionOptions, Recommendations};
 pub use device::DeviceKind;
-pub use model::Model;
+pub use model::{Model, train, train_on_database};
 pub use names::{Baseline, Effort, InputKind, Level, Metric, Norm, Part, Pooling, Task, Verdict};
 pub use options::{Settings, TrainOptions};
 pub use prepare::{
@@ -38,5 +38,4 @@ pub use report::{
     CalibrationBin, Comparison, CurvePoint, Epoch, Evaluation, Importance, MapPoint, Progress,
     Recipe, Report, Run, Scores,
 };
-pub use train::train;
 pub use trained::{Embeddings, Link, Links, Predictions};

@@ -1,6 +1,7 @@
 //! The trained model, as users hold it.
 
 mod stored;
+mod training;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use sinew_table::internal::{DatabaseExt, Digest};
 use sinew_table::{DataColumn, Database, DatabaseSchema, Question};
 use sinew_tensor::Device;
 
+pub use self::training::{train, train_on_database};
 use crate::database::{DatabaseModel, Query};
 use crate::device::device_of;
 use crate::names::{Level, Part, Task};
@@ -57,11 +59,11 @@ enum Trained {
 }
 
 impl Model {
-    pub(crate) fn of_graph(model: GraphModel) -> Self {
+    fn of_graph(model: GraphModel) -> Self {
         Self(Trained::Graph(model.into()))
     }
 
-    pub(crate) fn of_database(model: DatabaseModel) -> Self {
+    fn of_database(model: DatabaseModel) -> Self {
         Self(Trained::Database(model.into()))
     }
 

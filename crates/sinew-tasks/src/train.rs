@@ -11,7 +11,6 @@ mod search;
 mod steps;
 mod trainer;
 
-use std::ops::ControlFlow;
 use std::time::Instant;
 
 use sinew_collective::Ranks;
@@ -25,44 +24,22 @@ pub use self::experiment::{Experiment, Learner};
 use self::plan::Plan;
 use self::problem::RunData;
 use self::search::{Found, search};
-pub use self::trainer::{Batches, Trainable};
-use self::trainer::{Callback, Fitted, Trainer};
+pub use self::trainer::{Batches, Callback, Trainable};
+use self::trainer::{Fitted, Trainer};
 use crate::generators::Generators;
-use crate::model::Model;
 use crate::names::Baseline;
 use crate::options::{Settings, TrainOptions};
 use crate::prepare::{Preparation, Roles};
 use crate::report::{Baselines, ChosenRun, HeldOut, Progress, Report, Run, RunResult};
+use crate::trained::GraphModel;
 
-/// Splits the data, chooses among recipes, trains with early stopping, and sets the result beside baselines.
-///
-/// `progress` is called after every batch and epoch, and can stop the training. The same data, options and seed
-/// give the same bits at any number of threads.
-///
-/// If the data was read [across](sinew_formats::ReadOptions::across) several ranks, all of them make this call, share
-/// its work, and get the same model. Only the first writes the checkpoint.
-///
-/// # Errors
-/// Columns or options that do not fit the data, before any training. If `progress` breaks, the checkpoint is
-/// written, if one was named, and the error's kind is `Interrupted`.
-///
-/// ```
-/// # use std::ops::ControlFlow::Continue;
-/// # use sinew_formats::ReadOptions;
-/// # use sinew_formats::DataSets;
-/// # use sinew_tasks::{Metric, Roles, TrainOptions, train};
-/// let club = DataSets::new().open("karate", &ReadOptions::new(), |_| Continue(()))?;
-/// let (model, report) = train(&club, &Roles::new(), &TrainOptions::new().epochs(20), |_| Continue(()))?;
-/// assert!(report.test().get(Metric::Accuracy) > Some(0.8));
-/// assert_eq!(model.predict(&club)?.class(0), Some("Mr. Hi"));
-/// # Ok::<(), sinew_storage::Error>(())
-/// ```
+/// The work of [`train`](crate::train()).
 pub fn train(
     data: &GraphData,
     roles: &Roles,
     options: &TrainOptions,
-    mut progress: impl FnMut(&Progress) -> ControlFlow<()>,
-) -> Result<(Model, Report)> {
+    progress: &mut Callback,
+) -> Result<(GraphModel, Report)> {
     let start = Instant::now();
     let device = options.open_device()?;
     let ranks = data.ranks();
@@ -76,7 +53,7 @@ pub fn train(
     let fingerprint = Fingerprint::of(&plan);
     let training = Training {
         journal: Journal::open(options, &fingerprint, resumed, ranks)?,
-        callback: &mut progress,
+        callback: progress,
         device,
         ranks,
     };
@@ -110,11 +87,11 @@ impl<'j> Training<'j> {
         mut self,
         recipes: &[Settings],
         prepare: impl Fn(u64) -> Result<E>,
-    ) -> Result<(Model, Report)> {
+    ) -> Result<(E::Model, Report)> {
         let settings = &recipes[0];
         let earlier_fallbacks = self.device.host_fallbacks();
         let mut results = Vec::new();
-        let mut chosen: Option<(Model, ChosenRun)> = None;
+        let mut chosen: Option<(E::Model, Settings, ChosenRun)> = None;
         for position in 0..settings.runs {
             let run = position + 1;
             let data = prepare(settings.seed.wrapping_add(position as u64))?;
@@ -123,20 +100,21 @@ impl<'j> Training<'j> {
             let scored = learner.held_out(&fitted.network)?;
             let is_best = chosen
                 .as_ref()
-                .is_none_or(|(_, earlier)| fitted.best.beats(&earlier.best, settings.metric));
+                .is_none_or(|(.., earlier)| fitted.best.beats(&earlier.best, settings.metric));
             let details = is_best.then(|| describe(&learner, fitted, position));
             let details = details.transpose()?;
             let baselines = self.baselines(&data, &learner, &found, &scored, run)?;
             let target = scored.target.clone();
             results.push(score(&learner, &found, scored, baselines)?);
             if let Some(details) = details {
-                chosen = Some((data.model(&learner, target, found.fitted.network)?, details));
+                let model = data.model(&learner, target, found.fitted.network)?;
+                chosen = Some((model, learner.settings().clone(), details));
             }
         }
         self.journal.finish()?;
-        let (model, chosen) = chosen.expect("there is at least one run");
+        let (model, recipe, chosen) = chosen.expect("there is at least one run");
         let rng = &mut Generators::new(settings.seed).report;
-        let mut report = Report::new(model.settings(), &results, chosen, rng)?;
+        let mut report = Report::new(&recipe, &results, chosen, rng)?;
         report.device = self.device;
         report.host_fallbacks = self.device.host_fallbacks() - earlier_fallbacks;
         Ok((model, report))

@@ -5,8 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use sinew_storage::Result;
 
-use super::{Compiled, Gpu, lock, lost};
-use crate::wgsl::Kernel;
+use super::{Compiled, Gpu, Kernel, lock, lost};
 
 /// The device starts on a batch only once it is submitted, so a longer one would leave it idle.
 const MAX_DISPATCHES: usize = 32;

@@ -3,8 +3,8 @@
 use sinew_storage::Result;
 
 use super::reduce::sum_rows;
-use crate::driver::{Gpu, Word, Words};
-use crate::wgsl::{self, Consumer, Element, Kernel, Product};
+use crate::driver::{Gpu, Kernel, Word, Words};
+use crate::wgsl::{self, Consumer, Element, Product};
 
 /// The most depth that one workgroup takes. Its loops then stay below 65,535 turns, where some drivers end them.
 pub(super) const MAX_BLOCK: usize = 8192;

@@ -19,8 +19,8 @@ use self::cuts::Cuts;
 use self::row::Row;
 use self::sinks::Sinks;
 use super::reduce::MAX_CHAIN;
-use crate::backend::words_of;
 use crate::driver::{Gpu, Word, Words};
+use crate::lower::arrays::words_of;
 use crate::wgsl::{Code, Operand, Shader};
 
 /// The floats that the values at the cuts of one chunk may take together: enough rows to fill a large card, in about

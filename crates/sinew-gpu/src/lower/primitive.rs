@@ -7,8 +7,8 @@ use sinew_storage::{DType, Result};
 use super::Schedule;
 use super::multiply::{block_for, multiplied};
 use super::reduce::{first_extremes, mark_extremes, reduce_within_rows};
-use crate::backend::words_of;
 use crate::driver::{Gpu, Word, Words};
+use crate::lower::arrays::words_of;
 use crate::wgsl::{self, Code, Element, Operand, Product, Shader};
 
 /// As [`Backend::apply`]. Sorting, running sums and whatever has a size that depends on the data are declined.

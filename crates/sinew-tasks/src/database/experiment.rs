@@ -17,7 +17,6 @@ use super::tree_columns::SummaryColumns;
 use super::{Study, importance, joins, leaks, screening};
 use crate::examples::Examples;
 use crate::generators::Generators;
-use crate::model::Model;
 use crate::names::{Baseline, Part};
 use crate::objective::{ExampleOutcome, Split};
 use crate::options::Settings;
@@ -149,6 +148,7 @@ fn chances(times: &[f64]) -> Vec<f64> {
 }
 
 impl Experiment for DatabaseRun<'_> {
+    type Model = DatabaseModel;
     type Learner<'a>
         = DatabaseLearner<'a>
     where
@@ -186,11 +186,11 @@ impl Experiment for DatabaseRun<'_> {
         learner: &DatabaseLearner,
         target: Target,
         network: DatabaseNetwork,
-    ) -> Result<Model> {
+    ) -> Result<DatabaseModel> {
         let Study { data, labelled, .. } = self.study;
         let layout = learner.reader.layout.clone();
         let is_read = layout.labels.is_some();
-        Ok(Model::of_database(DatabaseModel {
+        Ok(DatabaseModel {
             settings: learner.settings.clone(),
             target,
             network: Arc::new(network),
@@ -210,7 +210,7 @@ impl Experiment for DatabaseRun<'_> {
                     .collect(),
                 parts: Parts::of(&self.split, data.tables[labelled.entity].table)?,
             }),
-        }))
+        })
     }
 }
 

@@ -4,7 +4,6 @@ use sinew_storage::{Result, Rng};
 
 use super::trainer::Trainable;
 use crate::examples::Examples;
-use crate::model::Model;
 use crate::names::{Baseline, Part};
 use crate::objective::{ExampleOutcome, Split};
 use crate::options::Settings;
@@ -14,6 +13,8 @@ use crate::report::{HeldOut, Importance, MapPoint, Scores};
 
 /// The data of one run, split and prepared for all recipes.
 pub trait Experiment {
+    /// What the training makes.
+    type Model;
     type Learner<'a>: Learner
     where
         Self: 'a;
@@ -30,7 +31,7 @@ pub trait Experiment {
         learner: &Self::Learner<'a>,
         target: Target,
         network: <Self::Learner<'a> as Trainable>::Network,
-    ) -> Result<Model>;
+    ) -> Result<Self::Model>;
 }
 
 /// One recipe on the data of one run: how it is scored, beside how it is trained.

@@ -13,7 +13,6 @@ use crate::batches::{Batch, Inputs, KnownLabels, mean_log_degree};
 use crate::examples::Examples;
 use crate::generators::Generators;
 use crate::matrix::gather;
-use crate::model::Model;
 use crate::models::{Blueprint, Network, spectral};
 use crate::names::{Baseline, Level, Part};
 use crate::objective::{Contest, ExampleOutcome, Labels, Problem, Split, edges, select};
@@ -89,6 +88,7 @@ impl<'a> RunData<'a> {
 }
 
 impl Experiment for RunData<'_> {
+    type Model = GraphModel;
     type Learner<'a>
         = Problem<'a>
     where
@@ -106,8 +106,8 @@ impl Experiment for RunData<'_> {
         Problem::new(self, settings, visible)
     }
 
-    fn model(&self, problem: &Problem, target: Target, network: Network) -> Result<Model> {
-        GraphModel::new(problem, target, &self.plan.columns, network).map(Model::of_graph)
+    fn model(&self, problem: &Problem, target: Target, network: Network) -> Result<GraphModel> {
+        GraphModel::new(problem, target, &self.plan.columns, network)
     }
 }
 

@@ -6,8 +6,8 @@ use sinew_storage::{DType, Result};
 
 use super::stages::in_run;
 use super::{Cuts, Pass};
-use crate::backend::memory_of;
 use crate::driver::{Word, Words};
+use crate::lower::arrays::memory_of;
 use crate::lower::multiply::{MAX_BLOCK, block_for, into_blocks};
 use crate::lower::reduce::{MAX_CHAIN, block_span, lanes_for, sum_rows};
 use crate::lower::schedule::{Schedule, SegmentFold};
