@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use sinew_kernel::segments::Piece;
 use sinew_kernel::{Arguments, Sink};
 use sinew_storage::Result;
-use sinew_storage::internal::{Array, for_each_with};
+use sinew_storage::internal::{Array, for_each_with, try_with_capacity};
 use smallvec::SmallVec;
 
 use super::layout::Layout;
@@ -21,13 +21,15 @@ const WORK_PER_PIECE: usize = 1 << 16;
 /// The elements that a summing sink takes from one piece of plain rows. Its partial sums are then a small share of them.
 const SUMMED_PER_PIECE: usize = 1 << 14;
 const MIN_SUMMED_ROWS: usize = 4 * BLOCK_ROWS;
+/// A lazy value may have more rows than any memory holds. Their pieces must not fill it before the output is refused.
+const MAX_PIECES: usize = 1 << 20;
 
 /// Runs `layout` on all rows, and returns an array for each of its sinks.
 pub(crate) fn run(layout: &Layout, arguments: &Arguments) -> Result<Vec<Array>> {
     let binding = Binding::new(layout, arguments)?;
     let pieces = match arguments.segments {
         Some(segments) => Cow::Borrowed(segments.pieces),
-        None => Cow::Owned(plain_pieces(&binding)),
+        None => Cow::Owned(plain_pieces(&binding)?),
     };
     let max_tasks = layout
         .sinks
@@ -40,7 +42,7 @@ pub(crate) fn run(layout: &Layout, arguments: &Arguments) -> Result<Vec<Array>> 
 
 /// Cuts rows that are no edges. The cut decides how sums round, so where there are any it follows the sinks and
 /// never the instructions, which change with what is stored already.
-fn plain_pieces(binding: &Binding) -> Vec<Piece> {
+fn plain_pieces(binding: &Binding) -> Result<Vec<Piece>> {
     let rows = binding.arguments.rows;
     let sums = binding
         .layout
@@ -66,12 +68,15 @@ fn plain_pieces(binding: &Binding) -> Vec<Piece> {
             rows.div_ceil(count).next_multiple_of(BLOCK_ROWS)
         }
     };
+    let size = size * rows.div_ceil(size).div_ceil(MAX_PIECES).max(1);
     let piece = |first: usize| Piece {
         nodes: 0..0,
         edges: first..rows.min(first + size),
         is_part: false,
     };
-    (0..rows).step_by(size).map(piece).collect()
+    let mut pieces = try_with_capacity(rows.div_ceil(size))?;
+    pieces.extend((0..rows).step_by(size).map(piece));
+    Ok(pieces)
 }
 
 type Writers<'a, T> = SmallVec<[Box<dyn Writer<T> + 'a>; 4]>;

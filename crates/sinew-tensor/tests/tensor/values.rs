@@ -230,6 +230,13 @@ fn slices_follow_python() -> Result<()> {
 }
 
 #[test]
+fn storing_a_lazy_value_that_no_memory_holds_is_an_error() -> Result<()> {
+    let lazy = Tensor::new([[1f32, 2.0]])?.broadcast([1 << 55, 2])?;
+    assert_eq!(lazy.store().unwrap_err().kind(), ErrorKind::OutOfMemory);
+    Ok(())
+}
+
+#[test]
 fn an_impossible_shape_is_an_error() -> Result<()> {
     let huge = [1 << 30, 1 << 20];
     assert_eq!(
