@@ -459,3 +459,22 @@ fn every_file_that_was_read_is_listed() {
         ["e.txt", "f.json", "n.csv"].map(|name| files.path(name))
     );
 }
+
+#[test]
+fn a_header_without_rows_is_an_empty_table_or_an_error_that_names_the_file() {
+    const NAMES: [&str; 6] = ["id", "a", "from", "user_id", "item_id", "date"];
+    for number in 0..216 {
+        let header = [1, 6, 36].map(|unit| NAMES[number / unit % 6]).join(",") + ",x\n";
+        let as_edges = Files::new(&[("e.csv", &header)]).read("e.csv", ReadOptions::new());
+        let as_nodes = with_nodes("source,target\n", &header, ReadOptions::new());
+        for result in [as_edges, as_nodes] {
+            match result {
+                // Names that are no header are a single edge or node.
+                Ok(data) => assert!(data.num_nodes() <= 2, "{header}"),
+                Err(error) => assert!(error.file().is_some(), "{header}: {error}"),
+            }
+        }
+    }
+    let files = Files::new(&[("e.csv", "id,a,from,x\n")]);
+    assert_asks(files.read("e.csv", ReadOptions::new()), "ends");
+}

@@ -266,8 +266,12 @@ impl<'a, 'cells> Evidence<'a, 'cells> {
     fn ambiguous(&self, one: Pair, other: Pair) -> Error {
         let remedy = |pair: Pair| {
             let value = pair.map(|at| self.option_value(at)).join(",");
+            let remedy = Remedy::set("ends").to(value);
+            if self.table.rows == 0 {
+                return remedy;
+            }
             let [source, target] = pair.map(|at| excerpt(&(self.table.cell)(0, at)));
-            Remedy::set("ends").to(value).purpose(format_args!(
+            remedy.purpose(format_args!(
                 "if the first edge is from {source:?} to {target:?}"
             ))
         };
