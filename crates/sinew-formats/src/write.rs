@@ -7,7 +7,6 @@ use flate2::write::GzEncoder;
 use sinew_io::{save_to, write_atomically};
 use sinew_storage::Result;
 use sinew_storage::internal::bail;
-use sinew_table::internal::ColumnExt;
 
 use crate::{Format, edge_list, graphml, npz_graph};
 use crate::{GraphData, files};
@@ -62,14 +61,6 @@ pub fn write_graphs(
     let mut warnings = Vec::new();
     let mut write = |out: &mut dyn Write| match (Format::of_extension(path), extension.as_str()) {
         (Some(Format::Native), _) => save_to(out, data),
-        (Some(Format::GraphMl), _)
-            if data.node_types().is_some() && data.node_ids().unique_ids().is_err() =>
-        {
-            bail!(
-                Unsupported,
-                "the two node types share ids, which GraphML cannot hold"
-            )
-        }
         (Some(Format::GraphMl), _) => graphml::write::write(out, data, &mut warnings),
         (Some(Format::Npz), _) if !files::is_gzip(path) => {
             npz_graph::write::write(out, data, &mut warnings)

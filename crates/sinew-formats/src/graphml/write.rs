@@ -1,11 +1,12 @@
 //! Writing GraphML.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io::Write;
 
 use sinew_storage::Result;
 use sinew_storage::internal::ensure;
-use sinew_table::internal::{ColumnExt, Values};
+use sinew_table::internal::{ColumnExt, Values, excerpt};
 use sinew_table::{ColumnKind, DataColumn, Role, Table};
 
 use crate::GraphData;
@@ -63,7 +64,15 @@ pub fn write(out: &mut dyn Write, data: &GraphData, warnings: &mut Vec<String>) 
         )?;
         write_data(out, &graph_keys, graph)?;
         writeln!(out)?;
+        let mut written = HashSet::new();
         for node in data.graph_nodes(graph)? {
+            let name = data.node_ids().cell(node);
+            ensure!(
+                written.insert(name.clone()),
+                Unsupported,
+                "two nodes, perhaps of two types, share the id {:?}, which GraphML cannot hold",
+                excerpt(&name)
+            );
             write!(out, r#"    <node id="{}">"#, id(node)?)?;
             write_data(out, &node_keys, node)?;
             writeln!(out, "</node>")?;
