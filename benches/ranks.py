@@ -11,35 +11,17 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
+from generated import write_graph
 
 NODES = 1_000_000
 EDGES = 10_000_000
 FEATURES = 256
-CLASSES = 8
 BATCH = 1024
 # In batches. Validation and the test are small, so that an epoch is nearly all steps of training.
 PARTS = {"train": 96, "val": 4, "test": 4}
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1"
 SHARED_MEMORY = "--mca btl self,vader"
 LOOPBACK = "--mca btl self,tcp --mca btl_tcp_if_include lo"
-
-
-def generate(path: Path) -> None:
-    """Sources are uniform and targets follow a power law. Two edges in three stay within a class."""
-    rng = np.random.default_rng(0)
-    y = np.arange(NODES) % CLASSES
-    sources = rng.integers(NODES, size=EDGES)
-    targets = rng.permutation(NODES)[(NODES * rng.random(EDGES) ** 2).astype(np.int64)]
-    targets = np.where(rng.random(EDGES) < 2 / 3, targets - y[targets] + y[sources], targets)
-    x = rng.standard_normal((NODES, FEATURES), dtype=np.float32)
-    x[np.arange(NODES), y] += 1
-    order = rng.permutation(NODES)
-    masks: dict[str, np.ndarray] = {}
-    for name, batches in PARTS.items():
-        rows, order = np.split(order, [batches * BATCH])
-        masks[f"{name}_mask"] = np.isin(np.arange(NODES), rows)
-    np.savez(path, allow_pickle=False, edge_index=np.stack([sources, targets]), x=x, y=y, **masks)
 
 
 class Jobs:
@@ -115,7 +97,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         jobs = Jobs(args.program, (args.folder or Path(scratch)).resolve())
         if not (jobs.folder / "shares").exists():
-            generate(jobs.folder / "graph.npz")
+            parts = {name: batches * BATCH for name, batches in PARTS.items()}
+            write_graph(jobs.folder / "graph.npz", NODES, EDGES, FEATURES, parts, both_ways=False)
             print(f"partition: {jobs.run('partition graph.npz -o shares')[0]:.2f} GB")
         met = [measure(jobs) for name, measure in measures.items() if args.only in (None, name)]
     sys.exit(not all(met))
