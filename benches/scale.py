@@ -7,6 +7,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def shop(customers: int, build: Path, folder: Path) -> list[str]:
 
 
 # What writes the data and gives the arguments, and the target in GB.
-ROWS = {
+ROWS: dict[str, tuple[Callable[[Path, Path], list[str]], float]] = {
     "nodes": (nodes, 8),
     "links": (links, 3),
     "large shop": (partial(shop, 200_000), 4),
